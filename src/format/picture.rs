@@ -5,7 +5,8 @@ use crate::array::{Array, Dtype};
 use crate::base::error::{Error, ErrorKind, Result};
 
 /// What the pixels of a PNG or JPEG stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Pixels {
     /// Colours: a palette is looked up, greys of under 8 bits are stretched to 0–255, and a grey's alpha is dropped.
@@ -16,18 +17,6 @@ pub enum Pixels {
     Indices,
     /// As `Indices`, except that an image of 8-bit colours keeps them.
     IndicesOrColors,
-}
-
-impl Pixels {
-    /// As packs record it.
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Colors => "colors",
-            Self::Stored => "stored",
-            Self::Indices => "indices",
-            Self::IndicesOrColors => "indices_or_colors",
-        }
-    }
 }
 
 /// A decoded picture of shape `(H, W, channels)`, as `options` want it.

@@ -12,6 +12,7 @@ use crate::array::Dtype;
 use crate::base::error::{Error, Result};
 use crate::format::sealed::Sealed;
 use crate::index::{ABSENT, Ids};
+use crate::task::Reading;
 
 /// Written last, so a folder that has it is a complete pack.
 pub(crate) const INDEX: &str = "pack-index.safetensors";
@@ -84,8 +85,7 @@ impl Entry {
 #[derive(Serialize, Deserialize)]
 pub(super) struct PackedTask {
     pub name: String,
-    /// How its files were read: the key, layout and the like.
-    pub reading: String,
+    pub reading: Reading,
     pub layouts: IndexSet<ArrayLayout>,
     #[serde(skip)]
     pub entries: Vec<Entry>,
@@ -101,7 +101,7 @@ pub(crate) struct PackIndex {
 
 impl PackIndex {
     /// An index with no samples yet, for tasks of these names and ways of reading.
-    pub fn new(tasks: impl IntoIterator<Item = (String, String)>) -> Self {
+    pub fn new(tasks: impl IntoIterator<Item = (String, Reading)>) -> Self {
         let task = |(name, reading)| PackedTask { name, reading, layouts: IndexSet::new(), entries: Vec::new() };
         Self { tasks: tasks.into_iter().map(task).collect(), ..Self::default() }
     }

@@ -22,8 +22,8 @@ pub(crate) struct Pack {
     ids: Arc<Ids>,
     /// For each shard, the sample after its last.
     shard_ends: Vec<u32>,
-    /// For each shard that has been used, the checksums of its blocks.
-    checksums: Vec<Mutex<Option<Arc<Blocks>>>>,
+    /// For each shard that has been used, its blocks.
+    blocks: Vec<Mutex<Option<Arc<Blocks>>>>,
 }
 
 fn damaged(what: &str) -> Error {
@@ -50,14 +50,14 @@ impl Pack {
             *end += shard.samples;
             Some(*end)
         });
-        let (shard_ends, checksums) = (ends.collect(), index.shards.iter().map(|_| Mutex::default()).collect());
+        let (shard_ends, blocks) = (ends.collect(), index.shards.iter().map(|_| Mutex::default()).collect());
         Ok(Some(Arc::new(Self {
             source: source.clone(),
             limits: *limits,
             index,
             ids: Arc::new(ids),
             shard_ends,
-            checksums,
+            blocks,
         })))
     }
 
@@ -79,13 +79,10 @@ impl Pack {
             (_, Some(number)) => number,
         };
         let packed = &self.index.tasks[number];
-        // Labels that were stored as indices are the same with or without `colors`.
         let are_indices = packed.layouts.iter().all(|layout| layout.shape.len() == 2);
-        let alike =
-            |reading: &str| reading.strip_suffix("_or_colors").filter(|_| are_indices).unwrap_or(reading).to_owned();
-        if alike(&packed.reading) != alike(&task.reading()) && !packed.layouts.is_empty() {
+        if !packed.reading.agrees_with(&task.reading(), are_indices) && !packed.layouts.is_empty() {
             return Err(Error::config(format!(
-                "it was packed with `{}`, but is now read with `{}`",
+                "it was packed with {}, but is now read with {}",
                 packed.reading,
                 task.reading()
             ))
@@ -113,12 +110,12 @@ impl Pack {
         self.source.is_local().then(|| self.source.stamp(&shard.name)).transpose()
     }
 
-    /// The checksums of a shard's blocks. At its first use, its header and length are checked too.
-    fn checksums(&self, number: usize) -> Result<Arc<Blocks>> {
+    /// A shard's blocks. At its first use, its header and length are checked too.
+    fn blocks(&self, number: usize) -> Result<Arc<Blocks>> {
         let (shard, mut known) =
-            (&self.index.shards[number], self.checksums[number].lock().unwrap_or_else(PoisonError::into_inner));
-        if let Some(checksums) = &*known {
-            return Ok(checksums.clone());
+            (&self.index.shards[number], self.blocks[number].lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(blocks) = &*known {
+            return Ok(blocks.clone());
         }
         let verified = |span: Span, what: &str| {
             let bytes = self.bytes(shard, span.offset, self.limits.array().admit(span.bytes.into(), what)?)?;
@@ -155,7 +152,7 @@ impl Packed {
             rows.start * row_bytes..rows.end * row_bytes
         });
         let block = (row_bytes * block_rows).max(1);
-        let (first, checksums) = (wanted.start / block, self.pack.checksums(shard)?);
+        let (first, blocks) = (wanted.start / block, self.pack.blocks(shard)?);
         let read = first * block..wanted.end.next_multiple_of(block).min(total);
         let bytes = self.pack.bytes(
             &self.pack.index.shards[shard],
@@ -163,7 +160,7 @@ impl Packed {
             read.len(),
         )?;
         let stamp = self.pack.local_stamp(&self.pack.index.shards[shard])?;
-        if !checksums.verify(entry.first_block as usize + first, bytes.chunks(block), stamp) {
+        if !blocks.verify(entry.first_block as usize + first, bytes.chunks(block), stamp) {
             return Err(damaged(&format!("sample {id:?}")));
         }
         Array::from_bytes(layout.dtype, shape, bytes.slice(wanted.start - read.start..wanted.end - read.start))

@@ -13,7 +13,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::{limits::Limits, parallel::Workers, wording};
 use crate::collate::Recipe;
 use crate::dataset::{Cache, Dataset, Missing};
-use crate::manifest::Description;
+use crate::manifest::{Description, Split};
 use crate::pack::Pack;
 use crate::representation::Representation;
 use crate::source::Source;
@@ -104,16 +104,14 @@ impl MultiTaskReader {
         }
         let kept = |&sample: &u32| description.missing != Some(Missing::Drop) || dataset.is_complete(sample);
         let mut splits = IndexMap::new();
-        let chosen = split.clone();
-        for (name, split) in &description.splits {
-            match split
-                .selection
+        for (name, Split { selection, .. }) in &description.splits {
+            match selection
                 .resolve(&dataset.index.ids, &*settings.source, &settings.limits)
                 .map_err(|error| error.within(format!("split {name:?}")))
             {
                 Ok(samples) => drop(splits.insert(name.clone(), samples.into_iter().filter(kept).collect())),
                 // Splits that are not in use need not have been downloaded.
-                Err(_) if chosen.as_ref().is_some_and(|chosen| chosen != name && name != "train") => {}
+                Err(_) if split.as_ref().is_some_and(|chosen| chosen != name && name != "train") => {}
                 Err(error) if strict => return Err(error),
                 Err(error) => found.push(error),
             }

@@ -14,7 +14,7 @@ use crate::statistics::TaskStatistics;
 use crate::values::Units;
 
 /// Where the channels of a stored array are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Layout {
@@ -236,22 +236,15 @@ impl Task {
         |error| error.in_task(self.name())
     }
 
-    /// How a file becomes an array: all that a pack has already done.
-    pub(crate) fn reading(&self) -> String {
-        let (key, pixels) = (self.key.as_deref().unwrap_or_default(), self.representation.pixels().name());
-        format!(
-            "key={key} exif={} layout={} pixels={pixels}",
-            self.exif,
-            if self.layout == Layout::Chw { "chw" } else { "hwc" }
-        )
-    }
-
     /// All that decides its values, besides files and dependencies. It is complete if its representation has a fingerprint.
     pub(crate) fn settings_digest(&self) -> Digest {
         let (kind, fingerprint) = (&self.representation, self.representation.fingerprint().unwrap_or_default());
-        let digest = Digest::default()
-            .text(&format!("{kind} {fingerprint} {:?} {:?} {:?}", kind.geometry(), self.key, self.units))
-            .text(&self.reading());
+        let digest = Digest::default().text(&format!(
+            "{kind} {fingerprint} {:?} {:?} {}",
+            kind.geometry(),
+            self.units,
+            self.reading()
+        ));
         match &self.location {
             Location::Constant(value) => {
                 digest.text(&format!("{value:?}")).number(crate::base::digest::of_bytes(value.bytes()))

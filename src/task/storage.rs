@@ -10,9 +10,11 @@ use crate::array::{Array, Dtype, Overflow};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::wording;
 use crate::format;
+use crate::memory::zeroed;
 use crate::representation::{Domain, LabelFormat};
 use crate::source::{self, File};
-use crate::values::{Units, Values, labels::Rules};
+use crate::values::labels::{self, Rules};
+use crate::values::{Units, Values};
 
 impl Task {
     /// The values in a file, channels last and not normalized, on the CPU.
@@ -159,12 +161,13 @@ impl Task {
     fn class_scores(&self, values: &Values) -> Result<Array> {
         let ([height, width], classes) = (values.size()?, self.channels());
         self.limits.array_size(&[height, width, classes], 4)?;
-        let scores = if values.are_labels() {
-            let one_hot = |label: u32| (0..classes as u32).map(move |class| f32::from(class == label));
-            values.to_labels()?.into_iter().flat_map(one_hot).collect()
+        let mut scores = zeroed(height * width * classes)?;
+        if values.are_labels() {
+            labels::one_hot(&values.to_labels()?, &mut scores);
         } else {
-            values.to_f32()?.into_iter().map(|score| if score.is_nan() { 0.0 } else { score }).collect()
-        };
+            values.read(0, &mut scores);
+        }
+        scores.iter_mut().filter(|score| score.is_nan()).for_each(|score| *score = 0.0);
         Array::new::<f32>(scores, [height, width, classes])
     }
 }

@@ -166,3 +166,11 @@ impl Rules {
         Array::new(labels, values.shape())?.cast(dtype, Default::default())
     }
 }
+
+/// Fills `scores` with a pixel of equal length per label. An ignored one is NaN, like anything else without data.
+pub(crate) fn one_hot(labels: &[u32], scores: &mut [f32]) {
+    scores.fill(0.0);
+    for (pixel, &label) in scores.chunks_exact_mut(scores.len() / labels.len()).zip(labels) {
+        if label == IGNORED { pixel.fill(f32::NAN) } else { pixel[label as usize] = 1.0 }
+    }
+}
