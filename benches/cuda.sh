@@ -10,11 +10,11 @@ case ${1:-} in
 build)
     export CUDA_COMPUTE_CAP=${CUDA_COMPUTE_CAP:-90}
     mkdir -p $bin
-    cargo build --release --features cuda --bin multitask --example render --test device --message-format json-render-diagnostics |
+    cargo build --release --features cuda --bin multitask --example render --example train --test device --message-format json-render-diagnostics |
         sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
         while read -r program; do
             name=$(basename "$program")
-            cp "$program" "$bin/${name%%-*}"
+            strip -o "$bin/${name%%-*}" "$program"
         done
     ;;
 run)

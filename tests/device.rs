@@ -2,7 +2,7 @@
 
 mod common;
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::{DType, Device, Tensor, Var};
 use candle_multitask::*;
 use common::*;
 use serde_json::json;
@@ -77,17 +77,81 @@ fn check_losses_and_pictures(device: &Device) {
     assert_near(&results(&there), &results(&here), 1e-3);
 }
 
-#[test]
-fn the_device_path_equals_the_fused_pass_on_the_cpu() {
-    check_parity(&Device::Cpu);
-    check_losses_and_pictures(&Device::Cpu);
+/// Batches large enough for page-locked memory, in sizes that vary, all held while their memory is used again.
+fn check_held_batches(device: &Device) {
+    let scene = scene().build().unwrap();
+    let mut whole = scene.clone();
+    whole.set_transforms([]).unwrap();
+    for reader in [scene.split("train").unwrap(), whole] {
+        let builder = reader.loader().batch_size(7).shuffle(3).threads(4);
+        let [here, there] = [builder.clone(), builder.device(device).finish_on_device(true)].map(|builder| {
+            let loader = builder.build().unwrap();
+            (0..2).flat_map(|epoch| loader.epoch(epoch)).map(Result::unwrap).collect::<Vec<_>>()
+        });
+        assert_eq!(there.len(), 2 * reader.len().div_ceil(7));
+        for ((key, found), (_, fused)) in there.iter().flat_map(Batch::iter).zip(here.iter().flat_map(Batch::iter)) {
+            let same = |(a, b): (f64, f64)| a == b || a.is_nan() && b.is_nan();
+            assert!(found.dims() == fused.dims() && flat(found).into_iter().zip(flat(fused)).all(same), "{key}");
+        }
+    }
 }
 
+/// One pixel counts. NaN is under the mask of the other.
+fn check_gradients(device: &Device) {
+    let gradient = |prediction: [f32; 4], loss: &dyn Fn(&Tensor) -> Result<Tensor>| {
+        let prediction = Var::from_slice(&prediction, (1, 2, 1, 2), device).unwrap();
+        flat(loss(&prediction).unwrap().backward().unwrap().get(&prediction).unwrap())
+    };
+    let labels = Tensor::new(&[[[1, u32::MAX]]], device).unwrap();
+    let target = Tensor::from_slice(&[0., f32::NAN, 1., f32::NAN], (1, 2, 1, 2), device).unwrap();
+    let valid = Tensor::new(&[[[1u8, 0]]], device).unwrap();
+    assert_near(&gradient([0.; 4], &|x| loss::cross_entropy(x, &labels)), &[0.5, 0., -0.5, 0.], 1e-6);
+    assert_near(&gradient([1., 1., 0., 0.], &|x| loss::masked_l1(x, &target, &valid)), &[0.5, 0., -0.5, 0.], 1e-6);
+    assert_near(&gradient([1., 1., 0., 0.], &|x| loss::masked_cosine(x, &target, &valid)), &[0., 0., -1., 0.], 1e-5);
+}
+
+fn check_conversions(device: &Device) {
+    let numbers = Tensor::new(&[256i64, -12], device).unwrap().into();
+    for (dtype, safe, expected) in
+        [(Dtype::U8, false, [0., 244.]), (Dtype::U8, true, [255., 0.]), (Dtype::I16, false, [256., -12.])]
+    {
+        let cast = convert::Conversion::new().dtype(dtype).safe(safe).to_tensors(&numbers).unwrap();
+        assert!(cast.as_tensor().unwrap().device().same_device(device));
+        assert_values(cast.as_tensor().unwrap(), &expected);
+    }
+}
+
+/// Each check as a test on each device.
+macro_rules! on_devices {
+    ($($module:ident $(#[$attribute:meta])* = $device:expr;)*) => {$(
+        mod $module {
+            use super::*;
+
+            #[test] $(#[$attribute])*
+            fn finishing_there_equals_the_fused_pass() {
+                check_parity(&$device);
+            }
+
+            #[test] $(#[$attribute])*
+            fn held_batches_stay_as_they_were() {
+                check_held_batches(&$device);
+            }
+
+            #[test] $(#[$attribute])*
+            fn losses_pictures_and_conversions_are_the_same() {
+                let device = $device;
+                check_losses_and_pictures(&device);
+                check_gradients(&device);
+                check_conversions(&device);
+            }
+        }
+    )*};
+}
+
+on_devices!(cpu = Device::Cpu;);
+
 #[cfg(feature = "cuda")]
-#[test]
-#[ignore = "needs an NVIDIA GPU"]
-fn the_device_path_equals_the_fused_pass_on_cuda() {
-    let device = Device::new_cuda(0).unwrap();
-    check_parity(&device);
-    check_losses_and_pictures(&device);
+on_devices! {
+    cuda #[ignore = "needs an NVIDIA GPU"] = Device::new_cuda(0).unwrap();
+    cuda_on_one_stream #[ignore = "needs an NVIDIA GPU"] = Device::new_cuda_with_stream(0).unwrap();
 }

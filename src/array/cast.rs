@@ -42,11 +42,25 @@ fn to_floats<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) {
     with_element!(dtype, From => vectorized!(convert(bytes, out, |value: From| T::wrapping(value.number()))))
 }
 
+/// The weighted sum of two rows of `dtype`, each as long as `out`. It equals casting them first.
+pub(crate) fn blend_into(dtype: Dtype, rows: [&[u8]; 2], weights: [f32; 2], out: &mut [f32]) {
+    let done = if dtype == Dtype::F16 { half_float::blend(rows, weights, out) } else { 0 };
+    with_element!(dtype, From => if done < out.len() {
+        let (out, upper, lower) = (&mut out[done..], &rows[0][done * size_of::<From>()..], &rows[1][done * size_of::<From>()..]);
+        let widen = |bytes: &[u8]| f32::wrapping(bytemuck::pod_read_unaligned::<From>(bytes).number());
+        vectorized!(for ((out, upper), lower) in out.iter_mut().zip(upper.chunks_exact(size_of::<From>())).zip(lower.chunks_exact(size_of::<From>())) {
+            *out = widen(upper) * weights[0] + widen(lower) * weights[1];
+        });
+    })
+}
+
 pub(super) fn clamp_into<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) {
     with_element!(dtype, From => convert(bytes, out, |value: From| T::clamping(value.number())))
 }
 
 /// Lends `values` to `consume` as bytes of `dtype`, by way of `scratch`, which has as many elements.
+///
+/// `dtype` is a float of up to 32 bits, or u8 for values that were stored so.
 #[inline]
 pub(crate) fn narrow(values: &[f32], dtype: Dtype, scratch: &mut [f32], consume: impl FnOnce(&[u8])) {
     let bytes = &mut bytemuck::cast_slice_mut::<f32, u8>(scratch)[..values.len() * dtype.size()];
@@ -54,7 +68,10 @@ pub(crate) fn narrow(values: &[f32], dtype: Dtype, scratch: &mut [f32], consume:
         Dtype::F32 => return consume(bytemuck::cast_slice(values)),
         Dtype::F16 => bytemuck::cast_slice_mut::<u8, f16>(bytes).convert_from_f32_slice(values),
         Dtype::BF16 => bytemuck::cast_slice_mut::<u8, bf16>(bytes).convert_from_f32_slice(values),
-        _ => cast_into(Dtype::F32, bytemuck::cast_slice(values), bytes),
+        // Adding 2^23 leaves a whole number in the low bits, which is vectorized where a saturating cast is not.
+        _ => vectorized!([bytes] for (byte, value) in bytes.iter_mut().zip(values) {
+            *byte = (value + 8_388_608.0).to_bits() as u8;
+        }),
     }
     consume(bytes);
 }

@@ -8,7 +8,7 @@ mod host;
 mod tensor;
 
 pub use cast::Overflow;
-pub(crate) use cast::{cast_into, narrow};
+pub(crate) use cast::{blend_into, cast_into, narrow};
 pub use dtype::Dtype;
 pub use element::Element;
 pub use host::Array;

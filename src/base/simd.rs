@@ -6,6 +6,9 @@ use std::sync::LazyLock;
 
 use fearless_simd::Level;
 
+/// The f32 values in a vector of the loops that name their own width.
+pub(crate) const LANES: usize = 8;
+
 /// Compiles a loop for each instruction set. With `channels`, it is also compiled for one, two and three
 /// channels, which lets loops over pixels be vectorized.
 /// Slices that it changes and that are needed afterwards are named first, as in `[row] …`.

@@ -1,11 +1,12 @@
 //! Gathering and blending the pixels of one row.
 
 use super::axis::Taps;
-use crate::base::simd::vectorized;
+use crate::base::simd::{LANES, vectorized};
 
 /// How many elements past their ends the source and the result must have. They may hold, and get, anything.
 pub(super) const SLACK: usize = 16;
-const LANES: usize = 8;
+/// How many pairs one turn of their loop takes. Those past the end write into the slack.
+const GROUP: usize = 4;
 
 /// One tap of up to eight neighbouring results, all of whose sources lie in one window of [`SLACK`] elements.
 #[derive(Clone, Copy)]
@@ -16,6 +17,13 @@ struct Shuffle {
     weights: [f32; LANES],
 }
 
+/// The two taps of a pixel that fills half a vector or nearly so, as places of elements.
+#[derive(Clone, Copy, Default)]
+struct Pair {
+    sources: [u32; 2],
+    weights: [f32; 2],
+}
+
 /// The columns of a pass, as shuffles of whole vectors where the processor has them.
 pub(super) struct Across<'a> {
     columns: &'a Taps,
@@ -24,14 +32,29 @@ pub(super) struct Across<'a> {
     groups: Vec<u32>,
     windows: Vec<u32>,
     shuffles: Vec<Shuffle>,
+    /// In place of the shuffles, which are slower for these pixels and would crowd the cache.
+    pairs: Vec<Pair>,
 }
 
 impl<'a> Across<'a> {
     pub fn new(columns: &'a Taps, channels: usize) -> Self {
-        let mut across = Self { columns, channels, groups: Vec::new(), windows: Vec::new(), shuffles: Vec::new() };
+        let mut across = Self {
+            columns,
+            channels,
+            groups: Vec::new(),
+            windows: Vec::new(),
+            shuffles: Vec::new(),
+            pairs: Vec::new(),
+        };
         // Wide pixels and wide blends fill vectors as they are, and would make the tables large.
         let fits = channels <= 4 && columns.width <= LANES && columns.span.len().max(columns.content.len()) < 1 << 16;
-        if fits && has_shuffles() && !columns.is_copy() {
+        if fits && channels > 2 && columns.width == 2 {
+            let taps = columns.sources.as_chunks::<2>().0.iter().zip(columns.weights.as_chunks().0);
+            across.pairs = taps
+                .map(|(sources, &weights)| Pair { sources: sources.map(|x| (x * channels) as u32), weights })
+                .collect();
+            across.pairs.resize(across.pairs.len().next_multiple_of(GROUP), Pair::default());
+        } else if fits && has_shuffles() && !columns.is_copy() {
             across.plan();
         }
         across
@@ -80,6 +103,13 @@ impl<'a> Across<'a> {
 
     /// Both `row` and `out` end in [`SLACK`]. With one tap, bits are only moved, so labels may pass as floats.
     pub fn run(&self, row: &[f32], out: &mut [f32]) {
+        if !self.pairs.is_empty() {
+            return if self.channels == 3 {
+                paired::<3>(&self.pairs, row, out)
+            } else {
+                paired::<4>(&self.pairs, row, out)
+            };
+        }
         #[cfg(target_arch = "x86_64")]
         if let Some(avx2) = crate::base::simd::level().as_avx2().filter(|_| !self.groups.is_empty()) {
             return match self.columns.width {
@@ -110,6 +140,21 @@ impl<'a> Across<'a> {
             }),
         }
     }
+}
+
+/// Blends four elements for each pixel. With three channels, the next pixel overwrites the last.
+fn paired<const CHANNELS: usize>(pairs: &[Pair], row: &[f32], out: &mut [f32]) {
+    vectorized!(for (group, pairs) in pairs.as_chunks::<GROUP>().0.iter().enumerate() {
+        let out = &mut out[group * GROUP * CHANNELS..][..(GROUP - 1) * CHANNELS + 4];
+        for (x, Pair { sources: [left, right], weights }) in pairs.iter().enumerate() {
+            let (left, right) = (&row[*left as usize..*left as usize + 4], &row[*right as usize..*right as usize + 4]);
+            let mut pixel = [0.0; 4];
+            for at in 0..4 {
+                pixel[at] = left[at] * weights[0] + right[at] * weights[1];
+            }
+            out[x * CHANNELS..][..4].copy_from_slice(&pixel);
+        }
+    });
 }
 
 fn has_shuffles() -> bool {

@@ -8,6 +8,7 @@ mod axis;
 mod device;
 mod finish;
 mod interpolation;
+mod lines;
 mod pass;
 mod resample;
 mod scaling;

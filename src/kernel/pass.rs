@@ -26,15 +26,40 @@ impl Band {
         ((row - self.first_row) * self.values.shape()[1] + column) * self.values.channels()
     }
 
-    /// Asks for the rows that the result needs after row `y`. The processor cannot foresee the jumps between a crop's rows.
-    fn prefetch(&self, (rows, y): (&Taps, usize), columns: &Range<usize>) {
+    /// The part that these axes read.
+    fn region(&self, rows: &Taps, columns: &Taps) -> Region<'_> {
         let stored = self.values.stored();
-        if y + 1 < rows.content.len() && columns.len() < stored.shape()[1] {
-            for row in rows.of(y + 1).0.iter().filter(|row| rows.width <= 8 && !rows.of(y).0.contains(row)) {
-                let [start, end] = [columns.start, columns.end]
-                    .map(|column| self.element(rows.span.start + row, column) * stored.dtype().size());
-                memory::prefetch(&stored.bytes()[start..end]);
-            }
+        let pixel = self.values.channels() * stored.dtype().size();
+        // A pass that is all padding reads nothing, wherever that is.
+        let start = if rows.span.is_empty() { 0 } else { self.element(rows.span.start, columns.span.start) };
+        Region {
+            bytes: &stored.bytes()[start * stored.dtype().size()..],
+            stride: stored.shape()[1] * pixel,
+            len: columns.span.len() * pixel,
+        }
+    }
+}
+
+/// Stored bytes, in rows that are `stride` apart.
+#[derive(Clone, Copy)]
+struct Region<'a> {
+    bytes: &'a [u8],
+    stride: usize,
+    len: usize,
+}
+
+impl<'a> Region<'a> {
+    #[inline(always)]
+    fn row(&self, row: usize) -> &'a [u8] {
+        &self.bytes[row * self.stride..][..self.len]
+    }
+
+    /// Asks for the rows that the result needs after row `y`. The processor cannot foresee the jumps between a crop's rows.
+    fn prefetch(&self, rows: &Taps, y: usize) {
+        if y + 1 < rows.content.len() && self.len < self.stride && rows.width <= 8 {
+            let held = rows.of(y).0;
+            let held = held[0].min(held[held.len() - 1])..=held[0].max(held[held.len() - 1]);
+            rows.of(y + 1).0.iter().filter(|row| !held.contains(row)).for_each(|&row| memory::prefetch(self.row(row)));
         }
     }
 }
@@ -89,6 +114,15 @@ impl Pass {
         self.axes[0].span()
     }
 
+    /// The stored bytes of each row of the result, if all that the pass does is choose rows and crop them.
+    pub fn stored_rows<'a>(&self, source: &'a Band) -> Option<impl Iterator<Item = &'a [u8]> + use<'a>> {
+        let changes =
+            self.blends() || self.is_padded() || !self.after_blend.is_empty() || !self.before_blend.is_empty();
+        let [rows, columns] = (!changes).then(|| self.axes.each_ref().map(Axis::taps))?;
+        let region = source.region(&rows, &columns);
+        columns.is_copy().then(|| rows.sources.into_iter().map(move |row| region.row(row)))
+    }
+
     /// Gives `emit` each row of the result, channels last, with NaN for padding.
     pub fn numbers(&self, source: &Band, mut emit: impl FnMut(&mut [f32])) -> Result<()> {
         let ([rows, columns], channels) = (self.axes.each_ref().map(Axis::taps), source.values.channels());
@@ -97,15 +131,26 @@ impl Pass {
             self.before_blend.iter().for_each(|step| step(out));
         };
         let (blends, copies, len) = (self.blends(), columns.is_copy(), columns.content.len() * channels);
+        let (region, dtype) = (source.region(&rows, &columns), source.values.stored().dtype());
+        let is_as_stored = source.values.is_plain() && self.before_blend.is_empty();
         let (mut window, across) =
             (Window::new(&rows, columns.span.len() * channels)?, Across::new(&columns, channels));
         self.each_row(source, (&rows, &columns), f32::NAN, &mut emit, |y, out| {
             if copies && !blends {
                 load(rows.sources[y], &mut out[..len]);
             } else {
-                window.load(rows.of(y).0, load);
-                across.run(window.blend(rows.of(y)), out);
-                if self.holes && blends {
+                let blended = match rows.of(y) {
+                    (&[upper, lower], &[near, far]) if is_as_stored => {
+                        window.blend_stored(dtype, [region.row(upper), region.row(lower)], [near, far])
+                    }
+                    taps => {
+                        window.load(taps.0, load);
+                        window.blend(taps)
+                    }
+                };
+                across.run(blended, out);
+                if self.holes && blends && resample::has_holes(&out[..len]) {
+                    window.load(rows.of(y).0, load);
                     resample::mend_holes(&window, (&rows, y), &columns, channels, &mut out[..len]);
                 }
             }
@@ -140,14 +185,14 @@ impl Pass {
         mut compute: impl FnMut(usize, &mut [T]),
     ) -> Result<()> {
         let ([height, width], channels) = (self.size(), source.values.channels());
-        let mut row = Row::zeroed(width * channels + SLACK)?;
+        let (mut row, region) = (Row::zeroed(width * channels + SLACK)?, source.region(rows, columns));
         let (row, content): (&mut [T], _) =
             (bytemuck::cast_slice_mut(&mut row), columns.content.start * channels..columns.content.end * channels);
         for y in 0..height {
             if rows.content.contains(&y) && !content.is_empty() {
                 let y = y - rows.content.start;
                 compute(y, &mut row[content.start..content.end + SLACK]);
-                source.prefetch((rows, y), &columns.span);
+                region.prefetch(rows, y);
                 row[..content.start].fill(padding);
                 row[content.end..width * channels].fill(padding);
             } else {

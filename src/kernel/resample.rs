@@ -2,6 +2,7 @@
 
 use super::across::SLACK;
 use super::axis::Taps;
+use crate::array::{Dtype, blend_into};
 use crate::base::error::Result;
 use crate::base::simd::vectorized;
 use crate::memory::Row;
@@ -45,6 +46,12 @@ impl Window {
         &self.rows[(row & (self.held.len() - 1)) * self.blended.len()..][..self.blended.len()]
     }
 
+    /// The weighted sum of two rows as they are stored, which saves loading them.
+    pub fn blend_stored(&mut self, dtype: Dtype, rows: [&[u8]; 2], weights: [f32; 2]) -> &[f32] {
+        blend_into(dtype, rows, weights, &mut self.blended[..self.len]);
+        &self.blended
+    }
+
     /// The weighted sum of rows that are loaded.
     pub fn blend(&mut self, (rows, weights): (&[usize], &[f32])) -> &[f32] {
         if let [row] = *rows {
@@ -70,6 +77,10 @@ fn all_finite(values: &[f32]) -> bool {
         all &= value.abs() <= f32::MAX;
     }
     all
+}
+
+pub(super) fn has_holes(row: &[f32]) -> bool {
+    !vectorized!(all_finite(row))
 }
 
 /// Blends again, without the holes, each pixel of row `y` that a hole has made NaN.

@@ -35,6 +35,15 @@ pub(crate) struct Line {
     pub bias: f32,
 }
 
+impl Line {
+    pub const IDENTITY: Self = Self { shift: 0.0, gain: 1.0, bias: 0.0 };
+
+    #[inline(always)]
+    pub fn at(self, x: f32) -> f32 {
+        (x - self.shift) * self.gain + self.bias
+    }
+}
+
 impl Scaling {
     /// Changes nothing, except that what is not finite becomes 0.
     pub fn identity(channels: usize) -> Self {

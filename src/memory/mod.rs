@@ -9,9 +9,11 @@ mod pages;
 mod row;
 mod scratch;
 mod slots;
+mod stores;
 
 pub use allocator::BatchAllocator;
 pub(crate) use pages::prefetch;
 pub(crate) use row::Row;
 pub(crate) use scratch::{Scratch, zeroed};
 pub(crate) use slots::{Slot, Slots};
+pub(crate) use stores::TILE;

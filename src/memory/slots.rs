@@ -6,6 +6,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU8, Ordering};
 
+use super::stores::{self, Change};
 use super::{pages, scratch::out_of_memory};
 use crate::base::error::Result;
 
@@ -91,17 +92,27 @@ impl Slot<'_> {
         let to = self.unwritten[plane].split_off_mut(..bytes.len()).expect("rows fit their slot");
         if self.streamed {
             // SAFETY: `to` has left `unwritten`, so nothing touches it until `drop` has settled and released the slot.
-            unsafe { pages::stream(bytes, to) }
+            unsafe { stores::stream(bytes, to) }
         } else {
-            pages::copy(bytes, to);
+            stores::copy(bytes, to);
         }
+    }
+
+    /// Appends what `change` makes of `values`.
+    ///
+    /// Its arithmetic then takes no time of its own, since the processor is waiting for memory anyway.
+    #[inline]
+    pub fn push_changed(&mut self, plane: usize, values: &[f32], change: impl Change) {
+        let to = self.unwritten[plane].split_off_mut(..size_of_val(values)).expect("rows fit their slot");
+        // SAFETY: as in `push`.
+        unsafe { stores::write_changed(values, to, self.streamed, change) }
     }
 }
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
         self.unwritten.iter_mut().for_each(|rest| rest.fill(MaybeUninit::new(0)));
-        pages::settle();
+        stores::settle();
         self.state.store(WRITTEN, Ordering::Release);
     }
 }
@@ -119,6 +130,25 @@ mod tests {
         drop(second);
         slots.claim(0, 1).push(0, &[1u32, 2, 3]);
         assert_eq!(slots.into_vec::<u32>(), [1, 2, 3, 0, 5, 6, 7, 0]);
+    }
+
+    #[test]
+    fn changed_rows_of_any_alignment_know_their_places() {
+        use crate::memory::TILE;
+        for (width, rows) in [(1, 9), (7, 9), (61, 9), (61, 5000)] {
+            crate::base::simd::on_every_level(|| {
+                let (slots, row): (_, Vec<f32>) =
+                    (Slots::new(1, width * rows, 4).unwrap(), (0..width).map(|x| x as f32).collect());
+                let add_place = |at: usize, vector: [f32; 8]| {
+                    std::array::from_fn(|lane| vector[lane] + (100 * ((at + lane) % TILE)) as f32)
+                };
+                let mut slot = slots.claim(0, 1);
+                (0..rows).for_each(|_| slot.push_changed(0, &row, add_place));
+                drop(slot);
+                let expected: Vec<f32> = (0..width).map(|x| (x + 100 * (x % TILE)) as f32).collect();
+                assert!(slots.into_vec::<f32>() == expected.repeat(rows));
+            });
+        }
     }
 
     #[test]

@@ -219,11 +219,8 @@ impl<'a> Canvas<'a> {
             return Ok(());
         };
         let lines: Vec<_> = scaling.lines().collect();
-        let scale = move |row: &mut [f32]| {
-            row.iter_mut()
-                .zip(lines.iter().cycle())
-                .for_each(|(x, line)| *x = (*x - line.shift) * line.gain + line.bias)
-        };
+        let scale =
+            move |row: &mut [f32]| row.iter_mut().zip(lines.iter().cycle()).for_each(|(x, line)| *x = line.at(*x));
         if self.geometry.is_image() {
             self.then(scale);
         } else if let Some(values) = self.run()? {

@@ -101,13 +101,19 @@ impl Ready {
         if self.finish.channels_first { self.channels } else { 1 }
     }
 
-    pub fn write(&self, data: Slot<'_>, mask: Option<Slot<'_>>) -> Result<()> {
+    pub fn write(&self, mut data: Slot<'_>, mask: Option<Slot<'_>>) -> Result<()> {
+        let values = &self.band.values;
+        let is_as_stored = values.is_plain() && mask.is_none() && self.finish == Finish::plain(values.stored().dtype());
+        if let Some(rows) = self.pass.as_ref().filter(|_| is_as_stored).and_then(|pass| pass.stored_rows(&self.band)) {
+            rows.for_each(|row| data.push(0, row));
+            return Ok(());
+        }
         let width = self.pass.as_ref().map_or(1, |pass| pass.size()[1]);
         let mut writer = Writer::new(&self.finish, width, self.channels, data, mask)?;
         match &self.pass {
-            Some(pass) if self.band.values.are_labels() => pass.labels(&self.band, |row| writer.labels(row)),
+            Some(pass) if values.are_labels() => pass.labels(&self.band, |row| writer.labels(row)),
             Some(pass) => pass.numbers(&self.band, |row| writer.numbers(row)),
-            None => self.band.values.to_f32().map(|mut all| writer.numbers(&mut all)),
+            None => values.to_f32().map(|mut all| writer.numbers(&mut all)),
         }
     }
 }

@@ -189,7 +189,7 @@ fn source(kind: Kind, size: [usize; 2], dtype: Dtype, seed: u64) -> (Task, Array
         .unwrap()
         .cast(dtype, Overflow::Wrap)
         .unwrap();
-    (task.with_mask(true), array, values)
+    (task, array, values)
 }
 
 fn compare(
@@ -198,7 +198,7 @@ fn compare(
     dtype: Dtype,
     seed: u64,
     actions: &[Action],
-    (normalize, permute): (bool, bool),
+    (normalize, permute, mask): (bool, bool, bool),
 ) {
     let ((task, array, mut expected), mut padded) = (source(kind, size, dtype, seed), false);
     let mut steps: Vec<Step> = actions.iter().map(|action| apply(action, kind, &mut expected, &mut padded)).collect();
@@ -218,15 +218,18 @@ fn compare(
 
     let (sample, pipeline) =
         (Sample::new("a").with("x", array.to_tensor(&Device::Cpu).unwrap()), Pipeline::new(steps).unwrap());
-    let mut bits = None;
+    let (task, mut bits) = (task.with_mask(mask), None);
     on_every_level(|| {
         let result = sample.transformed(&pipeline, std::slice::from_ref(&task), 0).unwrap();
         let last = |values: &Tensor| {
             if permute && kind != Kind::Labels { values.permute((1, 2, 0)).unwrap() } else { values.clone() }
         };
         let found: Vec<f64> = Array::from_tensor(&last(&result["x"])).unwrap().to_vec().unwrap();
-        assert_eq!(result["x.valid"].dims(), size_of(&expected));
-        assert_eq!(result["x.valid"].flatten_all().unwrap().to_vec1::<u8>().unwrap(), valid);
+        assert_eq!(last(&result["x"]).dims()[..2], size_of(&expected));
+        assert_eq!(
+            result.mask("x").map(|mask| mask.flatten_all().unwrap().to_vec1::<u8>().unwrap()),
+            mask.then(|| valid.clone())
+        );
         assert_eq!(found.len(), wanted.len());
         for (found, wanted) in found.iter().zip(&wanted) {
             assert!(
@@ -270,9 +273,9 @@ fn the_fused_pass_equals_its_steps_on_every_instruction_set() {
         prop::sample::select(dtypes),
         any::<u64>(),
         prop::collection::vec(action, 0..5),
-        any::<(bool, bool)>(),
+        any::<(bool, bool, bool)>(),
     );
-    let config = Config { cases: 1500, failure_persistence: None, ..Config::default() };
+    let config = Config { cases: 2000, failure_persistence: None, ..Config::default() };
     let outcome = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha)).run(
         &cases,
         |(kind, size, dtype, seed, actions, end)| {
