@@ -86,23 +86,23 @@ impl Gathered {
         let Self { ids, spellings, spelling_of, stamps } = self;
         let paths = Paths { source: source.clone(), spellings: spellings.into_iter().collect(), spelling_of, stamps };
         let locate = |row: u32| paths.locate(row, ids.get(row));
-        let mut rows: Vec<u32> = (0..ids.len() as u32).collect();
-        rows.sort_unstable_by(|&a, &b| natural_order(ids.get(a), ids.get(b)).then_with(|| locate(a).cmp(&locate(b))));
-        rows.dedup_by(|&mut second, &mut first| {
-            let twice = ids.get(first) == ids.get(second);
-            if twice {
-                let cause = format!("this file and {} both have the id {:?}", locate(second), ids.get(first));
+        let mut files: Vec<(&str, u32)> = ids.iter().zip(0..).collect();
+        // The stable sort keeps each partition in the order of its text in memory, which a million ids need.
+        files.sort_by(|a, b| natural_order(a.0, b.0).then_with(|| locate(a.1).cmp(&locate(b.1))));
+        files.dedup_by(|&mut (id, second), &mut (kept, first)| {
+            if id == kept {
+                let cause = format!("this file and {} both have the id {id:?}", locate(second));
                 fault(
                     Error::config(cause)
                         .in_file(locate(first))
                         .with_help("remove one, or choose between them with \"files\""),
                 );
             }
-            twice
+            id == kept
         });
         Listing {
-            ids: Arc::new(rows.iter().map(|&row| ids.get(row)).collect()),
-            column: Column { rows, files: Arc::new(paths) },
+            ids: Arc::new(files.iter().map(|file| file.0).collect()),
+            column: Column { rows: files.iter().map(|file| file.1).collect(), files: Arc::new(paths) },
         }
     }
 }
