@@ -65,6 +65,7 @@ fn surprise(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
 /// The mean absolute error over valid values.
 ///
 /// `valid` is a task's mask: `(B, H, W)` for `(B, C, H, W)` or `(B, H, W, C)` images, and `(B,)` for vectors.
+/// If both fit, as when C, H and W are equal, the channels are taken to be first.
 pub fn masked_l1(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let (prediction, target, valid, _) = masked(prediction, target, valid)?;
     mean(&(&prediction - target)?.abs()?, &valid.broadcast_as(prediction.shape())?)

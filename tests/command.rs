@@ -23,12 +23,13 @@ fn json_of(command: Command) -> Value {
 #[test]
 fn each_subcommand_keeps_its_contract() {
     let data = Data::counting(3);
-    let (out, before) = (data.beside("out"), fs::read_dir(&data.root).unwrap().count());
+    let out = data.beside("out");
     let info = json_of(data.command("info", &[&"--json"]));
     assert_eq!(
         (&info["samples"], &info["ids"], &info["tasks"]["x"]["shape"]),
         (&json!(3), &json!(["0", "1", "2"]), &json!([1, 1, 1]))
     );
+    assert_eq!(info["tasks"]["x"]["kind"], "npz");
     let statistics = json_of(data.command("stats", &[&"--json", &"-o", &out]));
     assert_eq!(
         (&statistics["tasks"]["x"]["mean"], &statistics),
@@ -48,7 +49,32 @@ fn each_subcommand_keeps_its_contract() {
     run(data.command("plot", &[&"-o", &out, &"--ids", &"1"]));
     let sheet = image::load_from_memory(&fs::read(&out).unwrap()).unwrap().into_rgb8();
     assert_eq!(sheet.pixels().filter(|pixel| pixel.0 == [255; 3]).count(), 320 * 320);
-    assert_eq!(fs::read_dir(&data.root).unwrap().count(), before, "the dataset was written to");
+}
+
+#[test]
+fn a_read_only_dataset_serves_every_subcommand_and_is_not_touched() {
+    let data = Data::counting(3);
+    let entries = || walkdir::WalkDir::new(&data.root).sort_by_file_name().into_iter().map(Result::unwrap);
+    let set_read_only = |read_only| {
+        for entry in entries() {
+            let mut permissions = entry.metadata().unwrap().permissions();
+            permissions.set_readonly(read_only);
+            fs::set_permissions(entry.path(), permissions).unwrap();
+        }
+    };
+    // Permissions do not stop root, so the times are compared too.
+    let times = || {
+        entries().map(|entry| (entry.metadata().unwrap().modified().unwrap(), entry.into_path())).collect::<Vec<_>>()
+    };
+    set_read_only(true);
+    let before = times();
+    let printing = ["init", "info", "check", "stats"].map(|name| run(data.command(name, &[])));
+    let writing =
+        ["export", "plot", "report", "pack"].map(|name| run(data.command(name, &[&"-o", &data.beside(name)])));
+    let after = times();
+    set_read_only(false);
+    printing.iter().chain(&writing).for_each(|(status, _, stderr)| assert_eq!(*status, Some(0), "{stderr}"));
+    assert_eq!(after, before);
 }
 
 #[test]

@@ -149,7 +149,7 @@ fn a_sample_converts_by_what_its_keys_contain() {
     assert_eq!(to_tensor_sample(&sample, &rules).unwrap(), Value::from_iter(cases.map(|case| (case.0, case.2))));
     assert_eq!(to_tensor_sample(&sample, &rules.clone().enabled(false)).unwrap(), sample);
     assert_eq!(
-        to_tensor_sample(&sample, &rules.dtype(DType::F16)).unwrap().at("pose").unwrap().dtype(),
+        to_tensor_sample(&sample, &rules.dtype(Dtype::F16)).unwrap().at("pose").unwrap().dtype(),
         Some(Dtype::F16)
     );
 }

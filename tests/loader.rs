@@ -194,7 +194,7 @@ fn a_join_has_all_tasks_and_masks_what_a_sample_lacks() {
     second.put("y/0.npy", [1, 1], [1u8]);
     let labelled = second.builder().task(Classification::new("y", 2)).build().unwrap();
     let batch = first.open().loader().join(&labelled).batch_size(3).build().unwrap().epoch(0).next().unwrap().unwrap();
-    assert_eq!((batch.datasets(), batch.has("y")), (&[0, 0, 1][..], &[false, false, true][..]));
+    assert_eq!((batch.datasets(), batch.present("y").unwrap()), (&[0, 0, 1][..], &[false, false, true][..]));
     for (key, values) in
         [("x", [0., 1., 0.]), ("x.valid", [1.; 3]), ("y", [IGNORED, IGNORED, 1.]), ("y.valid", [0., 0., 1.])]
     {

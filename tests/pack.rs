@@ -54,6 +54,46 @@ fn a_pack_of_one_split_keeps_its_transforms_and_the_training_statistics() {
 }
 
 #[test]
+fn changed_settings_derive_a_stored_task_again_but_keep_its_files() {
+    let (data, pack, repacked) = (Data::new(), Data::new(), Data::new());
+    (0..2).for_each(|id| data.put(&format!("disparity/{id}.npy"), [1, 2], [1f32, 2.]));
+    data.put("depth/1.npy", [1, 2], [7f32, 8.]);
+    let manifest = |scale: f64, baseline: f64| {
+        json!({"tasks": {
+            "disparity": {"kind": "disparity", "scale": scale},
+            "camera": {"kind": "intrinsics", "value": [[10, 0, 1], [0, 10, 1], [0, 0, 1]]},
+            "depth": {"kind": "depth_from_disparity", "from": ["disparity", "camera"], "baseline": baseline},
+        }})
+    };
+    data.describe(manifest(1., 1.)).open().packer(&pack.root).store_derived(true).write().unwrap();
+    pack.open().packer(&repacked.root).write().unwrap();
+    for pack in [pack, repacked] {
+        assert_values(&pack.batch()["depth"], &[10., 5., 7., 8.]);
+        assert_values(&pack.describe(manifest(1., 0.5)).batch()["depth"], &[5., 2.5, 7., 8.]);
+        assert_values(&pack.describe(manifest(4., 1.)).batch()["depth"], &[2.5, 1.25, 7., 8.]);
+    }
+}
+
+#[test]
+fn a_packed_array_may_change_its_kind_but_a_picture_not_how_it_was_read() {
+    let (data, pack) = (Data::new(), Data::new());
+    data.put("array/0.npy", [1, 2, 1], [0u8, 2]);
+    data.png("picture/0.png", [1, 2, 1], &[1, 0]);
+    data.describe(json!({"tasks": {"array": plain(1), "picture": classes(3)}}))
+        .open()
+        .packer(&pack.root)
+        .write()
+        .unwrap();
+    let colored = with(classes(3), json!({"colors": [[0, 0, 0], [9, 0, 0], [0, 9, 0]]}));
+    let batch = pack.describe(json!({"tasks": {"array": colored, "picture": colored}})).batch();
+    assert_eq!([flat(&batch["array"]), flat(&batch["picture"])], [[0., 2.], [1., 0.]]);
+    assert_says(
+        &pack.describe(json!({"tasks": {"picture": {"kind": "rgb"}}})).refusal(),
+        &["picture", "was packed with"],
+    );
+}
+
+#[test]
 fn stored_derived_tasks_are_not_computed_again() {
     let data = Data::counting(2);
     let double = |inputs: &[Values]| Values::new(vec![inputs[0].to_f32()?[0] * 2.0], [1, 1]);

@@ -171,7 +171,7 @@ fn each_missing_data_policy_does_what_it_says() {
         assert_values(&batch["x"], &[-1., 1., fill]);
         assert_values(&batch["x.valid"], &[1., 1., 0.]);
         assert_values(&batch["z"], &[IGNORED, 0., 0.]);
-        assert_eq!(batch.has("y"), [false, true, true]);
+        assert_eq!(batch.present("y").unwrap(), [false, true, true]);
         assert_eq!(data.open().get("a").unwrap().get("y").is_none(), missing == "fill_none");
         assert_eq!(data.open().batch(["a"], 0).unwrap().iter().count(), 6);
     }

@@ -219,3 +219,18 @@ fn a_task_normalizes_and_undoes_it_without_a_reader() {
     assert_values(&task.standardize(&values).unwrap(), &[-0.5, 2., 0.5, 0.]);
     assert_values(&task.unstandardize(&task.standardize(&values).unwrap()).unwrap(), &[3., 10., 5., 2.]);
 }
+
+#[test]
+fn a_readers_task_restores_true_units_and_their_range() {
+    let data = Data::new();
+    data.put("x/0.npy", [1, 2, 2], [-10f32, 300., 30., 500.]);
+    data.describe(
+        json!({"tasks": {"x": plain(2)}, "normalization": "standardization", "transforms": [{"op": "permute"}]}),
+    );
+    let reader = data.open();
+    let (task, sample) = (reader.task("x").unwrap(), reader.get(0).unwrap());
+    assert_values(&sample["x"], &[-1., 1., -1., 1.]);
+    assert_values(&task.restore(&sample["x"]).unwrap(), &[-10., 30., 300., 500.]);
+    // Two channels are drawn as the first.
+    assert_near(&task.plot_range(&sample["x"], &PlotOptions::new()).unwrap().map(f64::from), &[-10., 30.], 1e-4);
+}

@@ -221,6 +221,32 @@ fn a_users_step_sees_all_that_came_before_it() {
     assert_values(&all(&reader)["x"], &[6., 5., 3.]);
 }
 
+/// Keeps the even columns, and declares this width for them.
+struct EvenColumns(usize);
+
+impl Transform for EvenColumns {
+    fn name(&self) -> &str {
+        "even_columns"
+    }
+
+    fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
+        canvas.map_to([1, self.0], |values| Values::new(values.to_f32()?.into_iter().step_by(2).collect(), [1, 2]))
+    }
+}
+
+#[test]
+fn a_users_step_may_change_the_size_to_what_it_declares() {
+    let data = Data::new();
+    data.put("x/0.npy", [1, 4], [3u8, 5, 7, 9]);
+    data.describe(json!({"tasks": {"x": plain(1)}}));
+    let get = |width| {
+        let flip = RandomFlip::horizontal().probability(1.0);
+        data.builder().transform(EvenColumns(width)).transform(flip).build().unwrap().get(0)
+    };
+    assert_values(&get(2).unwrap()["x"], &[7., 3.]);
+    assert_says(&get(3).unwrap_err(), &["even_columns", "map_to"]);
+}
+
 fn geometric_pipelines() -> Vec<Vec<Step>> {
     let (across, down) = (RandomFlip::horizontal().probability(1.0), RandomFlip::vertical().probability(1.0));
     vec![

@@ -121,9 +121,9 @@ impl Batch {
         self.tensors.iter().map(|(key, tensor)| (key.as_str(), tensor))
     }
 
-    /// For each sample, whether it has this task or only a fill for it. Empty for an unknown task.
-    pub fn has(&self, task: &str) -> &[bool] {
-        self.present.get(task).map_or(&[], Vec::as_slice)
+    /// For each sample, whether it has this task or only a fill for it. `None` for an unknown task.
+    pub fn present(&self, task: &str) -> Option<&[bool]> {
+        self.present.get(task).map(Vec::as_slice)
     }
 
     /// Why each corrupt sample was masked, if the loader [skips them](crate::LoaderBuilder::skip_corrupt).

@@ -110,7 +110,7 @@ impl Recipe {
             return Ok(Form {
                 shape: example(home, *place)?.shape().to_vec(),
                 size: Vec::new(),
-                dtype: task.dtype.try_into()?,
+                dtype: task.dtype,
                 staged: None,
             });
         }

@@ -1,6 +1,6 @@
 //! The conversions that Python pipelines end with.
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::{Device, Tensor};
 
 use super::conversion::{Conversion, is_numeric};
 use super::value::Value;
@@ -70,7 +70,7 @@ pub struct SampleRules {
     rules: Vec<(String, Rule)>,
     /// How many rules at the start are the user's.
     added: usize,
-    dtype: DType,
+    dtype: Dtype,
     device: Option<Device>,
     enabled: bool,
 }
@@ -81,7 +81,7 @@ impl Default for SampleRules {
         let others = ["intrinsics", "extrinsics", "pose", "depth", "semantic", "timestep", "action", "ego"]
             .map(|word| (word, Rule::AsIs));
         let rules = images.into_iter().chain(others).map(|(word, rule)| (word.to_owned(), rule)).collect();
-        Self { rules, added: 0, dtype: DType::F32, device: None, enabled: true }
+        Self { rules, added: 0, dtype: Dtype::F32, device: None, enabled: true }
     }
 }
 
@@ -99,7 +99,7 @@ impl SampleRules {
     }
 
     /// The float dtype of the tensors.
-    pub fn dtype(self, dtype: DType) -> Self {
+    pub fn dtype(self, dtype: Dtype) -> Self {
         Self { dtype, ..self }
     }
 
@@ -135,20 +135,21 @@ impl SampleRules {
     }
 
     fn tensor(&self, value: &Value, rule: Rule) -> Result<Tensor> {
-        let exact = Conversion::new().dtype(if self.dtype == DType::F64 { Dtype::F64 } else { Dtype::F32 });
+        let exact = Conversion::new().dtype(if self.dtype == Dtype::F64 { Dtype::F64 } else { Dtype::F32 });
         let mut tensor = self.device.iter().fold(exact, Conversion::device).tensor(value)?;
         if rule == Rule::Image && value.dtype() == Some(Dtype::U8) {
             tensor = tensor.broadcast_div(&Tensor::new(255f32, tensor.device())?.to_dtype(tensor.dtype())?)?;
         }
-        Ok(if rule == Rule::AsIs { tensor } else { channels_first(&tensor)? }.to_dtype(self.dtype)?)
+        Ok(if rule == Rule::AsIs { tensor } else { channels_first(&tensor)? }.to_dtype(self.dtype.to_candle())?)
     }
 }
 
 /// `sample` with the numbers under each key that a rule names as float tensors, through nested maps and lists.
 pub fn to_tensor_sample(sample: &Value, rules: &SampleRules) -> Result<Value> {
     if !rules.dtype.is_float() {
-        return Err(Error::config(format!("{} is not a float dtype", rules.dtype.as_str()))
-            .with_help("choose f16, bf16, f32 or f64"));
+        return Err(
+            Error::config(format!("{} is not a float dtype", rules.dtype)).with_help("choose f16, bf16, f32 or f64")
+        );
     }
     if rules.enabled { rules.apply(sample, None) } else { Ok(sample.clone()) }
 }

@@ -44,7 +44,12 @@ impl Dataset {
     ) -> Result<Self> {
         let graph = Graph::new(tasks.iter().map(|task| task.clone().with_limits(limits)).collect())?;
         let index = Index::new(match &pack {
-            Some(pack) => graph.tasks.iter().map(|task| pack.list(task)).collect::<Result<_>>()?,
+            Some(pack) => graph
+                .tasks
+                .iter()
+                .zip(&graph.lineages)
+                .map(|(task, &lineage)| pack.list(task, lineage))
+                .collect::<Result<_>>()?,
             None => index::list_tasks(&source, &graph.tasks, faults)?,
         });
         let mut present = vec![Vec::new(); graph.tasks.len()];

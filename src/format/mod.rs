@@ -61,6 +61,10 @@ pub(crate) fn split(path: &str) -> Option<(&str, &'static str)> {
     reader_for(path).map(|(stem, extension, _)| (stem, extension))
 }
 
+pub(crate) fn is_picture(path: &str) -> bool {
+    matches!(split(path), Some((_, "png" | "jpg" | "jpeg")))
+}
+
 pub(crate) fn extensions() -> String {
     wording::list(FORMATS.iter().map(|format| format.0))
 }

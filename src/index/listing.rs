@@ -55,6 +55,10 @@ impl Files for Paths {
         Ok(Digest::default().text(&path).number(stamp).finish())
     }
 
+    fn has_pictures(&self) -> bool {
+        self.spellings.iter().any(|spelling| format::is_picture(&spelling.after))
+    }
+
     fn read(&self, row: u32, id: &str, task: &Task) -> Result<Array> {
         let path = self.path(row, id);
         let file = File { path: &path, stamp: self.stamps.get(row as usize).copied() };

@@ -31,6 +31,14 @@ pub(crate) trait Files: Send + Sync {
 
     fn read(&self, row: u32, id: &str, task: &Task) -> Result<Array>;
 
+    /// Whether any of them is, or was packed from, a PNG or JPEG.
+    fn has_pictures(&self) -> bool;
+
+    /// Whether the array was computed from other tasks, and never was a file.
+    fn is_derived(&self, _row: u32) -> bool {
+        false
+    }
+
     /// The dtype and shape, where they are known without reading. Then `read_rows` reads no more than it must.
     fn layout(&self, _row: u32) -> Option<(Dtype, &[usize])> {
         None

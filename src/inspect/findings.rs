@@ -22,7 +22,7 @@ impl Finding {
         self.is_fault
     }
 
-    /// What they are, such as "corrupt files".
+    /// What they are, such as "corrupt files". Titles stay the same in every release.
     pub fn title(&self) -> &str {
         self.title
     }

@@ -16,7 +16,7 @@ fn delivered_as(task: &Task) -> String {
         Some(classes) => format!("{:?} of the classes {}", classes.format(), classes.names().join(", ")),
         None => format!("{} channels{}", task.channels(), if task.is_image() { "" } else { " and no image" }),
     };
-    format!("{what}, {}, {layout}", task.dtype.as_str())
+    format!("{what}, {}, {layout}", task.dtype)
 }
 
 /// Each recipe with the outputs of all, in one order. With `fills`, every task has a mask unless it says otherwise.

@@ -103,7 +103,7 @@ fn task(name: &str, keys: &mut Keys, registry: &Registry) -> Result<Task> {
         normalization: keys.optional("normalization")?,
         outliers: keys.optional("outliers")?.unwrap_or(task.outliers),
         mask: keys.optional("mask")?,
-        dtype: dtype.map_or(task.dtype, Dtype::to_candle),
+        dtype: dtype.unwrap_or(task.dtype),
         ..task
     })
 }

@@ -45,6 +45,8 @@ pub(super) struct ArrayLayout {
     #[serde(with = "by_name")]
     pub dtype: Dtype,
     pub shape: Vec<usize>,
+    /// Whether the array was computed from other tasks, and never was a file.
+    pub derived: bool,
 }
 
 mod by_name {
@@ -86,6 +88,8 @@ impl Entry {
 pub(super) struct PackedTask {
     pub name: String,
     pub reading: Reading,
+    /// A hash of its settings and its dependencies', which its derived arrays were computed with.
+    pub lineage: u64,
     pub layouts: IndexSet<ArrayLayout>,
     #[serde(skip)]
     pub entries: Vec<Entry>,
@@ -100,9 +104,15 @@ pub(crate) struct PackIndex {
 }
 
 impl PackIndex {
-    /// An index with no samples yet, for tasks of these names and ways of reading.
-    pub fn new(tasks: impl IntoIterator<Item = (String, Reading)>) -> Self {
-        let task = |(name, reading)| PackedTask { name, reading, layouts: IndexSet::new(), entries: Vec::new() };
+    /// An index with no samples yet, for tasks of these names, ways of reading and lineages.
+    pub fn new(tasks: impl IntoIterator<Item = (String, Reading, u64)>) -> Self {
+        let task = |(name, reading, lineage)| PackedTask {
+            name,
+            reading,
+            lineage,
+            layouts: IndexSet::new(),
+            entries: Vec::new(),
+        };
         Self { tasks: tasks.into_iter().map(task).collect(), ..Self::default() }
     }
 

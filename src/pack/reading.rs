@@ -67,7 +67,9 @@ impl Pack {
     }
 
     /// What the pack holds of `task`, which it knows by its name.
-    pub fn list(self: &Arc<Self>, task: &Task) -> Result<Option<Listing>> {
+    ///
+    /// What was derived with other settings than `lineage` is left out, and so is derived again.
+    pub fn list(self: &Arc<Self>, task: &Task, lineage: u64) -> Result<Option<Listing>> {
         let names = self.index.tasks.iter().map(|packed| &*packed.name);
         let number = match (&task.location, names.clone().position(|name| name == task.name())) {
             (Location::Constant(_), _) => return Ok(None),
@@ -80,17 +82,19 @@ impl Pack {
         };
         let packed = &self.index.tasks[number];
         let are_indices = packed.layouts.iter().all(|layout| layout.shape.len() == 2);
-        if !packed.reading.agrees_with(&task.reading(), are_indices) && !packed.layouts.is_empty() {
+        let reading = task.reading(packed.reading.has_pictures());
+        if !packed.reading.agrees_with(&reading, are_indices) && packed.layouts.iter().any(|layout| !layout.derived) {
             return Err(Error::config(format!(
-                "it was packed with {}, but is now read with {}",
-                packed.reading,
-                task.reading()
+                "it was packed with {}, but is now read with {reading}",
+                packed.reading
             ))
             .in_task(task.name())
             .with_help("describe the task as it was packed, or pack the dataset anew"));
         }
-        let rows =
-            (0..).zip(&packed.entries).map(|(row, entry)| if entry.layout == ABSENT { ABSENT } else { row }).collect();
+        let is_stale = lineage != packed.lineage && !task.representation.dependencies().is_empty();
+        let holds =
+            |entry: &Entry| entry.layout != ABSENT && !(is_stale && packed.layouts[entry.layout as usize].derived);
+        let rows = (0..).zip(&packed.entries).map(|(row, entry)| if holds(entry) { row } else { ABSENT }).collect();
         Ok(Some(Listing {
             ids: self.ids.clone(),
             column: Column { rows, files: Arc::new(Packed { pack: self.clone(), task: number }) },
@@ -178,6 +182,14 @@ impl Files for Packed {
 
     fn read(&self, row: u32, id: &str, _: &Task) -> Result<Array> {
         self.read_part(row, id, None)
+    }
+
+    fn has_pictures(&self) -> bool {
+        self.pack.index.tasks[self.task].reading.has_pictures()
+    }
+
+    fn is_derived(&self, row: u32) -> bool {
+        self.entry(row).1.derived
     }
 
     fn layout(&self, row: u32) -> Option<(Dtype, &[usize])> {

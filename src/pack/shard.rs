@@ -54,20 +54,20 @@ impl ShardWriter {
         self.bytes
     }
 
-    /// Adds a sample: each task's name, and its array if it has one.
-    pub fn push(&mut self, id: &str, tasks: Vec<(&str, Option<Array>)>) {
+    /// Adds a sample: each task's name, its array if it has one, and whether that was derived.
+    pub fn push(&mut self, id: &str, tasks: Vec<(&str, Option<Array>, bool)>) {
         self.entries.resize(tasks.len(), Vec::new());
-        for (number, (task, array)) in tasks.into_iter().enumerate() {
+        for (number, (task, array, derived)) in tasks.into_iter().enumerate() {
             let entry = array.map_or(Entry::ABSENT, |array| {
-                self.add(format!("{}/{id}", task.replace('%', "%25").replace('/', "%2F")), array)
+                self.add(format!("{}/{id}", task.replace('%', "%25").replace('/', "%2F")), array, derived)
             });
             self.entries[number].push(entry);
         }
         self.samples += 1;
     }
 
-    fn add(&mut self, name: String, array: Array) -> Entry {
-        let layout = ArrayLayout { dtype: array.dtype(), shape: array.shape().to_vec() };
+    fn add(&mut self, name: String, array: Array, derived: bool) -> Entry {
+        let layout = ArrayLayout { dtype: array.dtype(), shape: array.shape().to_vec(), derived };
         let ((row, rows), first_block) = (layout.blocks(), self.checksums.len() as u32);
         self.checksums.extend(array.bytes().chunks(row * rows).map(crc32fast::hash));
         self.bytes += array.bytes().len();

@@ -109,13 +109,14 @@ impl ReaderBuilder {
     }
 
     /// Appends a step. The steps given to the builder replace all of the manifest's, its splits' included.
-    pub fn transform(self, step: impl Into<Step>) -> Self {
-        self.transforms([step.into()])
+    pub fn transform(mut self, step: impl Into<Step>) -> Self {
+        self.description.transforms.get_or_insert_default().push(step.into());
+        self
     }
 
-    /// Appends steps, as [`transform`](Self::transform) does. With none, the manifest's are only switched off.
+    /// Replaces all steps so far, the manifest's included. With none, they are only switched off.
     pub fn transforms(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
-        self.description.transforms.get_or_insert_default().extend(steps);
+        self.description.transforms = Some(steps.into_iter().collect());
         self
     }
 

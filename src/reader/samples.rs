@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use candle_core::DType;
-
 use super::view::MultiTaskReader;
+use crate::array::Dtype;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::{parallel::Workers, wording};
 use crate::collate::{Batch, Collator, Entry, Output, Recipe, Sample};
@@ -86,7 +85,7 @@ impl MultiTaskReader {
     pub fn get_raw(&self, key: impl SampleKey) -> Result<Sample> {
         let raw = |&place: &usize| Task {
             normalization: Some(Normalization::None),
-            dtype: DType::F32,
+            dtype: Dtype::F32,
             ..self.dataset().graph.tasks[place].clone()
         };
         self.one(self.recipe_of(self.delivered.iter().map(raw), Pipeline::default()), key)

@@ -10,24 +10,36 @@ use crate::format::Pixels;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Reading {
     key: Option<String>,
-    exif: bool,
     layout: Layout,
+    /// `None` if no file is a PNG or JPEG.
+    pictures: Option<Pictures>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Pictures {
+    exif: bool,
     pixels: Pixels,
 }
 
 impl Task {
-    pub(crate) fn reading(&self) -> Reading {
-        Reading { key: self.key.clone(), exif: self.exif, layout: self.layout, pixels: self.representation.pixels() }
+    pub(crate) fn reading(&self, has_pictures: bool) -> Reading {
+        let pictures = has_pictures.then(|| Pictures { exif: self.exif, pixels: self.representation.pixels() });
+        Reading { key: self.key.clone(), layout: self.layout, pictures }
     }
 }
 
 impl Reading {
+    pub fn has_pictures(&self) -> bool {
+        self.pictures.is_some()
+    }
+
     /// Whether both give the same arrays. Labels that are stored as indices are the same with or without `colors`.
     pub fn agrees_with(&self, other: &Self, are_indices: bool) -> bool {
-        let of_labels = |pixels| matches!(pixels, Pixels::Indices | Pixels::IndicesOrColors);
-        let same_pixels =
-            self.pixels == other.pixels || are_indices && of_labels(self.pixels) && of_labels(other.pixels);
-        same_pixels && (&self.key, self.exif, self.layout) == (&other.key, other.exif, other.layout)
+        let plainly = |pictures: Pictures| match pictures.pixels {
+            Pixels::IndicesOrColors if are_indices => Pictures { pixels: Pixels::Indices, ..pictures },
+            _ => pictures,
+        };
+        (&self.key, self.layout, self.pictures.map(plainly)) == (&other.key, other.layout, other.pictures.map(plainly))
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::{fmt, sync::Arc};
 
-use candle_core::DType;
-
 use super::normalization::{Delivery, Normalization};
 use crate::array::{Array, Dtype};
 use crate::base::error::{Error, Result};
@@ -63,7 +61,7 @@ pub struct Task {
     pub(crate) statistics: Option<TaskStatistics>,
     pub(crate) outliers: Outliers,
     pub(crate) mask: Option<bool>,
-    pub(crate) dtype: DType,
+    pub(crate) dtype: Dtype,
     pub(crate) delivery: Delivery,
 }
 
@@ -87,7 +85,7 @@ impl From<Arc<dyn Representation>> for Task {
             statistics: None,
             outliers: Outliers::Zero,
             mask: None,
-            dtype: DType::F32,
+            dtype: Dtype::F32,
             delivery: Delivery::default(),
         }
     }
@@ -170,7 +168,7 @@ impl Task {
     }
 
     /// Delivers f16 or bf16 in place of f32.
-    pub fn with_dtype(self, dtype: DType) -> Self {
+    pub fn with_dtype(self, dtype: Dtype) -> Self {
         Self { dtype, ..self }
     }
 
@@ -243,7 +241,7 @@ impl Task {
             "{kind} {fingerprint} {:?} {:?} {}",
             kind.geometry(),
             self.units,
-            self.reading()
+            self.reading(true)
         ));
         match &self.location {
             Location::Constant(value) => {
@@ -265,8 +263,8 @@ impl Task {
                 "correct \"channels\" or \"classes\"",
             );
         }
-        if !matches!(Dtype::try_from(self.dtype), Ok(Dtype::F32 | Dtype::F16 | Dtype::BF16)) {
-            return refuse(format!("a task cannot be delivered as {}", self.dtype.as_str()), "choose f32, f16 or bf16");
+        if !matches!(self.dtype, Dtype::F32 | Dtype::F16 | Dtype::BF16) {
+            return refuse(format!("a task cannot be delivered as {}", self.dtype), "choose f32, f16 or bf16");
         }
         if let Some(classes) = self.classes() {
             if (classes.len(), classes.colors().len()) != (channels, channels) {

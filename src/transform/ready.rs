@@ -38,7 +38,7 @@ impl Canvas<'_> {
             scaling: scaling.or_else(|| zeroes_gaps.then(|| Scaling::identity(task.channels()))),
             channels_first: task.delivery.channels_first,
             reversed: task.delivery.reversed,
-            dtype: task.dtype.try_into()?,
+            dtype: task.dtype,
         })
     }
 

@@ -2,6 +2,7 @@
 
 use candle_multitask::{MultiTaskReader, Result, Statistics};
 use comfy_table::{CellAlignment, Table, presets};
+use heck::ToSnakeCase;
 use serde_json::{Value, json};
 
 /// The first `words` columns are text, and the rest numbers.
@@ -22,7 +23,7 @@ pub fn info_json(reader: &MultiTaskReader) -> Result<Value> {
     let mut tasks = json!({});
     for task in reader.representations() {
         tasks[task.name()] = json!({
-            "kind": task.kind(),
+            "kind": task.kind().to_snake_case(),
             "channels": task.channels(),
             "shape": reader.shape(task.name())?,
             "classes": task.classes().map(|classes| classes.names()),
@@ -45,7 +46,7 @@ pub fn info(reader: &MultiTaskReader) -> Result<String> {
         let missing = reader.missing_ids(task.name())?;
         rows.push(vec![
             task.name().to_owned(),
-            task.kind().to_owned(),
+            task.kind().to_snake_case(),
             reader.shape(task.name())?.map_or(String::new(), |shape| format!("{shape:?}")),
             task.classes().map_or(String::new(), |classes| classes.len().to_string()),
             task.dependencies().join(", "),

@@ -101,8 +101,10 @@ impl Packer<'_> {
     pub fn merge(&self) -> Result<()> {
         let (reader, dataset, units) = (self.reader, self.reader.dataset(), self.units()?);
         let (tasks, order) = (&dataset.graph.tasks, &dataset.graph.order);
-        let mut index =
-            PackIndex::new(order.iter().map(|&task| (tasks[task].name().to_owned(), tasks[task].reading())));
+        let mut index = PackIndex::new(order.iter().map(|&task| {
+            let has_pictures = dataset.index.columns[task].as_ref().is_some_and(|column| column.files.has_pictures());
+            (tasks[task].name().to_owned(), tasks[task].reading(has_pictures), dataset.graph.lineages[task])
+        }));
         let selections: Vec<&[u32]> =
             [&*reader.samples].into_iter().chain(self.kept_splits().map(|(_, samples)| samples)).collect();
         let empty: Vec<Summary> = (0..tasks.len()).map(|task| dataset.empty_summary(task)).collect();
@@ -204,7 +206,8 @@ impl Packer<'_> {
                         stored = Some(task.encode(&values).map_err(loading.blame(place))?);
                     }
                 }
-                arrays.push((task.name(), stored));
+                let derived = dataset.index.file(place, sample).is_none_or(|(files, row)| files.is_derived(row));
+                arrays.push((task.name(), stored, derived));
             }
             shard.push(dataset.id(sample), arrays);
             if shard.bytes() > SHARD_BYTES || next == first + samples.len() {
