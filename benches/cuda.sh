@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The CUDA parity tests and benchmark, for a GPU machine that has no Rust toolchain.
-#   benches/cuda.sh build   where cargo and nvcc are: puts the programs into target/cuda-bin
+# The CUDA parity tests, the benchmark and the training example, for a GPU machine that has no Rust toolchain.
+#   benches/cuda.sh build   where cargo and the CUDA toolkit are: puts the programs into target/cuda-bin
 #   benches/cuda.sh run     on the GPU machine, in a copy of the repository with that folder
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,7 +10,8 @@ case ${1:-} in
 build)
     export CUDA_COMPUTE_CAP=${CUDA_COMPUTE_CAP:-90}
     mkdir -p $bin
-    cargo build --release --features cuda --bin multitask --example render --example train --test device --message-format json-render-diagnostics |
+    cargo build --release --features cuda --bin multitask --example render --example train --test device \
+        --message-format json-render-diagnostics |
         sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
         while read -r program; do
             name=$(basename "$program")
@@ -18,14 +19,24 @@ build)
         done
     ;;
 run)
-    data=$(mktemp -d)
-    trap 'rm -rf "$data"' EXIT
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    export XDG_CACHE_HOME=$scratch/cache
     $bin/device --include-ignored
-    $bin/render stored "$data"
-    for job in epoch train; do
-        echo "uploaded by the loader:      $($bin/multitask bench "$data" --job $job --device cuda)"
-        echo "f32 with Tensor::to_device:  $($bin/multitask bench "$data" --job $job --device cuda --plain-upload)"
+
+    # Ten links to each sample, so that an epoch is long beside the start of its threads.
+    $bin/render stored "$scratch/data"
+    for file in "$scratch"/data/*/*.npz; do
+        for copy in {1..9}; do ln "$file" "${file%.npz}-$copy.npz"; done
     done
+    for job in epoch train; do
+        bench=("$bin/multitask" bench "$scratch/data" --job "$job")
+        echo -n "left on the CPU:             "; "${bench[@]}"
+        echo -n "f32 with Tensor::to_device:  "; "${bench[@]}" --device cuda --plain-upload
+        echo -n "uploaded by the loader:      "; "${bench[@]}" --device cuda
+    done
+
+    $bin/train --device cuda --out "$scratch/train"
     ;;
 *)
     echo "usage: $0 build|run" >&2

@@ -24,7 +24,7 @@ struct Pair {
     weights: [f32; 2],
 }
 
-/// The columns of a pass, as shuffles of whole vectors where the processor has them.
+/// The columns of a pass, as pairs of pixels, or as shuffles of whole vectors where the processor has them.
 pub(super) struct Across<'a> {
     columns: &'a Taps,
     channels: usize,

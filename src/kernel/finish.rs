@@ -92,6 +92,7 @@ impl<'a> Writer<'a> {
             let len = row.len();
             (row, len)
         };
+        // Comparisons are one instruction each, where `clamp` would also look for NaN.
         let settle = move |value: f32| {
             let kept = if value.abs() <= keep { value } else { 0.0 };
             let below = if kept < clamp { kept } else { clamp };

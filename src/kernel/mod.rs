@@ -5,6 +5,7 @@
 
 mod across;
 mod axis;
+mod band;
 mod device;
 mod finish;
 mod interpolation;
@@ -13,9 +14,10 @@ mod pass;
 mod resample;
 mod scaling;
 
+pub(crate) use band::Band;
 pub(crate) use device::{finish_on_device, scale_tensor, unscale_tensor};
 pub(crate) use finish::{Finish, Writer};
 pub use interpolation::Interpolation;
-pub(crate) use pass::{Band, Pass};
+pub(crate) use pass::Pass;
 pub use scaling::Outliers;
 pub(crate) use scaling::Scaling;
