@@ -21,10 +21,8 @@ fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     Ok((work()?, start.elapsed().as_secs_f64() * 1e3))
 }
 
-fn measure(root: &Path, store: &str) -> Result<MultiTaskReader> {
-    let before = ALLOCATOR.allocated();
+fn measure(root: &Path, store: &str, pack_into: Option<&Path>) -> Result<()> {
     let (reader, open) = timed(|| builder(root).build())?;
-    let bytes = (ALLOCATOR.allocated() - before) / reader.len();
     let loader = || reader.loader().batch_size(8).shuffle(1).build();
     let (state, first) = timed(|| {
         let mut epoch = loader()?.epoch(0);
@@ -32,8 +30,12 @@ fn measure(root: &Path, store: &str) -> Result<MultiTaskReader> {
     })?;
     let late = state.to_string().replace("\"position\":8", &format!("\"position\":{}", reader.len() - 24)).parse()?;
     let (_, resume) = timed(|| loader()?.resume(&late)?.next().transpose())?;
-    println!("| {} | {store} | {open:.0} | {first:.1} | {resume:.1} | {bytes} |", reader.len());
-    Ok(reader)
+    pack_into.map_or(Ok(()), |folder| reader.packer(folder).write())?;
+    let (samples, with_reader) = (reader.len(), ALLOCATOR.allocated());
+    drop(reader);
+    let bytes = (with_reader - ALLOCATOR.allocated()) / samples;
+    println!("| {samples} | {store} | {open:.0} | {first:.1} | {resume:.1} | {bytes} |");
+    Ok(())
 }
 
 fn main() -> Result<()> {
@@ -51,8 +53,8 @@ fn main() -> Result<()> {
                 since => fs::hard_link(path(id - since), path(id))?,
             }
         }
-        measure(scratch.path(), "folder")?.packer(&pack).write()?;
-        measure(&pack, "pack")?;
+        measure(scratch.path(), "folder", Some(&pack))?;
+        measure(&pack, "pack", None)?;
     }
     Ok(())
 }
