@@ -4,7 +4,7 @@ use super::scaling::Line;
 use crate::base::simd::{LANES, vectorized};
 use crate::memory::{Slot, TILE};
 
-pub(super) struct Lines {
+pub(crate) struct Lines {
     channels: usize,
     /// Each holds whole pixels, and at least [`SHORTEST`] elements.
     shift: Vec<f32>,

@@ -18,6 +18,7 @@ pub(crate) use band::Band;
 pub(crate) use device::{finish_on_device, scale_tensor, unscale_tensor};
 pub(crate) use finish::{Finish, Writer};
 pub use interpolation::Interpolation;
+pub(crate) use lines::Lines;
 pub(crate) use pass::Pass;
 pub use scaling::Outliers;
 pub(crate) use scaling::Scaling;

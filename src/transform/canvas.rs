@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
 use crate::base::simd::vectorized;
-use crate::kernel::{Band, Interpolation, Pass, Scaling};
+use crate::kernel::{Band, Interpolation, Lines, Pass, Scaling};
 use crate::memory::zeroed;
 use crate::representation::{Domain, Geometry, Representation};
 use crate::task::Task;
@@ -218,9 +218,8 @@ impl<'a> Canvas<'a> {
         else {
             return Ok(());
         };
-        let lines: Vec<_> = scaling.lines().collect();
-        let scale =
-            move |row: &mut [f32]| row.iter_mut().zip(lines.iter().cycle()).for_each(|(x, line)| *x = line.at(*x));
+        let lines = Lines::new(&scaling.lines().collect::<Vec<_>>());
+        let scale = move |row: &mut [f32]| lines.apply(row, |value| value);
         if self.geometry.is_image() {
             self.then(scale);
         } else if let Some(values) = self.run()? {
