@@ -4,49 +4,45 @@
 compile_error!("candle-multitask reads arrays in place, which needs a little-endian machine");
 
 mod array;
-mod base;
-mod collate;
+mod batch;
 pub mod convert;
 mod dataset;
-mod draw;
-mod format;
-mod index;
+mod error;
 mod inspect;
-mod kernel;
+mod io;
+mod limits;
 mod loader;
 pub mod loss;
-mod manifest;
-mod memory;
-mod pack;
 mod reader;
-mod representation;
-mod source;
-mod statistics;
+mod runtime;
 mod task;
 pub mod transform;
-mod values;
+mod wording;
 
 pub use array::{Array, Dtype, Element, Overflow};
-pub use base::error::{Error, ErrorKind, Result};
-pub use base::{keys::Keys, limits::Limits, rank::Rank};
-pub use collate::{Batch, Sample};
+pub use batch::{Batch, Sample};
 pub use dataset::Missing;
-pub use draw::Sheet;
-pub use format::Pixels;
+pub use dataset::statistics::{Statistics, TaskStatistics};
+pub use error::{Error, ErrorKind, Result};
 pub use inspect::{Draft, Finding, Findings};
-pub use kernel::Outliers;
+pub use io::format::Pixels;
+pub use io::keys::Keys;
+pub use limits::Limits;
 pub use loader::{Epoch, Loader, LoaderBuilder, LoaderState};
-pub use manifest::{Registry, Split};
-pub use memory::BatchAllocator;
+pub use reader::manifest::{Registry, Split};
 pub use reader::{MultiTaskReader, Packer, ReaderBuilder, SampleKey};
-pub use representation::kinds::{
-    Classification, Depth, DepthFromDisparity, Derived, Disparity, Edges, Flow, Hsv, Intrinsics, Normals,
-    NormalsFromDepth, Npz, Remap, Rgb, Vector, Vote,
+pub use runtime::memory::BatchAllocator;
+pub use runtime::rank::Rank;
+pub use task::draw::Sheet;
+pub use task::kinds::{
+    Classification, Depth, DepthFromDisparity, Derived, Disparity, Edges, Flow, Hsv, Intrinsics,
+    Normals, NormalsFromDepth, Npz, Remap, Rgb, Vector, Vote,
 };
-pub use representation::{Classes, Geometry, LabelFormat, Representation};
-pub use statistics::{Statistics, TaskStatistics};
-pub use task::{Layout, Normalization, PlotOptions, Task};
-pub use values::{IGNORED, Values};
+pub use task::values::{IGNORED, Values};
+pub use task::{
+    Classes, Geometry, LabelFormat, Layout, Normalization, Outliers, PlotOptions, Representation,
+    Task,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/training.md")]

@@ -16,10 +16,10 @@
 
 use candle_core::{DType, Device, Tensor};
 
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::wording::shape;
-use crate::statistics::TaskStatistics;
-use crate::values::IGNORED;
+use crate::dataset::statistics::TaskStatistics;
+use crate::error::{Error, ErrorKind, Result};
+use crate::task::values::IGNORED;
+use crate::wording::shape;
 
 /// Cross-entropy of `(B, C, H, W)` logits and `(B, H, W)` u32 labels, over the pixels that are not [`IGNORED`].
 pub fn cross_entropy(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
@@ -27,7 +27,11 @@ pub fn cross_entropy(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
 }
 
 /// [`cross_entropy`] with a weight per class. As in PyTorch, it is divided by the sum of the pixels' weights.
-pub fn weighted_cross_entropy(logits: &Tensor, labels: &Tensor, weights: &Tensor) -> Result<Tensor> {
+pub fn weighted_cross_entropy(
+    logits: &Tensor,
+    labels: &Tensor,
+    weights: &Tensor,
+) -> Result<Tensor> {
     let surprise = surprise(logits, labels)?;
     if weights.dims() != [logits.dim(1)?] {
         return Err(Error::shape(format!(
@@ -68,7 +72,10 @@ fn surprise(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
 /// If both fit, as when C, H and W are equal, the channels are taken to be first.
 pub fn masked_l1(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let (prediction, target, valid, _) = masked(prediction, target, valid)?;
-    mean(&(&prediction - target)?.abs()?, &valid.broadcast_as(prediction.shape())?)
+    mean(
+        &(&prediction - target)?.abs()?,
+        &valid.broadcast_as(prediction.shape())?,
+    )
 }
 
 /// The mean of 1 − cos between predicted and true directions over valid pixels. Shapes are as for [`masked_l1`].
@@ -76,17 +83,27 @@ pub fn masked_cosine(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Re
     let (prediction, target, valid, channels) = masked(prediction, target, valid)?;
     // The small term keeps the gradient of a zero vector's length finite.
     let length = |vectors: &Tensor| (vectors.sqr()?.sum_keepdim(channels)? + 1e-12)?.sqrt();
-    let cosine = ((&prediction * &target)?.sum_keepdim(channels)? / (length(&prediction)? * length(&target)?)?)?;
-    mean(&only_valid(&(1.0 - &cosine)?, &valid)?, &valid.broadcast_as(cosine.shape())?)
+    let cosine = ((&prediction * &target)?.sum_keepdim(channels)?
+        / (length(&prediction)? * length(&target)?)?)?;
+    mean(
+        &only_valid(&(1.0 - &cosine)?, &valid)?,
+        &valid.broadcast_as(cosine.shape())?,
+    )
 }
 
 fn without_channels(values: &Tensor) -> Option<Vec<usize>> {
-    let [batch, _, rest @ ..] = values.dims() else { return None };
+    let [batch, _, rest @ ..] = values.dims() else {
+        return None;
+    };
     Some([&[*batch], rest].concat())
 }
 
 /// Both tensors with 0 where they are masked, the mask shaped to broadcast over them, and the axis of their channels.
-fn masked(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<(Tensor, Tensor, Tensor, usize)> {
+fn masked(
+    prediction: &Tensor,
+    target: &Tensor,
+    valid: &Tensor,
+) -> Result<(Tensor, Tensor, Tensor, usize)> {
     let (dims, mut mask) = (target.dims(), valid.dims().to_vec());
     let channels_first = without_channels(target).as_ref() == Some(&mask);
     if prediction.dims() != dims || !(channels_first || dims.starts_with(&mask)) {
@@ -106,14 +123,21 @@ fn masked(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<(Tenso
         only_valid(prediction, &valid)?,
         only_valid(target, &valid)?,
         valid,
-        if channels_first { 1 } else { dims.len().saturating_sub(1) },
+        if channels_first {
+            1
+        } else {
+            dims.len().saturating_sub(1)
+        },
     ))
 }
 
 /// Selects and does not multiply, since 0 · NaN is NaN.
 fn only_valid(values: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let values = values.to_dtype(DType::F32)?;
-    Ok(valid.broadcast_as(values.shape())?.contiguous()?.where_cond(&values, &values.zeros_like()?)?)
+    Ok(valid
+        .broadcast_as(values.shape())?
+        .contiguous()?
+        .where_cond(&values, &values.zeros_like()?)?)
 }
 
 fn mean(losses: &Tensor, weights: &Tensor) -> Result<Tensor> {
@@ -135,20 +159,40 @@ pub enum Weighting {
 }
 
 /// An f32 weight per class for [`weighted_cross_entropy`]. A class that never occurs gets 0, and counts in no mean or median.
-pub fn class_weights(statistics: &TaskStatistics, weighting: Weighting, device: &Device) -> Result<Tensor> {
-    let mut seen: Vec<f64> =
-        statistics.class_counts().iter().filter(|&&count| count > 0).map(|&count| count as f64).collect();
+pub fn class_weights(
+    statistics: &TaskStatistics,
+    weighting: Weighting,
+    device: &Device,
+) -> Result<Tensor> {
+    let mut seen: Vec<f64> = statistics
+        .class_counts()
+        .iter()
+        .filter(|&&count| count > 0)
+        .map(|&count| count as f64)
+        .collect();
     if seen.is_empty() {
-        return Err(Error::new(ErrorKind::Statistics, "the statistics have no labelled pixel")
-            .with_help("give those of a task with classes"));
+        return Err(Error::new(
+            ErrorKind::Statistics,
+            "the statistics have no labelled pixel",
+        )
+        .with_help("give those of a task with classes"));
     }
     seen.sort_by(f64::total_cmp);
-    let (total, median) = (seen.iter().sum::<f64>(), seen[(seen.len() - 1) / 2].midpoint(seen[seen.len() / 2]));
+    let (total, median) = (
+        seen.iter().sum::<f64>(),
+        seen[(seen.len() - 1) / 2].midpoint(seen[seen.len() / 2]),
+    );
     let weight = |count: f64| match weighting {
         _ if count == 0.0 => 0.0,
         Weighting::InverseFrequency => total / seen.len() as f64 / count,
         Weighting::MedianFrequency => median / count,
         Weighting::InverseLog => 1.0 / (1.02 + count / total).ln(),
     };
-    Ok(Tensor::from_iter(statistics.class_counts().iter().map(|&count| weight(count as f64) as f32), device)?)
+    Ok(Tensor::from_iter(
+        statistics
+            .class_counts()
+            .iter()
+            .map(|&count| weight(count as f64) as f32),
+        device,
+    )?)
 }

@@ -1,11 +1,12 @@
 //! Bulk casts. Bytes are read where they lie, since the payload of an npz is not aligned.
 
-use half::{bf16, f16, slice::HalfFloatSliceExt};
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
 
 use super::dtype::Dtype;
 use super::element::{Convert, Element, with_element};
 use super::half_float;
-use crate::base::simd::vectorized;
+use crate::runtime::simd::vectorized;
 
 /// What a cast does with a value that the new type cannot hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,7 +35,9 @@ pub(crate) fn cast_into<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) {
         // Reading a sample ends in floats, so only these casts are worth a copy per instruction set.
         (_, Dtype::F32) => to_floats::<f32>(dtype, bytes, bytemuck::cast_slice_mut(out)),
         (_, Dtype::F64) => to_floats::<f64>(dtype, bytes, bytemuck::cast_slice_mut(out)),
-        _ => with_element!(dtype, From => convert(bytes, out, |value: From| T::wrapping(value.number()))),
+        _ => {
+            with_element!(dtype, From => convert(bytes, out, |value: From| T::wrapping(value.number())))
+        }
     }
 }
 
@@ -44,7 +47,11 @@ fn to_floats<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) {
 
 /// The weighted sum of two rows of `dtype`, each as long as `out`. It equals casting them first.
 pub(crate) fn blend_into(dtype: Dtype, rows: [&[u8]; 2], weights: [f32; 2], out: &mut [f32]) {
-    let done = if dtype == Dtype::F16 { half_float::blend(rows, weights, out) } else { 0 };
+    let done = if dtype == Dtype::F16 {
+        half_float::blend(rows, weights, out)
+    } else {
+        0
+    };
     with_element!(dtype, From => if done < out.len() {
         let (out, upper, lower) = (&mut out[done..], &rows[0][done * size_of::<From>()..], &rows[1][done * size_of::<From>()..]);
         let widen = |bytes: &[u8]| f32::wrapping(bytemuck::pod_read_unaligned::<From>(bytes).number());
@@ -62,7 +69,12 @@ pub(super) fn clamp_into<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) 
 ///
 /// `dtype` is a float of up to 32 bits, or u8 for values that were stored so.
 #[inline]
-pub(crate) fn narrow(values: &[f32], dtype: Dtype, scratch: &mut [f32], consume: impl FnOnce(&[u8])) {
+pub(crate) fn narrow(
+    values: &[f32],
+    dtype: Dtype,
+    scratch: &mut [f32],
+    consume: impl FnOnce(&[u8]),
+) {
     let bytes = &mut bytemuck::cast_slice_mut::<f32, u8>(scratch)[..values.len() * dtype.size()];
     match dtype {
         Dtype::F32 => return consume(bytemuck::cast_slice(values)),

@@ -1,11 +1,12 @@
 //! Element types, their many names, and their counterparts in candle and safetensors.
 
-use std::{fmt, str::FromStr};
+use std::fmt;
+use std::str::FromStr;
 
 use candle_core::DType;
 
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::wording;
+use crate::error::{Error, ErrorKind, Result};
+use crate::wording;
 
 /// The element type of an [`Array`](super::Array).
 ///
@@ -119,7 +120,10 @@ impl Dtype {
     }
 
     pub(crate) fn from_numpy_code(code: &str) -> Option<Self> {
-        FACTS.iter().map(|facts| facts.dtype).find(|dtype| dtype.numpy_code() == Some(code))
+        FACTS
+            .iter()
+            .map(|facts| facts.dtype)
+            .find(|dtype| dtype.numpy_code() == Some(code))
     }
 
     pub(crate) fn to_safetensors(self) -> safetensors::Dtype {
@@ -139,12 +143,25 @@ impl FromStr for Dtype {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let name = ["torch.", "numpy.", "np."].iter().find_map(|module| text.strip_prefix(module)).unwrap_or(text);
+        let name = ["torch.", "numpy.", "np."]
+            .iter()
+            .find_map(|module| text.strip_prefix(module))
+            .unwrap_or(text);
         let name = name.trim_end_matches('_').to_ascii_lowercase();
-        let named = FACTS.iter().find(|facts| facts.names[..2].contains(&&*name)).map(|facts| facts.dtype);
+        let named = FACTS
+            .iter()
+            .find(|facts| facts.names[..2].contains(&&*name))
+            .map(|facts| facts.dtype);
         named
             .or_else(|| Self::from_numpy_code(name.trim_start_matches(['<', '>', '|', '='])))
-            .ok_or_else(|| wording::unknown(ErrorKind::Config, "dtype", text, FACTS.iter().map(|facts| facts.names[0])))
+            .ok_or_else(|| {
+                wording::unknown(
+                    ErrorKind::Config,
+                    "dtype",
+                    text,
+                    FACTS.iter().map(|facts| facts.names[0]),
+                )
+            })
     }
 }
 
@@ -153,8 +170,11 @@ impl TryFrom<DType> for Dtype {
 
     fn try_from(dtype: DType) -> Result<Self> {
         dtype.as_str().parse().map_err(|_| {
-            Error::new(ErrorKind::Unsupported, format!("candle's {} has no host array type", dtype.as_str()))
-                .with_help("convert the tensor to f32 first")
+            Error::new(
+                ErrorKind::Unsupported,
+                format!("candle's {} has no host array type", dtype.as_str()),
+            )
+            .with_help("convert the tensor to f32 first")
         })
     }
 }

@@ -1,15 +1,16 @@
 //! An immutable, contiguous array that shares the buffer it was read into.
 
-use std::{fmt, ops::Range};
+use std::fmt;
+use std::ops::Range;
 
 use bytes::Bytes;
 
 use super::cast::{Overflow, cast_into, clamp_into};
 use super::dtype::Dtype;
 use super::element::{Element, with_element};
-use crate::base::error::{Error, Result};
-use crate::base::wording;
-use crate::memory::{Scratch, zeroed};
+use crate::error::{Error, Result};
+use crate::runtime::memory::{Scratch, zeroed};
+use crate::wording;
 
 /// An array on the host, in row-major order and any [`Dtype`]. Cloning it is cheap.
 ///
@@ -39,19 +40,33 @@ impl<T: Element> AsRef<[u8]> for Elements<T> {
 impl Array {
     /// Takes `elements` without a copy. There must be as many as `shape` holds.
     pub fn new<T: Element>(elements: Vec<T>, shape: impl Into<Vec<usize>>) -> Result<Self> {
-        Self::from_bytes(T::DTYPE, shape.into(), Bytes::from_owner(Elements(elements)))
+        Self::from_bytes(
+            T::DTYPE,
+            shape.into(),
+            Bytes::from_owner(Elements(elements)),
+        )
     }
 
     pub(crate) fn from_bytes(dtype: Dtype, shape: Vec<usize>, mut bytes: Bytes) -> Result<Self> {
-        if shape.iter().try_fold(dtype.size(), |n, &side| n.checked_mul(side)) != Some(bytes.len()) {
+        if shape
+            .iter()
+            .try_fold(dtype.size(), |n, &side| n.checked_mul(side))
+            != Some(bytes.len())
+        {
             let (count, shape) = (bytes.len() / dtype.size(), wording::shape(&shape));
-            return Err(Error::shape(format!("{count} elements do not make an array of shape {shape}")));
+            return Err(Error::shape(format!(
+                "{count} elements do not make an array of shape {shape}"
+            )));
         }
         // NumPy reads any other byte as true, and Pillow's masks hold 255.
         if dtype == Dtype::Bool && bytes.iter().fold(0, |seen, byte| seen | byte) > 1 {
             bytes = bytes.iter().map(|&byte| u8::from(byte != 0)).collect();
         }
-        Ok(Self { dtype, shape, bytes })
+        Ok(Self {
+            dtype,
+            shape,
+            bytes,
+        })
     }
 
     /// The element type.
@@ -92,8 +107,18 @@ impl Array {
             return Ok(self.clone());
         }
         if dtype == Dtype::Bool {
-            let truth = |value: f64| u8::from(if overflow == Overflow::Clamp { value > 0.0 } else { value != 0.0 });
-            return Self::from_bytes(dtype, self.shape.clone(), self.to_vec()?.into_iter().map(truth).collect());
+            let truth = |value: f64| {
+                u8::from(if overflow == Overflow::Clamp {
+                    value > 0.0
+                } else {
+                    value != 0.0
+                })
+            };
+            return Self::from_bytes(
+                dtype,
+                self.shape.clone(),
+                self.to_vec()?.into_iter().map(truth).collect(),
+            );
         }
         with_element!(dtype, T => {
             let mut elements = zeroed::<T>(self.len())?;
@@ -111,26 +136,45 @@ impl Array {
 
     /// A copy that shares no buffer.
     pub(crate) fn detached(self) -> Self {
-        Self { bytes: Bytes::copy_from_slice(&self.bytes), ..self }
+        Self {
+            bytes: Bytes::copy_from_slice(&self.bytes),
+            ..self
+        }
     }
 
     /// Casts the elements from `start` on into `out`.
     pub(crate) fn read<T: Element>(&self, start: usize, out: &mut [T]) {
         let size = self.dtype.size();
-        cast_into(self.dtype, &self.bytes[start * size..(start + out.len()) * size], out);
+        cast_into(
+            self.dtype,
+            &self.bytes[start * size..(start + out.len()) * size],
+            out,
+        );
     }
 
     /// A range of the first axis, without a copy.
     pub(crate) fn rows(&self, rows: Range<usize>) -> Self {
         let row_bytes = self.shape[1..].iter().product::<usize>() * self.dtype.size();
         let shape = [&[rows.len()], &self.shape[1..]].concat();
-        Self { dtype: self.dtype, shape, bytes: self.bytes.slice(rows.start * row_bytes..rows.end * row_bytes) }
+        Self {
+            dtype: self.dtype,
+            shape,
+            bytes: self
+                .bytes
+                .slice(rows.start * row_bytes..rows.end * row_bytes),
+        }
     }
 
     /// The axes in another order, as `numpy.transpose` gives them.
     pub(crate) fn transposed(&self, axes: &[usize]) -> Result<Self> {
         let stride = |axis: usize| self.shape[axis + 1..].iter().product::<usize>() as isize;
-        self.strided(0, &axes.iter().map(|&axis| (self.shape[axis], stride(axis))).collect::<Vec<_>>())
+        self.strided(
+            0,
+            &axes
+                .iter()
+                .map(|&axis| (self.shape[axis], stride(axis)))
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// Copies the view that starts at element `start` and has a length and a stride for each axis.
@@ -157,15 +201,24 @@ impl Array {
     }
 }
 
-fn gather<const N: usize>(from: &[[u8; N]], start: usize, axes: &[(usize, isize)], out: &mut [[u8; N]]) {
-    let at = |start: usize, index: usize, stride: isize| start.wrapping_add_signed(index as isize * stride);
+fn gather<const N: usize>(
+    from: &[[u8; N]],
+    start: usize,
+    axes: &[(usize, isize)],
+    out: &mut [[u8; N]],
+) {
+    let at = |start: usize, index: usize, stride: isize| {
+        start.wrapping_add_signed(index as isize * stride)
+    };
     match *axes {
         [] => out[0] = from[start],
         // Two axes at once, since the last is often only a few channels long.
         [(_, outer), (len, inner)] => {
             for (index, out) in out.chunks_exact_mut(len).enumerate() {
                 let start = at(start, index, outer);
-                out.iter_mut().enumerate().for_each(|(index, out)| *out = from[at(start, index, inner)]);
+                out.iter_mut()
+                    .enumerate()
+                    .for_each(|(index, out)| *out = from[at(start, index, inner)]);
             }
         }
         [(len, stride), ref rest @ ..] => {

@@ -4,7 +4,7 @@ use candle_core::{DType, Device, Tensor, WithDType};
 use half::{bf16, f16};
 
 use super::{Array, Dtype, Element};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 macro_rules! with_candle_element {
     ($dtype:expr, $function:ident $arguments:tt) => {
@@ -26,10 +26,17 @@ impl Array {
     /// A tensor with the same values, in [`Dtype::to_candle`]. A `u64` that `i64` cannot hold is an error.
     pub fn to_tensor(&self, device: &Device) -> Result<Tensor> {
         fn upload<T: Element + WithDType>(array: &Array, device: &Device) -> Result<Tensor> {
-            Ok(Tensor::from_vec(array.to_vec::<T>()?, array.shape(), device)?)
+            Ok(Tensor::from_vec(
+                array.to_vec::<T>()?,
+                array.shape(),
+                device,
+            )?)
         }
         if self.dtype() == Dtype::U64
-            && let Some(value) = self.to_vec::<u64>()?.into_iter().find(|&value| i64::try_from(value).is_err())
+            && let Some(value) = self
+                .to_vec::<u64>()?
+                .into_iter()
+                .find(|&value| i64::try_from(value).is_err())
         {
             return Err(Error::new(
                 ErrorKind::Unsupported,
@@ -45,6 +52,9 @@ impl Array {
         fn download<T: Element + WithDType>(tensor: &Tensor) -> Result<Array> {
             Array::new(tensor.flatten_all()?.to_vec1::<T>()?, tensor.dims())
         }
-        with_candle_element!(Dtype::try_from(tensor.dtype())?.to_candle(), download(tensor))
+        with_candle_element!(
+            Dtype::try_from(tensor.dtype())?.to_candle(),
+            download(tensor)
+        )
     }
 }

@@ -4,8 +4,8 @@ use candle_core::{Device, Tensor};
 
 use super::value::{Container, Origin, Value};
 use crate::array::{Array, Dtype, Overflow};
-use crate::base::error::{Error, Result};
-use crate::base::wording;
+use crate::error::{Error, Result};
+use crate::wording;
 
 /// Options for converting a [`Value`]. Conversions go through lists and maps, pass text and none through, and give
 /// contiguous results.
@@ -38,32 +38,54 @@ impl Conversion {
 
     /// Casts to this dtype. Without one, plain numbers become bool, i64 and f64, and in tensors u8, i64 and f32.
     pub fn dtype(self, dtype: Dtype) -> Self {
-        Self { dtype: Some(dtype), ..self }
+        Self {
+            dtype: Some(dtype),
+            ..self
+        }
     }
 
     /// Puts tensors on this device.
     pub fn device(self, device: &Device) -> Self {
-        Self { device: Some(device.clone()), ..self }
+        Self {
+            device: Some(device.clone()),
+            ..self
+        }
     }
 
     /// Whether a cast clamps what the dtype cannot hold, and does not wrap it.
     pub fn safe(self, safe: bool) -> Self {
-        Self { overflow: if safe { Overflow::Clamp } else { Overflow::Wrap }, ..self }
+        Self {
+            overflow: if safe {
+                Overflow::Clamp
+            } else {
+                Overflow::Wrap
+            },
+            ..self
+        }
     }
 
     /// Whether plain numbers are converted too. Default: true.
     pub fn numbers(self, numbers: bool) -> Self {
-        Self { leaves_numbers: !numbers, ..self }
+        Self {
+            leaves_numbers: !numbers,
+            ..self
+        }
     }
 
     /// Whether a list of numbers, arrays or such lists becomes one tensor or array, and not a list of them.
     pub fn wrap_sequence(self, wrap_sequence: bool) -> Self {
-        Self { wrap_sequence, ..self }
+        Self {
+            wrap_sequence,
+            ..self
+        }
     }
 
     /// Whether tagged values keep their metadata.
     pub fn keep_metadata(self, keep_metadata: bool) -> Self {
-        Self { keep_metadata, ..self }
+        Self {
+            keep_metadata,
+            ..self
+        }
     }
 
     /// Converts to tensors.
@@ -91,14 +113,21 @@ impl Conversion {
             ..self.clone()
         };
         let converted = like.convert(value, origin.container)?;
-        Ok(origin.metadata.clone().filter(|_| self.keep_metadata).into_iter().fold(converted, Value::with_metadata))
+        Ok(origin
+            .metadata
+            .clone()
+            .filter(|_| self.keep_metadata)
+            .into_iter()
+            .fold(converted, Value::with_metadata))
     }
 
     fn convert(&self, value: &Value, container: Container) -> Result<Value> {
         let wraps = self.wrap_sequence && container != Container::Plain && is_numeric(value);
         match value {
             Value::Tagged(inner, _) if !self.keep_metadata => self.convert(inner, container),
-            Value::Bool(_) | Value::Int(_) | Value::Float(_) if self.leaves_numbers => Ok(value.clone()),
+            Value::Bool(_) | Value::Int(_) | Value::Float(_) if self.leaves_numbers => {
+                Ok(value.clone())
+            }
             Value::None | Value::String(_) => Ok(value.clone()),
             Value::List(_) if wraps => self.convert_whole(value, container),
             _ => value
@@ -117,10 +146,18 @@ impl Conversion {
 
     /// One tensor of a value that is all numbers.
     pub(super) fn tensor(&self, value: &Value) -> Result<Tensor> {
-        let device = self.device.clone().or(value.origin().device).unwrap_or(Device::Cpu);
+        let device = self
+            .device
+            .clone()
+            .or(value.origin().device)
+            .unwrap_or(Device::Cpu);
         match value.as_tensor() {
             // Between floats, candle's cast is ours, and keeps the tensor on its device and in its graph.
-            Some(tensor) if self.dtype.is_none() || self.dtype == value.dtype() || self.is_float_cast(tensor) => {
+            Some(tensor)
+                if self.dtype.is_none()
+                    || self.dtype == value.dtype()
+                    || self.is_float_cast(tensor) =>
+            {
                 Ok(tensor
                     .to_dtype(self.dtype.map_or(tensor.dtype(), Dtype::to_candle))?
                     .to_device(&device)?
@@ -131,20 +168,30 @@ impl Conversion {
     }
 
     fn is_float_cast(&self, tensor: &Tensor) -> bool {
-        self.overflow == Overflow::Wrap && tensor.dtype().is_float() && self.dtype.is_some_and(Dtype::is_float)
+        self.overflow == Overflow::Wrap
+            && tensor.dtype().is_float()
+            && self.dtype.is_some_and(Dtype::is_float)
     }
 
     /// One array of a value that is all numbers. Without a dtype, plain floats become `float`.
     fn array(&self, value: &Value, float: Dtype) -> Result<Array> {
         let array = match value.untagged() {
-            Value::Bool(truth) => Array::new(vec![u8::from(*truth)], [])?.cast(Dtype::Bool, Overflow::Wrap)?,
+            Value::Bool(truth) => {
+                Array::new(vec![u8::from(*truth)], [])?.cast(Dtype::Bool, Overflow::Wrap)?
+            }
             Value::Int(number) => Array::new(vec![*number], [])?,
-            Value::Float(number) => Array::new(vec![*number], [])?.cast(self.dtype.unwrap_or(float), self.overflow)?,
+            Value::Float(number) => {
+                Array::new(vec![*number], [])?.cast(self.dtype.unwrap_or(float), self.overflow)?
+            }
             Value::Array(array) => array.clone(),
             Value::Tensor(tensor) => Array::from_tensor(tensor)?,
-            Value::List(items) => {
-                stacked(&items.iter().map(|item| self.array(item, float)).collect::<Result<Vec<_>>>()?, float)?
-            }
+            Value::List(items) => stacked(
+                &items
+                    .iter()
+                    .map(|item| self.array(item, float))
+                    .collect::<Result<Vec<_>>>()?,
+                float,
+            )?,
             other => {
                 return Err(Error::config(format!("{other:?} cannot become a tensor"))
                     .with_help("give numbers, arrays, or lists of them"));
@@ -163,7 +210,9 @@ pub(super) fn is_numeric(value: &Value) -> bool {
 
 /// The arrays along a new first axis. If their dtypes differ, they are widened, so that `[1, 2.5]` keeps its half.
 fn stacked(items: &[Array], float: Dtype) -> Result<Array> {
-    let Some(first) = items.first() else { return Array::new(Vec::<f32>::new(), [0])?.cast(float, Overflow::Wrap) };
+    let Some(first) = items.first() else {
+        return Array::new(Vec::<f32>::new(), [0])?.cast(float, Overflow::Wrap);
+    };
     if let Some(other) = items.iter().find(|item| item.shape() != first.shape()) {
         return Err(Error::shape(format!(
             "a list holds the shapes {} and {}",
@@ -183,7 +232,11 @@ fn stacked(items: &[Array], float: Dtype) -> Result<Array> {
     for item in items {
         bytes.extend_from_slice(item.cast(dtype, Overflow::Wrap)?.bytes());
     }
-    Array::from_bytes(dtype, [&[items.len()], first.shape()].concat(), bytes.into())
+    Array::from_bytes(
+        dtype,
+        [&[items.len()], first.shape()].concat(),
+        bytes.into(),
+    )
 }
 
 fn nested_lists(array: &Array) -> Result<Value> {
@@ -194,8 +247,16 @@ fn nested_lists(array: &Array) -> Result<Value> {
         }
     }
     let numbers: Vec<Value> = match array.dtype() {
-        Dtype::Bool => array.to_vec::<u8>()?.into_iter().map(|byte| Value::Bool(byte != 0)).collect(),
-        Dtype::U64 => array.to_vec::<u64>()?.into_iter().map(|number| serde_json::json!(number).into()).collect(),
+        Dtype::Bool => array
+            .to_vec::<u8>()?
+            .into_iter()
+            .map(|byte| Value::Bool(byte != 0))
+            .collect(),
+        Dtype::U64 => array
+            .to_vec::<u64>()?
+            .into_iter()
+            .map(|number| serde_json::json!(number).into())
+            .collect(),
         dtype if dtype.is_float() => array.to_vec()?.into_iter().map(Value::Float).collect(),
         _ => array.to_vec()?.into_iter().map(Value::Int).collect(),
     };

@@ -14,5 +14,7 @@ mod samples;
 mod value;
 
 pub use conversion::Conversion;
-pub use samples::{Rule, SampleRules, image_to_tensor, to_tensor, to_tensor_by_keys, to_tensor_sample};
+pub use samples::{
+    Rule, SampleRules, image_to_tensor, to_tensor, to_tensor_by_keys, to_tensor_sample,
+};
 pub use value::{Container, Metadata, Origin, Value};

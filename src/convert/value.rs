@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use candle_core::{Device, Tensor};
 
 use crate::array::{Array, Dtype};
-use crate::base::error::{ErrorKind, Result};
-use crate::base::wording;
+use crate::error::{ErrorKind, Result};
+use crate::wording;
 
 /// What a Python sample can hold. It converts from `serde_json::Value`, and from each of its variants' types.
 #[derive(Clone, Debug)]
@@ -45,12 +45,18 @@ pub struct Metadata {
 impl Metadata {
     /// Adds the sample's id.
     pub fn with_id(self, id: impl Into<String>) -> Self {
-        Self { id: Some(id.into()), ..self }
+        Self {
+            id: Some(id.into()),
+            ..self
+        }
     }
 
     /// Adds the source file.
     pub fn with_file(self, file: impl Into<String>) -> Self {
-        Self { file: Some(file.into()), ..self }
+        Self {
+            file: Some(file.into()),
+            ..self
+        }
     }
 
     /// The sample's id.
@@ -110,30 +116,51 @@ impl Value {
 
     /// Its tag.
     pub fn metadata(&self) -> Option<&Metadata> {
-        if let Self::Tagged(_, metadata) = self { Some(metadata) } else { None }
+        if let Self::Tagged(_, metadata) = self {
+            Some(metadata)
+        } else {
+            None
+        }
     }
 
     pub(super) fn untagged(&self) -> &Self {
-        if let Self::Tagged(inner, _) = self { inner.untagged() } else { self }
+        if let Self::Tagged(inner, _) = self {
+            inner.untagged()
+        } else {
+            self
+        }
     }
 
     /// The tensor that it is, tagged or not.
     pub fn as_tensor(&self) -> Option<&Tensor> {
-        if let Self::Tensor(tensor) = self.untagged() { Some(tensor) } else { None }
+        if let Self::Tensor(tensor) = self.untagged() {
+            Some(tensor)
+        } else {
+            None
+        }
     }
 
     /// The host array that it is, tagged or not.
     pub fn as_array(&self) -> Option<&Array> {
-        if let Self::Array(array) = self.untagged() { Some(array) } else { None }
+        if let Self::Array(array) = self.untagged() {
+            Some(array)
+        } else {
+            None
+        }
     }
 
     /// The value at a dotted key: `"a.b"` is `b` in the map `a`. A missing key is an error that names it.
     pub fn at(&self, key: &str) -> Result<&Self> {
         key.split('.').try_fold(self, |value, part| {
-            let map = if let Self::Map(map) = value.untagged() { Some(map) } else { None };
+            let map = if let Self::Map(map) = value.untagged() {
+                Some(map)
+            } else {
+                None
+            };
             let known = map.into_iter().flat_map(BTreeMap::keys).map(String::as_str);
-            map.and_then(|map| map.get(part))
-                .ok_or_else(|| wording::unknown(ErrorKind::Missing, "key", part, known).within(format!("{key:?}")))
+            map.and_then(|map| map.get(part)).ok_or_else(|| {
+                wording::unknown(ErrorKind::Missing, "key", part, known).within(format!("{key:?}"))
+            })
         })
     }
 
@@ -144,7 +171,12 @@ impl Value {
 
     /// Its container, dtype and device. A list's are its first element's.
     pub fn origin(&self) -> Origin {
-        let origin = |container, dtype| Origin { container, dtype, device: None, metadata: None };
+        let origin = |container, dtype| Origin {
+            container,
+            dtype,
+            device: None,
+            metadata: None,
+        };
         match self {
             Self::Bool(_) => origin(Container::Plain, Some(Dtype::Bool)),
             Self::Int(_) => origin(Container::Plain, Some(Dtype::I64)),
@@ -154,7 +186,10 @@ impl Value {
                 device: Some(tensor.device().clone()),
                 ..origin(Container::Tensor, tensor.dtype().try_into().ok())
             },
-            Self::Tagged(inner, metadata) => Origin { metadata: Some(metadata.clone()), ..inner.origin() },
+            Self::Tagged(inner, metadata) => Origin {
+                metadata: Some(metadata.clone()),
+                ..inner.origin()
+            },
             Self::List(items) if !items.is_empty() => items[0].origin(),
             _ => origin(Container::Plain, None),
         }
@@ -166,13 +201,19 @@ impl Value {
         mut change: impl FnMut(Option<&str>, &Self) -> Result<Self>,
     ) -> Option<Result<Self>> {
         Some(match self {
-            Self::List(items) => items.iter().map(|item| change(None, item)).collect::<Result<_>>().map(Self::List),
+            Self::List(items) => items
+                .iter()
+                .map(|item| change(None, item))
+                .collect::<Result<_>>()
+                .map(Self::List),
             Self::Map(map) => map
                 .iter()
                 .map(|(key, item)| Ok((key.clone(), change(Some(key), item)?)))
                 .collect::<Result<_>>()
                 .map(Self::Map),
-            Self::Tagged(inner, metadata) => change(None, inner).map(|inner| inner.with_metadata(metadata.clone())),
+            Self::Tagged(inner, metadata) => {
+                change(None, inner).map(|inner| inner.with_metadata(metadata.clone()))
+            }
             _ => return None,
         })
     }
@@ -219,7 +260,12 @@ impl<T: Into<Value>> From<Vec<T>> for Value {
 /// A map, from its keys and values.
 impl<Key: Into<String>, T: Into<Value>> FromIterator<(Key, T)> for Value {
     fn from_iter<I: IntoIterator<Item = (Key, T)>>(entries: I) -> Self {
-        Self::Map(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+        Self::Map(
+            entries
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+        )
     }
 }
 
@@ -232,7 +278,12 @@ impl From<serde_json::Value> for Value {
             Json::Bool(truth) => truth.into(),
             Json::Number(number) => {
                 let huge = || Array::new(vec![number.as_u64()?], []).ok().map(Self::Array);
-                number.as_i64().map(Self::Int).or_else(huge).or(number.as_f64().map(Self::Float)).unwrap_or(Self::None)
+                number
+                    .as_i64()
+                    .map(Self::Int)
+                    .or_else(huge)
+                    .or(number.as_f64().map(Self::Float))
+                    .unwrap_or(Self::None)
             }
             Json::String(text) => text.into(),
             Json::Array(items) => items.into(),

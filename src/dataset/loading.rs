@@ -2,10 +2,10 @@
 
 use super::Dataset;
 use crate::array::Array;
-use crate::base::error::{Error, Result};
+use crate::error::{Error, Result};
 use crate::task::Location;
-use crate::values::camera::{self, Motion};
-use crate::values::{Input, Rows, Values};
+use crate::task::values::camera::{self, Motion};
+use crate::task::values::{Input, Rows, Values};
 
 /// Keeps only the values that other tasks are derived from, so that the rest give their buffers back at once.
 pub(crate) struct Loading<'a> {
@@ -18,7 +18,12 @@ pub(crate) struct Loading<'a> {
 impl<'a> Loading<'a> {
     pub fn new(dataset: &'a Dataset, sample: u32) -> Self {
         let tasks = dataset.graph.tasks.len();
-        Self { dataset, sample, kept: vec![None; tasks], sizes: vec![None; tasks] }
+        Self {
+            dataset,
+            sample,
+            kept: vec![None; tasks],
+            sizes: vec![None; tasks],
+        }
     }
 
     /// Puts a task's file, its name and the sample's id on an error.
@@ -26,7 +31,9 @@ impl<'a> Loading<'a> {
         let (dataset, sample) = (self.dataset, self.sample);
         move |error| {
             let id = dataset.id(sample);
-            let error = error.in_task(dataset.graph.tasks[task].name()).in_sample(id);
+            let error = error
+                .in_task(dataset.graph.tasks[task].name())
+                .in_sample(id);
             match dataset.index.file(task, sample) {
                 Some((files, row)) => error.in_file(files.locate(row, id)),
                 None => error,
@@ -36,9 +43,15 @@ impl<'a> Loading<'a> {
 
     /// The array in a task's file, if the sample has one.
     pub fn stored(&self, task: usize) -> Result<Option<Array>> {
-        let Some((files, row)) = self.dataset.index.file(task, self.sample) else { return Ok(None) };
+        let Some((files, row)) = self.dataset.index.file(task, self.sample) else {
+            return Ok(None);
+        };
         files
-            .read(row, self.dataset.id(self.sample), &self.dataset.graph.tasks[task])
+            .read(
+                row,
+                self.dataset.id(self.sample),
+                &self.dataset.graph.tasks[task],
+            )
             .map(Some)
             .map_err(self.blame(task))
     }
@@ -47,8 +60,13 @@ impl<'a> Loading<'a> {
     pub fn values(&mut self, task: usize) -> Result<Values> {
         let (graph, index) = (&self.dataset.graph, &self.dataset.index);
         if !graph.inputs[task].is_empty() {
-            let is_derived = |task: usize| self.kept[task].is_none() && index.file(task, self.sample).is_none();
-            for input in graph.needed_for(&[task], is_derived).into_iter().filter(|&input| input != task) {
+            let is_derived =
+                |task: usize| self.kept[task].is_none() && index.file(task, self.sample).is_none();
+            for input in graph
+                .needed_for(&[task], is_derived)
+                .into_iter()
+                .filter(|&input| input != task)
+            {
                 self.load(input)?;
             }
         }
@@ -70,7 +88,9 @@ impl<'a> Loading<'a> {
         let values = match (stored, &settings.location) {
             (Some(stored), _) => settings.decode(stored),
             (None, Location::Constant(value)) => settings.decode(value.clone()),
-            (None, _) => self.inputs(task).and_then(|inputs| settings.derive(&inputs)),
+            (None, _) => self
+                .inputs(task)
+                .and_then(|inputs| settings.derive(&inputs)),
         }
         .map_err(blame)?;
         self.sizes[task] = values.size().ok();
@@ -82,9 +102,16 @@ impl<'a> Loading<'a> {
     /// the first image among them, which may have another size.
     fn inputs(&mut self, task: usize) -> Result<Vec<Values>> {
         let (graph, places) = (&self.dataset.graph, &self.dataset.graph.inputs[task]);
-        let mut inputs: Vec<Values> = places.iter().filter_map(|&input| self.kept[input].clone()).collect();
-        let image = places.iter().position(|&input| graph.tasks[input].is_image());
-        if let (Some(reference), Some(image)) = (self.dataset.camera_reference(task, self.sample), image) {
+        let mut inputs: Vec<Values> = places
+            .iter()
+            .filter_map(|&input| self.kept[input].clone())
+            .collect();
+        let image = places
+            .iter()
+            .position(|&input| graph.tasks[input].is_image());
+        if let (Some(reference), Some(image)) =
+            (self.dataset.camera_reference(task, self.sample), image)
+        {
             let (from, to) = (self.size(reference)?, inputs[image].size()?);
             for (values, &input) in inputs.iter_mut().zip(places) {
                 if from != to && graph.tasks[input].representation.geometry().is_camera() {
@@ -100,10 +127,17 @@ impl<'a> Loading<'a> {
 
     /// A task's image, unread, if it can be read in part.
     fn rows(&self, task: usize) -> Option<Rows<'a>> {
-        let (id, settings, blame) = (self.dataset.id(self.sample), &self.dataset.graph.tasks[task], self.blame(task));
+        let (id, settings, blame) = (
+            self.dataset.id(self.sample),
+            &self.dataset.graph.tasks[task],
+            self.blame(task),
+        );
         let (files, row) = self.dataset.index.file(task, self.sample)?;
         let (dtype, shape) = files.layout(row)?;
-        let (size, geometry) = (*shape.first_chunk::<2>()?, settings.representation.geometry());
+        let (size, geometry) = (
+            *shape.first_chunk::<2>()?,
+            settings.representation.geometry(),
+        );
         // Where colours of a wide dtype end shows only in the whole image.
         let whole = self.dataset.graph.is_input[task]
             || geometry.is_color() && settings.units.white(dtype).is_none()
@@ -120,9 +154,17 @@ impl<'a> Loading<'a> {
                         .with_help("return false from `decodes_rows_alone`"),
                 )
             };
-            if values.size()? == [rows.len(), size[1]] { Ok(values) } else { Err(changed()) }
+            if values.size()? == [rows.len(), size[1]] {
+                Ok(values)
+            } else {
+                Err(changed())
+            }
         };
-        (geometry.is_image() && !whole && sane).then(|| Rows { size, dtype, read: Box::new(read) })
+        (geometry.is_image() && !whole && sane).then(|| Rows {
+            size,
+            dtype,
+            read: Box::new(read),
+        })
     }
 
     /// What a canvas starts from, for a task that the sample has.

@@ -1,8 +1,8 @@
 //! What happens to a sample that lacks a task.
 
 use super::Dataset;
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::wording;
+use crate::error::{Error, ErrorKind, Result};
+use crate::wording;
 
 /// What happens to a sample that lacks a task. Missing labels are always filled as ignored, never with class 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -29,7 +29,11 @@ impl Missing {
 
     /// What stands in a batch for a task that a sample lacks.
     pub(crate) fn fill_value(self) -> f32 {
-        if matches!(self, Self::FillNone | Self::FillNan) { f32::NAN } else { 0.0 }
+        if matches!(self, Self::FillNone | Self::FillNan) {
+            f32::NAN
+        } else {
+            0.0
+        }
     }
 }
 
@@ -40,8 +44,13 @@ impl Dataset {
     /// The stored tasks that some of `samples` lack, each with those samples' ids.
     pub fn gaps<'a>(&'a self, samples: &'a [u32]) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
         let stored = (0..self.graph.tasks.len()).filter(|&task| self.graph.inputs[task].is_empty());
-        let lacking =
-            |task| samples.iter().filter(|&&sample| !self.has(task, sample)).map(|&sample| self.id(sample)).collect();
+        let lacking = |task| {
+            samples
+                .iter()
+                .filter(|&&sample| !self.has(task, sample))
+                .map(|&sample| self.id(sample))
+                .collect()
+        };
         stored
             .map(move |task| (self.graph.tasks[task].name(), lacking(task)))
             .filter(|(_, ids): &(_, Vec<_>)| !ids.is_empty())
@@ -54,12 +63,15 @@ impl Dataset {
     /// Refuses samples that lack a task.
     pub fn refuse_gaps(&self, samples: &[u32]) -> Result<()> {
         let gaps: Vec<_> = self.gaps(samples).collect();
-        let describe =
-            |(task, ids): &(&str, Vec<&str>)| format!("task {task:?} has no file for {}", wording::list(ids));
+        let describe = |(task, ids): &(&str, Vec<&str>)| {
+            format!("task {task:?} has no file for {}", wording::list(ids))
+        };
         if gaps.is_empty() {
             return Ok(());
         }
         let cause = gaps.iter().map(describe).collect::<Vec<_>>().join("; ");
-        Err(Error::new(ErrorKind::Missing, cause).in_file(self.source.locate("")).with_help(POLICY_HELP))
+        Err(Error::new(ErrorKind::Missing, cause)
+            .in_file(self.source.locate(""))
+            .with_help(POLICY_HELP))
     }
 }

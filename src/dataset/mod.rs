@@ -2,9 +2,12 @@
 
 mod cache;
 mod graph;
+pub(crate) mod index;
 mod loading;
 mod measure;
 mod missing;
+pub(crate) mod pack;
+pub(crate) mod statistics;
 
 use std::sync::Arc;
 
@@ -15,12 +18,13 @@ pub(crate) use measure::Measure;
 pub use missing::Missing;
 pub(crate) use missing::POLICY_HELP;
 
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::{digest::Digest, limits::Limits};
-use crate::format;
-use crate::index::{self, ABSENT, Index};
-use crate::pack::Pack;
-use crate::source::Source;
+use crate::dataset::index::{ABSENT, Index};
+use crate::dataset::pack::Pack;
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::format;
+use crate::io::source::Source;
+use crate::limits::Limits;
+use crate::runtime::digest::Digest;
 use crate::task::{Location, Task};
 
 /// Samples are known by their place among the index's ids, and tasks by theirs in the graph.
@@ -42,7 +46,12 @@ impl Dataset {
         limits: Limits,
         faults: &mut Vec<Error>,
     ) -> Result<Self> {
-        let graph = Graph::new(tasks.iter().map(|task| task.clone().with_limits(limits)).collect())?;
+        let graph = Graph::new(
+            tasks
+                .iter()
+                .map(|task| task.clone().with_limits(limits))
+                .collect(),
+        )?;
         let index = Index::new(match &pack {
             Some(pack) => graph
                 .tasks
@@ -54,22 +63,34 @@ impl Dataset {
         });
         let mut present = vec![Vec::new(); graph.tasks.len()];
         for &task in &graph.order {
-            let (inputs, constant) = (&graph.inputs[task], matches!(graph.tasks[task].location, Location::Constant(_)));
+            let (inputs, constant) = (
+                &graph.inputs[task],
+                matches!(graph.tasks[task].location, Location::Constant(_)),
+            );
             let rows = index.columns[task].as_ref().map(|column| &column.rows);
-            let derivable = |sample: usize| !inputs.is_empty() && inputs.iter().all(|&input| present[input][sample]);
+            let derivable = |sample: usize| {
+                !inputs.is_empty() && inputs.iter().all(|&input| present[input][sample])
+            };
             present[task] = (0..index.ids.len())
-                .map(|sample| constant || rows.is_some_and(|rows| rows[sample] != ABSENT) || derivable(sample))
+                .map(|sample| {
+                    constant || rows.is_some_and(|rows| rows[sample] != ABSENT) || derivable(sample)
+                })
                 .collect();
             if inputs.is_empty() && !constant && !present[task].contains(&true) && pack.is_none() {
                 faults.push(no_files(&*source, &graph.tasks[task]));
             }
         }
-        for (task, column) in
-            graph.tasks.iter().zip(&index.columns).filter(|(task, _)| !task.representation.dependencies().is_empty())
+        for (task, column) in graph
+            .tasks
+            .iter()
+            .zip(&index.columns)
+            .filter(|(task, _)| !task.representation.dependencies().is_empty())
         {
             if task.units != task.units.ranges()
                 && pack.is_none()
-                && column.as_ref().is_none_or(|column| column.rows.iter().all(|&row| row == ABSENT))
+                && column
+                    .as_ref()
+                    .is_none_or(|column| column.rows.iter().all(|&row| row == ABSENT))
             {
                 return Err(Error::config(
                     "\"scale\", \"offset\" and \"invalid\" apply to stored files, and it has none",
@@ -78,7 +99,13 @@ impl Dataset {
                 .with_help("give them to the tasks that it is derived from"));
             }
         }
-        Ok(Self { source, pack, graph, index, present })
+        Ok(Self {
+            source,
+            pack,
+            graph,
+            index,
+            present,
+        })
     }
 
     pub fn id(&self, sample: u32) -> &str {
@@ -91,28 +118,42 @@ impl Dataset {
 
     /// A hash of these samples' ids.
     pub fn digest_of(&self, samples: &[u32]) -> u64 {
-        let of_run =
-            |run: &[u32]| run.iter().fold(Digest::default(), |digest, &sample| digest.text(self.id(sample))).finish();
-        Digest::default().numbers(samples.chunks(4096).map(of_run)).finish()
+        let of_run = |run: &[u32]| {
+            run.iter()
+                .fold(Digest::default(), |digest, &sample| {
+                    digest.text(self.id(sample))
+                })
+                .finish()
+        };
+        Digest::default()
+            .numbers(samples.chunks(4096).map(of_run))
+            .finish()
     }
 
     /// The stored image that the cameras which `task` is derived from belong to, if there are any.
     pub fn camera_reference(&self, task: usize, sample: u32) -> Option<usize> {
         let stored = |&image: &usize| self.graph.inputs[image].is_empty();
-        self.graph.needs_camera[task].then(|| self.reference(sample).filter(stored)).flatten()
+        self.graph.needs_camera[task]
+            .then(|| self.reference(sample).filter(stored))
+            .flatten()
     }
 
     /// The image whose size a sample's cameras and fills go by.
     pub fn reference(&self, sample: u32) -> Option<usize> {
-        self.graph.references.iter().copied().find(|&task| self.has(task, sample))
+        self.graph
+            .references
+            .iter()
+            .copied()
+            .find(|&task| self.has(task, sample))
     }
 }
 
 fn no_files(source: &dyn Source, task: &Task) -> Error {
     let (cause, help) = match &task.location {
-        Location::Pattern(pattern) => {
-            (format!("no file matches {pattern:?}"), "correct \"files\", or see what `multitask init` finds".to_owned())
-        }
+        Location::Pattern(pattern) => (
+            format!("no file matches {pattern:?}"),
+            "correct \"files\", or see what `multitask init` finds".to_owned(),
+        ),
         _ => (
             format!("there are no files in the folder {:?}", task.name()),
             format!(
@@ -121,5 +162,8 @@ fn no_files(source: &dyn Source, task: &Task) -> Error {
             ),
         ),
     };
-    Error::new(ErrorKind::Missing, cause).in_file(source.locate("")).in_task(task.name()).with_help(help)
+    Error::new(ErrorKind::Missing, cause)
+        .in_file(source.locate(""))
+        .in_task(task.name())
+        .with_help(help)
 }

@@ -4,14 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::findings::{Findings, Notebook};
-use crate::base::error::Result;
-use crate::base::{digest, parallel::guarded, wording};
+use crate::dataset::statistics::Summary;
 use crate::dataset::{Loading, Missing, POLICY_HELP};
+use crate::error::Result;
 use crate::reader::{MultiTaskReader, ReaderBuilder};
-use crate::statistics::Summary;
+use crate::runtime::digest;
+use crate::runtime::threads::guarded;
 use crate::task::Task;
+use crate::task::values::{Input, Values};
 use crate::transform::{Canvas, Pipeline};
-use crate::values::{Input, Values};
+use crate::wording;
 
 /// Normals stored in 8 bits are off by up to 1%.
 const UNIT_TOLERANCE: f32 = 0.05;
@@ -25,7 +27,9 @@ impl ReaderBuilder {
     /// # Ok::<(), candle_multitask::Error>(())
     /// ```
     pub fn check(self) -> Result<Findings> {
-        Survey::open(self)?.run(|_, _, _| Ok(()), |_, _, _, ()| {}).map(|(findings, _)| findings)
+        Survey::open(self)?
+            .run(|_, _, _| Ok(()), |_, _, _, ()| {})
+            .map(|(findings, _)| findings)
     }
 }
 
@@ -52,20 +56,35 @@ impl Survey {
         let reader = builder.open(Some(&mut errors))?;
         errors.iter().for_each(|error| faults.error(error));
         let mut splits = Vec::new();
-        for (name, len) in
-            reader.splits().filter(|(name, _)| reader.split.as_deref().is_none_or(|chosen| chosen == *name))
+        for (name, len) in reader
+            .splits()
+            .filter(|(name, _)| reader.split.as_deref().is_none_or(|chosen| chosen == *name))
         {
             if len == 0 {
-                faults.fault("empty splits", "correct the split's \"ids\" or \"prefix\"", format!("split {name:?}"));
+                faults.fault(
+                    "empty splits",
+                    "correct the split's \"ids\" or \"prefix\"",
+                    format!("split {name:?}"),
+                );
             }
             let view = reader.selecting(Some(name.to_owned()))?;
             splits.push((name.to_owned(), view.samples, view.pipeline));
         }
         let everything = reader.split.is_none();
-        let samples =
-            if everything { (0..reader.dataset().index.ids.len() as u32).collect() } else { reader.samples.clone() };
-        for (task, ids) in reader.dataset().gaps(&samples).filter(|_| !reader.missing().fills()) {
-            for item in ids.into_iter().map(|id| format!("sample {id:?}: task {task:?}")) {
+        let samples = if everything {
+            (0..reader.dataset().index.ids.len() as u32).collect()
+        } else {
+            reader.samples.clone()
+        };
+        for (task, ids) in reader
+            .dataset()
+            .gaps(&samples)
+            .filter(|_| !reader.missing().fills())
+        {
+            for item in ids
+                .into_iter()
+                .map(|id| format!("sample {id:?}: task {task:?}"))
+            {
                 if reader.missing() == Missing::Drop && !reader.is_empty() {
                     faults.warn(
                         "samples that are dropped for a missing file",
@@ -78,10 +97,21 @@ impl Survey {
             }
         }
         // With statistics given, this reads nothing and only sees whether they fit.
-        if let Some(Err(error)) = reader.opened.description.statistics.as_ref().map(|_| reader.recipe(false)) {
+        if let Some(Err(error)) = reader
+            .opened
+            .description
+            .statistics
+            .as_ref()
+            .map(|_| reader.recipe(false))
+        {
             faults.error(&error);
         }
-        Ok(Self { reader, samples, faults, splits })
+        Ok(Self {
+            reader,
+            samples,
+            faults,
+            splits,
+        })
     }
 
     /// Gives the findings and each task's total. `look` sees each task's values, and `keep` gets what it returns, in order.
@@ -92,7 +122,9 @@ impl Survey {
     ) -> Result<(Findings, Vec<Summary>)> {
         let mut notes = std::mem::take(&mut self.faults);
         let (dataset, mut images) = (self.reader.dataset(), HashMap::new());
-        let mut totals: Vec<_> = (0..dataset.graph.tasks.len()).map(|task| dataset.empty_summary(task)).collect();
+        let mut totals: Vec<_> = (0..dataset.graph.tasks.len())
+            .map(|task| dataset.empty_summary(task))
+            .collect();
         self.reader.settings.workers.run(
             "checking",
             self.samples.len(),
@@ -104,7 +136,10 @@ impl Survey {
                     totals[task].merge(&summary);
                     keep(sample, task, &summary, looked);
                 }
-                for ((split, ..), image) in self.splits_of(sample).flat_map(|split| Some(split).zip(seen.image)) {
+                for ((split, ..), image) in self
+                    .splits_of(sample)
+                    .flat_map(|split| Some(split).zip(seen.image))
+                {
                     let (first_split, first) = *images.entry(image).or_insert((split, sample));
                     if first_split != split {
                         let item = format!(
@@ -122,27 +157,56 @@ impl Survey {
                 Ok(())
             },
         )?;
-        dataset.graph.tasks.iter().zip(&totals).for_each(|(task, total)| note_totals(task, total, &mut notes));
+        dataset
+            .graph
+            .tasks
+            .iter()
+            .zip(&totals)
+            .for_each(|(task, total)| note_totals(task, total, &mut notes));
         Ok((notes.close(self.samples.len()), totals))
     }
 
     fn splits_of(&self, sample: u32) -> impl Iterator<Item = &(String, Arc<[u32]>, Pipeline)> {
-        self.splits.iter().filter(move |split| split.1.binary_search(&sample).is_ok())
+        self.splits
+            .iter()
+            .filter(move |split| split.1.binary_search(&sample).is_ok())
     }
 
-    fn read<T>(&self, sample: u32, look: impl Fn(u32, &Task, &Values) -> Result<T>) -> Result<Seen<T>> {
-        let (dataset, mut seen) =
-            (self.reader.dataset(), Seen { notes: Notebook::default(), tasks: Vec::new(), image: None });
-        let (id, mut loading, mut sizes) = (dataset.id(sample), Loading::new(dataset, sample), Vec::new());
-        for (place, task) in dataset.graph.tasks.iter().enumerate().filter(|&(place, _)| dataset.has(place, sample)) {
+    fn read<T>(
+        &self,
+        sample: u32,
+        look: impl Fn(u32, &Task, &Values) -> Result<T>,
+    ) -> Result<Seen<T>> {
+        let (dataset, mut seen) = (
+            self.reader.dataset(),
+            Seen {
+                notes: Notebook::default(),
+                tasks: Vec::new(),
+                image: None,
+            },
+        );
+        let (id, mut loading, mut sizes) = (
+            dataset.id(sample),
+            Loading::new(dataset, sample),
+            Vec::new(),
+        );
+        for (place, task) in dataset
+            .graph
+            .tasks
+            .iter()
+            .enumerate()
+            .filter(|&(place, _)| dataset.has(place, sample))
+        {
             let Ok(values) = guarded(|| loading.values(place))
                 .map_err(loading.blame(place))
                 .map_err(|error| seen.notes.error(&error))
             else {
                 continue;
             };
-            let (summary, item) =
-                (Summary::of(task.representation(), &values)?, format!("sample {id:?}: task {:?}", task.name()));
+            let (summary, item) = (
+                Summary::of(task.representation(), &values)?,
+                format!("sample {id:?}: task {:?}", task.name()),
+            );
             if summary.valid_share() == 0.0 {
                 seen.notes.warn(
                     "samples with no valid value",
@@ -161,10 +225,15 @@ impl Survey {
                 seen.image = Some(digest::of_bytes(values.stored().bytes()));
             }
             sizes.extend(task.is_image().then_some(task).zip(values.size().ok()));
-            seen.tasks.push((place, summary, look(sample, task, &values)?));
+            seen.tasks
+                .push((place, summary, look(sample, task, &values)?));
         }
         let pipelines: Vec<_> = self.splits_of(sample).map(|split| &split.2).collect();
-        for pipeline in if pipelines.is_empty() { vec![&self.reader.pipeline] } else { pipelines } {
+        for pipeline in if pipelines.is_empty() {
+            vec![&self.reader.pipeline]
+        } else {
+            pipelines
+        } {
             note_sizes(id, &sizes, pipeline, &mut seen.notes);
         }
         Ok(seen)
@@ -179,7 +248,10 @@ fn are_unit_length(values: &Values) -> Result<bool> {
         .map(|pixel| pixel.iter().map(|x| x * x).sum::<f32>().sqrt())
         .filter(|length| length.is_finite());
     let (all, off) = lengths.fold((0usize, 0usize), |(all, off), length| {
-        (all + 1, off + usize::from((length - 1.0).abs() > UNIT_TOLERANCE))
+        (
+            all + 1,
+            off + usize::from((length - 1.0).abs() > UNIT_TOLERANCE),
+        )
     });
     Ok(off * 100 <= all)
 }
@@ -194,12 +266,21 @@ fn note_sizes(id: &str, images: &[(&Task, [usize; 2])], pipeline: &Pipeline, not
             .map_err(|error| error.in_task(task.name()).in_sample(id))
     };
     let after: Result<Vec<_>> = images.iter().map(follow).collect();
-    let agree_after = after.as_ref().is_ok_and(|sizes| sizes.iter().all(|size| *size == sizes[0]));
+    let agree_after = after
+        .as_ref()
+        .is_ok_and(|sizes| sizes.iter().all(|size| *size == sizes[0]));
     if !agree_after && images.iter().any(|image| image.1 != images[0].1) {
-        let sizes: Vec<_> =
-            images.iter().map(|(task, [height, width])| format!("{} is {height}×{width}", task.name())).collect();
-        let help = "export them at one size, or start the transforms with a `resize` to [height, width]";
-        notes.fault("sizes that disagree within a sample", help, format!("sample {id:?}: {}", sizes.join(", ")));
+        let sizes: Vec<_> = images
+            .iter()
+            .map(|(task, [height, width])| format!("{} is {height}×{width}", task.name()))
+            .collect();
+        let help =
+            "export them at one size, or start the transforms with a `resize` to [height, width]";
+        notes.fault(
+            "sizes that disagree within a sample",
+            help,
+            format!("sample {id:?}: {}", sizes.join(", ")),
+        );
     } else if let Err(error) = after {
         notes.fault(
             "samples that do not fit the transforms",
@@ -210,17 +291,29 @@ fn note_sizes(id: &str, images: &[(&Task, [usize; 2])], pipeline: &Pipeline, not
 }
 
 fn note_totals(task: &Task, total: &Summary, notes: &mut Notebook) {
-    for (channel, moments) in total
-        .moments
-        .iter()
-        .enumerate()
-        .filter(|(_, moments)| task.is_image() && moments.count > 1 && moments.min == moments.max)
+    for (channel, moments) in
+        total.moments.iter().enumerate().filter(|(_, moments)| {
+            task.is_image() && moments.count > 1 && moments.min == moments.max
+        })
     {
-        let item = format!("task {:?}: channel {channel} is always {}", task.name(), moments.min);
-        notes.warn("constant channels", "check the export: they teach nothing, and normalize to 0", item);
+        let item = format!(
+            "task {:?}: channel {channel} is always {}",
+            task.name(),
+            moments.min
+        );
+        notes.warn(
+            "constant channels",
+            "check the export: they teach nothing, and normalize to 0",
+            item,
+        );
     }
     let names = task.classes().map_or(&[][..], |classes| classes.names());
-    let absent: Vec<_> = names.iter().zip(&total.counts).filter(|class| *class.1 == 0).map(|class| class.0).collect();
+    let absent: Vec<_> = names
+        .iter()
+        .zip(&total.counts)
+        .filter(|class| *class.1 == 0)
+        .map(|class| class.0)
+        .collect();
     if !absent.is_empty() && total.counts.iter().any(|&count| count > 0) {
         let item = format!("task {:?}: {}", task.name(), wording::list(absent));
         notes.warn(

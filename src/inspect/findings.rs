@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use crate::base::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 
 /// Faults or warnings of one kind that have one fix.
 #[derive(Clone, Debug)]
@@ -62,7 +62,10 @@ impl Findings {
     }
 
     fn count(&self, faults: bool) -> usize {
-        self.iter().filter(|finding| finding.is_fault == faults).map(|finding| finding.items.len()).sum()
+        self.iter()
+            .filter(|finding| finding.is_fault == faults)
+            .map(|finding| finding.items.len())
+            .sum()
     }
 
     /// `{"samples": N, "faults": […], "warnings": […]}`, where each entry has a `title`, a `help` and its `items`.
@@ -77,7 +80,9 @@ impl Findings {
     }
 
     pub(super) fn tally(&self) -> String {
-        let counted = |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
+        let counted = |count: usize, what: &str| {
+            format!("{count} {what}{}", if count == 1 { "" } else { "s" })
+        };
         format!(
             "{}: {}, {}",
             counted(self.samples, "sample"),
@@ -97,7 +102,10 @@ impl fmt::Display for Findings {
                 finding.title,
                 finding.items.len()
             )?;
-            finding.items.iter().try_for_each(|item| writeln!(f, "  {item}"))?;
+            finding
+                .items
+                .iter()
+                .try_for_each(|item| writeln!(f, "  {item}"))?;
             writeln!(f, "  help: {}\n", finding.help)?;
         }
         f.write_str(&self.tally())
@@ -120,29 +128,46 @@ impl Notebook {
             ErrorKind::Io => "failed reads",
             _ => "other faults",
         };
-        self.fault(title, error.help().unwrap_or("correct or remove them"), error.headline());
+        self.fault(
+            title,
+            error.help().unwrap_or("correct or remove them"),
+            error.headline(),
+        );
     }
 
     pub fn fault(&mut self, title: &'static str, help: &str, item: String) {
-        self.0.entry((true, title, help.to_owned())).or_default().insert(item);
+        self.0
+            .entry((true, title, help.to_owned()))
+            .or_default()
+            .insert(item);
     }
 
     pub fn warn(&mut self, title: &'static str, help: &str, item: String) {
-        self.0.entry((false, title, help.to_owned())).or_default().insert(item);
+        self.0
+            .entry((false, title, help.to_owned()))
+            .or_default()
+            .insert(item);
     }
 
     pub fn absorb(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(group, items)| self.0.entry(group).or_default().extend(items));
+        other
+            .0
+            .into_iter()
+            .for_each(|(group, items)| self.0.entry(group).or_default().extend(items));
     }
 
     pub fn close(mut self, samples: usize) -> Findings {
-        self.0.sort_by_key(|&(is_fault, title, _), _| (!is_fault, title));
+        self.0
+            .sort_by_key(|&(is_fault, title, _), _| (!is_fault, title));
         let finding = |((is_fault, title, help), items): (_, IndexSet<_>)| Finding {
             is_fault,
             title,
             help,
             items: items.into_iter().collect(),
         };
-        Findings { samples, findings: self.0.into_iter().map(finding).collect() }
+        Findings {
+            samples,
+            findings: self.0.into_iter().map(finding).collect(),
+        }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::format;
-use crate::index::FOLDER;
-use crate::index::layout::{self, Folders};
+use crate::dataset::index::FOLDER;
+use crate::dataset::index::layout::{self, Folders};
+use crate::io::format;
 
 pub(super) const SEPARATORS: [char; 5] = ['_', '-', '.', ' ', '/'];
 /// More kinds of file name than this in one folder are samples, not tasks.
@@ -38,7 +38,11 @@ struct File<'a> {
 
 /// `train`, `val` or `test`, if this is one of their many names.
 pub(super) fn split_name(name: &str) -> Option<&'static str> {
-    match name.to_lowercase().trim_end_matches("_set").trim_end_matches(|letter: char| letter.is_ascii_digit()) {
+    match name
+        .to_lowercase()
+        .trim_end_matches("_set")
+        .trim_end_matches(|letter: char| letter.is_ascii_digit())
+    {
         "train" | "training" => Some("train"),
         "val" | "valid" | "validation" => Some("val"),
         "test" | "testing" => Some("test"),
@@ -50,41 +54,71 @@ fn by_folder<'a>(files: &[File<'a>]) -> BTreeMap<&'a str, Vec<File<'a>>> {
     let mut folders = BTreeMap::<_, Vec<_>>::new();
     for file in files {
         let (folder, stem) = file.stem.split_once('/').unwrap_or(("", file.stem));
-        folders.entry(folder).or_default().push(File { stem, ..*file });
+        folders
+            .entry(folder)
+            .or_default()
+            .push(File { stem, ..*file });
     }
     folders
 }
 
 /// The groups among `paths`. `names_a_task` tells folders of tasks from folders that only hold them.
 pub(super) fn find(paths: &[String], names_a_task: impl Fn(&str) -> bool) -> Vec<Group> {
-    let known = |path| format::split(path).map(|(stem, extension)| File { path, outer: "", stem, extension });
-    let (mut files, mut base): (Vec<_>, _) =
-        (paths.iter().map(String::as_str).filter_map(known).collect(), String::new());
+    let known = |path| {
+        format::split(path).map(|(stem, extension)| File {
+            path,
+            outer: "",
+            stem,
+            extension,
+        })
+    };
+    let (mut files, mut base): (Vec<_>, _) = (
+        paths.iter().map(String::as_str).filter_map(known).collect(),
+        String::new(),
+    );
     loop {
         let mut folders = by_folder(&files);
         // Beside folders, loose files are manifests, previews and the like.
-        if folders.len() > 1 && folders.get("").is_some_and(|loose| loose.len() * 2 <= files.len()) {
+        if folders.len() > 1
+            && folders
+                .get("")
+                .is_some_and(|loose| loose.len() * 2 <= files.len())
+        {
             folders.remove("");
         }
-        let inside: Vec<_> =
-            folders.iter().flat_map(|(&outer, files)| files.iter().map(move |&file| (outer, file))).collect();
-        let holds_folders = !inside.is_empty() && inside.iter().all(|(_, file)| file.stem.contains('/'));
-        let names_inside: HashSet<_> = inside.iter().filter_map(|(_, file)| file.stem.split('/').next()).collect();
+        let inside: Vec<_> = folders
+            .iter()
+            .flat_map(|(&outer, files)| files.iter().map(move |&file| (outer, file)))
+            .collect();
+        let holds_folders =
+            !inside.is_empty() && inside.iter().all(|(_, file)| file.stem.contains('/'));
+        let names_inside: HashSet<_> = inside
+            .iter()
+            .filter_map(|(_, file)| file.stem.split('/').next())
+            .collect();
         // Scenes and samples all hold the same few names, and some of those are names of tasks.
         let tasks_are_inside = !folders.keys().any(|name| names_a_task(name))
             && names_inside.len() <= MOST_VARIANTS
-            && names_inside
-                .iter()
-                .any(|name| names_a_task(name) && !name.contains(|letter: char| letter.is_ascii_digit()));
+            && names_inside.iter().any(|name| {
+                names_a_task(name) && !name.contains(|letter: char| letter.is_ascii_digit())
+            });
         let are_splits = folders.keys().all(|name| split_name(name).is_some());
         match folders.keys().collect::<Vec<_>>()[..] {
             [only] if holds_folders && !names_a_task(only) => {
-                (base, files) = (format!("{base}{only}/"), inside.into_iter().map(|(_, file)| file).collect());
+                (base, files) = (
+                    format!("{base}{only}/"),
+                    inside.into_iter().map(|(_, file)| file).collect(),
+                );
             }
-            [_, _, ..] if holds_folders && (are_splits || tasks_are_inside) && !base.contains(FOLDER) => {
+            [_, _, ..]
+                if holds_folders && (are_splits || tasks_are_inside) && !base.contains(FOLDER) =>
+            {
                 (base, files) = (
                     format!("{base}{FOLDER}/"),
-                    inside.into_iter().map(|(outer, file)| File { outer, ..file }).collect(),
+                    inside
+                        .into_iter()
+                        .map(|(outer, file)| File { outer, ..file })
+                        .collect(),
                 );
             }
             [_, _, ..] if tasks_are_inside && !are_splits => {
@@ -101,7 +135,10 @@ pub(super) fn find(paths: &[String], names_a_task: impl Fn(&str) -> bool) -> Vec
             }
             _ => {
                 let alone = folders.len() == 1;
-                return folders.into_iter().flat_map(|(name, files)| in_folder(&base, name, files, alone)).collect();
+                return folders
+                    .into_iter()
+                    .flat_map(|(name, files)| in_folder(&base, name, files, alone))
+                    .collect();
             }
         }
     }
@@ -110,12 +147,19 @@ pub(super) fn find(paths: &[String], names_a_task: impl Fn(&str) -> bool) -> Vec
 impl Group {
     fn new(name: String, folder: &str, files: &[File<'_>], is_whole_folder: bool) -> Self {
         Self {
-            name: if name.is_empty() { "image".to_owned() } else { name },
+            name: if name.is_empty() {
+                "image".to_owned()
+            } else {
+                name
+            },
             folder: folder.to_owned(),
             outers: files.iter().map(|file| file.outer.to_owned()).collect(),
             stems: files.iter().map(|file| file.stem.to_owned()).collect(),
             paths: files.iter().map(|file| file.path.to_owned()).collect(),
-            extension: if files.iter().all(|file| file.extension == files[0].extension) {
+            extension: if files
+                .iter()
+                .all(|file| file.extension == files[0].extension)
+            {
                 files[0].extension
             } else {
                 "*"
@@ -127,8 +171,14 @@ impl Group {
 }
 
 fn in_folder(base: &str, name: &str, mut files: Vec<File<'_>>, alone: bool) -> Vec<Group> {
-    let folder = if name.is_empty() { base.to_owned() } else { format!("{base}{name}/") };
-    let group = |name: String, files: &[File<'_>], is_whole_folder| Group::new(name, &folder, files, is_whole_folder);
+    let folder = if name.is_empty() {
+        base.to_owned()
+    } else {
+        format!("{base}{name}/")
+    };
+    let group = |name: String, files: &[File<'_>], is_whole_folder| {
+        Group::new(name, &folder, files, is_whole_folder)
+    };
     let is_default = base.is_empty() && !name.is_empty();
     let layout = Folders::new(files.clone().into_iter().map(|file| file.stem));
     let all = files.len();
@@ -136,14 +186,36 @@ fn in_folder(base: &str, name: &str, mut files: Vec<File<'_>>, alone: bool) -> V
     if files.is_empty() {
         return Vec::new();
     }
-    if is_default && (files.len() < all || files.iter().any(|file| layout::id_of(file.stem, false) != file.stem)) {
-        let stems = files.iter().map(|file| layout::id_of(file.stem, false)).collect();
-        return vec![Group { stems, is_settled: true, ..group(name.to_owned(), &files, true) }];
+    if is_default
+        && (files.len() < all
+            || files
+                .iter()
+                .any(|file| layout::id_of(file.stem, false) != file.stem))
+    {
+        let stems = files
+            .iter()
+            .map(|file| layout::id_of(file.stem, false))
+            .collect();
+        return vec![Group {
+            stems,
+            is_settled: true,
+            ..group(name.to_owned(), &files, true)
+        }];
     }
     // Only a folder that has to hold every task is searched for their names in less usual places.
-    let ends_in_number = files.iter().any(|file| after_last_number(file.stem).1.is_empty());
-    let rules = [after_last_number as Rule, after_first_number, before_first_number];
-    match rules.into_iter().take(if alone && ends_in_number { 3 } else { 1 }).find_map(|rule| variants(&files, rule)) {
+    let ends_in_number = files
+        .iter()
+        .any(|file| after_last_number(file.stem).1.is_empty());
+    let rules = [
+        after_last_number as Rule,
+        after_first_number,
+        before_first_number,
+    ];
+    match rules
+        .into_iter()
+        .take(if alone && ends_in_number { 3 } else { 1 })
+        .find_map(|rule| variants(&files, rule))
+    {
         None => vec![group(name.to_owned(), &files, is_default)],
         Some(variants) => {
             let repeats = |mark: &str| variants.keys().filter(|key| key.0 == mark).count() > 1;
@@ -158,7 +230,10 @@ fn in_folder(base: &str, name: &str, mut files: Vec<File<'_>>, alone: bool) -> V
                     .collect::<Vec<_>>()
                     .join("_")
             };
-            variants.iter().map(|(&key, files)| group(task_name(key), files, false)).collect()
+            variants
+                .iter()
+                .map(|(&key, files)| group(task_name(key), files, false))
+                .collect()
         }
     }
 }
@@ -169,9 +244,9 @@ type Rule = fn(&str) -> (&str, &str);
 /// Where each word of a file's name that is all digits starts and ends.
 fn numbers(stem: &str) -> impl Iterator<Item = (usize, usize)> {
     let name = stem.rfind('/').map_or(0, |slash| slash + 1);
-    let words = stem[name..]
-        .split(SEPARATORS)
-        .scan(name, |start, word| Some((std::mem::replace(start, *start + word.len() + 1), word)));
+    let words = stem[name..].split(SEPARATORS).scan(name, |start, word| {
+        Some((std::mem::replace(start, *start + word.len() + 1), word))
+    });
     words
         .filter(|(_, word)| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit()))
         .map(|(start, word)| (start, start + word.len()))
@@ -183,19 +258,36 @@ fn after_last_number(stem: &str) -> (&str, &str) {
 
 fn after_first_number(stem: &str) -> (&str, &str) {
     let split = numbers(stem).next().map(|number| stem.split_at(number.1));
-    split.filter(|(_, mark)| mark.contains(char::is_alphabetic)).unwrap_or((stem, ""))
+    split
+        .filter(|(_, mark)| mark.contains(char::is_alphabetic))
+        .unwrap_or((stem, ""))
 }
 
 fn before_first_number(stem: &str) -> (&str, &str) {
-    let (mark, sample) =
-        stem.split_at(numbers(stem).next().filter(|_| !stem.contains('/')).map_or(0, |number| number.0));
+    let (mark, sample) = stem.split_at(
+        numbers(stem)
+            .next()
+            .filter(|_| !stem.contains('/'))
+            .map_or(0, |number| number.0),
+    );
     (sample, mark)
 }
 
 /// The files by their mark and extension, if `rule` finds a few marks that the same samples have.
-fn variants<'a>(files: &[File<'a>], rule: Rule) -> Option<BTreeMap<(&'a str, &'static str), Vec<File<'a>>>> {
+fn variants<'a>(
+    files: &[File<'a>],
+    rule: Rule,
+) -> Option<BTreeMap<(&'a str, &'static str), Vec<File<'a>>>> {
     let mut variants = BTreeMap::<_, Vec<_>>::new();
-    files.iter().for_each(|file| variants.entry((rule(file.stem).1, file.extension)).or_default().push(*file));
-    let samples: BTreeSet<_> = files.iter().map(|file| (file.outer, rule(file.stem).0)).collect();
+    files.iter().for_each(|file| {
+        variants
+            .entry((rule(file.stem).1, file.extension))
+            .or_default()
+            .push(*file)
+    });
+    let samples: BTreeSet<_> = files
+        .iter()
+        .map(|file| (file.outer, rule(file.stem).0))
+        .collect();
     (variants.len() <= MOST_VARIANTS && samples.len() < files.len()).then_some(variants)
 }

@@ -8,12 +8,12 @@ use super::epoch::{Loader, Plan};
 use super::join::joined;
 use super::order::{Ordering, Sampling};
 use super::state::LoaderState;
-use crate::base::digest::{self, Digest};
-use crate::base::error::{Error, Result};
-use crate::base::rank::Rank;
-use crate::collate::Collator;
+use crate::batch::Collator;
 use crate::dataset::Loading;
+use crate::error::{Error, Result};
 use crate::reader::MultiTaskReader;
+use crate::runtime::digest::{self, Digest};
+use crate::runtime::rank::Rank;
 
 /// Settings for a [`Loader`], from [`MultiTaskReader::loader`].
 #[derive(Clone, Debug)]
@@ -65,7 +65,11 @@ impl LoaderBuilder {
 
     /// Shuffles each epoch, and seeds both that and the transforms.
     pub fn shuffle(self, seed: u64) -> Self {
-        Self { shuffle: true, seed, ..self }
+        Self {
+            shuffle: true,
+            seed,
+            ..self
+        }
     }
 
     /// Seeds the transforms and weighted draws, without shuffling. Default: 0.
@@ -75,7 +79,10 @@ impl LoaderBuilder {
 
     /// Makes an epoch `draws` samples drawn with replacement, by a weight for each sample of each joined dataset.
     pub fn weighted(self, weights: impl Into<Vec<f64>>, draws: usize) -> Self {
-        Self { weights: Some((weights.into(), draws)), ..self }
+        Self {
+            weights: Some((weights.into(), draws)),
+            ..self
+        }
     }
 
     /// Appends another dataset, with its own transforms and normalization.
@@ -88,7 +95,10 @@ impl LoaderBuilder {
 
     /// Whether each batch holds samples of one stored size. Their sizes are found once and cached with the statistics.
     pub fn group_by_size(self, group_by_size: bool) -> Self {
-        Self { group_by_size, ..self }
+        Self {
+            group_by_size,
+            ..self
+        }
     }
 
     /// Whether the samples that do not fill a batch on every rank are left out.
@@ -100,48 +110,72 @@ impl LoaderBuilder {
     ///
     /// If the last step leaves a rank nothing, it repeats a sample from the start of the epoch.
     pub fn rank(self, rank: Rank) -> Self {
-        Self { rank, each_once: false, ..self }
+        Self {
+            rank,
+            each_once: false,
+            ..self
+        }
     }
 
     /// Takes this rank's share for evaluation: every sample comes exactly once, and some ranks may have a batch less.
     pub fn evaluation_rank(self, rank: Rank) -> Self {
-        Self { rank, each_once: true, ..self }
+        Self {
+            rank,
+            each_once: true,
+            ..self
+        }
     }
 
     /// Whether a corrupt sample keeps its slot, as zeros and fully masked, and is reported by [`Batch::skipped`](crate::Batch::skipped).
     ///
     /// Every task then has a mask, and statistics leave bad files out. A failed disk or network is still an error.
     pub fn skip_corrupt(self, skip_corrupt: bool) -> Self {
-        Self { skip_corrupt, ..self }
+        Self {
+            skip_corrupt,
+            ..self
+        }
     }
 
     /// The number of worker threads. 0 keeps the reader's.
     pub fn threads(self, threads: usize) -> Self {
-        Self { threads: if threads == 0 { self.threads } else { threads }, ..self }
+        Self {
+            threads: if threads == 0 { self.threads } else { threads },
+            ..self
+        }
     }
 
     /// The most batches that are ready or being made. Default: enough to give every thread a sample, and one more.
     pub fn prefetch(self, batches: usize) -> Self {
-        Self { prefetch: Some(batches), ..self }
+        Self {
+            prefetch: Some(batches),
+            ..self
+        }
     }
 
     /// Where batches are delivered. Workers upload them, and each is complete when it is handed over.
     pub fn device(self, device: &Device) -> Self {
-        Self { device: device.clone(), ..self }
+        Self {
+            device: device.clone(),
+            ..self
+        }
     }
 
     /// Whether tasks that are not resampled cross to the device in their stored dtype and are normalized there.
     ///
     /// The values are the same either way. Default: on every device but the CPU.
     pub fn finish_on_device(self, finish_on_device: bool) -> Self {
-        Self { finish_on_device: Some(finish_on_device), ..self }
+        Self {
+            finish_on_device: Some(finish_on_device),
+            ..self
+        }
     }
 
     /// Checks the settings and finds the statistics.
     pub fn build(self) -> Result<Loader> {
         if self.batch_size == 0 || self.prefetch == Some(0) {
             return Err(
-                Error::config("neither the batch size nor the prefetch depth can be 0").with_help("give at least 1")
+                Error::config("neither the batch size nor the prefetch depth can be 0")
+                    .with_help("give at least 1"),
             );
         }
         let items = self.readers.iter().map(MultiTaskReader::len).sum();
@@ -150,20 +184,50 @@ impl LoaderBuilder {
             None if self.shuffle => Sampling::Shuffled,
             None => Sampling::InOrder,
         };
-        let sizes_of = |reader: &MultiTaskReader| reader.measure(self.skip_corrupt).sizes(&reader.samples);
+        let sizes_of =
+            |reader: &MultiTaskReader| reader.measure(self.skip_corrupt).sizes(&reader.samples);
         let sizes = self
             .group_by_size
-            .then(|| self.readers.iter().map(sizes_of).collect::<Result<Vec<_>>>())
+            .then(|| {
+                self.readers
+                    .iter()
+                    .map(sizes_of)
+                    .collect::<Result<Vec<_>>>()
+            })
             .transpose()?
             .map(|sizes| sizes.concat());
-        let Self { batch_size, seed, drop_last, rank, each_once, threads, .. } = self;
-        let ordering = Ordering { items, sampling, seed, sizes, batch_size, drop_last, rank, each_once };
+        let Self {
+            batch_size,
+            seed,
+            drop_last,
+            rank,
+            each_once,
+            threads,
+            ..
+        } = self;
+        let ordering = Ordering {
+            items,
+            sampling,
+            seed,
+            sizes,
+            batch_size,
+            drop_last,
+            rank,
+            each_once,
+        };
 
-        let recipes =
-            self.readers.iter().map(|reader| reader.recipe(self.skip_corrupt).cloned()).collect::<Result<Vec<_>>>()?;
+        let recipes = self
+            .readers
+            .iter()
+            .map(|reader| reader.recipe(self.skip_corrupt).cloned())
+            .collect::<Result<Vec<_>>>()?;
         let recipes = joined(&recipes, self.skip_corrupt || recipes.len() > 1)?;
         let stage = self.finish_on_device.unwrap_or(!self.device.is_cpu());
-        let dataset = self.readers.iter().try_fold(Digest::default(), identify)?.finish();
+        let dataset = self
+            .readers
+            .iter()
+            .try_fold(Digest::default(), identify)?
+            .finish();
         let start = LoaderState {
             version: 1,
             dataset: format!("{dataset:016x}"),
@@ -174,7 +238,11 @@ impl LoaderBuilder {
         };
         Ok(Loader(Arc::new(Plan {
             collator: Collator::new(recipes, self.device, stage, seed, self.skip_corrupt),
-            samples: self.readers.iter().map(|reader| reader.samples.clone()).collect(),
+            samples: self
+                .readers
+                .iter()
+                .map(|reader| reader.samples.clone())
+                .collect(),
             prefetch: self.prefetch.unwrap_or(threads.div_ceil(batch_size) + 1),
             ordering,
             threads,
@@ -211,9 +279,16 @@ fn identify(digest: Digest, reader: &MultiTaskReader) -> Result<Digest> {
     let dataset = reader.dataset();
     let mut digest = digest.number(dataset.digest_of(&reader.samples));
     for sample in [reader.samples[0], reader.samples[reader.len() - 1]] {
-        let stored =
-            |&task: &usize| dataset.graph.inputs[task].is_empty() && dataset.index.file(task, sample).is_some();
-        let task = dataset.graph.references.iter().chain(&dataset.graph.order).copied().find(stored);
+        let stored = |&task: &usize| {
+            dataset.graph.inputs[task].is_empty() && dataset.index.file(task, sample).is_some()
+        };
+        let task = dataset
+            .graph
+            .references
+            .iter()
+            .chain(&dataset.graph.order)
+            .copied()
+            .find(stored);
         digest = match task.map(|task| Loading::new(dataset, sample).stored(task)) {
             Some(Ok(Some(array))) => digest.number(digest::of_bytes(array.bytes())),
             Some(Err(error)) if !error.is_bad_data() => return Err(error),

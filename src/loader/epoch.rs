@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use super::order::{Ordering, Schedule, Turn};
 use super::state::LoaderState;
 use super::workers::Pool;
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::collate::{Assembly, Batch, Collator, Entry};
+use crate::batch::{Assembly, Batch, Collator, Entry};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(super) struct Plan {
     pub collator: Arc<Collator>,
@@ -26,7 +26,11 @@ impl Plan {
         while place >= self.samples[dataset].len() {
             (dataset, place) = (dataset + 1, place - self.samples[dataset].len());
         }
-        Entry { dataset, sample: self.samples[dataset][place], occurrence }
+        Entry {
+            dataset,
+            sample: self.samples[dataset][place],
+            occurrence,
+        }
     }
 }
 
@@ -52,7 +56,13 @@ pub struct Loader(pub(super) Arc<Plan>);
 impl Loader {
     /// This rank's batches of an epoch. The threads start on them at once.
     pub fn epoch(&self, epoch: u64) -> Epoch {
-        self.start(epoch, self.0.ordering.schedule(epoch, 0).expect("every epoch has a start"))
+        self.start(
+            epoch,
+            self.0
+                .ordering
+                .schedule(epoch, 0)
+                .expect("every epoch has a start"),
+        )
     }
 
     /// The rest of the epoch that `state` is in. Nothing before it is read.
@@ -60,33 +70,60 @@ impl Loader {
     /// Threads, ranks and, unless batches are grouped by size, the batch size may differ from the run that saved it.
     pub fn resume(&self, state: &LoaderState) -> Result<Epoch> {
         state.check_against(&self.0.start)?;
-        let schedule =
-            usize::try_from(state.position).ok().and_then(|position| self.0.ordering.schedule(state.epoch, position));
+        let schedule = usize::try_from(state.position)
+            .ok()
+            .and_then(|position| self.0.ordering.schedule(state.epoch, position));
         let misplaced = || {
-            Error::new(ErrorKind::State, format!("no batch starts at position {}", state.position))
-                .with_help("start a new epoch")
+            Error::new(
+                ErrorKind::State,
+                format!("no batch starts at position {}", state.position),
+            )
+            .with_help("start a new epoch")
         };
         Ok(self.start(state.epoch, schedule.ok_or_else(misplaced)?))
     }
 
     fn start(&self, epoch: u64, schedule: Schedule) -> Epoch {
         let (plan, schedule) = (self.0.clone(), Arc::new(schedule));
-        let (state, batches) = (LoaderState { epoch, ..plan.start.clone() }, schedule.clone());
+        let (state, batches) = (
+            LoaderState {
+                epoch,
+                ..plan.start.clone()
+            },
+            schedule.clone(),
+        );
         let assemble = move |step| {
             Assembly::new(
                 plan.collator.clone(),
                 epoch,
-                batches.batch(step).into_iter().map(|turn| plan.entry(turn)).collect(),
+                batches
+                    .batch(step)
+                    .into_iter()
+                    .map(|turn| plan.entry(turn))
+                    .collect(),
             )
         };
         let pool = Pool::start(schedule.len, self.0.threads, self.0.prefetch, assemble);
-        Epoch { pool, schedule, state, steps: 0, failed: false, waited: Duration::ZERO, skipped: 0 }
+        Epoch {
+            pool,
+            schedule,
+            state,
+            steps: 0,
+            failed: false,
+            waited: Duration::ZERO,
+            skipped: 0,
+        }
     }
 }
 
 impl fmt::Debug for Loader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Plan { ordering, threads, prefetch, .. } = &*self.0;
+        let Plan {
+            ordering,
+            threads,
+            prefetch,
+            ..
+        } = &*self.0;
         write!(
             f,
             "Loader({} samples in batches of {}, {threads} threads, prefetch {prefetch})",
@@ -114,7 +151,9 @@ impl Epoch {
     /// Right after an error it is before the batch that failed, so that resuming tries it again.
     pub fn state(&self) -> LoaderState {
         LoaderState {
-            position: self.schedule.position_after(self.steps - usize::from(self.failed)) as u64,
+            position: self
+                .schedule
+                .position_after(self.steps - usize::from(self.failed)) as u64,
             ..self.state.clone()
         }
     }
@@ -157,6 +196,9 @@ impl std::iter::FusedIterator for Epoch {}
 
 impl fmt::Debug for Epoch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Epoch").field("state", &self.state()).field("batches_left", &self.len()).finish()
+        f.debug_struct("Epoch")
+            .field("state", &self.state())
+            .field("batches_left", &self.len())
+            .finish()
     }
 }

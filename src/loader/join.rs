@@ -4,17 +4,33 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::base::error::{Error, Result};
-use crate::collate::{Output, Recipe};
+use crate::batch::{Output, Recipe};
+use crate::error::{Error, Result};
 use crate::task::Task;
 
 /// What has to agree for two datasets' tasks to share a tensor.
 fn delivered_as(task: &Task) -> String {
-    let order = if task.delivery.reversed { "channels first and reversed" } else { "channels first" };
-    let layout = if task.delivery.channels_first && !task.has_indices() { order } else { "channels last" };
+    let order = if task.delivery.reversed {
+        "channels first and reversed"
+    } else {
+        "channels first"
+    };
+    let layout = if task.delivery.channels_first && !task.has_indices() {
+        order
+    } else {
+        "channels last"
+    };
     let what = match task.classes() {
-        Some(classes) => format!("{:?} of the classes {}", classes.format(), classes.names().join(", ")),
-        None => format!("{} channels{}", task.channels(), if task.is_image() { "" } else { " and no image" }),
+        Some(classes) => format!(
+            "{:?} of the classes {}",
+            classes.format(),
+            classes.names().join(", ")
+        ),
+        None => format!(
+            "{} channels{}",
+            task.channels(),
+            if task.is_image() { "" } else { " and no image" }
+        ),
     };
     format!("{what}, {}, {layout}", task.dtype)
 }
@@ -23,24 +39,37 @@ fn delivered_as(task: &Task) -> String {
 pub(super) fn joined(recipes: &[Arc<Recipe>], fills: bool) -> Result<Vec<Arc<Recipe>>> {
     let mut all = IndexMap::<&str, Output>::new();
     for output in recipes.iter().flat_map(|recipe| &recipe.outputs) {
-        all.entry(output.task.name()).or_insert_with(|| output.clone()).masked |=
-            output.masked || output.task.is_masked(fills);
+        all.entry(output.task.name())
+            .or_insert_with(|| output.clone())
+            .masked |= output.masked || output.task.is_masked(fills);
     }
     let with_all = |recipe: &Arc<Recipe>| {
         let output = |first: &Output| {
-            let output = match recipe.outputs.iter().find(|own| own.task.name() == first.task.name()) {
+            let output = match recipe
+                .outputs
+                .iter()
+                .find(|own| own.task.name() == first.task.name())
+            {
                 Some(own) => own.clone(),
                 None => first.clone(),
             };
             let (found, expected) = (delivered_as(&output.task), delivered_as(&first.task));
             if found != expected {
-                return Err(Error::config(format!("one dataset delivers it as {expected}, and another as {found}"))
-                    .in_task(first.task.name())
-                    .with_help("make the two agree, or give them different names"));
+                return Err(Error::config(format!(
+                    "one dataset delivers it as {expected}, and another as {found}"
+                ))
+                .in_task(first.task.name())
+                .with_help("make the two agree, or give them different names"));
             }
-            Ok(Output { masked: first.masked, ..output })
+            Ok(Output {
+                masked: first.masked,
+                ..output
+            })
         };
-        Ok(Arc::new(Recipe { outputs: all.values().map(output).collect::<Result<_>>()?, ..Recipe::clone(recipe) }))
+        Ok(Arc::new(Recipe {
+            outputs: all.values().map(output).collect::<Result<_>>()?,
+            ..Recipe::clone(recipe)
+        }))
     };
     recipes.iter().map(with_all).collect()
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use crate::base::{digest::Digest, random::Random, rank::Rank};
+use crate::runtime::digest::Digest;
+use crate::runtime::random::Random;
+use crate::runtime::rank::Rank;
 
 /// One turn of an item, which is a sample's place in all joined datasets.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,9 +59,10 @@ impl Ordering {
         let digest = match &self.sampling {
             Sampling::InOrder => Digest::default().text("in order"),
             Sampling::Shuffled => Digest::default().text("shuffled"),
-            Sampling::Weighted { sums, draws } => {
-                Digest::default().text("weighted").number(*draws as u64).numbers(sums.iter().map(|sum| sum.to_bits()))
-            }
+            Sampling::Weighted { sums, draws } => Digest::default()
+                .text("weighted")
+                .number(*draws as u64)
+                .numbers(sums.iter().map(|sum| sum.to_bits())),
         };
         match &self.sizes {
             Some(sizes) => digest
@@ -73,7 +76,14 @@ impl Ordering {
     fn turns(&self, epoch: u64) -> Vec<Turn> {
         // Hashed together: `seed + epoch` would give neighbouring seeds the same orders.
         let mut random = Random::new(&Digest::default().text("order").numbers([self.seed, epoch]));
-        let once = || (0..self.items as u32).map(|item| Turn { item, occurrence: 0 }).collect::<Vec<_>>();
+        let once = || {
+            (0..self.items as u32)
+                .map(|item| Turn {
+                    item,
+                    occurrence: 0,
+                })
+                .collect::<Vec<_>>()
+        };
         match &self.sampling {
             Sampling::InOrder => once(),
             Sampling::Shuffled => {
@@ -86,7 +96,13 @@ impl Ordering {
                 let draw = |_| {
                     let point = random.uniform(0.0, total).min(total.next_down());
                     let item = sums.partition_point(|&sum| sum <= point) as u32;
-                    Turn { item, occurrence: *seen.entry(item).and_modify(|count| *count += 1).or_insert(0) }
+                    Turn {
+                        item,
+                        occurrence: *seen
+                            .entry(item)
+                            .and_modify(|count| *count += 1)
+                            .or_insert(0),
+                    }
                 };
                 (0..*draws).map(draw).collect()
             }
@@ -95,7 +111,8 @@ impl Ordering {
 
     /// The turns in groups of one size, each as soon as it is full, and where the groups end.
     fn grouped(&self, turns: Vec<Turn>, sizes: &[[u64; 2]]) -> (Vec<Turn>, Vec<usize>) {
-        let (mut waiting, mut grouped, mut ends) = (IndexMap::<_, Vec<Turn>>::new(), Vec::new(), Vec::new());
+        let (mut waiting, mut grouped, mut ends) =
+            (IndexMap::<_, Vec<Turn>>::new(), Vec::new(), Vec::new());
         let mut close = |group: &mut Vec<Turn>| {
             grouped.append(group);
             ends.push(grouped.len());
@@ -107,7 +124,10 @@ impl Ordering {
                 close(group);
             }
         }
-        waiting.values_mut().filter(|group| !group.is_empty() && !self.drop_last).for_each(close);
+        waiting
+            .values_mut()
+            .filter(|group| !group.is_empty() && !self.drop_last)
+            .for_each(close);
         (grouped, ends)
     }
 
@@ -118,14 +138,26 @@ impl Ordering {
             None => (turns, None, position, self.batch_size),
             Some(sizes) => {
                 let (turns, ends) = self.grouped(turns, sizes);
-                let first = if position == 0 { 0 } else { ends.binary_search(&position).ok()? + 1 };
+                let first = if position == 0 {
+                    0
+                } else {
+                    ends.binary_search(&position).ok()? + 1
+                };
                 (turns, Some(ends), first, 1)
             }
         };
-        let left = group_ends.as_ref().map_or(turns.len(), Vec::len).checked_sub(first_share)?;
+        let left = group_ends
+            .as_ref()
+            .map_or(turns.len(), Vec::len)
+            .checked_sub(first_share)?;
         let per_step = shares_per_batch.saturating_mul(self.rank.size());
-        let steps = if self.drop_last { left / per_step } else { left.div_ceil(per_step) };
-        let sits_out = self.each_once && steps > 0 && left - (steps - 1) * per_step <= self.rank.index();
+        let steps = if self.drop_last {
+            left / per_step
+        } else {
+            left.div_ceil(per_step)
+        };
+        let sits_out =
+            self.each_once && steps > 0 && left - (steps - 1) * per_step <= self.rank.index();
         Some(Schedule {
             turns,
             group_ends,
@@ -145,7 +177,9 @@ impl Schedule {
 
     /// The position in the global order where a share starts.
     fn start_of(&self, share: usize) -> usize {
-        self.group_ends.as_ref().map_or(share, |ends| share.checked_sub(1).map_or(0, |before| ends[before]))
+        self.group_ends.as_ref().map_or(share, |ends| {
+            share.checked_sub(1).map_or(0, |before| ends[before])
+        })
     }
 
     fn first_share_of(&self, step: usize) -> usize {
@@ -164,13 +198,20 @@ impl Schedule {
         let turns_of = |share: usize| &self.turns[self.start_of(share)..self.start_of(share + 1)];
         let own = self.first_share_of(step) + self.rank.index()..self.first_share_of(step + 1);
         if !own.is_empty() {
-            return own.step_by(self.rank.size()).flat_map(turns_of).copied().collect();
+            return own
+                .step_by(self.rank.size())
+                .flat_map(turns_of)
+                .copied()
+                .collect();
         }
         // Nothing is left for this rank, but it has to keep step with the others: the order starts over.
         let lap = (own.start / self.shares()) as u32;
         turns_of(own.start % self.shares())
             .iter()
-            .map(|turn| Turn { occurrence: turn.occurrence.wrapping_sub(lap << 16), ..*turn })
+            .map(|turn| Turn {
+                occurrence: turn.occurrence.wrapping_sub(lap << 16),
+                ..*turn
+            })
             .collect()
     }
 }

@@ -1,11 +1,13 @@
 //! Where a loader is, in a form that can be saved.
 
-use std::{fmt, str::FromStr};
+use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::{keys, limits::Limits, text};
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::{keys, text};
+use crate::limits::Limits;
 
 /// How far an epoch has been consumed. It prints as one line of JSON, parses back, and works with serde.
 ///
@@ -41,14 +43,18 @@ impl LoaderState {
                 "the state is of another dataset, or of other samples of it".to_owned()
             }
             _ if self.seed != loader.seed => {
-                format!("the state has the seed {}, but the loader has {}", self.seed, loader.seed)
+                format!(
+                    "the state has the seed {}, but the loader has {}",
+                    self.seed, loader.seed
+                )
             }
             _ if self.order != loader.order => {
                 "the state is of another order: shuffling, weights or grouping differ".to_owned()
             }
             _ => return Ok(()),
         };
-        Err(Error::new(ErrorKind::State, cause).with_help("build the loader as it was, or start a new epoch"))
+        Err(Error::new(ErrorKind::State, cause)
+            .with_help("build the loader as it was, or start a new epoch"))
     }
 }
 
@@ -68,8 +74,11 @@ impl FromStr for LoaderState {
             .map_or(Ok(()), keys::check_version)
             .map_err(|error| error.within("the loader's state"))?;
         serde_json::from_value(document).map_err(|error| {
-            Error::new(ErrorKind::State, format!("this is not a loader's state: {error}"))
-                .with_help("give what `Epoch::state` printed")
+            Error::new(
+                ErrorKind::State,
+                format!("this is not a loader's state: {error}"),
+            )
+            .with_help("give what `Epoch::state` printed")
         })
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use crate::base::error::{Error, Result};
-use crate::base::parallel::guarded;
-use crate::collate::{Assembly, Batch};
+use crate::batch::{Assembly, Batch};
+use crate::error::{Error, Result};
+use crate::runtime::threads::guarded;
 
 /// Whoever writes the last sample of a batch finishes it, so memory depends on the prefetch depth and not on threads.
 pub(super) struct Pool {
@@ -46,7 +46,10 @@ impl Shared {
                 && queue.started < self.batches
                 && queue.started - queue.taken >= self.prefetch
         };
-        let mut queue = self.room.wait_while(self.queue(), is_full).unwrap_or_else(PoisonError::into_inner);
+        let mut queue = self
+            .room
+            .wait_while(self.queue(), is_full)
+            .unwrap_or_else(PoisonError::into_inner);
         let (assembly, slot) = match queue.open.take() {
             _ if queue.stopped => return None,
             Some(open) => open,
@@ -81,17 +84,32 @@ impl Pool {
         assemble: impl Fn(usize) -> Assembly + Send + Sync + 'static,
     ) -> Self {
         let (queue, room, finished) = Default::default();
-        let shared = Arc::new(Shared { assemble: Box::new(assemble), batches, prefetch, queue, room, finished });
+        let shared = Arc::new(Shared {
+            assemble: Box::new(assemble),
+            batches,
+            prefetch,
+            queue,
+            room,
+            finished,
+        });
         let spawn = || {
             let shared = shared.clone();
-            thread::Builder::new().name("multitask".to_owned()).spawn(move || shared.work())
+            thread::Builder::new()
+                .name("multitask".to_owned())
+                .spawn(move || shared.work())
         };
         // One thread is enough to go on with, if the system refuses more.
-        let threads =
-            spawn().map(|first| [first].into_iter().chain((1..threads).map_while(|_| spawn().ok())).collect());
+        let threads = spawn().map(|first| {
+            [first]
+                .into_iter()
+                .chain((1..threads).map_while(|_| spawn().ok()))
+                .collect()
+        });
         Self {
             threads: threads.map_err(|error| {
-                Error::from(error).within("cannot start a thread").with_help("run fewer threads or processes")
+                Error::from(error)
+                    .within("cannot start a thread")
+                    .with_help("run fewer threads or processes")
             }),
             shared,
         }
@@ -108,7 +126,11 @@ impl Pool {
                 self.shared.room.notify_all();
                 return batch;
             }
-            queue = self.shared.finished.wait(queue).unwrap_or_else(PoisonError::into_inner);
+            queue = self
+                .shared
+                .finished
+                .wait(queue)
+                .unwrap_or_else(PoisonError::into_inner);
         }
     }
 }
@@ -117,6 +139,9 @@ impl Drop for Pool {
     fn drop(&mut self) {
         self.shared.queue().stopped = true;
         self.shared.room.notify_all();
-        self.threads.iter_mut().flat_map(std::mem::take).for_each(|thread| drop(thread.join()));
+        self.threads
+            .iter_mut()
+            .flat_map(std::mem::take)
+            .for_each(|thread| drop(thread.join()));
     }
 }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use candle_core::Device;
 
 use super::view::{MultiTaskReader, Settings};
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::limits::Limits;
-use crate::base::parallel::{self, Progress, Workers};
+use crate::dataset::pack::Pack;
+use crate::dataset::statistics::Statistics;
 use crate::dataset::{Cache, Missing};
-use crate::manifest::{self, Description, Registry, Split};
-use crate::pack::Pack;
-use crate::source::{self, Remote, Source};
-use crate::statistics::Statistics;
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::source::{self, Remote, Source};
+use crate::limits::Limits;
+use crate::reader::manifest::{self, Description, Registry, Split};
+use crate::runtime::threads::{self, Progress, Workers};
 use crate::task::{Normalization, Task};
 use crate::transform::Step;
 
@@ -71,12 +71,18 @@ impl ReaderBuilder {
 
     /// Starts from `multitask.json` in the root.
     pub fn manifest(self) -> Self {
-        Self { manifest: Some(None), ..self }
+        Self {
+            manifest: Some(None),
+            ..self
+        }
     }
 
     /// Starts from a manifest elsewhere. The paths in it are still relative to the root.
     pub fn manifest_file(self, path: impl Into<PathBuf>) -> Self {
-        Self { manifest: Some(Some(path.into())), ..self }
+        Self {
+            manifest: Some(Some(path.into())),
+            ..self
+        }
     }
 
     /// The kinds and steps that the manifest can name.
@@ -110,7 +116,10 @@ impl ReaderBuilder {
 
     /// Appends a step. The steps given to the builder replace all of the manifest's, its splits' included.
     pub fn transform(mut self, step: impl Into<Step>) -> Self {
-        self.description.transforms.get_or_insert_default().push(step.into());
+        self.description
+            .transforms
+            .get_or_insert_default()
+            .push(step.into());
         self
     }
 
@@ -128,32 +137,51 @@ impl ReaderBuilder {
 
     /// Opens only this split. Other splits may then lack files.
     pub fn split(self, name: impl Into<String>) -> Self {
-        Self { split: Some(name.into()), ..self }
+        Self {
+            split: Some(name.into()),
+            ..self
+        }
     }
 
     /// Where tensors are delivered. Default: the CPU.
     pub fn device(self, device: &Device) -> Self {
-        Self { device: device.clone(), ..self }
+        Self {
+            device: device.clone(),
+            ..self
+        }
     }
 
     /// The number of worker threads. Default, and for 0: one per core, or 64 for an object store.
     pub fn threads(self, threads: usize) -> Self {
-        Self { threads: Some(threads).filter(|&threads| threads > 0), ..self }
+        Self {
+            threads: Some(threads).filter(|&threads| threads > 0),
+            ..self
+        }
     }
 
     /// Calls `progress` from worker threads with a long job's name, the items done, and the items in all.
     pub fn progress(self, progress: impl Fn(&str, usize, usize) + Send + Sync + 'static) -> Self {
-        Self { progress: Some(Arc::new(progress)), ..self }
+        Self {
+            progress: Some(Arc::new(progress)),
+            ..self
+        }
     }
 
     /// Where statistics are cached. Default: `candle-multitask` in the user's cache folder.
     pub fn cache_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cache: Some(Cache(folder.into())), ..self }
+        Self {
+            cache: Some(Cache(folder.into())),
+            ..self
+        }
     }
 
     /// Computes statistics from the data, whatever the cache or a pack holds, and stores none.
     pub fn no_cache(self) -> Self {
-        Self { cache: None, trust_stored: false, ..self }
+        Self {
+            cache: None,
+            trust_stored: false,
+            ..self
+        }
     }
 
     /// The bounds on input.
@@ -181,8 +209,11 @@ impl ReaderBuilder {
     /// The root, the threads and the limits, without reading anything.
     pub(crate) fn connect(&self) -> Result<(Arc<dyn Source>, Workers, Limits)> {
         let source = source::open(&self.root, &self.remote)?;
-        let enough = parallel::cores().max(if source.is_local() { 1 } else { REMOTE_THREADS });
-        let workers = Workers { threads: self.threads.unwrap_or(enough), progress: self.progress.clone() };
+        let enough = threads::cores().max(if source.is_local() { 1 } else { REMOTE_THREADS });
+        let workers = Workers {
+            threads: self.threads.unwrap_or(enough),
+            progress: self.progress.clone(),
+        };
         Ok((source, workers, self.limits))
     }
 
@@ -190,7 +221,9 @@ impl ReaderBuilder {
     pub(crate) fn open(self, faults: Option<&mut Vec<Error>>) -> Result<MultiTaskReader> {
         let (source, workers, limits) = self.connect()?;
         let pack = Pack::open(&source, &limits)?;
-        let read = |path: &Option<PathBuf>| manifest::read(&*source, path.as_deref(), &self.registry, &limits);
+        let read = |path: &Option<PathBuf>| {
+            manifest::read(&*source, path.as_deref(), &self.registry, &limits)
+        };
         let (written, manifest) = self.manifest.as_ref().map(read).transpose()?.unzip();
         let description = written.unwrap_or_default().overridden_by(self.description);
         let settings = Settings {
@@ -202,10 +235,14 @@ impl ReaderBuilder {
             limits,
             device: self.device,
         };
-        MultiTaskReader::assemble(Arc::new(settings), description, self.split, faults).map_err(|error| match manifest {
-            Some(manifest) if matches!(error.kind(), ErrorKind::Config | ErrorKind::Cycle) => error.in_file(manifest),
-            _ => error,
-        })
+        MultiTaskReader::assemble(Arc::new(settings), description, self.split, faults).map_err(
+            |error| match manifest {
+                Some(manifest) if matches!(error.kind(), ErrorKind::Config | ErrorKind::Cycle) => {
+                    error.in_file(manifest)
+                }
+                _ => error,
+            },
+        )
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod builder;
 mod edit;
+pub(crate) mod manifest;
 mod packing;
 mod samples;
 mod statistics;

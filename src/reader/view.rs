@@ -9,16 +9,18 @@ use candle_core::Device;
 use indexmap::IndexMap;
 
 use super::builder::ReaderBuilder;
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::{limits::Limits, parallel::Workers, wording};
-use crate::collate::Recipe;
+use crate::batch::Recipe;
+use crate::dataset::pack::Pack;
+use crate::dataset::statistics::TaskStatistics;
 use crate::dataset::{Cache, Dataset, Missing};
-use crate::manifest::{Description, Split};
-use crate::pack::Pack;
-use crate::representation::Representation;
-use crate::source::Source;
-use crate::statistics::TaskStatistics;
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::source::Source;
+use crate::limits::Limits;
+use crate::reader::manifest::{Description, Split};
+use crate::runtime::threads::Workers;
+use crate::task::Representation;
 use crate::transform::Pipeline;
+use crate::wording;
 
 /// What stays the same when a reader's tasks change.
 pub(crate) struct Settings {
@@ -98,33 +100,52 @@ impl MultiTaskReader {
             &mut found,
         )?;
         // Folders list their files in any order, and the message should not.
-        found.sort_by_key(|fault| (fault.file() == Some(&settings.source.locate("")), fault.headline()));
+        found.sort_by_key(|fault| {
+            (
+                fault.file() == Some(&settings.source.locate("")),
+                fault.headline(),
+            )
+        });
         if let Some(first) = found.first().filter(|_| strict) {
             return Err(first.clone());
         }
-        let kept = |&sample: &u32| description.missing != Some(Missing::Drop) || dataset.is_complete(sample);
+        let kept = |&sample: &u32| {
+            description.missing != Some(Missing::Drop) || dataset.is_complete(sample)
+        };
         let mut splits = IndexMap::new();
         for (name, Split { selection, .. }) in &description.splits {
             match selection
                 .resolve(&dataset.index.ids, &*settings.source, &settings.limits)
                 .map_err(|error| error.within(format!("split {name:?}")))
             {
-                Ok(samples) => drop(splits.insert(name.clone(), samples.into_iter().filter(kept).collect())),
+                Ok(samples) => {
+                    drop(splits.insert(name.clone(), samples.into_iter().filter(kept).collect()))
+                }
                 // Splits that are not in use need not have been downloaded.
-                Err(_) if split.as_ref().is_some_and(|chosen| chosen != name && name != "train") => {}
+                Err(_)
+                    if split
+                        .as_ref()
+                        .is_some_and(|chosen| chosen != name && name != "train") => {}
                 Err(error) if strict => return Err(error),
                 Err(error) => found.push(error),
             }
         }
-        for steps in
-            description.splits.values().filter_map(|split| split.transforms.as_ref()).chain(&description.transforms)
+        for steps in description
+            .splits
+            .values()
+            .filter_map(|split| split.transforms.as_ref())
+            .chain(&description.transforms)
         {
             Pipeline::new(steps.clone())?.check(&dataset.graph.tasks)?;
         }
-        faults.into_iter().for_each(|faults| faults.append(&mut found));
+        faults
+            .into_iter()
+            .for_each(|faults| faults.append(&mut found));
 
-        let (all, delivered): (Arc<[u32]>, _) =
-            ((0..dataset.index.ids.len() as u32).filter(kept).collect(), (0..description.tasks.len()).collect());
+        let (all, delivered): (Arc<[u32]>, _) = (
+            (0..dataset.index.ids.len() as u32).filter(kept).collect(),
+            (0..description.tasks.len()).collect(),
+        );
         let opened = Arc::new(Opened {
             description,
             dataset: Arc::new(dataset),
@@ -146,15 +167,38 @@ impl MultiTaskReader {
     }
 
     pub(crate) fn selecting(&self, split: Option<String>) -> Result<Self> {
-        let Opened { description, all, splits, .. } = &*self.opened;
-        let unknown = |name| wording::unknown(ErrorKind::Missing, "split", name, splits.keys().map(String::as_str));
-        let samples = split.as_deref().map_or(Ok(all), |name| splits.get(name).ok_or_else(|| unknown(name)))?.clone();
+        let Opened {
+            description,
+            all,
+            splits,
+            ..
+        } = &*self.opened;
+        let unknown = |name| {
+            wording::unknown(
+                ErrorKind::Missing,
+                "split",
+                name,
+                splits.keys().map(String::as_str),
+            )
+        };
+        let samples = split
+            .as_deref()
+            .map_or(Ok(all), |name| {
+                splits.get(name).ok_or_else(|| unknown(name))
+            })?
+            .clone();
         let steps = split
             .as_ref()
             .and_then(|name| description.splits[name].transforms.as_ref())
             .or(description.transforms.as_ref());
         let pipeline = Pipeline::new(steps.into_iter().flatten().cloned())?;
-        Ok(Self { split, samples, pipeline, recipe: OnceLock::new(), ..self.clone() })
+        Ok(Self {
+            split,
+            samples,
+            pipeline,
+            recipe: OnceLock::new(),
+            ..self.clone()
+        })
     }
 
     fn checked(self) -> Result<Self> {
@@ -166,15 +210,18 @@ impl MultiTaskReader {
         }
         let example = self.dataset().index.ids.iter().next().unwrap_or_default();
         let (cause, help) = match &self.split {
-            Some(name) if !self.opened.all.is_empty() => {
-                (format!("the split {name:?} has no samples"), format!("ids here look like {example:?}"))
-            }
+            Some(name) if !self.opened.all.is_empty() => (
+                format!("the split {name:?} has no samples"),
+                format!("ids here look like {example:?}"),
+            ),
             _ => (
                 "no sample has all tasks".to_owned(),
                 "let \"files\" give every task the same ids, or see `multitask check`".to_owned(),
             ),
         };
-        Err(Error::new(ErrorKind::Missing, cause).in_file(self.settings.source.locate("")).with_help(help))
+        Err(Error::new(ErrorKind::Missing, cause)
+            .in_file(self.settings.source.locate(""))
+            .with_help(help))
     }
 
     pub(crate) fn dataset(&self) -> &Arc<Dataset> {
@@ -196,7 +243,11 @@ impl MultiTaskReader {
             .into_iter()
             .map(|name| self.dataset().graph.find(name.as_ref()))
             .collect::<Result<indexmap::IndexSet<_>>>()?;
-        Ok(Self { delivered: places.into_iter().collect(), recipe: OnceLock::new(), ..self.clone() })
+        Ok(Self {
+            delivered: places.into_iter().collect(),
+            recipe: OnceLock::new(),
+            ..self.clone()
+        })
     }
 
     /// The number of samples.
@@ -216,12 +267,17 @@ impl MultiTaskReader {
 
     /// Each split's name and number of samples.
     pub fn splits(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.opened.splits.iter().map(|(name, samples)| (name.as_str(), samples.len()))
+        self.opened
+            .splits
+            .iter()
+            .map(|(name, samples)| (name.as_str(), samples.len()))
     }
 
     /// What each task's data means. Unlike [`tasks`](Self::tasks), this never computes statistics.
     pub fn representations(&self) -> impl Iterator<Item = &dyn Representation> {
-        self.delivered.iter().map(|&task| self.dataset().graph.tasks[task].representation())
+        self.delivered
+            .iter()
+            .map(|&task| self.dataset().graph.tasks[task].representation())
     }
 
     /// The ids that lack a task. Under [`Missing::Drop`], those that were dropped from the whole dataset for it.
@@ -232,7 +288,11 @@ impl MultiTaskReader {
         } else {
             self.samples.to_vec()
         };
-        Ok(samples.into_iter().filter(|&sample| !dataset.has(task, sample)).map(|sample| dataset.id(sample)).collect())
+        Ok(samples
+            .into_iter()
+            .filter(|&sample| !dataset.has(task, sample))
+            .map(|sample| dataset.id(sample))
+            .collect())
     }
 
     /// Where tensors are delivered.
@@ -243,7 +303,10 @@ impl MultiTaskReader {
 
 impl fmt::Debug for MultiTaskReader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (root, tasks) = (self.settings.source.locate(""), self.representations().collect::<Vec<_>>());
+        let (root, tasks) = (
+            self.settings.source.locate(""),
+            self.representations().collect::<Vec<_>>(),
+        );
         f.debug_struct("MultiTaskReader")
             .field("root", &root)
             .field("split", &self.split)

@@ -3,10 +3,11 @@
 use candle_core::Tensor;
 
 use super::settings::Task;
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::wording;
-use crate::kernel::{self, Outliers, Scaling};
-use crate::statistics::TaskStatistics;
+use crate::dataset::statistics::TaskStatistics;
+use crate::error::{Error, ErrorKind, Result};
+use crate::task::{Outliers, Scaling};
+use crate::transform::kernel::{self};
+use crate::wording;
 
 /// How values are scaled by a dataset's statistics. In both ways, a result that is not finite becomes 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -43,8 +44,16 @@ impl Task {
     }
 
     /// Sets the normalization and its statistics, if they fit the task.
-    pub fn set_normalization(&mut self, normalization: Normalization, statistics: TaskStatistics) -> Result<()> {
-        let changed = Self { normalization: Some(normalization), statistics: Some(statistics), ..self.clone() };
+    pub fn set_normalization(
+        &mut self,
+        normalization: Normalization,
+        statistics: TaskStatistics,
+    ) -> Result<()> {
+        let changed = Self {
+            normalization: Some(normalization),
+            statistics: Some(statistics),
+            ..self.clone()
+        };
         changed.validate().map_err(self.blame())?;
         changed.scaling_by(normalization)?;
         *self = changed;
@@ -55,22 +64,38 @@ impl Task {
     ///
     /// This and the methods below take a sample or a batch, in the layout that the task is delivered in or channels last.
     pub fn normalize(&self, values: &Tensor) -> Result<Tensor> {
-        self.rescale(values, self.scaling_by(Normalization::MinMax)?, kernel::scale_tensor)
+        self.rescale(
+            values,
+            self.scaling_by(Normalization::MinMax)?,
+            kernel::scale_tensor,
+        )
     }
 
     /// (x − mean) / std, as f32, with the task's rule for outliers.
     pub fn standardize(&self, values: &Tensor) -> Result<Tensor> {
-        self.rescale(values, self.scaling_by(Normalization::Standardization)?, kernel::scale_tensor)
+        self.rescale(
+            values,
+            self.scaling_by(Normalization::Standardization)?,
+            kernel::scale_tensor,
+        )
     }
 
     /// The inverse of [`normalize`](Self::normalize).
     pub fn unnormalize(&self, values: &Tensor) -> Result<Tensor> {
-        self.rescale(values, self.scaling_by(Normalization::MinMax)?, kernel::unscale_tensor)
+        self.rescale(
+            values,
+            self.scaling_by(Normalization::MinMax)?,
+            kernel::unscale_tensor,
+        )
     }
 
     /// The inverse of [`standardize`](Self::standardize).
     pub fn unstandardize(&self, values: &Tensor) -> Result<Tensor> {
-        self.rescale(values, self.scaling_by(Normalization::Standardization)?, kernel::unscale_tensor)
+        self.rescale(
+            values,
+            self.scaling_by(Normalization::Standardization)?,
+            kernel::unscale_tensor,
+        )
     }
 
     /// Undoes whichever normalization a reader delivers the task with, `normalize` steps included.
@@ -80,12 +105,17 @@ impl Task {
 
     /// Whether delivering it takes statistics that it does not have yet.
     pub(crate) fn needs_statistics(&self) -> bool {
-        self.normalization() != Normalization::None && self.statistics.is_none() && self.delivery.fixed.is_none()
+        self.normalization() != Normalization::None
+            && self.statistics.is_none()
+            && self.delivery.fixed.is_none()
     }
 
     /// The normalization that it is delivered with.
     pub(crate) fn scaling(&self) -> Result<Option<Scaling>> {
-        self.delivery.fixed.clone().map_or_else(|| self.scaling_by(self.normalization()), |fixed| Ok(Some(fixed)))
+        self.delivery.fixed.clone().map_or_else(
+            || self.scaling_by(self.normalization()),
+            |fixed| Ok(Some(fixed)),
+        )
     }
 
     fn scaling_by(&self, normalization: Normalization) -> Result<Option<Scaling>> {
@@ -96,26 +126,49 @@ impl Task {
             Normalization::MinMax => (
                 "min and max",
                 figures.min(),
-                figures.max().iter().zip(figures.min()).map(|(max, min)| max - min).collect(),
+                figures
+                    .max()
+                    .iter()
+                    .zip(figures.min())
+                    .map(|(max, min)| max - min)
+                    .collect(),
                 Outliers::Keep,
             ),
-            Normalization::Standardization => ("mean and std", figures.mean(), figures.std().to_vec(), self.outliers),
+            Normalization::Standardization => (
+                "mean and std",
+                figures.mean(),
+                figures.std().to_vec(),
+                self.outliers,
+            ),
         };
         let channels = self.channels();
-        if centre.len() != channels || spread.len() != channels || spread.iter().any(|&spread| spread < 0.0) {
+        if centre.len() != channels
+            || spread.len() != channels
+            || spread.iter().any(|&spread| spread < 0.0)
+        {
             return Err(Error::new(
                 ErrorKind::Statistics,
                 format!("it has no valid {names} for its {channels} channels"),
             )
             .in_task(self.name())
-            .with_help("give it statistics with set_normalization or a file from `multitask stats -o`"));
+            .with_help(
+                "give it statistics with set_normalization or a file from `multitask stats -o`",
+            ));
         }
-        Ok(Some(Scaling { centre: centre.to_vec(), spread, outliers }))
+        Ok(Some(Scaling {
+            centre: centre.to_vec(),
+            spread,
+            outliers,
+        }))
     }
 
     /// Whether a tensor of this shape has the task's channels first, as it is delivered.
     pub(crate) fn has_channels_first(&self, shape: &[usize]) -> bool {
-        self.delivery.channels_first && shape.len().checked_sub(3).is_some_and(|axis| shape[axis] == self.channels())
+        self.delivery.channels_first
+            && shape
+                .len()
+                .checked_sub(3)
+                .is_some_and(|axis| shape[axis] == self.channels())
     }
 
     fn rescale(
@@ -124,10 +177,20 @@ impl Task {
         scaling: Option<Scaling>,
         apply: fn(&Tensor, &Scaling, usize) -> Result<Tensor>,
     ) -> Result<Tensor> {
-        let Some(scaling) = scaling else { return Ok(values.clone()) };
+        let Some(scaling) = scaling else {
+            return Ok(values.clone());
+        };
         let (shape, channels) = (values.dims(), self.channels());
         if self.has_channels_first(shape) {
-            return apply(values, &if self.delivery.reversed { scaling.reversed() } else { scaling }, shape.len() - 3);
+            return apply(
+                values,
+                &if self.delivery.reversed {
+                    scaling.reversed()
+                } else {
+                    scaling
+                },
+                shape.len() - 3,
+            );
         }
         let fits = if self.is_image() {
             channels == 1 || shape.last() == Some(&channels)

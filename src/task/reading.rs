@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::settings::{Layout, Task};
-use crate::format::Pixels;
+use crate::io::format::Pixels;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Reading {
@@ -23,8 +23,15 @@ struct Pictures {
 
 impl Task {
     pub(crate) fn reading(&self, has_pictures: bool) -> Reading {
-        let pictures = has_pictures.then(|| Pictures { exif: self.exif, pixels: self.representation.pixels() });
-        Reading { key: self.key.clone(), layout: self.layout, pictures }
+        let pictures = has_pictures.then(|| Pictures {
+            exif: self.exif,
+            pixels: self.representation.pixels(),
+        });
+        Reading {
+            key: self.key.clone(),
+            layout: self.layout,
+            pictures,
+        }
     }
 }
 
@@ -36,10 +43,14 @@ impl Reading {
     /// Whether both give the same arrays. Labels that are stored as indices are the same with or without `colors`.
     pub fn agrees_with(&self, other: &Self, are_indices: bool) -> bool {
         let plainly = |pictures: Pictures| match pictures.pixels {
-            Pixels::IndicesOrColors if are_indices => Pictures { pixels: Pixels::Indices, ..pictures },
+            Pixels::IndicesOrColors if are_indices => Pictures {
+                pixels: Pixels::Indices,
+                ..pictures
+            },
             _ => pictures,
         };
-        (&self.key, self.layout, self.pictures.map(plainly)) == (&other.key, other.layout, other.pictures.map(plainly))
+        (&self.key, self.layout, self.pictures.map(plainly))
+            == (&other.key, other.layout, other.pictures.map(plainly))
     }
 }
 

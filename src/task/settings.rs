@@ -1,15 +1,16 @@
 //! What a task is made of.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
 use super::normalization::{Delivery, Normalization};
 use crate::array::{Array, Dtype};
-use crate::base::error::{Error, Result};
-use crate::base::{digest::Digest, limits::Limits};
-use crate::kernel::Outliers;
-use crate::representation::{Classes, LabelFormat, MAX_CHANNELS, Representation};
-use crate::statistics::TaskStatistics;
-use crate::values::Units;
+use crate::dataset::statistics::TaskStatistics;
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::runtime::digest::Digest;
+use crate::task::values::Units;
+use crate::task::{Classes, LabelFormat, MAX_CHANNELS, Outliers, Representation};
 
 /// Where the channels of a stored array are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -99,17 +100,26 @@ impl Task {
 
     /// Its files, as a pattern under the root. `{id}` may span folders, and `*` matches any text within a name.
     pub fn with_files(self, pattern: impl Into<String>) -> Self {
-        Self { location: Location::Pattern(pattern.into()), ..self }
+        Self {
+            location: Location::Pattern(pattern.into()),
+            ..self
+        }
     }
 
     /// One array for every sample, in place of files.
     pub fn with_value(self, value: Array) -> Self {
-        Self { location: Location::Constant(value), ..self }
+        Self {
+            location: Location::Constant(value),
+            ..self
+        }
     }
 
     /// The array inside an npz, or a dotted path inside a JSON file.
     pub fn with_key(self, key: impl Into<String>) -> Self {
-        Self { key: Some(key.into()), ..self }
+        Self {
+            key: Some(key.into()),
+            ..self
+        }
     }
 
     /// Whether a photo is turned as its EXIF data says. Default: true.
@@ -154,7 +164,10 @@ impl Task {
 
     /// Its normalization, in place of the reader's default.
     pub fn with_normalization(self, normalization: Normalization) -> Self {
-        Self { normalization: Some(normalization), ..self }
+        Self {
+            normalization: Some(normalization),
+            ..self
+        }
     }
 
     /// What becomes of a standardized value beyond ±10.
@@ -164,7 +177,10 @@ impl Task {
 
     /// Whether `<name>.valid` is delivered. By default it is for kinds with holes, under a fill policy, and in a join.
     pub fn with_mask(self, mask: bool) -> Self {
-        Self { mask: Some(mask), ..self }
+        Self {
+            mask: Some(mask),
+            ..self
+        }
     }
 
     /// Delivers f16 or bf16 in place of f32.
@@ -216,17 +232,23 @@ impl Task {
 
     /// How many elements each delivered pixel has.
     pub(crate) fn elements_per_pixel(&self) -> usize {
-        if self.has_indices() || !self.is_image() { 1 } else { self.channels() }
+        if self.has_indices() || !self.is_image() {
+            1
+        } else {
+            self.channels()
+        }
     }
 
     /// Whether it is delivered as class indices.
     pub(crate) fn has_indices(&self) -> bool {
-        self.classes().is_some_and(|classes| classes.format() == LabelFormat::Indices)
+        self.classes()
+            .is_some_and(|classes| classes.format() == LabelFormat::Indices)
     }
 
     /// Whether it delivers a mask, given whether whole samples of it may be fills.
     pub(crate) fn is_masked(&self, fills: bool) -> bool {
-        self.mask.unwrap_or(fills || self.representation.geometry().holes)
+        self.mask
+            .unwrap_or(fills || self.representation.geometry().holes)
     }
 
     /// Puts the task's name on an error.
@@ -236,7 +258,10 @@ impl Task {
 
     /// All that decides its values, besides files and dependencies. It is complete if its representation has a fingerprint.
     pub(crate) fn settings_digest(&self) -> Digest {
-        let (kind, fingerprint) = (&self.representation, self.representation.fingerprint().unwrap_or_default());
+        let (kind, fingerprint) = (
+            &self.representation,
+            self.representation.fingerprint().unwrap_or_default(),
+        );
         let digest = Digest::default().text(&format!(
             "{kind} {fingerprint} {:?} {:?} {}",
             kind.geometry(),
@@ -244,9 +269,9 @@ impl Task {
             self.reading(true)
         ));
         match &self.location {
-            Location::Constant(value) => {
-                digest.text(&format!("{value:?}")).number(crate::base::digest::of_bytes(value.bytes()))
-            }
+            Location::Constant(value) => digest
+                .text(&format!("{value:?}"))
+                .number(crate::runtime::digest::of_bytes(value.bytes())),
             _ => digest,
         }
     }
@@ -255,7 +280,10 @@ impl Task {
         let (name, channels) = (self.name(), self.channels());
         let refuse = |cause: String, help: &str| Err(Error::config(cause).with_help(help));
         if name.is_empty() || name.ends_with(".valid") || name == "__metadata__" {
-            return refuse("a task cannot have this name".into(), "rename it, and find its files with \"files\"");
+            return refuse(
+                "a task cannot have this name".into(),
+                "rename it, and find its files with \"files\"",
+            );
         }
         if !(1..=MAX_CHANNELS).contains(&channels) {
             return refuse(
@@ -264,7 +292,10 @@ impl Task {
             );
         }
         if !matches!(self.dtype, Dtype::F32 | Dtype::F16 | Dtype::BF16) {
-            return refuse(format!("a task cannot be delivered as {}", self.dtype), "choose f32, f16 or bf16");
+            return refuse(
+                format!("a task cannot be delivered as {}", self.dtype),
+                "choose f32, f16 or bf16",
+            );
         }
         if let Some(classes) = self.classes() {
             if (classes.len(), classes.colors().len()) != (channels, channels) {
@@ -282,11 +313,16 @@ impl Task {
                 );
             }
             if self.normalization() != Normalization::None {
-                return refuse("labels are never normalized".into(), "remove the task's \"normalization\"");
+                return refuse(
+                    "labels are never normalized".into(),
+                    "remove the task's \"normalization\"",
+                );
             }
         }
         self.units.validate(channels)?;
-        self.representation.geometry().validate(channels, self.is_classification())?;
+        self.representation
+            .geometry()
+            .validate(channels, self.is_classification())?;
         self.representation.validate()
     }
 }

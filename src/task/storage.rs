@@ -7,14 +7,14 @@ use candle_core::{Device, Tensor};
 
 use super::settings::{Layout, Task};
 use crate::array::{Array, Dtype, Overflow};
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::wording;
-use crate::format;
-use crate::memory::zeroed;
-use crate::representation::{Domain, LabelFormat};
-use crate::source::{self, File};
-use crate::values::labels::{self, Rules};
-use crate::values::{Units, Values};
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::format;
+use crate::io::source::{self, File};
+use crate::runtime::memory::zeroed;
+use crate::task::values::labels::{self, Rules};
+use crate::task::values::{Units, Values};
+use crate::task::{Domain, LabelFormat};
+use crate::wording;
 
 impl Task {
     /// The values in a file, channels last and not normalized, on the CPU.
@@ -26,13 +26,22 @@ impl Task {
         let load = || {
             self.validate()?;
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            let bytes = source::open(folder, &Default::default())?.read(File::at(&name), self.limits.array())?;
+            let folder = path
+                .parent()
+                .filter(|folder| !folder.as_os_str().is_empty())
+                .unwrap_or(Path::new("."));
+            let bytes = source::open(folder, &Default::default())?
+                .read(File::at(&name), self.limits.array())?;
             let values = self.decode(self.read(&name, bytes)?)?;
             let stored = values.stored();
-            match (self.classes().map(|classes| classes.format()), stored.dtype()) {
+            match (
+                self.classes().map(|classes| classes.format()),
+                stored.dtype(),
+            ) {
                 (Some(LabelFormat::OneHot | LabelFormat::Soft), _) => self.class_scores(&values)?,
-                (_, Dtype::I16 | Dtype::I32) if values.is_plain() => stored.cast(Dtype::I64, Overflow::Wrap)?,
+                (_, Dtype::I16 | Dtype::I32) if values.is_plain() => {
+                    stored.cast(Dtype::I64, Overflow::Wrap)?
+                }
                 (_, dtype) if values.is_plain() && !dtype.is_float() => stored.clone(),
                 _ => values.to_array()?,
             }
@@ -70,7 +79,11 @@ impl Task {
             limits: &self.limits,
         };
         let array = format::read(path, bytes, &options)?;
-        if self.is_chw(&array) { array.transposed(&[1, 2, 0]) } else { Ok(array) }
+        if self.is_chw(&array) {
+            array.transposed(&[1, 2, 0])
+        } else {
+            Ok(array)
+        }
     }
 
     pub(crate) fn decode(&self, stored: Array) -> Result<Values> {
@@ -102,11 +115,17 @@ impl Task {
             if values.are_labels_of(channels) {
                 return Ok(values);
             }
-            let array = if values.is_plain() { values.stored().clone() } else { values.to_array()? };
+            let array = if values.is_plain() {
+                values.stored().clone()
+            } else {
+                values.to_array()?
+            };
             return Rules::default().decode(array, channels, classes.format() == LabelFormat::Soft);
         }
         let values = match (self.representation.geometry().domain, values.shape()) {
-            (Domain::Image, &[height, width]) if channels == 1 => values.reshape([height, width, 1])?,
+            (Domain::Image, &[height, width]) if channels == 1 => {
+                values.reshape([height, width, 1])?
+            }
             (Domain::Image, &[_, _, last]) if last == channels => values,
             (Domain::Image, &[first, _, _]) if first == channels && self.layout == Layout::Hwc => {
                 return wrong(
@@ -122,10 +141,18 @@ impl Task {
             }
             (Domain::Camera, [3, 3]) => values,
             (Domain::Camera, _) => {
-                return wrong("(3, 3)", "store a camera as a 3×3 matrix, or in JSON as fx, fy, cx and cy");
+                return wrong(
+                    "(3, 3)",
+                    "store a camera as a 3×3 matrix, or in JSON as fx, fy, cx and cy",
+                );
             }
             (Domain::Fixed, _) if values.stored().len().is_multiple_of(channels) => values,
-            (Domain::Fixed, _) => return wrong(&format!("a multiple of {channels} elements"), "correct \"channels\""),
+            (Domain::Fixed, _) => {
+                return wrong(
+                    &format!("a multiple of {channels} elements"),
+                    "correct \"channels\"",
+                );
+            }
         };
         if values.are_numbers() && values.channels() == channels {
             Ok(values)
@@ -148,7 +175,11 @@ impl Task {
             let stored = stored?;
             if let Ok(found) = self.decode(stored.clone())
                 && found.shape() == values.shape()
-                && found.to_f32()?.iter().zip(&wanted).all(|(a, b)| a == b || a.is_nan() && b.is_nan())
+                && found
+                    .to_f32()?
+                    .iter()
+                    .zip(&wanted)
+                    .all(|(a, b)| a == b || a.is_nan() && b.is_nan())
             {
                 return Ok(stored);
             }
@@ -167,15 +198,21 @@ impl Task {
         } else {
             values.read(0, &mut scores);
         }
-        scores.iter_mut().filter(|score| score.is_nan()).for_each(|score| *score = 0.0);
+        scores
+            .iter_mut()
+            .filter(|score| score.is_nan())
+            .for_each(|score| *score = 0.0);
         Array::new::<f32>(scores, [height, width, classes])
     }
 }
 
 fn refuse_empty(shape: &[usize]) -> Result<()> {
     if shape.contains(&0) {
-        return Err(Error::shape(format!("the array is empty: its shape is {}", wording::shape(shape)))
-            .with_help("export it again, or remove the file"));
+        return Err(Error::shape(format!(
+            "the array is empty: its shape is {}",
+            wording::shape(shape)
+        ))
+        .with_help("export it again, or remove the file"));
     }
     Ok(())
 }

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::base::error::{Error, Result};
-use crate::base::simd::vectorized;
-use crate::kernel::{Band, Interpolation, Lines, Pass, Scaling};
-use crate::memory::zeroed;
-use crate::representation::{Domain, Geometry, Representation};
-use crate::task::Task;
-use crate::values::camera::{self, Motion};
-use crate::values::{Input, Values};
+use crate::error::{Error, Result};
+use crate::runtime::memory::zeroed;
+use crate::runtime::simd::vectorized;
+use crate::task::values::camera::{self, Motion};
+use crate::task::values::{Input, Values};
+use crate::task::{Domain, Geometry, Representation, Scaling, Task};
+use crate::transform::kernel::{Band, Interpolation, Lines, Pass};
 
 /// Planning takes memory for each position along an axis, however thin the image.
 const LONGEST_SIDE: usize = 1 << 20;
@@ -74,7 +73,10 @@ impl<'a> Canvas<'a> {
             return Ok(());
         }
         let ([height, width], [kept_height, kept_width]) = (self.size(), size);
-        if size.contains(&0) || y.saturating_add(kept_height) > height || x.saturating_add(kept_width) > width {
+        if size.contains(&0)
+            || y.saturating_add(kept_height) > height
+            || x.saturating_add(kept_width) > width
+        {
             return Err(Error::shape(format!(
                 "a crop of {kept_height}×{kept_width} at [{x}, {y}] does not fit an image of {height}×{width}"
             ))
@@ -90,7 +92,11 @@ impl<'a> Canvas<'a> {
     /// Grows to at least `size`, with pixels that have no data on the right and at the bottom.
     pub fn pad(&mut self, size: [usize; 2]) -> Result<()> {
         self.admit([0, 1].map(|axis| size[axis].max(self.size()[axis])))?;
-        self.pass.axes.iter_mut().zip(size).for_each(|(axis, len)| axis.pad(len));
+        self.pass
+            .axes
+            .iter_mut()
+            .zip(size)
+            .for_each(|(axis, len)| axis.pad(len));
         self.was_padded |= self.pass.is_padded();
         Ok(())
     }
@@ -116,15 +122,22 @@ impl<'a> Canvas<'a> {
     /// Resizes to `[height, width]`.
     pub fn resize(&mut self, size: [usize; 2], interpolation: Interpolation) -> Result<()> {
         self.admit(size)?;
-        let blends =
-            self.geometry.is_image() && !self.geometry.nearest && !self.task.is_classification() && size != self.size();
-        let interpolation = if blends { interpolation } else { Interpolation::Nearest };
+        let blends = self.geometry.is_image()
+            && !self.geometry.nearest
+            && !self.task.is_classification()
+            && size != self.size();
+        let interpolation = if blends {
+            interpolation
+        } else {
+            Interpolation::Nearest
+        };
         if !self.pass.takes(interpolation) {
             self.run()?;
         }
         let zoom = [0, 1].map(|axis| size[axis] as f64 / self.size()[axis] as f64);
         self.motion = [0, 1].map(|axis| self.motion[axis].resized(self.size()[axis], size[axis]));
-        self.pass.resize(size, interpolation, self.geometry.holes || self.was_padded);
+        self.pass
+            .resize(size, interpolation, self.geometry.holes || self.was_padded);
         self.is_altered |= self.pass.blends();
 
         self.multiply([0, 1].map(|axis| (self.geometry.pixels[axis], zoom[axis] as f32)));
@@ -137,21 +150,30 @@ impl<'a> Canvas<'a> {
 
     fn admit(&self, size: [usize; 2]) -> Result<()> {
         if size.iter().any(|side| !(1..=LONGEST_SIDE).contains(side)) {
-            return Err(Error::shape(format!("the image would be {}×{}", size[0], size[1]))
-                .with_help(format!("keep each side from 1 to {LONGEST_SIDE}")));
+            return Err(
+                Error::shape(format!("the image would be {}×{}", size[0], size[1]))
+                    .with_help(format!("keep each side from 1 to {LONGEST_SIDE}")),
+            );
         }
-        self.task.limits.array_size(&[size[0], size[1], self.task.elements_per_pixel()], 4).map(drop)
+        self.task
+            .limits
+            .array_size(&[size[0], size[1], self.task.elements_per_pixel()], 4)
+            .map(drop)
     }
 
     /// Multiplies each of the channels given by its factor.
     pub(super) fn multiply<const N: usize>(&mut self, factors: [(Option<usize>, f32); N]) {
         let changes = |(channel, factor): (Option<usize>, f32)| {
-            channel.filter(|_| factor != 1.0).map(|channel| (channel, factor))
+            channel
+                .filter(|_| factor != 1.0)
+                .map(|channel| (channel, factor))
         };
         let changed: Vec<_> = factors.into_iter().filter_map(changes).collect();
         if !changed.is_empty() {
             let mut pixel = vec![1.0; self.task.channels()];
-            changed.into_iter().for_each(|(channel, factor)| pixel[channel] *= factor);
+            changed
+                .into_iter()
+                .for_each(|(channel, factor)| pixel[channel] *= factor);
             let tile = pixel.repeat(64);
             self.then(move |row| multiply_by_tile(row, &tile));
         }
@@ -165,7 +187,10 @@ impl<'a> Canvas<'a> {
     /// Changes each pixel on its own, inside the fused pass. `change` gets runs of whole pixels, channels last.
     ///
     /// Labels, cameras and vectors have no such pixels and are left alone.
-    pub fn map_pixels(&mut self, change: impl Fn(&mut [f32]) + Send + Sync + 'static) -> Result<()> {
+    pub fn map_pixels(
+        &mut self,
+        change: impl Fn(&mut [f32]) + Send + Sync + 'static,
+    ) -> Result<()> {
         if self.geometry.is_image() && !self.task.is_classification() {
             self.apply_scaling()?;
             self.then(change);
@@ -184,14 +209,21 @@ impl<'a> Canvas<'a> {
     }
 
     /// As [`map`](Self::map), for a change that gives images of another `size`. Moving the camera is up to `change`.
-    pub fn map_to(&mut self, size: [usize; 2], change: impl FnOnce(Values) -> Result<Values>) -> Result<()> {
+    pub fn map_to(
+        &mut self,
+        size: [usize; 2],
+        change: impl FnOnce(Values) -> Result<Values>,
+    ) -> Result<()> {
         self.admit(size)?;
         self.apply_scaling()?;
         if let Some(values) = self.run()? {
             let changed = self.task.conform(change(values)?)?;
             if self.geometry.is_image() && changed.size()? != size {
-                return Err(Error::shape(format!("the step gave the size {:?}, not {size:?}", changed.size()?))
-                    .with_help("declare the size with Canvas::map_to"));
+                return Err(Error::shape(format!(
+                    "the step gave the size {:?}, not {size:?}",
+                    changed.size()?
+                ))
+                .with_help("declare the size with Canvas::map_to"));
             }
             (self.input, self.is_altered) = (Input::Values(changed), true);
         }
@@ -208,13 +240,19 @@ impl<'a> Canvas<'a> {
     }
 
     pub(super) fn normalize(&mut self, scaling: &Scaling) {
-        self.scaling = Some(self.scaling.take().map_or_else(|| scaling.clone(), |earlier| earlier.then(scaling)));
+        self.scaling = Some(
+            self.scaling
+                .take()
+                .map_or_else(|| scaling.clone(), |earlier| earlier.then(scaling)),
+        );
     }
 
     /// Applies the `normalize` steps so far, for a user's step that comes after them.
     fn apply_scaling(&mut self) -> Result<()> {
-        let Some(scaling) =
-            self.scaling.as_mut().map(|scaling| std::mem::replace(scaling, Scaling::identity(self.task.channels())))
+        let Some(scaling) = self
+            .scaling
+            .as_mut()
+            .map(|scaling| std::mem::replace(scaling, Scaling::identity(self.task.channels())))
         else {
             return Ok(());
         };
@@ -233,7 +271,10 @@ impl<'a> Canvas<'a> {
     /// The rows of the input that the plan reads.
     pub(super) fn band(&self) -> Result<Option<Band>> {
         Ok(match &self.input {
-            Input::Values(values) => Some(Band { values: values.clone(), first_row: 0 }),
+            Input::Values(values) => Some(Band {
+                values: values.clone(),
+                first_row: 0,
+            }),
             Input::Rows(rows) => {
                 let needed = self.pass.source_rows();
                 Some(Band {
@@ -254,12 +295,16 @@ impl<'a> Canvas<'a> {
         let values = match self.geometry.domain {
             Domain::Fixed => band.values,
             Domain::Camera => camera::moved(&band.values, motion)?,
-            Domain::Image if band.values.are_labels() => {
-                Values::new(collect(height * width, |emit| pass.labels(&band, emit))?, [height, width])?
-            }
+            Domain::Image if band.values.are_labels() => Values::new(
+                collect(height * width, |emit| pass.labels(&band, emit))?,
+                [height, width],
+            )?,
             Domain::Image => {
                 let shape = [height, width, band.values.channels()];
-                Values::new(collect(shape.iter().product(), |emit| pass.numbers(&band, emit))?, shape)?
+                Values::new(
+                    collect(shape.iter().product(), |emit| pass.numbers(&band, emit))?,
+                    shape,
+                )?
             }
         };
         let values = self.task.conform(values)?;
@@ -292,6 +337,8 @@ fn to_unit_length(row: &mut [f32], channels: usize) {
 
 fn multiply_by_tile(row: &mut [f32], tile: &[f32]) {
     vectorized!(for run in row.chunks_mut(tile.len()) {
-        run.iter_mut().zip(tile).for_each(|(x, factor)| *x *= factor);
+        run.iter_mut()
+            .zip(tile)
+            .for_each(|(x, factor)| *x *= factor);
     });
 }

@@ -4,6 +4,7 @@
 //! tasks of the sample share, and the plan then runs as one pass over the pixels that survive it.
 
 mod canvas;
+pub(crate) mod kernel;
 mod pipeline;
 mod ready;
 #[cfg(test)]
@@ -18,8 +19,9 @@ pub(crate) use ready::{Form, Ready};
 pub use step::{Step, Transform};
 pub(crate) use steps::BUILT_IN;
 pub use steps::{
-    CenterCrop, ColorJitter, Crop, Normalize, Pad, Permute, RandomCrop, RandomFlip, RandomResize, Resize, Size,
+    CenterCrop, ColorJitter, Crop, Normalize, Pad, Permute, RandomCrop, RandomFlip, RandomResize,
+    Resize, Size,
 };
 
-pub use crate::base::random::Random;
-pub use crate::kernel::Interpolation;
+pub use crate::runtime::random::Random;
+pub use crate::transform::kernel::Interpolation;

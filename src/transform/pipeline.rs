@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::canvas::Canvas;
 use super::step::{Op, Step};
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::{digest::Digest, random::Random, wording};
-use crate::kernel::Scaling;
-use crate::task::{Delivery, Task};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::digest::Digest;
+use crate::runtime::random::Random;
+use crate::task::{Delivery, Scaling, Task};
+use crate::wording;
 
 /// Steps in order. Normalization and layout come after all of them.
 ///
@@ -28,9 +29,8 @@ impl Pipeline {
         for (number, step) in steps.iter().enumerate() {
             match &step.op {
                 Op::Normalize(normalize) => normalize.validate(),
-                _ if permuted => {
-                    Err(Error::config("only `normalize` may follow `permute`").with_help("move `permute` to the end"))
-                }
+                _ if permuted => Err(Error::config("only `normalize` may follow `permute`")
+                    .with_help("move `permute` to the end")),
                 Op::Transform(transform) => transform.validate(),
                 Op::Permute(_) => Ok(()),
             }
@@ -43,7 +43,12 @@ impl Pipeline {
     /// Refuses `keys` that name no task, and `normalize` steps that do not fit theirs.
     pub(crate) fn check(&self, tasks: &[Task]) -> Result<()> {
         for (number, step) in self.steps.iter().enumerate() {
-            if let Some(key) = step.keys.iter().flatten().find(|key| tasks.iter().all(|task| task.name() != *key)) {
+            if let Some(key) = step
+                .keys
+                .iter()
+                .flatten()
+                .find(|key| tasks.iter().all(|task| task.name() != *key))
+            {
                 return Err(at_step(number, step)(wording::unknown(
                     ErrorKind::Config,
                     "task",
@@ -53,19 +58,28 @@ impl Pipeline {
             }
         }
         let is_idle = |(_, step): &(usize, &Step)| {
-            step.keys.is_some() && !tasks.iter().any(|task| step.applies_to(task.representation()))
+            step.keys.is_some()
+                && !tasks
+                    .iter()
+                    .any(|task| step.applies_to(task.representation()))
         };
         if let Some((number, step)) = self.steps.iter().enumerate().find(is_idle) {
             return Err(at_step(number, step)(
-                Error::config("it applies to none of its \"keys\"").with_help("name tasks of a kind that it changes"),
+                Error::config("it applies to none of its \"keys\"")
+                    .with_help("name tasks of a kind that it changes"),
             ));
         }
-        tasks.iter().try_for_each(|task| self.delivery(task).map(drop))
+        tasks
+            .iter()
+            .try_for_each(|task| self.delivery(task).map(drop))
     }
 
     /// `task`, knowing the layout and the fixed normalization that this pipeline delivers it with.
     pub(crate) fn delivering(&self, task: &Task) -> Result<Task> {
-        Ok(Task { delivery: self.delivery(task)?, ..task.clone() })
+        Ok(Task {
+            delivery: self.delivery(task)?,
+            ..task.clone()
+        })
     }
 
     fn delivery(&self, task: &Task) -> Result<Delivery> {
@@ -73,10 +87,19 @@ impl Pipeline {
         for (number, step) in self.steps_for(task) {
             match &step.op {
                 Op::Transform(_) => {}
-                Op::Permute(permute) => (delivery.channels_first, delivery.reversed) = (true, permute.reverses(task)),
+                Op::Permute(permute) => {
+                    (delivery.channels_first, delivery.reversed) = (true, permute.reverses(task))
+                }
                 Op::Normalize(_) => {
-                    let next = self.scaling_at(number, task).map_err(at_step(number, step)).map_err(task.blame())?;
-                    delivery.fixed = Some(delivery.fixed.map_or_else(|| next.clone(), |earlier| earlier.then(&next)));
+                    let next = self
+                        .scaling_at(number, task)
+                        .map_err(at_step(number, step))
+                        .map_err(task.blame())?;
+                    delivery.fixed = Some(
+                        delivery
+                            .fixed
+                            .map_or_else(|| next.clone(), |earlier| earlier.then(&next)),
+                    );
                 }
             }
         }
@@ -84,32 +107,53 @@ impl Pipeline {
     }
 
     fn steps_for(&self, task: &Task) -> impl Iterator<Item = (usize, &Step)> {
-        self.steps.iter().enumerate().filter(|(_, step)| step.applies_to(task.representation()))
+        self.steps
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| step.applies_to(task.representation()))
     }
 
     /// What the `normalize` step at `number` does, in the stored order of channels.
     fn scaling_at(&self, number: usize, task: &Task) -> Result<Scaling> {
-        let Op::Normalize(normalize) = &self.steps[number].op else { unreachable!("only asked of normalize steps") };
+        let Op::Normalize(normalize) = &self.steps[number].op else {
+            unreachable!("only asked of normalize steps")
+        };
         let reverses = |(before, step): (usize, &Step)| {
             before < number && matches!(&step.op, Op::Permute(permute) if permute.reverses(task))
         };
         let scaling = normalize.scaling(task)?;
-        Ok(if self.steps_for(task).any(reverses) { scaling.reversed() } else { scaling })
+        Ok(if self.steps_for(task).any(reverses) {
+            scaling.reversed()
+        } else {
+            scaling
+        })
     }
 
     /// Whether a step may move this task's pixels or camera.
     pub(crate) fn moves(&self, task: &Task) -> bool {
-        self.steps_for(task).any(|(_, step)| matches!(step.op, Op::Transform(_)))
+        self.steps_for(task)
+            .any(|(_, step)| matches!(step.op, Op::Transform(_)))
     }
 
     /// Starts on one sample. `dataset` is its number in a join, and `occurrence` counts its repeats within the epoch.
-    pub(crate) fn start(&self, seed: u64, epoch: u64, id: &str, dataset: usize, occurrence: u32) -> Run<'_> {
+    pub(crate) fn start(
+        &self,
+        seed: u64,
+        epoch: u64,
+        id: &str,
+        dataset: usize,
+        occurrence: u32,
+    ) -> Run<'_> {
         let key = Digest::default()
             .text("transform")
             .numbers([seed, epoch])
             .text(id)
             .numbers([dataset as u64, occurrence.into()]);
-        Run { pipeline: self, key, first_sizes: vec![None; self.steps.len()] }
+        Run {
+            pipeline: self,
+            key,
+            first_sizes: vec![None; self.steps.len()],
+        }
     }
 }
 
@@ -128,11 +172,21 @@ impl Run<'_> {
         for (number, step) in pipeline.steps_for(task) {
             match &step.op {
                 Op::Transform(transform) => {
-                    if step.paired && transform.needs_equal_sizes() && !task.representation.geometry().is_fixed() {
-                        self.align(number, task.name(), canvas.size()).map_err(at_step(number, step))?;
+                    if step.paired
+                        && transform.needs_equal_sizes()
+                        && !task.representation.geometry().is_fixed()
+                    {
+                        self.align(number, task.name(), canvas.size())
+                            .map_err(at_step(number, step))?;
                     }
-                    let key = self.key.clone().number(number as u64).text(if step.paired { "" } else { draws_as });
-                    transform.apply(canvas, &mut Random::new(&key)).map_err(at_step(number, step))?;
+                    let key = self.key.clone().number(number as u64).text(if step.paired {
+                        ""
+                    } else {
+                        draws_as
+                    });
+                    transform
+                        .apply(canvas, &mut Random::new(&key))
+                        .map_err(at_step(number, step))?;
                 }
                 Op::Normalize(_) => canvas.normalize(&pipeline.scaling_at(number, task)?),
                 Op::Permute(_) => {}
@@ -144,10 +198,11 @@ impl Run<'_> {
     fn align(&mut self, step: usize, task: &str, size: [usize; 2]) -> Result<()> {
         match self.first_sizes[step].get_or_insert_with(|| (task.to_owned(), size)) {
             (_, first) if *first == size => Ok(()),
-            (other, [height, width]) => {
-                Err(Error::shape(format!("it is {}×{}, but {other:?} is {height}×{width}", size[0], size[1]))
-                    .with_help("start the transforms with a `resize` to [height, width]"))
-            }
+            (other, [height, width]) => Err(Error::shape(format!(
+                "it is {}×{}, but {other:?} is {height}×{width}",
+                size[0], size[1]
+            ))
+            .with_help("start the transforms with a `resize` to [height, width]")),
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use super::canvas::Canvas;
 use crate::array::Dtype;
-use crate::base::error::Result;
-use crate::kernel::{Band, Finish, Pass, Scaling, Writer};
-use crate::memory::Slot;
+use crate::error::Result;
+use crate::runtime::memory::Slot;
+use crate::task::Scaling;
+use crate::transform::kernel::{Band, Finish, Pass, Writer};
 
 /// What one sample of a task looks like in a batch's buffer.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +34,11 @@ impl Canvas<'_> {
             return Ok(Finish::plain(Dtype::U32));
         }
         let zeroes_gaps = task.is_classification() || self.was_padded && self.geometry.color;
-        let scaling = if self.scaling.is_some() { self.scaling.clone() } else { task.scaling()? };
+        let scaling = if self.scaling.is_some() {
+            self.scaling.clone()
+        } else {
+            task.scaling()?
+        };
         Ok(Finish {
             scaling: scaling.or_else(|| zeroes_gaps.then(|| Scaling::identity(task.channels()))),
             channels_first: task.delivery.channels_first,
@@ -50,7 +55,12 @@ impl Canvas<'_> {
             false => vec![height, width, channels],
         };
         self.task.limits.array_size(&shape, finish.dtype.size())?;
-        Ok(Form { shape, size: vec![height, width], dtype: finish.dtype, staged: None })
+        Ok(Form {
+            shape,
+            size: vec![height, width],
+            dtype: finish.dtype,
+            staged: None,
+        })
     }
 
     /// The form of an image that has only been followed as a blank.
@@ -65,7 +75,11 @@ impl Canvas<'_> {
         }
         let dtype = band.values.stored().dtype();
         let holds = match dtype {
-            Dtype::U8 => band.values.is_plain() && !self.pass.is_padded() && self.geometry.signed == [None; 2],
+            Dtype::U8 => {
+                band.values.is_plain()
+                    && !self.pass.is_padded()
+                    && self.geometry.signed == [None; 2]
+            }
             Dtype::F16 | Dtype::BF16 => band.values.are_numbers() && band.values.has_stored_units(),
             _ => false,
         };
@@ -77,34 +91,65 @@ impl Canvas<'_> {
         let mut finish = self.finish()?;
         if !self.task.is_image() {
             let values = self.run()?.expect("a blank is never written");
-            let form = Form { shape: values.shape().to_vec(), size: Vec::new(), dtype: finish.dtype, staged: None };
+            let form = Form {
+                shape: values.shape().to_vec(),
+                size: Vec::new(),
+                dtype: finish.dtype,
+                staged: None,
+            };
             return Ok(Ready {
                 form,
                 finish,
                 channels: values.stored().len(),
                 pass: None,
-                band: Band { values, first_row: 0 },
+                band: Band {
+                    values,
+                    first_row: 0,
+                },
             });
         }
-        let (mut form, band) = (self.image_form(&finish)?, self.band()?.expect("a blank is never written"));
+        let (mut form, band) = (
+            self.image_form(&finish)?,
+            self.band()?.expect("a blank is never written"),
+        );
         if let Some(dtype) = self.narrow_dtype(&band, &finish).filter(|_| stage) {
             let left = std::mem::replace(&mut finish, Finish::plain(dtype));
-            form = Form { staged: Some(left), ..self.image_form(&finish)? };
+            form = Form {
+                staged: Some(left),
+                ..self.image_form(&finish)?
+            };
         }
-        Ok(Ready { form, finish, channels: self.task.elements_per_pixel(), pass: Some(self.pass), band })
+        Ok(Ready {
+            form,
+            finish,
+            channels: self.task.elements_per_pixel(),
+            pass: Some(self.pass),
+            band,
+        })
     }
 }
 
 impl Ready {
     /// How many parts of its slot fill side by side.
     pub fn planes(&self) -> usize {
-        if self.finish.channels_first { self.channels } else { 1 }
+        if self.finish.channels_first {
+            self.channels
+        } else {
+            1
+        }
     }
 
     pub fn write(&self, mut data: Slot<'_>, mask: Option<Slot<'_>>) -> Result<()> {
         let values = &self.band.values;
-        let is_as_stored = values.is_plain() && mask.is_none() && self.finish == Finish::plain(values.stored().dtype());
-        if let Some(rows) = self.pass.as_ref().filter(|_| is_as_stored).and_then(|pass| pass.stored_rows(&self.band)) {
+        let is_as_stored = values.is_plain()
+            && mask.is_none()
+            && self.finish == Finish::plain(values.stored().dtype());
+        if let Some(rows) = self
+            .pass
+            .as_ref()
+            .filter(|_| is_as_stored)
+            .and_then(|pass| pass.stored_rows(&self.band))
+        {
             rows.for_each(|row| data.push(0, row));
             return Ok(());
         }

@@ -7,8 +7,12 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::*;
-use crate::base::{digest::Digest, simd::on_every_level};
-use crate::{Array, Classification, Depth, Disparity, Dtype, Flow, IGNORED, Normals, Npz, Overflow, Rgb, Sample, Task};
+use crate::runtime::digest::Digest;
+use crate::runtime::simd::on_every_level;
+use crate::{
+    Array, Classification, Depth, Disparity, Dtype, Flow, IGNORED, Normals, Npz, Overflow, Rgb,
+    Sample, Task,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
@@ -36,7 +40,9 @@ enum Action {
 type Image = Vec<Vec<Vec<f64>>>;
 
 fn image([height, width]: [usize; 2], mut pixel: impl FnMut(usize, usize) -> Vec<f64>) -> Image {
-    (0..height).map(|y| (0..width).map(|x| pixel(y, x)).collect()).collect()
+    (0..height)
+        .map(|y| (0..width).map(|x| pixel(y, x)).collect())
+        .collect()
 }
 
 fn size_of(image: &Image) -> [usize; 2] {
@@ -53,15 +59,25 @@ fn nearest(at: usize, from: usize, to: usize) -> usize {
 
 /// The source pixels and weights of one result, from the textbook definitions.
 fn taps(method: Interpolation, at: usize, from: usize, to: usize) -> Vec<(usize, f64)> {
-    let (scale, sinc) = (from as f64 / to as f64, |x: f64| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) });
+    let (scale, sinc) = (from as f64 / to as f64, |x: f64| {
+        if x == 0.0 {
+            1.0
+        } else {
+            (PI * x).sin() / (PI * x)
+        }
+    });
     let (reach, kernel): (i64, Box<dyn Fn(f64) -> f64>) = match method {
         _ if from == to => return vec![(at, 1.0)],
         Interpolation::Nearest => return vec![(nearest(at, from, to), 1.0)],
         Interpolation::Area => {
             let overlap = |pixel: usize| {
-                ((pixel + 1) as f64).min((at + 1) as f64 * scale) - (pixel as f64).max(at as f64 * scale)
+                ((pixel + 1) as f64).min((at + 1) as f64 * scale)
+                    - (pixel as f64).max(at as f64 * scale)
             };
-            return (0..from).map(|pixel| (pixel, overlap(pixel) / scale)).filter(|tap| tap.1 > 1e-9).collect();
+            return (0..from)
+                .map(|pixel| (pixel, overlap(pixel) / scale))
+                .filter(|tap| tap.1 > 1e-9)
+                .collect();
         }
         Interpolation::Linear => (1, Box::new(|x| 1.0 - x)),
         Interpolation::Cubic => (
@@ -78,21 +94,45 @@ fn taps(method: Interpolation, at: usize, from: usize, to: usize) -> Vec<(usize,
     };
     let centre = (at as f64 + 0.5) * from as f64 / to as f64 - 0.5;
     let pixels = (1 - reach..=reach).map(|offset| centre.floor() + offset as f64);
-    let total: f64 = pixels.clone().map(|pixel| kernel((pixel - centre).abs())).sum();
-    pixels.map(|pixel| (pixel.clamp(0.0, from as f64 - 1.0) as usize, kernel((pixel - centre).abs()) / total)).collect()
+    let total: f64 = pixels
+        .clone()
+        .map(|pixel| kernel((pixel - centre).abs()))
+        .sum();
+    pixels
+        .map(|pixel| {
+            (
+                pixel.clamp(0.0, from as f64 - 1.0) as usize,
+                kernel((pixel - centre).abs()) / total,
+            )
+        })
+        .collect()
 }
 
 fn resized(old: &Image, kind: Kind, size: [usize; 2], method: Interpolation, holes: bool) -> Image {
-    let (from, method) = (size_of(old), if kind == Kind::Labels { Interpolation::Nearest } else { method });
-    let least = if matches!(method, Interpolation::Cubic | Interpolation::Lanczos4) { 0.25 } else { 0.0 };
+    let (from, method) = (
+        size_of(old),
+        if kind == Kind::Labels {
+            Interpolation::Nearest
+        } else {
+            method
+        },
+    );
+    let least = if matches!(method, Interpolation::Cubic | Interpolation::Lanczos4) {
+        0.25
+    } else {
+        0.0
+    };
     image(size, |y, x| {
         let closest = &old[nearest(y, from[0], size[0])][nearest(x, from[1], size[1])];
         let (mut sum, mut total) = (vec![0.0; closest.len()], 0.0);
         for (row, down) in taps(method, y, from[0], size[0]) {
-            for (column, across) in
-                taps(method, x, from[1], size[1]).into_iter().filter(|tap| !holes || is_valid(&old[row][tap.0]))
+            for (column, across) in taps(method, x, from[1], size[1])
+                .into_iter()
+                .filter(|tap| !holes || is_valid(&old[row][tap.0]))
             {
-                sum.iter_mut().zip(&old[row][column]).for_each(|(sum, value)| *sum += value * down * across);
+                sum.iter_mut()
+                    .zip(&old[row][column])
+                    .for_each(|(sum, value)| *sum += value * down * across);
                 total += down * across;
             }
         }
@@ -101,10 +141,15 @@ fn resized(old: &Image, kind: Kind, size: [usize; 2], method: Interpolation, hol
         } else {
             sum.iter().map(|sum| sum / total).collect()
         };
-        let (zoom, length) =
-            ([1, 0].map(|axis| size[axis] as f64 / from[axis] as f64), pixel.iter().map(|x| x * x).sum::<f64>().sqrt());
+        let (zoom, length) = (
+            [1, 0].map(|axis| size[axis] as f64 / from[axis] as f64),
+            pixel.iter().map(|x| x * x).sum::<f64>().sqrt(),
+        );
         match kind {
-            Kind::Disparity | Kind::Flow => pixel.iter_mut().zip(zoom).for_each(|(value, zoom)| *value *= zoom),
+            Kind::Disparity | Kind::Flow => pixel
+                .iter_mut()
+                .zip(zoom)
+                .for_each(|(value, zoom)| *value *= zoom),
             Kind::Normals => pixel.iter_mut().for_each(|value| *value /= length),
             _ => {}
         }
@@ -117,37 +162,58 @@ fn apply(action: &Action, kind: Kind, now: &mut Image, padded: &mut bool) -> Ste
     let (old, size) = (now.clone(), size_of(now));
     let mut blend = |factor: f64, grey: f64| {
         if kind == Kind::Rgb {
-            now.iter_mut()
-                .flatten()
-                .flatten()
-                .for_each(|value| *value = (*value * factor + grey * (1.0 - factor)).clamp(0.0, 255.0));
+            now.iter_mut().flatten().flatten().for_each(|value| {
+                *value = (*value * factor + grey * (1.0 - factor)).clamp(0.0, 255.0)
+            });
         }
         [factor; 2]
     };
     match *action {
-        Action::Brighten(factor) => ColorJitter::new().brightness_range(blend(factor, 0.0)).into(),
+        Action::Brighten(factor) => ColorJitter::new()
+            .brightness_range(blend(factor, 0.0))
+            .into(),
         Action::Contrast(factor) => {
             let greys: Vec<f64> = old
                 .iter()
                 .flatten()
                 .filter(|pixel| is_valid(pixel))
-                .map(|pixel| pixel.iter().zip([0.299, 0.587, 0.114]).map(|(a, b)| a * b).sum())
+                .map(|pixel| {
+                    pixel
+                        .iter()
+                        .zip([0.299, 0.587, 0.114])
+                        .map(|(a, b)| a * b)
+                        .sum()
+                })
                 .collect();
-            ColorJitter::new().contrast_range(blend(factor, greys.iter().sum::<f64>() / greys.len() as f64)).into()
+            ColorJitter::new()
+                .contrast_range(blend(
+                    factor,
+                    greys.iter().sum::<f64>() / greys.len() as f64,
+                ))
+                .into()
         }
         Action::Resize(to, method) => {
-            *now = resized(&old, kind, to, method, *padded || !matches!(kind, Kind::Plain(_) | Kind::Rgb));
+            *now = resized(
+                &old,
+                kind,
+                to,
+                method,
+                *padded || !matches!(kind, Kind::Plain(_) | Kind::Rgb),
+            );
             Resize::new(to).interpolation(method).into()
         }
         Action::Crop(start, share) => {
             let start = [0, 1].map(|axis| (start[axis] * size[axis] as f64) as usize);
-            let kept = [0, 1].map(|axis| 1 + (share[axis] * (size[axis] - start[axis]) as f64) as usize);
+            let kept =
+                [0, 1].map(|axis| 1 + (share[axis] * (size[axis] - start[axis]) as f64) as usize);
             *now = image(kept, |y, x| old[start[0] + y][start[1] + x].clone());
             Crop::new([start[1], start[0]], kept).into()
         }
         Action::Pad(least) => {
             let pixel = |y: usize, x: usize| {
-                old.get(y).and_then(|row| row.get(x).cloned()).unwrap_or(vec![f64::NAN; old[0][0].len()])
+                old.get(y)
+                    .and_then(|row| row.get(x).cloned())
+                    .unwrap_or(vec![f64::NAN; old[0][0].len()])
             };
             *now = image([0, 1].map(|axis| size[axis].max(least[axis])), pixel);
             *padded |= size_of(now) != size;
@@ -163,7 +229,13 @@ fn apply(action: &Action, kind: Kind, now: &mut Image, padded: &mut bool) -> Ste
                 .flatten()
                 .filter(|_| matches!(kind, Kind::Normals | Kind::Flow))
                 .for_each(|pixel| pixel[1 - axis] *= -1.0);
-            if axis == 0 { RandomFlip::vertical() } else { RandomFlip::horizontal() }.probability(1.0).into()
+            if axis == 0 {
+                RandomFlip::vertical()
+            } else {
+                RandomFlip::horizontal()
+            }
+            .probability(1.0)
+            .into()
         }
     }
 }
@@ -183,7 +255,15 @@ fn source(kind: Kind, size: [usize; 2], dtype: Dtype, seed: u64) -> (Task, Array
     let values = image(size, |_, _| {
         let is_hole = dtype.is_float() && kind != Kind::Rgb && random.chance(0.1);
         // Away from 0, where the direction of a blend would be all rounding.
-        (0..channels).map(|_| if is_hole { f64::NAN } else { 40.0 + random.below(60) as f64 }).collect()
+        (0..channels)
+            .map(|_| {
+                if is_hole {
+                    f64::NAN
+                } else {
+                    40.0 + random.below(60) as f64
+                }
+            })
+            .collect()
     });
     let array = Array::new(values.concat().concat(), [size[0], size[1], channels])
         .unwrap()
@@ -201,11 +281,18 @@ fn compare(
     (normalize, permute, mask): (bool, bool, bool),
 ) {
     let ((task, array, mut expected), mut padded) = (source(kind, size, dtype, seed), false);
-    let mut steps: Vec<Step> = actions.iter().map(|action| apply(action, kind, &mut expected, &mut padded)).collect();
+    let mut steps: Vec<Step> = actions
+        .iter()
+        .map(|action| apply(action, kind, &mut expected, &mut padded))
+        .collect();
     let normalize = normalize && kind != Kind::Labels;
     steps.extend(permute.then(|| Permute::new().into()));
     steps.extend(normalize.then(|| Step::from(Normalize::new([3.0], [2.0])).keys(["x"])));
-    let valid: Vec<u8> = expected.iter().flatten().map(|pixel| is_valid(pixel).into()).collect();
+    let valid: Vec<u8> = expected
+        .iter()
+        .flatten()
+        .map(|pixel| is_valid(pixel).into())
+        .collect();
     let finish = |value: f64| match value.is_nan() {
         true if kind == Kind::Labels => f64::from(IGNORED),
         true if normalize || kind == Kind::Rgb => 0.0,
@@ -213,21 +300,39 @@ fn compare(
         _ => value,
     };
     let wanted: Vec<f64> = expected.concat().concat().into_iter().map(finish).collect();
-    let range =
-        if kind == Kind::Labels { 0.0 } else { wanted.iter().fold(1.0, |most: f64, value| most.max(value.abs())) };
+    let range = if kind == Kind::Labels {
+        0.0
+    } else {
+        wanted
+            .iter()
+            .fold(1.0, |most: f64, value| most.max(value.abs()))
+    };
 
-    let (sample, pipeline) =
-        (Sample::new("a").with("x", array.to_tensor(&Device::Cpu).unwrap()), Pipeline::new(steps).unwrap());
+    let (sample, pipeline) = (
+        Sample::new("a").with("x", array.to_tensor(&Device::Cpu).unwrap()),
+        Pipeline::new(steps).unwrap(),
+    );
     let (task, mut bits) = (task.with_mask(mask), None);
     on_every_level(|| {
-        let result = sample.transformed(&pipeline, std::slice::from_ref(&task), 0).unwrap();
+        let result = sample
+            .transformed(&pipeline, std::slice::from_ref(&task), 0)
+            .unwrap();
         let last = |values: &Tensor| {
-            if permute && kind != Kind::Labels { values.permute((1, 2, 0)).unwrap() } else { values.clone() }
+            if permute && kind != Kind::Labels {
+                values.permute((1, 2, 0)).unwrap()
+            } else {
+                values.clone()
+            }
         };
-        let found: Vec<f64> = Array::from_tensor(&last(&result["x"])).unwrap().to_vec().unwrap();
+        let found: Vec<f64> = Array::from_tensor(&last(&result["x"]))
+            .unwrap()
+            .to_vec()
+            .unwrap();
         assert_eq!(last(&result["x"]).dims()[..2], size_of(&expected));
         assert_eq!(
-            result.mask("x").map(|mask| mask.flatten_all().unwrap().to_vec1::<u8>().unwrap()),
+            result
+                .mask("x")
+                .map(|mask| mask.flatten_all().unwrap().to_vec1::<u8>().unwrap()),
             mask.then(|| valid.clone())
         );
         assert_eq!(found.len(), wanted.len());
@@ -237,8 +342,14 @@ fn compare(
                 "{found} is not {wanted}"
             );
         }
-        let found: Vec<_> = found.iter().map(|value| (!value.is_nan()).then(|| value.to_bits())).collect();
-        assert!(*bits.get_or_insert_with(|| found.clone()) == found, "instruction sets disagree");
+        let found: Vec<_> = found
+            .iter()
+            .map(|value| (!value.is_nan()).then(|| value.to_bits()))
+            .collect();
+        assert!(
+            *bits.get_or_insert_with(|| found.clone()) == found,
+            "instruction sets disagree"
+        );
     });
 }
 
@@ -253,9 +364,16 @@ fn the_fused_pass_equals_its_steps_on_every_instruction_set() {
         2 => (0..2usize).prop_map(Action::Flip),
         1 => prop_oneof![(0.5..1.5).prop_map(Action::Brighten), (0.5..1.5).prop_map(Action::Contrast)],
     ];
-    let kinds = [Kind::Rgb, Kind::Labels, Kind::Depth, Kind::Disparity, Kind::Normals, Kind::Flow]
-        .into_iter()
-        .chain([1, 2, 4, 5].map(Kind::Plain));
+    let kinds = [
+        Kind::Rgb,
+        Kind::Labels,
+        Kind::Depth,
+        Kind::Disparity,
+        Kind::Normals,
+        Kind::Flow,
+    ]
+    .into_iter()
+    .chain([1, 2, 4, 5].map(Kind::Plain));
     let dtypes = vec![
         Dtype::U8,
         Dtype::I16,
@@ -275,13 +393,18 @@ fn the_fused_pass_equals_its_steps_on_every_instruction_set() {
         prop::collection::vec(action, 0..5),
         any::<(bool, bool, bool)>(),
     );
-    let config = Config { cases: 2000, failure_persistence: None, ..Config::default() };
-    let outcome = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha)).run(
-        &cases,
-        |(kind, size, dtype, seed, actions, end)| {
-            compare(kind, size, dtype, seed, &actions, end);
-            Ok(())
-        },
-    );
+    let config = Config {
+        cases: 2000,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let outcome = TestRunner::new_with_rng(
+        config,
+        TestRng::deterministic_rng(RngAlgorithm::ChaCha),
+    )
+    .run(&cases, |(kind, size, dtype, seed, actions, end)| {
+        compare(kind, size, dtype, seed, &actions, end);
+        Ok(())
+    });
     outcome.unwrap();
 }

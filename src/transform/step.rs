@@ -1,11 +1,13 @@
 //! A transform, and its place in a pipeline.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
 use super::canvas::Canvas;
 use super::steps::{Normalize, Permute};
-use crate::base::{error::Result, random::Random};
-use crate::representation::Representation;
+use crate::error::Result;
+use crate::runtime::random::Random;
+use crate::task::Representation;
 
 /// One kind of augmentation. It is called once for each task of a sample, each time with the same random numbers.
 ///
@@ -79,12 +81,19 @@ pub struct Step {
 
 impl Step {
     pub(super) fn new(op: Op) -> Self {
-        Self { op, keys: None, paired: true }
+        Self {
+            op,
+            keys: None,
+            paired: true,
+        }
     }
 
     /// Limits it to these tasks.
     pub fn keys(self, tasks: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { keys: Some(tasks.into_iter().map(Into::into).collect()), ..self }
+        Self {
+            keys: Some(tasks.into_iter().map(Into::into).collect()),
+            ..self
+        }
     }
 
     /// Whether all tasks share one draw, as by default, or each draws on its own. A camera draws as its image does.
@@ -101,7 +110,10 @@ impl Step {
     }
 
     pub(super) fn applies_to(&self, task: &dyn Representation) -> bool {
-        let listed = self.keys.as_ref().map(|keys| keys.iter().any(|key| key == task.name()));
+        let listed = self
+            .keys
+            .as_ref()
+            .map(|keys| keys.iter().any(|key| key == task.name()));
         match &self.op {
             Op::Transform(transform) => listed.unwrap_or(true) && transform.applies_to(task),
             Op::Normalize(_) => listed.unwrap_or(task.geometry().color),
@@ -118,6 +130,9 @@ impl<T: Transform> From<T> for Step {
 
 impl fmt::Debug for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(self.name()).field("keys", &self.keys).field("paired", &self.paired).finish()
+        f.debug_struct(self.name())
+            .field("keys", &self.keys)
+            .field("paired", &self.paired)
+            .finish()
     }
 }

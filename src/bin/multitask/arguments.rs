@@ -75,7 +75,12 @@ pub enum Command {
         #[command(flatten)]
         share: Share,
         /// The folder for the parts of --rank and --merge
-        #[arg(long, value_name = "DIR", requires = "shared", help_heading = "Many machines")]
+        #[arg(
+            long,
+            value_name = "DIR",
+            requires = "shared",
+            help_heading = "Many machines"
+        )]
         parts: Option<PathBuf>,
     },
     /// Write one collated batch, exactly as the loader delivers it
@@ -98,7 +103,9 @@ pub enum Command {
         device: On,
     },
     /// Draw a sheet with a row per sample and a column per task, after the transforms
-    #[command(after_help = "Example:\n  multitask plot data/scene -o sheet.png --split train --seed 3")]
+    #[command(
+        after_help = "Example:\n  multitask plot data/scene -o sheet.png --split train --seed 3"
+    )]
     Plot {
         #[command(flatten)]
         dataset: Dataset,
@@ -204,11 +211,20 @@ impl Dataset {
         limits = with(limits, self.max_header_bytes, Limits::header_bytes);
         limits = with(limits, self.max_manifest_bytes, Limits::manifest_bytes);
         limits = with(limits, self.max_nesting, Limits::nesting);
-        let mut builder = MultiTaskReader::builder(self.root).manifest().limits(limits).progress(terminal::progress);
+        let mut builder = MultiTaskReader::builder(self.root)
+            .manifest()
+            .limits(limits)
+            .progress(terminal::progress);
         builder = with(builder, self.manifest, ReaderBuilder::manifest_file);
         builder = with(builder, self.split, ReaderBuilder::split);
-        builder = with(builder, self.threads.map(usize::from), ReaderBuilder::threads);
-        with(builder, self.download_cache, |builder, folder| builder.download_cache(folder, self.download_cache_bytes))
+        builder = with(
+            builder,
+            self.threads.map(usize::from),
+            ReaderBuilder::threads,
+        );
+        with(builder, self.download_cache, |builder, folder| {
+            builder.download_cache(folder, self.download_cache_bytes)
+        })
     }
 }
 
@@ -223,7 +239,11 @@ pub struct Share {
 }
 
 fn rank(text: &str) -> Result<Rank> {
-    if text == "env" { Rank::from_env() } else { text.parse() }
+    if text == "env" {
+        Rank::from_env()
+    } else {
+        text.parse()
+    }
 }
 
 #[derive(Args)]
@@ -240,12 +260,14 @@ impl On {
         }
         let (cause, help) = match cfg!(feature = "cuda").then(|| Device::new_cuda(0)) {
             Some(Ok(device)) => return Ok(device),
-            Some(Err(error)) => {
-                (format!("there is no usable GPU: {error}"), "see what `nvidia-smi` says, or use --device cpu")
-            }
-            None => {
-                ("this build has no CUDA support".to_owned(), "install it with `--features cuda`, or use --device cpu")
-            }
+            Some(Err(error)) => (
+                format!("there is no usable GPU: {error}"),
+                "see what `nvidia-smi` says, or use --device cpu",
+            ),
+            None => (
+                "this build has no CUDA support".to_owned(),
+                "install it with `--features cuda`, or use --device cpu",
+            ),
         };
         Err(Error::new(ErrorKind::Tensor, cause).with_help(help))
     }

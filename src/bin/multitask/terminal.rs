@@ -19,10 +19,16 @@ pub fn progress(job: &str, done: usize, total: usize) {
     let mut state = JOB.lock().unwrap_or_else(PoisonError::into_inner);
     let (began, bar) = state.get_or_insert_with(|| (Instant::now(), None));
     if began.elapsed() > PATIENCE {
-        let style =
-            || ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left").expect("the template is valid");
-        bar.get_or_insert_with(|| ProgressBar::new(total as u64).with_style(style()).with_message(inert(job)))
-            .set_position(done as u64);
+        let style = || {
+            ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left")
+                .expect("the template is valid")
+        };
+        bar.get_or_insert_with(|| {
+            ProgressBar::new(total as u64)
+                .with_style(style())
+                .with_message(inert(job))
+        })
+        .set_position(done as u64);
     }
     drop(state);
     if done == total {
@@ -38,7 +44,10 @@ fn clear_progress() {
 
 /// Text in which a file's name cannot steer the terminal.
 fn inert(text: impl Display) -> String {
-    text.to_string().replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}")
+    text.to_string().replace(
+        |letter: char| letter.is_control() && letter != '\n',
+        "\u{fffd}",
+    )
 }
 
 pub fn print(text: impl Display) -> Result<()> {
@@ -54,7 +63,9 @@ pub fn print_json(json: &serde_json::Value) -> Result<()> {
 fn write_out(text: &str) -> Result<()> {
     clear_progress();
     match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::from(error).in_file("standard output")),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::from(error).in_file("standard output"))
+        }
         _ => Ok(()),
     }
 }

@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::MultiTaskReader;
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::parallel::{self, Workers};
-use crate::base::{digest::Digest, rank::Rank};
 use crate::dataset::Loading;
-use crate::format::sealed::Sealed;
-use crate::pack::{PackIndex, ShardWriter, UNFINISHED_WORK, WrittenShard};
-use crate::statistics::{Summary, TaskStatistics};
+use crate::dataset::pack::{PackIndex, ShardWriter, UNFINISHED_WORK, WrittenShard};
+use crate::dataset::statistics::{Summary, TaskStatistics};
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::checksummed::ChecksummedFile;
+use crate::runtime::digest::Digest;
+use crate::runtime::rank::Rank;
+use crate::runtime::threads::{self, Workers};
 use crate::task::Location;
 
 const SHARD_BYTES: usize = 64 << 20;
@@ -62,14 +63,21 @@ struct Receipt {
 impl MultiTaskReader {
     /// Prepares to pack this reader's samples, with all the dataset's tasks, into `folder`.
     pub fn packer(&self, folder: impl AsRef<Path>) -> Packer<'_> {
-        Packer { reader: self, folder: folder.as_ref().to_owned(), store_derived: false }
+        Packer {
+            reader: self,
+            folder: folder.as_ref().to_owned(),
+            store_derived: false,
+        }
     }
 }
 
 impl Packer<'_> {
     /// Whether derived tasks are stored too, and not computed again at each read. Default: false.
     pub fn store_derived(self, store_derived: bool) -> Self {
-        Self { store_derived, ..self }
+        Self {
+            store_derived,
+            ..self
+        }
     }
 
     /// Writes the whole pack.
@@ -84,7 +92,13 @@ impl Packer<'_> {
         self.claim_folder()?;
         let share = rank.share(units.len());
         // Only fingerprints can tell that the code which wrote a receipt is still the same.
-        let resumes = self.reader.dataset().graph.is_cacheable.iter().all(|&cacheable| cacheable);
+        let resumes = self
+            .reader
+            .dataset()
+            .graph
+            .is_cacheable
+            .iter()
+            .all(|&cacheable| cacheable);
         let write = |at: usize| {
             let (first, samples) = units[share.start + at];
             let digest = self.digest(samples)?;
@@ -94,7 +108,8 @@ impl Packer<'_> {
                 self.write_unit(first, samples, digest)
             }
         };
-        self.workers().run("packing", share.len(), write, |_, ()| Ok(()))
+        self.workers()
+            .run("packing", share.len(), write, |_, ()| Ok(()))
     }
 
     /// Checks that every share is written and still fits the files, and completes the pack.
@@ -102,19 +117,38 @@ impl Packer<'_> {
         let (reader, dataset, units) = (self.reader, self.reader.dataset(), self.units()?);
         let (tasks, order) = (&dataset.graph.tasks, &dataset.graph.order);
         let mut index = PackIndex::new(order.iter().map(|&task| {
-            let has_pictures = dataset.index.columns[task].as_ref().is_some_and(|column| column.files.has_pictures());
-            (tasks[task].name().to_owned(), tasks[task].reading(has_pictures), dataset.graph.lineages[task])
+            let has_pictures = dataset.index.columns[task]
+                .as_ref()
+                .is_some_and(|column| column.files.has_pictures());
+            (
+                tasks[task].name().to_owned(),
+                tasks[task].reading(has_pictures),
+                dataset.graph.lineages[task],
+            )
         }));
-        let selections: Vec<&[u32]> =
-            [&*reader.samples].into_iter().chain(self.kept_splits().map(|(_, samples)| samples)).collect();
-        let empty: Vec<Summary> = (0..tasks.len()).map(|task| dataset.empty_summary(task)).collect();
-        let (widths, mut totals): (Vec<usize>, _) =
-            (empty.iter().map(|summary| summary.to_words().len()).collect(), vec![empty.clone(); selections.len()]);
+        let selections: Vec<&[u32]> = [&*reader.samples]
+            .into_iter()
+            .chain(self.kept_splits().map(|(_, samples)| samples))
+            .collect();
+        let empty: Vec<Summary> = (0..tasks.len())
+            .map(|task| dataset.empty_summary(task))
+            .collect();
+        let (widths, mut totals): (Vec<usize>, _) = (
+            empty
+                .iter()
+                .map(|summary| summary.to_words().len())
+                .collect(),
+            vec![empty.clone(); selections.len()],
+        );
 
         // A few at a time, since each holds its samples' summaries.
         for units in units.chunks(64) {
             let read = |at: usize| self.receipt(units[at].0, self.digest(units[at].1)?);
-            Workers { progress: None, ..self.workers() }.run("merging", units.len(), read, |at, receipt| {
+            Workers {
+                progress: None,
+                ..self.workers()
+            }
+            .run("merging", units.len(), read, |at, receipt| {
                 let mut words = &receipt.summaries[..];
                 for (sample, task) in units[at]
                     .1
@@ -132,34 +166,47 @@ impl Packer<'_> {
                         .filter(|(selection, _)| selection.binary_search(&sample).is_ok());
                     within.for_each(|(_, totals)| totals[task].merge(&summary));
                 }
-                receipt.shards.into_iter().for_each(|shard| index.push(shard));
+                receipt
+                    .shards
+                    .into_iter()
+                    .for_each(|shard| index.push(shard));
                 Ok(())
             })?;
         }
         for (selection, totals) in selections.iter().zip(&totals) {
             let samples = dataset.digest_of(selection);
             index.statistics.extend(
-                totals.iter().enumerate().map(|(task, total)| (dataset.total_key(task, samples), total.to_words())),
+                totals
+                    .iter()
+                    .enumerate()
+                    .map(|(task, total)| (dataset.total_key(task, samples), total.to_words())),
             );
         }
         self.publish(
             index,
-            tasks.iter().zip(&totals[0]).map(|(task, total)| (task.name(), TaskStatistics::of(total))).collect(),
+            tasks
+                .iter()
+                .zip(&totals[0])
+                .map(|(task, total)| (task.name(), TaskStatistics::of(total)))
+                .collect(),
         )
     }
 
     /// Each worker holds a shard in memory, so an object store's many threads would be too many.
     fn workers(&self) -> Workers {
         let workers = self.reader.settings.workers.clone();
-        Workers { threads: workers.threads.min(4 * parallel::cores()), ..workers }
+        Workers {
+            threads: workers.threads.min(4 * threads::cores()),
+            ..workers
+        }
     }
 
     /// Each unit's first place and its samples: about a shard's worth, if they are all like the first.
     fn units(&self) -> Result<Vec<(usize, &[u32])>> {
         let (dataset, samples) = (self.reader.dataset(), &self.reader.samples);
         let loading = Loading::new(dataset, samples[0]);
-        let sizes =
-            (0..dataset.graph.tasks.len()).map(|task| Ok(loading.stored(task)?.map_or(0, |array| array.bytes().len())));
+        let sizes = (0..dataset.graph.tasks.len())
+            .map(|task| Ok(loading.stored(task)?.map_or(0, |array| array.bytes().len())));
         let len = (SHARD_BYTES / sizes.sum::<Result<usize>>()?.max(1)).clamp(1, SHARD_SAMPLES);
         Ok((0..).step_by(len).zip(samples.chunks(len)).collect())
     }
@@ -167,33 +214,62 @@ impl Packer<'_> {
     fn digest(&self, samples: &[u32]) -> Result<u64> {
         let dataset = self.reader.dataset();
         let add = |digest: Digest, &sample: &u32| {
-            Ok(digest.numbers(dataset.keys(&dataset.graph.order, sample)?.iter().map(|key| key.contents)))
+            Ok(digest.numbers(
+                dataset
+                    .keys(&dataset.graph.order, sample)?
+                    .iter()
+                    .map(|key| key.contents),
+            ))
         };
-        samples.iter().try_fold(Digest::default().number(self.store_derived.into()), add).map(|digest| digest.finish())
+        samples
+            .iter()
+            .try_fold(Digest::default().number(self.store_derived.into()), add)
+            .map(|digest| digest.finish())
     }
 
     fn receipt_path(&self, first: usize) -> PathBuf {
-        self.folder.join(UNFINISHED_WORK).join(format!("{first}.receipt"))
+        self.folder
+            .join(UNFINISHED_WORK)
+            .join(format!("{first}.receipt"))
     }
 
     fn unfinished(&self) -> Error {
-        Error::new(ErrorKind::Missing, "some samples are not packed yet, or their files have changed since")
-            .in_file(self.folder.display())
-            .with_help("let every rank finish, with the same files and options, before merging")
+        Error::new(
+            ErrorKind::Missing,
+            "some samples are not packed yet, or their files have changed since",
+        )
+        .in_file(self.folder.display())
+        .with_help("let every rank finish, with the same files and options, before merging")
     }
 
     /// The receipt of a unit, if it is for these files and its shards are there.
     fn receipt(&self, first: usize, digest: u64) -> Result<Receipt> {
-        let read = |file: Sealed| Ok(Receipt { summaries: file.get("summaries")?, ..file.get_json("receipt")? });
-        let receipt = Sealed::read(&self.receipt_path(first), RECEIPT).and_then(read).ok();
+        let read = |file: ChecksummedFile| {
+            Ok(Receipt {
+                summaries: file.get("summaries")?,
+                ..file.get_json("receipt")?
+            })
+        };
+        let receipt = ChecksummedFile::read(&self.receipt_path(first), RECEIPT)
+            .and_then(read)
+            .ok();
         receipt
-            .filter(|receipt| receipt.digest == digest && receipt.shards.iter().all(|shard| shard.is_in(&self.folder)))
+            .filter(|receipt| {
+                receipt.digest == digest
+                    && receipt.shards.iter().all(|shard| shard.is_in(&self.folder))
+            })
             .ok_or_else(|| self.unfinished())
     }
 
     fn write_unit(&self, first: usize, samples: &[u32], digest: u64) -> Result<()> {
-        let (dataset, mut receipt) =
-            (self.reader.dataset(), Receipt { digest, shards: Vec::new(), summaries: Vec::new() });
+        let (dataset, mut receipt) = (
+            self.reader.dataset(),
+            Receipt {
+                digest,
+                shards: Vec::new(),
+                summaries: Vec::new(),
+            },
+        );
         let (mut shard, mut shard_start) = (ShardWriter::default(), first);
         for (next, &sample) in (first + 1..).zip(samples) {
             let (mut loading, mut arrays) = (Loading::new(dataset, sample), Vec::new());
@@ -201,22 +277,31 @@ impl Packer<'_> {
                 let (task, mut stored) = (&dataset.graph.tasks[place], loading.stored(place)?);
                 if dataset.has(place, sample) {
                     let values = loading.decode(place, stored.clone())?;
-                    receipt.summaries.extend(Summary::of(task.representation(), &values)?.to_words());
-                    if stored.is_none() && self.store_derived && !matches!(task.location, Location::Constant(_)) {
+                    receipt
+                        .summaries
+                        .extend(Summary::of(task.representation(), &values)?.to_words());
+                    if stored.is_none()
+                        && self.store_derived
+                        && !matches!(task.location, Location::Constant(_))
+                    {
                         stored = Some(task.encode(&values).map_err(loading.blame(place))?);
                     }
                 }
-                let derived = dataset.index.file(place, sample).is_none_or(|(files, row)| files.is_derived(row));
+                let derived = dataset
+                    .index
+                    .file(place, sample)
+                    .is_none_or(|(files, row)| files.is_derived(row));
                 arrays.push((task.name(), stored, derived));
             }
             shard.push(dataset.id(sample), arrays);
             if shard.bytes() > SHARD_BYTES || next == first + samples.len() {
-                receipt
-                    .shards
-                    .push(std::mem::take(&mut shard).write(&self.folder, std::mem::replace(&mut shard_start, next))?);
+                receipt.shards.push(
+                    std::mem::take(&mut shard)
+                        .write(&self.folder, std::mem::replace(&mut shard_start, next))?,
+                );
             }
         }
-        let mut file = Sealed::default();
+        let mut file = ChecksummedFile::default();
         file.put_json("receipt", &receipt)?;
         file.put("summaries", receipt.summaries)?;
         file.write(&self.receipt_path(first), RECEIPT)

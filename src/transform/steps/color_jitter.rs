@@ -1,8 +1,9 @@
-use crate::base::error::{Error, Result};
-use crate::base::{keys::Keys, simd::vectorized};
-use crate::representation::Representation;
+use crate::error::{Error, Result};
+use crate::io::keys::Keys;
+use crate::runtime::simd::vectorized;
+use crate::task::Representation;
+use crate::task::values::color::{hue_saturation_value, luma};
 use crate::transform::{Canvas, Random, Step, Transform};
-use crate::values::color::{hue_saturation_value, luma};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Aspect {
@@ -14,8 +15,12 @@ enum Aspect {
 
 use Aspect::*;
 
-const ASPECTS: [(Aspect, &str); 4] =
-    [(Brightness, "brightness"), (Contrast, "contrast"), (Saturation, "saturation"), (Hue, "hue")];
+const ASPECTS: [(Aspect, &str); 4] = [
+    (Brightness, "brightness"),
+    (Contrast, "contrast"),
+    (Saturation, "saturation"),
+    (Hue, "hue"),
+];
 
 /// Changes the brightness, contrast, saturation and hue of colour images, in a random order, as torchvision does.
 ///
@@ -91,14 +96,19 @@ impl Transform for ColorJitter {
         random.shuffle(&mut order);
         for (aspect, _) in order {
             let neutral = if aspect == Hue { [0.0; 2] } else { [1.0; 2] };
-            let Some([low, high]) = self.range(aspect).filter(|&range| range != neutral) else { continue };
+            let Some([low, high]) = self.range(aspect).filter(|&range| range != neutral) else {
+                continue;
+            };
             let factor = random.uniform(low, high) as f32;
-            let blend =
-                move |pixel: [f32; 3], grey: f32| pixel.map(|x| clamped(x * factor + grey * (1.0 - factor), white));
+            let blend = move |pixel: [f32; 3], grey: f32| {
+                pixel.map(|x| clamped(x * factor + grey * (1.0 - factor), white))
+            };
             match aspect {
                 Brightness => recolor(canvas, move |pixel| blend(pixel, 0.0)),
                 Saturation => recolor(canvas, move |pixel| blend(pixel, luma(pixel))),
-                Hue => recolor(canvas, move |pixel| turned(pixel.map(|x| clamped(x, white)), factor)),
+                Hue => recolor(canvas, move |pixel| {
+                    turned(pixel.map(|x| clamped(x, white)), factor)
+                }),
                 Contrast => {
                     let grey = mean_grey(canvas)?;
                     recolor(canvas, move |pixel| blend(pixel, grey));
@@ -123,10 +133,14 @@ impl Transform for ColorJitter {
             } else {
                 (0.0, f64::MAX, "give an amount of 0 or more")
             };
-            if let Some(range) =
-                self.range(aspect).filter(|&[low, high]| !(least <= low && low <= high && high <= most))
+            if let Some(range) = self
+                .range(aspect)
+                .filter(|&[low, high]| !(least <= low && low <= high && high <= most))
             {
-                return Err(Error::config(format!("{key:?} cannot be drawn from {range:?}")).with_help(help));
+                return Err(
+                    Error::config(format!("{key:?} cannot be drawn from {range:?}"))
+                        .with_help(help),
+                );
             }
         }
         Ok(())
@@ -145,16 +159,36 @@ fn clamped(value: f32, white: f32) -> f32 {
     }
 }
 
-fn recolor(canvas: &mut Canvas<'_>, change: impl Fn([f32; 3]) -> [f32; 3] + Copy + Send + Sync + 'static) {
-    canvas
-        .map_colors(move |row| vectorized!(row.as_chunks_mut().0.iter_mut().for_each(|pixel| *pixel = change(*pixel))));
+fn recolor(
+    canvas: &mut Canvas<'_>,
+    change: impl Fn([f32; 3]) -> [f32; 3] + Copy + Send + Sync + 'static,
+) {
+    canvas.map_colors(move |row| {
+        vectorized!(
+            row.as_chunks_mut()
+                .0
+                .iter_mut()
+                .for_each(|pixel| *pixel = change(*pixel))
+        )
+    });
 }
 
 /// Contrast needs the whole picture as it is by now, which is why it cannot be fused. Padding does not count.
 fn mean_grey(canvas: &mut Canvas<'_>) -> Result<f32> {
-    let pixels = canvas.run()?.map(|values| values.to_f32()).transpose()?.unwrap_or_default();
-    let greys = pixels.as_chunks().0.iter().map(|&pixel| luma(pixel)).filter(|grey| grey.is_finite());
-    let (sum, count) = greys.fold((0.0, 0u64), |(sum, count), grey| (sum + f64::from(grey), count + 1));
+    let pixels = canvas
+        .run()?
+        .map(|values| values.to_f32())
+        .transpose()?
+        .unwrap_or_default();
+    let greys = pixels
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&pixel| luma(pixel))
+        .filter(|grey| grey.is_finite());
+    let (sum, count) = greys.fold((0.0, 0u64), |(sum, count), grey| {
+        (sum + f64::from(grey), count + 1)
+    });
     Ok((sum / count as f64) as f32)
 }
 
@@ -166,5 +200,9 @@ fn turned(pixel: [f32; 3], turn: f32) -> [f32; 3] {
         let sixths = sixths - 6.0 * (sixths / 6.0).floor();
         value * (1.0 - saturation * sixths.min(4.0 - sixths).clamp(0.0, 1.0))
     };
-    if luma(pixel).is_nan() { pixel } else { [channel(5.0), channel(3.0), channel(1.0)] }
+    if luma(pixel).is_nan() {
+        pixel
+    } else {
+        [channel(5.0), channel(3.0), channel(1.0)]
+    }
 }

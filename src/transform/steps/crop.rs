@@ -1,5 +1,6 @@
 use super::Size;
-use crate::base::{error::Result, keys::Keys};
+use crate::error::Result;
+use crate::io::keys::Keys;
 use crate::transform::{Canvas, Random, Step, Transform};
 
 /// Keeps a given part, cut short at the image's edge. An image no larger than the part is left as it is.
@@ -12,7 +13,10 @@ pub struct Crop {
 impl Crop {
     /// The part of `size` whose top left corner is at `[x, y]`.
     pub fn new(position: [usize; 2], size: impl Into<Size>) -> Self {
-        Self { position, size: size.into() }
+        Self {
+            position,
+            size: size.into(),
+        }
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
@@ -29,7 +33,13 @@ impl Transform for Crop {
             return Ok(());
         }
         let cut_short = |side: usize, room: usize| if room == 0 { side } else { side.min(room) };
-        canvas.crop([x, y], [cut_short(size[0], height.saturating_sub(y)), cut_short(size[1], width.saturating_sub(x))])
+        canvas.crop(
+            [x, y],
+            [
+                cut_short(size[0], height.saturating_sub(y)),
+                cut_short(size[1], width.saturating_sub(x)),
+            ],
+        )
     }
 }
 
@@ -55,7 +65,10 @@ impl Transform for CenterCrop {
     super::sized!("center_crop");
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        canvas.crop(slack(canvas, self.size).map(|slack| slack / 2), self.size.sides())
+        canvas.crop(
+            slack(canvas, self.size).map(|slack| slack / 2),
+            self.size.sides(),
+        )
     }
 }
 
@@ -76,6 +89,9 @@ impl Transform for RandomCrop {
     super::sized!("random_crop");
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        canvas.crop(slack(canvas, self.size).map(|slack| random.below(slack + 1)), self.size.sides())
+        canvas.crop(
+            slack(canvas, self.size).map(|slack| random.below(slack + 1)),
+            self.size.sides(),
+        )
     }
 }

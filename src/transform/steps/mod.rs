@@ -17,8 +17,8 @@ pub use permute::Permute;
 pub use resize::{RandomResize, Resize};
 
 use super::Step;
-use crate::base::error::{Error, Result};
-use crate::base::keys::Keys;
+use crate::error::{Error, Result};
+use crate::io::keys::Keys;
 
 type FromKeys = fn(&mut Keys) -> Result<Step>;
 
@@ -27,11 +27,19 @@ pub(crate) const BUILT_IN: &[(&str, FromKeys)] = &[
     ("resize", Resize::from_keys),
     ("random_resize", RandomResize::from_keys),
     ("crop", Crop::from_keys),
-    ("center_crop", |keys| Ok(CenterCrop::new(Size::from_keys(keys)?).into())),
-    ("random_crop", |keys| Ok(RandomCrop::new(Size::from_keys(keys)?).into())),
+    ("center_crop", |keys| {
+        Ok(CenterCrop::new(Size::from_keys(keys)?).into())
+    }),
+    ("random_crop", |keys| {
+        Ok(RandomCrop::new(Size::from_keys(keys)?).into())
+    }),
     ("pad", |keys| Ok(Pad::new(Size::from_keys(keys)?).into())),
-    ("random_horizontal_flip", |keys| RandomFlip::horizontal().with_keys(keys)),
-    ("random_vertical_flip", |keys| RandomFlip::vertical().with_keys(keys)),
+    ("random_horizontal_flip", |keys| {
+        RandomFlip::horizontal().with_keys(keys)
+    }),
+    ("random_vertical_flip", |keys| {
+        RandomFlip::vertical().with_keys(keys)
+    }),
     ("color_jitter", ColorJitter::from_keys),
     ("normalize", Normalize::from_keys),
     ("permute", Permute::from_keys),

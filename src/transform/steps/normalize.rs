@@ -1,7 +1,6 @@
-use crate::base::error::{Error, Result};
-use crate::base::keys::Keys;
-use crate::kernel::{Outliers, Scaling};
-use crate::task::Task;
+use crate::error::{Error, Result};
+use crate::io::keys::Keys;
+use crate::task::{Outliers, Scaling, Task};
 use crate::transform::step::{Op, Step};
 
 /// (x − mean) / std with given numbers, in place of a task's statistical normalization.
@@ -16,7 +15,10 @@ pub struct Normalize {
 impl Normalize {
     /// One number or one per channel, in the order that the channels have at this step.
     pub fn new(mean: impl Into<Vec<f64>>, std: impl Into<Vec<f64>>) -> Self {
-        Self { mean: mean.into(), std: std.into() }
+        Self {
+            mean: mean.into(),
+            std: std.into(),
+        }
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
@@ -24,25 +26,37 @@ impl Normalize {
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        if self.mean.iter().all(|mean| mean.is_finite()) && self.std.iter().all(|&std| std > 0.0 && std.is_finite()) {
+        if self.mean.iter().all(|mean| mean.is_finite())
+            && self.std.iter().all(|&std| std > 0.0 && std.is_finite())
+        {
             return Ok(());
         }
-        Err(Error::config(format!("\"mean\" and \"std\" cannot be {:?} and {:?}", self.mean, self.std))
-            .with_help("give finite numbers, and a std above 0"))
+        Err(Error::config(format!(
+            "\"mean\" and \"std\" cannot be {:?} and {:?}",
+            self.mean, self.std
+        ))
+        .with_help("give finite numbers, and a std above 0"))
     }
 
     pub(crate) fn scaling(&self, task: &Task) -> Result<Scaling> {
         if task.is_classification() {
-            return Err(Error::config("labels are never normalized").with_help("remove the task from \"keys\""));
+            return Err(Error::config("labels are never normalized")
+                .with_help("remove the task from \"keys\""));
         }
         let channels = task.channels();
         let per_channel = |numbers: &[f64]| match numbers {
             [one] => Ok(vec![*one; channels]),
             _ if numbers.len() == channels => Ok(numbers.to_vec()),
-            _ => Err(Error::config(format!("{numbers:?} does not fit {channels} channels"))
-                .with_help("give one number, or one per channel")),
+            _ => Err(
+                Error::config(format!("{numbers:?} does not fit {channels} channels"))
+                    .with_help("give one number, or one per channel"),
+            ),
         };
-        Ok(Scaling { centre: per_channel(&self.mean)?, spread: per_channel(&self.std)?, outliers: Outliers::Keep })
+        Ok(Scaling {
+            centre: per_channel(&self.mean)?,
+            spread: per_channel(&self.std)?,
+            outliers: Outliers::Keep,
+        })
     }
 }
 

@@ -1,5 +1,5 @@
 use super::Size;
-use crate::base::error::Result;
+use crate::error::Result;
 use crate::transform::{Canvas, Random, Transform};
 
 /// Grows to at least a size, on the right and at the bottom. Padding has no data: it is masked, and ignored in labels.

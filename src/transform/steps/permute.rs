@@ -1,4 +1,5 @@
-use crate::base::{error::Result, keys::Keys};
+use crate::error::Result;
+use crate::io::keys::Keys;
 use crate::task::Task;
 use crate::transform::step::{Op, Step};
 
@@ -21,7 +22,9 @@ impl Permute {
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new().bgr(keys.optional("bgr")?.unwrap_or(false)).into())
+        Ok(Self::new()
+            .bgr(keys.optional("bgr")?.unwrap_or(false))
+            .into())
     }
 
     pub(crate) fn reverses(&self, task: &Task) -> bool {

@@ -1,6 +1,6 @@
 use super::{Sides, Size};
-use crate::base::error::{Error, Result};
-use crate::base::keys::Keys;
+use crate::error::{Error, Result};
+use crate::io::keys::Keys;
 use crate::transform::{Canvas, Interpolation, Random, Step, Transform};
 
 /// Resizes to `[height, width]`, or so that the shorter edge has a given length and the longer is rounded down.
@@ -14,16 +14,24 @@ pub struct Resize {
 impl Resize {
     /// A linear resize.
     pub fn new(size: impl Into<Size>) -> Self {
-        Self { size: size.into(), interpolation: Interpolation::Linear }
+        Self {
+            size: size.into(),
+            interpolation: Interpolation::Linear,
+        }
     }
 
     /// How pixels blend. Labels always take the nearest.
     pub fn interpolation(self, interpolation: Interpolation) -> Self {
-        Self { interpolation, ..self }
+        Self {
+            interpolation,
+            ..self
+        }
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new(Size::from_keys(keys)?).interpolation(keys.optional("interpolation")?.unwrap_or_default()).into())
+        Ok(Self::new(Size::from_keys(keys)?)
+            .interpolation(keys.optional("interpolation")?.unwrap_or_default())
+            .into())
     }
 }
 
@@ -33,7 +41,9 @@ impl Transform for Resize {
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
         let now = canvas.size();
         let size = match self.size.0 {
-            Sides::One(shorter) => now.map(|side| side.saturating_mul(shorter) / now[0].min(now[1])),
+            Sides::One(shorter) => {
+                now.map(|side| side.saturating_mul(shorter) / now[0].min(now[1]))
+            }
             Sides::Both(size) => size,
         };
         canvas.resize(size, self.interpolation)
@@ -56,22 +66,35 @@ pub struct RandomResize {
 impl RandomResize {
     /// A linear zoom by `[low, high]`.
     pub fn new(scale: [f64; 2]) -> Self {
-        Self { scale, scale_depth: false, interpolation: Interpolation::Linear }
+        Self {
+            scale,
+            scale_depth: false,
+            interpolation: Interpolation::Linear,
+        }
     }
 
     /// Whether depth is divided by the zoom, as if the scene had come closer.
     pub fn scale_depth(self, scale_depth: bool) -> Self {
-        Self { scale_depth, ..self }
+        Self {
+            scale_depth,
+            ..self
+        }
     }
 
     /// How pixels blend. Labels always take the nearest.
     pub fn interpolation(self, interpolation: Interpolation) -> Self {
-        Self { interpolation, ..self }
+        Self {
+            interpolation,
+            ..self
+        }
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        let step = Self::new(keys.required("scale")?).scale_depth(keys.optional("scale_depth")?.unwrap_or(false));
-        Ok(step.interpolation(keys.optional("interpolation")?.unwrap_or_default()).into())
+        let step = Self::new(keys.required("scale")?)
+            .scale_depth(keys.optional("scale_depth")?.unwrap_or(false));
+        Ok(step
+            .interpolation(keys.optional("interpolation")?.unwrap_or_default())
+            .into())
     }
 }
 
@@ -82,7 +105,12 @@ impl Transform for RandomResize {
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
         let zoom = random.uniform(self.scale[0], self.scale[1]);
-        canvas.resize(canvas.size().map(|side| ((side as f64 * zoom).round() as usize).max(1)), self.interpolation)?;
+        canvas.resize(
+            canvas
+                .size()
+                .map(|side| ((side as f64 * zoom).round() as usize).max(1)),
+            self.interpolation,
+        )?;
         if self.scale_depth && canvas.representation().geometry().distance {
             (0..canvas.representation().channels())
                 .for_each(|channel| canvas.multiply([(Some(channel), (1.0 / zoom) as f32)]));
@@ -95,6 +123,9 @@ impl Transform for RandomResize {
         if 0.0 < low && low <= high && high.is_finite() {
             return Ok(());
         }
-        Err(Error::config(format!("\"scale\" cannot be {:?}", self.scale)).with_help("give [low, high], both above 0"))
+        Err(
+            Error::config(format!("\"scale\" cannot be {:?}", self.scale))
+                .with_help("give [low, high], both above 0"),
+        )
     }
 }

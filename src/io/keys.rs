@@ -1,0 +1,114 @@
+//! A JSON object read key by key, so that a key nobody asked for is an error with a suggestion.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::wording;
+
+/// The keys of one task or step in a manifest, as a [`Registry`](crate::Registry) entry receives them.
+///
+/// Take the ones you know. Any that are left are reported, with the nearest one that was asked for.
+#[derive(Debug)]
+pub struct Keys {
+    left: Map<String, Value>,
+    asked: Vec<&'static str>,
+}
+
+impl Keys {
+    /// The value of `key`, if it is there and not `null`.
+    pub fn optional<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<T>> {
+        self.asked.push(key);
+        let Some(value) = self.left.shift_remove(key).filter(|value| !value.is_null()) else {
+            return Ok(None);
+        };
+        // A choice, such as an interpolation, may be typed in any case.
+        let tidied = |error| {
+            value
+                .as_str()
+                .and_then(|text| T::deserialize(Value::from(text.trim().to_lowercase())).ok())
+                .ok_or(error)
+        };
+        T::deserialize(&value)
+            .or_else(tidied)
+            .map(Some)
+            .map_err(|error| {
+                let shown: String = value.to_string().chars().take(60).collect();
+                Error::config(format!("{key:?} cannot be {shown}")).with_help(error)
+            })
+    }
+
+    /// The value of `key`, which must be there.
+    pub fn required<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<T> {
+        self.optional(key)?.ok_or_else(|| {
+            let help = match wording::nearest(key, self.left.keys().map(String::as_str)) {
+                Some(misspelt) => format!("did you mean {key:?} by {misspelt:?}?"),
+                None => "add it".to_owned(),
+            };
+            Error::config(format!("the key {key:?} is missing")).with_help(help)
+        })
+    }
+
+    /// Lets `take` read `object`, then refuses any key that it left.
+    pub(crate) fn read<T>(object: Value, take: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Value::Object(left) = object else {
+            return Err(
+                Error::config("expected a JSON object").with_help("write its keys between { and }")
+            );
+        };
+        let mut keys = Self {
+            left,
+            asked: Vec::new(),
+        };
+        let taken = take(&mut keys)?;
+        match keys.left.keys().next() {
+            Some(key) => Err(wording::unknown(
+                ErrorKind::Config,
+                "key",
+                key,
+                keys.asked.iter().copied(),
+            )),
+            None => Ok(taken),
+        }
+    }
+
+    /// One value or a list of them.
+    pub(crate) fn list<T: DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> Result<Option<Vec<T>>> {
+        if let Some(single) = self
+            .left
+            .get_mut(key)
+            .filter(|value| !value.is_array() && !value.is_null())
+        {
+            *single = Value::Array(vec![single.take()]);
+        }
+        self.optional(key)
+    }
+
+    /// One value or a list of them, which must be there.
+    pub(crate) fn required_list<T: DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> Result<Vec<T>> {
+        self.list(key)?.map_or_else(|| self.required(key), Ok)
+    }
+
+    /// Refuses a `version` other than 1, which is also what none means.
+    pub(crate) fn version(&mut self) -> Result<()> {
+        self.optional("version")?.map_or(Ok(()), check_version)
+    }
+}
+
+/// Every stored format is at version 1.
+pub(crate) fn check_version(version: u64) -> Result<()> {
+    if version == 1 {
+        return Ok(());
+    }
+    Err(Error::new(
+        ErrorKind::Unsupported,
+        format!("it has version {version}, and this release reads version 1"),
+    )
+    .with_help("upgrade candle-multitask"))
+}

@@ -1,0 +1,119 @@
+//! The bytes of files, from a folder or an object store. Nothing here knows what they hold.
+
+#[cfg(feature = "s3")]
+mod downloads;
+mod folder;
+#[cfg(feature = "s3")]
+mod s3;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Bound;
+
+/// A file below a source's root.
+#[derive(Clone, Copy)]
+pub(crate) struct File<'a> {
+    /// Relative to the root, with `/` between its parts.
+    pub path: &'a str,
+    /// A number that changes with the contents, if one is known without asking.
+    pub stamp: Option<u64>,
+}
+
+impl<'a> File<'a> {
+    pub fn at(path: &'a str) -> Self {
+        Self { path, stamp: None }
+    }
+}
+
+/// A read-only tree of files. Its errors name the file.
+pub(crate) trait Source: Send + Sync {
+    /// The same for every way to spell the root.
+    fn identity(&self) -> &str;
+
+    /// The path or URL of a file, for messages.
+    fn locate(&self, path: &str) -> String;
+
+    /// Shows `visit` every file below `folder` that is not litter, or what is wrong with it. An absent folder is empty.
+    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()>;
+
+    fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes>;
+
+    /// Exactly these bytes. A file that ends before them is corrupt.
+    fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes>;
+
+    /// A number that changes with the file's size and modification time.
+    fn stamp(&self, path: &str) -> Result<u64>;
+
+    /// Whether it answers without a round trip over a network.
+    fn is_local(&self) -> bool;
+}
+
+/// Settings for an object store.
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "s3"), allow(dead_code))]
+pub(crate) struct Remote {
+    pub options: Vec<(String, String)>,
+    /// A folder for downloads, and the most bytes that it may hold.
+    pub cache: Option<(PathBuf, u64)>,
+}
+
+pub(crate) fn open(root: &Path, remote: &Remote) -> Result<Arc<dyn Source>> {
+    match root.to_str().and_then(|root| root.split_once("://")) {
+        None => Ok(Arc::new(folder::Folder::open(root)?)),
+        #[cfg(feature = "s3")]
+        Some((scheme, place)) if scheme.eq_ignore_ascii_case("s3") => {
+            Ok(Arc::new(s3::Bucket::open(place, remote)?))
+        }
+        Some((scheme, _)) => {
+            let _ = remote;
+            Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("this build cannot read {scheme}:// addresses"),
+            )
+            .in_file(root.display())
+            .with_help("use a folder, or s3:// in a build with `--features s3`"))
+        }
+    }
+}
+
+/// A file that may not be there.
+pub(crate) fn optional(read: Result<Bytes>) -> Result<Option<Bytes>> {
+    match read {
+        Err(error) if error.kind() == ErrorKind::Missing => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// A path from a manifest, with `/` between its parts, unless it leaves the root.
+pub(crate) fn below_root(path: &str) -> Result<String> {
+    let parts: Vec<&str> = path
+        .split(['/', '\\'])
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect();
+    if path.starts_with(['/', '\\'])
+        || parts.contains(&"..")
+        || parts.first().is_none_or(|first| first.ends_with(':'))
+    {
+        return Err(
+            Error::config(format!("{path:?} is not a path below the dataset's root"))
+                .with_help("write it relative to the root, and link to files that lie elsewhere"),
+        );
+    }
+    Ok(parts.join("/"))
+}
+
+/// What file managers and archivers leave behind.
+fn is_litter(name: &str) -> bool {
+    name.starts_with('.') || name == "__MACOSX" || name.eq_ignore_ascii_case("Thumbs.db")
+}
+
+fn cut_short(needed: u64) -> Error {
+    Error::corrupt(format!(
+        "the file is cut short: it should have at least {needed} bytes"
+    ))
+}

@@ -1,0 +1,120 @@
+//! The kinds and steps that a manifest can name.
+
+use std::fmt;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::error::{ErrorKind, Result};
+use crate::io::keys::Keys;
+use crate::task::{Representation, kinds};
+use crate::transform::{self, Step};
+use crate::wording;
+
+type KindFromKeys = dyn Fn(&str, &mut Keys) -> Result<Arc<dyn Representation>> + Send + Sync;
+type StepFromKeys = dyn Fn(&mut Keys) -> Result<Step> + Send + Sync;
+
+/// The `kind`s and `op`s that a manifest can name: the built-in ones, and yours.
+///
+/// ```
+/// use candle_multitask::transform::Resize;
+/// use candle_multitask::{MultiTaskReader, Npz, Registry};
+///
+/// let registry = Registry::new()
+///     .kind("spectrum", |name, keys| Ok(Npz::new(name, keys.required("bands")?)))
+///     .step("thumbnail", |keys| Ok(Resize::new(keys.optional("edge")?.unwrap_or(64usize))));
+/// let reader = MultiTaskReader::builder("data/scene").registry(registry).manifest().build()?;
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Registry {
+    kinds: IndexMap<String, Arc<KindFromKeys>>,
+    steps: IndexMap<String, Arc<StepFromKeys>>,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self {
+            kinds: kinds::BUILT_IN
+                .iter()
+                .map(|&(name, build)| (name.to_owned(), Arc::new(build) as _))
+                .collect(),
+            steps: transform::BUILT_IN
+                .iter()
+                .map(|&(name, build)| (name.to_owned(), Arc::new(build) as _))
+                .collect(),
+        }
+    }
+}
+
+impl Registry {
+    /// The built-in kinds and steps.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds or replaces a kind. `build` gets the task's name and keys; `files`, `scale` and the like are read for it.
+    pub fn kind<R: Representation>(
+        mut self,
+        kind: impl Into<String>,
+        build: impl Fn(&str, &mut Keys) -> Result<R> + Send + Sync + 'static,
+    ) -> Self {
+        self.kinds.insert(
+            kind.into(),
+            Arc::new(move |name, keys| Ok(Arc::new(build(name, keys)?))),
+        );
+        self
+    }
+
+    /// Adds or replaces a step. `build` gets its keys; `keys` and `paired` are read for it.
+    pub fn step<S: Into<Step>>(
+        mut self,
+        op: impl Into<String>,
+        build: impl Fn(&mut Keys) -> Result<S> + Send + Sync + 'static,
+    ) -> Self {
+        self.steps
+            .insert(op.into(), Arc::new(move |keys| build(keys).map(Into::into)));
+        self
+    }
+
+    pub(super) fn build_kind(
+        &self,
+        name: &str,
+        keys: &mut Keys,
+    ) -> Result<Arc<dyn Representation>> {
+        entry(&self.kinds, "kind", keys)?(name, keys)
+    }
+
+    pub(super) fn build_step(&self, keys: &mut Keys) -> Result<Step> {
+        entry(&self.steps, "op", keys)?(keys)
+    }
+}
+
+fn entry<'a, T>(
+    entries: &'a IndexMap<String, T>,
+    key: &'static str,
+    keys: &mut Keys,
+) -> Result<&'a T> {
+    let name: String = keys.required(key)?;
+    entries
+        .get(&name)
+        .or_else(|| entries.get(&name.trim().to_lowercase()))
+        .ok_or_else(|| {
+            wording::unknown(
+                ErrorKind::Config,
+                key,
+                &name,
+                entries.keys().map(String::as_str),
+            )
+        })
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Registry")
+            .field("kinds", &self.kinds.keys())
+            .field("steps", &self.steps.keys())
+            .finish()
+    }
+}

@@ -1,0 +1,109 @@
+//! Byte buffers that go back to their thread's pool when dropped.
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut, Range};
+
+use bytes::Bytes;
+
+use crate::error::{Error, ErrorKind, Result};
+
+const CACHE_LINE: usize = 64;
+const POOLED_BUFFERS: usize = 8;
+/// The system allocator recycles smaller buffers well, and larger ones are too much to keep per thread.
+const POOLED_BYTES: std::ops::RangeInclusive<usize> = 32 << 10..=64 << 20;
+
+thread_local!(static POOL: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) });
+
+pub(super) fn out_of_memory(bytes: usize) -> Error {
+    Error::new(
+        ErrorKind::Memory,
+        format!("there is no memory for {bytes} more bytes"),
+    )
+    .with_help("use fewer samples at a time, fewer threads or smaller images")
+}
+
+/// `len` zeros, or an error where `vec!` would abort.
+pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory(len.saturating_mul(size_of::<T>())))
+}
+
+/// A buffer with arbitrary contents, to be overwritten.
+pub(crate) struct Scratch {
+    buffer: Vec<u8>,
+    used: Range<usize>,
+}
+
+impl Scratch {
+    pub fn new(len: usize) -> Result<Self> {
+        Self::for_file(len, 0)
+    }
+
+    /// A buffer for a file's bytes from `offset` on, placed within a cache line as they are in the page cache.
+    /// On AMD Zen, the kernel copies at a quarter of its speed to a buffer that is 16 bytes off, as `malloc`'s are.
+    pub fn for_file(len: usize, offset: u64) -> Result<Self> {
+        let buffer = Self::take(len.saturating_add(CACHE_LINE))?;
+        let start = (offset as usize).wrapping_sub(buffer.as_ptr().addr()) % CACHE_LINE;
+        Ok(Self {
+            buffer,
+            used: start..start + len,
+        })
+    }
+
+    fn take(len: usize) -> Result<Vec<u8>> {
+        if !POOLED_BYTES.contains(&len) {
+            return zeroed(len);
+        }
+        // The latest buffer that fits is the likeliest to be in the processor's cache.
+        let pooled = POOL.with_borrow_mut(|pool| {
+            pool.iter()
+                .rposition(|old| old.len() >= len)
+                .map(|at| pool.remove(at))
+        });
+        pooled.map_or_else(|| zeroed(len.next_power_of_two()), Ok)
+    }
+
+    /// Frees this thread's buffers, after a large read that will not come again.
+    pub fn release_pool() {
+        POOL.take();
+    }
+
+    /// Shares the contents. The buffer is reused once the last view of them is gone.
+    pub fn freeze(self) -> Bytes {
+        Bytes::from_owner(self)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if POOLED_BYTES.contains(&self.buffer.len()) {
+            // The pool is gone while its thread ends, and then the buffer is simply freed.
+            let _ = POOL.try_with(|pool| {
+                let mut pool = pool.borrow_mut();
+                if pool.len() == POOLED_BUFFERS {
+                    pool.remove(0);
+                }
+                pool.push(std::mem::take(&mut self.buffer));
+            });
+        }
+    }
+}
+
+impl Deref for Scratch {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.buffer[self.used.clone()]
+    }
+}
+
+impl DerefMut for Scratch {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[self.used.clone()]
+    }
+}
+
+impl AsRef<[u8]> for Scratch {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}

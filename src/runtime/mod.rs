@@ -1,0 +1,8 @@
+//! What the machine provides: threads, vector instructions, memory, hashes and randomness.
+
+pub(crate) mod digest;
+pub(crate) mod memory;
+pub(crate) mod random;
+pub(crate) mod rank;
+pub(crate) mod simd;
+pub(crate) mod threads;

@@ -1,0 +1,107 @@
+//! The classes of a labelled task.
+
+use super::MAX_CHANNELS;
+use crate::task::draw;
+
+/// How a reader delivers labels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LabelFormat {
+    /// `(H, W)` u32, with [`IGNORED`](crate::IGNORED).
+    #[default]
+    Indices,
+    /// `(H, W, classes)` floats, all zero where ignored.
+    OneHot,
+    /// The stored scores, or one-hot where indices are stored. All zero where ignored.
+    Soft,
+}
+
+/// Class names with their colours, from a count or from a list of names.
+///
+/// ```
+/// use candle_multitask::Classes;
+///
+/// assert_eq!(Classes::from(2).names(), ["0", "1"]);
+/// assert_eq!(Classes::from(["road", "car"]).len(), 2);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Classes {
+    names: Vec<String>,
+    colors: Vec<[u8; 3]>,
+    format: LabelFormat,
+}
+
+impl Classes {
+    /// The same classes in these colours, one for each.
+    pub fn with_colors(self, colors: impl Into<Vec<[u8; 3]>>) -> Self {
+        Self {
+            colors: colors.into(),
+            ..self
+        }
+    }
+
+    /// The same classes, delivered in another way.
+    pub fn with_format(self, format: LabelFormat) -> Self {
+        Self { format, ..self }
+    }
+
+    /// How many there are.
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    /// Whether there are none, which no task allows.
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    /// The name of each class.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The colour that each class is drawn in.
+    pub fn colors(&self) -> &[[u8; 3]] {
+        &self.colors
+    }
+
+    /// How labels are delivered.
+    pub fn format(&self) -> LabelFormat {
+        self.format
+    }
+}
+
+impl<S: Into<String>> FromIterator<S> for Classes {
+    fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
+        // One too many is enough for the task to refuse them.
+        let names: Vec<String> = names
+            .into_iter()
+            .take(MAX_CHANNELS + 1)
+            .map(Into::into)
+            .collect();
+        Self {
+            colors: (0..names.len()).map(draw::class_color).collect(),
+            names,
+            format: LabelFormat::Indices,
+        }
+    }
+}
+
+impl From<usize> for Classes {
+    fn from(count: usize) -> Self {
+        (0..count).map(|class| class.to_string()).collect()
+    }
+}
+
+impl<S: Into<String>, const N: usize> From<[S; N]> for Classes {
+    fn from(names: [S; N]) -> Self {
+        names.into_iter().collect()
+    }
+}
+
+impl<S: Into<String>> From<Vec<S>> for Classes {
+    fn from(names: Vec<S>) -> Self {
+        names.into_iter().collect()
+    }
+}

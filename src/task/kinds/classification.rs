@@ -1,0 +1,175 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::format_from;
+use crate::array::Array;
+use crate::error::{Error, Result};
+use crate::io::format::Pixels;
+use crate::io::keys::Keys;
+use crate::task::values::Values;
+use crate::task::values::labels::Rules;
+use crate::task::{Classes, LabelFormat, Representation};
+
+/// A class for each pixel, stored as indices, scores, a palette image or colours.
+///
+/// ```
+/// use candle_multitask::Classification;
+///
+/// let voc = Classification::new("semantic", 21).ignore([255]);
+/// let coarse = Classification::new("coarse", ["road", "car"]).map([(7, 0), (26, 1)]);
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Classification {
+    name: String,
+    classes: Classes,
+    rules: Rules,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "give a count or a list of names")]
+enum Named {
+    Count(usize),
+    Names(Vec<String>),
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "give a whole number, or a list of whole numbers and [r, g, b] colours"
+)]
+enum Ignored {
+    Label(i64),
+    Color([u8; 3]),
+}
+
+impl Classification {
+    /// A task with a count of classes or a list of their names.
+    pub fn new(name: impl Into<String>, classes: impl Into<Classes>) -> Self {
+        Self {
+            name: name.into(),
+            classes: classes.into(),
+            rules: Rules::default(),
+        }
+    }
+
+    /// Stored labels that are outside the loss.
+    pub fn ignore(mut self, labels: impl IntoIterator<Item = i64>) -> Self {
+        self.rules.ignore.extend(labels);
+        self
+    }
+
+    /// Stored colours that are outside the loss.
+    pub fn ignore_colors(mut self, colors: impl IntoIterator<Item = [u8; 3]>) -> Self {
+        self.rules.ignore_colors.extend(colors);
+        self
+    }
+
+    /// Added to each stored label that is not ignored.
+    pub fn offset(mut self, offset: i64) -> Self {
+        self.rules.offset = offset;
+        self
+    }
+
+    /// The class of each stored label. All others are ignored.
+    pub fn map(mut self, classes: impl IntoIterator<Item = (i64, u32)>) -> Self {
+        self.rules.map = Some(classes.into_iter().collect());
+        self
+    }
+
+    /// A colour per class, to draw labels in and to read colour-coded ones by.
+    pub fn colors(mut self, colors: impl Into<Vec<[u8; 3]>>) -> Self {
+        self.rules.colors = colors.into();
+        Self {
+            classes: self.classes.with_colors(&*self.rules.colors),
+            ..self
+        }
+    }
+
+    /// Delivers one-hot or soft labels in place of indices.
+    pub fn format(self, format: LabelFormat) -> Self {
+        Self {
+            classes: self.classes.with_format(format),
+            ..self
+        }
+    }
+
+    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+        let classes = match keys.required("classes")? {
+            Named::Count(count) => Classes::from(count),
+            Named::Names(names) => Classes::from(names),
+        };
+        let mut task = Self::new(name, classes)
+            .offset(keys.optional("offset")?.unwrap_or(0))
+            .format(format_from(keys)?);
+        for ignored in keys.list("ignore")?.unwrap_or_default() {
+            task = match ignored {
+                Ignored::Label(label) => task.ignore([label]),
+                Ignored::Color(color) => task.ignore_colors([color]),
+            };
+        }
+        task.rules.map = keys.optional::<BTreeMap<i64, u32>>("map")?;
+        Ok(match keys.optional::<Vec<[u8; 3]>>("colors")? {
+            Some(colors) => task.colors(colors),
+            None => task,
+        })
+    }
+}
+
+impl Representation for Classification {
+    super::built_in!();
+
+    fn channels(&self) -> usize {
+        self.classes.len()
+    }
+
+    fn classes(&self) -> Option<&Classes> {
+        Some(&self.classes)
+    }
+
+    fn pixels(&self) -> Pixels {
+        if self.rules.colors.is_empty() {
+            Pixels::Indices
+        } else {
+            Pixels::IndicesOrColors
+        }
+    }
+
+    fn decode(&self, stored: Array) -> Result<Values> {
+        self.rules.decode(
+            stored,
+            self.classes.len(),
+            self.classes.format() == LabelFormat::Soft,
+        )
+    }
+
+    fn decodes_rows_alone(&self) -> bool {
+        !self.rules.is_ambiguous(self.classes.len())
+    }
+
+    fn encode(&self, values: &Values) -> Result<Array> {
+        self.rules.encode(values)
+    }
+
+    fn validate(&self) -> Result<()> {
+        let count = self.classes.len();
+        if let Some((label, class)) = self
+            .rules
+            .map
+            .iter()
+            .flatten()
+            .find(|entry| *entry.1 as usize >= count)
+        {
+            return Err(Error::config(format!(
+                "\"map\" sends {label} to {class}, but there are only {count} classes"
+            ))
+            .with_help("leave out the labels to ignore, and count classes from 0"));
+        }
+        if self.rules.map.is_some() && self.rules.offset != 0 {
+            return Err(Error::config("\"offset\" has no effect beside \"map\"")
+                .with_help("write the stored labels in \"map\""));
+        }
+        Ok(())
+    }
+}

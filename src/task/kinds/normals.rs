@@ -1,0 +1,60 @@
+use crate::error::Result;
+use crate::io::keys::Keys;
+use crate::task::values::Values;
+use crate::task::{Geometry, Representation};
+
+/// Surface normals, with holes: `(H, W, 3)`. One shorter than 0.5 has no data.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Normals {
+    name: String,
+    frame: Frame,
+}
+
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Frame {
+    Camera,
+    World,
+}
+
+impl Normals {
+    /// Normals in the camera's frame, with x to the right and y down or up. A flip negates one of them.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            frame: Frame::Camera,
+        }
+    }
+
+    /// Normals in the world's frame, which a flip only moves.
+    pub fn in_world_frame(self) -> Self {
+        Self {
+            frame: Frame::World,
+            ..self
+        }
+    }
+
+    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+        Ok(Self {
+            name: name.into(),
+            frame: keys.optional("frame")?.unwrap_or(Frame::Camera),
+        })
+    }
+}
+
+impl Representation for Normals {
+    super::built_in!(channels: 3);
+
+    fn geometry(&self) -> Geometry {
+        let directions = Geometry::image().with_holes().unit_length();
+        match self.frame {
+            Frame::Camera => directions.signed(Some(0), Some(1)),
+            Frame::World => directions,
+        }
+    }
+
+    fn draw_range(&self, _: &Values) -> Result<[f32; 2]> {
+        Ok([-1.0, 1.0])
+    }
+}

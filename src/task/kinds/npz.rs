@@ -1,0 +1,36 @@
+use crate::error::Result;
+use crate::io::keys::Keys;
+use crate::task::Representation;
+
+/// Any image of numbers, from any format: `(H, W, channels)`.
+#[derive(Clone, Debug)]
+pub struct Npz {
+    name: String,
+    channels: usize,
+}
+
+impl Npz {
+    /// A task with this many values per pixel.
+    pub fn new(name: impl Into<String>, channels: usize) -> Self {
+        Self {
+            name: name.into(),
+            channels,
+        }
+    }
+
+    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+        Ok(Self::new(name, keys.required("channels")?))
+    }
+}
+
+impl Representation for Npz {
+    super::built_in!();
+
+    fn channels(&self) -> usize {
+        self.channels
+    }
+
+    fn decodes_rows_alone(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,147 @@
+//! The trait that every kind of task implements.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Classes, Geometry};
+use crate::array::Array;
+use crate::error::{Error, Result};
+use crate::io::format::Pixels;
+use crate::task::draw;
+use crate::task::values::Values;
+use crate::task::values::labels::Rules;
+
+/// What one task's data means. Folders, packs, object stores and the fused kernel all go through these hooks.
+///
+/// Only `name` and `channels` are required. A kind of your own then gets statistics, normalization, transforms,
+/// collation, packing and plots.
+///
+/// ```
+/// use candle_multitask::{Geometry, MultiTaskReader, Representation, Result, Values};
+///
+/// struct InverseDepth([String; 1]);
+///
+/// impl Representation for InverseDepth {
+///     fn name(&self) -> &str { "inverse_depth" }
+///     fn channels(&self) -> usize { 1 }
+///     fn dependencies(&self) -> &[String] { &self.0 }
+///     fn geometry(&self) -> Geometry { Geometry::image().with_holes() }
+///
+///     fn derive(&self, inputs: &[Values]) -> Result<Values> {
+///         Values::new(inputs[0].to_f32()?.iter().map(|depth| 1.0 / depth).collect(), inputs[0].shape())
+///     }
+/// }
+///
+/// let mut reader = MultiTaskReader::open("data/scene")?;
+/// reader.add_task(InverseDepth(["depth".into()]))?;
+/// assert_eq!(reader.task("inverse_depth")?.to_string(), "InverseDepth(inverse_depth[1])");
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+pub trait Representation: Send + Sync + 'static {
+    /// The task's name: its key in a sample and, by default, its folder.
+    fn name(&self) -> &str;
+
+    /// Values per pixel. For labels, the number of classes.
+    fn channels(&self) -> usize;
+
+    /// The name of the kind, for printing. By default, that of the type.
+    fn kind(&self) -> &str {
+        let path = std::any::type_name::<Self>()
+            .split('<')
+            .next()
+            .unwrap_or_default();
+        path.rsplit("::").next().unwrap_or(path)
+    }
+
+    /// The tasks that [`derive`](Self::derive) computes this one from.
+    fn dependencies(&self) -> &[String] {
+        &[]
+    }
+
+    /// The classes, if the values are labels.
+    fn classes(&self) -> Option<&Classes> {
+        None
+    }
+
+    /// How the values behave when the image is resized, cropped or flipped.
+    fn geometry(&self) -> Geometry {
+        Geometry::image()
+    }
+
+    /// What the pixels of a PNG or JPEG stand for.
+    fn pixels(&self) -> Pixels {
+        match (self.classes(), self.channels()) {
+            (Some(_), _) => Pixels::Indices,
+            (None, 3..) => Pixels::Colors,
+            (None, _) => Pixels::Stored,
+        }
+    }
+
+    /// The values of a stored array. The task then checks their shape and applies `invalid`, `scale` and the like.
+    fn decode(&self, stored: Array) -> Result<Values> {
+        Ok(stored.into())
+    }
+
+    /// Whether [`decode`](Self::decode) of some rows of an array gives the same rows of its values.
+    /// If so, a crop reads only those rows from a pack.
+    fn decodes_rows_alone(&self) -> bool {
+        false
+    }
+
+    /// The inverse of [`decode`](Self::decode), for saving. The task refuses a result that does not decode to `values`.
+    fn encode(&self, values: &Values) -> Result<Array> {
+        Rules::default().encode(values)
+    }
+
+    /// Refuses settings that cannot work, before any data is read.
+    fn validate(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Checks the kinds of the dependencies when a reader is built, and may return a version of `self` fitted to them.
+    fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
+        let _ = inputs;
+        Ok(None)
+    }
+
+    /// The values for a sample that has no file of this task, from those of the dependencies, in their order.
+    fn derive(&self, inputs: &[Values]) -> Result<Values> {
+        let _ = inputs;
+        Err(
+            Error::config("it has dependencies but no way to be derived")
+                .with_help("implement Representation::derive"),
+        )
+    }
+
+    /// The range of values that [`draw`](Self::draw) spreads its colours over, unless the caller gives one.
+    fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
+        draw::natural_range(values)
+    }
+
+    /// An `(H, W, 3)` u8 picture of the values.
+    fn draw(&self, values: &Values, range: [f32; 2]) -> Result<Array> {
+        match self.classes() {
+            Some(classes) => draw::labels(values, classes.colors()),
+            None if self.geometry().is_image() => draw::channels(values, range),
+            None => draw::lettering::numbers(values),
+        }
+    }
+
+    /// Text that changes whenever `decode` or `derive` would give other values. Without one, statistics are not cached.
+    fn fingerprint(&self) -> Option<String> {
+        None
+    }
+}
+
+/// `Kind(name[channels])`.
+impl fmt::Display for dyn Representation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}({}[{}])", self.kind(), self.name(), self.channels())
+    }
+}
+
+impl fmt::Debug for dyn Representation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
