@@ -23,7 +23,12 @@ fn read_all<'a>(files: impl Iterator<Item = &'a PathBuf>, checksum: bool) {
 }
 
 fn main() -> Result<()> {
-    let Some(root) = std::env::args().skip(1).find(|argument| argument != "--bench") else { return Ok(()) };
+    let Some(root) = std::env::args()
+        .skip(1)
+        .find(|argument| argument != "--bench")
+    else {
+        return Ok(());
+    };
     for job in [Job::Stats, Job::Epoch, Job::Train] {
         println!(
             "{job:?}: {:.0} samples/s",
@@ -36,17 +41,29 @@ fn main() -> Result<()> {
         .map(|entry| entry.into_path())
         .filter(|path| path.is_file())
         .collect();
-    let (threads, samples, rounds) = (thread::available_parallelism()?.get(), MultiTaskReader::open(&root)?.len(), 10);
+    let (threads, samples, rounds) = (
+        thread::available_parallelism()?.get(),
+        MultiTaskReader::open(&root)?.len(),
+        10,
+    );
     for (checksum, name) in [(false, "Reading"), (true, "Reading and CRC-32")] {
         let start = Instant::now();
         thread::scope(|scope| {
-            for share in
-                (0..threads).map(|first| files.iter().cycle().take(rounds * files.len()).skip(first).step_by(threads))
-            {
+            for share in (0..threads).map(|first| {
+                files
+                    .iter()
+                    .cycle()
+                    .take(rounds * files.len())
+                    .skip(first)
+                    .step_by(threads)
+            }) {
                 scope.spawn(move || read_all(share, checksum));
             }
         });
-        println!("{name}: {:.0} samples/s", (rounds * samples) as f64 / start.elapsed().as_secs_f64());
+        println!(
+            "{name}: {:.0} samples/s",
+            (rounds * samples) as f64 / start.elapsed().as_secs_f64()
+        );
     }
     Ok(())
 }

@@ -12,8 +12,12 @@ static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, usize::MAX);
 
 /// The five tasks each list the one folder, which saves writing five times the files.
 fn builder(root: &Path) -> ReaderBuilder {
-    let tasks = ["a", "b", "c", "d", "e"].map(|name| Task::new(Npz::new(name, 1)).with_files("x/{id}.npy"));
-    tasks.into_iter().fold(MultiTaskReader::builder(root).no_cache(), ReaderBuilder::task)
+    let tasks =
+        ["a", "b", "c", "d", "e"].map(|name| Task::new(Npz::new(name, 1)).with_files("x/{id}.npy"));
+    tasks.into_iter().fold(
+        MultiTaskReader::builder(root).no_cache(),
+        ReaderBuilder::task,
+    )
 }
 
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
@@ -28,7 +32,13 @@ fn measure(root: &Path, store: &str, pack_into: Option<&Path>) -> Result<()> {
         let mut epoch = loader()?.epoch(0);
         epoch.next().transpose().map(|_| epoch.state())
     })?;
-    let late = state.to_string().replace("\"position\":8", &format!("\"position\":{}", reader.len() - 24)).parse()?;
+    let late = state
+        .to_string()
+        .replace(
+            "\"position\":8",
+            &format!("\"position\":{}", reader.len() - 24),
+        )
+        .parse()?;
     let (_, resume) = timed(|| loader()?.resume(&late)?.next().transpose())?;
     pack_into.map_or(Ok(()), |folder| reader.packer(folder).write())?;
     let (samples, with_reader) = (reader.len(), ALLOCATOR.allocated());
@@ -44,8 +54,11 @@ fn main() -> Result<()> {
     );
     for samples in std::env::args().filter_map(|argument| argument.parse::<usize>().ok()) {
         let scratch = tempfile::tempdir()?;
-        let (folder, pack, path) =
-            (scratch.path().join("x"), scratch.path().join("pack"), |id| scratch.path().join(format!("x/{id:07}.npy")));
+        let (folder, pack, path) = (
+            scratch.path().join("x"),
+            scratch.path().join("pack"),
+            |id| scratch.path().join(format!("x/{id:07}.npy")),
+        );
         fs::create_dir(folder)?;
         for id in 0..samples {
             match id % 1000 {

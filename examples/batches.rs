@@ -1,7 +1,9 @@
 //! Describes a dataset in code, and loops over augmented batches.
 
 use candle_multitask::transform::{Permute, RandomCrop, RandomFlip};
-use candle_multitask::{BatchAllocator, Classification, Depth, MultiTaskReader, Normalization, Result, Rgb, Task};
+use candle_multitask::{
+    BatchAllocator, Classification, Depth, MultiTaskReader, Normalization, Result, Rgb, Task,
+};
 
 #[global_allocator]
 static ALLOCATOR: BatchAllocator = BatchAllocator::new();
@@ -9,7 +11,11 @@ static ALLOCATOR: BatchAllocator = BatchAllocator::new();
 fn main() -> Result<()> {
     let reader = MultiTaskReader::builder("data/scene")
         .task(Rgb::new("rgb"))
-        .task(Task::new(Depth::new("depth")).with_scale([0.0005]).with_invalid(0.0))
+        .task(
+            Task::new(Depth::new("depth"))
+                .with_scale([0.0005])
+                .with_invalid(0.0),
+        )
         .task(Classification::new("semantic", 12))
         .normalization(Normalization::Standardization)
         .transform(RandomCrop::new(96))
@@ -17,12 +23,22 @@ fn main() -> Result<()> {
         .transform(Permute::new())
         .build()?;
 
-    let loader = reader.loader().batch_size(8).shuffle(42).drop_last(true).build()?;
+    let loader = reader
+        .loader()
+        .batch_size(8)
+        .shuffle(42)
+        .drop_last(true)
+        .build()?;
     for number in 0..2 {
         let mut epoch = loader.epoch(number);
         for batch in &mut epoch {
             let batch = batch?;
-            println!("{:?} {:?} {:?}", batch["rgb"], batch["depth.valid"], batch.ids());
+            println!(
+                "{:?} {:?} {:?}",
+                batch["rgb"],
+                batch["depth.valid"],
+                batch.ids()
+            );
         }
         println!("waited {:?} for epoch {number}", epoch.waited());
     }

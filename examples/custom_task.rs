@@ -1,6 +1,8 @@
 //! A kind of task of your own, and a task derived from it by a closure.
 
-use candle_multitask::{Array, Derived, Geometry, MultiTaskReader, Representation, Result, Task, Values};
+use candle_multitask::{
+    Array, Derived, Geometry, MultiTaskReader, Representation, Result, Task, Values,
+};
 
 /// Inverse depth, decoded from files that hold half millimetres with 0 for the sky.
 struct Nearness;
@@ -15,8 +17,17 @@ impl Representation for Nearness {
     }
 
     fn decode(&self, stored: Array) -> Result<Values> {
-        let inverse = |stored: f32| if stored == 0.0 { f32::NAN } else { 2000.0 / stored };
-        Values::new(stored.to_vec()?.into_iter().map(inverse).collect(), stored.shape())
+        let inverse = |stored: f32| {
+            if stored == 0.0 {
+                f32::NAN
+            } else {
+                2000.0 / stored
+            }
+        };
+        Values::new(
+            stored.to_vec()?.into_iter().map(inverse).collect(),
+            stored.shape(),
+        )
     }
 
     fn geometry(&self) -> Geometry {
@@ -30,7 +41,14 @@ impl Representation for Nearness {
 
 fn main() -> Result<()> {
     let close = Derived::new("close", 2, ["nearness"], |inputs| {
-        Values::new(inputs[0].to_f32()?.iter().map(|&nearness| u8::from(nearness > 0.25)).collect(), inputs[0].size()?)
+        Values::new(
+            inputs[0]
+                .to_f32()?
+                .iter()
+                .map(|&nearness| u8::from(nearness > 0.25))
+                .collect(),
+            inputs[0].size()?,
+        )
     });
     let reader = MultiTaskReader::builder("data/scene")
         .manifest()
@@ -40,7 +58,17 @@ fn main() -> Result<()> {
         .build()?;
 
     let (statistics, batch) = (reader.statistics()?, reader.batch(0..4, 0)?);
-    println!("{}: mean {:.3?}, {:?}", reader.task("nearness")?, statistics.task("nearness")?.mean(), batch["nearness"]);
-    println!("{}: counts {:?}, {:?}", reader.task("close")?, statistics.task("close")?.class_counts(), batch["close"]);
+    println!(
+        "{}: mean {:.3?}, {:?}",
+        reader.task("nearness")?,
+        statistics.task("nearness")?.mean(),
+        batch["nearness"]
+    );
+    println!(
+        "{}: counts {:?}, {:?}",
+        reader.task("close")?,
+        statistics.task("close")?.class_counts(),
+        batch["close"]
+    );
     Ok(())
 }

@@ -6,17 +6,24 @@ use candle_multitask::{MultiTaskReader, PlotOptions, Result, Sheet};
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let reader = MultiTaskReader::open(arguments.next().unwrap_or("data/scene".into()))?.split("train")?;
+    let reader =
+        MultiTaskReader::open(arguments.next().unwrap_or("data/scene".into()))?.split("train")?;
     let (rgb, depth) = (reader.task("rgb")?, reader.task("depth")?);
 
     let mut sheet = Sheet::new("Augmentation", ["rgb", "depth", "blurred depth"]);
     for seed in 0..3 {
         let sample = reader.batch([0], seed)?.sample(0)?;
         let (_, height, width) = sample["depth"].dims3()?;
-        let blurred = sample["depth"].unsqueeze(0)?.avg_pool2d(8)?.upsample_nearest2d(height, width)?.squeeze(0)?;
+        let blurred = sample["depth"]
+            .unsqueeze(0)?
+            .avg_pool2d(8)?
+            .upsample_nearest2d(height, width)?
+            .squeeze(0)?;
 
         let masked = PlotOptions::new().mask(sample.mask("depth"));
-        let shared = masked.clone().range(depth.plot_range(&sample["depth"], &masked)?);
+        let shared = masked
+            .clone()
+            .range(depth.plot_range(&sample["depth"], &masked)?);
         let pictures = [
             rgb.plot_fn(&sample["rgb"])?,
             depth.plot_with(&sample["depth"], &shared)?,

@@ -20,11 +20,17 @@ fn main() -> Result<()> {
                     .zip(statistics.class_counts())
                     .for_each(|(class, count)| println!("  {class:12} {count:8}"));
             }
-            None => println!("{name}:\n  mean {:.3?}\n  std  {:.3?}", statistics.mean(), statistics.std()),
+            None => println!(
+                "{name}:\n  mean {:.3?}\n  std  {:.3?}",
+                statistics.mean(),
+                statistics.std()
+            ),
         }
     }
 
-    reader.sheet((0..reader.len()).step_by(reader.len().div_ceil(4)), 0)?.save(&sheet)?;
+    reader
+        .sheet((0..reader.len()).step_by(reader.len().div_ceil(4)), 0)?
+        .save(&sheet)?;
     println!("drew {sheet}");
     Ok(())
 }

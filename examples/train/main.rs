@@ -13,9 +13,12 @@ use std::time::{Duration, Instant};
 use std::{fs, process::ExitCode};
 
 use candle_core::{DType, Device, Tensor};
-use candle_multitask::transform::{ColorJitter, Permute, RandomCrop, RandomFlip, RandomResize, Resize, Step};
+use candle_multitask::transform::{
+    ColorJitter, Permute, RandomCrop, RandomFlip, RandomResize, Resize, Step,
+};
 use candle_multitask::{
-    BatchAllocator, LoaderState, MultiTaskReader, Normalization, PlotOptions, Representation, Sheet, Split, Task,
+    BatchAllocator, LoaderState, MultiTaskReader, Normalization, PlotOptions, Representation,
+    Sheet, Split, Task,
 };
 use candle_nn::{AdamW, Optimizer, VarBuilder, VarMap};
 use clap::Parser;
@@ -52,8 +55,10 @@ struct Arguments {
 
 /// The samples to train on and those held out, with `rgb` as their first task and the targets after it.
 fn open(root: &Path, device: &Device) -> Result<(MultiTaskReader, MultiTaskReader)> {
-    let builder =
-        MultiTaskReader::builder(root).manifest().normalization(Normalization::Standardization).device(device);
+    let builder = MultiTaskReader::builder(root)
+        .manifest()
+        .normalization(Normalization::Standardization)
+        .device(device);
     let whole = builder.clone().build()?;
     let has_split = |name: &&str| whole.splits().any(|(split, _)| split == *name);
     let (reader, held_out) = match ["val", "validation", "test"]
@@ -64,14 +69,31 @@ fn open(root: &Path, device: &Device) -> Result<(MultiTaskReader, MultiTaskReade
         Some(held_out) => (whole.clone(), held_out),
         None => {
             let every_fifth = |held_out: bool| {
-                Split::ids(whole.ids().enumerate().filter(|(at, _)| (at % 5 == 4) == held_out).map(|(_, id)| id))
+                Split::ids(
+                    whole
+                        .ids()
+                        .enumerate()
+                        .filter(|(at, _)| (at % 5 == 4) == held_out)
+                        .map(|(_, id)| id),
+                )
             };
-            (builder.define_split("train", every_fifth(false)).define_split("val", every_fifth(true)).build()?, "val")
+            (
+                builder
+                    .define_split("train", every_fifth(false))
+                    .define_split("val", every_fifth(true))
+                    .build()?,
+                "val",
+            )
         }
     };
-    let is_target =
-        |task: &&dyn Representation| task.geometry().is_image() && !task.geometry().is_color() && task.kind() != "Flow";
-    let targets = reader.representations().filter(is_target).map(|task| task.name()).filter(|name| *name != "rgb");
+    let is_target = |task: &&dyn Representation| {
+        task.geometry().is_image() && !task.geometry().is_color() && task.kind() != "Flow"
+    };
+    let targets = reader
+        .representations()
+        .filter(is_target)
+        .map(|task| task.name())
+        .filter(|name| *name != "rgb");
     let reader = reader.with_tasks(["rgb"].into_iter().chain(targets))?;
 
     let (mut train, mut held_out) = (reader.split("train")?, reader.split(held_out)?);
@@ -107,20 +129,50 @@ fn save(weights: &VarMap, state: &LoaderState, path: &Path) -> Result<()> {
 
 fn load(weights: &mut VarMap, path: &Path) -> Result<LoaderState> {
     let bytes = fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;
-    let notes = safetensors::SafeTensors::read_metadata(&bytes)?.1.metadata().clone().unwrap_or_default();
+    let notes = safetensors::SafeTensors::read_metadata(&bytes)?
+        .1
+        .metadata()
+        .clone()
+        .unwrap_or_default();
     weights.load(path)?;
-    Ok(notes.get("loader").ok_or("the checkpoint has no loader state")?.parse()?)
+    Ok(notes
+        .get("loader")
+        .ok_or("the checkpoint has no loader state")?
+        .parse()?)
 }
 
-fn train(model: &Model, weights: &mut VarMap, reader: &MultiTaskReader, arguments: &Arguments) -> Result<()> {
-    let (targets, checkpoint): (Vec<&Task>, _) =
-        (reader.tasks()?.skip(1).collect(), arguments.out.join("checkpoint.safetensors"));
-    let loader = reader.loader().batch_size(4).shuffle(42).threads(1).build()?;
-    let mut epoch = if arguments.resume { loader.resume(&load(weights, &checkpoint)?)? } else { loader.epoch(0) };
-    println!("starting in epoch {}, at position {}", epoch.state().epoch(), epoch.state().position());
+fn train(
+    model: &Model,
+    weights: &mut VarMap,
+    reader: &MultiTaskReader,
+    arguments: &Arguments,
+) -> Result<()> {
+    let (targets, checkpoint): (Vec<&Task>, _) = (
+        reader.tasks()?.skip(1).collect(),
+        arguments.out.join("checkpoint.safetensors"),
+    );
+    let loader = reader
+        .loader()
+        .batch_size(4)
+        .shuffle(42)
+        .threads(1)
+        .build()?;
+    let mut epoch = if arguments.resume {
+        loader.resume(&load(weights, &checkpoint)?)?
+    } else {
+        loader.epoch(0)
+    };
+    println!(
+        "starting in epoch {}, at position {}",
+        epoch.state().epoch(),
+        epoch.state().position()
+    );
 
-    let (mut optimizer, start, mut waited) =
-        (AdamW::new_lr(weights.all_vars(), LEARNING_RATE)?, Instant::now(), Duration::ZERO);
+    let (mut optimizer, start, mut waited) = (
+        AdamW::new_lr(weights.all_vars(), LEARNING_RATE)?,
+        Instant::now(),
+        Duration::ZERO,
+    );
     for step in 1..=arguments.steps {
         if epoch.len() == 0 {
             waited += epoch.waited();
@@ -128,43 +180,79 @@ fn train(model: &Model, weights: &mut VarMap, reader: &MultiTaskReader, argument
         }
         let batch = epoch.next().ok_or("the epoch is empty")??;
         let predictions = model.forward(&batch["rgb"].to_dtype(DType::F32)?)?;
-        let losses = targets.iter().zip(&predictions).map(|(task, prediction)| targets::loss(task, prediction, &batch));
+        let losses = targets
+            .iter()
+            .zip(&predictions)
+            .map(|(task, prediction)| targets::loss(task, prediction, &batch));
         let losses = Tensor::stack(&losses.collect::<candle_core::Result<Vec<_>>>()?, 0)?;
         // A short warm-up, which also rebuilds the optimizer's averages after a resume, then a linear decay.
-        optimizer
-            .set_learning_rate(LEARNING_RATE * (step as f64 / 20.0).min(1.02 - step as f64 / arguments.steps as f64));
+        optimizer.set_learning_rate(
+            LEARNING_RATE * (step as f64 / 20.0).min(1.02 - step as f64 / arguments.steps as f64),
+        );
         optimizer.backward_step(&losses.sum_all()?)?;
         if step % SAVE_EVERY == 0 || step == arguments.steps {
-            println!("step {step:4}, {:3} s, losses {:.3?}", start.elapsed().as_secs(), losses.to_vec1::<f32>()?);
+            println!(
+                "step {step:4}, {:3} s, losses {:.3?}",
+                start.elapsed().as_secs(),
+                losses.to_vec1::<f32>()?
+            );
             save(weights, &epoch.state(), &checkpoint)?;
         }
     }
-    println!("waited {:.1?} for the loader; saved {}", waited + epoch.waited(), checkpoint.display());
+    println!(
+        "waited {:.1?} for the loader; saved {}",
+        waited + epoch.waited(),
+        checkpoint.display()
+    );
     Ok(())
 }
 
 /// Prints each head's error and draws its predictions. True if all beat their constants.
 fn evaluate(model: &Model, reader: &MultiTaskReader, path: &Path) -> Result<bool> {
     let targets: Vec<&Task> = reader.tasks()?.skip(1).collect();
-    let columns = targets.iter().flat_map(|task| [task.name().to_owned(), format!("{}, predicted", task.name())]);
-    let mut sheet = Sheet::new("Held-out samples", ["rgb".to_owned()].into_iter().chain(columns));
+    let columns = targets.iter().flat_map(|task| {
+        [
+            task.name().to_owned(),
+            format!("{}, predicted", task.name()),
+        ]
+    });
+    let mut sheet = Sheet::new(
+        "Held-out samples",
+        ["rgb".to_owned()].into_iter().chain(columns),
+    );
     let mut pixels: Vec<_> = targets.iter().map(|_| targets::Pixels::default()).collect();
     for (number, batch) in reader.loader().build()?.epoch(0).enumerate() {
         let batch = batch?;
-        let (sample, predictions) = (batch.sample(0)?, model.forward(&batch["rgb"].to_dtype(DType::F32)?)?);
+        let (sample, predictions) = (
+            batch.sample(0)?,
+            model.forward(&batch["rgb"].to_dtype(DType::F32)?)?,
+        );
         let mut pictures = vec![reader.task("rgb")?.plot_fn(&sample["rgb"])?];
         for ((task, prediction), pixels) in targets.iter().zip(&predictions).zip(&mut pixels) {
             pixels.add(task, prediction, &batch)?;
-            let (truth, masked) = (&sample[task.name()], PlotOptions::new().mask(sample.mask(task.name())));
+            let (truth, masked) = (
+                &sample[task.name()],
+                PlotOptions::new().mask(sample.mask(task.name())),
+            );
             let shared = masked.clone().range(task.plot_range(truth, &masked)?);
-            pictures.extend([task.plot_with(truth, &shared)?, task.plot_with(&prediction.get(0)?, &shared)?]);
+            pictures.extend([
+                task.plot_with(truth, &shared)?,
+                task.plot_with(&prediction.get(0)?, &shared)?,
+            ]);
         }
         if number < DRAWN_SAMPLES {
             sheet.add_row(sample.id(), pictures.into_iter().map(Some))?;
         }
     }
     sheet.save(path)?;
-    println!("drew {}\n\n{:12} {:22} {:>8} {:>14}", path.display(), "task", "error", "model", "best constant");
+    println!(
+        "drew {}\n\n{:12} {:22} {:>8} {:>14}",
+        path.display(),
+        "task",
+        "error",
+        "model",
+        "best constant"
+    );
     let mut all_beat = true;
     for (task, pixels) in targets.iter().zip(&pixels) {
         let (name, ours, constant) = pixels.errors(task);
@@ -179,16 +267,32 @@ fn evaluate(model: &Model, reader: &MultiTaskReader, path: &Path) -> Result<bool
 }
 
 fn run(arguments: &Arguments) -> Result<bool> {
-    let no_gpu =
-        |error| format!("no GPU to use: {error}\n  help: build with `--features cuda` on a machine that has one");
-    let device = if arguments.device == "cuda" { Device::new_cuda(0).map_err(no_gpu)? } else { Device::Cpu };
+    let no_gpu = |error| {
+        format!(
+            "no GPU to use: {error}\n  help: build with `--features cuda` on a machine that has one"
+        )
+    };
+    let device = if arguments.device == "cuda" {
+        Device::new_cuda(0).map_err(no_gpu)?
+    } else {
+        Device::Cpu
+    };
     let (training, held_out) = open(&arguments.root, &device)?;
     if training.representations().count() == 1 {
-        return Err("there is nothing to predict: the dataset needs an image task besides colours and flow".into());
+        return Err(
+            "there is nothing to predict: the dataset needs an image task besides colours and flow"
+                .into(),
+        );
     }
     let mut weights = VarMap::new();
-    let heads = training.representations().skip(1).map(|task| (task.name(), task.channels()));
-    let model = Model::new(heads, VarBuilder::from_varmap(&weights, DType::F32, &device))?;
+    let heads = training
+        .representations()
+        .skip(1)
+        .map(|task| (task.name(), task.channels()));
+    let model = Model::new(
+        heads,
+        VarBuilder::from_varmap(&weights, DType::F32, &device),
+    )?;
     fs::create_dir_all(&arguments.out)?;
     train(&model, &mut weights, &training, arguments)?;
     evaluate(&model, &held_out, &arguments.out.join("predictions.png"))
@@ -196,5 +300,9 @@ fn run(arguments: &Arguments) -> Result<bool> {
 
 fn main() -> ExitCode {
     let passed = run(&Arguments::parse()).inspect_err(|error| eprintln!("error: {error}"));
-    if matches!(passed, Ok(true)) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if matches!(passed, Ok(true)) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -20,12 +20,18 @@ fn labels(truth: &Tensor) -> Result<Tensor> {
         return Ok(truth.clone());
     }
     let best = truth.argmax(1)?;
-    truth.max(1)?.gt(0f32)?.where_cond(&best, &Tensor::full(IGNORED, best.shape(), best.device())?)
+    truth
+        .max(1)?
+        .gt(0f32)?
+        .where_cond(&best, &Tensor::full(IGNORED, best.shape(), best.device())?)
 }
 
 /// The task's mask, or else where it is finite.
 fn valid(task: &Task, batch: &Batch) -> Result<Tensor> {
-    batch.mask(task.name()).map_or_else(|| batch[task.name()].abs()?.lt(f32::INFINITY)?.min(1), |mask| Ok(mask.clone()))
+    batch.mask(task.name()).map_or_else(
+        || batch[task.name()].abs()?.lt(f32::INFINITY)?.min(1),
+        |mask| Ok(mask.clone()),
+    )
 }
 
 type Distance = fn(&[f32], &[f32]) -> f32;
@@ -38,13 +44,31 @@ impl Pixels {
     pub fn add(&mut self, task: &Task, prediction: &Tensor, batch: &Batch) -> Result<()> {
         let (prediction, truth, valid) = if task.is_classification() {
             let labels = labels(&batch[task.name()])?;
-            (prediction.argmax_keepdim(1)?, labels.unsqueeze(1)?, labels.ne(IGNORED)?)
+            (
+                prediction.argmax_keepdim(1)?,
+                labels.unsqueeze(1)?,
+                labels.ne(IGNORED)?,
+            )
         } else {
-            (task.restore(prediction)?, task.restore(&batch[task.name()])?, valid(task, batch)?)
+            (
+                task.restore(prediction)?,
+                task.restore(&batch[task.name()])?,
+                valid(task, batch)?,
+            )
         };
-        let rows = |values: Tensor| values.to_dtype(DType::F32)?.permute((0, 2, 3, 1))?.flatten_to(2)?.to_vec2::<f32>();
-        let pairs = rows(prediction)?.into_iter().zip(rows(truth)?).zip(valid.flatten_all()?.to_vec1::<u8>()?);
-        self.0.extend(pairs.filter(|(_, valid)| *valid == 1).map(|(pair, _)| pair));
+        let rows = |values: Tensor| {
+            values
+                .to_dtype(DType::F32)?
+                .permute((0, 2, 3, 1))?
+                .flatten_to(2)?
+                .to_vec2::<f32>()
+        };
+        let pairs = rows(prediction)?
+            .into_iter()
+            .zip(rows(truth)?)
+            .zip(valid.flatten_all()?.to_vec1::<u8>()?);
+        self.0
+            .extend(pairs.filter(|(_, valid)| *valid == 1).map(|(pair, _)| pair));
         Ok(())
     }
 
@@ -53,25 +77,35 @@ impl Pixels {
         let truths = |channel: usize| self.0.iter().map(move |(_, truth)| truth[channel]);
         let (name, constant, error): (_, Vec<f32>, Distance) = if task.is_classification() {
             let count = |class: &usize| truths(0).filter(|&label| label as usize == *class).count();
-            ("share of wrong pixels", vec![(0..task.channels()).max_by_key(count).unwrap_or(0) as f32], |a, b| {
-                f32::from(a != b)
-            })
+            (
+                "share of wrong pixels",
+                vec![(0..task.channels()).max_by_key(count).unwrap_or(0) as f32],
+                |a, b| f32::from(a != b),
+            )
         } else if task.representation().geometry().is_unit_length() {
             let sum = |channel| truths(channel).map(f64::from).sum::<f64>() as f32;
-            ("1 - cosine", (0..task.channels()).map(sum).collect(), |a, b| {
-                1.0 - dot(a, b) / (dot(a, a) * dot(b, b)).sqrt()
-            })
+            (
+                "1 - cosine",
+                (0..task.channels()).map(sum).collect(),
+                |a, b| 1.0 - dot(a, b) / (dot(a, a) * dot(b, b)).sqrt(),
+            )
         } else {
-            let distance =
-                |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f32>() / a.len() as f32;
+            let distance = |a: &[f32], b: &[f32]| {
+                a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f32>() / a.len() as f32
+            };
             (
                 "mean absolute error",
-                (0..task.channels()).map(|channel| median(truths(channel).collect())).collect(),
+                (0..task.channels())
+                    .map(|channel| median(truths(channel).collect()))
+                    .collect(),
                 distance,
             )
         };
         let mean = |guess: Option<&[f32]>| {
-            self.0.iter().map(|(predicted, truth)| f64::from(error(guess.unwrap_or(predicted), truth))).sum::<f64>()
+            self.0
+                .iter()
+                .map(|(predicted, truth)| f64::from(error(guess.unwrap_or(predicted), truth)))
+                .sum::<f64>()
                 / self.0.len() as f64
         };
         (name, mean(None), mean(Some(&constant)))

@@ -45,8 +45,16 @@ impl Data {
         self.scratch.path().join(name)
     }
 
-    pub fn put<T: Element>(&self, name: &str, shape: impl Into<Vec<usize>>, values: impl IntoIterator<Item = T>) {
-        Array::new(values.into_iter().collect(), shape).unwrap().save(self.path(name)).unwrap();
+    pub fn put<T: Element>(
+        &self,
+        name: &str,
+        shape: impl Into<Vec<usize>>,
+        values: impl IntoIterator<Item = T>,
+    ) {
+        Array::new(values.into_iter().collect(), shape)
+            .unwrap()
+            .save(self.path(name))
+            .unwrap();
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
@@ -54,8 +62,12 @@ impl Data {
     }
 
     pub fn png(&self, name: &str, [height, width, channels]: [usize; 3], pixels: &[u8]) {
-        let color = [image::ColorType::L8, image::ColorType::La8, image::ColorType::Rgb8, image::ColorType::Rgba8]
-            [channels - 1];
+        let color = [
+            image::ColorType::L8,
+            image::ColorType::La8,
+            image::ColorType::Rgb8,
+            image::ColorType::Rgba8,
+        ][channels - 1];
         image::save_buffer(self.path(name), pixels, width as u32, height as u32, color).unwrap();
     }
 
@@ -88,14 +100,25 @@ impl Data {
 
     /// Why opening or reading fails.
     pub fn refusal(&self) -> Error {
-        self.builder().build().and_then(|reader| reader.batch(0..reader.len(), 0)).unwrap_err()
+        self.builder()
+            .build()
+            .and_then(|reader| reader.batch(0..reader.len(), 0))
+            .unwrap_err()
     }
 
     /// The command, on this dataset.
     #[cfg(feature = "cli")]
-    pub fn command(&self, subcommand: &str, arguments: &[&dyn AsRef<OsStr>]) -> std::process::Command {
+    pub fn command(
+        &self,
+        subcommand: &str,
+        arguments: &[&dyn AsRef<OsStr>],
+    ) -> std::process::Command {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_multitask"));
-        command.arg(subcommand).arg(&self.root).args(arguments).env("XDG_CACHE_HOME", self.beside("cache"));
+        command
+            .arg(subcommand)
+            .arg(&self.root)
+            .args(arguments)
+            .env("XDG_CACHE_HOME", self.beside("cache"));
         command
     }
 }
@@ -110,7 +133,10 @@ pub fn classes(count: usize) -> Value {
 
 /// `object` with more keys.
 pub fn with(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     object
 }
 
@@ -141,13 +167,20 @@ pub fn flat(tensor: &Tensor) -> Vec<f64> {
 
 /// Every key, dtype, shape and bit.
 pub fn contents(batch: &Batch) -> Vec<(String, Array)> {
-    batch.iter().map(|(key, tensor)| (key.to_owned(), Array::from_tensor(tensor).unwrap())).collect()
+    batch
+        .iter()
+        .map(|(key, tensor)| (key.to_owned(), Array::from_tensor(tensor).unwrap()))
+        .collect()
 }
 
 #[track_caller]
 pub fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
-    let near = |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= tolerance || a.is_nan() && b.is_nan();
-    assert!(found.len() == expected.len() && found.iter().zip(expected).all(near), "{found:?} is not {expected:?}");
+    let near =
+        |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= tolerance || a.is_nan() && b.is_nan();
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(near),
+        "{found:?} is not {expected:?}"
+    );
 }
 
 #[track_caller]
@@ -158,13 +191,17 @@ pub fn assert_values(found: &Tensor, expected: &[f64]) {
 #[track_caller]
 pub fn assert_says(message: &impl ToString, parts: &[&str]) {
     let message = message.to_string();
-    parts.iter().for_each(|part| assert!(message.contains(part), "{part:?} is not in: {message}"));
+    parts
+        .iter()
+        .for_each(|part| assert!(message.contains(part), "{part:?} is not in: {message}"));
 }
 
 /// A fixed stream of numbers below a bound.
 pub fn random(mut state: u64) -> impl FnMut(usize) -> usize {
     move |bound| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        state = state
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (state >> 33) as usize % bound
     }
 }

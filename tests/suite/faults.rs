@@ -1,19 +1,28 @@
 //! Bad input is refused by name, and untidy input is read.
 
-mod common;
-
 use std::fs;
 
-use candle_multitask::{ErrorKind::*, *};
-use common::*;
+use candle_multitask::ErrorKind::*;
+use candle_multitask::*;
 use serde_json::json;
 
+use crate::common::*;
+
 fn npy(header: &str, payload: usize) -> Vec<u8> {
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &vec![0; payload]].concat()
+    [
+        b"\x93NUMPY\x01\x00",
+        &(header.len() as u16).to_le_bytes()[..],
+        header.as_bytes(),
+        &vec![0; payload],
+    ]
+    .concat()
 }
 
 fn declaring(shape: &str, payload: usize) -> Vec<u8> {
-    npy(&format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}, }}\n"), payload)
+    npy(
+        &format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}, }}\n"),
+        payload,
+    )
 }
 
 fn file(name: &str) -> Vec<u8> {
@@ -26,7 +35,10 @@ fn patched(mut bytes: Vec<u8>, at: usize, with: &[u8]) -> Vec<u8> {
 }
 
 fn find(bytes: &[u8], mark: &[u8]) -> usize {
-    bytes.windows(mark.len()).position(|window| window == mark).unwrap()
+    bytes
+        .windows(mark.len())
+        .position(|window| window == mark)
+        .unwrap()
 }
 
 fn png_declaring(side: u32) -> Vec<u8> {
@@ -41,27 +53,67 @@ fn a_bad_file_is_named_with_its_task_its_kind_of_fault_and_a_way_out() {
     let cases = [
         ("empty.npz", Vec::new(), Corrupt),
         ("cut.npz", file("stored.npz")[..300].to_vec(), Corrupt),
-        ("flipped.npz", patched(file("stored.npz"), find(&file("stored.npz"), &23f32.to_le_bytes()), &[1]), Corrupt),
-        ("lying.npz", patched(deflated.clone(), find(&deflated, b"PK\x01\x02") + 24, &[0, 0, 0, 0x20]), Corrupt),
+        (
+            "flipped.npz",
+            patched(
+                file("stored.npz"),
+                find(&file("stored.npz"), &23f32.to_le_bytes()),
+                &[1],
+            ),
+            Corrupt,
+        ),
+        (
+            "lying.npz",
+            patched(
+                deflated.clone(),
+                find(&deflated, b"PK\x01\x02") + 24,
+                &[0, 0, 0, 0x20],
+            ),
+            Corrupt,
+        ),
         ("bzip2.npz", file("bzip2.npz"), Unsupported),
-        ("pointer.npz", b"version https://git-lfs.github.com/spec/v1\n".to_vec(), Corrupt),
+        (
+            "pointer.npz",
+            b"version https://git-lfs.github.com/spec/v1\n".to_vec(),
+            Corrupt,
+        ),
         ("pickle.npy", file("pickle.npy"), Unsupported),
         ("complex.npy", file("complex.npy"), Unsupported),
         ("structured.npy", file("structured.npy"), Corrupt),
         ("nested.npy", npy(&"[".repeat(50_000), 0), Corrupt),
-        ("header.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), Limit),
+        (
+            "header.npy",
+            b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(),
+            Limit,
+        ),
         ("channels.npy", declaring("(2, 2, 3)", 48), Shape),
         ("nothing.npy", declaring("(0, 2)", 0), Shape),
         ("short.npy", declaring("(2, 2)", 15), Corrupt),
         ("long.npy", declaring("(2, 2)", 32), Corrupt),
         ("huge.npy", declaring("(1048576, 1048576)", 0), Limit),
-        ("overflow.npy", declaring("(4611686018427387904, 4611686018427387904)", 0), Limit),
+        (
+            "overflow.npy",
+            declaring("(4611686018427387904, 4611686018427387904)", 0),
+            Limit,
+        ),
         ("cut.png", file("grey-16.png")[..50].to_vec(), Corrupt),
         ("huge.png", png_declaring(1 << 20), Limit),
         ("lying.png", png_declaring(30_000), Corrupt),
         ("cut.jpg", photo[..photo.len() - 20].to_vec(), Corrupt),
-        ("lying.jpg", patched(photo.clone(), find(&photo, b"\xff\xc0") + 5, &[0x30, 0, 0x30, 0]), Corrupt),
-        ("huge.jpg", patched(photo.clone(), find(&photo, b"\xff\xc0") + 5, &[0xf0; 4]), Limit),
+        (
+            "lying.jpg",
+            patched(
+                photo.clone(),
+                find(&photo, b"\xff\xc0") + 5,
+                &[0x30, 0, 0x30, 0],
+            ),
+            Corrupt,
+        ),
+        (
+            "huge.jpg",
+            patched(photo.clone(), find(&photo, b"\xff\xc0") + 5, &[0xf0; 4]),
+            Limit,
+        ),
         ("huge.flo", patched(file("flow.flo"), 4, &[0x7f; 8]), Limit),
         ("cut.dpt", file("depth.dpt")[..20].to_vec(), Corrupt),
         ("cut.pfm", pfm[..pfm.len() - 1].to_vec(), Corrupt),
@@ -74,20 +126,30 @@ fn a_bad_file_is_named_with_its_task_its_kind_of_fault_and_a_way_out() {
         data.write(&format!("x/{name}"), bytes);
         let error = data.describe(json!({"tasks": {"x": plain(1)}})).refusal();
         assert_eq!((error.kind(), error.task()), (kind, Some("x")), "{error}");
-        assert!(error.file().unwrap().ends_with(name) && error.help().is_some(), "{error}");
+        assert!(
+            error.file().unwrap().ends_with(name) && error.help().is_some(),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn a_mutated_file_is_an_error_or_the_right_answer() {
     let (data, mut random) = (Data::new(), random(1));
-    let mut names: Vec<_> = expected()["files"].as_object().unwrap().keys().cloned().collect();
+    let mut names: Vec<_> = expected()["files"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .cloned()
+        .collect();
     names.extend(["photo.jpg", "flow.flo"].map(String::from));
     for name in names {
-        let channels =
-            expected()["files"][&name]["shape"][2].as_u64().unwrap_or(if name == "flow.flo" { 2 } else { 3 });
+        let channels = expected()["files"][&name]["shape"][2]
+            .as_u64()
+            .unwrap_or(if name == "flow.flo" { 2 } else { 3 });
         let (task, original) = (
-            Task::new(Npz::new("x", channels as usize)).with_limits(Limits::default().array_bytes(1 << 20)),
+            Task::new(Npz::new("x", channels as usize))
+                .with_limits(Limits::default().array_bytes(1 << 20)),
             file(&name),
         );
         let right = flat(&task.load_from_disk(fixture("formats").join(&name)).unwrap());
@@ -102,7 +164,11 @@ fn a_mutated_file_is_an_error_or_the_right_answer() {
             // Formats without a checksum cannot notice a changed value, but must notice a cut.
             let must_notice = round % 3 == 0 || name.ends_with("npz") || name.ends_with("png");
             if let (Ok(found), true) = (task.load_from_disk(data.path(&name)), must_notice) {
-                assert!(flat(&found) == right, "{name}: round {round} at byte {at} of {}", original.len());
+                assert!(
+                    flat(&found) == right,
+                    "{name}: round {round} at byte {at} of {}",
+                    original.len()
+                );
             }
         }
     }
@@ -132,9 +198,17 @@ fn a_mutated_manifest_never_panics() {
 #[test]
 fn limits_can_be_moved() {
     let data = Data::new();
-    Array::new(vec![0u8; 1 << 20], [1024, 1024]).unwrap().save_compressed(data.path("x/bomb.npz")).unwrap();
+    Array::new(vec![0u8; 1 << 20], [1024, 1024])
+        .unwrap()
+        .save_compressed(data.path("x/bomb.npz"))
+        .unwrap();
     data.describe(json!({"tasks": {"x": plain(1)}}));
-    let read = |limits| data.builder().limits(limits).build().and_then(|reader| reader.get(0));
+    let read = |limits| {
+        data.builder()
+            .limits(limits)
+            .build()
+            .and_then(|reader| reader.get(0))
+    };
     for (limits, flag) in [
         (Limits::default().array_bytes(1 << 19), "--max-array-bytes"),
         (Limits::default().header_bytes(16), "--max-header-bytes"),
@@ -150,47 +224,109 @@ fn limits_can_be_moved() {
 fn an_unknown_label_reads_like_this() {
     let data = Data::new();
     data.put("y/0.npy", [1, 2], [0u8, 255]);
-    let error = data.describe(json!({"tasks": {"y": classes(19)}})).refusal();
+    let error = data
+        .describe(json!({"tasks": {"y": classes(19)}}))
+        .refusal();
     let message = "y/0.npy: task \"y\": label 255 is not one of the 19 classes\n  \
                    help: if 255 marks unlabelled pixels, add \"ignore\": 255 to the task; otherwise correct \"classes\"";
-    assert_eq!(error.to_string(), format!("{}/{message}", data.root.display()));
+    assert_eq!(
+        error.to_string(),
+        format!("{}/{message}", data.root.display())
+    );
 }
 
 #[test]
 fn a_bad_manifest_is_named_with_its_cause() {
-    let (data, x) = (Data::counting(1), |more| json!({"tasks": {"x": with(plain(1), more)}}));
+    let (data, x) = (
+        Data::counting(1),
+        |more| json!({"tasks": {"x": with(plain(1), more)}}),
+    );
     let top = |more| with(x(json!({})), more);
     let step = |step| top(json!({"transforms": [step]}));
     for (manifest, parts) in [
-        (top(json!({"normalisation": "min_max"})), &["did you mean \"normalization\"?"][..]),
-        (top(json!({"missing": "skip"})), &["\"missing\"", "fill_nan"]),
+        (
+            top(json!({"normalisation": "min_max"})),
+            &["did you mean \"normalization\"?"][..],
+        ),
+        (
+            top(json!({"missing": "skip"})),
+            &["\"missing\"", "fill_nan"],
+        ),
         (top(json!({"version": 2})), &["version 2", "upgrade"]),
-        (json!({"tasks": {"x": {"kind": "npz", "chanels": 1}}}), &["\"channels\" by \"chanels\""]),
-        (json!({"tasks": {"x": {"kind": "dept"}}}), &["did you mean \"depth\"?"]),
-        (json!({"tasks": {"x": classes(0)}}), &["channels or classes"]),
+        (
+            json!({"tasks": {"x": {"kind": "npz", "chanels": 1}}}),
+            &["\"channels\" by \"chanels\""],
+        ),
+        (
+            json!({"tasks": {"x": {"kind": "dept"}}}),
+            &["did you mean \"depth\"?"],
+        ),
+        (
+            json!({"tasks": {"x": classes(0)}}),
+            &["channels or classes"],
+        ),
         (json!({"tasks": {"x": classes(1 << 40)}}), &["65536"]),
-        (json!({"tasks": {"x": with(classes(2), json!({"map": {"1": 2}}))}}), &["only 2 classes"]),
-        (json!({"tasks": {"x": plain(1), "e": {"kind": "edges", "from": ["x"]}}}), &["3 channels"]),
-        (json!({"tasks": {"x": plain(1), "e": {"kind": "edges", "from": ["y"]}}}), &["e → y"]),
+        (
+            json!({"tasks": {"x": with(classes(2), json!({"map": {"1": 2}}))}}),
+            &["only 2 classes"],
+        ),
+        (
+            json!({"tasks": {"x": plain(1), "e": {"kind": "edges", "from": ["x"]}}}),
+            &["3 channels"],
+        ),
+        (
+            json!({"tasks": {"x": plain(1), "e": {"kind": "edges", "from": ["y"]}}}),
+            &["e → y"],
+        ),
         (x(json!({"scale": [1, 2]})), &["\"scale\"", "task \"x\""]),
         (x(json!({"clip": [2, 1]})), &["[low, high]"]),
         (x(json!({"files": "x/0.npy"})), &["{id}"]),
-        (x(json!({"files": "../{id}.npy"})), &["below the dataset's root"]),
-        (step(json!({"op": "resise"})), &["step 1", "did you mean \"resize\"?"]),
-        (step(json!({"op": "resize", "size": [0, 4]})), &["cannot be 0"]),
-        (step(json!({"op": "random_vertical_flip", "prob": 1.5})), &["0 to 1"]),
-        (step(json!({"op": "normalize", "mean": 0, "std": 0})), &["std above 0"]),
-        (step(json!({"op": "pad", "size": 2, "keys": ["xx"]})), &["unknown task \"xx\""]),
-        (step(json!({"op": "color_jitter", "hue": 0.6})), &["\"hue\""]),
-        (step(json!({"op": "color_jitter", "hue": 0.1, "keys": ["x"]})), &["none of its \"keys\""]),
+        (
+            x(json!({"files": "../{id}.npy"})),
+            &["below the dataset's root"],
+        ),
+        (
+            step(json!({"op": "resise"})),
+            &["step 1", "did you mean \"resize\"?"],
+        ),
+        (
+            step(json!({"op": "resize", "size": [0, 4]})),
+            &["cannot be 0"],
+        ),
+        (
+            step(json!({"op": "random_vertical_flip", "prob": 1.5})),
+            &["0 to 1"],
+        ),
+        (
+            step(json!({"op": "normalize", "mean": 0, "std": 0})),
+            &["std above 0"],
+        ),
+        (
+            step(json!({"op": "pad", "size": 2, "keys": ["xx"]})),
+            &["unknown task \"xx\""],
+        ),
+        (
+            step(json!({"op": "color_jitter", "hue": 0.6})),
+            &["\"hue\""],
+        ),
+        (
+            step(json!({"op": "color_jitter", "hue": 0.1, "keys": ["x"]})),
+            &["none of its \"keys\""],
+        ),
         (
             top(json!({"transforms": [{"op": "permute"}, {"op": "pad", "size": 2}]})),
             &["step 2", "may follow `permute`"],
         ),
     ] {
-        assert_says(&data.describe(manifest).builder().build().unwrap_err(), &[&["multitask.json"], parts].concat());
+        assert_says(
+            &data.describe(manifest).builder().build().unwrap_err(),
+            &[&["multitask.json"], parts].concat(),
+        );
     }
-    data.write("multitask.json", r#"{"tasks": {"x": {"kind": "rgb"}, "x": {"kind": "depth"}}}"#);
+    data.write(
+        "multitask.json",
+        r#"{"tasks": {"x": {"kind": "rgb"}, "x": {"kind": "depth"}}}"#,
+    );
     assert_says(&data.refusal(), &["\"x\" is given twice"]);
     fs::remove_file(data.path("multitask.json")).unwrap();
     assert_says(&data.refusal(), &["multitask init"]);
@@ -199,19 +335,34 @@ fn a_bad_manifest_is_named_with_its_cause() {
 #[test]
 fn text_saved_on_windows_reads_the_same() {
     let data = Data::new();
-    ["a", "b", "c"].iter().for_each(|id| data.put(&format!("x/{id}.NPZ"), [1, 1], [1u8]));
+    ["a", "b", "c"]
+        .iter()
+        .for_each(|id| data.put(&format!("x/{id}.NPZ"), [1, 1], [1u8]));
     let manifest = format!(
         "{:#}",
         json!({"tasks": {"x": with(plain(1), json!({"files": ".\\x\\{id}.npz"}))}, "splits": {"train": {"ids": "train.txt"}}})
     );
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for encode in [|text: &str| text.as_bytes().to_vec(), utf16] {
-        data.write("multitask.json", encode(&format!("\u{feff}{}", manifest.replace('\n', "\r\n"))));
+        data.write(
+            "multitask.json",
+            encode(&format!("\u{feff}{}", manifest.replace('\n', "\r\n"))),
+        );
         data.write("train.txt", encode("\u{feff}c \r\n\r\n\ta\r\nc"));
-        assert_eq!(data.open().split("train").unwrap().ids().collect::<Vec<_>>(), ["a", "c"]);
+        assert_eq!(
+            data.open()
+                .split("train")
+                .unwrap()
+                .ids()
+                .collect::<Vec<_>>(),
+            ["a", "c"]
+        );
     }
     data.write("train.txt", "a.npz\n");
-    assert_says(&data.refusal(), &["train.txt", "\"a.npz\"", "such as \"a\""]);
+    assert_says(
+        &data.refusal(),
+        &["train.txt", "\"a.npz\"", "such as \"a\""],
+    );
 }
 
 #[test]

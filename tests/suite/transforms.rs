@@ -1,13 +1,12 @@
 //! Transforms, and what they do to each kind of task.
 
-mod common;
-
 use std::collections::HashSet;
 
 use candle_multitask::transform::*;
 use candle_multitask::*;
-use common::{IGNORED, *};
 use serde_json::{Value, json};
+
+use crate::common::{IGNORED, *};
 
 fn flip() -> Value {
     json!({"op": "random_horizontal_flip", "prob": 1})
@@ -21,7 +20,8 @@ fn resize(height: usize, width: usize) -> Value {
 fn after(task: Value, shape: &[usize], values: &[f64], steps: Value) -> Batch {
     let data = Data::new();
     data.put("x/0.npy", shape, values.to_vec());
-    data.describe(json!({"tasks": {"x": task}, "transforms": steps})).batch()
+    data.describe(json!({"tasks": {"x": task}, "transforms": steps}))
+        .batch()
 }
 
 fn counting(len: usize) -> Vec<f64> {
@@ -32,7 +32,8 @@ fn counting(len: usize) -> Vec<f64> {
 fn every_interpolation_matches_opencv() {
     let expected = expected();
     for case in expected["resized"].as_array().unwrap() {
-        let step = json!([{"op": "resize", "size": case["size"], "interpolation": case["interpolation"]}]);
+        let step =
+            json!([{"op": "resize", "size": case["size"], "interpolation": case["interpolation"]}]);
         assert_near(
             &flat(&after(plain(1), &[7, 10], &numbers(&expected["source"]), step)["x"]),
             &numbers(&case["values"]),
@@ -44,22 +45,43 @@ fn every_interpolation_matches_opencv() {
 #[test]
 fn sizes_follow_the_table() {
     for (step, size, first) in [
-        (json!({"op": "resize", "size": 5, "interpolation": "nearest"}), [5, 7], 0.),
-        (json!({"op": "crop", "pos": [4, 1], "size": [2, 9]}), [2, 2], 10.),
+        (
+            json!({"op": "resize", "size": 5, "interpolation": "nearest"}),
+            [5, 7],
+            0.,
+        ),
+        (
+            json!({"op": "crop", "pos": [4, 1], "size": [2, 9]}),
+            [2, 2],
+            10.,
+        ),
         (json!({"op": "crop", "pos": [4, 1], "size": 6}), [4, 6], 0.),
         (json!({"op": "center_crop", "size": [2, 3]}), [2, 3], 7.),
         (json!({"op": "pad", "size": 5}), [5, 6], 0.),
-        (json!({"op": "random_vertical_flip", "prob": 1}), [4, 6], 18.),
+        (
+            json!({"op": "random_vertical_flip", "prob": 1}),
+            [4, 6],
+            18.,
+        ),
     ] {
         let batch = after(plain(1), &[4, 6], &counting(24), json!([step]));
-        assert_eq!((&batch["x"].dims()[1..3], flat(&batch["x"])[0]), (&size[..], first), "{step}");
+        assert_eq!(
+            (&batch["x"].dims()[1..3], flat(&batch["x"])[0]),
+            (&size[..], first),
+            "{step}"
+        );
     }
 }
 
 #[test]
 fn labels_resize_by_their_centres_and_pad_as_ignored() {
     assert_values(
-        &after(classes(9), &[1, 6], &counting(6), json!([resize(1, 2), {"op": "pad", "size": [1, 3]}]))["x"],
+        &after(
+            classes(9),
+            &[1, 6],
+            &counting(6),
+            json!([resize(1, 2), {"op": "pad", "size": [1, 3]}]),
+        )["x"],
         &[1., 4., IGNORED],
     );
 }
@@ -67,7 +89,12 @@ fn labels_resize_by_their_centres_and_pad_as_ignored() {
 #[test]
 fn holes_and_padding_do_not_bleed() {
     assert_values(
-        &after(json!({"kind": "depth", "invalid": 0}), &[1, 2], &[0., 10.], json!([resize(1, 4)]))["x"],
+        &after(
+            json!({"kind": "depth", "invalid": 0}),
+            &[1, 2],
+            &[0., 10.],
+            json!([resize(1, 4)]),
+        )["x"],
         &[NAN, NAN, 10., 10.],
     );
     let letterbox = after(
@@ -83,7 +110,11 @@ fn holes_and_padding_do_not_bleed() {
 fn vectors_and_cameras_follow_the_image() {
     let data = Data::new();
     data.put("flow/0.npy", [10, 100, 2], [2f32, 1.].repeat(1000));
-    data.put("normals/0.npy", [10, 100, 3], [0.6f32, 0., 0.8].repeat(1000));
+    data.put(
+        "normals/0.npy",
+        [10, 100, 3],
+        [0.6f32, 0., 0.8].repeat(1000),
+    );
     data.put("disparity/0.npy", [10, 100], [3f32; 1000]);
     let tasks = json!({
         "camera": {"kind": "intrinsics", "value": [[50, 1, 30], [0, 60, 4], [0, 0, 1]]},
@@ -107,7 +138,10 @@ fn vectors_and_cameras_follow_the_image() {
     // cx: (30 + ½) · 2 − ½ = 60.5, then 199 − 60.5, then − 8.
     let camera = [100., -2., 130.5, 0., 60., 3., 0., 0., 1.];
     assert_values(&sample["camera"], &camera);
-    assert_values(&reader.with_tasks(["camera"]).unwrap().get(0).unwrap()["camera"], &camera);
+    assert_values(
+        &reader.with_tasks(["camera"]).unwrap().get(0).unwrap()["camera"],
+        &camera,
+    );
 }
 
 #[test]
@@ -123,12 +157,33 @@ fn a_zoom_can_bring_depth_closer() {
 
 #[test]
 fn normalize_counts_channels_as_they_are_at_its_step() {
-    let (normalize, bgr) =
-        (json!({"op": "normalize", "mean": [1, 2, 3], "std": 2}), json!({"op": "permute", "bgr": true}));
+    let (normalize, bgr) = (
+        json!({"op": "normalize", "mean": [1, 2, 3], "std": 2}),
+        json!({"op": "permute", "bgr": true}),
+    );
     let rgb = json!({"kind": "rgb", "normalization": "min_max"});
-    assert_values(&after(rgb.clone(), &[1, 1, 3], &[11., 22., 33.], json!([normalize, bgr]))["x"], &[15., 10., 5.]);
-    assert_values(&after(rgb, &[1, 1, 3], &[11., 22., 33.], json!([bgr, normalize]))["x"], &[16., 10., 4.]);
-    assert_values(&after(plain(3), &[1, 1, 3], &[11., 22., 33.], json!([normalize, bgr]))["x"], &[11., 22., 33.]);
+    assert_values(
+        &after(
+            rgb.clone(),
+            &[1, 1, 3],
+            &[11., 22., 33.],
+            json!([normalize, bgr]),
+        )["x"],
+        &[15., 10., 5.],
+    );
+    assert_values(
+        &after(rgb, &[1, 1, 3], &[11., 22., 33.], json!([bgr, normalize]))["x"],
+        &[16., 10., 4.],
+    );
+    assert_values(
+        &after(
+            plain(3),
+            &[1, 1, 3],
+            &[11., 22., 33.],
+            json!([normalize, bgr]),
+        )["x"],
+        &[11., 22., 33.],
+    );
 }
 
 #[test]
@@ -149,12 +204,27 @@ fn colour_jitter_has_torchvisions_formulas() {
         &numbers(&expected["turned"]),
         1e-3,
     );
-    assert_near(&jitter(&[200., 100., 0.], json!({"brightness": [1.5, 1.5]})), &[255., 150., 0.], 1e-4);
-    assert_near(&jitter(&[0.8, 0.4, 0.], json!({"brightness": [1.5, 1.5]})), &[1., 0.6, 0.], 1e-6);
-    // The grey of (200, 100, 0) is 118.5.
-    assert_near(&jitter(&[200., 100., 0.], json!({"saturation": [0.5, 0.5]})), &[159.25, 109.25, 59.25], 1e-4);
     assert_near(
-        &jitter(&[200., 200., 200., 0., 0., 0.], json!({"contrast": [0.5, 0.5]})),
+        &jitter(&[200., 100., 0.], json!({"brightness": [1.5, 1.5]})),
+        &[255., 150., 0.],
+        1e-4,
+    );
+    assert_near(
+        &jitter(&[0.8, 0.4, 0.], json!({"brightness": [1.5, 1.5]})),
+        &[1., 0.6, 0.],
+        1e-6,
+    );
+    // The grey of (200, 100, 0) is 118.5.
+    assert_near(
+        &jitter(&[200., 100., 0.], json!({"saturation": [0.5, 0.5]})),
+        &[159.25, 109.25, 59.25],
+        1e-4,
+    );
+    assert_near(
+        &jitter(
+            &[200., 200., 200., 0., 0., 0.],
+            json!({"contrast": [0.5, 0.5]}),
+        ),
         &[150., 150., 150., 50., 50., 50.],
         1e-4,
     );
@@ -171,12 +241,25 @@ fn draws_are_shared_by_tasks_fresh_per_sample_and_repeatable() {
     let reader = with_crop(json!({})).open();
     let labels = flat(&reader.batch(0..200, 1).unwrap()["y"]);
     assert_eq!(flat(&reader.batch(0..200, 1).unwrap()["x"]), labels);
-    assert_eq!(labels.chunks(9).map(|crop| format!("{crop:?}")).collect::<HashSet<_>>().len(), 8);
-    assert_eq!(flat(&reader.batch([17], 1).unwrap()["y"]), labels[17 * 9..18 * 9]);
+    assert_eq!(
+        labels
+            .chunks(9)
+            .map(|crop| format!("{crop:?}"))
+            .collect::<HashSet<_>>()
+            .len(),
+        8
+    );
+    assert_eq!(
+        flat(&reader.batch([17], 1).unwrap()["y"]),
+        labels[17 * 9..18 * 9]
+    );
     assert_ne!(flat(&reader.batch(0..200, 2).unwrap()["y"]), labels);
     let unpaired = with_crop(json!({"paired": false})).batch();
     assert_ne!(flat(&unpaired["x"]), flat(&unpaired["y"]));
-    assert_says(&with_crop(json!({"keys": ["x"]})).refusal(), &["step 2", "task \"y\"", "4×4, but \"x\" is 3×3"]);
+    assert_says(
+        &with_crop(json!({"keys": ["x"]})).refusal(),
+        &["step 2", "task \"y\"", "4×4, but \"x\" is 3×3"],
+    );
 }
 
 #[test]
@@ -185,14 +268,22 @@ fn tasks_of_different_sizes_need_a_resize_first_and_a_small_image_a_pad() {
     data.put("wide/0.npy", [8, 8], [0u8; 64]);
     data.put("tiny/0.npy", [4, 4], [0u8; 16]);
     let (crop, describe) = (json!({"op": "random_crop", "size": 6}), |steps| {
-        data.describe(json!({"tasks": {"wide": classes(1), "tiny": classes(1)}, "transforms": steps}))
+        data.describe(
+            json!({"tasks": {"wide": classes(1), "tiny": classes(1)}, "transforms": steps}),
+        )
     });
     assert_says(&describe(json!([crop])).refusal(), &["tiny", "resize"]);
-    assert_eq!(describe(json!([resize(6, 7), crop])).batch()["tiny"].dims(), [1, 6, 6]);
+    assert_eq!(
+        describe(json!([resize(6, 7), crop])).batch()["tiny"].dims(),
+        [1, 6, 6]
+    );
     let error = describe(json!([resize(5, 7), crop])).refusal();
     assert_eq!(error.sample(), Some("0"));
     assert_says(&error, &["`pad`"]);
-    assert_eq!(describe(json!([resize(1 << 19, 1 << 19)])).refusal().kind(), ErrorKind::Limit);
+    assert_eq!(
+        describe(json!([resize(1 << 19, 1 << 19)])).refusal().kind(),
+        ErrorKind::Limit
+    );
 }
 
 struct RunningSum;
@@ -217,7 +308,11 @@ fn a_users_step_sees_all_that_came_before_it() {
     data.put("x/0.npy", [1, 3], [3u8, 5, 7]);
     let steps = json!([flip(), {"op": "normalize", "mean": 1, "std": 2, "keys": "x"}, {"op": "running_sum"}, flip()]);
     data.describe(json!({"tasks": {"x": plain(1)}, "transforms": steps}));
-    let reader = data.builder().registry(Registry::new().step("running_sum", |_| Ok(RunningSum))).build().unwrap();
+    let reader = data
+        .builder()
+        .registry(Registry::new().step("running_sum", |_| Ok(RunningSum)))
+        .build()
+        .unwrap();
     assert_values(&all(&reader)["x"], &[6., 5., 3.]);
 }
 
@@ -230,7 +325,9 @@ impl Transform for EvenColumns {
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        canvas.map_to([1, self.0], |values| Values::new(values.to_f32()?.into_iter().step_by(2).collect(), [1, 2]))
+        canvas.map_to([1, self.0], |values| {
+            Values::new(values.to_f32()?.into_iter().step_by(2).collect(), [1, 2])
+        })
     }
 }
 
@@ -241,18 +338,30 @@ fn a_users_step_may_change_the_size_to_what_it_declares() {
     data.describe(json!({"tasks": {"x": plain(1)}}));
     let get = |width| {
         let flip = RandomFlip::horizontal().probability(1.0);
-        data.builder().transform(EvenColumns(width)).transform(flip).build().unwrap().get(0)
+        data.builder()
+            .transform(EvenColumns(width))
+            .transform(flip)
+            .build()
+            .unwrap()
+            .get(0)
     };
     assert_values(&get(2).unwrap()["x"], &[7., 3.]);
     assert_says(&get(3).unwrap_err(), &["even_columns", "map_to"]);
 }
 
 fn geometric_pipelines() -> Vec<Vec<Step>> {
-    let (across, down) = (RandomFlip::horizontal().probability(1.0), RandomFlip::vertical().probability(1.0));
+    let (across, down) = (
+        RandomFlip::horizontal().probability(1.0),
+        RandomFlip::vertical().probability(1.0),
+    );
     vec![
         vec![],
         vec![across.clone().into(), CenterCrop::new([90, 140]).into()],
-        vec![Resize::new([100, 230]).into(), down.clone().into(), RandomCrop::new([90, 200]).into()],
+        vec![
+            Resize::new([100, 230]).into(),
+            down.clone().into(),
+            RandomCrop::new([90, 200]).into(),
+        ],
         vec![
             Crop::new([11, 7], [100, 140]).into(),
             across.into(),
@@ -262,7 +371,9 @@ fn geometric_pipelines() -> Vec<Vec<Step>> {
         vec![
             Pad::new([130, 170]).into(),
             Resize::new(150).interpolation(Interpolation::Cubic).into(),
-            Resize::new([110, 120]).interpolation(Interpolation::Area).into(),
+            Resize::new([110, 120])
+                .interpolation(Interpolation::Area)
+                .into(),
         ],
     ]
 }
@@ -282,10 +393,18 @@ fn after_any_geometry_flow_still_warps_a_frame_onto_the_next() {
         .with("next", next["rgb"].clone())
         .with("flow", frame["flow"].clone());
     for steps in geometric_pipelines() {
-        let tasks = [Rgb::new("rgb").into(), Rgb::new("next").into(), Flow::new("flow").into()];
-        let pair = pair.transformed(&Pipeline::new(steps.clone()).unwrap(), &tasks, 5).unwrap();
-        let ((height, width, _), [rgb, next, flow]) =
-            (pair["rgb"].dims3().unwrap(), ["rgb", "next", "flow"].map(|key| flat(&pair[key])));
+        let tasks = [
+            Rgb::new("rgb").into(),
+            Rgb::new("next").into(),
+            Flow::new("flow").into(),
+        ];
+        let pair = pair
+            .transformed(&Pipeline::new(steps.clone()).unwrap(), &tasks, 5)
+            .unwrap();
+        let ((height, width, _), [rgb, next, flow]) = (
+            pair["rgb"].dims3().unwrap(),
+            ["rgb", "next", "flow"].map(|key| flat(&pair[key])),
+        );
         let mean_error = |[u, v]: [f64; 2]| {
             let error = |at: usize| {
                 let (x, y) = (
@@ -305,27 +424,56 @@ fn after_any_geometry_flow_still_warps_a_frame_onto_the_next() {
             errors.iter().sum::<f64>() / errors.len() as f64
         };
         // The flow as delivered fits better than with either component turned, stretched or shrunk.
-        for wrong in [[-1., 1.], [1., -1.], [0.8, 1.], [1.25, 1.], [1., 0.6], [1., 1.5]] {
-            assert!(mean_error([1., 1.]) < mean_error(wrong), "{steps:?}: {wrong:?}");
+        for wrong in [
+            [-1., 1.],
+            [1., -1.],
+            [0.8, 1.],
+            [1.25, 1.],
+            [1., 0.6],
+            [1., 1.5],
+        ] {
+            assert!(
+                mean_error([1., 1.]) < mean_error(wrong),
+                "{steps:?}: {wrong:?}"
+            );
         }
-        assert!(mean_error([1., 1.]) < 0.55 * mean_error([0., 0.]), "{steps:?}");
+        assert!(
+            mean_error([1., 1.]) < 0.55 * mean_error([0., 0.]),
+            "{steps:?}"
+        );
     }
 }
 
 #[test]
 fn after_any_geometry_normals_still_agree_with_depth_and_intrinsics() {
-    for (steps, tolerance) in geometric_pipelines().into_iter().zip([1.0, 1.0, 1.0, 1.0, 4.0]) {
-        let sample =
-            scene().normalization(Normalization::None).transforms(steps.clone()).build().unwrap().get(4).unwrap();
-        let (depth, camera) =
-            (Array::from_tensor(&sample["depth"]).unwrap(), Array::from_tensor(&sample["intrinsics"]).unwrap());
+    for (steps, tolerance) in geometric_pipelines()
+        .into_iter()
+        .zip([1.0, 1.0, 1.0, 1.0, 4.0])
+    {
+        let sample = scene()
+            .normalization(Normalization::None)
+            .transforms(steps.clone())
+            .build()
+            .unwrap()
+            .get(4)
+            .unwrap();
+        let (depth, camera) = (
+            Array::from_tensor(&sample["depth"]).unwrap(),
+            Array::from_tensor(&sample["intrinsics"]).unwrap(),
+        );
         let derived = NormalsFromDepth::new("n", "depth", "intrinsics")
             .derive(&[depth.into(), camera.into()])
             .unwrap()
             .to_f32()
             .unwrap();
         let degrees = |(a, b): (&[f32], &[f64])| {
-            a.iter().zip(b).map(|(&a, b)| f64::from(a) * b).sum::<f64>().clamp(-1.0, 1.0).acos().to_degrees()
+            a.iter()
+                .zip(b)
+                .map(|(&a, b)| f64::from(a) * b)
+                .sum::<f64>()
+                .clamp(-1.0, 1.0)
+                .acos()
+                .to_degrees()
         };
         let angles = derived
             .chunks(3)

@@ -5,8 +5,10 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::{thread, time::Duration};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
+use std::time::Duration;
 
 use candle_multitask::{MultiTaskReader, ReaderBuilder};
 use futures_util::{StreamExt, TryStreamExt};
@@ -16,7 +18,8 @@ use object_store::aws::{AmazonS3, AmazonS3Builder};
 const BUCKET: &str = "datasets";
 
 pub fn server() -> SocketAddr {
-    let port = std::env::var("MULTITASK_TEST_S3_PORT").expect("source .ci/s3-server.sh and start the server first");
+    let port = std::env::var("MULTITASK_TEST_S3_PORT")
+        .expect("source .ci/s3-server.sh and start the server first");
     ([127, 0, 0, 1], port.parse().unwrap()).into()
 }
 
@@ -33,28 +36,52 @@ fn settings(address: SocketAddr) -> [(&'static str, String); 5] {
 }
 
 pub fn builder(address: SocketAddr, prefix: &str) -> ReaderBuilder {
-    let builder = MultiTaskReader::builder(format!("s3://{BUCKET}/{prefix}")).manifest().no_cache();
-    settings(address).into_iter().fold(builder, |builder, (key, value)| builder.storage_option(key, value))
+    let builder = MultiTaskReader::builder(format!("s3://{BUCKET}/{prefix}"))
+        .manifest()
+        .no_cache();
+    settings(address)
+        .into_iter()
+        .fold(builder, |builder, (key, value)| {
+            builder.storage_option(key, value)
+        })
 }
 
 fn with_store<T>(work: impl AsyncFnOnce(AmazonS3) -> object_store::Result<T>) -> T {
     let store = settings(server())
         .into_iter()
-        .fold(AmazonS3Builder::new(), |store, (key, value)| store.with_config(key.parse().unwrap(), value));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(work(store.with_bucket_name(BUCKET).build().unwrap())).unwrap()
+        .fold(AmazonS3Builder::new(), |store, (key, value)| {
+            store.with_config(key.parse().unwrap(), value)
+        });
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    runtime
+        .block_on(work(store.with_bucket_name(BUCKET).build().unwrap()))
+        .unwrap()
 }
 
 pub fn upload(folder: &Path, prefix: &str) {
-    let files =
-        walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
+    let files = walkdir::WalkDir::new(folder)
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path())
+        .filter(|path| path.is_file());
     with_store(async |store| {
         let put = async |path: std::path::PathBuf| {
-            let key =
-                object_store::path::Path::parse(format!("{prefix}/{}", path.strip_prefix(folder).unwrap().display()))?;
-            store.put(&key, std::fs::read(&path).unwrap().into()).await.map(drop)
+            let key = object_store::path::Path::parse(format!(
+                "{prefix}/{}",
+                path.strip_prefix(folder).unwrap().display()
+            ))?;
+            store
+                .put(&key, std::fs::read(&path).unwrap().into())
+                .await
+                .map(drop)
         };
-        futures_util::stream::iter(files).map(put).buffer_unordered(8).try_collect::<()>().await
+        futures_util::stream::iter(files)
+            .map(put)
+            .buffer_unordered(8)
+            .try_collect::<()>()
+            .await
     });
 }
 
@@ -72,13 +99,23 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start(delay: Duration) -> (Arc<Self>, SocketAddr) {
-        let (proxy, listener) = (Arc::new(Self::default()), TcpListener::bind("127.0.0.1:0").unwrap());
+        let (proxy, listener) = (
+            Arc::new(Self::default()),
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+        );
         let (address, shared) = (listener.local_addr().unwrap(), proxy.clone());
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let upstream = TcpStream::connect(server()).unwrap();
-                for (from, to, delay) in [(&client, &upstream, Some(delay)), (&upstream, &client, None)] {
-                    let (proxy, from, to) = (shared.clone(), from.try_clone().unwrap(), to.try_clone().unwrap());
+                for (from, to, delay) in [
+                    (&client, &upstream, Some(delay)),
+                    (&upstream, &client, None),
+                ] {
+                    let (proxy, from, to) = (
+                        shared.clone(),
+                        from.try_clone().unwrap(),
+                        to.try_clone().unwrap(),
+                    );
                     thread::spawn(move || proxy.pump(from, to, delay));
                 }
             }
