@@ -36,6 +36,11 @@ impl Finding {
     pub fn items(&self) -> &[String] {
         &self.items
     }
+
+    /// "fault" or "warning".
+    pub(super) fn severity(&self) -> &'static str {
+        if self.is_fault { "fault" } else { "warning" }
+    }
 }
 
 /// All that [`ReaderBuilder::check`](crate::ReaderBuilder::check) has found, faults first. It prints as a list.

@@ -7,6 +7,7 @@ mod findings;
 mod groups;
 mod guess;
 mod init;
+mod oddness;
 mod plot;
 mod report;
 mod spread;

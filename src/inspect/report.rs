@@ -2,253 +2,288 @@
 
 use std::path::Path;
 
-use super::charts::{self, number, table, text};
+use super::charts::{self, escape, number, table};
 use super::check::Survey;
 use super::findings::{Finding, Findings};
-use super::spread::{self, Distribution, SHOWN_CHANNELS};
+use super::oddness::{self, Candidate, Ranking};
+use super::spread::{self, PickedPixels, Reservoir};
 use crate::dataset::statistics::TaskStatistics;
 use crate::dataset::{Dataset, Loading};
 use crate::error::Result;
 use crate::io::output;
-use crate::reader::ReaderBuilder;
+use crate::reader::{MultiTaskReader, ReaderBuilder};
 use crate::task::values::Values;
-use crate::task::{Classes, Task};
+use crate::task::{Classes, Task, draw};
 
+/// How many typical samples are shown, and how many unusual ones.
 const SHOWN_SAMPLES: usize = 4;
+/// How many cases of one finding are listed.
 const SHOWN_ITEMS: usize = 200;
-const PERCENTILES: [(f64, &str); 5] = [
-    (0.01, "1%"),
-    (0.25, "25%"),
-    (0.5, "50%"),
-    (0.75, "75%"),
-    (0.99, "99%"),
-];
-
-/// What is kept of one task's files.
-#[derive(Clone, Default)]
-struct Kept {
-    samples: Vec<u32>,
-    traits: Vec<Vec<f32>>,
-    picks: Vec<(Vec<f32>, f32)>,
-}
+/// A finding with more cases than this starts folded.
+const UNFOLDED_ITEMS: usize = 10;
+/// The longer side of a picture, in pixels.
+const PICTURE_SIDE: f64 = 200.0;
+/// With more image tasks than this, the pictures get smaller, so that the page does not grow.
+const FULL_SIZE_TASKS: f64 = 24.0;
+const PERCENTILES: [u8; 5] = [1, 25, 50, 75, 99];
+/// The page may load nothing, whatever the names in it say.
+const SECURITY_POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
 impl ReaderBuilder {
-    /// Checks the dataset and writes one HTML page that needs no other file: statistics, histograms, class
-    /// frequencies, dependencies, the findings, and pictures of typical and unusual samples.
+    /// Checks the dataset and writes one HTML page that needs no other file.
+    ///
+    /// It has the findings, pictures of typical and unusual samples, statistics, histograms, class
+    /// frequencies and the dependencies between tasks.
     pub fn report(self, path: impl AsRef<Path>) -> Result<Findings> {
         let mut survey = Survey::open(self)?;
-        let (dataset, files) = (survey.reader.dataset().clone(), survey.samples.len());
-        let mut kept = vec![Kept::default(); dataset.graph.tasks.len()];
-        let look = |sample, task: &Task, values: &Values| {
-            (!task.is_classification())
-                .then(|| spread::pick(values, sample, files))
-                .transpose()
-        };
-        let (findings, totals) = survey.run(look, |sample, task, summary, picks| {
-            kept[task].samples.push(sample);
-            kept[task].traits.push(spread::traits(summary));
-            kept[task].picks.extend(picks);
-        })?;
+        let dataset = survey.reader.dataset().clone();
+        let observed = observe(&mut survey, &dataset.graph.tasks)?;
 
-        let root = dataset.source.locate("");
-        let splits: String = survey
-            .reader
-            .splits()
-            .map(|(name, len)| format!(" · split {}: {len}", text(name)))
-            .collect();
-        let mut page = format!(
-            "<!doctype html>\n<html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>\n\
-             <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n\
-             <title>{root}</title><style>\n{}</style>\n<h1>{root}</h1><p>{}{splits}</p>\n<h2>Findings</h2>\n",
-            include_str!("report.css"),
-            findings.tally(),
-            root = text(&root),
-        );
-        page.extend(findings.iter().map(finding));
-        if findings.iter().next().is_none() {
-            page += "<p>Every file was read, and nothing is wrong.</p>\n";
-        }
-        page += &pictures(&dataset, &kept)?;
-        page += "<h2>Statistics</h2><p class=note>In true units, before transforms. Histograms run from the minimum to the maximum; \
-                 they and the percentiles come from about a million pixels per task, and the rest from all.</p>\n";
-        for ((task, total), kept) in dataset.graph.tasks.iter().zip(&totals).zip(&kept) {
-            page += &format!(
-                "<h3>{} <small>{}, in {} samples</small></h3>\n",
-                text(task.name()),
-                text(task.representation().kind()),
-                kept.samples.len()
-            );
-            let total = TaskStatistics::of(total);
-            page += &task.classes().map_or_else(
-                || channel_table(&total, kept),
-                |classes| class_table(&total, classes),
-            );
-        }
-        page += &format!(
-            "<h2>Dependencies</h2>\n{}</html>\n",
-            charts::graph(&dataset.graph)
-        );
+        let mut page = header(&survey.reader, &observed.findings);
+        page += &findings_section(&observed.findings);
+        page += &samples_section(&dataset, &observed.ranked)?;
+        page += &statistics_section(&dataset.graph.tasks, &observed);
+        page += "<h2>Dependencies</h2>\n";
+        page += &charts::graph(&dataset.graph);
+        page += "</html>\n";
         output::write(path.as_ref(), page.as_bytes())?;
-        Ok(findings)
+        Ok(observed.findings)
     }
 }
 
-fn finding(finding: &Finding) -> String {
-    let (kind, count) = (
-        if finding.is_fault() {
-            "fault"
-        } else {
-            "warning"
-        },
-        finding.items().len(),
-    );
-    let mut items: String = finding
-        .items()
+/// All that is kept from reading a dataset once.
+struct Observed {
+    findings: Findings,
+    tasks: Vec<ObservedTask>,
+    /// Samples from the most typical to the most unusual.
+    ranked: Vec<Candidate<u32>>,
+    /// The most pixels that one task's percentiles come from.
+    pixels_per_task: usize,
+}
+
+struct ObservedTask {
+    /// How many samples have the task.
+    samples: usize,
+    statistics: TaskStatistics,
+    pixels: Reservoir,
+}
+
+fn observe(survey: &mut Survey, tasks: &[Task]) -> Result<Observed> {
+    let numeric_tasks = tasks.iter().filter(|task| !task.is_classification());
+    let pixels_per_task = spread::pixels_per_task(numeric_tasks.map(Task::channels));
+    let pixels_per_file = pixels_per_task.div_ceil(survey.samples.len().max(1));
+
+    let mut observed: Vec<_> = tasks
         .iter()
-        .take(SHOWN_ITEMS)
-        .map(|item| format!("<li>{}</li>", text(item)))
+        .map(|_| ObservedTask {
+            samples: 0,
+            statistics: TaskStatistics::default(),
+            pixels: Reservoir::new(pixels_per_task),
+        })
         .collect();
-    if count > SHOWN_ITEMS {
-        items += &format!(
-            "<li>and {} more, which <code>multitask check</code> lists</li>",
-            count - SHOWN_ITEMS
-        );
-    }
-    let (open, title, help) = (
-        if count <= 10 { "open" } else { "" },
-        finding.title(),
-        text(finding.help()),
-    );
-    format!(
-        "<details class={kind} {open}><summary><b>{kind}: {title}</b> ({count}) <small>{help}</small></summary><ul>{items}</ul></details>\n"
-    )
-}
+    let mut ranking = Ranking::new(tasks.len());
 
-fn channel_table(total: &TaskStatistics, kept: &Kept) -> String {
-    let channels = total.count().len();
-    let row = |channel: usize| {
-        let [min, max, mean, std] =
-            [total.min(), total.max(), total.mean(), total.std()].map(|list| list[channel]);
-        let values = Distribution::new(
-            if channel < SHOWN_CHANNELS {
-                &kept.picks
-            } else {
-                &[]
-            },
-            channel,
-            channels,
-        );
-        let figures = [mean, std, min]
-            .into_iter()
-            .chain(PERCENTILES.map(|(share, _)| values.percentile(share)))
-            .chain([max])
-            .map(number);
-        [channel.to_string(), total.count()[channel].to_string()]
-            .into_iter()
-            .chain(figures)
-            .chain([charts::histogram(&values.histogram([min, max]))])
-            .collect()
-    };
-    table(
-        &[
-            &["channel", "count", "mean", "std", "min"][..],
-            &PERCENTILES.map(|(_, name)| name),
-            &["max", "histogram"],
-        ]
-        .concat(),
-        (0..channels).map(row),
-    )
-}
-
-fn class_table(total: &TaskStatistics, classes: &Classes) -> String {
-    let counts = [total.class_counts(), &[total.ignored()]].concat();
-    let (all, most) = (
-        counts.iter().sum::<u64>().max(1) as f64,
-        counts.iter().copied().fold(1, u64::max) as f64,
-    );
-    let names = classes
-        .names()
-        .iter()
-        .map(|name| text(name).into_owned())
-        .chain(["<i>ignored</i>".to_owned()]);
-    let rows = names
-        .zip(classes.colors().iter().chain([&[0; 3]]))
-        .zip(&counts)
-        .map(|((name, &color), &count)| {
-            vec![
-                name,
-                count.to_string(),
-                format!("{:.2}%", 100.0 * count as f64 / all),
-                charts::bar(count as f64 / most, color),
-            ]
-        });
-    table(&["class", "pixels", "share", ""], rows)
-}
-
-/// The samples nearest to the average, and those farthest from it in any one task.
-fn pictures(dataset: &Dataset, kept: &[Kept]) -> Result<String> {
-    let images: Vec<usize> = (0..kept.len())
-        .filter(|&task| dataset.graph.tasks[task].is_image())
-        .collect();
-    let mut worst = std::collections::BTreeMap::<u32, (f64, usize)>::new();
-    for &task in &images {
-        for (&sample, oddness) in kept[task]
-            .samples
-            .iter()
-            .zip(spread::oddness(&kept[task].traits))
-        {
-            let known = worst.entry(sample).or_insert((oddness, task));
-            *known = if oddness > known.0 {
-                (oddness, task)
-            } else {
-                *known
-            };
+    let pick_pixels = |sample: u32, task: &Task, values: &Values| {
+        if task.is_classification() {
+            return Ok(None);
         }
+        PickedPixels::of(values, pixels_per_file, sample.into()).map(Some)
+    };
+    let (findings, totals) = survey.run(pick_pixels, |sample, task, summary, picked| {
+        observed[task].samples += 1;
+        if let Some(picked) = picked {
+            observed[task].pixels.add(&picked);
+        }
+        if tasks[task].is_image() {
+            ranking.add(sample, task, oddness::features(summary));
+        }
+    })?;
+    for (task, total) in observed.iter_mut().zip(&totals) {
+        task.statistics = TaskStatistics::of(total);
     }
-    let mut ranked: Vec<_> = worst.into_iter().collect();
-    ranked.sort_by(|a, b| a.1.0.total_cmp(&b.1.0));
-    let (typical, unusual) = ranked.split_at(ranked.len().div_ceil(2));
+    Ok(Observed {
+        findings,
+        tasks: observed,
+        ranked: ranking.finish(),
+        pixels_per_task,
+    })
+}
 
-    let head: Vec<&str> = ["sample"]
-        .into_iter()
-        .chain(images.iter().map(|&task| dataset.graph.tasks[task].name()))
+fn header(reader: &MultiTaskReader, findings: &Findings) -> String {
+    let root = reader.dataset().source.locate("");
+    let root = escape(&root);
+    let style = include_str!("report.css");
+    let mut summary = findings.tally();
+    for (name, samples) in reader.splits() {
+        summary += &format!(" · split {}: {samples}", escape(name));
+    }
+    format!(
+        "<!doctype html>\n\
+         <html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>\n\
+         <meta http-equiv=Content-Security-Policy content=\"{SECURITY_POLICY}\">\n\
+         <title>{root}</title><style>\n{style}</style>\n\
+         <h1>{root}</h1><p>{summary}</p>\n"
+    )
+}
+
+fn findings_section(findings: &Findings) -> String {
+    let mut html = "<h2>Findings</h2>\n".to_owned();
+    html.extend(findings.iter().map(finding_details));
+    if findings.iter().next().is_none() {
+        html += "<p>Every file was read, and nothing is wrong.</p>\n";
+    }
+    html
+}
+
+fn finding_details(finding: &Finding) -> String {
+    let count = finding.items().len();
+    let mut items = String::new();
+    for item in finding.items().iter().take(SHOWN_ITEMS) {
+        items += &format!("<li>{}</li>", escape(item));
+    }
+    if count > SHOWN_ITEMS {
+        let more = count - SHOWN_ITEMS;
+        items += &format!("<li>and {more} more, which <code>multitask check</code> lists</li>");
+    }
+    let severity = finding.severity();
+    let open = if count <= UNFOLDED_ITEMS { "open" } else { "" };
+    let title = finding.title();
+    let help = escape(finding.help());
+    format!(
+        "<details class={severity} {open}>\
+         <summary><b>{severity}: {title}</b> ({count}) <small>{help}</small></summary>\
+         <ul>{items}</ul></details>\n"
+    )
+}
+
+/// Pictures of the samples nearest to the average, and of those farthest from it in any one task.
+fn samples_section(dataset: &Dataset, ranked: &[Candidate<u32>]) -> Result<String> {
+    let (typical, unusual) = ranked.split_at(ranked.len().div_ceil(2));
+    let typical = sample_table(dataset, typical.iter().take(SHOWN_SAMPLES))?;
+    let unusual = sample_table(dataset, unusual.iter().rev().take(SHOWN_SAMPLES))?;
+    Ok(format!(
+        "<h2>Typical samples</h2>\n{typical}\
+         <h2>Most unusual samples</h2>\n\
+         <p class=note>By how far their means, spreads, valid shares and class shares lie from \
+         those of the other samples.</p>\n{unusual}"
+    ))
+}
+
+/// A row for each sample, and a column for each task that is an image.
+fn sample_table<'a>(
+    dataset: &Dataset,
+    samples: impl Iterator<Item = &'a Candidate<u32>>,
+) -> Result<String> {
+    let tasks = &dataset.graph.tasks;
+    let image_tasks: Vec<usize> = (0..tasks.len())
+        .filter(|&task| tasks[task].is_image())
         .collect();
-    let row = |&(sample, (oddness, odd_task)): &(u32, (f64, usize))| {
-        let mut loading = Loading::new(dataset, sample);
+    let shrink = (FULL_SIZE_TASKS / image_tasks.len() as f64).sqrt().min(1.0);
+    let side = (PICTURE_SIDE * shrink).ceil() as u32;
+
+    let mut rows = Vec::new();
+    for candidate in samples {
         let mut cells = vec![format!(
-            "{}<br><small>{oddness:.1} σ in {}</small>",
-            text(dataset.id(sample)),
-            text(dataset.graph.tasks[odd_task].name())
+            "{}<br><small>{:.1} σ in {}</small>",
+            escape(dataset.id(candidate.sample)),
+            candidate.oddness,
+            escape(tasks[candidate.oddest_task].name())
         )];
-        for &task in &images {
-            cells.push(match kept[task].samples.binary_search(&sample) {
-                Ok(_) => {
-                    charts::picture(&dataset.graph.tasks[task].draw(&loading.values(task)?, None)?)?
-                }
-                Err(_) => "–".to_owned(),
+        let mut loading = Loading::new(dataset, candidate.sample);
+        for &task in &image_tasks {
+            cells.push(if candidate.has(task) {
+                picture(&tasks[task], &loading.values(task)?, side)?
+            } else {
+                "–".to_owned()
             });
         }
-        Ok(cells)
+        rows.push(cells);
+    }
+    let mut head = vec!["sample"];
+    head.extend(image_tasks.iter().map(|&task| tasks[task].name()));
+    Ok(table(&head, rows))
+}
+
+fn picture(task: &Task, values: &Values, side: u32) -> Result<String> {
+    let thinned = task.conform(draw::thin_values(values, side)?)?;
+    charts::picture(&task.draw(&thinned, None)?, side)
+}
+
+fn statistics_section(tasks: &[Task], observed: &Observed) -> String {
+    let mut html = format!(
+        "<h2>Statistics</h2><p class=note>In true units, before transforms. Histograms run from \
+         the minimum to the maximum. They and the percentiles come from up to {} pixels per task, \
+         and the rest from all.</p>\n",
+        observed.pixels_per_task
+    );
+    for (task, observed) in tasks.iter().zip(&observed.tasks) {
+        html += &format!(
+            "<h3>{} <small>{}, in {} samples</small></h3>\n",
+            escape(task.name()),
+            escape(task.representation().kind()),
+            observed.samples
+        );
+        html += &match task.classes() {
+            Some(classes) => class_table(&observed.statistics, classes),
+            None => channel_table(observed),
+        };
+    }
+    html
+}
+
+fn channel_table(task: &ObservedTask) -> String {
+    let percentiles = PERCENTILES.map(|percent| format!("{percent}%"));
+    let mut head = vec!["channel", "count", "mean", "std", "min"];
+    head.extend(percentiles.iter().map(String::as_str));
+    head.extend(["max", "histogram"]);
+
+    let channels = 0..task.statistics.count().len();
+    table(&head, channels.map(|channel| channel_row(task, channel)))
+}
+
+fn channel_row(task: &ObservedTask, channel: usize) -> Vec<String> {
+    let statistics = &task.statistics;
+    let min = statistics.min()[channel];
+    let max = statistics.max()[channel];
+    let mut percentiles = [f64::NAN; PERCENTILES.len()];
+    let mut histogram = String::new();
+    if let Some(distribution) = task.pixels.distribution(channel) {
+        let shares = PERCENTILES.map(|percent| f64::from(percent) / 100.0);
+        percentiles = shares.map(|share| distribution.percentile(share));
+        histogram = charts::histogram(&distribution.histogram(min, max));
+    }
+
+    let mut cells = vec![
+        channel.to_string(),
+        statistics.count()[channel].to_string(),
+        number(statistics.mean()[channel]),
+        number(statistics.std()[channel]),
+        number(min),
+    ];
+    cells.extend(percentiles.map(number));
+    cells.extend([number(max), histogram]);
+    cells
+}
+
+fn class_table(statistics: &TaskStatistics, classes: &Classes) -> String {
+    let counts = statistics.class_counts();
+    let ignored = statistics.ignored();
+    let total = (counts.iter().sum::<u64>() + ignored).max(1) as f64;
+    let largest = counts.iter().copied().fold(ignored, u64::max).max(1) as f64;
+    let row = |name: &str, count: u64, color: [u8; 3]| {
+        vec![
+            name.to_owned(),
+            count.to_string(),
+            format!("{:.2}%", 100.0 * count as f64 / total),
+            charts::bar(count as f64 / largest, color),
+        ]
     };
-    let typical = table(
-        &head,
-        typical
-            .iter()
-            .take(SHOWN_SAMPLES)
-            .map(row)
-            .collect::<Result<Vec<_>>>()?,
-    );
-    let unusual = table(
-        &head,
-        unusual
-            .iter()
-            .rev()
-            .take(SHOWN_SAMPLES)
-            .map(row)
-            .collect::<Result<Vec<_>>>()?,
-    );
-    Ok(format!(
-        "<h2>Typical samples</h2>\n{typical}<h2>Most unusual samples</h2>\n<p class=note>By how far their means, spreads, \
-         valid shares and class shares lie from those of the other samples.</p>\n{unusual}"
-    ))
+
+    let mut rows = Vec::new();
+    for (class, &count) in counts.iter().enumerate() {
+        let name = escape(&classes.names()[class]);
+        rows.push(row(&name, count, classes.colors()[class]));
+    }
+    rows.push(row("<i>ignored</i>", ignored, draw::NO_DATA));
+    table(&["class", "pixels", "share", ""], rows)
 }

@@ -1,140 +1,215 @@
-//! How values spread: a sample of the pixels for percentiles, and how unusual each file is.
+//! How a task's values are spread: percentiles and histograms from a random choice of its pixels.
 
-use crate::dataset::statistics::Summary;
 use crate::error::Result;
 use crate::runtime::digest::Digest;
 use crate::runtime::random::Random;
 use crate::task::values::Values;
 
-/// About how many pixels of a task are kept.
-pub(super) const PICKED_PIXELS: usize = 1 << 20;
-/// Later channels have no histogram.
+/// Only the first channels of a task have percentiles and a histogram.
 pub(super) const SHOWN_CHANNELS: usize = 16;
+/// The most pixels that are kept of one task.
+const MOST_PIXELS: usize = 1 << 20;
+/// The most numbers that are kept of all tasks together. They take 64 MiB.
+const MOST_NUMBERS: usize = 1 << 24;
+/// The most bins of a histogram.
+const BINS: f64 = 64.0;
 
-/// The first channels of the pixels that stand for one of `files` files: all of a small dataset's, or else a random share.
-/// Every file gives as many, so each comes with the number of pixels that it stands for.
-pub(super) fn pick(values: &Values, sample: u32, files: usize) -> Result<(Vec<f32>, f32)> {
-    let (channels, quota) = (values.channels(), PICKED_PIXELS.div_ceil(files));
-    let (pixels, mut random) = (
-        values.stored().len() / channels,
-        Random::new(&Digest::default().text("pick").number(sample.into())),
-    );
-    let (numbers, count) = (values.to_f32()?, quota.min(pixels));
-    let places = (0..count).map(|at| {
-        if count == pixels {
-            at
-        } else {
-            random.below(pixels)
-        }
-    });
-    Ok((
-        places
-            .flat_map(|pixel| &numbers[pixel * channels..][..channels.min(SHOWN_CHANNELS)])
-            .copied()
-            .collect(),
-        pixels as f32 / count as f32,
-    ))
+/// How many pixels to keep of each task, given the number of channels of each.
+pub(super) fn pixels_per_task(channels: impl IntoIterator<Item = usize>) -> usize {
+    // A pixel is kept with one more number, its weight.
+    let numbers_per_pixel: usize = channels
+        .into_iter()
+        .map(|channels| channels.min(SHOWN_CHANNELS) + 1)
+        .sum();
+    (MOST_NUMBERS / numbers_per_pixel.max(1)).clamp(1, MOST_PIXELS)
 }
 
-/// One channel's picked values in order, each with its weight.
-pub(super) struct Distribution(Vec<(f32, f32)>);
+/// The pixels that stand for one file.
+pub(super) struct PickedPixels {
+    /// The shown channels of each pixel.
+    numbers: Vec<f32>,
+    channels: usize,
+    /// How many of the file's pixels each one stands for.
+    weight: f32,
+}
+
+impl PickedPixels {
+    /// All the pixels if there are at most `quota`, and otherwise that many, drawn by `seed`.
+    pub fn of(values: &Values, quota: usize, seed: u64) -> Result<Self> {
+        let channels = values.channels();
+        let shown = channels.min(SHOWN_CHANNELS);
+        let pixels = values.shape().iter().product::<usize>() / channels;
+        let count = quota.min(pixels);
+
+        let mut random = Random::new(&Digest::default().text("pick").number(seed));
+        let mut pixel = vec![0.0; channels];
+        let mut numbers = Vec::with_capacity(count * shown);
+        for picked in 0..count {
+            let index = if count == pixels {
+                picked
+            } else {
+                random.below(pixels)
+            };
+            values.read(index * channels, &mut pixel);
+            numbers.extend_from_slice(&pixel[..shown]);
+        }
+        Ok(Self {
+            numbers,
+            channels: shown,
+            weight: pixels as f32 / count as f32,
+        })
+    }
+}
+
+/// A bounded number of one task's pixels. Every pixel that is added has the same chance to stay.
+pub(super) struct Reservoir {
+    capacity: usize,
+    /// How many pixels have been added, whether they stayed or not.
+    added: usize,
+    channels: usize,
+    numbers: Vec<f32>,
+    weights: Vec<f32>,
+    random: Random,
+}
+
+impl Reservoir {
+    /// An empty reservoir with room for `capacity` pixels.
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            capacity,
+            added: 0,
+            channels: 0,
+            numbers: Vec::new(),
+            weights: Vec::new(),
+            random: Random::new(&Digest::default().text("reservoir")),
+        }
+    }
+
+    /// Adds a file's pixels. Once the reservoir is full, they replace earlier ones at random.
+    pub fn add(&mut self, picked: &PickedPixels) {
+        if self.added == 0 {
+            self.channels = picked.channels;
+            // Growing by doubling would take up to twice the room.
+            self.numbers.reserve_exact(self.capacity * self.channels);
+            self.weights.reserve_exact(self.capacity);
+        }
+        for pixel in picked.numbers.chunks_exact(self.channels) {
+            self.added += 1;
+            if self.added <= self.capacity {
+                self.numbers.extend_from_slice(pixel);
+                self.weights.push(picked.weight);
+                continue;
+            }
+            let slot = self.random.below(self.added);
+            if slot < self.capacity {
+                self.numbers[slot * self.channels..][..self.channels].copy_from_slice(pixel);
+                self.weights[slot] = picked.weight;
+            }
+        }
+    }
+
+    /// The distribution of one channel's finite values, if any of them were kept.
+    pub fn distribution(&self, channel: usize) -> Option<Distribution> {
+        if channel >= self.channels {
+            return None;
+        }
+        let mut points = Vec::new();
+        for (pixel, &weight) in self.numbers.chunks_exact(self.channels).zip(&self.weights) {
+            let value = pixel[channel];
+            if value.is_finite() {
+                points.push(Weighted { value, weight });
+            }
+        }
+        points.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+        (!points.is_empty()).then_some(Distribution { points })
+    }
+}
+
+/// A value, and how many pixels it stands for.
+struct Weighted {
+    value: f32,
+    weight: f32,
+}
+
+/// One channel's kept values in ascending order. There is at least one.
+pub(super) struct Distribution {
+    points: Vec<Weighted>,
+}
 
 impl Distribution {
-    pub fn new(picks: &[(Vec<f32>, f32)], channel: usize, channels: usize) -> Self {
-        let of_file = picks.iter().flat_map(|(numbers, weight)| {
-            numbers
-                .iter()
-                .skip(channel)
-                .step_by(channels.min(SHOWN_CHANNELS))
-                .map(|&value| (value, *weight))
-        });
-        let mut values: Vec<_> = of_file.filter(|value| value.0.is_finite()).collect();
-        values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        Self(values)
-    }
-
     /// The lowest value with at least this share of the weight at or below it.
     pub fn percentile(&self, share: f64) -> f64 {
-        let mut left = share * self.0.iter().map(|value| f64::from(value.1)).sum::<f64>();
-        let reached = self.0.iter().find(|value| {
-            left -= f64::from(value.1);
-            left <= 0.0
-        });
-        reached
-            .or(self.0.last())
-            .map_or(f64::NAN, |value| value.0.into())
+        let weights = self.points.iter().map(|point| f64::from(point.weight));
+        let mut remaining = share * weights.sum::<f64>();
+        let mut value = f32::NAN;
+        for point in &self.points {
+            value = point.value;
+            remaining -= f64::from(point.weight);
+            if remaining <= 0.0 {
+                break;
+            }
+        }
+        value.into()
     }
 
-    /// The weight in each of some equal bins over the range. Whole numbers get equally many to a bin.
-    pub fn histogram(&self, [low, high]: [f64; 2]) -> Vec<f64> {
-        const BINS: f64 = 64.0;
-        let whole = low == high || self.0.iter().all(|value| value.0.fract() == 0.0);
-        let width = if whole {
-            ((high - low + 1.0) / BINS).ceil()
+    /// The weight in each of some equal bins from `low` to `high`.
+    pub fn histogram(&self, low: f64, high: f64) -> Vec<f64> {
+        let is_whole = |point: &Weighted| point.value.fract() == 0.0;
+        let (bin_width, bin_count) = if low == high || self.points.iter().all(is_whole) {
+            // Each bin gets equally many whole numbers, or the bars would show a false pattern.
+            let span = high - low + 1.0;
+            let bin_width = (span / BINS).ceil();
+            (bin_width, (span / bin_width).ceil())
         } else {
-            (high - low) / BINS
+            ((high - low) / BINS, BINS)
         };
-        let mut bins = vec![
-            0.0;
-            (if whole {
-                ((high - low + 1.0) / width).ceil()
-            } else {
-                BINS
-            } as usize)
-                .max(1)
-        ];
+        let mut bins = vec![0.0; (bin_count as usize).max(1)];
         let last = bins.len() - 1;
-        self.0.iter().for_each(|&(value, weight)| {
-            bins[(((f64::from(value) - low) / width) as usize).min(last)] += f64::from(weight)
-        });
+        for point in &self.points {
+            let bin = ((f64::from(point.value) - low) / bin_width) as usize;
+            bins[bin.min(last)] += f64::from(point.weight);
+        }
         bins
     }
 }
 
-/// A few numbers that describe one file of a task: its valid share, then its channels' means and spreads or its classes' shares.
-pub(super) fn traits(summary: &Summary) -> Vec<f32> {
-    let pixels = summary.counts.iter().sum::<u64>() as f64;
-    let shares = summary
-        .counts
-        .iter()
-        .rev()
-        .skip(1)
-        .rev()
-        .take(64)
-        .map(|&count| count as f64 / pixels);
-    let channels = summary
-        .moments
-        .iter()
-        .take(SHOWN_CHANNELS)
-        .flat_map(|channel| [channel.mean, (channel.spread / channel.count as f64).sqrt()]);
-    [summary.valid_share()]
-        .into_iter()
-        .chain(shares)
-        .chain(channels)
-        .map(|number| number as f32)
-        .collect()
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// For each file, the root mean square of how many standard deviations its traits lie from those of all files.
-pub(super) fn oddness(files: &[Vec<f32>]) -> Vec<f64> {
-    let (mut squares, mut varying) = (vec![0.0; files.len()], 0.0f64);
-    for at in 0..files.first().map_or(0, Vec::len) {
-        let column = || files.iter().map(move |traits| f64::from(traits[at]));
-        let finite = || column().filter(|number| number.is_finite());
-        let count = finite().count() as f64;
-        let mean = finite().sum::<f64>() / count;
-        let variance = finite().map(|number| (number - mean).powi(2)).sum::<f64>() / count;
-        if variance > 1e-12 * mean * mean {
-            varying += 1.0;
-            squares
-                .iter_mut()
-                .zip(column())
-                .filter(|pair| pair.1.is_finite())
-                .for_each(|(sum, number)| *sum += (number - mean).powi(2) / variance);
+    #[test]
+    fn many_tasks_share_one_budget_and_a_few_keep_a_million_pixels_each() {
+        assert_eq!(pixels_per_task([3, 1, 3, 2]), 1 << 20);
+        // 2^24 numbers, over 100 tasks of 16 channels and a weight.
+        assert_eq!(pixels_per_task([16; 100]), 9868);
+        assert_eq!(pixels_per_task([5000; 100]), 9868);
+    }
+
+    #[test]
+    fn a_full_reservoir_stays_its_size_and_stands_for_early_and_late_files() {
+        let mut reservoir = Reservoir::new(2000);
+        for file in 0..50_000 {
+            let values = Values::new(vec![file as f32], [1, 1, 1]).unwrap();
+            reservoir.add(&PickedPixels::of(&values, 1, file).unwrap());
+        }
+        assert_eq!(reservoir.numbers.len(), 2000);
+        let distribution = reservoir.distribution(0).unwrap();
+        for share in [0.25, 0.5, 0.75] {
+            // The standard error of a median of 2,000 is 1.1% of the range.
+            let found = distribution.percentile(share) / 50_000.0;
+            assert!((found - share).abs() < 0.04, "{found} is not {share}");
         }
     }
-    squares
-        .into_iter()
-        .map(|sum| (sum / varying.max(1.0)).sqrt())
-        .collect()
+
+    #[test]
+    fn a_large_file_outweighs_a_small_one_that_gave_as_many_pixels() {
+        let mut reservoir = Reservoir::new(20);
+        for (value, pixels) in [(1u8, 10), (2, 90)] {
+            let values = Values::new(vec![value; pixels], [1, pixels, 1]).unwrap();
+            reservoir.add(&PickedPixels::of(&values, 10, 0).unwrap());
+        }
+        let distribution = reservoir.distribution(0).unwrap();
+        assert_eq!(distribution.histogram(1.0, 2.0), [10.0, 90.0]);
+        assert_eq!(distribution.percentile(0.25), 2.0);
+    }
 }

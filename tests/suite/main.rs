@@ -15,6 +15,7 @@ mod loss;
 #[cfg(feature = "cli")]
 mod mpi;
 mod pack;
+mod pictures;
 mod reader;
 #[cfg(feature = "s3")]
 mod s3;

@@ -1,32 +1,37 @@
 //! A titled grid of pictures.
 
-use std::io::Cursor;
 use std::path::Path;
 
 use candle_core::Tensor;
-use image::imageops::{self, FilterType};
-use image::{ImageFormat, Rgb, RgbImage};
+use image::{Rgb, RgbImage, imageops};
 
-use super::lettering::{self, INK, LINE_HEIGHT, PAPER};
-use crate::array::{Array, Dtype};
+use super::lettering::{INK, LINE_HEIGHT, PAPER, TextBox};
+use super::picture::{encode_png, fit_to_square, to_image};
+use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::output;
 use crate::limits::Limits;
-use crate::wording;
 
-const CELL: u32 = 320;
+/// The longer side of each picture on a sheet, in pixels.
+pub(crate) const CELL_SIDE: u32 = 320;
 const GAP: u32 = 8;
-const FAINT: Rgb<u8> = Rgb([150, 154, 164]);
+/// The height of a line of text with the space below it.
+const CAPTION_HEIGHT: u32 = LINE_HEIGHT + GAP / 2;
+/// The height of the title and the names of the columns.
+const HEADER_HEIGHT: u32 = 2 * (GAP + CAPTION_HEIGHT);
+const FAINT_INK: Rgb<u8> = Rgb([150, 154, 164]);
 
-/// A titled grid of pictures from [`Task::plot_fn`](crate::Task::plot_fn), with named rows and columns.
+/// A titled grid of pictures from [`Task::plot_fn`](crate::Task::plot_fn), with named rows and
+/// columns.
 ///
 /// ```
 /// use candle_multitask::{MultiTaskReader, Sheet};
 ///
 /// let reader = MultiTaskReader::open("data/scene")?;
 /// let sample = reader.get(0)?;
+/// let truth = reader.task("depth")?.plot_fn(&sample["depth"])?;
 /// let mut sheet = Sheet::new("Depth", ["truth", "prediction"]);
-/// sheet.add_row(sample.id(), [Some(reader.task("depth")?.plot_fn(&sample["depth"])?), None])?;
+/// sheet.add_row(sample.id(), [Some(truth), None])?;
 /// # let folder = tempfile::tempdir()?;
 /// sheet.save(folder.path().join("depth.png"))?;
 /// # Ok::<(), candle_multitask::Error>(())
@@ -35,38 +40,13 @@ const FAINT: Rgb<u8> = Rgb([150, 154, 164]);
 pub struct Sheet {
     title: String,
     columns: Vec<String>,
-    rows: Vec<(String, Vec<Option<RgbImage>>)>,
+    rows: Vec<Row>,
 }
 
-pub(crate) fn to_image(picture: &Array) -> Result<RgbImage> {
-    let image = match (picture.dtype(), picture.shape()) {
-        (Dtype::U8, &[height, width, 3]) if !picture.is_empty() => {
-            RgbImage::from_raw(width as u32, height as u32, picture.to_vec()?)
-        }
-        _ => None,
-    };
-    let found = format!("{} {}", picture.dtype(), wording::shape(picture.shape()));
-    image.ok_or_else(|| Error::shape(format!("a picture is uint8 (H, W, 3), not {found}")))
-}
-
-/// Scaled to fit a square. Enlarging repeats pixels, so that they can be told apart.
-pub(crate) fn fitted(image: RgbImage, side: u32) -> RgbImage {
-    let zoom = f64::from(side) / f64::from(image.width().max(image.height()));
-    if (1.0..1.1).contains(&zoom) {
-        return image;
-    }
-    let [width, height] = [image.width(), image.height()]
-        .map(|length| ((f64::from(length) * zoom).round() as u32).max(1));
-    imageops::resize(
-        &image,
-        width,
-        height,
-        if zoom > 1.0 {
-            FilterType::Nearest
-        } else {
-            FilterType::Triangle
-        },
-    )
+#[derive(Clone, Debug)]
+struct Row {
+    name: String,
+    cells: Vec<Option<RgbImage>>,
 }
 
 impl Sheet {
@@ -88,11 +68,10 @@ impl Sheet {
         name: impl Into<String>,
         pictures: impl IntoIterator<Item = Option<Tensor>>,
     ) -> Result<()> {
-        let cell = |picture: Tensor| Ok(fitted(to_image(&Array::from_tensor(&picture)?)?, CELL));
-        let cells = pictures
-            .into_iter()
-            .map(|picture| picture.map(cell).transpose())
-            .collect::<Result<Vec<_>>>()?;
+        let mut cells = Vec::new();
+        for picture in pictures {
+            cells.push(picture.as_ref().map(to_cell).transpose()?);
+        }
         if cells.len() != self.columns.len() {
             return Err(Error::shape(format!(
                 "a row has {} pictures, but the sheet has {} columns",
@@ -100,65 +79,84 @@ impl Sheet {
                 self.columns.len()
             )));
         }
-        let cell = CELL as usize;
+        let side = CELL_SIDE as usize;
+        let all_cells = [self.rows.len() + 1, cells.len(), side, side];
         Limits::default()
-            .array_size(&[self.rows.len() + 1, cells.len(), cell, cell], 3)
+            .array_size(&all_cells, size_of::<Rgb<u8>>())
             .map_err(|error| error.with_help("draw fewer rows"))?;
-        self.rows.push((name.into(), cells));
+        self.rows.push(Row {
+            name: name.into(),
+            cells,
+        });
         Ok(())
     }
 
     /// Writes the sheet as a PNG, whole or not at all.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut png = Cursor::new(Vec::new());
-        self.render()
-            .write_to(&mut png, ImageFormat::Png)
-            .map_err(Error::config)?;
-        output::write(path.as_ref(), png.get_ref())
+        output::write(path.as_ref(), &encode_png(&self.render())?)
     }
 
     fn render(&self) -> RgbImage {
-        let line = LINE_HEIGHT + GAP / 2;
-        let height_of = |cells: &[Option<RgbImage>]| {
-            line + cells
-                .iter()
-                .flatten()
-                .map(RgbImage::height)
-                .fold(line, u32::max)
-                + GAP
-        };
-        let left = |column: usize| GAP + column as u32 * (CELL + GAP);
-        let (width, mut top) = (left(self.columns.len().max(1)), 2 * (GAP + line));
-        let mut sheet = RgbImage::from_pixel(
-            width,
-            top + self.rows.iter().map(|row| height_of(&row.1)).sum::<u32>(),
-            PAPER,
-        );
-        lettering::write(&mut sheet, &self.title, [GAP, GAP], width - 2 * GAP, INK);
+        let width = column_left(self.columns.len().max(1));
+        let height = HEADER_HEIGHT + self.rows.iter().map(Row::height).sum::<u32>();
+        let mut image = RgbImage::from_pixel(width, height, PAPER);
+
+        across_sheet(&image, GAP).write(&mut image, &self.title, INK);
         for (column, name) in self.columns.iter().enumerate() {
-            lettering::write(&mut sheet, name, [left(column), top - line], CELL, INK);
+            across_cell(column, HEADER_HEIGHT - CAPTION_HEIGHT).write(&mut image, name, INK);
         }
-        for (name, cells) in &self.rows {
-            lettering::write(&mut sheet, name, [GAP, top], width - 2 * GAP, FAINT);
-            for (column, cell) in cells.iter().enumerate() {
-                match cell {
-                    Some(cell) => imageops::replace(
-                        &mut sheet,
-                        cell,
-                        left(column).into(),
-                        (top + line).into(),
-                    ),
-                    None => lettering::write(
-                        &mut sheet,
-                        "(none)",
-                        [left(column), top + line],
-                        CELL,
-                        FAINT,
-                    ),
-                }
+        let mut top = HEADER_HEIGHT;
+        for row in &self.rows {
+            row.render(&mut image, top);
+            top += row.height();
+        }
+        image
+    }
+}
+
+impl Row {
+    fn height(&self) -> u32 {
+        let heights = self.cells.iter().flatten().map(RgbImage::height);
+        let tallest_cell = heights.fold(CAPTION_HEIGHT, u32::max);
+        CAPTION_HEIGHT + tallest_cell + GAP
+    }
+
+    fn render(&self, image: &mut RgbImage, top: u32) {
+        across_sheet(image, top).write(image, &self.name, FAINT_INK);
+        let cell_top = top + CAPTION_HEIGHT;
+        for (column, cell) in self.cells.iter().enumerate() {
+            let left = column_left(column);
+            match cell {
+                Some(picture) => imageops::replace(image, picture, left.into(), cell_top.into()),
+                None => across_cell(column, cell_top).write(image, "(none)", FAINT_INK),
             }
-            top += height_of(cells);
         }
-        sheet
+    }
+}
+
+fn to_cell(picture: &Tensor) -> Result<RgbImage> {
+    let image = to_image(&Array::from_tensor(picture)?)?;
+    Ok(fit_to_square(image, CELL_SIDE))
+}
+
+fn column_left(column: usize) -> u32 {
+    GAP + column as u32 * (CELL_SIDE + GAP)
+}
+
+/// Room for a line of text from one margin to the other.
+fn across_sheet(sheet: &RgbImage, top: u32) -> TextBox {
+    TextBox {
+        left: GAP,
+        top,
+        width: sheet.width() - 2 * GAP,
+    }
+}
+
+/// Room for a line of text within one column.
+fn across_cell(column: usize, top: u32) -> TextBox {
+    TextBox {
+        left: column_left(column),
+        top,
+        width: CELL_SIDE,
     }
 }

@@ -1,0 +1,55 @@
+//! The range of values that a picture spreads its colours over.
+
+use crate::error::Result;
+use crate::task::values::Values;
+
+/// The share of values at each end that [`robust_range`] leaves out.
+const OUTLIER_SHARE: f64 = 0.02;
+
+/// Where `value` lies in the range, from 0 to 1.
+pub(crate) fn fraction(value: f32, [low, high]: [f32; 2]) -> f32 {
+    if high > low {
+        ((value - low) / (high - low)).clamp(0.0, 1.0)
+    } else {
+        0.5
+    }
+}
+
+/// 0–1 or 0–255 if the values lie in one of them, and otherwise their own range.
+///
+/// Only the channels that [`channels`](super::channels) shows count.
+pub(crate) fn natural_range(values: &Values) -> Result<[f32; 2]> {
+    let step = match values.channels() {
+        3 => 1,
+        channels => channels,
+    };
+    let shown = values.to_f32()?.into_iter().step_by(step);
+    let [low, high] = percentiles(shown, 0.0);
+    for top in [1.0f32, 255.0] {
+        // Undoing a normalization, perhaps from half precision, lands a little outside.
+        let lowest = -0.01 * top.min(100.0);
+        let highest = 1.005 * top;
+        if low >= lowest && high <= highest {
+            return Ok([0.0, top]);
+        }
+    }
+    Ok([low, high])
+}
+
+/// The range of all but the lowest and highest 2% of the values.
+pub(crate) fn robust_range(values: &Values) -> Result<[f32; 2]> {
+    Ok(percentiles(values.to_f32()?.into_iter(), OUTLIER_SHARE))
+}
+
+/// The range of the finite values without the share `tail` at each end, or 0–1 if there are none.
+pub(crate) fn percentiles(values: impl Iterator<Item = f32>, tail: f64) -> [f32; 2] {
+    let mut finite: Vec<f32> = values.filter(|value| value.is_finite()).collect();
+    let Some(last) = finite.len().checked_sub(1) else {
+        return [0.0, 1.0];
+    };
+    [tail, 1.0 - tail].map(|share| {
+        let rank = (last as f64 * share).round() as usize;
+        let (_below, value, _above) = finite.select_nth_unstable_by(rank, f32::total_cmp);
+        *value
+    })
+}
