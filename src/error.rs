@@ -1,5 +1,7 @@
 //! The one error type: a kind to match on, a place, a cause and a way out.
 
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::{fmt, io};
 
 /// The result of anything in this crate that can fail.
@@ -65,7 +67,12 @@ struct Details {
     task: Option<String>,
     sample: Option<String>,
     help: Option<String>,
+    source: Option<SharedSource>,
 }
+
+/// `Arc` keeps the error cloneable. A source is only ever read, so a panic cannot leave it half
+/// changed.
+type SharedSource = Arc<AssertUnwindSafe<Box<dyn std::error::Error + Send + Sync>>>;
 
 impl Error {
     /// An error with a cause and no place yet. The reader adds the place to errors from your hooks.
@@ -78,6 +85,7 @@ impl Error {
             task: None,
             sample: None,
             help: None,
+            source: None,
         }))
     }
 
@@ -102,6 +110,13 @@ impl Error {
     /// Says what to do about it.
     pub fn with_help(mut self, help: impl fmt::Display) -> Self {
         self.0.help = Some(help.to_string());
+        self
+    }
+
+    /// Keeps the error that led to this one, for [`source`](std::error::Error::source) to return.
+    /// The message stays as it is.
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.source = Some(Arc::new(AssertUnwindSafe(Box::new(source))));
         self
     }
 
@@ -168,6 +183,11 @@ impl Error {
         Self::new(ErrorKind::Config, cause)
     }
 
+    /// An error of configuration with the words of `source`, which it keeps.
+    pub(crate) fn config_from(source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::config(&source).with_source(source)
+    }
+
     pub(crate) fn shape(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Shape, cause)
     }
@@ -192,7 +212,12 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let AssertUnwindSafe(source) = self.0.source.as_deref()?;
+        Some(source.as_ref())
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
@@ -211,13 +236,13 @@ impl From<io::Error> for Error {
             }
             _ => (ErrorKind::Io, "check the path and the disk, then try again"),
         };
-        Self::new(kind, error).with_help(help)
+        Self::new(kind, &error).with_help(help).with_source(error)
     }
 }
 
 impl From<candle_core::Error> for Error {
     fn from(error: candle_core::Error) -> Self {
-        Self::new(ErrorKind::Tensor, error)
+        Self::new(ErrorKind::Tensor, &error).with_source(error)
     }
 }
 
