@@ -5,30 +5,75 @@ use std::str::FromStr;
 
 use crate::error::{Error, Result};
 
-/// The variables for rank and size of torchrun, Open MPI and Slurm. The first two often run inside the third.
-const LAUNCHERS: [[&str; 2]; 3] = [
-    ["RANK", "WORLD_SIZE"],
-    ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"],
-    ["SLURM_PROCID", "SLURM_NTASKS"],
-];
+/// The environment variables through which a launcher tells a process its place.
+struct Launcher {
+    index: &'static str,
+    size: &'static str,
+    local_index: &'static str,
+}
+
+const TORCHRUN: Launcher = Launcher {
+    index: "RANK",
+    size: "WORLD_SIZE",
+    local_index: "LOCAL_RANK",
+};
+
+const OPEN_MPI: Launcher = Launcher {
+    index: "OMPI_COMM_WORLD_RANK",
+    size: "OMPI_COMM_WORLD_SIZE",
+    local_index: "OMPI_COMM_WORLD_LOCAL_RANK",
+};
+
+const MPICH: Launcher = Launcher {
+    index: "PMI_RANK",
+    size: "PMI_SIZE",
+    local_index: "MPI_LOCALRANKID",
+};
+
+/// Slurm sets `SLURM_PROCID` and `SLURM_NTASKS` for a batch script too, which is only one process.
+/// Only `srun` sets the size of the step.
+const SRUN: Launcher = Launcher {
+    index: "SLURM_PROCID",
+    size: "SLURM_STEP_NUM_TASKS",
+    local_index: "SLURM_LOCALID",
+};
+
+/// Slurm comes last, because the others often run inside it and inherit its variables.
+const LAUNCHERS: [Launcher; 4] = [TORCHRUN, OPEN_MPI, MPICH, SRUN];
+
+/// Looks up an environment variable.
+type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// This process's number, from 0, and how many there are.
+///
+/// Two ranks are equal if they have the same index and size, whatever their local indices.
 ///
 /// ```
 /// use candle_multitask::Rank;
 /// assert_eq!("1/4".parse::<Rank>()?, Rank::new(1, 4)?);
 /// # Ok::<(), candle_multitask::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Rank {
     index: usize,
     size: usize,
+    local_index: usize,
+}
+
+impl PartialEq for Rank {
+    fn eq(&self, other: &Self) -> bool {
+        self.index == other.index && self.size == other.size
+    }
 }
 
 impl Default for Rank {
     /// The only process.
     fn default() -> Self {
-        Self { index: 0, size: 1 }
+        Self {
+            index: 0,
+            size: 1,
+            local_index: 0,
+        }
     }
 }
 
@@ -36,32 +81,54 @@ impl Rank {
     /// Process `index` of `size`.
     pub fn new(index: usize, size: usize) -> Result<Self> {
         if index >= size || size > u32::MAX as usize {
-            return Err(
-                Error::config(format!("there is no rank {index} among {size} ranks"))
-                    .with_help("ranks count from 0"),
-            );
+            let cause = format!("there is no rank {index} among {size} ranks");
+            return Err(Error::config(cause).with_help("ranks count from 0"));
         }
-        Ok(Self { index, size })
+        Ok(Self {
+            index,
+            size,
+            local_index: index,
+        })
     }
 
-    /// The rank that torchrun, Open MPI or Slurm has set, looked for in that order. It is an error if none has.
+    /// The rank that torchrun, Open MPI, MPICH or Slurm's `srun` has set, looked for in that order.
+    ///
+    /// It is an error if none has. A Slurm batch script that starts the program without `srun` is
+    /// the only process if its job has one task, and an error if the job has more.
     pub fn from_env() -> Result<Self> {
-        Self::from_variables(|name| std::env::var(name).ok())
+        Self::from_variables(&|name| std::env::var(name).ok())
     }
 
-    fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        for [index, size] in LAUNCHERS {
-            if let (Some(given_index), Some(given_size)) = (variable(index), variable(size)) {
-                return format!("{given_index}/{given_size}")
-                    .parse()
-                    .map_err(|e: Error| e.within(format!("{index} and {size}")));
+    fn from_variables(variable: Variables<'_>) -> Result<Self> {
+        for launcher in LAUNCHERS {
+            if let Some(rank) = launcher.rank(variable)? {
+                return Ok(rank);
             }
+        }
+        if variable(SRUN.index).is_some() {
+            return Self::of_batch_script(variable);
         }
         Err(
             Error::config("no launcher has set this process's rank").with_help(
                 "start it with torchrun, mpirun or srun, or give the rank yourself, such as 0/4",
             ),
         )
+    }
+
+    /// A batch script runs once. As rank 0 of all the job's tasks, it would see only a share of
+    /// the data, and no process would see the rest.
+    fn of_batch_script(variable: Variables<'_>) -> Result<Self> {
+        match number(variable, "SLURM_NTASKS")? {
+            None | Some(1) => Ok(Self::default()),
+            Some(tasks) => {
+                let cause = format!(
+                    "the Slurm job has {tasks} tasks, but this process was not started by srun"
+                );
+                Err(Error::config(cause).with_help(
+                    "put srun before the command, or give the rank 0/1 to do all the work here",
+                ))
+            }
+        }
     }
 
     /// This process's number.
@@ -74,9 +141,62 @@ impl Rank {
         self.size
     }
 
+    /// This process's number among those on its machine, which is the one that picks a GPU.
+    ///
+    /// [`from_env`](Self::from_env) takes it from the launcher that gave the rank. Where none is
+    /// given, it is the same as [`index`](Self::index).
+    pub fn local_index(self) -> usize {
+        self.local_index
+    }
+
+    /// Sets this process's number among those on its machine.
+    #[must_use]
+    pub fn with_local_index(self, local_index: usize) -> Self {
+        Self {
+            local_index,
+            ..self
+        }
+    }
+
     /// This rank's consecutive share of `count` items.
     pub(crate) fn share(self, count: usize) -> Range<usize> {
-        count * self.index / self.size..count * (self.index + 1) / self.size
+        let start = count * self.index / self.size;
+        let end = count * (self.index + 1) / self.size;
+        start..end
+    }
+}
+
+impl Launcher {
+    /// The rank that this launcher has set, if it has set one.
+    fn rank(&self, variable: Variables<'_>) -> Result<Option<Rank>> {
+        let (Some(index), Some(size)) = (variable(self.index), variable(self.size)) else {
+            return Ok(None);
+        };
+        let rank = Rank::from_str(&format!("{index}/{size}"))
+            .map_err(|error| error.within(format!("{} and {}", self.index, self.size)))?;
+
+        let mut local_index = number(variable, self.local_index)?;
+        // `srun --mpi=pmi2` sets MPICH's rank itself, and then Slurm has the local index.
+        if local_index.is_none() && self.index == MPICH.index && SRUN.rank(variable)? == Some(rank)
+        {
+            local_index = number(variable, SRUN.local_index)?;
+        }
+        Ok(Some(
+            rank.with_local_index(local_index.unwrap_or(rank.index)),
+        ))
+    }
+}
+
+/// The whole number in the variable `name`, unless that is unset or empty.
+fn number(variable: Variables<'_>, name: &str) -> Result<Option<usize>> {
+    let Some(text) = variable(name).filter(|text| !text.trim().is_empty()) else {
+        return Ok(None);
+    };
+    match text.trim().parse() {
+        Ok(number) => Ok(Some(number)),
+        Err(error) => Err(Error::config(format!("{name} cannot be {text:?}"))
+            .with_help("set it to a whole number, or unset it")
+            .with_source(error)),
     }
 }
 
@@ -85,13 +205,14 @@ impl FromStr for Rank {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let numbers = text
-            .split_once('/')
-            .and_then(|(index, size)| index.trim().parse().ok().zip(size.trim().parse().ok()));
-        let (index, size) = numbers.ok_or_else(|| {
-            Error::config(format!("{text:?} is no rank")).with_help("write INDEX/SIZE, such as 0/4")
-        })?;
-        Self::new(index, size)
+        if let Some((index, size)) = text.split_once('/')
+            && let Ok(index) = index.trim().parse()
+            && let Ok(size) = size.trim().parse()
+        {
+            return Self::new(index, size);
+        }
+        Err(Error::config(format!("{text:?} is no rank"))
+            .with_help("write INDEX/SIZE, such as 0/4"))
     }
 }
 
@@ -99,39 +220,71 @@ impl FromStr for Rank {
 mod tests {
     use super::*;
 
-    fn rank(variables: &[(&str, &str)]) -> Result<Rank> {
-        Rank::from_variables(|name| {
-            variables
-                .iter()
-                .find(|set| set.0 == name)
-                .map(|set| set.1.to_owned())
+    const IN_SRUN: &str = "SLURM_PROCID=9 SLURM_NTASKS=16 SLURM_STEP_NUM_TASKS=12 SLURM_LOCALID=4";
+
+    /// The rank in an environment that is written as in a shell.
+    fn rank(environment: &str) -> Result<Rank> {
+        Rank::from_variables(&|name| {
+            let mut settings = environment
+                .split(' ')
+                .filter_map(|text| text.split_once('='));
+            let (_, value) = settings.find(|&(set, _)| set == name)?;
+            Some(value.to_owned())
         })
     }
 
+    /// The index, the size and the local index.
+    fn place(environment: &str) -> [usize; 3] {
+        let rank = rank(environment).unwrap();
+        [rank.index(), rank.size(), rank.local_index()]
+    }
+
     #[test]
-    fn the_innermost_launcher_wins() {
-        let slurm = [("SLURM_PROCID", "1"), ("SLURM_NTASKS", "2")];
-        let mpi = [("OMPI_COMM_WORLD_RANK", "2"), ("OMPI_COMM_WORLD_SIZE", "3")];
-        let torch = [("RANK", "5"), ("WORLD_SIZE", "8")];
-        assert_eq!(rank(&slurm).unwrap(), Rank { index: 1, size: 2 });
+    fn the_innermost_launcher_gives_the_rank_and_the_local_index() {
+        let inside_srun = |variables: &str| place(&format!("{IN_SRUN} {variables}"));
+        let open_mpi = "OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_SIZE=3 OMPI_COMM_WORLD_LOCAL_RANK=0";
+        assert_eq!(place(IN_SRUN), [9, 12, 4]);
+        assert_eq!(inside_srun(open_mpi), [2, 3, 0]);
         assert_eq!(
-            rank(&[slurm, mpi].concat()).unwrap(),
-            Rank { index: 2, size: 3 }
+            inside_srun("PMI_RANK=3 PMI_SIZE=4 MPI_LOCALRANKID=1"),
+            [3, 4, 1]
         );
+        assert_eq!(inside_srun("RANK=5 WORLD_SIZE=8 LOCAL_RANK=1"), [5, 8, 1]);
+        assert_eq!(inside_srun("RANK=5 WORLD_SIZE=8"), [5, 8, 5]);
+        assert_eq!(inside_srun("PMI_RANK=3 PMI_SIZE=4"), [3, 4, 3]);
+    }
+
+    #[test]
+    fn slurm_gives_the_local_index_when_it_has_set_the_variables_of_mpich() {
         assert_eq!(
-            rank(&[slurm, torch].concat()).unwrap(),
-            Rank { index: 5, size: 8 }
+            place(&format!("{IN_SRUN} PMI_RANK=9 PMI_SIZE=12")),
+            [9, 12, 4]
         );
+    }
+
+    #[test]
+    fn a_batch_script_without_srun_never_gets_a_share() {
+        assert_eq!(place("SLURM_PROCID=0 SLURM_NTASKS=1"), [0, 1, 0]);
+        assert_eq!(place("SLURM_PROCID=0"), [0, 1, 0]);
+        assert_eq!(
+            rank("SLURM_PROCID=0 SLURM_NTASKS=8").unwrap_err().cause(),
+            "the Slurm job has 8 tasks, but this process was not started by srun"
+        );
+    }
+
+    #[test]
+    fn the_local_index_does_not_count_in_equality() {
+        let rank = Rank::new(5, 8).unwrap();
+        assert_eq!(rank.local_index(), 5);
+        assert_eq!(rank.with_local_index(1), rank);
+        assert_ne!(Rank::new(5, 9).unwrap(), rank);
     }
 
     #[test]
     fn an_absent_or_impossible_rank_is_refused() {
-        assert!(rank(&[]).unwrap_err().to_string().contains("torchrun"));
-        assert!(
-            rank(&[("RANK", "2"), ("WORLD_SIZE", "2")])
-                .unwrap_err()
-                .cause()
-                .contains("WORLD_SIZE")
-        );
+        let message = |environment| rank(environment).unwrap_err().to_string();
+        assert!(message("").contains("torchrun"));
+        assert!(message("RANK=2 WORLD_SIZE=2").contains("WORLD_SIZE"));
+        assert!(message("RANK=1 WORLD_SIZE=2 LOCAL_RANK=x").contains("LOCAL_RANK"));
     }
 }
