@@ -27,6 +27,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use inspect::{Draft, Finding, Findings};
 pub use io::format::Pixels;
 pub use io::keys::Keys;
+pub use io::output::remove_unfinished_files;
 pub use limits::Limits;
 pub use loader::{Epoch, Loader, LoaderBuilder, LoaderState};
 pub use reader::manifest::{Registry, Split};
