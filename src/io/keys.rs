@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::version::StoredFormat;
 use crate::wording;
 
 /// The keys of one task or step in a manifest, as a [`Registry`](crate::Registry) entry receives them.
@@ -93,6 +94,11 @@ impl Keys {
         key: &'static str,
     ) -> Result<Vec<T>> {
         self.list(key)?.map_or_else(|| self.required(key), Ok)
+    }
+
+    /// Refuses a `version` that this release cannot read. An object without one has version 1.
+    pub(crate) fn check_version(&mut self, format: StoredFormat) -> Result<()> {
+        format.check(self.optional("version")?.unwrap_or(1))
     }
 
     /// Refuses a `version` other than 1, which is also what none means.

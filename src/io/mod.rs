@@ -5,3 +5,4 @@ pub(crate) mod keys;
 pub(crate) mod output;
 pub(crate) mod source;
 pub(crate) mod text;
+pub(crate) mod version;

@@ -1,107 +1,175 @@
-//! This crate's own binary files: named arrays in a safetensors file, with a purpose, a version and a checksum.
+//! This crate's own binary files: named arrays in a safetensors file, with the name and version of
+//! their format, and a checksum.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::Path;
 
 use bytes::Bytes;
 use safetensors::SafeTensors;
+use safetensors::tensor::Metadata;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::tensors::TensorFile;
 use crate::array::{Array, Dtype, Element};
 use crate::error::{Error, Result};
-use crate::io::keys::check_version;
+use crate::io::version::StoredFormat;
 
-/// The metadata key whose value is `<purpose> <version> <CRC-32>`.
-const SEAL: &str = "multitask";
+/// The metadata key whose value is `<name of the format> <version> <CRC-32>`.
+const SEAL_KEY: &str = "multitask";
 
 /// The sections of a file, by name.
 #[derive(Default)]
-pub(crate) struct ChecksummedFile(BTreeMap<String, Array>);
+pub(crate) struct ChecksummedFile {
+    sections: BTreeMap<String, Array>,
+    version: u64,
+}
 
 impl ChecksummedFile {
     pub fn put<T: Element>(&mut self, name: &str, elements: Vec<T>) -> Result<()> {
         let len = elements.len();
-        self.0.insert(name.to_owned(), Array::new(elements, [len])?);
+        self.sections
+            .insert(name.to_owned(), Array::new(elements, [len])?);
         Ok(())
     }
 
-    pub fn put_json(&mut self, name: &str, value: &impl serde::Serialize) -> Result<()> {
-        self.put(name, serde_json::to_vec(value).map_err(Error::config)?)
-    }
-
-    fn section(&self, name: &str) -> Result<&Array> {
-        self.0
-            .get(name)
-            .ok_or_else(|| Error::corrupt(format!("the section {name:?} is missing")))
+    pub fn put_json(&mut self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.put(name, serde_json::to_vec(value).map_err(Error::config_from)?)
     }
 
     pub fn get<T: Element>(&self, name: &str) -> Result<Vec<T>> {
         self.section(name)?.to_vec()
     }
 
-    pub fn get_json<T: serde::de::DeserializeOwned>(&self, name: &str) -> Result<T> {
-        serde_json::from_slice(self.section(name)?.bytes()).map_err(Error::corrupt)
+    pub fn get_json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        serde_json::from_slice(self.section(name)?.bytes())
+            .map_err(|error| Error::corrupt(&error).with_source(error))
     }
 
-    /// Over each section's name, dtype and bytes, in the order of the names.
-    fn checksum(&self) -> u32 {
+    /// The version of the file that was read, or 0 if this one was made in memory.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn write_as(self, path: &Path, format: StoredFormat) -> Result<()> {
+        let seal = format!("{} {} {}", format.name, format.version, self.checksum());
+        let sections: Vec<(String, Array)> = self.sections.into_iter().collect();
+        TensorFile::new(&sections, Some((SEAL_KEY, seal)))?.write(path)
+    }
+
+    pub fn read_as(path: &Path, format: StoredFormat) -> Result<Self> {
+        std::fs::read(path)
+            .map_err(Error::from)
+            .and_then(|bytes| Self::parse_as(bytes.into(), format))
+            .map_err(|error| error.in_file(path.display()))
+    }
+
+    pub fn parse_as(bytes: Bytes, format: StoredFormat) -> Result<Self> {
+        let (json_len, metadata) = SafeTensors::read_metadata(&bytes)
+            .map_err(|error| damaged(format, &error).with_source(error))?;
+        let seal = Seal::find(&metadata, format)?;
+        format.check(seal.version)?;
+
+        let data = bytes.slice(size_of::<u64>() + json_len..);
+        let mut sections = BTreeMap::new();
+        for (name, info) in metadata.tensors() {
+            let Ok(dtype) = info.dtype.to_string().parse::<Dtype>() else {
+                return Err(damaged(format, "a dtype is unknown"));
+            };
+            let (start, end) = info.data_offsets;
+            let array = Array::from_bytes(dtype, info.shape.clone(), data.slice(start..end))?;
+            sections.insert(name, array);
+        }
+        let file = Self {
+            sections,
+            version: seal.version,
+        };
+        if file.checksum() != seal.checksum {
+            return Err(damaged(format, "its checksum does not match"));
+        }
+        Ok(file)
+    }
+
+    pub fn write(self, path: &Path, name: &'static str) -> Result<()> {
+        self.write_as(path, StoredFormat { name, version: 1 })
+    }
+
+    pub fn read(path: &Path, name: &'static str) -> Result<Self> {
+        Self::read_as(path, StoredFormat { name, version: 1 })
+    }
+
+    pub fn parse(bytes: Bytes, name: &'static str) -> Result<Self> {
+        Self::parse_as(bytes, StoredFormat { name, version: 1 })
+    }
+
+    fn section(&self, name: &str) -> Result<&Array> {
+        self.sections
+            .get(name)
+            .ok_or_else(|| Error::corrupt(format!("the section {name:?} is missing")))
+    }
+
+    /// The CRC-32, in hexadecimal, of each section's name, dtype and bytes, in order of name.
+    fn checksum(&self) -> String {
         let mut hasher = crc32fast::Hasher::new();
-        for (name, array) in &self.0 {
+        for (name, array) in &self.sections {
             hasher.update(format!("{name} {} ", array.dtype()).as_bytes());
             hasher.update(array.bytes());
         }
-        hasher.finalize()
+        format!("{:08x}", hasher.finalize())
     }
+}
 
-    pub fn write(self, path: &Path, purpose: &str) -> Result<()> {
-        let seal = format!("{purpose} 1 {:08x}", self.checksum());
-        TensorFile::new(&self.0.into_iter().collect::<Vec<_>>(), Some((SEAL, seal)))?.write(path)
+/// What a file says under [`SEAL_KEY`].
+struct Seal<'a> {
+    version: u64,
+    checksum: &'a str,
+}
+
+impl<'a> Seal<'a> {
+    fn find(metadata: &'a Metadata, format: StoredFormat) -> Result<Self> {
+        if let Some(notes) = metadata.metadata()
+            && let Some(text) = notes.get(SEAL_KEY)
+            && let Some(after_name) = text.strip_prefix(format.name)
+            && let Some((version, checksum)) = after_name.trim_start().split_once(' ')
+        {
+            let version = version.parse().map_err(|error| damaged(format, error))?;
+            return Ok(Self { version, checksum });
+        }
+        Err(damaged(format, "it has no seal"))
     }
+}
 
-    pub fn read(path: &Path, purpose: &str) -> Result<Self> {
-        let parsed = std::fs::read(path)
-            .map_err(Error::from)
-            .and_then(|bytes| Self::parse(bytes.into(), purpose));
-        parsed.map_err(|error| error.in_file(path.display()))
-    }
+fn damaged(format: StoredFormat, cause: impl Display) -> Error {
+    let name = format.name;
+    Error::corrupt(format!("the {name} file is cut short or damaged ({cause})"))
+}
 
-    pub fn parse(bytes: Bytes, purpose: &str) -> Result<Self> {
-        let damaged = |cause: &dyn std::fmt::Display| {
-            Error::corrupt(format!(
-                "the {purpose} file is cut short or damaged ({cause})"
-            ))
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::ErrorKind;
+
+    #[test]
+    fn a_file_keeps_its_version_and_only_a_release_that_knows_it_reads_it() -> Result<()> {
+        let format = |version| StoredFormat {
+            name: "test",
+            version,
         };
-        let (header_len, metadata) =
-            SafeTensors::read_metadata(&bytes).map_err(|error| damaged(&error))?;
-        let seal = metadata.metadata().as_ref().and_then(|notes| {
-            notes
-                .get(SEAL)?
-                .strip_prefix(purpose)?
-                .trim_start()
-                .split_once(' ')
-        });
-        let (version, checksum) = seal.ok_or_else(|| damaged(&"it has no seal"))?;
-        check_version(version.parse().map_err(|error| damaged(&error))?)?;
+        let folder = tempfile::tempdir()?;
+        let path = folder.path().join("file");
+        let mut file = ChecksummedFile::default();
+        file.put("numbers", vec![4u32, 5])?;
+        file.write_as(&path, format(2))?;
 
-        let (data, mut sealed) = (bytes.slice(8 + header_len..), Self::default());
-        for (name, info) in metadata.tensors() {
-            let dtype: Dtype = info
-                .dtype
-                .to_string()
-                .parse()
-                .map_err(|_| damaged(&"a dtype is unknown"))?;
-            sealed.0.insert(
-                name,
-                Array::from_bytes(
-                    dtype,
-                    info.shape.clone(),
-                    data.slice(info.data_offsets.0..info.data_offsets.1),
-                )?,
-            );
-        }
-        if format!("{:08x}", sealed.checksum()) != checksum {
-            return Err(damaged(&"its checksum does not match"));
-        }
-        Ok(sealed)
+        let read = ChecksummedFile::read_as(&path, format(3))?;
+        assert_eq!(read.version(), 2);
+        assert_eq!(read.get::<u32>("numbers")?, [4, 5]);
+        let refusal = ChecksummedFile::read_as(&path, format(1)).err();
+        assert_eq!(
+            refusal.map(|error| error.kind()),
+            Some(ErrorKind::Unsupported)
+        );
+        Ok(())
     }
 }
