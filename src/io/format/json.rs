@@ -3,80 +3,105 @@
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use super::Options;
+use super::DecodeOptions;
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::text;
 use crate::wording;
 
-pub(super) fn read(bytes: Bytes, options: &Options<'_>) -> Result<Array> {
+pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let document = text::json(&bytes, options.limits)?;
     let mut value = &document;
-    for part in options.key.into_iter().flat_map(|key| key.split('.')) {
-        let inner = value
-            .get(part)
-            .or_else(|| value.get(part.parse::<usize>().ok()?));
-        let known = value
-            .as_object()
-            .into_iter()
-            .flat_map(Map::keys)
-            .map(String::as_str)
-            .collect::<Vec<_>>();
-        value = inner.ok_or_else(|| wording::unknown(ErrorKind::Missing, "key", part, known))?;
+    if let Some(key) = options.key {
+        for part in key.split('.') {
+            value = child(value, part)?;
+        }
     }
     array(value)
+}
+
+/// The entry of an object, or the item of a list, that one part of a dotted path names.
+fn child<'a>(value: &'a Value, name: &str) -> Result<&'a Value> {
+    let mut known = Vec::new();
+    match value {
+        Value::Object(object) => match object.get(name) {
+            Some(entry) => return Ok(entry),
+            None => known.extend(object.keys().map(String::as_str)),
+        },
+        Value::Array(items) => {
+            if let Ok(index) = name.parse::<usize>()
+                && let Some(item) = items.get(index)
+            {
+                return Ok(item);
+            }
+        }
+        _ => {}
+    }
+    Err(wording::unknown(ErrorKind::Missing, "key", name, known))
 }
 
 /// A number or nested lists in their shape, with `null` as NaN; or a camera as its 3×3 matrix.
 pub(crate) fn array(value: &Value) -> Result<Array> {
     if let Value::Object(object) = value {
-        // Cityscapes keeps the camera one level down, beside the vehicle's pose.
-        let mut inner = object
-            .values()
-            .filter_map(Value::as_object)
-            .filter_map(camera);
-        let matrix = camera(object)
-            .or_else(|| inner.next().filter(|_| inner.next().is_none()))
-            .ok_or_else(|| {
-                Error::shape(format!(
-                    "expected numbers, or one camera with fx, fy, cx and cy, but found the keys {}",
-                    wording::list(object.keys())
-                ))
-                .with_help("name the numbers with the task's \"key\", such as \"camera.K\"")
-            })?;
-        return Array::new(matrix, [3, 3]);
+        return Array::new(find_camera(object)?, [3, 3]);
     }
-    let levels = std::iter::successors(value.as_array(), |list| list.first()?.as_array());
-    let (shape, mut numbers): (Vec<usize>, _) = (levels.map(Vec::len).collect(), Vec::new());
+    let shape = shape_of(value);
+    let mut numbers = Vec::new();
     flatten(value, &shape, &mut numbers)?;
     Array::new(numbers, shape)
 }
 
-fn camera(object: &Map<String, Value>) -> Option<Vec<f64>> {
-    let number = |names: &[&str]| names.iter().find_map(|name| object.get(*name)?.as_f64());
-    let (cx, cy) = (number(&["cx", "u0"])?, number(&["cy", "v0"])?);
-    Some(vec![
-        number(&["fx"])?,
-        0.0,
-        cx,
-        0.0,
-        number(&["fy"])?,
-        cy,
-        0.0,
-        0.0,
-        1.0,
-    ])
+fn find_camera(object: &Map<String, Value>) -> Result<Vec<f64>> {
+    if let Some(matrix) = camera_matrix(object) {
+        return Ok(matrix);
+    }
+    // Cityscapes keeps the camera one level down, beside the vehicle's pose.
+    let mut nested = object
+        .values()
+        .filter_map(Value::as_object)
+        .filter_map(camera_matrix);
+    if let Some(matrix) = nested.next()
+        && nested.next().is_none()
+    {
+        return Ok(matrix);
+    }
+    let keys = wording::list(object.keys());
+    let cause = format!(
+        "expected numbers, or one camera with fx, fy, cx and cy, but found the keys {keys}"
+    );
+    Err(Error::shape(cause)
+        .with_help("name the numbers with the task's \"key\", such as \"camera.K\""))
+}
+
+fn camera_matrix(object: &Map<String, Value>) -> Option<Vec<f64>> {
+    let number = |name: &str| object.get(name).and_then(Value::as_f64);
+    let fx = number("fx")?;
+    let fy = number("fy")?;
+    let cx = number("cx").or_else(|| number("u0"))?;
+    let cy = number("cy").or_else(|| number("v0"))?;
+    Some([[fx, 0.0, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]].concat())
+}
+
+/// The length of the first list on each level.
+fn shape_of(value: &Value) -> Vec<usize> {
+    let mut shape = Vec::new();
+    let mut level = Some(value);
+    while let Some(Value::Array(items)) = level {
+        shape.push(items.len());
+        level = items.first();
+    }
+    shape
 }
 
 fn flatten(value: &Value, shape: &[usize], numbers: &mut Vec<f64>) -> Result<()> {
     match (value, shape) {
-        (Value::Array(items), [len, rest @ ..]) if items.len() == *len => {
-            return items
-                .iter()
-                .try_for_each(|item| flatten(item, rest, numbers));
+        (Value::Array(items), [len, inner_shape @ ..]) if items.len() == *len => {
+            for item in items {
+                flatten(item, inner_shape, numbers)?;
+            }
         }
         (Value::Number(_) | Value::Null, []) => numbers.push(value.as_f64().unwrap_or(f64::NAN)),
-        (Value::Bool(truth), []) => numbers.push(u8::from(*truth).into()),
+        (Value::Bool(truth), []) => numbers.push(f64::from(*truth)),
         _ => {
             return Err(Error::shape("expected numbers in lists of equal length")
                 .with_help("write numbers without quotes, and every row in full"));

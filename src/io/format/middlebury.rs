@@ -2,40 +2,74 @@
 
 use bytes::Bytes;
 
-use super::Options;
+use super::probe::Contents;
+use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
+use crate::limits::Limits;
 
-/// The format's mark for flow that is not known.
+const HEADER_BYTES: usize = 12;
+const DEPTH_CHANNELS: usize = 1;
+const FLOW_CHANNELS: usize = 2;
+
+/// The format marks flow that is not known with a value larger than this.
 const UNKNOWN_BEYOND: f32 = 1e9;
 
-fn read(bytes: Bytes, channels: usize, options: &Options<'_>) -> Result<Array> {
-    let [[b'P', b'I', b'E', b'H'], width, height, ..] = *bytes.as_chunks::<4>().0 else {
-        return Err(Error::corrupt(
-            "the file does not start with the tag PIEH and a size",
-        ));
-    };
-    let shape = vec![
-        u32::from_le_bytes(height) as usize,
-        u32::from_le_bytes(width) as usize,
-        channels,
-    ];
-    super::payload(Dtype::F32, shape, bytes.slice(12..), options.limits)
+pub(super) fn read_depth(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+    read(bytes, DEPTH_CHANNELS, options.limits)
 }
 
-pub(super) fn read_depth(bytes: Bytes, options: &Options<'_>) -> Result<Array> {
-    read(bytes, 1, options)
-}
-
-pub(super) fn read_flow(bytes: Bytes, options: &Options<'_>) -> Result<Array> {
-    let stored = read(bytes, 2, options)?;
+pub(super) fn read_flow(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+    let stored = read(bytes, FLOW_CHANNELS, options.limits)?;
     let mut flow = stored.to_vec::<f32>()?;
-    flow.iter_mut().for_each(|value| {
+    for value in &mut flow {
         *value = if value.abs() > UNKNOWN_BEYOND {
             f32::NAN
         } else {
             *value
-        }
-    });
+        };
+    }
     Array::new(flow, stored.shape())
+}
+
+pub(super) fn probe_depth(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+    probe(contents, DEPTH_CHANNELS, options.limits)
+}
+
+pub(super) fn probe_flow(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+    probe(contents, FLOW_CHANNELS, options.limits)
+}
+
+fn read(bytes: Bytes, channels: usize, limits: &Limits) -> Result<Array> {
+    let header = header(&bytes, bytes.len() as u64, channels, limits)?;
+    header.into_array(bytes.slice(HEADER_BYTES..))
+}
+
+fn probe(contents: &Contents<'_>, channels: usize, limits: &Limits) -> Option<Header> {
+    let mut buffer = [0; HEADER_BYTES];
+    header(
+        contents.read_at(0, &mut buffer)?,
+        contents.len,
+        channels,
+        limits,
+    )
+    .ok()
+}
+
+/// Reads the header of a file that starts with `prefix`, and checks it against the file's length.
+fn header(prefix: &[u8], file_len: u64, channels: usize, limits: &Limits) -> Result<Header> {
+    let (words, _) = prefix.as_chunks::<4>();
+    let [[b'P', b'I', b'E', b'H'], width, height, ..] = *words else {
+        return Err(Error::corrupt(
+            "the file does not start with the tag PIEH and a size",
+        ));
+    };
+    let height = u32::from_le_bytes(height) as usize;
+    let width = u32::from_le_bytes(width) as usize;
+    let header = Header {
+        dtype: Dtype::F32,
+        shape: vec![height, width, channels],
+    };
+    header.check_len(file_len - HEADER_BYTES as u64, limits)?;
+    Ok(header)
 }

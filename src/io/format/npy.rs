@@ -9,158 +9,203 @@ use bytes::Bytes;
 use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
 use regex::bytes::Regex;
 
-use super::Options;
+use super::probe::Contents;
+use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
 
-/// The header of a plain array. npyz parses any Python literal, which nested input makes arbitrarily slow.
-static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
-    let entry = r#"['"][a-z_]+['"]\s*:\s*(['"][<>|=][a-zA-Z]\w{0,8}(\[\w+\])?['"]|True|False|\((\s*\d{1,20}\s*,?){0,32}\s*\))"#;
+/// How much of a file a probe looks at. NumPy's headers take 128 bytes, or a little more for
+/// arrays of very many axes.
+pub(super) const PROBED_BYTES: usize = 512;
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+const REMEMBERED_HEADERS: usize = 16;
+const SAVE_NUMBERS: &str = "save a plain array of booleans, integers, or floats of up to 64 bits";
+
+/// The header of a plain array. npyz parses any Python literal, and nested ones make it
+/// arbitrarily slow.
+static PLAIN_HEADER: LazyLock<Regex> = LazyLock::new(|| {
+    let key = r#"['"][a-z_]+['"]"#;
+    let dtype = r#"['"][<>|=][a-zA-Z]\w{0,8}(\[\w+\])?['"]"#;
+    let shape = r"\((\s*\d{1,20}\s*,?){0,32}\s*\)";
+    let entry = format!(r"{key}\s*:\s*({dtype}|True|False|{shape})");
     Regex::new(&format!(r"(?-u)^\{{(\s*{entry}\s*,?){{3}}\s*\}}\s*$"))
         .expect("the pattern is valid")
 });
 
-/// What a header says.
+/// How a file stores its elements.
 #[derive(Clone)]
-struct Header {
-    dtype: Dtype,
-    /// In the order that the axes are stored in.
-    shape: Vec<usize>,
+struct Storage {
+    /// The axes are in the order that they are stored in, which Fortran order reverses.
+    header: Header,
     fortran: bool,
     big_endian: bool,
+    /// Where the elements start in the file.
+    start: usize,
 }
 
-const REMEMBERED_HEADERS: usize = 16;
+struct RememberedHeader {
+    raw: Vec<u8>,
+    storage: Storage,
+}
 
 thread_local! {
     /// A task's files mostly have one header, and parsing it takes as long as reading 300 kB.
-    static PARSED: RefCell<VecDeque<(Vec<u8>, Header)>> = const { RefCell::new(VecDeque::new()) };
+    static REMEMBERED: RefCell<VecDeque<RememberedHeader>> =
+        const { RefCell::new(VecDeque::new()) };
 }
 
-pub(super) fn read(bytes: Bytes, options: &Options<'_>) -> Result<Array> {
-    let text = header_text(&bytes, options)?;
-    let raw = &bytes[..text.end];
-    let header = PARSED.with_borrow_mut(|parsed| -> Result<Header> {
-        if let Some((_, header)) = parsed.iter().find(|(known, _)| known == raw) {
-            return Ok(header.clone());
-        }
-        vet(&raw[text.start..], options)?;
-        parsed.truncate(REMEMBERED_HEADERS - 1);
-        parsed.push_front((raw.to_vec(), parse(raw)?));
-        Ok(parsed[0].1.clone())
-    })?;
-    let mut array = super::payload(
-        header.dtype,
-        header.shape,
-        bytes.slice(text.end..),
-        options.limits,
-    )?;
-    if header.big_endian {
+pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+    let storage = storage(&bytes, bytes.len() as u64, options.limits)?;
+    let mut array = storage.header.into_array(bytes.slice(storage.start..))?;
+    if storage.big_endian {
         array = array.byte_swapped()?;
     }
-    if header.fortran {
-        array.transposed(&(0..array.shape().len()).rev().collect::<Vec<_>>())
-    } else {
-        Ok(array)
+    if storage.fortran {
+        let reversed_axes: Vec<usize> = (0..array.shape().len()).rev().collect();
+        array = array.transposed(&reversed_axes)?;
     }
+    Ok(array)
 }
 
-fn parse(raw: &[u8]) -> Result<Header> {
-    let header = NpyHeader::from_reader(raw)
-        .map_err(|error| Error::corrupt(format!("bad npy header: {error}")))?;
-    let unsupported = |what: &str| {
-        Error::new(ErrorKind::Unsupported, format!("the array holds {what}"))
-            .with_help(SAVE_NUMBERS)
-    };
-    let code = match header.dtype() {
-        DType::Plain(code) if !code.uses_pickled_array() => code,
-        _ => return Err(unsupported("pickled objects, which are never loaded")),
-    };
-    let dtype = Dtype::from_numpy_code(&code.to_string()[1..])
-        .ok_or_else(|| unsupported(&format!("dtype {code}")))?;
-    let mut shape: Vec<usize> = header
-        .shape()
-        .iter()
-        .map(|&side| side.try_into().unwrap_or(usize::MAX))
-        .collect();
-    let fortran = header.order() == Order::Fortran && shape.len() > 1;
-    if fortran {
-        shape.reverse();
+pub(super) fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+    let mut buffer = [0; PROBED_BYTES];
+    probe_prefix(contents.read_at(0, &mut buffer)?, contents.len, options)
+}
+
+/// Probes a file of `file_len` bytes that starts with `prefix`.
+pub(super) fn probe_prefix(
+    prefix: &[u8],
+    file_len: u64,
+    options: &DecodeOptions<'_>,
+) -> Option<Header> {
+    let storage = storage(prefix, file_len, options.limits).ok()?;
+    let mut header = storage.header;
+    if storage.fortran {
+        header.shape.reverse();
     }
-    Ok(Header {
-        dtype,
-        shape,
-        fortran,
-        big_endian: code.endianness() == Endianness::Big,
+    Some(header)
+}
+
+/// Reads the header of a file that starts with `prefix`, and checks it against the file's length.
+fn storage(prefix: &[u8], file_len: u64, limits: &Limits) -> Result<Storage> {
+    let text = header_text(prefix, limits)?;
+    let raw = &prefix[..text.end];
+    let storage = match recall(raw) {
+        Some(storage) => storage,
+        None => {
+            check_safe_to_parse(&raw[text.start..], limits)?;
+            let storage = parse(raw)?;
+            remember(raw, storage.clone());
+            storage
+        }
+    };
+    let element_bytes = file_len.saturating_sub(storage.start as u64);
+    storage.header.check_len(element_bytes, limits)?;
+    Ok(storage)
+}
+
+fn recall(raw: &[u8]) -> Option<Storage> {
+    REMEMBERED.with_borrow(|headers| {
+        let known = headers.iter().find(|known| known.raw == raw)?;
+        Some(known.storage.clone())
     })
 }
 
-const SAVE_NUMBERS: &str = "save a plain array of booleans, integers, or floats of up to 64 bits";
+fn remember(raw: &[u8], storage: Storage) {
+    REMEMBERED.with_borrow_mut(|headers| {
+        headers.truncate(REMEMBERED_HEADERS - 1);
+        headers.push_front(RememberedHeader {
+            raw: raw.to_vec(),
+            storage,
+        });
+    });
+}
 
 /// Where the header's text is. npyz would allocate whatever length the file declares.
-fn header_text(bytes: &[u8], options: &Options<'_>) -> Result<Range<usize>> {
-    let (start, len) = match *bytes
-        .strip_prefix(b"\x93NUMPY")
-        .ok_or_else(|| Error::corrupt("this is not an npy file"))?
-    {
-        [1, _, a, b, ..] => (10, u16::from_le_bytes([a, b]).into()),
-        [2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
+fn header_text(bytes: &[u8], limits: &Limits) -> Result<Range<usize>> {
+    let Some(after_magic) = bytes.strip_prefix(MAGIC) else {
+        return Err(Error::corrupt("this is not an npy file"));
+    };
+    // Two bytes give the version. The text's length takes two more in version 1, and else four.
+    let (start, len) = match *after_magic {
+        [1, _, a, b, ..] => (MAGIC.len() + 4, u16::from_le_bytes([a, b]).into()),
+        [2 | 3, _, a, b, c, d, ..] => (MAGIC.len() + 6, u32::from_le_bytes([a, b, c, d])),
         _ => {
             return Err(Error::corrupt(
                 "the npy header is cut short or of an unknown version",
             ));
         }
     };
-    let end = start
-        + options
-            .limits
-            .header()
-            .admit(len.into(), "the npy header")?;
-    if end <= bytes.len() {
-        Ok(start..end)
-    } else {
-        Err(Error::corrupt("the npy header is cut short"))
+    let end = start + limits.header().admit(len.into(), "the npy header")?;
+    if end > bytes.len() {
+        return Err(Error::corrupt("the npy header is cut short"));
     }
+    Ok(start..end)
 }
 
-/// Refuses what is not safe for npyz, which multiplies the shape unchecked.
-fn vet(text: &[u8], options: &Options<'_>) -> Result<()> {
-    if !PLAIN.is_match(text) {
-        return Err(
-            Error::corrupt("the npy header is damaged, or is that of a structured array")
-                .with_help(SAVE_NUMBERS),
-        );
+/// Refuses what would make npyz slow, or overflow it: it multiplies the shape unchecked.
+fn check_safe_to_parse(text: &[u8], limits: &Limits) -> Result<()> {
+    if !PLAIN_HEADER.is_match(text) {
+        let cause = "the npy header is damaged, or is that of a structured array";
+        return Err(Error::corrupt(cause).with_help(SAVE_NUMBERS));
     }
-    let numbers = text
-        .split(|byte| !byte.is_ascii_digit())
-        .filter(|digits| !digits.is_empty());
-    let value = |digits: &[u8]| {
-        digits.iter().fold(0u64, |n, digit| {
-            n.saturating_mul(10).saturating_add((digit - b'0').into())
-        })
-    };
-    if numbers.fold(1u64, |product, digits| {
-        product.saturating_mul(value(digits).max(1))
-    }) == u64::MAX
-    {
-        options
-            .limits
-            .array()
-            .admit(u64::MAX, "the declared array")?;
+    let mut product = 1u64;
+    for digits in text.split(|byte| !byte.is_ascii_digit()) {
+        if !digits.is_empty() {
+            let number = String::from_utf8_lossy(digits).parse().unwrap_or(u64::MAX);
+            product = product.saturating_mul(number.max(1));
+        }
+    }
+    if product == u64::MAX {
+        limits.array().admit(product, "the declared array")?;
     }
     Ok(())
 }
 
+fn parse(raw: &[u8]) -> Result<Storage> {
+    let parsed = NpyHeader::from_reader(raw)
+        .map_err(|error| Error::corrupt(format!("bad npy header: {error}")).with_source(error))?;
+    let code = match parsed.dtype() {
+        DType::Plain(code) if !code.uses_pickled_array() => code,
+        _ => return Err(unsupported("pickled objects, which are never loaded")),
+    };
+    // The code's first character is its byte order.
+    let Some(dtype) = Dtype::from_numpy_code(&code.to_string()[1..]) else {
+        return Err(unsupported(&format!("dtype {code}")));
+    };
+    let sides = parsed.shape().iter();
+    let mut shape: Vec<usize> = sides
+        .map(|&side| side.try_into().unwrap_or(usize::MAX))
+        .collect();
+    let fortran = parsed.order() == Order::Fortran && shape.len() > 1;
+    if fortran {
+        shape.reverse();
+    }
+    Ok(Storage {
+        header: Header { dtype, shape },
+        fortran,
+        big_endian: code.endianness() == Endianness::Big,
+        start: raw.len(),
+    })
+}
+
+fn unsupported(what: &str) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("the array holds {what}")).with_help(SAVE_NUMBERS)
+}
+
 pub(super) fn write(array: &Array) -> Result<Vec<u8>> {
-    let code = array
-        .dtype()
-        .numpy_code()
-        .ok_or_else(|| Error::new(ErrorKind::Unsupported, "NumPy has no bfloat16"))?;
-    let order = if array.dtype().size() == 1 { '|' } else { '<' };
-    let dtype = DType::Plain(format!("{order}{code}").parse().map_err(Error::config)?);
+    let Some(code) = array.dtype().numpy_code() else {
+        return Err(Error::new(ErrorKind::Unsupported, "NumPy has no bfloat16"));
+    };
+    let byte_order = if array.dtype().size() == 1 { '|' } else { '<' };
+    let code = format!("{byte_order}{code}")
+        .parse()
+        .map_err(Error::config_from)?;
     let shape: Vec<u64> = array.shape().iter().map(|&side| side as u64).collect();
     let mut bytes = npyz::WriteOptions::new_header_only()
-        .dtype(dtype)
+        .dtype(DType::Plain(code))
         .shape(&shape)
         .writer(Vec::new())
         .write_header_only()?;

@@ -1,36 +1,64 @@
 //! Turning a photo the way its EXIF data says it was held.
 
-use image::metadata::Orientation;
+use image::metadata::Orientation as Exif;
 
 use crate::array::Array;
 use crate::error::Result;
 
-/// `picture` has shape `(H, W, channels)`.
-pub(super) fn upright(picture: Array, exif: &[u8]) -> Result<Array> {
-    // Whether the stored rows and columns run backwards, and whether they then change places.
-    let (rows_back, columns_back, swapped) = match Orientation::from_exif_chunk(exif) {
-        None | Some(Orientation::NoTransforms) => return Ok(picture),
-        Some(Orientation::FlipHorizontal) => (false, true, false),
-        Some(Orientation::Rotate180) => (true, true, false),
-        Some(Orientation::FlipVertical) => (true, false, false),
-        Some(Orientation::Rotate90FlipH) => (false, false, true),
-        Some(Orientation::Rotate90) => (true, false, true),
-        Some(Orientation::Rotate270FlipH) => (true, true, true),
-        Some(Orientation::Rotate270) => (false, true, true),
+/// How to turn a stored picture upright: first reverse its axes, then swap them.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Orientation {
+    reverses_rows: bool,
+    reverses_columns: bool,
+    pub swaps_axes: bool,
+}
+
+impl Orientation {
+    pub const UPRIGHT: Self = Self {
+        reverses_rows: false,
+        reverses_columns: false,
+        swaps_axes: false,
     };
-    let [height, width, channels] = [0, 1, 2].map(|axis| picture.shape()[axis]);
-    let axis = |len: usize, stride: usize, back| match back {
-        true => (len.saturating_sub(1) * stride, (len, -(stride as isize))),
-        false => (0, (len, stride as isize)),
-    };
-    let ((top, rows), (left, columns)) = (
-        axis(height, width * channels, rows_back),
-        axis(width, channels, columns_back),
-    );
-    let (outer, inner) = if swapped {
-        (columns, rows)
-    } else {
-        (rows, columns)
-    };
-    picture.strided(top + left, &[outer, inner, (channels, 1)])
+
+    pub fn from_exif(chunk: &[u8]) -> Self {
+        use Exif::*;
+        let Some(exif) = Exif::from_exif_chunk(chunk) else {
+            return Self::UPRIGHT;
+        };
+        Self {
+            reverses_rows: matches!(exif, Rotate180 | FlipVertical | Rotate90 | Rotate270FlipH),
+            reverses_columns: matches!(
+                exif,
+                Rotate180 | FlipHorizontal | Rotate270 | Rotate270FlipH
+            ),
+            swaps_axes: matches!(exif, Rotate90 | Rotate90FlipH | Rotate270 | Rotate270FlipH),
+        }
+    }
+
+    /// Turns a picture of shape `(H, W, channels)`.
+    pub fn turn_upright(self, picture: Array) -> Result<Array> {
+        if self == Self::UPRIGHT {
+            return Ok(picture);
+        }
+        let height = picture.shape()[0];
+        let width = picture.shape()[1];
+        let channels = picture.shape()[2];
+
+        let mut start = 0;
+        let mut row_stride = (width * channels) as isize;
+        let mut column_stride = channels as isize;
+        if self.reverses_rows {
+            start += height.saturating_sub(1) * width * channels;
+            row_stride = -row_stride;
+        }
+        if self.reverses_columns {
+            start += width.saturating_sub(1) * channels;
+            column_stride = -column_stride;
+        }
+        let mut axes = [(height, row_stride), (width, column_stride), (channels, 1)];
+        if self.swaps_axes {
+            axes.swap(0, 1);
+        }
+        picture.strided(start, &axes)
+    }
 }

@@ -1,80 +1,143 @@
-//! PNG of 1 to 16 bits. The `image` crate would expand palettes and stretch greys, which destroys labels.
+//! PNG of 1 to 16 bits.
+//!
+//! The `image` crate would expand palettes and stretch greys, which destroys labels.
 
 use std::io::Cursor;
 
 use bytes::Bytes;
 use png::{BitDepth, ColorType, Decoder, Transformations};
 
-use super::{Options, Pixels};
+use super::picture::Picture;
+use super::{BEST_DEFLATE_RATIO, DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
-fn damaged(error: impl std::fmt::Display) -> Error {
-    Error::corrupt(format!("the PNG is cut short or damaged ({error})"))
-}
+const SIGNATURE_BYTES: usize = 8;
 
-pub(super) fn read(bytes: Bytes, options: &Options<'_>) -> Result<Array> {
-    let mut decoder = Decoder::new(Cursor::new(&bytes[..]));
-    decoder.set_ignore_text_chunk(true);
-    decoder.set_ignore_iccp_chunk(true);
-    let header = decoder.read_header_info().map_err(damaged)?;
-    let (height, width) = (header.height as usize, header.width as usize);
-    let declared = options.limits.array_size(
-        &[height, width, header.color_type.samples()],
-        (header.bit_depth as usize).div_ceil(8),
-    )?;
-    if declared / (8 * super::BEST_DEFLATE_RATIO) > bytes.len() {
-        return Err(damaged("it declares more pixels than it can hold"));
-    }
-    if options.pixels == Pixels::Colors
-        && (header.color_type == ColorType::Indexed || (header.bit_depth as u8) < 8)
-    {
-        decoder.set_transformations(Transformations::EXPAND);
-    }
+type Reader<'a> = png::Reader<Cursor<&'a [u8]>>;
 
-    let mut reader = decoder.read_info().map_err(damaged)?;
-    let (color, depth) = reader.output_color_type();
-    let dtype = if depth == BitDepth::Sixteen {
-        Dtype::U16
-    } else {
-        Dtype::U8
+pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+    let (mut reader, picture) = open(&bytes, options)?;
+    let Some(buffer_len) = reader.output_buffer_size() else {
+        return Err(damaged("it is too large"));
     };
-    let shape = vec![height, width, color.samples()];
-    options.limits.array_size(&shape, dtype.size())?;
-    let mut pixels = Scratch::new(
-        reader
-            .output_buffer_size()
-            .ok_or_else(|| damaged("it is too large"))?,
-    )?;
-    let frame = reader.next_frame(&mut pixels).map_err(damaged)?;
-    reader.finish().map_err(damaged)?;
+    let (_, depth) = reader.output_color_type();
+    let mut pixels = Scratch::new(buffer_len)?;
+    if reader.info().interlaced && is_packed(depth) {
+        // The decoder adds each pass's bits to those in the buffer, which held an earlier sample.
+        pixels.fill(0);
+    }
+    let frame = reader.next_frame(&mut pixels).map_err(damaged_by)?;
+    reader.finish().map_err(damaged_by)?;
     if frame.buffer_size() != pixels.len() {
         return Err(damaged("its first frame does not cover it"));
     }
 
-    let array = match depth {
-        BitDepth::Sixteen => Array::from_bytes(dtype, shape, pixels.freeze())?.byte_swapped()?,
-        BitDepth::Eight => Array::from_bytes(dtype, shape, pixels.freeze())?,
-        _ => Array::from_bytes(
-            dtype,
-            shape,
-            unpacked(&pixels, frame.line_size, width, depth as usize)?,
-        )?,
+    let pixels = if is_packed(depth) {
+        unpack(&pixels, frame.line_size, picture.width, depth as usize)?
+    } else {
+        pixels.freeze()
     };
-    super::picture::finish(array, reader.info().exif_metadata.as_deref(), options)
+    let mut array = picture.decoded().into_array(pixels)?;
+    if depth == BitDepth::Sixteen {
+        array = array.byte_swapped()?;
+    }
+    picture.finish(array, options.pixels)
+}
+
+pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+    let (_, picture) = open(bytes, options).ok()?;
+    Some(picture.finished(options.pixels))
+}
+
+/// Reads up to the pixels, and checks that they are within the limits.
+fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Reader<'a>, Picture)> {
+    let mut decoder = Decoder::new(Cursor::new(bytes));
+    decoder.set_ignore_text_chunk(true);
+    decoder.set_ignore_iccp_chunk(true);
+    let info = decoder.read_header_info().map_err(damaged_by)?;
+    let height = info.height as usize;
+    let width = info.width as usize;
+
+    let stored_shape = [height, width, info.color_type.samples()];
+    let declared = options
+        .limits
+        .array_size(&stored_shape, dtype_for(info.bit_depth).size())?;
+    // Up to eight pixels share a byte before they are deflated.
+    if declared / (8 * BEST_DEFLATE_RATIO) > bytes.len() {
+        return Err(damaged("it declares more pixels than it can hold"));
+    }
+    let is_expandable = info.color_type == ColorType::Indexed || is_packed(info.bit_depth);
+    if options.pixels == Pixels::Colors && is_expandable {
+        decoder.set_transformations(Transformations::EXPAND);
+    }
+
+    let reader = decoder.read_info().map_err(damaged_by)?;
+    let (color, depth) = reader.output_color_type();
+    let picture = Picture {
+        dtype: dtype_for(depth),
+        height,
+        width,
+        channels: color.samples(),
+        orientation: Picture::orientation(find_exif(bytes), options),
+    };
+    picture.decoded().byte_len(options.limits)?;
+    Ok((reader, picture))
+}
+
+fn dtype_for(depth: BitDepth) -> Dtype {
+    match depth {
+        BitDepth::Sixteen => Dtype::U16,
+        _ => Dtype::U8,
+    }
+}
+
+/// Whether several pixels share a byte.
+fn is_packed(depth: BitDepth) -> bool {
+    matches!(depth, BitDepth::One | BitDepth::Two | BitDepth::Four)
+}
+
+/// The first intact EXIF chunk. It may come after the pixels, where the decoder would find it only
+/// by inflating them.
+fn find_exif(bytes: &[u8]) -> Option<&[u8]> {
+    let mut rest = bytes.get(SIGNATURE_BYTES..)?;
+    // A chunk is the length of its data, a name, the data, and a checksum of the name and the data.
+    loop {
+        let (len, after_len) = rest.split_first_chunk::<4>()?;
+        let (name, after_name) = after_len.split_first_chunk::<4>()?;
+        let (data, after_data) = after_name.split_at_checked(u32::from_be_bytes(*len) as usize)?;
+        let (checksum, next_chunk) = after_data.split_first_chunk::<4>()?;
+        let checked = &after_len[..name.len() + data.len()];
+        match name {
+            b"eXIf" if crc32fast::hash(checked).to_be_bytes() == *checksum => return Some(data),
+            b"IEND" => return None,
+            _ => rest = next_chunk,
+        }
+    }
 }
 
 /// One byte per pixel from rows that pack several into each, the first in the highest bits.
-fn unpacked(packed: &[u8], row_bytes: usize, width: usize, bits: usize) -> Result<Bytes> {
-    let mut out = Scratch::new(packed.len() / row_bytes * width)?;
-    for (out, row) in out
+fn unpack(packed: &[u8], row_bytes: usize, width: usize, bits: usize) -> Result<Bytes> {
+    let height = packed.len() / row_bytes;
+    let mut pixels = Scratch::new(height * width)?;
+    for (row, packed_row) in pixels
         .chunks_exact_mut(width)
         .zip(packed.chunks_exact(row_bytes))
     {
-        for (x, out) in out.iter_mut().enumerate() {
-            *out = (row[x * bits / 8] << (x * bits % 8)) >> (8 - bits);
+        for (x, pixel) in row.iter_mut().enumerate() {
+            let first_bit = x * bits;
+            let in_highest_bits = packed_row[first_bit / 8] << (first_bit % 8);
+            *pixel = in_highest_bits >> (8 - bits);
         }
     }
-    Ok(out.freeze())
+    Ok(pixels.freeze())
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::corrupt(format!("the PNG is cut short or damaged ({cause})"))
+}
+
+fn damaged_by(error: png::DecodingError) -> Error {
+    damaged(&error).with_source(error)
 }

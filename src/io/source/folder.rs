@@ -1,25 +1,23 @@
 //! A folder on a local or mounted disk.
-//!
-//! Files are read, never mapped: a mapped file that shrinks would end the process with a bus error.
 
-use std::fs;
-use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
+use std::{fs, io};
 
 use bytes::Bytes;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
-use super::{File, Source, cut_short, is_litter};
+use super::{File, OpenFile, Source, is_litter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
-use crate::runtime::memory::Scratch;
 
 pub(super) struct Folder {
     root: PathBuf,
     identity: String,
+    /// A disk that is unmounted leaves an empty folder behind, and this tells it from one that was
+    /// always empty.
     had_files: bool,
 }
 
@@ -28,101 +26,54 @@ impl Folder {
         let absolute =
             fs::canonicalize(root).map_err(|error| Error::from(error).in_file(root.display()))?;
         if !absolute.is_dir() {
-            return Err(Error::config("a dataset's root is a folder, and this is a file")
-                .in_file(root.display())
-                .with_help("give the folder that holds the tasks; a manifest elsewhere goes after --manifest"));
+            let help = "give the folder that holds the tasks; \
+                        a manifest elsewhere goes after --manifest";
+            return Err(
+                Error::config("a dataset's root is a folder, and this is a file")
+                    .in_file(root.display())
+                    .with_help(help),
+            );
         }
-        let had_files = fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_some());
         Ok(Self {
             root: root.to_owned(),
             identity: absolute.display().to_string(),
-            had_files,
+            had_files: has_entries(root).unwrap_or(false),
         })
     }
 
-    /// Reads the part of a file that `choose` picks, given its length.
-    fn read_part(
-        &self,
-        path: &str,
-        choose: impl FnOnce(u64) -> Result<Range<u64>>,
-    ) -> Result<Bytes> {
-        let attempt = || {
-            let path = self.root.join(path);
-            // Opening a named pipe would wait for a writer for ever.
-            if !fs::metadata(&path)?.is_file() {
-                return Err(Error::corrupt("it is not a plain file"));
-            }
-            let mut file = fs::File::open(path)?;
-            let range = choose(file.metadata()?.len())?;
-            let mut buffer = Scratch::for_file((range.end - range.start) as usize, range.start)?;
-            if range.start > 0 {
-                file.seek(io::SeekFrom::Start(range.start))?;
-            }
-            match file.read_exact(&mut buffer) {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                    Err(cut_short(range.end))
-                }
-                result => Ok(result.map(|()| buffer.freeze())?),
-            }
-        };
-        // A disk that has gone away is no fault of one sample, which a loader might skip.
-        let is_gone = |error: &Error| {
-            error.kind() == ErrorKind::Missing
-                && fs::read_dir(&self.root).map_or(true, |mut entries| {
-                    self.had_files && entries.next().is_none()
-                })
-        };
-        let gone = || {
-            Error::new(ErrorKind::Io, "the dataset's root is gone").with_help("mount or restore it")
-        };
-        attempt().map_err(|error| {
-            if is_gone(&error) { gone() } else { error }.in_file(self.locate(path))
-        })
+    /// Opens a file for `work`, and names it in any error.
+    fn with_file<T>(&self, path: &str, work: impl FnOnce(OpenFile) -> Result<T>) -> Result<T> {
+        OpenFile::open(&self.root.join(path))
+            .and_then(work)
+            .map_err(|error| self.blame_root_if_gone(error).in_file(self.locate(path)))
     }
 
+    /// A disk that has gone away is no fault of one sample, which a loader might skip.
+    fn blame_root_if_gone(&self, error: Error) -> Error {
+        if error.kind() == ErrorKind::Missing && self.is_gone() {
+            return Error::new(ErrorKind::Io, "the dataset's root is gone")
+                .with_help("mount or restore it")
+                .with_source(error);
+        }
+        error
+    }
+
+    fn is_gone(&self) -> bool {
+        match has_entries(&self.root) {
+            Ok(has_files) => self.had_files && !has_files,
+            Err(_) => true,
+        }
+    }
+
+    /// A path below the root, with `/` between its parts.
     fn relative(&self, path: &Path) -> Result<String> {
-        let relative = path
-            .strip_prefix(&self.root)
-            .unwrap_or(path)
-            .to_str()
-            .ok_or_else(|| {
-                Error::new(ErrorKind::Unsupported, "the name is not UTF-8")
-                    .in_file(path.display())
-                    .with_help("rename the file")
-            })?;
+        let Some(relative) = path.strip_prefix(&self.root).unwrap_or(path).to_str() else {
+            return Err(Error::new(ErrorKind::Unsupported, "the name is not UTF-8")
+                .in_file(path.display())
+                .with_help("rename the file"));
+        };
         Ok(relative.replace(std::path::MAIN_SEPARATOR, "/"))
     }
-}
-
-/// What a failed step of a walk means for the dataset, if anything.
-fn fault(error: walkdir::Error) -> Option<Error> {
-    // Only a loop of links has no path or no cause, and its files are listed once already.
-    let (path, depth) = (error.path()?.to_owned(), error.depth());
-    let cause = error.into_io_error()?;
-    if depth > 0
-        && path
-            .file_name()
-            .is_some_and(|name| is_litter(&name.to_string_lossy()))
-    {
-        return None;
-    }
-    let error = match fs::read_link(&path) {
-        Ok(target) if !path.exists() => Error::new(
-            ErrorKind::Missing,
-            format!("the link to {} leads nowhere", target.display()),
-        )
-        .with_help("restore its target, or remove the link"),
-        _ if depth == 0
-            && matches!(
-                cause.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            return None;
-        }
-        _ => cause.into(),
-    };
-    Some(error.in_file(path.display()))
 }
 
 impl Source for Folder {
@@ -139,12 +90,11 @@ impl Source for Folder {
     }
 
     fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()> {
-        let walk = WalkDir::new(self.root.join(folder))
-            .follow_links(true)
-            .into_iter();
-        for entry in walk.filter_entry(|entry| {
+        let is_wanted = |entry: &DirEntry| {
             entry.depth() == 0 || !is_litter(&entry.file_name().to_string_lossy())
-        }) {
+        };
+        let walk = WalkDir::new(self.root.join(folder)).follow_links(true);
+        for entry in walk.into_iter().filter_entry(is_wanted) {
             match entry {
                 Ok(entry) if entry.depth() > 0 && entry.file_type().is_file() => {
                     match self.relative(entry.path()) {
@@ -153,42 +103,80 @@ impl Source for Folder {
                     }
                 }
                 Ok(_) => {}
-                Err(error) => fault(error).into_iter().for_each(|error| visit(Err(error))),
+                Err(error) => {
+                    if let Some(fault) = fault_of_walk(error) {
+                        visit(Err(fault));
+                    }
+                }
             }
         }
         Ok(())
     }
 
     fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes> {
-        self.read_part(file.path, |len| {
-            bound.admit(len, "the file").map(|_| 0..len)
+        self.with_file(file.path, |open| {
+            bound.admit(open.len(), "the file")?;
+            open.read(0..open.len())
         })
     }
 
     fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
-        self.read_part(file.path, |len| {
-            if range.end <= len {
-                Ok(range)
-            } else {
-                Err(cut_short(range.end))
-            }
+        self.with_file(file.path, |open| open.read(range))
+    }
+
+    fn open_local(&self, file: File<'_>, bound: Bound) -> Result<Option<OpenFile>> {
+        self.with_file(file.path, |open| {
+            bound.admit(open.len(), "the file")?;
+            Ok(Some(open))
         })
     }
 
     fn stamp(&self, path: &str) -> Result<u64> {
-        let found =
-            fs::metadata(self.root.join(path)).and_then(|file| Ok((file.len(), file.modified()?)));
-        let (len, modified) =
-            found.map_err(|error| Error::from(error).in_file(self.locate(path)))?;
-        let age = modified
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_else(|before| before.duration());
-        Ok(Digest::default()
-            .numbers([len, age.as_secs(), age.subsec_nanos().into()])
-            .finish())
+        stamp_of(&self.root.join(path)).map_err(|error| error.in_file(self.locate(path)))
     }
 
     fn is_local(&self) -> bool {
         true
     }
+}
+
+fn has_entries(folder: &Path) -> io::Result<bool> {
+    Ok(fs::read_dir(folder)?.next().is_some())
+}
+
+fn stamp_of(path: &Path) -> Result<u64> {
+    let metadata = fs::metadata(path)?;
+    let since_1970 = metadata.modified()?.duration_since(UNIX_EPOCH);
+    let time = since_1970.unwrap_or_else(|earlier| earlier.duration());
+    let fields = [metadata.len(), time.as_secs(), time.subsec_nanos().into()];
+    Ok(Digest::default().numbers(fields).finish())
+}
+
+/// What a failed step of a walk means for the dataset, if anything.
+fn fault_of_walk(error: walkdir::Error) -> Option<Error> {
+    let is_start = error.depth() == 0;
+    // Only a loop of links has no path or no cause, and its files are listed once already.
+    let path = error.path()?.to_owned();
+    let cause = error.into_io_error()?;
+
+    let name = path.file_name().unwrap_or_default();
+    if !is_start && is_litter(&name.to_string_lossy()) {
+        return None;
+    }
+    if let Ok(target) = fs::read_link(&path)
+        && !path.exists()
+    {
+        let message = format!("the link to {} leads nowhere", target.display());
+        let error = Error::new(ErrorKind::Missing, message)
+            .with_help("restore its target, or remove the link");
+        return Some(error.in_file(path.display()).with_source(cause));
+    }
+    let is_absent = matches!(
+        cause.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    );
+    if is_start && is_absent {
+        return None;
+    }
+    Some(Error::from(cause).in_file(path.display()))
 }

@@ -3,6 +3,7 @@
 #[cfg(feature = "s3")]
 mod downloads;
 mod folder;
+mod open_file;
 #[cfg(feature = "s3")]
 mod s3;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub(crate) use open_file::OpenFile;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
@@ -45,6 +47,12 @@ pub(crate) trait Source: Send + Sync {
 
     /// Exactly these bytes. A file that ends before them is corrupt.
     fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes>;
+
+    /// Opens a file that is within `bound`, to read several parts of it. A source that is not
+    /// local gives `None`, because each part would cost a round trip.
+    fn open_local(&self, _file: File<'_>, _bound: Bound) -> Result<Option<OpenFile>> {
+        Ok(None)
+    }
 
     /// A number that changes with the file's size and modification time.
     fn stamp(&self, path: &str) -> Result<u64>;

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod allocator;
+mod available;
 mod pages;
 mod row;
 mod scratch;
@@ -12,6 +13,7 @@ mod slots;
 mod stores;
 
 pub use allocator::BatchAllocator;
+pub(crate) use available::available_bytes;
 pub(crate) use pages::prefetch;
 pub(crate) use row::Row;
 pub(crate) use scratch::{Scratch, zeroed};

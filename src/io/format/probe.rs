@@ -1,0 +1,112 @@
+//! The dtype and shape of the array in a file, found without decoding it.
+
+use bytes::Bytes;
+use rawzip::ReaderAt;
+
+use super::{DecodeOptions, Format, Header};
+use crate::error::{ErrorKind, Result};
+use crate::io::source::{File, Source};
+
+/// Reading a file of this size costs less than opening it a second time.
+const SMALL_FILE_BYTES: u64 = 64 << 10;
+
+/// What [`probe`] has learnt of a file.
+#[derive(Default)]
+pub(crate) struct Probed {
+    /// The dtype and shape that [`read`](super::read) gives. It is `None` if only decoding can
+    /// tell, or if the file is damaged, unsupported or over the limits: reading it then says why.
+    /// Damage among the elements is not seen here, so `read` may still fail.
+    pub header: Option<Header>,
+    /// The whole file, if it had to be fetched.
+    pub bytes: Option<Bytes>,
+}
+
+/// How a format finds its header.
+#[derive(Clone, Copy)]
+pub(super) enum Probe {
+    /// From a few small parts of the file.
+    Parts(fn(&Contents<'_>, &DecodeOptions<'_>) -> Option<Header>),
+    /// From the whole file.
+    Whole(fn(&[u8], &DecodeOptions<'_>) -> Option<Header>),
+    /// Only decoding can tell.
+    Impossible,
+}
+
+/// A file of which any part can be read, whether it is in memory or open on a disk.
+pub(super) struct Contents<'a> {
+    pub reader: &'a dyn ReaderAt,
+    pub len: u64,
+}
+
+impl Contents<'_> {
+    /// Fills `buffer` from `offset` on, as far as the file goes, and returns the filled part.
+    pub fn read_at<'b>(&self, offset: u64, buffer: &'b mut [u8]) -> Option<&'b [u8]> {
+        let len = self.len.checked_sub(offset)?.min(buffer.len() as u64);
+        let filled = &mut buffer[..len as usize];
+        self.reader.read_exact_at(filled, offset).ok()?;
+        Some(filled)
+    }
+}
+
+/// Looks at a file's header. It is an error only if the file cannot be fetched.
+///
+/// A large local file is not read whole where its format allows that. The caller can then read it
+/// just before using it, so that it is still in the processor's cache.
+pub(crate) fn probe(
+    source: &dyn Source,
+    file: File<'_>,
+    options: &DecodeOptions<'_>,
+) -> Result<Probed> {
+    let Some(format) = Format::of(file.path) else {
+        return Ok(Probed::default());
+    };
+    match probe_as(format, source, file, options) {
+        Err(error) if error.kind() == ErrorKind::Limit => Ok(Probed::default()),
+        result => result,
+    }
+}
+
+fn probe_as(
+    format: Format,
+    source: &dyn Source,
+    file: File<'_>,
+    options: &DecodeOptions<'_>,
+) -> Result<Probed> {
+    let bound = options.limits.array();
+    let bytes = if let Probe::Parts(probe_parts) = format.probe
+        && let Some(open) = source.open_local(file, bound)?
+    {
+        if open.len() > SMALL_FILE_BYTES {
+            let contents = Contents {
+                reader: &open,
+                len: open.len(),
+            };
+            return Ok(Probed {
+                header: probe_parts(&contents, options),
+                bytes: None,
+            });
+        }
+        let whole = open.read(0..open.len());
+        whole.map_err(|error| error.in_file(source.locate(file.path)))?
+    } else {
+        source.read(file, bound)?
+    };
+    Ok(Probed {
+        header: probe_bytes(format, &bytes, options),
+        bytes: Some(bytes),
+    })
+}
+
+fn probe_bytes(format: Format, bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+    match format.corrected_by(bytes).probe {
+        Probe::Parts(probe_parts) => {
+            let contents = Contents {
+                reader: &bytes,
+                len: bytes.len() as u64,
+            };
+            probe_parts(&contents, options)
+        }
+        Probe::Whole(probe_whole) => probe_whole(bytes, options),
+        Probe::Impossible => None,
+    }
+}
