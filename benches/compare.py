@@ -1,50 +1,134 @@
 #!/usr/bin/env python3
 """Time `multitask bench` and baseline.py in turn, and print the table of docs/performance.md.
 
-usage: compare.py STORED DEFLATED PACK_OF_DEFLATED [--rounds 5] [--multitask PATH]
+With --against, time two builds of `multitask` in turn instead, on the same jobs.
+All figures are samples per second, so a ratio above 1 means that `multitask` is the faster.
 """
+
 import argparse
 import json
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 HERE = Path(__file__).parent
 
 
-def rate(*command: object) -> float:
-    return float(json.loads(subprocess.check_output([str(word) for word in command]))["samples_per_s"])
+@dataclass
+class Store:
+    """One way to store the samples, and the arguments with which `multitask` opens it."""
+
+    name: str
+    arguments: list[str | Path]
+
+
+@dataclass
+class Comparison:
+    """A job that Python runs on one folder, and `multitask` on each store of the same samples."""
+
+    job: str
+    python_root: Path
+    stores: list[Store]
+
+
+def comparisons(stored_root: Path, deflated_root: Path, pack_root: Path) -> list[Comparison]:
+    stored = Store("stored", [stored_root])
+    true_kinds = Store("stored, true kinds", [stored_root, "--manifest", HERE / "true-kinds.json"])
+    deflated = Store("deflated", [deflated_root])
+    pack = Store("pack of deflated", [pack_root])
+    return [
+        Comparison("stats", stored_root, [stored]),
+        Comparison("epoch", stored_root, [stored]),
+        Comparison("epoch", deflated_root, [deflated]),
+        Comparison("train", stored_root, [stored, true_kinds]),
+        Comparison("train", deflated_root, [deflated, pack]),
+    ]
+
+
+def rate(*command: str | Path) -> float:
+    return float(json.loads(subprocess.check_output(command))["samples_per_s"])
+
+
+def multitask_rate(binary: str | Path, job: str, store: Store) -> float:
+    return rate(binary, "bench", *store.arguments, "--job", job, "--json")
+
+
+def python_rate(job: str, root: Path) -> float:
+    return rate(sys.executable, HERE / "baseline.py", root, "--job", job)
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_header(theirs: str, ours: str) -> None:
+    print_row("Job", "Store", theirs, ours, "Ratio", "Range of ratios")
+    print("|---|---|--:|--:|--:|--:|")
+
+
+def compare_with_python(binary: str | Path, table: list[Comparison], rounds: int) -> None:
+    print_header("Python", "`multitask`")
+    for comparison in table:
+        python_rates: list[float] = []
+        rates: dict[str, list[float]] = {store.name: [] for store in comparison.stores}
+        for _ in range(rounds):
+            python_rates.append(python_rate(comparison.job, comparison.python_root))
+            for store in comparison.stores:
+                rates[store.name].append(multitask_rate(binary, comparison.job, store))
+        for name, our_rates in rates.items():
+            ratios = [ours / theirs for ours, theirs in zip(our_rates, python_rates)]
+            print_row(
+                f"`{comparison.job}`",
+                name,
+                f"{median(python_rates):.1f}",
+                f"{median(our_rates):.0f}",
+                f"{median(ratios):.1f}×",
+                f"{min(ratios):.1f}–{max(ratios):.1f}",
+            )
+
+
+def compare_builds(new: str | Path, old: str, table: list[Comparison], rounds: int) -> None:
+    print_header("Old", "New")
+    for comparison in table:
+        for store in comparison.stores:
+            old_rates: list[float] = []
+            new_rates: list[float] = []
+            turns = [(old, old_rates), (new, new_rates)]
+            for _ in range(rounds):
+                for binary, rates in turns:
+                    rates.append(multitask_rate(binary, comparison.job, store))
+                # The builds take turns to go first, in case one run warms a cache for the next.
+                turns.reverse()
+            ratios = [after / before for after, before in zip(new_rates, old_rates)]
+            print_row(
+                f"`{comparison.job}`",
+                store.name,
+                f"{median(old_rates):.1f}",
+                f"{median(new_rates):.1f}",
+                f"{median(new_rates) / median(old_rates):.3f}×",
+                f"{min(ratios):.3f}–{max(ratios):.3f}",
+            )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ("stored", "deflated", "pack"):
-        parser.add_argument(name, type=Path)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("stored", type=Path, help="the output of `render stored`")
+    parser.add_argument("deflated", type=Path, help="the output of `render deflated`")
+    parser.add_argument("pack", type=Path, help="a pack of the deflated dataset")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--multitask", default=HERE.parent / "target/release/multitask")
+    parser.add_argument("--against", metavar="OLD_BINARY", help="another build of `multitask`")
     args = parser.parse_args()
 
-    stored, deflated = {"stored": [args.stored]}, {"deflated": [args.deflated]}
-    true_kinds = {"stored, true kinds": [args.stored, "--manifest", HERE / "true-kinds.json"]}
-    print("| Job | Store | Python | `multitask` | Ratio | Range of ratios |\n|---|---|--:|--:|--:|--:|")
-    for job, root, ours in [
-        ("stats", args.stored, stored),
-        ("epoch", args.stored, stored),
-        ("epoch", args.deflated, deflated),
-        ("train", args.stored, stored | true_kinds),
-        ("train", args.deflated, deflated | {"pack of deflated": [args.pack]}),
-    ]:
-        baseline: list[float] = []
-        rates: dict[str, list[float]] = {store: [] for store in ours}
-        for _ in range(args.rounds):
-            baseline.append(rate(sys.executable, HERE / "baseline.py", root, "--job", job))
-            for store, dataset in ours.items():
-                rates[store].append(rate(args.multitask, "bench", *dataset, "--job", job, "--json"))
-        for store, found in rates.items():
-            ratios = [mine / theirs for mine, theirs in zip(found, baseline)]
-            figures = f"{median(baseline):.1f} | {median(found):.0f} | {median(ratios):.1f}× | {min(ratios):.1f}–{max(ratios):.1f}"
-            print(f"| `{job}` | {store} | {figures} |", flush=True)
+    table = comparisons(args.stored, args.deflated, args.pack)
+    if args.against:
+        compare_builds(args.multitask, args.against, table, args.rounds)
+    else:
+        compare_with_python(args.multitask, table, args.rounds)
 
 
 if __name__ == "__main__":
