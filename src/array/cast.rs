@@ -4,7 +4,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::dtype::Dtype;
-use super::element::{Convert, Element, with_element};
+use super::element::{Element, with_element};
 use super::half_float;
 use crate::runtime::simd::vectorized;
 
@@ -19,11 +19,22 @@ pub enum Overflow {
     Clamp,
 }
 
+/// Reads each element of `bytes`, and writes what `convert` makes of it.
 #[inline(always)]
-fn convert<From: Element, To>(bytes: &[u8], out: &mut [To], to: impl Fn(From) -> To) {
+fn convert_each<From: Element, To>(bytes: &[u8], out: &mut [To], convert: impl Fn(From) -> To) {
     for (out, bytes) in out.iter_mut().zip(bytes.chunks_exact(size_of::<From>())) {
-        *out = to(bytemuck::pod_read_unaligned(bytes));
+        *out = convert(bytemuck::pod_read_unaligned(bytes));
     }
+}
+
+#[inline(always)]
+fn wrap<From: Element, To: Element>(value: From) -> To {
+    To::wrapping(value.number())
+}
+
+#[inline(always)]
+fn clamp<From: Element, To: Element>(value: From) -> To {
+    To::clamping(value.number())
 }
 
 /// Casts `bytes`, which hold as many elements of `dtype` as `out` has, wrapping on overflow.
@@ -32,42 +43,54 @@ pub(crate) fn cast_into<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) {
     match (dtype, T::DTYPE) {
         (from, to) if from == to => bytemuck::cast_slice_mut(out).copy_from_slice(bytes),
         (Dtype::F16, Dtype::F32) => half_float::widen(bytes, bytemuck::cast_slice_mut(out)),
-        // Reading a sample ends in floats, so only these casts are worth a copy per instruction set.
-        (_, Dtype::F32) => to_floats::<f32>(dtype, bytes, bytemuck::cast_slice_mut(out)),
-        (_, Dtype::F64) => to_floats::<f64>(dtype, bytes, bytemuck::cast_slice_mut(out)),
-        _ => {
-            with_element!(dtype, From => convert(bytes, out, |value: From| T::wrapping(value.number())))
-        }
+        // Samples are read as floats, so only these casts are compiled for each instruction set.
+        (_, Dtype::F32) => cast_vectorized::<f32>(dtype, bytes, bytemuck::cast_slice_mut(out)),
+        (_, Dtype::F64) => cast_vectorized::<f64>(dtype, bytes, bytemuck::cast_slice_mut(out)),
+        _ => with_element!(dtype, From => convert_each(bytes, out, wrap::<From, T>)),
     }
 }
 
-fn to_floats<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) {
-    with_element!(dtype, From => vectorized!(convert(bytes, out, |value: From| T::wrapping(value.number()))))
+fn cast_vectorized<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) {
+    with_element!(dtype, From => vectorized!(convert_each(bytes, out, wrap::<From, T>)))
 }
 
-/// The weighted sum of two rows of `dtype`, each as long as `out`. It equals casting them first.
+/// Like [`cast_into`], but clamps on overflow.
+pub(super) fn clamp_into<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) {
+    with_element!(dtype, From => convert_each(bytes, out, clamp::<From, T>))
+}
+
+/// Writes the weighted sum of two rows of `dtype`, each as long as `out`.
+///
+/// The result has the same bits as if the rows had been cast to f32 first.
 pub(crate) fn blend_into(dtype: Dtype, rows: [&[u8]; 2], weights: [f32; 2], out: &mut [f32]) {
     let done = if dtype == Dtype::F16 {
         half_float::blend(rows, weights, out)
     } else {
         0
     };
-    with_element!(dtype, From => if done < out.len() {
-        let (out, upper, lower) = (&mut out[done..], &rows[0][done * size_of::<From>()..], &rows[1][done * size_of::<From>()..]);
-        let widen = |bytes: &[u8]| f32::wrapping(bytemuck::pod_read_unaligned::<From>(bytes).number());
-        vectorized!(for ((out, upper), lower) in out.iter_mut().zip(upper.chunks_exact(size_of::<From>())).zip(lower.chunks_exact(size_of::<From>())) {
+    if done < out.len() {
+        with_element!(dtype, From => {
+            let upper = &rows[0][done * size_of::<From>()..];
+            let lower = &rows[1][done * size_of::<From>()..];
+            blend_rows::<From>(upper, lower, weights, &mut out[done..])
+        })
+    }
+}
+
+fn blend_rows<From: Element>(upper: &[u8], lower: &[u8], weights: [f32; 2], out: &mut [f32]) {
+    let widen = |bytes: &[u8]| wrap::<From, f32>(bytemuck::pod_read_unaligned(bytes));
+    vectorized!({
+        let upper = upper.chunks_exact(size_of::<From>());
+        let lower = lower.chunks_exact(size_of::<From>());
+        for ((out, upper), lower) in out.iter_mut().zip(upper).zip(lower) {
             *out = widen(upper) * weights[0] + widen(lower) * weights[1];
-        });
-    })
+        }
+    });
 }
 
-pub(super) fn clamp_into<T: Element>(dtype: Dtype, bytes: &[u8], out: &mut [T]) {
-    with_element!(dtype, From => convert(bytes, out, |value: From| T::clamping(value.number())))
-}
-
-/// Lends `values` to `consume` as bytes of `dtype`, by way of `scratch`, which has as many elements.
+/// Calls `consume` with `values` as bytes of `dtype`. `scratch` must have as many elements.
 ///
-/// `dtype` is a float of up to 32 bits, or u8 for values that were stored so.
+/// `dtype` is a float of up to 32 bits, or u8 if the values are whole numbers from 0 to 255.
 #[inline]
 pub(crate) fn narrow(
     values: &[f32],
@@ -80,10 +103,17 @@ pub(crate) fn narrow(
         Dtype::F32 => return consume(bytemuck::cast_slice(values)),
         Dtype::F16 => bytemuck::cast_slice_mut::<u8, f16>(bytes).convert_from_f32_slice(values),
         Dtype::BF16 => bytemuck::cast_slice_mut::<u8, bf16>(bytes).convert_from_f32_slice(values),
-        // Adding 2^23 leaves a whole number in the low bits, which is vectorized where a saturating cast is not.
-        _ => vectorized!([bytes] for (byte, value) in bytes.iter_mut().zip(values) {
-            *byte = (value + 8_388_608.0).to_bits() as u8;
+        _ => vectorized!([bytes] for (byte, &value) in bytes.iter_mut().zip(values) {
+            *byte = whole_number_to_byte(value);
         }),
     }
     consume(bytes);
+}
+
+/// Equals `value as u8` for whole numbers from 0 to 255, but is vectorized where that cast is not.
+#[inline(always)]
+fn whole_number_to_byte(value: f32) -> u8 {
+    // From 2²³ on, neighbouring f32 values are 1 apart, so the sum's lowest bits are the number.
+    const TWO_TO_THE_23: f32 = 8_388_608.0;
+    (value + TWO_TO_THE_23).to_bits() as u8
 }

@@ -52,36 +52,54 @@ pub enum Dtype {
     F64,
 }
 
+/// One row of the table of dtypes.
 struct Facts {
     dtype: Dtype,
-    /// NumPy's name, Rust's name and NumPy's type code.
-    names: [&'static str; 3],
+    numpy_name: &'static str,
+    rust_name: &'static str,
+    /// NumPy's type code without a byte order.
+    numpy_code: Option<&'static str>,
     candle: DType,
     safetensors: safetensors::Dtype,
     bounds: (f64, f64),
 }
 
+/// Builds [`Facts`] from rows that give their fields in order.
 macro_rules! facts {
-    ($($dtype:ident $names:tt $candle:ident $safetensors:ident $bounds:expr;)*) => {
-        [$(Facts { dtype: Dtype::$dtype, names: $names, candle: DType::$candle, safetensors: safetensors::Dtype::$safetensors, bounds: $bounds }),*]
+    ($(
+        $dtype:ident $numpy_name:literal $rust_name:literal $numpy_code:expr,
+        $candle:ident $safetensors:ident $bounds:expr;
+    )*) => {
+        [$(Facts {
+            dtype: Dtype::$dtype,
+            numpy_name: $numpy_name,
+            rust_name: $rust_name,
+            numpy_code: $numpy_code,
+            candle: DType::$candle,
+            safetensors: safetensors::Dtype::$safetensors,
+            bounds: $bounds,
+        }),*]
     };
 }
 
-/// In the order of the variants.
+const F16_MAX: f64 = half::f16::MAX.to_f64_const();
+const BF16_MAX: f64 = half::bf16::MAX.to_f64_const();
+
+/// The rows are in the order of the variants.
 static FACTS: [Facts; 13] = facts! {
-    Bool ["bool", "bool", "b1"] U8 BOOL (0.0, 1.0);
-    U8 ["uint8", "u8", "u1"] U8 U8 (0.0, u8::MAX as f64);
-    I8 ["int8", "i8", "i1"] I64 I8 (i8::MIN as f64, i8::MAX as f64);
-    U16 ["uint16", "u16", "u2"] U32 U16 (0.0, u16::MAX as f64);
-    I16 ["int16", "i16", "i2"] I16 I16 (i16::MIN as f64, i16::MAX as f64);
-    U32 ["uint32", "u32", "u4"] U32 U32 (0.0, u32::MAX as f64);
-    I32 ["int32", "i32", "i4"] I32 I32 (i32::MIN as f64, i32::MAX as f64);
-    U64 ["uint64", "u64", "u8"] I64 U64 (0.0, u64::MAX as f64);
-    I64 ["int64", "i64", "i8"] I64 I64 (i64::MIN as f64, i64::MAX as f64);
-    F16 ["float16", "f16", "f2"] F16 F16 (-65504.0, 65504.0);
-    BF16 ["bfloat16", "bf16", ""] BF16 BF16 (half::bf16::MIN.to_f64_const(), half::bf16::MAX.to_f64_const());
-    F32 ["float32", "f32", "f4"] F32 F32 (f32::MIN as f64, f32::MAX as f64);
-    F64 ["float64", "f64", "f8"] F64 F64 (f64::MIN, f64::MAX);
+    Bool "bool"     "bool" Some("b1"), U8   BOOL (0.0, 1.0);
+    U8   "uint8"    "u8"   Some("u1"), U8   U8   (0.0, u8::MAX as f64);
+    I8   "int8"     "i8"   Some("i1"), I64  I8   (i8::MIN as f64, i8::MAX as f64);
+    U16  "uint16"   "u16"  Some("u2"), U32  U16  (0.0, u16::MAX as f64);
+    I16  "int16"    "i16"  Some("i2"), I16  I16  (i16::MIN as f64, i16::MAX as f64);
+    U32  "uint32"   "u32"  Some("u4"), U32  U32  (0.0, u32::MAX as f64);
+    I32  "int32"    "i32"  Some("i4"), I32  I32  (i32::MIN as f64, i32::MAX as f64);
+    U64  "uint64"   "u64"  Some("u8"), I64  U64  (0.0, u64::MAX as f64);
+    I64  "int64"    "i64"  Some("i8"), I64  I64  (i64::MIN as f64, i64::MAX as f64);
+    F16  "float16"  "f16"  Some("f2"), F16  F16  (-F16_MAX, F16_MAX);
+    BF16 "bfloat16" "bf16" None,       BF16 BF16 (-BF16_MAX, BF16_MAX);
+    F32  "float32"  "f32"  Some("f4"), F32  F32  (f32::MIN as f64, f32::MAX as f64);
+    F64  "float64"  "f64"  Some("f8"), F64  F64  (f64::MIN, f64::MAX);
 };
 
 impl Dtype {
@@ -104,7 +122,7 @@ impl Dtype {
         self.facts().bounds
     }
 
-    /// candle's equal, or else a wider type: bool → u8, u16 → u32, i8 and u64 → i64.
+    /// The same type in candle, or else a stand-in: bool → u8, u16 → u32, i8 and u64 → i64.
     pub fn to_candle(self) -> DType {
         self.facts().candle
     }
@@ -116,14 +134,17 @@ impl Dtype {
 
     /// NumPy's code without a byte order, such as `f4`. bf16 has none.
     pub(crate) fn numpy_code(self) -> Option<&'static str> {
-        Some(self.facts().names[2]).filter(|code| !code.is_empty())
+        self.facts().numpy_code
     }
 
     pub(crate) fn from_numpy_code(code: &str) -> Option<Self> {
-        FACTS
-            .iter()
-            .map(|facts| facts.dtype)
-            .find(|dtype| dtype.numpy_code() == Some(code))
+        let facts = FACTS.iter().find(|facts| facts.numpy_code == Some(code))?;
+        Some(facts.dtype)
+    }
+
+    fn from_name(name: &str) -> Option<Self> {
+        let has_name = |facts: &&Facts| facts.numpy_name == name || facts.rust_name == name;
+        FACTS.iter().find(has_name).map(|facts| facts.dtype)
     }
 
     pub(crate) fn to_safetensors(self) -> safetensors::Dtype {
@@ -134,34 +155,29 @@ impl Dtype {
 /// NumPy's name, such as `float32`.
 impl fmt::Display for Dtype {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.facts().names[0])
+        f.pad(self.facts().numpy_name)
     }
 }
 
-/// Reads the names of NumPy, PyTorch and Rust, and NumPy's codes. `u8` and `i8` are Rust's; `<u8` and `<i8` are NumPy's.
+/// Reads the names of NumPy, PyTorch and Rust, and NumPy's codes.
+///
+/// `u8` and `i8` are Rust's types of 8 bits, whereas `<u8` and `<i8` are NumPy's of 8 bytes.
 impl FromStr for Dtype {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let name = ["torch.", "numpy.", "np."]
+        let without_module = ["torch.", "numpy.", "np."]
             .iter()
             .find_map(|module| text.strip_prefix(module))
             .unwrap_or(text);
-        let name = name.trim_end_matches('_').to_ascii_lowercase();
-        let named = FACTS
-            .iter()
-            .find(|facts| facts.names[..2].contains(&&*name))
-            .map(|facts| facts.dtype);
-        named
-            .or_else(|| Self::from_numpy_code(name.trim_start_matches(['<', '>', '|', '='])))
-            .ok_or_else(|| {
-                wording::unknown(
-                    ErrorKind::Config,
-                    "dtype",
-                    text,
-                    FACTS.iter().map(|facts| facts.names[0]),
-                )
-            })
+        // NumPy writes `bool_`, since `bool` is Python's own type.
+        let name = without_module.trim_end_matches('_').to_ascii_lowercase();
+        let without_byte_order = name.trim_start_matches(['<', '>', '|', '=']);
+        let dtype = Self::from_name(&name).or_else(|| Self::from_numpy_code(without_byte_order));
+        dtype.ok_or_else(|| {
+            let known = FACTS.iter().map(|facts| facts.numpy_name);
+            wording::unknown(ErrorKind::Config, "dtype", text, known)
+        })
     }
 }
 
@@ -169,12 +185,10 @@ impl TryFrom<DType> for Dtype {
     type Error = Error;
 
     fn try_from(dtype: DType) -> Result<Self> {
-        dtype.as_str().parse().map_err(|_| {
-            Error::new(
-                ErrorKind::Unsupported,
-                format!("candle's {} has no host array type", dtype.as_str()),
-            )
-            .with_help("convert the tensor to f32 first")
+        let name = dtype.as_str();
+        name.parse().map_err(|_| {
+            let message = format!("candle's {name} has no host array type");
+            Error::new(ErrorKind::Unsupported, message).with_help("convert the tensor to f32 first")
         })
     }
 }

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::cast::{Overflow, cast_into, clamp_into};
 use super::dtype::Dtype;
 use super::element::{Element, with_element};
+use super::strided::copy_view;
 use crate::error::{Error, Result};
 use crate::runtime::memory::{Scratch, zeroed};
 use crate::wording;
@@ -29,6 +30,7 @@ pub struct Array {
     bytes: Bytes,
 }
 
+/// Lets [`Bytes`] own a vector of any element type.
 struct Elements<T>(Vec<T>);
 
 impl<T: Element> AsRef<[u8]> for Elements<T> {
@@ -40,26 +42,23 @@ impl<T: Element> AsRef<[u8]> for Elements<T> {
 impl Array {
     /// Takes `elements` without a copy. There must be as many as `shape` holds.
     pub fn new<T: Element>(elements: Vec<T>, shape: impl Into<Vec<usize>>) -> Result<Self> {
-        Self::from_bytes(
-            T::DTYPE,
-            shape.into(),
-            Bytes::from_owner(Elements(elements)),
-        )
+        let bytes = Bytes::from_owner(Elements(elements));
+        Self::from_bytes(T::DTYPE, shape.into(), bytes)
     }
 
     pub(crate) fn from_bytes(dtype: Dtype, shape: Vec<usize>, mut bytes: Bytes) -> Result<Self> {
-        if shape
+        let expected_bytes = shape
             .iter()
-            .try_fold(dtype.size(), |n, &side| n.checked_mul(side))
-            != Some(bytes.len())
-        {
-            let (count, shape) = (bytes.len() / dtype.size(), wording::shape(&shape));
+            .try_fold(dtype.size(), |product, &side| product.checked_mul(side));
+        if expected_bytes != Some(bytes.len()) {
+            let count = bytes.len() / dtype.size();
+            let shape = wording::shape(&shape);
             return Err(Error::shape(format!(
                 "{count} elements do not make an array of shape {shape}"
             )));
         }
-        // NumPy reads any other byte as true, and Pillow's masks hold 255.
-        if dtype == Dtype::Bool && bytes.iter().fold(0, |seen, byte| seen | byte) > 1 {
+        // NumPy reads any byte but 0 as true, and Pillow's masks hold 255.
+        if dtype == Dtype::Bool && !holds_only_zeros_and_ones(&bytes) {
             bytes = bytes.iter().map(|&byte| u8::from(byte != 0)).collect();
         }
         Ok(Self {
@@ -107,18 +106,7 @@ impl Array {
             return Ok(self.clone());
         }
         if dtype == Dtype::Bool {
-            let truth = |value: f64| {
-                u8::from(if overflow == Overflow::Clamp {
-                    value > 0.0
-                } else {
-                    value != 0.0
-                })
-            };
-            return Self::from_bytes(
-                dtype,
-                self.shape.clone(),
-                self.to_vec()?.into_iter().map(truth).collect(),
-            );
+            return self.to_bool(overflow);
         }
         with_element!(dtype, T => {
             let mut elements = zeroed::<T>(self.len())?;
@@ -128,6 +116,17 @@ impl Array {
             }
             Self::new(elements, self.shape.clone())
         })
+    }
+
+    fn to_bool(&self, overflow: Overflow) -> Result<Self> {
+        let is_true = |value: f64| match overflow {
+            Overflow::Wrap => value != 0.0,
+            // The nearest bound of a negative number is false.
+            Overflow::Clamp => value > 0.0,
+        };
+        let values = self.to_vec::<f64>()?;
+        let bytes = values.into_iter().map(is_true).map(u8::from).collect();
+        Self::from_bytes(Dtype::Bool, self.shape.clone(), bytes)
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
@@ -145,88 +144,63 @@ impl Array {
     /// Casts the elements from `start` on into `out`.
     pub(crate) fn read<T: Element>(&self, start: usize, out: &mut [T]) {
         let size = self.dtype.size();
-        cast_into(
-            self.dtype,
-            &self.bytes[start * size..(start + out.len()) * size],
-            out,
-        );
+        let bytes = &self.bytes[start * size..(start + out.len()) * size];
+        cast_into(self.dtype, bytes, out);
+    }
+
+    /// The elements from one index of `axis` to the next.
+    fn stride(&self, axis: usize) -> usize {
+        self.shape[axis + 1..].iter().product()
     }
 
     /// A range of the first axis, without a copy.
     pub(crate) fn rows(&self, rows: Range<usize>) -> Self {
-        let row_bytes = self.shape[1..].iter().product::<usize>() * self.dtype.size();
-        let shape = [&[rows.len()], &self.shape[1..]].concat();
+        let row_bytes = self.stride(0) * self.dtype.size();
+        let byte_range = rows.start * row_bytes..rows.end * row_bytes;
+        let mut shape = self.shape.clone();
+        shape[0] = rows.len();
         Self {
             dtype: self.dtype,
             shape,
-            bytes: self
-                .bytes
-                .slice(rows.start * row_bytes..rows.end * row_bytes),
+            bytes: self.bytes.slice(byte_range),
         }
     }
 
     /// The axes in another order, as `numpy.transpose` gives them.
     pub(crate) fn transposed(&self, axes: &[usize]) -> Result<Self> {
-        let stride = |axis: usize| self.shape[axis + 1..].iter().product::<usize>() as isize;
-        self.strided(
-            0,
-            &axes
-                .iter()
-                .map(|&axis| (self.shape[axis], stride(axis)))
-                .collect::<Vec<_>>(),
-        )
+        let view: Vec<_> = axes
+            .iter()
+            .map(|&axis| (self.shape[axis], self.stride(axis) as isize))
+            .collect();
+        self.strided(0, &view)
     }
 
     /// Copies the view that starts at element `start` and has a length and a stride for each axis.
     pub(crate) fn strided(&self, start: usize, axes: &[(usize, isize)]) -> Result<Self> {
-        let shape: Vec<usize> = axes.iter().map(|axis| axis.0).collect();
+        let shape: Vec<usize> = axes.iter().map(|&(len, _)| len).collect();
         let mut out = Scratch::new(shape.iter().product::<usize>() * self.dtype.size())?;
-        if !out.is_empty() {
-            match self.dtype.size() {
-                1 => gather::<1>(self.bytes.as_chunks().0, start, axes, out.as_chunks_mut().0),
-                2 => gather::<2>(self.bytes.as_chunks().0, start, axes, out.as_chunks_mut().0),
-                4 => gather::<4>(self.bytes.as_chunks().0, start, axes, out.as_chunks_mut().0),
-                _ => gather::<8>(self.bytes.as_chunks().0, start, axes, out.as_chunks_mut().0),
-            }
-        }
+        copy_view(&self.bytes, self.dtype.size(), start, axes, &mut out);
         Self::from_bytes(self.dtype, shape, out.freeze())
     }
 
-    /// The same array, had its bytes been in the other order.
+    /// A copy with the bytes of each element reversed.
     pub(crate) fn byte_swapped(&self) -> Result<Self> {
         let mut out = Scratch::new(self.bytes.len())?;
         out.copy_from_slice(&self.bytes);
-        with_element!(self.dtype, T => out.chunks_exact_mut(size_of::<T>()).for_each(<[u8]>::reverse));
+        // With a size that the compiler knows, each reversal is one instruction.
+        with_element!(self.dtype, T => {
+            for element in out.chunks_exact_mut(size_of::<T>()) {
+                element.reverse();
+            }
+        });
         Self::from_bytes(self.dtype, self.shape.clone(), out.freeze())
     }
 }
 
-fn gather<const N: usize>(
-    from: &[[u8; N]],
-    start: usize,
-    axes: &[(usize, isize)],
-    out: &mut [[u8; N]],
-) {
-    let at = |start: usize, index: usize, stride: isize| {
-        start.wrapping_add_signed(index as isize * stride)
-    };
-    match *axes {
-        [] => out[0] = from[start],
-        // Two axes at once, since the last is often only a few channels long.
-        [(_, outer), (len, inner)] => {
-            for (index, out) in out.chunks_exact_mut(len).enumerate() {
-                let start = at(start, index, outer);
-                out.iter_mut()
-                    .enumerate()
-                    .for_each(|(index, out)| *out = from[at(start, index, inner)]);
-            }
-        }
-        [(len, stride), ref rest @ ..] => {
-            for (index, out) in out.chunks_exact_mut(out.len() / len).enumerate() {
-                gather(from, at(start, index, stride), rest, out);
-            }
-        }
-    }
+fn holds_only_zeros_and_ones(bytes: &[u8]) -> bool {
+    // Unlike `all`, this has no early exit, so it is vectorized.
+    let bits_seen = bytes.iter().fold(0, |seen, byte| seen | byte);
+    bits_seen <= 1
 }
 
 impl fmt::Debug for Array {

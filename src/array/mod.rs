@@ -1,10 +1,12 @@
-//! Arrays on the host in any NumPy dtype, and the only code that casts them or turns them into tensors.
+//! Arrays on the host in any NumPy dtype, and the only code that casts them or turns them into
+//! tensors.
 
 mod cast;
 mod dtype;
 mod element;
 mod half_float;
 mod host;
+mod strided;
 mod tensor;
 
 pub use cast::Overflow;
