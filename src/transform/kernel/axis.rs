@@ -4,25 +4,29 @@ use std::ops::Range;
 
 use super::interpolation::{Interpolation, nearest};
 
+/// The pick of a position that has no source.
 const PADDING: usize = usize::MAX;
 
+/// The rows or the columns of a result, and where in the source each comes from.
 #[derive(Clone, Debug)]
 pub(crate) struct Axis {
-    /// For each position of the result: a position after the blend, or else in the source, or [`PADDING`].
-    /// Padding is only ever at the two ends.
+    /// What each position of the result shows: a position in the output of the blend, or in the
+    /// source if there is no blend, or [`PADDING`]. Padding is only ever at the two ends.
     picks: Vec<usize>,
     blend: Option<Blend>,
 }
 
+/// A resize that mixes neighbouring pixels.
 #[derive(Clone, Debug)]
 struct Blend {
     /// The source positions that are resized.
     picks: Vec<usize>,
+    /// The length that they are resized to.
     len: usize,
     interpolation: Interpolation,
 }
 
-/// An axis, ready to run.
+/// An axis, ready to run. A tap is one source position and its weight in one result.
 pub(super) struct Taps {
     /// The positions of the result that are not padding.
     pub content: Range<usize>,
@@ -30,12 +34,17 @@ pub(super) struct Taps {
     pub span: Range<usize>,
     /// How many of `sources` and `weights` belong to each position of the content.
     pub width: usize,
-    /// Counted from the start of `span`, as is `nearest`.
+    /// Source positions, counted from the start of `span`.
     pub sources: Vec<usize>,
     pub weights: Vec<f32>,
+    /// The source under the centre of each position of the content, counted as `sources` are.
     pub nearest: Vec<usize>,
+    /// Whether some weights are negative.
     pub overshoots: bool,
 }
+
+/// The sources of one position of the result, and their weights.
+pub(super) type WeightedSources<'a> = (&'a [usize], &'a [f32]);
 
 impl Axis {
     pub fn new(len: usize) -> Self {
@@ -73,7 +82,7 @@ impl Axis {
     pub fn resize(&mut self, len: usize, interpolation: Interpolation) {
         if interpolation == Interpolation::Nearest {
             self.picks = (0..len)
-                .map(|at| self.picks[nearest(at, self.len(), len)])
+                .map(|position| self.picks[nearest(position, self.len(), len)])
                 .collect();
         } else if len != self.len() {
             let picks = std::mem::replace(&mut self.picks, (0..len).collect());
@@ -85,101 +94,103 @@ impl Axis {
         }
     }
 
-    /// The source positions that are read. Picks run one way, so those at the two ends decide.
+    /// The source positions that are read.
     pub(super) fn span(&self) -> Range<usize> {
-        let mut content = self.picks.iter().copied().filter(|&pick| pick != PADDING);
-        Self {
-            picks: content
-                .next()
-                .into_iter()
-                .chain(content.next_back())
-                .collect(),
-            blend: self.blend.clone(),
+        // Picks only rise or only fall, so those at the two ends decide.
+        match self.picks[self.content()] {
+            [first, .., last] => self.taps_of(0..2, &[first, last]).span,
+            _ => self.taps().span,
         }
-        .taps()
-        .span
     }
 
     pub(super) fn taps(&self) -> Taps {
-        let start = self
-            .picks
-            .iter()
-            .position(|&pick| pick != PADDING)
-            .unwrap_or(0);
-        let end = self
-            .picks
-            .iter()
-            .rposition(|&pick| pick != PADDING)
-            .map_or(0, |last| last + 1);
-        let picks = self.picks[start..end].to_vec();
-        let content = start..end;
-        let (width, mut sources, weights, mut closest) = match &self.blend {
-            None => (1, picks.clone(), vec![1.0; picks.len()], picks),
-            Some(Blend {
-                picks: before,
-                len,
-                interpolation,
-            }) => {
-                let width = interpolation.taps(before.len(), *len);
-                let (mut sources, mut weights) =
-                    (vec![0; picks.len() * width], vec![0.0; picks.len() * width]);
-                for ((&at, sources), weights) in picks
-                    .iter()
-                    .zip(sources.chunks_mut(width))
-                    .zip(weights.chunks_mut(width))
-                {
-                    interpolation.weigh(at, before.len(), *len, sources, weights);
-                }
-                sources
-                    .iter_mut()
-                    .for_each(|source| *source = before[*source]);
-                (
-                    width,
-                    sources,
-                    weights,
-                    picks
-                        .iter()
-                        .map(|&at| before[nearest(at, before.len(), *len)])
-                        .collect(),
-                )
-            }
+        let content = self.content();
+        self.taps_of(content.clone(), &self.picks[content])
+    }
+
+    /// The positions that are not padding.
+    fn content(&self) -> Range<usize> {
+        let is_content = |&pick: &usize| pick != PADDING;
+        let first = self.picks.iter().position(is_content);
+        let last = self.picks.iter().rposition(is_content);
+        inclusive_range(first, last)
+    }
+
+    /// The taps of the positions `content`, which have these picks.
+    fn taps_of(&self, content: Range<usize>, picks: &[usize]) -> Taps {
+        let Some(blend) = &self.blend else {
+            let weights = vec![1.0; picks.len()];
+            return Taps::new(content, 1, picks.to_vec(), weights, picks.to_vec());
         };
-        let span = sources
+        let from = blend.picks.len();
+        let to = blend.len;
+        let width = blend.interpolation.taps(from, to);
+        let mut sources = vec![0; picks.len() * width];
+        let mut weights = vec![0.0; picks.len() * width];
+        let per_pick = sources.chunks_mut(width).zip(weights.chunks_mut(width));
+        for (&pick, (sources, weights)) in picks.iter().zip(per_pick) {
+            blend.interpolation.weigh(pick, from, to, sources, weights);
+        }
+        for source in &mut sources {
+            *source = blend.picks[*source];
+        }
+        let nearest_sources = picks
             .iter()
-            .min()
-            .zip(sources.iter().max())
-            .map_or(0..0, |(&first, &last)| first..last + 1);
-        sources
-            .iter_mut()
-            .chain(&mut closest)
-            .for_each(|source| *source -= span.start);
-        let overshoots = self
-            .blend
-            .as_ref()
-            .is_some_and(|blend| blend.interpolation.overshoots());
+            .map(|&pick| blend.picks[nearest(pick, from, to)])
+            .collect();
         Taps {
+            overshoots: blend.interpolation.overshoots(),
+            ..Taps::new(content, width, sources, weights, nearest_sources)
+        }
+    }
+}
+
+/// The range from `first` to `last`, both included, or an empty one if there are none.
+fn inclusive_range(first: Option<usize>, last: Option<usize>) -> Range<usize> {
+    match (first, last) {
+        (Some(first), Some(last)) => first..last + 1,
+        _ => 0..0,
+    }
+}
+
+impl Taps {
+    /// Takes `sources` and `nearest` as positions in the whole source, and finds their span.
+    fn new(
+        content: Range<usize>,
+        width: usize,
+        mut sources: Vec<usize>,
+        weights: Vec<f32>,
+        mut nearest: Vec<usize>,
+    ) -> Self {
+        let lowest = sources.iter().copied().min();
+        let highest = sources.iter().copied().max();
+        let span = inclusive_range(lowest, highest);
+        for positions in [&mut sources, &mut nearest] {
+            for position in positions {
+                *position -= span.start;
+            }
+        }
+        Self {
             content,
             span,
             width,
             sources,
             weights,
-            nearest: closest,
-            overshoots,
+            nearest,
+            overshoots: false,
         }
     }
-}
 
-impl Taps {
-    /// The sources and weights of position `at` of the content.
+    /// The taps of one position, counted from the start of the content.
     #[inline(always)]
-    pub fn of(&self, at: usize) -> (&[usize], &[f32]) {
+    pub fn of(&self, position: usize) -> WeightedSources<'_> {
         (
-            &self.sources[at * self.width..][..self.width],
-            &self.weights[at * self.width..][..self.width],
+            &self.sources[position * self.width..][..self.width],
+            &self.weights[position * self.width..][..self.width],
         )
     }
 
-    /// Whether the content is the span, as it is.
+    /// Whether the content is an unchanged copy of the span.
     pub fn is_copy(&self) -> bool {
         self.width == 1 && self.sources.iter().copied().eq(0..self.span.len())
     }

@@ -4,6 +4,9 @@ use super::axis::Taps;
 use crate::runtime::memory;
 use crate::task::values::Values;
 
+/// Blends of more rows than this are not prefetched.
+const MOST_PREFETCHED_ROWS: usize = 8;
+
 /// Some consecutive rows of an image.
 pub(crate) struct Band {
     pub values: Values,
@@ -19,45 +22,55 @@ impl Band {
     /// The part that these axes read.
     pub(super) fn region(&self, rows: &Taps, columns: &Taps) -> Region<'_> {
         let stored = self.values.stored();
-        let pixel = self.values.channels() * stored.dtype().size();
-        // A pass that is all padding reads nothing, wherever that is.
+        let element_bytes = stored.dtype().size();
+        let pixel_bytes = self.values.channels() * element_bytes;
+        // A pass that is all padding reads nothing, and its empty span may lie outside the band.
         let start = if rows.span.is_empty() {
             0
         } else {
             self.element(rows.span.start, columns.span.start)
         };
         Region {
-            bytes: &stored.bytes()[start * stored.dtype().size()..],
-            stride: stored.shape()[1] * pixel,
-            len: columns.span.len() * pixel,
+            bytes: &stored.bytes()[start * element_bytes..],
+            stride: stored.shape()[1] * pixel_bytes,
+            row_bytes: columns.span.len() * pixel_bytes,
         }
     }
 }
 
-/// Stored bytes, in rows that are `stride` apart.
+/// A rectangle of stored pixels.
 #[derive(Clone, Copy)]
 pub(super) struct Region<'a> {
     bytes: &'a [u8],
+    /// The bytes from the start of one row to the start of the next.
     stride: usize,
-    len: usize,
+    row_bytes: usize,
 }
 
 impl<'a> Region<'a> {
     #[inline(always)]
     pub fn row(&self, row: usize) -> &'a [u8] {
-        &self.bytes[row * self.stride..][..self.len]
+        &self.bytes[row * self.stride..][..self.row_bytes]
     }
 
-    /// Asks for the rows that the result needs after row `y`. The processor cannot foresee the jumps between a crop's rows.
+    /// Asks the processor for the source rows that the result needs after its row `y`.
+    ///
+    /// It fetches consecutive bytes by itself, but cannot foresee the jumps between a crop's rows.
     pub fn prefetch(&self, rows: &Taps, y: usize) {
-        if y + 1 < rows.content.len() && self.len < self.stride && rows.width <= 8 {
-            let held = rows.of(y).0;
-            let held = held[0].min(held[held.len() - 1])..=held[0].max(held[held.len() - 1]);
-            rows.of(y + 1)
-                .0
-                .iter()
-                .filter(|row| !held.contains(row))
-                .for_each(|&row| memory::prefetch(self.row(row)));
+        let is_last = y + 1 >= rows.content.len();
+        let is_cropped = self.row_bytes < self.stride;
+        if is_last || !is_cropped || rows.width > MOST_PREFETCHED_ROWS {
+            return;
+        }
+        let (current, _) = rows.of(y);
+        let (next, _) = rows.of(y + 1);
+        let first = current[0];
+        let last = current[current.len() - 1];
+        let already_read = first.min(last)..=first.max(last);
+        for &row in next {
+            if !already_read.contains(&row) {
+                memory::prefetch(self.row(row));
+            }
         }
     }
 }

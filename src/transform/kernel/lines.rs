@@ -1,29 +1,28 @@
-//! Each channel's normalization, repeated so that a row of any number of channels is one flat loop.
+//! Normalizes rows. Each channel's [`Line`] is repeated in a table, so that a row of any number of
+//! channels is one flat loop.
 
 use crate::runtime::memory::{Slot, TILE};
 use crate::runtime::simd::{LANES, vectorized};
 use crate::task::Line;
 
+/// The fewest elements in a table. Shorter ones would start the loop over them too often.
+const SHORTEST_TABLE: usize = 4 * TILE;
+
+/// The parts of each element's [`Line`], in three tables that hold whole pixels.
 pub(crate) struct Lines {
     channels: usize,
-    /// Each holds whole pixels, and at least [`SHORTEST`] elements.
     shift: Vec<f32>,
     gain: Vec<f32>,
     bias: Vec<f32>,
 }
 
-const SHORTEST: usize = 4 * TILE;
-
 impl Lines {
-    /// For pixels that have these channels.
+    /// Takes one line for each channel of a pixel.
     pub fn new(channels: &[Line]) -> Self {
-        let repeats = SHORTEST.div_ceil(channels.len());
+        let pixels = SHORTEST_TABLE.div_ceil(channels.len());
         let table = |part: fn(&Line) -> f32| {
-            channels
-                .iter()
-                .map(part)
-                .collect::<Vec<_>>()
-                .repeat(repeats)
+            let pixel: Vec<f32> = channels.iter().map(part).collect();
+            pixel.repeat(pixels)
         };
         Self {
             channels: channels.len(),
@@ -33,17 +32,20 @@ impl Lines {
         }
     }
 
-    /// Replaces each value of a row by `then` of the normalized one.
+    /// Normalizes each value of a row, and then passes it through `then`.
     pub fn apply(&self, row: &mut [f32], then: impl Fn(f32) -> f32) {
-        let (shift, gain, bias) = (&self.shift[..], &self.gain[..], &self.bias[..]);
+        let shift = &self.shift[..];
+        let gain = &self.gain[..];
+        let bias = &self.bias[..];
         vectorized!(for run in row.chunks_mut(shift.len()) {
-            for (((value, &shift), &gain), &bias) in run.iter_mut().zip(shift).zip(gain).zip(bias) {
+            let elements = run.iter_mut().zip(shift).zip(gain).zip(bias);
+            for (((value, &shift), &gain), &bias) in elements {
                 *value = then(Line { shift, gain, bias }.at(*value));
             }
         });
     }
 
-    /// Appends to a plane what [`apply`](Self::apply) makes of a row, and leaves anything in the row.
+    /// Appends to a plane what [`apply`](Self::apply) makes of a row. It may overwrite the row.
     pub fn write(
         &self,
         row: &mut [f32],
@@ -51,34 +53,30 @@ impl Lines {
         data: &mut Slot<'_>,
         plane: usize,
     ) {
+        // A slot tells a vector's offset only up to whole tiles, so a tile must be whole pixels.
         if !TILE.is_multiple_of(self.channels) {
             self.apply(row, then);
             return data.push(plane, row);
         }
-        let (shift, gain, bias) = (
-            &self.shift[..SHORTEST],
-            &self.gain[..SHORTEST],
-            &self.bias[..SHORTEST],
-        );
+        let shift = &self.shift[..SHORTEST_TABLE];
+        let gain = &self.gain[..SHORTEST_TABLE];
+        let bias = &self.bias[..SHORTEST_TABLE];
         data.push_changed(
             plane,
             row,
             #[inline(always)]
-            move |at, mut vector| {
-                let (shift, gain, bias) = (
-                    &shift[..SHORTEST][at..],
-                    &gain[..SHORTEST][at..],
-                    &bias[..SHORTEST][at..],
-                );
+            move |offset, mut vector| {
+                // Stating the lengths again lets the compiler drop the bounds checks in the loop.
+                let shift = &shift[..SHORTEST_TABLE][offset..];
+                let gain = &gain[..SHORTEST_TABLE][offset..];
+                let bias = &bias[..SHORTEST_TABLE][offset..];
                 for lane in 0..LANES {
-                    vector[lane] = then(
-                        Line {
-                            shift: shift[lane],
-                            gain: gain[lane],
-                            bias: bias[lane],
-                        }
-                        .at(vector[lane]),
-                    );
+                    let line = Line {
+                        shift: shift[lane],
+                        gain: gain[lane],
+                        bias: bias[lane],
+                    };
+                    vector[lane] = then(line.at(vector[lane]));
                 }
                 vector
             },

@@ -1,58 +1,65 @@
-//! Blending rows, and mending the blends that touched a hole.
+//! Blends rows, which is the vertical half of a pass, and mends the blends that touched a hole.
+//!
+//! A hole is a pixel without data, which has a value that is not finite.
 
 use super::across::SLACK;
-use super::axis::Taps;
+use super::axis::{Taps, WeightedSources};
 use crate::array::{Dtype, blend_into};
 use crate::error::Result;
 use crate::runtime::memory::Row;
 use crate::runtime::simd::vectorized;
 
-/// With negative weights, the pixels left around a hole can sum to nearly nothing, and dividing by that explodes.
+/// The total weight that the pixels around a hole must exceed if some weights are negative. They
+/// can then sum to nearly nothing, and dividing by that would give a huge value.
 const LEAST_WEIGHT: f32 = 0.25;
+/// How many pixels are checked for holes at once.
+const PIXELS_PER_CHECK: usize = 16;
+/// Marks a slot of a [`Window`] that holds no row yet.
+const NO_ROW: usize = usize::MAX;
 
-/// The latest source rows as f32, so that each is widened once. Every row ends in [`SLACK`].
+/// The latest source rows as f32, so that each is converted once. Every row ends in [`SLACK`].
 pub(super) struct Window {
+    /// One row for each slot, each as long as `blended`.
     rows: Row,
-    /// Row `n` is kept in place `n % held.len()`, and the rows of one blend never share a place.
+    /// The source row in each slot. There are so many slots that the rows of one blend never share
+    /// one, and their number is a power of two.
     held: Vec<usize>,
+    /// The elements in a row, without the slack.
     len: usize,
     blended: Row,
 }
 
 impl Window {
+    /// A window for rows of `len` elements, which `rows` will blend.
     pub fn new(rows: &Taps, len: usize) -> Result<Self> {
         let reach = |sources: &[usize]| sources[0].abs_diff(sources[sources.len() - 1]) + 1;
-        let places = rows
-            .sources
-            .chunks(rows.width)
-            .map(reach)
-            .max()
-            .unwrap_or(1)
-            .next_power_of_two();
+        let longest_reach = rows.sources.chunks(rows.width).map(reach).max();
+        let slots = longest_reach.unwrap_or(1).next_power_of_two();
         let stride = len.next_multiple_of(SLACK) + SLACK;
         Ok(Self {
-            rows: Row::zeroed(places * stride)?,
-            held: vec![usize::MAX; places],
+            rows: Row::zeroed(slots * stride)?,
+            held: vec![NO_ROW; slots],
             len,
             blended: Row::zeroed(stride)?,
         })
     }
 
+    /// Calls `read` for each of `rows` that the window does not hold yet.
     pub fn load(&mut self, rows: &[usize], read: impl Fn(usize, &mut [f32])) {
+        let stride = self.blended.len();
         for &row in rows {
-            let place = row & (self.held.len() - 1);
-            if std::mem::replace(&mut self.held[place], row) != row {
-                read(
-                    row,
-                    &mut self.rows[place * self.blended.len()..][..self.len],
-                );
+            let slot = slot_of(row, self.held.len());
+            if self.held[slot] != row {
+                self.held[slot] = row;
+                read(row, &mut self.rows[slot * stride..][..self.len]);
             }
         }
     }
 
     #[inline(always)]
     fn row(&self, row: usize) -> &[f32] {
-        &self.rows[(row & (self.held.len() - 1)) * self.blended.len()..][..self.blended.len()]
+        let stride = self.blended.len();
+        &self.rows[slot_of(row, self.held.len()) * stride..][..stride]
     }
 
     /// The weighted sum of two rows as they are stored, which saves loading them.
@@ -62,29 +69,40 @@ impl Window {
     }
 
     /// The weighted sum of rows that are loaded.
-    pub fn blend(&mut self, (rows, weights): (&[usize], &[f32])) -> &[f32] {
+    pub fn blend(&mut self, (rows, weights): WeightedSources<'_>) -> &[f32] {
         if let [row] = *rows {
             return self.row(row);
         }
-        let (stride, mask, out) = (
-            self.blended.len(),
-            self.held.len() - 1,
-            &mut self.blended[..],
-        );
-        let row = |tap: usize| &self.rows[(rows[tap] & mask) * stride..][..stride];
-        let (first, second, upper, lower) = (row(0), row(1), weights[0], weights[1]);
+        let stride = self.blended.len();
+        let slots = self.held.len();
+        let out = &mut self.blended[..];
+        let row_of_tap = |tap: usize| &self.rows[slot_of(rows[tap], slots) * stride..][..stride];
+
+        let first = row_of_tap(0);
+        let second = row_of_tap(1);
+        let first_weight = weights[0];
+        let second_weight = weights[1];
         vectorized!([out] for ((out, first), second) in out.iter_mut().zip(first).zip(second) {
-            *out = first * upper + second * lower;
+            *out = first * first_weight + second * second_weight;
         });
-        for (next, &weight) in (2..rows.len()).map(row).zip(&weights[2..]) {
-            vectorized!([out] out.iter_mut().zip(next).for_each(|(out, next)| *out += next * weight));
+        for (next, &weight) in (2..rows.len()).map(row_of_tap).zip(&weights[2..]) {
+            vectorized!([out] for (out, next) in out.iter_mut().zip(next) {
+                *out += next * weight;
+            });
         }
         &self.blended
     }
 }
 
+/// `row % slots` without a division, given that `slots` is a power of two.
+#[inline(always)]
+fn slot_of(row: usize, slots: usize) -> usize {
+    row & (slots - 1)
+}
+
 #[inline(always)]
 fn all_finite(values: &[f32]) -> bool {
+    // A loop without an early exit can be vectorized.
     let mut all = true;
     for value in values {
         all &= value.abs() <= f32::MAX;
@@ -96,7 +114,9 @@ pub(super) fn has_holes(row: &[f32]) -> bool {
     !vectorized!(all_finite(row))
 }
 
-/// Blends again, without the holes, each pixel of row `y` that a hole has made NaN.
+/// Blends each pixel of row `y` that a hole has spoiled again, this time without the holes.
+///
+/// A pixel whose nearest source is a hole stays one, so holes neither grow nor shrink.
 pub(super) fn mend_holes(
     window: &Window,
     (rows, y): (&Taps, usize),
@@ -104,49 +124,59 @@ pub(super) fn mend_holes(
     channels: usize,
     out: &mut [f32],
 ) {
-    const RUN: usize = 16;
-    let least = if rows.overshoots || columns.overshoots {
+    let least_weight = if rows.overshoots || columns.overshoots {
         LEAST_WEIGHT
     } else {
         0.0
     };
     let nearest_row = window.row(rows.nearest[y]);
-    vectorized!(channels => for (run, out) in out.chunks_mut(RUN * channels).enumerate() {
-        if out.len() == RUN * channels && all_finite(&out[..RUN * channels]) {
-            continue;
-        }
-        for (x, out) in (run * RUN..).zip(out.chunks_exact_mut(channels)).filter(|(_, out)| !all_finite(out)) {
-            let nearest = &nearest_row[columns.nearest[x] * channels..][..channels];
-            if !all_finite(nearest) {
-                out.fill(f32::NAN);
+    vectorized!(channels => {
+        let run_len = PIXELS_PER_CHECK * channels;
+        for (index, run) in out.chunks_mut(run_len).enumerate() {
+            // Slicing to a length that the compiler knows lets it unroll the check.
+            if run.len() == run_len && all_finite(&run[..run_len]) {
                 continue;
             }
-            let total = sum_valid(window, rows.of(y), columns.of(x), out);
-            out.iter_mut().zip(nearest).for_each(|(out, &nearest)| *out = if total > least { *out / total } else { nearest });
+            for (x, pixel) in (index * PIXELS_PER_CHECK..).zip(run.chunks_exact_mut(channels)) {
+                if all_finite(pixel) {
+                    continue;
+                }
+                let nearest = &nearest_row[columns.nearest[x] * channels..][..channels];
+                if !all_finite(nearest) {
+                    pixel.fill(f32::NAN);
+                    continue;
+                }
+                let weight = sum_without_holes(window, rows.of(y), columns.of(x), pixel);
+                for (value, &nearest) in pixel.iter_mut().zip(nearest) {
+                    *value = if weight > least_weight { *value / weight } else { nearest };
+                }
+            }
         }
     });
 }
 
 /// Writes the weighted sum of the pixels that have data, and returns the sum of their weights.
 #[inline(always)]
-fn sum_valid(
+fn sum_without_holes(
     window: &Window,
-    rows: (&[usize], &[f32]),
-    columns: (&[usize], &[f32]),
+    (rows, row_weights): WeightedSources<'_>,
+    (columns, column_weights): WeightedSources<'_>,
     out: &mut [f32],
 ) -> f32 {
-    let mut total = 0.0;
+    let channels = out.len();
+    let mut total_weight = 0.0;
     out.fill(0.0);
-    for (&row, &down) in rows.0.iter().zip(rows.1) {
-        for (&column, &across) in columns.0.iter().zip(columns.1) {
-            let pixel = &window.row(row)[column * out.len()..][..out.len()];
+    for (&row, &row_weight) in rows.iter().zip(row_weights) {
+        for (&column, &column_weight) in columns.iter().zip(column_weights) {
+            let pixel = &window.row(row)[column * channels..][..channels];
             if all_finite(pixel) {
-                total += down * across;
-                out.iter_mut()
-                    .zip(pixel)
-                    .for_each(|(out, value)| *out += down * across * value);
+                let weight = row_weight * column_weight;
+                total_weight += weight;
+                for (sum, value) in out.iter_mut().zip(pixel) {
+                    *sum += weight * value;
+                }
             }
         }
     }
-    total
+    total_weight
 }
