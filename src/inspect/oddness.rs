@@ -26,7 +26,7 @@ pub(super) fn features(summary: &Summary) -> Vec<f32> {
         }
     }
     for channel in summary.moments.iter().take(SHOWN_CHANNELS) {
-        let deviation = (channel.spread / channel.count as f64).sqrt();
+        let deviation = channel.std();
         features.extend([channel.mean as f32, deviation as f32]);
     }
     features

@@ -102,13 +102,7 @@ impl TaskStatistics {
         let of_channel = |(channel, &count): (usize, &u64)| {
             let [min, max, mean, std] = [&self.min, &self.max, &self.mean, &self.std]
                 .map(|list| list.get(channel).copied());
-            Some(Moments {
-                count,
-                min: min?,
-                max: max?,
-                mean: mean?,
-                spread: std?.powi(2) * count as f64,
-            })
+            Some(Moments::from_figures(count, min?, max?, mean?, std?))
         };
         let moments: Vec<_> = self
             .count
@@ -179,7 +173,7 @@ impl TaskStatistics {
             min: list(|channel| channel.min),
             max: list(|channel| channel.max),
             mean: list(|channel| channel.mean),
-            std: list(|channel| (channel.spread / channel.count as f64).sqrt()),
+            std: list(Moments::std),
             class_counts: class_counts.to_vec(),
             ignored: *ignored,
         }

@@ -3,6 +3,7 @@
 mod document;
 mod moments;
 pub(crate) mod records;
+mod scan;
 mod summary;
 
 pub use document::{Statistics, TaskStatistics};

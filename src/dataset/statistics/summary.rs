@@ -1,6 +1,7 @@
 //! The statistics of one file, which merge into those of many.
 
 use super::moments::Moments;
+use super::scan::moments_of_channels;
 use crate::array::Dtype;
 use crate::error::Result;
 use crate::task::Representation;
@@ -39,7 +40,7 @@ impl Summary {
             summary.size = values.size()?.map(|side| side as u64);
         }
         match task.classes().map(|classes| classes.len()) {
-            None => summary.moments = Moments::of_channels(values),
+            None => summary.moments = moments_of_channels(values),
             Some(classes) if values.stored().dtype() == Dtype::U8 => {
                 count(values.stored().bytes(), classes, &mut summary.counts)
             }
