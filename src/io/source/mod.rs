@@ -1,7 +1,5 @@
 //! The bytes of files, from a folder or an object store. Nothing here knows what they hold.
 
-#[cfg(feature = "s3")]
-mod downloads;
 mod folder;
 mod open_file;
 #[cfg(feature = "s3")]
@@ -40,9 +38,11 @@ pub(crate) trait Source: Send + Sync {
     /// The path or URL of a file, for messages.
     fn locate(&self, path: &str) -> String;
 
-    /// Shows `visit` every file below `folder` that is not litter, or what is wrong with it. An absent folder is empty.
+    /// Shows `visit` every file below `folder`, or what is wrong with it. Hidden files are left
+    /// out, and a folder that is not there is empty.
     fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()>;
 
+    /// The whole file, unless it is larger than `bound`.
     fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes>;
 
     /// Exactly these bytes. A file that ends before them is corrupt.
@@ -70,23 +70,20 @@ pub(crate) struct Remote {
     pub cache: Option<(PathBuf, u64)>,
 }
 
+/// Opens a folder, or an address such as `s3://bucket/prefix`.
+#[cfg_attr(not(feature = "s3"), allow(unused_variables))]
 pub(crate) fn open(root: &Path, remote: &Remote) -> Result<Arc<dyn Source>> {
-    match root.to_str().and_then(|root| root.split_once("://")) {
-        None => Ok(Arc::new(folder::Folder::open(root)?)),
-        #[cfg(feature = "s3")]
-        Some((scheme, place)) if scheme.eq_ignore_ascii_case("s3") => {
-            Ok(Arc::new(s3::Bucket::open(place, remote)?))
-        }
-        Some((scheme, _)) => {
-            let _ = remote;
-            Err(Error::new(
-                ErrorKind::Unsupported,
-                format!("this build cannot read {scheme}:// addresses"),
-            )
-            .in_file(root.display())
-            .with_help("use a folder, or s3:// in a build with `--features s3`"))
-        }
+    let Some((scheme, place)) = root.to_str().and_then(|root| root.split_once("://")) else {
+        return Ok(Arc::new(folder::Folder::open(root)?));
+    };
+    #[cfg(feature = "s3")]
+    if scheme.eq_ignore_ascii_case("s3") {
+        return Ok(Arc::new(s3::Bucket::open(place, remote)?));
     }
+    let cause = format!("this build cannot read {scheme}:// addresses");
+    Err(Error::new(ErrorKind::Unsupported, cause)
+        .in_file(root.display())
+        .with_help("use a folder, or s3:// in a build with `--features s3`"))
 }
 
 /// A file that may not be there.
@@ -103,10 +100,9 @@ pub(crate) fn below_root(path: &str) -> Result<String> {
         .split(['/', '\\'])
         .filter(|part| !matches!(*part, "" | "."))
         .collect();
-    if path.starts_with(['/', '\\'])
-        || parts.contains(&"..")
-        || parts.first().is_none_or(|first| first.ends_with(':'))
-    {
+    let has_drive = parts.first().is_some_and(|first| first.ends_with(':'));
+    let is_absolute = path.starts_with(['/', '\\']) || has_drive;
+    if is_absolute || parts.is_empty() || parts.contains(&"..") {
         return Err(
             Error::config(format!("{path:?} is not a path below the dataset's root"))
                 .with_help("write it relative to the root, and link to files that lie elsewhere"),
@@ -115,7 +111,7 @@ pub(crate) fn below_root(path: &str) -> Result<String> {
     Ok(parts.join("/"))
 }
 
-/// What file managers and archivers leave behind.
+/// Whether a name is hidden, or is one that file managers and archivers leave behind.
 fn is_litter(name: &str) -> bool {
     name.starts_with('.') || name == "__MACOSX" || name.eq_ignore_ascii_case("Thumbs.db")
 }

@@ -14,6 +14,7 @@ use candle_multitask::{MultiTaskReader, ReaderBuilder};
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::ObjectStoreExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::path::Path as Key;
 
 const BUCKET: &str = "datasets";
 
@@ -25,40 +26,35 @@ pub fn server() -> SocketAddr {
 
 /// With an endpoint and keys, the client never looks for either anywhere else.
 fn settings(address: SocketAddr) -> [(&'static str, String); 5] {
-    let fixed = |name, value: &str| (name, value.to_owned());
     [
         ("aws_endpoint", format!("http://{address}")),
-        fixed("aws_access_key_id", "tester"),
-        fixed("aws_secret_access_key", "only-for-tests"),
-        fixed("aws_region", "us-east-1"),
-        fixed("aws_allow_http", "true"),
+        ("aws_access_key_id", "tester".to_owned()),
+        ("aws_secret_access_key", "only-for-tests".to_owned()),
+        ("aws_region", "us-east-1".to_owned()),
+        ("aws_allow_http", "true".to_owned()),
     ]
 }
 
 pub fn builder(address: SocketAddr, prefix: &str) -> ReaderBuilder {
-    let builder = MultiTaskReader::builder(format!("s3://{BUCKET}/{prefix}"))
+    let mut builder = MultiTaskReader::builder(format!("s3://{BUCKET}/{prefix}"))
         .manifest()
         .no_cache();
-    settings(address)
-        .into_iter()
-        .fold(builder, |builder, (key, value)| {
-            builder.storage_option(key, value)
-        })
+    for (key, value) in settings(address) {
+        builder = builder.storage_option(key, value);
+    }
+    builder
 }
 
 fn with_store<T>(work: impl AsyncFnOnce(AmazonS3) -> object_store::Result<T>) -> T {
-    let store = settings(server())
-        .into_iter()
-        .fold(AmazonS3Builder::new(), |store, (key, value)| {
-            store.with_config(key.parse().unwrap(), value)
-        });
+    let mut builder = AmazonS3Builder::new().with_bucket_name(BUCKET);
+    for (key, value) in settings(server()) {
+        builder = builder.with_config(key.parse().unwrap(), value);
+    }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .unwrap();
-    runtime
-        .block_on(work(store.with_bucket_name(BUCKET).build().unwrap()))
-        .unwrap()
+    runtime.block_on(work(builder.build().unwrap())).unwrap()
 }
 
 pub fn upload(folder: &Path, prefix: &str) {
@@ -68,20 +64,15 @@ pub fn upload(folder: &Path, prefix: &str) {
         .filter(|path| path.is_file());
     with_store(async |store| {
         let put = async |path: std::path::PathBuf| {
-            let key = object_store::path::Path::parse(format!(
-                "{prefix}/{}",
-                path.strip_prefix(folder).unwrap().display()
-            ))?;
+            let relative = path.strip_prefix(folder).unwrap();
+            let key = Key::parse(format!("{prefix}/{}", relative.display()))?;
             store
                 .put(&key, std::fs::read(&path).unwrap().into())
-                .await
-                .map(drop)
+                .await?;
+            Ok(())
         };
-        futures_util::stream::iter(files)
-            .map(put)
-            .buffer_unordered(8)
-            .try_collect::<()>()
-            .await
+        let uploads = futures_util::stream::iter(files).map(put);
+        uploads.buffer_unordered(8).try_collect::<()>().await
     });
 }
 
@@ -97,46 +88,54 @@ pub struct Proxy {
     pub is_down: AtomicBool,
 }
 
+#[derive(Clone, Copy)]
+enum Direction {
+    Requests { delay: Duration },
+    Responses,
+}
+
 impl Proxy {
     pub fn start(delay: Duration) -> (Arc<Self>, SocketAddr) {
-        let (proxy, listener) = (
-            Arc::new(Self::default()),
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-        );
-        let (address, shared) = (listener.local_addr().unwrap(), proxy.clone());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let proxy = Arc::new(Self::default());
+        let shared = proxy.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let upstream = TcpStream::connect(server()).unwrap();
-                for (from, to, delay) in [
-                    (&client, &upstream, Some(delay)),
-                    (&upstream, &client, None),
-                ] {
-                    let (proxy, from, to) = (
-                        shared.clone(),
-                        from.try_clone().unwrap(),
-                        to.try_clone().unwrap(),
-                    );
-                    thread::spawn(move || proxy.pump(from, to, delay));
-                }
+                shared.start_forwarding(&client, &upstream, Direction::Requests { delay });
+                shared.start_forwarding(&upstream, &client, Direction::Responses);
             }
         });
         (proxy, address)
     }
 
-    /// Requests have a `delay`, and each arrives in one piece as it has no body.
-    fn pump(&self, mut from: TcpStream, mut to: TcpStream, delay: Option<Duration>) {
-        let (mut buffer, _) = (vec![0; 1 << 18], to.set_nodelay(true));
+    fn start_forwarding(self: &Arc<Self>, from: &TcpStream, to: &TcpStream, direction: Direction) {
+        let proxy = self.clone();
+        let from = from.try_clone().unwrap();
+        let to = to.try_clone().unwrap();
+        thread::spawn(move || proxy.forward(from, to, direction));
+    }
+
+    fn forward(&self, mut from: TcpStream, mut to: TcpStream, direction: Direction) {
+        let _ = to.set_nodelay(true);
+        let mut buffer = vec![0; 1 << 18];
         while let Ok(len @ 1..) = from.read(&mut buffer) {
-            if let Some(delay) = delay {
-                self.requests.fetch_add(1, SeqCst);
-                thread::sleep(delay);
-            } else {
-                self.downloaded.fetch_add(len, SeqCst);
+            match direction {
+                // A request has no body, so each arrives in one piece.
+                Direction::Requests { delay } => {
+                    self.requests.fetch_add(1, SeqCst);
+                    thread::sleep(delay);
+                }
+                Direction::Responses => {
+                    self.downloaded.fetch_add(len, SeqCst);
+                }
             }
             if self.is_down.load(SeqCst) || to.write_all(&buffer[..len]).is_err() {
                 break;
             }
         }
-        let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+        let _ = from.shutdown(Shutdown::Both);
+        let _ = to.shutdown(Shutdown::Both);
     }
 }

@@ -1,0 +1,241 @@
+//! A prefix in an S3 bucket, read through blocking calls.
+
+mod background;
+mod client;
+mod downloads;
+mod errors;
+
+use std::ops::Range;
+use std::sync::mpsc;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
+use object_store::aws::AmazonS3;
+use object_store::path::Path;
+use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt};
+
+use self::client::Client;
+use self::downloads::Downloads;
+use self::errors::{CHECK_SETTINGS, explain};
+use super::{File, Remote, Source, cut_short, is_litter};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Bound;
+use crate::runtime::digest::Digest;
+use crate::runtime::memory::Scratch;
+
+/// Ranges are cached in aligned blocks, since no two random crops ask for the same range.
+const BLOCK_BYTES: u64 = 1 << 20;
+
+/// The number of the block that stands for a whole object in the cache.
+const WHOLE_OBJECT: u64 = u64::MAX;
+
+pub(super) struct Bucket {
+    store: AmazonS3,
+    url: String,
+    /// Empty, or with a `/` at its end.
+    prefix: String,
+    identity: String,
+    downloads: Option<Downloads>,
+}
+
+impl Bucket {
+    /// Opens `bucket/prefix`.
+    pub fn open(place: &str, remote: &Remote) -> Result<Self> {
+        let place = place.trim_end_matches('/');
+        let url = format!("s3://{place}");
+        let (bucket, prefix) = match place.split_once('/') {
+            Some((bucket, prefix)) => (bucket, format!("{prefix}/")),
+            None => (place, String::new()),
+        };
+        let client =
+            Client::connect(bucket, &remote.options).map_err(|error| error.in_file(&url))?;
+        let cache = remote.cache.as_ref();
+        Ok(Self {
+            store: client.store,
+            identity: format!("{} {url}", client.endpoint),
+            url,
+            prefix,
+            downloads: cache.map(|(folder, limit)| Downloads::open(folder, *limit)),
+        })
+    }
+
+    fn key(&self, path: &str) -> Result<Path> {
+        Path::parse(format!("{}{path}", self.prefix)).map_err(Error::config_from)
+    }
+
+    /// Sends a request about one object, and waits for the answer.
+    fn request<T, F>(&self, path: &str, send: impl FnOnce(AmazonS3, Path) -> F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        self.key(path)
+            .and_then(|key| background::wait_for(send(self.store.clone(), key)))
+            .map_err(|error| error.in_file(self.locate(path)))
+    }
+
+    fn download_whole(&self, path: &str, bound: Bound) -> Result<Bytes> {
+        self.request(path, |store, key| async move {
+            let response = store.get(&key).await.map_err(explain)?;
+            let len = bound.admit(response.meta.size, "the object")?;
+            receive(response, Scratch::new(len)?).await
+        })
+    }
+
+    /// The bytes of `range`, or as many of them as the object has.
+    fn download_range(&self, path: &str, range: Range<u64>) -> Result<Bytes> {
+        let buffer = Scratch::new((range.end - range.start) as usize)?;
+        let options = GetOptions::new().with_range(Some(range));
+        self.request(path, |store, key| async move {
+            match store.get_opts(&key, options).await {
+                Ok(response) => receive(response, buffer).await,
+                Err(error) if errors::is_past_the_end(&error) => Ok(Bytes::new()),
+                Err(error) => Err(explain(error)),
+            }
+        })
+    }
+
+    /// As [`download_range`](Self::download_range), from the cached blocks that cover `range`.
+    fn range_from_blocks(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
+        let mut buffer = Scratch::new((range.end - range.start) as usize)?;
+        let mut filled = 0;
+        for block in range.start / BLOCK_BYTES..range.end.div_ceil(BLOCK_BYTES) {
+            let block_start = block * BLOCK_BYTES;
+            let download =
+                || self.download_range(file.path, block_start..block_start + BLOCK_BYTES);
+            let bytes = self.cached(file, block, download)?;
+
+            let start = range.start.saturating_sub(block_start) as usize;
+            let end = (range.end - block_start).min(BLOCK_BYTES) as usize;
+            let Some(part) = bytes.get(start..end) else {
+                break;
+            };
+            buffer[filled..filled + part.len()].copy_from_slice(part);
+            filled += part.len();
+        }
+        Ok(buffer.freeze().slice(..filled))
+    }
+
+    /// Looks in the cache first. A file without a stamp is not cached, as it might go stale.
+    fn cached(
+        &self,
+        file: File<'_>,
+        block: u64,
+        download: impl FnOnce() -> Result<Bytes>,
+    ) -> Result<Bytes> {
+        let (Some(downloads), Some(stamp)) = (&self.downloads, file.stamp) else {
+            return download();
+        };
+        let key = Digest::default()
+            .text(&self.identity)
+            .text(file.path)
+            .numbers([stamp, block]);
+        downloads.get(&key, download)
+    }
+
+    fn list_objects(&self, folder: &str, mut visit: impl FnMut(&ObjectMeta)) -> Result<()> {
+        let mut listing = self.store.list(Some(&self.key(folder)?));
+        let (sender, receiver) = mpsc::channel();
+        background::start(async move {
+            while let Some(object) = listing.next().await {
+                if sender.send(Some(object)).is_err() {
+                    return;
+                }
+            }
+            // The end is announced, so that a listing that broke off is not taken for a shorter
+            // dataset.
+            let _ = sender.send(None);
+        })?;
+        for message in receiver {
+            match message {
+                Some(object) => visit(&object.map_err(explain)?),
+                None => return Ok(()),
+            }
+        }
+        Err(Error::new(ErrorKind::Io, "the listing broke off").with_help(CHECK_SETTINGS))
+    }
+}
+
+impl Source for Bucket {
+    fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn locate(&self, path: &str) -> String {
+        format!("{}/{path}", self.url)
+    }
+
+    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()> {
+        let listed = self.list_objects(folder, |object| {
+            if let Some(path) = object.location.as_ref().strip_prefix(&self.prefix)
+                && let Some(below_folder) = path.strip_prefix(folder)
+                && !below_folder.split('/').any(is_litter)
+            {
+                visit(Ok(File {
+                    path,
+                    stamp: Some(stamp_of(object)),
+                }));
+            }
+        });
+        listed.map_err(|error| error.in_file(self.locate(folder)))
+    }
+
+    fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes> {
+        self.cached(file, WHOLE_OBJECT, || self.download_whole(file.path, bound))
+    }
+
+    fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
+        if range.is_empty() {
+            return Ok(Bytes::new());
+        }
+        let bytes = match self.downloads {
+            Some(_) => self.range_from_blocks(file, range.clone())?,
+            None => self.download_range(file.path, range.clone())?,
+        };
+        if bytes.len() as u64 != range.end - range.start {
+            return Err(cut_short(range.end).in_file(self.locate(file.path)));
+        }
+        Ok(bytes)
+    }
+
+    fn stamp(&self, path: &str) -> Result<u64> {
+        self.request(path, |store, key| async move {
+            let object = store.head(&key).await.map_err(explain)?;
+            Ok(stamp_of(&object))
+        })
+    }
+
+    fn is_local(&self) -> bool {
+        false
+    }
+}
+
+/// The body of a response, which must fit `buffer`.
+async fn receive(response: GetResult, mut buffer: Scratch) -> Result<Bytes> {
+    let mut chunks = response.into_stream();
+    let mut filled = 0;
+    while let Some(chunk) = chunks.try_next().await.map_err(explain)? {
+        let Some(room) = buffer.get_mut(filled..filled + chunk.len()) else {
+            return Err(Error::new(
+                ErrorKind::Io,
+                "the server sent more than it announced",
+            ));
+        };
+        room.copy_from_slice(&chunk);
+        filled += chunk.len();
+    }
+    Ok(buffer.freeze().slice(..filled))
+}
+
+fn stamp_of(object: &ObjectMeta) -> u64 {
+    let tag = object
+        .e_tag
+        .as_deref()
+        .unwrap_or_default()
+        .trim_matches('"');
+    let modified = object.last_modified.timestamp() as u64;
+    Digest::default()
+        .text(tag)
+        .numbers([object.size, modified])
+        .finish()
+}
