@@ -4,6 +4,7 @@ use std::alloc::{Layout, alloc, dealloc};
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
+use std::slice;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use super::pages;
@@ -11,10 +12,13 @@ use super::scratch::out_of_memory;
 use super::stores::{self, Change};
 use crate::error::Result;
 
+// The states of a slot.
 const EMPTY: u8 = 0;
 const CLAIMED: u8 = 1;
 const WRITTEN: u8 = 2;
-/// A buffer this large will have left the cache before anyone reads it.
+
+/// A buffer this large will have left the cache before anyone reads it, so it is written with
+/// streaming stores.
 const STREAMED_BYTES: usize = 1 << 20;
 
 /// Equal slots in one allocation, which ends as a `Vec` without a copy.
@@ -40,34 +44,31 @@ impl Slots {
         // SAFETY: the layout's size is not zero.
         let start = NonNull::new(unsafe { alloc(layout) }).ok_or_else(|| out_of_memory(bytes))?;
         // SAFETY: this is the allocation just made, seen as uninitialized bytes.
-        pages::prefer_huge(unsafe { std::slice::from_raw_parts_mut(start.as_ptr().cast(), bytes) });
+        let memory = unsafe { slice::from_raw_parts_mut(start.as_ptr().cast(), bytes) };
+        pages::prefer_huge(memory);
+        let states = (0..count).map(|_| AtomicU8::new(EMPTY)).collect();
         Ok(Self {
             start,
             layout,
             slot_bytes,
-            states: (0..count).map(|_| AtomicU8::new(EMPTY)).collect(),
+            states,
         })
     }
 
     /// Starts to write slot `index` anew, as `planes` equal parts that each fill from their start.
     pub fn claim(&self, index: usize, planes: usize) -> Slot<'_> {
-        let state = &self.states[index];
         assert!(self.slot_bytes.is_multiple_of(planes));
-        assert_ne!(
-            state.swap(CLAIMED, Ordering::Acquire),
-            CLAIMED,
-            "a slot has one writer at a time"
-        );
-        // SAFETY: `index` is in range, so the slot lies in the allocation, and the swap made it ours alone.
+        let state = &self.states[index];
+        let previous = state.swap(CLAIMED, Ordering::Acquire);
+        assert_ne!(previous, CLAIMED, "a slot has one writer at a time");
+        // SAFETY: `index` is in range, so the slot lies in the allocation, and the swap has made it
+        // ours alone.
         let memory = unsafe {
-            std::slice::from_raw_parts_mut(
-                self.start.as_ptr().add(index * self.slot_bytes).cast(),
-                self.slot_bytes,
-            )
+            let start = self.start.as_ptr().add(index * self.slot_bytes);
+            slice::from_raw_parts_mut(start.cast(), self.slot_bytes)
         };
-        let unwritten = memory.chunks_exact_mut(self.slot_bytes / planes).collect();
         Slot {
-            unwritten,
+            unwritten: memory.chunks_exact_mut(self.slot_bytes / planes).collect(),
             state,
             streamed: self.layout.size() >= STREAMED_BYTES,
             on_one_thread: PhantomData,
@@ -76,18 +77,18 @@ impl Slots {
 
     /// All slots in order. Every one must have been written.
     pub fn into_vec<T: bytemuck::Pod>(self) -> Vec<T> {
-        assert!(size_of::<T>() == self.layout.align() && align_of::<T>() == self.layout.align());
-        assert!(
-            self.states
-                .iter()
-                .all(|state| state.load(Ordering::Acquire) == WRITTEN)
-        );
-        let mut this = ManuallyDrop::new(self);
-        drop(std::mem::take(&mut this.states));
-        let len = this.layout.size() / size_of::<T>();
-        // SAFETY: the global allocator gave this memory with the layout of `len` values of `T`; every byte is
-        // written, as `Slot::drop` sees to; any bytes are a valid `Pod`; and `self` will not free it.
-        unsafe { Vec::from_raw_parts(this.start.as_ptr().cast(), len, len) }
+        assert_eq!(size_of::<T>(), self.layout.align());
+        assert_eq!(align_of::<T>(), self.layout.align());
+        for state in &self.states {
+            assert_eq!(state.load(Ordering::Acquire), WRITTEN);
+        }
+        let mut slots = ManuallyDrop::new(self);
+        drop(std::mem::take(&mut slots.states));
+        let len = slots.layout.size() / size_of::<T>();
+        // SAFETY: the global allocator gave this memory with the layout of `len` values of `T`.
+        // `Slot::drop` has seen to it that every byte is written, and any bytes are a valid `Pod`.
+        // `slots` is never dropped, so only the `Vec` frees the memory.
+        unsafe { Vec::from_raw_parts(slots.start.as_ptr().cast(), len, len) }
     }
 }
 
@@ -100,54 +101,78 @@ impl Drop for Slots {
 
 /// One sample's part of a batch. Whatever is not written becomes zero.
 pub(crate) struct Slot<'a> {
+    /// The rest of each plane. Bytes leave it only once they are written, so that `drop` zeroes
+    /// those of a write that panicked.
     unwritten: Vec<&'a mut [MaybeUninit<u8>]>,
     state: &'a AtomicU8,
     streamed: bool,
-    /// Streamed writes must be settled by the thread that made them.
+    /// Streaming stores must be completed by the thread that made them.
     on_one_thread: PhantomData<*mut ()>,
 }
 
 impl Slot<'_> {
     /// Appends to a plane.
     pub fn push<T: bytemuck::Pod>(&mut self, plane: usize, values: &[T]) {
-        let bytes = bytemuck::cast_slice(values);
-        let to = self.unwritten[plane]
-            .split_off_mut(..bytes.len())
-            .expect("rows fit their slot");
+        let bytes: &[u8] = bytemuck::cast_slice(values);
+        let to = &mut self.unwritten[plane][..bytes.len()];
         if self.streamed {
-            // SAFETY: `to` has left `unwritten`, so nothing touches it until `drop` has settled and released the slot.
+            // SAFETY: `to` leaves `unwritten` below, so nothing touches it before `drop` fences.
             unsafe { stores::stream(bytes, to) }
         } else {
             stores::copy(bytes, to);
         }
+        self.mark_written(plane, bytes.len());
     }
 
     /// Appends what `change` makes of `values`.
     ///
-    /// Its arithmetic then takes no time of its own, since the processor is waiting for memory anyway.
+    /// Its arithmetic takes no time of its own here, since the processor is waiting for memory.
     #[inline]
     pub fn push_changed(&mut self, plane: usize, values: &[f32], change: impl Change) {
-        let to = self.unwritten[plane]
-            .split_off_mut(..size_of_val(values))
-            .expect("rows fit their slot");
-        // SAFETY: as in `push`.
+        let len = size_of_val(values);
+        let to = &mut self.unwritten[plane][..len];
+        // After a panic in `change`, the slot may still be pushed to, at these same bytes.
+        let fence_on_panic = FenceOnDrop;
+        // SAFETY: `to` leaves `unwritten` below, so nothing touches it before `drop` fences. If
+        // `change` panics instead, `fence_on_panic` fences.
         unsafe { stores::write_changed(values, to, self.streamed, change) }
+        std::mem::forget(fence_on_panic);
+        self.mark_written(plane, len);
+    }
+
+    #[inline]
+    fn mark_written(&mut self, plane: usize, len: usize) {
+        let rest = std::mem::take(&mut self.unwritten[plane]);
+        self.unwritten[plane] = &mut rest[len..];
     }
 }
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        self.unwritten
-            .iter_mut()
-            .for_each(|rest| rest.fill(MaybeUninit::new(0)));
-        stores::settle();
+        stores::fence();
+        for rest in &mut self.unwritten {
+            rest.fill(MaybeUninit::new(0));
+        }
         self.state.store(WRITTEN, Ordering::Release);
+    }
+}
+
+struct FenceOnDrop;
+
+impl Drop for FenceOnDrop {
+    fn drop(&mut self) {
+        stores::fence();
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
     use super::*;
+    use crate::runtime::memory::TILE;
+    use crate::runtime::simd::{LANES, on_every_level};
 
     #[test]
     fn planes_fill_in_order_and_the_rest_is_zero() {
@@ -160,23 +185,22 @@ mod tests {
         assert_eq!(slots.into_vec::<u32>(), [1, 2, 3, 0, 5, 6, 7, 0]);
     }
 
+    fn add_position(position: usize, vector: [f32; LANES]) -> [f32; LANES] {
+        std::array::from_fn(|lane| vector[lane] + (100 * ((position + lane) % TILE)) as f32)
+    }
+
     #[test]
-    fn changed_rows_of_any_alignment_know_their_places() {
-        use crate::runtime::memory::TILE;
+    fn changed_rows_of_any_alignment_know_their_positions() {
         for (width, rows) in [(1, 9), (7, 9), (61, 9), (61, 5000)] {
-            crate::runtime::simd::on_every_level(|| {
-                let (slots, row): (_, Vec<f32>) = (
-                    Slots::new(1, width * rows, 4).unwrap(),
-                    (0..width).map(|x| x as f32).collect(),
-                );
-                let add_place = |at: usize, vector: [f32; 8]| {
-                    std::array::from_fn(|lane| vector[lane] + (100 * ((at + lane) % TILE)) as f32)
-                };
+            let row: Vec<f32> = (0..width).map(|x| x as f32).collect();
+            let expected: Vec<f32> = (0..width).map(|x| (x + 100 * (x % TILE)) as f32).collect();
+            on_every_level(|| {
+                let slots = Slots::new(1, width * rows, 4).unwrap();
                 let mut slot = slots.claim(0, 1);
-                (0..rows).for_each(|_| slot.push_changed(0, &row, add_place));
+                for _ in 0..rows {
+                    slot.push_changed(0, &row, add_position);
+                }
                 drop(slot);
-                let expected: Vec<f32> =
-                    (0..width).map(|x| (x + 100 * (x % TILE)) as f32).collect();
                 assert!(slots.into_vec::<f32>() == expected.repeat(rows));
             });
         }
@@ -184,11 +208,41 @@ mod tests {
 
     #[test]
     fn streamed_rows_of_any_alignment_arrive_whole() {
-        let expected: Vec<u8> = (0..STREAMED_BYTES + 5).map(|i| (i % 251) as u8).collect();
+        let expected: Vec<u8> = (0..STREAMED_BYTES + 5)
+            .map(|index| (index % 251) as u8)
+            .collect();
         let slots = Slots::new(1, expected.len(), 1).unwrap();
         let mut slot = slots.claim(0, 1);
-        expected.chunks(37).for_each(|row| slot.push(0, row));
+        for row in expected.chunks(37) {
+            slot.push(0, row);
+        }
         drop(slot);
         assert!(slots.into_vec::<u8>() == expected);
+    }
+
+    #[test]
+    fn a_row_whose_change_panics_becomes_zero() {
+        for len in [100, STREAMED_BYTES / 4] {
+            // The sevens stand for whatever the memory held before.
+            let slots = Slots::new(1, len, 4).unwrap();
+            slots.claim(0, 1).push(0, &vec![7f32; len]);
+
+            let calls = Cell::new(0);
+            let panic_midway = |_: usize, vector: [f32; LANES]| {
+                calls.set(calls.get() + 1);
+                assert!(calls.get() < 4);
+                vector
+            };
+            let outcome = catch_unwind(AssertUnwindSafe(|| {
+                let mut slot = slots.claim(0, 1);
+                slot.push(0, &[1f32, 2.0]);
+                slot.push_changed(0, &[3.0; 80], panic_midway);
+            }));
+            assert!(outcome.is_err());
+
+            let mut expected = vec![0.0; len];
+            expected[..2].copy_from_slice(&[1.0, 2.0]);
+            assert!(slots.into_vec::<f32>() == expected);
+        }
     }
 }
