@@ -7,6 +7,7 @@ mod command;
 mod convert;
 mod datasets;
 mod device;
+mod error_sources;
 mod faults;
 mod formats;
 mod inspect;

@@ -36,7 +36,8 @@ pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header>
 
 /// Reads up to the pixels, and checks that they are within the limits.
 fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Decoder<'a>, Picture)> {
-    // Stray bytes between the headers are common and harmless, so only the pixels are read strictly.
+    // Stray bytes between the headers are common and harmless. Only the pixels are read
+    // strictly.
     let lenient = DecoderOptions::default()
         .set_strict_mode(false)
         .set_max_width(usize::MAX)

@@ -141,3 +141,42 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 fn damaged_by(error: png::DecodingError) -> Error {
     damaged(&error).with_source(error)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::limits::Limits;
+
+    /// Leaves this thread's pool with buffers in which every bit is set.
+    fn soil_the_pool() {
+        let mut buffers = [0; 2].map(|_| Scratch::new(1 << 19).unwrap());
+        for buffer in &mut buffers {
+            buffer.fill(u8::MAX);
+        }
+    }
+
+    #[test]
+    fn an_interlaced_picture_shows_nothing_of_an_earlier_sample() {
+        const SIDE: usize = 520;
+        let limits = Limits::default();
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/formats");
+        for (bits, stretched_one) in [(1, 255), (2, 85), (4, 17)] {
+            let bytes = std::fs::read(format!("{folder}/interlaced-{bits}.png")).unwrap();
+            for (pixels, one) in [(Pixels::Indices, 1), (Pixels::Colors, stretched_one)] {
+                let mut diagonal = vec![0; SIDE * SIDE];
+                for index in 0..SIDE {
+                    diagonal[index * SIDE + index] = one;
+                }
+                soil_the_pool();
+                let options = DecodeOptions {
+                    key: None,
+                    exif: true,
+                    pixels,
+                    limits: &limits,
+                };
+                let array = read(bytes.clone().into(), &options).unwrap();
+                assert!(array.bytes() == diagonal, "{bits} bits as {pixels:?}");
+            }
+        }
+    }
+}

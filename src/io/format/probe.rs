@@ -110,3 +110,6 @@ fn probe_bytes(format: Format, bytes: &[u8], options: &DecodeOptions<'_>) -> Opt
         Probe::Impossible => None,
     }
 }
+
+#[cfg(test)]
+mod tests;
