@@ -43,6 +43,9 @@ pub enum ErrorKind {
 
 /// A failure that names its file, task, sample and cause, and says what to do about it.
 ///
+/// Where another library or the system failed first, [`source`](std::error::Error::source) gives
+/// that error. Its words are in this error's message already.
+///
 /// ```
 /// use candle_multitask::{Error, ErrorKind};
 ///
@@ -75,7 +78,8 @@ struct Details {
 type SharedSource = Arc<AssertUnwindSafe<Box<dyn std::error::Error + Send + Sync>>>;
 
 impl Error {
-    /// An error with a cause and no place yet. The reader adds the place to errors from your hooks.
+    /// An error with a cause and no place yet. The reader adds the place to errors from your
+    /// hooks.
     pub fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
         let cause = cause.to_string();
         Self(Box::new(Details {
@@ -157,10 +161,10 @@ impl Error {
             (None, Some(id)) => format!("sample {id:?}: "),
             (None, None) => String::new(),
         };
-        let task = self
-            .task()
-            .map(|task| format!("task {task:?}: "))
-            .unwrap_or_default();
+        let task = match self.task() {
+            Some(task) => format!("task {task:?}: "),
+            None => String::new(),
+        };
         format!("{place}{task}{}", self.cause())
     }
 
@@ -200,8 +204,10 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.headline())?;
-        self.help()
-            .map_or(Ok(()), |help| write!(f, "\n  help: {help}"))
+        if let Some(help) = self.help() {
+            write!(f, "\n  help: {help}")?;
+        }
+        Ok(())
     }
 }
 

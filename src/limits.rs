@@ -1,5 +1,7 @@
 //! How much input is accepted. All size arithmetic on untrusted numbers goes through here.
 
+use std::fmt::Display;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::wording;
 
@@ -36,7 +38,8 @@ pub(crate) struct Bound {
 }
 
 impl Limits {
-    /// The largest data file, id list, decoded array or transformed array of one sample. Default: 1 GiB.
+    /// The largest data file, id list, decoded array or transformed array of one sample.
+    /// Default: 1 GiB.
     pub fn array_bytes(self, array_bytes: u64) -> Self {
         Self {
             array_bytes,
@@ -92,38 +95,49 @@ impl Limits {
 
     /// The bytes of an array of `shape` with elements of `size` bytes, if that is allowed.
     pub(crate) fn array_size(&self, shape: &[usize], size: usize) -> Result<usize> {
-        let product = |floor| {
-            shape.iter().fold(size as u64, |n, &side| {
-                n.saturating_mul(side.max(floor) as u64)
-            })
-        };
-        // An empty axis must not excuse the others, from which strides are computed.
-        self.array().admit(
-            product(1),
-            format_args!("an array of shape {}", wording::shape(shape)),
-        )?;
-        Ok(product(0) as usize)
+        // An empty axis must not excuse the others, because strides are computed from them.
+        let mut bytes = size as u64;
+        for &side in shape {
+            bytes = bytes.saturating_mul(side.max(1) as u64);
+        }
+        if !self.array().allows(bytes) {
+            let what = format!("an array of shape {}", wording::shape(shape));
+            return Err(self.array().refusal(bytes, what));
+        }
+        Ok(if shape.contains(&0) {
+            0
+        } else {
+            bytes as usize
+        })
     }
 }
 
 impl Bound {
-    /// `bytes` as a length that may be allocated.
-    pub fn admit(self, bytes: u64, what: impl std::fmt::Display) -> Result<usize> {
-        if bytes <= self.bytes.min(isize::MAX as u64) {
-            return Ok(bytes as usize);
-        }
-        let (name, limit) = (self.name, self.bytes);
-        let needs = if bytes == u64::MAX {
-            "more than 2^64".to_owned()
+    /// `bytes` as a length that may be allocated. `u64::MAX` stands for a size that overflowed.
+    pub fn admit(self, bytes: u64, what: impl Display) -> Result<usize> {
+        if self.allows(bytes) {
+            Ok(bytes as usize)
         } else {
-            bytes.to_string()
+            Err(self.refusal(bytes, what))
+        }
+    }
+
+    fn allows(self, bytes: u64) -> bool {
+        bytes <= self.bytes && bytes <= isize::MAX as u64
+    }
+
+    fn refusal(self, bytes: u64, what: impl Display) -> Error {
+        let needed = match bytes {
+            u64::MAX => "more than 2^64".to_owned(),
+            _ => bytes.to_string(),
         };
-        Err(Error::new(
-            ErrorKind::Limit,
-            format!("{what} takes {needs} bytes, over the limit of {limit}"),
-        )
-        .with_help(format!(
+        let cause = format!(
+            "{what} takes {needed} bytes, over the limit of {}",
+            self.bytes
+        );
+        let name = self.name;
+        Error::new(ErrorKind::Limit, cause).with_help(format!(
             "if that size is right, raise --max-{name}-bytes (in Rust, Limits::{name}_bytes)"
-        )))
+        ))
     }
 }

@@ -4,27 +4,29 @@ use std::fmt::Display;
 
 use crate::error::{Error, ErrorKind};
 
+const LONGEST_LIST: usize = 16;
+
+/// Only this many characters of a name are compared, as the time grows with the square of it.
+const COMPARED_CHARACTERS: usize = 200;
+
+/// A name is suggested if its Jaro-Winkler similarity, from 0 to 1, is above this.
+const LEAST_SIMILARITY: f64 = 0.8;
+
 /// A shape as NumPy users read it: `(4, 4, 3)`.
 pub(crate) fn shape(sides: &[usize]) -> String {
-    format!(
-        "({})",
-        sides
-            .iter()
-            .map(usize::to_string)
-            .collect::<Vec<_>>()
-            .join(", ")
-    )
+    let sides: Vec<String> = sides.iter().map(usize::to_string).collect();
+    format!("({})", sides.join(", "))
 }
 
 /// The first few items, and how many more there are.
 pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
-    let shown = items
+    let first: Vec<String> = items
         .by_ref()
-        .take(16)
+        .take(LONGEST_LIST)
         .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ");
+        .collect();
+    let shown = first.join(", ");
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -38,15 +40,19 @@ pub(crate) fn nearest<'a>(
 ) -> Option<&'a str> {
     let given: String = given
         .chars()
-        .take(200)
+        .take(COMPARED_CHARACTERS)
         .flat_map(char::to_lowercase)
         .collect();
-    let likeness = |name: &str| strsim::jaro_winkler(&given, &name.to_lowercase());
-    let scored = known.into_iter().map(|name| (likeness(name), name));
-    scored
-        .filter(|(score, _)| *score > 0.8)
-        .reduce(|best, next| if next.0 > best.0 { next } else { best })
-        .map(|best| best.1)
+    let mut nearest = None;
+    let mut best_similarity = LEAST_SIMILARITY;
+    for name in known {
+        let similarity = strsim::jaro_winkler(&given, &name.to_lowercase());
+        if similarity > best_similarity {
+            nearest = Some(name);
+            best_similarity = similarity;
+        }
+    }
+    nearest
 }
 
 /// "unknown `what`", with the nearest known name or else the choices.

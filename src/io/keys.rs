@@ -7,7 +7,10 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::io::version::StoredFormat;
 use crate::wording;
 
-/// The keys of one task or step in a manifest, as a [`Registry`](crate::Registry) entry receives them.
+/// How much of a wrong value a message shows.
+const SHOWN_CHARACTERS: usize = 60;
+
+/// The keys of one task or step in a manifest, as a [`Registry`](crate::Registry) entry gets them.
 ///
 /// Take the ones you know. Any that are left are reported, with the nearest one that was asked for.
 #[derive(Debug)]
@@ -16,38 +19,44 @@ pub struct Keys {
     asked: Vec<&'static str>,
 }
 
+fn convert<T: DeserializeOwned>(key: &str, value: &Value) -> Result<T> {
+    let error = match T::deserialize(value) {
+        Ok(converted) => return Ok(converted),
+        Err(error) => error,
+    };
+    // A choice, such as an interpolation, may be typed in any case.
+    if let Value::String(text) = value
+        && let Ok(converted) = T::deserialize(Value::from(text.trim().to_lowercase()))
+    {
+        return Ok(converted);
+    }
+    let shown: String = value.to_string().chars().take(SHOWN_CHARACTERS).collect();
+    Err(Error::config(format!("{key:?} cannot be {shown}"))
+        .with_help(&error)
+        .with_source(error))
+}
+
 impl Keys {
     /// The value of `key`, if it is there and not `null`.
     pub fn optional<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<T>> {
         self.asked.push(key);
-        let Some(value) = self.left.shift_remove(key).filter(|value| !value.is_null()) else {
-            return Ok(None);
-        };
-        // A choice, such as an interpolation, may be typed in any case.
-        let tidied = |error| {
-            value
-                .as_str()
-                .and_then(|text| T::deserialize(Value::from(text.trim().to_lowercase())).ok())
-                .ok_or(error)
-        };
-        T::deserialize(&value)
-            .or_else(tidied)
-            .map(Some)
-            .map_err(|error| {
-                let shown: String = value.to_string().chars().take(60).collect();
-                Error::config(format!("{key:?} cannot be {shown}")).with_help(error)
-            })
+        match self.left.shift_remove(key) {
+            None | Some(Value::Null) => Ok(None),
+            Some(value) => convert(key, &value).map(Some),
+        }
     }
 
     /// The value of `key`, which must be there.
     pub fn required<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<T> {
-        self.optional(key)?.ok_or_else(|| {
-            let help = match wording::nearest(key, self.left.keys().map(String::as_str)) {
-                Some(misspelt) => format!("did you mean {key:?} by {misspelt:?}?"),
-                None => "add it".to_owned(),
-            };
-            Error::config(format!("the key {key:?} is missing")).with_help(help)
-        })
+        self.optional(key)?.ok_or_else(|| self.missing(key))
+    }
+
+    fn missing(&self, key: &str) -> Error {
+        let help = match wording::nearest(key, self.left.keys().map(String::as_str)) {
+            Some(misspelt) => format!("did you mean {key:?} by {misspelt:?}?"),
+            None => "add it".to_owned(),
+        };
+        Error::config(format!("the key {key:?} is missing")).with_help(help)
     }
 
     /// Lets `take` read `object`, then refuses any key that it left.
@@ -78,12 +87,10 @@ impl Keys {
         &mut self,
         key: &'static str,
     ) -> Result<Option<Vec<T>>> {
-        if let Some(single) = self
-            .left
-            .get_mut(key)
-            .filter(|value| !value.is_array() && !value.is_null())
+        if let Some(value) = self.left.get_mut(key)
+            && !matches!(value, Value::Array(_) | Value::Null)
         {
-            *single = Value::Array(vec![single.take()]);
+            *value = Value::Array(vec![value.take()]);
         }
         self.optional(key)
     }
@@ -93,7 +100,7 @@ impl Keys {
         &mut self,
         key: &'static str,
     ) -> Result<Vec<T>> {
-        self.list(key)?.map_or_else(|| self.required(key), Ok)
+        self.list(key)?.ok_or_else(|| self.missing(key))
     }
 
     /// Refuses a `version` that this release cannot read. An object without one has version 1.

@@ -2,7 +2,8 @@
 
 use twox_hash::{XxHash3_64, XxHash3_128};
 
-/// XXH3 over a sequence of fields: numbers as eight little-endian bytes, text with its length first.
+/// XXH3 over a sequence of fields. A number is eight little-endian bytes, and a text has its
+/// length before it.
 #[derive(Clone, Default)]
 pub(crate) struct Digest(Vec<u8>);
 

@@ -9,9 +9,13 @@ use fearless_simd::Level;
 /// The f32 values in a vector of the loops that name their own width.
 pub(crate) const LANES: usize = 8;
 
-/// Compiles a loop for each instruction set. With `channels`, it is also compiled for one, two and three
-/// channels, which lets loops over pixels be vectorized.
-/// Slices that it changes and that are needed afterwards are named first, as in `[row] …`.
+/// Compiles a loop for each instruction set, and runs the best one. It has three forms:
+///
+/// - `vectorized!(body)` moves what `body` uses into it.
+/// - `vectorized!(channels => body)` also compiles `body` for one, two and three channels as
+///   constants, which lets a loop over pixels be vectorized.
+/// - `vectorized!([row, other] ...)` only lends these mutable slices to either form above, so that
+///   they can be used afterwards.
 macro_rules! vectorized {
     ([$($lent:ident),+] $($rest:tt)+) => {{
         $(let $lent = &mut *$lent;)+
@@ -34,12 +38,16 @@ macro_rules! vectorized {
 }
 pub(crate) use vectorized;
 
-/// `work` must own what it uses: behind a reference, a number might change with any store, and the loop stays scalar.
+/// Runs `work` with the best instruction set.
+///
+/// `work` must own what it uses. Behind a reference, a number might change with any store, and so
+/// the loop would stay scalar.
 #[inline(always)]
 pub(crate) fn dispatch<R>(work: impl FnOnce() -> R) -> R {
     fearless_simd::dispatch!(level(), _simd => work())
 }
 
+/// The best instruction set that this machine has.
 pub(crate) fn level() -> Level {
     static BEST: LazyLock<Level> = LazyLock::new(Level::new);
     #[cfg(test)]
@@ -50,7 +58,9 @@ pub(crate) fn level() -> Level {
 }
 
 #[cfg(test)]
-thread_local!(static FORCED: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) });
+thread_local! {
+    static FORCED: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
+}
 
 /// Runs `test` on this thread once for each instruction set that the machine has.
 #[cfg(test)]

@@ -1,12 +1,17 @@
 //! Work spread over threads, with results in order and panics as errors.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::any::Any;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use crate::error::{Error, ErrorKind, Result};
+
+/// Items are worked on in rounds of this many, which bounds the results that are held at once.
+const ITEMS_PER_ROUND: usize = 4096;
 
 /// Told the name of a long job, how many of its items are done, and how many there are.
 pub(crate) type Progress = Arc<dyn Fn(&str, usize, usize) + Send + Sync>;
@@ -25,19 +30,24 @@ pub(crate) fn cores() -> usize {
 /// Runs `work`, with a panic turned into an error.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
-        Err(Error::new(
-            ErrorKind::Panic,
-            format!("a worker panicked: {}", message.unwrap_or("no message")),
-        ))
+        let cause = format!("a worker panicked: {}", message_of(&*panic));
+        Err(Error::new(ErrorKind::Panic, cause))
     })
 }
 
+fn message_of(panic: &(dyn Any + Send)) -> &str {
+    if let Some(message) = panic.downcast_ref::<String>() {
+        message
+    } else if let Some(message) = panic.downcast_ref::<&str>() {
+        message
+    } else {
+        "no message"
+    }
+}
+
 impl Workers {
-    /// Runs `work` on `0..count` and hands each result to `collect` in order, holding few at a time.
+    /// Runs `work` on `0..count`, and hands each result to `collect` in order.
+    ///
     /// Of several errors, the one with the lowest index is returned, whatever the timing.
     pub fn run<T: Send>(
         &self,
@@ -46,46 +56,21 @@ impl Workers {
         work: impl Fn(usize) -> Result<T> + Sync,
         mut collect: impl FnMut(usize, T) -> Result<()>,
     ) -> Result<()> {
-        const ROUND: usize = 4096;
         let done = AtomicUsize::new(0);
-        for start in (0..count).step_by(ROUND) {
-            let (next, end) = (AtomicUsize::new(start), count.min(start + ROUND));
-            let worker = || {
-                let mut results = Vec::new();
-                for index in std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-                    .take_while(|&index| index < end)
-                {
-                    let result = guarded(|| work(index));
-                    if result.is_err() {
-                        next.store(end, Relaxed);
-                    }
-                    results.push((index, result));
-                    if let Some(progress) = &self.progress {
-                        progress(job, done.fetch_add(1, Relaxed) + 1, count);
-                    }
-                }
-                results
-            };
-            let mut results = thread::scope(|scope| {
-                // If the system refuses a thread, the others do its share.
-                let spawn = |_| thread::Builder::new().spawn_scoped(scope, worker).ok();
-                let others: Vec<_> = (1..self.threads.min(end - start))
-                    .map_while(spawn)
-                    .collect();
-                let mut results = worker();
-                for other in others {
-                    results.extend(
-                        other
-                            .join()
-                            .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                    );
-                }
-                results
-            });
-            results.sort_unstable_by_key(|(index, _)| *index);
-            results
-                .into_iter()
-                .try_for_each(|(index, result)| collect(index, result?))?;
+        let report_one_done = || {
+            if let Some(progress) = &self.progress {
+                progress(job, done.fetch_add(1, Relaxed) + 1, count);
+            }
+        };
+        for start in (0..count).step_by(ITEMS_PER_ROUND) {
+            let end = count.min(start + ITEMS_PER_ROUND);
+            let queue = Queue::new(start..end);
+            let threads = self.threads.min(end - start);
+            let mut outcomes = on_threads(threads, || queue.work_off(&work, report_one_done));
+            outcomes.sort_unstable_by_key(|outcome| outcome.index);
+            for outcome in outcomes {
+                collect(outcome.index, outcome.result?)?;
+            }
         }
         Ok(())
     }
@@ -104,4 +89,70 @@ impl Workers {
         })?;
         Ok(results)
     }
+}
+
+struct Outcome<T> {
+    index: usize,
+    result: Result<T>,
+}
+
+/// Hands out the indices of a range in order, each to one thread.
+struct Queue {
+    next: AtomicUsize,
+    end: usize,
+}
+
+impl Queue {
+    fn new(indices: Range<usize>) -> Self {
+        Self {
+            next: AtomicUsize::new(indices.start),
+            end: indices.end,
+        }
+    }
+
+    fn take(&self) -> Option<usize> {
+        let index = self.next.fetch_add(1, Relaxed);
+        (index < self.end).then_some(index)
+    }
+
+    /// Works until the queue is empty. An error empties it for all threads, which by then have
+    /// taken every lower index.
+    fn work_off<T>(
+        &self,
+        work: impl Fn(usize) -> Result<T>,
+        report_one_done: impl Fn(),
+    ) -> Vec<Outcome<T>> {
+        let mut outcomes = Vec::new();
+        while let Some(index) = self.take() {
+            let result = guarded(|| work(index));
+            if result.is_err() {
+                self.next.store(self.end, Relaxed);
+            }
+            outcomes.push(Outcome { index, result });
+            report_one_done();
+        }
+        outcomes
+    }
+}
+
+/// Runs `work` on `threads` threads, of which this is one, and joins what they return.
+fn on_threads<T: Send>(threads: usize, work: impl Fn() -> Vec<T> + Sync) -> Vec<T> {
+    thread::scope(|scope| {
+        let mut others = Vec::new();
+        for _ in 1..threads {
+            match thread::Builder::new().spawn_scoped(scope, &work) {
+                Ok(other) => others.push(other),
+                // If the system refuses a thread, the others do its share.
+                Err(_) => break,
+            }
+        }
+        let mut results = work();
+        for other in others {
+            match other.join() {
+                Ok(more) => results.extend(more),
+                Err(panic) => resume_unwind(panic),
+            }
+        }
+        results
+    })
 }

@@ -1,7 +1,8 @@
-//! Memory without page-fault storms. Every `unsafe` block of the crate is in this folder.
+//! Buffers that are cheap to fill. Every `unsafe` block of the crate is in this folder.
 //!
-//! Filling fresh memory costs more than all the arithmetic done on it, so read buffers are reused,
-//! batch buffers ask for huge pages, and an optional allocator keeps freed batches for the next ones.
+//! The page faults of fresh memory cost more than all the arithmetic done on it. So read buffers
+//! are reused, batch buffers ask for huge pages, and an optional allocator keeps freed batches for
+//! the next ones.
 #![allow(unsafe_code)]
 
 mod allocator;

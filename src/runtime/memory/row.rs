@@ -2,12 +2,15 @@
 
 use std::ops::{Deref, DerefMut};
 
+use super::pages::CACHE_LINE;
 use super::zeroed;
 use crate::error::Result;
 
+const FLOATS_PER_LINE: usize = CACHE_LINE / size_of::<f32>();
+
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
-struct CacheLine([f32; 16]);
+struct CacheLine([f32; FLOATS_PER_LINE]);
 
 pub(crate) struct Row {
     lines: Vec<CacheLine>,
@@ -16,10 +19,8 @@ pub(crate) struct Row {
 
 impl Row {
     pub fn zeroed(len: usize) -> Result<Self> {
-        Ok(Self {
-            lines: zeroed(len.div_ceil(16))?,
-            len,
-        })
+        let lines = zeroed(len.div_ceil(FLOATS_PER_LINE))?;
+        Ok(Self { lines, len })
     }
 }
 

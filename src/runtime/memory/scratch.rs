@@ -1,16 +1,18 @@
 //! Byte buffers that go back to their thread's pool when dropped.
 
 use std::cell::RefCell;
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::{Deref, DerefMut, Range, RangeInclusive};
 
 use bytes::Bytes;
 
+use super::pages::CACHE_LINE;
 use crate::error::{Error, ErrorKind, Result};
 
-const CACHE_LINE: usize = 64;
 const POOLED_BUFFERS: usize = 8;
-/// The system allocator recycles smaller buffers well, and larger ones are too much to keep per thread.
-const POOLED_BYTES: std::ops::RangeInclusive<usize> = 32 << 10..=64 << 20;
+
+/// The system allocator recycles smaller buffers well, and larger ones are too much to keep for
+/// each thread.
+const POOLED_SIZES: RangeInclusive<usize> = 32 << 10..=64 << 20;
 
 thread_local!(static POOL: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) });
 
@@ -27,7 +29,10 @@ pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory(len.saturating_mul(size_of::<T>())))
 }
 
-/// A buffer with arbitrary contents, to be overwritten.
+/// A buffer that may still hold an earlier sample.
+///
+/// Overwrite all of it, or hand on only the part that was written. Clear it first for a decoder
+/// that may skip bytes, or that combines its output with what is there.
 pub(crate) struct Scratch {
     buffer: Vec<u8>,
     used: Range<usize>,
@@ -38,28 +43,20 @@ impl Scratch {
         Self::for_file(len, 0)
     }
 
-    /// A buffer for a file's bytes from `offset` on, placed within a cache line as they are in the page cache.
-    /// On AMD Zen, the kernel copies at a quarter of its speed to a buffer that is 16 bytes off, as `malloc`'s are.
+    /// A buffer for a file's bytes from `offset` on.
+    ///
+    /// It starts at the same position within a cache line as those bytes do in the page cache. On
+    /// AMD Zen, the kernel copies at a quarter of its speed to a buffer that is 16 bytes off, as
+    /// `malloc`'s are.
     pub fn for_file(len: usize, offset: u64) -> Result<Self> {
-        let buffer = Self::take(len.saturating_add(CACHE_LINE))?;
-        let start = (offset as usize).wrapping_sub(buffer.as_ptr().addr()) % CACHE_LINE;
+        let buffer = buffer_of_at_least(len.saturating_add(CACHE_LINE))?;
+        let wanted_position = offset as usize % CACHE_LINE;
+        let position = buffer.as_ptr().addr() % CACHE_LINE;
+        let start = (CACHE_LINE + wanted_position - position) % CACHE_LINE;
         Ok(Self {
             buffer,
             used: start..start + len,
         })
-    }
-
-    fn take(len: usize) -> Result<Vec<u8>> {
-        if !POOLED_BYTES.contains(&len) {
-            return zeroed(len);
-        }
-        // The latest buffer that fits is the likeliest to be in the processor's cache.
-        let pooled = POOL.with_borrow_mut(|pool| {
-            pool.iter()
-                .rposition(|old| old.len() >= len)
-                .map(|at| pool.remove(at))
-        });
-        pooled.map_or_else(|| zeroed(len.next_power_of_two()), Ok)
     }
 
     /// Frees this thread's buffers, after a large read that will not come again.
@@ -73,18 +70,34 @@ impl Scratch {
     }
 }
 
+fn buffer_of_at_least(len: usize) -> Result<Vec<u8>> {
+    if !POOLED_SIZES.contains(&len) {
+        return zeroed(len);
+    }
+    // The latest buffer that fits is the likeliest to be in the processor's cache.
+    let pooled = POOL.with_borrow_mut(|pool| {
+        let index = pool.iter().rposition(|buffer| buffer.len() >= len)?;
+        Some(pool.remove(index))
+    });
+    match pooled {
+        Some(buffer) => Ok(buffer),
+        None => zeroed(len.next_power_of_two()),
+    }
+}
+
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if POOLED_BYTES.contains(&self.buffer.len()) {
-            // The pool is gone while its thread ends, and then the buffer is simply freed.
-            let _ = POOL.try_with(|pool| {
-                let mut pool = pool.borrow_mut();
-                if pool.len() == POOLED_BUFFERS {
-                    pool.remove(0);
-                }
-                pool.push(std::mem::take(&mut self.buffer));
-            });
+        if !POOLED_SIZES.contains(&self.buffer.len()) {
+            return;
         }
+        // The pool is gone while its thread ends, and then the buffer is simply freed.
+        let _ = POOL.try_with(|pool| {
+            let mut pool = pool.borrow_mut();
+            if pool.len() == POOLED_BUFFERS {
+                pool.remove(0);
+            }
+            pool.push(std::mem::take(&mut self.buffer));
+        });
     }
 }
 
