@@ -1,7 +1,7 @@
 //! Datasets and packs on a real S3 server, and faults that a mock server acts out.
 
 #[path = "common/s3.rs"]
-mod s3;
+mod local_s3;
 
 use std::error::Error as _;
 use std::fs;
@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use candle_multitask::ErrorKind;
 use candle_multitask::transform::Crop;
-use s3::{Proxy, builder, server, upload};
+use local_s3::{Proxy, builder, server, upload};
 
 use crate::common::*;
 
@@ -102,7 +102,7 @@ fn wrong_keys_and_missing_objects_are_named() {
     assert_says(&empty.build().unwrap_err(), &["no manifest"]);
 
     let reader = builder(server(), "faults").build().unwrap();
-    s3::remove("faults/x/1.npy");
+    local_s3::remove("faults/x/1.npy");
     let error = reader.get(1).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Missing);
     assert_eq!(error.file(), Some("s3://datasets/faults/x/1.npy"));
