@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use crate::error::{Error, Result};
+use candle_core::Device;
+
+use crate::error::{Error, ErrorKind, Result};
 
 /// The environment variables through which a launcher tells a process its place.
 struct Launcher {
@@ -158,12 +160,54 @@ impl Rank {
         }
     }
 
+    /// The GPU for this process: the visible one whose number is its local index.
+    ///
+    /// If fewer GPUs are visible than there are processes on the machine, they are dealt out in
+    /// turn. So a launcher may also show each process only its own GPU, as `CUDA_VISIBLE_DEVICES`
+    /// does. It is an error if there is no GPU, or without this crate's `cuda` feature.
+    ///
+    /// ```no_run
+    /// use candle_multitask::Rank;
+    ///
+    /// // Without a launcher, this is the first GPU.
+    /// let device = Rank::from_env().unwrap_or_default().cuda_device()?;
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn cuda_device(self) -> Result<Device> {
+        let ordinal = self.gpu_among(visible_gpus()?);
+        Device::new_cuda(ordinal).map_err(no_usable_gpu)
+    }
+
+    fn gpu_among(self, visible: usize) -> usize {
+        // With no GPU at all, opening the first gives the driver's own reason.
+        self.local_index % visible.max(1)
+    }
+
     /// This rank's consecutive share of `count` items.
     pub(crate) fn share(self, count: usize) -> Range<usize> {
         let start = count * self.index / self.size;
         let end = count * (self.index + 1) / self.size;
         start..end
     }
+}
+
+#[cfg(feature = "cuda")]
+fn visible_gpus() -> Result<usize> {
+    use candle_core::cuda::cudarc::driver::CudaContext;
+
+    let count = CudaContext::device_count().map_err(no_usable_gpu)?;
+    Ok(usize::try_from(count).unwrap_or(0))
+}
+
+#[cfg(not(feature = "cuda"))]
+fn visible_gpus() -> Result<usize> {
+    let error = Error::new(ErrorKind::Tensor, "this build has no CUDA support");
+    Err(error.with_help("turn on the `cuda` feature of candle-multitask"))
+}
+
+fn no_usable_gpu(reason: impl std::fmt::Display) -> Error {
+    let cause = format!("there is no usable GPU: {reason}");
+    Error::new(ErrorKind::Tensor, cause).with_help("see what `nvidia-smi` says")
 }
 
 impl Launcher {
@@ -286,5 +330,15 @@ mod tests {
         assert!(message("").contains("torchrun"));
         assert!(message("RANK=2 WORLD_SIZE=2").contains("WORLD_SIZE"));
         assert!(message("RANK=1 WORLD_SIZE=2 LOCAL_RANK=x").contains("LOCAL_RANK"));
+    }
+
+    #[test]
+    fn the_local_index_picks_one_of_the_visible_gpus() {
+        let rank = Rank::new(11, 16).unwrap().with_local_index(3);
+        assert_eq!(rank.gpu_among(8), 3);
+        assert_eq!(rank.gpu_among(2), 1);
+        assert_eq!(rank.gpu_among(1), 0);
+        assert_eq!(rank.gpu_among(0), 0);
+        assert_eq!(Rank::default().gpu_among(8), 0);
     }
 }
