@@ -10,26 +10,39 @@ use crate::error::{Error, ErrorKind};
 /// Faults or warnings of one kind that have one fix.
 #[derive(Clone, Debug)]
 pub struct Finding {
-    is_fault: bool,
+    heading: Heading,
+    items: Vec<String>,
+}
+
+/// What all cases of one finding have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Heading {
+    severity: Severity,
     title: &'static str,
     help: String,
-    items: Vec<String>,
+}
+
+/// Faults sort before warnings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Severity {
+    Fault,
+    Warning,
 }
 
 impl Finding {
     /// Whether it is a fault, and not only a warning.
     pub fn is_fault(&self) -> bool {
-        self.is_fault
+        self.heading.severity == Severity::Fault
     }
 
     /// What they are, such as "corrupt files". Titles stay the same in every release.
     pub fn title(&self) -> &str {
-        self.title
+        self.heading.title
     }
 
     /// What to do about them.
     pub fn help(&self) -> &str {
-        &self.help
+        &self.heading.help
     }
 
     /// Each case, with its file or sample and its task.
@@ -39,11 +52,20 @@ impl Finding {
 
     /// "fault" or "warning".
     pub(super) fn severity(&self) -> &'static str {
-        if self.is_fault { "fault" } else { "warning" }
+        match self.heading.severity {
+            Severity::Fault => "fault",
+            Severity::Warning => "warning",
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        json!({"title": self.title(), "help": self.help(), "items": self.items})
     }
 }
 
-/// All that [`ReaderBuilder::check`](crate::ReaderBuilder::check) has found, faults first. It prints as a list.
+/// All that [`ReaderBuilder::check`](crate::ReaderBuilder::check) has found, faults first.
+///
+/// It prints as a list with one line for each case.
 #[derive(Clone, Debug)]
 pub struct Findings {
     samples: usize,
@@ -58,36 +80,28 @@ impl Findings {
 
     /// The number of faults.
     pub fn faults(&self) -> usize {
-        self.count(true)
+        self.count(Severity::Fault)
     }
 
     /// The number of warnings.
     pub fn warnings(&self) -> usize {
-        self.count(false)
+        self.count(Severity::Warning)
     }
 
-    fn count(&self, faults: bool) -> usize {
-        self.iter()
-            .filter(|finding| finding.is_fault == faults)
-            .map(|finding| finding.items.len())
-            .sum()
-    }
-
-    /// `{"samples": N, "faults": […], "warnings": […]}`, where each entry has a `title`, a `help` and its `items`.
+    /// `{"samples": N, "faults": […], "warnings": […]}`.
+    ///
+    /// Each entry of the lists has a `title`, a `help` and its `items`.
     pub fn to_json(&self) -> Value {
-        let list = |faults: bool| -> Value {
-            let chosen = self.iter().filter(|finding| finding.is_fault == faults);
-            chosen
-                .map(|finding| json!({"title": finding.title, "help": finding.help, "items": finding.items}))
-                .collect()
-        };
-        json!({"samples": self.samples, "faults": list(true), "warnings": list(false)})
+        let list = |severity| -> Value { self.of(severity).map(Finding::to_json).collect() };
+        json!({
+            "samples": self.samples,
+            "faults": list(Severity::Fault),
+            "warnings": list(Severity::Warning),
+        })
     }
 
+    /// Such as "25 samples: 1 fault, 0 warnings".
     pub(super) fn tally(&self) -> String {
-        let counted = |count: usize, what: &str| {
-            format!("{count} {what}{}", if count == 1 { "" } else { "s" })
-        };
         format!(
             "{}: {}, {}",
             counted(self.samples, "sample"),
@@ -95,33 +109,48 @@ impl Findings {
             counted(self.warnings(), "warning")
         )
     }
+
+    fn of(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
+        self.iter()
+            .filter(move |finding| finding.heading.severity == severity)
+    }
+
+    fn count(&self, severity: Severity) -> usize {
+        self.of(severity).map(|finding| finding.items.len()).sum()
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{plural}")
 }
 
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A line break in a file's name would look like another case.
+        let one_line = |text: &str| text.replace('\n', "\\n");
         for finding in self.iter() {
-            writeln!(
-                f,
-                "{}: {} ({})",
-                if finding.is_fault { "fault" } else { "warning" },
-                finding.title,
-                finding.items.len()
-            )?;
-            finding
-                .items
-                .iter()
-                .try_for_each(|item| writeln!(f, "  {item}"))?;
-            writeln!(f, "  help: {}\n", finding.help)?;
+            let count = finding.items.len();
+            writeln!(f, "{}: {} ({count})", finding.severity(), finding.title())?;
+            for item in &finding.items {
+                writeln!(f, "  {}", one_line(item))?;
+            }
+            writeln!(f, "  help: {}\n", one_line(finding.help()))?;
         }
         f.write_str(&self.tally())
     }
 }
 
-/// Findings as they come in. One that is met twice, such as a bad file that two tasks are derived from, counts once.
+/// Findings as they come in.
+///
+/// A case that is met twice, such as a bad file that two tasks are derived from, counts once.
 #[derive(Default)]
-pub(super) struct Notebook(IndexMap<(bool, &'static str, String), IndexSet<String>>);
+pub(super) struct Notebook {
+    cases: IndexMap<Heading, IndexSet<String>>,
+}
 
 impl Notebook {
+    /// Notes an error as a fault, under the title of its kind.
     pub fn error(&mut self, error: &Error) {
         let title = match error.kind() {
             ErrorKind::Corrupt => "corrupt files",
@@ -133,46 +162,42 @@ impl Notebook {
             ErrorKind::Io => "failed reads",
             _ => "other faults",
         };
-        self.fault(
-            title,
-            error.help().unwrap_or("correct or remove them"),
-            error.headline(),
-        );
+        let help = error.help().unwrap_or("correct or remove them");
+        self.fault(title, help, error.headline());
     }
 
     pub fn fault(&mut self, title: &'static str, help: &str, item: String) {
-        self.0
-            .entry((true, title, help.to_owned()))
-            .or_default()
-            .insert(item);
+        self.add(Severity::Fault, title, help, item);
     }
 
     pub fn warn(&mut self, title: &'static str, help: &str, item: String) {
-        self.0
-            .entry((false, title, help.to_owned()))
-            .or_default()
-            .insert(item);
+        self.add(Severity::Warning, title, help, item);
     }
 
-    pub fn absorb(&mut self, other: Self) {
-        other
-            .0
-            .into_iter()
-            .for_each(|(group, items)| self.0.entry(group).or_default().extend(items));
-    }
-
-    pub fn close(mut self, samples: usize) -> Findings {
-        self.0
-            .sort_by_key(|&(is_fault, title, _), _| (!is_fault, title));
-        let finding = |((is_fault, title, help), items): (_, IndexSet<_>)| Finding {
-            is_fault,
+    fn add(&mut self, severity: Severity, title: &'static str, help: &str, item: String) {
+        let heading = Heading {
+            severity,
             title,
-            help,
-            items: items.into_iter().collect(),
+            help: help.to_owned(),
         };
-        Findings {
-            samples,
-            findings: self.0.into_iter().map(finding).collect(),
+        self.cases.entry(heading).or_default().insert(item);
+    }
+
+    /// Adds the cases of another notebook after its own.
+    pub fn absorb(&mut self, other: Self) {
+        for (heading, items) in other.cases {
+            self.cases.entry(heading).or_default().extend(items);
         }
+    }
+
+    /// The findings of a check of this many samples.
+    pub fn close(self, samples: usize) -> Findings {
+        let mut findings = Vec::new();
+        for (heading, items) in self.cases {
+            let items = items.into_iter().collect();
+            findings.push(Finding { heading, items });
+        }
+        findings.sort_by_key(|finding| (finding.heading.severity, finding.heading.title));
+        Findings { samples, findings }
     }
 }

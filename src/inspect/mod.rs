@@ -1,11 +1,8 @@
 //! Looking at a dataset: drafting its manifest, checking it, and drawing it.
 
-mod affixes;
 mod charts;
 mod check;
 mod findings;
-mod groups;
-mod guess;
 mod init;
 mod oddness;
 mod plot;
