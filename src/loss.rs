@@ -1,7 +1,7 @@
 //! Losses that know about masks, and class weights.
 //!
-//! Each loss is an f32 scalar: the mean over what is valid, and 0 if nothing is. What is masked never reaches a
-//! gradient, even if it is NaN.
+//! Each loss is an f32 scalar: the mean over what is valid, and 0 if nothing is. What is masked
+//! never reaches a gradient, even if it is NaN.
 //!
 //! ```
 //! use candle_core::{Device, Tensor};
@@ -21,129 +21,147 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::task::values::IGNORED;
 use crate::wording::shape;
 
-/// Cross-entropy of `(B, C, H, W)` logits and `(B, H, W)` u32 labels, over the pixels that are not [`IGNORED`].
+/// The axis of the classes in logits, and of the channels in a batch that has them first.
+const CHANNEL_AXIS: usize = 1;
+/// Added to a squared length, so that the gradient of a zero vector's length is finite.
+const TINY: f64 = 1e-12;
+
+/// Cross-entropy of `(B, C, H, W)` logits and `(B, H, W)` u32 labels, over the pixels that are not
+/// [`IGNORED`].
 pub fn cross_entropy(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
-    mean(&surprise(logits, labels)?, &labels.ne(IGNORED)?)
+    let losses = negative_log_likelihoods(logits, labels)?;
+    mean(&losses, &labels.ne(IGNORED)?)
 }
 
-/// [`cross_entropy`] with a weight per class. As in PyTorch, it is divided by the sum of the pixels' weights.
+/// [`cross_entropy`] with a weight per class.
+///
+/// As in PyTorch, it is divided by the sum of the pixels' weights.
 pub fn weighted_cross_entropy(
     logits: &Tensor,
     labels: &Tensor,
     weights: &Tensor,
 ) -> Result<Tensor> {
-    let surprise = surprise(logits, labels)?;
-    if weights.dims() != [logits.dim(1)?] {
+    let losses = negative_log_likelihoods(logits, labels)?;
+    if weights.dims() != [logits.dim(CHANNEL_AXIS)?] {
         return Err(Error::shape(format!(
             "weights of shape {} do not fit logits of shape {}",
             shape(weights.dims()),
             shape(logits.dims())
         )));
     }
-    let weights = weights
-        .to_dtype(DType::F32)?
-        .contiguous()?
-        .gather(&labels.flatten_all()?.contiguous()?, 0)?
+    let class_weights = weights.to_dtype(DType::F32)?.contiguous()?;
+    let flat_labels = labels.flatten_all()?.contiguous()?;
+    // `gather` gives 0 for an ignored label.
+    let pixel_weights = class_weights
+        .gather(&flat_labels, 0)?
         .reshape(labels.shape())?;
-    mean(&(surprise * &weights)?, &weights)
+    mean(&(losses * &pixel_weights)?, &pixel_weights)
 }
 
 /// −log p of each pixel's class, and 0 where it is ignored.
-fn surprise(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
-    if labels.dtype() != DType::U32 || without_channels(logits) != Some(labels.dims().to_vec()) {
-        let (labels, dtype) = (shape(labels.dims()), labels.dtype().as_str());
+fn negative_log_likelihoods(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
+    if labels.dtype() != DType::U32 || !matches_without_channel_axis(logits, labels) {
         return Err(Error::shape(format!(
-            "logits of shape {} do not fit {dtype} labels of shape {labels}",
-            shape(logits.dims())
+            "logits of shape {} do not fit {} labels of shape {}",
+            shape(logits.dims()),
+            labels.dtype().as_str(),
+            shape(labels.dims())
         ))
         .with_help("give (B, C, H, W) logits and (B, H, W) u32 labels"));
     }
-    let logits = only_valid(logits, &labels.ne(IGNORED)?.unsqueeze(1)?)?;
-    Ok(candle_nn::ops::log_softmax(&logits, 1)?
-        .contiguous()?
-        .gather(&labels.unsqueeze(1)?.contiguous()?, 1)?
-        .squeeze(1)?
-        .neg()?)
+    let labels = labels.unsqueeze(CHANNEL_AXIS)?.contiguous()?;
+    let logits = zero_where_invalid(logits, &labels.ne(IGNORED)?)?;
+    let log_probabilities = candle_nn::ops::log_softmax(&logits, CHANNEL_AXIS)?.contiguous()?;
+    let of_true_class = log_probabilities.gather(&labels, CHANNEL_AXIS)?;
+    Ok(of_true_class.squeeze(CHANNEL_AXIS)?.neg()?)
 }
 
 /// The mean absolute error over valid values.
 ///
-/// `valid` is a task's mask: `(B, H, W)` for `(B, C, H, W)` or `(B, H, W, C)` images, and `(B,)` for vectors.
-/// If both fit, as when C, H and W are equal, the channels are taken to be first.
+/// `valid` is a task's mask: `(B, H, W)` for `(B, C, H, W)` or `(B, H, W, C)` images, and `(B,)`
+/// for vectors. If both fit, as when C, H and W are equal, the channels are taken to be first.
 pub fn masked_l1(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
-    let (prediction, target, valid, _) = masked(prediction, target, valid)?;
-    mean(
-        &(&prediction - target)?.abs()?,
-        &valid.broadcast_as(prediction.shape())?,
-    )
+    let masked = Masked::new(prediction, target, valid)?;
+    let errors = (masked.prediction - masked.target)?.abs()?;
+    mean(&errors, &masked.valid.broadcast_as(errors.shape())?)
 }
 
-/// The mean of 1 − cos between predicted and true directions over valid pixels. Shapes are as for [`masked_l1`].
+/// The mean of 1 − cos between predicted and true directions, over valid pixels.
+///
+/// Shapes are as for [`masked_l1`].
 pub fn masked_cosine(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
-    let (prediction, target, valid, channels) = masked(prediction, target, valid)?;
-    // The small term keeps the gradient of a zero vector's length finite.
-    let length = |vectors: &Tensor| (vectors.sqr()?.sum_keepdim(channels)? + 1e-12)?.sqrt();
-    let cosine = ((&prediction * &target)?.sum_keepdim(channels)?
-        / (length(&prediction)? * length(&target)?)?)?;
-    mean(
-        &only_valid(&(1.0 - &cosine)?, &valid)?,
-        &valid.broadcast_as(cosine.shape())?,
-    )
+    let masked = Masked::new(prediction, target, valid)?;
+    let axis = masked.channel_axis;
+    let length = |vectors: &Tensor| (vectors.sqr()?.sum_keepdim(axis)? + TINY)?.sqrt();
+
+    let dot_products = (&masked.prediction * &masked.target)?.sum_keepdim(axis)?;
+    let lengths = (length(&masked.prediction)? * length(&masked.target)?)?;
+    let cosines = (dot_products / lengths)?;
+    let losses = zero_where_invalid(&(1.0 - cosines)?, &masked.valid)?;
+    mean(&losses, &masked.valid.broadcast_as(losses.shape())?)
 }
 
-fn without_channels(values: &Tensor) -> Option<Vec<usize>> {
-    let [batch, _, rest @ ..] = values.dims() else {
-        return None;
-    };
-    Some([&[*batch], rest].concat())
+/// A prediction and its target as f32, with 0 where they are masked.
+struct Masked {
+    prediction: Tensor,
+    target: Tensor,
+    /// The mask, shaped to broadcast over them.
+    valid: Tensor,
+    channel_axis: usize,
 }
 
-/// Both tensors with 0 where they are masked, the mask shaped to broadcast over them, and the axis of their channels.
-fn masked(
-    prediction: &Tensor,
-    target: &Tensor,
-    valid: &Tensor,
-) -> Result<(Tensor, Tensor, Tensor, usize)> {
-    let (dims, mut mask) = (target.dims(), valid.dims().to_vec());
-    let channels_first = without_channels(target).as_ref() == Some(&mask);
-    if prediction.dims() != dims || !(channels_first || dims.starts_with(&mask)) {
-        let shapes = [prediction, target, valid].map(|tensor| shape(tensor.dims()));
-        return Err(Error::shape(format!(
-            "a prediction {}, a target {} and a mask {} do not fit",
-            shapes[0], shapes[1], shapes[2]
-        )));
-    }
-    if channels_first {
-        mask.insert(1, 1)
-    } else {
-        mask.resize(dims.len(), 1)
-    }
-    let valid = valid.ne(0u8)?.reshape(mask)?;
-    Ok((
-        only_valid(prediction, &valid)?,
-        only_valid(target, &valid)?,
-        valid,
-        if channels_first {
-            1
+impl Masked {
+    fn new(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Self> {
+        let channels_first = matches_without_channel_axis(target, valid);
+        let channels_last = target.dims().starts_with(valid.dims());
+        if prediction.dims() != target.dims() || !(channels_first || channels_last) {
+            return Err(Error::shape(format!(
+                "a prediction {}, a target {} and a mask {} do not fit",
+                shape(prediction.dims()),
+                shape(target.dims()),
+                shape(valid.dims())
+            )));
+        }
+        let mut mask_shape = valid.dims().to_vec();
+        let channel_axis = if channels_first {
+            mask_shape.insert(CHANNEL_AXIS, 1);
+            CHANNEL_AXIS
         } else {
-            dims.len().saturating_sub(1)
-        },
-    ))
+            mask_shape.resize(target.rank(), 1);
+            target.rank().saturating_sub(1)
+        };
+        let valid = valid.ne(0u8)?.reshape(mask_shape)?;
+        Ok(Self {
+            prediction: zero_where_invalid(prediction, &valid)?,
+            target: zero_where_invalid(target, &valid)?,
+            valid,
+            channel_axis,
+        })
+    }
 }
 
-/// Selects and does not multiply, since 0 · NaN is NaN.
-fn only_valid(values: &Tensor, valid: &Tensor) -> Result<Tensor> {
+/// Whether `values` is `(B, C, …)` and `per_pixel` is `(B, …)`.
+fn matches_without_channel_axis(values: &Tensor, per_pixel: &Tensor) -> bool {
+    let [batch, _channels, size @ ..] = values.dims() else {
+        return false;
+    };
+    per_pixel.dims().split_first() == Some((batch, size))
+}
+
+/// This selects and does not multiply, since 0 · NaN is NaN.
+fn zero_where_invalid(values: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let values = values.to_dtype(DType::F32)?;
-    Ok(valid
-        .broadcast_as(values.shape())?
-        .contiguous()?
-        .where_cond(&values, &values.zeros_like()?)?)
+    let valid = valid.broadcast_as(values.shape())?.contiguous()?;
+    Ok(valid.where_cond(&values, &values.zeros_like()?)?)
 }
 
+/// The sum of the losses over the sum of the weights, or over 1 if that is 0.
 fn mean(losses: &Tensor, weights: &Tensor) -> Result<Tensor> {
     let total = weights.to_dtype(DType::F32)?.sum_all()?;
-    let divisor = (&total + total.eq(0f32)?.to_dtype(DType::F32)?)?;
-    Ok((losses.sum_all()? / divisor.detach())?)
+    // An `if` on the total would have to wait for the device.
+    let one_if_zero = total.eq(0f32)?.to_dtype(DType::F32)?;
+    let divisor = (total + one_if_zero)?.detach();
+    Ok((losses.sum_all()? / divisor)?)
 }
 
 /// How [`class_weights`] favours rare classes.
@@ -158,41 +176,33 @@ pub enum Weighting {
     InverseLog,
 }
 
-/// An f32 weight per class for [`weighted_cross_entropy`]. A class that never occurs gets 0, and counts in no mean or median.
+/// An f32 weight per class for [`weighted_cross_entropy`].
+///
+/// A class that never occurs gets 0, and counts in no mean or median.
 pub fn class_weights(
     statistics: &TaskStatistics,
     weighting: Weighting,
     device: &Device,
 ) -> Result<Tensor> {
-    let mut seen: Vec<f64> = statistics
-        .class_counts()
-        .iter()
-        .filter(|&&count| count > 0)
-        .map(|&count| count as f64)
-        .collect();
-    if seen.is_empty() {
-        return Err(Error::new(
-            ErrorKind::Statistics,
-            "the statistics have no labelled pixel",
-        )
-        .with_help("give those of a task with classes"));
+    let counts = statistics.class_counts().iter().map(|&count| count as f64);
+    let mut occurring: Vec<f64> = counts.clone().filter(|&count| count > 0.0).collect();
+    if occurring.is_empty() {
+        let cause = "the statistics have no labelled pixel";
+        let help = "give those of a task with classes";
+        return Err(Error::new(ErrorKind::Statistics, cause).with_help(help));
     }
-    seen.sort_by(f64::total_cmp);
-    let (total, median) = (
-        seen.iter().sum::<f64>(),
-        seen[(seen.len() - 1) / 2].midpoint(seen[seen.len() / 2]),
-    );
+    occurring.sort_by(f64::total_cmp);
+    let classes = occurring.len();
+    let total: f64 = occurring.iter().sum();
+    let mean = total / classes as f64;
+    let median = occurring[(classes - 1) / 2].midpoint(occurring[classes / 2]);
+
     let weight = |count: f64| match weighting {
         _ if count == 0.0 => 0.0,
-        Weighting::InverseFrequency => total / seen.len() as f64 / count,
+        Weighting::InverseFrequency => mean / count,
         Weighting::MedianFrequency => median / count,
         Weighting::InverseLog => 1.0 / (1.02 + count / total).ln(),
     };
-    Ok(Tensor::from_iter(
-        statistics
-            .class_counts()
-            .iter()
-            .map(|&count| weight(count as f64) as f32),
-        device,
-    )?)
+    let weights = counts.map(|count| weight(count) as f32);
+    Ok(Tensor::from_iter(weights, device)?)
 }

@@ -1,4 +1,6 @@
-//! Nested values to tensors, host arrays and plain lists. `docs/conversions.md` maps the Python calls to these.
+//! Nested values to tensors, host arrays and plain lists.
+//!
+//! `docs/conversions.md` maps the Python calls to these.
 //!
 //! ```
 //! use candle_multitask::convert::{Conversion, Value};
@@ -10,11 +12,14 @@
 //! ```
 
 mod conversion;
-mod samples;
+mod lists;
+mod origin;
+mod sample_rules;
+mod tensors;
 mod value;
 
 pub use conversion::Conversion;
-pub use samples::{
-    Rule, SampleRules, image_to_tensor, to_tensor, to_tensor_by_keys, to_tensor_sample,
-};
-pub use value::{Container, Metadata, Origin, Value};
+pub use origin::{Container, Metadata, Origin};
+pub use sample_rules::{Rule, SampleRules, to_tensor_sample};
+pub use tensors::{image_to_tensor, to_tensor, to_tensor_by_keys};
+pub use value::Value;
