@@ -10,7 +10,10 @@ mod device;
 mod error_sources;
 mod faults;
 mod formats;
+mod init;
 mod inspect;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod interrupt;
 mod loader;
 mod loss;
 #[cfg(feature = "cli")]
@@ -22,4 +25,6 @@ mod reader;
 mod s3;
 mod statistics;
 mod stored_formats;
+#[cfg(all(feature = "cli", unix))]
+mod terminal;
 mod transforms;

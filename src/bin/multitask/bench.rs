@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use candle_core::Device;
 use candle_multitask::transform::{Permute, RandomCrop, RandomFlip, Resize};
-use candle_multitask::{Normalization, ReaderBuilder, Result};
+use candle_multitask::{Loader, MultiTaskReader, Normalization, ReaderBuilder, Result};
+
+const BATCH_SIZE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Job {
@@ -16,51 +18,65 @@ pub enum Job {
     Train,
 }
 
-/// The median rate of `epochs` epochs after one that warms up. With `upload`, the consumer moves each batch there.
+/// The median rate of `epochs` epochs, after one that warms up.
+///
+/// With `upload`, the consumer moves each batch to that device.
 pub fn samples_per_second(
     builder: ReaderBuilder,
     job: Job,
     epochs: u64,
     upload: Option<&Device>,
 ) -> Result<f64> {
-    let builder = builder
+    let reader = open(builder, job)?;
+    if job == Job::Stats {
+        return median_rate(reader.len(), epochs, |_| reader.statistics().map(drop));
+    }
+    let loader = reader.loader().batch_size(BATCH_SIZE).shuffle(0).build()?;
+    median_rate(reader.len(), epochs, |epoch| {
+        consume_epoch(&loader, epoch, upload)
+    })
+}
+
+fn open(builder: ReaderBuilder, job: Job) -> Result<MultiTaskReader> {
+    let standardized = builder
         .normalization(Normalization::Standardization)
         .transforms([]);
-    let reader = match job {
-        Job::Stats => builder.no_cache(),
-        Job::Epoch => builder,
-        Job::Train => builder
+    let builder = match job {
+        Job::Stats => standardized.no_cache(),
+        Job::Epoch => standardized,
+        Job::Train => standardized
             .transform(Resize::new([360, 640]))
             .transform(RandomCrop::new(256))
             .transform(RandomFlip::horizontal())
             .transform(Permute::new()),
-    }
-    .build()?;
-    let loader = (job != Job::Stats)
-        .then(|| reader.loader().batch_size(8).shuffle(0).build())
-        .transpose()?;
-    let rate = |epoch: u64| {
-        let start = Instant::now();
-        let Some(loader) = &loader else {
-            return reader
-                .statistics()
-                .map(|_| reader.len() as f64 / start.elapsed().as_secs_f64());
-        };
-        for batch in loader.epoch(epoch) {
-            let batch = batch?;
-            if let Some(device) = upload {
-                batch
-                    .iter()
-                    .try_for_each(|(_, tensor)| tensor.to_device(device).map(drop))?;
-                device.synchronize()?;
-            }
-        }
-        Ok(reader.len() as f64 / start.elapsed().as_secs_f64())
     };
-    let mut rates = (0..=epochs)
-        .map(rate)
-        .collect::<Result<Vec<_>>>()?
-        .split_off(1);
+    builder.build()
+}
+
+fn consume_epoch(loader: &Loader, epoch: u64, upload: Option<&Device>) -> Result<()> {
+    for batch in loader.epoch(epoch) {
+        let batch = batch?;
+        if let Some(device) = upload {
+            for (_, tensor) in batch.iter() {
+                tensor.to_device(device)?;
+            }
+            device.synchronize()?;
+        }
+    }
+    Ok(())
+}
+
+fn median_rate(samples: usize, epochs: u64, run_epoch: impl Fn(u64) -> Result<()>) -> Result<f64> {
+    // The first epoch fills the caches, and does not count.
+    run_epoch(0)?;
+    let mut rates = Vec::new();
+    for epoch in 1..=epochs {
+        let start = Instant::now();
+        run_epoch(epoch)?;
+        rates.push(samples as f64 / start.elapsed().as_secs_f64());
+    }
     rates.sort_by(f64::total_cmp);
-    Ok(rates[(rates.len() - 1) / 2].midpoint(rates[rates.len() / 2]))
+    let lower_middle = rates[(rates.len() - 1) / 2];
+    let upper_middle = rates[rates.len() / 2];
+    Ok(lower_middle.midpoint(upper_middle))
 }

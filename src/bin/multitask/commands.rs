@@ -2,183 +2,195 @@
 
 use std::process::ExitCode;
 
-use candle_multitask::{MultiTaskReader, Result};
+use candle_multitask::{Error, ErrorKind, MultiTaskReader, Result};
 use serde_json::json;
 
-use crate::arguments::{Command, Share};
+use crate::arguments::{Bench, Check, Command, Export, Info, Init, Pack, Plot, Report, Stats};
+use crate::bench::samples_per_second;
+use crate::tables;
 use crate::terminal::{note, print, print_json};
-use crate::{bench, tables};
 
+/// How many samples `plot` draws without `--ids`.
 const PLOTTED_SAMPLES: usize = 4;
-
-/// The ids given, or else `count` of the reader's, evenly spaced.
-fn chosen<'a>(reader: &'a MultiTaskReader, given: &'a [String], count: usize) -> Vec<&'a str> {
-    let all: Vec<&str> = reader.ids().collect();
-    let count = count.min(all.len());
-    let as_typed = |id: &'a String| {
-        if all.contains(&id.as_str()) {
-            id.as_str()
-        } else {
-            id.trim()
-        }
-    };
-    if given.is_empty() {
-        (0..count).map(|at| all[at * all.len() / count]).collect()
-    } else {
-        given.iter().map(as_typed).collect()
-    }
-}
 
 pub fn run(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Init { dataset } => {
-            let draft = dataset.builder().draft_manifest()?;
-            print(&draft)?;
-            draft
-                .notes()
-                .iter()
-                .for_each(|text| note(format_args!("note: {text}")));
-        }
-        Command::Info {
-            dataset,
-            json: true,
-        } => print_json(&tables::info_json(&dataset.builder().build()?)?)?,
-        Command::Info {
-            dataset,
-            json: false,
-        } => print(tables::info(&dataset.builder().build()?)?)?,
-        Command::Check { dataset, json } => {
-            let findings = dataset.builder().check()?;
-            if json {
-                print_json(&findings.to_json())
-            } else {
-                print(&findings)
-            }?;
-            return Ok(ExitCode::from(u8::from(findings.faults() > 0)));
-        }
-        Command::Stats {
-            dataset,
-            json,
-            no_cache,
-            output,
-            share,
-            parts,
-        } => {
-            let reader = if no_cache {
-                dataset.builder().no_cache()
-            } else {
-                dataset.builder()
-            }
-            .build()?;
-            let statistics = match (parts, share.rank) {
-                (Some(parts), Some(rank)) => {
-                    return reader
-                        .write_statistics_part(rank, parts)
-                        .map(|()| ExitCode::SUCCESS);
-                }
-                (Some(parts), None) => reader.merge_statistics(parts)?,
-                (None, _) => reader.statistics()?,
-            };
-            if json {
-                print_json(&statistics.to_json())
-            } else {
-                print(tables::statistics(&reader, &statistics))
-            }?;
-            output.map_or(Ok(()), |path| statistics.save(path))?;
-        }
-        Command::Export {
-            dataset,
-            output,
-            ids,
-            seed,
-            device,
-        } => {
-            let reader = dataset.builder().device(&device.open()?).build()?;
-            let batch = reader.batch(chosen(&reader, &ids, reader.len()), seed)?;
-            batch.save(&output)?;
-            note(format_args!("wrote {}", output.display()));
-            batch.iter().for_each(|(key, tensor)| {
-                note(format_args!(
-                    "  {key}: {} {:?}",
-                    tensor.dtype().as_str(),
-                    tensor.dims()
-                ))
-            });
-        }
-        Command::Plot {
-            dataset,
-            output,
-            ids,
-            seed,
-        } => {
-            let reader = dataset.builder().build()?;
-            reader
-                .sheet(chosen(&reader, &ids, PLOTTED_SAMPLES), seed)?
-                .save(&output)?;
-            note(format_args!("wrote {}", output.display()));
-        }
-        Command::Report { dataset, output } => {
-            let findings = dataset.builder().report(&output)?;
-            note(format_args!(
-                "wrote {} (faults: {}, warnings: {})",
-                output.display(),
-                findings.faults(),
-                findings.warnings()
-            ));
-        }
-        Command::Pack {
-            dataset,
-            output,
-            derived,
-            share: Share { rank, merge },
-        } => {
-            let reader = dataset.builder().build()?;
-            let packer = reader.packer(&output).store_derived(derived);
-            match rank {
-                Some(rank) => packer.write_part(rank).map(|()| {
-                    note(format_args!(
-                        "rank {} is done; after the last, run this with --merge",
-                        rank.index()
-                    ))
-                }),
-                None => if merge {
-                    packer.merge()
-                } else {
-                    packer.write()
-                }
-                .map(|()| {
-                    note(format_args!(
-                        "packed {} samples into {}",
-                        reader.len(),
-                        output.display()
-                    ))
-                }),
-            }?;
-        }
-        Command::Bench {
-            dataset,
-            job,
-            epochs,
-            json,
-            device,
-            plain_upload,
-        } => {
-            let (builder, device) = (dataset.builder(), device.open()?);
-            let (builder, upload) = if plain_upload {
-                (builder, Some(&device))
-            } else {
-                (builder.device(&device), None)
-            };
-            let (rate, job) = (
-                bench::samples_per_second(builder, job, epochs, upload)?,
-                format!("{job:?}").to_lowercase(),
-            );
-            if json {
-                print_json(&json!({"job": job, "samples_per_s": rate}))
-            } else {
-                print(format_args!("{job}: {rate:.1} samples/s"))
-            }?;
-        }
+        Command::Init(arguments) => init(arguments)?,
+        Command::Info(arguments) => info(arguments)?,
+        Command::Check(arguments) => return check(arguments),
+        Command::Stats(arguments) => stats(arguments)?,
+        Command::Export(arguments) => export(arguments)?,
+        Command::Plot(arguments) => plot(arguments)?,
+        Command::Report(arguments) => report(arguments)?,
+        Command::Pack(arguments) => pack(arguments)?,
+        Command::Bench(arguments) => bench(arguments)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn init(arguments: Init) -> Result<()> {
+    let draft = arguments.dataset.builder().draft_manifest()?;
+    print_json(&draft)?;
+    for text in draft.notes() {
+        note(format_args!("note: {text}"));
+    }
+    Ok(())
+}
+
+fn info(arguments: Info) -> Result<()> {
+    let reader = arguments.dataset.builder().build()?;
+    if arguments.json {
+        print_json(tables::info_json(&reader)?)
+    } else {
+        print(tables::info(&reader)?)
+    }
+}
+
+fn check(arguments: Check) -> Result<ExitCode> {
+    let findings = arguments.dataset.builder().check()?;
+    if arguments.json {
+        print_json(findings.to_json())?;
+    } else {
+        print(&findings)?;
+    }
+    Ok(match findings.faults() {
+        0 => ExitCode::SUCCESS,
+        _ => ExitCode::FAILURE,
+    })
+}
+
+fn stats(arguments: Stats) -> Result<()> {
+    let mut builder = arguments.dataset.builder();
+    if arguments.no_cache {
+        builder = builder.no_cache();
+    }
+    let reader = builder.build()?;
+    let statistics = match (arguments.parts, arguments.ranks.rank) {
+        (Some(parts), Some(rank)) => return reader.write_statistics_part(rank, parts),
+        (Some(parts), None) => reader.merge_statistics(parts)?,
+        (None, _) => reader.statistics()?,
+    };
+    if arguments.json {
+        print_json(statistics.to_json())?;
+    } else {
+        print(tables::statistics(&reader, &statistics))?;
+    }
+    if let Some(output) = arguments.output {
+        statistics.save(output)?;
+    }
+    Ok(())
+}
+
+fn export(arguments: Export) -> Result<()> {
+    let builder = arguments.dataset.builder();
+    let reader = builder.device(&arguments.device.open()?).build()?;
+    let ids = if arguments.ids.is_empty() {
+        reader.ids().collect()
+    } else {
+        given_ids(&reader, &arguments.ids)
+    };
+    let batch = reader
+        .batch(ids, arguments.seed)
+        .map_err(suggest_fewer_samples)?;
+    batch
+        .save(&arguments.output)
+        .map_err(suggest_fewer_samples)?;
+
+    note(format_args!("wrote {}", arguments.output.display()));
+    for (key, tensor) in batch.iter() {
+        let dtype = tensor.dtype().as_str();
+        note(format_args!("  {key}: {dtype} {:?}", tensor.dims()));
+    }
+    Ok(())
+}
+
+fn suggest_fewer_samples(error: Error) -> Error {
+    if error.kind() == ErrorKind::Memory {
+        error.with_help("choose fewer samples with --ids, or use `multitask pack` to keep them all")
+    } else {
+        error
+    }
+}
+
+fn plot(arguments: Plot) -> Result<()> {
+    let builder = arguments.dataset.builder();
+    let reader = builder.build()?;
+    let ids = if arguments.ids.is_empty() {
+        evenly_spaced_ids(&reader, PLOTTED_SAMPLES)
+    } else {
+        given_ids(&reader, &arguments.ids)
+    };
+    reader.sheet(ids, arguments.seed)?.save(&arguments.output)?;
+    note(format_args!("wrote {}", arguments.output.display()));
+    Ok(())
+}
+
+fn report(arguments: Report) -> Result<()> {
+    let builder = arguments.dataset.builder();
+    let findings = builder.report(&arguments.output)?;
+    note(format_args!(
+        "wrote {} (faults: {}, warnings: {})",
+        arguments.output.display(),
+        findings.faults(),
+        findings.warnings()
+    ));
+    Ok(())
+}
+
+fn pack(arguments: Pack) -> Result<()> {
+    let reader = arguments.dataset.builder().build()?;
+    let packer = reader
+        .packer(&arguments.output)
+        .store_derived(arguments.derived);
+    if let Some(rank) = arguments.ranks.rank {
+        packer.write_part(rank)?;
+        note(format_args!(
+            "rank {} is done; after the last, run this with --merge",
+            rank.index()
+        ));
+        return Ok(());
+    }
+    if arguments.ranks.merge {
+        packer.merge()?;
+    } else {
+        packer.write()?;
+    }
+    note(format_args!(
+        "packed {} samples into {}",
+        reader.len(),
+        arguments.output.display()
+    ));
+    Ok(())
+}
+
+fn bench(arguments: Bench) -> Result<()> {
+    let Bench { job, epochs, .. } = arguments;
+    let builder = arguments.dataset.builder();
+    let device = arguments.device.open()?;
+    let rate = if arguments.plain_upload {
+        samples_per_second(builder, job, epochs, Some(&device))?
+    } else {
+        samples_per_second(builder.device(&device), job, epochs, None)?
+    };
+    let job = format!("{job:?}").to_lowercase();
+    if arguments.json {
+        print_json(json!({"job": job, "samples_per_s": rate}))
+    } else {
+        print(format_args!("{job}: {rate:.1} samples/s"))
+    }
+}
+
+/// The ids of `--ids`. Spaces around one are dropped, unless a sample's id has them too.
+fn given_ids<'a>(reader: &MultiTaskReader, given: &'a [String]) -> Vec<&'a str> {
+    let is_known = |id: &str| reader.ids().any(|known| known == id);
+    given
+        .iter()
+        .map(|id| if is_known(id) { id } else { id.trim() })
+        .collect()
+}
+
+fn evenly_spaced_ids(reader: &MultiTaskReader, most: usize) -> Vec<&str> {
+    let ids: Vec<&str> = reader.ids().collect();
+    let count = most.min(ids.len());
+    (0..count).map(|row| ids[row * ids.len() / count]).collect()
 }

@@ -3,20 +3,31 @@
 mod arguments;
 mod bench;
 mod commands;
+mod escaping;
+#[cfg(target_os = "linux")]
+mod interrupt;
+mod options;
 mod tables;
 mod terminal;
 
 use std::process::ExitCode;
 
 use candle_multitask::BatchAllocator;
-use clap::Parser;
 
 #[global_allocator]
 static ALLOCATOR: BatchAllocator = BatchAllocator::new();
 
 fn main() -> ExitCode {
-    commands::run(arguments::Arguments::parse().command).unwrap_or_else(|error| {
-        terminal::note(format_args!("error: {error}"));
+    let command = arguments::parse();
+    #[cfg(target_os = "linux")]
+    interrupt::watch();
+
+    let outcome = commands::run(command);
+
+    #[cfg(target_os = "linux")]
+    interrupt::wait_if_interrupted();
+    outcome.unwrap_or_else(|error| {
+        terminal::print_error(&error);
         ExitCode::FAILURE
     })
 }

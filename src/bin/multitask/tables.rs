@@ -1,25 +1,32 @@
 //! What `info` and `stats` print.
 
-use candle_multitask::{MultiTaskReader, Result, Statistics};
+use candle_multitask::{
+    Classes, MultiTaskReader, Representation, Result, Statistics, TaskStatistics,
+};
 use comfy_table::{CellAlignment, Table, presets};
 use heck::ToSnakeCase;
 use serde_json::{Value, json};
 
-/// The first `words` columns are text, and the rest numbers.
-fn table(head: &[&str], words: usize, rows: Vec<Vec<String>>) -> String {
+use crate::escaping;
+
+/// How many ids are named before the rest are left out.
+const SHOWN_IDS: usize = 3;
+
+type Row = Vec<String>;
+
+/// A table whose columns of text come first, and whose columns of numbers are aligned right.
+fn table(text_columns: &[&str], number_columns: &[&str], rows: Vec<Row>) -> String {
     let mut table = Table::new();
-    table
-        .load_preset(presets::NOTHING)
-        .set_header(head)
-        .add_rows(rows);
-    for (at, column) in table.column_iter_mut().enumerate() {
-        column
-            .set_padding((0, 2))
-            .set_cell_alignment(if at < words {
-                CellAlignment::Left
-            } else {
-                CellAlignment::Right
-            });
+    table.load_preset(presets::NOTHING);
+    table.set_header([text_columns, number_columns].concat());
+    for row in rows {
+        table.add_row(row.iter().map(escaping::line));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    for column in table.column_iter_mut().skip(text_columns.len()) {
+        column.set_cell_alignment(CellAlignment::Right);
     }
     table.trim_fmt()
 }
@@ -31,118 +38,125 @@ pub fn info_json(reader: &MultiTaskReader) -> Result<Value> {
             "kind": task.kind().to_snake_case(),
             "channels": task.channels(),
             "shape": reader.shape(task.name())?,
-            "classes": task.classes().map(|classes| classes.names()),
+            "classes": task.classes().map(Classes::names),
             "from": task.dependencies(),
             "missing": reader.missing_ids(task.name())?,
         });
     }
-    let splits: Value = reader.splits().collect();
-    Ok(
-        json!({"samples": reader.len(), "ids": reader.ids().collect::<Vec<_>>(), "splits": splits, "tasks": tasks}),
-    )
-}
-
-fn first_few<'a>(ids: impl ExactSizeIterator<Item = &'a str>) -> String {
-    let more = if ids.len() > 3 { ", …" } else { "" };
-    format!("{}{more}", ids.take(3).collect::<Vec<_>>().join(", "))
+    Ok(json!({
+        "samples": reader.len(),
+        "ids": reader.ids().collect::<Value>(),
+        "splits": reader.splits().collect::<Value>(),
+        "tasks": tasks,
+    }))
 }
 
 pub fn info(reader: &MultiTaskReader) -> Result<String> {
+    let ids = escaping::line(first_few(reader.ids()));
+    let mut text = format!("{} samples: {ids}\n", reader.len());
+    for (name, samples) in reader.splits() {
+        text += &format!("split {}: {samples}\n", escaping::line(name));
+    }
     let mut rows = Vec::new();
     for task in reader.representations() {
-        let missing = reader.missing_ids(task.name())?;
-        rows.push(vec![
-            task.name().to_owned(),
-            task.kind().to_snake_case(),
-            reader
-                .shape(task.name())?
-                .map_or(String::new(), |shape| format!("{shape:?}")),
-            task.classes()
-                .map_or(String::new(), |classes| classes.len().to_string()),
-            task.dependencies().join(", "),
-            if missing.is_empty() {
-                String::new()
-            } else {
-                format!("{}: {}", missing.len(), first_few(missing.into_iter()))
-            },
-        ]);
+        rows.push(task_row(reader, task)?);
     }
-    let splits: String = reader
-        .splits()
-        .map(|(name, len)| format!("split {name}: {len}\n"))
-        .collect();
-    let tasks = table(
-        &["task", "kind", "first shape", "classes", "from", "missing"],
-        6,
-        rows,
-    );
-    Ok(format!(
-        "{} samples: {}\n{splits}\n{tasks}",
-        reader.len(),
-        first_few(reader.ids())
-    ))
+    let columns = ["task", "kind", "first shape", "classes", "from", "missing"];
+    Ok(format!("{text}\n{}", table(&columns, &[], rows)))
 }
 
-fn figure(value: f64) -> String {
+fn task_row(reader: &MultiTaskReader, task: &dyn Representation) -> Result<Row> {
+    let missing_ids = reader.missing_ids(task.name())?;
+    let missing = match missing_ids.len() {
+        0 => String::new(),
+        count => format!("{count}: {}", first_few(missing_ids.into_iter())),
+    };
+    let shape = reader.shape(task.name())?.map(|shape| format!("{shape:?}"));
+    let classes = task.classes().map(|classes| classes.len().to_string());
+    Ok(vec![
+        task.name().to_owned(),
+        task.kind().to_snake_case(),
+        shape.unwrap_or_default(),
+        classes.unwrap_or_default(),
+        task.dependencies().join(", "),
+        missing,
+    ])
+}
+
+fn first_few<'a>(ids: impl Iterator<Item = &'a str>) -> String {
+    let mut shown: Vec<&str> = ids.take(SHOWN_IDS + 1).collect();
+    if let Some(one_too_many) = shown.get_mut(SHOWN_IDS) {
+        *one_too_many = "…";
+    }
+    shown.join(", ")
+}
+
+/// A table of the channels of all tasks, and one of their classes.
+pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
+    let mut channels = Vec::new();
+    let mut classes = Vec::new();
+    for (task, (name, figures)) in reader.representations().zip(statistics.iter()) {
+        channels.extend(with_task_column(name, channel_rows(figures)));
+        if let Some(task_classes) = task.classes() {
+            classes.extend(with_task_column(name, class_rows(task_classes, figures)));
+        }
+    }
+    let mut tables = Vec::new();
+    if !channels.is_empty() {
+        let numbers = ["channel", "count", "min", "max", "mean", "std"];
+        tables.push(table(&["task"], &numbers, channels));
+    }
+    if !classes.is_empty() {
+        tables.push(table(&["task", "class"], &["pixels", "share"], classes));
+    }
+    tables.join("\n\n")
+}
+
+/// Puts a column in front of a task's rows, which names the task in the first of them.
+fn with_task_column(name: &str, mut rows: Vec<Row>) -> Vec<Row> {
+    for (index, row) in rows.iter_mut().enumerate() {
+        let cell = if index == 0 { name } else { "" };
+        row.insert(0, cell.to_owned());
+    }
+    rows
+}
+
+fn channel_rows(figures: &TaskStatistics) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for (channel, count) in figures.count().iter().enumerate() {
+        rows.push(vec![
+            channel.to_string(),
+            count.to_string(),
+            number(figures.min()[channel]),
+            number(figures.max()[channel]),
+            number(figures.mean()[channel]),
+            number(figures.std()[channel]),
+        ]);
+    }
+    rows
+}
+
+fn class_rows(classes: &Classes, figures: &TaskStatistics) -> Vec<Row> {
+    let labelled: u64 = figures.class_counts().iter().sum();
+    let total = (labelled + figures.ignored()).max(1) as f64;
+    let row = |name: &str, count: u64| {
+        let share = format!("{:.2}%", 100.0 * count as f64 / total);
+        vec![name.to_owned(), count.to_string(), share]
+    };
+    let mut rows = Vec::new();
+    for (name, &count) in classes.names().iter().zip(figures.class_counts()) {
+        rows.push(row(name, count));
+    }
+    rows.push(row("(ignored)", figures.ignored()));
+    rows
+}
+
+fn number(value: f64) -> String {
+    if value.is_nan() {
+        return "-".to_owned();
+    }
     match value.abs() {
-        _ if value.is_nan() => "-".to_owned(),
         0.0 | 1e-3..1e9 => format!("{value:.4}"),
         _ => format!("{value:.2e}"),
     }
-}
-
-pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
-    let (mut channels, mut classes) = (Vec::new(), Vec::new());
-    for (task, (name, found)) in reader.representations().zip(statistics.iter()) {
-        let once = |row: usize| {
-            if row == 0 {
-                name.to_owned()
-            } else {
-                String::new()
-            }
-        };
-        for (channel, count) in found.count().iter().enumerate() {
-            let figures = [found.min(), found.max(), found.mean(), found.std()]
-                .map(|list| figure(list[channel]));
-            channels.push(
-                [once(channel), channel.to_string(), count.to_string()]
-                    .into_iter()
-                    .chain(figures)
-                    .collect(),
-            );
-        }
-        let Some(names) = task.classes().map(|classes| classes.names()) else {
-            continue;
-        };
-        let counts = [found.class_counts(), &[found.ignored()]].concat();
-        let all = counts.iter().sum::<u64>().max(1) as f64;
-        for (row, (class, count)) in names
-            .iter()
-            .map(String::as_str)
-            .chain(["(ignored)"])
-            .zip(counts)
-            .enumerate()
-        {
-            classes.push(vec![
-                once(row),
-                class.to_owned(),
-                count.to_string(),
-                format!("{:.2}%", 100.0 * count as f64 / all),
-            ]);
-        }
-    }
-    let channels = (!channels.is_empty()).then(|| {
-        table(
-            &["task", "channel", "count", "min", "max", "mean", "std"],
-            1,
-            channels,
-        )
-    });
-    let classes =
-        (!classes.is_empty()).then(|| table(&["task", "class", "pixels", "share"], 2, classes));
-    channels
-        .into_iter()
-        .chain(classes)
-        .collect::<Vec<_>>()
-        .join("\n\n")
 }

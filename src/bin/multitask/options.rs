@@ -1,0 +1,137 @@
+//! The options that several subcommands share.
+
+use std::path::PathBuf;
+
+use candle_core::Device;
+use candle_multitask::{Limits, MultiTaskReader, Rank, ReaderBuilder, Result};
+use clap::{Args, ValueEnum, value_parser};
+
+use crate::terminal;
+
+const GIB: u64 = 1 << 30;
+
+#[derive(Args)]
+pub struct DatasetOptions {
+    /// A folder, a pack or an s3:// URL
+    root: PathBuf,
+    /// The manifest [default: ROOT/multitask.json]
+    #[arg(long, value_name = "FILE", help_heading = "Dataset")]
+    manifest: Option<PathBuf>,
+    /// Only this split [default: all samples]
+    #[arg(long, value_name = "NAME", help_heading = "Dataset")]
+    split: Option<String>,
+    /// Worker threads [default: one per core, or 64 for s3://]
+    #[arg(long, value_name = "N", help_heading = "Dataset")]
+    #[arg(value_parser = value_parser!(u16).range(1..=4096))]
+    threads: Option<u16>,
+    /// Keep downloads from s3:// in this folder
+    #[arg(long, value_name = "DIR", help_heading = "Dataset")]
+    download_cache: Option<PathBuf>,
+    /// The most that it may hold
+    #[arg(long, value_name = "N", help_heading = "Dataset")]
+    #[arg(default_value_t = 10 * GIB, requires = "download_cache")]
+    download_cache_bytes: u64,
+    /// The largest file or array [default: 1 GiB]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_array_bytes: Option<u64>,
+    /// The longest npy header [default: 64 KiB]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_header_bytes: Option<u64>,
+    /// The largest JSON file [default: 16 MiB]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_manifest_bytes: Option<u64>,
+    /// The deepest nesting in JSON [default: 32]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_nesting: Option<usize>,
+}
+
+impl DatasetOptions {
+    /// A builder for the dataset. Nothing has been read yet.
+    pub fn builder(&self) -> ReaderBuilder {
+        let mut builder = MultiTaskReader::builder(&self.root)
+            .manifest()
+            .limits(self.limits())
+            .progress(terminal::progress);
+        if let Some(path) = &self.manifest {
+            builder = builder.manifest_file(path);
+        }
+        if let Some(split) = &self.split {
+            builder = builder.split(split);
+        }
+        if let Some(threads) = self.threads {
+            builder = builder.threads(threads.into());
+        }
+        if let Some(folder) = &self.download_cache {
+            builder = builder.download_cache(folder, self.download_cache_bytes);
+        }
+        builder
+    }
+
+    fn limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        if let Some(bytes) = self.max_array_bytes {
+            limits = limits.array_bytes(bytes);
+        }
+        if let Some(bytes) = self.max_header_bytes {
+            limits = limits.header_bytes(bytes);
+        }
+        if let Some(bytes) = self.max_manifest_bytes {
+            limits = limits.manifest_bytes(bytes);
+        }
+        if let Some(depth) = self.max_nesting {
+            limits = limits.nesting(depth);
+        }
+        limits
+    }
+}
+
+#[derive(Args)]
+pub struct RankOptions {
+    /// Do only this rank's share: INDEX/SIZE, or `env` to ask torchrun, Open MPI, MPICH or Slurm
+    #[arg(long, value_parser = parse_rank, help_heading = "Many machines")]
+    pub rank: Option<Rank>,
+    /// Put all ranks' shares together
+    #[arg(long, conflicts_with = "rank", help_heading = "Many machines")]
+    pub merge: bool,
+}
+
+fn parse_rank(text: &str) -> Result<Rank> {
+    if text == "env" {
+        Rank::from_env()
+    } else {
+        text.parse()
+    }
+}
+
+#[derive(Args)]
+pub struct DeviceOptions {
+    /// Where tensors are delivered; under a launcher, the local rank picks the GPU
+    #[arg(long, default_value = "cpu")]
+    device: DeviceKind,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum DeviceKind {
+    Cpu,
+    Cuda,
+}
+
+impl DeviceOptions {
+    pub fn open(&self) -> Result<Device> {
+        match self.device {
+            DeviceKind::Cpu => Ok(Device::Cpu),
+            DeviceKind::Cuda => open_gpu(),
+        }
+    }
+}
+
+fn open_gpu() -> Result<Device> {
+    // Without a launcher this is the only process, and it gets the first GPU.
+    let rank = Rank::from_env().unwrap_or_default();
+    let help = if cfg!(feature = "cuda") {
+        "see what `nvidia-smi` says, or use --device cpu"
+    } else {
+        "install it with `--features cuda`, or use --device cpu"
+    };
+    rank.cuda_device().map_err(|error| error.with_help(help))
+}
