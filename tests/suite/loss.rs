@@ -102,14 +102,12 @@ fn a_fully_masked_batch_gives_zero() {
     let prediction = image(&[[1.], [2.]]);
     let target = image(&[[f32::NAN], [f32::NAN]]);
     let valid = row(&[0u8]);
-    let losses: [&dyn Fn(&Tensor) -> Result<Tensor>; 3] = [
-        &|logits| cross_entropy(logits, &row(&[IGNORED])),
-        &|prediction| masked_l1(prediction, &target, &valid),
-        &|prediction| masked_cosine(prediction, &target, &valid),
-    ];
-    for loss in losses {
+    let assert_zero = |loss: &dyn Fn(&Tensor) -> Result<Tensor>| {
         assert_loss_and_gradient(&prediction, loss, 0., &[0., 0.]);
-    }
+    };
+    assert_zero(&|logits| cross_entropy(logits, &row(&[IGNORED])));
+    assert_zero(&|prediction| masked_l1(prediction, &target, &valid));
+    assert_zero(&|prediction| masked_cosine(prediction, &target, &valid));
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub fn watch() {
     };
     // The signals are caught only once the thread runs. Otherwise nothing might act on them.
     let _ = thread::Builder::new().spawn(move || {
-        // `nohup` and a script's `&` start a command with signals ignored, so that it outlives them.
+        // `nohup` and a script's `&` have a command ignore signals, so that it outlives them.
         let heeded = ENDING_SIGNALS
             .into_iter()
             .filter(|&signal| !ignored.contains(signal));

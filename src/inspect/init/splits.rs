@@ -55,7 +55,7 @@ fn from_folders(ids: &BTreeSet<String>) -> Map<String, Value> {
         let Some(usual) = usual_name(folder) else {
             continue;
         };
-        // Only a split called `train` gives the statistics, so the usual name is used if it is free.
+        // Only a split called `train` gives the statistics, so a free usual name is preferred.
         let name = if splits.contains_key(usual) {
             folder
         } else {
