@@ -1,29 +1,23 @@
 //! Order, resuming, ranks, joins and failures of the loader.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::collections::HashSet;
+use std::sync::mpsc::{self, RecvTimeoutError, TryRecvError};
 use std::time::Duration;
 
+use candle_core::{Storage, Tensor};
 use candle_multitask::transform::{Permute, RandomCrop};
 use candle_multitask::*;
 
 use crate::common::{IGNORED, *};
 
-/// The numbers that are the ids of each batch.
-fn batches(epoch: impl Iterator<Item = Result<Batch>>) -> Vec<Vec<usize>> {
-    epoch
-        .map(|batch| {
-            batch
-                .unwrap()
-                .ids()
-                .iter()
-                .map(|id| id.parse().unwrap())
-                .collect()
-        })
-        .collect()
+/// The ids of each batch, as numbers.
+fn batch_ids(batches: impl Iterator<Item = Result<Batch>>) -> Vec<Vec<usize>> {
+    let ids_of = |batch: Batch| batch.ids().iter().map(|id| id.parse().unwrap()).collect();
+    batches.map(Result::unwrap).map(ids_of).collect()
 }
 
 fn first_epoch(builder: LoaderBuilder) -> Vec<Vec<usize>> {
-    batches(builder.build().unwrap().epoch(0))
+    batch_ids(builder.build().unwrap().epoch(0))
 }
 
 fn ranks(size: usize) -> impl Iterator<Item = Rank> {
@@ -35,189 +29,138 @@ fn sorted(mut ids: Vec<usize>) -> Vec<usize> {
     ids
 }
 
+/// A reader whose every sample is one pixel from 0 to 99, which tells where its crop was drawn.
+fn random_crops(data: &Data, samples: usize) -> Result<MultiTaskReader> {
+    for id in 0..samples {
+        data.put(&format!("x/{id}.npy"), [1, 100], 0..100u8);
+    }
+    let builder = data.bare().task(Npz::new("x", 1));
+    builder.transform(RandomCrop::new(1)).build()
+}
+
 #[test]
 fn batches_come_in_order_with_or_without_the_last() {
     let data = Data::counting(5);
     let builder = data.open().loader().batch_size(2);
-    assert_eq!(
-        first_epoch(builder.clone()),
-        [vec![0, 1], vec![2, 3], vec![4]]
-    );
-    assert_eq!(
-        first_epoch(builder.clone().drop_last(true)),
-        [[0, 1], [2, 3]]
-    );
-    assert_eq!(
-        builder.batch_size(0).build().unwrap_err().kind(),
-        ErrorKind::Config
-    );
+    let with_last = first_epoch(builder.clone());
+    assert_eq!(with_last, [vec![0, 1], vec![2, 3], vec![4]]);
+    let without_last = first_epoch(builder.clone().drop_last(true));
+    assert_eq!(without_last, [[0, 1], [2, 3]]);
+    let error = builder.batch_size(0).build().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Config);
 }
 
 #[test]
-fn the_shuffle_and_the_draws_are_fixed_algorithms() {
-    let (data, expected) = (Data::new(), expected());
-    (0..20).for_each(|id| data.put(&format!("x/{id}.npy"), [1, 100], 0..100u8));
-    let reader = data
-        .bare()
-        .task(Npz::new("x", 1))
-        .transform(RandomCrop::new(1))
-        .build()
-        .unwrap();
-    let order: Vec<f64> = batches(reader.loader().shuffle(42).build().unwrap().epoch(3))
-        .concat()
-        .iter()
-        .map(|&id| id as f64)
-        .collect();
+fn the_shuffle_and_the_draws_are_fixed_algorithms() -> TestResult {
+    let data = Data::new();
+    let reader = random_crops(&data, 20)?;
+    let expected = expected();
+
+    let order = batch_ids(reader.loader().shuffle(42).build()?.epoch(3)).concat();
+    let order: Vec<f64> = order.into_iter().map(|id| id as f64).collect();
     assert_eq!(order, numbers(&expected["order_42_3"]));
-    assert_values(
-        &reader
-            .loader()
-            .batch_size(20)
-            .seed(42)
-            .build()
-            .unwrap()
-            .epoch(3)
-            .next()
-            .unwrap()
-            .unwrap()["x"],
-        &numbers(&expected["crops_42_3"]),
-    );
+
+    let loader = reader.loader().batch_size(20).seed(42).build()?;
+    let crops = loader.epoch(3).next().unwrap()?;
+    assert_values(&crops["x"], &numbers(&expected["crops_42_3"]));
+    Ok(())
+}
+
+/// The contents of each sample of a shuffled epoch, whatever batches they came in.
+fn sample_stream(builder: LoaderBuilder) -> Result<Vec<Vec<(String, Array)>>> {
+    let mut stream = Vec::new();
+    for batch in builder.shuffle(9).build()?.epoch(1) {
+        let batch = batch?;
+        for index in 0..batch.len() {
+            stream.push(contents(&Batch::collate(&[batch.sample(index)?])?));
+        }
+    }
+    Ok(stream)
 }
 
 #[test]
-fn the_stream_never_depends_on_threads_prefetch_batch_size_or_rank() {
-    let reader = scene().split("train").build().unwrap();
-    let stream = |builder: LoaderBuilder| -> Vec<_> {
-        let samples = |batch: Batch| {
-            (0..batch.len())
-                .map(move |at| contents(&Batch::collate(&[batch.sample(at).unwrap()]).unwrap()))
-        };
-        builder
-            .shuffle(9)
-            .build()
-            .unwrap()
-            .epoch(1)
-            .flat_map(|batch| samples(batch.unwrap()))
-            .collect()
-    };
-    let plain = stream(reader.loader().threads(1).prefetch(1));
-    assert!(stream(reader.loader().threads(5).prefetch(7).batch_size(3)) == plain);
-    assert!(
-        stream(reader.loader().batch_size(2).rank(Rank::new(1, 2).unwrap()))
-            .iter()
-            .eq(plain.iter().skip(1).step_by(2))
-    );
+fn the_stream_never_depends_on_threads_prefetch_batch_size_or_rank() -> TestResult {
+    let reader = scene().split("train").build()?;
+    let one_by_one = sample_stream(reader.loader().threads(1).prefetch(1))?;
+    assert_eq!(one_by_one.len(), 20);
+
+    let parallel = sample_stream(reader.loader().threads(5).prefetch(7).batch_size(3))?;
+    assert!(parallel == one_by_one);
+    let second_rank = sample_stream(reader.loader().batch_size(2).rank(Rank::new(1, 2)?))?;
+    assert!(second_rank.iter().eq(one_by_one.iter().skip(1).step_by(2)));
+    Ok(())
 }
 
 #[test]
-fn every_position_resumes_with_what_is_left_and_the_next_epoch_is_whole() {
+fn every_position_resumes_with_what_is_left_and_the_next_epoch_is_whole() -> TestResult {
     let data = Data::counting(128);
     let builder = data.open().loader().batch_size(2).shuffle(1);
-    let (loader, other) = (
-        builder.clone().prefetch(8).build().unwrap(),
-        builder.threads(3).build().unwrap(),
-    );
-    let (all, mut epoch) = (batches(loader.epoch(4)), loader.epoch(4));
-    assert_eq!(all.len(), 64);
+    let loader = builder.clone().prefetch(8).build()?;
+    let other = builder.threads(3).build()?;
+    let whole = batch_ids(loader.epoch(4));
+    assert_eq!(whole.len(), 64);
+
+    let mut epoch = loader.epoch(4);
     for consumed in 0..=64 {
-        let state: LoaderState = epoch.state().to_string().parse().unwrap();
-        assert_eq!((state.epoch(), state.position()), (4, 2 * consumed as u64));
-        assert_eq!(batches(other.resume(&state).unwrap()), all[consumed..]);
+        let state: LoaderState = epoch.state().to_string().parse()?;
+        assert_eq!(state.epoch(), 4);
+        assert_eq!(state.position(), 2 * consumed as u64);
+        assert_eq!(batch_ids(other.resume(&state)?), whole[consumed..]);
         epoch.next();
     }
-    assert_eq!(batches(other.epoch(5)).len(), 64);
+    assert_eq!(batch_ids(other.epoch(5)).len(), 64);
+    Ok(())
 }
 
 #[test]
-fn a_resume_on_other_ranks_covers_exactly_what_is_left() {
+fn a_resume_on_other_ranks_covers_exactly_what_is_left() -> TestResult {
     let data = Data::counting(23);
     let builder = data.open().loader().shuffle(1);
     for steps in 0..=4 {
-        let mut epochs: Vec<_> = ranks(3)
-            .map(|rank| {
-                builder
-                    .clone()
-                    .batch_size(2)
-                    .rank(rank)
-                    .build()
-                    .unwrap()
-                    .epoch(0)
-            })
-            .collect();
-        let mut seen = epochs
-            .iter_mut()
-            .flat_map(|epoch| batches(epoch.take(steps)))
-            .collect::<Vec<_>>()
-            .concat();
-        assert!(
-            epochs
-                .iter()
-                .all(|epoch| epoch.state() == epochs[0].state())
-        );
-        for rank in ranks(2) {
-            seen.extend(
-                batches(
-                    builder
-                        .clone()
-                        .batch_size(3)
-                        .evaluation_rank(rank)
-                        .build()
-                        .unwrap()
-                        .resume(&epochs[0].state())
-                        .unwrap(),
-                )
-                .concat(),
-            );
+        let mut seen = Vec::new();
+        let mut states = Vec::new();
+        for rank in ranks(3) {
+            let mut epoch = builder.clone().batch_size(2).rank(rank).build()?.epoch(0);
+            seen.extend(batch_ids(epoch.by_ref().take(steps)).concat());
+            states.push(epoch.state());
         }
-        assert_eq!(sorted(seen), (0..23).collect::<Vec<_>>());
+        assert!(states.iter().all(|state| *state == states[0]));
+
+        for rank in ranks(2) {
+            let resumed = builder.clone().batch_size(3).evaluation_rank(rank);
+            seen.extend(batch_ids(resumed.build()?.resume(&states[0])?).concat());
+        }
+        assert_eq!(sorted(seen), Vec::from_iter(0..23));
     }
+    Ok(())
 }
 
 #[test]
-fn state_of_another_dataset_seed_or_order_is_refused() {
-    let (data, longer, changed) = (Data::counting(4), Data::counting(5), Data::counting(4));
+fn state_of_another_dataset_seed_or_order_is_refused() -> TestResult {
+    let data = Data::counting(4);
+    let longer = Data::counting(5);
+    let changed = Data::counting(4);
     changed.put("x/0.npy", [1, 1], [77f32]);
-    let state = data
-        .open()
-        .loader()
-        .shuffle(1)
-        .build()
-        .unwrap()
-        .epoch(0)
-        .state();
-    for (builder, says) in [
+    let state = data.open().loader().shuffle(1).build()?.epoch(0).state();
+    for (builder, reason) in [
         (longer.open().loader().shuffle(1), "another dataset"),
         (changed.open().loader().shuffle(1), "another dataset"),
         (data.open().loader().shuffle(2), "seed"),
         (data.open().loader().seed(1), "another order"),
     ] {
-        assert_says(
-            &builder.build().unwrap().resume(&state).unwrap_err(),
-            &[says],
-        );
+        assert_says(&builder.build()?.resume(&state).unwrap_err(), &[reason]);
     }
-    let loader = Data::counting(4).open().loader().shuffle(1).build();
-    assert!(loader.as_ref().unwrap().resume(&state).is_ok());
-    assert!(
-        loader
-            .unwrap()
-            .resume(
-                &state
-                    .to_string()
-                    .replace("\"position\":0", "\"position\":5")
-                    .parse()
-                    .unwrap()
-            )
-            .is_err()
-    );
-    assert_says(
-        &state
-            .to_string()
-            .replace("\"version\":1", "\"version\":2")
-            .parse::<LoaderState>()
-            .unwrap_err(),
-        &["upgrade"],
-    );
+
+    let copy = Data::counting(4);
+    let loader = copy.open().loader().shuffle(1).build()?;
+    assert_eq!(batch_ids(loader.resume(&state)?).len(), 4);
+
+    let edited = |from, to| state.to_string().replace(from, to).parse::<LoaderState>();
+    let past_the_end = edited("\"position\":0", "\"position\":5")?;
+    assert!(loader.resume(&past_the_end).is_err());
+    let newer = edited("\"version\":1", "\"version\":2");
+    assert_says(&newer.unwrap_err(), &["upgrade"]);
+    Ok(())
 }
 
 #[test]
@@ -233,217 +176,140 @@ fn ranks_keep_step_in_training_and_share_exactly_in_evaluation() {
     ] {
         let data = Data::counting(samples);
         let builder = data.open().loader().batch_size(batch_size).shuffle(3);
-        let training: Vec<_> = ranks(size)
-            .map(|rank| first_epoch(builder.clone().rank(rank)))
-            .collect();
-        assert!(
-            training
-                .iter()
-                .all(|batches| batches.len() == samples.div_ceil(size * batch_size))
-        );
-        let mut seen = sorted(training.concat().concat());
-        seen.dedup();
-        let evaluation: Vec<_> = ranks(size)
-            .map(|rank| first_epoch(builder.clone().evaluation_rank(rank)).concat())
-            .collect();
-        assert_eq!(
-            [seen, sorted(evaluation.concat())],
-            [0; 2].map(|_| (0..samples).collect::<Vec<_>>())
-        );
-        assert!(samples != 10 || evaluation.iter().map(Vec::len).eq([4, 3, 3]));
-        assert!(ranks(size).all(|rank| {
-            first_epoch(builder.clone().rank(rank).drop_last(true))
-                .concat()
-                .len()
-                == samples / (size * batch_size) * batch_size
-        }));
+        let per_step = size * batch_size;
+        let mut trained = Vec::new();
+        let mut evaluated = Vec::new();
+        for rank in ranks(size) {
+            let batches = first_epoch(builder.clone().rank(rank));
+            assert_eq!(batches.len(), samples.div_ceil(per_step));
+            trained.extend(batches.concat());
+
+            let full = first_epoch(builder.clone().rank(rank).drop_last(true));
+            assert_eq!(full.concat().len(), samples / per_step * batch_size);
+
+            let share = first_epoch(builder.clone().evaluation_rank(rank)).concat();
+            if samples == 10 {
+                assert_eq!(share.len(), [4, 3, 3][rank.index()]);
+            }
+            evaluated.extend(share);
+        }
+        let mut trained = sorted(trained);
+        trained.dedup();
+        assert_eq!(trained, Vec::from_iter(0..samples));
+        assert_eq!(sorted(evaluated), Vec::from_iter(0..samples));
     }
 }
 
 #[test]
-fn weights_set_the_frequencies_and_each_repeat_is_drawn_anew() {
+fn weights_set_the_frequencies_and_each_repeat_is_drawn_anew() -> TestResult {
     let data = Data::new();
-    (0..3).for_each(|id| data.put(&format!("x/{id}.npy"), [1, 100], 0..100u8));
-    let builder = data
-        .bare()
-        .task(Npz::new("x", 1))
-        .transform(RandomCrop::new(1))
-        .build()
-        .unwrap()
-        .loader()
-        .batch_size(2000);
-    let batch = builder
-        .clone()
-        .weighted([1., 0., 3.], 2000)
-        .build()
-        .unwrap()
-        .epoch(0)
-        .next()
-        .unwrap()
-        .unwrap();
+    let builder = random_crops(&data, 3)?.loader().batch_size(2000);
+    let batch = first_batch(builder.clone().weighted([1., 0., 3.], 2000))?;
     let count = |id: &str| batch.ids().iter().filter(|drawn| *drawn == id).count();
     // The standard deviation of the first count is 19.
-    assert!(count("0").abs_diff(500) < 80 && count("1") == 0);
-    assert!((0..100).all(|crop| flat(&batch["x"]).contains(&f64::from(crop))));
+    assert!(count("0").abs_diff(500) < 80);
+    assert_eq!(count("1"), 0);
+    let crops = flat(&batch["x"]);
+    assert!((0..100).all(|crop| crops.contains(&f64::from(crop))));
+
     for weights in [&[1., 1.][..], &[0.; 3], &[1., -1., 1.], &[1., NAN, 1.]] {
-        assert!(builder.clone().weighted(weights, 5).build().is_err());
+        let loader = builder.clone().weighted(weights, 5).build();
+        assert!(loader.is_err(), "{weights:?}");
     }
+    Ok(())
 }
 
 #[test]
-fn batches_grouped_by_size_collate_resume_and_keep_ranks_in_step() {
+fn batches_grouped_by_size_collate_resume_and_keep_ranks_in_step() -> TestResult {
     let data = Data::counting(0);
-    (0..20).for_each(|id| {
-        data.put(
-            &format!("x/{id}.npy"),
-            [1, 1 + id % 3],
-            vec![0u8; 1 + id % 3],
-        )
-    });
-    let builder = data
-        .open()
-        .loader()
-        .batch_size(3)
-        .shuffle(2)
-        .group_by_size(true);
-    let (all, loader) = (
-        first_epoch(builder.clone()),
-        builder.clone().build().unwrap(),
-    );
-    assert!(
-        all.iter()
-            .all(|ids| ids.iter().all(|id| id % 3 == ids[0] % 3))
-    );
-    assert_eq!(
-        (all.len(), sorted(all.concat())),
-        (3 + 3 + 2, (0..20).collect())
-    );
+    let width = |id: usize| 1 + id % 3;
+    for id in 0..20 {
+        data.put(&format!("x/{id}.npy"), [1, width(id)], vec![0u8; width(id)]);
+    }
+    let builder = data.open().loader().batch_size(3).shuffle(2);
+    let builder = builder.group_by_size(true);
+    let whole = first_epoch(builder.clone());
+    for ids in &whole {
+        assert!(ids.iter().all(|&id| width(id) == width(ids[0])), "{ids:?}");
+    }
+    assert_eq!(whole.len(), 3 + 3 + 2);
+    assert_eq!(sorted(whole.concat()), Vec::from_iter(0..20));
+
+    let loader = builder.clone().build()?;
     let mut epoch = loader.epoch(0);
-    for consumed in 0..=all.len() {
-        assert_eq!(
-            batches(loader.resume(&epoch.state()).unwrap()),
-            all[consumed..]
-        );
+    for consumed in 0..=whole.len() {
+        assert_eq!(batch_ids(loader.resume(&epoch.state())?), whole[consumed..]);
         epoch.next();
     }
-    assert!(ranks(3).all(|rank| first_epoch(builder.clone().rank(rank)).len() == 3));
-}
-
-#[test]
-fn a_join_has_all_tasks_and_masks_what_a_sample_lacks() {
-    let (first, second) = (Data::counting(2), Data::counting(1));
-    second.put("y/0.npy", [1, 1], [1u8]);
-    let labelled = second
-        .builder()
-        .task(Classification::new("y", 2))
-        .build()
-        .unwrap();
-    let batch = first
-        .open()
-        .loader()
-        .join(&labelled)
-        .batch_size(3)
-        .build()
-        .unwrap()
-        .epoch(0)
-        .next()
-        .unwrap()
-        .unwrap();
-    assert_eq!(
-        (batch.datasets(), batch.present("y").unwrap()),
-        (&[0, 0, 1][..], &[false, false, true][..])
-    );
-    for (key, values) in [
-        ("x", [0., 1., 0.]),
-        ("x.valid", [1.; 3]),
-        ("y", [IGNORED, IGNORED, 1.]),
-        ("y.valid", [0., 0., 1.]),
-    ] {
-        assert_values(&batch[key], &values);
+    for rank in ranks(3) {
+        assert_eq!(first_epoch(builder.clone().rank(rank)).len(), 3);
     }
-    assert_eq!(
-        first
-            .open()
-            .loader()
-            .join(&labelled)
-            .build()
-            .unwrap()
-            .epoch(0)
-            .next()
-            .unwrap()
-            .unwrap()
-            .iter()
-            .count(),
-        4
-    );
-    let permuted = second.builder().transform(Permute::new()).build().unwrap();
-    assert_says(
-        &first.open().loader().join(&permuted).build().unwrap_err(),
-        &["channels last", "channels first"],
-    );
+    Ok(())
 }
 
 #[test]
-fn a_corrupt_sample_is_an_error_or_on_request_a_masked_slot() {
+fn a_join_has_all_tasks_and_masks_what_a_sample_lacks() -> TestResult {
+    let first = Data::counting(2);
+    let second = Data::counting(1);
+    second.put("y/0.npy", [1, 1], [1u8]);
+    let labelled = second.builder().task(Classification::new("y", 2)).build()?;
+    let joined = first.open().loader().join(&labelled);
+
+    let batch = first_batch(joined.clone().batch_size(3))?;
+    assert_eq!(batch.datasets(), [0, 0, 1]);
+    assert_eq!(batch.present("y").unwrap(), [false, false, true]);
+    assert_values(&batch["x"], &[0., 1., 0.]);
+    assert_values(&batch["x.valid"], &[1., 1., 1.]);
+    assert_values(&batch["y"], &[IGNORED, IGNORED, 1.]);
+    assert_values(&batch["y.valid"], &[0., 0., 1.]);
+
+    let without_labels = first_batch(joined)?;
+    assert_eq!(without_labels.iter().count(), 4);
+
+    let permuted = second.builder().transform(Permute::new()).build()?;
+    let error = first.open().loader().join(&permuted).build().unwrap_err();
+    assert_says(&error, &["channels last", "channels first"]);
+    Ok(())
+}
+
+#[test]
+fn a_corrupt_sample_is_an_error_or_on_request_a_masked_slot() -> TestResult {
     let data = Data::counting(4);
-    (0..4).for_each(|id| data.put(&format!("y/{id}.npy"), [1, 1], [1u8]));
-    // The first sample's first task is readable and of another size, so its buffers start out wrong.
+    for id in 0..4 {
+        data.put(&format!("y/{id}.npy"), [1, 1], [1u8]);
+    }
+    // The first sample has a readable task of another size, which must not set the batch's shape.
     data.put("x/0.npy", [1, 2], [9f32; 2]);
     data.write("y/0.npy", "junk");
     data.write("x/3.npy", "junk");
-    let reader = data
-        .builder()
-        .task(Classification::new("y", 2))
-        .build()
-        .unwrap();
-    let mut strict = reader.loader().batch_size(3).build().unwrap().epoch(0);
+    let reader = data.builder().task(Classification::new("y", 2)).build()?;
+    let builder = reader.loader().batch_size(3);
+
+    let mut strict = builder.clone().build()?.epoch(0);
     assert_says(&strict.next().unwrap().unwrap_err(), &["y/0.npy"]);
     assert_eq!(strict.state().position(), 0);
 
-    let mut epoch = reader
+    let mut lenient = builder.threads(1).skip_corrupt(true).build()?.epoch(0);
+    let first = lenient.next().unwrap()?;
+    assert_values(&first["x"], &[0., 1., 2.]);
+    assert_values(&first["x.valid"], &[0., 1., 1.]);
+    assert_values(&first["y"], &[IGNORED, 1., 1.]);
+    let last = lenient.next().unwrap()?;
+    assert_eq!(last.skipped()[0].sample(), Some("3"));
+    assert_values(&last["y.valid"], &[0.]);
+    assert_eq!(lenient.skipped(), 2);
+
+    // The statistics leave out the corrupt file, and the others range from 1 to 9.
+    let scaled = data.builder().normalization(Normalization::MinMax);
+    let mut epoch = scaled
+        .build()?
         .loader()
-        .batch_size(3)
-        .threads(1)
         .skip_corrupt(true)
-        .build()
-        .unwrap()
+        .build()?
         .epoch(0);
-    let (first, last) = (
-        epoch.next().unwrap().unwrap(),
-        epoch.next().unwrap().unwrap(),
-    );
-    for (key, values) in [
-        ("x", [0., 1., 2.]),
-        ("x.valid", [0., 1., 1.]),
-        ("y", [IGNORED, 1., 1.]),
-    ] {
-        assert_values(&first[key], &values);
-    }
-    assert_eq!(
-        (
-            last.skipped()[0].sample(),
-            flat(&last["y.valid"]),
-            epoch.skipped()
-        ),
-        (Some("3"), vec![0.], 2)
-    );
-    let normalized = data
-        .builder()
-        .normalization(Normalization::MinMax)
-        .build()
-        .unwrap();
-    assert_values(
-        &normalized
-            .loader()
-            .skip_corrupt(true)
-            .build()
-            .unwrap()
-            .epoch(0)
-            .nth(1)
-            .unwrap()
-            .unwrap()["x"],
-        &[0.],
-    );
+    assert_values(&epoch.nth(1).unwrap()?["x"], &[0.]);
+    assert_values(&epoch.next().unwrap()?["x"], &[0.125]);
+    Ok(())
 }
 
 /// A reader that calls `hook` with each sample's number as a worker reaches it.
@@ -456,65 +322,92 @@ fn hooked(data: &Data, hook: impl Fn(usize) + Send + Sync + 'static) -> MultiTas
 }
 
 #[test]
-fn a_workers_panic_reaches_the_caller_as_an_error() {
+fn a_workers_panic_reaches_the_caller_as_an_error() -> TestResult {
     let data = Data::counting(3);
     let reader = hooked(&data, |sample| assert!(sample != 1, "the hook gave up"));
-    let results: Vec<_> = reader
-        .loader()
-        .skip_corrupt(true)
-        .build()
-        .unwrap()
-        .epoch(0)
-        .collect();
-    assert!(results[0].is_ok() && results[2].is_ok());
-    assert_says(
-        results[1].as_ref().unwrap_err(),
-        &["sample \"1\"", "the hook gave up"],
-    );
+    let mut epoch = reader.loader().skip_corrupt(true).build()?.epoch(0);
+    assert_eq!(epoch.next().unwrap()?.ids(), ["0"]);
+    let error = epoch.next().unwrap().unwrap_err();
+    assert_says(&error, &["sample \"1\"", "the hook gave up"]);
+    assert_eq!(epoch.next().unwrap()?.ids(), ["2"]);
     assert_eq!(reader.statistics().unwrap_err().kind(), ErrorKind::Panic);
+    Ok(())
 }
 
 #[test]
-fn prefetching_is_bounded_and_dropping_the_epoch_stops_the_threads() {
-    let (data, (sender, reached)) = (Data::counting(100), mpsc::channel());
-    let mut epoch = hooked(&data, move |sample| sender.send(sample).unwrap())
-        .loader()
-        .batch_size(2)
-        .threads(4)
-        .prefetch(3)
-        .build()
-        .unwrap()
-        .epoch(0);
+fn prefetching_is_bounded_and_dropping_the_epoch_stops_the_threads() -> TestResult {
+    let data = Data::counting(100);
+    let (sender, reached) = mpsc::channel();
+    let builder = hooked(&data, move |sample| sender.send(sample).unwrap()).loader();
+    let loader = builder.batch_size(2).threads(4).prefetch(3).build()?;
+    let mut epoch = loader.epoch(0);
+    drop(loader);
     assert_eq!(epoch.waited(), Duration::ZERO);
-    epoch.next().unwrap().unwrap();
+    epoch.next().unwrap()?;
     assert!(epoch.waited() > Duration::ZERO);
-    assert_eq!(
-        sorted(reached.iter().take(8).collect()),
-        (0..8).collect::<Vec<_>>()
-    );
-    assert_eq!(
-        reached.recv_timeout(Duration::from_millis(100)),
-        Err(RecvTimeoutError::Timeout)
-    );
+
+    // The workers read the batch that was taken and three more, and then stop.
+    let samples = reached.iter().take(8).collect();
+    assert_eq!(sorted(samples), Vec::from_iter(0..8));
+    let one_more = reached.recv_timeout(Duration::from_millis(100));
+    assert_eq!(one_more, Err(RecvTimeoutError::Timeout));
+
     drop(epoch);
     // The hook is gone only if every thread has ended.
-    assert_eq!(reached.try_recv(), Err(mpsc::TryRecvError::Disconnected));
+    assert_eq!(reached.try_recv(), Err(TryRecvError::Disconnected));
+    Ok(())
+}
+
+/// Where the memory under an f32 tensor starts.
+fn address_of(tensor: &Tensor) -> TestResult<usize> {
+    let (storage, _) = tensor.storage_and_layout();
+    let Storage::Cpu(storage) = &*storage else {
+        return Err("the tensor is not on the CPU".into());
+    };
+    Ok(storage.as_slice::<f32>()?.as_ptr().addr())
+}
+
+/// Whether each sample of `images` is filled with its own number.
+fn is_filled_with(images: &Tensor, numbers: &[usize]) -> TestResult<bool> {
+    let samples = images.flatten_from(1)?.to_vec2::<f32>()?;
+    let is_filled =
+        |(sample, &number): (&Vec<f32>, &usize)| sample.iter().all(|&value| value == number as f32);
+    Ok(samples.len() == numbers.len() && samples.iter().zip(numbers).all(is_filled))
 }
 
 #[test]
-fn a_held_batch_never_changes() {
-    let loader = scene()
-        .split("train")
-        .build()
-        .unwrap()
-        .loader()
-        .batch_size(5)
-        .build()
-        .unwrap();
-    let held = loader.epoch(0).next().unwrap().unwrap();
-    let before = contents(&held);
-    (1..3)
-        .flat_map(|epoch| loader.epoch(epoch))
-        .for_each(|batch| drop(batch.unwrap()));
-    assert!(contents(&held) == before);
+fn a_held_batch_never_changes_while_the_memory_of_dropped_ones_is_reused() -> TestResult {
+    const SIZE: [usize; 2] = [512, 640];
+    const HUGE_PAGE: usize = 2 << 20;
+    let data = Data::counting(0);
+    for id in 0..8u8 {
+        data.put(&format!("x/{id}.npy"), SIZE, vec![id; SIZE[0] * SIZE[1]]);
+    }
+    let loader = data.open().loader().batch_size(2).prefetch(1).build()?;
+
+    let mut epoch = loader.epoch(0);
+    let held_batch = epoch.next().unwrap()?;
+    // Of the second batch, only a view of its last sample outlives this statement.
+    let held_view = epoch.next().unwrap()?["x"].narrow(0, 1, 1)?;
+    drop(epoch);
+    let held_addresses = [address_of(&held_batch["x"])?, address_of(&held_view)?];
+
+    let mut addresses = Vec::new();
+    for number in 1..5 {
+        for (index, batch) in loader.epoch(number).enumerate() {
+            let batch = batch?;
+            assert!(is_filled_with(&batch["x"], &[2 * index, 2 * index + 1])?);
+            addresses.push(address_of(&batch["x"])?);
+        }
+    }
+    // `BatchAllocator` starts blocks of this size on a huge page, and the system's does not.
+    let is_installed = addresses.iter().all(|address| address % HUGE_PAGE == 0);
+    assert!(is_installed, "{addresses:x?}");
+    let blocks: HashSet<usize> = addresses.iter().copied().collect();
+    assert!(blocks.len() <= addresses.len() / 2, "{addresses:x?}");
+
+    assert!(!held_addresses.iter().any(|held| blocks.contains(held)));
+    assert!(is_filled_with(&held_batch["x"], &[0, 1])?);
+    assert!(is_filled_with(&held_view, &[3])?);
+    Ok(())
 }

@@ -1,5 +1,10 @@
 //! The tests of the public API and the command. They are one program, so that they are linked once.
 
+/// The tests run on the allocator that programs are told to install, so batches reuse memory here
+/// as they do in training.
+#[global_allocator]
+static ALLOCATOR: candle_multitask::BatchAllocator = candle_multitask::BatchAllocator::new();
+
 mod common;
 
 #[cfg(feature = "cli")]

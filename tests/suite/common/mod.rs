@@ -1,5 +1,5 @@
 //! A dataset on disk that a test fills, and ways to look at what comes out.
-// Each test file uses a part of this.
+// Some of this is only used by the tests of a feature.
 #![allow(dead_code)]
 
 use std::ffi::OsStr;
@@ -7,12 +7,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use candle_core::Tensor;
-use candle_multitask::{Array, Batch, Element, Error, MultiTaskReader, ReaderBuilder};
+use candle_multitask::{
+    Array, Batch, Element, Error, LoaderBuilder, MultiTaskReader, ReaderBuilder,
+};
 use serde_json::{Value, json};
+
+/// What a test returns, so that it can use `?` on any error.
+pub type TestResult<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 pub const NAN: f64 = f64::NAN;
 pub const IGNORED: f64 = candle_multitask::IGNORED as f64;
 
+/// A dataset in a temporary folder, which is removed when this is dropped.
 pub struct Data {
     pub scratch: tempfile::TempDir,
     pub root: PathBuf,
@@ -29,11 +35,14 @@ impl Data {
     /// The task `x`, whose sample `n` is one pixel of value `n`.
     pub fn counting(samples: usize) -> Self {
         let data = Self::new();
-        (0..samples).for_each(|n| data.put(&format!("x/{n}.npy"), [1, 1], [n as f32]));
+        for n in 0..samples {
+            data.put(&format!("x/{n}.npy"), [1, 1], [n as f32]);
+        }
         data.describe(json!({"tasks": {"x": plain(1)}}));
         data
     }
 
+    /// A path in the dataset, whose folder exists.
     pub fn path(&self, name: &str) -> PathBuf {
         let path = self.root.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -45,16 +54,15 @@ impl Data {
         self.scratch.path().join(name)
     }
 
+    /// Saves an array in the format that the name's extension gives.
     pub fn put<T: Element>(
         &self,
         name: &str,
         shape: impl Into<Vec<usize>>,
         values: impl IntoIterator<Item = T>,
     ) {
-        Array::new(values.into_iter().collect(), shape)
-            .unwrap()
-            .save(self.path(name))
-            .unwrap();
+        let array = Array::new(values.into_iter().collect(), shape).unwrap();
+        array.save(self.path(name)).unwrap();
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
@@ -62,15 +70,12 @@ impl Data {
     }
 
     pub fn png(&self, name: &str, [height, width, channels]: [usize; 3], pixels: &[u8]) {
-        let color = [
-            image::ColorType::L8,
-            image::ColorType::La8,
-            image::ColorType::Rgb8,
-            image::ColorType::Rgba8,
-        ][channels - 1];
+        use image::ColorType::{L8, La8, Rgb8, Rgba8};
+        let color = [L8, La8, Rgb8, Rgba8][channels - 1];
         image::save_buffer(self.path(name), pixels, width as u32, height as u32, color).unwrap();
     }
 
+    /// Writes the manifest, in place of any earlier one.
     pub fn describe(&self, manifest: Value) -> &Self {
         self.write("multitask.json", manifest.to_string());
         self
@@ -81,6 +86,7 @@ impl Data {
         MultiTaskReader::builder(&self.root).cache_dir(self.beside("cache"))
     }
 
+    /// A builder that reads the manifest.
     pub fn builder(&self) -> ReaderBuilder {
         self.bare().manifest()
     }
@@ -93,7 +99,7 @@ impl Data {
         self.open().ids().map(str::to_owned).collect()
     }
 
-    /// All samples.
+    /// All samples in one batch.
     pub fn batch(&self) -> Batch {
         all(&self.open())
     }
@@ -123,29 +129,37 @@ impl Data {
     }
 }
 
+/// The manifest's entry for a task of plain numbers.
 pub fn plain(channels: usize) -> Value {
     json!({"kind": "npz", "channels": channels})
 }
 
+/// The manifest's entry for a task of labels.
 pub fn classes(count: usize) -> Value {
     json!({"kind": "classification", "classes": count})
 }
 
 /// `object` with more keys.
 pub fn with(mut object: Value, more: Value) -> Value {
-    object
-        .as_object_mut()
-        .unwrap()
-        .extend(more.as_object().unwrap().clone());
+    let more = more.as_object().unwrap().clone();
+    object.as_object_mut().unwrap().extend(more);
     object
 }
 
+/// The rendered dataset in the repository, without a cache.
 pub fn scene() -> ReaderBuilder {
     MultiTaskReader::builder("data/scene").manifest().no_cache()
 }
 
+/// All samples in one batch, with seed 0.
 pub fn all(reader: &MultiTaskReader) -> Batch {
     reader.batch(0..reader.len(), 0).unwrap()
+}
+
+/// The first batch of epoch 0.
+pub fn first_batch(builder: LoaderBuilder) -> TestResult<Batch> {
+    let mut epoch = builder.build()?.epoch(0);
+    Ok(epoch.next().ok_or("the epoch is empty")??)
 }
 
 pub fn fixture(name: impl AsRef<Path>) -> PathBuf {
@@ -161,11 +175,12 @@ pub fn numbers(list: &Value) -> Vec<f64> {
     serde_json::from_value(list.clone()).unwrap()
 }
 
+/// A tensor's values in row-major order.
 pub fn flat(tensor: &Tensor) -> Vec<f64> {
     Array::from_tensor(tensor).unwrap().to_vec().unwrap()
 }
 
-/// Every key, dtype, shape and bit.
+/// A batch in a form whose `==` compares every key, dtype, shape and bit.
 pub fn contents(batch: &Batch) -> Vec<(String, Array)> {
     batch
         .iter()
@@ -173,6 +188,7 @@ pub fn contents(batch: &Batch) -> Vec<(String, Array)> {
         .collect()
 }
 
+/// NaN counts as equal to NaN.
 #[track_caller]
 pub fn assert_near(found: &[f64], expected: &[f64], tolerance: f64) {
     let near =
@@ -191,17 +207,18 @@ pub fn assert_values(found: &Tensor, expected: &[f64]) {
 #[track_caller]
 pub fn assert_says(message: &impl ToString, parts: &[&str]) {
     let message = message.to_string();
-    parts
-        .iter()
-        .for_each(|part| assert!(message.contains(part), "{part:?} is not in: {message}"));
+    for part in parts {
+        assert!(message.contains(part), "{part:?} is not in: {message}");
+    }
 }
 
-/// A fixed stream of numbers below a bound.
+/// A function that gives a fixed stream of numbers, each below the bound that it is called with.
 pub fn random(mut state: u64) -> impl FnMut(usize) -> usize {
+    // This is Knuth's linear congruential generator, whose low bits are poor.
+    const MULTIPLIER: u64 = 6364136223846793005;
+    const INCREMENT: u64 = 1442695040888963407;
     move |bound| {
-        state = state
-            .wrapping_mul(6364136223846793005)
-            .wrapping_add(1442695040888963407);
+        state = state.wrapping_mul(MULTIPLIER).wrapping_add(INCREMENT);
         (state >> 33) as usize % bound
     }
 }
