@@ -1,9 +1,11 @@
-//! The fused pass, held to a plain implementation that runs one step after the other on whole f64 images.
+//! Holds the fused pass to a plain implementation, which runs one step after the other on whole
+//! f64 images.
 
 use std::f64::consts::PI;
 
-use candle_core::{Device, Tensor};
+use candle_core::Device;
 use proptest::prelude::*;
+use proptest::sample::select;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::*;
@@ -14,9 +16,13 @@ use crate::{
     Sample, Task,
 };
 
+/// The numbers of the `normalize` step.
+const MEAN: f64 = 3.0;
+const STD: f64 = 2.0;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
-    Plain(usize),
+    Plain { channels: usize },
     Rgb,
     Labels,
     Depth,
@@ -25,385 +31,458 @@ enum Kind {
     Flow,
 }
 
-/// Crops are in shares of the size at their step, so that they always fit.
-#[derive(Clone, Debug)]
-enum Action {
-    Resize([usize; 2], Interpolation),
-    Crop([f64; 2], [f64; 2]),
-    Pad([usize; 2]),
-    Flip(usize),
-    Brighten(f64),
-    Contrast(f64),
-}
+impl Kind {
+    fn task(self) -> Task {
+        match self {
+            Self::Plain { channels } => Npz::new("x", channels).into(),
+            Self::Rgb => Rgb::new("x").into(),
+            Self::Labels => Classification::new("x", 100).into(),
+            Self::Depth => Depth::new("x").into(),
+            Self::Disparity => Disparity::new("x").into(),
+            Self::Normals => Normals::new("x").into(),
+            Self::Flow => Flow::new("x").into(),
+        }
+    }
 
-/// Rows of pixels of channels, with NaN for no data.
-type Image = Vec<Vec<Vec<f64>>>;
-
-fn image([height, width]: [usize; 2], mut pixel: impl FnMut(usize, usize) -> Vec<f64>) -> Image {
-    (0..height)
-        .map(|y| (0..width).map(|x| pixel(y, x)).collect())
-        .collect()
-}
-
-fn size_of(image: &Image) -> [usize; 2] {
-    [image.len(), image[0].len()]
-}
-
-fn is_valid(pixel: &[f64]) -> bool {
-    pixel.iter().all(|value| value.is_finite())
-}
-
-fn nearest(at: usize, from: usize, to: usize) -> usize {
-    (2 * at + 1) * from / (2 * to)
-}
-
-/// The source pixels and weights of one result, from the textbook definitions.
-fn taps(method: Interpolation, at: usize, from: usize, to: usize) -> Vec<(usize, f64)> {
-    let (scale, sinc) = (from as f64 / to as f64, |x: f64| {
-        if x == 0.0 {
-            1.0
-        } else {
-            (PI * x).sin() / (PI * x)
-        }
-    });
-    let (reach, kernel): (i64, Box<dyn Fn(f64) -> f64>) = match method {
-        _ if from == to => return vec![(at, 1.0)],
-        Interpolation::Nearest => return vec![(nearest(at, from, to), 1.0)],
-        Interpolation::Area => {
-            let overlap = |pixel: usize| {
-                ((pixel + 1) as f64).min((at + 1) as f64 * scale)
-                    - (pixel as f64).max(at as f64 * scale)
-            };
-            return (0..from)
-                .map(|pixel| (pixel, overlap(pixel) / scale))
-                .filter(|tap| tap.1 > 1e-9)
-                .collect();
-        }
-        Interpolation::Linear => (1, Box::new(|x| 1.0 - x)),
-        Interpolation::Cubic => (
-            2,
-            Box::new(|x| {
-                if x <= 1.0 {
-                    1.25 * x.powi(3) - 2.25 * x * x + 1.0
-                } else {
-                    -0.75 * x.powi(3) + 3.75 * x * x - 6.0 * x + 3.0
-                }
-            }),
-        ),
-        Interpolation::Lanczos4 => (4, Box::new(move |x| sinc(x) * sinc(x / 4.0))),
-    };
-    let centre = (at as f64 + 0.5) * from as f64 / to as f64 - 0.5;
-    let pixels = (1 - reach..=reach).map(|offset| centre.floor() + offset as f64);
-    let total: f64 = pixels
-        .clone()
-        .map(|pixel| kernel((pixel - centre).abs()))
-        .sum();
-    pixels
-        .map(|pixel| {
-            (
-                pixel.clamp(0.0, from as f64 - 1.0) as usize,
-                kernel((pixel - centre).abs()) / total,
-            )
-        })
-        .collect()
-}
-
-fn resized(old: &Image, kind: Kind, size: [usize; 2], method: Interpolation, holes: bool) -> Image {
-    let (from, method) = (
-        size_of(old),
-        if kind == Kind::Labels {
-            Interpolation::Nearest
-        } else {
-            method
-        },
-    );
-    let least = if matches!(method, Interpolation::Cubic | Interpolation::Lanczos4) {
-        0.25
-    } else {
-        0.0
-    };
-    image(size, |y, x| {
-        let closest = &old[nearest(y, from[0], size[0])][nearest(x, from[1], size[1])];
-        let (mut sum, mut total) = (vec![0.0; closest.len()], 0.0);
-        for (row, down) in taps(method, y, from[0], size[0]) {
-            for (column, across) in taps(method, x, from[1], size[1])
-                .into_iter()
-                .filter(|tap| !holes || is_valid(&old[row][tap.0]))
-            {
-                sum.iter_mut()
-                    .zip(&old[row][column])
-                    .for_each(|(sum, value)| *sum += value * down * across);
-                total += down * across;
-            }
-        }
-        let mut pixel = if holes && !is_valid(closest) || total <= least {
-            closest.clone()
-        } else {
-            sum.iter().map(|sum| sum / total).collect()
-        };
-        let (zoom, length) = (
-            [1, 0].map(|axis| size[axis] as f64 / from[axis] as f64),
-            pixel.iter().map(|x| x * x).sum::<f64>().sqrt(),
-        );
-        match kind {
-            Kind::Disparity | Kind::Flow => pixel
-                .iter_mut()
-                .zip(zoom)
-                .for_each(|(value, zoom)| *value *= zoom),
-            Kind::Normals => pixel.iter_mut().for_each(|value| *value /= length),
-            _ => {}
-        }
-        pixel
-    })
-}
-
-/// Applies an action to the reference, and gives the step that should do the same.
-fn apply(action: &Action, kind: Kind, now: &mut Image, padded: &mut bool) -> Step {
-    let (old, size) = (now.clone(), size_of(now));
-    let mut blend = |factor: f64, grey: f64| {
-        if kind == Kind::Rgb {
-            now.iter_mut().flatten().flatten().for_each(|value| {
-                *value = (*value * factor + grey * (1.0 - factor)).clamp(0.0, 255.0)
-            });
-        }
-        [factor; 2]
-    };
-    match *action {
-        Action::Brighten(factor) => ColorJitter::new()
-            .brightness_range(blend(factor, 0.0))
-            .into(),
-        Action::Contrast(factor) => {
-            let greys: Vec<f64> = old
-                .iter()
-                .flatten()
-                .filter(|pixel| is_valid(pixel))
-                .map(|pixel| {
-                    pixel
-                        .iter()
-                        .zip([0.299, 0.587, 0.114])
-                        .map(|(a, b)| a * b)
-                        .sum()
-                })
-                .collect();
-            ColorJitter::new()
-                .contrast_range(blend(
-                    factor,
-                    greys.iter().sum::<f64>() / greys.len() as f64,
-                ))
-                .into()
-        }
-        Action::Resize(to, method) => {
-            *now = resized(
-                &old,
-                kind,
-                to,
-                method,
-                *padded || !matches!(kind, Kind::Plain(_) | Kind::Rgb),
-            );
-            Resize::new(to).interpolation(method).into()
-        }
-        Action::Crop(start, share) => {
-            let start = [0, 1].map(|axis| (start[axis] * size[axis] as f64) as usize);
-            let kept =
-                [0, 1].map(|axis| 1 + (share[axis] * (size[axis] - start[axis]) as f64) as usize);
-            *now = image(kept, |y, x| old[start[0] + y][start[1] + x].clone());
-            Crop::new([start[1], start[0]], kept).into()
-        }
-        Action::Pad(least) => {
-            let pixel = |y: usize, x: usize| {
-                old.get(y)
-                    .and_then(|row| row.get(x).cloned())
-                    .unwrap_or(vec![f64::NAN; old[0][0].len()])
-            };
-            *now = image([0, 1].map(|axis| size[axis].max(least[axis])), pixel);
-            *padded |= size_of(now) != size;
-            Pad::new(least).into()
-        }
-        Action::Flip(axis) => {
-            if axis == 0 {
-                now.reverse()
-            } else {
-                now.iter_mut().for_each(|row| row.reverse())
-            }
-            now.iter_mut()
-                .flatten()
-                .filter(|_| matches!(kind, Kind::Normals | Kind::Flow))
-                .for_each(|pixel| pixel[1 - axis] *= -1.0);
-            if axis == 0 {
-                RandomFlip::vertical()
-            } else {
-                RandomFlip::horizontal()
-            }
-            .probability(1.0)
-            .into()
+    fn stored_channels(self) -> usize {
+        match self {
+            Self::Plain { channels } => channels,
+            Self::Labels | Self::Depth | Self::Disparity => 1,
+            Self::Flow => 2,
+            Self::Rgb | Self::Normals => 3,
         }
     }
 }
 
-/// A task, and random values that `dtype` holds, with holes where it can hold those.
-fn source(kind: Kind, size: [usize; 2], dtype: Dtype, seed: u64) -> (Task, Array, Image) {
-    let (task, channels) = match kind {
-        Kind::Plain(channels) => (Task::new(Npz::new("x", channels)), channels),
-        Kind::Rgb => (Rgb::new("x").into(), 3),
-        Kind::Labels => (Classification::new("x", 100).into(), 1),
-        Kind::Depth => (Depth::new("x").into(), 1),
-        Kind::Disparity => (Disparity::new("x").into(), 1),
-        Kind::Normals => (Normals::new("x").into(), 3),
-        Kind::Flow => (Flow::new("x").into(), 2),
-    };
-    let mut random = Random::new(&Digest::default().number(seed));
-    let values = image(size, |_, _| {
-        let is_hole = dtype.is_float() && kind != Kind::Rgb && random.chance(0.1);
-        // Away from 0, where the direction of a blend would be all rounding.
-        (0..channels)
-            .map(|_| {
-                if is_hole {
-                    f64::NAN
-                } else {
-                    40.0 + random.below(60) as f64
-                }
-            })
-            .collect()
-    });
-    let array = Array::new(values.concat().concat(), [size[0], size[1], channels])
-        .unwrap()
-        .cast(dtype, Overflow::Wrap)
-        .unwrap();
-    (task, array, values)
+/// One step of a random pipeline. Pairs give the rows first, and then the columns.
+#[derive(Clone, Debug)]
+enum Action {
+    Resize([usize; 2], Interpolation),
+    /// Both pairs are shares of what there is at this step, so that the crop always fits.
+    Crop {
+        start: [f64; 2],
+        kept: [f64; 2],
+    },
+    Pad([usize; 2]),
+    FlipVertically,
+    FlipHorizontally,
+    Brighten(f64),
+    Contrast(f64),
 }
 
-fn compare(
+/// The channels of one pixel, which are NaN where there is no data.
+type Pixel = Vec<f64>;
+
+fn has_data(pixel: &[f64]) -> bool {
+    pixel.iter().all(|value| value.is_finite())
+}
+
+fn rows_of(size: [usize; 2], mut pixel: impl FnMut(usize, usize) -> Pixel) -> Vec<Vec<Pixel>> {
+    let [height, width] = size;
+    let row = |y| (0..width).map(|x| pixel(y, x)).collect();
+    (0..height).map(row).collect()
+}
+
+fn nearest(position: usize, from: usize, to: usize) -> usize {
+    (2 * position + 1) * from / (2 * to)
+}
+
+/// A source pixel along one axis, and its weight in one result.
+struct Tap {
+    source: usize,
+    weight: f64,
+}
+
+/// The taps of one result when `from` pixels become `to`, from the textbook definitions.
+fn taps(method: Interpolation, position: usize, from: usize, to: usize) -> Vec<Tap> {
+    let only = |source| {
+        let weight = 1.0;
+        vec![Tap { source, weight }]
+    };
+    let centre = (position as f64 + 0.5) * from as f64 / to as f64 - 0.5;
+    match method {
+        _ if from == to => only(position),
+        Interpolation::Nearest => only(nearest(position, from, to)),
+        Interpolation::Area => area_taps(position, from, to),
+        Interpolation::Linear => kernel_taps(centre, from, 1, |x| 1.0 - x),
+        Interpolation::Cubic => kernel_taps(centre, from, 2, cubic),
+        Interpolation::Lanczos4 => kernel_taps(centre, from, 4, |x| sinc(x) * sinc(x / 4.0)),
+    }
+}
+
+fn area_taps(position: usize, from: usize, to: usize) -> Vec<Tap> {
+    let scale = from as f64 / to as f64;
+    let start = position as f64 * scale;
+    let end = (position + 1) as f64 * scale;
+    let tap = |source: usize| {
+        let overlap = end.min((source + 1) as f64) - start.max(source as f64);
+        let weight = overlap / scale;
+        Tap { source, weight }
+    };
+    (0..from).map(tap).filter(|tap| tap.weight > 1e-9).collect()
+}
+
+/// The `reach` pixels on either side of `centre`, weighed by their distance from it.
+fn kernel_taps(centre: f64, len: usize, reach: i32, kernel: fn(f64) -> f64) -> Vec<Tap> {
+    let sources = (1 - reach..=reach).map(|offset| centre.floor() + f64::from(offset));
+    let weight_of = |source: f64| kernel((source - centre).abs());
+    let total: f64 = sources.clone().map(weight_of).sum();
+    let tap = |source: f64| Tap {
+        source: source.clamp(0.0, len as f64 - 1.0) as usize,
+        weight: weight_of(source) / total,
+    };
+    sources.map(tap).collect()
+}
+
+fn cubic(x: f64) -> f64 {
+    if x <= 1.0 {
+        1.25 * x.powi(3) - 2.25 * x * x + 1.0
+    } else {
+        -0.75 * x.powi(3) + 3.75 * x * x - 6.0 * x + 3.0
+    }
+}
+
+fn sinc(x: f64) -> f64 {
+    if x == 0.0 {
+        1.0
+    } else {
+        (PI * x).sin() / (PI * x)
+    }
+}
+
+/// The plain implementation's image of one task.
+struct Image {
+    kind: Kind,
+    rows: Vec<Vec<Pixel>>,
+    was_padded: bool,
+}
+
+impl Image {
+    /// Random whole numbers that every dtype holds, with holes if `dtype` is a float.
+    fn random(kind: Kind, size: [usize; 2], dtype: Dtype, seed: u64) -> Self {
+        let mut random = Random::new(&Digest::default().number(seed));
+        let channels = kind.stored_channels();
+        let rows = rows_of(size, |_, _| {
+            if dtype.is_float() && kind != Kind::Rgb && random.chance(0.1) {
+                return vec![f64::NAN; channels];
+            }
+            // Near 0, the direction of a blended vector would be decided by rounding.
+            let value = |_| 40.0 + random.below(60) as f64;
+            (0..channels).map(value).collect()
+        });
+        Self {
+            kind,
+            rows,
+            was_padded: false,
+        }
+    }
+
+    fn size(&self) -> [usize; 2] {
+        [self.rows.len(), self.rows[0].len()]
+    }
+
+    fn pixels(&self) -> impl Iterator<Item = &Pixel> {
+        self.rows.iter().flatten()
+    }
+
+    fn pixels_mut(&mut self) -> impl Iterator<Item = &mut Pixel> {
+        self.rows.iter_mut().flatten()
+    }
+
+    fn values(&self) -> Vec<f64> {
+        self.pixels().flatten().copied().collect()
+    }
+
+    /// Does what `action` says, and returns the library's step that should do the same.
+    fn apply(&mut self, action: &Action) -> Step {
+        match *action {
+            Action::Resize(size, method) => {
+                self.resize(size, method);
+                Resize::new(size).interpolation(method).into()
+            }
+            Action::Crop { start, kept } => {
+                let [height, width] = self.size();
+                let top = (start[0] * height as f64) as usize;
+                let left = (start[1] * width as f64) as usize;
+                let size = [
+                    1 + (kept[0] * (height - top) as f64) as usize,
+                    1 + (kept[1] * (width - left) as f64) as usize,
+                ];
+                self.rows = rows_of(size, |y, x| self.rows[top + y][left + x].clone());
+                Crop::new([left, top], size).into()
+            }
+            Action::Pad(size) => {
+                self.pad(size);
+                Pad::new(size).into()
+            }
+            Action::FlipVertically => {
+                self.rows.reverse();
+                self.negate_vector_component(1);
+                RandomFlip::vertical().probability(1.0).into()
+            }
+            Action::FlipHorizontally => {
+                for row in &mut self.rows {
+                    row.reverse();
+                }
+                self.negate_vector_component(0);
+                RandomFlip::horizontal().probability(1.0).into()
+            }
+            Action::Brighten(factor) => {
+                self.blend_colors_with(0.0, factor);
+                ColorJitter::new().brightness_range([factor; 2]).into()
+            }
+            Action::Contrast(factor) => {
+                self.blend_colors_with(self.mean_grey(), factor);
+                ColorJitter::new().contrast_range([factor; 2]).into()
+            }
+        }
+    }
+
+    fn pad(&mut self, least: [usize; 2]) {
+        let [height, width] = self.size();
+        let size = [height.max(least[0]), width.max(least[1])];
+        self.was_padded |= size != self.size();
+        self.rows = rows_of(size, |y, x| {
+            if y < height && x < width {
+                self.rows[y][x].clone()
+            } else {
+                vec![f64::NAN; self.kind.stored_channels()]
+            }
+        });
+    }
+
+    fn negate_vector_component(&mut self, component: usize) {
+        if matches!(self.kind, Kind::Normals | Kind::Flow) {
+            for pixel in self.pixels_mut() {
+                pixel[component] *= -1.0;
+            }
+        }
+    }
+
+    fn mean_grey(&self) -> f64 {
+        const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
+        let grey = |pixel: &Pixel| pixel.iter().zip(LUMA).map(|(a, b)| a * b).sum::<f64>();
+        let greys: Vec<f64> = self.pixels().filter(|p| has_data(p)).map(grey).collect();
+        greys.iter().sum::<f64>() / greys.len() as f64
+    }
+
+    fn blend_colors_with(&mut self, grey: f64, factor: f64) {
+        if self.kind == Kind::Rgb {
+            for value in self.pixels_mut().flatten() {
+                *value = (*value * factor + grey * (1.0 - factor)).clamp(0.0, 255.0);
+            }
+        }
+    }
+
+    fn resize(&mut self, size: [usize; 2], method: Interpolation) {
+        let [height, width] = self.size();
+        let method = match self.kind {
+            Kind::Labels => Interpolation::Nearest,
+            _ => method,
+        };
+        self.rows = rows_of(size, |y, x| self.resized_pixel([y, x], size, method));
+
+        let zoom_x = size[1] as f64 / width as f64;
+        let zoom_y = size[0] as f64 / height as f64;
+        let kind = self.kind;
+        for pixel in self.pixels_mut() {
+            match kind {
+                Kind::Disparity => pixel[0] *= zoom_x,
+                Kind::Flow => *pixel = vec![pixel[0] * zoom_x, pixel[1] * zoom_y],
+                Kind::Normals => {
+                    let length = pixel.iter().map(|x| x * x).sum::<f64>().sqrt();
+                    *pixel = pixel.iter().map(|x| x / length).collect();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn resized_pixel(&self, [y, x]: [usize; 2], size: [usize; 2], method: Interpolation) -> Pixel {
+        let [height, width] = self.size();
+        let skips_holes = self.was_padded || !matches!(self.kind, Kind::Plain { .. } | Kind::Rgb);
+        let closest = &self.rows[nearest(y, height, size[0])][nearest(x, width, size[1])];
+        if skips_holes && !has_data(closest) {
+            return closest.clone();
+        }
+
+        let mut sums = vec![0.0; closest.len()];
+        let mut total_weight = 0.0;
+        let columns = taps(method, x, width, size[1]);
+        for row in taps(method, y, height, size[0]) {
+            for column in &columns {
+                let pixel = &self.rows[row.source][column.source];
+                if skips_holes && !has_data(pixel) {
+                    continue;
+                }
+                for (sum, value) in sums.iter_mut().zip(pixel) {
+                    *sum += value * row.weight * column.weight;
+                }
+                total_weight += row.weight * column.weight;
+            }
+        }
+        let least_weight = match method {
+            Interpolation::Cubic | Interpolation::Lanczos4 => 0.25,
+            _ => 0.0,
+        };
+        if total_weight <= least_weight {
+            return closest.clone();
+        }
+        sums.iter().map(|sum| sum / total_weight).collect()
+    }
+}
+
+/// One random task and pipeline.
+#[derive(Debug)]
+struct Case {
     kind: Kind,
     size: [usize; 2],
     dtype: Dtype,
     seed: u64,
-    actions: &[Action],
-    (normalize, permute, mask): (bool, bool, bool),
-) {
-    let ((task, array, mut expected), mut padded) = (source(kind, size, dtype, seed), false);
-    let mut steps: Vec<Step> = actions
-        .iter()
-        .map(|action| apply(action, kind, &mut expected, &mut padded))
-        .collect();
-    let normalize = normalize && kind != Kind::Labels;
-    steps.extend(permute.then(|| Permute::new().into()));
-    steps.extend(normalize.then(|| Step::from(Normalize::new([3.0], [2.0])).keys(["x"])));
-    let valid: Vec<u8> = expected
-        .iter()
-        .flatten()
-        .map(|pixel| is_valid(pixel).into())
-        .collect();
-    let finish = |value: f64| match value.is_nan() {
-        true if kind == Kind::Labels => f64::from(IGNORED),
-        true if normalize || kind == Kind::Rgb => 0.0,
-        _ if normalize => (value - 3.0) / 2.0,
-        _ => value,
-    };
-    let wanted: Vec<f64> = expected.concat().concat().into_iter().map(finish).collect();
-    let range = if kind == Kind::Labels {
-        0.0
-    } else {
-        wanted
-            .iter()
-            .fold(1.0, |most: f64, value| most.max(value.abs()))
-    };
+    actions: Vec<Action>,
+    normalize: bool,
+    permute: bool,
+    mask: bool,
+}
 
-    let (sample, pipeline) = (
-        Sample::new("a").with("x", array.to_tensor(&Device::Cpu).unwrap()),
-        Pipeline::new(steps).unwrap(),
-    );
-    let (task, mut bits) = (task.with_mask(mask), None);
-    on_every_level(|| {
-        let result = sample
-            .transformed(&pipeline, std::slice::from_ref(&task), 0)
-            .unwrap();
-        let last = |values: &Tensor| {
-            if permute && kind != Kind::Labels {
-                values.permute((1, 2, 0)).unwrap()
-            } else {
-                values.clone()
-            }
-        };
-        let found: Vec<f64> = Array::from_tensor(&last(&result["x"]))
-            .unwrap()
-            .to_vec()
-            .unwrap();
-        assert_eq!(last(&result["x"]).dims()[..2], size_of(&expected));
-        assert_eq!(
-            result
-                .mask("x")
-                .map(|mask| mask.flatten_all().unwrap().to_vec1::<u8>().unwrap()),
-            mask.then(|| valid.clone())
-        );
-        assert_eq!(found.len(), wanted.len());
-        for (found, wanted) in found.iter().zip(&wanted) {
-            assert!(
-                (found - wanted).abs() <= 1e-5 * range || found.is_nan() && wanted.is_nan(),
-                "{found} is not {wanted}"
-            );
+impl Case {
+    fn check(&self) {
+        let mut image = Image::random(self.kind, self.size, self.dtype, self.seed);
+        let sample = self.sample_of(&image);
+        let mut steps: Vec<Step> = self.actions.iter().map(|a| image.apply(a)).collect();
+        if self.permute {
+            steps.push(Permute::new().into());
         }
-        let found: Vec<_> = found
-            .iter()
-            .map(|value| (!value.is_nan()).then(|| value.to_bits()))
-            .collect();
-        assert!(
-            *bits.get_or_insert_with(|| found.clone()) == found,
-            "instruction sets disagree"
-        );
-    });
+        if self.normalize {
+            steps.push(Step::from(Normalize::new([MEAN], [STD])).keys(["x"]));
+        }
+        let pipeline = Pipeline::new(steps).unwrap();
+        let tasks = [self.kind.task().with_mask(self.mask)];
+
+        let mut bits_by_level = Vec::new();
+        on_every_level(|| {
+            let result = sample.transformed(&pipeline, &tasks, 0).unwrap();
+            self.check_mask(&result, &image);
+            let values = self.checked_values(&result, &image);
+            // Instruction sets may give different NaNs.
+            let bits = |value: f64| (!value.is_nan()).then(|| value.to_bits());
+            bits_by_level.push(Vec::from_iter(values.into_iter().map(bits)));
+        });
+        let all_agree = bits_by_level.iter().all(|bits| *bits == bits_by_level[0]);
+        assert!(all_agree, "instruction sets disagree");
+    }
+
+    fn sample_of(&self, image: &Image) -> Sample {
+        let [height, width] = image.size();
+        let shape = [height, width, self.kind.stored_channels()];
+        let exact = Array::new(image.values(), shape).unwrap();
+        let stored = exact.cast(self.dtype, Overflow::Wrap).unwrap();
+        Sample::new("a").with("x", stored.to_tensor(&Device::Cpu).unwrap())
+    }
+
+    fn check_mask(&self, result: &Sample, image: &Image) {
+        let Some(mask) = result.mask("x") else {
+            return assert!(!self.mask, "the mask is missing");
+        };
+        assert!(self.mask, "no mask was asked for");
+        let expected: Vec<u8> = image.pixels().map(|pixel| has_data(pixel).into()).collect();
+        let found: Vec<u8> = mask.flatten_all().unwrap().to_vec1().unwrap();
+        assert_eq!(found, expected);
+    }
+
+    /// What a value of the plain implementation must be delivered as.
+    fn delivered(&self, value: f64) -> f64 {
+        match value.is_nan() {
+            true if self.kind == Kind::Labels => f64::from(IGNORED),
+            true if self.normalize || self.kind == Kind::Rgb => 0.0,
+            false if self.normalize => (value - MEAN) / STD,
+            _ => value,
+        }
+    }
+
+    /// The library's values with their channels last, which must be close to those of `image`.
+    fn checked_values(&self, result: &Sample, image: &Image) -> Vec<f64> {
+        let mut tensor = result["x"].clone();
+        if self.permute && self.kind != Kind::Labels {
+            tensor = tensor.permute((1, 2, 0)).unwrap();
+        }
+        assert_eq!(tensor.dims()[..2], image.size());
+        let found: Vec<f64> = Array::from_tensor(&tensor).unwrap().to_vec().unwrap();
+
+        let expected: Vec<f64> = image.values().iter().map(|&x| self.delivered(x)).collect();
+        let tolerance = match self.kind {
+            Kind::Labels => 0.0,
+            _ => 1e-5 * expected.iter().map(|x| x.abs()).fold(1.0, f64::max),
+        };
+        assert_eq!(found.len(), expected.len());
+        for (found, expected) in found.iter().zip(&expected) {
+            let both_nan = found.is_nan() && expected.is_nan();
+            let is_close = (found - expected).abs() <= tolerance;
+            assert!(is_close || both_nan, "{found} is not {expected}");
+        }
+        found
+    }
+}
+
+fn any_size() -> impl Strategy<Value = [usize; 2]> {
+    [1..24usize, 1..60]
+}
+
+fn any_action() -> impl Strategy<Value = Action> {
+    use Interpolation::*;
+    let method = select(vec![Nearest, Linear, Linear, Cubic, Area, Lanczos4]);
+    let resize = (any_size(), method).prop_map(|(size, method)| Action::Resize(size, method));
+    let crop = ([0.0..0.5, 0.0..0.5], [0.3..1.0, 0.3..1.0])
+        .prop_map(|(start, kept)| Action::Crop { start, kept });
+    let color = prop_oneof![
+        (0.5..1.5).prop_map(Action::Brighten),
+        (0.5..1.5).prop_map(Action::Contrast),
+    ];
+    prop_oneof![
+        3 => resize,
+        2 => crop,
+        1 => any_size().prop_map(Action::Pad),
+        2 => select(vec![Action::FlipVertically, Action::FlipHorizontally]),
+        1 => color,
+    ]
+}
+
+fn any_kind() -> impl Strategy<Value = Kind> {
+    use Kind::*;
+    let mut kinds = vec![Rgb, Labels, Depth, Disparity, Normals, Flow];
+    kinds.extend([1, 2, 4, 5].map(|channels| Plain { channels }));
+    select(kinds)
+}
+
+fn any_dtype() -> impl Strategy<Value = Dtype> {
+    use Dtype::*;
+    select(vec![U8, I16, U32, I64, F16, BF16, F32, F32, F64])
+}
+
+prop_compose! {
+    fn any_case()(
+        kind in any_kind(),
+        size in any_size(),
+        dtype in any_dtype(),
+        seed in any::<u64>(),
+        actions in prop::collection::vec(any_action(), 0..5),
+        (normalize, permute, mask) in any::<(bool, bool, bool)>(),
+    ) -> Case {
+        let normalize = normalize && kind != Kind::Labels;
+        Case { kind, size, dtype, seed, actions, normalize, permute, mask }
+    }
 }
 
 #[test]
 fn the_fused_pass_equals_its_steps_on_every_instruction_set() {
-    use Interpolation::*;
-    let size = || [1..24usize, 1..60];
-    let action = prop_oneof![
-        3 => (size(), prop::sample::select(vec![Nearest, Linear, Linear, Cubic, Area, Lanczos4])).prop_map(|(size, method)| Action::Resize(size, method)),
-        2 => ([0.0..0.5, 0.0..0.5], [0.3..1.0, 0.3..1.0]).prop_map(|(start, share)| Action::Crop(start, share)),
-        1 => size().prop_map(Action::Pad),
-        2 => (0..2usize).prop_map(Action::Flip),
-        1 => prop_oneof![(0.5..1.5).prop_map(Action::Brighten), (0.5..1.5).prop_map(Action::Contrast)],
-    ];
-    let kinds = [
-        Kind::Rgb,
-        Kind::Labels,
-        Kind::Depth,
-        Kind::Disparity,
-        Kind::Normals,
-        Kind::Flow,
-    ]
-    .into_iter()
-    .chain([1, 2, 4, 5].map(Kind::Plain));
-    let dtypes = vec![
-        Dtype::U8,
-        Dtype::I16,
-        Dtype::U32,
-        Dtype::I64,
-        Dtype::F16,
-        Dtype::BF16,
-        Dtype::F32,
-        Dtype::F32,
-        Dtype::F64,
-    ];
-    let cases = (
-        prop::sample::select(kinds.collect::<Vec<_>>()),
-        size(),
-        prop::sample::select(dtypes),
-        any::<u64>(),
-        prop::collection::vec(action, 0..5),
-        any::<(bool, bool, bool)>(),
-    );
     let config = Config {
         cases: 2000,
         failure_persistence: None,
         ..Config::default()
     };
-    let outcome = TestRunner::new_with_rng(
-        config,
-        TestRng::deterministic_rng(RngAlgorithm::ChaCha),
-    )
-    .run(&cases, |(kind, size, dtype, seed, actions, end)| {
-        compare(kind, size, dtype, seed, &actions, end);
+    let fixed_draws = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    let outcome = TestRunner::new_with_rng(config, fixed_draws).run(&any_case(), |case| {
+        case.check();
         Ok(())
     });
     outcome.unwrap();

@@ -2,12 +2,17 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use candle_multitask::transform::Crop;
 use candle_multitask::*;
+use safetensors::SafeTensors;
 use serde_json::json;
 
 use crate::common::*;
+
+/// A few more samples than fit one shard.
+const TWO_SHARDS: usize = 4100;
 
 fn shards(pack: &Path) -> Vec<PathBuf> {
     let mut shards: Vec<_> = fs::read_dir(pack)
@@ -19,323 +24,262 @@ fn shards(pack: &Path) -> Vec<PathBuf> {
     shards
 }
 
-fn builder(root: impl AsRef<Path>) -> ReaderBuilder {
+fn uncached(root: impl AsRef<Path>) -> ReaderBuilder {
     MultiTaskReader::builder(root).manifest().no_cache()
 }
 
+fn packed(reader: &MultiTaskReader) -> Result<Data> {
+    let pack = Data::new();
+    reader.packer(&pack.root).write()?;
+    Ok(pack)
+}
+
 #[test]
-fn a_pack_equals_its_source_and_is_plain_safetensors() {
-    let (data, source) = (Data::new(), scene().build().unwrap());
-    source.packer(&data.root).write().unwrap();
+fn a_pack_equals_its_source_and_is_plain_safetensors() -> TestResult {
+    let source = scene().build()?;
+    let data = packed(&source)?;
     let pack = data.open();
     assert!(pack.ids().eq(source.ids()));
-    assert_eq!(
-        [
-            pack.statistics().unwrap(),
-            builder(&data.root).build().unwrap().statistics().unwrap()
-        ],
-        [0; 2].map(|_| source.statistics().unwrap())
-    );
+    let statistics = source.statistics()?;
+    assert_eq!(pack.statistics()?, statistics);
+    assert_eq!(uncached(&data.root).build()?.statistics()?, statistics);
     for split in ["train", "val"] {
-        assert!(
-            contents(&all(&pack.split(split).unwrap()))
-                == contents(&all(&source.split(split).unwrap()))
-        );
+        let expected = contents(&all(&source.split(split)?));
+        assert!(contents(&all(&pack.split(split)?)) == expected, "{split}");
     }
     assert!(
         !data.beside("cache").exists(),
         "the pack's own statistics should have answered"
     );
-    let bytes = fs::read(&shards(&data.root)[0]).unwrap();
-    let depth = safetensors::SafeTensors::deserialize(&bytes)
-        .unwrap()
-        .tensor("depth/val/0")
-        .unwrap();
-    assert_eq!(
-        (depth.dtype(), depth.shape()),
-        (safetensors::Dtype::U16, &[120, 160][..])
-    );
 
-    let state = source.loader().shuffle(1).build().unwrap().epoch(0).state();
-    assert!(
-        pack.loader()
-            .shuffle(1)
-            .build()
-            .unwrap()
-            .resume(&state)
-            .is_ok()
-    );
+    let bytes = fs::read(&shards(&data.root)[0])?;
+    let depth = SafeTensors::deserialize(&bytes)?.tensor("depth/val/0")?;
+    assert_eq!(depth.dtype(), safetensors::Dtype::U16);
+    assert_eq!(depth.shape(), [120, 160]);
+
+    let state = source.loader().shuffle(1).build()?.epoch(0).state();
+    assert_eq!(pack.loader().shuffle(1).build()?.resume(&state)?.len(), 25);
+    Ok(())
 }
 
 #[test]
-fn a_pack_of_one_split_keeps_its_transforms_and_the_training_statistics() {
-    let (data, val) = (Data::new(), scene().split("val").build().unwrap());
-    val.packer(&data.root).write().unwrap();
-    assert!(contents(&data.batch()) == contents(&all(&val)));
+fn a_pack_of_one_split_keeps_its_transforms_and_the_training_statistics() -> TestResult {
+    let val = scene().split("val").build()?;
+    assert!(contents(&packed(&val)?.batch()) == contents(&all(&val)));
+    Ok(())
 }
 
 #[test]
-fn changed_settings_derive_a_stored_task_again_but_keep_its_files() {
-    let (data, pack, repacked) = (Data::new(), Data::new(), Data::new());
-    (0..2).for_each(|id| data.put(&format!("disparity/{id}.npy"), [1, 2], [1f32, 2.]));
+fn changed_settings_derive_a_stored_task_again_but_keep_its_files() -> TestResult {
+    let data = Data::new();
+    for id in 0..2 {
+        data.put(&format!("disparity/{id}.npy"), [1, 2], [1f32, 2.]);
+    }
     data.put("depth/1.npy", [1, 2], [7f32, 8.]);
     let manifest = |scale: f64, baseline: f64| {
         json!({"tasks": {
             "disparity": {"kind": "disparity", "scale": scale},
             "camera": {"kind": "intrinsics", "value": [[10, 0, 1], [0, 10, 1], [0, 0, 1]]},
-            "depth": {"kind": "depth_from_disparity", "from": ["disparity", "camera"], "baseline": baseline},
+            "depth": {
+                "kind": "depth_from_disparity",
+                "from": ["disparity", "camera"],
+                "baseline": baseline,
+            },
         }})
     };
-    data.describe(manifest(1., 1.))
-        .open()
-        .packer(&pack.root)
-        .store_derived(true)
-        .write()
-        .unwrap();
-    pack.open().packer(&repacked.root).write().unwrap();
+    let source = data.describe(manifest(1., 1.)).open();
+    let pack = Data::new();
+    source.packer(&pack.root).store_derived(true).write()?;
+    let repacked = packed(&pack.open())?;
+
     for pack in [pack, repacked] {
         assert_values(&pack.batch()["depth"], &[10., 5., 7., 8.]);
-        assert_values(
-            &pack.describe(manifest(1., 0.5)).batch()["depth"],
-            &[5., 2.5, 7., 8.],
-        );
-        assert_values(
-            &pack.describe(manifest(4., 1.)).batch()["depth"],
-            &[2.5, 1.25, 7., 8.],
-        );
+        pack.describe(manifest(1., 0.5));
+        assert_values(&pack.batch()["depth"], &[5., 2.5, 7., 8.]);
+        pack.describe(manifest(4., 1.));
+        assert_values(&pack.batch()["depth"], &[2.5, 1.25, 7., 8.]);
     }
+    Ok(())
 }
 
 #[test]
-fn a_packed_array_may_change_its_kind_but_a_picture_not_how_it_was_read() {
-    let (data, pack) = (Data::new(), Data::new());
+fn a_packed_array_may_change_its_kind_but_a_picture_not_how_it_was_read() -> TestResult {
+    let data = Data::new();
     data.put("array/0.npy", [1, 2, 1], [0u8, 2]);
     data.png("picture/0.png", [1, 2, 1], &[1, 0]);
-    data.describe(json!({"tasks": {"array": plain(1), "picture": classes(3)}}))
-        .open()
-        .packer(&pack.root)
-        .write()
-        .unwrap();
-    let colored = with(
-        classes(3),
-        json!({"colors": [[0, 0, 0], [9, 0, 0], [0, 9, 0]]}),
-    );
-    let batch = pack
-        .describe(json!({"tasks": {"array": colored, "picture": colored}}))
-        .batch();
-    assert_eq!(
-        [flat(&batch["array"]), flat(&batch["picture"])],
-        [[0., 2.], [1., 0.]]
-    );
-    assert_says(
-        &pack
-            .describe(json!({"tasks": {"picture": {"kind": "rgb"}}}))
-            .refusal(),
-        &["picture", "was packed with"],
-    );
+    data.describe(json!({"tasks": {"array": plain(1), "picture": classes(3)}}));
+    let pack = packed(&data.open())?;
+
+    let colors = json!({"colors": [[0, 0, 0], [9, 0, 0], [0, 9, 0]]});
+    let colored = with(classes(3), colors);
+    pack.describe(json!({"tasks": {"array": colored, "picture": colored}}));
+    let batch = pack.batch();
+    assert_values(&batch["array"], &[0., 2.]);
+    assert_values(&batch["picture"], &[1., 0.]);
+
+    pack.describe(json!({"tasks": {"picture": {"kind": "rgb"}}}));
+    assert_says(&pack.refusal(), &["picture", "was packed with"]);
+    Ok(())
 }
 
 #[test]
-fn stored_derived_tasks_are_not_computed_again() {
+fn stored_derived_tasks_are_not_computed_again() -> TestResult {
     let data = Data::counting(2);
-    let double = |inputs: &[Values]| Values::new(vec![inputs[0].to_f32()?[0] * 2.0], [1, 1]);
-    data.builder()
-        .task(Derived::new("d", 1, ["x"], double))
-        .build()
-        .unwrap()
-        .packer(data.beside("pack"))
-        .store_derived(true)
-        .write()
-        .unwrap();
-    let pack = builder(data.beside("pack"))
-        .task(Derived::new("d", 1, ["x"], |_| unreachable!()))
-        .build()
-        .unwrap();
+    let folder = data.beside("pack");
+    let double = Derived::new("d", 1, ["x"], |inputs| {
+        Values::new(vec![inputs[0].to_f32()?[0] * 2.0], [1, 1])
+    });
+    let source = data.builder().task(double.with_fingerprint("1")).build()?;
+    source.packer(&folder).store_derived(true).write()?;
+
+    let never_called = Derived::new("d", 1, ["x"], |_| unreachable!()).with_fingerprint("1");
+    let pack = uncached(&folder).task(never_called).build()?;
     assert_values(&all(&pack)["d"], &[0., 2.]);
+    Ok(())
 }
 
 #[test]
-fn a_crop_reads_and_verifies_only_its_rows() {
-    let (data, pack) = (Data::counting(0), Data::new());
-    data.put(
-        "x/0.npy",
-        [400, 1000],
-        (0..400_000).map(|at| (at / 1000) as f32),
-    );
-    data.open().packer(&pack.root).write().unwrap();
-    let (shard, crop) = (&shards(&pack.root)[0], |y| {
-        builder(&pack.root)
-            .transform(Crop::new([5, y], [2, 1]))
-            .build()
-            .unwrap()
-            .get(0)
-    });
-    let mut bytes = fs::read(shard).unwrap();
+fn a_crop_reads_and_verifies_only_its_rows() -> TestResult {
+    let data = Data::counting(0);
+    let row_numbers = (0..400_000).map(|index| (index / 1000) as f32);
+    data.put("x/0.npy", [400, 1000], row_numbers);
+    let pack = packed(&data.open())?;
+    let shard = &shards(&pack.root)[0];
+    let mut bytes = fs::read(shard)?;
     let middle = bytes.len() / 2;
     bytes[middle] ^= 1;
-    fs::write(shard, bytes).unwrap();
-    assert_values(&crop(7).unwrap()["x"], &[7., 8.]);
-    assert_values(&crop(398).unwrap()["x"], &[398., 399.]);
-    assert_eq!(crop(199).unwrap_err().file(), shard.to_str());
+    fs::write(shard, bytes)?;
+
+    let two_rows_from = |top| {
+        let crop = Crop::new([5, top], [2, 1]);
+        uncached(&pack.root).transform(crop).build()?.get(0)
+    };
+    assert_values(&two_rows_from(7)?["x"], &[7., 8.]);
+    assert_values(&two_rows_from(398)?["x"], &[398., 399.]);
+    assert_eq!(two_rows_from(199).unwrap_err().file(), shard.to_str());
+    Ok(())
 }
 
 #[test]
-fn damage_after_a_block_has_passed_is_still_found() {
-    let (data, pack) = (Data::counting(1), Data::new());
-    data.open().packer(&pack.root).write().unwrap();
-    let (reader, shard) = (pack.open(), &shards(&pack.root)[0]);
-    assert_values(&reader.get(0).unwrap()["x"], &[0.]);
-    let mut bytes = fs::read(shard).unwrap();
-    let value = bytes.len() - 5;
-    bytes[value] ^= 0x40;
-    fs::write(shard, bytes).unwrap();
-    // Clocks of file systems are coarse, and this test is quick.
-    fs::File::options()
-        .write(true)
-        .open(shard)
-        .unwrap()
-        .set_modified(std::time::UNIX_EPOCH)
-        .unwrap();
+fn damage_after_a_block_has_passed_is_still_found() -> TestResult {
+    let data = Data::counting(1);
+    let pack = packed(&data.open())?;
+    let reader = pack.open();
+    assert_values(&reader.get(0)?["x"], &[0.]);
+
+    let shard = &shards(&pack.root)[0];
+    let mut bytes = fs::read(shard)?;
+    let inside_the_value = bytes.len() - 5;
+    bytes[inside_the_value] ^= 0x40;
+    fs::write(shard, bytes)?;
+    // A file system's clock is coarse, so the write alone might not change the file's time.
+    let file = fs::File::options().write(true).open(shard)?;
+    file.set_modified(UNIX_EPOCH)?;
     assert_eq!(reader.get(0).unwrap_err().file(), shard.to_str());
+    Ok(())
 }
 
 #[test]
-fn any_flipped_bit_or_cut_is_an_error_naming_its_file() {
-    let (data, pack) = (Data::counting(2), Data::new());
-    data.open().packer(&pack.root).write().unwrap();
-    for path in [
-        shards(&pack.root).remove(0),
-        pack.path("pack-index.safetensors"),
-    ] {
-        let original = fs::read(&path).unwrap();
-        for at in 0..original.len() {
+fn any_flipped_bit_or_cut_is_an_error_naming_its_file() -> TestResult {
+    let data = Data::counting(2);
+    let pack = packed(&data.open())?;
+    let index = pack.path("pack-index.safetensors");
+    let read_all = || uncached(&pack.root).build()?.batch(0..2, 0);
+    for path in [&shards(&pack.root)[0], &index] {
+        let original = fs::read(path)?;
+        for offset in 0..original.len() {
             let mut flipped = original.clone();
-            flipped[at] ^= 1 << (at % 8);
-            for bytes in [&flipped, &original[..at]] {
-                fs::write(&path, bytes).unwrap();
-                match builder(&pack.root)
-                    .build()
-                    .and_then(|reader| reader.batch(0..2, 0))
-                {
+            flipped[offset] ^= 1 << (offset % 8);
+            for damaged in [&flipped, &original[..offset]] {
+                fs::write(path, damaged)?;
+                match read_all() {
                     Err(error) => assert_eq!(error.file(), path.to_str(), "{error}"),
-                    // The index's own header has a little that nothing depends on, such as its padding.
-                    Ok(batch) => assert!(
-                        flat(&batch["x"]) == [0., 1.] && path.ends_with("pack-index.safetensors")
-                    ),
+                    // Nothing depends on a few bytes of the index's header, such as its padding.
+                    Ok(batch) => {
+                        assert_eq!(path, &index, "byte {offset}");
+                        assert_values(&batch["x"], &[0., 1.]);
+                    }
                 }
             }
         }
-        fs::write(&path, original).unwrap();
+        fs::write(path, original)?;
     }
+    Ok(())
 }
 
 #[test]
-fn an_unfinished_pack_does_not_open_and_a_second_run_finishes_it() {
-    let (data, pack) = (Data::counting(4100), Data::new());
+fn an_unfinished_pack_does_not_open_and_a_second_run_finishes_it() -> TestResult {
+    let data = Data::counting(TWO_SHARDS);
+    let pack = Data::new();
     data.write("x/4099.npy", "junk");
-    assert_says(
-        &data
-            .builder()
-            .threads(1)
-            .build()
-            .unwrap()
-            .packer(&pack.root)
-            .write()
-            .unwrap_err(),
-        &["4099.npy"],
-    );
+    let interrupted = data.builder().threads(1).build()?;
+    let error = interrupted.packer(&pack.root).write().unwrap_err();
+    assert_says(&error, &["4099.npy"]);
     assert_says(&pack.refusal(), &["unfinished"]);
-    let (first, written) = (shards(&pack.root).remove(0), |path: &Path| {
-        fs::metadata(path).unwrap().modified().unwrap()
-    });
-    let before = written(&first);
+    let first_shard = &shards(&pack.root)[0];
+    let written = fs::metadata(first_shard)?.modified()?;
 
     data.put("x/4099.npy", [1, 1], [4099f32]);
-    data.open().packer(&pack.root).write().unwrap();
-    assert_eq!((written(&first), shards(&pack.root).len()), (before, 2));
-    assert_eq!(
-        flat(&pack.batch()["x"]),
-        (0..4100).map(f64::from).collect::<Vec<_>>()
-    );
+    data.open().packer(&pack.root).write()?;
+    assert_eq!(fs::metadata(first_shard)?.modified()?, written);
+    assert_eq!(shards(&pack.root).len(), 2);
+    let expected: Vec<f64> = (0..TWO_SHARDS).map(|id| id as f64).collect();
+    assert_eq!(flat(&pack.batch()["x"]), expected);
+    Ok(())
 }
 
 #[test]
-fn ranks_write_parts_that_merge_only_when_all_are_there() {
-    let (data, pack) = (Data::counting(4100), Data::new());
+fn ranks_write_parts_that_merge_only_when_all_are_there() -> TestResult {
+    let data = Data::counting(TWO_SHARDS);
+    let pack = Data::new();
     let reader = data.open();
     let packer = reader.packer(&pack.root);
-    [0, 2]
-        .iter()
-        .for_each(|&rank| packer.write_part(Rank::new(rank, 3).unwrap()).unwrap());
+    packer.write_part(Rank::new(0, 3)?)?;
+    packer.write_part(Rank::new(2, 3)?)?;
     assert_says(&packer.merge().unwrap_err(), &["every rank"]);
-    packer.write_part(Rank::new(1, 3).unwrap()).unwrap();
-    packer.merge().unwrap();
-    assert_eq!(
-        pack.open().statistics().unwrap(),
-        reader.statistics().unwrap()
-    );
+
+    packer.write_part(Rank::new(1, 3)?)?;
+    packer.merge()?;
+    assert_eq!(pack.open().statistics()?, reader.statistics()?);
+    Ok(())
 }
 
 #[test]
-fn only_a_pack_is_ever_replaced() {
-    let (data, other) = (Data::counting(2), Data::new());
+fn only_a_pack_is_ever_replaced() -> TestResult {
+    let data = Data::counting(2);
+    let other = Data::new();
     other.write("thesis.txt", "precious");
-    for folder in [&data.root, &other.root, &other.path("thesis.txt")] {
-        assert!(data.open().packer(folder).write().is_err());
+    for target in [&data.root, &other.root, &other.path("thesis.txt")] {
+        assert!(data.open().packer(target).write().is_err(), "{target:?}");
     }
-    assert_eq!(
-        (
-            fs::read_dir(&other.root).unwrap().count(),
-            fs::read(other.path("thesis.txt")).unwrap()
-        ),
-        (1, b"precious".to_vec())
-    );
+    assert_eq!(fs::read_dir(&other.root)?.count(), 1);
+    assert_eq!(fs::read_to_string(other.path("thesis.txt"))?, "precious");
 
-    let pack = data.beside("pack");
-    data.open().packer(&pack).write().unwrap();
+    let folder = data.beside("pack");
+    data.open().packer(&folder).write()?;
     data.put("x/1.npy", [1, 1], [5u8]);
-    data.open().packer(&pack).write().unwrap();
-    assert_eq!(
-        (
-            flat(&all(&builder(&pack).build().unwrap())["x"]),
-            shards(&pack).len()
-        ),
-        (vec![0., 5.], 1)
-    );
-    assert_says(
-        &builder(&pack)
-            .build()
-            .unwrap()
-            .packer(&pack)
-            .write()
-            .unwrap_err(),
-        &["the dataset itself"],
-    );
+    data.open().packer(&folder).write()?;
+    let pack = uncached(&folder).build()?;
+    assert_values(&all(&pack)["x"], &[0., 5.]);
+    assert_eq!(shards(&folder).len(), 1);
+
+    let error = pack.packer(&folder).write().unwrap_err();
+    assert_says(&error, &["the dataset itself"]);
+    Ok(())
 }
 
 #[test]
-fn a_pack_carries_what_the_builder_said_or_no_manifest() {
-    let (data, pack) = (Data::counting(2), Data::new());
-    data.builder()
-        .normalization(Normalization::Standardization)
-        .build()
-        .unwrap()
-        .packer(&pack.root)
-        .write()
-        .unwrap();
+fn a_pack_carries_what_the_builder_said_or_no_manifest() -> TestResult {
+    let data = Data::counting(2);
+    let standardized = data.builder().normalization(Normalization::Standardization);
+    let pack = packed(&standardized.build()?)?;
     assert_values(&pack.batch()["x"], &[-1., 1.]);
-    assert_says(
-        &pack
-            .describe(json!({"tasks": {"x": with(plain(1), json!({"key": "other"}))}}))
-            .refusal(),
-        &["was packed with"],
-    );
-    data.builder()
-        .task(Task::new(Npz::new("x", 1)).with_scale([2.0]))
-        .build()
-        .unwrap()
-        .packer(&pack.root)
-        .write()
-        .unwrap();
+    pack.describe(json!({"tasks": {"x": with(plain(1), json!({"key": "other"}))}}));
+    assert_says(&pack.refusal(), &["was packed with"]);
+
+    let scaled = Task::new(Npz::new("x", 1)).with_scale([2.0]);
+    let described_in_code = data.builder().task(scaled).build()?;
+    described_in_code.packer(&pack.root).write()?;
     assert_says(&pack.refusal(), &["no manifest", "builder"]);
+    Ok(())
 }
