@@ -9,13 +9,13 @@ use candle_multitask::{
 static ALLOCATOR: BatchAllocator = BatchAllocator::new();
 
 fn main() -> Result<()> {
+    // The depth files hold half millimetres, with 0 for the sky.
+    let depth = Task::new(Depth::new("depth"))
+        .with_scale([0.0005])
+        .with_invalid(0.0);
     let reader = MultiTaskReader::builder("data/scene")
         .task(Rgb::new("rgb"))
-        .task(
-            Task::new(Depth::new("depth"))
-                .with_scale([0.0005])
-                .with_invalid(0.0),
-        )
+        .task(depth)
         .task(Classification::new("semantic", 12))
         .normalization(Normalization::Standardization)
         .transform(RandomCrop::new(96))
@@ -33,12 +33,9 @@ fn main() -> Result<()> {
         let mut epoch = loader.epoch(number);
         for batch in &mut epoch {
             let batch = batch?;
-            println!(
-                "{:?} {:?} {:?}",
-                batch["rgb"],
-                batch["depth.valid"],
-                batch.ids()
-            );
+            let rgb = &batch["rgb"];
+            let has_depth = &batch["depth.valid"];
+            println!("{rgb:?} {has_depth:?} {:?}", batch.ids());
         }
         println!("waited {:?} for epoch {number}", epoch.waited());
     }

@@ -24,16 +24,15 @@ impl Representation for Nearness {
                 2000.0 / stored
             }
         };
-        Values::new(
-            stored.to_vec()?.into_iter().map(inverse).collect(),
-            stored.shape(),
-        )
+        let nearness = stored.to_vec()?.into_iter().map(inverse).collect();
+        Values::new(nearness, stored.shape())
     }
 
     fn geometry(&self) -> Geometry {
         Geometry::image().with_holes()
     }
 
+    // This lets statistics be cached. Change it whenever `decode` changes.
     fn fingerprint(&self) -> Option<String> {
         Some("1".to_owned())
     }
@@ -41,14 +40,9 @@ impl Representation for Nearness {
 
 fn main() -> Result<()> {
     let close = Derived::new("close", 2, ["nearness"], |inputs| {
-        Values::new(
-            inputs[0]
-                .to_f32()?
-                .iter()
-                .map(|&nearness| u8::from(nearness > 0.25))
-                .collect(),
-            inputs[0].size()?,
-        )
+        let nearness = inputs[0].to_f32()?;
+        let labels = nearness.iter().map(|&value| u8::from(value > 0.25));
+        Values::new(labels.collect(), inputs[0].size()?)
     });
     let reader = MultiTaskReader::builder("data/scene")
         .manifest()
@@ -57,7 +51,8 @@ fn main() -> Result<()> {
         .split("train")
         .build()?;
 
-    let (statistics, batch) = (reader.statistics()?, reader.batch(0..4, 0)?);
+    let statistics = reader.statistics()?;
+    let batch = reader.batch(0..4, 0)?;
     println!(
         "{}: mean {:.3?}, {:?}",
         reader.task("nearness")?,

@@ -1,4 +1,5 @@
-//! Draws one training sample under three seeds, and its depth beside a blurred copy in the same colours.
+//! Draws one training sample under three seeds, and its depth beside a blurred copy in the same
+//! colours.
 //!
 //! `cargo run --release --example plots [-- ROOT [SHEET.png]]`
 
@@ -6,9 +7,12 @@ use candle_multitask::{MultiTaskReader, PlotOptions, Result, Sheet};
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let reader =
-        MultiTaskReader::open(arguments.next().unwrap_or("data/scene".into()))?.split("train")?;
-    let (rgb, depth) = (reader.task("rgb")?, reader.task("depth")?);
+    let root = arguments.next().unwrap_or("data/scene".into());
+    let sheet_path = arguments.next().unwrap_or("plots.png".into());
+
+    let reader = MultiTaskReader::open(root)?.split("train")?;
+    let rgb = reader.task("rgb")?;
+    let depth = reader.task("depth")?;
 
     let mut sheet = Sheet::new("Augmentation", ["rgb", "depth", "blurred depth"]);
     for seed in 0..3 {
@@ -21,9 +25,8 @@ fn main() -> Result<()> {
             .squeeze(0)?;
 
         let masked = PlotOptions::new().mask(sample.mask("depth"));
-        let shared = masked
-            .clone()
-            .range(depth.plot_range(&sample["depth"], &masked)?);
+        let range = depth.plot_range(&sample["depth"], &masked)?;
+        let shared = masked.range(range);
         let pictures = [
             rgb.plot_fn(&sample["rgb"])?,
             depth.plot_with(&sample["depth"], &shared)?,
@@ -31,5 +34,5 @@ fn main() -> Result<()> {
         ];
         sheet.add_row(format!("{}, seed {seed}", sample.id()), pictures.map(Some))?;
     }
-    sheet.save(arguments.next().unwrap_or("plots.png".into()))
+    sheet.save(sheet_path)
 }

@@ -5,9 +5,8 @@ use candle_multitask::loss::{Weighting, class_weights};
 use candle_multitask::{MultiTaskReader, Result, Statistics};
 
 fn main() -> Result<()> {
-    let statistics = MultiTaskReader::open("data/scene")?
-        .split("train")?
-        .statistics()?;
+    let train = MultiTaskReader::open("data/scene")?.split("train")?;
+    let statistics = train.statistics()?;
     let depth = statistics.task("depth")?;
     println!(
         "depth: {:.2} to {:.2} m over {} valid pixels",
@@ -15,14 +14,9 @@ fn main() -> Result<()> {
         depth.max()[0],
         depth.count()[0]
     );
-    println!(
-        "class weights: {}",
-        class_weights(
-            statistics.task("semantic")?,
-            Weighting::MedianFrequency,
-            &Device::Cpu
-        )?
-    );
+    let labels = statistics.task("semantic")?;
+    let weights = class_weights(labels, Weighting::MedianFrequency, &Device::Cpu)?;
+    println!("class weights: {weights}");
 
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("train.json");
@@ -32,9 +26,7 @@ fn main() -> Result<()> {
         .split("val")
         .statistics(Statistics::load(&path)?)
         .build()?;
-    println!(
-        "mean of a standardized validation image: {}",
-        val.get(0)?["rgb"].mean_all()?
-    );
+    let mean = val.get(0)?["rgb"].mean_all()?;
+    println!("mean of a standardized validation image: {mean}");
     Ok(())
 }

@@ -4,33 +4,31 @@
 
 use candle_multitask::{MultiTaskReader, Result};
 
+const DRAWN_SAMPLES: usize = 4;
+
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let reader = MultiTaskReader::open(arguments.next().unwrap_or("data/scene".into()))?;
-    let sheet = arguments.next().unwrap_or("sheet.png".into());
+    let root = arguments.next().unwrap_or("data/scene".into());
+    let sheet_path = arguments.next().unwrap_or("sheet.png".into());
 
+    let reader = MultiTaskReader::open(root)?;
     println!("{} samples", reader.len());
-    for (task, (name, statistics)) in reader.representations().zip(reader.statistics()?.iter()) {
-        match task.classes() {
-            Some(classes) => {
-                println!("{name}: pixels per class");
-                classes
-                    .names()
-                    .iter()
-                    .zip(statistics.class_counts())
-                    .for_each(|(class, count)| println!("  {class:12} {count:8}"));
+    let statistics = reader.statistics()?;
+    for (task, (name, figures)) in reader.representations().zip(statistics.iter()) {
+        if let Some(classes) = task.classes() {
+            println!("{name}: pixels per class");
+            for (class, count) in classes.names().iter().zip(figures.class_counts()) {
+                println!("  {class:12} {count:8}");
             }
-            None => println!(
-                "{name}:\n  mean {:.3?}\n  std  {:.3?}",
-                statistics.mean(),
-                statistics.std()
-            ),
+        } else {
+            println!("{name}:");
+            println!("  mean {:.3?}", figures.mean());
+            println!("  std  {:.3?}", figures.std());
         }
     }
 
-    reader
-        .sheet((0..reader.len()).step_by(reader.len().div_ceil(4)), 0)?
-        .save(&sheet)?;
-    println!("drew {sheet}");
+    let evenly_spaced = (0..reader.len()).step_by(reader.len().div_ceil(DRAWN_SAMPLES));
+    reader.sheet(evenly_spaced, 0)?.save(&sheet_path)?;
+    println!("drew {sheet_path}");
     Ok(())
 }

@@ -1,243 +1,139 @@
-//! Renders a camera's flight around a few shapes, with exact depth, normals, flow, labels and poses.
+//! Renders a camera's flight around a few shapes, with exact depth, normals, flow, labels and
+//! poses. `scene` is the dataset in this repository, and the other two are the benchmark's.
 //!
 //! ```text
 //! cargo run --release --example render -- scene data/scene
-//! cargo run --release --example render -- stored|deflated OUT [SAMPLES]    the benchmark's dataset
+//! cargo run --release --example render -- stored|deflated OUT [SAMPLES]
 //! ```
 
+mod camera;
+mod shapes;
+mod vector;
 mod world;
 
 use std::error::Error;
-use std::{fs, path::Path};
+use std::fs;
+use std::path::{Path, PathBuf};
 
+use camera::{Camera, Frame};
 use candle_multitask::{Array, Dtype, Overflow};
+use image::ExtendedColorType::{self, L8, L16, Rgb8};
+use image::ImageEncoder;
+use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use serde_json::json;
-use world::Vec3;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Stored depth is in half millimetres.
+const SCENE_SIZE: [usize; 2] = [120, 160];
+const TRAIN_FRAMES: usize = 20;
+const VAL_FRAMES: usize = 5;
+/// The scene's depth is stored in half millimetres.
 const DEPTH_SCALE: f64 = 0.0005;
 
-/// x right, y down, z forward, with the centre of the first pixel at 0.
-struct Camera {
-    position: Vec3,
-    axes: [Vec3; 3],
-    focal: f64,
-    centre: [f64; 2],
-}
+const BENCHMARK_SIZE: [usize; 2] = [540, 960];
+const BENCHMARK_SAMPLES: usize = 48;
 
-impl Camera {
-    fn at(frame: usize, [height, width]: [usize; 2]) -> Self {
-        let turn = 0.11 * frame as f64;
-        let position = Vec3([
-            6.4 * turn.sin(),
-            2.5 + 0.5 * (2.0 * turn).sin(),
-            6.4 * turn.cos(),
-        ]);
-        let forward = (Vec3([0.0, 0.8, 0.0]) - position).unit();
-        let right = forward.cross(Vec3([0.0, 1.0, 0.0])).unit();
-        // A little off centre, as real cameras are, so that a flip has to move it.
-        let centre = [0.51 * width as f64, 0.48 * height as f64];
-        Self {
-            position,
-            axes: [right, forward.cross(right), forward],
-            focal: 1.3 * height as f64,
-            centre,
-        }
-    }
-
-    /// The ray through a pixel, one unit of depth long.
-    fn ray(&self, x: f64, y: f64) -> Vec3 {
-        self.axes[0] * ((x - self.centre[0]) / self.focal)
-            + self.axes[1] * ((y - self.centre[1]) / self.focal)
-            + self.axes[2]
-    }
-
-    fn pixel_of(&self, point: Vec3) -> [f64; 2] {
-        let [x, y, z] = self.axes.map(|axis| axis.dot(point - self.position));
-        [
-            self.focal * x / z + self.centre[0],
-            self.focal * y / z + self.centre[1],
-        ]
-    }
-}
-
-/// The sky has NaN for depth, normals and flow. Flow leads to the next frame.
-#[derive(Default)]
-struct Frame {
-    rgb: Vec<u8>,
-    depth: Vec<f32>,
-    normals: Vec<f32>,
-    flow: Vec<f32>,
-    labels: Vec<u8>,
-}
-
-/// Colours are the mean of `rays` × `rays` rays per pixel. All else is that of the pixel's centre.
-fn render(number: usize, size: [usize; 2], rays: u32) -> Frame {
-    let (camera, next, mut frame) = (
-        Camera::at(number, size),
-        Camera::at(number + 1, size),
-        Frame::default(),
-    );
-    let offset = |ray: u32| (f64::from(ray) + 0.5) / f64::from(rays) - 0.5;
-    for (x, y) in
-        (0..size[0] * size[1]).map(|pixel| ((pixel % size[1]) as f64, (pixel / size[1]) as f64))
-    {
-        let colors = (0..rays * rays).map(|ray| {
-            world::shade(
-                camera.position,
-                camera.ray(x + offset(ray % rays), y + offset(ray / rays)),
-            )
-        });
-        let color =
-            colors.fold(Vec3([0.0; 3]), |sum, color| sum + color) * f64::from(rays * rays).recip();
-        frame.rgb.extend(
-            color
-                .0
-                .map(|light| (255.0 * light.powf(1.0 / 2.2)).round() as u8),
-        );
-
-        let hit = world::trace(camera.position, camera.ray(x, y));
-        let (depth, normal) = hit.as_ref().map_or((f64::NAN, Vec3([f64::NAN; 3])), |hit| {
-            (hit.distance, hit.normal)
-        });
-        let [next_x, next_y] = next.pixel_of(camera.position + camera.ray(x, y) * depth);
-        frame.depth.push(depth as f32);
-        frame
-            .normals
-            .extend(camera.axes.map(|axis| axis.dot(normal) as f32));
-        frame
-            .flow
-            .extend([(next_x - x) as f32, (next_y - y) as f32]);
-        frame.labels.push(hit.map_or(0, |hit| hit.class));
-    }
-    frame
-}
-
-fn path(root: &Path, task: &str, name: &str) -> Result<std::path::PathBuf> {
+/// The path of one of a task's files, whose folder exists.
+fn file_path(root: &Path, task: &str, name: &str) -> Result<PathBuf> {
     let path = root.join(task).join(name);
     fs::create_dir_all(path.parent().unwrap_or(root))?;
     Ok(path)
 }
 
-fn halves(values: Vec<f32>, [height, width]: [usize; 2], channels: usize) -> Result<Array> {
-    Ok(Array::new(values, [height, width, channels])?.cast(Dtype::F16, Overflow::Wrap)?)
+fn f16_image(values: Vec<f32>, [height, width]: [usize; 2], channels: usize) -> Result<Array> {
+    let image = Array::new(values, [height, width, channels])?;
+    Ok(image.cast(Dtype::F16, Overflow::Wrap)?)
 }
 
-fn write_png(
-    path: &Path,
-    pixels: &[u8],
-    [height, width]: [usize; 2],
-    color: image::ExtendedColorType,
-) -> Result<()> {
-    use image::codecs::png::{CompressionType, FilterType, PngEncoder};
-    let encoder = PngEncoder::new_with_quality(
-        fs::File::create(path)?,
-        CompressionType::Best,
-        FilterType::Adaptive,
-    );
-    Ok(image::ImageEncoder::write_image(
-        encoder,
-        pixels,
-        width as u32,
-        height as u32,
-        color,
-    )?)
+fn write_scene_png(path: &Path, pixels: &[u8], color: ExtendedColorType) -> Result<()> {
+    let [height, width] = SCENE_SIZE;
+    let file = fs::File::create(path)?;
+    let encoder = PngEncoder::new_with_quality(file, CompressionType::Best, FilterType::Adaptive);
+    Ok(encoder.write_image(pixels, width as u32, height as u32, color)?)
+}
+
+fn write_scene_sample(root: &Path, id: &str, number: usize) -> Result<()> {
+    let path = |task, extension| file_path(root, task, &format!("{id}.{extension}"));
+    let frame = Frame::render(number, SCENE_SIZE, 4);
+
+    // The cast turns the sky's NaN into 0, which the manifest declares invalid.
+    let stored_depth = |&metres: &f32| (f64::from(metres) / DEPTH_SCALE).round() as u16;
+    let depth: Vec<u16> = frame.depth.iter().map(stored_depth).collect();
+    write_scene_png(&path("rgb", "png")?, &frame.rgb, Rgb8)?;
+    write_scene_png(&path("depth", "png")?, bytemuck::cast_slice(&depth), L16)?;
+    write_scene_png(&path("semantic", "png")?, &frame.labels, L8)?;
+    f16_image(frame.normals, SCENE_SIZE, 3)?.save_compressed(path("normals", "npz")?)?;
+    f16_image(frame.flow, SCENE_SIZE, 2)?.save_compressed(path("flow", "npz")?)?;
+
+    let camera = Camera::of_frame(number, SCENE_SIZE);
+    let description = json!({
+        "intrinsics": {
+            "fx": camera.focal,
+            "fy": camera.focal,
+            "cx": camera.centre_x,
+            "cy": camera.centre_y,
+        },
+        "camera_to_world": camera.to_world(),
+    });
+    fs::write(path("camera", "json")?, format!("{description}\n"))?;
+    Ok(())
 }
 
 fn write_scene(root: &Path) -> Result<()> {
-    use image::ExtendedColorType::{L8, L16, Rgb8};
-    const SIZE: [usize; 2] = [120, 160];
-    const TRAIN: usize = 20;
-    for number in 0..TRAIN + 5 {
-        let id = if number < TRAIN {
-            format!("train/{number}")
-        } else {
-            format!("val/{}", number - TRAIN)
-        };
-        let (frame, camera, file) = (
-            render(number, SIZE, 4),
-            Camera::at(number, SIZE),
-            |task, extension| path(root, task, &format!("{id}.{extension}")),
-        );
-        let depth: Vec<u8> = frame
-            .depth
-            .iter()
-            .flat_map(|&metres| ((f64::from(metres) / DEPTH_SCALE).round() as u16).to_ne_bytes())
-            .collect();
-        write_png(&file("rgb", "png")?, &frame.rgb, SIZE, Rgb8)?;
-        write_png(&file("depth", "png")?, &depth, SIZE, L16)?;
-        write_png(&file("semantic", "png")?, &frame.labels, SIZE, L8)?;
-        halves(frame.normals, SIZE, 3)?.save_compressed(file("normals", "npz")?)?;
-        halves(frame.flow, SIZE, 2)?.save_compressed(file("flow", "npz")?)?;
-        let mut to_world = [0, 1, 2]
-            .map(|row| {
-                [
-                    camera.axes[0],
-                    camera.axes[1],
-                    camera.axes[2],
-                    camera.position,
-                ]
-                .map(|column| column.0[row])
-            })
-            .to_vec();
-        to_world.push([0.0, 0.0, 0.0, 1.0]);
-        let intrinsics = json!({"fx": camera.focal, "fy": camera.focal, "cx": camera.centre[0], "cy": camera.centre[1]});
-        fs::write(
-            file("camera", "json")?,
-            format!(
-                "{}\n",
-                json!({"intrinsics": intrinsics, "camera_to_world": to_world})
-            ),
-        )?;
+    for number in 0..TRAIN_FRAMES {
+        write_scene_sample(root, &format!("train/{number}"), number)?;
     }
-    let manifest = include_str!("scene.json").replace(
-        "\"CLASSES\"",
-        &json!(world::CLASSES).to_string().replace(',', ", "),
-    );
-    Ok(fs::write(root.join("multitask.json"), manifest)?)
+    for number in 0..VAL_FRAMES {
+        write_scene_sample(root, &format!("val/{number}"), TRAIN_FRAMES + number)?;
+    }
+    let classes = json!(world::CLASSES).to_string().replace(',', ", ");
+    let manifest = include_str!("scene.json").replace("\"CLASSES\"", &classes);
+    fs::write(root.join("multitask.json"), manifest)?;
+    Ok(())
 }
 
-/// Five tasks at 540×960, in the dtypes that `benches/baseline.py` expects.
+/// Writes five tasks in the dtypes that `benches/baseline.py` expects.
 fn write_benchmark(root: &Path, samples: usize, deflated: bool) -> Result<()> {
-    const SIZE: [usize; 2] = [540, 960];
+    let [height, width] = BENCHMARK_SIZE;
     for number in 0..samples {
-        let frame = render(number, SIZE, 1);
+        let frame = Frame::render(number, BENCHMARK_SIZE, 1);
         let arrays = [
-            ("rgb", Array::new(frame.rgb, [SIZE[0], SIZE[1], 3])?),
-            ("depth", Array::new(frame.depth, SIZE)?),
-            ("normals", halves(frame.normals, SIZE, 3)?),
-            ("flow", halves(frame.flow, SIZE, 2)?),
-            ("semantic", Array::new(frame.labels, SIZE)?),
+            ("rgb", Array::new(frame.rgb, [height, width, 3])?),
+            ("depth", Array::new(frame.depth, BENCHMARK_SIZE)?),
+            ("normals", f16_image(frame.normals, BENCHMARK_SIZE, 3)?),
+            ("flow", f16_image(frame.flow, BENCHMARK_SIZE, 2)?),
+            ("semantic", Array::new(frame.labels, BENCHMARK_SIZE)?),
         ];
         for (task, array) in arrays {
-            let path = path(root, task, &format!("{number}.npz"))?;
+            let path = file_path(root, task, &format!("{number}.npz"))?;
             if deflated {
-                array.save_compressed(path)
+                array.save_compressed(path)?;
             } else {
-                array.save(path)
-            }?;
+                array.save(path)?;
+            }
         }
     }
-    let plain = |channels: usize| json!({"kind": "npz", "channels": channels});
-    let labels = json!({"kind": "classification", "classes": world::CLASSES.len()});
-    let tasks = json!({"rgb": {"kind": "rgb"}, "depth": plain(1), "normals": plain(3), "flow": plain(2), "semantic": labels});
-    Ok(fs::write(
-        root.join("multitask.json"),
-        format!(
-            "{:#}\n",
-            json!({"tasks": tasks, "normalization": "standardization"})
-        ),
-    )?)
+    let manifest = json!({
+        "tasks": {
+            "rgb": {"kind": "rgb"},
+            "depth": {"kind": "npz", "channels": 1},
+            "normals": {"kind": "npz", "channels": 3},
+            "flow": {"kind": "npz", "channels": 2},
+            "semantic": {"kind": "classification", "classes": world::CLASSES.len()},
+        },
+        "normalization": "standardization",
+    });
+    fs::write(root.join("multitask.json"), format!("{manifest:#}\n"))?;
+    Ok(())
 }
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+    let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    match words[..] {
         ["scene", root] => write_scene(root.as_ref()),
         [store @ ("stored" | "deflated"), root] => {
-            write_benchmark(root.as_ref(), 48, store == "deflated")
+            write_benchmark(root.as_ref(), BENCHMARK_SAMPLES, store == "deflated")
         }
         [store @ ("stored" | "deflated"), root, samples] => {
             write_benchmark(root.as_ref(), samples.parse()?, store == "deflated")

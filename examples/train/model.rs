@@ -1,41 +1,45 @@
 //! A small shared encoder with one head per task.
 //!
-//! It keeps to ops whose gradients candle has right: it enlarges by broadcasting, and shrinks by strides.
+//! It keeps to operations whose gradients candle gets right. So it enlarges by broadcasting, and
+//! shrinks by strides.
 
 use candle_core::{Module, Result, Tensor};
 use candle_nn::{Conv2d, Conv2dConfig, GroupNorm, VarBuilder, conv2d, group_norm};
 
+/// How many times smaller the fine features are than the input, and the coarse ones than the fine.
+const FINE_STRIDE: usize = 4;
+const COARSE_STRIDE: usize = 2;
 /// The height and width of an input must be multiples of this.
-pub const STRIDE: usize = 8;
-const WIDTH: usize = 32;
+pub const STRIDE: usize = FINE_STRIDE * COARSE_STRIDE;
+/// The channels of all features.
+const FEATURES: usize = 32;
 
-struct Block(Conv2d, GroupNorm);
+struct Block {
+    conv: Conv2d,
+    norm: GroupNorm,
+}
 
 impl Block {
-    fn new(
-        [from, to]: [usize; 2],
-        kernel: usize,
-        stride: usize,
-        weights: VarBuilder,
-    ) -> Result<Self> {
+    fn new(inputs: usize, kernel: usize, stride: usize, weights: VarBuilder) -> Result<Self> {
         let config = Conv2dConfig {
             padding: (kernel - stride) / 2,
             stride,
             ..Default::default()
         };
-        Ok(Self(
-            conv2d(from, to, kernel, config, weights.pp("conv"))?,
-            group_norm(4, to, 1e-5, weights.pp("norm"))?,
-        ))
+        Ok(Self {
+            conv: conv2d(inputs, FEATURES, kernel, config, weights.pp("conv"))?,
+            norm: group_norm(4, FEATURES, 1e-5, weights.pp("norm"))?,
+        })
     }
 }
 
 impl Module for Block {
     fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        input.apply(&self.0)?.apply(&self.1)?.relu()
+        input.apply(&self.conv)?.apply(&self.norm)?.relu()
     }
 }
 
+/// Repeats each pixel `times` times along both axes.
 fn enlarged(features: &Tensor, times: usize) -> Result<Tensor> {
     let (batch, channels, height, width) = features.dims4()?;
     let repeated = features
@@ -57,26 +61,18 @@ impl Model {
         heads: impl Iterator<Item = (&'a str, usize)>,
         weights: VarBuilder,
     ) -> Result<Self> {
-        let block = |name: &str, from, kernel, stride| {
-            Block::new([from, WIDTH], kernel, stride, weights.pp(name))
-        };
         let head = |(name, channels)| {
-            conv2d(
-                WIDTH,
-                channels,
-                1,
-                Default::default(),
-                weights.pp("heads").pp(name),
-            )
+            let weights = weights.pp("heads").pp(name);
+            conv2d(FEATURES, channels, 1, Default::default(), weights)
         };
         Ok(Self {
-            fine: block("fine", 3, 4, 4)?,
+            fine: Block::new(3, FINE_STRIDE, FINE_STRIDE, weights.pp("fine"))?,
             coarse: [
-                block("down", WIDTH, 2, 2)?,
-                block("context1", WIDTH, 3, 1)?,
-                block("context2", WIDTH, 3, 1)?,
+                Block::new(FEATURES, COARSE_STRIDE, COARSE_STRIDE, weights.pp("down"))?,
+                Block::new(FEATURES, 3, 1, weights.pp("context1"))?,
+                Block::new(FEATURES, 3, 1, weights.pp("context2"))?,
             ],
-            mix: block("mix", WIDTH, 3, 1)?,
+            mix: Block::new(FEATURES, 3, 1, weights.pp("mix"))?,
             heads: heads.map(head).collect::<Result<_>>()?,
         })
     }
@@ -84,14 +80,14 @@ impl Model {
     /// Each head's prediction for `(B, 3, H, W)` images, at their size.
     pub fn forward(&self, rgb: &Tensor) -> Result<Vec<Tensor>> {
         let fine = rgb.apply(&self.fine)?;
-        let coarse = self
-            .coarse
-            .iter()
-            .try_fold(fine.clone(), |features, block| features.apply(block))?;
-        let features = (fine + enlarged(&coarse, 2)?)?.apply(&self.mix)?;
+        let mut coarse = fine.clone();
+        for block in &self.coarse {
+            coarse = coarse.apply(block)?;
+        }
+        let features = (fine + enlarged(&coarse, COARSE_STRIDE)?)?.apply(&self.mix)?;
         self.heads
             .iter()
-            .map(|head| enlarged(&features.apply(head)?, 4))
+            .map(|head| enlarged(&features.apply(head)?, FINE_STRIDE))
             .collect()
     }
 }
