@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The CUDA parity tests, the benchmark and the training example, for a GPU machine that has no Rust toolchain.
-#   benches/cuda.sh build   where cargo and the CUDA toolkit are: puts the programs into target/cuda-bin
+# The device tests, the benchmark and the training example, for a GPU machine without Rust.
+#   benches/cuda.sh build   where cargo and the CUDA toolkit are; it fills target/cuda-bin
 #   benches/cuda.sh run     on the GPU machine, in a copy of the repository with that folder
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,8 +10,8 @@ case ${1:-} in
 build)
     export CUDA_COMPUTE_CAP=${CUDA_COMPUTE_CAP:-90}
     mkdir -p $bin
-    cargo build --release --features cuda --bin multitask --example render --example train --test device \
-        --message-format json-render-diagnostics |
+    cargo build --release --features cuda --message-format json-render-diagnostics \
+        --bin multitask --example render --example train --test suite |
         sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
         while read -r program; do
             name=$(basename "$program")
@@ -22,7 +22,7 @@ run)
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     export XDG_CACHE_HOME=$scratch/cache
-    $bin/device --include-ignored
+    $bin/suite --include-ignored device::
 
     # Ten links to each sample, so that an epoch is long beside the start of its threads.
     $bin/render stored "$scratch/data"
@@ -31,9 +31,12 @@ run)
     done
     for job in epoch train; do
         bench=("$bin/multitask" bench "$scratch/data" --job "$job")
-        echo -n "left on the CPU:             "; "${bench[@]}"
-        echo -n "f32 with Tensor::to_device:  "; "${bench[@]}" --device cuda --plain-upload
-        echo -n "uploaded by the loader:      "; "${bench[@]}" --device cuda
+        echo -n "left on the CPU:             "
+        "${bench[@]}"
+        echo -n "f32 with Tensor::to_device:  "
+        "${bench[@]}" --device cuda --plain-upload
+        echo -n "uploaded by the loader:      "
+        "${bench[@]}" --device cuda
     done
 
     $bin/train --device cuda --out "$scratch/train"

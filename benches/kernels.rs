@@ -1,5 +1,6 @@
 //! The kernels on one 540×960 image that is already in memory, on one thread.
 
+use std::path::Path;
 use std::time::Duration;
 
 use candle_multitask::transform::{
@@ -11,100 +12,96 @@ use criterion::{Criterion, criterion_group, criterion_main};
 #[global_allocator]
 static ALLOCATOR: BatchAllocator = BatchAllocator::new();
 
-/// Each kind in its usual dtype, as a constant. One pixel in fifty of the floats is a hole.
-fn tasks() -> [Task; 5] {
-    let constant = |task: Task, channels: usize, dtype: Dtype| {
-        let value = |at: usize| {
-            if dtype.is_float() && at / channels % 500 < 10 {
-                f32::NAN
-            } else {
-                (1 + at / 97 % 11) as f32
-            }
-        };
-        let values = Array::new(
-            (0..540 * 960 * channels).map(value).collect(),
-            [540, 960, channels],
-        );
-        task.with_value(
-            values
-                .and_then(|values| values.cast(dtype, Overflow::Wrap))
-                .unwrap(),
-        )
+const HEIGHT: usize = 540;
+const WIDTH: usize = 960;
+
+/// A task whose value is one constant image. In floats, 10 of every 500 pixels are holes.
+fn constant(task: impl Into<Task>, channels: usize, dtype: Dtype) -> Result<Task> {
+    let value = |element: usize| {
+        let pixel = element / channels;
+        if dtype.is_float() && pixel % 500 < 10 {
+            f32::NAN
+        } else {
+            (1 + element / 97 % 11) as f32
+        }
     };
-    [
-        constant(Rgb::new("rgb").into(), 3, Dtype::U8),
-        constant(Depth::new("depth").into(), 1, Dtype::F32),
-        constant(Normals::new("normals").into(), 3, Dtype::F16),
-        constant(Flow::new("flow").into(), 2, Dtype::F16),
-        constant(Classification::new("labels", 12).into(), 1, Dtype::U8),
+    let values = (0..HEIGHT * WIDTH * channels).map(value).collect();
+    let image = Array::new(values, [HEIGHT, WIDTH, channels])?;
+    Ok(task.into().with_value(image.cast(dtype, Overflow::Wrap)?))
+}
+
+/// One sample with each kind of task in its usual dtype.
+fn open(root: &Path) -> Result<MultiTaskReader> {
+    // Constants alone make no sample, so one task has a file.
+    Array::new(vec![0u8], [1])?.save(root.join("0.npy"))?;
+    MultiTaskReader::builder(root)
+        .task(Task::new(Vector::new("id")).with_files("{id}.npy"))
+        .task(constant(Rgb::new("rgb"), 3, Dtype::U8)?)
+        .task(constant(Depth::new("depth"), 1, Dtype::F32)?)
+        .task(constant(Normals::new("normals"), 3, Dtype::F16)?)
+        .task(constant(Flow::new("flow"), 2, Dtype::F16)?)
+        .task(constant(Classification::new("labels", 12), 1, Dtype::U8)?)
+        .normalization(Normalization::Standardization)
+        .no_cache()
+        .threads(1)
+        .build()
+}
+
+/// The geometry of the `train` job, and one more step.
+fn training_steps(interpolation: Interpolation, last: impl Into<Step>) -> Vec<Step> {
+    vec![
+        Resize::new([360, 640]).interpolation(interpolation).into(),
+        RandomCrop::new(256).into(),
+        RandomFlip::horizontal().into(),
+        last.into(),
     ]
 }
 
-fn kernels(criterion: &mut Criterion) {
-    // Constants need one file to make a sample.
-    let root = tempfile::tempdir().unwrap();
-    Array::new(vec![0u8], [1])
-        .unwrap()
-        .save(root.path().join("0.npy"))
-        .unwrap();
-    let builder = MultiTaskReader::builder(root.path())
-        .task(Task::new(Vector::new("id")).with_files("{id}.npy"))
-        .no_cache()
-        .threads(1);
-    let all = tasks()
-        .into_iter()
-        .fold(builder, ReaderBuilder::task)
-        .normalization(Normalization::Standardization)
-        .build()
-        .unwrap();
+/// The pipelines that a task is timed with, by name.
+fn pipelines(task: &str) -> Vec<(&'static str, Vec<Step>)> {
+    use Interpolation::{Cubic, Linear};
+    let mut pipelines = vec![
+        ("whole", vec![]),
+        ("linear", training_steps(Linear, Permute::new())),
+    ];
+    if task == "rgb" {
+        let jitter = ColorJitter::new()
+            .brightness(0.2)
+            .contrast(0.2)
+            .saturation(0.2)
+            .hue(0.1);
+        pipelines.push(("cubic", training_steps(Cubic, Permute::new())));
+        pipelines.push(("jitter", training_steps(Linear, jitter)));
+    }
+    pipelines
+}
 
-    let train = |interpolation| -> Vec<Step> {
-        vec![
-            Resize::new([360, 640]).interpolation(interpolation).into(),
-            RandomCrop::new(256).into(),
-            RandomFlip::horizontal().into(),
-            Permute::new().into(),
-        ]
-    };
-    let jitter = [
-        train(Interpolation::Linear)[..3].to_vec(),
-        vec![
-            ColorJitter::new()
-                .brightness(0.2)
-                .contrast(0.2)
-                .saturation(0.2)
-                .hue(0.1)
-                .into(),
-        ],
-    ]
-    .concat();
-    for task in tasks() {
-        let (mut reader, mut group) = (
-            all.with_tasks([task.name()]).unwrap(),
-            criterion.benchmark_group(task.name()),
-        );
+fn kernels(criterion: &mut Criterion) {
+    let root = tempfile::tempdir().unwrap();
+    let all_tasks = open(root.path()).unwrap();
+    for task in ["rgb", "depth", "normals", "flow", "labels"] {
+        let mut reader = all_tasks.with_tasks([task]).unwrap();
+        let mut group = criterion.benchmark_group(task);
         group.bench_function("statistics", |bencher| {
             bencher.iter(|| reader.statistics().unwrap())
         });
-        let pipelines = [
-            ("whole", vec![]),
-            ("linear", train(Interpolation::Linear)),
-            ("cubic", train(Interpolation::Cubic)),
-            ("jitter", jitter.clone()),
-        ];
-        for (name, steps) in pipelines
-            .into_iter()
-            .take(if task.name() == "rgb" { 4 } else { 2 })
-        {
+        for (name, steps) in pipelines(task) {
             reader.set_transforms(steps).unwrap();
             group.bench_function(name, |bencher| bencher.iter(|| reader.get(0).unwrap()));
         }
     }
 }
 
+fn short_runs() -> Criterion {
+    Criterion::default()
+        .warm_up_time(Duration::from_millis(200))
+        .measurement_time(Duration::from_secs(1))
+        .sample_size(20)
+}
+
 criterion_group! {
     name = benches;
-    config = Criterion::default().warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1)).sample_size(20);
+    config = short_runs();
     targets = kernels
 }
 criterion_main!(benches);

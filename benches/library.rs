@@ -1,69 +1,77 @@
-//! The jobs of `multitask bench` with the system allocator, and how fast merely reading the files is.
+//! The jobs of `multitask bench` with the system allocator, and the speed of merely reading files.
 //!
 //! `cargo bench --bench library -- ROOT`
 
 #[path = "../src/bin/multitask/bench.rs"]
 mod bench;
 
+use std::hint::black_box;
 use std::io::Read;
-use std::{fs, path::PathBuf, thread, time::Instant};
+use std::path::PathBuf;
+use std::time::Instant;
+use std::{fs, thread};
 
 use bench::Job;
 use candle_multitask::{MultiTaskReader, Result};
+use walkdir::WalkDir;
+
+const EPOCHS: u64 = 9;
+/// How many times each file is read.
+const ROUNDS: usize = 10;
+const BUFFER_BYTES: usize = 16 << 20;
+const CACHE_LINE: usize = 64;
 
 /// Reads the files into one buffer that starts on a cache line, as the library does.
-fn read_all<'a>(files: impl Iterator<Item = &'a PathBuf>, checksum: bool) {
-    let mut buffer = vec![0; 16 << 20];
-    let start = buffer.as_ptr().align_offset(64);
-    for mut file in files.map(|path| fs::File::open(path).unwrap()) {
-        while let len @ 1.. = file.read(&mut buffer[start..]).unwrap() {
-            std::hint::black_box(checksum.then(|| crc32fast::hash(&buffer[start..][..len])));
+fn read_files<'a>(files: impl Iterator<Item = &'a PathBuf>, checksum: bool) {
+    let mut buffer = vec![0; BUFFER_BYTES];
+    let start = buffer.as_ptr().align_offset(CACHE_LINE);
+    let buffer = &mut buffer[start..];
+    for path in files {
+        let mut file = fs::File::open(path).unwrap();
+        while let len @ 1.. = file.read(buffer).unwrap() {
+            if checksum {
+                black_box(crc32fast::hash(&buffer[..len]));
+            }
         }
     }
 }
 
+/// The seconds that all cores take to read every file once, as the mean of [`ROUNDS`] rounds.
+fn seconds_to_read(files: &[PathBuf], checksum: bool) -> Result<f64> {
+    let threads = thread::available_parallelism()?.get();
+    let start = Instant::now();
+    thread::scope(|scope| {
+        for first in 0..threads {
+            let all_rounds = files.iter().cycle().take(ROUNDS * files.len());
+            let share = all_rounds.skip(first).step_by(threads);
+            scope.spawn(move || read_files(share, checksum));
+        }
+    });
+    Ok(start.elapsed().as_secs_f64() / ROUNDS as f64)
+}
+
 fn main() -> Result<()> {
-    let Some(root) = std::env::args()
-        .skip(1)
-        .find(|argument| argument != "--bench")
-    else {
+    // `cargo bench` adds an argument of its own.
+    let mut arguments = std::env::args().skip(1);
+    let Some(root) = arguments.find(|argument| argument != "--bench") else {
         return Ok(());
     };
     for job in [Job::Stats, Job::Epoch, Job::Train] {
-        println!(
-            "{job:?}: {:.0} samples/s",
-            bench::samples_per_second(MultiTaskReader::builder(&root).manifest(), job, 9, None)?
-        );
+        let builder = MultiTaskReader::builder(&root).manifest();
+        let rate = bench::samples_per_second(builder, job, EPOCHS, None)?;
+        println!("{job:?}: {rate:.0} samples/s");
     }
-    let files: Vec<_> = walkdir::WalkDir::new(&root)
+
+    let samples = MultiTaskReader::open(&root)?.len();
+    let files: Vec<PathBuf> = WalkDir::new(&root)
         .into_iter()
         .flatten()
         .map(|entry| entry.into_path())
         .filter(|path| path.is_file())
         .collect();
-    let (threads, samples, rounds) = (
-        thread::available_parallelism()?.get(),
-        MultiTaskReader::open(&root)?.len(),
-        10,
-    );
-    for (checksum, name) in [(false, "Reading"), (true, "Reading and CRC-32")] {
-        let start = Instant::now();
-        thread::scope(|scope| {
-            for share in (0..threads).map(|first| {
-                files
-                    .iter()
-                    .cycle()
-                    .take(rounds * files.len())
-                    .skip(first)
-                    .step_by(threads)
-            }) {
-                scope.spawn(move || read_all(share, checksum));
-            }
-        });
-        println!(
-            "{name}: {:.0} samples/s",
-            (rounds * samples) as f64 / start.elapsed().as_secs_f64()
-        );
+    for (name, checksum) in [("Reading", false), ("Reading and CRC-32", true)] {
+        let rate = samples as f64 / seconds_to_read(&files, checksum)?;
+        println!("{name}: {rate:.0} samples/s");
     }
     Ok(())
 }

@@ -16,13 +16,11 @@ static ALLOCATOR: BatchAllocator = BatchAllocator::new();
 /// One long epoch, so that a small dataset measures the steady state and not its start.
 const DRAWS: usize = 480;
 
-fn rate(prefix: &str, milliseconds: u64) -> Result<f64> {
-    let builder = s3::builder(
-        s3::Proxy::start(Duration::from_millis(milliseconds)).1,
-        prefix,
-    )
-    .normalization(Normalization::None);
-    let reader = builder
+/// The samples per second of the `train` job, when each request is delayed.
+fn rate(prefix: &str, delay: Duration) -> Result<f64> {
+    let (_, proxy_address) = s3::Proxy::start(delay);
+    let reader = s3::builder(proxy_address, prefix)
+        .normalization(Normalization::None)
         .transform(Resize::new([360, 640]))
         .transform(RandomCrop::new(256))
         .transform(RandomFlip::horizontal())
@@ -34,23 +32,25 @@ fn rate(prefix: &str, milliseconds: u64) -> Result<f64> {
         .weighted(vec![1.0; reader.len()], DRAWS)
         .build()?;
     let start = Instant::now();
-    loader.epoch(0).try_for_each(|batch| batch.map(drop))?;
+    for batch in loader.epoch(0) {
+        batch?;
+    }
     Ok(DRAWS as f64 / start.elapsed().as_secs_f64())
 }
 
 fn main() -> Result<()> {
-    for (number, root) in std::env::args()
-        .skip(1)
-        .filter(|argument| argument != "--bench")
-        .enumerate()
-    {
+    // `cargo bench` adds an argument of its own.
+    let arguments = std::env::args().skip(1);
+    let roots = arguments.filter(|argument| argument != "--bench");
+    for (number, root) in roots.enumerate() {
         let prefix = format!("bench-{number}");
         s3::upload(root.as_ref(), &prefix);
-        let [_warm_up, near, far] = [rate(&prefix, 0)?, rate(&prefix, 0)?, rate(&prefix, 20)?];
-        println!(
-            "{root}: {near:.0} samples/s, and {far:.0} with 20 ms ({:.0}%)",
-            100.0 * far / near
-        );
+        // The first run only warms the server's caches.
+        rate(&prefix, Duration::ZERO)?;
+        let near = rate(&prefix, Duration::ZERO)?;
+        let far = rate(&prefix, Duration::from_millis(20))?;
+        let percent = 100.0 * far / near;
+        println!("{root}: {near:.0} samples/s, and {far:.0} with 20 ms ({percent:.0}%)");
     }
     Ok(())
 }

@@ -3,69 +3,90 @@
 //! `cargo bench --bench scale -- 10000 100000 1000000`
 
 use std::alloc::System;
-use std::{fs, path::Path, time::Instant};
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
 
-use candle_multitask::{Array, MultiTaskReader, Npz, ReaderBuilder, Result, Task};
+use candle_multitask::{Array, Loader, LoaderState, MultiTaskReader, Npz, Result, Task};
 
 #[global_allocator]
 static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, usize::MAX);
 
-/// The five tasks each list the one folder, which saves writing five times the files.
-fn builder(root: &Path) -> ReaderBuilder {
-    let tasks =
-        ["a", "b", "c", "d", "e"].map(|name| Task::new(Npz::new(name, 1)).with_files("x/{id}.npy"));
-    tasks.into_iter().fold(
-        MultiTaskReader::builder(root).no_cache(),
-        ReaderBuilder::task,
-    )
+const BATCH_SIZE: usize = 8;
+/// How many samples are hard links to one file. File systems limit that number.
+const LINKS_PER_FILE: usize = 1000;
+
+fn write_samples(root: &Path, samples: usize) -> Result<()> {
+    let path = |id: usize| root.join(format!("x/{id:07}.npy"));
+    fs::create_dir(root.join("x"))?;
+    for id in 0..samples {
+        let original = id - id % LINKS_PER_FILE;
+        if id == original {
+            Array::new(vec![id as f32; 4], [2, 2])?.save(path(id))?;
+        } else {
+            fs::hard_link(path(original), path(id))?;
+        }
+    }
+    Ok(())
 }
 
+/// The five tasks each list the one folder, which saves writing five times the files.
+fn open(root: &Path) -> Result<MultiTaskReader> {
+    let mut builder = MultiTaskReader::builder(root).no_cache();
+    for name in ["a", "b", "c", "d", "e"] {
+        builder = builder.task(Task::new(Npz::new(name, 1)).with_files("x/{id}.npy"));
+    }
+    builder.build()
+}
+
+fn loader(reader: &MultiTaskReader) -> Result<Loader> {
+    reader.loader().batch_size(BATCH_SIZE).shuffle(1).build()
+}
+
+fn state_after_first_batch(reader: &MultiTaskReader) -> Result<LoaderState> {
+    let mut epoch = loader(reader)?.epoch(0);
+    epoch.next().transpose()?;
+    Ok(epoch.state())
+}
+
+fn moved_to(state: &LoaderState, position: usize) -> Result<LoaderState> {
+    let old = format!("\"position\":{}", state.position());
+    let new = format!("\"position\":{position}");
+    state.to_string().replace(&old, &new).parse()
+}
+
+/// The result of `work`, and the milliseconds that it took.
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     let start = Instant::now();
-    Ok((work()?, start.elapsed().as_secs_f64() * 1e3))
+    let result = work()?;
+    Ok((result, start.elapsed().as_secs_f64() * 1e3))
 }
 
+/// Prints one row of the table.
 fn measure(root: &Path, store: &str, pack_into: Option<&Path>) -> Result<()> {
-    let (reader, open) = timed(|| builder(root).build())?;
-    let loader = || reader.loader().batch_size(8).shuffle(1).build();
-    let (state, first) = timed(|| {
-        let mut epoch = loader()?.epoch(0);
-        epoch.next().transpose().map(|_| epoch.state())
-    })?;
-    let late = state
-        .to_string()
-        .replace(
-            "\"position\":8",
-            &format!("\"position\":{}", reader.len() - 24),
-        )
-        .parse()?;
-    let (_, resume) = timed(|| loader()?.resume(&late)?.next().transpose())?;
-    pack_into.map_or(Ok(()), |folder| reader.packer(folder).write())?;
-    let (samples, with_reader) = (reader.len(), ALLOCATOR.allocated());
+    let (reader, open_ms) = timed(|| open(root))?;
+    let samples = reader.len();
+    let (state, first_ms) = timed(|| state_after_first_batch(&reader))?;
+    let near_the_end = moved_to(&state, samples - 3 * BATCH_SIZE)?;
+    let (_, resume_ms) = timed(|| loader(&reader)?.resume(&near_the_end)?.next().transpose())?;
+    if let Some(folder) = pack_into {
+        reader.packer(folder).write()?;
+    }
+
+    let bytes_with_reader = ALLOCATOR.allocated();
     drop(reader);
-    let bytes = (with_reader - ALLOCATOR.allocated()) / samples;
-    println!("| {samples} | {store} | {open:.0} | {first:.1} | {resume:.1} | {bytes} |");
+    let bytes = (bytes_with_reader - ALLOCATOR.allocated()) / samples;
+    println!("| {samples} | {store} | {open_ms:.0} | {first_ms:.1} | {resume_ms:.1} | {bytes} |");
     Ok(())
 }
 
 fn main() -> Result<()> {
-    println!(
-        "| Samples | Store | Open, ms | First batch, ms | Resume, ms | Bytes per sample |\n|--:|---|--:|--:|--:|--:|"
-    );
-    for samples in std::env::args().filter_map(|argument| argument.parse::<usize>().ok()) {
+    println!("| Samples | Store | Open, ms | First batch, ms | Resume, ms | Bytes per sample |");
+    println!("|--:|---|--:|--:|--:|--:|");
+    for samples in std::env::args().filter_map(|argument| argument.parse().ok()) {
         let scratch = tempfile::tempdir()?;
-        let (folder, pack, path) = (
-            scratch.path().join("x"),
-            scratch.path().join("pack"),
-            |id| scratch.path().join(format!("x/{id:07}.npy")),
-        );
-        fs::create_dir(folder)?;
-        for id in 0..samples {
-            match id % 1000 {
-                0 => Array::new(vec![id as f32; 4], [2, 2])?.save(path(id))?,
-                since => fs::hard_link(path(id - since), path(id))?,
-            }
-        }
+        let pack = scratch.path().join("pack");
+        write_samples(scratch.path(), samples)?;
         measure(scratch.path(), "folder", Some(&pack))?;
         measure(&pack, "pack", None)?;
     }
