@@ -1,57 +1,65 @@
-//! What the fuzz targets share. Any input may be refused, and none may panic, hang or exhaust memory.
+//! What the fuzz targets share. Any input may be refused, but none may panic, hang or exhaust
+//! memory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use candle_multitask::{
-    Classification, ErrorKind, Flow, Intrinsics, Layout, Limits, MultiTaskReader, Npz, ReaderBuilder, Rgb, Task,
+    Classification, ErrorKind, Flow, Intrinsics, Layout, Limits, MultiTaskReader, Npz,
+    ReaderBuilder, Result, Rgb, Task,
 };
+use safetensors::SafeTensors;
+use tempfile::TempDir;
 
-static ROOT: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().expect("a temporary folder"));
+static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().expect("a temporary folder"));
 
+/// Small arrays keep each input quick.
 fn limits() -> Limits {
     Limits::default().array_bytes(1 << 18)
 }
 
+/// Writes a file into the scratch folder, and returns its path.
 pub fn put(name: &str, bytes: &[u8]) -> PathBuf {
-    let path = ROOT.path().join(name);
+    let path = SCRATCH.path().join(name);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(&path, bytes).unwrap();
     path
 }
 
-/// Copies a folder of `tests/fixtures`, and returns where to.
+/// Copies a folder of `tests/fixtures` into the scratch folder, and returns the copy's path.
 pub fn copy_fixture(name: &str) -> PathBuf {
-    fn copy(from: &Path, name: &str) {
-        for entry in fs::read_dir(from).into_iter().flatten().flatten() {
-            copy(&entry.path(), &format!("{name}/{}", entry.file_name().display()));
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures");
+    for entry in fs::read_dir(fixtures.join(name)).unwrap() {
+        let entry = entry.unwrap();
+        let inner_name = format!("{name}/{}", entry.file_name().display());
+        if entry.path().is_dir() {
+            copy_fixture(&inner_name);
+        } else {
+            put(&inner_name, &fs::read(entry.path()).unwrap());
         }
-        fs::read(from).iter().for_each(|bytes| drop(put(name, bytes)));
     }
-    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures").join(name), name);
-    ROOT.path().join(name)
+    SCRATCH.path().join(name)
 }
 
 /// Loads `bytes` under each extension, as several kinds of task.
 pub fn load(extensions: &[&str], bytes: &[u8]) {
+    let labels = Classification::new("x", 3).ignore([255]);
     let tasks = [
         Task::new(Npz::new("x", 1)).with_invalid(0.0),
         Task::new(Rgb::new("x")).with_layout(Layout::Chw),
         Task::new(Rgb::new("x")),
         Task::new(Flow::new("x")),
         Task::new(Intrinsics::new("x")).with_key("a.0"),
-        Task::new(Classification::new("x", 3).ignore([255]).colors([[0; 3], [1; 3], [2; 3]])),
+        Task::new(labels.colors([[0; 3], [1; 3], [2; 3]])),
     ];
+    let tasks = tasks.map(|task| task.with_limits(limits()));
     for extension in extensions {
         let path = put(&format!("x.{extension}"), bytes);
         for task in &tasks {
-            if task
-                .clone()
-                .with_limits(limits())
-                .load_from_disk(&path)
-                .is_err_and(|error| error.kind() == ErrorKind::Corrupt)
-            {
+            let loaded = task.load_from_disk(&path);
+            // The other tasks would only find the same damage again.
+            if loaded.is_err_and(|error| error.kind() == ErrorKind::Corrupt) {
                 break;
             }
         }
@@ -59,28 +67,42 @@ pub fn load(extensions: &[&str], bytes: &[u8]) {
 }
 
 pub fn builder(root: &Path) -> ReaderBuilder {
-    MultiTaskReader::builder(root).manifest().limits(limits()).threads(1).no_cache()
+    MultiTaskReader::builder(root)
+        .manifest()
+        .limits(limits())
+        .threads(1)
+        .no_cache()
 }
 
-/// Reads and draws a sample. Workers turn a panic into an error, so that kind of error counts as one.
-pub fn exercise(reader: &MultiTaskReader) {
-    let drawn = reader.get(0).and_then(|sample| {
-        reader
-            .tasks()?
-            .try_for_each(|task| sample.get(task.name()).map_or(Ok(()), |values| task.plot_fn(values).map(drop)))
-    });
-    assert!(!drawn.is_err_and(|error| error.kind() == ErrorKind::Panic));
+/// Opens a dataset, and reads and draws its first sample.
+pub fn exercise(builder: ReaderBuilder) {
+    // Workers turn a panic into an error, so that kind of error counts as a panic.
+    if let Err(error) = draw_first_sample(builder) {
+        assert_ne!(error.kind(), ErrorKind::Panic, "{error}");
+    }
 }
 
-/// The sealed file with its checksum made right, so that the fuzzer reaches what lies behind it.
-pub fn resealed(bytes: &[u8]) -> Option<Vec<u8>> {
-    let (file, mut hasher) = (safetensors::SafeTensors::deserialize(bytes).ok()?, crc32fast::Hasher::new());
-    let mut sections = file.tensors();
-    sections.sort_by(|a, b| a.0.cmp(&b.0));
+fn draw_first_sample(builder: ReaderBuilder) -> Result<()> {
+    let reader = builder.build()?;
+    let sample = reader.get(0)?;
+    for task in reader.tasks()? {
+        if let Some(values) = sample.get(task.name()) {
+            task.plot_fn(values)?;
+        }
+    }
+    Ok(())
+}
+
+/// A pack's index with its checksum made right, so that the fuzzer reaches what lies behind that.
+pub fn with_right_checksum(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut sections = SafeTensors::deserialize(bytes).ok()?.tensors();
+    sections.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let mut hasher = crc32fast::Hasher::new();
     for (name, section) in &sections {
         hasher.update(format!("{name} uint{} ", section.dtype().bitsize()).as_bytes());
         hasher.update(section.data());
     }
-    let seal = [("multitask".to_owned(), format!("pack-index 1 {:08x}", hasher.finalize()))];
-    safetensors::serialize(sections, Some(seal.into())).ok()
+    let seal = format!("pack-index 1 {:08x}", hasher.finalize());
+    let metadata = [("multitask".to_owned(), seal)];
+    safetensors::serialize(sections, Some(metadata.into())).ok()
 }

@@ -1,7 +1,8 @@
 //! npy and npz.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| candle_multitask_fuzz::load(
-    &[if bytes.starts_with(b"PK") { "npz" } else { "npy" }],
-    bytes
-));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let is_zip = bytes.starts_with(b"PK");
+    let extension = if is_zip { "npz" } else { "npy" };
+    candle_multitask_fuzz::load(&[extension], bytes);
+});

@@ -1,27 +1,52 @@
 //! Pack indexes, statistics, id lists and loader states.
 #![no_main]
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use candle_multitask::{LoaderState, Split, Statistics};
-use candle_multitask_fuzz::{builder, copy_fixture, exercise, put, resealed};
+use candle_multitask_fuzz::{builder, copy_fixture, exercise, put, with_right_checksum};
 
 static DATASET: LazyLock<PathBuf> = LazyLock::new(|| copy_fixture("v1/dataset"));
 static PACK: LazyLock<PathBuf> = LazyLock::new(|| copy_fixture("v1/pack"));
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if bytes.contains(&0) && bytes.get(8) == Some(&b'{') {
-        let builder = builder(&PACK);
-        put("v1/pack/pack-index.safetensors", resealed(bytes).as_deref().unwrap_or(bytes));
-        return builder.build().iter().for_each(exercise);
-    }
-    let (builder, path) = (builder(&DATASET), put("v1/dataset/given.txt", bytes));
+/// A safetensors file starts with eight bytes of length, and then a JSON object.
+fn looks_like_safetensors(bytes: &[u8]) -> bool {
+    bytes.contains(&0) && bytes.get(8) == Some(&b'{')
+}
+
+fn use_as_pack_index(bytes: &[u8]) {
+    // The first use of `PACK` copies the fixture, so it must come before its index is replaced.
+    let builder = builder(&PACK);
+    let mended = with_right_checksum(bytes);
+    let index = mended.as_deref().unwrap_or(bytes);
+    put("v1/pack/pack-index.safetensors", index);
+    exercise(builder);
+}
+
+fn use_as_text(bytes: &[u8]) {
+    let builder = builder(&DATASET);
+    let path = put("v1/dataset/given.txt", bytes);
     if let Ok(statistics) = Statistics::load(path) {
-        builder.statistics(statistics).build().iter().for_each(exercise);
+        exercise(builder.statistics(statistics));
     } else if let Ok(state) = String::from_utf8_lossy(bytes).parse::<LoaderState>() {
-        let loader = builder.build().unwrap().loader().batch_size(2).shuffle(7).build().unwrap();
-        loader.resume(&state).into_iter().flatten().for_each(|batch| drop(batch.unwrap()));
+        let reader = builder.build().unwrap();
+        let loader = reader.loader().batch_size(2).shuffle(7).build().unwrap();
+        if let Ok(epoch) = loader.resume(&state) {
+            for batch in epoch {
+                batch.unwrap();
+            }
+        }
     } else {
-        builder.define_split("given", Split::file("given.txt")).split("given").build().iter().for_each(exercise);
+        let ids = Split::file("given.txt");
+        exercise(builder.define_split("given", ids).split("given"));
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if looks_like_safetensors(bytes) {
+        use_as_pack_index(bytes);
+    } else {
+        use_as_text(bytes);
     }
 });
