@@ -8,6 +8,7 @@ mod batch;
 pub mod convert;
 mod dataset;
 mod error;
+mod geometry;
 mod inspect;
 mod io;
 mod limits;
@@ -21,8 +22,11 @@ mod wording;
 
 pub use array::{Array, Dtype, Element, Overflow};
 pub use batch::{Batch, Sample};
+/// The version of candle whose tensors this crate delivers. `docs/architecture.md` says how that
+/// version may change.
+pub use candle_core;
 pub use dataset::Missing;
-pub use dataset::statistics::{Statistics, TaskStatistics};
+pub use dataset::statistics::Statistics;
 pub use error::{Error, ErrorKind, Result};
 pub use inspect::{Draft, Finding, Findings};
 pub use io::format::Pixels;
@@ -39,11 +43,16 @@ pub use task::kinds::{
     Classification, Depth, DepthFromDisparity, Derived, Disparity, Edges, Flow, Hsv, Intrinsics,
     Normals, NormalsFromDepth, Npz, Remap, Rgb, Vector, Vote,
 };
-pub use task::values::{IGNORED, Values};
+pub use task::values::{ColorRange, IGNORED, Values};
 pub use task::{
     Classes, Geometry, LabelFormat, Layout, Normalization, Outliers, PlotOptions, Representation,
-    Task,
+    Task, TaskStatistics,
 };
+
+/// What the built-in kinds draw with, for the `draw` hooks of your own [`Representation`].
+pub mod draw {
+    pub use crate::task::draw::{color_map, paint, percentiles, robust_range};
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/training.md")]

@@ -16,8 +16,8 @@
 
 use candle_core::{DType, Device, Tensor};
 
-use crate::dataset::statistics::TaskStatistics;
 use crate::error::{Error, ErrorKind, Result};
+use crate::task::TaskStatistics;
 use crate::task::values::IGNORED;
 use crate::wording::shape;
 

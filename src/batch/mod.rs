@@ -1,17 +1,29 @@
 //! Samples and batches of tensors, and how threads write them.
+//!
+//! A [`Collator`] starts a [`BatchInProgress`]. Any thread then takes a sample through the four
+//! stages in `stages.rs`, straight into its slot, and the last one turns the buffers into tensors.
 
-mod assembly;
-mod batch;
-mod buffers;
+mod buffer;
+mod collated;
+mod collator;
+mod device;
+mod in_progress;
 mod recipe;
 mod sample;
+mod stages;
+mod task_buffers;
+mod user_sample;
 
-pub(crate) use assembly::{Assembly, Collator, Entry};
-pub use batch::Batch;
+pub use collated::Batch;
+pub(crate) use collator::{Collator, Entry};
+pub(crate) use in_progress::{BatchInProgress, SlotId};
 pub(crate) use recipe::{Output, Recipe};
 pub use sample::Sample;
 
+/// What a mask's key has after the name of its task.
+const MASK_SUFFIX: &str = ".valid";
+
 /// The key of a task's mask.
-pub(crate) fn mask_key(task: &str) -> String {
-    format!("{task}.valid")
+fn mask_key(task: &str) -> String {
+    format!("{task}{MASK_SUFFIX}")
 }

@@ -1,204 +1,204 @@
-//! The tasks, and which is derived from which. Nothing here recurses, so chains may be of any length.
+//! The tasks, and which is derived from which. Nothing here recurses, so chains may be long.
 
 use std::collections::HashMap;
 
+use super::{PerTask, TaskId};
 use crate::error::{Error, ErrorKind, Result};
-use crate::task::{Location, Task};
+use crate::task::Task;
 use crate::wording;
 
 pub(crate) struct Graph {
     /// In the order given, each bound to its dependencies.
-    pub tasks: Vec<Task>,
-    pub inputs: Vec<Vec<usize>>,
+    pub tasks: PerTask<Task>,
+    /// Each task's dependencies, in their order.
+    pub inputs: PerTask<Vec<TaskId>>,
     /// Every task after its dependencies.
-    pub order: Vec<usize>,
-    /// Whether another task depends on this one.
-    pub is_input: Vec<bool>,
-    /// Whether the task depends on a camera.
-    pub needs_camera: Vec<bool>,
+    pub order: Vec<TaskId>,
     /// The images, the best one to go by first.
-    pub references: Vec<usize>,
-    /// A hash of each task's settings and its dependencies' lineages.
-    pub lineages: Vec<u64>,
-    /// Whether the task and all that it depends on have fingerprints, so that its lineage says everything.
-    pub is_cacheable: Vec<bool>,
+    pub images: Vec<TaskId>,
+    /// Whether another task depends on this one.
+    pub is_input: PerTask<bool>,
 }
 
 impl Graph {
-    pub fn new(mut tasks: Vec<Task>) -> Result<Self> {
+    pub fn new(mut tasks: PerTask<Task>) -> Result<Self> {
         if tasks.is_empty() {
             return Err(Error::config("there are no tasks")
                 .with_help("describe some under \"tasks\", or let `multitask init` do it"));
         }
-        let inputs = inputs_of(&tasks)?;
+        let inputs = find_inputs(&tasks)?;
         let order = dependency_order(&tasks, &inputs)?;
-        let (mut is_input, mut lineages, mut is_cacheable) = (
-            vec![false; tasks.len()],
-            vec![0; tasks.len()],
-            vec![false; tasks.len()],
-        );
-        for &at in &order {
-            let given: Vec<_> = inputs[at]
-                .iter()
-                .map(|&input| tasks[input].representation())
-                .collect();
-            if let Some(bound) = tasks[at]
-                .representation
-                .bind(&given)
-                .map_err(tasks[at].blame())?
-            {
-                tasks[at].representation = bound;
+        let mut is_input = tasks.map(|_| false);
+        for &task in &order {
+            let bound = bind(&tasks, task, &inputs[task]).map_err(tasks[task].blame())?;
+            tasks[task] = bound;
+            for &input in &inputs[task] {
+                is_input[input] = true;
             }
-            let task = &tasks[at];
-            task.validate().map_err(task.blame())?;
-            if let Location::Constant(value) = &task.location {
-                task.decode(value.clone())
-                    .map_err(|error| error.within("\"value\""))
-                    .map_err(task.blame())?;
-            }
-            lineages[at] = task
-                .settings_digest()
-                .numbers(inputs[at].iter().map(|&input| lineages[input]))
-                .finish();
-            is_cacheable[at] = task.representation.fingerprint().is_some()
-                && inputs[at].iter().all(|&input| is_cacheable[input]);
-            inputs[at].iter().for_each(|&input| is_input[input] = true);
         }
-        let is_camera = |&input: &usize| tasks[input].representation.geometry().is_camera();
-        let (needs_camera, references): (Vec<bool>, _) = (
-            inputs
-                .iter()
-                .map(|inputs| inputs.iter().any(is_camera))
-                .collect(),
-            references(&tasks),
-        );
-        // A camera is fitted by its image's size, so that image is an input too.
-        references
-            .iter()
-            .take(1)
-            .for_each(|&image| is_input[image] |= needs_camera.contains(&true));
+        let images = images_by_preference(tasks.entries());
         Ok(Self {
             tasks,
             inputs,
             order,
+            images,
             is_input,
-            needs_camera,
-            references,
-            lineages,
-            is_cacheable,
         })
     }
 
-    pub fn find(&self, name: &str) -> Result<usize> {
-        let names = self.tasks.iter().map(Task::name);
-        names
-            .clone()
-            .position(|known| known == name)
-            .ok_or_else(|| wording::unknown(ErrorKind::Missing, "task", name, names))
+    pub fn find(&self, name: &str) -> Result<TaskId> {
+        let mut ids = self.tasks.ids();
+        ids.find(|&task| self.name(task) == name).ok_or_else(|| {
+            let names = self.tasks.iter().map(Task::name);
+            wording::unknown(ErrorKind::Missing, "task", name, names)
+        })
     }
 
-    /// `tasks` and all that they depend on, dependencies first. `follow` says whose dependencies count.
-    pub fn needed_for(&self, tasks: &[usize], follow: impl Fn(usize) -> bool) -> Vec<usize> {
-        let mut needed = vec![false; self.tasks.len()];
-        tasks.iter().for_each(|&task| needed[task] = true);
+    pub fn name(&self, task: TaskId) -> &str {
+        self.tasks[task].name()
+    }
+
+    pub fn is_derived(&self, task: TaskId) -> bool {
+        !self.inputs[task].is_empty()
+    }
+
+    /// The image in whose pixels cameras are given. It is the same one for every sample.
+    pub fn camera_image(&self) -> Option<TaskId> {
+        self.images.first().copied()
+    }
+
+    /// The stored image that the cameras among a task's inputs belong to, if there are any.
+    /// Its size decides what is derived, so it counts as an input too.
+    pub fn camera_image_for(&self, task: TaskId) -> Option<TaskId> {
+        let is_camera = |&input: &TaskId| self.tasks[input].geometry().is_camera();
+        let has_camera = self.inputs[task].iter().any(is_camera);
+        self.camera_image()
+            .filter(|&image| has_camera && !self.is_derived(image))
+    }
+
+    /// The first image among a task's inputs.
+    pub fn first_image_input(&self, task: TaskId) -> Option<TaskId> {
+        let mut inputs = self.inputs[task].iter().copied();
+        inputs.find(|&input| self.tasks[input].is_image())
+    }
+
+    /// `tasks` and all that they depend on, dependencies first.
+    /// Only those tasks that `needs_inputs` accepts bring their dependencies along.
+    pub fn with_dependencies(
+        &self,
+        tasks: &[TaskId],
+        needs_inputs: impl Fn(TaskId) -> bool,
+    ) -> Vec<TaskId> {
+        let mut is_needed = self.tasks.map(|_| false);
+        for &task in tasks {
+            is_needed[task] = true;
+        }
         for &task in self.order.iter().rev() {
-            if needed[task] && follow(task) {
-                self.inputs[task]
-                    .iter()
-                    .for_each(|&input| needed[input] = true);
+            if is_needed[task] && needs_inputs(task) {
+                for &input in &self.inputs[task] {
+                    is_needed[input] = true;
+                }
             }
         }
-        self.order
-            .iter()
-            .copied()
-            .filter(|&task| needed[task])
-            .collect()
+        let order = self.order.iter().copied();
+        order.filter(|&task| is_needed[task]).collect()
     }
 }
 
-/// The images among `tasks`: the one called `rgb`, then other colour images, then the rest.
-pub(crate) fn references(tasks: &[Task]) -> Vec<usize> {
-    let mut images: Vec<usize> = (0..tasks.len())
-        .filter(|&task| tasks[task].is_image())
-        .collect();
-    images.sort_by_key(|&task| {
-        (
-            tasks[task].name() != "rgb",
-            !tasks[task].representation.geometry().is_color(),
-        )
-    });
-    images
+/// The keys of the images among `tasks`: the one called `rgb`, other colour images, then the rest.
+pub(crate) fn images_by_preference<'a, Key>(
+    tasks: impl Iterator<Item = (Key, &'a Task)>,
+) -> Vec<Key> {
+    let mut images: Vec<_> = tasks.filter(|(_, task)| task.is_image()).collect();
+    images.sort_by_key(|(_, task)| (task.name() != "rgb", !task.geometry().is_color()));
+    images.into_iter().map(|(key, _)| key).collect()
 }
 
-fn inputs_of(tasks: &[Task]) -> Result<Vec<Vec<usize>>> {
-    let mut places = HashMap::new();
-    if let Some((_, twice)) = tasks
+/// The task fitted to its dependencies, which are bound already, and checked.
+fn bind(tasks: &PerTask<Task>, task: TaskId, inputs: &[TaskId]) -> Result<Task> {
+    let inputs: Vec<_> = inputs
         .iter()
-        .enumerate()
-        .find(|(place, task)| places.insert(task.name(), *place).is_some())
-    {
-        return Err(Error::config("two tasks have this name")
-            .in_task(twice.name())
-            .with_help("rename or remove one"));
+        .map(|&input| tasks[input].representation())
+        .collect();
+    let mut task = tasks[task].clone();
+    if let Some(bound) = task.representation().bind(&inputs)? {
+        task = task.with_representation(bound);
     }
-    let find = |task: &Task, name: &String| {
-        let unknown = || {
-            wording::unknown(
-                ErrorKind::Config,
-                "task",
-                name,
-                tasks.iter().map(Task::name),
-            )
-        };
-        places.get(name.as_str()).copied().ok_or_else(|| {
-            unknown()
+    task.validate()?;
+    if let Some(value) = task.storage().constant() {
+        let decoded = task.decoder().decode(value.clone());
+        decoded.map_err(|error| error.within("\"value\""))?;
+    }
+    Ok(task)
+}
+
+fn find_inputs(tasks: &PerTask<Task>) -> Result<PerTask<Vec<TaskId>>> {
+    let mut by_name = HashMap::new();
+    for (id, task) in tasks.entries() {
+        if by_name.insert(task.name(), id).is_some() {
+            return Err(Error::config("two tasks have this name")
+                .in_task(task.name())
+                .with_help("rename or remove one"));
+        }
+    }
+    let find = |task: &Task, name: &str| {
+        by_name.get(name).copied().ok_or_else(|| {
+            let names = tasks.iter().map(Task::name);
+            wording::unknown(ErrorKind::Config, "task", name, names)
                 .within(format!("{} → {name}", task.name()))
                 .in_task(task.name())
         })
     };
-    tasks
-        .iter()
-        .map(|task| {
-            task.representation
-                .dependencies()
-                .iter()
-                .map(|name| find(task, name))
-                .collect()
-        })
-        .collect()
+    let inputs_of = |task: &Task| {
+        let names = task.representation().dependencies();
+        names.iter().map(|name| find(task, name)).collect()
+    };
+    tasks.iter().map(inputs_of).collect()
 }
 
-fn dependency_order(tasks: &[Task], inputs: &[Vec<usize>]) -> Result<Vec<usize>> {
-    let (mut order, mut placed, mut on_path) = (
-        Vec::new(),
-        vec![false; tasks.len()],
-        vec![false; tasks.len()],
-    );
-    for start in 0..tasks.len() {
+#[derive(Clone, Copy, PartialEq)]
+enum Visit {
+    NotYet,
+    /// Waiting for its dependencies.
+    OnPath,
+    Done,
+}
+
+/// A depth-first search that keeps its own path.
+fn dependency_order(tasks: &PerTask<Task>, inputs: &PerTask<Vec<TaskId>>) -> Result<Vec<TaskId>> {
+    let mut order = Vec::new();
+    let mut visits = tasks.map(|_| Visit::NotYet);
+    for start in tasks.ids() {
+        if visits[start] == Visit::Done {
+            continue;
+        }
         let mut path = vec![start];
-        while let Some(&task) = path.last().filter(|_| !placed[start]) {
-            on_path[task] = true;
-            match inputs[task].iter().copied().find(|&input| !placed[input]) {
-                Some(input) if on_path[input] => {
-                    let circle = path
-                        .iter()
-                        .skip_while(|&&earlier| earlier != input)
-                        .chain([&input]);
-                    let names: Vec<_> = circle.map(|&task| tasks[task].name()).collect();
-                    return Err(Error::new(
-                        ErrorKind::Cycle,
-                        format!("tasks depend on each other: {}", names.join(" → ")),
-                    )
-                    .in_task(names[0])
-                    .with_help("derive one of them from a stored task"));
+        while let Some(&task) = path.last() {
+            visits[task] = Visit::OnPath;
+            let mut own_inputs = inputs[task].iter().copied();
+            match own_inputs.find(|&input| visits[input] != Visit::Done) {
+                Some(input) if visits[input] == Visit::OnPath => {
+                    return Err(cycle(tasks, &path, input));
                 }
                 Some(input) => path.push(input),
                 None => {
-                    placed[task] = true;
-                    order.extend(path.pop());
+                    visits[task] = Visit::Done;
+                    order.push(task);
+                    path.pop();
                 }
             }
         }
     }
     Ok(order)
+}
+
+/// The error for a `path` that has come back to `again`.
+fn cycle(tasks: &PerTask<Task>, path: &[TaskId], again: TaskId) -> Error {
+    let circle = path.iter().skip_while(|&&task| task != again);
+    let mut names: Vec<_> = circle.map(|&task| tasks[task].name()).collect();
+    names.push(names[0]);
+    let cause = format!("tasks depend on each other: {}", names.join(" → "));
+    Error::new(ErrorKind::Cycle, cause)
+        .in_task(names[0])
+        .with_help("derive one of them from a stored task")
 }

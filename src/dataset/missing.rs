@@ -1,6 +1,6 @@
 //! What happens to a sample that lacks a task.
 
-use super::Dataset;
+use super::{Dataset, SampleId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::wording;
 
@@ -40,38 +40,44 @@ impl Missing {
 pub(crate) const POLICY_HELP: &str =
     "add the files, or set \"missing\" to \"drop\", \"fill_none\", \"fill_zero\" or \"fill_nan\"";
 
-impl Dataset {
-    /// The stored tasks that some of `samples` lack, each with those samples' ids.
-    pub fn gaps<'a>(&'a self, samples: &'a [u32]) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
-        let stored = (0..self.graph.tasks.len()).filter(|&task| self.graph.inputs[task].is_empty());
-        let lacking = |task| {
-            samples
-                .iter()
-                .filter(|&&sample| !self.has(task, sample))
-                .map(|&sample| self.id(sample))
-                .collect()
-        };
-        stored
-            .map(move |task| (self.graph.tasks[task].name(), lacking(task)))
-            .filter(|(_, ids): &(_, Vec<_>)| !ids.is_empty())
-    }
+/// A stored task, and the ids of the samples that lack it.
+pub(crate) struct Gap<'a> {
+    pub task: &'a str,
+    pub ids: Vec<&'a str>,
+}
 
-    pub fn is_complete(&self, sample: u32) -> bool {
-        (0..self.graph.tasks.len()).all(|task| self.has(task, sample))
-    }
-
-    /// Refuses samples that lack a task.
-    pub fn refuse_gaps(&self, samples: &[u32]) -> Result<()> {
-        let gaps: Vec<_> = self.gaps(samples).collect();
-        let describe = |(task, ids): &(&str, Vec<&str>)| {
-            format!("task {task:?} has no file for {}", wording::list(ids))
-        };
-        if gaps.is_empty() {
-            return Ok(());
+/// The stored tasks that some of `samples` lack.
+pub(crate) fn gaps<'a>(dataset: &'a Dataset, samples: &[SampleId]) -> Vec<Gap<'a>> {
+    let mut gaps = Vec::new();
+    for (task, definition) in dataset.graph.tasks.entries() {
+        if definition.is_derived() {
+            continue;
         }
-        let cause = gaps.iter().map(describe).collect::<Vec<_>>().join("; ");
-        Err(Error::new(ErrorKind::Missing, cause)
-            .in_file(self.source.locate(""))
-            .with_help(POLICY_HELP))
+        let lacking = samples.iter().filter(|&&sample| !dataset.has(task, sample));
+        let ids: Vec<_> = lacking.map(|&sample| dataset.id(sample)).collect();
+        if !ids.is_empty() {
+            gaps.push(Gap {
+                task: definition.name(),
+                ids,
+            });
+        }
     }
+    gaps
+}
+
+/// Refuses samples that lack a task.
+pub(crate) fn refuse_gaps(dataset: &Dataset, samples: &[SampleId]) -> Result<()> {
+    let mut causes = Vec::new();
+    for Gap { task, ids } in gaps(dataset, samples) {
+        causes.push(format!(
+            "task {task:?} has no file for {}",
+            wording::list(ids)
+        ));
+    }
+    if causes.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(ErrorKind::Missing, causes.join("; "))
+        .in_file(dataset.root())
+        .with_help(POLICY_HELP))
 }

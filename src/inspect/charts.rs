@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::array::Array;
-use crate::dataset::Graph;
+use crate::dataset::{Graph, PerTask};
 use crate::error::Result;
 use crate::task::draw;
 
@@ -105,7 +105,7 @@ pub(super) fn graph(graph: &Graph) -> String {
     let mut shapes = String::new();
     let mut width = 0;
     let mut height = 0;
-    for (task, &cell) in cells.iter().enumerate() {
+    for (task, &cell) in cells.entries() {
         for &input in &graph.inputs[task] {
             shapes += &arrow(cells[input], cell);
         }
@@ -117,8 +117,8 @@ pub(super) fn graph(graph: &Graph) -> String {
 }
 
 /// The cell of each task: the first free one in the column after those of all its inputs.
-fn lay_out(graph: &Graph) -> Vec<GridCell> {
-    let mut cells = vec![GridCell::default(); graph.tasks.len()];
+fn lay_out(graph: &Graph) -> PerTask<GridCell> {
+    let mut cells = graph.tasks.map(|_| GridCell::default());
     let mut rows_in_column = vec![0; graph.tasks.len()];
     for &task in &graph.order {
         let inputs = graph.inputs[task].iter();

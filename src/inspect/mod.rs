@@ -8,6 +8,7 @@ mod oddness;
 mod plot;
 mod report;
 mod spread;
+mod survey;
 
 pub use findings::{Finding, Findings};
 pub use init::Draft;

@@ -18,8 +18,8 @@ impl MultiTaskReader {
         seed: u64,
     ) -> Result<Sheet> {
         let tasks = self.tasks()?;
-        let root = self.settings.source.locate("");
-        let title = match &self.split {
+        let root = self.view().dataset().root();
+        let title = match self.view().split() {
             Some(split) => format!("{root}, split {split}, seed {seed}"),
             None => root,
         };

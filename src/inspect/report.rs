@@ -3,17 +3,16 @@
 use std::path::Path;
 
 use super::charts::{self, escape, number, table};
-use super::check::Survey;
 use super::findings::{Finding, Findings};
 use super::oddness::{self, Candidate, Ranking};
 use super::spread::{self, PickedPixels, Reservoir};
-use crate::dataset::statistics::TaskStatistics;
-use crate::dataset::{Dataset, Loading};
+use super::survey::Survey;
+use crate::dataset::{Dataset, PerTask, SampleId, SampleReader, TaskId};
 use crate::error::Result;
 use crate::io::output;
-use crate::reader::{MultiTaskReader, ReaderBuilder};
+use crate::reader::{ReaderBuilder, View};
 use crate::task::values::Values;
-use crate::task::{Classes, Task, draw};
+use crate::task::{Classes, Task, TaskStatistics, draw};
 
 /// How many typical samples are shown, and how many unusual ones.
 const SHOWN_SAMPLES: usize = 4;
@@ -35,13 +34,15 @@ impl ReaderBuilder {
     /// It has the findings, pictures of typical and unusual samples, statistics, histograms, class
     /// frequencies and the dependencies between tasks.
     pub fn report(self, path: impl AsRef<Path>) -> Result<Findings> {
-        let mut survey = Survey::open(self)?;
-        let dataset = survey.reader.dataset().clone();
-        let observed = observe(&mut survey, &dataset.graph.tasks)?;
+        let survey = Survey::open(self)?;
+        let view = survey.view().clone();
+        view.check_output(path.as_ref())?;
+        let dataset = view.dataset();
+        let observed = observe(survey, &dataset.graph.tasks)?;
 
-        let mut page = header(&survey.reader, &observed.findings);
+        let mut page = header(&view, &observed.findings);
         page += &findings_section(&observed.findings);
-        page += &samples_section(&dataset, &observed.ranked)?;
+        page += &samples_section(dataset, &observed.ranked)?;
         page += &statistics_section(&dataset.graph.tasks, &observed);
         page += "<h2>Dependencies</h2>\n";
         page += &charts::graph(&dataset.graph);
@@ -54,9 +55,9 @@ impl ReaderBuilder {
 /// All that is kept from reading a dataset once.
 struct Observed {
     findings: Findings,
-    tasks: Vec<ObservedTask>,
+    tasks: PerTask<ObservedTask>,
     /// Samples from the most typical to the most unusual.
-    ranked: Vec<Candidate<u32>>,
+    ranked: Vec<Candidate<SampleId>>,
     /// The most pixels that one task's percentiles come from.
     pixels_per_task: usize,
 }
@@ -68,12 +69,12 @@ struct ObservedTask {
     pixels: Reservoir,
 }
 
-fn observe(survey: &mut Survey, tasks: &[Task]) -> Result<Observed> {
+fn observe(survey: Survey, tasks: &PerTask<Task>) -> Result<Observed> {
     let numeric_tasks = tasks.iter().filter(|task| !task.is_classification());
     let pixels_per_task = spread::pixels_per_task(numeric_tasks.map(Task::channels));
-    let pixels_per_file = pixels_per_task.div_ceil(survey.samples.len().max(1));
+    let pixels_per_file = pixels_per_task.div_ceil(survey.view().samples().len().max(1));
 
-    let mut observed: Vec<_> = tasks
+    let mut observed: PerTask<_> = tasks
         .iter()
         .map(|_| ObservedTask {
             samples: 0,
@@ -83,39 +84,39 @@ fn observe(survey: &mut Survey, tasks: &[Task]) -> Result<Observed> {
         .collect();
     let mut ranking = Ranking::new(tasks.len());
 
-    let pick_pixels = |sample: u32, task: &Task, values: &Values| {
+    let pick_pixels = |sample: SampleId, task: &Task, values: &Values| {
         if task.is_classification() {
             return Ok(None);
         }
-        PickedPixels::of(values, pixels_per_file, sample.into()).map(Some)
+        PickedPixels::of(values, pixels_per_file, sample.index() as u64).map(Some)
     };
-    let (findings, totals) = survey.run(pick_pixels, |sample, task, summary, picked| {
+    let surveyed = survey.run(pick_pixels, |sample, task, summary, picked| {
         observed[task].samples += 1;
         if let Some(picked) = picked {
             observed[task].pixels.add(&picked);
         }
         if tasks[task].is_image() {
-            ranking.add(sample, task, oddness::features(summary));
+            ranking.add(sample, task.index(), oddness::features(summary));
         }
     })?;
-    for (task, total) in observed.iter_mut().zip(&totals) {
-        task.statistics = TaskStatistics::of(total);
+    for (task, total) in surveyed.totals.entries() {
+        observed[task].statistics = total.to_statistics();
     }
     Ok(Observed {
-        findings,
+        findings: surveyed.findings,
         tasks: observed,
         ranked: ranking.finish(),
         pixels_per_task,
     })
 }
 
-fn header(reader: &MultiTaskReader, findings: &Findings) -> String {
-    let root = reader.dataset().source.locate("");
+fn header(view: &View, findings: &Findings) -> String {
+    let root = view.dataset().root();
     let root = escape(&root);
     let style = include_str!("report.css");
     let mut summary = findings.tally();
-    for (name, samples) in reader.splits() {
-        summary += &format!(" · split {}: {samples}", escape(name));
+    for (name, samples) in view.splits() {
+        summary += &format!(" · split {}: {}", escape(name), samples.len());
     }
     format!(
         "<!doctype html>\n\
@@ -157,7 +158,7 @@ fn finding_details(finding: &Finding) -> String {
 }
 
 /// Pictures of the samples nearest to the average, and of those farthest from it in any one task.
-fn samples_section(dataset: &Dataset, ranked: &[Candidate<u32>]) -> Result<String> {
+fn samples_section(dataset: &Dataset, ranked: &[Candidate<SampleId>]) -> Result<String> {
     let (typical, unusual) = ranked.split_at(ranked.len().div_ceil(2));
     let typical = sample_table(dataset, typical.iter().take(SHOWN_SAMPLES))?;
     let unusual = sample_table(dataset, unusual.iter().rev().take(SHOWN_SAMPLES))?;
@@ -172,27 +173,26 @@ fn samples_section(dataset: &Dataset, ranked: &[Candidate<u32>]) -> Result<Strin
 /// A row for each sample, and a column for each task that is an image.
 fn sample_table<'a>(
     dataset: &Dataset,
-    samples: impl Iterator<Item = &'a Candidate<u32>>,
+    samples: impl Iterator<Item = &'a Candidate<SampleId>>,
 ) -> Result<String> {
     let tasks = &dataset.graph.tasks;
-    let image_tasks: Vec<usize> = (0..tasks.len())
-        .filter(|&task| tasks[task].is_image())
-        .collect();
+    let image_tasks: Vec<TaskId> = tasks.ids().filter(|&task| tasks[task].is_image()).collect();
     let shrink = (FULL_SIZE_TASKS / image_tasks.len() as f64).sqrt().min(1.0);
     let side = (PICTURE_SIDE * shrink).ceil() as u32;
 
+    let task_names: Vec<_> = tasks.iter().map(Task::name).collect();
     let mut rows = Vec::new();
     for candidate in samples {
         let mut cells = vec![format!(
             "{}<br><small>{:.1} σ in {}</small>",
             escape(dataset.id(candidate.sample)),
             candidate.oddness,
-            escape(tasks[candidate.oddest_task].name())
+            escape(task_names[candidate.oddest_task])
         )];
-        let mut loading = Loading::new(dataset, candidate.sample);
+        let reader = SampleReader::new(dataset, candidate.sample);
         for &task in &image_tasks {
-            cells.push(if candidate.has(task) {
-                picture(&tasks[task], &loading.values(task)?, side)?
+            cells.push(if candidate.has(task.index()) {
+                picture(&tasks[task], &reader.values(task)?, side)?
             } else {
                 "–".to_owned()
             });
@@ -205,8 +205,8 @@ fn sample_table<'a>(
 }
 
 fn picture(task: &Task, values: &Values, side: u32) -> Result<String> {
-    let thinned = task.conform(draw::thin_values(values, side)?)?;
-    charts::picture(&task.draw(&thinned, None)?, side)
+    let thinned = task.decoder().conform(draw::thin_values(values, side)?)?;
+    charts::picture(&task.plotter().draw(&thinned, None)?, side)
 }
 
 fn statistics_section(tasks: &[Task], observed: &Observed) -> String {
@@ -216,7 +216,7 @@ fn statistics_section(tasks: &[Task], observed: &Observed) -> String {
          and the rest from all.</p>\n",
         observed.pixels_per_task
     );
-    for (task, observed) in tasks.iter().zip(&observed.tasks) {
+    for (task, observed) in tasks.iter().zip(observed.tasks.iter()) {
         html += &format!(
             "<h3>{} <small>{}, in {} samples</small></h3>\n",
             escape(task.name()),

@@ -83,10 +83,7 @@ impl Keys {
     }
 
     /// One value or a list of them.
-    pub(crate) fn list<T: DeserializeOwned>(
-        &mut self,
-        key: &'static str,
-    ) -> Result<Option<Vec<T>>> {
+    pub fn list<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<Vec<T>>> {
         if let Some(value) = self.left.get_mut(key)
             && !matches!(value, Value::Array(_) | Value::Null)
         {
@@ -96,10 +93,7 @@ impl Keys {
     }
 
     /// One value or a list of them, which must be there.
-    pub(crate) fn required_list<T: DeserializeOwned>(
-        &mut self,
-        key: &'static str,
-    ) -> Result<Vec<T>> {
+    pub fn required_list<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Vec<T>> {
         self.list(key)?.ok_or_else(|| self.missing(key))
     }
 
@@ -107,21 +101,4 @@ impl Keys {
     pub(crate) fn check_version(&mut self, format: StoredFormat) -> Result<()> {
         format.check(self.optional("version")?.unwrap_or(1))
     }
-
-    /// Refuses a `version` other than 1, which is also what none means.
-    pub(crate) fn version(&mut self) -> Result<()> {
-        self.optional("version")?.map_or(Ok(()), check_version)
-    }
-}
-
-/// Every stored format is at version 1.
-pub(crate) fn check_version(version: u64) -> Result<()> {
-    if version == 1 {
-        return Ok(());
-    }
-    Err(Error::new(
-        ErrorKind::Unsupported,
-        format!("it has version {version}, and this release reads version 1"),
-    )
-    .with_help("upgrade candle-multitask"))
 }

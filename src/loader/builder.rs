@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use candle_core::Device;
 
-use super::epoch::{Loader, Plan};
+use super::epoch::{Loader, LoaderSettings};
 use super::join::joined;
-use super::order::{Ordering, Sampling};
+use super::order::{OrderSettings, Sampling};
+use super::schedule::Sharing;
 use super::state::LoaderState;
 use crate::batch::Collator;
-use crate::dataset::Loading;
+use crate::dataset::{Dataset, SampleId, SampleReader};
 use crate::error::{Error, Result};
-use crate::reader::MultiTaskReader;
+use crate::geometry::Size;
+use crate::reader::{BadFiles, MultiTaskReader, View};
 use crate::runtime::digest::{self, Digest};
 use crate::runtime::rank::Rank;
 
@@ -26,8 +28,7 @@ pub struct LoaderBuilder {
     weights: Option<(Vec<f64>, usize)>,
     group_by_size: bool,
     drop_last: bool,
-    rank: Rank,
-    each_once: bool,
+    sharing: Sharing,
     skip_corrupt: bool,
     threads: usize,
     prefetch: Option<usize>,
@@ -46,10 +47,9 @@ impl MultiTaskReader {
             weights: None,
             group_by_size: false,
             drop_last: false,
-            rank: Rank::default(),
-            each_once: false,
+            sharing: Sharing::default(),
             skip_corrupt: false,
-            threads: self.settings.workers.threads,
+            threads: self.view().workers().threads,
             prefetch: None,
             device: self.device().clone(),
             finish_on_device: None,
@@ -110,25 +110,25 @@ impl LoaderBuilder {
     ///
     /// If the last step leaves a rank nothing, it repeats a sample from the start of the epoch.
     pub fn rank(self, rank: Rank) -> Self {
-        Self {
+        let sharing = Sharing {
             rank,
-            each_once: false,
-            ..self
-        }
+            each_sample_once: false,
+        };
+        Self { sharing, ..self }
     }
 
     /// Takes this rank's share for evaluation: every sample comes exactly once, and some ranks may have a batch less.
     pub fn evaluation_rank(self, rank: Rank) -> Self {
-        Self {
+        let sharing = Sharing {
             rank,
-            each_once: true,
-            ..self
-        }
+            each_sample_once: true,
+        };
+        Self { sharing, ..self }
     }
 
     /// Whether a corrupt sample keeps its slot, as zeros and fully masked, and is reported by [`Batch::skipped`](crate::Batch::skipped).
     ///
-    /// Every task then has a mask, and statistics leave bad files out. A failed disk or network is still an error.
+    /// Every task then has a mask, and statistics leave bad files out. A failed disk or network is still an error, and so is a sample whose size does not fit the transforms.
     pub fn skip_corrupt(self, skip_corrupt: bool) -> Self {
         Self {
             skip_corrupt,
@@ -162,7 +162,8 @@ impl LoaderBuilder {
 
     /// Whether tasks that are not resampled cross to the device in their stored dtype and are normalized there.
     ///
-    /// The values are the same either way. Default: on every device but the CPU.
+    /// The values are the same either way. Default: on CUDA. It has no effect on Metal, nor on
+    /// bf16 for a GPU below compute capability 8.0: those batches are finished on the host.
     pub fn finish_on_device(self, finish_on_device: bool) -> Self {
         Self {
             finish_on_device: Some(finish_on_device),
@@ -173,127 +174,111 @@ impl LoaderBuilder {
     /// Checks the settings and finds the statistics.
     pub fn build(self) -> Result<Loader> {
         if self.batch_size == 0 || self.prefetch == Some(0) {
-            return Err(
-                Error::config("neither the batch size nor the prefetch depth can be 0")
-                    .with_help("give at least 1"),
-            );
+            let cause = "neither the batch size nor the prefetch depth can be 0";
+            return Err(Error::config(cause).with_help("give at least 1"));
         }
-        let items = self.readers.iter().map(MultiTaskReader::len).sum();
+        let order = self.order_settings()?;
+        let collator = self.collator()?;
+        let mut datasets = Digest::default();
+        for view in self.views() {
+            datasets = identify(datasets, view)?;
+        }
+        let default_prefetch = self.threads.div_ceil(self.batch_size) + 1;
+        Ok(Loader::new(LoaderSettings {
+            collator: Arc::new(collator),
+            samples: self.views().map(|view| view.samples().clone()).collect(),
+            first_state: LoaderState::first(datasets.finish(), order.hash(), self.seed),
+            order,
+            sharing: self.sharing,
+            threads: self.threads,
+            prefetch: self.prefetch.unwrap_or(default_prefetch),
+        }))
+    }
+
+    fn views(&self) -> impl Iterator<Item = &View> {
+        self.readers.iter().map(MultiTaskReader::view)
+    }
+
+    fn bad_files(&self) -> BadFiles {
+        if self.skip_corrupt {
+            BadFiles::Skip
+        } else {
+            BadFiles::Refuse
+        }
+    }
+
+    fn order_settings(&self) -> Result<OrderSettings> {
+        let samples = self.readers.iter().map(MultiTaskReader::len).sum();
         let sampling = match &self.weights {
-            Some((weights, draws)) => weighted(weights, *draws, items)?,
+            Some((weights, draws)) => Sampling::weighted(weights, *draws, samples)?,
             None if self.shuffle => Sampling::Shuffled,
             None => Sampling::InOrder,
         };
-        let sizes_of =
-            |reader: &MultiTaskReader| reader.measure(self.skip_corrupt).sizes(&reader.samples);
-        let sizes = self
-            .group_by_size
-            .then(|| {
-                self.readers
-                    .iter()
-                    .map(sizes_of)
-                    .collect::<Result<Vec<_>>>()
-            })
-            .transpose()?
-            .map(|sizes| sizes.concat());
-        let Self {
-            batch_size,
-            seed,
-            drop_last,
-            rank,
-            each_once,
-            threads,
-            ..
-        } = self;
-        let ordering = Ordering {
-            items,
+        let sizes = if self.group_by_size {
+            Some(self.sizes()?)
+        } else {
+            None
+        };
+        Ok(OrderSettings {
+            samples,
             sampling,
-            seed,
+            seed: self.seed,
             sizes,
-            batch_size,
-            drop_last,
-            rank,
-            each_once,
-        };
+            batch_size: self.batch_size,
+            drop_last: self.drop_last,
+        })
+    }
 
-        let recipes = self
-            .readers
-            .iter()
-            .map(|reader| reader.recipe(self.skip_corrupt).cloned())
-            .collect::<Result<Vec<_>>>()?;
-        let recipes = joined(&recipes, self.skip_corrupt || recipes.len() > 1)?;
-        let stage = self.finish_on_device.unwrap_or(!self.device.is_cpu());
-        let dataset = self
-            .readers
-            .iter()
-            .try_fold(Digest::default(), identify)?
-            .finish();
-        let start = LoaderState {
-            version: 1,
-            dataset: format!("{dataset:016x}"),
-            order: format!("{:016x}", ordering.digest()),
-            seed,
-            epoch: 0,
-            position: 0,
-        };
-        Ok(Loader(Arc::new(Plan {
-            collator: Collator::new(recipes, self.device, stage, seed, self.skip_corrupt),
-            samples: self
-                .readers
-                .iter()
-                .map(|reader| reader.samples.clone())
-                .collect(),
-            prefetch: self.prefetch.unwrap_or(threads.div_ceil(batch_size) + 1),
-            ordering,
-            threads,
-            start,
-        })))
+    /// The stored size of each sample of each joined dataset.
+    fn sizes(&self) -> Result<Vec<Size>> {
+        let mut sizes = Vec::new();
+        for view in self.views() {
+            sizes.extend(view.summarizer(self.bad_files()).sizes(view.samples())?);
+        }
+        Ok(sizes)
+    }
+
+    fn collator(&self) -> Result<Collator> {
+        let mut recipes = Vec::new();
+        for view in self.views() {
+            recipes.push(view.recipe(self.bad_files())?.clone());
+        }
+        let may_be_filled = self.skip_corrupt || recipes.len() > 1;
+        Ok(Collator {
+            recipes: joined(&recipes, may_be_filled)?,
+            device: self.device.clone(),
+            converts_on_device: self.finish_on_device.unwrap_or(!self.device.is_cpu()),
+            seed: self.seed,
+            skips_corrupt: self.skip_corrupt,
+        })
     }
 }
 
-fn weighted(weights: &[f64], draws: usize, items: usize) -> Result<Sampling> {
-    let running = |sum: &mut f64, weight: &f64| {
-        *sum += weight;
-        Some(*sum)
-    };
-    let sums: Vec<f64> = weights.iter().scan(0.0, running).collect();
-    if weights.len() != items
-        || weights.iter().any(|&weight| weight < 0.0)
-        || !sums.last().is_some_and(|total| total.is_normal())
-    {
-        return Err(Error::config(format!(
-            "{} weights do not make a distribution over {items} samples",
-            weights.len()
-        ))
-        .with_help("give each sample a finite weight of 0 or more, and some more than 0"));
-    }
-    if !(1..=u32::MAX as usize).contains(&draws) {
-        return Err(Error::config(format!("an epoch cannot have {draws} draws"))
-            .with_help("give the number of samples, or another up to 2^32 − 1"));
-    }
-    Ok(Sampling::Weighted { sums, draws })
-}
-
-/// Adds what tells a dataset from others wherever it is kept: its ids and, as many count from 0, two stored arrays.
-fn identify(digest: Digest, reader: &MultiTaskReader) -> Result<Digest> {
-    let dataset = reader.dataset();
-    let mut digest = digest.number(dataset.digest_of(&reader.samples));
-    for sample in [reader.samples[0], reader.samples[reader.len() - 1]] {
-        let stored = |&task: &usize| {
-            dataset.graph.inputs[task].is_empty() && dataset.index.file(task, sample).is_some()
-        };
-        let task = dataset
-            .graph
-            .references
-            .iter()
-            .chain(&dataset.graph.order)
-            .copied()
-            .find(stored);
-        digest = match task.map(|task| Loading::new(dataset, sample).stored(task)) {
-            Some(Ok(Some(array))) => digest.number(digest::of_bytes(array.bytes())),
-            Some(Err(error)) if !error.is_bad_data() => return Err(error),
-            _ => digest,
-        };
+/// Adds what tells a dataset from others wherever it is kept. Many have ids that count from 0, so
+/// the first and the last sample's arrays count too. Loader states hold the result.
+fn identify(digest: Digest, view: &View) -> Result<Digest> {
+    let dataset = view.dataset();
+    let samples = view.samples();
+    let mut digest = digest.number(dataset.hash_ids(samples));
+    for sample in [samples[0], samples[samples.len() - 1]] {
+        if let Some(hash) = hash_one_array(dataset, sample)? {
+            digest = digest.number(hash);
+        }
     }
     Ok(digest)
+}
+
+/// A hash of a sample's best stored image, or of another array, unless that is corrupt.
+fn hash_one_array(dataset: &Dataset, sample: SampleId) -> Result<Option<u64>> {
+    let graph = &dataset.graph;
+    let mut candidates = graph.images.iter().chain(&graph.order).copied();
+    let is_stored = |task| !graph.is_derived(task) && dataset.file(task, sample).is_some();
+    let Some(task) = candidates.find(|&task| is_stored(task)) else {
+        return Ok(None);
+    };
+    match SampleReader::new(dataset, sample).stored(task) {
+        Ok(array) => Ok(array.map(|array| digest::of_bytes(array.bytes()))),
+        Err(error) if error.is_bad_data() => Ok(None),
+        Err(error) => Err(error),
+    }
 }

@@ -4,32 +4,40 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::order::{Ordering, Schedule, Turn};
+use super::order::{OrderSettings, Pick};
+use super::pool::Pool;
+use super::schedule::{Schedule, Sharing};
 use super::state::LoaderState;
-use super::workers::Pool;
-use crate::batch::{Assembly, Batch, Collator, Entry};
+use crate::batch::{Batch, BatchInProgress, Collator, Entry};
+use crate::dataset::SampleId;
 use crate::error::{Error, ErrorKind, Result};
 
-pub(super) struct Plan {
+/// What all epochs of a loader share.
+pub(super) struct LoaderSettings {
     pub collator: Arc<Collator>,
     /// The samples of each joined dataset.
-    pub samples: Vec<Arc<[u32]>>,
-    pub ordering: Ordering,
+    pub samples: Vec<Arc<[SampleId]>>,
+    pub order: OrderSettings,
+    pub sharing: Sharing,
     pub threads: usize,
     pub prefetch: usize,
-    pub start: LoaderState,
+    /// The state before the first batch of epoch 0.
+    pub first_state: LoaderState,
 }
 
-impl Plan {
-    fn entry(&self, Turn { item, occurrence }: Turn) -> Entry {
-        let (mut dataset, mut place) = (0, item as usize);
-        while place >= self.samples[dataset].len() {
-            (dataset, place) = (dataset + 1, place - self.samples[dataset].len());
+impl LoaderSettings {
+    /// The dataset and the sample that a pick stands for.
+    fn entry(&self, pick: Pick) -> Entry {
+        let mut dataset = 0;
+        let mut position = pick.position as usize;
+        while position >= self.samples[dataset].len() {
+            position -= self.samples[dataset].len();
+            dataset += 1;
         }
         Entry {
             dataset,
-            sample: self.samples[dataset][place],
-            occurrence,
+            sample: self.samples[dataset][position],
+            repeat: pick.repeat,
         }
     }
 }
@@ -51,114 +59,106 @@ impl Plan {
 /// # Ok::<(), candle_multitask::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Loader(pub(super) Arc<Plan>);
+pub struct Loader {
+    settings: Arc<LoaderSettings>,
+}
 
 impl Loader {
+    pub(super) fn new(settings: LoaderSettings) -> Self {
+        Self {
+            settings: Arc::new(settings),
+        }
+    }
+
     /// This rank's batches of an epoch. The threads start on them at once.
     pub fn epoch(&self, epoch: u64) -> Epoch {
-        self.start(
-            epoch,
-            self.0
-                .ordering
-                .schedule(epoch, 0)
-                .expect("every epoch has a start"),
-        )
+        self.start(epoch, 0)
+            .expect("a batch can start where an epoch does")
     }
 
     /// The rest of the epoch that `state` is in. Nothing before it is read.
     ///
-    /// Threads, ranks and, unless batches are grouped by size, the batch size may differ from the run that saved it.
+    /// Threads and ranks may differ from the run that saved it. So may the batch size, unless
+    /// batches are grouped by size.
     pub fn resume(&self, state: &LoaderState) -> Result<Epoch> {
-        state.check_against(&self.0.start)?;
-        let schedule = usize::try_from(state.position)
-            .ok()
-            .and_then(|position| self.0.ordering.schedule(state.epoch, position));
-        let misplaced = || {
-            Error::new(
-                ErrorKind::State,
-                format!("no batch starts at position {}", state.position),
-            )
-            .with_help("start a new epoch")
-        };
-        Ok(self.start(state.epoch, schedule.ok_or_else(misplaced)?))
+        state.check_against(&self.settings.first_state)?;
+        let position = usize::try_from(state.position()).unwrap_or(usize::MAX);
+        self.start(state.epoch(), position).ok_or_else(|| {
+            let cause = format!("no batch starts at position {}", state.position());
+            Error::new(ErrorKind::State, cause).with_help("start a new epoch")
+        })
     }
 
-    fn start(&self, epoch: u64, schedule: Schedule) -> Epoch {
-        let (plan, schedule) = (self.0.clone(), Arc::new(schedule));
-        let (state, batches) = (
-            LoaderState {
-                epoch,
-                ..plan.start.clone()
-            },
-            schedule.clone(),
-        );
-        let assemble = move |step| {
-            Assembly::new(
-                plan.collator.clone(),
-                epoch,
-                batches
-                    .batch(step)
-                    .into_iter()
-                    .map(|turn| plan.entry(turn))
-                    .collect(),
-            )
+    /// The batches from `position` of an epoch's order on, if one can start there.
+    fn start(&self, epoch: u64, position: usize) -> Option<Epoch> {
+        let settings = &self.settings;
+        let schedule = Schedule::new(&settings.order, settings.sharing, epoch, position)?;
+        let schedule = Arc::new(schedule);
+        let start_batch = {
+            let settings = settings.clone();
+            let schedule = schedule.clone();
+            move |step| {
+                let picks = schedule.batch(step).into_iter();
+                let entries = picks.map(|pick| settings.entry(pick)).collect();
+                BatchInProgress::new(settings.collator.clone(), epoch, entries)
+            }
         };
-        let pool = Pool::start(schedule.len, self.0.threads, self.0.prefetch, assemble);
-        Epoch {
-            pool,
+        Some(Epoch {
+            pool: Pool::start(
+                schedule.len(),
+                settings.threads,
+                settings.prefetch,
+                start_batch,
+            ),
             schedule,
-            state,
+            state: settings.first_state.at(epoch, position),
             steps: 0,
-            failed: false,
             waited: Duration::ZERO,
             skipped: 0,
-        }
+        })
     }
 }
 
 impl fmt::Debug for Loader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Plan {
-            ordering,
+        let LoaderSettings {
+            order,
             threads,
             prefetch,
             ..
-        } = &*self.0;
+        } = &*self.settings;
         write!(
             f,
             "Loader({} samples in batches of {}, {threads} threads, prefetch {prefetch})",
-            ordering.items, ordering.batch_size
+            order.samples, order.batch_size
         )
     }
 }
 
-/// The batches of one epoch. A worker's error or panic takes its batch's place, and dropping this stops the threads.
+/// The batches of one epoch.
+///
+/// A worker's error or panic takes its batch's place. Dropping this stops the threads.
 pub struct Epoch {
     pool: Pool,
     schedule: Arc<Schedule>,
     state: LoaderState,
-    /// How many steps have been handed over, or more than all once the end has been reached.
+    /// How many batches have been handed over.
     steps: usize,
-    /// Whether the last of them was an error.
-    failed: bool,
     waited: Duration,
     skipped: usize,
 }
 
 impl Epoch {
-    /// Where to [resume](Loader::resume): after the batches handed over so far, whatever has been prefetched.
+    /// Where to [resume](Loader::resume): after the batches handed over so far, whatever has been
+    /// prefetched.
     ///
     /// Right after an error it is before the batch that failed, so that resuming tries it again.
     pub fn state(&self) -> LoaderState {
-        LoaderState {
-            position: self
-                .schedule
-                .position_after(self.steps - usize::from(self.failed)) as u64,
-            ..self.state.clone()
-        }
+        self.state.clone()
     }
 
-    /// How long the consumer has waited for batches so far. Near zero, the loader is not what limits training.
+    /// How long the consumer has waited for batches so far.
+    /// If that is near zero, the loader is not what limits training.
     pub fn waited(&self) -> Duration {
         self.waited
     }
@@ -173,20 +173,30 @@ impl Iterator for Epoch {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        if self.len() == 0 {
-            (self.steps, self.failed) = (usize::MAX, false);
+        if self.steps == self.schedule.len() {
+            // Other ranks may have had one batch more.
+            self.state.move_to(self.schedule.final_position());
             return None;
         }
         let asked = Instant::now();
         let batch = self.pool.take();
         self.waited += asked.elapsed();
-        self.skipped += batch.as_ref().map_or(0, |batch| batch.skipped().len());
-        (self.steps, self.failed) = (self.steps + 1, batch.is_err());
+
+        let steps_before = self.steps;
+        self.steps += 1;
+        let steps_done = match &batch {
+            Ok(batch) => {
+                self.skipped += batch.skipped().len();
+                self.steps
+            }
+            Err(_) => steps_before,
+        };
+        self.state.move_to(self.schedule.position_after(steps_done));
         Some(batch)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let left = self.schedule.len.saturating_sub(self.steps);
+        let left = self.schedule.len() - self.steps;
         (left, Some(left))
     }
 }

@@ -6,70 +6,69 @@ use indexmap::IndexMap;
 
 use crate::batch::{Output, Recipe};
 use crate::error::{Error, Result};
-use crate::task::Task;
+use crate::task::{ChannelOrder, Task};
 
-/// What has to agree for two datasets' tasks to share a tensor.
-fn delivered_as(task: &Task) -> String {
-    let order = if task.delivery.reversed {
-        "channels first and reversed"
-    } else {
-        "channels first"
-    };
-    let layout = if task.delivery.channels_first && !task.has_indices() {
-        order
-    } else {
-        "channels last"
-    };
-    let what = match task.classes() {
-        Some(classes) => format!(
-            "{:?} of the classes {}",
-            classes.format(),
-            classes.names().join(", ")
-        ),
-        None => format!(
-            "{} channels{}",
-            task.channels(),
-            if task.is_image() { "" } else { " and no image" }
-        ),
-    };
-    format!("{what}, {}, {layout}", task.dtype)
-}
-
-/// Each recipe with the outputs of all, in one order. With `fills`, every task has a mask unless it says otherwise.
-pub(super) fn joined(recipes: &[Arc<Recipe>], fills: bool) -> Result<Vec<Arc<Recipe>>> {
+/// Each recipe with the outputs of all, in one order.
+///
+/// If samples `may_be_filled`, every task has a mask unless it says otherwise.
+pub(super) fn joined(recipes: &[Arc<Recipe>], may_be_filled: bool) -> Result<Vec<Arc<Recipe>>> {
+    // The first dataset that has a task speaks for it.
     let mut all = IndexMap::<&str, Output>::new();
     for output in recipes.iter().flat_map(|recipe| &recipe.outputs) {
-        all.entry(output.task.name())
-            .or_insert_with(|| output.clone())
-            .masked |= output.masked || output.task.is_masked(fills);
+        let first = all.entry(output.task.name()).or_insert(output.clone());
+        first.is_masked |= output.is_masked || output.task.is_masked(may_be_filled);
     }
-    let with_all = |recipe: &Arc<Recipe>| {
-        let output = |first: &Output| {
-            let output = match recipe
-                .outputs
-                .iter()
-                .find(|own| own.task.name() == first.task.name())
-            {
-                Some(own) => own.clone(),
-                None => first.clone(),
-            };
-            let (found, expected) = (delivered_as(&output.task), delivered_as(&first.task));
-            if found != expected {
-                return Err(Error::config(format!(
-                    "one dataset delivers it as {expected}, and another as {found}"
-                ))
-                .in_task(first.task.name())
-                .with_help("make the two agree, or give them different names"));
-            }
-            Ok(Output {
-                masked: first.masked,
-                ..output
-            })
-        };
-        Ok(Arc::new(Recipe {
-            outputs: all.values().map(output).collect::<Result<_>>()?,
+
+    let mut joined = Vec::new();
+    for recipe in recipes {
+        let outputs = all.values().map(|first| output_in(recipe, first));
+        joined.push(Arc::new(Recipe {
+            outputs: outputs.collect::<Result<_>>()?,
             ..Recipe::clone(recipe)
-        }))
+        }));
+    }
+    Ok(joined)
+}
+
+/// The recipe's own output for the task of `first`, or else one that is always filled in.
+fn output_in(recipe: &Recipe, first: &Output) -> Result<Output> {
+    let name = first.task.name();
+    let Some(own) = recipe.outputs.iter().find(|own| own.task.name() == name) else {
+        return Ok(Output {
+            is_borrowed: true,
+            ..first.clone()
+        });
     };
-    recipes.iter().map(with_all).collect()
+    let expected = describe(&first.task);
+    let found = describe(&own.task);
+    if found != expected {
+        let cause = format!("one dataset delivers it as {expected}, and another as {found}");
+        return Err(Error::config(cause)
+            .in_task(name)
+            .with_help("make the two agree, or give them different names"));
+    }
+    Ok(Output {
+        is_masked: first.is_masked,
+        ..own.clone()
+    })
+}
+
+/// All that has to agree for two datasets' tasks to share a tensor.
+fn describe(task: &Task) -> String {
+    let channels = task.channels();
+    let contents = match task.classes() {
+        Some(classes) => {
+            let names = classes.names().join(", ");
+            format!("{:?} of the classes {names}", classes.format())
+        }
+        None if task.is_image() => format!("{channels} channels"),
+        None => format!("{channels} channels and no image"),
+    };
+    let layout = match task.channel_order() {
+        _ if task.has_indices() => "channels last",
+        ChannelOrder::Last => "channels last",
+        ChannelOrder::First => "channels first",
+        ChannelOrder::FirstReversed => "channels first and reversed",
+    };
+    format!("{contents}, {}, {layout}", task.dtype())
 }

@@ -1,11 +1,15 @@
 //! Batches in a fixed order, made ahead by threads.
+//!
+//! `order.rs` decides an epoch's order, `schedule.rs` deals it to the ranks, and `pool.rs` has the
+//! threads that an [`Epoch`] takes its batches from.
 
 mod builder;
 mod epoch;
 mod join;
 mod order;
+mod pool;
+mod schedule;
 mod state;
-mod workers;
 
 pub use builder::LoaderBuilder;
 pub use epoch::{Epoch, Loader};

@@ -1,217 +1,216 @@
-//! An epoch's global order, and each rank's batches in it. Both are pure functions of their settings.
+//! The order of an epoch over all ranks. It is a pure function of its settings.
 
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
+use crate::error::{Error, Result};
+use crate::geometry::Size;
 use crate::runtime::digest::Digest;
 use crate::runtime::random::Random;
-use crate::runtime::rank::Rank;
 
-/// One turn of an item, which is a sample's place in all joined datasets.
+/// One appearance of a sample in an epoch.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Turn {
-    pub item: u32,
-    /// How often it came before in this epoch, so that a repeat is augmented anew.
-    pub occurrence: u32,
+pub(super) struct Pick {
+    /// The sample's position among those of all joined datasets.
+    pub position: u32,
+    /// How often it has come before in this epoch, so that a repeat is augmented anew.
+    pub repeat: u32,
 }
 
 pub(super) enum Sampling {
     InOrder,
     Shuffled,
-    /// With replacement, by the running sums of the weights.
+    /// With replacement.
     Weighted {
-        sums: Vec<f64>,
+        running_sums: Vec<f64>,
         draws: usize,
     },
 }
 
-pub(super) struct Ordering {
-    pub items: usize,
+impl Sampling {
+    pub fn weighted(weights: &[f64], draws: usize, samples: usize) -> Result<Self> {
+        let mut running_sums = Vec::new();
+        let mut total = 0.0;
+        for weight in weights {
+            total += weight;
+            running_sums.push(total);
+        }
+        let count = weights.len();
+        if count != samples || weights.iter().any(|&weight| weight < 0.0) || !total.is_normal() {
+            let cause =
+                format!("{count} weights do not make a distribution over {samples} samples");
+            let help = "give each sample a finite weight of 0 or more, and some more than 0";
+            return Err(Error::config(cause).with_help(help));
+        }
+        if !(1..=u32::MAX as usize).contains(&draws) {
+            return Err(Error::config(format!("an epoch cannot have {draws} draws"))
+                .with_help("give the number of samples, or another up to 2^32 − 1"));
+        }
+        Ok(Self::Weighted {
+            running_sums,
+            draws,
+        })
+    }
+}
+
+pub(super) struct OrderSettings {
+    pub samples: usize,
     pub sampling: Sampling,
     pub seed: u64,
-    /// Each item's size, if batches are grouped by it.
-    pub sizes: Option<Vec<[u64; 2]>>,
+    /// Each sample's size, if batches are grouped by it.
+    pub sizes: Option<Vec<Size>>,
     pub batch_size: usize,
     pub drop_last: bool,
-    pub rank: Rank,
-    /// Whether ranks may have different numbers of batches, so that no sample has to repeat.
-    pub each_once: bool,
 }
 
-/// What is left of an epoch for one rank.
-pub(super) struct Schedule {
-    turns: Vec<Turn>,
-    /// The order is dealt to the ranks in shares: single turns, or whole groups, which end here.
+/// The picks of one epoch, in units that ranks never split: single picks, or groups of one size.
+pub(super) struct Order {
+    picks: Vec<Pick>,
+    /// The position at which each group ends, if there are groups.
     group_ends: Option<Vec<usize>>,
-    first_share: usize,
-    shares_per_batch: usize,
-    rank: Rank,
-    /// The number of steps that the ranks take together.
-    steps: usize,
-    /// The number of those in which this rank has a batch.
-    pub len: usize,
 }
 
-impl Ordering {
-    /// A hash of all that decides the global order, besides the seed and the samples.
-    pub fn digest(&self) -> u64 {
-        let digest = match &self.sampling {
+impl OrderSettings {
+    /// A hash of all that decides the order, besides the seed and the samples.
+    /// Loader states hold it, so it never changes.
+    pub fn hash(&self) -> u64 {
+        let mut digest = match &self.sampling {
             Sampling::InOrder => Digest::default().text("in order"),
             Sampling::Shuffled => Digest::default().text("shuffled"),
-            Sampling::Weighted { sums, draws } => Digest::default()
+            Sampling::Weighted {
+                running_sums,
+                draws,
+            } => Digest::default()
                 .text("weighted")
                 .number(*draws as u64)
-                .numbers(sums.iter().map(|sum| sum.to_bits())),
+                .numbers(running_sums.iter().map(|sum| sum.to_bits())),
         };
+        if let Some(sizes) = &self.sizes {
+            digest = digest.numbers([self.batch_size as u64, self.drop_last.into()]);
+            for size in sizes {
+                digest = digest.numbers([size.height as u64, size.width as u64]);
+            }
+        }
+        digest.finish()
+    }
+
+    /// How many units make a batch.
+    pub fn units_per_batch(&self) -> usize {
+        match self.sizes {
+            Some(_) => 1,
+            None => self.batch_size,
+        }
+    }
+
+    pub fn order(&self, epoch: u64) -> Order {
+        let picks = self.picks(epoch);
         match &self.sizes {
-            Some(sizes) => digest
-                .numbers([self.batch_size as u64, self.drop_last.into()])
-                .numbers(sizes.iter().flatten().copied())
-                .finish(),
-            None => digest.finish(),
+            Some(sizes) => self.grouped(picks, sizes),
+            None => Order {
+                picks,
+                group_ends: None,
+            },
         }
     }
 
-    fn turns(&self, epoch: u64) -> Vec<Turn> {
+    fn picks(&self, epoch: u64) -> Vec<Pick> {
         // Hashed together: `seed + epoch` would give neighbouring seeds the same orders.
-        let mut random = Random::new(&Digest::default().text("order").numbers([self.seed, epoch]));
-        let once = || {
-            (0..self.items as u32)
-                .map(|item| Turn {
-                    item,
-                    occurrence: 0,
-                })
-                .collect::<Vec<_>>()
-        };
+        let key = Digest::default().text("order").numbers([self.seed, epoch]);
+        let mut random = Random::new(&key);
         match &self.sampling {
-            Sampling::InOrder => once(),
+            Sampling::InOrder => each_once(self.samples),
             Sampling::Shuffled => {
-                let mut turns = once();
-                random.shuffle(&mut turns);
-                turns
+                let mut picks = each_once(self.samples);
+                random.shuffle(&mut picks);
+                picks
             }
-            Sampling::Weighted { sums, draws } => {
-                let (total, mut seen) = (sums[sums.len() - 1], HashMap::new());
-                let draw = |_| {
-                    let point = random.uniform(0.0, total).min(total.next_down());
-                    let item = sums.partition_point(|&sum| sum <= point) as u32;
-                    Turn {
-                        item,
-                        occurrence: *seen
-                            .entry(item)
-                            .and_modify(|count| *count += 1)
-                            .or_insert(0),
-                    }
-                };
-                (0..*draws).map(draw).collect()
-            }
+            Sampling::Weighted {
+                running_sums,
+                draws,
+            } => draw_weighted(running_sums, *draws, &mut random),
         }
     }
 
-    /// The turns in groups of one size, each as soon as it is full, and where the groups end.
-    fn grouped(&self, turns: Vec<Turn>, sizes: &[[u64; 2]]) -> (Vec<Turn>, Vec<usize>) {
-        let (mut waiting, mut grouped, mut ends) =
-            (IndexMap::<_, Vec<Turn>>::new(), Vec::new(), Vec::new());
-        let mut close = |group: &mut Vec<Turn>| {
+    /// The picks in groups of one size. Each group comes as soon as it is full.
+    fn grouped(&self, picks: Vec<Pick>, sizes: &[Size]) -> Order {
+        let mut grouped = Vec::new();
+        let mut ends = Vec::new();
+        let mut close = |group: &mut Vec<Pick>| {
             grouped.append(group);
             ends.push(grouped.len());
         };
-        for turn in turns {
-            let group = waiting.entry(sizes[turn.item as usize]).or_default();
-            group.push(turn);
+        let mut waiting = IndexMap::<Size, Vec<Pick>>::new();
+        for pick in picks {
+            let group = waiting.entry(sizes[pick.position as usize]).or_default();
+            group.push(pick);
             if group.len() == self.batch_size {
                 close(group);
             }
         }
-        waiting
-            .values_mut()
-            .filter(|group| !group.is_empty() && !self.drop_last)
-            .for_each(close);
-        (grouped, ends)
-    }
-
-    /// This rank's batches from `position` of the global order on, if a batch can start there.
-    pub fn schedule(&self, epoch: u64, position: usize) -> Option<Schedule> {
-        let turns = self.turns(epoch);
-        let (turns, group_ends, first_share, shares_per_batch) = match &self.sizes {
-            None => (turns, None, position, self.batch_size),
-            Some(sizes) => {
-                let (turns, ends) = self.grouped(turns, sizes);
-                let first = if position == 0 {
-                    0
-                } else {
-                    ends.binary_search(&position).ok()? + 1
-                };
-                (turns, Some(ends), first, 1)
+        for group in waiting.values_mut() {
+            if !group.is_empty() && !self.drop_last {
+                close(group);
             }
-        };
-        let left = group_ends
-            .as_ref()
-            .map_or(turns.len(), Vec::len)
-            .checked_sub(first_share)?;
-        let per_step = shares_per_batch.saturating_mul(self.rank.size());
-        let steps = if self.drop_last {
-            left / per_step
-        } else {
-            left.div_ceil(per_step)
-        };
-        let sits_out =
-            self.each_once && steps > 0 && left - (steps - 1) * per_step <= self.rank.index();
-        Some(Schedule {
-            turns,
-            group_ends,
-            first_share,
-            shares_per_batch,
-            rank: self.rank,
-            steps,
-            len: steps - usize::from(sits_out),
-        })
+        }
+        Order {
+            picks: grouped,
+            group_ends: Some(ends),
+        }
     }
 }
 
-impl Schedule {
-    fn shares(&self) -> usize {
-        self.group_ends.as_ref().map_or(self.turns.len(), Vec::len)
-    }
+fn each_once(samples: usize) -> Vec<Pick> {
+    let first_pick = |position| Pick {
+        position,
+        repeat: 0,
+    };
+    (0..samples as u32).map(first_pick).collect()
+}
 
-    /// The position in the global order where a share starts.
-    fn start_of(&self, share: usize) -> usize {
-        self.group_ends.as_ref().map_or(share, |ends| {
-            share.checked_sub(1).map_or(0, |before| ends[before])
-        })
+fn draw_weighted(running_sums: &[f64], draws: usize, random: &mut Random) -> Vec<Pick> {
+    let total = running_sums[running_sums.len() - 1];
+    let mut counts = HashMap::new();
+    let mut picks = Vec::new();
+    for _ in 0..draws {
+        // Rounding could give the total itself, which no sample's share includes.
+        let point = random.uniform(0.0, total).min(total.next_down());
+        let position = running_sums.partition_point(|&sum| sum <= point) as u32;
+        let count = counts.entry(position).or_insert(0);
+        picks.push(Pick {
+            position,
+            repeat: *count,
+        });
+        *count += 1;
     }
+    picks
+}
 
-    fn first_share_of(&self, step: usize) -> usize {
-        step.saturating_mul(self.shares_per_batch)
-            .saturating_mul(self.rank.size())
-            .saturating_add(self.first_share)
-            .min(self.shares())
-    }
-
-    /// How much of the global order all ranks have consumed after this many steps.
-    pub fn position_after(&self, steps: usize) -> usize {
-        self.start_of(self.first_share_of(steps.min(self.steps)))
-    }
-
-    pub fn batch(&self, step: usize) -> Vec<Turn> {
-        let turns_of = |share: usize| &self.turns[self.start_of(share)..self.start_of(share + 1)];
-        let own = self.first_share_of(step) + self.rank.index()..self.first_share_of(step + 1);
-        if !own.is_empty() {
-            return own
-                .step_by(self.rank.size())
-                .flat_map(turns_of)
-                .copied()
-                .collect();
+impl Order {
+    pub fn unit_count(&self) -> usize {
+        match &self.group_ends {
+            Some(ends) => ends.len(),
+            None => self.picks.len(),
         }
-        // Nothing is left for this rank, but it has to keep step with the others: the order starts over.
-        let lap = (own.start / self.shares()) as u32;
-        turns_of(own.start % self.shares())
-            .iter()
-            .map(|turn| Turn {
-                occurrence: turn.occurrence.wrapping_sub(lap << 16),
-                ..*turn
-            })
-            .collect()
+    }
+
+    /// The position among the picks at which a unit starts. The one after the last has one too.
+    pub fn start_of(&self, unit: usize) -> usize {
+        match &self.group_ends {
+            Some(ends) if unit > 0 => ends[unit - 1],
+            _ => unit,
+        }
+    }
+
+    /// The inverse of [`start_of`](Self::start_of), if a unit starts there.
+    pub fn unit_at(&self, position: usize) -> Option<usize> {
+        match &self.group_ends {
+            Some(ends) if position > 0 => Some(ends.binary_search(&position).ok()? + 1),
+            _ => (position <= self.picks.len()).then_some(position),
+        }
+    }
+
+    pub fn picks_of(&self, unit: usize) -> &[Pick] {
+        &self.picks[self.start_of(unit)..self.start_of(unit + 1)]
     }
 }

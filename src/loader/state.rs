@@ -6,8 +6,14 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::{keys, text};
+use crate::io::text;
+use crate::io::version::StoredFormat;
 use crate::limits::Limits;
+
+const FORMAT: StoredFormat = StoredFormat {
+    name: "loader-state",
+    version: 1,
+};
 
 /// How far an epoch has been consumed. It prints as one line of JSON, parses back, and works with serde.
 ///
@@ -15,16 +21,41 @@ use crate::limits::Limits;
 /// and resumes with any number of threads or ranks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoaderState {
-    pub(super) version: u64,
+    version: u64,
     /// Hashes, as text because many JSON readers round large numbers.
-    pub(super) dataset: String,
-    pub(super) order: String,
-    pub(super) seed: u64,
-    pub(super) epoch: u64,
-    pub(super) position: u64,
+    dataset: String,
+    order: String,
+    seed: u64,
+    epoch: u64,
+    position: u64,
 }
 
 impl LoaderState {
+    /// The state before the first batch, given the hashes of the dataset and of the order.
+    pub(super) fn first(dataset: u64, order: u64, seed: u64) -> Self {
+        Self {
+            version: FORMAT.version,
+            dataset: format!("{dataset:016x}"),
+            order: format!("{order:016x}"),
+            seed,
+            epoch: 0,
+            position: 0,
+        }
+    }
+
+    /// The state of the same loader at a position of any epoch.
+    pub(super) fn at(&self, epoch: u64, position: usize) -> Self {
+        Self {
+            epoch,
+            position: position as u64,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn move_to(&mut self, position: usize) {
+        self.position = position as u64;
+    }
+
     /// The epoch that it is in. After that epoch's last batch, resuming gives no more of them.
     pub fn epoch(&self) -> u64 {
         self.epoch
@@ -37,24 +68,21 @@ impl LoaderState {
 
     /// Refuses to continue `self` with a loader whose fresh state is `loader`, if the stream would be another.
     pub(super) fn check_against(&self, loader: &Self) -> Result<()> {
-        keys::check_version(self.version).map_err(|error| error.within("the loader's state"))?;
-        let cause = match self {
-            _ if self.dataset != loader.dataset => {
-                "the state is of another dataset, or of other samples of it".to_owned()
-            }
-            _ if self.seed != loader.seed => {
-                format!(
-                    "the state has the seed {}, but the loader has {}",
-                    self.seed, loader.seed
-                )
-            }
-            _ if self.order != loader.order => {
-                "the state is of another order: shuffling, weights or grouping differ".to_owned()
-            }
-            _ => return Ok(()),
+        check_version(self.version)?;
+        let cause = if self.dataset != loader.dataset {
+            "the state is of another dataset, or of other samples of it".to_owned()
+        } else if self.seed != loader.seed {
+            format!(
+                "the state has the seed {}, but the loader has {}",
+                self.seed, loader.seed
+            )
+        } else if self.order != loader.order {
+            "the state is of another order: shuffling, weights or grouping differ".to_owned()
+        } else {
+            return Ok(());
         };
-        Err(Error::new(ErrorKind::State, cause)
-            .with_help("build the loader as it was, or start a new epoch"))
+        let help = "build the loader as it was, or start a new epoch";
+        Err(Error::new(ErrorKind::State, cause).with_help(help))
     }
 }
 
@@ -69,16 +97,19 @@ impl FromStr for LoaderState {
 
     fn from_str(json: &str) -> Result<Self> {
         let document = text::json(json.as_bytes(), &Limits::default())?;
-        document["version"]
-            .as_u64()
-            .map_or(Ok(()), keys::check_version)
-            .map_err(|error| error.within("the loader's state"))?;
+        // A later version may have other fields, and its number is the better thing to report.
+        if let Some(version) = document["version"].as_u64() {
+            check_version(version)?;
+        }
         serde_json::from_value(document).map_err(|error| {
-            Error::new(
-                ErrorKind::State,
-                format!("this is not a loader's state: {error}"),
-            )
-            .with_help("give what `Epoch::state` printed")
+            let cause = format!("this is not a loader's state: {error}");
+            Error::new(ErrorKind::State, cause).with_help("give what `Epoch::state` printed")
         })
     }
+}
+
+fn check_version(version: u64) -> Result<()> {
+    FORMAT
+        .check(version)
+        .map_err(|error| error.within("the loader's state"))
 }

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use candle_core::Device;
 
-use super::view::{MultiTaskReader, Settings};
+use super::manifest::{Description, Parser, Registry, Split};
+use super::open_dataset::Settings;
+use super::{MultiTaskReader, View};
+use crate::dataset::Missing;
 use crate::dataset::pack::Pack;
-use crate::dataset::statistics::Statistics;
-use crate::dataset::{Cache, Missing};
+use crate::dataset::statistics::{Cache, Statistics};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::{self, Remote, Source};
 use crate::limits::Limits;
-use crate::reader::manifest::{self, Description, Registry, Split};
 use crate::runtime::threads::{self, Progress, Workers};
 use crate::task::{Normalization, Task};
 use crate::transform::Step;
@@ -37,8 +38,7 @@ const REMOTE_THREADS: usize = 64;
 #[must_use]
 pub struct ReaderBuilder {
     root: PathBuf,
-    /// Whether to read a manifest, and from where if not from the root.
-    manifest: Option<Option<PathBuf>>,
+    manifest: Manifest,
     registry: Registry,
     description: Description,
     split: Option<String>,
@@ -46,16 +46,24 @@ pub struct ReaderBuilder {
     threads: Option<usize>,
     progress: Option<Progress>,
     cache: Option<Cache>,
-    trust_stored: bool,
+    trusts_pack: bool,
     limits: Limits,
     remote: Remote,
+}
+
+/// Which manifest a builder starts from.
+#[derive(Clone)]
+enum Manifest {
+    None,
+    InRoot,
+    At(PathBuf),
 }
 
 impl ReaderBuilder {
     pub(super) fn new(root: PathBuf) -> Self {
         Self {
             root,
-            manifest: None,
+            manifest: Manifest::None,
             registry: Registry::new(),
             description: Description::default(),
             split: None,
@@ -63,7 +71,7 @@ impl ReaderBuilder {
             threads: None,
             progress: None,
             cache: Cache::of_user(),
-            trust_stored: true,
+            trusts_pack: true,
             limits: Limits::default(),
             remote: Remote::default(),
         }
@@ -72,7 +80,7 @@ impl ReaderBuilder {
     /// Starts from `multitask.json` in the root.
     pub fn manifest(self) -> Self {
         Self {
-            manifest: Some(None),
+            manifest: Manifest::InRoot,
             ..self
         }
     }
@@ -80,7 +88,7 @@ impl ReaderBuilder {
     /// Starts from a manifest elsewhere. The paths in it are still relative to the root.
     pub fn manifest_file(self, path: impl Into<PathBuf>) -> Self {
         Self {
-            manifest: Some(Some(path.into())),
+            manifest: Manifest::At(path.into()),
             ..self
         }
     }
@@ -170,7 +178,7 @@ impl ReaderBuilder {
     /// Where statistics are cached. Default: `candle-multitask` in the user's cache folder.
     pub fn cache_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self {
-            cache: Some(Cache(folder.into())),
+            cache: Some(Cache::new(folder.into())),
             ..self
         }
     }
@@ -179,7 +187,7 @@ impl ReaderBuilder {
     pub fn no_cache(self) -> Self {
         Self {
             cache: None,
-            trust_stored: false,
+            trusts_pack: false,
             ..self
         }
     }
@@ -203,46 +211,62 @@ impl ReaderBuilder {
 
     /// Lists the files and checks the description. No sample is read.
     pub fn build(self) -> Result<MultiTaskReader> {
-        self.open(None)
+        self.open(View::open).map(MultiTaskReader::new)
+    }
+
+    /// Opens a dataset in which files may be missing. What else is amiss goes to `faults`.
+    pub(crate) fn open_with_faults(self, faults: &mut Vec<Error>) -> Result<View> {
+        self.open(|settings, description, split| {
+            View::open_with_faults(settings, description, split, faults)
+        })
     }
 
     /// The root, the threads and the limits, without reading anything.
     pub(crate) fn connect(&self) -> Result<(Arc<dyn Source>, Workers, Limits)> {
         let source = source::open(&self.root, &self.remote)?;
-        let enough = threads::cores().max(if source.is_local() { 1 } else { REMOTE_THREADS });
+        let mut default_threads = threads::cores();
+        if !source.is_local() {
+            default_threads = default_threads.max(REMOTE_THREADS);
+        }
         let workers = Workers {
-            threads: self.threads.unwrap_or(enough),
+            threads: self.threads.unwrap_or(default_threads),
             progress: self.progress.clone(),
         };
         Ok((source, workers, self.limits))
     }
 
-    /// With `faults`, what is wrong with single files goes there, and missing ones are allowed.
-    pub(crate) fn open(self, faults: Option<&mut Vec<Error>>) -> Result<MultiTaskReader> {
+    /// Reads the manifest, and lets `open_view` go on from there.
+    fn open(
+        self,
+        open_view: impl FnOnce(Arc<Settings>, Description, Option<&str>) -> Result<View>,
+    ) -> Result<View> {
         let (source, workers, limits) = self.connect()?;
         let pack = Pack::open(&source, &limits)?;
-        let read = |path: &Option<PathBuf>| {
-            manifest::read(&*source, path.as_deref(), &self.registry, &limits)
+        let parser = Parser {
+            source: &*source,
+            registry: &self.registry,
+            limits: &limits,
         };
-        let (written, manifest) = self.manifest.as_ref().map(read).transpose()?.unzip();
-        let description = written.unwrap_or_default().overridden_by(self.description);
+        let (written, manifest_name) = match &self.manifest {
+            Manifest::None => (Description::default(), None),
+            Manifest::InRoot => (parser.read(None)?, Some(parser.locate(None))),
+            Manifest::At(path) => (parser.read(Some(path))?, Some(parser.locate(Some(path)))),
+        };
+        let description = written.overridden_by(self.description);
         let settings = Settings {
             source,
             pack,
             workers,
             cache: self.cache,
-            trust_stored: self.trust_stored,
+            trusts_pack: self.trusts_pack,
             limits,
             device: self.device,
         };
-        MultiTaskReader::assemble(Arc::new(settings), description, self.split, faults).map_err(
-            |error| match manifest {
-                Some(manifest) if matches!(error.kind(), ErrorKind::Config | ErrorKind::Cycle) => {
-                    error.in_file(manifest)
-                }
-                _ => error,
-            },
-        )
+        let view = open_view(Arc::new(settings), description, self.split.as_deref());
+        view.map_err(|error| match (error.kind(), manifest_name) {
+            (ErrorKind::Config | ErrorKind::Cycle, Some(manifest)) => error.in_file(manifest),
+            _ => error,
+        })
     }
 }
 

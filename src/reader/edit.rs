@@ -1,81 +1,44 @@
-//! Changing a reader. A loader that is running keeps what it was built with, and a change that fails changes nothing.
+//! Views with other tasks than their dataset was opened with. Each lists the files again.
 
-use super::view::MultiTaskReader;
+use super::View;
+use super::manifest::Description;
 use crate::error::{Error, Result};
-use crate::reader::manifest::Description;
 use crate::task::{Normalization, Task};
-use crate::transform::{Pipeline, Step};
 
-impl MultiTaskReader {
-    /// Adds a task and lists the files again. The missing-data policy applies to it as to the others.
-    pub fn add_task(&mut self, task: impl Into<Task>) -> Result<()> {
-        let task = task.into();
-        let name = task.name().to_owned();
-        self.reopen(
-            |description| description.tasks.push(task),
-            |names| names.push(name),
-        )
-    }
+pub(super) fn add_task(view: &View, task: Task) -> Result<View> {
+    let mut delivered: Vec<_> = view.task_names().collect();
+    delivered.push(task.name());
+    let mut description = view.open.description.clone();
+    description.tasks.push(task.clone());
+    reopen(view, description, &delivered)
+}
 
-    /// Removes a task that no other is derived from, and lists the files again.
-    pub fn remove_task(&mut self, name: &str) -> Result<()> {
-        let graph = &self.dataset().graph;
-        let place = graph.find(name)?;
-        if let Some(dependent) = graph
-            .inputs
-            .iter()
-            .position(|inputs| inputs.contains(&place))
-        {
-            return Err(Error::config(format!(
-                "{:?} is derived from it",
-                graph.tasks[dependent].name()
-            ))
-            .in_task(name)
-            .with_help("remove that task first, or only leave this one out with `with_tasks`"));
-        }
-        self.reopen(
-            |description| drop(description.tasks.remove(place)),
-            |names| names.retain(|other| other != name),
-        )
+pub(super) fn remove_task(view: &View, name: &str) -> Result<View> {
+    let graph = &view.dataset().graph;
+    let task = graph.find(name)?;
+    let mut others = graph.tasks.ids();
+    if let Some(dependent) = others.find(|&other| graph.inputs[other].contains(&task)) {
+        let cause = format!("{:?} is derived from it", graph.name(dependent));
+        let help = "remove that task first, or only leave this one out with `with_tasks`";
+        return Err(Error::config(cause).in_task(name).with_help(help));
     }
+    let delivered: Vec<_> = view.task_names().filter(|&other| other != name).collect();
+    let mut description = view.open.description.clone();
+    description.tasks.retain(|task| task.name() != name);
+    reopen(view, description, &delivered)
+}
 
-    /// Changes one task's normalization.
-    pub fn set_normalization(&mut self, task: &str, normalization: Normalization) -> Result<()> {
-        let place = self.dataset().graph.find(task)?;
-        self.reopen(
-            |description| description.tasks[place].normalization = Some(normalization),
-            |_| {},
-        )
-    }
+pub(super) fn set_normalization(view: &View, name: &str, method: Normalization) -> Result<View> {
+    let index = view.dataset().graph.find(name)?.index();
+    let mut description = view.open.description.clone();
+    description.tasks[index] = description.tasks[index].clone().with_normalization(method);
+    reopen(view, description, &view.task_names().collect::<Vec<_>>())
+}
 
-    /// Replaces the transforms of this reader. Views of other splits keep theirs.
-    pub fn set_transforms(&mut self, steps: impl IntoIterator<Item = Step>) -> Result<()> {
-        let pipeline = Pipeline::new(steps)?;
-        pipeline.check(&self.dataset().graph.tasks)?;
-        (self.pipeline, self.recipe) = (pipeline, Default::default());
-        Ok(())
-    }
-
-    fn reopen(
-        &mut self,
-        change: impl FnOnce(&mut Description),
-        deliver: impl FnOnce(&mut Vec<String>),
-    ) -> Result<()> {
-        let (mut description, mut names) = (
-            self.opened.description.clone(),
-            self.representations()
-                .map(|task| task.name().to_owned())
-                .collect(),
-        );
-        change(&mut description);
-        deliver(&mut names);
-        let reader = Self::assemble(self.settings.clone(), description, self.split.clone(), None)?
-            .with_tasks(names)?;
-        self.pipeline.check(&reader.dataset().graph.tasks)?;
-        *self = Self {
-            pipeline: self.pipeline.clone(),
-            ..reader
-        };
-        Ok(())
-    }
+/// A view of the same split and steps as `view`, on another description.
+fn reopen(view: &View, description: Description, delivered: &[&str]) -> Result<View> {
+    let settings = view.open.settings.clone();
+    let reopened = View::open(settings, description, view.split())?.with_tasks(delivered)?;
+    view.pipeline().check(&reopened.dataset().graph.tasks)?;
+    Ok(reopened.with_pipeline(view.pipeline().clone()))
 }

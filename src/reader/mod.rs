@@ -1,14 +1,21 @@
-//! The reader: a dataset, opened once, with the samples, tasks and transforms that a user has chosen.
+//! The reader: a dataset, opened once, with the samples, tasks and steps that a user has chosen.
+//!
+//! A [`ReaderBuilder`] and a manifest describe an `OpenDataset`. A [`View`] is one choice from it,
+//! and the public [`MultiTaskReader`] hands its calls to a view.
 
 mod builder;
 mod edit;
+mod inputs;
 pub(crate) mod manifest;
+mod multi_task_reader;
+mod normalization;
+mod open_dataset;
 mod packing;
-mod samples;
-mod statistics;
+mod sample_key;
 mod view;
 
 pub use builder::ReaderBuilder;
+pub use multi_task_reader::MultiTaskReader;
 pub use packing::Packer;
-pub use samples::SampleKey;
-pub use view::MultiTaskReader;
+pub use sample_key::SampleKey;
+pub(crate) use view::{BadFiles, View};

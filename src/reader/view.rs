@@ -1,317 +1,294 @@
-//! What a reader is, and narrower views of it.
+//! One choice of samples, tasks and steps from an open dataset.
 
-use std::collections::HashMap;
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use candle_core::Device;
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 
-use super::builder::ReaderBuilder;
-use crate::batch::Recipe;
-use crate::dataset::pack::Pack;
-use crate::dataset::statistics::TaskStatistics;
-use crate::dataset::{Cache, Dataset, Missing};
+use super::inputs::{self, Writing};
+use super::manifest::Description;
+use super::normalization;
+use super::open_dataset::{OpenDataset, Settings};
+use crate::array::Dtype;
+use crate::batch::{Batch, Collator, Entry, Output, Recipe, Sample};
+use crate::dataset::statistics::{Statistics, Summarizer};
+use crate::dataset::{Dataset, Missing, SampleId, TaskId, refuse_gaps};
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::source::Source;
-use crate::limits::Limits;
-use crate::reader::manifest::{Description, Split};
 use crate::runtime::threads::Workers;
-use crate::task::Representation;
+use crate::task::{Normalization, Task, TaskStatistics};
 use crate::transform::Pipeline;
 use crate::wording;
 
-/// What stays the same when a reader's tasks change.
-pub(crate) struct Settings {
-    pub source: Arc<dyn Source>,
-    pub pack: Option<Arc<Pack>>,
-    pub workers: Workers,
-    pub cache: Option<Cache>,
-    /// Whether a pack's statistics may be used.
-    pub trust_stored: bool,
-    pub limits: Limits,
-    pub device: Device,
+/// What a bad file means while statistics are found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BadFiles {
+    Refuse,
+    Skip,
 }
 
-/// What all views of a reader share.
-pub(crate) struct Opened {
-    pub description: Description,
-    pub dataset: Arc<Dataset>,
-    /// The samples that the missing-data policy keeps, in all and in each split.
-    pub all: Arc<[u32]>,
-    pub splits: IndexMap<String, Arc<[u32]>>,
-    /// The statistics that tasks are normalized by, as far as they have been needed.
-    pub measured: Mutex<HashMap<usize, TaskStatistics>>,
-}
-
-/// A dataset of several tasks per sample, as normalized and transformed tensors.
-///
-/// It is `Send + Sync` and cheap to clone. Opening it reads no sample: statistics are computed, or taken from the
-/// cache, when they are first needed.
-///
-/// ```
-/// use candle_multitask::MultiTaskReader;
-///
-/// let reader = MultiTaskReader::open("data/scene")?;
-/// let sample = reader.get("val/0")?;
-/// assert_eq!(sample["depth"].dims()[..2], *sample["depth.valid"].dims());
-///
-/// let train = reader.split("train")?.with_tasks(["rgb", "semantic"])?;
-/// let batch = train.batch(0..4, 42)?;
-/// assert_eq!(batch["rgb"].dims()[..2], [4, 3]);
-/// # Ok::<(), candle_multitask::Error>(())
-/// ```
 #[derive(Clone)]
-pub struct MultiTaskReader {
-    pub(crate) settings: Arc<Settings>,
-    pub(crate) opened: Arc<Opened>,
-    pub(crate) split: Option<String>,
-    pub(crate) samples: Arc<[u32]>,
-    pub(crate) pipeline: Pipeline,
-    /// The places of the tasks that are delivered.
-    pub(crate) delivered: Vec<usize>,
-    pub(super) recipe: OnceLock<Arc<Recipe>>,
+pub(crate) struct View {
+    pub(super) open: Arc<OpenDataset>,
+    split: Option<String>,
+    samples: Arc<[SampleId]>,
+    /// Those that are delivered, in their order.
+    tasks: Vec<TaskId>,
+    pipeline: Pipeline,
+    /// Made when it is first needed, since that may mean computing statistics.
+    recipe: OnceLock<Arc<Recipe>>,
 }
 
-impl MultiTaskReader {
-    /// Opens the folder, pack or `s3://` URL that `multitask.json` in its root describes.
-    pub fn open(root: impl AsRef<Path>) -> Result<Self> {
-        Self::builder(root).manifest().build()
-    }
-
-    /// Describes the dataset at `root` in code, or adds to its manifest.
-    pub fn builder(root: impl AsRef<Path>) -> ReaderBuilder {
-        ReaderBuilder::new(PathBuf::from(root.as_ref()))
-    }
-
-    pub(super) fn assemble(
+impl View {
+    /// Opens a dataset, and refuses it if any file or sample is amiss.
+    pub(super) fn open(
         settings: Arc<Settings>,
         description: Description,
-        split: Option<String>,
-        faults: Option<&mut Vec<Error>>,
+        split: Option<&str>,
     ) -> Result<Self> {
-        let (strict, mut found) = (faults.is_none(), Vec::new());
-        let dataset = Dataset::open(
-            settings.source.clone(),
-            settings.pack.clone(),
-            &description.tasks,
-            settings.limits,
-            &mut found,
-        )?;
-        // Folders list their files in any order, and the message should not.
-        found.sort_by_key(|fault| {
-            (
-                fault.file() == Some(&settings.source.locate("")),
-                fault.headline(),
-            )
-        });
-        if let Some(first) = found.first().filter(|_| strict) {
-            return Err(first.clone());
+        let mut faults = Vec::new();
+        let view = Self::open_with_faults(settings, description, split, &mut faults);
+        match faults.into_iter().next() {
+            Some(first) => Err(first),
+            None => view?.checked(),
         }
-        let kept = |&sample: &u32| {
-            description.missing != Some(Missing::Drop) || dataset.is_complete(sample)
-        };
-        let mut splits = IndexMap::new();
-        for (name, Split { selection, .. }) in &description.splits {
-            match selection
-                .resolve(&dataset.index.ids, &*settings.source, &settings.limits)
-                .map_err(|error| error.within(format!("split {name:?}")))
-            {
-                Ok(samples) => {
-                    drop(splits.insert(name.clone(), samples.into_iter().filter(kept).collect()))
-                }
-                // Splits that are not in use need not have been downloaded.
-                Err(_)
-                    if split
-                        .as_ref()
-                        .is_some_and(|chosen| chosen != name && name != "train") => {}
-                Err(error) if strict => return Err(error),
-                Err(error) => found.push(error),
-            }
-        }
-        for steps in description
-            .splits
-            .values()
-            .filter_map(|split| split.transforms.as_ref())
-            .chain(&description.transforms)
-        {
-            Pipeline::new(steps.clone())?.check(&dataset.graph.tasks)?;
-        }
-        faults
-            .into_iter()
-            .for_each(|faults| faults.append(&mut found));
-
-        let (all, delivered): (Arc<[u32]>, _) = (
-            (0..dataset.index.ids.len() as u32).filter(kept).collect(),
-            (0..description.tasks.len()).collect(),
-        );
-        let opened = Arc::new(Opened {
-            description,
-            dataset: Arc::new(dataset),
-            all: all.clone(),
-            splits,
-            measured: Mutex::default(),
-        });
-        let whole = Self {
-            settings,
-            opened,
-            split: None,
-            samples: all,
-            pipeline: Pipeline::default(),
-            delivered,
-            recipe: OnceLock::new(),
-        };
-        let reader = whole.selecting(split)?;
-        if strict { reader.checked() } else { Ok(reader) }
     }
 
-    pub(crate) fn selecting(&self, split: Option<String>) -> Result<Self> {
-        let Opened {
-            description,
-            all,
-            splits,
-            ..
-        } = &*self.opened;
-        let unknown = |name| {
-            wording::unknown(
-                ErrorKind::Missing,
-                "split",
-                name,
-                splits.keys().map(String::as_str),
-            )
+    /// Opens a dataset in which files may be missing. What else is amiss goes to `faults`.
+    pub(super) fn open_with_faults(
+        settings: Arc<Settings>,
+        description: Description,
+        split: Option<&str>,
+        faults: &mut Vec<Error>,
+    ) -> Result<Self> {
+        let open = Arc::new(OpenDataset::new(settings, description, split, faults)?);
+        let whole = Self {
+            split: None,
+            samples: open.all.clone(),
+            tasks: open.dataset.graph.tasks.ids().collect(),
+            pipeline: Pipeline::default(),
+            recipe: OnceLock::new(),
+            open,
         };
-        let samples = split
-            .as_deref()
-            .map_or(Ok(all), |name| {
-                splits.get(name).ok_or_else(|| unknown(name))
-            })?
-            .clone();
-        let steps = split
-            .as_ref()
-            .and_then(|name| description.splits[name].transforms.as_ref())
-            .or(description.transforms.as_ref());
-        let pipeline = Pipeline::new(steps.into_iter().flatten().cloned())?;
+        whole.with_split(split)
+    }
+
+    /// The same tasks, with the samples and the steps of a split, or of the whole dataset.
+    pub fn with_split(&self, split: Option<&str>) -> Result<Self> {
+        let open = &self.open;
+        let samples = match split {
+            None => &open.all,
+            Some(name) => open.splits.get(name).ok_or_else(|| {
+                let known = open.splits.keys().map(String::as_str);
+                wording::unknown(ErrorKind::Missing, "split", name, known)
+            })?,
+        };
+        let steps = open.description.steps_of(split);
         Ok(Self {
-            split,
-            samples,
+            split: split.map(str::to_owned),
+            samples: samples.clone(),
+            ..self.with_pipeline(Pipeline::new(steps.iter().cloned())?)
+        })
+    }
+
+    pub(super) fn with_pipeline(&self, pipeline: Pipeline) -> Self {
+        Self {
             pipeline,
+            recipe: OnceLock::new(),
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn with_tasks(
+        &self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self> {
+        let mut tasks = IndexSet::new();
+        for name in names {
+            tasks.insert(self.dataset().graph.find(name.as_ref())?);
+        }
+        Ok(Self {
+            tasks: tasks.into_iter().collect(),
             recipe: OnceLock::new(),
             ..self.clone()
         })
     }
 
-    fn checked(self) -> Result<Self> {
+    /// This view, if it has samples and they have what the missing-data policy asks for.
+    pub(super) fn checked(self) -> Result<Self> {
+        let dataset = self.dataset();
         if self.missing() == Missing::Raise {
-            self.dataset().refuse_gaps(&self.samples)?;
+            refuse_gaps(dataset, &self.samples)?;
         }
         if !self.samples.is_empty() {
             return Ok(self);
         }
-        let example = self.dataset().index.ids.iter().next().unwrap_or_default();
-        let (cause, help) = match &self.split {
-            Some(name) if !self.opened.all.is_empty() => (
-                format!("the split {name:?} has no samples"),
-                format!("ids here look like {example:?}"),
-            ),
-            _ => (
-                "no sample has all tasks".to_owned(),
-                "let \"files\" give every task the same ids, or see `multitask check`".to_owned(),
-            ),
+        let error = match (&self.split, self.open.all.first()) {
+            (Some(name), Some(&example)) => {
+                let cause = format!("the split {name:?} has no samples");
+                let help = format!("ids here look like {:?}", dataset.id(example));
+                Error::new(ErrorKind::Missing, cause).with_help(help)
+            }
+            _ => Error::new(ErrorKind::Missing, "no sample has all tasks")
+                .with_help("let \"files\" give every task the same ids, or see `multitask check`"),
         };
-        Err(Error::new(ErrorKind::Missing, cause)
-            .in_file(self.settings.source.locate(""))
-            .with_help(help))
+        Err(error.in_file(dataset.root()))
     }
 
-    pub(crate) fn dataset(&self) -> &Arc<Dataset> {
-        &self.opened.dataset
+    pub fn dataset(&self) -> &Arc<Dataset> {
+        &self.open.dataset
     }
 
-    pub(crate) fn missing(&self) -> Missing {
-        self.opened.description.missing.unwrap_or_default()
+    pub fn split(&self) -> Option<&str> {
+        self.split.as_deref()
     }
 
-    /// The same dataset with only the samples of a split, and its transforms.
-    pub fn split(&self, name: &str) -> Result<Self> {
-        self.selecting(Some(name.to_owned()))?.checked()
+    /// Each split's name and samples.
+    pub fn splits(&self) -> impl Iterator<Item = (&str, &[SampleId])> {
+        let splits = self.open.splits.iter();
+        splits.map(|(name, samples)| (name.as_str(), &**samples))
     }
 
-    /// The same samples with only some tasks, in this order. Other files are read only where these depend on them.
-    pub fn with_tasks(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let places = names
-            .into_iter()
-            .map(|name| self.dataset().graph.find(name.as_ref()))
-            .collect::<Result<indexmap::IndexSet<_>>>()?;
-        Ok(Self {
-            delivered: places.into_iter().collect(),
-            recipe: OnceLock::new(),
-            ..self.clone()
+    /// In the order of their ids.
+    pub fn samples(&self) -> &Arc<[SampleId]> {
+        &self.samples
+    }
+
+    pub fn contains(&self, sample: SampleId) -> bool {
+        self.samples.binary_search(&sample).is_ok()
+    }
+
+    pub(super) fn tasks(&self) -> &[TaskId] {
+        &self.tasks
+    }
+
+    pub(super) fn task_names(&self) -> impl Iterator<Item = &str> + Clone {
+        let graph = &self.dataset().graph;
+        self.tasks.iter().map(|&task| graph.name(task))
+    }
+
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    pub fn missing(&self) -> Missing {
+        self.open.description.missing.unwrap_or_default()
+    }
+
+    pub fn workers(&self) -> &Workers {
+        &self.open.settings.workers
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.open.settings.device
+    }
+
+    /// Whether it is normalized by statistics that were given, and need not be computed.
+    pub fn has_given_statistics(&self) -> bool {
+        self.open.description.statistics.is_some()
+    }
+
+    pub fn summarizer(&self, bad_files: BadFiles) -> Summarizer<'_> {
+        let settings = &self.open.settings;
+        Summarizer {
+            dataset: self.dataset(),
+            workers: &settings.workers,
+            cache: settings.cache.as_ref(),
+            trusts_pack: settings.trusts_pack,
+            skips_bad_files: bad_files == BadFiles::Skip,
+        }
+    }
+
+    /// Refuses a path at which an output would replace a file that the dataset is read from.
+    pub fn check_output(&self, path: &Path) -> Result<()> {
+        inputs::refuse_replacing(self, path, Writing::AnythingElse)
+    }
+
+    /// The statistics of the delivered tasks, given in their order, by name.
+    pub(super) fn named(&self, totals: Vec<TaskStatistics>) -> Statistics {
+        self.task_names().zip(totals).collect()
+    }
+
+    /// How this view's samples are made. The first call finds the statistics.
+    pub fn recipe(&self, bad_files: BadFiles) -> Result<&Arc<Recipe>> {
+        if let Some(recipe) = self.recipe.get() {
+            return Ok(recipe);
+        }
+        let mut recipe = self.recipe_with(self.pipeline.clone(), |task| {
+            let task = self.pipeline.delivering(task)?;
+            Ok(normalization::with_default(task, &self.open))
+        })?;
+        normalization::give_statistics(self, &mut recipe.outputs, bad_files)?;
+        Ok(self.recipe.get_or_init(|| Arc::new(recipe)))
+    }
+
+    /// The recipe for true values as f32, with no steps.
+    pub(super) fn raw_recipe(&self) -> Result<Arc<Recipe>> {
+        let raw = |task: &Task| {
+            let task = task.clone().with_normalization(Normalization::None);
+            Ok(task.with_dtype(Dtype::F32))
+        };
+        self.recipe_with(Pipeline::default(), raw).map(Arc::new)
+    }
+
+    fn recipe_with(
+        &self,
+        pipeline: Pipeline,
+        as_delivered: impl Fn(&Task) -> Result<Task>,
+    ) -> Result<Recipe> {
+        let dataset = self.dataset();
+        let missing = self.missing();
+        let mut outputs = Vec::new();
+        for &id in &self.tasks {
+            let task = as_delivered(dataset.task(id))?;
+            outputs.push(Output {
+                is_masked: task.is_masked(missing.fills()),
+                task,
+                dataset: dataset.clone(),
+                id,
+                is_borrowed: false,
+            });
+        }
+        Ok(Recipe {
+            dataset: dataset.clone(),
+            pipeline,
+            outputs,
+            missing,
         })
     }
 
-    /// The number of samples.
-    pub fn len(&self) -> usize {
-        self.samples.len()
-    }
-
-    /// Whether there are no samples, which an open reader never has.
-    pub fn is_empty(&self) -> bool {
-        self.samples.is_empty()
-    }
-
-    /// The samples' ids, in natural order: `2` before `10`.
-    pub fn ids(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
-        self.samples.iter().map(|&sample| self.dataset().id(sample))
-    }
-
-    /// Each split's name and number of samples.
-    pub fn splits(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.opened
-            .splits
-            .iter()
-            .map(|(name, samples)| (name.as_str(), samples.len()))
-    }
-
-    /// What each task's data means. Unlike [`tasks`](Self::tasks), this never computes statistics.
-    pub fn representations(&self) -> impl Iterator<Item = &dyn Representation> {
-        self.delivered
-            .iter()
-            .map(|&task| self.dataset().graph.tasks[task].representation())
-    }
-
-    /// The ids that lack a task. Under [`Missing::Drop`], those that were dropped from the whole dataset for it.
-    pub fn missing_ids(&self, task: &str) -> Result<Vec<&str>> {
-        let (dataset, task) = (self.dataset(), self.dataset().graph.find(task)?);
-        let samples = if self.missing() == Missing::Drop {
-            (0..dataset.index.ids.len() as u32).collect()
-        } else {
-            self.samples.to_vec()
+    /// One sample, made on this thread with seed 0.
+    pub(super) fn sample(&self, recipe: Arc<Recipe>, sample: SampleId) -> Result<Sample> {
+        let this_thread = Workers {
+            threads: 1,
+            progress: None,
         };
-        Ok(samples
-            .into_iter()
-            .filter(|&sample| !dataset.has(task, sample))
-            .map(|sample| dataset.id(sample))
-            .collect())
+        let sample = self.batch(recipe, &[sample], 0, &this_thread)?.sample(0)?;
+        Ok(match self.missing() {
+            Missing::FillNone => sample.without_fills(),
+            _ => sample,
+        })
     }
 
-    /// Where tensors are delivered.
-    pub fn device(&self) -> &Device {
-        &self.settings.device
-    }
-}
-
-impl fmt::Debug for MultiTaskReader {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (root, tasks) = (
-            self.settings.source.locate(""),
-            self.representations().collect::<Vec<_>>(),
-        );
-        f.debug_struct("MultiTaskReader")
-            .field("root", &root)
-            .field("split", &self.split)
-            .field("samples", &self.len())
-            .field("tasks", &tasks)
-            .finish()
+    pub(super) fn batch(
+        &self,
+        recipe: Arc<Recipe>,
+        samples: &[SampleId],
+        seed: u64,
+        workers: &Workers,
+    ) -> Result<Batch> {
+        let collator = Collator {
+            recipes: vec![recipe],
+            device: self.device().clone(),
+            converts_on_device: !self.device().is_cpu(),
+            seed,
+            skips_corrupt: false,
+        };
+        let entry_of = |&sample: &SampleId| Entry {
+            dataset: 0,
+            sample,
+            repeat: 0,
+        };
+        collator.collate(samples.iter().map(entry_of).collect(), workers)
     }
 }

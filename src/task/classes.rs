@@ -1,6 +1,8 @@
 //! The classes of a labelled task.
 
-use super::MAX_CHANNELS;
+use super::{Fingerprint, MAX_CHANNELS};
+use crate::error::{Error, Result};
+use crate::io::keys::Keys;
 use crate::task::draw;
 
 /// How a reader delivers labels.
@@ -14,6 +16,23 @@ pub enum LabelFormat {
     OneHot,
     /// The stored scores, or one-hot where indices are stored. All zero where ignored.
     Soft,
+}
+
+impl LabelFormat {
+    /// What the keys `one_hot` and `soft` ask for.
+    pub(super) fn from_keys(keys: &mut Keys) -> Result<Self> {
+        let one_hot = keys.optional("one_hot")?.unwrap_or(false);
+        let soft = keys.optional("soft")?.unwrap_or(false);
+        match (one_hot, soft) {
+            (false, false) => Ok(Self::Indices),
+            (true, false) => Ok(Self::OneHot),
+            (false, true) => Ok(Self::Soft),
+            (true, true) => Err(
+                Error::config("labels cannot be both \"one_hot\" and \"soft\"")
+                    .with_help("keep one of the two"),
+            ),
+        }
+    }
 }
 
 /// Class names with their colours, from a count or from a list of names.
@@ -69,6 +88,18 @@ impl Classes {
     /// How labels are delivered.
     pub fn format(&self) -> LabelFormat {
         self.format
+    }
+
+    pub(super) fn fingerprint(&self) -> Fingerprint {
+        let format = match self.format {
+            LabelFormat::Indices => "Indices",
+            LabelFormat::OneHot => "OneHot",
+            LabelFormat::Soft => "Soft",
+        };
+        Fingerprint::of("Classes")
+            .with("names", &self.names)
+            .with("colors", &self.colors)
+            .with("format", Fingerprint::word(format))
     }
 }
 

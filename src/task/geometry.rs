@@ -1,8 +1,12 @@
 //! How values behave when their image is resized, cropped or flipped.
 
+use super::Fingerprint;
 use crate::error::{Error, Result};
+use crate::geometry::Direction;
 
-/// What resizing, cropping and flipping do to a kind of task. It is plain data, which the fused kernel interprets.
+/// What resizing, cropping and flipping do to a kind of task.
+///
+/// It is plain data, so that no step has to know a kind by name.
 ///
 /// ```
 /// use candle_multitask::Geometry;
@@ -13,17 +17,17 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Geometry {
-    pub(crate) domain: Domain,
-    pub(crate) nearest: bool,
-    pub(crate) holes: bool,
-    pub(crate) color: bool,
-    pub(crate) unit: bool,
-    pub(crate) distance: bool,
-    /// The channels for y and x, in the order of an image's axes.
-    pub(crate) pixels: [Option<usize>; 2],
-    pub(crate) signed: [Option<usize>; 2],
+    domain: Domain,
+    nearest: bool,
+    holes: bool,
+    color: bool,
+    unit: bool,
+    distance: bool,
+    pixels: AxisChannels,
+    signed: AxisChannels,
 }
 
+/// What kind of array the values are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Domain {
     Image,
@@ -31,10 +35,20 @@ pub(crate) enum Domain {
     Fixed,
 }
 
+/// The channels that belong to the image's x and y.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct AxisChannels {
+    x: Option<usize>,
+    y: Option<usize>,
+}
+
+impl AxisChannels {
+    const NONE: Self = Self { x: None, y: None };
+}
+
 impl Geometry {
     /// An image whose pixels move and blend, and whose values mean the same wherever they are.
     pub const fn image() -> Self {
-        let (pixels, signed) = ([None; 2], [None; 2]);
         Self {
             domain: Domain::Image,
             nearest: false,
@@ -42,8 +56,8 @@ impl Geometry {
             color: false,
             unit: false,
             distance: false,
-            pixels,
-            signed,
+            pixels: AxisChannels::NONE,
+            signed: AxisChannels::NONE,
         }
     }
 
@@ -105,7 +119,7 @@ impl Geometry {
     /// These channels are lengths in pixels along x and y, so a resize scales them.
     pub const fn in_pixels(self, x: Option<usize>, y: Option<usize>) -> Self {
         Self {
-            pixels: [y, x],
+            pixels: AxisChannels { x, y },
             ..self
         }
     }
@@ -113,7 +127,7 @@ impl Geometry {
     /// These channels point along x and y, so a flip negates them.
     pub const fn signed(self, x: Option<usize>, y: Option<usize>) -> Self {
         Self {
-            signed: [y, x],
+            signed: AxisChannels { x, y },
             ..self
         }
     }
@@ -138,6 +152,11 @@ impl Geometry {
         self.domain == Domain::Fixed
     }
 
+    /// Whether it was asked that pixels are never blended.
+    pub fn is_nearest(&self) -> bool {
+        self.nearest
+    }
+
     /// Whether pixels without data stay out of blends.
     pub fn has_holes(&self) -> bool {
         self.holes
@@ -155,38 +174,67 @@ impl Geometry {
 
     /// The channels that are lengths in pixels along x and y.
     pub fn pixel_channels(&self) -> (Option<usize>, Option<usize>) {
-        (self.pixels[1], self.pixels[0])
+        (self.pixels.x, self.pixels.y)
     }
 
     /// The channels that point along x and y.
     pub fn signed_channels(&self) -> (Option<usize>, Option<usize>) {
-        (self.signed[1], self.signed[0])
+        (self.signed.x, self.signed.y)
     }
 
-    pub(crate) fn validate(&self, channels: usize, labels: bool) -> Result<()> {
-        let beyond = self
-            .pixels
-            .iter()
-            .chain(&self.signed)
-            .flatten()
-            .any(|&channel| channel >= channels);
-        let has_traits = Self {
-            domain: Domain::Image,
-            nearest: false,
-            holes: false,
-            ..*self
-        } != Self::image();
-        if beyond
-            || self.color && channels != 3
-            || has_traits && (labels || !self.is_image())
-            || labels && !self.is_image()
-        {
-            let what = if labels { "classes" } else { "channels" };
-            return Err(
-                Error::config(format!("its geometry does not fit its {channels} {what}"))
-                    .with_help("correct Representation::geometry"),
-            );
+    pub(crate) fn domain(&self) -> Domain {
+        self.domain
+    }
+
+    /// The channel that a flip negates.
+    pub(crate) fn signed_channel(&self, direction: Direction) -> Option<usize> {
+        match direction {
+            Direction::Horizontal => self.signed.x,
+            Direction::Vertical => self.signed.y,
         }
-        Ok(())
+    }
+
+    /// The channel that points along the optical axis, if these are normals in the camera's frame.
+    pub(crate) fn forward_channel(&self, channels: usize) -> Option<usize> {
+        let across = [self.signed.x?, self.signed.y?];
+        let are_normals = self.unit && channels == 3;
+        (0..channels).find(|channel| are_normals && !across.contains(channel))
+    }
+
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        let domain = match self.domain {
+            Domain::Image => "Image",
+            Domain::Camera => "Camera",
+            Domain::Fixed => "Fixed",
+        };
+        Fingerprint::of("Geometry")
+            .with("domain", Fingerprint::word(domain))
+            .with("nearest", self.nearest)
+            .with("holes", self.holes)
+            .with("color", self.color)
+            .with("unit", self.unit)
+            .with("distance", self.distance)
+            .with("pixels", [self.pixels.y, self.pixels.x])
+            .with("signed", [self.signed.y, self.signed.x])
+    }
+
+    pub(crate) fn validate(&self, channels: usize, has_labels: bool) -> Result<()> {
+        let named = [self.pixels.x, self.pixels.y, self.signed.x, self.signed.y];
+        let mut named = named.into_iter().flatten();
+        // Only an image of numbers has values that steps can change.
+        let changes_values = self.color || self.unit || self.distance || named.clone().count() > 0;
+        let fits = match (self.is_image(), has_labels) {
+            (true, false) => {
+                named.all(|channel| channel < channels) && (!self.color || channels == 3)
+            }
+            (false, true) => false,
+            _ => !changes_values,
+        };
+        if fits {
+            return Ok(());
+        }
+        let what = if has_labels { "classes" } else { "channels" };
+        let cause = format!("its geometry does not fit its {channels} {what}");
+        Err(Error::config(cause).with_help("correct Representation::geometry"))
     }
 }

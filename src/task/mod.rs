@@ -1,30 +1,41 @@
-//! A representation with everything around it: where its files are, their units, and how it is delivered.
+//! One task: what its data means, and how it is decoded, normalized and drawn.
+//!
+//! A [`Representation`] says what the data means, and `kinds` has the built-in ones. A [`Task`]
+//! adds the settings of one dataset, and hands its work to a `Decoder`, a `Normalizer` and a
+//! `Plotter`.
 
 mod classes;
+mod decoder;
+mod definition;
 pub(crate) mod draw;
+mod fingerprint;
 mod geometry;
 pub(crate) mod kinds;
-mod normalization;
-mod plot;
-mod reading;
+mod loose_file;
+mod normalizer;
+mod plotter;
 mod representation;
 mod scaling;
-mod settings;
+mod statistics;
 mod storage;
 pub(crate) mod values;
 
 pub use classes::{Classes, LabelFormat};
+pub(crate) use decoder::Decoder;
+pub(crate) use definition::ChannelOrder;
+pub use definition::Task;
+pub(crate) use fingerprint::Fingerprint;
 pub(crate) use geometry::Domain;
 pub use geometry::Geometry;
-pub(crate) use normalization::Delivery;
-pub use normalization::Normalization;
-pub use plot::PlotOptions;
-pub(crate) use reading::Reading;
+pub use normalizer::Normalization;
+pub use plotter::PlotOptions;
 pub use representation::Representation;
 pub use scaling::Outliers;
-pub(crate) use scaling::{Line, Scaling};
-pub(crate) use settings::Location;
-pub use settings::{Layout, Task};
+pub(crate) use scaling::{Bounds, Line, Scaling};
+pub use statistics::TaskStatistics;
+pub(crate) use statistics::{Moments, moments_of_channels};
+pub use storage::Layout;
+pub(crate) use storage::{Location, ReadOptions};
 
 /// The most channels or classes that a task may have.
 pub(crate) const MAX_CHANNELS: usize = 1 << 16;

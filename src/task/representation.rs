@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::io::format::Pixels;
 use crate::task::draw;
 use crate::task::values::Values;
-use crate::task::values::labels::Rules;
+use crate::task::values::labels::LabelRules;
 
 /// What one task's data means. Folders, packs, object stores and the fused kernel all go through these hooks.
 ///
@@ -28,7 +28,8 @@ use crate::task::values::labels::Rules;
 ///     fn geometry(&self) -> Geometry { Geometry::image().with_holes() }
 ///
 ///     fn derive(&self, inputs: &[Values]) -> Result<Values> {
-///         Values::new(inputs[0].to_f32()?.iter().map(|depth| 1.0 / depth).collect(), inputs[0].shape())
+///         let inverse = inputs[0].to_f32()?.iter().map(|depth| 1.0 / depth).collect();
+///         Values::new(inverse, inputs[0].shape())
 ///     }
 /// }
 ///
@@ -82,6 +83,14 @@ pub trait Representation: Send + Sync + 'static {
         Ok(stored.into())
     }
 
+    /// Whether the values have the height and width of the stored array or, if they are derived,
+    /// of the first image among the dependencies. Colours must keep their dtype too.
+    ///
+    /// If so, transforms are planned from the files' headers, and nothing is decoded until then.
+    fn keeps_size(&self) -> bool {
+        false
+    }
+
     /// Whether [`decode`](Self::decode) of some rows of an array gives the same rows of its values.
     /// If so, a crop reads only those rows from a pack.
     fn decodes_rows_alone(&self) -> bool {
@@ -90,7 +99,7 @@ pub trait Representation: Send + Sync + 'static {
 
     /// The inverse of [`decode`](Self::decode), for saving. The task refuses a result that does not decode to `values`.
     fn encode(&self, values: &Values) -> Result<Array> {
-        Rules::default().encode(values)
+        LabelRules::default().encode(values)
     }
 
     /// Refuses settings that cannot work, before any data is read.
@@ -127,7 +136,10 @@ pub trait Representation: Send + Sync + 'static {
         }
     }
 
-    /// Text that changes whenever `decode` or `derive` would give other values. Without one, statistics are not cached.
+    /// Text that changes whenever `decode` or `derive` would give other values.
+    ///
+    /// Without one, statistics are not cached, and what a pack has stored of the task is derived
+    /// again.
     fn fingerprint(&self) -> Option<String> {
         None
     }

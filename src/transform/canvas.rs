@@ -1,60 +1,64 @@
 //! One task of one sample while steps plan their work on it.
 
-use std::sync::Arc;
-
+use super::array_plan::{ArrayPlan, Move};
+use super::image_plan::{ImagePlan, Original};
+use super::{Input, Interpolation, OutputShape, TaskPlan};
 use crate::error::{Error, Result};
-use crate::runtime::memory::zeroed;
-use crate::runtime::simd::vectorized;
-use crate::task::values::camera::{self, Motion};
-use crate::task::values::{Input, Values};
-use crate::task::{Domain, Geometry, Representation, Scaling, Task};
-use crate::transform::kernel::{Band, Interpolation, Lines, Pass};
+use crate::geometry::{Direction, Point, Size, Warp};
+use crate::task::values::{ColorRange, Values};
+use crate::task::{Representation, Scaling, Task};
 
 /// Planning takes memory for each position along an axis, however thin the image.
 const LONGEST_SIDE: usize = 1 << 20;
 
 /// One task of one sample, as a [`Transform`](super::Transform) sees it.
 ///
-/// Crops, flips, padding, resizes and [`map_pixels`](Self::map_pixels) only add to a plan, which later runs as one pass.
-/// Each does what the task's [`Geometry`] asks for: flow is scaled, cameras follow, labels are never blended.
+/// Crops, flips, padding, resizes and [`map_pixels`](Self::map_pixels) only add to a plan, which
+/// later runs as one pass. Each does what the task's [`Geometry`](crate::Geometry) asks for: flow
+/// is scaled, cameras follow, and labels are never blended.
 pub struct Canvas<'a> {
-    pub(super) task: &'a Task,
-    pub(super) input: Input<'a>,
-    pub(super) pass: Pass,
-    /// `normalize` steps wait for the end, so that flips and resizes see true values.
-    pub(super) scaling: Option<Scaling>,
-    pub(super) was_padded: bool,
-    /// Whether the values differ from the input's in more than place and sign.
-    pub(super) is_altered: bool,
-    pub(super) geometry: Geometry,
-    motion: [Motion; 2],
-    /// The input, while it is needed to tell full brightness.
-    original: Option<Values>,
-    white: Option<f32>,
+    task: &'a Task,
+    content: Content<'a>,
+    size: Size,
+    /// What the steps have done to the pixels so far, for cameras to follow.
+    moves: Vec<Move>,
+    /// The `normalize` steps so far. They wait for the end, unless a user's step has to see them.
+    normalization: Option<Scaling>,
+}
+
+enum Content<'a> {
+    Image(Box<ImagePlan<'a>>),
+    Array(Box<ArrayPlan<'a>>),
+    /// An image of which only the size is followed.
+    Blank,
 }
 
 impl<'a> Canvas<'a> {
-    /// `size` is that of the image, or of the one that a camera or a blank follows.
-    pub(crate) fn new(task: &'a Task, input: Input<'a>, size: [usize; 2]) -> Self {
-        let geometry = task.representation.geometry();
-        let (original, white) = match &input {
-            Input::Values(values) => (geometry.color.then(|| values.clone()), None),
-            Input::Rows(rows) => (None, task.units.white(rows.dtype)),
-            Input::Blank => (None, None),
+    /// The canvas of an image, or of a camera or vector that belongs to one of `image_size`.
+    pub(super) fn new(task: &'a Task, input: Input<'a>, image_size: Size) -> Result<Self> {
+        let image = |original, size| Content::Image(Box::new(ImagePlan::new(task, original, size)));
+        let (content, size) = match input {
+            Input::Blank(size) => (Content::Blank, size),
+            Input::Unread(unread) => {
+                let size = unread.size();
+                (image(Original::Unread(unread), size), size)
+            }
+            Input::Values(values) if task.is_image() => {
+                let size = values.image_size()?;
+                (image(Original::Values(values), size), size)
+            }
+            Input::Values(values) => {
+                let array = Box::new(ArrayPlan::new(task, values));
+                (Content::Array(array), image_size)
+            }
         };
-        let pass = Pass::new(size);
-        Self {
+        Ok(Self {
             task,
-            input,
-            pass,
-            scaling: None,
-            was_padded: false,
-            is_altered: false,
-            geometry,
-            motion: [Motion::STILL; 2],
-            original,
-            white,
-        }
+            content,
+            size,
+            moves: Vec::new(),
+            normalization: None,
+        })
     }
 
     /// What the task's data means.
@@ -64,281 +68,235 @@ impl<'a> Canvas<'a> {
 
     /// The height and width so far. For a camera, those of its image.
     pub fn size(&self) -> [usize; 2] {
-        self.pass.size()
+        self.size.into()
     }
 
     /// Keeps the part of `size` whose top left corner is at `[x, y]`. It must lie inside the image.
     pub fn crop(&mut self, [x, y]: [usize; 2], size: [usize; 2]) -> Result<()> {
-        if self.geometry.is_fixed() {
+        if self.task.geometry().is_fixed() {
             return Ok(());
         }
-        let ([height, width], [kept_height, kept_width]) = (self.size(), size);
-        if size.contains(&0)
-            || y.saturating_add(kept_height) > height
-            || x.saturating_add(kept_width) > width
-        {
-            return Err(Error::shape(format!(
-                "a crop of {kept_height}×{kept_width} at [{x}, {y}] does not fit an image of {height}×{width}"
-            ))
-            .with_help("add a `pad` or `resize` step before it, or crop less"));
+        let corner = Point { x, y };
+        let size = Size::from(size);
+        if size.is_empty() || !size.fits_at(corner, self.size) {
+            let whole = self.size;
+            let cause = format!("a crop of {size} at [{x}, {y}] does not fit an image of {whole}");
+            let help = "add a `pad` or `resize` step before it, or crop less";
+            return Err(Error::shape(cause).with_help(help));
         }
-        for (axis, start) in [y, x].into_iter().enumerate() {
-            self.pass.axes[axis].crop(start..start + size[axis]);
-            self.motion[axis] = self.motion[axis].cropped(start);
+        if let Content::Image(image) = &mut self.content {
+            image.crop(corner, size);
         }
+        self.moves.push(Move::Warp(Warp::crop(corner)));
+        self.size = size;
         Ok(())
     }
 
     /// Grows to at least `size`, with pixels that have no data on the right and at the bottom.
     pub fn pad(&mut self, size: [usize; 2]) -> Result<()> {
-        self.admit([0, 1].map(|axis| size[axis].max(self.size()[axis])))?;
-        self.pass
-            .axes
-            .iter_mut()
-            .zip(size)
-            .for_each(|(axis, len)| axis.pad(len));
-        self.was_padded |= self.pass.is_padded();
+        self.size = checked(self.size.at_least(size.into()))?;
+        if let Content::Image(image) = &mut self.content {
+            image.pad(self.size);
+        }
         Ok(())
     }
 
     /// Mirrors left and right.
     pub fn flip_horizontally(&mut self) {
-        self.flip(1);
+        self.flip(Direction::Horizontal);
     }
 
     /// Mirrors top and bottom.
     pub fn flip_vertically(&mut self) {
-        self.flip(0);
+        self.flip(Direction::Vertical);
     }
 
-    fn flip(&mut self, axis: usize) {
-        self.pass.axes[axis].flip();
-        self.motion[axis] = self.motion[axis].flipped(self.size()[axis]);
-        let was_altered = self.is_altered;
-        self.multiply([(self.geometry.signed[axis], -1.0)]);
-        self.is_altered = was_altered;
+    fn flip(&mut self, direction: Direction) {
+        if let Content::Image(image) = &mut self.content {
+            image.flip(direction);
+        }
+        let warp = Warp::flip(direction, self.size);
+        self.moves.push(Move::Warp(warp));
     }
 
     /// Resizes to `[height, width]`.
     pub fn resize(&mut self, size: [usize; 2], interpolation: Interpolation) -> Result<()> {
-        self.admit(size)?;
-        let blends = self.geometry.is_image()
-            && !self.geometry.nearest
-            && !self.task.is_classification()
-            && size != self.size();
-        let interpolation = if blends {
-            interpolation
-        } else {
-            Interpolation::Nearest
-        };
-        if !self.pass.takes(interpolation) {
-            self.run()?;
-        }
-        let zoom = [0, 1].map(|axis| size[axis] as f64 / self.size()[axis] as f64);
-        self.motion = [0, 1].map(|axis| self.motion[axis].resized(self.size()[axis], size[axis]));
-        self.pass
-            .resize(size, interpolation, self.geometry.holes || self.was_padded);
-        self.is_altered |= self.pass.blends();
-
-        self.multiply([0, 1].map(|axis| (self.geometry.pixels[axis], zoom[axis] as f32)));
-        if self.geometry.unit {
-            let channels = self.task.channels();
-            self.then(move |row| to_unit_length(row, channels));
-        }
+        let warp = self.resize_pixels(size.into(), interpolation)?;
+        self.moves.push(Move::Warp(warp));
         Ok(())
     }
 
-    fn admit(&self, size: [usize; 2]) -> Result<()> {
-        if size.iter().any(|side| !(1..=LONGEST_SIDE).contains(side)) {
-            return Err(
-                Error::shape(format!("the image would be {}×{}", size[0], size[1]))
-                    .with_help(format!("keep each side from 1 to {LONGEST_SIDE}")),
-            );
-        }
-        self.task
-            .limits
-            .array_size(&[size[0], size[1], self.task.elements_per_pixel()], 4)
-            .map(drop)
-    }
-
-    /// Multiplies each of the channels given by its factor.
-    pub(super) fn multiply<const N: usize>(&mut self, factors: [(Option<usize>, f32); N]) {
-        let changes = |(channel, factor): (Option<usize>, f32)| {
-            channel
-                .filter(|_| factor != 1.0)
-                .map(|channel| (channel, factor))
-        };
-        let changed: Vec<_> = factors.into_iter().filter_map(changes).collect();
-        if !changed.is_empty() {
-            let mut pixel = vec![1.0; self.task.channels()];
-            changed
-                .into_iter()
-                .for_each(|(channel, factor)| pixel[channel] *= factor);
-            let tile = pixel.repeat(64);
-            self.then(move |row| multiply_by_tile(row, &tile));
-        }
-    }
-
-    fn then(&mut self, step: impl Fn(&mut [f32]) + Send + Sync + 'static) {
-        self.is_altered = true;
-        self.pass.then(Arc::new(step));
-    }
-
-    /// Changes each pixel on its own, inside the fused pass. `change` gets runs of whole pixels, channels last.
+    /// Resizes as if the same camera had come `zoom` times as close.
     ///
-    /// Labels, cameras and vectors have no such pixels and are left alone.
+    /// `size` is the present size times `zoom`, rounded. Depth is divided by the zoom, the focal
+    /// lengths stay, and normals in the camera's frame turn to fit.
+    pub fn come_closer(
+        &mut self,
+        zoom: f64,
+        size: [usize; 2],
+        interpolation: Interpolation,
+    ) -> Result<()> {
+        let warp = self.resize_pixels(size.into(), interpolation)?;
+        if let Content::Image(image) = &mut self.content {
+            image.come_closer(zoom);
+        }
+        self.moves.push(Move::Closer(warp));
+        Ok(())
+    }
+
+    fn resize_pixels(&mut self, size: Size, interpolation: Interpolation) -> Result<Warp> {
+        let warp = Warp::resize(self.size, checked(size)?);
+        if let Content::Image(image) = &mut self.content {
+            image.resize(size, interpolation)?;
+        }
+        self.size = size;
+        Ok(warp)
+    }
+
+    /// Changes each pixel on its own, inside the one pass.
+    ///
+    /// `change` gets runs of whole pixels with their channels last, after any `normalize` steps so
+    /// far. Labels, cameras and vectors have no such pixels and are left alone.
     pub fn map_pixels(
         &mut self,
         change: impl Fn(&mut [f32]) + Send + Sync + 'static,
     ) -> Result<()> {
-        if self.geometry.is_image() && !self.task.is_classification() {
-            self.apply_scaling()?;
-            self.then(change);
+        if let Content::Image(image) = &mut self.content
+            && !self.task.is_classification()
+        {
+            image.change_pixels(self.normalization.as_ref(), change);
         }
         Ok(())
     }
 
-    /// As `map_pixels`, on true values whatever `normalize` steps came before.
-    pub(super) fn map_colors(&mut self, change: impl Fn(&mut [f32]) + Send + Sync + 'static) {
-        self.then(change);
+    /// As [`map_pixels`](Self::map_pixels), but on true values, whatever `normalize` steps came
+    /// before. The built-in steps work this way.
+    pub fn map_true_pixels(&mut self, change: impl Fn(&mut [f32]) + Send + Sync + 'static) {
+        if let Content::Image(image) = &mut self.content
+            && !self.task.is_classification()
+        {
+            image.change_pixels(None, change);
+        }
+    }
+
+    /// Runs the plan so far and gives its true values, for a step that depends on them.
+    ///
+    /// It is `None` where only the size is followed, as for a task that the sample lacks.
+    pub fn true_values(&mut self) -> Result<Option<Values>> {
+        self.content.values(&self.moves, None)
     }
 
     /// Runs the plan so far and replaces the values by anything of the same height and width.
+    ///
+    /// `change` sees them after any `normalize` steps so far.
     pub fn map(&mut self, change: impl FnOnce(Values) -> Result<Values>) -> Result<()> {
         self.map_to(self.size(), change)
     }
 
-    /// As [`map`](Self::map), for a change that gives images of another `size`. Moving the camera is up to `change`.
+    /// As [`map`](Self::map), for a change that gives images of another `size`.
+    /// Moving the camera is up to `change`.
     pub fn map_to(
         &mut self,
         size: [usize; 2],
         change: impl FnOnce(Values) -> Result<Values>,
     ) -> Result<()> {
-        self.admit(size)?;
-        self.apply_scaling()?;
-        if let Some(values) = self.run()? {
-            let changed = self.task.conform(change(values)?)?;
-            if self.geometry.is_image() && changed.size()? != size {
-                return Err(Error::shape(format!(
-                    "the step gave the size {:?}, not {size:?}",
-                    changed.size()?
-                ))
-                .with_help("declare the size with Canvas::map_to"));
+        let new_size = checked(size.into())?;
+        let scaling = self.normalization.as_ref();
+        if let Some(values) = self.content.values(&self.moves, scaling)? {
+            let changed = self.task.decoder().conform(change(values)?)?;
+            if self.task.is_image() && changed.size()? != size {
+                let found = changed.size()?;
+                let cause = format!("the step gave the size {found:?}, not {size:?}");
+                return Err(Error::shape(cause).with_help("declare the size with Canvas::map_to"));
             }
-            (self.input, self.is_altered) = (Input::Values(changed), true);
+            match &mut self.content {
+                Content::Image(image) => image.replace(changed, new_size),
+                Content::Array(array) => array.replace(changed),
+                Content::Blank => {}
+            }
         }
-        self.pass = Pass::new(size);
+        if new_size != self.size && self.task.is_image() {
+            self.moves.push(Move::Unknown);
+        }
+        self.size = new_size;
         Ok(())
     }
 
-    /// The value of full brightness in a colour image: 255 or 65535 for integers, through any scale; for floats, whichever of 1, 255 and 65535 fits the image.
+    /// Where black and white lie in the true values of a colour image. For others, 0 and 255.
+    pub fn color_range(&mut self) -> Result<ColorRange> {
+        match &mut self.content {
+            Content::Image(image) if self.task.geometry().is_color() => image.color_range(),
+            _ => Ok(ColorRange::BYTES),
+        }
+    }
+
+    /// The value of full brightness in the first channel of a colour image.
+    /// [`color_range`](Self::color_range) also tells black, which need not be 0.
     pub fn white(&mut self) -> Result<f32> {
-        if let (None, Some(original)) = (self.white, &self.original) {
-            self.white = Some(original.white()?);
-        }
-        Ok(self.white.unwrap_or(255.0))
+        Ok(self.color_range()?.white()[0])
     }
 
-    pub(super) fn normalize(&mut self, scaling: &Scaling) {
-        self.scaling = Some(
-            self.scaling
-                .take()
-                .map_or_else(|| scaling.clone(), |earlier| earlier.then(scaling)),
-        );
+    pub(super) fn task(&self) -> &'a Task {
+        self.task
     }
 
-    /// Applies the `normalize` steps so far, for a user's step that comes after them.
-    fn apply_scaling(&mut self) -> Result<()> {
-        let Some(scaling) = self
-            .scaling
-            .as_mut()
-            .map(|scaling| std::mem::replace(scaling, Scaling::identity(self.task.channels())))
-        else {
-            return Ok(());
-        };
-        let lines = Lines::new(&scaling.lines().collect::<Vec<_>>());
-        let scale = move |row: &mut [f32]| lines.apply(row, |value| value);
-        if self.geometry.is_image() {
-            self.then(scale);
-        } else if let Some(values) = self.run()? {
-            let mut numbers = values.to_f32()?;
-            scale(&mut numbers);
-            self.input = Input::Values(self.task.conform(Values::new(numbers, values.shape())?)?);
+    pub(super) fn moves(&self) -> &[Move] {
+        &self.moves
+    }
+
+    pub(super) fn normalize(&mut self, scaling: Scaling) {
+        self.normalization = Some(match &self.normalization {
+            Some(earlier) => earlier.then(&scaling),
+            None => scaling,
+        });
+    }
+
+    /// Lets a camera follow its image through a step that was not called for the camera itself.
+    pub(super) fn follow(&mut self, moves: &[Move], size: Size) -> Result<()> {
+        if moves.iter().any(|next| matches!(next, Move::Unknown)) {
+            let cause = "the step changes the size of the camera's image, and does not say how";
+            let help = "let the step apply to the camera too, and move the camera there";
+            return Err(Error::config(cause).with_help(help));
         }
+        self.moves.extend(moves);
+        self.size = size;
         Ok(())
     }
 
-    /// The rows of the input that the plan reads.
-    pub(super) fn band(&self) -> Result<Option<Band>> {
-        Ok(match &self.input {
-            Input::Values(values) => Some(Band {
-                values: values.clone(),
-                first_row: 0,
-            }),
-            Input::Rows(rows) => {
-                let needed = self.pass.source_rows();
-                Some(Band {
-                    first_row: needed.start,
-                    values: (rows.read)(needed.start..needed.end.max(needed.start + 1))?,
-                })
+    /// The shape that an image is delivered in.
+    pub(super) fn image_shape(&self) -> Result<OutputShape> {
+        OutputShape::of_image(self.task, self.size)
+    }
+
+    /// The plan once no step is left. A blank has none.
+    pub(super) fn into_plan(self) -> Result<Option<TaskPlan>> {
+        Ok(match self.content {
+            Content::Image(image) => Some(TaskPlan::of_image(self.task, image.finish()?)?),
+            Content::Array(mut array) => {
+                let values = array.values(&self.moves, None)?;
+                Some(TaskPlan::of_array(self.task, values)?)
             }
-            Input::Blank => None,
+            Content::Blank => None,
         })
     }
+}
 
-    /// Runs the plan so far and starts a new one on its result, which a blank does not have.
-    pub(super) fn run(&mut self) -> Result<Option<Values>> {
-        let ([height, width], band) = (self.size(), self.band()?);
-        let pass = std::mem::replace(&mut self.pass, Pass::new([height, width]));
-        let motion = std::mem::replace(&mut self.motion, [Motion::STILL; 2]);
-        let Some(band) = band else { return Ok(None) };
-        let values = match self.geometry.domain {
-            Domain::Fixed => band.values,
-            Domain::Camera => camera::moved(&band.values, motion)?,
-            Domain::Image if band.values.are_labels() => Values::new(
-                collect(height * width, |emit| pass.labels(&band, emit))?,
-                [height, width],
-            )?,
-            Domain::Image => {
-                let shape = [height, width, band.values.channels()];
-                Values::new(
-                    collect(shape.iter().product(), |emit| pass.numbers(&band, emit))?,
-                    shape,
-                )?
-            }
-        };
-        let values = self.task.conform(values)?;
-        self.is_altered = true;
-        self.input = Input::Values(values.clone());
-        Ok(Some(values))
+impl Content<'_> {
+    fn values(&mut self, moves: &[Move], scaling: Option<&Scaling>) -> Result<Option<Values>> {
+        match self {
+            Self::Image(image) => image.values(scaling).map(Some),
+            Self::Array(array) => array.values(moves, scaling).map(Some),
+            Self::Blank => Ok(None),
+        }
     }
 }
 
-/// The rows that `produce` emits, one after the other.
-fn collect<T: bytemuck::Pod>(
-    len: usize,
-    produce: impl FnOnce(&mut dyn FnMut(&mut [T])) -> Result<()>,
-) -> Result<Vec<T>> {
-    let (mut all, mut filled) = (zeroed(len)?, 0);
-    produce(&mut |row| {
-        all[filled..][..row.len()].copy_from_slice(row);
-        filled += row.len();
-    })?;
-    Ok(all)
-}
-
-/// Opposite directions blend to nothing, which becomes NaN.
-fn to_unit_length(row: &mut [f32], channels: usize) {
-    vectorized!(channels => for pixel in row.chunks_exact_mut(channels) {
-        let inverse = 1.0 / pixel.iter().fold(0.0, |sum, x| sum + x * x).sqrt();
-        pixel.iter_mut().for_each(|x| *x *= inverse);
-    });
-}
-
-fn multiply_by_tile(row: &mut [f32], tile: &[f32]) {
-    vectorized!(for run in row.chunks_mut(tile.len()) {
-        run.iter_mut()
-            .zip(tile)
-            .for_each(|(x, factor)| *x *= factor);
-    });
+/// `size`, if an image may have it on the way. Its bytes count only where it is really made.
+fn checked(size: Size) -> Result<Size> {
+    let sides = 1..=LONGEST_SIDE;
+    if sides.contains(&size.height) && sides.contains(&size.width) {
+        return Ok(size);
+    }
+    Err(Error::shape(format!("the image would be {size}"))
+        .with_help(format!("keep each side from 1 to {LONGEST_SIDE}")))
 }

@@ -1,27 +1,34 @@
 //! Augmentation that keeps every task true.
 //!
-//! A [`Pipeline`] is a list of [`Step`]s. Each plans its work on a task's [`Canvas`], with random numbers that all
-//! tasks of the sample share, and the plan then runs as one pass over the pixels that survive it.
+//! A [`Pipeline`] is a list of [`Step`]s. Each plans its work on a task's [`Canvas`], with random
+//! numbers that all tasks of the sample share. The plan then runs as one pass over the pixels that
+//! survive it.
 
+mod array_plan;
 mod canvas;
-pub(crate) mod kernel;
+mod image_plan;
+mod input;
+mod kernel;
 mod pipeline;
-mod ready;
+mod planner;
 #[cfg(test)]
 mod reference;
 mod step;
 mod steps;
+mod task_plan;
 
 pub use canvas::Canvas;
+pub(crate) use input::{CameraImage, Input, SampleInputs, TaskInput, UnreadImage};
+pub use kernel::Interpolation;
+pub(crate) use kernel::{Band, TaskTensors, convert_on_device};
 pub use pipeline::Pipeline;
-pub(crate) use pipeline::Run;
-pub(crate) use ready::{Form, Ready};
+pub(crate) use planner::{Draws, plan_sample, plan_shapes};
 pub use step::{Step, Transform};
 pub(crate) use steps::BUILT_IN;
 pub use steps::{
     CenterCrop, ColorJitter, Crop, Normalize, Pad, Permute, RandomCrop, RandomFlip, RandomResize,
     Resize, Size,
 };
+pub(crate) use task_plan::{BufferFormat, OutputShape, TaskPlan};
 
 pub use crate::runtime::random::Random;
-pub use crate::transform::kernel::Interpolation;

@@ -1,208 +1,146 @@
-//! A checked list of steps, and one run of it over the tasks of a sample.
+//! A checked list of steps, and what it does to a task in every sample alike.
 
 use std::sync::Arc;
 
-use super::canvas::Canvas;
 use super::step::{Op, Step};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::digest::Digest;
-use crate::runtime::random::Random;
-use crate::task::{Delivery, Scaling, Task};
+use crate::task::{ChannelOrder, Scaling, Task};
 use crate::wording;
 
 /// Steps in order. Normalization and layout come after all of them.
 ///
-/// A reader builds its own. Build one yourself for [`Sample::transformed`](crate::Sample::transformed).
+/// A reader builds its own. Build one yourself for
+/// [`Sample::transformed`](crate::Sample::transformed).
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
     steps: Arc<[Step]>,
 }
 
-fn at_step(number: usize, step: &Step) -> impl Fn(Error) -> Error {
-    move |error| error.within(format!("step {} ({})", number + 1, step.name()))
-}
-
 impl Pipeline {
     /// Checks each step's settings, and that only `normalize` follows `permute`.
     pub fn new(steps: impl IntoIterator<Item = Step>) -> Result<Self> {
-        let (steps, mut permuted): (Arc<[Step]>, _) = (steps.into_iter().collect(), false);
-        for (number, step) in steps.iter().enumerate() {
-            match &step.op {
+        let steps: Arc<[Step]> = steps.into_iter().collect();
+        let mut is_permuted = false;
+        for (index, step) in steps.iter().enumerate() {
+            let checked = match &step.op {
                 Op::Normalize(normalize) => normalize.validate(),
-                _ if permuted => Err(Error::config("only `normalize` may follow `permute`")
+                _ if is_permuted => Err(Error::config("only `normalize` may follow `permute`")
                     .with_help("move `permute` to the end")),
                 Op::Transform(transform) => transform.validate(),
                 Op::Permute(_) => Ok(()),
-            }
-            .map_err(at_step(number, step))?;
-            permuted |= matches!(step.op, Op::Permute(_));
+            };
+            checked.map_err(step.blame(index))?;
+            is_permuted |= matches!(step.op, Op::Permute(_));
         }
         Ok(Self { steps })
     }
 
+    pub(super) fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
     /// Refuses `keys` that name no task, and `normalize` steps that do not fit theirs.
     pub(crate) fn check(&self, tasks: &[Task]) -> Result<()> {
-        for (number, step) in self.steps.iter().enumerate() {
-            if let Some(key) = step
-                .keys
-                .iter()
-                .flatten()
-                .find(|key| tasks.iter().all(|task| task.name() != *key))
-            {
-                return Err(at_step(number, step)(wording::unknown(
-                    ErrorKind::Config,
-                    "task",
-                    key,
-                    tasks.iter().map(Task::name),
-                )));
-            }
+        for (index, step) in self.steps.iter().enumerate() {
+            check_keys(step, tasks).map_err(step.blame(index))?;
         }
-        let is_idle = |(_, step): &(usize, &Step)| {
-            step.keys.is_some()
-                && !tasks
-                    .iter()
-                    .any(|task| step.applies_to(task.representation()))
-        };
-        if let Some((number, step)) = self.steps.iter().enumerate().find(is_idle) {
-            return Err(at_step(number, step)(
-                Error::config("it applies to none of its \"keys\"")
-                    .with_help("name tasks of a kind that it changes"),
-            ));
-        }
-        tasks
-            .iter()
-            .try_for_each(|task| self.delivery(task).map(drop))
-    }
-
-    /// `task`, knowing the layout and the fixed normalization that this pipeline delivers it with.
-    pub(crate) fn delivering(&self, task: &Task) -> Result<Task> {
-        Ok(Task {
-            delivery: self.delivery(task)?,
-            ..task.clone()
-        })
-    }
-
-    fn delivery(&self, task: &Task) -> Result<Delivery> {
-        let mut delivery = Delivery::default();
-        for (number, step) in self.steps_for(task) {
-            match &step.op {
-                Op::Transform(_) => {}
-                Op::Permute(permute) => {
-                    (delivery.channels_first, delivery.reversed) = (true, permute.reverses(task))
-                }
-                Op::Normalize(_) => {
-                    let next = self
-                        .scaling_at(number, task)
-                        .map_err(at_step(number, step))
-                        .map_err(task.blame())?;
-                    delivery.fixed = Some(
-                        delivery
-                            .fixed
-                            .map_or_else(|| next.clone(), |earlier| earlier.then(&next)),
-                    );
-                }
-            }
-        }
-        Ok(delivery)
-    }
-
-    fn steps_for(&self, task: &Task) -> impl Iterator<Item = (usize, &Step)> {
-        self.steps
-            .iter()
-            .enumerate()
-            .filter(|(_, step)| step.applies_to(task.representation()))
-    }
-
-    /// What the `normalize` step at `number` does, in the stored order of channels.
-    fn scaling_at(&self, number: usize, task: &Task) -> Result<Scaling> {
-        let Op::Normalize(normalize) = &self.steps[number].op else {
-            unreachable!("only asked of normalize steps")
-        };
-        let reverses = |(before, step): (usize, &Step)| {
-            before < number && matches!(&step.op, Op::Permute(permute) if permute.reverses(task))
-        };
-        let scaling = normalize.scaling(task)?;
-        Ok(if self.steps_for(task).any(reverses) {
-            scaling.reversed()
-        } else {
-            scaling
-        })
-    }
-
-    /// Whether a step may move this task's pixels or camera.
-    pub(crate) fn moves(&self, task: &Task) -> bool {
-        self.steps_for(task)
-            .any(|(_, step)| matches!(step.op, Op::Transform(_)))
-    }
-
-    /// Starts on one sample. `dataset` is its number in a join, and `occurrence` counts its repeats within the epoch.
-    pub(crate) fn start(
-        &self,
-        seed: u64,
-        epoch: u64,
-        id: &str,
-        dataset: usize,
-        occurrence: u32,
-    ) -> Run<'_> {
-        let key = Digest::default()
-            .text("transform")
-            .numbers([seed, epoch])
-            .text(id)
-            .numbers([dataset as u64, occurrence.into()]);
-        Run {
-            pipeline: self,
-            key,
-            first_sizes: vec![None; self.steps.len()],
-        }
-    }
-}
-
-/// Takes a sample's tasks through the pipeline one after the other, so that each stays in the cache from read to write.
-pub(crate) struct Run<'a> {
-    pipeline: &'a Pipeline,
-    key: Digest,
-    /// For each shared step, the first task that met it and its size then.
-    first_sizes: Vec<Option<(String, [usize; 2])>>,
-}
-
-impl Run<'_> {
-    /// Plans every step on `canvas`. In unpaired steps it draws as the task `draws_as`.
-    pub fn plan(&mut self, canvas: &mut Canvas<'_>, draws_as: &str) -> Result<()> {
-        let (pipeline, task) = (self.pipeline, canvas.task);
-        for (number, step) in pipeline.steps_for(task) {
-            match &step.op {
-                Op::Transform(transform) => {
-                    if step.paired
-                        && transform.needs_equal_sizes()
-                        && !task.representation.geometry().is_fixed()
-                    {
-                        self.align(number, task.name(), canvas.size())
-                            .map_err(at_step(number, step))?;
-                    }
-                    let key = self.key.clone().number(number as u64).text(if step.paired {
-                        ""
-                    } else {
-                        draws_as
-                    });
-                    transform
-                        .apply(canvas, &mut Random::new(&key))
-                        .map_err(at_step(number, step))?;
-                }
-                Op::Normalize(_) => canvas.normalize(&pipeline.scaling_at(number, task)?),
-                Op::Permute(_) => {}
-            }
+        for task in tasks {
+            self.normalization(task)?;
         }
         Ok(())
     }
 
-    fn align(&mut self, step: usize, task: &str, size: [usize; 2]) -> Result<()> {
-        match self.first_sizes[step].get_or_insert_with(|| (task.to_owned(), size)) {
-            (_, first) if *first == size => Ok(()),
-            (other, [height, width]) => Err(Error::shape(format!(
-                "it is {}×{}, but {other:?} is {height}×{width}",
-                size[0], size[1]
-            ))
-            .with_help("start the transforms with a `resize` to [height, width]")),
+    /// `task`, knowing the layout and the `normalize` steps that this pipeline delivers it with.
+    pub(crate) fn delivering(&self, task: &Task) -> Result<Task> {
+        let order = self.channel_order_before(self.steps.len(), task);
+        let normalization = self.normalization(task)?;
+        Ok(task.clone().with_final_steps(order, normalization))
+    }
+
+    /// Whether any step may move this task's pixels or camera.
+    pub(crate) fn may_move(&self, task: &Task) -> bool {
+        let moves = |step: &Step| matches!(step.op, Op::Transform(_)) && step.applies_to(task);
+        self.steps.iter().any(moves)
+    }
+
+    /// Whether the cameras among `tasks` have to know their `image`. It is an error if they do,
+    /// and there is none.
+    pub(crate) fn moves_cameras<'a>(
+        &self,
+        tasks: impl IntoIterator<Item = &'a Task>,
+        image: Option<&Task>,
+    ) -> Result<bool> {
+        let mut cameras = tasks.into_iter().filter(|task| task.geometry().is_camera());
+        if let Some(image) = image {
+            return Ok(cameras.any(|camera| self.may_move(camera) || self.may_move(image)));
+        }
+        let Some(camera) = cameras.find(|camera| self.may_move(camera)) else {
+            return Ok(false);
+        };
+        let cause = "a camera needs an image to follow through transforms, and the sample has none";
+        let help = "add the image's task, or leave the camera out of the steps with \"keys\"";
+        Err(Error::new(ErrorKind::Missing, cause)
+            .in_task(camera.name())
+            .with_help(help))
+    }
+
+    /// Where the task's channels are when the step at `index` is reached.
+    fn channel_order_before(&self, index: usize, task: &Task) -> ChannelOrder {
+        for step in &self.steps[..index] {
+            if let Op::Permute(permute) = &step.op
+                && step.applies_to(task)
+            {
+                return permute.order_of(task);
+            }
+        }
+        ChannelOrder::Last
+    }
+
+    /// All `normalize` steps of a task as one.
+    fn normalization(&self, task: &Task) -> Result<Option<Scaling>> {
+        let mut all: Option<Scaling> = None;
+        for (index, step) in self.steps.iter().enumerate() {
+            let scaling = self.normalization_at(index, task);
+            if let Some(next) = scaling.map_err(step.blame(index))? {
+                all = Some(match all {
+                    Some(earlier) => earlier.then(&next),
+                    None => next,
+                });
+            }
+        }
+        Ok(all)
+    }
+
+    /// What the step at `index` does to a task, in the stored order of channels, if it normalizes.
+    pub(super) fn normalization_at(&self, index: usize, task: &Task) -> Result<Option<Scaling>> {
+        let step = &self.steps[index];
+        let Op::Normalize(normalize) = &step.op else {
+            return Ok(None);
+        };
+        if !step.applies_to(task) {
+            return Ok(None);
+        }
+        let scaling = normalize.scaling(task).map_err(task.blame())?;
+        Ok(Some(match self.channel_order_before(index, task) {
+            ChannelOrder::FirstReversed => scaling.reversed(),
+            _ => scaling,
+        }))
+    }
+}
+
+fn check_keys(step: &Step, tasks: &[Task]) -> Result<()> {
+    let Some(keys) = &step.keys else {
+        return Ok(());
+    };
+    let names = tasks.iter().map(Task::name);
+    for key in keys {
+        if !names.clone().any(|name| name == key) {
+            return Err(wording::unknown(ErrorKind::Config, "task", key, names));
         }
     }
+    if !tasks.iter().any(|task| step.applies_to(task)) {
+        return Err(Error::config("it applies to none of its \"keys\"")
+            .with_help("name tasks of a kind that it changes"));
+    }
+    Ok(())
 }

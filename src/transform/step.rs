@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::canvas::Canvas;
 use super::steps::{Normalize, Permute};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::random::Random;
-use crate::task::Representation;
+use crate::task::{Representation, Task};
 
 /// One kind of augmentation. It is called once for each task of a sample, each time with the same random numbers.
 ///
@@ -22,15 +22,17 @@ use crate::task::Representation;
 ///     fn applies_to(&self, task: &dyn Representation) -> bool { task.geometry().is_color() }
 ///
 ///     fn apply(&self, canvas: &mut Canvas, random: &mut Random) -> Result<()> {
-///         let white = canvas.white()?;
+///         let range = canvas.color_range()?;
+///         let sum = range.black()[0] + range.white()[0];
 ///         if random.chance(0.5) {
-///             canvas.map_pixels(move |row| row.iter_mut().for_each(|x| *x = white - *x))?;
+///             canvas.map_true_pixels(move |row| row.iter_mut().for_each(|x| *x = sum - *x));
 ///         }
 ///         Ok(())
 ///     }
 /// }
 ///
-/// let reader = MultiTaskReader::builder("data/scene").manifest().transform(RandomInvert).build()?;
+/// let builder = MultiTaskReader::builder("data/scene").manifest();
+/// let reader = builder.transform(RandomInvert).build()?;
 /// # reader.get(0)?;
 /// # Ok::<(), candle_multitask::Error>(())
 /// ```
@@ -88,7 +90,7 @@ impl Step {
         }
     }
 
-    /// Limits it to these tasks.
+    /// Limits it to these tasks. A camera follows its image, whether it is named or not.
     pub fn keys(self, tasks: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             keys: Some(tasks.into_iter().map(Into::into).collect()),
@@ -109,16 +111,21 @@ impl Step {
         }
     }
 
-    pub(super) fn applies_to(&self, task: &dyn Representation) -> bool {
-        let listed = self
-            .keys
-            .as_ref()
-            .map(|keys| keys.iter().any(|key| key == task.name()));
+    pub(super) fn applies_to(&self, task: &Task) -> bool {
+        let is_named = |keys: &Vec<String>| keys.iter().any(|key| key == task.name());
+        let is_listed = self.keys.as_ref().map(is_named);
         match &self.op {
-            Op::Transform(transform) => listed.unwrap_or(true) && transform.applies_to(task),
-            Op::Normalize(_) => listed.unwrap_or(task.geometry().color),
-            Op::Permute(_) => listed.unwrap_or(true) && task.geometry().is_image(),
+            Op::Transform(transform) => {
+                is_listed.unwrap_or(true) && transform.applies_to(task.representation())
+            }
+            Op::Normalize(_) => is_listed.unwrap_or(task.geometry().is_color()),
+            Op::Permute(_) => is_listed.unwrap_or(true) && task.is_image(),
         }
+    }
+
+    /// Puts the step's number and name on an error. `index` counts from 0, and people from 1.
+    pub(super) fn blame(&self, index: usize) -> impl Fn(Error) -> Error {
+        move |error| error.within(format!("step {} ({})", index + 1, self.name()))
     }
 }
 

@@ -65,6 +65,9 @@ fn stats(arguments: Stats) -> Result<()> {
         builder = builder.no_cache();
     }
     let reader = builder.build()?;
+    if let Some(output) = &arguments.output {
+        reader.check_statistics_output(output)?;
+    }
     let statistics = match (arguments.parts, arguments.ranks.rank) {
         (Some(parts), Some(rank)) => return reader.write_statistics_part(rank, parts),
         (Some(parts), None) => reader.merge_statistics(parts)?,
@@ -84,6 +87,7 @@ fn stats(arguments: Stats) -> Result<()> {
 fn export(arguments: Export) -> Result<()> {
     let builder = arguments.dataset.builder();
     let reader = builder.device(&arguments.device.open()?).build()?;
+    reader.check_output(&arguments.output)?;
     let ids = if arguments.ids.is_empty() {
         reader.ids().collect()
     } else {
@@ -113,8 +117,8 @@ fn suggest_fewer_samples(error: Error) -> Error {
 }
 
 fn plot(arguments: Plot) -> Result<()> {
-    let builder = arguments.dataset.builder();
-    let reader = builder.build()?;
+    let reader = arguments.dataset.builder().build()?;
+    reader.check_output(&arguments.output)?;
     let ids = if arguments.ids.is_empty() {
         evenly_spaced_ids(&reader, PLOTTED_SAMPLES)
     } else {

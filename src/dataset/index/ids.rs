@@ -2,31 +2,20 @@
 
 use std::cmp::Ordering;
 
-/// `2` before `10`. Ids that differ only in leading zeros fall back on their bytes, so that the order is total.
+/// `2` before `10`. Ids that differ only in leading zeros go by their bytes, so the order is total.
 pub(crate) fn natural_order(a: &str, b: &str) -> Ordering {
-    /// The digits at the start without their leading zeros, and the rest.
-    fn number(text: &[u8]) -> (&[u8], &[u8]) {
-        let (digits, rest) = text.split_at(
-            text.iter()
-                .position(|byte| !byte.is_ascii_digit())
-                .unwrap_or(text.len()),
-        );
-        (
-            &digits[digits
-                .iter()
-                .position(|&digit| digit != b'0')
-                .unwrap_or(digits.len())..],
-            rest,
-        )
-    }
-    let (mut left, mut right) = (a.as_bytes(), b.as_bytes());
-    while let ([x, left_rest @ ..], [y, right_rest @ ..]) = (left, right) {
-        let order;
-        (order, left, right) = if x.is_ascii_digit() && y.is_ascii_digit() {
-            let ((x, left_rest), (y, right_rest)) = (number(left), number(right));
-            ((x.len(), x).cmp(&(y.len(), y)), left_rest, right_rest)
+    let mut left = a.as_bytes();
+    let mut right = b.as_bytes();
+    while let (Some(&left_byte), Some(&right_byte)) = (left.first(), right.first()) {
+        let order = if left_byte.is_ascii_digit() && right_byte.is_ascii_digit() {
+            let left_number = take_number(&mut left);
+            let right_number = take_number(&mut right);
+            let by_length = left_number.len().cmp(&right_number.len());
+            by_length.then_with(|| left_number.cmp(right_number))
         } else {
-            (x.cmp(y), left_rest, right_rest)
+            left = &left[1..];
+            right = &right[1..];
+            left_byte.cmp(&right_byte)
         };
         if order.is_ne() {
             return order;
@@ -35,20 +24,30 @@ pub(crate) fn natural_order(a: &str, b: &str) -> Ordering {
     left.len().cmp(&right.len()).then_with(|| a.cmp(b))
 }
 
+/// Removes the digits at the start of `text`, and gives them without their leading zeros.
+fn take_number<'a>(text: &mut &'a [u8]) -> &'a [u8] {
+    let length = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let (digits, rest) = text.split_at(length);
+    *text = rest;
+    let zeros = digits.iter().take_while(|&&digit| digit == b'0').count();
+    &digits[zeros..]
+}
+
 /// Ids, kept end to end. Those of an index are in natural order.
 #[derive(Default, PartialEq, Eq)]
 pub(crate) struct Ids {
     text: String,
+    /// The byte of `text` at which each id ends.
     ends: Vec<u64>,
 }
 
 impl Ids {
-    /// The ids that end at these places in `text`, if they are places in it.
+    /// The ids that end at these bytes of `text`, if it can be cut there.
     pub fn from_parts(text: String, ends: Vec<u64>) -> Option<Self> {
-        let valid = ends.is_sorted()
+        let is_valid = ends.is_sorted()
             && ends.iter().all(|&end| text.is_char_boundary(end as usize))
             && ends.len() < u32::MAX as usize;
-        valid.then_some(Self { text, ends })
+        is_valid.then_some(Self { text, ends })
     }
 
     pub fn into_parts(self) -> (String, Vec<u64>) {
@@ -64,19 +63,19 @@ impl Ids {
         self.ends.len()
     }
 
-    pub fn get(&self, at: u32) -> &str {
-        let start = at
-            .checked_sub(1)
-            .map_or(0, |before| self.ends[before as usize]);
-        &self.text[start as usize..self.ends[at as usize] as usize]
+    pub fn get(&self, index: usize) -> &str {
+        let start = if index == 0 { 0 } else { self.ends[index - 1] };
+        &self.text[start as usize..self.ends[index] as usize]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> + Clone {
-        (0..self.len() as u32).map(|at| self.get(at))
+        (0..self.len()).map(|index| self.get(index))
     }
 
-    pub fn find(&self, id: &str) -> Option<u32> {
-        let (mut low, mut high) = (0, self.len() as u32);
+    /// The index of an id, by binary search.
+    pub fn find(&self, id: &str) -> Option<usize> {
+        let mut low = 0usize;
+        let mut high = self.len();
         while low < high {
             let middle = low.midpoint(high);
             match natural_order(self.get(middle), id) {
@@ -88,23 +87,29 @@ impl Ids {
         None
     }
 
-    /// These and `others`, which are in order too.
+    /// These and `others`, which are in natural order too.
     pub fn union<'a>(&'a self, others: impl Iterator<Item = &'a str>) -> Self {
-        let mut others = others.peekable();
         let mut ours = self.iter().peekable();
-        let next = || match (ours.peek(), others.peek()) {
-            (Some(a), Some(b)) if a == b => others.next().and(ours.next()),
-            (Some(a), Some(b)) if natural_order(a, b).is_gt() => others.next(),
-            _ => ours.next().or_else(|| others.next()),
+        let mut others = others.peekable();
+        let next_in_order = || match (ours.peek(), others.peek()) {
+            (Some(our), Some(other)) if our == other => {
+                others.next();
+                ours.next()
+            }
+            (Some(our), Some(other)) if natural_order(our, other).is_lt() => ours.next(),
+            (_, Some(_)) => others.next(),
+            (_, None) => ours.next(),
         };
-        std::iter::from_fn(next).collect()
+        std::iter::from_fn(next_in_order).collect()
     }
 }
 
 impl<'a> FromIterator<&'a str> for Ids {
     fn from_iter<I: IntoIterator<Item = &'a str>>(all: I) -> Self {
         let mut ids = Self::default();
-        all.into_iter().for_each(|id| ids.push(id));
+        for id in all {
+            ids.push(id);
+        }
         ids.text.shrink_to_fit();
         ids.ends.shrink_to_fit();
         ids

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 const ARRAYS: &str = "npz";
+const EXTRA: &str = "_extra";
 const PREVIEWS: [&str; 2] = ["jpg", "png"];
 
 fn folder_and_name(path: &str) -> (&str, &str) {
@@ -21,79 +22,77 @@ fn is_part(folder: &str) -> bool {
     })
 }
 
-/// The paths of one task's files below its folder, without extensions.
+/// What the paths of one task's files tell about each other. They are given as stems: below the
+/// task's folder, and without their extensions.
 pub(crate) struct Folders<'a> {
-    /// Those that hold a folder `npz`.
+    /// The folders that hold a folder `npz`.
     beside_arrays: HashSet<&'a str>,
-    /// Those whose name with `_extra` is there too.
+    /// The stems that are also there with `_extra` at their end.
     with_extra: HashSet<&'a str>,
 }
 
 impl<'a> Folders<'a> {
     pub fn new(stems: impl Iterator<Item = &'a str> + Clone) -> Self {
-        let folders = stems.clone().flat_map(folders_of);
-        let beside_arrays = folders
-            .filter(|folder| folder.1 == ARRAYS)
-            .map(|folder| folder.0)
-            .collect();
-        let extras: HashSet<_> = stems
-            .clone()
-            .filter_map(|stem| stem.strip_suffix("_extra"))
-            .collect();
-        let with_extra = if extras.is_empty() {
-            extras
-        } else {
-            stems.filter(|stem| extras.contains(stem)).collect()
-        };
+        let mut beside_arrays = HashSet::new();
+        let mut extras = HashSet::new();
+        for stem in stems.clone() {
+            for (parent, folder) in folders_of(stem) {
+                if folder == ARRAYS {
+                    beside_arrays.insert(parent);
+                }
+            }
+            extras.extend(stem.strip_suffix(EXTRA));
+        }
+        let with_extra = stems.filter(|stem| extras.contains(stem)).collect();
         Self {
             beside_arrays,
             with_extra,
         }
     }
 
-    /// Whether this is a sample, and no preview or side file.
+    /// Whether this is a sample, and not a preview or a side file.
     pub fn is_sample(&self, stem: &str, extension: &str) -> bool {
-        let is_preview = folders_of(stem).any(|(parent, folder)| {
+        let is_side_file = extension == ARRAYS && self.is_extra(stem);
+        !is_side_file && !self.is_preview(stem)
+    }
+
+    fn is_preview(&self, stem: &str) -> bool {
+        folders_of(stem).any(|(parent, folder)| {
             PREVIEWS.contains(&folder) && self.beside_arrays.contains(parent)
-        });
-        let is_numbered = |stem| {
-            folder_and_name(stem)
-                .1
-                .bytes()
-                .all(|byte| byte.is_ascii_digit())
+        })
+    }
+
+    fn is_extra(&self, stem: &str) -> bool {
+        let Some(owner) = stem.strip_suffix(EXTRA) else {
+            return false;
         };
-        let is_extra = stem
-            .strip_suffix("_extra")
-            .is_some_and(|of| self.with_extra.contains(of) || is_numbered(of));
-        !(extension == ARRAYS && is_extra || is_preview)
+        let (_, name) = folder_and_name(owner);
+        self.with_extra.contains(owner) || name.bytes().all(|byte| byte.is_ascii_digit())
     }
 }
 
-fn has_parts(stem: &str) -> bool {
-    stem.split('/').rev().skip(1).any(is_part)
-}
-
 /// The id of a sample, with or without its `partN` folders.
-pub(crate) fn id_of(stem: &str, keep_parts: bool) -> String {
-    let (folders, name) = folder_and_name(stem);
-    let kept = folders.split('/').filter(|folder| {
-        !folder.is_empty() && *folder != ARRAYS && (keep_parts || !is_part(folder))
-    });
-    kept.flat_map(|folder| [folder, "/"])
-        .chain([name])
-        .collect()
+pub(crate) fn id_of(stem: &str, keeps_parts: bool) -> String {
+    let mut id = String::new();
+    for (_, folder) in folders_of(stem) {
+        if folder != ARRAYS && (keeps_parts || !is_part(folder)) {
+            id += folder;
+            id += "/";
+        }
+    }
+    let (_, name) = folder_and_name(stem);
+    id + name
 }
 
 /// Whether two parts have a sample of one name, which only their folders tell apart.
 pub(super) fn parts_reuse_names<'a>(stems: impl Iterator<Item = &'a str>) -> bool {
-    let in_parts: HashSet<String> = stems
-        .filter(|stem| has_parts(stem))
-        .map(|stem| id_of(stem, true))
-        .collect();
-    in_parts
-        .iter()
-        .map(|id| id_of(id, false))
-        .collect::<HashSet<_>>()
-        .len()
-        < in_parts.len()
+    let mut with_parts = HashSet::new();
+    let mut without_parts = HashSet::new();
+    for stem in stems {
+        if folders_of(stem).any(|(_, folder)| is_part(folder)) {
+            with_parts.insert(id_of(stem, true));
+            without_parts.insert(id_of(stem, false));
+        }
+    }
+    without_parts.len() < with_parts.len()
 }

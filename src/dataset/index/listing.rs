@@ -1,238 +1,167 @@
-//! Finding each task's files in a source, and remembering their paths in a few bytes each.
+//! Finding each task's files in a source. A folder is walked once, however many tasks lie in it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
-
 use super::layout::{self, Folders};
-use super::pattern::Pattern;
-use super::{Column, Files, Ids, Listing, natural_order};
-use crate::array::Array;
+use super::paths::ListingBuilder;
+use super::pattern::{Pattern, files_of};
+use super::{Ids, Listing};
+use crate::dataset::PerTask;
 use crate::error::{Error, Result};
 use crate::io::format;
 use crate::io::source::{self, File, Source};
-use crate::runtime::digest::Digest;
 use crate::task::{Location, Task};
 
-/// The files with a known extension below a folder.
+/// What lies below one folder.
 #[derive(Default)]
-struct Found {
+struct Walk {
+    /// The files with a known extension.
     paths: Ids,
-    /// One per path, or none if the source tells them only when asked.
+    /// One for each path, or none if the source tells them only when asked.
     stamps: Vec<u64>,
+    /// What could not be listed, such as a link that leads nowhere.
+    faults: Vec<Error>,
 }
 
-/// Many files' paths are `before`, then their id from byte `skip` on, then `after`.
-#[derive(PartialEq, Eq, Hash)]
-struct Spelling {
-    before: Box<str>,
-    skip: usize,
-    after: Box<str>,
-}
-
-struct Paths {
-    source: Arc<dyn Source>,
-    spellings: Vec<Spelling>,
-    spelling_of: Vec<u32>,
-    stamps: Vec<u64>,
-}
-
-impl Paths {
-    fn path(&self, row: u32, id: &str) -> String {
-        let Spelling {
-            before,
-            skip,
-            after,
-        } = &self.spellings[self.spelling_of[row as usize] as usize];
-        [before, &id[*skip..], after].concat()
-    }
-}
-
-impl Files for Paths {
-    fn locate(&self, row: u32, id: &str) -> String {
-        self.source.locate(&self.path(row, id))
-    }
-
-    fn stamp(&self, row: u32, id: &str) -> Result<u64> {
-        let path = self.path(row, id);
-        let stamp = self
-            .stamps
-            .get(row as usize)
-            .copied()
-            .map_or_else(|| self.source.stamp(&path), Ok)?;
-        Ok(Digest::default().text(&path).number(stamp).finish())
-    }
-
-    fn has_pictures(&self) -> bool {
-        self.spellings
-            .iter()
-            .any(|spelling| format::is_picture(&spelling.after))
-    }
-
-    fn read(&self, row: u32, id: &str, task: &Task) -> Result<Array> {
-        let path = self.path(row, id);
-        let file = File {
-            path: &path,
-            stamp: self.stamps.get(row as usize).copied(),
-        };
-        task.read(&path, self.source.read(file, task.limits.array())?)
-    }
-}
-
-/// One task's samples as they are found.
-#[derive(Default)]
-struct Gathered {
-    ids: Ids,
-    spellings: IndexSet<Spelling>,
-    spelling_of: Vec<u32>,
-    stamps: Vec<u64>,
-}
-
-impl Gathered {
-    /// Adds the file `at` of `found`, whose path has the end of `id` just before byte `end`.
-    fn add(&mut self, found: &Found, at: usize, id: &str, end: usize) {
-        let (head, after) = found.paths.get(at as u32).split_at(end);
-        let skip = if head.ends_with(id) {
-            0
-        } else {
-            id.rfind('/').map_or(0, |slash| slash + 1)
-        };
-        let spelling = Spelling {
-            before: head[..end - (id.len() - skip)].into(),
-            skip,
-            after: after.into(),
-        };
-        self.spelling_of
-            .push(self.spellings.insert_full(spelling).0 as u32);
-        self.stamps.extend(found.stamps.get(at));
-        self.ids.push(id);
-    }
-
-    fn into_listing(self, source: &Arc<dyn Source>, mut fault: impl FnMut(Error)) -> Listing {
-        let Self {
-            ids,
-            spellings,
-            spelling_of,
-            stamps,
-        } = self;
-        let paths = Paths {
-            source: source.clone(),
-            spellings: spellings.into_iter().collect(),
-            spelling_of,
-            stamps,
-        };
-        let locate = |row: u32| paths.locate(row, ids.get(row));
-        let mut files: Vec<(&str, u32)> = ids.iter().zip(0..).collect();
-        // The stable sort keeps each partition in the order of its text in memory, which a million ids need.
-        files.sort_by(|a, b| natural_order(a.0, b.0).then_with(|| locate(a.1).cmp(&locate(b.1))));
-        files.dedup_by(|&mut (id, second), &mut (kept, first)| {
-            if id == kept {
-                let cause = format!("this file and {} both have the id {id:?}", locate(second));
-                fault(
-                    Error::config(cause)
-                        .in_file(locate(first))
-                        .with_help("remove one, or choose between them with \"files\""),
-                );
+impl Walk {
+    fn of(source: &dyn Source, folder: &str) -> Result<Self> {
+        let mut walk = Self::default();
+        source.list(folder, &mut |file| match file {
+            Ok(file) if format::split(file.path).is_some() => {
+                walk.paths.push(file.path);
+                walk.stamps.extend(file.stamp);
             }
-            id == kept
-        });
-        Listing {
-            ids: Arc::new(files.iter().map(|file| file.0).collect()),
-            column: Column {
-                rows: files.iter().map(|file| file.1).collect(),
-                files: Arc::new(paths),
-            },
-        }
+            Ok(_) => {}
+            Err(fault) => walk.faults.push(fault),
+        })?;
+        Ok(walk)
     }
-}
 
-fn find(source: &dyn Source, folder: &str, mut fault: impl FnMut(Error)) -> Result<Found> {
-    let mut found = Found::default();
-    source.list(folder, &mut |file| match file {
-        Ok(file) if format::split(file.path).is_some() => {
-            found.paths.push(file.path);
-            found.stamps.extend(file.stamp);
-        }
-        Ok(_) => {}
-        Err(error) => fault(error),
-    })?;
-    Ok(found)
-}
+    fn files(&self) -> impl Iterator<Item = File<'_>> + Clone {
+        self.paths.iter().enumerate().map(|(index, path)| File {
+            path,
+            stamp: self.stamps.get(index).copied(),
+        })
+    }
 
-impl Found {
-    /// The samples of a task without a pattern: each one's place in `paths`, and its path below `folder` without extension.
-    fn samples(&self, folder: &str) -> impl Iterator<Item = (usize, &str)> {
+    /// The samples of a task without a pattern, each with its path below `folder` less the
+    /// extension.
+    fn samples_in(&self, folder: &str) -> impl Iterator<Item = (File<'_>, &str)> {
         let start = folder.len() + 1;
-        let all = self
-            .paths
-            .iter()
-            .enumerate()
-            .filter_map(move |(at, path)| Some((at, format::split(&path[start..])?)));
-        let layout = Folders::new(all.clone().map(|(_, (stem, _))| stem));
-        all.filter(move |(_, (stem, extension))| layout.is_sample(stem, extension))
-            .map(|(at, (stem, _))| (at, stem))
+        let all = self.files().filter_map(move |file| {
+            let (stem, extension) = format::split(&file.path[start..])?;
+            Some((file, stem, extension))
+        });
+        let layout = Folders::new(all.clone().map(|(_, stem, _)| stem));
+        all.filter(move |(_, stem, extension)| layout.is_sample(stem, extension))
+            .map(|(file, stem, _)| (file, stem))
     }
 }
 
-/// Lists each task that can have files. What is wrong with single files goes to `faults`, and the listing goes on.
+/// Where one task's files are looked for.
+struct Search {
+    folder: String,
+    /// `None` if all of the folder is the task's.
+    pattern: Option<Pattern>,
+}
+
+impl Search {
+    fn of(task: &Task) -> Result<Option<Self>> {
+        Ok(match &task.storage().location {
+            Location::Constant(_) => None,
+            Location::Folder => Some(Self {
+                folder: source::below_root(task.name())?,
+                pattern: None,
+            }),
+            Location::Pattern(pattern) => {
+                let pattern = Pattern::new(pattern)?;
+                Some(Self {
+                    folder: pattern.folder().to_owned(),
+                    pattern: Some(pattern),
+                })
+            }
+        })
+    }
+
+    fn samples(&self, walk: &Walk, keeps_parts: bool) -> ListingBuilder {
+        let mut samples = ListingBuilder::default();
+        let Some(pattern) = &self.pattern else {
+            for (file, stem) in walk.samples_in(&self.folder) {
+                let id_end = self.folder.len() + 1 + stem.len();
+                samples.add(file, &layout::id_of(stem, keeps_parts), id_end);
+            }
+            return samples;
+        };
+        for file in walk.files() {
+            if let Some(found) = pattern.find_id(file.path) {
+                samples.add(file, &found.id, found.end);
+            }
+        }
+        samples
+    }
+
+    /// Whether two `partN` folders have a sample of one name.
+    fn needs_parts(&self, walk: &Walk) -> bool {
+        let stems = || walk.samples_in(&self.folder).map(|(_, stem)| stem);
+        self.pattern.is_none() && layout::parts_reuse_names(stems())
+    }
+}
+
+/// Lists each task that can have files. What is wrong with single files goes to `faults`, and the
+/// listing goes on.
 pub(crate) fn list_tasks(
     source: &Arc<dyn Source>,
-    tasks: &[Task],
+    tasks: &PerTask<Task>,
     faults: &mut Vec<Error>,
-) -> Result<Vec<Option<Listing>>> {
+) -> Result<PerTask<Option<Listing>>> {
     let mut searches = Vec::new();
-    for task in tasks {
-        let (folder, pattern) = match &task.location {
-            Location::Constant(_) => {
-                searches.push(None);
-                continue;
-            }
-            Location::Folder => (source::below_root(task.name()).map_err(task.blame())?, None),
-            Location::Pattern(pattern) => Pattern::new(pattern)
-                .map(|pattern| (pattern.folder.clone(), Some(pattern)))
-                .map_err(task.blame())?,
-        };
-        let found = find(&**source, &folder, |error| {
-            faults.push(error.in_task(task.name()))
-        })
-        .map_err(task.blame())?;
-        searches.push(Some((folder, pattern, found)));
+    let mut walks = HashMap::new();
+    for task in tasks.iter() {
+        let search = Search::of(task).map_err(task.blame())?;
+        if let Some(Search { folder, .. }) = &search
+            && !walks.contains_key(folder)
+        {
+            let walk = Walk::of(&**source, folder).map_err(task.blame())?;
+            walks.insert(folder.clone(), walk);
+        }
+        searches.push(search);
     }
     // One choice for all tasks, or their ids would not match.
-    let mut by_folder = searches
-        .iter()
-        .flatten()
-        .filter(|(_, pattern, _)| pattern.is_none());
-    let keep_parts = by_folder.any(|(folder, _, found)| {
-        layout::parts_reuse_names(found.samples(folder).map(|sample| sample.1))
-    });
+    let needs_parts = |search: &Search| search.needs_parts(&walks[&search.folder]);
+    let keeps_parts = searches.iter().flatten().any(needs_parts);
 
-    let mut listing_of =
-        |task: &Task, (folder, pattern, found): (String, Option<Pattern>, Found)| {
-            let mut gathered = Gathered::default();
-            match pattern {
-                Some(pattern) => {
-                    for (at, path) in found.paths.iter().enumerate() {
-                        pattern
-                            .id_in(path)
-                            .into_iter()
-                            .for_each(|(id, end)| gathered.add(&found, at, &id, end));
-                    }
-                }
-                None => found.samples(&folder).for_each(|(at, stem)| {
-                    gathered.add(
-                        &found,
-                        at,
-                        &layout::id_of(stem, keep_parts),
-                        folder.len() + 1 + stem.len(),
-                    )
-                }),
-            }
-            gathered.into_listing(source, |error| faults.push(error.in_task(task.name())))
+    let mut listings = Vec::new();
+    for (task, search) in tasks.iter().zip(&searches) {
+        let Some(search) = search else {
+            listings.push(None);
+            continue;
         };
-    Ok(tasks
-        .iter()
-        .zip(searches)
-        .map(|(task, search)| search.map(|search| listing_of(task, search)))
-        .collect())
+        let walk = &walks[&search.folder];
+        faults.extend(faults_of(task, walk, &**source));
+        let report = |fault: Error| faults.push(fault.in_task(task.name()));
+        let samples = search.samples(walk, keeps_parts);
+        listings.push(Some(samples.finish(source, report)));
+    }
+    Ok(listings.into_iter().collect())
+}
+
+/// The faults of a walk that may hide a file of `task`.
+fn faults_of(task: &Task, walk: &Walk, source: &dyn Source) -> Vec<Error> {
+    if walk.faults.is_empty() {
+        return Vec::new();
+    }
+    let root = source.locate("");
+    let pattern = files_of(task).and_then(|files| Pattern::new(&files).ok());
+    let may_hide_a_file = |fault: &&Error| {
+        let path = fault.file().and_then(|file| file.strip_prefix(&root));
+        let (Some(pattern), Some(path)) = (&pattern, path) else {
+            return true;
+        };
+        let path = path.replace(std::path::MAIN_SEPARATOR, "/");
+        pattern.could_concern(path.trim_start_matches('/'))
+    };
+    let own = walk.faults.iter().filter(may_hide_a_file);
+    own.map(|fault| fault.clone().in_task(task.name()))
+        .collect()
 }

@@ -7,22 +7,25 @@ use bytes::Bytes;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::shard::WrittenShard;
+use super::{INDEX, WrittenShard, is_shard_name};
 use crate::array::Dtype;
-use crate::dataset::index::{ABSENT, Ids};
+use crate::dataset::index::{Ids, files_of};
+use crate::dataset::{Dataset, TaskId, example_shape};
 use crate::error::{Error, Result};
 use crate::io::format::checksummed::ChecksummedFile;
-use crate::task::Reading;
+use crate::io::version::StoredFormat;
+use crate::task::ReadOptions;
 
-/// Written last, so a folder that has it is a complete pack.
-pub(crate) const INDEX: &str = "pack-index.safetensors";
-/// The folder that holds what is done so far while a pack is being written.
-pub(crate) const UNFINISHED_WORK: &str = "pack-unfinished";
-const PURPOSE: &str = "pack-index";
-/// Checksums cover whole rows of about this many bytes, which is the most that a crop reads in vain at each end.
+const FORMAT: StoredFormat = StoredFormat {
+    name: "pack-index",
+    version: 2,
+};
+
+/// A checksum covers whole rows of about this many bytes. That is the most that a crop reads in
+/// vain at each end.
 const BLOCK_BYTES: usize = 32 << 10;
 
-/// A span of a shard, and its CRC-32.
+/// A part of a shard, and its CRC-32.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Span {
     pub offset: u64,
@@ -42,43 +45,43 @@ pub(super) struct Shard {
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct ArrayLayout {
-    #[serde(with = "by_name")]
+    #[serde(with = "dtype_by_name")]
     pub dtype: Dtype,
     pub shape: Vec<usize>,
     /// Whether the array was computed from other tasks, and never was a file.
     pub derived: bool,
 }
 
-mod by_name {
+mod dtype_by_name {
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serializer};
 
-    pub fn serialize<S: Serializer>(
-        dtype: &super::Dtype,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
+    use crate::array::Dtype;
+
+    pub fn serialize<S: Serializer>(dtype: &Dtype, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(dtype)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<super::Dtype, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(D::Error::custom)
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dtype, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        name.parse().map_err(D::Error::custom)
     }
 }
 
 impl ArrayLayout {
-    /// The bytes in a row, and the rows in a block. An array of fewer than two axes is one row.
-    pub fn blocks(&self) -> (usize, usize) {
-        let row = self
-            .shape
-            .iter()
-            .skip(usize::from(self.shape.len() > 1))
-            .product::<usize>()
-            * self.dtype.size();
-        (row, (BLOCK_BYTES / row.max(1)).max(1))
+    /// An array of fewer than two axes is one row.
+    pub fn row_bytes(&self) -> usize {
+        let row = match &self.shape[..] {
+            [_, row @ ..] if !row.is_empty() => row,
+            whole => whole,
+        };
+        row.iter().product::<usize>() * self.dtype.size()
+    }
+
+    /// As many whole rows as fit a block, and at least one.
+    pub fn block_bytes(&self) -> usize {
+        let row_bytes = self.row_bytes().max(1);
+        row_bytes * (BLOCK_BYTES / row_bytes).max(1)
     }
 }
 
@@ -87,124 +90,165 @@ impl ArrayLayout {
 #[repr(C)]
 pub(super) struct Entry {
     pub offset: u64,
-    /// Its place among the task's layouts, or [`ABSENT`].
+    /// The index of its layout among the task's.
     pub layout: u32,
-    /// The place of its first block among the shard's checksums.
+    /// The index of its first block among the shard's checksums.
     pub first_block: u32,
 }
 
 impl Entry {
+    /// That of a sample that has no array.
     pub const ABSENT: Self = Self {
         offset: 0,
-        layout: ABSENT,
+        layout: u32::MAX,
         first_block: 0,
     };
+
+    pub fn layout_index(&self) -> Option<usize> {
+        (self.layout != Self::ABSENT.layout).then_some(self.layout as usize)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct PackedTask {
-    pub name: String,
-    pub reading: Reading,
-    /// A hash of its settings and its dependencies', which its derived arrays were computed with.
-    pub lineage: u64,
-    pub layouts: IndexSet<ArrayLayout>,
+pub(crate) struct PackedTask {
+    pub(super) name: String,
+    pub(super) reading: ReadOptions,
+    /// The hash that its derived arrays and its normalization were computed with.
+    pub(super) lineage: u64,
+    pub(super) layouts: IndexSet<ArrayLayout>,
+    /// The pattern of the files that were packed, if that is known.
+    #[serde(default)]
+    pub(super) files: Option<String>,
+    /// The shape of its values in the dataset, if no packed sample has it. Fills need that.
+    #[serde(default)]
+    pub(super) example_shape: Option<Vec<usize>>,
     #[serde(skip)]
-    pub entries: Vec<Entry>,
+    pub(super) entries: Vec<Entry>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct PackIndex {
-    pub(super) tasks: Vec<PackedTask>,
-    pub(super) shards: Vec<Shard>,
-    /// Summaries as their words, by a hash of the task's settings and the samples' ids.
-    pub statistics: BTreeMap<u64, Vec<u64>>,
-}
-
-impl PackIndex {
-    /// An index with no samples yet, for tasks of these names, ways of reading and lineages.
-    pub fn new(tasks: impl IntoIterator<Item = (String, Reading, u64)>) -> Self {
-        let task = |(name, reading, lineage)| PackedTask {
-            name,
-            reading,
-            lineage,
-            layouts: IndexSet::new(),
-            entries: Vec::new(),
+impl PackedTask {
+    /// A task with no arrays yet. `has_samples` tells whether any packed sample has it.
+    pub fn new(dataset: &Dataset, id: TaskId, has_samples: bool) -> Self {
+        let task = dataset.task(id);
+        let files = match &dataset.pack {
+            Some(pack) => pack.files_of(task.name()),
+            None => files_of(task),
+        };
+        let example_shape = if has_samples {
+            None
+        } else {
+            // Samples that are not packed need not be sound.
+            example_shape(dataset, id).unwrap_or_default()
         };
         Self {
-            tasks: tasks.into_iter().map(task).collect(),
-            ..Self::default()
+            name: task.name().to_owned(),
+            reading: task.decoder().read_options(dataset.index.has_pictures(id)),
+            lineage: dataset.lineages[id].hash,
+            layouts: IndexSet::new(),
+            files,
+            example_shape,
+            entries: Vec::new(),
+        }
+    }
+
+    pub(super) fn layout_of(&self, entry: &Entry) -> Option<&ArrayLayout> {
+        self.layouts.get_index(entry.layout_index()?)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Catalog {
+    #[serde(skip)]
+    pub(super) version: u64,
+    pub(super) tasks: Vec<PackedTask>,
+    pub(super) shards: Vec<Shard>,
+    /// The words of each total, by a hash of its task's lineage and its samples' ids.
+    pub statistics: BTreeMap<u64, Vec<u64>>,
+    /// Whether `normalization.json` was given by the user, and not measured with these lineages.
+    #[serde(default)]
+    pub normalization_was_given: bool,
+}
+
+impl Catalog {
+    /// A catalog with no samples yet.
+    pub fn new(tasks: Vec<PackedTask>) -> Self {
+        Self {
+            version: FORMAT.version,
+            tasks,
+            shards: Vec::new(),
+            statistics: BTreeMap::new(),
+            normalization_was_given: false,
         }
     }
 
     /// Adds the next shard's samples.
     pub fn push(&mut self, written: WrittenShard) {
         for (task, entries) in self.tasks.iter_mut().zip(written.entries) {
-            let mut number = |own: u32| {
-                written
-                    .layouts
-                    .get_index(own as usize)
-                    .map_or(ABSENT, |layout| {
-                        task.layouts.insert_full(layout.clone()).0 as u32
-                    })
-            };
-            task.entries.extend(entries.into_iter().map(|entry| Entry {
-                layout: number(entry.layout),
-                ..entry
-            }));
+            for mut entry in entries {
+                // A shard numbers the layouts of all its tasks together.
+                if let Some(layout) = written.layouts.get_index(entry.layout as usize) {
+                    let (index, _) = task.layouts.insert_full(layout.clone());
+                    entry.layout = index as u32;
+                }
+                task.entries.push(entry);
+            }
         }
         self.shards.push(written.shard);
     }
 
     pub fn shard_names(&self) -> impl Iterator<Item = &str> {
-        self.shards.iter().map(|shard| &*shard.name)
+        self.shards.iter().map(|shard| shard.name.as_str())
     }
 
-    pub fn write(self, ids: Ids, folder: &Path) -> Result<()> {
-        let (mut file, (text, ends)) = (ChecksummedFile::default(), ids.into_parts());
+    /// Writes the index of a pack with these ids.
+    pub fn write(self, ids: Ids, path: &Path) -> Result<()> {
+        let (text, ends) = ids.into_parts();
+        let mut file = ChecksummedFile::default();
         file.put_json("catalog", &self)?;
         file.put("ids", text.into_bytes())?;
         file.put("id_ends", ends)?;
         for (number, task) in self.tasks.into_iter().enumerate() {
-            file.put::<u64>(
-                &format!("entries.{number}"),
-                bytemuck::cast_slice(&task.entries).to_vec(),
-            )?;
+            let words: &[u64] = bytemuck::cast_slice(&task.entries);
+            file.put(&entries_section(number), words.to_vec())?;
         }
-        file.write(&folder.join(INDEX), PURPOSE)
+        file.write(path, FORMAT)
     }
 
     /// Whether this folder has an undamaged index.
     pub fn is_in(folder: &Path) -> bool {
-        ChecksummedFile::read(&folder.join(INDEX), PURPOSE).is_ok()
+        ChecksummedFile::read(&folder.join(INDEX), FORMAT).is_ok()
     }
 
     pub(super) fn parse(bytes: Bytes) -> Result<(Self, Ids)> {
-        let (file, inconsistent) = (ChecksummedFile::parse(bytes, PURPOSE)?, || {
-            Error::corrupt("the pack's index contradicts itself")
-        });
-        let mut index: Self = file.get_json("catalog")?;
+        let inconsistent = || Error::corrupt("the pack's index contradicts itself");
+        let file = ChecksummedFile::parse(bytes, FORMAT)?;
+        let mut catalog: Self = file.get_json("catalog")?;
+        catalog.version = file.version();
         let text = String::from_utf8(file.get("ids")?).map_err(Error::corrupt)?;
         let ids = Ids::from_parts(text, file.get("id_ends")?).ok_or_else(inconsistent)?;
-        for (number, task) in index.tasks.iter_mut().enumerate() {
-            let words = file.get::<u64>(&format!("entries.{number}"))?;
-            task.entries = bytemuck::try_cast_slice(&words)
-                .map_err(|_| inconsistent())?
-                .to_vec();
-            let known = |entry: &Entry| {
-                entry.layout == ABSENT || (entry.layout as usize) < task.layouts.len()
-            };
-            if task.entries.len() != ids.len() || !task.entries.iter().all(known) {
-                return Err(inconsistent());
-            }
+        for (number, task) in catalog.tasks.iter_mut().enumerate() {
+            let words = file.get::<u64>(&entries_section(number))?;
+            let entries = bytemuck::try_cast_slice(&words).map_err(|_| inconsistent())?;
+            task.entries = entries.to_vec();
         }
-        let samples: u64 = index
-            .shards
-            .iter()
-            .map(|shard| u64::from(shard.samples))
-            .sum();
-        if samples != ids.len() as u64 || !index.shard_names().all(super::is_shard_name) {
+        if !catalog.is_consistent(ids.len()) {
             return Err(inconsistent());
         }
-        Ok((index, ids))
+        Ok((catalog, ids))
     }
+
+    fn is_consistent(&self, samples: usize) -> bool {
+        let has_all_entries = |task: &PackedTask| {
+            let mut layouts = task.entries.iter().filter_map(Entry::layout_index);
+            task.entries.len() == samples && layouts.all(|index| index < task.layouts.len())
+        };
+        let in_shards = self.shards.iter().map(|shard| u64::from(shard.samples));
+        in_shards.sum::<u64>() == samples as u64
+            && self.shard_names().all(is_shard_name)
+            && self.tasks.iter().all(has_all_entries)
+    }
+}
+
+fn entries_section(task_number: usize) -> String {
+    format!("entries.{task_number}")
 }

@@ -1,10 +1,21 @@
-//! The pack format: stored arrays in plain safetensors shards, with an index and checksums. `docs/packs.md` specifies it.
+//! The pack format: stored arrays in plain safetensors shards, with an index and checksums.
+//! `docs/packs.md` specifies it.
 
+mod arrays;
 mod blocks;
 mod catalog;
-mod reading;
+mod reader;
 mod shard;
 
-pub(crate) use catalog::{INDEX, PackIndex, UNFINISHED_WORK};
-pub(crate) use reading::Pack;
-pub(crate) use shard::{ShardWriter, WrittenShard, is_shard_name};
+pub(crate) use catalog::{Catalog, PackedTask};
+pub(crate) use reader::Pack;
+pub(crate) use shard::{ShardWriter, ShardedArray, WrittenShard, is_shard_name};
+
+/// The manifest in the root of a dataset or a pack.
+pub(crate) const MANIFEST: &str = "multitask.json";
+/// It is put in place last, so a folder that has it is a complete pack.
+pub(crate) const INDEX: &str = "pack-index.safetensors";
+/// The statistics that a pack is normalized by, if they are not those of its own samples.
+pub(crate) const NORMALIZATION: &str = "normalization.json";
+/// The folder that holds what is done so far while a pack is being written.
+pub(crate) const UNFINISHED_WORK: &str = "pack-unfinished";

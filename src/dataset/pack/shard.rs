@@ -1,5 +1,6 @@
 //! Writing one shard.
 
+use std::fs;
 use std::path::Path;
 
 use indexmap::IndexSet;
@@ -15,15 +16,15 @@ const CHECKSUMS: &str = "checksums";
 
 /// Whether this is a name that [`ShardWriter`] gives.
 pub(crate) fn is_shard_name(name: &str) -> bool {
-    let middle = name
-        .strip_prefix("shard-")
-        .and_then(|rest| rest.strip_suffix(".safetensors"));
-    middle.is_some_and(|middle| {
-        middle.split('-').count() == 2
-            && middle
-                .bytes()
-                .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
-    })
+    let Some(rest) = name.strip_prefix("shard-") else {
+        return false;
+    };
+    let Some(numbers) = rest.strip_suffix(".safetensors") else {
+        return false;
+    };
+    let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let halves = numbers.split_once('-');
+    halves.is_some_and(|(first_sample, checksums)| is_hex(first_sample) && is_hex(checksums))
 }
 
 /// A shard on disk, as the index needs to know it.
@@ -31,16 +32,24 @@ pub(crate) fn is_shard_name(name: &str) -> bool {
 pub(crate) struct WrittenShard {
     pub(super) shard: Shard,
     pub(super) layouts: IndexSet<ArrayLayout>,
-    /// For each task, an entry per sample.
+    /// For each task, an entry for each sample.
     pub(super) entries: Vec<Vec<Entry>>,
 }
 
 impl WrittenShard {
     /// Whether it is still there, at its length.
     pub fn is_in(&self, folder: &Path) -> bool {
-        std::fs::metadata(folder.join(&self.shard.name))
-            .is_ok_and(|file| file.len() == self.shard.bytes)
+        let file = fs::metadata(folder.join(&self.shard.name));
+        file.is_ok_and(|file| file.len() == self.shard.bytes)
     }
+}
+
+/// One task of one sample on its way into a shard.
+pub(crate) struct ShardedArray<'a> {
+    pub task: &'a str,
+    pub array: Option<Array>,
+    /// Whether the array was computed from other tasks, and never was a file.
+    pub is_derived: bool,
 }
 
 /// Samples gathered for the next shard.
@@ -49,29 +58,27 @@ pub(crate) struct ShardWriter {
     arrays: Vec<(String, Array)>,
     checksums: Vec<u32>,
     layouts: IndexSet<ArrayLayout>,
-    /// Until the file is laid out, an entry's offset is its place in `arrays`.
+    /// Until the file is laid out, an entry's offset is its index in `arrays`.
     entries: Vec<Vec<Entry>>,
     samples: u32,
     bytes: usize,
 }
 
 impl ShardWriter {
+    /// The bytes of the arrays so far.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// Adds a sample: each task's name, its array if it has one, and whether that was derived.
-    pub fn push(&mut self, id: &str, tasks: Vec<(&str, Option<Array>, bool)>) {
+    /// Adds a sample. Every sample lists all tasks, in the same order.
+    pub fn push(&mut self, id: &str, tasks: Vec<ShardedArray<'_>>) {
         self.entries.resize(tasks.len(), Vec::new());
-        for (number, (task, array, derived)) in tasks.into_iter().enumerate() {
-            let entry = array.map_or(Entry::ABSENT, |array| {
-                self.add(
-                    format!("{}/{id}", task.replace('%', "%25").replace('/', "%2F")),
-                    array,
-                    derived,
-                )
-            });
-            self.entries[number].push(entry);
+        for (column, one) in tasks.into_iter().enumerate() {
+            let entry = match one.array {
+                Some(array) => self.add(tensor_name(one.task, id), array, one.is_derived),
+                None => Entry::ABSENT,
+            };
+            self.entries[column].push(entry);
         }
         self.samples += 1;
     }
@@ -82,58 +89,66 @@ impl ShardWriter {
             shape: array.shape().to_vec(),
             derived,
         };
-        let ((row, rows), first_block) = (layout.blocks(), self.checksums.len() as u32);
-        self.checksums
-            .extend(array.bytes().chunks(row * rows).map(crc32fast::hash));
+        let blocks = array.bytes().chunks(layout.block_bytes());
+        let (layout, _) = self.layouts.insert_full(layout);
+        let entry = Entry {
+            offset: self.arrays.len() as u64,
+            layout: layout as u32,
+            first_block: self.checksums.len() as u32,
+        };
+        self.checksums.extend(blocks.map(crc32fast::hash));
         self.bytes += array.bytes().len();
-        // A copy, since the array may be a small part of a large file's buffer, which it would keep alive.
+        // A copy, since the array may be a small part of a large buffer that it would keep alive.
         self.arrays.push((name, array.detached()));
-        Entry {
-            offset: self.arrays.len() as u64 - 1,
-            layout: self.layouts.insert_full(layout).0 as u32,
-            first_block,
-        }
+        entry
     }
 
-    /// Writes the shard that starts with sample `first`. Its name depends on its contents, so an older pack stays whole.
-    pub fn write(mut self, folder: &Path, first: usize) -> Result<WrittenShard> {
+    /// Writes the shard that starts with the pack's sample `first_sample`.
+    /// Its name depends on its contents, so an older pack in the folder stays whole.
+    pub fn write(mut self, folder: &Path, first_sample: usize) -> Result<WrittenShard> {
         let count = self.checksums.len();
         let table = Array::new(self.checksums, [count])?;
+        let table_index = self.arrays.len();
         self.arrays.push((CHECKSUMS.to_owned(), table.clone()));
+
         let file = TensorFile::new(&self.arrays, None)?;
-        let span = |offset, bytes: &[u8]| Span {
-            offset,
-            bytes: bytes.len() as u32,
-            crc32: crc32fast::hash(bytes),
-        };
-        let (header, checksums) = (
-            span(0, &file.header),
-            span(file.offsets[self.arrays.len() - 1], table.bytes()),
-        );
+        let header = span(0, &file.header);
+        let checksums = span(file.offsets[table_index], table.bytes());
         let name = format!(
-            "shard-{first:09}-{:08x}{:08x}.safetensors",
+            "shard-{first_sample:09}-{:08x}{:08x}.safetensors",
             header.crc32, checksums.crc32
         );
         file.write(&folder.join(&name))?;
-        for entry in self
-            .entries
-            .iter_mut()
-            .flatten()
-            .filter(|entry| entry.layout != Entry::ABSENT.layout)
-        {
-            entry.offset = file.offsets[entry.offset as usize];
+
+        for entry in self.entries.iter_mut().flatten() {
+            if entry.layout_index().is_some() {
+                entry.offset = file.offsets[entry.offset as usize];
+            }
         }
-        let shard = Shard {
-            name,
-            samples: self.samples,
-            bytes: file.len,
-            header,
-            checksums,
-        };
         Ok(WrittenShard {
-            shard,
+            shard: Shard {
+                name,
+                samples: self.samples,
+                bytes: file.len,
+                header,
+                checksums,
+            },
             layouts: self.layouts,
             entries: self.entries,
         })
+    }
+}
+
+/// `<task>/<id>`, with the task's own slashes encoded so that the first one parts the two.
+fn tensor_name(task: &str, id: &str) -> String {
+    let task = task.replace('%', "%25").replace('/', "%2F");
+    format!("{task}/{id}")
+}
+
+fn span(offset: u64, bytes: &[u8]) -> Span {
+    Span {
+        offset,
+        bytes: bytes.len() as u32,
+        crc32: crc32fast::hash(bytes),
     }
 }

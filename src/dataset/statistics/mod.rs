@@ -1,10 +1,16 @@
-//! Exact, mergeable statistics: of one file, of a dataset, and as they are stored.
+//! The statistics of a dataset: of each file, added up, cached, and as JSON.
 
+mod cache;
 mod document;
-mod moments;
-pub(crate) mod records;
-mod scan;
+mod keys;
+mod parts;
+mod records;
+mod summarizer;
 mod summary;
 
-pub use document::{Statistics, TaskStatistics};
+pub(crate) use cache::Cache;
+pub use document::Statistics;
+pub(crate) use keys::{summary_keys, total_key};
+pub(crate) use parts::{merge_parts, write_part};
+pub(crate) use summarizer::Summarizer;
 pub(crate) use summary::Summary;

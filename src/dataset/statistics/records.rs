@@ -1,88 +1,90 @@
-//! One task's per-file summaries, as the cache and the parts of a split job keep them.
+//! One task's summaries of many files, as the cache and the parts of a shared job keep them.
 
 use std::collections::HashMap;
 
 use super::Summary;
-use crate::error::{Error, Result};
+use super::keys::SummaryKey;
+use crate::error::Result;
 use crate::io::format::checksummed::ChecksummedFile;
+use crate::task::Task;
 
-/// What a summary is of.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Key {
-    /// A hash of the sample's id.
-    pub sample: u64,
-    /// A hash of all that the values depend on, so that a stale summary is never found.
-    pub contents: u64,
-}
+/// A row starts with the two hashes of its key.
+const KEY_WORDS: usize = 2;
 
-/// Rows of equal length: the two words of a key, then those of a summary.
-pub(crate) struct Records {
+/// Rows of equal length: the words of a key, then those of a summary.
+pub(super) struct Records {
+    /// The summary of no data, which gives the others their form.
     empty: Summary,
-    width: usize,
+    row_len: usize,
     words: Vec<u64>,
+    /// Where each sample's row starts.
     starts: HashMap<u64, usize>,
 }
 
 impl Records {
-    /// No records, of the task whose empty summary this is.
-    pub fn new(empty: Summary) -> Self {
+    /// No records yet.
+    pub fn new(task: &Task) -> Self {
+        let empty = Summary::empty(task);
         Self {
-            width: 2 + empty.to_words().len(),
+            row_len: KEY_WORDS + empty.to_words().len(),
             empty,
             words: Vec::new(),
             starts: HashMap::new(),
         }
     }
 
-    pub fn get(&self, key: Key) -> Option<Summary> {
-        let row = &self.words[*self.starts.get(&key.sample)?..][..self.width];
-        self.empty
-            .with_words(&row[2..])
-            .filter(|_| row[1] == key.contents)
-    }
-
-    /// Replaces any record of the same sample.
-    pub fn insert(&mut self, key: Key, summary: &Summary) {
-        self.insert_row(&[&[key.sample, key.contents], &*summary.to_words()].concat());
-    }
-
     pub fn is_empty(&self) -> bool {
         self.words.is_empty()
     }
 
+    pub fn get(&self, key: SummaryKey) -> Option<Summary> {
+        let start = *self.starts.get(&key.sample)?;
+        let (stored_key, summary) = self.words[start..][..self.row_len].split_at(KEY_WORDS);
+        if stored_key != [key.sample, key.contents] {
+            return None;
+        }
+        self.empty.with_words(summary)
+    }
+
+    /// Replaces any record of the same sample.
+    pub fn insert(&mut self, key: SummaryKey, summary: &Summary) {
+        let mut row = vec![key.sample, key.contents];
+        row.extend(summary.to_words());
+        self.insert_rows(&row);
+    }
+
     /// These, with those of `newer` added or in their place.
-    pub fn with(mut self, newer: Self) -> Self {
+    pub fn updated_by(mut self, newer: Self) -> Self {
         if self.is_empty() {
             return newer;
         }
-        newer
-            .words
-            .chunks_exact(newer.width)
-            .for_each(|row| self.insert_row(row));
+        self.insert_rows(&newer.words);
         self
     }
 
-    fn insert_row(&mut self, row: &[u64]) {
-        let start = *self.starts.entry(row[0]).or_insert(self.words.len());
-        self.words.splice(
-            start..self.words.len().min(start + self.width),
-            row.iter().copied(),
-        );
-    }
-
-    /// Adds the records that `file` keeps under `name`.
-    pub fn load(&mut self, file: &ChecksummedFile, name: &str) -> Result<()> {
-        let words = file.get::<u64>(name)?;
-        if !words.len().is_multiple_of(self.width) {
-            return Err(Error::corrupt("its records are those of another task"));
+    fn insert_rows(&mut self, words: &[u64]) {
+        for row in words.chunks_exact(self.row_len) {
+            let sample = row[0];
+            match self.starts.get(&sample) {
+                Some(&start) => self.words[start..][..row.len()].copy_from_slice(row),
+                None => {
+                    self.starts.insert(sample, self.words.len());
+                    self.words.extend(row);
+                }
+            }
         }
-        words
-            .chunks_exact(self.width)
-            .for_each(|row| self.insert_row(row));
-        Ok(())
     }
 
-    pub fn store(self, file: &mut ChecksummedFile, name: &str) -> Result<()> {
-        file.put(name, self.words)
+    /// Adds the records that `file` keeps under `section`, if it has any of this form.
+    pub fn load(&mut self, file: &ChecksummedFile, section: &str) {
+        if let Ok(words) = file.get::<u64>(section)
+            && words.len().is_multiple_of(self.row_len)
+        {
+            self.insert_rows(&words);
+        }
+    }
+
+    pub fn store(self, file: &mut ChecksummedFile, section: &str) -> Result<()> {
+        file.put(section, self.words)
     }
 }

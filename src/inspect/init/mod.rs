@@ -25,11 +25,11 @@ use self::groups::Group;
 use self::guess::{Guess, Guesser};
 use self::hint::Hint;
 use crate::dataset::index::natural_order;
+use crate::dataset::pack::MANIFEST;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format;
 use crate::io::source::Source;
 use crate::reader::ReaderBuilder;
-use crate::reader::manifest::FILE_NAME;
 
 const NORMALIZATION_NOTE: &str =
     "values stay in their stored units; for training, add \"normalization\": \"standardization\"";
@@ -75,7 +75,7 @@ impl ReaderBuilder {
 fn list_files(source: &dyn Source, notes: &mut Vec<String>) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     source.list("", &mut |file| match file {
-        Ok(file) if file.path == FILE_NAME => {}
+        Ok(file) if file.path == MANIFEST => {}
         Ok(file) => paths.push(file.path.to_owned()),
         Err(error) => notes.push(format!("mend this first: {}", error.headline())),
     })?;

@@ -52,20 +52,20 @@ impl ChecksummedFile {
         self.version
     }
 
-    pub fn write_as(self, path: &Path, format: StoredFormat) -> Result<()> {
+    pub fn write(self, path: &Path, format: StoredFormat) -> Result<()> {
         let seal = format!("{} {} {}", format.name, format.version, self.checksum());
         let sections: Vec<(String, Array)> = self.sections.into_iter().collect();
         TensorFile::new(&sections, Some((SEAL_KEY, seal)))?.write(path)
     }
 
-    pub fn read_as(path: &Path, format: StoredFormat) -> Result<Self> {
+    pub fn read(path: &Path, format: StoredFormat) -> Result<Self> {
         std::fs::read(path)
             .map_err(Error::from)
-            .and_then(|bytes| Self::parse_as(bytes.into(), format))
+            .and_then(|bytes| Self::parse(bytes.into(), format))
             .map_err(|error| error.in_file(path.display()))
     }
 
-    pub fn parse_as(bytes: Bytes, format: StoredFormat) -> Result<Self> {
+    pub fn parse(bytes: Bytes, format: StoredFormat) -> Result<Self> {
         let (json_len, metadata) = SafeTensors::read_metadata(&bytes)
             .map_err(|error| damaged(format, &error).with_source(error))?;
         let seal = Seal::find(&metadata, format)?;
@@ -89,18 +89,6 @@ impl ChecksummedFile {
             return Err(damaged(format, "its checksum does not match"));
         }
         Ok(file)
-    }
-
-    pub fn write(self, path: &Path, name: &'static str) -> Result<()> {
-        self.write_as(path, StoredFormat { name, version: 1 })
-    }
-
-    pub fn read(path: &Path, name: &'static str) -> Result<Self> {
-        Self::read_as(path, StoredFormat { name, version: 1 })
-    }
-
-    pub fn parse(bytes: Bytes, name: &'static str) -> Result<Self> {
-        Self::parse_as(bytes, StoredFormat { name, version: 1 })
     }
 
     fn section(&self, name: &str) -> Result<&Array> {
@@ -160,12 +148,12 @@ mod tests {
         let path = folder.path().join("file");
         let mut file = ChecksummedFile::default();
         file.put("numbers", vec![4u32, 5])?;
-        file.write_as(&path, format(2))?;
+        file.write(&path, format(2))?;
 
-        let read = ChecksummedFile::read_as(&path, format(3))?;
+        let read = ChecksummedFile::read(&path, format(3))?;
         assert_eq!(read.version(), 2);
         assert_eq!(read.get::<u32>("numbers")?, [4, 5]);
-        let refusal = ChecksummedFile::read_as(&path, format(1)).err();
+        let refusal = ChecksummedFile::read(&path, format(1)).err();
         assert_eq!(
             refusal.map(|error| error.kind()),
             Some(ErrorKind::Unsupported)

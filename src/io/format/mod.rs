@@ -19,7 +19,6 @@ pub(crate) mod tensors;
 
 use std::path::Path;
 
-pub(crate) use DecodeOptions as Options;
 use bytes::Bytes;
 pub(crate) use header::Header;
 pub use picture::Pixels;

@@ -6,183 +6,195 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Description, Registry, Split};
-use crate::array::Dtype;
-use crate::dataset::pack;
+use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::dataset::statistics::Statistics;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::keys::Keys;
 use crate::io::source::{self, File, Source};
+use crate::io::version::StoredFormat;
 use crate::io::{format, text};
 use crate::limits::Limits;
-use crate::task::values::Units;
-use crate::task::{Location, Task};
+use crate::task::Task;
 use crate::transform::{Pipeline, Step};
 
-pub(crate) const FILE_NAME: &str = "multitask.json";
+const FORMAT: StoredFormat = StoredFormat {
+    name: "manifest",
+    version: 1,
+};
 
-/// Reads the manifest at `path`, or else the one in the root. Also gives its name, for messages.
-pub(crate) fn read(
-    source: &dyn Source,
-    path: Option<&Path>,
-    registry: &Registry,
-    limits: &Limits,
-) -> Result<(Description, String)> {
-    let name = path.map_or_else(
-        || source.locate(FILE_NAME),
-        |path| path.display().to_string(),
-    );
-    let document = match path {
-        Some(path) => text::json_file(path, limits),
-        None => source::optional(source.read(File::at(FILE_NAME), limits.manifest()))?
-            .ok_or_else(|| none_there(source))
-            .and_then(|bytes| text::json(&bytes, limits)),
-    };
-    let description = document.and_then(|document| {
-        let description = Keys::read(document.clone(), |keys| {
-            top_level(keys, source, registry, limits)
-        })?;
-        Ok(Description {
-            document: Some(document),
-            ..description
-        })
-    });
-    Ok((description.map_err(|error| error.in_file(&name))?, name))
+pub(in crate::reader) struct Parser<'a> {
+    /// The dataset's root, which the paths in a manifest are relative to.
+    pub source: &'a dyn Source,
+    pub registry: &'a Registry,
+    pub limits: &'a Limits,
 }
 
-fn none_there(source: &dyn Source) -> Error {
-    if source.stamp(pack::INDEX).is_ok() {
-        return Error::new(ErrorKind::Missing, "this pack has no manifest")
-            .with_help("open it with the builder that described its dataset, or use --manifest");
+#[derive(serde::Deserialize)]
+#[serde(untagged, expecting = "give the path of a text file, or a list of ids")]
+enum ListedIds {
+    File(String),
+    Inline(Vec<String>),
+}
+
+impl Parser<'_> {
+    /// The name of the manifest at `path`, or else of the one in the root, for messages.
+    pub fn locate(&self, path: Option<&Path>) -> String {
+        match path {
+            Some(path) => path.display().to_string(),
+            None => self.source.locate(MANIFEST),
+        }
     }
-    Error::new(ErrorKind::Missing, "there is no manifest").with_help(
-        "let `multitask init ROOT` draft one and save it there, or name one with --manifest",
-    )
+
+    /// Reads the manifest at `path`, or else the one in the root.
+    pub fn read(&self, path: Option<&Path>) -> Result<Description> {
+        let read = || -> Result<Description> {
+            let document = match path {
+                Some(path) => text::json_file(path, self.limits)?,
+                None => self.document_in_root()?,
+            };
+            let mut description = Keys::read(document.clone(), |keys| self.top_level(keys))?;
+            description.document = Some(document);
+            description.manifest_file = path.map(Path::to_owned);
+            Ok(description)
+        };
+        read().map_err(|error| error.in_file(self.locate(path)))
+    }
+
+    fn document_in_root(&self) -> Result<Value> {
+        let read = self.source.read(File::at(MANIFEST), self.limits.manifest());
+        if let Some(bytes) = source::optional(read)? {
+            return text::json(&bytes, self.limits);
+        }
+        if self.source.stamp(INDEX).is_ok() {
+            let help = "open it with the builder that described its dataset, or use --manifest";
+            return Err(Error::new(ErrorKind::Missing, "this pack has no manifest").with_help(help));
+        }
+        let help =
+            "let `multitask init ROOT` draft one and save it there, or name one with --manifest";
+        Err(Error::new(ErrorKind::Missing, "there is no manifest").with_help(help))
+    }
+
+    fn top_level(&self, keys: &mut Keys) -> Result<Description> {
+        keys.check_version(FORMAT)?;
+        let mut description = Description::default();
+        for (name, object) in keys.required::<IndexMap<String, Value>>("tasks")? {
+            let task = Keys::read(object, |keys| self.task(&name, keys));
+            let task = task.map_err(|error| error.in_task(&name))?;
+            description.tasks.push(task);
+        }
+        description.normalization = keys.optional("normalization")?;
+        description.missing = keys.optional("missing")?;
+        description.transforms = self.transforms(keys)?;
+        let splits: Option<IndexMap<String, Value>> = keys.optional("splits")?;
+        for (name, object) in splits.unwrap_or_default() {
+            let split = Keys::read(object, |keys| self.split(keys));
+            let split = split.map_err(|error| error.within(format!("split {name:?}")))?;
+            description.splits.insert(name, split);
+        }
+        if let Some(path) = keys.optional::<String>("statistics")? {
+            let path = source::below_root(&path)?;
+            let statistics = self.statistics(&path);
+            let statistics =
+                statistics.map_err(|error| error.in_file(self.source.locate(&path)))?;
+            description.statistics = Some(statistics);
+            description.statistics_file = Some(path);
+        }
+        Ok(description)
+    }
+
+    fn statistics(&self, path: &str) -> Result<Statistics> {
+        let bytes = self.source.read(File::at(path), self.limits.manifest())?;
+        Statistics::from_json(text::json(&bytes, self.limits)?)
+    }
+
+    fn task(&self, name: &str, keys: &mut Keys) -> Result<Task> {
+        // The kind goes first, since labels have an `offset` of their own.
+        let task = Task::from(self.registry.build_kind(name, keys)?);
+        let task = with_location(task, keys)?;
+        let task = with_storage_keys(task, keys)?;
+        with_output_keys(task, keys)
+    }
+
+    fn split(&self, keys: &mut Keys) -> Result<Split> {
+        let ids = keys.optional("ids")?;
+        let prefix = keys.optional::<String>("prefix")?;
+        let split = match (ids, prefix) {
+            (Some(ListedIds::File(path)), None) => Split::file(path),
+            (Some(ListedIds::Inline(ids)), None) => Split::ids(ids),
+            (None, Some(prefix)) => Split::prefix(prefix),
+            _ => {
+                return Err(Error::config("it needs either \"ids\" or a \"prefix\"")
+                    .with_help("name a text file of ids, or what its ids start with"));
+            }
+        };
+        Ok(with(split, self.transforms(keys)?, Split::transforms))
+    }
+
+    fn transforms(&self, keys: &mut Keys) -> Result<Option<Vec<Step>>> {
+        let Some(objects) = keys.optional::<Vec<Value>>("transforms")? else {
+            return Ok(None);
+        };
+        let mut steps = Vec::new();
+        for (number, object) in (1..).zip(objects) {
+            let step = Keys::read(object, |keys| self.step(keys));
+            steps.push(step.map_err(|error| error.within(format!("step {number}")))?);
+        }
+        // Building a pipeline checks the steps, while the error can still name their split.
+        Pipeline::new(steps.clone())?;
+        Ok(Some(steps))
+    }
+
+    fn step(&self, keys: &mut Keys) -> Result<Step> {
+        let step = self.registry.build_step(keys)?;
+        let step = with(step, keys.optional("paired")?, Step::paired);
+        Ok(with(step, keys.list::<String>("keys")?, Step::keys))
+    }
 }
 
-fn top_level(
-    keys: &mut Keys,
-    source: &dyn Source,
-    registry: &Registry,
-    limits: &Limits,
-) -> Result<Description> {
-    keys.version()?;
-    let task = |(name, object): (String, Value)| {
-        Keys::read(object, |keys| task(&name, keys, registry)).map_err(|error| error.in_task(&name))
-    };
-    let split = |(name, object): (String, Value)| {
-        Keys::read(object, |keys| split(keys, registry))
-            .map_err(|error| error.within(format!("split {name:?}")))
-            .map(|split| (name, split))
-    };
-    let statistics = |path: String| {
-        let path = source::below_root(&path)?;
-        let document = source
-            .read(File::at(&path), limits.manifest())
-            .and_then(|bytes| text::json(&bytes, limits));
-        document
-            .and_then(Statistics::from_json)
-            .map_err(|error| error.in_file(source.locate(&path)))
-    };
-    Ok(Description {
-        tasks: keys
-            .required::<IndexMap<_, _>>("tasks")?
-            .into_iter()
-            .map(task)
-            .collect::<Result<_>>()?,
-        normalization: keys.optional("normalization")?,
-        missing: keys.optional("missing")?,
-        transforms: transforms(keys, registry)?,
-        splits: keys
-            .optional::<IndexMap<_, _>>("splits")?
-            .into_iter()
-            .flatten()
-            .map(split)
-            .collect::<Result<_>>()?,
-        statistics: keys.optional("statistics")?.map(statistics).transpose()?,
-        document: None,
-    })
+/// `set(target, value)` if the key was given, and otherwise `target` as it is.
+fn with<T, V>(target: T, value: Option<V>, set: impl FnOnce(T, V) -> T) -> T {
+    match value {
+        Some(value) => set(target, value),
+        None => target,
+    }
 }
 
-fn task(name: &str, keys: &mut Keys, registry: &Registry) -> Result<Task> {
-    // The kind goes first: labels have an `offset` of their own.
-    let task = Task::from(registry.build_kind(name, keys)?);
-    let location = match (keys.optional("files")?, keys.optional("value")?) {
+fn with_location(task: Task, keys: &mut Keys) -> Result<Task> {
+    let files = keys.optional::<String>("files")?;
+    let value = keys.optional::<Value>("value")?;
+    match (files, value) {
+        (None, None) => Ok(task),
+        (Some(pattern), None) => Ok(task.with_files(pattern)),
+        (None, Some(value)) => {
+            let array = format::json::array(&value).map_err(|error| error.within("\"value\""))?;
+            Ok(task.with_value(array))
+        }
         (Some(_), Some(_)) => {
-            return Err(Error::config("it has both \"files\" and a \"value\"")
-                .with_help("keep one of the two"));
+            Err(Error::config("it has both \"files\" and a \"value\"")
+                .with_help("keep one of the two"))
         }
-        (Some(pattern), None) => Location::Pattern(pattern),
-        (None, Some(value)) => Location::Constant(
-            format::json::array(&value).map_err(|error| error.within("\"value\""))?,
-        ),
-        (None, None) => Location::Folder,
-    };
-    let dtype = keys
-        .optional::<String>("dtype")?
-        .map(|name| name.parse::<Dtype>())
-        .transpose()?;
-    Ok(Task {
-        location,
-        key: keys.optional("key")?,
-        exif: keys.optional("exif")?.unwrap_or(task.exif),
-        layout: keys.optional("layout")?.unwrap_or(task.layout),
-        units: Units {
-            invalid: keys.optional("invalid")?,
-            scale: keys.list("scale")?.unwrap_or_default(),
-            offset: keys.list("offset")?.unwrap_or_default(),
-            valid_range: keys.optional("valid_range")?,
-            clip: keys.optional("clip")?,
-        },
-        normalization: keys.optional("normalization")?,
-        outliers: keys.optional("outliers")?.unwrap_or(task.outliers),
-        mask: keys.optional("mask")?,
-        dtype: dtype.unwrap_or(task.dtype),
-        ..task
-    })
-}
-
-fn split(keys: &mut Keys, registry: &Registry) -> Result<Split> {
-    #[derive(serde::Deserialize)]
-    #[serde(untagged, expecting = "give the path of a text file, or a list of ids")]
-    enum Listed {
-        File(String),
-        Ids(Vec<String>),
     }
-    let split = match (keys.optional("ids")?, keys.optional::<String>("prefix")?) {
-        (Some(Listed::File(path)), None) => Split::file(path),
-        (Some(Listed::Ids(ids)), None) => Split::ids(ids),
-        (None, Some(prefix)) => Split::prefix(prefix),
-        _ => {
-            return Err(Error::config("it needs either \"ids\" or a \"prefix\"")
-                .with_help("name a text file of ids, or what its ids start with"));
-        }
-    };
-    Ok(Split {
-        transforms: transforms(keys, registry)?,
-        ..split
-    })
 }
 
-fn transforms(keys: &mut Keys, registry: &Registry) -> Result<Option<Vec<Step>>> {
-    let step = |keys: &mut Keys| {
-        let step = registry
-            .build_step(keys)?
-            .paired(keys.optional("paired")?.unwrap_or(true));
-        Ok(match keys.list::<String>("keys")? {
-            Some(tasks) => step.keys(tasks),
-            None => step,
-        })
-    };
-    let Some(objects) = keys.optional::<Vec<Value>>("transforms")? else {
-        return Ok(None);
-    };
-    let numbered = |(number, object)| {
-        Keys::read(object, step).map_err(|error| error.within(format!("step {number}")))
-    };
-    let steps = (1..)
-        .zip(objects)
-        .map(numbered)
-        .collect::<Result<Vec<_>>>()?;
-    Pipeline::new(steps.clone())?;
-    Ok(Some(steps))
+fn with_storage_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
+    task = with(task, keys.optional::<String>("key")?, Task::with_key);
+    task = with(task, keys.optional("exif")?, Task::with_exif);
+    task = with(task, keys.optional("layout")?, Task::with_layout);
+    task = with(task, keys.optional("invalid")?, Task::with_invalid);
+    task = with(task, keys.list::<f64>("scale")?, Task::with_scale);
+    task = with(task, keys.list::<f64>("offset")?, Task::with_offset);
+    task = with(task, keys.optional("valid_range")?, Task::with_valid_range);
+    task = with(task, keys.optional("clip")?, Task::with_clip);
+    Ok(task)
+}
+
+fn with_output_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
+    let normalization = keys.optional("normalization")?;
+    task = with(task, normalization, Task::with_normalization);
+    task = with(task, keys.optional("outliers")?, Task::with_outliers);
+    task = with(task, keys.optional("mask")?, Task::with_mask);
+    if let Some(name) = keys.optional::<String>("dtype")? {
+        task = task.with_dtype(name.parse()?);
+    }
+    Ok(task)
 }

@@ -35,16 +35,17 @@ pub struct Registry {
 
 impl Default for Registry {
     fn default() -> Self {
-        Self {
-            kinds: kinds::BUILT_IN
-                .iter()
-                .map(|&(name, build)| (name.to_owned(), Arc::new(build) as _))
-                .collect(),
-            steps: transform::BUILT_IN
-                .iter()
-                .map(|&(name, build)| (name.to_owned(), Arc::new(build) as _))
-                .collect(),
+        let mut registry = Self {
+            kinds: IndexMap::new(),
+            steps: IndexMap::new(),
+        };
+        for &(name, build) in kinds::BUILT_IN {
+            registry.kinds.insert(name.to_owned(), Arc::new(build));
         }
+        for &(name, build) in transform::BUILT_IN {
+            registry.steps.insert(name.to_owned(), Arc::new(build));
+        }
+        registry
     }
 }
 
@@ -91,23 +92,18 @@ impl Registry {
     }
 }
 
+/// The entry that the value of `key` names, in any letter case.
 fn entry<'a, T>(
     entries: &'a IndexMap<String, T>,
     key: &'static str,
     keys: &mut Keys,
 ) -> Result<&'a T> {
     let name: String = keys.required(key)?;
-    entries
-        .get(&name)
-        .or_else(|| entries.get(&name.trim().to_lowercase()))
-        .ok_or_else(|| {
-            wording::unknown(
-                ErrorKind::Config,
-                key,
-                &name,
-                entries.keys().map(String::as_str),
-            )
-        })
+    let tidied = name.trim().to_lowercase();
+    entries.get(&name).or(entries.get(&tidied)).ok_or_else(|| {
+        let known = entries.keys().map(String::as_str);
+        wording::unknown(ErrorKind::Config, key, &name, known)
+    })
 }
 
 impl fmt::Debug for Registry {

@@ -12,7 +12,7 @@ pub(crate) const NO_DATA: [u8; 3] = [0; 3];
 const GOLDEN_RATIO_STEP: f64 = 0.618_033_988_75;
 
 /// Colours each pixel whose channels are all finite.
-pub(crate) fn paint(values: &Values, color: impl Fn(&[f32]) -> [u8; 3]) -> Result<Array> {
+pub fn paint(values: &Values, color: impl Fn(&[f32]) -> [u8; 3]) -> Result<Array> {
     let [height, width] = values.size()?;
     let color_if_finite = |pixel: &[f32]| {
         if pixel.iter().all(|value| value.is_finite()) {
@@ -46,7 +46,7 @@ pub(crate) fn channels(values: &Values, range: [f32; 2]) -> Result<Array> {
 }
 
 /// One channel through a perceptual colour map that has no black, so that holes stand out.
-pub(crate) fn color_map(values: &Values, range: [f32; 2]) -> Result<Array> {
+pub fn color_map(values: &Values, range: [f32; 2]) -> Result<Array> {
     paint(values, |pixel| {
         let position = fraction(pixel[0], range);
         colorous::PLASMA.eval_continuous(position.into()).as_array()

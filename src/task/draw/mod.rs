@@ -7,9 +7,11 @@ mod range;
 mod sheet;
 mod thinning;
 
-pub(crate) use colors::{NO_DATA, byte, channels, class_color, color_map, labels, paint};
+pub(crate) use colors::{NO_DATA, byte, channels, class_color, labels};
+pub use colors::{color_map, paint};
 pub(crate) use picture::{encode_png, fit_to_square, to_image};
-pub(crate) use range::{fraction, natural_range, percentiles, robust_range};
+pub(crate) use range::{fraction, natural_range};
+pub use range::{percentiles, robust_range};
 pub(crate) use sheet::CELL_SIDE;
 pub use sheet::Sheet;
 pub(crate) use thinning::{thin_tensor, thin_values};

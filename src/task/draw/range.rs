@@ -37,16 +37,17 @@ pub(crate) fn natural_range(values: &Values) -> Result<[f32; 2]> {
 }
 
 /// The range of all but the lowest and highest 2% of the values.
-pub(crate) fn robust_range(values: &Values) -> Result<[f32; 2]> {
+pub fn robust_range(values: &Values) -> Result<[f32; 2]> {
     Ok(percentiles(values.to_f32()?.into_iter(), OUTLIER_SHARE))
 }
 
 /// The range of the finite values without the share `tail` at each end, or 0–1 if there are none.
-pub(crate) fn percentiles(values: impl Iterator<Item = f32>, tail: f64) -> [f32; 2] {
+pub fn percentiles(values: impl Iterator<Item = f32>, tail: f64) -> [f32; 2] {
     let mut finite: Vec<f32> = values.filter(|value| value.is_finite()).collect();
     let Some(last) = finite.len().checked_sub(1) else {
         return [0.0, 1.0];
     };
+    let tail = tail.clamp(0.0, 0.5);
     [tail, 1.0 - tail].map(|share| {
         let rank = (last as f64 * share).round() as usize;
         let (_below, value, _above) = finite.select_nth_unstable_by(rank, f32::total_cmp);

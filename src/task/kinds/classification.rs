@@ -1,14 +1,17 @@
+//! The kind `classification`.
+
+use super::FromKeys;
+use crate::task::Fingerprint;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::format_from;
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::format::Pixels;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
-use crate::task::values::labels::Rules;
+use crate::task::values::labels::LabelRules;
 use crate::task::{Classes, LabelFormat, Representation};
 
 /// A class for each pixel, stored as indices, scores, a palette image or colours.
@@ -24,12 +27,12 @@ use crate::task::{Classes, LabelFormat, Representation};
 pub struct Classification {
     name: String,
     classes: Classes,
-    rules: Rules,
+    rules: LabelRules,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "give a count or a list of names")]
-enum Named {
+enum CountOrNames {
     Count(usize),
     Names(Vec<String>),
 }
@@ -50,7 +53,7 @@ impl Classification {
         Self {
             name: name.into(),
             classes: classes.into(),
-            rules: Rules::default(),
+            rules: LabelRules::default(),
         }
     }
 
@@ -94,31 +97,35 @@ impl Classification {
             ..self
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+impl FromKeys for Classification {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         let classes = match keys.required("classes")? {
-            Named::Count(count) => Classes::from(count),
-            Named::Names(names) => Classes::from(names),
+            CountOrNames::Count(count) => Classes::from(count),
+            CountOrNames::Names(names) => Classes::from(names),
         };
         let mut task = Self::new(name, classes)
             .offset(keys.optional("offset")?.unwrap_or(0))
-            .format(format_from(keys)?);
+            .format(LabelFormat::from_keys(keys)?);
         for ignored in keys.list("ignore")?.unwrap_or_default() {
             task = match ignored {
                 Ignored::Label(label) => task.ignore([label]),
                 Ignored::Color(color) => task.ignore_colors([color]),
             };
         }
-        task.rules.map = keys.optional::<BTreeMap<i64, u32>>("map")?;
-        Ok(match keys.optional::<Vec<[u8; 3]>>("colors")? {
-            Some(colors) => task.colors(colors),
-            None => task,
-        })
+        if let Some(map) = keys.optional::<BTreeMap<i64, u32>>("map")? {
+            task = task.map(map);
+        }
+        if let Some(colors) = keys.optional::<Vec<[u8; 3]>>("colors")? {
+            task = task.colors(colors);
+        }
+        Ok(task)
     }
 }
 
 impl Representation for Classification {
-    super::built_in!();
+    super::common_hooks!();
 
     fn channels(&self) -> usize {
         self.classes.len()
@@ -137,11 +144,8 @@ impl Representation for Classification {
     }
 
     fn decode(&self, stored: Array) -> Result<Values> {
-        self.rules.decode(
-            stored,
-            self.classes.len(),
-            self.classes.format() == LabelFormat::Soft,
-        )
+        self.rules
+            .decode(stored, self.classes.len(), self.classes.format())
     }
 
     fn decodes_rows_alone(&self) -> bool {
@@ -153,23 +157,30 @@ impl Representation for Classification {
     }
 
     fn validate(&self) -> Result<()> {
+        let Some(map) = &self.rules.map else {
+            return Ok(());
+        };
         let count = self.classes.len();
-        if let Some((label, class)) = self
-            .rules
-            .map
-            .iter()
-            .flatten()
-            .find(|entry| *entry.1 as usize >= count)
-        {
-            return Err(Error::config(format!(
-                "\"map\" sends {label} to {class}, but there are only {count} classes"
-            ))
-            .with_help("leave out the labels to ignore, and count classes from 0"));
+        for (label, &class) in map {
+            if class as usize >= count {
+                let cause =
+                    format!("\"map\" sends {label} to {class}, but there are only {count} classes");
+                let help = "leave out the labels to ignore, and count classes from 0";
+                return Err(Error::config(cause).with_help(help));
+            }
         }
-        if self.rules.map.is_some() && self.rules.offset != 0 {
+        if self.rules.offset != 0 {
             return Err(Error::config("\"offset\" has no effect beside \"map\"")
                 .with_help("write the stored labels in \"map\""));
         }
         Ok(())
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Classification")
+            .with("name", &self.name)
+            .with("classes", self.classes.fingerprint())
+            .with("rules", self.rules.fingerprint())
+            .finish()
     }
 }

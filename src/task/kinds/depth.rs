@@ -1,6 +1,10 @@
+//! The kind `depth`.
+
+use super::FromKeys;
 use crate::array::Array;
 use crate::error::Result;
 use crate::io::keys::Keys;
+use crate::task::Fingerprint;
 use crate::task::values::Values;
 use crate::task::{Geometry, Representation, draw};
 
@@ -15,14 +19,16 @@ impl Depth {
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into() }
     }
+}
 
-    pub(super) fn from_keys(name: &str, _: &mut Keys) -> Result<Self> {
+impl FromKeys for Depth {
+    fn from_keys(name: &str, _: &mut Keys) -> Result<Self> {
         Ok(Self::new(name))
     }
 }
 
 impl Representation for Depth {
-    super::built_in!(channels: 1);
+    super::common_hooks!(channels: 1);
 
     fn geometry(&self) -> Geometry {
         Geometry::image().with_holes().distance()
@@ -34,5 +40,9 @@ impl Representation for Depth {
 
     fn draw(&self, values: &Values, range: [f32; 2]) -> Result<Array> {
         draw::color_map(values, range)
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Depth").with("name", &self.name).finish()
     }
 }

@@ -1,6 +1,12 @@
+//! The kind `depth_from_disparity`.
+
+use super::Depth;
+use super::FromKeys;
+use super::inputs;
+use super::inputs::Role;
+use crate::task::Fingerprint;
 use std::sync::Arc;
 
-use super::{Depth, Input};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
@@ -44,31 +50,23 @@ impl DepthFromDisparity {
             baseline: None,
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
-        let baseline = keys.optional("baseline")?;
-        let from = match baseline {
-            Some(_) => super::inputs(keys, ["disparity", "intrinsics"])?.into(),
-            None => super::inputs(
-                keys,
-                [
-                    "disparity",
-                    "intrinsics",
-                    "the baseline, or give a number as \"baseline\"",
-                ],
-            )?
-            .into(),
-        };
-        Ok(Self {
-            name: name.into(),
-            from,
-            baseline,
-        })
+impl FromKeys for DepthFromDisparity {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+        if let Some(baseline) = keys.optional("baseline")? {
+            let [disparity, camera] = inputs::from_keys(keys, ["disparity", "intrinsics"])?;
+            return Ok(Self::new(name, disparity, camera, baseline));
+        }
+        let third = "the baseline, or give a number as \"baseline\"";
+        let [disparity, camera, baseline] =
+            inputs::from_keys(keys, ["disparity", "intrinsics", third])?;
+        Ok(Self::with_baseline_task(name, disparity, camera, baseline))
     }
 }
 
 impl Representation for DepthFromDisparity {
-    super::built_in!(channels: 1);
+    super::common_hooks!(channels: 1);
 
     fn dependencies(&self) -> &[String] {
         &self.from
@@ -89,33 +87,30 @@ impl Representation for DepthFromDisparity {
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        super::expect(inputs, &[Input::Image(1), Input::Camera, Input::Number])
+        inputs::check(
+            inputs,
+            &[Role::Image { channels: 1 }, Role::Camera, Role::Vector],
+        )?;
+        Ok(None)
     }
 
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
-        let baseline = match (
-            self.baseline,
-            inputs.get(2).map(Values::to_f32).transpose()?.as_deref(),
-        ) {
-            (Some(baseline), _) => baseline,
-            (None, Some(&[baseline])) => baseline.into(),
-            _ => {
-                return Err(Error::shape("the baseline is not one number")
-                    .with_help("pick it out with its task's \"key\""));
-            }
+        let baseline = match self.baseline {
+            Some(baseline) => baseline,
+            None => only_number(&inputs[2])?,
         };
-        let product = f64::from(inputs[1].to_f32()?[0]) * baseline;
-        let depth = |disparity: f32| {
-            if disparity > 0.0 && disparity.is_finite() {
-                (product / f64::from(disparity)) as f32
+        let fx = f64::from(inputs[1].to_f32()?[0]);
+        let mut pixels = inputs[0].to_f32()?;
+        for pixel in &mut pixels {
+            let disparity = f64::from(*pixel);
+            let has_data = disparity > 0.0 && disparity.is_finite();
+            *pixel = if has_data {
+                (fx * baseline / disparity) as f32
             } else {
                 f32::NAN
-            }
-        };
-        Values::new(
-            inputs[0].to_f32()?.into_iter().map(depth).collect(),
-            inputs[0].shape(),
-        )
+            };
+        }
+        Values::new(pixels, inputs[0].shape())
     }
 
     fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
@@ -124,5 +119,21 @@ impl Representation for DepthFromDisparity {
 
     fn draw(&self, values: &Values, range: [f32; 2]) -> Result<Array> {
         draw::color_map(values, range)
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("DepthFromDisparity")
+            .with("name", &self.name)
+            .with("from", &self.from)
+            .with("baseline", self.baseline)
+            .finish()
+    }
+}
+
+fn only_number(baseline: &Values) -> Result<f64> {
+    match *baseline.to_f32()? {
+        [number] => Ok(number.into()),
+        _ => Err(Error::shape("the baseline is not one number")
+            .with_help("pick it out with its task's \"key\"")),
     }
 }

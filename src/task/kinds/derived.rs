@@ -1,3 +1,5 @@
+//! A task that a closure derives.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -41,11 +43,10 @@ impl Derived {
         from: impl IntoIterator<Item = impl Into<String>>,
         derive: impl Fn(&[Values]) -> Result<Values> + Send + Sync + 'static,
     ) -> Self {
-        let (name, from) = (name.into(), from.into_iter().map(Into::into).collect());
         Self {
-            name,
+            name: name.into(),
             channels,
-            from,
+            from: from.into_iter().map(Into::into).collect(),
             derive: Arc::new(derive),
             classes: None,
             geometry: Geometry::image(),
@@ -68,7 +69,9 @@ impl Derived {
         Self { geometry, ..self }
     }
 
-    /// Lets its statistics be cached. Change the text whenever you change the closure.
+    /// Lets its statistics be cached, and what a pack has stored of it be used.
+    ///
+    /// Change the text whenever you change the closure.
     pub fn with_fingerprint(self, fingerprint: impl Into<String>) -> Self {
         Self {
             fingerprint: Some(fingerprint.into()),

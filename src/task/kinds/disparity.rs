@@ -1,6 +1,10 @@
+//! The kind `disparity`.
+
+use super::FromKeys;
 use crate::array::Array;
 use crate::error::Result;
 use crate::io::keys::Keys;
+use crate::task::Fingerprint;
 use crate::task::values::Values;
 use crate::task::{Geometry, Representation, draw};
 
@@ -15,14 +19,16 @@ impl Disparity {
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into() }
     }
+}
 
-    pub(super) fn from_keys(name: &str, _: &mut Keys) -> Result<Self> {
+impl FromKeys for Disparity {
+    fn from_keys(name: &str, _: &mut Keys) -> Result<Self> {
         Ok(Self::new(name))
     }
 }
 
 impl Representation for Disparity {
-    super::built_in!(channels: 1);
+    super::common_hooks!(channels: 1);
 
     fn geometry(&self) -> Geometry {
         Geometry::image().with_holes().in_pixels(Some(0), None)
@@ -34,5 +40,11 @@ impl Representation for Disparity {
 
     fn draw(&self, values: &Values, range: [f32; 2]) -> Result<Array> {
         draw::color_map(values, range)
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Disparity")
+            .with("name", &self.name)
+            .finish()
     }
 }

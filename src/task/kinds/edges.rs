@@ -1,6 +1,11 @@
+//! The kind `edges`.
+
+use super::FromKeys;
+use super::inputs;
+use super::inputs::Role;
+use crate::task::Fingerprint;
 use std::sync::Arc;
 
-use super::Input;
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::task::Representation;
@@ -22,43 +27,68 @@ impl Edges {
             from: [rgb.into()],
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+impl FromKeys for Edges {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self {
             name: name.into(),
-            from: super::inputs(keys, ["RGB"])?,
+            from: inputs::from_keys(keys, ["RGB"])?,
         })
     }
 }
 
 impl Representation for Edges {
-    super::built_in!(channels: 1);
+    super::common_hooks!(channels: 1);
 
     fn dependencies(&self) -> &[String] {
         &self.from
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        super::expect(inputs, &[Input::Image(3)])
+        inputs::check(inputs, &[Role::Image { channels: 3 }])?;
+        Ok(None)
     }
 
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
-        let ([height, width], white) = (inputs[0].size()?, inputs[0].white()?);
-        let grey: Vec<f32> = inputs[0]
-            .to_f32()?
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&pixel| luma(pixel) / white)
-            .collect();
-        let around = |at: usize, len: usize| [at.saturating_sub(1), at, (at + 1).min(len - 1)];
-        let gradient = |pixel: usize| {
-            let [above, level, below] = around(pixel / width, height)
-                .map(|y| around(pixel % width, width).map(|x| grey[y * width + x]));
-            let across = above[2] - above[0] + 2.0 * (level[2] - level[0]) + below[2] - below[0];
-            let down = below[0] - above[0] + 2.0 * (below[1] - above[1]) + below[2] - above[2];
-            ((across * across + down * down).sqrt() / 4.0).clamp(0.0, 1.0)
-        };
-        Values::new((0..grey.len()).map(gradient).collect(), [height, width, 1])
+        let [height, width] = inputs[0].size()?;
+        let colors = inputs[0].color_range()?;
+        let pixels = inputs[0].to_f32()?;
+        let brightness = |&pixel: &[f32; 3]| luma(colors.level(pixel)) / colors.span();
+        let grey: Vec<f32> = pixels.as_chunks().0.iter().map(brightness).collect();
+
+        let mut edges = Vec::with_capacity(grey.len());
+        for y in 0..height {
+            let rows = neighbours(y, height);
+            for x in 0..width {
+                let columns = neighbours(x, width);
+                let patch = rows.map(|row| columns.map(|column| grey[row * width + column]));
+                edges.push(sobel(patch));
+            }
+        }
+        Values::new(edges, [height, width, 1])
     }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Edges")
+            .with("name", &self.name)
+            .with("from", &self.from)
+            .finish()
+    }
+}
+
+/// A position and those on either side of it. The border pixel repeats beyond the edge.
+fn neighbours(position: usize, length: usize) -> [usize; 3] {
+    [
+        position.saturating_sub(1),
+        position,
+        (position + 1).min(length - 1),
+    ]
+}
+
+/// The length of the gradient in a 3×3 patch. A step from 0 to 1 gives 1.
+fn sobel([above, level, below]: [[f32; 3]; 3]) -> f32 {
+    let across = above[2] - above[0] + 2.0 * (level[2] - level[0]) + below[2] - below[0];
+    let down = below[0] - above[0] + 2.0 * (below[1] - above[1]) + below[2] - above[2];
+    ((across * across + down * down).sqrt() / 4.0).clamp(0.0, 1.0)
 }

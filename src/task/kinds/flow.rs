@@ -1,6 +1,10 @@
+//! The kind `flow`.
+
+use super::FromKeys;
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
+use crate::task::Fingerprint;
 use crate::task::values::Values;
 use crate::task::{Geometry, Representation, draw};
 use crate::wording;
@@ -38,8 +42,10 @@ impl Flow {
             ..self
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+impl FromKeys for Flow {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self {
             name: name.into(),
             encoding: keys.optional("encoding")?,
@@ -48,7 +54,7 @@ impl Flow {
 }
 
 impl Representation for Flow {
-    super::built_in!(channels: 2);
+    super::common_hooks!(channels: 2);
 
     fn geometry(&self) -> Geometry {
         Geometry::image()
@@ -58,88 +64,24 @@ impl Representation for Flow {
     }
 
     fn decode(&self, stored: Array) -> Result<Values> {
-        let found = || format!("{} {}", stored.dtype(), wording::shape(stored.shape()));
-        match (self.encoding, stored.dtype(), stored.shape()) {
-            (Some(Encoding::Kitti), Dtype::U16, &[height, width, 3]) => {
-                let flow = |&[u, v, known]: &[f32; 3]| {
-                    [u, v].map(|x| {
-                        if known == 0.0 {
-                            f32::NAN
-                        } else {
-                            (x - KITTI_ZERO) / KITTI_STEPS
-                        }
-                    })
-                };
-                Values::new(
-                    stored
-                        .to_vec()?
-                        .as_chunks()
-                        .0
-                        .iter()
-                        .flat_map(flow)
-                        .collect(),
-                    [height, width, 2],
-                )
-            }
-            (Some(Encoding::Kitti), ..) => Err(Error::shape(format!(
-                "KITTI flow is uint16 (H, W, 3), not {}",
-                found()
-            ))
-            .with_help(
-                "a program that saves 8 bits has spoilt it, or \"encoding\" does not belong here",
-            )),
-            (None, Dtype::U16, [_, _, 3]) => Err(Error::shape(format!(
-                "flow is (H, W, 2), not {}",
-                found()
-            ))
-            .with_help("if this is KITTI's format, add \"encoding\": \"kitti\" to the task")),
-            // PFM cannot hold two channels, so flow is stored there with a third that is zero.
-            (None, Dtype::F32, &[height, width, 3])
-                if stored
-                    .to_vec::<f32>()?
-                    .iter()
-                    .skip(2)
-                    .step_by(3)
-                    .all(|&x| x == 0.0) =>
-            {
-                Ok(stored
-                    .strided(0, &[(height, 3 * width as isize), (width, 3), (2, 1)])?
-                    .into())
-            }
-            (None, ..) => Ok(stored.into()),
+        match self.encoding {
+            Some(Encoding::Kitti) => decode_kitti(&stored),
+            None => decode_plain(stored),
         }
     }
 
     fn encode(&self, values: &Values) -> Result<Array> {
-        let Some(Encoding::Kitti) = self.encoding else {
-            return values.to_array();
-        };
-        let [height, width] = values.size()?;
-        let step = |x: f32| (x * KITTI_STEPS + KITTI_ZERO) as u16;
-        let stored = |&[u, v]: &[f32; 2]| [step(u), step(v), u16::from(!u.is_nan())];
-        Array::new(
-            values
-                .to_f32()?
-                .as_chunks()
-                .0
-                .iter()
-                .flat_map(stored)
-                .collect(),
-            [height, width, 3],
-        )
+        match self.encoding {
+            Some(Encoding::Kitti) => encode_kitti(values),
+            None => values.to_array(),
+        }
     }
 
     /// From rest to the speed that nearly all pixels stay below.
     fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
-        let [_, fast] = draw::percentiles(
-            values
-                .to_f32()?
-                .as_chunks()
-                .0
-                .iter()
-                .map(|&[u, v]| u.hypot(v)),
-            0.01,
-        );
+        let flow = values.to_f32()?;
+        let speeds = flow.as_chunks().0.iter().map(|&[u, v]| u.hypot(v));
+        let [_, fast] = draw::percentiles(speeds, 0.01);
         Ok([0.0, fast.max(1e-6)])
     }
 
@@ -149,6 +91,73 @@ impl Representation for Flow {
             wheel(flow[1].atan2(flow[0])).map(|hue| draw::byte(1.0 - speed * (1.0 - hue)))
         })
     }
+
+    fn fingerprint(&self) -> Option<String> {
+        let encoding = self
+            .encoding
+            .map(|Encoding::Kitti| Fingerprint::word("Kitti"));
+        Fingerprint::of("Flow")
+            .with("name", &self.name)
+            .with("encoding", encoding)
+            .finish()
+    }
+}
+
+fn describe(stored: &Array) -> String {
+    format!("{} {}", stored.dtype(), wording::shape(stored.shape()))
+}
+
+fn decode_plain(stored: Array) -> Result<Values> {
+    let &[height, width, 3] = stored.shape() else {
+        return Ok(stored.into());
+    };
+    if stored.dtype() == Dtype::U16 {
+        let cause = format!("flow is (H, W, 2), not {}", describe(&stored));
+        let help = "if this is KITTI's format, add \"encoding\": \"kitti\" to the task";
+        return Err(Error::shape(cause).with_help(help));
+    }
+    // PFM cannot hold two channels, so flow is stored there with a third that is zero.
+    if stored.dtype() == Dtype::F32 {
+        let numbers = stored.to_vec::<f32>()?;
+        if numbers
+            .as_chunks()
+            .0
+            .iter()
+            .all(|&[_, _, third]| third == 0.0)
+        {
+            let first_two = [(height, 3 * width as isize), (width, 3), (2, 1)];
+            return Ok(stored.strided(0, &first_two)?.into());
+        }
+    }
+    Ok(stored.into())
+}
+
+fn decode_kitti(stored: &Array) -> Result<Values> {
+    let (Dtype::U16, &[height, width, 3]) = (stored.dtype(), stored.shape()) else {
+        let cause = format!("KITTI flow is uint16 (H, W, 3), not {}", describe(stored));
+        let help =
+            "a program that saves 8 bits has spoilt it, or \"encoding\" does not belong here";
+        return Err(Error::shape(cause).with_help(help));
+    };
+    let flow_of = |&[u, v, is_known]: &[f32; 3]| {
+        if is_known == 0.0 {
+            [f32::NAN; 2]
+        } else {
+            [u, v].map(|steps| (steps - KITTI_ZERO) / KITTI_STEPS)
+        }
+    };
+    let numbers = stored.to_vec()?;
+    let flow = numbers.as_chunks().0.iter().flat_map(flow_of).collect();
+    Values::new(flow, [height, width, 2])
+}
+
+fn encode_kitti(values: &Values) -> Result<Array> {
+    let [height, width] = values.size()?;
+    let steps = |pixels: f32| (pixels * KITTI_STEPS + KITTI_ZERO) as u16;
+    let stored_of = |&[u, v]: &[f32; 2]| [steps(u), steps(v), u16::from(!u.is_nan())];
+    let flow = values.to_f32()?;
+    let stored = flow.as_chunks().0.iter().flat_map(stored_of).collect();
+    Array::new(stored, [height, width, 3])
 }
 
 /// The Middlebury colour wheel (Baker et al.): red to the right, then yellow down, blue left and violet up.

@@ -1,6 +1,11 @@
+//! The kind `hsv`.
+
+use super::FromKeys;
+use super::inputs;
+use super::inputs::Role;
+use crate::task::Fingerprint;
 use std::sync::Arc;
 
-use super::Input;
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
@@ -22,24 +27,27 @@ impl Hsv {
             from: [rgb.into()],
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+impl FromKeys for Hsv {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self {
             name: name.into(),
-            from: super::inputs(keys, ["RGB"])?,
+            from: inputs::from_keys(keys, ["RGB"])?,
         })
     }
 }
 
 impl Representation for Hsv {
-    super::built_in!(channels: 3);
+    super::common_hooks!(channels: 3);
 
     fn dependencies(&self) -> &[String] {
         &self.from
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        super::expect(inputs, &[Input::Image(3)])
+        inputs::check(inputs, &[Role::Image { channels: 3 }])?;
+        Ok(None)
     }
 
     /// Hue is an angle: blending the reds at 0.99 and 0.01 would give cyan.
@@ -48,15 +56,23 @@ impl Representation for Hsv {
     }
 
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
-        let (white, mut pixels) = (inputs[0].white()?, inputs[0].to_f32()?);
+        let colors = inputs[0].color_range()?;
+        let mut pixels = inputs[0].to_f32()?;
         for pixel in pixels.as_chunks_mut().0 {
-            let [hue, saturation, value] = hue_saturation_value(*pixel);
-            *pixel = if pixel.iter().all(|x| x.is_finite()) {
-                [hue, saturation, value / white]
+            *pixel = if pixel.iter().all(|channel| channel.is_finite()) {
+                let [hue, saturation, value] = hue_saturation_value(colors.level(*pixel));
+                [hue, saturation, value / colors.span()]
             } else {
                 [f32::NAN; 3]
             };
         }
         Values::new(pixels, inputs[0].shape())
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Hsv")
+            .with("name", &self.name)
+            .with("from", &self.from)
+            .finish()
     }
 }

@@ -1,5 +1,9 @@
+//! The kind `normals`.
+
+use super::FromKeys;
 use crate::error::Result;
 use crate::io::keys::Keys;
+use crate::task::Fingerprint;
 use crate::task::values::Values;
 use crate::task::{Geometry, Representation};
 
@@ -34,8 +38,10 @@ impl Normals {
             ..self
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+impl FromKeys for Normals {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self {
             name: name.into(),
             frame: keys.optional("frame")?.unwrap_or(Frame::Camera),
@@ -44,7 +50,7 @@ impl Normals {
 }
 
 impl Representation for Normals {
-    super::built_in!(channels: 3);
+    super::common_hooks!(channels: 3);
 
     fn geometry(&self) -> Geometry {
         let directions = Geometry::image().with_holes().unit_length();
@@ -56,5 +62,16 @@ impl Representation for Normals {
 
     fn draw_range(&self, _: &Values) -> Result<[f32; 2]> {
         Ok([-1.0, 1.0])
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        let frame = match self.frame {
+            Frame::Camera => "Camera",
+            Frame::World => "World",
+        };
+        Fingerprint::of("Normals")
+            .with("name", &self.name)
+            .with("frame", Fingerprint::word(frame))
+            .finish()
     }
 }

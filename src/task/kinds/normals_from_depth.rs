@@ -1,6 +1,13 @@
+//! The kind `normals_from_depth`.
+
+use super::FromKeys;
+use super::Normals;
+use super::inputs;
+use super::inputs::Role;
+use crate::geometry::{Camera, Size};
+use crate::task::Fingerprint;
 use std::sync::Arc;
 
-use super::{Input, Normals};
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
@@ -27,17 +34,19 @@ impl NormalsFromDepth {
             from: [depth.into(), intrinsics.into()],
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+impl FromKeys for NormalsFromDepth {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self {
             name: name.into(),
-            from: super::inputs(keys, ["depth", "intrinsics"])?,
+            from: inputs::from_keys(keys, ["depth", "intrinsics"])?,
         })
     }
 }
 
 impl Representation for NormalsFromDepth {
-    super::built_in!(channels: 3);
+    super::common_hooks!(channels: 3);
 
     fn dependencies(&self) -> &[String] {
         &self.from
@@ -48,43 +57,77 @@ impl Representation for NormalsFromDepth {
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        super::expect(inputs, &[Input::Image(1), Input::Camera])
+        inputs::check(inputs, &[Role::Image { channels: 1 }, Role::Camera])?;
+        Ok(None)
     }
 
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
-        let ([height, width], depth, camera) =
-            (inputs[0].size()?, inputs[0].to_f32()?, inputs[1].to_f32()?);
-        let [fx, skew, cx, fy, cy] = [0, 1, 2, 4, 5].map(|entry| f64::from(camera[entry]));
-        let point = |x: usize, y: usize| {
-            let z = f64::from(
-                (x < width && y < height)
-                    .then(|| depth[y * width + x])
-                    .filter(|z| z.is_finite() && *z > 0.0)?,
-            );
-            let down = (y as f64 - cy) / fy;
-            Some([(x as f64 - cx - skew * down) / fx * z, down * z, z])
+        let surface = Surface {
+            size: inputs[0].image_size()?,
+            depth: inputs[0].to_f32()?,
+            camera: Camera::from_matrix(&inputs[1].to_f64()?),
         };
-        let normal = |x: usize, y: usize| {
-            let here = point(x, y)?;
-            // Beside a hole or the border, the pixel itself stands in for its neighbour.
-            let tangent = |before: Option<[f64; 3]>, after: Option<[f64; 3]>| {
-                [0, 1, 2].map(|i| after.unwrap_or(here)[i] - before.unwrap_or(here)[i])
-            };
-            let (right, down) = (
-                tangent(point(x.wrapping_sub(1), y), point(x + 1, y)),
-                tangent(point(x, y.wrapping_sub(1)), point(x, y + 1)),
-            );
-            let cross =
-                [(1, 2), (2, 0), (0, 1)].map(|(i, j)| down[i] * right[j] - down[j] * right[i]);
-            let length = cross.iter().map(|x| x * x).sum::<f64>().sqrt();
-            Some(cross.map(|x| (x / length) as f32))
-        };
-        let normals = (0..depth.len())
-            .flat_map(|pixel| normal(pixel % width, pixel / width).unwrap_or([f32::NAN; 3]));
-        Values::new(normals.collect(), [height, width, 3])
+        let Size { height, width } = surface.size;
+        let mut normals = Vec::with_capacity(3 * height * width);
+        for y in 0..height {
+            for x in 0..width {
+                normals.extend(surface.normal(x, y).unwrap_or([f32::NAN; 3]));
+            }
+        }
+        Values::new(normals, [height, width, 3])
     }
 
     fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
         Normals::new("").draw_range(values)
     }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("NormalsFromDepth")
+            .with("name", &self.name)
+            .with("from", &self.from)
+            .finish()
+    }
+}
+
+/// The points in space that a depth image shows.
+struct Surface {
+    size: Size,
+    depth: Vec<f32>,
+    camera: Camera,
+}
+
+impl Surface {
+    /// The point of a pixel, unless that is a hole or lies outside the image.
+    fn point(&self, x: usize, y: usize) -> Option<[f64; 3]> {
+        if x >= self.size.width || y >= self.size.height {
+            return None;
+        }
+        let depth = f64::from(self.depth[y * self.size.width + x]);
+        let has_data = depth.is_finite() && depth > 0.0;
+        has_data.then(|| self.camera.point_at(x as f64, y as f64, depth))
+    }
+
+    fn normal(&self, x: usize, y: usize) -> Option<[f32; 3]> {
+        let here = self.point(x, y)?;
+        // Beside a hole or the border, the pixel itself stands in for its neighbour. Left of the
+        // first column, `wrapping_sub` lands outside the image.
+        let neighbour = |x, y| self.point(x, y).unwrap_or(here);
+        let right = difference(neighbour(x + 1, y), neighbour(x.wrapping_sub(1), y));
+        let down = difference(neighbour(x, y + 1), neighbour(x, y.wrapping_sub(1)));
+        let normal = cross(down, right);
+        let length = normal.iter().map(|part| part * part).sum::<f64>().sqrt();
+        Some(normal.map(|part| (part / length) as f32))
+    }
+}
+
+fn difference(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
+    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
+}
+
+fn cross(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
+    [
+        a[1] * b[2] - a[2] * b[1],
+        a[2] * b[0] - a[0] * b[2],
+        a[0] * b[1] - a[1] * b[0],
+    ]
 }

@@ -1,5 +1,9 @@
+//! The kind `npz`.
+
+use super::FromKeys;
 use crate::error::Result;
 use crate::io::keys::Keys;
+use crate::task::Fingerprint;
 use crate::task::Representation;
 
 /// Any image of numbers, from any format: `(H, W, channels)`.
@@ -17,14 +21,16 @@ impl Npz {
             channels,
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+impl FromKeys for Npz {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self::new(name, keys.required("channels")?))
     }
 }
 
 impl Representation for Npz {
-    super::built_in!();
+    super::common_hooks!();
 
     fn channels(&self) -> usize {
         self.channels
@@ -32,5 +38,12 @@ impl Representation for Npz {
 
     fn decodes_rows_alone(&self) -> bool {
         true
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Npz")
+            .with("name", &self.name)
+            .with("channels", self.channels)
+            .finish()
     }
 }

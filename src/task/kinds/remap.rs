@@ -1,9 +1,13 @@
+//! The kind `remap`.
+
+use super::FromKeys;
+use super::inputs;
+use crate::task::Fingerprint;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{classes_of, format_from};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::keys::Keys;
 use crate::task::values::{IGNORED, Values};
@@ -15,7 +19,8 @@ use crate::wording;
 /// ```
 /// use candle_multitask::Remap;
 ///
-/// let vehicle = Remap::new("vehicle", "semantic", [("other", vec!["road", "sky"]), ("vehicle", vec!["car"])]);
+/// let classes = [("other", vec!["road", "sky"]), ("vehicle", vec!["car"])];
+/// let vehicle = Remap::new("vehicle", "semantic", classes);
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -38,6 +43,15 @@ enum Member {
     Index(usize),
 }
 
+impl Member {
+    fn into_text(self) -> String {
+        match self {
+            Self::Name(name) => name,
+            Self::Index(index) => index.to_string(),
+        }
+    }
+}
+
 impl Remap {
     /// Each new class with the names, or else the indices as text, of the classes of `from` that it gathers.
     pub fn new<Members: IntoIterator<Item: Into<String>>>(
@@ -45,10 +59,12 @@ impl Remap {
         from: impl Into<String>,
         classes: impl IntoIterator<Item = (impl Into<String>, Members)>,
     ) -> Self {
-        let (names, members): (Vec<String>, _) = classes
-            .into_iter()
-            .map(|(class, members)| (class.into(), members.into_iter().map(Into::into).collect()))
-            .unzip();
+        let mut names: Vec<String> = Vec::new();
+        let mut members = Vec::new();
+        for (class, gathered) in classes {
+            names.push(class.into());
+            members.push(gathered.into_iter().map(Into::into).collect());
+        }
         Self {
             name: name.into(),
             from: [from.into()],
@@ -73,30 +89,25 @@ impl Remap {
             ..self
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
-        let [from] = super::inputs(keys, ["the labels"])?;
-        let text = |member| match member {
-            Member::Name(name) => name,
-            Member::Index(index) => index.to_string(),
-        };
-        let classes = keys.required::<IndexMap<String, Vec<Member>>>("classes")?;
-        let task = Self::new(
-            name,
-            from,
-            classes
-                .into_iter()
-                .map(|(class, members)| (class, members.into_iter().map(text))),
-        );
-        let colors = keys
-            .optional("colors")?
-            .unwrap_or_else(|| task.classes.colors().to_vec());
-        Ok(task.colors(colors).format(format_from(keys)?))
+impl FromKeys for Remap {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+        let [from] = inputs::from_keys(keys, ["the labels"])?;
+        let classes: IndexMap<String, Vec<Member>> = keys.required("classes")?;
+        let classes = classes
+            .into_iter()
+            .map(|(class, members)| (class, members.into_iter().map(Member::into_text)));
+        let mut task = Self::new(name, from, classes);
+        if let Some(colors) = keys.optional::<Vec<[u8; 3]>>("colors")? {
+            task = task.colors(colors);
+        }
+        Ok(task.format(LabelFormat::from_keys(keys)?))
     }
 }
 
 impl Representation for Remap {
-    super::built_in!();
+    super::common_hooks!();
 
     fn channels(&self) -> usize {
         self.classes.len()
@@ -115,34 +126,16 @@ impl Representation for Remap {
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        let names = classes_of(inputs[0])?.names();
+        let names = inputs::classes_of(inputs[0])?.names();
         let mut table = vec![IGNORED; names.len()];
-        for (class, member) in self
-            .members
-            .iter()
-            .enumerate()
-            .flat_map(|(class, members)| members.iter().map(move |member| (class, member)))
-        {
-            let index = names
-                .iter()
-                .position(|name| name == member)
-                .or_else(|| member.parse().ok().filter(|&index| index < names.len()));
-            let unknown = || {
-                wording::unknown(
-                    ErrorKind::Config,
-                    "class",
-                    member,
-                    names.iter().map(String::as_str),
-                )
-            };
-            if ![IGNORED, class as u32].contains(&std::mem::replace(
-                &mut table[index.ok_or_else(unknown)?],
-                class as u32,
-            )) {
-                return Err(Error::config(format!(
-                    "the class {member:?} is listed under two classes"
-                ))
-                .with_help("keep one of them"));
+        for (class, members) in (0..).zip(&self.members) {
+            for member in members {
+                let entry = &mut table[find_class(names, member)?];
+                if *entry != IGNORED && *entry != class {
+                    let cause = format!("the class {member:?} is listed under two classes");
+                    return Err(Error::config(cause).with_help("keep one of them"));
+                }
+                *entry = class;
             }
         }
         Ok(Some(Arc::new(Self {
@@ -153,9 +146,29 @@ impl Representation for Remap {
 
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
         let mut labels = inputs[0].to_labels()?;
-        labels
-            .iter_mut()
-            .for_each(|label| *label = self.table.get(*label as usize).copied().unwrap_or(IGNORED));
+        for label in &mut labels {
+            *label = self.table.get(*label as usize).copied().unwrap_or(IGNORED);
+        }
         Values::new(labels, inputs[0].size()?)
     }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Remap")
+            .with("name", &self.name)
+            .with("from", &self.from)
+            .with("classes", self.classes.fingerprint())
+            .with("members", &self.members)
+            .with("table", &self.table)
+            .finish()
+    }
+}
+
+/// The index of the class that `member` names, by its name or else by its index.
+fn find_class(names: &[String], member: &str) -> Result<usize> {
+    let by_name = names.iter().position(|name| name == member);
+    let by_index = member.parse().ok().filter(|&index| index < names.len());
+    by_name.or(by_index).ok_or_else(|| {
+        let known = names.iter().map(String::as_str);
+        wording::unknown(ErrorKind::Config, "class", member, known)
+    })
 }

@@ -1,6 +1,10 @@
+//! The kind `rgb`.
+
+use super::FromKeys;
 use crate::array::Array;
 use crate::error::Result;
 use crate::io::keys::Keys;
+use crate::task::Fingerprint;
 use crate::task::values::Values;
 use crate::task::{Geometry, Representation, draw};
 
@@ -15,45 +19,48 @@ impl Rgb {
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into() }
     }
+}
 
-    pub(super) fn from_keys(name: &str, _: &mut Keys) -> Result<Self> {
+impl FromKeys for Rgb {
+    fn from_keys(name: &str, _: &mut Keys) -> Result<Self> {
         Ok(Self::new(name))
     }
 }
 
 impl Representation for Rgb {
-    super::built_in!(channels: 3);
+    super::common_hooks!(channels: 3);
 
     fn geometry(&self) -> Geometry {
         Geometry::image().color()
     }
 
     fn decode(&self, stored: Array) -> Result<Values> {
-        let (height, width, channels, step) = match *stored.shape() {
-            [height, width] | [height, width, 1] => (height, width, 1, 0),
-            [height, width, 4] => (height, width, 4, 1),
+        // A stride of 0 between the three channels repeats the grey, and one of 1 skips the alpha.
+        let axes = match *stored.shape() {
+            [height, width] | [height, width, 1] => [(height, width as isize), (width, 1), (3, 0)],
+            [height, width, 4] => [(height, 4 * width as isize), (width, 4), (3, 1)],
             _ => return Ok(stored.into()),
         };
-        Ok(stored
-            .strided(
-                0,
-                &[
-                    (height, width as isize * channels),
-                    (width, channels),
-                    (3, step),
-                ],
-            )?
-            .into())
+        Ok(stored.strided(0, &axes)?.into())
     }
 
     /// The usual full scale that nearly all pixels fit: sharp interpolation overshoots it here and there.
     fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
         let [low, high] = draw::percentiles(values.to_f32()?.into_iter(), 0.01);
-        let scale = [1.0, 255.0, 65535.0]
-            .into_iter()
-            .find(|top| low > -0.25 * top && high <= 1.5 * top);
-        Ok(scale
-            .filter(|&top| top == 1.0 || high > 1.5)
-            .map_or([low, high], |top| [0.0, top]))
+        let fits = |white: f32| low > -0.25 * white && high <= 1.5 * white;
+        // Small values that are well below 0 are not a dark picture in bytes.
+        let whites: &[f32] = if high > 1.5 {
+            &[255.0, 65535.0]
+        } else {
+            &[1.0]
+        };
+        Ok(match whites.iter().copied().find(|&white| fits(white)) {
+            Some(white) => [0.0, white],
+            None => [low, high],
+        })
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Rgb").with("name", &self.name).finish()
     }
 }

@@ -1,5 +1,9 @@
+//! The kind `vector`.
+
+use super::FromKeys;
 use crate::error::Result;
 use crate::io::keys::Keys;
+use crate::task::Fingerprint;
 use crate::task::{Geometry, Representation};
 
 /// An array of any shape that geometry leaves alone, such as a pose, an action or a time step.
@@ -23,14 +27,16 @@ impl Vector {
     pub fn with_channels(self, channels: usize) -> Self {
         Self { channels, ..self }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+impl FromKeys for Vector {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self::new(name).with_channels(keys.optional("channels")?.unwrap_or(1)))
     }
 }
 
 impl Representation for Vector {
-    super::built_in!();
+    super::common_hooks!();
 
     fn channels(&self) -> usize {
         self.channels
@@ -38,5 +44,12 @@ impl Representation for Vector {
 
     fn geometry(&self) -> Geometry {
         Geometry::fixed()
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Vector")
+            .with("name", &self.name)
+            .with("channels", self.channels)
+            .finish()
     }
 }

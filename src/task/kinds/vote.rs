@@ -1,7 +1,11 @@
+//! The kind `vote`.
+
+use super::FromKeys;
+use super::inputs;
+use crate::task::Fingerprint;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::{classes_of, format_from};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::task::values::{IGNORED, Values};
@@ -34,14 +38,17 @@ impl Vote {
             ..self
         }
     }
+}
 
-    pub(super) fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
-        Ok(Self::new(name, keys.required_list::<String>("from")?).format(format_from(keys)?))
+impl FromKeys for Vote {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+        Ok(Self::new(name, keys.required_list::<String>("from")?)
+            .format(LabelFormat::from_keys(keys)?))
     }
 }
 
 impl Representation for Vote {
-    super::built_in!();
+    super::common_hooks!();
 
     fn channels(&self) -> usize {
         self.classes.len()
@@ -60,20 +67,17 @@ impl Representation for Vote {
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        let first = *inputs.first().ok_or_else(|| {
-            Error::config("nobody votes").with_help("name label tasks in \"from\"")
-        })?;
-        let classes = classes_of(first)?
-            .clone()
-            .with_format(self.classes.format());
+        let Some(&first) = inputs.first() else {
+            return Err(Error::config("nobody votes").with_help("name label tasks in \"from\""));
+        };
+        let classes = inputs::classes_of(first)?;
         for &input in inputs {
-            if classes_of(input)?.len() != classes.len() {
-                return Err(Error::config(format!(
-                    "the voters {first} and {input} have different classes"
-                ))
-                .with_help("remap them to the same"));
+            if inputs::classes_of(input)?.len() != classes.len() {
+                let cause = format!("the voters {first} and {input} have different classes");
+                return Err(Error::config(cause).with_help("remap them to the same"));
             }
         }
+        let classes = classes.clone().with_format(self.classes.format());
         Ok(Some(Arc::new(Self {
             classes,
             ..self.clone()
@@ -82,35 +86,37 @@ impl Representation for Vote {
 
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
         let size = inputs[0].size()?;
+        let mut voters = Vec::new();
         for (name, input) in self.from.iter().zip(inputs) {
-            if input.size()? != size {
-                return Err(Error::shape(format!(
-                    "{:?} has the size {size:?}, but {name:?} has {:?}",
-                    self.from[0],
-                    input.size()?
-                ))
-                .with_help("voters must be stored at one size"));
+            let own_size = input.size()?;
+            if own_size != size {
+                let first = &self.from[0];
+                let cause =
+                    format!("{first:?} has the size {size:?}, but {name:?} has {own_size:?}");
+                return Err(Error::shape(cause).with_help("voters must be stored at one size"));
             }
+            voters.push(input.to_labels()?);
         }
-        let voters = inputs
-            .iter()
-            .map(Values::to_labels)
-            .collect::<Result<Vec<_>>>()?;
-        let winner = |pixel: usize| {
-            let votes = voters
-                .iter()
-                .map(|labels| labels[pixel])
-                .filter(|&label| label != IGNORED);
-            votes
-                .clone()
-                .max_by_key(|&class| {
-                    (
-                        votes.clone().filter(|&vote| vote == class).count(),
-                        Reverse(class),
-                    )
-                })
-                .unwrap_or(IGNORED)
-        };
-        Values::new((0..size[0] * size[1]).map(winner).collect(), size)
+        let pixels = 0..voters[0].len();
+        let winners = pixels.map(|pixel| winner(voters.iter().map(|labels| labels[pixel])));
+        Values::new(winners.collect(), size)
     }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("Vote")
+            .with("name", &self.name)
+            .with("from", &self.from)
+            .with("classes", self.classes.fingerprint())
+            .finish()
+    }
+}
+
+/// The class with the most votes, and the lowest of those that have as many.
+fn winner(labels: impl Iterator<Item = u32> + Clone) -> u32 {
+    let votes = labels.filter(|&label| label != IGNORED);
+    let count = |class: u32| votes.clone().filter(|&vote| vote == class).count();
+    let best = votes
+        .clone()
+        .max_by_key(|&class| (count(class), Reverse(class)));
+    best.unwrap_or(IGNORED)
 }

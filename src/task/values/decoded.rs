@@ -1,10 +1,15 @@
 //! One task's data for one sample.
 
-use super::units::{Float, Units};
-use crate::array::{Array, Dtype, Element};
+use std::sync::Arc;
+
+use super::labels::best_class;
+use super::{ColorRange, Float, Units};
+use crate::array::{Array, Dtype, Element, cast_into};
 use crate::error::{Error, Result};
+use crate::geometry::{Camera, Size};
 use crate::runtime::memory::zeroed;
-use crate::runtime::simd::vectorized;
+use crate::runtime::simd::{LANES, vectorized};
+use crate::task::Scaling;
 use crate::wording;
 
 /// The label of a pixel that is outside the loss. candle's `gather` skips it.
@@ -13,9 +18,13 @@ pub const IGNORED: u32 = u32::MAX;
 /// A direction shorter than this is a mark for no data.
 const SHORTEST_DIRECTION: f32 = 0.5;
 
-/// One task's data for one sample, in its true units and before normalization. Cloning it is cheap.
+/// About this many elements stay in the first-level cache while they are worked on.
+const CHUNK_ELEMENTS: usize = 4096;
+
+/// One task's data for one sample, in its true units and before normalization.
 ///
 /// An image is `(H, W, channels)` with NaN for no data, and labels are `(H, W)` with [`IGNORED`].
+/// Cloning it is cheap.
 #[derive(Clone, Debug)]
 pub struct Values {
     array: Array,
@@ -24,33 +33,43 @@ pub struct Values {
 
 #[derive(Clone, Debug)]
 enum Meaning {
-    Numbers {
-        channels: usize,
-        units: Option<Units>,
-        directions: bool,
-    },
+    Numbers(Numbers),
     /// u8, where anything from `classes` up is ignored, or u32 with [`IGNORED`].
-    Labels { classes: u32 },
+    Labels {
+        classes: u32,
+    },
     /// f32 with a channel per class, all NaN where ignored.
     Scores,
+}
+
+/// What is done to stored numbers when they are read, in this order.
+#[derive(Clone, Debug, Default)]
+struct Numbers {
+    channels: usize,
+    units: Option<Units>,
+    scaling: Option<Arc<Scaling>>,
+    /// Whether each pixel is a direction, which has no data if it is too short.
+    are_directions: bool,
+}
+
+impl Numbers {
+    fn are_converted(&self) -> bool {
+        self.units.is_some() || self.scaling.is_some()
+    }
 }
 
 /// The elements as they are, which keep their dtype until they are read.
 impl From<Array> for Values {
     fn from(array: Array) -> Self {
-        let channels = if let [_, _, channels] = *array.shape() {
-            channels
-        } else {
-            1
+        let channels = match *array.shape() {
+            [_, _, channels] => channels,
+            _ => 1,
         };
-        Self {
-            array,
-            meaning: Meaning::Numbers {
-                channels,
-                units: None,
-                directions: false,
-            },
-        }
+        let meaning = Meaning::Numbers(Numbers {
+            channels,
+            ..Numbers::default()
+        });
+        Self { array, meaning }
     }
 }
 
@@ -67,88 +86,135 @@ impl Values {
 
     /// The height and width, or an error if there are not two axes.
     pub fn size(&self) -> Result<[usize; 2]> {
-        let not_an_image = || {
-            Error::shape(format!(
-                "expected an image, but the shape is {}",
-                wording::shape(self.shape())
-            ))
-        };
-        self.shape().first_chunk().copied().ok_or_else(not_an_image)
+        self.image_size().map(Into::into)
+    }
+
+    /// The elements in each pixel: 1 for class indices.
+    pub fn channels(&self) -> usize {
+        match &self.meaning {
+            Meaning::Numbers(numbers) => numbers.channels.max(1),
+            Meaning::Labels { .. } => 1,
+            Meaning::Scores => self.shape()[2],
+        }
     }
 
     /// The values in row-major order. Ignored labels are NaN.
     pub fn to_f32(&self) -> Result<Vec<f32>> {
-        let mut values = zeroed(self.array.len())?;
-        values
-            .chunks_mut(self.run())
-            .enumerate()
-            .for_each(|(index, run)| self.read(index * self.run(), run));
-        Ok(values)
+        self.to_floats()
     }
 
-    /// The class of each pixel in row-major order, or [`IGNORED`]. Of scores, it is the first highest.
+    /// As [`to_f32`](Self::to_f32), for values that f32 would round, such as times.
+    pub fn to_f64(&self) -> Result<Vec<f64>> {
+        self.to_floats()
+    }
+
+    /// The class of each pixel in row-major order, or [`IGNORED`].
+    /// Of scores, it is the first highest.
     pub fn to_labels(&self) -> Result<Vec<u32>> {
         match self.meaning {
-            Meaning::Scores => Ok(self
-                .to_f32()?
-                .chunks_exact(self.channels())
-                .map(best_class)
-                .collect()),
             Meaning::Labels { .. } => {
                 let mut labels = zeroed(self.array.len())?;
                 self.read_labels(0, &mut labels);
                 Ok(labels)
             }
-            Meaning::Numbers { .. } => Ok(self
-                .to_f32()?
-                .into_iter()
-                .map(|x| if x >= 0.0 { x as u32 } else { IGNORED })
-                .collect()),
+            Meaning::Scores => {
+                let scores = self.to_f32()?;
+                let pixels = scores.chunks_exact(self.channels());
+                Ok(pixels.map(best_class).collect())
+            }
+            Meaning::Numbers(_) => {
+                let label = |number: f32| {
+                    if number >= 0.0 {
+                        number as u32
+                    } else {
+                        IGNORED
+                    }
+                };
+                Ok(self.to_f32()?.into_iter().map(label).collect())
+            }
+        }
+    }
+
+    /// Where black and white lie, if these are the values of a colour image.
+    pub fn color_range(&self) -> Result<ColorRange> {
+        let plain = Units::default();
+        let units = self.numbers().and_then(|numbers| numbers.units.as_ref());
+        let units = units.unwrap_or(&plain);
+        match ColorRange::of_dtype(self.array.dtype(), units) {
+            Some(range) => Ok(range),
+            None => ColorRange::guessed(self, units),
         }
     }
 
     pub(crate) fn labels(array: Array, classes: usize) -> Self {
-        Self {
-            array,
-            meaning: Meaning::Labels {
-                classes: classes as u32,
-            },
-        }
+        let meaning = Meaning::Labels {
+            classes: classes as u32,
+        };
+        Self { array, meaning }
     }
 
     pub(super) fn scores(array: Array) -> Self {
-        Self {
-            array,
-            meaning: Meaning::Scores,
-        }
+        let meaning = Meaning::Scores;
+        Self { array, meaning }
     }
 
-    /// The same numbers, to be read through `units`. Directions that are too short are read as NaN.
-    pub(crate) fn in_units(self, channels: usize, units: &Units, directions: bool) -> Result<Self> {
+    /// The same numbers, to be read through `units`.
+    pub(crate) fn in_units(
+        self,
+        channels: usize,
+        units: &Units,
+        are_directions: bool,
+    ) -> Result<Self> {
         let array = if self.is_plain() {
             self.array
-        } else {
+        } else if self.are_labels() || self.are_exact_in_f32() {
             self.to_array()?
+        } else {
+            Array::new(self.to_f64()?, self.shape())?
         };
         let units = if units.is_plain() {
             None
         } else {
             Some(units.for_dtype(array.dtype())?)
         };
-        Ok(Self {
-            array,
-            meaning: Meaning::Numbers {
-                channels,
-                units,
-                directions,
-            },
-        })
+        let meaning = Meaning::Numbers(Numbers {
+            channels,
+            units,
+            scaling: None,
+            are_directions,
+        });
+        Ok(Self { array, meaning })
+    }
+
+    /// The same numbers, to be scaled in f64 when they are read. They must not be directions,
+    /// whose length only means something in true units.
+    pub(crate) fn scaled(mut self, scaling: &Scaling) -> Self {
+        if let Meaning::Numbers(numbers) = &mut self.meaning {
+            let both = match &numbers.scaling {
+                Some(earlier) => earlier.then(scaling),
+                None => scaling.clone(),
+            };
+            numbers.scaling = Some(Arc::new(both));
+        }
+        self
+    }
+
+    /// This camera matrix after `change`.
+    pub(crate) fn with_camera(&self, change: impl FnOnce(Camera) -> Camera) -> Result<Self> {
+        let mut matrix = self.to_f64()?;
+        change(Camera::from_matrix(&matrix)).write_into(&mut matrix);
+        Self::new(matrix, [3, 3])?.in_units(self.channels(), &Units::default(), false)
     }
 
     pub(crate) fn reshape(self, shape: impl Into<Vec<usize>>) -> Result<Self> {
-        Ok(Self {
-            array: self.array.reshape(shape)?,
-            meaning: self.meaning,
+        let array = self.array.reshape(shape)?;
+        Ok(Self { array, ..self })
+    }
+
+    pub(crate) fn image_size(&self) -> Result<Size> {
+        Size::of_shape(self.shape()).ok_or_else(|| {
+            let shape = wording::shape(self.shape());
+            Error::shape(format!("expected an image, but the shape is {shape}"))
         })
     }
 
@@ -166,164 +232,147 @@ impl Values {
         }
     }
 
+    fn numbers(&self) -> Option<&Numbers> {
+        match &self.meaning {
+            Meaning::Numbers(numbers) => Some(numbers),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn are_numbers(&self) -> bool {
+        self.numbers().is_some()
+    }
+
+    /// Whether these are class indices.
     pub(crate) fn are_labels(&self) -> bool {
         matches!(self.meaning, Meaning::Labels { .. })
+    }
+
+    /// The number of classes, if these are class indices.
+    pub(crate) fn classes(&self) -> Option<usize> {
+        match self.meaning {
+            Meaning::Labels { classes } => Some(classes as usize),
+            _ => None,
+        }
     }
 
     /// Whether these are checked labels or scores of this many classes.
     pub(crate) fn are_labels_of(&self, count: usize) -> bool {
         match self.meaning {
-            Meaning::Numbers { .. } => false,
+            Meaning::Numbers(_) => false,
             Meaning::Labels { classes } => classes as usize == count,
             Meaning::Scores => self.channels() == count,
         }
     }
 
-    pub(crate) fn are_numbers(&self) -> bool {
-        matches!(self.meaning, Meaning::Numbers { .. })
-    }
-
     /// Whether the values are the stored numbers, except that short directions are NaN.
     pub(crate) fn has_stored_units(&self) -> bool {
-        !matches!(self.meaning, Meaning::Numbers { units: Some(_), .. })
+        !self.numbers().is_some_and(Numbers::are_converted)
     }
 
     /// Whether the values are the stored numbers.
     pub(crate) fn is_plain(&self) -> bool {
-        matches!(
-            self.meaning,
-            Meaning::Numbers {
-                units: None,
-                directions: false,
-                ..
-            }
-        )
+        self.numbers()
+            .is_some_and(|numbers| !numbers.are_converted() && !numbers.are_directions)
     }
 
-    /// Elements per pixel.
-    pub(crate) fn channels(&self) -> usize {
-        match self.meaning {
-            Meaning::Numbers { channels, .. } => channels.max(1),
-            Meaning::Labels { .. } => 1,
-            Meaning::Scores => self.shape()[2],
-        }
+    /// Whether reading the values as f32 rounds none of them.
+    pub(crate) fn are_exact_in_f32(&self) -> bool {
+        self.has_stored_units() && self.array.dtype().fits_f32()
     }
 
-    /// A number of elements that is whole pixels and stays in the first-level cache.
+    /// A number of elements that is whole vectors of whole pixels, and stays in the cache.
     pub(crate) fn run(&self) -> usize {
-        self.channels() * (4096 / self.channels()).max(1).next_multiple_of(8)
+        let pixels = (CHUNK_ELEMENTS / self.channels()).max(1);
+        pixels.next_multiple_of(LANES) * self.channels()
     }
 
-    /// Full brightness, if these are colours. Where the dtype does not tell, it is the usual scale that fits them.
-    pub(crate) fn white(&self) -> Result<f32> {
-        let units = if let Meaning::Numbers { units, .. } = &self.meaning {
-            units.clone()
-        } else {
-            None
-        };
-        match units.unwrap_or_default().white(self.array.dtype()) {
-            Some(white) => Ok(white),
-            None => {
-                let brightest = self
-                    .to_f32()?
-                    .into_iter()
-                    .filter(|value| value.is_finite())
-                    .fold(0.0, f32::max);
-                Ok([1.0, 255.0]
-                    .into_iter()
-                    .find(|white| brightest <= 1.5 * white)
-                    .unwrap_or(65535.0))
-            }
+    fn to_floats<T: Float>(&self) -> Result<Vec<T>> {
+        let mut floats = zeroed(self.array.len())?;
+        let chunk_len = self.run();
+        for (index, chunk) in floats.chunks_mut(chunk_len).enumerate() {
+            self.read(index * chunk_len, chunk);
         }
+        Ok(floats)
     }
 
-    /// The values of the whole pixels from element `start` on.
+    /// Fills `out` with the values of the whole pixels from element `start` on.
     pub(crate) fn read<T: Float>(&self, start: usize, out: &mut [T]) {
         match &self.meaning {
-            Meaning::Numbers {
-                units: Some(units),
-                channels,
-                ..
-            } => {
-                // In f64, so that each value is rounded once and the statistics see the same ranges as the samples.
-                let mut exact = vec![0.0; out.len()];
-                self.array.read(start, &mut exact);
-                units.apply(&mut exact, *channels);
-                crate::array::cast_into(Dtype::F64, bytemuck::cast_slice(&exact), out);
+            Meaning::Numbers(numbers) => self.read_numbers(numbers, start, out),
+            Meaning::Scores => self.array.read(start, out),
+            Meaning::Labels { classes } => {
+                self.array.read(start, out);
+                for label in out {
+                    if (*label).into() >= f64::from(*classes) {
+                        *label = T::NAN;
+                    }
+                }
             }
-            _ => self.array.read(start, out),
-        }
-        match self.meaning {
-            Meaning::Numbers {
-                directions: true,
-                channels,
-                ..
-            } => void_short_directions(out, channels),
-            Meaning::Labels { classes } => out
-                .iter_mut()
-                .filter(|label| (**label).into() >= f64::from(classes))
-                .for_each(|label| *label = T::NAN),
-            _ => {}
         }
     }
 
-    /// The labels from pixel `start` on.
+    fn read_numbers<T: Float>(&self, numbers: &Numbers, start: usize, out: &mut [T]) {
+        if numbers.are_converted() {
+            // In f64, so that each value is rounded once, and the statistics see the same ranges
+            // as the samples.
+            let mut exact = vec![0.0; out.len()];
+            self.array.read(start, &mut exact);
+            if let Some(units) = &numbers.units {
+                units.apply(&mut exact, numbers.channels);
+            }
+            if let Some(scaling) = &numbers.scaling {
+                scaling.apply_in_f64(&mut exact);
+            }
+            cast_into(Dtype::F64, bytemuck::cast_slice(&exact), out);
+        } else {
+            self.array.read(start, out);
+        }
+        if numbers.are_directions {
+            blank_short_directions(out, numbers.channels);
+        }
+    }
+
+    /// Fills `out` with the labels from pixel `start` on.
     pub(crate) fn read_labels(&self, start: usize, out: &mut [u32]) {
         let Meaning::Labels { classes } = self.meaning else {
             unreachable!("only labels are read as labels")
         };
-        if self.array.dtype() == Dtype::U8 {
-            let stored = &self.array.bytes()[start..start + out.len()];
-            vectorized!(for (out, &label) in out.iter_mut().zip(stored) {
-                *out = if u32::from(label) < classes {
-                    label.into()
-                } else {
-                    IGNORED
-                };
-            });
-        } else {
-            self.array.read(start, out);
+        if self.array.dtype() != Dtype::U8 {
+            return self.array.read(start, out);
         }
+        let stored = &self.array.bytes()[start..start + out.len()];
+        vectorized!(for (out, &label) in out.iter_mut().zip(stored) {
+            let label = u32::from(label);
+            *out = if label < classes { label } else { IGNORED };
+        });
     }
 }
 
-fn void_short_directions<T: Float>(row: &mut [T], channels: usize) {
-    #[inline(always)]
-    fn is_short<T: Float>(pixel: &[T]) -> bool {
-        let mut squares = 0.0;
-        for x in pixel {
-            squares += x.single() * x.single();
-        }
-        squares < SHORTEST_DIRECTION * SHORTEST_DIRECTION
+#[inline(always)]
+fn is_short<T: Float>(direction: &[T]) -> bool {
+    let mut squares = 0.0;
+    for part in direction {
+        squares += part.single() * part.single();
     }
+    squares < SHORTEST_DIRECTION * SHORTEST_DIRECTION
+}
+
+fn blank_short_directions<T: Float>(row: &mut [T], channels: usize) {
     // Looking is vectorized and storing is not, and most rows have nothing to store.
     let pixels = &*row;
-    let short = vectorized!(channels => {
-        let mut short = 0;
+    let any_short = vectorized!(channels => {
+        let mut any_short = 0;
         for pixel in pixels.chunks_exact(channels) {
-            short |= u32::from(is_short(pixel));
+            any_short |= u32::from(is_short(pixel));
         }
-        short
+        any_short != 0
     });
-    if short != 0 {
+    if any_short {
         vectorized!(channels => for pixel in row.chunks_exact_mut(channels) {
             if is_short(pixel) {
                 pixel.fill(T::NAN);
             }
         });
     }
-}
-
-/// The first class with the highest score, unless the scores are all zero or not all finite.
-pub(super) fn best_class(scores: &[f32]) -> u32 {
-    if scores.iter().any(|score| !score.is_finite()) || scores.iter().all(|&score| score == 0.0) {
-        return IGNORED;
-    }
-    (0..scores.len()).fold(0, |best, class| {
-        if scores[class] > scores[best] {
-            class
-        } else {
-            best
-        }
-    }) as u32
 }

@@ -1,17 +1,20 @@
-//! From stored labels, scores or colours to classes.
+//! From stored labels, scores or colours to classes, and back.
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::decoded::{IGNORED, Values, best_class};
-use crate::array::{Array, Dtype};
+use super::{IGNORED, Values};
+use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::memory::zeroed;
 use crate::runtime::simd::vectorized;
+use crate::task::{Fingerprint, LabelFormat};
 use crate::wording;
+
+const BLACK: [u8; 3] = [0; 3];
 
 /// How stored labels become classes. By default each is its own class.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Rules {
+pub(crate) struct LabelRules {
     pub ignore: Vec<i64>,
     pub ignore_colors: Vec<[u8; 3]>,
     pub offset: i64,
@@ -20,53 +23,172 @@ pub(crate) struct Rules {
     pub colors: Vec<[u8; 3]>,
 }
 
-impl Rules {
-    /// The labels in `stored`. Scores stay scores if `soft`.
-    pub fn decode(&self, stored: Array, classes: usize, soft: bool) -> Result<Values> {
+impl LabelRules {
+    /// The labels in `stored`. Scores stay scores only if they are delivered as soft labels.
+    pub fn decode(&self, stored: Array, classes: usize, format: LabelFormat) -> Result<Values> {
         match *stored.shape() {
-            [height, width] | [height, width, 1] => self.indices(stored.reshape([height, width])?, classes),
-            [_, _, _] if self.map.is_some() || self.offset != 0 => {
-                Err(Error::shape(format!("\"map\" and \"offset\" need stored indices, but the shape is {}", wording::shape(stored.shape())))
-                    .with_help("remove them, and regroup the classes with a `remap` task"))
+            [height, width] | [height, width, 1] => {
+                self.decode_indices(stored.reshape([height, width])?, classes)
+            }
+            [_, _, _] if self.renumbers() => {
+                let shape = wording::shape(stored.shape());
+                let cause =
+                    format!("\"map\" and \"offset\" need stored indices, but the shape is {shape}");
+                let help = "remove them, and regroup the classes with a `remap` task";
+                Err(Error::shape(cause).with_help(help))
             }
             [height, width, channels] if self.are_colors(&stored, channels, classes) => {
-                let labels = self.colored(&stored.to_vec()?, channels)?;
-                Ok(Values::labels(Array::new(labels, [height, width])?, classes))
+                let labels = self.classes_of_colors(stored.bytes(), channels)?;
+                let labels = Array::new(labels, [height, width])?;
+                Ok(Values::labels(labels, classes))
             }
-            [height, width, channels] if channels == classes => {
-                let mut scores = stored.to_vec::<f32>()?;
-                let kept = |class: u32| if self.ignore.contains(&class.into()) { IGNORED } else { class };
-                let labels: Vec<u32> = scores.chunks_exact(classes).map(best_class).map(kept).collect();
-                if !soft {
-                    return Ok(Values::labels(Array::new(labels, [height, width])?, classes));
-                }
-                scores.chunks_exact_mut(classes).zip(labels).filter(|pixel| pixel.1 == IGNORED).for_each(|pixel| pixel.0.fill(f32::NAN));
-                Ok(Values::scores(Array::new(scores, stored.shape())?))
+            [_, _, channels] if channels == classes => self.decode_scores(&stored, classes, format),
+            _ => {
+                let shape = wording::shape(stored.shape());
+                let cause = format!("the shape is {shape}, not (H, W) or (H, W, {classes})");
+                let help = "correct \"classes\", or give \"colors\" for colour-coded labels or \
+                            \"layout\": \"chw\" for scores first";
+                Err(Error::shape(cause).with_help(help))
             }
-            _ => Err(Error::shape(format!("the shape is {}, not (H, W) or (H, W, {classes})", wording::shape(stored.shape())))
-                .with_help("correct \"classes\", or give \"colors\" for colour-coded labels or \"layout\": \"chw\" for scores first")),
         }
     }
 
-    /// With three or four classes, bytes can also be one-hot, and only their values tell.
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::of("Rules")
+            .with("ignore", &self.ignore)
+            .with("ignore_colors", &self.ignore_colors)
+            .with("offset", self.offset)
+            .with("map", &self.map)
+            .with("colors", &self.colors)
+    }
+
+    fn renumbers(&self) -> bool {
+        self.map.is_some() || self.offset != 0
+    }
+
+    /// With three or four classes, bytes can be colours or one-hot, and only their values tell.
     pub fn is_ambiguous(&self, classes: usize) -> bool {
         !self.colors.is_empty() && matches!(classes, 3 | 4)
     }
 
     fn are_colors(&self, stored: &Array, channels: usize, classes: usize) -> bool {
-        let could_be =
+        let could_be_colors =
             !self.colors.is_empty() && matches!(channels, 3 | 4) && stored.dtype() == Dtype::U8;
-        let black = self.colors.contains(&[0; 3]);
-        let ones = |pixel: &[u8]| pixel.iter().map(|&byte| u32::from(byte)).sum::<u32>();
-        let one_hot = || {
+        could_be_colors && !(channels == classes && self.are_one_hot(stored.bytes(), channels))
+    }
+
+    fn are_one_hot(&self, bytes: &[u8], channels: usize) -> bool {
+        let sum = |pixel: &[u8]| pixel.iter().map(|&byte| u32::from(byte)).sum::<u32>();
+        match bytes.chunks_exact(channels).map(sum).max() {
+            Some(0) => !self.colors.contains(&BLACK),
+            Some(1) => true,
+            _ => false,
+        }
+    }
+
+    fn decode_scores(&self, stored: &Array, classes: usize, format: LabelFormat) -> Result<Values> {
+        let mut scores = stored.to_vec::<f32>()?;
+        let labels: Vec<u32> = scores
+            .chunks_exact(classes)
+            .map(|pixel| self.unless_ignored(best_class(pixel)))
+            .collect();
+        if format != LabelFormat::Soft {
+            let labels = Array::new(labels, &stored.shape()[..2])?;
+            return Ok(Values::labels(labels, classes));
+        }
+        for (pixel, label) in scores.chunks_exact_mut(classes).zip(labels) {
+            if label == IGNORED {
+                pixel.fill(f32::NAN);
+            }
+        }
+        Ok(Values::scores(Array::new(scores, stored.shape())?))
+    }
+
+    fn unless_ignored(&self, class: u32) -> u32 {
+        if self.ignore.contains(&class.into()) {
+            IGNORED
+        } else {
+            class
+        }
+    }
+
+    fn decode_indices(&self, stored: Array, classes: usize) -> Result<Values> {
+        let are_bytes = stored.dtype() == Dtype::U8;
+        let labels = if are_bytes && self.are_own_classes(stored.bytes(), classes) {
             stored
-                .bytes()
-                .chunks_exact(channels)
-                .map(ones)
-                .max()
-                .is_some_and(|most| most == 1 || most == 0 && !black)
+        } else if are_bytes && classes <= usize::from(u8::MAX) {
+            let labels = self.classes_of_bytes(stored.bytes(), classes)?;
+            Array::new(labels, stored.shape())?
+        } else {
+            Array::new(self.classes_of_numbers(&stored, classes)?, stored.shape())?
         };
-        could_be && !(channels == classes && one_hot())
+        Ok(Values::labels(labels, classes))
+    }
+
+    /// Whether the bytes can stay as they are: each is its own class, or is ignored and no class.
+    fn are_own_classes(&self, labels: &[u8], classes: usize) -> bool {
+        let is_class = |label: &i64| (0..classes as i64).contains(label);
+        if self.renumbers() || self.ignore.iter().any(is_class) {
+            return false;
+        }
+        let last_class = (classes - 1).min(u8::MAX.into()) as u8;
+        let mut ignored_bytes = self.ignore.iter().flat_map(|&label| u8::try_from(label));
+        let ignored = ignored_bytes.next().unwrap_or(0);
+        vectorized!({
+            // Bits and not `any`, so that the loop has no branch.
+            let mut strays = 0;
+            for &label in labels {
+                strays |= u8::from(label > last_class) & u8::from(label != ignored);
+            }
+            strays == 0
+        })
+    }
+
+    /// The class of each byte, with 255 where it is ignored.
+    fn classes_of_bytes(&self, labels: &[u8], classes: usize) -> Result<Vec<u8>> {
+        let mut occurs = [false; 256];
+        for &label in labels {
+            occurs[usize::from(label)] = true;
+        }
+        let mut table = [u8::MAX; 256];
+        for label in (0..256).filter(|&label| occurs[label]) {
+            table[label] = self.class_of(label as i64, classes)? as u8;
+        }
+        let looked_up = labels.iter().map(|&label| table[usize::from(label)]);
+        Ok(looked_up.collect())
+    }
+
+    fn classes_of_numbers(&self, stored: &Array, classes: usize) -> Result<Vec<u32>> {
+        const CHUNK: usize = 2048;
+        let mut labels = zeroed::<u32>(stored.len())?;
+        let mut numbers = [0f64; CHUNK];
+        // Neighbours mostly share a label, so most need no look-up.
+        let mut last_number = f64::NAN;
+        let mut last_class = IGNORED;
+        for (index, labels) in labels.chunks_mut(CHUNK).enumerate() {
+            stored.read(index * CHUNK, &mut numbers[..labels.len()]);
+            for (label, &number) in labels.iter_mut().zip(&numbers) {
+                if number != last_number {
+                    last_class = self.class_of_number(number, classes)?;
+                    last_number = number;
+                }
+                *label = last_class;
+            }
+        }
+        Ok(labels)
+    }
+
+    fn class_of_number(&self, number: f64, classes: usize) -> Result<u32> {
+        if number.is_nan() {
+            return Ok(IGNORED);
+        }
+        if number.fract() == 0.0 {
+            return self.class_of(number as i64, classes);
+        }
+        let cause = format!("label {number} is not a whole number");
+        let help =
+            "labels that were resized with blending are spoilt: export them again with nearest";
+        Err(Error::new(ErrorKind::Label, cause).with_help(help))
     }
 
     fn class_of(&self, label: i64, classes: usize) -> Result<u32> {
@@ -76,119 +198,41 @@ impl Rules {
         if let Some(map) = &self.map {
             return Ok(map.get(&label).copied().unwrap_or(IGNORED));
         }
-        let class = u32::try_from(label.saturating_add(self.offset))
-            .ok()
-            .filter(|&class| (class as usize) < classes);
-        class.ok_or_else(|| {
-            Error::new(ErrorKind::Label, format!("label {label} is not one of the {classes} classes"))
-                .with_help(format!("if {label} marks unlabelled pixels, add \"ignore\": {label} to the task; otherwise correct \"classes\""))
-        })
+        let class = label.saturating_add(self.offset);
+        if (0..classes as i64).contains(&class) {
+            return Ok(class as u32);
+        }
+        let cause = format!("label {label} is not one of the {classes} classes");
+        let help = format!(
+            "if {label} marks unlabelled pixels, add \"ignore\": {label} to the task; \
+             otherwise correct \"classes\""
+        );
+        Err(Error::new(ErrorKind::Label, cause).with_help(help))
     }
 
-    fn indices(&self, stored: Array, classes: usize) -> Result<Values> {
-        if stored.dtype() == Dtype::U8 && self.are_own_classes(stored.bytes(), classes) {
-            return Ok(Values::labels(stored, classes));
+    fn classes_of_colors(&self, pixels: &[u8], channels: usize) -> Result<Vec<u32>> {
+        let mut classes = HashMap::new();
+        for &color in &self.ignore_colors {
+            classes.insert(color, IGNORED);
         }
-        if stored.dtype() == Dtype::U8 && classes < 256 {
-            let mut seen = [false; 256];
-            stored
-                .bytes()
-                .iter()
-                .for_each(|&label| seen[usize::from(label)] = true);
-            let mut table = [u8::MAX; 256];
-            for label in (0..256).filter(|&label| seen[label]) {
-                table[label] = self.class_of(label as i64, classes)? as u8;
-            }
-            let labels = stored
-                .bytes()
-                .iter()
-                .map(|&label| table[usize::from(label)])
-                .collect();
-            return Ok(Values::labels(
-                Array::new::<u8>(labels, stored.shape())?,
-                classes,
-            ));
+        // The first of two classes with one colour wins.
+        for (class, &color) in (0..).zip(&self.colors) {
+            classes.entry(color).or_insert(self.unless_ignored(class));
         }
 
-        const RUN: usize = 2048;
-        let (mut labels, mut numbers) = (zeroed::<u32>(stored.len())?, [0f64; RUN]);
-        // Labels come in long runs, so most need no look-up.
-        let mut last = (f64::NAN, IGNORED);
-        for (index, labels) in labels.chunks_mut(RUN).enumerate() {
-            stored.read(index * RUN, &mut numbers[..labels.len()]);
-            for (label, &number) in labels.iter_mut().zip(&numbers) {
-                if number != last.0 {
-                    last = (number, self.class_of_number(number, classes)?);
-                }
-                *label = last.1;
-            }
-        }
-        Ok(Values::labels(Array::new(labels, stored.shape())?, classes))
-    }
-
-    fn class_of_number(&self, number: f64, classes: usize) -> Result<u32> {
-        match number {
-            _ if number.is_nan() => Ok(IGNORED),
-            _ if number.fract() == 0.0 => self.class_of(number as i64, classes),
-            _ => Err(Error::new(
-                ErrorKind::Label,
-                format!("label {number} is not a whole number"),
-            )
-            .with_help(
-                "labels that were resized with blending are spoilt: export them again with nearest",
-            )),
-        }
-    }
-
-    /// Whether the bytes can stay as they are: each is its own class, or is ignored and no class.
-    fn are_own_classes(&self, labels: &[u8], classes: usize) -> bool {
-        let is_class = |label: &i64| (0..classes as i64).contains(label);
-        if self.map.is_some() || self.offset != 0 || self.ignore.iter().any(is_class) {
-            return false;
-        }
-        let last = (classes - 1).min(255) as u8;
-        let void = self
-            .ignore
-            .iter()
-            .find_map(|&label| u8::try_from(label).ok())
-            .unwrap_or(0);
-        vectorized!(labels.iter().fold(0, |strays, &label| strays
-            | (u8::from(label > last) & u8::from(label != void))))
-            == 0
-    }
-
-    fn colored(&self, pixels: &[u8], channels: usize) -> Result<Vec<u32>> {
-        let class_of = |(class, color): (usize, &[u8; 3])| {
-            (
-                *color,
-                if self.ignore.contains(&(class as i64)) {
-                    IGNORED
-                } else {
-                    class as u32
-                },
-            )
-        };
-        // Backwards, so that the first of two classes with one colour wins.
-        let mut classes: HashMap<_, _> =
-            self.colors.iter().enumerate().rev().map(class_of).collect();
-        classes.extend(self.ignore_colors.iter().map(|&color| (color, IGNORED)));
-        let mut last = None;
-        let look_up = |pixel: &[u8]| {
+        let mut labels = zeroed(pixels.len() / channels)?;
+        // Neighbours mostly share a colour, so most need no look-up.
+        let mut last_color = None;
+        let mut last_class = IGNORED;
+        for (label, pixel) in labels.iter_mut().zip(pixels.chunks_exact(channels)) {
             let color = [pixel[0], pixel[1], pixel[2]];
-            last = last
-                .filter(|&(known, _)| known == color)
-                .or_else(|| classes.get(&color).map(|&class| (color, class)));
-            last.map(|(_, class)| class).ok_or_else(|| {
-                Error::new(
-                    ErrorKind::Label,
-                    format!("the colour {color:?} is not one of \"colors\""),
-                )
-                .with_help(format!(
-                    "if it marks unlabelled pixels, add \"ignore\": [{color:?}] to the task"
-                ))
-            })
-        };
-        pixels.chunks_exact(channels).map(look_up).collect()
+            if last_color != Some(color) {
+                last_class = *classes.get(&color).ok_or_else(|| unknown_color(color))?;
+                last_color = Some(color);
+            }
+            *label = last_class;
+        }
+        Ok(labels)
     }
 
     /// Stored labels that have these classes, as bytes where they fit. Scores stay scores.
@@ -196,45 +240,61 @@ impl Rules {
         if !values.are_labels() {
             return values.to_array();
         }
-        let inverse: HashMap<u32, i64> = self
-            .map
-            .iter()
-            .flatten()
-            .rev()
-            .map(|(&label, &class)| (class, label))
-            .collect();
-        let label_of = |class| match class {
-            IGNORED => self.ignore.first().copied().unwrap_or(IGNORED.into()),
-            _ => inverse
-                .get(&class)
-                .copied()
-                .unwrap_or(i64::from(class).saturating_sub(self.offset)),
+        // Of several labels with one class, the lowest is written.
+        let mut mapped_labels = HashMap::new();
+        for (&label, &class) in self.map.iter().flatten() {
+            mapped_labels.entry(class).or_insert(label);
+        }
+        let ignored = self.ignore.first().copied().unwrap_or(IGNORED.into());
+        let label_of = |class: u32| match mapped_labels.get(&class) {
+            _ if class == IGNORED => ignored,
+            Some(&label) => label,
+            None => i64::from(class).saturating_sub(self.offset),
         };
         let labels: Vec<i64> = values.to_labels()?.into_iter().map(label_of).collect();
-        let fits = |dtype: &Dtype| {
-            labels
-                .iter()
-                .all(|&label| (dtype.bounds().0..=dtype.bounds().1).contains(&(label as f64)))
+
+        let dtype = if labels.iter().all(|&label| u8::try_from(label).is_ok()) {
+            Dtype::U8
+        } else if labels.iter().all(|&label| u32::try_from(label).is_ok()) {
+            Dtype::U32
+        } else {
+            Dtype::I64
         };
-        let dtype = [Dtype::U8, Dtype::U32]
-            .into_iter()
-            .find(fits)
-            .unwrap_or(Dtype::I64);
-        Array::new(labels, values.shape())?.cast(dtype, Default::default())
+        Array::new(labels, values.shape())?.cast(dtype, Overflow::Wrap)
     }
 }
 
-/// Fills `scores` with a pixel of equal length per label. An ignored one is NaN, like anything else without data.
+fn unknown_color(color: [u8; 3]) -> Error {
+    let cause = format!("the colour {color:?} is not one of \"colors\"");
+    let help = format!("if it marks unlabelled pixels, add \"ignore\": [{color:?}] to the task");
+    Error::new(ErrorKind::Label, cause).with_help(help)
+}
+
+/// The first class with the highest score, unless the scores are all zero or not all finite.
+pub(super) fn best_class(scores: &[f32]) -> u32 {
+    let are_finite = scores.iter().all(|score| score.is_finite());
+    if !are_finite || scores.iter().all(|&score| score == 0.0) {
+        return IGNORED;
+    }
+    let mut best = 0;
+    for (class, &score) in scores.iter().enumerate() {
+        if score > scores[best] {
+            best = class;
+        }
+    }
+    best as u32
+}
+
+/// Fills `scores` with a pixel of equal length for each label.
+/// An ignored one is NaN, like anything else without data.
 pub(crate) fn one_hot(labels: &[u32], scores: &mut [f32]) {
+    let classes = scores.len() / labels.len();
     scores.fill(0.0);
-    for (pixel, &label) in scores
-        .chunks_exact_mut(scores.len() / labels.len())
-        .zip(labels)
-    {
+    for (pixel, &label) in scores.chunks_exact_mut(classes).zip(labels) {
         if label == IGNORED {
-            pixel.fill(f32::NAN)
+            pixel.fill(f32::NAN);
         } else {
-            pixel[label as usize] = 1.0
+            pixel[label as usize] = 1.0;
         }
     }
 }

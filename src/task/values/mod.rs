@@ -1,14 +1,14 @@
 //! What a stored array stands for: numbers in their units, or classes.
 //!
-//! [`Values`] keep the stored dtype and are widened a row at a time by whoever reads them.
+//! [`Values`] keep the stored dtype. Whoever reads them widens one row at a time.
 
-pub(crate) mod camera;
 pub(crate) mod color;
 mod decoded;
-mod input;
+mod float;
 pub(crate) mod labels;
 mod units;
 
+pub use color::ColorRange;
 pub use decoded::{IGNORED, Values};
-pub(crate) use input::{Input, Rows};
-pub(crate) use units::{Float, Units};
+pub(crate) use float::Float;
+pub(crate) use units::Units;

@@ -1,37 +1,20 @@
-//! From stored numbers to values: no-data marks, scale, offset and ranges.
+//! From stored numbers to true values: marks for no data, scale, offset and ranges.
 
-use crate::array::{Array, Dtype, Element, Overflow};
+use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, Result};
 use crate::runtime::simd::vectorized;
+use crate::task::Fingerprint;
 
-/// The two types that rows are widened to.
-pub(crate) trait Float: Element + Into<f64> + PartialOrd {
-    const NAN: Self;
-    fn single(self) -> f32;
-    fn finite(self) -> bool;
-}
+/// The most that writing a scale in decimals, multiplying and adding can move a value, relative to
+/// the sizes of the numbers.
+const ARITHMETIC_ERROR: f64 = 4.0 * f64::EPSILON;
 
-macro_rules! float {
-    ($($type:ident),*) => {$(
-        impl Float for $type {
+/// The most that rounding to bf16, the coarsest float, moves a number, relative to its size.
+const COARSEST_ROUNDING: f64 = 1.0 / 256.0;
 
-            const NAN: Self = $type::NAN;
-
-            #[inline(always)]
-            fn single(self) -> f32 {
-                self as f32
-            }
-
-            #[inline(always)]
-            fn finite(self) -> bool {
-                self.abs() <= Self::MAX
-            }
-        }
-    )*};
-}
-float!(f32, f64);
-
-/// The steps in the order they are taken. `scale` and `offset` hold no number, one, or one per channel.
+/// The steps in the order that they are taken.
+///
+/// `scale` and `offset` hold no number, one number, or one per channel.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Units {
     pub invalid: Option<f64>,
@@ -41,21 +24,51 @@ pub(crate) struct Units {
     pub clip: Option<[f64; 2]>,
 }
 
+/// value = stored × scale + offset, for one channel.
+#[derive(Clone, Copy, PartialEq)]
+struct Conversion {
+    scale: f64,
+    offset: f64,
+}
+
+impl Conversion {
+    const NONE: Self = Self {
+        scale: 1.0,
+        offset: 0.0,
+    };
+
+    #[inline(always)]
+    fn to_value(self, stored: f64) -> f64 {
+        stored * self.scale + self.offset
+    }
+
+    fn to_stored(self, value: f64) -> f64 {
+        (value - self.offset) / self.scale
+    }
+}
+
 impl Units {
+    /// Whether the stored numbers are the values.
     pub fn is_plain(&self) -> bool {
         *self == Self::default()
     }
 
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::of("Units")
+            .with("invalid", self.invalid)
+            .with("scale", &self.scale)
+            .with("offset", &self.offset)
+            .with("valid_range", self.valid_range)
+            .with("clip", self.clip)
+    }
+
     pub fn validate(&self, channels: usize) -> Result<()> {
         for (key, numbers) in [("scale", &self.scale), ("offset", &self.offset)] {
-            if ![0, 1, channels].contains(&numbers.len())
-                || numbers.iter().any(|number| !number.is_finite())
-            {
-                return Err(
-                    Error::config(format!("{key:?} cannot be {numbers:?}")).with_help(format!(
-                        "give one finite number, or one for each of the {channels} channels"
-                    )),
-                );
+            let fits = [0, 1, channels].contains(&numbers.len());
+            if !fits || numbers.iter().any(|number| !number.is_finite()) {
+                let help =
+                    format!("give one finite number, or one for each of the {channels} channels");
+                return Err(Error::config(format!("{key:?} cannot be {numbers:?}")).with_help(help));
             }
         }
         if self.scale.contains(&0.0) {
@@ -63,18 +76,18 @@ impl Units {
                 .with_help("leave it out to keep the stored units"));
         }
         for (key, range) in [("valid_range", self.valid_range), ("clip", self.clip)] {
-            if let Some(range) =
-                range.filter(|[low, high]| low.partial_cmp(high).is_none_or(|order| order.is_gt()))
+            if let Some([low, high]) = range
+                && (low.is_nan() || high.is_nan() || low > high)
             {
-                return Err(Error::config(format!("{key:?} cannot be {range:?}"))
-                    .with_help("write [low, high]"));
+                let cause = format!("{key:?} cannot be {:?}", [low, high]);
+                return Err(Error::config(cause).with_help("write [low, high]"));
             }
         }
         Ok(())
     }
 
-    /// The steps that apply to a value, whether it was stored or derived.
-    pub fn ranges(&self) -> Self {
+    /// The steps that apply to any value, whether it was stored or derived.
+    pub fn ranges_only(&self) -> Self {
         Self {
             valid_range: self.valid_range,
             clip: self.clip,
@@ -82,70 +95,104 @@ impl Units {
         }
     }
 
-    /// With `invalid` rounded as it was when it was stored: -9999 is -10000 in f16.
+    /// These units for numbers that were rounded to `dtype` when they were stored.
+    ///
+    /// The mark -9999 is -10000 in f16. The end 0.1 of a range is a little more in f32, and the
+    /// end 5.6 is a little more as 5600 × 0.001. Each must still be recognized.
     pub fn for_dtype(&self, dtype: Dtype) -> Result<Self> {
-        let rounded = |mark| {
-            Array::new::<f64>(vec![mark], [])?
-                .cast(dtype, Overflow::Wrap)?
-                .to_vec()
-                .map(|marks| marks[0])
-        };
-        let invalid = if dtype.is_float() {
-            self.invalid.map(rounded).transpose()?
-        } else {
-            self.invalid
-        };
-        Ok(Self {
-            invalid,
-            ..self.clone()
-        })
+        let mut units = self.clone();
+        if let Some(mark) = self.invalid {
+            units.invalid = Some(rounded(mark, dtype)?);
+        }
+        if let Some([low, high]) = &mut units.valid_range {
+            let [lowest, _] = self.values_meant_as(*low, dtype)?;
+            let [_, highest] = self.values_meant_as(*high, dtype)?;
+            *low = lowest;
+            *high = highest;
+        }
+        Ok(units)
     }
 
-    fn line(&self, channel: usize) -> (f64, f64) {
-        let of = |numbers: &[f64], none| {
-            numbers
-                .get(channel)
-                .or(numbers.first())
-                .copied()
-                .unwrap_or(none)
-        };
-        (of(&self.scale, 1.0), of(&self.offset, 0.0))
+    /// The range of what is read where `value` was meant, over all channels.
+    fn values_meant_as(&self, value: f64, dtype: Dtype) -> Result<[f64; 2]> {
+        let mut lowest = value;
+        let mut highest = value;
+        if !value.is_finite() {
+            return Ok([lowest, highest]);
+        }
+        for channel in 0..self.scale.len().max(self.offset.len()).max(1) {
+            let conversion = self.conversion(channel);
+            let exact = conversion.to_stored(value);
+            let stored = rounded(exact, dtype)?;
+            // A number that the dtype can only hold as 0 or as infinity was not stored at all.
+            let can_be_stored = (stored - exact).abs() <= COARSEST_ROUNDING * exact.abs();
+            let read = if can_be_stored {
+                conversion.to_value(stored)
+            } else {
+                value
+            };
+            let error = if conversion == Conversion::NONE {
+                0.0
+            } else {
+                ARITHMETIC_ERROR * (value.abs() + conversion.offset.abs())
+            };
+            lowest = lowest.min(read - error);
+            highest = highest.max(read + error);
+        }
+        Ok([lowest, highest])
     }
 
-    /// The value of full brightness, for the dtypes that have one.
-    pub fn white(&self, dtype: Dtype) -> Option<f32> {
-        let stored = match dtype {
-            Dtype::Bool | Dtype::U8 | Dtype::U16 => dtype.bounds().1,
-            _ => return None,
-        };
-        let (scale, offset) = self.line(0);
-        Some((stored * scale + offset) as f32)
+    fn conversion(&self, channel: usize) -> Conversion {
+        let of_channel = |numbers: &[f64]| numbers.get(channel).or(numbers.first()).copied();
+        Conversion {
+            scale: of_channel(&self.scale).unwrap_or(1.0),
+            offset: of_channel(&self.offset).unwrap_or(0.0),
+        }
+    }
+
+    /// The true colour of a pixel that has `stored` in all three channels.
+    pub fn stored_color(&self, stored: f64) -> [f32; 3] {
+        [0, 1, 2].map(|channel| self.conversion(channel).to_value(stored) as f32)
+    }
+
+    /// Whether a stored 0 has a negative value in some channel.
+    pub fn puts_black_below_zero(&self) -> bool {
+        self.offset.iter().any(|&offset| offset < 0.0)
     }
 
     /// Turns whole pixels of stored numbers into values.
     pub fn apply(&self, row: &mut [f64], channels: usize) {
         if let Some(mark) = self.invalid {
-            vectorized!([row] channels => for pixel in row.chunks_exact_mut(channels) {
-                let invalid = pixel.iter().fold(true, |all, &stored| all & (stored == mark));
-                pixel.iter_mut().for_each(|stored| *stored = if invalid { f64::NAN } else { *stored });
+            blank_marked_pixels(row, channels, mark);
+        }
+        self.convert(row, channels);
+        if let Some([low, high]) = self.valid_range {
+            vectorized!([row] for value in row {
+                *value = if (low..=high).contains(value) { *value } else { f64::NAN };
             });
         }
-        if self.scale.len() > 1 || self.offset.len() > 1 {
-            let lines: Vec<_> = (0..channels).map(|channel| self.line(channel)).collect();
-            row.iter_mut()
-                .zip(lines.iter().cycle())
-                .for_each(|(value, (scale, offset))| *value = *value * scale + offset);
-        } else if self.line(0) != (1.0, 0.0) {
-            let (scale, offset) = self.line(0);
-            vectorized!([row] row.iter_mut().for_each(|value| *value = *value * scale + offset));
-        }
-        if let Some([low, high]) = self.valid_range {
-            vectorized!(
-                [row] row.iter_mut().for_each(|value| *value = if (low..=high).contains(value) { *value } else { f64::NAN })
-            );
-        }
         if let Some([low, high]) = self.clip {
-            vectorized!([row] row.iter_mut().for_each(|value| *value = value.clamp(low, high)));
+            vectorized!([row] for value in row {
+                *value = value.clamp(low, high);
+            });
+        }
+    }
+
+    fn convert(&self, row: &mut [f64], channels: usize) {
+        if self.scale.len() > 1 || self.offset.len() > 1 {
+            let conversions: Vec<_> = (0..channels)
+                .map(|channel| self.conversion(channel))
+                .collect();
+            for (number, conversion) in row.iter_mut().zip(conversions.iter().cycle()) {
+                *number = conversion.to_value(*number);
+            }
+            return;
+        }
+        let conversion = self.conversion(0);
+        if conversion != Conversion::NONE {
+            vectorized!(for number in row {
+                *number = conversion.to_value(*number);
+            });
         }
     }
 
@@ -156,9 +203,28 @@ impl Units {
         }
         let mut numbers = values.to_vec::<f64>()?;
         for (index, number) in numbers.iter_mut().enumerate() {
-            let (scale, offset) = self.line(index % channels);
-            *number = (*number - offset) / scale;
+            *number = self.conversion(index % channels).to_stored(*number);
         }
         Array::new(numbers, values.shape())
     }
+}
+
+/// `number` as a float dtype holds it. Integers hold exactly what was meant, so it stays for them.
+fn rounded(number: f64, dtype: Dtype) -> Result<f64> {
+    if !dtype.is_float() {
+        return Ok(number);
+    }
+    let stored = Array::new(vec![number], [])?.cast(dtype, Overflow::Wrap)?;
+    Ok(stored.to_vec()?[0])
+}
+
+/// Sets each pixel whose channels all equal `mark` to NaN.
+fn blank_marked_pixels(row: &mut [f64], channels: usize, mark: f64) {
+    vectorized!(channels => for pixel in row.chunks_exact_mut(channels) {
+        // `&` and not `&&`, so that the loop has no branch.
+        let is_marked = pixel.iter().fold(true, |all, &stored| all & (stored == mark));
+        for stored in pixel {
+            *stored = if is_marked { f64::NAN } else { *stored };
+        }
+    });
 }

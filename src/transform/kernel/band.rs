@@ -8,12 +8,21 @@ use crate::task::values::Values;
 const MOST_PREFETCHED_ROWS: usize = 8;
 
 /// Some consecutive rows of an image.
+#[derive(Clone)]
 pub(crate) struct Band {
     pub values: Values,
     pub first_row: usize,
 }
 
 impl Band {
+    /// All rows of an image.
+    pub fn whole(values: Values) -> Self {
+        Self {
+            values,
+            first_row: 0,
+        }
+    }
+
     /// Where a pixel of the whole image starts in `values`.
     pub(super) fn element(&self, row: usize, column: usize) -> usize {
         ((row - self.first_row) * self.values.shape()[1] + column) * self.values.channels()

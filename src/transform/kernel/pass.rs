@@ -5,196 +5,246 @@ use std::sync::Arc;
 
 use super::across::{Across, SLACK};
 use super::axis::{Axis, Taps};
-use super::band::Band;
+use super::band::{Band, Region};
 use super::interpolation::Interpolation;
 use super::resample::{self, Window};
 use crate::error::Result;
+use crate::geometry::{Direction, Point, Size};
 use crate::runtime::memory::Row;
 use crate::task::values::IGNORED;
 
-/// Changes the values of a run of pixels, each on its own.
-type RowStep = Arc<dyn Fn(&mut [f32]) + Send + Sync>;
+/// Changes the values of a run of whole pixels, each on its own.
+type PixelChange = Arc<dyn Fn(&mut [f32]) + Send + Sync>;
 
+/// Crops, flips, padding, at most one blending resize, and changes of single pixels.
 #[derive(Clone)]
 pub(crate) struct Pass {
-    /// Rows, then columns.
-    pub axes: [Axis; 2],
-    before_blend: Vec<RowStep>,
-    after_blend: Vec<RowStep>,
+    rows: Axis,
+    columns: Axis,
+    before_blend: Vec<PixelChange>,
+    after_blend: Vec<PixelChange>,
     /// Whether pixels without data stay out of the blend.
-    holes: bool,
+    has_holes: bool,
 }
 
 impl Pass {
-    pub fn new(size: [usize; 2]) -> Self {
+    /// A pass that leaves an image of this size as it is.
+    pub fn new(size: Size) -> Self {
         Self {
-            axes: size.map(Axis::new),
+            rows: Axis::new(size.height),
+            columns: Axis::new(size.width),
             before_blend: Vec::new(),
             after_blend: Vec::new(),
-            holes: false,
+            has_holes: false,
         }
     }
 
-    pub fn size(&self) -> [usize; 2] {
-        [self.axes[0].len(), self.axes[1].len()]
+    /// The size of the result.
+    pub fn size(&self) -> Size {
+        Size {
+            height: self.rows.len(),
+            width: self.columns.len(),
+        }
     }
 
     pub fn blends(&self) -> bool {
-        self.axes.iter().any(Axis::blends)
+        self.rows.blends() || self.columns.blends()
     }
 
     pub fn is_padded(&self) -> bool {
-        self.axes.iter().any(Axis::is_padded)
+        self.rows.is_padded() || self.columns.is_padded()
+    }
+
+    /// Whether it changes single pixels, besides moving and blending them.
+    pub fn changes_pixels(&self) -> bool {
+        !self.before_blend.is_empty() || !self.after_blend.is_empty()
+    }
+
+    pub fn crop(&mut self, corner: Point, size: Size) {
+        self.rows.crop(corner.y..corner.y + size.height);
+        self.columns.crop(corner.x..corner.x + size.width);
+    }
+
+    pub fn pad(&mut self, size: Size) {
+        self.rows.pad(size.height);
+        self.columns.pad(size.width);
+    }
+
+    pub fn flip(&mut self, direction: Direction) {
+        match direction {
+            Direction::Horizontal => self.columns.flip(),
+            Direction::Vertical => self.rows.flip(),
+        }
     }
 
     /// Whether a resize can still join this pass.
-    pub fn takes(&self, interpolation: Interpolation) -> bool {
+    pub fn can_resize(&self, interpolation: Interpolation) -> bool {
         interpolation == Interpolation::Nearest || !(self.blends() || self.is_padded())
     }
 
-    /// With `holes`, pixels without data stay out of the blend.
-    pub fn resize(&mut self, size: [usize; 2], interpolation: Interpolation, holes: bool) {
+    /// With `has_holes`, pixels without data stay out of the blend.
+    pub fn resize(&mut self, size: Size, interpolation: Interpolation, has_holes: bool) {
         if interpolation != Interpolation::Nearest {
-            self.holes = holes;
+            self.has_holes = has_holes;
             self.before_blend.append(&mut self.after_blend);
         }
-        self.axes
-            .iter_mut()
-            .zip(size)
-            .for_each(|(axis, len)| axis.resize(len, interpolation));
+        self.rows.resize(size.height, interpolation);
+        self.columns.resize(size.width, interpolation);
     }
 
-    pub fn then(&mut self, step: RowStep) {
-        self.after_blend.push(step);
+    pub fn change_pixels(&mut self, change: impl Fn(&mut [f32]) + Send + Sync + 'static) {
+        self.after_blend.push(Arc::new(change));
     }
 
-    /// The rows of the source that are read.
+    /// The rows of the source to read. There is always one, even if the result is all padding.
     pub fn source_rows(&self) -> Range<usize> {
-        self.axes[0].span()
+        let rows = self.rows.span();
+        rows.start..rows.end.max(rows.start + 1)
     }
 
-    /// The stored bytes of each row of the result, if all that the pass does is choose rows and crop them.
+    /// The stored bytes of each row of the result, if the pass only chooses rows and crops them.
     pub fn stored_rows<'a>(
         &self,
         source: &'a Band,
     ) -> Option<impl Iterator<Item = &'a [u8]> + use<'a>> {
-        let changes = self.blends()
-            || self.is_padded()
-            || !self.after_blend.is_empty()
-            || !self.before_blend.is_empty();
-        let [rows, columns] = (!changes).then(|| self.axes.each_ref().map(Axis::taps))?;
-        let region = source.region(&rows, &columns);
-        columns
-            .is_copy()
-            .then(|| rows.sources.into_iter().map(move |row| region.row(row)))
+        if self.blends() || self.is_padded() || self.changes_pixels() {
+            return None;
+        }
+        let Lookup {
+            rows,
+            columns,
+            region,
+            ..
+        } = self.lookup(source);
+        let stored_rows = rows.sources.into_iter().map(move |row| region.row(row));
+        columns.is_copy().then_some(stored_rows)
     }
 
     /// Gives `emit` each row of the result, channels last, with NaN for padding.
-    pub fn numbers(&self, source: &Band, mut emit: impl FnMut(&mut [f32])) -> Result<()> {
-        let ([rows, columns], channels) = (
-            self.axes.each_ref().map(Axis::taps),
-            source.values.channels(),
-        );
+    pub fn numbers(&self, source: &Band, emit: impl FnMut(&mut [f32])) -> Result<()> {
+        let lookup = self.lookup(source);
+        let Lookup {
+            rows,
+            columns,
+            region,
+            ..
+        } = &lookup;
+        let channels = source.values.channels();
+        let dtype = source.values.stored().dtype();
+        let len = columns.content.len() * channels;
+        let only_copies = columns.is_copy() && !self.blends();
+        let mends_holes = self.has_holes && self.blends();
+        let blends_as_stored = source.values.is_plain() && self.before_blend.is_empty();
+
         let load = |row: usize, out: &mut [f32]| {
-            source.values.read(
-                source.element(rows.span.start + row, columns.span.start),
-                out,
-            );
-            self.before_blend.iter().for_each(|step| step(out));
+            let start = source.element(rows.span.start + row, columns.span.start);
+            source.values.read(start, out);
+            for change in &self.before_blend {
+                change(out);
+            }
         };
-        let (blends, copies, len) = (
-            self.blends(),
-            columns.is_copy(),
-            columns.content.len() * channels,
-        );
-        let (region, dtype) = (
-            source.region(&rows, &columns),
-            source.values.stored().dtype(),
-        );
-        let is_as_stored = source.values.is_plain() && self.before_blend.is_empty();
-        let (mut window, across) = (
-            Window::new(&rows, columns.span.len() * channels)?,
-            Across::new(&columns, channels),
-        );
-        self.each_row(source, (&rows, &columns), f32::NAN, &mut emit, |y, out| {
-            if copies && !blends {
+        let mut window = Window::new(rows, columns.span.len() * channels)?;
+        let across = Across::new(columns, channels);
+
+        lookup.each_row(f32::NAN, emit, |y, out| {
+            if only_copies {
                 load(rows.sources[y], &mut out[..len]);
             } else {
+                // Rows are blended first, and then the columns of that one row.
                 let blended = match rows.of(y) {
-                    (&[upper, lower], &[near, far]) if is_as_stored => window.blend_stored(
-                        dtype,
-                        [region.row(upper), region.row(lower)],
-                        [near, far],
-                    ),
-                    taps => {
-                        window.load(taps.0, load);
-                        window.blend(taps)
+                    (&[upper, lower], &[near, far]) if blends_as_stored => {
+                        let stored = [region.row(upper), region.row(lower)];
+                        window.blend_stored(dtype, stored, [near, far])
+                    }
+                    (sources, weights) => {
+                        window.load(sources, load);
+                        window.blend((sources, weights))
                     }
                 };
                 across.run(blended, out);
-                if self.holes && blends && resample::has_holes(&out[..len]) {
-                    window.load(rows.of(y).0, load);
-                    resample::mend_holes(&window, (&rows, y), &columns, channels, &mut out[..len]);
+                if mends_holes && resample::has_holes(&out[..len]) {
+                    let (sources, _) = rows.of(y);
+                    window.load(sources, load);
+                    resample::mend_holes(&window, (rows, y), columns, channels, &mut out[..len]);
                 }
             }
-            self.after_blend
-                .iter()
-                .for_each(|step| step(&mut out[..len]));
+            for change in &self.after_blend {
+                change(&mut out[..len]);
+            }
         })
     }
 
     /// Gives `emit` each row of the result, with padding ignored.
-    pub fn labels(&self, source: &Band, mut emit: impl FnMut(&mut [u32])) -> Result<()> {
-        let [rows, columns] = self.axes.each_ref().map(Axis::taps);
-        let (copies, len, across) = (
-            columns.is_copy(),
-            columns.span.len(),
-            Across::new(&columns, 1),
-        );
+    pub fn labels(&self, source: &Band, emit: impl FnMut(&mut [u32])) -> Result<()> {
+        let lookup = self.lookup(source);
+        let Lookup { rows, columns, .. } = &lookup;
+        let only_copies = columns.is_copy();
+        let len = columns.span.len();
+        let across = Across::new(columns, 1);
         let mut row = Row::zeroed(len + SLACK)?;
-        self.each_row(source, (&rows, &columns), IGNORED, &mut emit, |y, out| {
+
+        lookup.each_row(IGNORED, emit, |y, out| {
             let start = source.element(rows.span.start + rows.sources[y], columns.span.start);
-            if copies {
+            if only_copies {
                 source.values.read_labels(start, &mut out[..len]);
             } else {
-                source
-                    .values
-                    .read_labels(start, bytemuck::cast_slice_mut(&mut row[..len]));
+                // Choosing columns only moves bits, so labels can pass as floats.
+                let labels = bytemuck::cast_slice_mut(&mut row[..len]);
+                source.values.read_labels(start, labels);
                 across.run(&row, bytemuck::cast_slice_mut(out));
             }
         })
     }
 
-    /// Lets `compute` fill what is not padding in each row, which it knows by its number in the content.
-    /// What it gets ends in [`SLACK`].
+    fn lookup<'a>(&self, source: &'a Band) -> Lookup<'a> {
+        let rows = self.rows.taps();
+        let columns = self.columns.taps();
+        Lookup {
+            size: self.size(),
+            channels: source.values.channels(),
+            region: source.region(&rows, &columns),
+            rows,
+            columns,
+        }
+    }
+}
+
+/// Which stored pixels make each pixel of the result.
+struct Lookup<'a> {
+    size: Size,
+    channels: usize,
+    rows: Taps,
+    columns: Taps,
+    region: Region<'a>,
+}
+
+impl Lookup<'_> {
+    /// Gives `emit` each row, after `compute` has filled the part of it that is not padding.
+    ///
+    /// `compute` gets the row's number among those that are not padding, and room that ends in
+    /// [`SLACK`].
     fn each_row<T: bytemuck::Pod>(
         &self,
-        source: &Band,
-        (rows, columns): (&Taps, &Taps),
         padding: T,
-        emit: &mut impl FnMut(&mut [T]),
+        mut emit: impl FnMut(&mut [T]),
         mut compute: impl FnMut(usize, &mut [T]),
     ) -> Result<()> {
-        let ([height, width], channels) = (self.size(), source.values.channels());
-        let (mut row, region) = (
-            Row::zeroed(width * channels + SLACK)?,
-            source.region(rows, columns),
-        );
-        let (row, content): (&mut [T], _) = (
-            bytemuck::cast_slice_mut(&mut row),
-            columns.content.start * channels..columns.content.end * channels,
-        );
-        for y in 0..height {
-            if rows.content.contains(&y) && !content.is_empty() {
-                let y = y - rows.content.start;
-                compute(y, &mut row[content.start..content.end + SLACK]);
-                region.prefetch(rows, y);
-                row[..content.start].fill(padding);
-                row[content.end..width * channels].fill(padding);
+        let len = self.size.width * self.channels;
+        let start = self.columns.content.start * self.channels;
+        let end = self.columns.content.end * self.channels;
+        let mut room = Row::zeroed(len + SLACK)?;
+        let row: &mut [T] = bytemuck::cast_slice_mut(&mut room);
+        for y in 0..self.size.height {
+            if self.rows.content.contains(&y) && start < end {
+                let y = y - self.rows.content.start;
+                compute(y, &mut row[start..end + SLACK]);
+                self.region.prefetch(&self.rows, y);
+                row[..start].fill(padding);
+                row[end..len].fill(padding);
             } else {
                 row.fill(padding);
             }
-            emit(&mut row[..width * channels]);
+            emit(&mut row[..len]);
         }
         Ok(())
     }

@@ -1,3 +1,5 @@
+//! The step `color_jitter`.
+
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::runtime::simd::vectorized;
@@ -13,14 +15,29 @@ enum Aspect {
     Hue,
 }
 
-use Aspect::*;
+impl Aspect {
+    const ALL: [Self; 4] = [
+        Self::Brightness,
+        Self::Contrast,
+        Self::Saturation,
+        Self::Hue,
+    ];
 
-const ASPECTS: [(Aspect, &str); 4] = [
-    (Brightness, "brightness"),
-    (Contrast, "contrast"),
-    (Saturation, "saturation"),
-    (Hue, "hue"),
-];
+    /// Its key in a manifest.
+    fn key(self) -> &'static str {
+        match self {
+            Self::Brightness => "brightness",
+            Self::Contrast => "contrast",
+            Self::Saturation => "saturation",
+            Self::Hue => "hue",
+        }
+    }
+
+    /// The draw that changes nothing.
+    fn neutral(self) -> f64 {
+        if self == Self::Hue { 0.0 } else { 1.0 }
+    }
+}
 
 /// Changes the brightness, contrast, saturation and hue of colour images, in a random order, as torchvision does.
 ///
@@ -28,7 +45,7 @@ const ASPECTS: [(Aspect, &str); 4] = [
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ColorJitter {
-    /// In the order of [`ASPECTS`].
+    /// In the order of [`Aspect::ALL`].
     amounts: [Option<Amount>; 4],
 }
 
@@ -43,26 +60,10 @@ impl Amount {
     fn range(self, aspect: Aspect) -> [f64; 2] {
         match self {
             Self::Range(range) => range,
-            Self::Around(amount) if aspect == Hue => [-amount, amount],
+            Self::Around(amount) if aspect == Aspect::Hue => [-amount, amount],
             Self::Around(amount) => [(1.0 - amount).max(0.0), 1.0 + amount],
         }
     }
-}
-
-macro_rules! setters {
-    ($($aspect:ident: $amount:ident $range:ident),*) => {$(
-        #[doc = concat!("The amount of ", stringify!($amount), " jitter.")]
-        pub fn $amount(mut self, amount: f64) -> Self {
-            self.amounts[$aspect as usize] = Some(Amount::Around(amount));
-            self
-        }
-
-        #[doc = concat!("The `[low, high]` that the change of ", stringify!($amount), " is drawn from.")]
-        pub fn $range(mut self, range: [f64; 2]) -> Self {
-            self.amounts[$aspect as usize] = Some(Amount::Range(range));
-            self
-        }
-    )*};
 }
 
 impl ColorJitter {
@@ -71,18 +72,63 @@ impl ColorJitter {
         Self::default()
     }
 
-    setters!(Brightness: brightness brightness_range, Contrast: contrast contrast_range, Saturation: saturation saturation_range, Hue: hue hue_range);
+    /// The amount of brightness jitter.
+    pub fn brightness(self, amount: f64) -> Self {
+        self.with(Aspect::Brightness, Amount::Around(amount))
+    }
+
+    /// The `[low, high]` that the change of brightness is drawn from.
+    pub fn brightness_range(self, range: [f64; 2]) -> Self {
+        self.with(Aspect::Brightness, Amount::Range(range))
+    }
+
+    /// The amount of contrast jitter.
+    pub fn contrast(self, amount: f64) -> Self {
+        self.with(Aspect::Contrast, Amount::Around(amount))
+    }
+
+    /// The `[low, high]` that the change of contrast is drawn from.
+    pub fn contrast_range(self, range: [f64; 2]) -> Self {
+        self.with(Aspect::Contrast, Amount::Range(range))
+    }
+
+    /// The amount of saturation jitter.
+    pub fn saturation(self, amount: f64) -> Self {
+        self.with(Aspect::Saturation, Amount::Around(amount))
+    }
+
+    /// The `[low, high]` that the change of saturation is drawn from.
+    pub fn saturation_range(self, range: [f64; 2]) -> Self {
+        self.with(Aspect::Saturation, Amount::Range(range))
+    }
+
+    /// The amount of hue jitter.
+    pub fn hue(self, amount: f64) -> Self {
+        self.with(Aspect::Hue, Amount::Around(amount))
+    }
+
+    /// The `[low, high]` that the change of hue is drawn from.
+    pub fn hue_range(self, range: [f64; 2]) -> Self {
+        self.with(Aspect::Hue, Amount::Range(range))
+    }
+
+    fn with(mut self, aspect: Aspect, amount: Amount) -> Self {
+        self.amounts[aspect as usize] = Some(amount);
+        self
+    }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
         let mut jitter = Self::new();
-        for (aspect, key) in ASPECTS {
-            jitter.amounts[aspect as usize] = keys.optional(key)?;
+        for aspect in Aspect::ALL {
+            jitter.amounts[aspect as usize] = keys.optional(aspect.key())?;
         }
         Ok(jitter.into())
     }
 
+    /// The range to draw from, unless it changes nothing.
     fn range(&self, aspect: Aspect) -> Option<[f64; 2]> {
-        self.amounts[aspect as usize].map(|amount| amount.range(aspect))
+        let range = self.amounts[aspect as usize]?.range(aspect);
+        (range != [aspect.neutral(); 2]).then_some(range)
     }
 }
 
@@ -92,28 +138,21 @@ impl Transform for ColorJitter {
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let (white, mut order) = (canvas.white()?, ASPECTS);
+        // The formulas need every channel to run from 0 to the same white.
+        let colors = canvas.color_range()?;
+        if !colors.is_level() {
+            recolor(canvas, move |pixel| colors.level(pixel));
+        }
+        let mut order = Aspect::ALL;
         random.shuffle(&mut order);
-        for (aspect, _) in order {
-            let neutral = if aspect == Hue { [0.0; 2] } else { [1.0; 2] };
-            let Some([low, high]) = self.range(aspect).filter(|&range| range != neutral) else {
-                continue;
-            };
-            let factor = random.uniform(low, high) as f32;
-            let blend = move |pixel: [f32; 3], grey: f32| {
-                pixel.map(|x| clamped(x * factor + grey * (1.0 - factor), white))
-            };
-            match aspect {
-                Brightness => recolor(canvas, move |pixel| blend(pixel, 0.0)),
-                Saturation => recolor(canvas, move |pixel| blend(pixel, luma(pixel))),
-                Hue => recolor(canvas, move |pixel| {
-                    turned(pixel.map(|x| clamped(x, white)), factor)
-                }),
-                Contrast => {
-                    let grey = mean_grey(canvas)?;
-                    recolor(canvas, move |pixel| blend(pixel, grey));
-                }
+        for aspect in order {
+            if let Some([low, high]) = self.range(aspect) {
+                let amount = random.uniform(low, high) as f32;
+                change(canvas, aspect, amount, colors.span())?;
             }
+        }
+        if !colors.is_level() {
+            recolor(canvas, move |pixel| colors.unlevel(pixel));
         }
         Ok(())
     }
@@ -127,24 +166,41 @@ impl Transform for ColorJitter {
     }
 
     fn validate(&self) -> Result<()> {
-        for (aspect, key) in ASPECTS {
-            let (least, most, help) = if aspect == Hue {
-                (-0.5, 0.5, "give an amount from 0 to 0.5")
-            } else {
-                (0.0, f64::MAX, "give an amount of 0 or more")
+        for aspect in Aspect::ALL {
+            let Some([low, high]) = self.range(aspect) else {
+                continue;
             };
-            if let Some(range) = self
-                .range(aspect)
-                .filter(|&[low, high]| !(least <= low && low <= high && high <= most))
-            {
-                return Err(
-                    Error::config(format!("{key:?} cannot be drawn from {range:?}"))
-                        .with_help(help),
-                );
+            let (allowed, help) = match aspect {
+                Aspect::Hue => (-0.5..=0.5, "give an amount from 0 to 0.5"),
+                _ => (0.0..=f64::MAX, "give an amount of 0 or more"),
+            };
+            if !(allowed.contains(&low) && allowed.contains(&high) && low <= high) {
+                let cause = format!("{:?} cannot be drawn from {:?}", aspect.key(), [low, high]);
+                return Err(Error::config(cause).with_help(help));
             }
         }
         Ok(())
     }
+}
+
+/// Changes one aspect of colours that run from 0 to `white`.
+fn change(canvas: &mut Canvas<'_>, aspect: Aspect, amount: f32, white: f32) -> Result<()> {
+    // Three of the four move each pixel away from a grey, or towards it.
+    let away_from = move |grey: f32, pixel: [f32; 3]| {
+        pixel.map(|value| clamped(value * amount + grey * (1.0 - amount), white))
+    };
+    match aspect {
+        Aspect::Brightness => recolor(canvas, move |pixel| away_from(0.0, pixel)),
+        Aspect::Saturation => recolor(canvas, move |pixel| away_from(luma(pixel), pixel)),
+        Aspect::Contrast => {
+            let grey = mean_grey(canvas)?;
+            recolor(canvas, move |pixel| away_from(grey, pixel));
+        }
+        Aspect::Hue => recolor(canvas, move |pixel| {
+            turned(pixel.map(|value| clamped(value, white)), amount)
+        }),
+    }
+    Ok(())
 }
 
 /// NaN stays NaN.
@@ -163,42 +219,42 @@ fn recolor(
     canvas: &mut Canvas<'_>,
     change: impl Fn([f32; 3]) -> [f32; 3] + Copy + Send + Sync + 'static,
 ) {
-    canvas.map_colors(move |row| {
-        vectorized!(
-            row.as_chunks_mut()
-                .0
-                .iter_mut()
-                .for_each(|pixel| *pixel = change(*pixel))
-        )
+    canvas.map_true_pixels(move |row| {
+        vectorized!(for pixel in row.as_chunks_mut().0 {
+            *pixel = change(*pixel);
+        });
     });
 }
 
-/// Contrast needs the whole picture as it is by now, which is why it cannot be fused. Padding does not count.
+/// The mean brightness of the picture as it is by now, which takes a pass of its own.
+/// Padding does not count.
 fn mean_grey(canvas: &mut Canvas<'_>) -> Result<f32> {
-    let pixels = canvas
-        .run()?
-        .map(|values| values.to_f32())
-        .transpose()?
-        .unwrap_or_default();
-    let greys = pixels
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&pixel| luma(pixel))
-        .filter(|grey| grey.is_finite());
-    let (sum, count) = greys.fold((0.0, 0u64), |(sum, count), grey| {
-        (sum + f64::from(grey), count + 1)
-    });
+    let Some(values) = canvas.true_values()? else {
+        return Ok(f32::NAN);
+    };
+    let mut sum = 0.0;
+    let mut count = 0u64;
+    for &pixel in values.to_f32()?.as_chunks().0 {
+        let grey = luma(pixel);
+        if grey.is_finite() {
+            sum += f64::from(grey);
+            count += 1;
+        }
+    }
     Ok((sum / count as f64) as f32)
 }
 
+/// A pixel with its hue turned by a share of the full circle.
 #[inline(always)]
 fn turned(pixel: [f32; 3], turn: f32) -> [f32; 3] {
     let [hue, saturation, value] = hue_saturation_value(pixel);
-    let channel = |corner: f32| {
-        let sixths = corner + 6.0 * (hue + turn);
+    // Round the circle, in sixths, each channel falls, stays low, rises and stays high. They differ
+    // only in where they start.
+    let channel = |start: f32| {
+        let sixths = start + 6.0 * (hue + turn);
         let sixths = sixths - 6.0 * (sixths / 6.0).floor();
-        value * (1.0 - saturation * sixths.min(4.0 - sixths).clamp(0.0, 1.0))
+        let drop = sixths.min(4.0 - sixths).clamp(0.0, 1.0);
+        value * (1.0 - saturation * drop)
     };
     if luma(pixel).is_nan() {
         pixel

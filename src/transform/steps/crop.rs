@@ -1,5 +1,8 @@
+//! The steps `crop`, `center_crop` and `random_crop`.
+
 use super::Size;
 use crate::error::Result;
+use crate::geometry::Point;
 use crate::io::keys::Keys;
 use crate::transform::{Canvas, Random, Step, Transform};
 
@@ -20,32 +23,52 @@ impl Crop {
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new(keys.required("pos")?, Size::from_keys(keys)?).into())
+        Ok(Self::new(keys.required("pos")?, keys.required::<Size>("size")?).into())
     }
 }
 
 impl Transform for Crop {
-    super::sized!("crop");
+    fn name(&self) -> &str {
+        "crop"
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.size.validate()
+    }
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        let ([height, width], [x, y], size) = (canvas.size(), self.position, self.size.sides());
-        if height <= size[0] && width <= size[1] {
+        let [height, width] = canvas.size();
+        let [kept_height, kept_width] = self.size.sides();
+        if height <= kept_height && width <= kept_width {
             return Ok(());
         }
-        let cut_short = |side: usize, room: usize| if room == 0 { side } else { side.min(room) };
-        canvas.crop(
-            [x, y],
-            [
-                cut_short(size[0], height.saturating_sub(y)),
-                cut_short(size[1], width.saturating_sub(x)),
-            ],
-        )
+        let [x, y] = self.position;
+        let size = [
+            cut_short(y, kept_height, height),
+            cut_short(x, kept_width, width),
+        ];
+        canvas.crop(self.position, size)
     }
 }
 
-/// How far a crop of `size` can move along x and y.
-fn slack(canvas: &Canvas<'_>, size: Size) -> [usize; 2] {
-    [1, 0].map(|axis| canvas.size()[axis].saturating_sub(size.sides()[axis]))
+/// How much of `length` is left before the image's edge. A part that starts beyond the edge keeps
+/// its length, so that the error shows what was asked for.
+fn cut_short(start: usize, length: usize, edge: usize) -> usize {
+    if start < edge {
+        length.min(edge - start)
+    } else {
+        length
+    }
+}
+
+/// The top left corner of a crop of `size` that lies as far right and down as it can.
+fn last_corner(canvas: &Canvas<'_>, size: Size) -> Point {
+    let [height, width] = canvas.size();
+    let [kept_height, kept_width] = size.sides();
+    Point {
+        x: width.saturating_sub(kept_width),
+        y: height.saturating_sub(kept_height),
+    }
 }
 
 /// Keeps the middle, with an odd pixel left over on the right and at the bottom. Too small an image is an error.
@@ -59,16 +82,24 @@ impl CenterCrop {
     pub fn new(size: impl Into<Size>) -> Self {
         Self { size: size.into() }
     }
+
+    pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
+        Ok(Self::new(keys.required::<Size>("size")?).into())
+    }
 }
 
 impl Transform for CenterCrop {
-    super::sized!("center_crop");
+    fn name(&self) -> &str {
+        "center_crop"
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.size.validate()
+    }
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        canvas.crop(
-            slack(canvas, self.size).map(|slack| slack / 2),
-            self.size.sides(),
-        )
+        let last = last_corner(canvas, self.size);
+        canvas.crop([last.x / 2, last.y / 2], self.size.sides())
     }
 }
 
@@ -83,15 +114,25 @@ impl RandomCrop {
     pub fn new(size: impl Into<Size>) -> Self {
         Self { size: size.into() }
     }
+
+    pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
+        Ok(Self::new(keys.required::<Size>("size")?).into())
+    }
 }
 
 impl Transform for RandomCrop {
-    super::sized!("random_crop");
+    fn name(&self) -> &str {
+        "random_crop"
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.size.validate()
+    }
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        canvas.crop(
-            slack(canvas, self.size).map(|slack| random.below(slack + 1)),
-            self.size.sides(),
-        )
+        let last = last_corner(canvas, self.size);
+        let x = random.below(last.x + 1);
+        let y = random.below(last.y + 1);
+        canvas.crop([x, y], self.size.sides())
     }
 }

@@ -1,3 +1,5 @@
+//! The steps `random_horizontal_flip` and `random_vertical_flip`.
+
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::transform::{Canvas, Random, Step, Transform};
@@ -35,12 +37,17 @@ impl RandomFlip {
         }
     }
 
-    pub(super) fn with_keys(self, keys: &mut Keys) -> Result<Step> {
-        Ok(Self {
-            probability: keys.optional("prob")?.unwrap_or(self.probability),
-            ..self
-        }
-        .into())
+    pub(super) fn horizontal_from_keys(keys: &mut Keys) -> Result<Step> {
+        Self::horizontal().with_keys(keys)
+    }
+
+    pub(super) fn vertical_from_keys(keys: &mut Keys) -> Result<Step> {
+        Self::vertical().with_keys(keys)
+    }
+
+    fn with_keys(self, keys: &mut Keys) -> Result<Step> {
+        let probability = keys.optional("prob")?.unwrap_or(self.probability);
+        Ok(self.probability(probability).into())
     }
 }
 
@@ -54,10 +61,12 @@ impl Transform for RandomFlip {
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        match (random.chance(self.probability), self.vertical) {
-            (true, true) => canvas.flip_vertically(),
-            (true, false) => canvas.flip_horizontally(),
-            (false, _) => {}
+        if random.chance(self.probability) {
+            if self.vertical {
+                canvas.flip_vertically();
+            } else {
+                canvas.flip_horizontally();
+            }
         }
         Ok(())
     }

@@ -1,3 +1,5 @@
+//! The step `normalize`.
+
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::task::{Outliers, Scaling, Task};
@@ -26,16 +28,13 @@ impl Normalize {
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        if self.mean.iter().all(|mean| mean.is_finite())
-            && self.std.iter().all(|&std| std > 0.0 && std.is_finite())
-        {
+        let Self { mean, std } = self;
+        let are_finite = mean.iter().chain(std).all(|number| number.is_finite());
+        if are_finite && std.iter().all(|&std| std > 0.0) {
             return Ok(());
         }
-        Err(Error::config(format!(
-            "\"mean\" and \"std\" cannot be {:?} and {:?}",
-            self.mean, self.std
-        ))
-        .with_help("give finite numbers, and a std above 0"))
+        let cause = format!("\"mean\" and \"std\" cannot be {mean:?} and {std:?}");
+        Err(Error::config(cause).with_help("give finite numbers, and a std above 0"))
     }
 
     pub(crate) fn scaling(&self, task: &Task) -> Result<Scaling> {

@@ -1,6 +1,8 @@
+//! The step `permute`.
+
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::task::Task;
+use crate::task::{ChannelOrder, Task};
 use crate::transform::step::{Op, Step};
 
 /// Delivers images as contiguous `(C, H, W)`. Class indices, masks, cameras and vectors keep their shapes.
@@ -27,8 +29,12 @@ impl Permute {
             .into())
     }
 
-    pub(crate) fn reverses(&self, task: &Task) -> bool {
-        self.bgr && task.representation().geometry().is_color()
+    pub(crate) fn order_of(&self, task: &Task) -> ChannelOrder {
+        if self.bgr && task.geometry().is_color() {
+            ChannelOrder::FirstReversed
+        } else {
+            ChannelOrder::First
+        }
     }
 }
 

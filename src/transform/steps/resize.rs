@@ -1,4 +1,6 @@
-use super::{Sides, Size};
+//! The steps `resize` and `random_resize`.
+
+use super::Size;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::transform::{Canvas, Interpolation, Random, Step, Transform};
@@ -29,28 +31,34 @@ impl Resize {
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new(Size::from_keys(keys)?)
-            .interpolation(keys.optional("interpolation")?.unwrap_or_default())
-            .into())
+        let size: Size = keys.required("size")?;
+        let interpolation = keys.optional("interpolation")?.unwrap_or_default();
+        Ok(Self::new(size).interpolation(interpolation).into())
     }
 }
 
 impl Transform for Resize {
-    super::sized!("resize");
+    fn name(&self) -> &str {
+        "resize"
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.size.validate()
+    }
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        let now = canvas.size();
-        let size = match self.size.0 {
-            Sides::One(shorter) => {
-                now.map(|side| side.saturating_mul(shorter) / now[0].min(now[1]))
+        let [height, width] = canvas.size();
+        let size = match self.size.single() {
+            Some(shorter) => {
+                [height, width].map(|side| side.saturating_mul(shorter) / height.min(width))
             }
-            Sides::Both(size) => size,
+            None => self.size.sides(),
         };
         canvas.resize(size, self.interpolation)
     }
 
     fn needs_equal_sizes(&self) -> bool {
-        matches!(self.size.0, Sides::One(_))
+        self.size.single().is_some()
     }
 }
 
@@ -73,7 +81,8 @@ impl RandomResize {
         }
     }
 
-    /// Whether depth is divided by the zoom, as if the scene had come closer.
+    /// Whether the zoom stands for the same camera coming closer. Depth is then divided by it, the
+    /// focal lengths stay, and normals turn to fit.
     pub fn scale_depth(self, scale_depth: bool) -> Self {
         Self {
             scale_depth,
@@ -104,18 +113,15 @@ impl Transform for RandomResize {
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let zoom = random.uniform(self.scale[0], self.scale[1]);
-        canvas.resize(
-            canvas
-                .size()
-                .map(|side| ((side as f64 * zoom).round() as usize).max(1)),
-            self.interpolation,
-        )?;
-        if self.scale_depth && canvas.representation().geometry().distance {
-            (0..canvas.representation().channels())
-                .for_each(|channel| canvas.multiply([(Some(channel), (1.0 / zoom) as f32)]));
+        let [low, high] = self.scale;
+        let zoom = random.uniform(low, high);
+        let zoomed = |side: usize| ((side as f64 * zoom).round() as usize).max(1);
+        let size = canvas.size().map(zoomed);
+        if self.scale_depth {
+            canvas.come_closer(zoom, size, self.interpolation)
+        } else {
+            canvas.resize(size, self.interpolation)
         }
-        Ok(())
     }
 
     fn validate(&self) -> Result<()> {

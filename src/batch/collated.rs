@@ -1,0 +1,196 @@
+//! Samples stacked along a first axis.
+
+use std::ops::Index;
+use std::path::Path;
+
+use candle_core::Tensor;
+use indexmap::{IndexMap, IndexSet};
+
+use super::sample::tensor_or_panic;
+use super::{MASK_SUFFIX, Sample, mask_key};
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::tensors::save_tensors;
+use crate::transform::TaskTensors;
+use crate::wording;
+
+/// A tensor per task and mask, with the samples along the first axis.
+///
+/// Its keys depend on the configuration alone. `batch["rgb"]` panics on an unknown key, and [`get`](Self::get) does not.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    ids: Vec<String>,
+    datasets: Vec<usize>,
+    tensors: IndexMap<String, Tensor>,
+    /// For each task and sample, whether it has values and not only a fill.
+    present: IndexMap<String, Vec<bool>>,
+    skipped: Vec<Error>,
+}
+
+impl Batch {
+    pub(super) fn empty() -> Self {
+        Self {
+            ids: Vec::new(),
+            datasets: Vec::new(),
+            tensors: IndexMap::new(),
+            present: IndexMap::new(),
+            skipped: Vec::new(),
+        }
+    }
+
+    pub(super) fn push_sample(&mut self, id: &str, dataset: usize) {
+        self.ids.push(id.to_owned());
+        self.datasets.push(dataset);
+    }
+
+    pub(super) fn push_skipped(&mut self, reason: Error) {
+        self.skipped.push(reason);
+    }
+
+    pub(super) fn push_task(&mut self, name: &str, tensors: TaskTensors, present: Vec<bool>) {
+        self.tensors.insert(name.to_owned(), tensors.values);
+        if let Some(mask) = tensors.mask {
+            self.tensors.insert(mask_key(name), mask);
+        }
+        self.present.insert(name.to_owned(), present);
+    }
+
+    /// Stacks samples that all have the same keys.
+    ///
+    /// [`MultiTaskReader::batch`](crate::MultiTaskReader::batch) needs no copy, and fills gaps.
+    pub fn collate(samples: &[Sample]) -> Result<Self> {
+        if samples.is_empty() {
+            return Err(no_samples());
+        }
+        let mut batch = Self::empty();
+        for sample in samples {
+            batch.push_sample(sample.id(), 0);
+        }
+        let keys: IndexSet<&str> = samples.iter().flat_map(Sample::keys).collect();
+        for key in keys {
+            let stacked = stack(samples, key).map_err(|error| error.in_task(key))?;
+            batch.tensors.insert(key.to_owned(), stacked);
+            if !key.ends_with(MASK_SUFFIX) {
+                let present = samples.iter().map(|sample| sample.has(key)).collect();
+                batch.present.insert(key.to_owned(), present);
+            }
+        }
+        Ok(batch)
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    /// Whether there are no samples, which no batch from a reader has.
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty()
+    }
+
+    /// Each sample's id.
+    pub fn ids(&self) -> &[String] {
+        &self.ids
+    }
+
+    /// Each sample's dataset, counted from 0 in the order of joining.
+    pub fn datasets(&self) -> &[usize] {
+        &self.datasets
+    }
+
+    /// The tensor of a task, or of a mask such as `depth.valid`.
+    pub fn get(&self, key: &str) -> Option<&Tensor> {
+        self.tensors.get(key)
+    }
+
+    /// The u8 mask of a task, if it delivers one.
+    pub fn mask(&self, task: &str) -> Option<&Tensor> {
+        self.get(&mask_key(task))
+    }
+
+    /// Each key and its tensor.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+        self.tensors
+            .iter()
+            .map(|(key, tensor)| (key.as_str(), tensor))
+    }
+
+    /// For each sample, whether it has this task or only a fill for it. `None` for an unknown task.
+    pub fn present(&self, task: &str) -> Option<&[bool]> {
+        self.present.get(task).map(Vec::as_slice)
+    }
+
+    /// Why each corrupt sample was masked, if the loader [skips them](crate::LoaderBuilder::skip_corrupt).
+    pub fn skipped(&self) -> &[Error] {
+        &self.skipped
+    }
+
+    /// One sample, as views into the batch.
+    pub fn sample(&self, index: usize) -> Result<Sample> {
+        let Some(id) = self.ids.get(index) else {
+            let cause = format!("a batch of {} has no sample {index}", self.len());
+            return Err(Error::new(ErrorKind::Missing, cause));
+        };
+        let mut sample = Sample::new(id);
+        for (key, tensor) in self.iter() {
+            sample = sample.with(key, tensor.get(index)?);
+        }
+        for (task, present) in &self.present {
+            if !present[index] {
+                sample.mark_as_filled(task);
+            }
+        }
+        Ok(sample)
+    }
+
+    /// Writes the tensors as safetensors, whole or not at all, with the ids as JSON in the metadata key `ids`.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let tensors: Vec<_> = self.iter().collect();
+        let ids = serde_json::json!(self.ids).to_string();
+        save_tensors(path.as_ref(), &tensors, Some(("ids", ids)))
+    }
+}
+
+impl Index<&str> for Batch {
+    type Output = Tensor;
+
+    fn index(&self, key: &str) -> &Tensor {
+        tensor_or_panic(&self.tensors, key)
+    }
+}
+
+/// The tensors of one key along a new first axis.
+fn stack(samples: &[Sample], key: &str) -> Result<Tensor> {
+    let mut tensors: Vec<&Tensor> = Vec::new();
+    for sample in samples {
+        let Some(tensor) = sample.get(key) else {
+            let cause = "other samples have it, but this one does not";
+            return Err(Error::new(ErrorKind::Missing, cause)
+                .in_sample(sample.id())
+                .with_help("let MultiTaskReader::batch fill it"));
+        };
+        if let Some(first) = tensors.first()
+            && first.dims() != tensor.dims()
+        {
+            let first = (samples[0].id(), first.dims());
+            return Err(different_shapes(first, (sample.id(), tensor.dims())));
+        }
+        tensors.push(tensor);
+    }
+    Ok(Tensor::stack(&tensors, 0)?)
+}
+
+pub(super) fn no_samples() -> Error {
+    Error::new(ErrorKind::Missing, "a batch needs at least one sample")
+}
+
+/// The error for two samples, each given by its id and its shape.
+pub(super) fn different_shapes(first: (&str, &[usize]), other: (&str, &[usize])) -> Error {
+    let describe = |(id, shape): (&str, &[usize])| format!("{id:?} is {}", wording::shape(shape));
+    let cause = format!(
+        "samples of different sizes cannot share a batch: {}, but {}",
+        describe(first),
+        describe(other)
+    );
+    let help = "add a `resize`, `pad` or crop to the transforms, or let the loader group by size";
+    Error::shape(cause).with_help(help)
+}

@@ -1,0 +1,180 @@
+//! The tasks and the index put together.
+
+use std::sync::{Arc, OnceLock};
+
+use super::examples::SizePair;
+use super::index::{self, Index, Listing, StoredArray};
+use super::pack::Pack;
+use super::{Graph, Lineage, PerTask, SampleId, TaskId};
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::format;
+use crate::io::source::Source;
+use crate::limits::Limits;
+use crate::runtime::digest::Digest;
+use crate::task::Task;
+
+/// Ids are hashed this many at a time, so that a million of them are never held at once.
+/// Loader states hold the result, so this never changes.
+const IDS_PER_HASH: usize = 4096;
+
+pub(crate) struct Dataset {
+    pub source: Arc<dyn Source>,
+    pub pack: Option<Arc<Pack>>,
+    pub graph: Graph,
+    pub lineages: PerTask<Lineage>,
+    pub index: Index,
+    /// For each task and sample, whether there is a file or a way to derive it.
+    present: PerTask<Vec<bool>>,
+    /// For each image, how its size goes with that of the cameras' image, once that was needed.
+    pub(super) size_pairs: PerTask<OnceLock<Option<SizePair>>>,
+}
+
+impl Dataset {
+    /// Lists the files. What is wrong with single ones goes to `faults`.
+    pub fn open(
+        source: Arc<dyn Source>,
+        pack: Option<Arc<Pack>>,
+        tasks: &[Task],
+        limits: Limits,
+        faults: &mut Vec<Error>,
+    ) -> Result<Self> {
+        let limited = tasks.iter().map(|task| task.clone().with_limits(limits));
+        let graph = Graph::new(limited.collect())?;
+        let lineages = Lineage::of_tasks(&graph);
+        let listings: PerTask<Option<Listing>> = match &pack {
+            Some(pack) => {
+                let list = |task| pack.list(&graph, task, lineages[task]);
+                graph.tasks.ids().map(list).collect::<Result<_>>()?
+            }
+            None => index::list_tasks(&source, &graph.tasks, faults)?,
+        };
+        let index = Index::new(listings);
+        let dataset = Self {
+            present: presence(&graph, &index),
+            size_pairs: graph.tasks.map(|_| OnceLock::new()),
+            source,
+            pack,
+            graph,
+            lineages,
+            index,
+        };
+        // A pack of one split may well have no array of some task.
+        if dataset.pack.is_none() {
+            dataset.check_tasks_without_files(faults)?;
+        }
+        Ok(dataset)
+    }
+
+    fn check_tasks_without_files(&self, faults: &mut Vec<Error>) -> Result<()> {
+        for &id in &self.graph.order {
+            let task = &self.graph.tasks[id];
+            let units = &task.storage().units;
+            if self.index.has_files(id) || task.storage().constant().is_some() {
+                continue;
+            }
+            if !task.is_derived() {
+                faults.push(no_files(task).in_file(self.root()));
+            } else if *units != units.ranges_only() {
+                let cause =
+                    "\"scale\", \"offset\" and \"invalid\" apply to stored files, and it has none";
+                return Err(Error::config(cause)
+                    .in_task(task.name())
+                    .with_help("give them to the tasks that it is derived from"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The path or URL of the root, for messages.
+    pub fn root(&self) -> String {
+        self.source.locate("")
+    }
+
+    pub fn task(&self, task: TaskId) -> &Task {
+        &self.graph.tasks[task]
+    }
+
+    /// Every sample that any task has a file for.
+    pub fn samples(&self) -> impl Iterator<Item = SampleId> + use<> {
+        (0..self.index.ids.len()).map(SampleId::new)
+    }
+
+    pub fn id(&self, sample: SampleId) -> &str {
+        self.index.ids.get(sample.index())
+    }
+
+    /// Whether a sample has a file of a task, or a way to derive it.
+    pub fn has(&self, task: TaskId, sample: SampleId) -> bool {
+        self.present[task][sample.index()]
+    }
+
+    pub fn has_all_tasks(&self, sample: SampleId) -> bool {
+        self.graph.tasks.ids().all(|task| self.has(task, sample))
+    }
+
+    pub fn file(&self, task: TaskId, sample: SampleId) -> Option<StoredArray<'_>> {
+        self.index.file(task, sample)
+    }
+
+    /// The best image that a sample has, whose size its fills go by.
+    pub fn main_image(&self, sample: SampleId) -> Option<TaskId> {
+        let mut images = self.graph.images.iter().copied();
+        images.find(|&image| self.has(image, sample))
+    }
+
+    /// A hash of these samples' ids.
+    pub fn hash_ids(&self, samples: &[SampleId]) -> u64 {
+        let mut all = Digest::default();
+        for chunk in samples.chunks(IDS_PER_HASH) {
+            let mut ids = Digest::default();
+            for &sample in chunk {
+                ids = ids.text(self.id(sample));
+            }
+            all = all.number(ids.finish());
+        }
+        all.finish()
+    }
+
+    /// Puts a task's file, its name and the sample's id on an error.
+    pub fn blame(&self, task: TaskId, sample: SampleId) -> impl Fn(Error) -> Error {
+        move |error| {
+            let error = error.in_task(self.graph.name(task));
+            let error = error.in_sample(self.id(sample));
+            match self.file(task, sample) {
+                Some(file) => error.in_file(file.locate()),
+                None => error,
+            }
+        }
+    }
+}
+
+fn presence(graph: &Graph, index: &Index) -> PerTask<Vec<bool>> {
+    let mut present = graph.tasks.map(|_| Vec::new());
+    for &task in &graph.order {
+        let is_constant = graph.tasks[task].storage().constant().is_some();
+        let inputs = &graph.inputs[task];
+        let has = |sample: usize| {
+            let can_derive =
+                || !inputs.is_empty() && inputs.iter().all(|&input| present[input][sample]);
+            is_constant || index.has_file(task, SampleId::new(sample)) || can_derive()
+        };
+        present[task] = (0..index.ids.len()).map(has).collect();
+    }
+    present
+}
+
+fn no_files(task: &Task) -> Error {
+    let error = match task.storage().pattern() {
+        Some(pattern) => Error::new(ErrorKind::Missing, format!("no file matches {pattern:?}"))
+            .with_help("correct \"files\", or see what `multitask init` finds"),
+        None => {
+            let cause = format!("there are no files in the folder {:?}", task.name());
+            let help = format!(
+                "give their place in \"files\", such as \"images/{{id}}.png\"; the formats are {}",
+                format::extensions()
+            );
+            Error::new(ErrorKind::Missing, cause).with_help(help)
+        }
+    };
+    error.in_task(task.name())
+}

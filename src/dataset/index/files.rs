@@ -1,0 +1,107 @@
+//! The stored arrays of one task, be they files in a folder or parts of a pack.
+
+use std::num::NonZeroU32;
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use crate::array::Array;
+use crate::error::Result;
+use crate::io::format::Probed;
+use crate::task::Decoder;
+
+/// An array's position among those of its task. An `Option` of it takes four bytes too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct FileId(NonZeroU32);
+
+impl FileId {
+    pub fn new(index: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    pub fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+/// The methods are also given the sample's `id`, which saves keeping it twice.
+/// Arrays and headers have their channels last.
+pub(crate) trait TaskFiles: Send + Sync {
+    /// The path or URL, for messages.
+    fn locate(&self, file: FileId, id: &str) -> String;
+
+    /// A number that changes with the file's path and contents.
+    fn stamp(&self, file: FileId, id: &str) -> Result<u64>;
+
+    fn probe(&self, file: FileId, id: &str, decoder: Decoder<'_>) -> Result<Probed>;
+
+    /// `fetched` is the file's contents, if `probe` has given them.
+    fn read(
+        &self,
+        file: FileId,
+        id: &str,
+        decoder: Decoder<'_>,
+        fetched: Option<Bytes>,
+    ) -> Result<Array>;
+
+    /// Whether `read_rows` reads no more than it must.
+    fn reads_rows(&self) -> bool {
+        false
+    }
+
+    fn read_rows(
+        &self,
+        file: FileId,
+        id: &str,
+        decoder: Decoder<'_>,
+        rows: Range<usize>,
+    ) -> Result<Array> {
+        Ok(self.read(file, id, decoder, None)?.rows(rows))
+    }
+
+    /// Whether any of them is, or was packed from, a PNG or JPEG.
+    fn has_pictures(&self) -> bool;
+
+    /// Whether the array was computed from other tasks, and never was a file.
+    fn is_derived(&self, _file: FileId) -> bool {
+        false
+    }
+}
+
+/// One task's array of one sample. Its methods are those of [`TaskFiles`].
+#[derive(Clone, Copy)]
+pub(crate) struct StoredArray<'a> {
+    pub(super) files: &'a dyn TaskFiles,
+    pub(super) file: FileId,
+    pub(super) id: &'a str,
+}
+
+impl StoredArray<'_> {
+    pub fn locate(self) -> String {
+        self.files.locate(self.file, self.id)
+    }
+
+    pub fn stamp(self) -> Result<u64> {
+        self.files.stamp(self.file, self.id)
+    }
+
+    pub fn probe(self, decoder: Decoder<'_>) -> Result<Probed> {
+        self.files.probe(self.file, self.id, decoder)
+    }
+
+    pub fn read(self, decoder: Decoder<'_>, fetched: Option<Bytes>) -> Result<Array> {
+        self.files.read(self.file, self.id, decoder, fetched)
+    }
+
+    pub fn reads_rows(self) -> bool {
+        self.files.reads_rows()
+    }
+
+    pub fn read_rows(self, decoder: Decoder<'_>, rows: Range<usize>) -> Result<Array> {
+        self.files.read_rows(self.file, self.id, decoder, rows)
+    }
+
+    pub fn is_derived(self) -> bool {
+        self.files.is_derived(self.file)
+    }
+}

@@ -1,0 +1,171 @@
+//! One task's files in a source, with their paths kept in a few bytes each.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use indexmap::IndexSet;
+
+use super::{Column, FileId, Ids, Listing, TaskFiles, natural_order};
+use crate::array::Array;
+use crate::error::{Error, Result};
+use crate::io::format::{self, Probed};
+use crate::io::source::{File, Source};
+use crate::runtime::digest::Digest;
+use crate::task::Decoder;
+
+/// What many paths share: each is `before`, then its id without the first `skipped` bytes, then
+/// `after`.
+#[derive(PartialEq, Eq, Hash)]
+struct PathTemplate {
+    before: Box<str>,
+    skipped: usize,
+    after: Box<str>,
+}
+
+impl PathTemplate {
+    /// The template of a `path` in which `id` ends just before byte `id_end`.
+    fn of(path: &str, id: &str, id_end: usize) -> Self {
+        let (head, after) = path.split_at(id_end);
+        // Other folders may lie between the parts of an id. Then only its last part is taken.
+        let skipped = match id.rfind('/') {
+            Some(slash) if !head.ends_with(id) => slash + 1,
+            _ => 0,
+        };
+        let taken = id.len() - skipped;
+        Self {
+            before: head[..id_end - taken].into(),
+            skipped,
+            after: after.into(),
+        }
+    }
+
+    fn path_of(&self, id: &str) -> String {
+        [&self.before, &id[self.skipped..], &self.after].concat()
+    }
+}
+
+struct Paths {
+    source: Arc<dyn Source>,
+    templates: Vec<PathTemplate>,
+    /// For each file, the index of its template.
+    template_of: Vec<u32>,
+    /// One for each file, or none if the source tells them only when asked.
+    stamps: Vec<u64>,
+}
+
+impl Paths {
+    fn path(&self, file: FileId, id: &str) -> String {
+        let template = self.template_of[file.index()];
+        self.templates[template as usize].path_of(id)
+    }
+
+    fn known_stamp(&self, file: FileId) -> Option<u64> {
+        self.stamps.get(file.index()).copied()
+    }
+}
+
+impl TaskFiles for Paths {
+    fn locate(&self, file: FileId, id: &str) -> String {
+        self.source.locate(&self.path(file, id))
+    }
+
+    fn stamp(&self, file: FileId, id: &str) -> Result<u64> {
+        let path = self.path(file, id);
+        let stamp = match self.known_stamp(file) {
+            Some(stamp) => stamp,
+            None => self.source.stamp(&path)?,
+        };
+        Ok(Digest::default().text(&path).number(stamp).finish())
+    }
+
+    fn probe(&self, file: FileId, id: &str, decoder: Decoder<'_>) -> Result<Probed> {
+        let path = &self.path(file, id);
+        let stamp = self.known_stamp(file);
+        let mut probed = format::probe(&*self.source, File { path, stamp }, &decoder.options())?;
+        if let Some(header) = &mut probed.header
+            && decoder.is_stored_channels_first(&header.shape)
+        {
+            header.shape.rotate_left(1);
+        }
+        Ok(probed)
+    }
+
+    fn read(
+        &self,
+        file: FileId,
+        id: &str,
+        decoder: Decoder<'_>,
+        fetched: Option<Bytes>,
+    ) -> Result<Array> {
+        let path = &self.path(file, id);
+        let stamp = self.known_stamp(file);
+        let bound = decoder.limits().array();
+        let bytes = match fetched {
+            Some(bytes) => bytes,
+            None => self.source.read(File { path, stamp }, bound)?,
+        };
+        decoder.read(path, bytes)
+    }
+
+    fn has_pictures(&self) -> bool {
+        let is_picture = |template: &PathTemplate| format::is_picture(&template.after);
+        self.templates.iter().any(is_picture)
+    }
+}
+
+/// One task's samples as they are found, in any order.
+#[derive(Default)]
+pub(super) struct ListingBuilder {
+    ids: Ids,
+    templates: IndexSet<PathTemplate>,
+    template_of: Vec<u32>,
+    stamps: Vec<u64>,
+}
+
+impl ListingBuilder {
+    /// Adds a file in whose path `id` ends just before byte `id_end`.
+    pub fn add(&mut self, file: File<'_>, id: &str, id_end: usize) {
+        let template = PathTemplate::of(file.path, id, id_end);
+        let (index, _) = self.templates.insert_full(template);
+        self.template_of.push(index as u32);
+        self.stamps.extend(file.stamp);
+        self.ids.push(id);
+    }
+
+    /// Sorts the samples. Of two files with one id the first is kept, and `report` is told.
+    pub fn finish(self, source: &Arc<dyn Source>, mut report: impl FnMut(Error)) -> Listing {
+        let paths = Paths {
+            source: source.clone(),
+            templates: self.templates.into_iter().collect(),
+            template_of: self.template_of,
+            stamps: self.stamps,
+        };
+        let numbered = self.ids.iter().enumerate();
+        let mut files: Vec<_> = numbered
+            .map(|(index, id)| (id, FileId::new(index)))
+            .collect();
+        // The stable sort keeps each partition in the order of its text in memory. A million ids
+        // would otherwise miss the cache at every comparison.
+        files.sort_by(|&(a_id, a), &(b_id, b)| {
+            let by_path = || paths.locate(a, a_id).cmp(&paths.locate(b, b_id));
+            natural_order(a_id, b_id).then_with(by_path)
+        });
+        files.dedup_by(|&mut (id, second), &mut (first_id, first)| {
+            if id == first_id {
+                let other = paths.locate(second, id);
+                let error = Error::config(format!("this file and {other} both have the id {id:?}"))
+                    .in_file(paths.locate(first, id))
+                    .with_help("remove one, or choose between them with \"files\"");
+                report(error);
+            }
+            id == first_id
+        });
+        Listing {
+            ids: Arc::new(files.iter().map(|&(id, _)| id).collect()),
+            column: Column {
+                entries: files.iter().map(|&(_, file)| Some(file)).collect(),
+                files: Arc::new(paths),
+            },
+        }
+    }
+}

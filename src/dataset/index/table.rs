@@ -1,0 +1,93 @@
+//! The table of a dataset: a row for each id, and a column of files for each task.
+
+use std::sync::Arc;
+
+use super::{FileId, Ids, StoredArray, TaskFiles};
+use crate::dataset::{PerTask, SampleId, TaskId};
+
+/// One task's files, with an entry for each of some ids.
+pub(crate) struct Column {
+    pub entries: Vec<Option<FileId>>,
+    pub files: Arc<dyn TaskFiles>,
+}
+
+/// What was found for one task.
+pub(crate) struct Listing {
+    pub ids: Arc<Ids>,
+    pub column: Column,
+}
+
+impl Listing {
+    /// The ids that have a file, each with that file.
+    fn found(&self) -> impl Iterator<Item = (&str, FileId)> {
+        let entries = self.ids.iter().zip(&self.column.entries);
+        entries.filter_map(|(id, &file)| Some((id, file?)))
+    }
+
+    /// The column with an entry for each of `ids`, which include all that have a file here.
+    fn into_column_for(self, ids: &Arc<Ids>) -> Column {
+        if *ids == self.ids {
+            return self.column;
+        }
+        let mut found = self.found().peekable();
+        let entry_of = |id| {
+            let (_, file) = found.next_if(|&(found_id, _)| found_id == id)?;
+            Some(file)
+        };
+        Column {
+            entries: ids.iter().map(entry_of).collect(),
+            files: self.column.files.clone(),
+        }
+    }
+}
+
+pub(crate) struct Index {
+    /// The ids that any task has a file for.
+    pub ids: Arc<Ids>,
+    /// `None` for a task that cannot have files.
+    columns: PerTask<Option<Column>>,
+}
+
+impl Index {
+    pub fn new(listings: PerTask<Option<Listing>>) -> Self {
+        let mut ids = Arc::<Ids>::default();
+        for listing in listings.iter().flatten() {
+            let is_complete = !listing.column.entries.contains(&None);
+            // Mostly all tasks have the same ids, which are then shared and not copied.
+            if is_complete && ids.len() == 0 {
+                ids = listing.ids.clone();
+            } else if ids != listing.ids {
+                ids = Arc::new(ids.union(listing.found().map(|(id, _)| id)));
+            }
+        }
+        let column_of = |listing: Option<Listing>| Some(listing?.into_column_for(&ids));
+        let columns = listings.into_iter().map(column_of).collect();
+        Self { ids, columns }
+    }
+
+    pub fn file(&self, task: TaskId, sample: SampleId) -> Option<StoredArray<'_>> {
+        let column = self.columns[task].as_ref()?;
+        Some(StoredArray {
+            files: &*column.files,
+            file: column.entries[sample.index()]?,
+            id: self.ids.get(sample.index()),
+        })
+    }
+
+    pub fn has_file(&self, task: TaskId, sample: SampleId) -> bool {
+        let column = self.columns[task].as_ref();
+        column.is_some_and(|column| column.entries[sample.index()].is_some())
+    }
+
+    /// Whether any sample has a file of this task.
+    pub fn has_files(&self, task: TaskId) -> bool {
+        let column = self.columns[task].as_ref();
+        column.is_some_and(|column| column.entries.iter().any(Option::is_some))
+    }
+
+    /// Whether any file of this task is, or was packed from, a PNG or JPEG.
+    pub fn has_pictures(&self, task: TaskId) -> bool {
+        let column = self.columns[task].as_ref();
+        column.is_some_and(|column| column.files.has_pictures())
+    }
+}

@@ -1,0 +1,94 @@
+//! Hashes of all that decides a task's values besides its files.
+//!
+//! Caches and packs store them, to tell whether what they hold still fits a task.
+
+use super::{Graph, PerTask, TaskId};
+use crate::runtime::digest::{self, Digest};
+use crate::task::Task;
+use crate::wording;
+
+/// Raise this whenever a correction changes the values or the statistics of some task. What has
+/// been cached or packed until then is computed anew.
+const REVISION: u64 = 2;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lineage {
+    /// Of the task's settings, its inputs' lineages and the image that its camera belongs to.
+    pub hash: u64,
+    /// What a pack of version 1 holds in place of `hash`. **It must never change.**
+    pub hash_in_version_1: u64,
+    /// Whether all those tasks have fingerprints. If not, their code may have changed unseen.
+    pub is_complete: bool,
+    /// Whether the values may have been wrong in the release that wrote packs of version 1.
+    pub was_corrected: bool,
+}
+
+impl Lineage {
+    pub(super) fn of_tasks(graph: &Graph) -> PerTask<Self> {
+        let mut lineages = graph.tasks.map(|_| Self::default());
+        for &task in &graph.order {
+            lineages[task] = Self::of_task(graph, task, &lineages);
+        }
+        lineages
+    }
+
+    /// `known` has the lineages of the task's inputs.
+    fn of_task(graph: &Graph, id: TaskId, known: &PerTask<Self>) -> Self {
+        let task = &graph.tasks[id];
+        let inputs = graph.inputs[id].iter().map(|&input| known[input]);
+        let camera_image = graph.camera_image_for(id).map(|image| &graph.tasks[image]);
+
+        let hash = settings(task)
+            .number(REVISION)
+            .numbers(inputs.clone().map(|input| input.hash))
+            .numbers(camera_image.map(|image| settings(image).finish()))
+            .finish();
+        let hash_in_version_1 = settings(task)
+            .numbers(inputs.clone().map(|input| input.hash_in_version_1))
+            .finish();
+        let is_complete = has_fingerprint(task)
+            && camera_image.is_none_or(has_fingerprint)
+            && inputs.clone().all(|input| input.is_complete);
+        let was_corrected = has_corrected_units(task) || inputs.clone().any(|it| it.was_corrected);
+        Self {
+            hash,
+            hash_in_version_1,
+            is_complete,
+            was_corrected,
+        }
+    }
+}
+
+/// A task's own settings. The text is frozen, as `task/fingerprint.rs` explains.
+fn settings(task: &Task) -> Digest {
+    let kind = task.representation();
+    let has_pictures = true;
+    let digest = Digest::default().text(&format!(
+        "{}({}[{}]) {} {:?} {:?} {}",
+        kind.kind(),
+        kind.name(),
+        kind.channels(),
+        kind.fingerprint().unwrap_or_default(),
+        kind.geometry().fingerprint(),
+        task.storage().units.fingerprint(),
+        task.decoder().read_options(has_pictures),
+    ));
+    let Some(value) = task.storage().constant() else {
+        return digest;
+    };
+    let shape = wording::shape(value.shape());
+    digest
+        .text(&format!("Array({}, {shape})", value.dtype()))
+        .number(digest::of_bytes(value.bytes()))
+}
+
+fn has_fingerprint(task: &Task) -> bool {
+    task.representation().fingerprint().is_some()
+}
+
+/// The ends of `valid_range` were once outside it, and black was taken to be 0.
+fn has_corrected_units(task: &Task) -> bool {
+    let units = &task.storage().units;
+    let moves_colors = !units.offset.is_empty() || units.scale.len() > 1;
+    units.valid_range.is_some() || task.geometry().is_color() && moves_colors
+}

@@ -1,0 +1,304 @@
+//! Probing and reading the tasks of one sample, with each file decoded once.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::examples::size_of_missing_image;
+use super::index::StoredArray;
+use super::{Dataset, PerTask, SampleId, TaskId};
+use crate::array::Array;
+use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::{Size, Warp};
+use crate::io::format::{Header, Probed};
+use crate::task::values::{ColorRange, Values};
+use crate::transform::{Band, Input, UnreadImage};
+
+/// Its methods take tasks that the sample has, and their errors name the file, task and sample.
+pub(crate) struct SampleReader<'a> {
+    dataset: &'a Dataset,
+    sample: SampleId,
+    known: RefCell<PerTask<Known>>,
+}
+
+/// What has been learnt of one task so far.
+#[derive(Default)]
+struct Known {
+    probed: Option<Probed>,
+    size: Option<Size>,
+    /// Kept only if they will be needed again, so that other buffers are reused while they are hot.
+    values: Option<Values>,
+}
+
+impl<'a> SampleReader<'a> {
+    pub fn new(dataset: &'a Dataset, sample: SampleId) -> Self {
+        let known = RefCell::new(dataset.graph.tasks.map(|_| Known::default()));
+        Self {
+            dataset,
+            sample,
+            known,
+        }
+    }
+
+    pub fn dataset(&self) -> &'a Dataset {
+        self.dataset
+    }
+
+    pub fn id(&self) -> SampleId {
+        self.sample
+    }
+
+    /// What the steps need to plan a task: an image's size from headers, or else decoded values.
+    pub fn probe(&self, task: TaskId) -> Result<Input<'_>> {
+        if self.kept(task).is_none()
+            && let Some(size) = self.size_from_headers(task)?
+        {
+            let reader = self;
+            return Ok(Input::Unread(Box::new(ProbedImage { reader, task, size })));
+        }
+        self.values_to_keep(task).map(Input::Values)
+    }
+
+    /// The size of an image. It is decoded only if headers cannot tell.
+    pub fn size(&self, task: TaskId) -> Result<Size> {
+        match self.size_from_headers(task)? {
+            Some(size) => Ok(size),
+            None => self.values_to_keep(task)?.image_size(),
+        }
+    }
+
+    /// The size of the cameras' `image`, which the sample need not have.
+    pub fn camera_image_size(&self, image: TaskId) -> Result<Size> {
+        if self.dataset.has(image, self.sample) {
+            self.size(image)
+        } else {
+            size_of_missing_image(self, image).map_err(self.blame(image))
+        }
+    }
+
+    /// At least these rows of an image that has been probed.
+    pub fn rows(&self, task: TaskId, rows: Range<usize>) -> Result<Band> {
+        self.read_rows(task, rows, Self::values)
+    }
+
+    /// All values of a task.
+    pub fn values(&self, task: TaskId) -> Result<Values> {
+        let graph = &self.dataset.graph;
+        let must_derive = |task| self.kept(task).is_none() && self.file(task).is_none();
+        if graph.is_derived(task) {
+            for input in graph.with_dependencies(&[task], must_derive) {
+                if input != task {
+                    self.load(input)?;
+                }
+            }
+        }
+        self.load(task)
+    }
+
+    /// The array in a task's file, if the sample has one.
+    pub fn stored(&self, task: TaskId) -> Result<Option<Array>> {
+        let Some(file) = self.file(task) else {
+            return Ok(None);
+        };
+        let fetched = match &mut self.known.borrow_mut()[task].probed {
+            Some(probed) => probed.bytes.take(),
+            None => None,
+        };
+        let array = file.read(self.dataset.task(task).decoder(), fetched);
+        array.map(Some).map_err(self.blame(task))
+    }
+
+    /// The values of `stored`. Without it they are constant, or derived from dependencies that
+    /// have been loaded.
+    pub fn decode(&self, task: TaskId, stored: Option<Array>) -> Result<Values> {
+        let definition = self.dataset.task(task);
+        let stored = stored.or_else(|| definition.storage().constant().cloned());
+        let values = match stored {
+            Some(stored) => definition.decoder().decode(stored),
+            None => self.derive(task),
+        };
+        let values = values.map_err(self.blame(task))?;
+        let known = &mut self.known.borrow_mut()[task];
+        if definition.is_image() && known.size.is_none() {
+            known.size = Some(values.image_size()?);
+        }
+        if self.dataset.graph.is_input[task] {
+            known.values = Some(values.clone());
+        }
+        Ok(values)
+    }
+
+    fn blame(&self, task: TaskId) -> impl Fn(Error) -> Error + use<'a> {
+        self.dataset.blame(task, self.sample)
+    }
+
+    fn file(&self, task: TaskId) -> Option<StoredArray<'a>> {
+        self.dataset.file(task, self.sample)
+    }
+
+    fn kept(&self, task: TaskId) -> Option<Values> {
+        self.known.borrow()[task].values.clone()
+    }
+
+    fn values_to_keep(&self, task: TaskId) -> Result<Values> {
+        let values = self.values(task)?;
+        self.known.borrow_mut()[task].values = Some(values.clone());
+        Ok(values)
+    }
+
+    /// The values of a task whose dependencies, if it needs them, are kept.
+    fn load(&self, task: TaskId) -> Result<Values> {
+        match self.kept(task) {
+            Some(values) => Ok(values),
+            None => self.decode(task, self.stored(task)?),
+        }
+    }
+
+    fn derive(&self, task: TaskId) -> Result<Values> {
+        let graph = &self.dataset.graph;
+        let camera_warp = self.camera_warp(task)?;
+        let mut inputs = Vec::new();
+        for &input in &graph.inputs[task] {
+            let values = self.load(input)?;
+            inputs.push(match camera_warp {
+                Some(warp) if graph.tasks[input].geometry().is_camera() => {
+                    values.with_camera(|camera| camera.after(&warp))?
+                }
+                _ => values,
+            });
+        }
+        graph.tasks[task].decoder().derive(&inputs)
+    }
+
+    /// What fits a camera to the first image among a task's inputs, if that has another size than
+    /// the camera's own image.
+    fn camera_warp(&self, task: TaskId) -> Result<Option<Warp>> {
+        let graph = &self.dataset.graph;
+        let Some(camera_image) = graph.camera_image_for(task) else {
+            return Ok(None);
+        };
+        let Some(input) = graph.first_image_input(task) else {
+            return Ok(None);
+        };
+        let from = self.camera_image_size(camera_image)?;
+        let to = self.size(input)?;
+        Ok((from != to).then(|| Warp::resize(from, to)))
+    }
+
+    /// The dtype and shape of a task's stored array, if they can be told without decoding.
+    fn header(&self, task: TaskId) -> Result<Option<Header>> {
+        let Some(file) = self.file(task) else {
+            return Ok(None);
+        };
+        let probed = &mut self.known.borrow_mut()[task].probed;
+        if probed.is_none() {
+            let decoder = self.dataset.task(task).decoder();
+            *probed = Some(file.probe(decoder).map_err(self.blame(task))?);
+        }
+        Ok(probed.as_ref().and_then(|probed| probed.header.clone()))
+    }
+
+    /// The size of an image, unless only a user's `decode` or `derive` can tell.
+    fn size_from_headers(&self, task: TaskId) -> Result<Option<Size>> {
+        let graph = &self.dataset.graph;
+        // A derived image has the size of its input, which may be derived in turn.
+        let mut origin = task;
+        let size = loop {
+            let kind = graph.tasks[origin].representation();
+            let known_size = self.known.borrow()[origin].size;
+            if known_size.is_some() || !kind.geometry().is_image() {
+                break known_size;
+            }
+            if self.file(origin).is_some() {
+                let is_told = kind.keeps_size() || self.reads_rows_alone(origin);
+                let header = if is_told { self.header(origin)? } else { None };
+                break header.and_then(|header| image_size(&header.shape));
+            }
+            let is_constant = graph.tasks[origin].storage().constant().is_some();
+            match graph.first_image_input(origin) {
+                Some(input) if kind.keeps_size() && !is_constant => origin = input,
+                _ => break None,
+            }
+        };
+        if !graph.tasks[task].is_image() {
+            return Ok(None);
+        }
+        self.known.borrow_mut()[task].size = size;
+        Ok(size)
+    }
+
+    /// Whether some rows of a task's file can be read and decoded without the others.
+    fn reads_rows_alone(&self, task: TaskId) -> bool {
+        let kind = self.dataset.task(task).representation();
+        kind.decodes_rows_alone() && self.file(task).is_some_and(|file| file.reads_rows())
+    }
+
+    /// `read_whole` is used where the rows cannot be read alone, or all of them are needed anyway.
+    fn read_rows(
+        &self,
+        task: TaskId,
+        rows: Range<usize>,
+        read_whole: fn(&Self, TaskId) -> Result<Values>,
+    ) -> Result<Band> {
+        let planned = self.size(task)?;
+        let is_needed_whole = self.dataset.graph.is_input[task] || self.kept(task).is_some();
+        let (band, expected) = match self.file(task) {
+            Some(file) if self.reads_rows_alone(task) && !is_needed_whole => {
+                let decoder = self.dataset.task(task).decoder();
+                let stored = file.read_rows(decoder, rows.clone());
+                let values = stored.and_then(|stored| decoder.decode(stored));
+                let band = Band {
+                    values: values.map_err(self.blame(task))?,
+                    first_row: rows.start,
+                };
+                let height = rows.len();
+                (band, Size { height, ..planned })
+            }
+            _ => (Band::whole(read_whole(self, task)?), planned),
+        };
+        let found = band.values.image_size()?;
+        if found != expected {
+            return Err(self.blame(task)(size_changed(expected, found)));
+        }
+        Ok(band)
+    }
+}
+
+/// The size of the image that a stored array of this shape is. Decoding says why others are none.
+fn image_size(shape: &[usize]) -> Option<Size> {
+    let is_an_image = matches!(shape.len(), 2 | 3) && !shape.contains(&0);
+    Size::of_shape(shape).filter(|_| is_an_image)
+}
+
+fn size_changed(expected: Size, found: Size) -> Error {
+    let cause = format!("the values are {found}, where the header said {expected}");
+    let help = "if the file was being replaced, try again; if `decode` or `derive` changes the \
+                size, return false from `keeps_size` and `decodes_rows_alone`";
+    Error::new(ErrorKind::Shape, cause).with_help(help)
+}
+
+struct ProbedImage<'a> {
+    reader: &'a SampleReader<'a>,
+    task: TaskId,
+    size: Size,
+}
+
+impl UnreadImage for ProbedImage<'_> {
+    fn size(&self) -> Size {
+        self.size
+    }
+
+    fn color_range(&self) -> Option<ColorRange> {
+        let task = self.reader.dataset.task(self.task);
+        if !task.representation().keeps_size() {
+            return None;
+        }
+        let header = self.reader.header(self.task).ok()??;
+        ColorRange::of_dtype(header.dtype, &task.storage().units)
+    }
+
+    fn read(&self, rows: Range<usize>) -> Result<Band> {
+        // The last pass may want the image again.
+        self.reader
+            .read_rows(self.task, rows, SampleReader::values_to_keep)
+    }
+}

@@ -1,0 +1,70 @@
+//! Each file's summary in the user's cache folder. If the cache fails, they are computed again.
+
+use std::path::PathBuf;
+
+use super::records::Records;
+use crate::dataset::{Dataset, TaskId};
+use crate::error::Result;
+use crate::io::format::checksummed::ChecksummedFile;
+use crate::io::output;
+use crate::io::version::StoredFormat;
+use crate::runtime::digest::Digest;
+
+const FORMAT: StoredFormat = StoredFormat {
+    name: "statistics-cache",
+    version: 1,
+};
+const SECTION: &str = "records";
+
+/// A folder with one file for each task of each dataset.
+#[derive(Clone)]
+pub(crate) struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    /// The cache of this user, if the system has a place for one.
+    pub fn of_user() -> Option<Self> {
+        let given = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+        let given = given.filter(|folder| folder.is_absolute());
+        let folder = given.or_else(dirs::cache_dir)?;
+        Some(Self::new(folder.join("candle-multitask")))
+    }
+
+    fn path(&self, dataset: &Dataset, task: TaskId) -> PathBuf {
+        let pattern = dataset.task(task).storage().pattern();
+        // Another release may round differently, and cached figures must equal fresh ones.
+        let key = Digest::default()
+            .text(env!("CARGO_PKG_VERSION"))
+            .text(dataset.source.identity())
+            .text(pattern.unwrap_or_default())
+            .number(dataset.lineages[task].hash);
+        let name = format!("{:032x}.safetensors", key.finish_wide());
+        self.folder.join(name)
+    }
+
+    pub(super) fn load(&self, dataset: &Dataset, task: TaskId) -> Records {
+        let mut records = Records::new(dataset.task(task));
+        if let Ok(file) = ChecksummedFile::read(&self.path(dataset, task), FORMAT) {
+            records.load(&file, SECTION);
+        }
+        records
+    }
+
+    /// Replaces the file in one step. Processes that share it see one's records or another's, and
+    /// never a mixture.
+    pub(super) fn store(&self, dataset: &Dataset, task: TaskId, records: Records) {
+        let write = || -> Result<()> {
+            let mut file = ChecksummedFile::default();
+            records.store(&mut file, SECTION)?;
+            output::create_folder(&self.folder)?;
+            file.write(&self.path(dataset, task), FORMAT)
+        };
+        // A cache that cannot be written only costs time.
+        let _ = write();
+    }
+}

@@ -1,0 +1,11 @@
+//! Sizes, warps and cameras. It is arithmetic only: nothing here knows of arrays or tasks.
+//!
+//! Pixel centres are at whole coordinates. A camera looks along +z, with x to the right and y down.
+
+mod camera;
+mod size;
+mod warp;
+
+pub(crate) use camera::Camera;
+pub(crate) use size::{Direction, Point, Size};
+pub(crate) use warp::Warp;

@@ -1,0 +1,225 @@
+//! Reading everything once, for `check` and `report`, and noting all that is wrong with it.
+
+use std::collections::HashMap;
+
+use super::check::{check_sizes, check_total, check_values};
+use super::findings::{Findings, Notebook};
+use crate::dataset::statistics::Summary;
+use crate::dataset::{Missing, POLICY_HELP, PerTask, SampleId, SampleReader, TaskId, gaps};
+use crate::error::Result;
+use crate::reader::{BadFiles, ReaderBuilder, View};
+use crate::runtime::digest;
+use crate::runtime::threads::guarded;
+use crate::task::Task;
+use crate::task::values::Values;
+
+pub(super) struct Survey {
+    view: View,
+    /// Those of the chosen split, or else all, with those that `drop` hides.
+    samples: Vec<SampleId>,
+    /// The splits that are checked.
+    splits: Vec<View>,
+    /// What was found before any sample was read.
+    notes: Notebook,
+}
+
+pub(super) struct Surveyed {
+    pub findings: Findings,
+    /// Over the samples that a reader would deliver, so that they agree with `stats`.
+    pub totals: PerTask<Summary>,
+}
+
+/// What one sample has shown.
+struct SeenSample<T> {
+    notes: Notebook,
+    tasks: Vec<SeenTask<T>>,
+    /// A hash of its main image.
+    image: Option<u64>,
+}
+
+struct SeenTask<T> {
+    task: TaskId,
+    summary: Summary,
+    /// What the caller has made of its values.
+    extract: T,
+}
+
+/// For each image's hash, the split and the sample in which it was first seen.
+type FirstSeen<'a> = HashMap<u64, (&'a str, SampleId)>;
+
+impl Survey {
+    pub fn open(builder: ReaderBuilder) -> Result<Self> {
+        let mut errors = Vec::new();
+        let view = builder.open_with_faults(&mut errors)?;
+        let mut notes = Notebook::default();
+        for error in &errors {
+            notes.error(error);
+        }
+
+        let mut splits = Vec::new();
+        for (name, samples) in view.splits() {
+            if view.split().is_some_and(|chosen| chosen != name) {
+                continue;
+            }
+            if samples.is_empty() {
+                let help = "correct the split's \"ids\" or \"prefix\"";
+                notes.fault("empty splits", help, format!("split {name:?}"));
+            }
+            splits.push(view.with_split(Some(name))?);
+        }
+
+        let samples = match view.split() {
+            Some(_) => view.samples().to_vec(),
+            None => view.dataset().samples().collect(),
+        };
+        note_gaps(&view, &samples, &mut notes);
+        // With statistics given, this reads nothing and only sees whether they fit.
+        if view.has_given_statistics()
+            && let Err(error) = view.recipe(BadFiles::Refuse)
+        {
+            notes.error(&error);
+        }
+        Ok(Self {
+            view,
+            samples,
+            splits,
+            notes,
+        })
+    }
+
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// Reads every file. `extract` sees each task's values on some thread. `keep` then gets the
+    /// results in order, for the samples that a reader would deliver.
+    pub fn run<T: Send>(
+        mut self,
+        extract: impl Fn(SampleId, &Task, &Values) -> Result<T> + Sync,
+        mut keep: impl FnMut(SampleId, TaskId, &Summary, T),
+    ) -> Result<Surveyed> {
+        let mut notes = std::mem::take(&mut self.notes);
+        let tasks = &self.view.dataset().graph.tasks;
+        let mut totals = tasks.map(Summary::empty);
+        let mut first_seen = FirstSeen::new();
+
+        let read = |index: usize| self.read(self.samples[index], &extract);
+        let collect = |index: usize, seen: SeenSample<T>| {
+            let sample = self.samples[index];
+            notes.absorb(seen.notes);
+            if let Some(image) = seen.image {
+                self.note_duplicates(sample, image, &mut first_seen, &mut notes);
+            }
+            if self.view.contains(sample) {
+                for one in seen.tasks {
+                    totals[one.task].merge(&one.summary);
+                    keep(sample, one.task, &one.summary, one.extract);
+                }
+            }
+            Ok(())
+        };
+        let count = self.samples.len();
+        self.view.workers().run("checking", count, read, collect)?;
+
+        for (id, task) in tasks.entries() {
+            check_total(task, &totals[id], &mut notes);
+        }
+        let findings = notes.close(count);
+        Ok(Surveyed { findings, totals })
+    }
+
+    fn splits_of(&self, sample: SampleId) -> impl Iterator<Item = &View> {
+        let splits = self.splits.iter();
+        splits.filter(move |split| split.contains(sample))
+    }
+
+    fn read<T>(
+        &self,
+        sample: SampleId,
+        extract: impl Fn(SampleId, &Task, &Values) -> Result<T>,
+    ) -> Result<SeenSample<T>> {
+        let dataset = self.view.dataset();
+        let id = dataset.id(sample);
+        let reader = SampleReader::new(dataset, sample);
+        let mut seen = SeenSample {
+            notes: Notebook::default(),
+            tasks: Vec::new(),
+            image: None,
+        };
+        let mut sizes = Vec::new();
+        for (task, definition) in dataset.graph.tasks.entries() {
+            if !dataset.has(task, sample) {
+                continue;
+            }
+            let values = match guarded(|| reader.values(task)) {
+                Ok(values) => values,
+                Err(error) => {
+                    seen.notes.error(&dataset.blame(task, sample)(error));
+                    continue;
+                }
+            };
+            let summary = Summary::of(definition, &values)?;
+            check_values(id, definition, &values, &summary, &mut seen.notes)?;
+            if dataset.main_image(sample) == Some(task) {
+                seen.image = Some(digest::of_bytes(values.stored().bytes()));
+            }
+            if definition.is_image() {
+                sizes.push((definition, summary.size));
+            }
+            seen.tasks.push(SeenTask {
+                task,
+                summary,
+                extract: extract(sample, definition, &values)?,
+            });
+        }
+
+        let mut views: Vec<&View> = self.splits_of(sample).collect();
+        if views.is_empty() {
+            views.push(&self.view);
+        }
+        for view in views {
+            check_sizes(id, &sizes, view.pipeline(), &mut seen.notes);
+        }
+        Ok(seen)
+    }
+
+    /// Warns if an earlier sample of another split has the same `image`.
+    fn note_duplicates<'a>(
+        &'a self,
+        sample: SampleId,
+        image: u64,
+        first_seen: &mut FirstSeen<'a>,
+        notes: &mut Notebook,
+    ) {
+        let dataset = self.view.dataset();
+        for split in self.splits_of(sample).filter_map(View::split) {
+            let (first_split, first) = *first_seen.entry(image).or_insert((split, sample));
+            if first_split != split {
+                let first_id = dataset.id(first);
+                let id = dataset.id(sample);
+                let item = format!("{first_id:?} in {first_split:?} and {id:?} in {split:?}");
+                let help = "keep each in one split, or evaluation sees what training saw";
+                notes.warn("identical images in two splits", help, item);
+            }
+        }
+    }
+}
+
+/// Notes the samples that lack a task, unless the missing-data policy fills them.
+fn note_gaps(view: &View, samples: &[SampleId], notes: &mut Notebook) {
+    if view.missing().fills() {
+        return;
+    }
+    let are_dropped = view.missing() == Missing::Drop && !view.samples().is_empty();
+    for gap in gaps(view.dataset(), samples) {
+        for id in gap.ids {
+            let item = format!("sample {id:?}: task {:?}", gap.task);
+            if are_dropped {
+                let title = "samples that are dropped for a missing file";
+                notes.warn(title, "add the files, or choose a fill policy", item);
+            } else {
+                notes.fault("missing files", POLICY_HELP, item);
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Threads that take the samples of the next few batches one at a time, and hand the batches over
+//! in order.
+//!
+//! Whoever writes the last sample of a batch finishes it. So memory depends on the prefetch depth,
+//! and not on the number of threads.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use crate::batch::{Batch, BatchInProgress, SlotId};
+use crate::error::{Error, Result};
+use crate::runtime::threads::guarded;
+
+pub(super) struct Pool {
+    shared: Arc<Shared>,
+    /// An error if not even one thread could be started.
+    threads: Result<Vec<JoinHandle<()>>>,
+}
+
+struct Shared {
+    start_batch: Box<dyn Fn(usize) -> BatchInProgress + Send + Sync>,
+    batch_count: usize,
+    prefetch: usize,
+    queue: Mutex<Queue>,
+    /// Signalled when a batch has been taken, so that another may be started.
+    has_room: Condvar,
+    /// Signalled when a batch is ready.
+    has_batch: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// The next sample of the latest batch, while that has one that nobody has taken.
+    next_job: Option<Job>,
+    started: usize,
+    taken: usize,
+    /// By their numbers.
+    ready: HashMap<usize, Result<Batch>>,
+    is_stopped: bool,
+}
+
+/// One sample to write.
+struct Job {
+    number: usize,
+    batch: Arc<BatchInProgress>,
+    slot: SlotId,
+}
+
+impl Job {
+    /// The next sample of the same batch, if there is one.
+    fn following(&self) -> Option<Self> {
+        let index = self.slot.index() + 1;
+        (index < self.batch.len()).then(|| Self {
+            number: self.number,
+            batch: self.batch.clone(),
+            slot: SlotId::new(index),
+        })
+    }
+}
+
+impl Shared {
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What each thread does.
+    fn work(&self) {
+        while let Some(job) = self.wait_for_job() {
+            job.batch.write(job.slot);
+            let Some(batch) = Arc::into_inner(job.batch) else {
+                continue;
+            };
+            // After a stop, the queue may have let go of a batch that is not all written.
+            if self.queue().is_stopped {
+                return;
+            }
+            let batch = guarded(|| batch.finish());
+            self.deliver(&mut self.queue(), job.number, batch);
+        }
+    }
+
+    /// The next sample to write, or `None` when there will be no more.
+    fn wait_for_job(&self) -> Option<Job> {
+        let mut queue = self.queue();
+        while !queue.is_stopped {
+            if let Some(job) = queue.next_job.take() {
+                queue.next_job = job.following();
+                return Some(job);
+            }
+            if queue.started == self.batch_count {
+                break;
+            }
+            if queue.started - queue.taken < self.prefetch {
+                self.start_next_batch(&mut queue);
+            } else {
+                let woken = self.has_room.wait(queue);
+                queue = woken.unwrap_or_else(PoisonError::into_inner);
+            }
+        }
+        None
+    }
+
+    fn start_next_batch(&self, queue: &mut Queue) {
+        let number = queue.started;
+        queue.started += 1;
+        // The consumer waits for every batch that was started, so even a panic must deliver one.
+        match guarded(|| Ok((self.start_batch)(number))) {
+            Ok(batch) => {
+                queue.next_job = Some(Job {
+                    number,
+                    batch: Arc::new(batch),
+                    slot: SlotId::new(0),
+                });
+            }
+            Err(panic) => self.deliver(queue, number, Err(panic)),
+        }
+    }
+
+    fn deliver(&self, queue: &mut Queue, number: usize, batch: Result<Batch>) {
+        queue.ready.insert(number, batch);
+        self.has_batch.notify_one();
+    }
+}
+
+impl Pool {
+    /// Starts threads on the batches that `start_batch` gives for `0..batch_count`.
+    pub fn start(
+        batch_count: usize,
+        threads: usize,
+        prefetch: usize,
+        start_batch: impl Fn(usize) -> BatchInProgress + Send + Sync + 'static,
+    ) -> Self {
+        let shared = Arc::new(Shared {
+            start_batch: Box::new(start_batch),
+            batch_count,
+            prefetch,
+            queue: Mutex::default(),
+            has_room: Condvar::new(),
+            has_batch: Condvar::new(),
+        });
+        let threads = spawn(&shared, threads);
+        Self { shared, threads }
+    }
+
+    /// Waits for the next batch, of which there must be one.
+    pub fn take(&self) -> Result<Batch> {
+        if let Err(error) = &self.threads {
+            return Err(error.clone());
+        }
+        let mut queue = self.shared.queue();
+        let number = queue.taken;
+        loop {
+            if let Some(batch) = queue.ready.remove(&number) {
+                queue.taken += 1;
+                self.shared.has_room.notify_all();
+                return batch;
+            }
+            let woken = self.shared.has_batch.wait(queue);
+            queue = woken.unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+}
+
+/// Up to `count` workers. One is enough to go on with, if the system refuses more.
+fn spawn(shared: &Arc<Shared>, count: usize) -> Result<Vec<JoinHandle<()>>> {
+    let mut threads = Vec::new();
+    for _ in 0..count {
+        let shared = shared.clone();
+        let builder = thread::Builder::new().name("multitask".to_owned());
+        match builder.spawn(move || shared.work()) {
+            Ok(thread) => threads.push(thread),
+            Err(_) if !threads.is_empty() => break,
+            Err(error) => {
+                return Err(Error::from(error)
+                    .within("cannot start a thread")
+                    .with_help("run fewer threads or processes"));
+            }
+        }
+    }
+    Ok(threads)
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.shared.queue().is_stopped = true;
+        self.shared.has_room.notify_all();
+        if let Ok(threads) = &mut self.threads {
+            for thread in threads.drain(..) {
+                // Workers turn panics into errors, so there is nothing left to report.
+                let _ = thread.join();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::ErrorKind;
+
+    #[test]
+    fn a_panic_while_a_batch_is_started_takes_that_batchs_place() {
+        let pool = Pool::start(5, 2, 2, |number| panic!("no batch {number}"));
+        for number in 0..5 {
+            let error = pool.take().unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Panic);
+            assert!(error.cause().ends_with(&format!("no batch {number}")));
+        }
+    }
+}

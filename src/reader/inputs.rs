@@ -1,0 +1,93 @@
+//! Telling whether an output would replace one of the files that a dataset is read from.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::View;
+use super::normalization::are_from_pack;
+use crate::dataset::index::Selection;
+use crate::dataset::pack::{INDEX, MANIFEST};
+use crate::error::{Error, Result};
+use crate::io::source;
+
+/// What is about to be written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Writing {
+    /// They may replace the statistics that the manifest names, which is how those are refreshed.
+    Statistics,
+    AnythingElse,
+}
+
+pub(super) fn refuse_replacing(view: &View, output: &Path, writing: Writing) -> Result<()> {
+    let Some(existing) = ExistingFile::at(output) else {
+        return Ok(());
+    };
+    let Some(role) = role_of(&existing, view, writing) else {
+        return Ok(());
+    };
+    let cause = format!("the output would replace {role}");
+    Err(Error::config(cause)
+        .in_file(output.display())
+        .with_help("write to another path"))
+}
+
+/// What a file is to the dataset, if it is one of its inputs.
+fn role_of(file: &ExistingFile, view: &View, writing: Writing) -> Option<String> {
+    let description = &view.open.description;
+    let dataset = view.dataset();
+    let is_below_root = |path: &str| {
+        source::below_root(path).is_ok_and(|path| file.is_at(dataset.source.locate(&path)))
+    };
+
+    let mut given_manifest = description.manifest_file.iter();
+    if is_below_root(MANIFEST) || given_manifest.any(|path| file.is_at(path)) {
+        return Some("the manifest".to_owned());
+    }
+    for (name, split) in &description.splits {
+        if matches!(&split.selection, Selection::File(path) if is_below_root(path)) {
+            return Some(format!("the list of the split {name:?}"));
+        }
+    }
+    // What a pack has brought from other splits cannot be computed again.
+    let may_refresh = writing == Writing::Statistics && !are_from_pack(&view.open);
+    if !may_refresh
+        && description
+            .statistics_file
+            .as_deref()
+            .is_some_and(is_below_root)
+    {
+        return Some("the statistics that the dataset is normalized by".to_owned());
+    }
+    if let Some(pack) = &dataset.pack {
+        let is_part = is_below_root(INDEX) || pack.shard_names().any(is_below_root);
+        return is_part.then(|| "a part of the pack".to_owned());
+    }
+    for task in dataset.graph.tasks.ids() {
+        let mut files = dataset.samples().filter_map(|id| dataset.file(task, id));
+        if dataset.source.is_local() && files.any(|stored| file.is_at(stored.locate())) {
+            return Some(format!("a file of the task {:?}", dataset.graph.name(task)));
+        }
+    }
+    None
+}
+
+struct ExistingFile {
+    /// With all links followed, as writing follows them.
+    path: PathBuf,
+    len: u64,
+}
+
+impl ExistingFile {
+    fn at(path: &Path) -> Option<Self> {
+        Some(Self {
+            path: fs::canonicalize(path).ok()?,
+            len: fs::metadata(path).ok()?.len(),
+        })
+    }
+
+    fn is_at(&self, other: impl AsRef<Path>) -> bool {
+        // Comparing lengths first saves following the links of nearly every file.
+        fs::metadata(&other).is_ok_and(|file| file.len() == self.len)
+            && fs::canonicalize(&other).is_ok_and(|path| path == self.path)
+    }
+}

@@ -1,0 +1,114 @@
+//! What a manifest or a builder says about a dataset.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use crate::dataset::Missing;
+use crate::dataset::index::Selection;
+use crate::dataset::statistics::Statistics;
+use crate::task::{Normalization, Task};
+use crate::transform::Step;
+
+/// A named part of a dataset. If one is named `train`, all normalization uses its statistics.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Split {
+    pub(in crate::reader) selection: Selection,
+    transforms: Option<Vec<Step>>,
+}
+
+impl Split {
+    /// The samples whose ids start with `prefix`.
+    pub fn prefix(prefix: impl Into<String>) -> Self {
+        Self {
+            selection: Selection::Prefix(prefix.into()),
+            transforms: None,
+        }
+    }
+
+    /// The samples with these ids.
+    pub fn ids(ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            selection: Selection::Ids(ids.into_iter().map(Into::into).collect()),
+            transforms: None,
+        }
+    }
+
+    /// The samples listed in a text file below the root, one id per line.
+    pub fn file(path: impl Into<String>) -> Self {
+        Self {
+            selection: Selection::File(path.into()),
+            transforms: None,
+        }
+    }
+
+    /// Replaces the dataset's transforms in this split.
+    pub fn transforms(self, steps: impl IntoIterator<Item = Step>) -> Self {
+        Self {
+            transforms: Some(steps.into_iter().collect()),
+            ..self
+        }
+    }
+}
+
+/// What a manifest or a builder says. `None` is what it leaves open.
+#[derive(Clone, Default)]
+pub(in crate::reader) struct Description {
+    pub tasks: Vec<Task>,
+    pub normalization: Option<Normalization>,
+    pub missing: Option<Missing>,
+    pub transforms: Option<Vec<Step>>,
+    pub splits: IndexMap<String, Split>,
+    pub statistics: Option<Statistics>,
+    /// The file below the root that `statistics` were read from, if they were.
+    pub statistics_file: Option<String>,
+    /// The manifest's path, if it is not the one in the root.
+    pub manifest_file: Option<PathBuf>,
+    /// The manifest as it was written, for packs to carry on, unless it no longer describes its tasks.
+    pub document: Option<serde_json::Value>,
+}
+
+impl Description {
+    /// This, with whatever `other` says in its place. Tasks and splits are replaced by name.
+    pub fn overridden_by(mut self, other: Self) -> Self {
+        // Two tasks of one name in `other` stay two, so that the graph refuses them.
+        let own_count = self.tasks.len();
+        for task in other.tasks {
+            let own_tasks = &mut self.tasks[..own_count];
+            match own_tasks.iter_mut().find(|own| own.name() == task.name()) {
+                Some(own) => {
+                    *own = task;
+                    self.document = None;
+                }
+                None => self.tasks.push(task),
+            }
+        }
+        if other.transforms.is_some() {
+            self.transforms = other.transforms;
+            for split in self.splits.values_mut() {
+                split.transforms = None;
+            }
+        }
+        if other.statistics.is_some() {
+            self.statistics = other.statistics;
+            self.statistics_file = None;
+        }
+        self.splits.extend(other.splits);
+        self.normalization = other.normalization.or(self.normalization);
+        self.missing = other.missing.or(self.missing);
+        self
+    }
+
+    /// The steps of a split, or of the whole dataset.
+    pub fn steps_of(&self, split: Option<&str>) -> &[Step] {
+        let own = split.and_then(|name| self.splits.get(name)?.transforms.as_deref());
+        own.or(self.transforms.as_deref()).unwrap_or_default()
+    }
+
+    /// The steps of each split that has its own, and those of the whole dataset.
+    pub fn all_step_lists(&self) -> impl Iterator<Item = &Vec<Step>> {
+        let of_splits = self.splits.values().flat_map(|split| &split.transforms);
+        of_splits.chain(&self.transforms)
+    }
+}

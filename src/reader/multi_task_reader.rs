@@ -1,0 +1,262 @@
+//! The public [`MultiTaskReader`], which hands its calls to a view.
+
+use std::fmt;
+use std::path::Path;
+
+use candle_core::Device;
+
+use super::inputs::{self, Writing};
+use super::{BadFiles, Packer, ReaderBuilder, SampleKey, View, edit, sample_key};
+use crate::batch::{Batch, Sample};
+use crate::dataset::statistics::{self, Statistics};
+use crate::dataset::{Missing, SampleId, SampleReader};
+use crate::error::{ErrorKind, Result};
+use crate::runtime::rank::Rank;
+use crate::task::{Normalization, Representation, Task};
+use crate::transform::{Pipeline, Step};
+use crate::wording;
+
+/// A dataset of several tasks per sample, as normalized and transformed tensors.
+///
+/// It is `Send + Sync` and cheap to clone. Opening it reads no sample: statistics are computed, or
+/// taken from the cache, when they are first needed. A loader that is running keeps what it was
+/// built with when its reader is changed, and a change that fails changes nothing.
+///
+/// ```
+/// use candle_multitask::MultiTaskReader;
+///
+/// let reader = MultiTaskReader::open("data/scene")?;
+/// let sample = reader.get("val/0")?;
+/// assert_eq!(sample["depth"].dims()[..2], *sample["depth.valid"].dims());
+///
+/// let train = reader.split("train")?.with_tasks(["rgb", "semantic"])?;
+/// let batch = train.batch(0..4, 42)?;
+/// assert_eq!(batch["rgb"].dims()[..2], [4, 3]);
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct MultiTaskReader {
+    view: View,
+}
+
+impl MultiTaskReader {
+    /// Opens the folder, pack or `s3://` URL that `multitask.json` in its root describes.
+    pub fn open(root: impl AsRef<Path>) -> Result<Self> {
+        Self::builder(root).manifest().build()
+    }
+
+    /// Describes the dataset at `root` in code, or adds to its manifest.
+    pub fn builder(root: impl AsRef<Path>) -> ReaderBuilder {
+        ReaderBuilder::new(root.as_ref().to_owned())
+    }
+
+    pub(super) fn new(view: View) -> Self {
+        Self { view }
+    }
+
+    pub(crate) fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// The same dataset with only the samples of a split, and its transforms.
+    pub fn split(&self, name: &str) -> Result<Self> {
+        self.view.with_split(Some(name))?.checked().map(Self::new)
+    }
+
+    /// The same samples with only some tasks, in this order.
+    ///
+    /// Other files are read only where these depend on them.
+    pub fn with_tasks(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        self.view.with_tasks(names).map(Self::new)
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.view.samples().len()
+    }
+
+    /// Whether there are no samples, which an open reader never has.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The samples' ids, in natural order: `2` before `10`.
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        let samples = self.view.samples().iter();
+        samples.map(|&sample| self.view.dataset().id(sample))
+    }
+
+    /// Each split's name and number of samples.
+    pub fn splits(&self) -> impl Iterator<Item = (&str, usize)> {
+        let splits = self.view.splits();
+        splits.map(|(name, samples)| (name, samples.len()))
+    }
+
+    /// The ids that lack a task.
+    ///
+    /// Under [`Missing::Drop`], those that were dropped from the whole dataset for it.
+    pub fn missing_ids(&self, task: &str) -> Result<Vec<&str>> {
+        let dataset = self.view.dataset();
+        let task = dataset.graph.find(task)?;
+        let mut samples: Vec<SampleId> = match self.view.missing() {
+            Missing::Drop => dataset.samples().collect(),
+            _ => self.view.samples().to_vec(),
+        };
+        samples.retain(|&sample| !dataset.has(task, sample));
+        Ok(samples.iter().map(|&sample| dataset.id(sample)).collect())
+    }
+
+    /// Where tensors are delivered.
+    pub fn device(&self) -> &Device {
+        self.view.device()
+    }
+
+    /// What each task's data means. Unlike [`tasks`](Self::tasks), this never computes statistics.
+    pub fn representations(&self) -> impl Iterator<Item = &dyn Representation> {
+        let tasks = self.view.tasks().iter();
+        tasks.map(|&task| self.view.dataset().task(task).representation())
+    }
+
+    /// A task as this reader delivers it, with its statistics and layout.
+    pub fn task(&self, name: &str) -> Result<&Task> {
+        let names = self.view.task_names();
+        let Some(index) = names.clone().position(|known| known == name) else {
+            return Err(wording::unknown(ErrorKind::Missing, "task", name, names));
+        };
+        Ok(&self.view.recipe(BadFiles::Refuse)?.outputs[index].task)
+    }
+
+    /// All tasks as this reader delivers them.
+    pub fn tasks(&self) -> Result<impl ExactSizeIterator<Item = &Task> + Clone> {
+        let recipe = self.view.recipe(BadFiles::Refuse)?;
+        Ok(recipe.outputs.iter().map(|output| &output.task))
+    }
+
+    /// The shape of a task's values before transforms, in the first sample that has it.
+    pub fn shape(&self, task: &str) -> Result<Option<Vec<usize>>> {
+        let dataset = self.view.dataset();
+        let task = dataset.graph.find(task)?;
+        let mut samples = self.view.samples().iter();
+        let Some(&sample) = samples.find(|&&sample| dataset.has(task, sample)) else {
+            return Ok(None);
+        };
+        let values = SampleReader::new(dataset, sample).values(task)?;
+        let mut shape = values.shape().to_vec();
+        let task = dataset.task(task);
+        let becomes_one_hot = values.are_labels() && !task.has_indices();
+        if becomes_one_hot {
+            shape.push(task.channels());
+        }
+        Ok(Some(shape))
+    }
+
+    /// One sample by index or id, transformed as in epoch 0 of seed 0, and normalized.
+    pub fn get(&self, key: impl SampleKey) -> Result<Sample> {
+        let recipe = self.view.recipe(BadFiles::Refuse)?.clone();
+        self.view.sample(recipe, sample_key::find(self, key)?)
+    }
+
+    /// One sample in its true units, as f32 with the channels last.
+    /// It has had no transforms and no normalization.
+    pub fn get_raw(&self, key: impl SampleKey) -> Result<Sample> {
+        let recipe = self.view.raw_recipe()?;
+        self.view.sample(recipe, sample_key::find(self, key)?)
+    }
+
+    /// Samples by a range of indices or a list of ids, collated exactly as a loader gives them in
+    /// epoch 0 of `seed`.
+    ///
+    /// A batch that cannot fit in the memory that is left is refused before it is read.
+    pub fn batch(
+        &self,
+        keys: impl IntoIterator<Item = impl SampleKey>,
+        seed: u64,
+    ) -> Result<Batch> {
+        let recipe = self.view.recipe(BadFiles::Refuse)?.clone();
+        let samples = keys.into_iter().map(|key| sample_key::find(self, key));
+        let samples = samples.collect::<Result<Vec<_>>>()?;
+        self.view.batch(recipe, &samples, seed, self.view.workers())
+    }
+
+    /// The statistics of this reader's tasks over its samples, in true units and before transforms.
+    ///
+    /// They are the same to the last bit for any number of threads. Only files that the cache does
+    /// not know are read.
+    pub fn statistics(&self) -> Result<Statistics> {
+        let view = &self.view;
+        let summarizer = view.summarizer(BadFiles::Refuse);
+        Ok(view.named(summarizer.totals(view.tasks(), view.samples())?))
+    }
+
+    /// Summarizes this rank's share of the samples into a file in `folder`, for
+    /// [`merge_statistics`](Self::merge_statistics).
+    pub fn write_statistics_part(&self, rank: Rank, folder: impl AsRef<Path>) -> Result<()> {
+        let view = &self.view;
+        let summarizer = view.summarizer(BadFiles::Refuse);
+        let folder = folder.as_ref();
+        statistics::write_part(summarizer, view.tasks(), view.samples(), rank, folder)
+    }
+
+    /// The statistics from all ranks' parts in `folder`, which are those that one process would
+    /// find. No sample is read.
+    pub fn merge_statistics(&self, folder: impl AsRef<Path>) -> Result<Statistics> {
+        let view = &self.view;
+        let summarizer = view.summarizer(BadFiles::Refuse);
+        let folder = folder.as_ref();
+        let totals = statistics::merge_parts(summarizer, view.tasks(), view.samples(), folder)?;
+        Ok(view.named(totals))
+    }
+
+    /// Prepares to pack this reader's samples, with all the dataset's tasks, into `folder`.
+    pub fn packer(&self, folder: impl AsRef<Path>) -> Packer<'_> {
+        Packer::new(self, folder.as_ref().to_owned())
+    }
+
+    /// Refuses a path at which an output would replace a file that the dataset is read from.
+    pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.view.check_output(path.as_ref())
+    }
+
+    /// As [`check_output`](Self::check_output), for statistics.
+    /// They may replace those that the manifest names.
+    pub fn check_statistics_output(&self, path: impl AsRef<Path>) -> Result<()> {
+        inputs::refuse_replacing(&self.view, path.as_ref(), Writing::Statistics)
+    }
+
+    /// Adds a task and lists the files again. The missing-data policy applies to it too.
+    pub fn add_task(&mut self, task: impl Into<Task>) -> Result<()> {
+        self.view = edit::add_task(&self.view, task.into())?;
+        Ok(())
+    }
+
+    /// Removes a task that no other is derived from, and lists the files again.
+    pub fn remove_task(&mut self, name: &str) -> Result<()> {
+        self.view = edit::remove_task(&self.view, name)?;
+        Ok(())
+    }
+
+    /// Changes one task's normalization.
+    pub fn set_normalization(&mut self, task: &str, normalization: Normalization) -> Result<()> {
+        self.view = edit::set_normalization(&self.view, task, normalization)?;
+        Ok(())
+    }
+
+    /// Replaces the transforms of this reader. Views of other splits keep theirs.
+    pub fn set_transforms(&mut self, steps: impl IntoIterator<Item = Step>) -> Result<()> {
+        let pipeline = Pipeline::new(steps)?;
+        pipeline.check(&self.view.dataset().graph.tasks)?;
+        self.view = self.view.with_pipeline(pipeline);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for MultiTaskReader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MultiTaskReader")
+            .field("root", &self.view.dataset().root())
+            .field("split", &self.view.split())
+            .field("samples", &self.len())
+            .field("tasks", &self.representations().collect::<Vec<_>>())
+            .finish()
+    }
+}

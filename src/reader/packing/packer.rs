@@ -1,0 +1,213 @@
+//! The public [`Packer`]: sharing out the units, and merging their receipts.
+
+use std::path::PathBuf;
+
+use super::description::{self, TextFile};
+use super::folder;
+use super::unit::{Receipt, Unit};
+use crate::dataset::pack::{Catalog, PackedTask};
+use crate::dataset::statistics::{Statistics, Summary, total_key};
+use crate::dataset::{Dataset, PerTask, SampleId, TaskId};
+use crate::error::{Error, ErrorKind, Result};
+use crate::reader::MultiTaskReader;
+use crate::runtime::rank::Rank;
+use crate::runtime::threads::{self, Workers};
+
+/// Each worker holds a shard in memory, so an object store's many threads would be too many.
+const WORKERS_PER_CORE: usize = 4;
+
+/// Receipts are read this many at a time, since each holds its samples' summaries.
+const RECEIPTS_AT_ONCE: usize = 64;
+
+/// Writes a reader's samples as a pack: plain safetensors shards that need no decompression.
+///
+/// The pack opens as any root does and gives bit-identical results. A run that is killed leaves nothing that opens as
+/// a new pack, and running it again finishes the job. A folder that holds anything but a pack is refused.
+///
+/// The pack carries the manifest and its transforms. If the reader had no manifest, or code replaced one of its tasks,
+/// it has none and is opened with the same builder.
+///
+/// ```
+/// use candle_multitask::MultiTaskReader;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let pack = folder.path().join("scene.pack");
+/// let reader = MultiTaskReader::open("data/scene")?;
+/// reader.packer(&pack).write()?;
+/// assert_eq!(MultiTaskReader::open(&pack)?.statistics()?, reader.statistics()?);
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Packer<'a> {
+    reader: &'a MultiTaskReader,
+    folder: PathBuf,
+    store_derived: bool,
+}
+
+impl<'a> Packer<'a> {
+    pub(in crate::reader) fn new(reader: &'a MultiTaskReader, folder: PathBuf) -> Self {
+        Self {
+            reader,
+            folder,
+            store_derived: false,
+        }
+    }
+
+    /// Whether derived tasks are stored too, and not computed again at each read. Default: false.
+    pub fn store_derived(self, store_derived: bool) -> Self {
+        Self {
+            store_derived,
+            ..self
+        }
+    }
+
+    /// Writes the whole pack.
+    pub fn write(&self) -> Result<()> {
+        self.write_part(Rank::default())?;
+        self.merge()
+    }
+
+    /// Writes this rank's share of the shards.
+    ///
+    /// When all ranks are done, one of them calls [`merge`](Self::merge).
+    pub fn write_part(&self, rank: Rank) -> Result<()> {
+        let units = self.units()?;
+        folder::claim(&self.folder, self.dataset())?;
+        let share = &units[rank.share(units.len())];
+        let write = |index: usize| share[index].write_unless_done();
+        self.workers()
+            .run("packing", share.len(), write, |_, ()| Ok(()))
+    }
+
+    /// Checks that every share is written and still fits the files, and completes the pack.
+    pub fn merge(&self) -> Result<()> {
+        let view = self.reader.view();
+        let dataset = self.dataset();
+        let mut catalog = self.empty_catalog();
+        // The totals of all samples come first, and then those of each split.
+        let mut totals = vec![Totals::new(dataset, view.samples())];
+        for (_, samples) in description::packed_splits(view) {
+            totals.push(Totals::new(dataset, samples));
+        }
+
+        let workers = Workers {
+            progress: None,
+            ..self.workers()
+        };
+        for units in self.units()?.chunks(RECEIPTS_AT_ONCE) {
+            let read = |index: usize| units[index].receipt()?.ok_or_else(|| self.unfinished());
+            workers.run("merging", units.len(), read, |index, receipt| {
+                self.add_summaries(units[index], &receipt, &mut totals)?;
+                for shard in receipt.shards {
+                    catalog.push(shard);
+                }
+                Ok(())
+            })?;
+        }
+        for totals in &totals {
+            totals.store_in(&mut catalog, dataset);
+        }
+
+        let mut files = description::files(view)?;
+        let statistics = totals[0].to_statistics(dataset);
+        files.push(TextFile::json("statistics.json", &statistics.to_json()));
+        folder::publish(&self.folder, catalog, self.reader.ids().collect(), &files)
+    }
+
+    fn dataset(&self) -> &Dataset {
+        self.reader.view().dataset()
+    }
+
+    fn units(&self) -> Result<Vec<Unit<'_>>> {
+        let samples = self.reader.view().samples();
+        Unit::all(self.dataset(), samples, &self.folder, self.store_derived)
+    }
+
+    fn workers(&self) -> Workers {
+        let mut workers = self.reader.view().workers().clone();
+        workers.threads = workers.threads.min(WORKERS_PER_CORE * threads::cores());
+        workers
+    }
+
+    fn empty_catalog(&self) -> Catalog {
+        let view = self.reader.view();
+        let dataset = self.dataset();
+        let packed_task = |&task: &TaskId| {
+            let has_samples = view.samples().iter().any(|&id| dataset.has(task, id));
+            PackedTask::new(dataset, task, has_samples)
+        };
+        let mut catalog = Catalog::new(dataset.graph.order.iter().map(packed_task).collect());
+        catalog.normalization_was_given = description::has_given_normalization(view);
+        catalog
+    }
+
+    /// Adds the summaries in a unit's receipt to the totals that its samples belong to.
+    fn add_summaries(
+        &self,
+        unit: Unit<'_>,
+        receipt: &Receipt,
+        totals: &mut [Totals<'_>],
+    ) -> Result<()> {
+        let dataset = self.dataset();
+        let empty = dataset.graph.tasks.map(Summary::empty);
+        let lengths = empty.map(|summary| summary.to_words().len());
+        let mut words = &receipt.summaries[..];
+        for &sample in unit.samples {
+            for &task in &dataset.graph.order {
+                if !dataset.has(task, sample) {
+                    continue;
+                }
+                let own_words = words.split_off(..lengths[task]).unwrap_or_default();
+                let summary = empty[task].with_words(own_words);
+                let summary = summary.ok_or_else(|| self.unfinished())?;
+                for totals in totals.iter_mut() {
+                    totals.add(sample, task, &summary);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn unfinished(&self) -> Error {
+        let cause = "some samples are not packed yet, or their files have changed since";
+        Error::new(ErrorKind::Missing, cause)
+            .in_file(self.folder.display())
+            .with_help("let every rank finish, with the same files and options, before merging")
+    }
+}
+
+/// Each task's total over some samples.
+struct Totals<'a> {
+    samples: &'a [SampleId],
+    summaries: PerTask<Summary>,
+}
+
+impl<'a> Totals<'a> {
+    fn new(dataset: &Dataset, samples: &'a [SampleId]) -> Self {
+        let summaries = dataset.graph.tasks.map(Summary::empty);
+        Self { samples, summaries }
+    }
+
+    /// Adds a summary, if its sample is one of these.
+    fn add(&mut self, sample: SampleId, task: TaskId, summary: &Summary) {
+        if self.samples.binary_search(&sample).is_ok() {
+            self.summaries[task].merge(summary);
+        }
+    }
+
+    fn store_in(&self, catalog: &mut Catalog, dataset: &Dataset) {
+        let ids = dataset.hash_ids(self.samples);
+        for (task, summary) in self.summaries.entries() {
+            catalog
+                .statistics
+                .insert(total_key(dataset, task, ids), summary.to_words());
+        }
+    }
+
+    fn to_statistics(&self, dataset: &Dataset) -> Statistics {
+        let named =
+            |(task, total): (TaskId, &Summary)| (dataset.graph.name(task), total.to_statistics());
+        self.summaries.entries().map(named).collect()
+    }
+}

@@ -1,0 +1,223 @@
+//! From a stored array to a task's values, and back.
+
+use bytes::Bytes;
+use candle_core::Tensor;
+
+use super::storage::{Layout, PictureOptions, ReadOptions, Storage};
+use super::values::labels::LabelRules;
+use super::values::{IGNORED, Units, Values};
+use super::{Domain, LabelFormat, Representation};
+use crate::array::Array;
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::{self, DecodeOptions};
+use crate::limits::Limits;
+use crate::wording;
+
+/// Applies a task's storage settings around the hooks of its representation.
+#[derive(Clone, Copy)]
+pub(crate) struct Decoder<'a> {
+    pub(super) representation: &'a dyn Representation,
+    pub(super) storage: &'a Storage,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn limits(&self) -> &'a Limits {
+        &self.storage.limits
+    }
+
+    /// How the file formats are to read this task's files.
+    pub fn options(&self) -> DecodeOptions<'a> {
+        DecodeOptions {
+            key: self.storage.key.as_deref(),
+            exif: self.storage.exif,
+            pixels: self.representation.pixels(),
+            limits: &self.storage.limits,
+        }
+    }
+
+    /// The settings that matter to its files, as a pack records them.
+    pub fn read_options(&self, has_pictures: bool) -> ReadOptions {
+        let pictures = PictureOptions {
+            exif: self.storage.exif,
+            pixels: self.representation.pixels(),
+        };
+        ReadOptions {
+            key: self.storage.key.clone(),
+            layout: self.storage.layout,
+            pictures: has_pictures.then_some(pictures),
+        }
+    }
+
+    /// Whether a file's array of this shape has its channels first.
+    pub fn is_stored_channels_first(&self, shape: &[usize]) -> bool {
+        self.storage.layout == Layout::Chw
+            && self.representation.geometry().is_image()
+            && shape.len() == 3
+    }
+
+    /// The stored array in the file called `path`, with its channels last.
+    pub fn read(&self, path: &str, bytes: Bytes) -> Result<Array> {
+        let array = format::read(path, bytes, &self.options())?;
+        if self.is_stored_channels_first(array.shape()) {
+            array.transposed(&[1, 2, 0])
+        } else {
+            Ok(array)
+        }
+    }
+
+    /// The true values of a stored array.
+    pub fn decode(&self, stored: Array) -> Result<Values> {
+        refuse_empty(stored.shape())?;
+        let values = self.representation.decode(stored)?;
+        self.in_units(values, &self.storage.units)
+    }
+
+    /// The true values of a derived task, from those of its dependencies.
+    pub fn derive(&self, inputs: &[Values]) -> Result<Values> {
+        let values = self.representation.derive(inputs)?;
+        self.in_units(values, &self.storage.units.ranges_only())
+    }
+
+    /// The values of a user's tensor, which is in true units already.
+    pub fn adopt(&self, tensor: &Tensor) -> Result<Values> {
+        self.in_units(Array::from_tensor(tensor)?.into(), &Units::default())
+    }
+
+    fn in_units(&self, values: Values, units: &Units) -> Result<Values> {
+        let values = self.conform(values)?;
+        if self.representation.classes().is_some() {
+            return Ok(values);
+        }
+        let are_directions = self.representation.geometry().is_unit_length();
+        values.in_units(self.representation.channels(), units, are_directions)
+    }
+
+    /// Checks values that are in true units already, and gives them the task's shape.
+    pub fn conform(&self, values: Values) -> Result<Values> {
+        refuse_empty(values.shape())?;
+        let channels = self.representation.channels();
+        if let Some(classes) = self.representation.classes() {
+            return conform_labels(values, channels, classes.format());
+        }
+        let values = match self.representation.geometry().domain() {
+            Domain::Image => self.conform_image(values)?,
+            Domain::Camera if values.shape() != [3, 3] => {
+                let help = "store a camera as a 3×3 matrix, or in JSON as fx, fy, cx and cy";
+                return Err(wrong_shape(&values, "(3, 3)").with_help(help));
+            }
+            Domain::Fixed if !values.stored().len().is_multiple_of(channels) => {
+                let expected = format!("a multiple of {channels} elements");
+                return Err(wrong_shape(&values, &expected).with_help("correct \"channels\""));
+            }
+            Domain::Camera | Domain::Fixed => values,
+        };
+        if values.are_numbers() && values.channels() == channels {
+            Ok(values)
+        } else {
+            values.in_units(channels, &Units::default(), false)
+        }
+    }
+
+    fn conform_image(&self, values: Values) -> Result<Values> {
+        let channels = self.representation.channels();
+        let help = match *values.shape() {
+            [height, width] if channels == 1 => return values.reshape([height, width, 1]),
+            [_, _, last] if last == channels => return Ok(values),
+            [first, _, _] if first == channels && self.storage.layout == Layout::Hwc => {
+                "if the channels are stored first, add \"layout\": \"chw\" to the task"
+            }
+            _ => "correct the file, or use the kind \"npz\" with its number of \"channels\"",
+        };
+        Err(wrong_shape(&values, &format!("(H, W, {channels})")).with_help(help))
+    }
+
+    /// An image's values, with no data where `mask` is 0.
+    pub fn masked(&self, values: Values, mask: Option<&Tensor>) -> Result<Values> {
+        let is_image = self.representation.geometry().is_image();
+        let Some(mask) = mask.filter(|_| is_image) else {
+            return Ok(values);
+        };
+        let size = values.size()?;
+        if mask.dims() != size {
+            return Err(Error::shape(format!(
+                "the mask has the shape {}, not {}",
+                wording::shape(mask.dims()),
+                wording::shape(&size)
+            )));
+        }
+        let mask = Array::from_tensor(mask)?.to_vec::<f32>()?;
+        let masked = if values.are_labels() {
+            let labels = blanked(values.to_labels()?, &mask, IGNORED);
+            Values::new(labels, size)
+        } else if values.are_exact_in_f32() {
+            Values::new(blanked(values.to_f32()?, &mask, f32::NAN), values.shape())
+        } else {
+            Values::new(blanked(values.to_f64()?, &mask, f64::NAN), values.shape())
+        };
+        self.conform(masked?)
+    }
+
+    /// A stored array that decodes to exactly these values.
+    pub fn encode(&self, values: &Values) -> Result<Array> {
+        let encoded = self.representation.encode(values)?;
+        // f32 would round integers beyond 2^24, so they are tried as they are first.
+        let are_integers = values.is_plain() && !values.stored().dtype().is_float();
+        if are_integers && self.decodes_to(values.stored(), values)? {
+            return Ok(values.stored().clone());
+        }
+        let channels = self.representation.channels();
+        let stored = self.storage.units.invert(encoded, channels)?;
+        if self.decodes_to(&stored, values)? {
+            return Ok(stored);
+        }
+        let cause = "these values would not be read back as they are";
+        let help = "they lie outside the task's range, encoding or label map, or equal its \
+                    invalid value; save them through a plainer task";
+        Err(Error::new(ErrorKind::Unsupported, cause).with_help(help))
+    }
+
+    fn decodes_to(&self, stored: &Array, wanted: &Values) -> Result<bool> {
+        let Ok(found) = self.decode(stored.clone()) else {
+            return Ok(false);
+        };
+        let are_equal = |(a, b): (f32, f32)| a == b || a.is_nan() && b.is_nan();
+        let mut pairs = found.to_f32()?.into_iter().zip(wanted.to_f32()?);
+        Ok(found.shape() == wanted.shape() && pairs.all(are_equal))
+    }
+}
+
+fn conform_labels(values: Values, classes: usize, format: LabelFormat) -> Result<Values> {
+    if values.are_labels_of(classes) {
+        return Ok(values);
+    }
+    let array = if values.is_plain() {
+        values.stored().clone()
+    } else {
+        values.to_array()?
+    };
+    LabelRules::default().decode(array, classes, format)
+}
+
+/// `elements` with `no_data` in every pixel whose entry in `mask` is 0.
+fn blanked<T: Copy>(mut elements: Vec<T>, mask: &[f32], no_data: T) -> Vec<T> {
+    let channels = elements.len() / mask.len();
+    for (pixel, &valid) in elements.chunks_exact_mut(channels).zip(mask) {
+        if valid == 0.0 {
+            pixel.fill(no_data);
+        }
+    }
+    elements
+}
+
+fn wrong_shape(values: &Values, expected: &str) -> Error {
+    let found = wording::shape(values.shape());
+    Error::shape(format!("the shape is {found}, not {expected}"))
+}
+
+fn refuse_empty(shape: &[usize]) -> Result<()> {
+    if shape.contains(&0) {
+        let cause = format!("the array is empty: its shape is {}", wording::shape(shape));
+        return Err(Error::shape(cause).with_help("export it again, or remove the file"));
+    }
+    Ok(())
+}

@@ -1,0 +1,450 @@
+//! The public [`Task`]: its settings, and the calls that it hands on.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use candle_core::Tensor;
+
+use super::normalizer::{Normalizer, NormalizerSettings};
+use super::plotter::Plotter;
+use super::storage::Storage;
+use super::{
+    Classes, Decoder, Geometry, LabelFormat, Layout, Location, MAX_CHANNELS, Normalization,
+    Outliers, PlotOptions, Representation, Scaling, TaskStatistics, loose_file,
+};
+use crate::array::{Array, Dtype};
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+
+/// Where the channels of a delivered image are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ChannelOrder {
+    #[default]
+    Last,
+    First,
+    /// First, and from the last channel to the first, as in BGR.
+    FirstReversed,
+}
+
+/// The form in which a reader delivers a task.
+#[derive(Clone, Debug)]
+struct OutputSettings {
+    /// `None` leaves the choice to the reader.
+    mask: Option<bool>,
+    dtype: Dtype,
+    channel_order: ChannelOrder,
+}
+
+/// A [`Representation`] with its files, units and normalization. It works with or without a reader.
+///
+/// Each `with_` method is the key of that name in a manifest.
+///
+/// ```
+/// use candle_multitask::{Depth, Normalization, Task, TaskStatistics};
+///
+/// let mut depth = Task::new(Depth::new("depth")).with_scale([0.0005]).with_invalid(0.0);
+/// let metres = depth.load_from_disk("data/scene/depth/train/0.png")?;
+///
+/// let statistics = TaskStatistics::from_mean_std([6.0], [3.0]);
+/// depth.set_normalization(Normalization::Standardization, statistics)?;
+/// let picture = depth.plot_fn(&depth.standardize(&metres)?)?;
+/// assert_eq!(picture.dims()[2], 3);
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Task {
+    representation: Arc<dyn Representation>,
+    storage: Storage,
+    normalizer: NormalizerSettings,
+    output: OutputSettings,
+}
+
+impl<R: Representation> From<R> for Task {
+    fn from(representation: R) -> Self {
+        Self::new(representation)
+    }
+}
+
+impl From<Arc<dyn Representation>> for Task {
+    fn from(representation: Arc<dyn Representation>) -> Self {
+        Self {
+            representation,
+            storage: Storage::default(),
+            normalizer: NormalizerSettings::default(),
+            output: OutputSettings {
+                mask: None,
+                dtype: Dtype::F32,
+                channel_order: ChannelOrder::Last,
+            },
+        }
+    }
+}
+
+impl Task {
+    /// A task whose files are in the folder with its name.
+    pub fn new(representation: impl Representation) -> Self {
+        Self::from(Arc::new(representation) as Arc<dyn Representation>)
+    }
+
+    /// Its files, as a pattern under the root.
+    ///
+    /// `{id}` may span folders, and `*` matches any text within a name.
+    pub fn with_files(mut self, pattern: impl Into<String>) -> Self {
+        self.storage.location = Location::Pattern(pattern.into());
+        self
+    }
+
+    /// One array for every sample, in place of files.
+    pub fn with_value(mut self, value: Array) -> Self {
+        self.storage.location = Location::Constant(value);
+        self
+    }
+
+    /// The array inside an npz, or a dotted path inside a JSON file.
+    pub fn with_key(mut self, key: impl Into<String>) -> Self {
+        self.storage.key = Some(key.into());
+        self
+    }
+
+    /// Whether a photo is turned as its EXIF data says. Default: true.
+    pub fn with_exif(mut self, exif: bool) -> Self {
+        self.storage.exif = exif;
+        self
+    }
+
+    /// Where the channels are in the files.
+    pub fn with_layout(mut self, layout: Layout) -> Self {
+        self.storage.layout = layout;
+        self
+    }
+
+    /// value = stored × scale + offset, with one number or one per channel.
+    pub fn with_scale(mut self, scale: impl Into<Vec<f64>>) -> Self {
+        self.storage.units.scale = scale.into();
+        self
+    }
+
+    /// See [`with_scale`](Self::with_scale).
+    pub fn with_offset(mut self, offset: impl Into<Vec<f64>>) -> Self {
+        self.storage.units.offset = offset.into();
+        self
+    }
+
+    /// The stored number that means no data. A pixel is read as NaN if all its channels equal it.
+    pub fn with_invalid(mut self, stored: f64) -> Self {
+        self.storage.units.invalid = Some(stored);
+        self
+    }
+
+    /// Values outside this range are read as NaN. Its two ends are inside it.
+    pub fn with_valid_range(mut self, range: [f64; 2]) -> Self {
+        self.storage.units.valid_range = Some(range);
+        self
+    }
+
+    /// Values are clamped to this range.
+    pub fn with_clip(mut self, range: [f64; 2]) -> Self {
+        self.storage.units.clip = Some(range);
+        self
+    }
+
+    /// The limits for [`load_from_disk`](Self::load_from_disk). A reader applies its own.
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.storage.limits = limits;
+        self
+    }
+
+    /// Its normalization, in place of the reader's default.
+    pub fn with_normalization(mut self, normalization: Normalization) -> Self {
+        self.normalizer.method = Some(normalization);
+        self
+    }
+
+    /// What becomes of a standardized value beyond ±10.
+    pub fn with_outliers(mut self, outliers: Outliers) -> Self {
+        self.normalizer.outliers = outliers;
+        self
+    }
+
+    /// Whether `<name>.valid` is delivered.
+    ///
+    /// By default it is for kinds with holes, under a fill policy, and in a join.
+    pub fn with_mask(mut self, mask: bool) -> Self {
+        self.output.mask = Some(mask);
+        self
+    }
+
+    /// Delivers f16 or bf16 in place of f32.
+    ///
+    /// A value that is too large for it is masked, and is an error if the task has no mask.
+    pub fn with_dtype(mut self, dtype: Dtype) -> Self {
+        self.output.dtype = dtype;
+        self
+    }
+
+    /// What its data means.
+    pub fn representation(&self) -> &dyn Representation {
+        &*self.representation
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        self.representation.name()
+    }
+
+    /// Its channels, or its number of classes.
+    pub fn channels(&self) -> usize {
+        self.representation.channels()
+    }
+
+    /// Its classes, if it has labels.
+    pub fn classes(&self) -> Option<&Classes> {
+        self.representation.classes()
+    }
+
+    /// Whether it has labels.
+    pub fn is_classification(&self) -> bool {
+        self.classes().is_some()
+    }
+
+    /// The names of the tasks that it is derived from. A stored task's is its own.
+    pub fn dep_names(&self) -> Vec<&str> {
+        match self.representation.dependencies() {
+            [] => vec![self.name()],
+            names => names.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// The values in a file, channels last and not normalized, on the CPU.
+    ///
+    /// Floats become f32. Integers keep their values, as u8, u32 or i64, unless a scale, range or
+    /// invalid value makes them f32. Labels come as a reader delivers them.
+    pub fn load_from_disk(&self, path: impl AsRef<Path>) -> Result<Tensor> {
+        let path = path.as_ref();
+        loose_file::load(self, path)
+            .map_err(|error| error.in_file(path.display()).in_task(self.name()))
+    }
+
+    /// Writes values, as [`load_from_disk`](Self::load_from_disk) gives them, to an npy or npz
+    /// file, whole or not at all.
+    ///
+    /// The scale, label map and the like are inverted. Values that would not be read back equal
+    /// are refused.
+    pub fn save_to_disk(&self, values: &Tensor, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        loose_file::save(self, values, path)
+            .map_err(|error| error.in_file(path.display()).in_task(self.name()))
+    }
+
+    /// Its normalization.
+    pub fn normalization(&self) -> Normalization {
+        self.normalizer.method.unwrap_or_default()
+    }
+
+    /// The statistics that it is normalized by.
+    pub fn statistics(&self) -> Option<&TaskStatistics> {
+        self.normalizer.statistics.as_ref()
+    }
+
+    /// Sets the normalization and its statistics, if they fit the task.
+    pub fn set_normalization(
+        &mut self,
+        normalization: Normalization,
+        statistics: TaskStatistics,
+    ) -> Result<()> {
+        let mut changed = self.clone().with_normalization(normalization);
+        changed.normalizer.statistics = Some(statistics);
+        changed.validate().map_err(self.blame())?;
+        changed.normalizer().scaling_by(normalization)?;
+        *self = changed;
+        Ok(())
+    }
+
+    /// (x − min) / (max − min), as f32.
+    ///
+    /// This and the methods below take a sample or a batch, either in the layout that the task is
+    /// delivered in or with the channels last.
+    pub fn normalize(&self, values: &Tensor) -> Result<Tensor> {
+        self.normalizer().apply(Normalization::MinMax, values)
+    }
+
+    /// (x − mean) / std, as f32, with the task's rule for outliers.
+    pub fn standardize(&self, values: &Tensor) -> Result<Tensor> {
+        self.normalizer()
+            .apply(Normalization::Standardization, values)
+    }
+
+    /// The inverse of [`normalize`](Self::normalize).
+    pub fn unnormalize(&self, values: &Tensor) -> Result<Tensor> {
+        self.normalizer().undo(Normalization::MinMax, values)
+    }
+
+    /// The inverse of [`standardize`](Self::standardize).
+    pub fn unstandardize(&self, values: &Tensor) -> Result<Tensor> {
+        self.normalizer()
+            .undo(Normalization::Standardization, values)
+    }
+
+    /// Undoes whichever normalization a reader delivers the task with, `normalize` steps included.
+    pub fn restore(&self, values: &Tensor) -> Result<Tensor> {
+        self.normalizer().restore(values)
+    }
+
+    /// An `(H, W, 3)` u8 picture, on the CPU, of one sample's tensor as a reader delivers it or a
+    /// model predicts it.
+    ///
+    /// Normalization is undone first, NaN is black, and of class scores the highest is shown.
+    pub fn plot_fn(&self, values: &Tensor) -> Result<Tensor> {
+        self.plot_with(values, &PlotOptions::new())
+    }
+
+    /// [`plot_fn`](Self::plot_fn) with a mask or a given range.
+    pub fn plot_with(&self, values: &Tensor, options: &PlotOptions) -> Result<Tensor> {
+        self.plotter().plot(values, options).map_err(self.blame())
+    }
+
+    /// The range that [`plot_with`](Self::plot_with) would choose, so that a prediction can be
+    /// drawn in that of its truth.
+    pub fn plot_range(&self, values: &Tensor, options: &PlotOptions) -> Result<[f32; 2]> {
+        self.plotter().range(values, options).map_err(self.blame())
+    }
+
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    pub(crate) fn decoder(&self) -> Decoder<'_> {
+        Decoder {
+            representation: self.representation(),
+            storage: &self.storage,
+        }
+    }
+
+    pub(crate) fn normalizer(&self) -> Normalizer<'_> {
+        Normalizer {
+            task: self,
+            settings: &self.normalizer,
+        }
+    }
+
+    pub(crate) fn plotter(&self) -> Plotter<'_> {
+        Plotter { task: self }
+    }
+
+    /// The same settings around the representation that `bind` has returned.
+    pub(crate) fn with_representation(mut self, representation: Arc<dyn Representation>) -> Self {
+        self.representation = representation;
+        self
+    }
+
+    /// The same task as a pipeline's `permute` and `normalize` steps deliver it.
+    pub(crate) fn with_final_steps(mut self, order: ChannelOrder, steps: Option<Scaling>) -> Self {
+        self.output.channel_order = order;
+        self.normalizer.from_steps = steps;
+        self
+    }
+
+    pub(crate) fn geometry(&self) -> Geometry {
+        self.representation.geometry()
+    }
+
+    pub(crate) fn is_image(&self) -> bool {
+        self.geometry().is_image()
+    }
+
+    pub(crate) fn is_derived(&self) -> bool {
+        !self.representation.dependencies().is_empty()
+    }
+
+    /// Whether it is delivered as class indices.
+    pub(crate) fn has_indices(&self) -> bool {
+        self.classes()
+            .is_some_and(|classes| classes.format() == LabelFormat::Indices)
+    }
+
+    /// The dtype that it is delivered in.
+    pub(crate) fn dtype(&self) -> Dtype {
+        if self.has_indices() {
+            Dtype::U32
+        } else {
+            self.output.dtype
+        }
+    }
+
+    pub(crate) fn channel_order(&self) -> ChannelOrder {
+        self.output.channel_order
+    }
+
+    /// Whether a tensor of this shape has the task's channels first, as it is delivered.
+    pub(crate) fn has_channels_first(&self, shape: &[usize]) -> bool {
+        let fits = matches!(*shape, [.., channels, _, _] if channels == self.channels());
+        fits && self.channel_order() != ChannelOrder::Last
+    }
+
+    /// Whether it delivers a mask, given whether whole samples of it may be fills.
+    pub(crate) fn is_masked(&self, may_be_filled: bool) -> bool {
+        let by_default = may_be_filled || self.geometry().has_holes();
+        self.output.mask.unwrap_or(by_default)
+    }
+
+    /// Puts the task's name on an error.
+    pub(crate) fn blame(&self) -> impl Fn(Error) -> Error {
+        |error| error.in_task(self.name())
+    }
+
+    /// Refuses settings that cannot work.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let name = self.name();
+        let channels = self.channels();
+        let dtype = self.output.dtype;
+        if name.is_empty() || name.ends_with(".valid") || name == "__metadata__" {
+            return Err(Error::config("a task cannot have this name")
+                .with_help("rename it, and find its files with \"files\""));
+        }
+        if !(1..=MAX_CHANNELS).contains(&channels) {
+            let cause = format!("a task has 1 to {MAX_CHANNELS} channels or classes");
+            return Err(Error::config(cause).with_help("correct \"channels\" or \"classes\""));
+        }
+        if !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::BF16) {
+            let cause = format!("a task cannot be delivered as {dtype}");
+            return Err(Error::config(cause).with_help("choose f32, f16 or bf16"));
+        }
+        if let Some(classes) = self.classes() {
+            self.validate_labels(classes)?;
+        }
+        self.storage.units.validate(channels)?;
+        self.geometry()
+            .validate(channels, self.is_classification())?;
+        self.representation.validate()
+    }
+
+    fn validate_labels(&self, classes: &Classes) -> Result<()> {
+        let channels = self.channels();
+        let colors = classes.colors().len();
+        if classes.len() != channels || colors != channels {
+            let count = classes.len();
+            let cause = format!("it has {count} classes, {colors} colours and {channels} channels");
+            return Err(Error::config(cause).with_help("give one colour per class"));
+        }
+        if !self.storage.units.is_plain() {
+            return Err(
+                Error::config("labels have no scale, range or invalid value")
+                    .with_help("use \"ignore\", \"offset\" or \"map\""),
+            );
+        }
+        if self.normalization() != Normalization::None {
+            return Err(Error::config("labels are never normalized")
+                .with_help("remove the task's \"normalization\""));
+        }
+        Ok(())
+    }
+}
+
+/// `Kind(name[channels])`.
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.representation, f)
+    }
+}

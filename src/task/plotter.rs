@@ -1,0 +1,125 @@
+//! Pictures of a task's tensors.
+
+use candle_core::{Device, Tensor};
+
+use super::values::Values;
+use super::{ChannelOrder, Task};
+use crate::array::Array;
+use crate::error::Result;
+
+/// Options for [`Task::plot_with`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct PlotOptions {
+    mask: Option<Tensor>,
+    range: Option<[f32; 2]>,
+    raw: bool,
+}
+
+impl PlotOptions {
+    /// No mask, the picture's own range, and a tensor as a reader delivers it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// An `(H, W)` mask, such as `<task>.valid`. Pixels where it is 0 are black.
+    /// `None` is no mask.
+    pub fn mask<'a>(self, mask: impl Into<Option<&'a Tensor>>) -> Self {
+        Self {
+            mask: mask.into().cloned(),
+            ..self
+        }
+    }
+
+    /// The range to spread colours over, in the task's true units.
+    /// [`Task::plot_range`] gives one to share.
+    pub fn range(self, range: [f32; 2]) -> Self {
+        Self {
+            range: Some(range),
+            ..self
+        }
+    }
+
+    /// The tensor is not normalized, as from `get_raw` or `load_from_disk`.
+    pub fn raw(self) -> Self {
+        Self { raw: true, ..self }
+    }
+}
+
+/// Turns a task's tensors back into true values, and has its representation draw them.
+pub(crate) struct Plotter<'a> {
+    pub(super) task: &'a Task,
+}
+
+impl Plotter<'_> {
+    pub(super) fn plot(&self, tensor: &Tensor, options: &PlotOptions) -> Result<Tensor> {
+        let values = self.true_values(tensor, options)?;
+        self.draw(&values, options.range)?.to_tensor(&Device::Cpu)
+    }
+
+    pub(super) fn range(&self, tensor: &Tensor, options: &PlotOptions) -> Result<[f32; 2]> {
+        self.own_range(&self.true_values(tensor, options)?)
+    }
+
+    /// An `(H, W, 3)` u8 picture of true values.
+    pub fn draw(&self, values: &Values, range: Option<[f32; 2]>) -> Result<Array> {
+        let draw = || {
+            let range = match range {
+                Some(range) => range,
+                None => self.own_range(values)?,
+            };
+            self.task.representation().draw(values, range)
+        };
+        draw().map_err(self.task.blame())
+    }
+
+    fn own_range(&self, values: &Values) -> Result<[f32; 2]> {
+        let representation = self.task.representation();
+        let units = &self.task.storage().units;
+        if !(self.task.geometry().is_color() && units.puts_black_below_zero()) {
+            return representation.draw_range(values);
+        }
+        // A bright picture does not show where black is, but its stored numbers do.
+        let stored = units.invert(values.to_array()?, values.channels())?;
+        let [low, high] = representation.draw_range(&stored.into())?;
+        let blacks = units.stored_color(low.into());
+        let whites = units.stored_color(high.into());
+        Ok([
+            blacks.into_iter().fold(f32::INFINITY, f32::min),
+            whites.into_iter().fold(f32::NEG_INFINITY, f32::max),
+        ])
+    }
+
+    /// The true values in a tensor, channels last, with no data where they are masked.
+    pub fn true_values(&self, tensor: &Tensor, options: &PlotOptions) -> Result<Values> {
+        let mut array = if options.raw {
+            Array::from_tensor(tensor)?
+        } else {
+            Array::from_tensor(&self.task.restore(tensor)?)?
+        };
+        let shape = array.shape();
+        let is_as_loaded = options.raw && shape.last() == Some(&self.task.channels());
+        if shape.len() == 3 && self.task.has_channels_first(shape) && !is_as_loaded {
+            array = with_channels_last(&array, self.task.channel_order())?;
+        }
+        let decoder = self.task.decoder();
+        let values = decoder.conform(array.into())?;
+        decoder.masked(values, options.mask.as_ref())
+    }
+}
+
+/// A `(C, H, W)` array as `(H, W, C)`, with its channels in their stored order.
+fn with_channels_last(array: &Array, order: ChannelOrder) -> Result<Array> {
+    let [channels, height, width] = [0, 1, 2].map(|axis| array.shape()[axis]);
+    if order != ChannelOrder::FirstReversed {
+        return array.transposed(&[1, 2, 0]);
+    }
+    let plane = height * width;
+    let last_plane = (channels - 1) * plane;
+    let axes = [
+        (height, width as isize),
+        (width, 1),
+        (channels, -(plane as isize)),
+    ];
+    array.strided(last_plane, &axes)
+}

@@ -1,0 +1,35 @@
+//! The two types that rows are widened to.
+
+use crate::array::Element;
+
+/// `f32` or `f64`.
+pub(crate) trait Float: Element + Into<f64> + PartialOrd {
+    const NAN: Self;
+
+    /// The nearest `f32`.
+    fn single(self) -> f32;
+
+    /// As `is_finite`, written as the comparison that vector instructions have.
+    fn finite(self) -> bool;
+}
+
+macro_rules! implement_float {
+    ($type:ident) => {
+        impl Float for $type {
+            const NAN: Self = $type::NAN;
+
+            #[inline(always)]
+            fn single(self) -> f32 {
+                self as f32
+            }
+
+            #[inline(always)]
+            fn finite(self) -> bool {
+                self.abs() <= Self::MAX
+            }
+        }
+    };
+}
+
+implement_float!(f32);
+implement_float!(f64);

@@ -1,0 +1,243 @@
+//! The end of the pass: normalize a row, mask it, lay it out and write it into the batch.
+
+use super::lines::Lines;
+use crate::array::{Dtype, narrow};
+use crate::error::Result;
+use crate::runtime::memory::{Row, Slot};
+use crate::runtime::simd::vectorized;
+use crate::task::values::{IGNORED, labels};
+use crate::task::{Bounds, ChannelOrder, Line, Outliers, Scaling};
+
+/// What happens to values after their transforms.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct OutputFormat {
+    pub scaling: Option<Scaling>,
+    pub order: ChannelOrder,
+    pub dtype: Dtype,
+}
+
+impl OutputFormat {
+    /// Values as they are, in `dtype`.
+    pub fn plain(dtype: Dtype) -> Self {
+        Self {
+            scaling: None,
+            order: ChannelOrder::Last,
+            dtype,
+        }
+    }
+
+    /// How many parts of a slot fill side by side.
+    pub fn planes(&self, channels: usize) -> usize {
+        match self.order {
+            ChannelOrder::Last => 1,
+            ChannelOrder::First | ChannelOrder::FirstReversed => channels,
+        }
+    }
+
+    /// Whether a finite f32 can be too large to be delivered.
+    pub fn can_overflow(&self) -> bool {
+        matches!(self.dtype, Dtype::F16 | Dtype::BF16) && self.outliers() == Outliers::Keep
+    }
+
+    fn outliers(&self) -> Outliers {
+        self.scaling
+            .as_ref()
+            .map_or(Outliers::Keep, |scaling| scaling.outliers)
+    }
+}
+
+/// Writes one sample's rows, from the top.
+pub(crate) struct RowWriter<'a> {
+    format: &'a OutputFormat,
+    channels: usize,
+    /// The normalization of each channel.
+    lines: Vec<Line>,
+    /// The same for each plane. It is empty if the values are not normalized.
+    plane_lines: Vec<Lines>,
+    bounds: Bounds,
+    values: Slot<'a>,
+    mask: Option<Slot<'a>>,
+    /// The first value that was too large for the dtype, where no mask could say so.
+    overflow: Option<f32>,
+    // Room for one row at each step of the way.
+    planes: Row,
+    narrowed: Row,
+    one_hot: Vec<f32>,
+    bytes: Vec<u8>,
+}
+
+impl<'a> RowWriter<'a> {
+    /// A writer for rows of `width` pixels. `values` has as many planes as `format` needs.
+    pub fn new(
+        format: &'a OutputFormat,
+        width: usize,
+        channels: usize,
+        values: Slot<'a>,
+        mask: Option<Slot<'a>>,
+    ) -> Result<Self> {
+        let mut lines = vec![Line::IDENTITY; channels];
+        let mut plane_lines = Vec::new();
+        if let Some(scaling) = &format.scaling {
+            let own: Vec<Line> = scaling.lines().collect();
+            let channels_per_plane = channels / format.planes(channels);
+            plane_lines = own.chunks(channels_per_plane).map(Lines::new).collect();
+            // A vector is written as one pixel, in which the task's channels repeat.
+            lines = own.repeat(channels / own.len());
+        }
+        Ok(Self {
+            format,
+            channels,
+            lines,
+            plane_lines,
+            bounds: format.outliers().bounds(format.dtype),
+            values,
+            mask,
+            overflow: None,
+            planes: Row::zeroed(width * channels)?,
+            narrowed: Row::zeroed(width * channels)?,
+            one_hot: Vec::new(),
+            bytes: vec![0; width],
+        })
+    }
+
+    /// The first value so far that the dtype could not hold, if there is no mask to hide it.
+    pub fn overflow(&self) -> Option<f32> {
+        self.overflow
+    }
+
+    /// Takes a row with its channels last. What the row holds afterwards is arbitrary.
+    pub fn numbers(&mut self, row: &mut [f32]) {
+        let channels = self.channels;
+        let Bounds { keep, clamp } = self.bounds;
+        if let Some(mask) = &mut self.mask {
+            mark_valid_pixels(row, &self.lines, keep, &mut self.bytes);
+            mask.push(0, &self.bytes);
+        } else if self.format.can_overflow() && self.overflow.is_none() {
+            self.overflow = first_overflow(row, &self.lines, keep);
+        }
+
+        let plane_count = self.format.planes(channels);
+        let plane_len = row.len() / plane_count;
+        let planes = if plane_count > 1 {
+            deinterleave(row, channels, &mut self.planes);
+            &mut self.planes[..]
+        } else {
+            row
+        };
+        // Comparisons are one instruction each, where `clamp` would also look for NaN.
+        let within_bounds = move |value: f32| {
+            let kept = if value.abs() <= keep { value } else { 0.0 };
+            let below = if kept < clamp { kept } else { clamp };
+            if below > -clamp { below } else { -clamp }
+        };
+        let dtype = self.format.dtype;
+        for (index, values) in planes.chunks_mut(plane_len).enumerate() {
+            let plane = match self.format.order {
+                ChannelOrder::FirstReversed => channels - 1 - index,
+                _ => index,
+            };
+            if let Some(lines) = self.plane_lines.get(index) {
+                if dtype == Dtype::F32 {
+                    lines.write(values, within_bounds, &mut self.values, plane);
+                    continue;
+                }
+                lines.apply(values, within_bounds);
+            }
+            narrow(values, dtype, &mut self.narrowed, |bytes| {
+                self.values.push(plane, bytes);
+            });
+        }
+    }
+
+    /// Takes a row of labels. They become one-hot if the dtype is a float.
+    pub fn labels(&mut self, row: &[u32]) {
+        if self.format.dtype.is_float() {
+            let mut one_hot = std::mem::take(&mut self.one_hot);
+            one_hot.resize(row.len() * self.channels, 0.0);
+            labels::one_hot(row, &mut one_hot);
+            self.numbers(&mut one_hot);
+            self.one_hot = one_hot;
+            return;
+        }
+        let bytes = &mut self.bytes[..];
+        if let Some(mask) = &mut self.mask {
+            vectorized!([bytes] for (valid, &label) in bytes.iter_mut().zip(row) {
+                *valid = u8::from(label != IGNORED);
+            });
+            mask.push(0, bytes);
+        }
+        if self.format.dtype == Dtype::U8 {
+            // The low byte of an ignored label is 255.
+            vectorized!([bytes] for (byte, &label) in bytes.iter_mut().zip(row) {
+                *byte = label as u8;
+            });
+            self.values.push(0, bytes);
+        } else {
+            self.values.push(0, row);
+        }
+    }
+}
+
+/// Marks each pixel whose normalized channels are all within `keep`, which NaN never is.
+fn mark_valid_pixels(row: &[f32], lines: &[Line], keep: f32, valid: &mut [u8]) {
+    let channels = lines.len();
+    vectorized!(channels => for (valid, pixel) in valid.iter_mut().zip(row.chunks_exact(channels)) {
+        let mut all = true;
+        for (&value, line) in pixel.iter().zip(&lines[..channels]) {
+            all &= line.at(value).abs() <= keep;
+        }
+        *valid = all.into();
+    });
+}
+
+/// The first finite value of a row that is beyond `largest` once it is normalized.
+fn first_overflow(row: &[f32], lines: &[Line], largest: f32) -> Option<f32> {
+    let overflows =
+        move |value: f32, line: &Line| (value.abs() <= f32::MAX) & (line.at(value).abs() > largest);
+    // Asking whether there is one is vectorized, and finding it is not.
+    let channels = lines.len();
+    let has_one = vectorized!(channels => {
+        let mut any = 0;
+        for pixel in row.chunks_exact(channels) {
+            for (&value, line) in pixel.iter().zip(&lines[..channels]) {
+                any |= u32::from(overflows(value, line));
+            }
+        }
+        any != 0
+    });
+    if !has_one {
+        return None;
+    }
+    let mut values = row.iter().zip(lines.iter().cycle());
+    let (&value, line) = values.find(|&(&value, line)| overflows(value, line))?;
+    Some(line.at(value))
+}
+
+/// Copies a row of pixels into one row for each channel, of which there are at least two.
+fn deinterleave(row: &[f32], channels: usize, planes: &mut [f32]) {
+    let width = row.len() / channels;
+    let (first, rest) = planes.split_at_mut(width);
+    let (second, third) = rest.split_at_mut(width);
+    match channels {
+        2 => vectorized!({
+            let outs = first.iter_mut().zip(second);
+            for ((a, b), pixel) in outs.zip(row.as_chunks().0) {
+                [*a, *b] = *pixel;
+            }
+        }),
+        3 => vectorized!({
+            let outs = first.iter_mut().zip(second).zip(third);
+            for (((a, b), c), pixel) in outs.zip(row.as_chunks().0) {
+                [*a, *b, *c] = *pixel;
+            }
+        }),
+        _ => {
+            for (channel, plane) in planes.chunks_exact_mut(width).enumerate() {
+                let values = row[channel..].iter().step_by(channels);
+                for (out, &value) in plane.iter_mut().zip(values) {
+                    *out = value;
+                }
+            }
+        }
+    }
+}
