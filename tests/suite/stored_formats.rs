@@ -1,6 +1,10 @@
 //! What version 1 of each format stored must open in every later release. Never write these fixtures again.
 
-use candle_multitask::{MultiTaskReader, Statistics};
+use std::fs;
+
+use candle_multitask::{Disparity, ErrorKind, MultiTaskReader, Statistics, Task};
+use safetensors::SafeTensors;
+use serde_json::{Value, json};
 
 use crate::common::*;
 
@@ -60,7 +64,7 @@ fn version_1_statistics_open_whole() {
 
 #[test]
 fn a_version_1_loader_state_resumes() {
-    let state = std::fs::read_to_string(fixture("v1/loader-state.json"))
+    let state = fs::read_to_string(fixture("v1/loader-state.json"))
         .unwrap()
         .parse()
         .unwrap();
@@ -82,4 +86,116 @@ fn a_version_1_loader_state_resumes() {
             .unwrap();
         assert_eq!(rest.ids(), wanted);
     }
+}
+
+/// The derived tasks of `v1/derived-pack`, which the first release wrote with `--split val
+/// --derived`. Together with their inputs and the normalized tasks, they have every built-in kind
+/// and every setting that a lineage holds.
+const DERIVED_TASKS: [&str; 7] = [
+    "remap",
+    "vote",
+    "hsv",
+    "edges",
+    "surface",
+    "stereo",
+    "stereo_by_task",
+];
+
+/// A copy of that pack in which every stored array of a derived task is damaged. So such a task is
+/// an error if it is read from the pack, and is sound if it is derived anew.
+fn with_damaged_derived_arrays() -> TestResult<Data> {
+    let data = Data::new();
+    for entry in fs::read_dir(fixture("v1/derived-pack"))? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        let mut bytes = fs::read(fixture("v1/derived-pack").join(&name))?;
+        if name.starts_with("shard-") {
+            let (header_len, metadata) = SafeTensors::read_metadata(&bytes)?;
+            for task in DERIVED_TASKS {
+                let (start, _) = metadata
+                    .info(&format!("{task}/val/0"))
+                    .unwrap()
+                    .data_offsets;
+                bytes[size_of::<u64>() + header_len + start] ^= 1;
+            }
+        }
+        data.write(&name, bytes);
+    }
+    Ok(data)
+}
+
+fn is_read_from_pack(data: &Data, task: &str) -> bool {
+    let outcome = data.open().with_tasks([task]).unwrap().get_raw(0);
+    outcome.is_err_and(|error| error.kind() == ErrorKind::Corrupt)
+}
+
+fn change_manifest(data: &Data, change: impl FnOnce(&mut Value)) {
+    let text = fs::read(data.path("multitask.json")).unwrap();
+    let mut manifest = serde_json::from_slice(&text).unwrap();
+    change(&mut manifest);
+    data.describe(manifest);
+}
+
+#[test]
+fn a_version_1_pack_serves_its_derived_arrays_until_their_settings_change() -> TestResult {
+    let data = with_damaged_derived_arrays()?;
+    for task in DERIVED_TASKS {
+        assert!(is_read_from_pack(&data, task), "{task}");
+    }
+    change_manifest(&data, |manifest| {
+        manifest["tasks"]["lens"]["scale"] = json!(2)
+    });
+    for task in DERIVED_TASKS {
+        assert_eq!(
+            is_read_from_pack(&data, task),
+            !task.starts_with("stereo"),
+            "{task}"
+        );
+    }
+    // fx · baseline / disparity, where fx is now 4 and the disparity runs from 5 to 10.
+    let stereo = data.open().with_tasks(["stereo"])?.get_raw(0)?;
+    assert_values(
+        &stereo["stereo"],
+        &[5., 6., 7., 8., 9., 10.].map(|disparity| 2. / disparity),
+    );
+    Ok(())
+}
+
+#[test]
+fn a_version_1_pack_keeps_its_normalization_until_the_units_change() -> TestResult {
+    let sample = open("derived-pack").get(0)?;
+    // The training sample has the values 0 to 5, and this one has 1 to 6.
+    let standardized = [1., 2., 3., 4., 5., 6.].map(|value| (value - 2.5) / (35f64 / 12.).sqrt());
+    assert_values(&sample["plain"], &standardized);
+
+    let data = with_damaged_derived_arrays()?;
+    change_manifest(&data, |manifest| {
+        manifest["tasks"]["plain"]["scale"] = json!(2)
+    });
+    let error = data.open().with_tasks(["plain"])?.get(0).unwrap_err();
+    assert_eq!(
+        (error.kind(), error.task()),
+        (ErrorKind::Statistics, Some("plain"))
+    );
+    Ok(())
+}
+
+#[test]
+fn statistics_in_a_version_1_pack_are_computed_anew() -> TestResult {
+    // Only reading the arrays can find the damage.
+    let error = with_damaged_derived_arrays()?
+        .open()
+        .statistics()
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Corrupt);
+    Ok(())
+}
+
+#[test]
+fn a_version_1_pack_knows_its_files_from_its_own_manifest() {
+    let task = Task::new(Disparity::new("disparity")).with_files("right/{id}.npy");
+    let builder = MultiTaskReader::builder(fixture("v1/derived-pack")).task(task);
+    assert_says(
+        &builder.build().unwrap_err(),
+        &["disparity/{id}.npy", "right/{id}.npy"],
+    );
 }
