@@ -7,9 +7,12 @@ static ALLOCATOR: candle_multitask::BatchAllocator = candle_multitask::BatchAllo
 
 mod common;
 
+mod cameras;
 #[cfg(feature = "cli")]
 mod command;
 mod convert;
+#[cfg(all(feature = "cli", unix))]
+mod dataset_files;
 mod datasets;
 mod device;
 mod error_sources;
@@ -24,7 +27,10 @@ mod loss;
 #[cfg(feature = "cli")]
 mod mpi;
 mod pack;
+mod pack_settings;
 mod pictures;
+mod planning;
+mod precision;
 mod reader;
 #[cfg(feature = "s3")]
 mod s3;
