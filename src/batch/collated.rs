@@ -15,7 +15,8 @@ use crate::wording;
 
 /// A tensor per task and mask, with the samples along the first axis.
 ///
-/// Its keys depend on the configuration alone. `batch["rgb"]` panics on an unknown key, and [`get`](Self::get) does not.
+/// Its keys depend on the configuration alone. `batch["rgb"]` panics on an unknown key, and
+/// [`get`](Self::get) does not.
 #[derive(Clone, Debug)]
 pub struct Batch {
     ids: Vec<String>,
@@ -119,7 +120,8 @@ impl Batch {
         self.present.get(task).map(Vec::as_slice)
     }
 
-    /// Why each corrupt sample was masked, if the loader [skips them](crate::LoaderBuilder::skip_corrupt).
+    /// Why each corrupt sample was masked, if the loader [skips
+    /// them](crate::LoaderBuilder::skip_corrupt).
     pub fn skipped(&self) -> &[Error] {
         &self.skipped
     }
@@ -142,7 +144,8 @@ impl Batch {
         Ok(sample)
     }
 
-    /// Writes the tensors as safetensors, whole or not at all, with the ids as JSON in the metadata key `ids`.
+    /// Writes the tensors as safetensors, whole or not at all, with the ids as JSON in the metadata
+    /// key `ids`.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let tensors: Vec<_> = self.iter().collect();
         let ids = serde_json::json!(self.ids).to_string();

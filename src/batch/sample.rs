@@ -11,7 +11,8 @@ use crate::task::Task;
 use crate::transform::Pipeline;
 use crate::wording;
 
-/// A tensor per task and mask. `sample["rgb"]` panics on an unknown key, and [`get`](Self::get) does not.
+/// A tensor per task and mask. `sample["rgb"]` panics on an unknown key, and [`get`](Self::get)
+/// does not.
 #[derive(Clone, Debug)]
 pub struct Sample {
     id: String,
@@ -83,9 +84,11 @@ impl Sample {
         self
     }
 
-    /// This sample after `pipeline` and its tasks' normalization, as a reader would give it in epoch 0 of `seed`.
+    /// This sample after `pipeline` and its tasks' normalization, as a reader would give it in
+    /// epoch 0 of `seed`.
     ///
-    /// The tensors hold true values, channels last, with NaN where there is no data or a mask says so. Each needs its task in `tasks`.
+    /// The tensors hold true values, channels last, with NaN where there is no data or a mask says
+    /// so. Each needs its task in `tasks`.
     ///
     /// ```
     /// use candle_core::{Device, Tensor};

@@ -4,7 +4,8 @@ use super::{Dataset, SampleId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::wording;
 
-/// What happens to a sample that lacks a task. Missing labels are always filled as ignored, never with class 0.
+/// What happens to a sample that lacks a task. Missing labels are always filled as ignored, never
+/// with class 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -37,7 +37,8 @@ pub struct LoaderBuilder {
 }
 
 impl MultiTaskReader {
-    /// Starts a loader over this reader as it is now: single samples in order, with its threads and device.
+    /// Starts a loader over this reader as it is now: single samples in order, with its threads and
+    /// device.
     pub fn loader(&self) -> LoaderBuilder {
         LoaderBuilder {
             readers: vec![self.clone()],
@@ -77,7 +78,8 @@ impl LoaderBuilder {
         Self { seed, ..self }
     }
 
-    /// Makes an epoch `draws` samples drawn with replacement, by a weight for each sample of each joined dataset.
+    /// Makes an epoch `draws` samples drawn with replacement, by a weight for each sample of each
+    /// joined dataset.
     pub fn weighted(self, weights: impl Into<Vec<f64>>, draws: usize) -> Self {
         Self {
             weights: Some((weights.into(), draws)),
@@ -87,13 +89,15 @@ impl LoaderBuilder {
 
     /// Appends another dataset, with its own transforms and normalization.
     ///
-    /// Batches have the tasks of all. A task that a sample lacks is masked, and is 0 unless its dataset fills with NaN.
+    /// Batches have the tasks of all. A task that a sample lacks is masked, and is 0 unless its
+    /// dataset fills with NaN.
     pub fn join(mut self, other: &MultiTaskReader) -> Self {
         self.readers.push(other.clone());
         self
     }
 
-    /// Whether each batch holds samples of one stored size. Their sizes are found once and cached with the statistics.
+    /// Whether each batch holds samples of one stored size. Their sizes are found once and cached
+    /// with the statistics.
     pub fn group_by_size(self, group_by_size: bool) -> Self {
         Self {
             group_by_size,
@@ -117,7 +121,8 @@ impl LoaderBuilder {
         Self { sharing, ..self }
     }
 
-    /// Takes this rank's share for evaluation: every sample comes exactly once, and some ranks may have a batch less.
+    /// Takes this rank's share for evaluation: every sample comes exactly once, and some ranks may
+    /// have a batch less.
     pub fn evaluation_rank(self, rank: Rank) -> Self {
         let sharing = Sharing {
             rank,
@@ -126,9 +131,11 @@ impl LoaderBuilder {
         Self { sharing, ..self }
     }
 
-    /// Whether a corrupt sample keeps its slot, as zeros and fully masked, and is reported by [`Batch::skipped`](crate::Batch::skipped).
+    /// Whether a corrupt sample keeps its slot, as zeros and fully masked, and is reported by
+    /// [`Batch::skipped`](crate::Batch::skipped).
     ///
-    /// Every task then has a mask, and statistics leave bad files out. A failed disk or network is still an error, and so is a sample whose size does not fit the transforms.
+    /// Every task then has a mask, and statistics leave bad files out. A failed disk or network is
+    /// still an error, and so is a sample whose size does not fit the transforms.
     pub fn skip_corrupt(self, skip_corrupt: bool) -> Self {
         Self {
             skip_corrupt,
@@ -144,7 +151,8 @@ impl LoaderBuilder {
         }
     }
 
-    /// The most batches that are ready or being made. Default: enough to give every thread a sample, and one more.
+    /// The most batches that are ready or being made. Default: enough to give every thread a
+    /// sample, and one more.
     pub fn prefetch(self, batches: usize) -> Self {
         Self {
             prefetch: Some(batches),
@@ -152,7 +160,8 @@ impl LoaderBuilder {
         }
     }
 
-    /// Where batches are delivered. Workers upload them, and each is complete when it is handed over.
+    /// Where batches are delivered. Workers upload them, and each is complete when it is handed
+    /// over.
     pub fn device(self, device: &Device) -> Self {
         Self {
             device: device.clone(),
@@ -160,7 +169,8 @@ impl LoaderBuilder {
         }
     }
 
-    /// Whether tasks that are not resampled cross to the device in their stored dtype and are normalized there.
+    /// Whether tasks that are not resampled cross to the device in their stored dtype and are
+    /// normalized there.
     ///
     /// The values are the same either way. Default: on CUDA. It has no effect on Metal, nor on
     /// bf16 for a GPU below compute capability 8.0: those batches are finished on the host.

@@ -15,10 +15,11 @@ const FORMAT: StoredFormat = StoredFormat {
     version: 1,
 };
 
-/// How far an epoch has been consumed. It prints as one line of JSON, parses back, and works with serde.
+/// How far an epoch has been consumed. It prints as one line of JSON, parses back, and works with
+/// serde.
 ///
-/// It counts positions in the epoch's global order, so it is the same on every rank after the same number of batches,
-/// and resumes with any number of threads or ranks.
+/// It counts positions in the epoch's global order, so it is the same on every rank after the same
+/// number of batches, and resumes with any number of threads or ranks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoaderState {
     version: u64,
@@ -66,7 +67,8 @@ impl LoaderState {
         self.position
     }
 
-    /// Refuses to continue `self` with a loader whose fresh state is `loader`, if the stream would be another.
+    /// Refuses to continue `self` with a loader whose fresh state is `loader`, if the stream would
+    /// be another.
     pub(super) fn check_against(&self, loader: &Self) -> Result<()> {
         check_version(self.version)?;
         let cause = if self.dataset != loader.dataset {

@@ -122,7 +122,8 @@ impl ReaderBuilder {
         self
     }
 
-    /// Appends a step. The steps given to the builder replace all of the manifest's, its splits' included.
+    /// Appends a step. The steps given to the builder replace all of the manifest's, its splits'
+    /// included.
     pub fn transform(mut self, step: impl Into<Step>) -> Self {
         self.description
             .transforms
@@ -167,7 +168,8 @@ impl ReaderBuilder {
         }
     }
 
-    /// Calls `progress` from worker threads with a long job's name, the items done, and the items in all.
+    /// Calls `progress` from worker threads with a long job's name, the items done, and the items
+    /// in all.
     pub fn progress(self, progress: impl Fn(&str, usize, usize) + Send + Sync + 'static) -> Self {
         Self {
             progress: Some(Arc::new(progress)),
@@ -197,13 +199,15 @@ impl ReaderBuilder {
         Self { limits, ..self }
     }
 
-    /// A setting for an `s3://` root, in place of the environment variable of that name, such as `AWS_ENDPOINT_URL`.
+    /// A setting for an `s3://` root, in place of the environment variable of that name, such as
+    /// `AWS_ENDPOINT_URL`.
     pub fn storage_option(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.remote.options.push((key.into(), value.into()));
         self
     }
 
-    /// Keeps up to `bytes` of what is downloaded from an `s3://` root in `folder`. The oldest go first.
+    /// Keeps up to `bytes` of what is downloaded from an `s3://` root in `folder`. The oldest go
+    /// first.
     pub fn download_cache(mut self, folder: impl Into<PathBuf>, bytes: u64) -> Self {
         self.remote.cache = Some((folder.into(), bytes));
         self

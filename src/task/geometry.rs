@@ -85,8 +85,8 @@ impl Geometry {
         }
     }
 
-    /// Pixels without data stay out of blends, and a result has none where its nearest source pixel has none.
-    /// The task delivers a mask by default.
+    /// Pixels without data stay out of blends, and a result has none where its nearest source pixel
+    /// has none. The task delivers a mask by default.
     pub const fn with_holes(self) -> Self {
         Self {
             holes: true,
@@ -94,7 +94,8 @@ impl Geometry {
         }
     }
 
-    /// The three channels are red, green and blue: jitter, `normalize` and `bgr` apply, and padding is 0.
+    /// The three channels are red, green and blue: jitter, `normalize` and `bgr` apply, and padding
+    /// is 0.
     pub const fn color(self) -> Self {
         Self {
             color: true,
@@ -102,8 +103,8 @@ impl Geometry {
         }
     }
 
-    /// Each pixel is a direction: it has no data if shorter than 0.5, has unit length after a resize,
-    /// and is not normalized by default.
+    /// Each pixel is a direction: it has no data if shorter than 0.5, has unit length after a
+    /// resize, and is not normalized by default.
     pub const fn unit_length(self) -> Self {
         Self { unit: true, ..self }
     }

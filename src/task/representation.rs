@@ -11,10 +11,11 @@ use crate::task::draw;
 use crate::task::values::Values;
 use crate::task::values::labels::LabelRules;
 
-/// What one task's data means. Folders, packs, object stores and the fused kernel all go through these hooks.
+/// What one task's data means. Folders, packs, object stores and the fused kernel all go through
+/// these hooks.
 ///
-/// Only `name` and `channels` are required. A kind of your own then gets statistics, normalization, transforms,
-/// collation, packing and plots.
+/// Only `name` and `channels` are required. A kind of your own then gets statistics, normalization,
+/// transforms, collation, packing and plots.
 ///
 /// ```
 /// use candle_multitask::{Geometry, MultiTaskReader, Representation, Result, Values};
@@ -78,7 +79,8 @@ pub trait Representation: Send + Sync + 'static {
         }
     }
 
-    /// The values of a stored array. The task then checks their shape and applies `invalid`, `scale` and the like.
+    /// The values of a stored array. The task then checks their shape and applies `invalid`,
+    /// `scale` and the like.
     fn decode(&self, stored: Array) -> Result<Values> {
         Ok(stored.into())
     }
@@ -97,7 +99,8 @@ pub trait Representation: Send + Sync + 'static {
         false
     }
 
-    /// The inverse of [`decode`](Self::decode), for saving. The task refuses a result that does not decode to `values`.
+    /// The inverse of [`decode`](Self::decode), for saving. The task refuses a result that does not
+    /// decode to `values`.
     fn encode(&self, values: &Values) -> Result<Array> {
         LabelRules::default().encode(values)
     }
@@ -107,13 +110,15 @@ pub trait Representation: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Checks the kinds of the dependencies when a reader is built, and may return a version of `self` fitted to them.
+    /// Checks the kinds of the dependencies when a reader is built, and may return a version of
+    /// `self` fitted to them.
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
         let _ = inputs;
         Ok(None)
     }
 
-    /// The values for a sample that has no file of this task, from those of the dependencies, in their order.
+    /// The values for a sample that has no file of this task, from those of the dependencies, in
+    /// their order.
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
         let _ = inputs;
         Err(
@@ -122,7 +127,8 @@ pub trait Representation: Send + Sync + 'static {
         )
     }
 
-    /// The range of values that [`draw`](Self::draw) spreads its colours over, unless the caller gives one.
+    /// The range of values that [`draw`](Self::draw) spreads its colours over, unless the caller
+    /// gives one.
     fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
         draw::natural_range(values)
     }

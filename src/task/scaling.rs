@@ -213,7 +213,8 @@ impl Scaling {
         Ok(rest.scale_and_mask(&scaled, axis, Dtype::F32)?.values)
     }
 
-    /// Does in candle's ops what the kernel does on the host, for values to be delivered as `dtype`.
+    /// Does in candle's ops what the kernel does on the host, for values to be delivered as
+    /// `dtype`.
     pub fn scale_and_mask(&self, values: &Tensor, axis: usize, dtype: Dtype) -> Result<Scaled> {
         let column = |part: fn(Line) -> f32| {
             let numbers = self.lines().map(part).collect();

@@ -9,7 +9,8 @@ use crate::error::{Error, Result};
 use crate::runtime::random::Random;
 use crate::task::{Representation, Task};
 
-/// One kind of augmentation. It is called once for each task of a sample, each time with the same random numbers.
+/// One kind of augmentation. It is called once for each task of a sample, each time with the same
+/// random numbers.
 ///
 /// ```
 /// use candle_multitask::transform::{Canvas, Random, Transform};
@@ -40,7 +41,8 @@ pub trait Transform: Send + Sync + 'static {
     /// Its name in messages.
     fn name(&self) -> &str;
 
-    /// Plans its work on one task. To keep tasks aligned, draw the same numbers in the same order for each.
+    /// Plans its work on one task. To keep tasks aligned, draw the same numbers in the same order
+    /// for each.
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()>;
 
     /// Whether it is called for this task. By default it is for images and cameras.
@@ -66,7 +68,8 @@ pub(super) enum Op {
     Permute(Permute),
 }
 
-/// A transform with the tasks that it is limited to. Any transform converts into a step for all tasks.
+/// A transform with the tasks that it is limited to. Any transform converts into a step for all
+/// tasks.
 ///
 /// ```
 /// use candle_multitask::transform::{ColorJitter, Step};
@@ -98,7 +101,8 @@ impl Step {
         }
     }
 
-    /// Whether all tasks share one draw, as by default, or each draws on its own. A camera draws as its image does.
+    /// Whether all tasks share one draw, as by default, or each draws on its own. A camera draws as
+    /// its image does.
     pub fn paired(self, paired: bool) -> Self {
         Self { paired, ..self }
     }

@@ -51,7 +51,8 @@ const PHOTO: [f64; 12] = [
 fn jittered(dtype: Dtype, stored: impl Fn(f64) -> f64, keys: Value) -> Batch {
     let jitter = json!({
         "op": "color_jitter",
-        "brightness": [1.2, 1.2], "contrast": [0.7, 0.7], "saturation": [1.3, 1.3], "hue": [0.1, 0.1],
+        "brightness": [1.2, 1.2], "contrast": [0.7, 0.7],
+        "saturation": [1.3, 1.3], "hue": [0.1, 0.1],
     });
     let tasks = json!({
         "x": with(json!({"kind": "rgb"}), keys),

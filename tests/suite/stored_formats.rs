@@ -1,4 +1,5 @@
-//! What version 1 of each format stored must open in every later release. Never write these fixtures again.
+//! What version 1 of each format stored must open in every later release. Never write these
+//! fixtures again.
 
 use std::fs;
 

@@ -1,4 +1,5 @@
-//! The ids of a task without a pattern: paths below its folder, less the extra folders of Dronescapes.
+//! The ids of a task without a pattern: paths below its folder, less the extra folders of
+//! Dronescapes.
 
 use std::collections::HashSet;
 

@@ -79,7 +79,8 @@ impl Statistics {
         output::write(path.as_ref(), format!("{:#}\n", self.to_json()).as_bytes())
     }
 
-    /// Reads what [`save`](Self::save) wrote, or a file of the same form with only the figures that are needed.
+    /// Reads what [`save`](Self::save) wrote, or a file of the same form with only the figures that
+    /// are needed.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let document = text::json_file(path, &Limits::default())?;

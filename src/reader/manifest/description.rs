@@ -65,7 +65,8 @@ pub(in crate::reader) struct Description {
     pub statistics_file: Option<String>,
     /// The manifest's path, if it is not the one in the root.
     pub manifest_file: Option<PathBuf>,
-    /// The manifest as it was written, for packs to carry on, unless it no longer describes its tasks.
+    /// The manifest as it was written, for packs to carry on, unless it no longer describes its
+    /// tasks.
     pub document: Option<serde_json::Value>,
 }
 

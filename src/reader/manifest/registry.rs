@@ -55,7 +55,8 @@ impl Registry {
         Self::default()
     }
 
-    /// Adds or replaces a kind. `build` gets the task's name and keys; `files`, `scale` and the like are read for it.
+    /// Adds or replaces a kind. `build` gets the task's name and keys; `files`, `scale` and the
+    /// like are read for it.
     pub fn kind<R: Representation>(
         mut self,
         kind: impl Into<String>,

@@ -21,11 +21,12 @@ const RECEIPTS_AT_ONCE: usize = 64;
 
 /// Writes a reader's samples as a pack: plain safetensors shards that need no decompression.
 ///
-/// The pack opens as any root does and gives bit-identical results. A run that is killed leaves nothing that opens as
-/// a new pack, and running it again finishes the job. A folder that holds anything but a pack is refused.
+/// The pack opens as any root does and gives bit-identical results. A run that is killed leaves
+/// nothing that opens as a new pack, and running it again finishes the job. A folder that holds
+/// anything but a pack is refused.
 ///
-/// The pack carries the manifest and its transforms. If the reader had no manifest, or code replaced one of its tasks,
-/// it has none and is opened with the same builder.
+/// The pack carries the manifest and its transforms. If the reader had no manifest, or code
+/// replaced one of its tasks, it has none and is opened with the same builder.
 ///
 /// ```
 /// use candle_multitask::MultiTaskReader;

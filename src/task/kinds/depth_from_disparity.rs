@@ -13,7 +13,8 @@ use crate::io::keys::Keys;
 use crate::task::values::Values;
 use crate::task::{Geometry, Representation, draw};
 
-/// Depth as fx · baseline / disparity, in the baseline's unit. It has no data where the disparity is not positive.
+/// Depth as fx · baseline / disparity, in the baseline's unit. It has no data where the disparity
+/// is not positive.
 #[derive(Clone, Debug)]
 pub struct DepthFromDisparity {
     name: String,

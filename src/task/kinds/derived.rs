@@ -36,7 +36,8 @@ pub struct Derived {
 }
 
 impl Derived {
-    /// `derive` gets the values of the tasks in `from`, in that order, before normalization and transforms.
+    /// `derive` gets the values of the tasks in `from`, in that order, before normalization and
+    /// transforms.
     pub fn new(
         name: impl Into<String>,
         channels: usize,

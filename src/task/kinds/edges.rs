@@ -12,7 +12,8 @@ use crate::task::Representation;
 use crate::task::values::Values;
 use crate::task::values::color::luma;
 
-/// The Sobel gradient of a colour image's brightness: `(H, W, 1)`, with 1 for a step from black to white or more.
+/// The Sobel gradient of a colour image's brightness: `(H, W, 1)`, with 1 for a step from black to
+/// white or more.
 #[derive(Clone, Debug)]
 pub struct Edges {
     name: String,

@@ -35,7 +35,8 @@ impl Flow {
         }
     }
 
-    /// Flow in KITTI's 16-bit PNGs: (stored − 32768) / 64, with no data where the third channel is 0.
+    /// Flow in KITTI's 16-bit PNGs: (stored − 32768) / 64, with no data where the third channel is
+    /// 0.
     pub fn kitti(self) -> Self {
         Self {
             encoding: Some(Encoding::Kitti),
@@ -160,7 +161,8 @@ fn encode_kitti(values: &Values) -> Result<Array> {
     Array::new(stored, [height, width, 3])
 }
 
-/// The Middlebury colour wheel (Baker et al.): red to the right, then yellow down, blue left and violet up.
+/// The Middlebury colour wheel (Baker et al.): red to the right, then yellow down, blue left and
+/// violet up.
 fn wheel(angle: f32) -> [f32; 3] {
     // Each corner of the colour cube, with the number of steps from it to the next.
     const CORNERS: [([f32; 3], f32); 6] = [

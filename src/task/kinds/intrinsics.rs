@@ -6,7 +6,8 @@ use crate::io::keys::Keys;
 use crate::task::Fingerprint;
 use crate::task::{Geometry, Representation};
 
-/// A pinhole camera matrix, `(3, 3)`, in which the centre of the first pixel is at 0. Each entry is a channel.
+/// A pinhole camera matrix, `(3, 3)`, in which the centre of the first pixel is at 0. Each entry is
+/// a channel.
 #[derive(Clone, Debug)]
 pub struct Intrinsics {
     name: String,

@@ -23,7 +23,8 @@ enum Frame {
 }
 
 impl Normals {
-    /// Normals in the camera's frame, with x to the right and y down or up. A flip negates one of them.
+    /// Normals in the camera's frame, with x to the right and y down or up. A flip negates one of
+    /// them.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),

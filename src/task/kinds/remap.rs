@@ -14,7 +14,8 @@ use crate::task::values::{IGNORED, Values};
 use crate::task::{Classes, LabelFormat, Representation};
 use crate::wording;
 
-/// Coarser labels from finer ones. Classes are numbered in the order given, and what none of them lists is ignored.
+/// Coarser labels from finer ones. Classes are numbered in the order given, and what none of them
+/// lists is ignored.
 ///
 /// ```
 /// use candle_multitask::Remap;
@@ -53,7 +54,8 @@ impl Member {
 }
 
 impl Remap {
-    /// Each new class with the names, or else the indices as text, of the classes of `from` that it gathers.
+    /// Each new class with the names, or else the indices as text, of the classes of `from` that it
+    /// gathers.
     pub fn new<Members: IntoIterator<Item: Into<String>>>(
         name: impl Into<String>,
         from: impl Into<String>,

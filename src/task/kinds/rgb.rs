@@ -8,7 +8,8 @@ use crate::task::Fingerprint;
 use crate::task::values::Values;
 use crate::task::{Geometry, Representation, draw};
 
-/// A colour image in its stored units: `(H, W, 3)`. Grey is repeated, alpha dropped and a palette looked up.
+/// A colour image in its stored units: `(H, W, 3)`. Grey is repeated, alpha dropped and a palette
+/// looked up.
 #[derive(Clone, Debug)]
 pub struct Rgb {
     name: String,
@@ -44,7 +45,8 @@ impl Representation for Rgb {
         Ok(stored.strided(0, &axes)?.into())
     }
 
-    /// The usual full scale that nearly all pixels fit: sharp interpolation overshoots it here and there.
+    /// The usual full scale that nearly all pixels fit: sharp interpolation overshoots it here and
+    /// there.
     fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
         let [low, high] = draw::percentiles(values.to_f32()?.into_iter(), 0.01);
         let fits = |white: f32| low > -0.25 * white && high <= 1.5 * white;

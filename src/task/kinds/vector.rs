@@ -23,7 +23,8 @@ impl Vector {
         }
     }
 
-    /// Keeps statistics for this many elements apart, counting in row-major order and starting over.
+    /// Keeps statistics for this many elements apart, counting in row-major order and starting
+    /// over.
     pub fn with_channels(self, channels: usize) -> Self {
         Self { channels, ..self }
     }

@@ -11,7 +11,8 @@ use crate::io::keys::Keys;
 use crate::task::values::{IGNORED, Values};
 use crate::task::{Classes, LabelFormat, Representation};
 
-/// The majority of several label tasks at each pixel, and the lowest class on a tie. Ignored pixels do not vote.
+/// The majority of several label tasks at each pixel, and the lowest class on a tie. Ignored pixels
+/// do not vote.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Vote {

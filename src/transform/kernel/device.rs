@@ -1,5 +1,5 @@
-//! The work of a [`RowWriter`](super::RowWriter) in candle's ops, for batches that cross to a device
-//! in their stored dtype.
+//! The work of a [`RowWriter`](super::RowWriter) in candle's ops, for batches that cross to a
+//! device in their stored dtype.
 
 use candle_core::{DType, Tensor};
 

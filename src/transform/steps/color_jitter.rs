@@ -39,9 +39,11 @@ impl Aspect {
     }
 }
 
-/// Changes the brightness, contrast, saturation and hue of colour images, in a random order, as torchvision does.
+/// Changes the brightness, contrast, saturation and hue of colour images, in a random order, as
+/// torchvision does.
 ///
-/// An amount `a` draws a factor from `max(0, 1 − a)` to `1 + a`. For hue it draws a turn from `−a` to `a`, at most ½.
+/// An amount `a` draws a factor from `max(0, 1 − a)` to `1 + a`. For hue it draws a turn from `−a`
+/// to `a`, at most ½.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ColorJitter {

@@ -6,7 +6,8 @@ use crate::geometry::Point;
 use crate::io::keys::Keys;
 use crate::transform::{Canvas, Random, Step, Transform};
 
-/// Keeps a given part, cut short at the image's edge. An image no larger than the part is left as it is.
+/// Keeps a given part, cut short at the image's edge. An image no larger than the part is left as
+/// it is.
 #[derive(Clone, Debug)]
 pub struct Crop {
     position: [usize; 2],
@@ -71,7 +72,8 @@ fn last_corner(canvas: &Canvas<'_>, size: Size) -> Point {
     }
 }
 
-/// Keeps the middle, with an odd pixel left over on the right and at the bottom. Too small an image is an error.
+/// Keeps the middle, with an odd pixel left over on the right and at the bottom. Too small an image
+/// is an error.
 #[derive(Clone, Debug)]
 pub struct CenterCrop {
     size: Size,

@@ -5,7 +5,8 @@ use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::transform::{Canvas, Random, Step, Transform};
 
-/// Grows to at least a size, on the right and at the bottom. Padding has no data: it is masked, and ignored in labels.
+/// Grows to at least a size, on the right and at the bottom. Padding has no data: it is masked, and
+/// ignored in labels.
 #[derive(Clone, Debug)]
 pub struct Pad {
     size: Size,

@@ -5,7 +5,8 @@ use crate::io::keys::Keys;
 use crate::task::{ChannelOrder, Task};
 use crate::transform::step::{Op, Step};
 
-/// Delivers images as contiguous `(C, H, W)`. Class indices, masks, cameras and vectors keep their shapes.
+/// Delivers images as contiguous `(C, H, W)`. Class indices, masks, cameras and vectors keep their
+/// shapes.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Permute {

@@ -5,7 +5,8 @@ use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::transform::{Canvas, Interpolation, Random, Step, Transform};
 
-/// Resizes to `[height, width]`, or so that the shorter edge has a given length and the longer is rounded down.
+/// Resizes to `[height, width]`, or so that the shorter edge has a given length and the longer is
+/// rounded down.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Resize {
