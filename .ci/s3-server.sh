@@ -1,5 +1,5 @@
-# start_s3_server WEED FOLDER: runs SeaweedFS on loopback with the bucket "datasets", for tests/s3.rs and benches/s3.rs.
-# Sets $server to its process id and exports MULTITASK_TEST_S3_PORT.
+# start_s3_server WEED FOLDER: runs SeaweedFS on loopback with the bucket "datasets", for the S3
+# tests and benchmark. Sets $server to its process id and exports MULTITASK_TEST_S3_PORT.
 start_s3_server() {
     local weed=$1 folder=$2 base=$((12000 + RANDOM % 4000))
     export MULTITASK_TEST_S3_PORT=$((base + 3))

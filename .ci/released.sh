@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Holds the promise that a program written against a release keeps working.
+#
+# Usage: .ci/released.sh COMMIT FOLDER
+#
+# FOLDER is emptied and becomes a crate with today's library and the release's programs: its
+# command, tests, examples and benchmarks. All of them must compile. Then the release's tests run
+# against today's library and today's command.
+set -euo pipefail
+commit=$1
+folder=$2
+cd "$(dirname "$0")/.."
+project=$PWD
+
+# Released tests that expect a result which has since been corrected.
+corrected=(
+    # A pack served its stored arrays for a closure with no fingerprint, which may have changed.
+    stored_derived_tasks_are_not_computed_again
+)
+
+rm -rf "$folder"
+mkdir -p "$folder"
+cp -r Cargo.toml Cargo.lock README.md src "$folder"
+rm -r "$folder/src/bin"
+git archive "$commit" src/bin tests examples benches data docs fuzz | tar -x -m -C "$folder"
+
+# The dependencies are the same, so their builds are shared with the project's own.
+CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+export CARGO_TARGET_DIR
+cd "$folder"
+cargo check --locked --all-targets --features s3
+
+rm -r src/bin
+cp -r "$project/src/bin" src/bin
+cargo test --locked --no-fail-fast --test '*' -- --exact "${corrected[@]/#/--skip=}"
