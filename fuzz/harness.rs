@@ -94,7 +94,7 @@ fn draw_first_sample(builder: ReaderBuilder) -> Result<()> {
 }
 
 /// A pack's index with its checksum made right, so that the fuzzer reaches what lies behind that.
-pub fn with_right_checksum(bytes: &[u8]) -> Option<Vec<u8>> {
+pub fn with_right_checksum(bytes: &[u8], version: u32) -> Option<Vec<u8>> {
     let mut sections = SafeTensors::deserialize(bytes).ok()?.tensors();
     sections.sort_by(|(a, _), (b, _)| a.cmp(b));
     let mut hasher = crc32fast::Hasher::new();
@@ -102,7 +102,7 @@ pub fn with_right_checksum(bytes: &[u8]) -> Option<Vec<u8>> {
         hasher.update(format!("{name} uint{} ", section.dtype().bitsize()).as_bytes());
         hasher.update(section.data());
     }
-    let seal = format!("pack-index 1 {:08x}", hasher.finalize());
+    let seal = format!("pack-index {version} {:08x}", hasher.finalize());
     let metadata = [("multitask".to_owned(), seal)];
     safetensors::serialize(sections, Some(metadata.into())).ok()
 }

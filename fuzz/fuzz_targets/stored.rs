@@ -17,11 +17,13 @@ fn looks_like_safetensors(bytes: &[u8]) -> bool {
 
 fn use_as_pack_index(bytes: &[u8]) {
     // The first use of `PACK` copies the fixture, so it must come before its index is replaced.
-    let builder = builder(&PACK);
-    let mended = with_right_checksum(bytes);
-    let index = mended.as_deref().unwrap_or(bytes);
-    put("v1/pack/pack-index.safetensors", index);
-    exercise(builder);
+    for version in [1, 2] {
+        let builder = builder(&PACK);
+        let mended = with_right_checksum(bytes, version);
+        let index = mended.as_deref().unwrap_or(bytes);
+        put("v1/pack/pack-index.safetensors", index);
+        exercise(builder);
+    }
 }
 
 fn use_as_text(bytes: &[u8]) {
