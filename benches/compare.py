@@ -35,7 +35,7 @@ class Comparison:
 
 def comparisons(stored_root: Path, deflated_root: Path, pack_root: Path) -> list[Comparison]:
     stored = Store("stored", [stored_root])
-    true_kinds = Store("stored, true kinds", [stored_root, "--manifest", HERE / "true-kinds.json"])
+    true_kinds = Store("stored, with kinds", [stored_root, "--manifest", HERE / "true-kinds.json"])
     deflated = Store("deflated", [deflated_root])
     pack = Store("pack of deflated", [pack_root])
     return [

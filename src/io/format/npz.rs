@@ -137,6 +137,7 @@ fn choose<'a>(entries: &'a [Entry], key: Option<&str>) -> Result<&'a Entry> {
 
 fn inflate(deflated: &[u8], declared_len: usize) -> Result<Bytes> {
     let mut inflated = Scratch::new(declared_len)?;
+    // libdeflate inflates arrays faster than ISA-L, zlib-rs, fdeflate and zune-inflate.
     let len = libdeflater::Decompressor::new()
         .deflate_decompress(deflated, &mut inflated)
         .map_err(damaged_by)?;
