@@ -1,6 +1,7 @@
 //! A pinhole camera that follows its image.
 
-use super::Warp;
+use super::matrix::{difference, dot, length, scaled};
+use super::{Matrix3, Warp};
 
 /// The five free entries of a camera matrix, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,7 +13,36 @@ pub(crate) struct Camera {
     pub skew: f64,
 }
 
+/// A warp H of an image with the camera K, seen as another camera: H·K = c·K′·R.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TurnedCamera {
+    /// K′, whose focal lengths have the signs of K's.
+    pub camera: Camera,
+    /// R, which takes a direction in the old camera's frame to the new one's. It is orthogonal, and
+    /// mirrors if the warp does.
+    pub turn: Matrix3,
+    /// H / c. It takes a pixel `(x, y, 1)` times its depth to the new pixel times its new depth.
+    pub warp: Warp,
+}
+
 impl Camera {
+    /// Square pixels, which is all that the turn of an affine warp depends on.
+    pub const SQUARE_PIXELS: Self = Self {
+        fx: 1.0,
+        fy: 1.0,
+        cx: 0.0,
+        cy: 0.0,
+        skew: 0.0,
+    };
+
+    pub fn matrix(self) -> Matrix3 {
+        Matrix3([
+            [self.fx, self.skew, self.cx],
+            [0.0, self.fy, self.cy],
+            [0.0, 0.0, 1.0],
+        ])
+    }
+
     /// The camera of a 3×3 matrix, given by rows.
     pub fn from_matrix(matrix: &[f64]) -> Self {
         Self {
@@ -33,16 +63,50 @@ impl Camera {
         matrix[5] = self.cy;
     }
 
-    /// The camera that would have taken the image after a crop, a flip or a resize.
-    ///
-    /// A flip mirrors the world with the image. So the focal lengths keep their signs, and only
-    /// the skew changes its own.
+    /// The camera that would have taken the image after a warp.
     pub fn after(self, warp: &Warp) -> Self {
+        if !warp.is_along_axes() {
+            return self.turned_by(warp).camera;
+        }
+        // This needs no division, so it also holds for a camera with a focal length of 0.
         Self {
             fx: self.fx * warp.zoom_x().abs(),
             fy: self.fy * warp.zoom_y().abs(),
             skew: self.skew * warp.zoom_x() * warp.zoom_y().signum(),
             ..self.with_same_lens_after(warp)
+        }
+    }
+
+    /// That camera, and how it is turned against this one.
+    ///
+    /// A flip mirrors the world with the image, so the focal lengths keep their signs.
+    pub fn turned_by(self, warp: &Warp) -> TurnedCamera {
+        // K′ is upper triangular, so the rows of R follow one by one, from the last row up.
+        let product = warp.matrix * self.matrix();
+        let factor = 1.0 / length(product.0[2]);
+        let [first, second, forward] = product.scaled(factor).0;
+
+        let cy = dot(second, forward);
+        let along_y = difference(second, scaled(forward, cy));
+        let fy = length(along_y).copysign(self.fy);
+        let down = along_y.map(|part| part / fy);
+
+        let cx = dot(first, forward);
+        let skew = dot(first, down);
+        let along_x = difference(difference(first, scaled(forward, cx)), scaled(down, skew));
+        let fx = length(along_x).copysign(self.fx);
+        let right = along_x.map(|part| part / fx);
+
+        TurnedCamera {
+            camera: Self {
+                fx,
+                fy,
+                cx,
+                cy,
+                skew,
+            },
+            turn: Matrix3([right, down, forward]),
+            warp: warp.matrix.scaled(factor).into(),
         }
     }
 

@@ -3,9 +3,11 @@
 //! Pixel centres are at whole coordinates. A camera looks along +z, with x to the right and y down.
 
 mod camera;
+pub(crate) mod matrix;
 mod size;
 mod warp;
 
 pub(crate) use camera::Camera;
+pub(crate) use matrix::{Matrix3, Vector3};
 pub(crate) use size::{Direction, Point, Size};
-pub(crate) use warp::Warp;
+pub use warp::Warp;

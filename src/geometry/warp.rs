@@ -1,32 +1,99 @@
 //! Where a step moves the pixels of an image.
 
-use super::{Direction, Point, Size};
+use super::{Direction, Matrix3, Point, Size};
 
-/// The 3×3 matrix that takes a pixel `(x, y, 1)` to its place after a step.
+/// The 3×3 matrix that takes a pixel `(x, y, 1)` to its new place. Pixel centres are at whole
+/// coordinates.
+///
+/// A pixel whose third coordinate does not come out positive lies behind the new camera.
+///
+/// ```
+/// use candle_multitask::transform::Warp;
+///
+/// let shift = Warp::new([[1., 0., 5.], [0., 1., 0.], [0., 0., 1.]]);
+/// let zoom = Warp::new([[2., 0., 0.], [0., 2., 0.], [0., 0., 1.]]);
+/// assert_eq!(shift.then(&zoom).apply(1., 3.), [12., 6.]);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Warp {
-    pub rows: [[f64; 3]; 3],
+pub struct Warp {
+    pub(crate) matrix: Matrix3,
+}
+
+impl From<Matrix3> for Warp {
+    fn from(matrix: Matrix3) -> Self {
+        Self { matrix }
+    }
 }
 
 impl Warp {
+    /// Leaves every pixel where it is.
+    pub const IDENTITY: Self = Self {
+        matrix: Matrix3::IDENTITY,
+    };
+
+    /// The warp of a matrix, given by rows.
+    pub fn new(rows: [[f64; 3]; 3]) -> Self {
+        Matrix3(rows).into()
+    }
+
+    /// The matrix, by rows.
+    pub fn rows(&self) -> [[f64; 3]; 3] {
+        self.matrix.0
+    }
+
+    /// This warp, and then `next`.
+    pub fn then(&self, next: &Self) -> Self {
+        (next.matrix * self.matrix).into()
+    }
+
+    /// The warp that takes every pixel back. That of a singular warp is not finite.
+    pub fn inverse(&self) -> Self {
+        self.matrix.inverse().into()
+    }
+
+    /// Where the point `(x, y)` goes.
+    pub fn apply(&self, x: f64, y: f64) -> [f64; 2] {
+        let [new_x, new_y, scale] = self.matrix * [x, y, 1.0];
+        [new_x / scale, new_y / scale]
+    }
+
+    /// Whether it has an inverse.
+    pub(crate) fn is_regular(&self) -> bool {
+        self.matrix.is_finite() && self.inverse().matrix.is_finite()
+    }
+
+    /// Whether parallel lines stay parallel.
+    pub(crate) fn is_affine(&self) -> bool {
+        let [x, y, _] = self.rows()[2];
+        x == 0.0 && y == 0.0
+    }
+
+    /// Whether the pixels of a row stay in one row.
+    pub(crate) fn keeps_rows(&self) -> bool {
+        self.is_affine() && self.rows()[1][0] == 0.0
+    }
+
+    /// Whether it only shifts, zooms and mirrors along x and along y.
+    pub(crate) fn is_along_axes(&self) -> bool {
+        self.keeps_rows() && self.rows()[0][1] == 0.0
+    }
+
     /// Takes x to `zoom_x · x + shift_x`, and y likewise.
     fn along_axes([zoom_x, shift_x]: [f64; 2], [zoom_y, shift_y]: [f64; 2]) -> Self {
-        Self {
-            rows: [
-                [zoom_x, 0.0, shift_x],
-                [0.0, zoom_y, shift_y],
-                [0.0, 0.0, 1.0],
-            ],
-        }
+        Self::new([
+            [zoom_x, 0.0, shift_x],
+            [0.0, zoom_y, shift_y],
+            [0.0, 0.0, 1.0],
+        ])
     }
 
     /// A crop whose top left pixel is `corner`.
-    pub fn crop(corner: Point) -> Self {
+    pub(crate) fn crop(corner: Point) -> Self {
         Self::along_axes([1.0, -(corner.x as f64)], [1.0, -(corner.y as f64)])
     }
 
     /// A flip of an image of `size`.
-    pub fn flip(direction: Direction, size: Size) -> Self {
+    pub(crate) fn flip(direction: Direction, size: Size) -> Self {
         let still = [1.0, 0.0];
         let mirrored = |length: usize| [-1.0, length as f64 - 1.0];
         match direction {
@@ -36,7 +103,7 @@ impl Warp {
     }
 
     /// A resize. It keeps the outer edges in place, which lie half a pixel beyond the centres.
-    pub fn resize(from: Size, to: Size) -> Self {
+    pub(crate) fn resize(from: Size, to: Size) -> Self {
         let stretched = |from: usize, to: usize| {
             let zoom = to as f64 / from as f64;
             [zoom, 0.5 * zoom - 0.5]
@@ -47,19 +114,14 @@ impl Warp {
         )
     }
 
-    /// How much longer a horizontal line becomes. It is negative after a horizontal flip.
-    pub fn zoom_x(&self) -> f64 {
-        self.rows[0][0]
+    /// How much longer a horizontal line becomes, if the warp keeps rows. It is negative after a
+    /// horizontal flip.
+    pub(crate) fn zoom_x(&self) -> f64 {
+        self.rows()[0][0] / self.rows()[2][2]
     }
 
-    /// How much longer a vertical line becomes. It is negative after a vertical flip.
-    pub fn zoom_y(&self) -> f64 {
-        self.rows[1][1]
-    }
-
-    /// Where the point `(x, y)` goes.
-    pub fn apply(&self, x: f64, y: f64) -> [f64; 2] {
-        let [new_x, new_y, scale] = self.rows.map(|row| row[0] * x + row[1] * y + row[2]);
-        [new_x / scale, new_y / scale]
+    /// The same for a vertical line, if the warp is along the axes.
+    pub(crate) fn zoom_y(&self) -> f64 {
+        self.rows()[1][1] / self.rows()[2][2]
     }
 }

@@ -10,8 +10,8 @@ use super::normalizer::{Normalizer, NormalizerSettings};
 use super::plotter::Plotter;
 use super::storage::Storage;
 use super::{
-    Classes, Decoder, Geometry, LabelFormat, Layout, Location, MAX_CHANNELS, Normalization,
-    Outliers, PlotOptions, Representation, Scaling, TaskStatistics, loose_file,
+    Classes, Decoder, Frames, Geometry, LabelFormat, Layout, Location, MAX_CHANNELS, Normalization,
+    Outliers, PlotOptions, Representation, Scaling, Space, TaskStatistics, loose_file,
 };
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -34,6 +34,23 @@ struct OutputSettings {
     mask: Option<bool>,
     dtype: Dtype,
     channel_order: ChannelOrder,
+    is_delivered: bool,
+    space: Space,
+    /// `None` leaves the choice to the split or the dataset.
+    frames: Option<Frames>,
+    /// The task whose statistics normalize this one, if that is another.
+    normalized_as: Option<String>,
+}
+
+/// Which camera a task belongs to.
+#[derive(Clone, Debug, Default)]
+struct CameraSettings {
+    /// `None` is the view that all tasks without one share.
+    view: Option<String>,
+    /// The view that flow points into. `None` is the next frame of its own.
+    target_view: Option<String>,
+    /// Whether its distances are along each pixel's ray, as a task derived from it says.
+    is_along_rays: bool,
 }
 
 /// A [`Representation`] with its files, units and normalization. It works with or without a reader.
@@ -59,6 +76,7 @@ pub struct Task {
     storage: Storage,
     normalizer: NormalizerSettings,
     output: OutputSettings,
+    camera: CameraSettings,
 }
 
 impl<R: Representation> From<R> for Task {
@@ -77,7 +95,12 @@ impl From<Arc<dyn Representation>> for Task {
                 mask: None,
                 dtype: Dtype::F32,
                 channel_order: ChannelOrder::Last,
+                is_delivered: true,
+                space: Space::Linear,
+                frames: None,
+                normalized_as: None,
             },
+            camera: CameraSettings::default(),
         }
     }
 }
@@ -182,6 +205,56 @@ impl Task {
     pub fn with_dtype(mut self, dtype: Dtype) -> Self {
         self.output.dtype = dtype;
         self
+    }
+
+    /// Whether it is in samples and batches, and goes through the steps. Default: true.
+    ///
+    /// Others can be derived from it either way.
+    pub fn with_deliver(mut self, deliver: bool) -> Self {
+        self.output.is_delivered = deliver;
+        self
+    }
+
+    /// The space that a depth is delivered in. Its statistics are in that space too.
+    pub fn with_space(mut self, space: Space) -> Self {
+        self.output.space = space;
+        self
+    }
+
+    /// The frames that it is delivered for, in place of those of the split or the dataset.
+    pub fn with_frames(mut self, frames: impl Into<Frames>) -> Self {
+        self.output.frames = Some(frames.into());
+        self
+    }
+
+    /// Normalizes it by the statistics of another task, so that the two are scaled alike.
+    pub fn with_normalize_as(mut self, task: impl Into<String>) -> Self {
+        self.output.normalized_as = Some(task.into());
+        self
+    }
+
+    /// The name of the camera that it belongs to.
+    ///
+    /// Stored tasks without one share a camera, and a derived task has that of its first image.
+    pub fn with_view(mut self, view: impl Into<String>) -> Self {
+        self.camera.view = Some(view.into());
+        self
+    }
+
+    /// The view that flow points into. Default: the next frame of its own view.
+    pub fn with_to(mut self, view: impl Into<String>) -> Self {
+        self.camera.target_view = Some(view.into());
+        self
+    }
+
+    /// The frames that it is delivered for, if any have been asked for.
+    pub fn frames(&self) -> Option<&Frames> {
+        self.output.frames.as_ref()
+    }
+
+    /// The name of the camera that it belongs to, if that has one.
+    pub fn view(&self) -> Option<&str> {
+        self.camera.view.as_deref()
     }
 
     /// What its data means.
@@ -348,6 +421,32 @@ impl Task {
 
     pub(crate) fn geometry(&self) -> Geometry {
         self.representation.geometry()
+    }
+
+    pub(crate) fn is_delivered(&self) -> bool {
+        self.output.is_delivered
+    }
+
+    pub(crate) fn space(&self) -> Space {
+        self.output.space
+    }
+
+    pub(crate) fn normalized_as(&self) -> Option<&str> {
+        self.output.normalized_as.as_deref()
+    }
+
+    pub(crate) fn target_view(&self) -> Option<&str> {
+        self.camera.target_view.as_deref()
+    }
+
+    pub(crate) fn is_along_rays(&self) -> bool {
+        self.camera.is_along_rays
+    }
+
+    /// The same task, knowing that its distances are along each pixel's ray.
+    pub(crate) fn along_rays(mut self) -> Self {
+        self.camera.is_along_rays = true;
+        self
     }
 
     pub(crate) fn is_image(&self) -> bool {

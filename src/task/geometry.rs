@@ -1,10 +1,10 @@
-//! How values behave when their image is resized, cropped or flipped.
+//! How values behave when the pixels of their image move.
 
 use super::Fingerprint;
 use crate::error::{Error, Result};
 use crate::geometry::Direction;
 
-/// What resizing, cropping and flipping do to a kind of task.
+/// What moving the pixels does to a kind of task.
 ///
 /// It is plain data, so that no step has to know a kind by name.
 ///
@@ -25,6 +25,20 @@ pub struct Geometry {
     distance: bool,
     pixels: AxisChannels,
     signed: AxisChannels,
+    follows: Follows,
+}
+
+/// How values follow a warp, beyond what their channels in pixels and their signs say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Follows {
+    Nothing,
+    /// Each pixel turns with the camera.
+    CameraFrame,
+    /// Each pixel is mirrored with the world.
+    WorldFrame,
+    Pose,
+    /// `Representation::follow_warp` does it.
+    Hook,
 }
 
 /// What kind of array the values are.
@@ -58,10 +72,11 @@ impl Geometry {
             distance: false,
             pixels: AxisChannels::NONE,
             signed: AxisChannels::NONE,
+            follows: Follows::Nothing,
         }
     }
 
-    /// A 3×3 camera matrix, which follows the sample's `rgb` task, or else its first image.
+    /// A 3×3 camera matrix, which follows the `rgb` task of its view, or else its first image.
     pub const fn camera() -> Self {
         Self {
             domain: Domain::Camera,
@@ -74,6 +89,42 @@ impl Geometry {
         Self {
             domain: Domain::Fixed,
             ..Self::image()
+        }
+    }
+
+    /// A 4×4 matrix from the camera to the world, which follows an image as a camera does.
+    pub const fn pose() -> Self {
+        Self {
+            follows: Follows::Pose,
+            ..Self::fixed()
+        }
+    }
+
+    /// Each pixel is a point or a direction in the camera's frame: x right, y down and z forward.
+    /// It turns with the camera.
+    pub const fn in_camera_frame(self) -> Self {
+        Self {
+            follows: Follows::CameraFrame,
+            ..self.signed(Some(0), Some(1))
+        }
+    }
+
+    /// Each pixel is a point or a direction in the world's frame. If there is a pose, a flip
+    /// mirrors it together with the world.
+    pub const fn in_world_frame(self) -> Self {
+        Self {
+            follows: Follows::WorldFrame,
+            ..self
+        }
+    }
+
+    /// The values follow a warp through
+    /// [`Representation::follow_warp`](super::Representation::follow_warp). An array that is no
+    /// image, such as one of keypoints, follows an image as a camera does.
+    pub const fn with_warp_hook(self) -> Self {
+        Self {
+            follows: Follows::Hook,
+            ..self
         }
     }
 
@@ -109,7 +160,8 @@ impl Geometry {
         Self { unit: true, ..self }
     }
 
-    /// The values are distances from the camera, which `scale_depth` divides by the zoom.
+    /// The values are depths along the camera's axis. They change when the camera turns, and
+    /// `scale_depth` divides them by the zoom.
     pub const fn distance(self) -> Self {
         Self {
             distance: true,
@@ -148,7 +200,7 @@ impl Geometry {
         self.domain == Domain::Camera
     }
 
-    /// Whether built-in steps leave the values alone.
+    /// Whether the values are neither an image nor a camera, so that steps are not called for them.
     pub fn is_fixed(&self) -> bool {
         self.domain == Domain::Fixed
     }
@@ -183,6 +235,30 @@ impl Geometry {
         (self.signed.x, self.signed.y)
     }
 
+    /// Whether the values are a pose.
+    pub fn is_pose(&self) -> bool {
+        self.follows == Follows::Pose
+    }
+
+    /// Whether the values are optical flow: the way from each pixel to its place in another image.
+    pub fn is_flow(&self) -> bool {
+        self.pixels.x.is_some() && self.pixels.y.is_some() && self.pixels == self.signed
+    }
+
+    pub(crate) fn follows(&self) -> Follows {
+        self.follows
+    }
+
+    /// Whether each pixel is a point in space.
+    pub(crate) fn has_points(&self) -> bool {
+        matches!(self.follows, Follows::CameraFrame | Follows::WorldFrame) && !self.unit
+    }
+
+    /// Whether the values have no pixels of their own, but change with those of an image.
+    pub(crate) fn follows_an_image(&self) -> bool {
+        self.is_camera() || self.is_fixed() && self.follows != Follows::Nothing
+    }
+
     pub(crate) fn domain(&self) -> Domain {
         self.domain
     }
@@ -202,6 +278,7 @@ impl Geometry {
         (0..channels).find(|channel| are_normals && !across.contains(channel))
     }
 
+    /// It leaves out how the values follow a warp, which changes nothing that is stored.
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         let domain = match self.domain {
             Domain::Image => "Image",
@@ -231,7 +308,13 @@ impl Geometry {
             (false, true) => false,
             _ => !changes_values,
         };
-        if fits {
+        let can_follow = match self.follows {
+            Follows::CameraFrame | Follows::WorldFrame => {
+                self.is_image() && channels == 3 && !has_labels
+            }
+            Follows::Nothing | Follows::Pose | Follows::Hook => true,
+        };
+        if fits && can_follow {
             return Ok(());
         }
         let what = if has_labels { "classes" } else { "channels" };

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Classes, Geometry};
 use crate::array::Array;
 use crate::error::{Error, Result};
+use crate::geometry::Warp;
 use crate::io::format::Pixels;
 use crate::task::draw;
 use crate::task::values::Values;
@@ -60,14 +61,29 @@ pub trait Representation: Send + Sync + 'static {
         &[]
     }
 
+    /// Which of the dependencies is a distance along each pixel's ray, and not a depth along the
+    /// camera's axis. Warps only resample that task.
+    fn distance_along_rays(&self) -> Option<&str> {
+        None
+    }
+
     /// The classes, if the values are labels.
     fn classes(&self) -> Option<&Classes> {
         None
     }
 
-    /// How the values behave when the image is resized, cropped or flipped.
+    /// How the values behave when the pixels of the image move.
     fn geometry(&self) -> Geometry {
         Geometry::image()
+    }
+
+    /// The true values after the pixels have moved by `warp`, if the geometry is
+    /// [`with_warp_hook`](Geometry::with_warp_hook). An image has been resampled already.
+    ///
+    /// It is called once for all steps, and before any step that looks at the whole values.
+    fn follow_warp(&self, values: Values, warp: &Warp) -> Result<Values> {
+        let _ = warp;
+        Ok(values)
     }
 
     /// What the pixels of a PNG or JPEG stand for.

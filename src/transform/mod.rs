@@ -31,4 +31,5 @@ pub use steps::{
 };
 pub(crate) use task_plan::{BufferFormat, OutputShape, TaskPlan};
 
+pub use crate::geometry::Warp;
 pub use crate::runtime::random::Random;

@@ -3,6 +3,8 @@
 mod description;
 mod parse;
 mod registry;
+mod step_keys;
+mod task_keys;
 
 pub(super) use description::Description;
 pub use description::Split;

@@ -5,16 +5,17 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::step_keys::read_steps;
+use super::task_keys::read_task;
 use super::{Description, Registry, Split};
 use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::dataset::statistics::Statistics;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::keys::Keys;
 use crate::io::source::{self, File, Source};
+use crate::io::text;
 use crate::io::version::StoredFormat;
-use crate::io::{format, text};
 use crate::limits::Limits;
-use crate::task::Task;
 use crate::transform::{Pipeline, Step};
 
 const FORMAT: StoredFormat = StoredFormat {
@@ -78,7 +79,7 @@ impl Parser<'_> {
         keys.check_version(FORMAT)?;
         let mut description = Description::default();
         for (name, object) in keys.required::<IndexMap<String, Value>>("tasks")? {
-            let task = Keys::read(object, |keys| self.task(&name, keys));
+            let task = Keys::read(object, |keys| read_task(self.registry, &name, keys));
             let task = task.map_err(|error| error.in_task(&name))?;
             description.tasks.push(task);
         }
@@ -107,14 +108,6 @@ impl Parser<'_> {
         Statistics::from_json(text::json(&bytes, self.limits)?)
     }
 
-    fn task(&self, name: &str, keys: &mut Keys) -> Result<Task> {
-        // The kind goes first, since labels have an `offset` of their own.
-        let task = Task::from(self.registry.build_kind(name, keys)?);
-        let task = with_location(task, keys)?;
-        let task = with_storage_keys(task, keys)?;
-        with_output_keys(task, keys)
-    }
-
     fn split(&self, keys: &mut Keys) -> Result<Split> {
         let ids = keys.optional("ids")?;
         let prefix = keys.optional::<String>("prefix")?;
@@ -134,67 +127,17 @@ impl Parser<'_> {
         let Some(objects) = keys.optional::<Vec<Value>>("transforms")? else {
             return Ok(None);
         };
-        let mut steps = Vec::new();
-        for (number, object) in (1..).zip(objects) {
-            let step = Keys::read(object, |keys| self.step(keys));
-            steps.push(step.map_err(|error| error.within(format!("step {number}")))?);
-        }
+        let steps = read_steps(self.registry, objects)?;
         // Building a pipeline checks the steps, while the error can still name their split.
         Pipeline::new(steps.clone())?;
         Ok(Some(steps))
     }
-
-    fn step(&self, keys: &mut Keys) -> Result<Step> {
-        let step = self.registry.build_step(keys)?;
-        let step = with(step, keys.optional("paired")?, Step::paired);
-        Ok(with(step, keys.list::<String>("keys")?, Step::keys))
-    }
 }
 
 /// `set(target, value)` if the key was given, and otherwise `target` as it is.
-fn with<T, V>(target: T, value: Option<V>, set: impl FnOnce(T, V) -> T) -> T {
+pub(super) fn with<T, V>(target: T, value: Option<V>, set: impl FnOnce(T, V) -> T) -> T {
     match value {
         Some(value) => set(target, value),
         None => target,
     }
-}
-
-fn with_location(task: Task, keys: &mut Keys) -> Result<Task> {
-    let files = keys.optional::<String>("files")?;
-    let value = keys.optional::<Value>("value")?;
-    match (files, value) {
-        (None, None) => Ok(task),
-        (Some(pattern), None) => Ok(task.with_files(pattern)),
-        (None, Some(value)) => {
-            let array = format::json::array(&value).map_err(|error| error.within("\"value\""))?;
-            Ok(task.with_value(array))
-        }
-        (Some(_), Some(_)) => {
-            Err(Error::config("it has both \"files\" and a \"value\"")
-                .with_help("keep one of the two"))
-        }
-    }
-}
-
-fn with_storage_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
-    task = with(task, keys.optional::<String>("key")?, Task::with_key);
-    task = with(task, keys.optional("exif")?, Task::with_exif);
-    task = with(task, keys.optional("layout")?, Task::with_layout);
-    task = with(task, keys.optional("invalid")?, Task::with_invalid);
-    task = with(task, keys.list::<f64>("scale")?, Task::with_scale);
-    task = with(task, keys.list::<f64>("offset")?, Task::with_offset);
-    task = with(task, keys.optional("valid_range")?, Task::with_valid_range);
-    task = with(task, keys.optional("clip")?, Task::with_clip);
-    Ok(task)
-}
-
-fn with_output_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
-    let normalization = keys.optional("normalization")?;
-    task = with(task, normalization, Task::with_normalization);
-    task = with(task, keys.optional("outliers")?, Task::with_outliers);
-    task = with(task, keys.optional("mask")?, Task::with_mask);
-    if let Some(name) = keys.optional::<String>("dtype")? {
-        task = task.with_dtype(name.parse()?);
-    }
-    Ok(task)
 }
