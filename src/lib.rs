@@ -28,6 +28,7 @@ pub use candle_core;
 pub use dataset::Missing;
 pub use dataset::statistics::Statistics;
 pub use error::{Error, ErrorKind, Result};
+pub use geometry::{Axes, Convention};
 pub use inspect::{Draft, Finding, Findings};
 pub use io::format::Pixels;
 pub use io::keys::Keys;
@@ -40,8 +41,8 @@ pub use runtime::memory::BatchAllocator;
 pub use runtime::rank::Rank;
 pub use task::draw::Sheet;
 pub use task::kinds::{
-    Classification, Depth, DepthFromDisparity, Derived, Disparity, Edges, Flow, Hsv, Intrinsics,
-    Normals, NormalsFromDepth, Npz, Remap, Rgb, Vector, Vote,
+    Classification, Depth, DepthFromDisparity, DepthFromDistance, Derived, Disparity, Edges, Flow,
+    Hsv, Intrinsics, Normals, NormalsFromDepth, Npz, Points, Pose, Remap, Rgb, Vector, Vote,
 };
 pub use task::values::{ColorRange, IGNORED, Values};
 pub use task::{

@@ -63,7 +63,7 @@ impl Lineage {
 fn settings(task: &Task) -> Digest {
     let kind = task.representation();
     let has_pictures = true;
-    let digest = Digest::default().text(&format!(
+    let mut digest = Digest::default().text(&format!(
         "{}({}[{}]) {} {:?} {:?} {}",
         kind.kind(),
         kind.name(),
@@ -73,6 +73,9 @@ fn settings(task: &Task) -> Digest {
         task.storage().units.fingerprint(),
         task.decoder().read_options(has_pictures),
     ));
+    if let Some(axes) = task.decoder().axes_to_turn() {
+        digest = digest.text(&format!("axes: {axes}"));
+    }
     let Some(value) = task.storage().constant() else {
         return digest;
     };

@@ -1,13 +1,19 @@
-//! Sizes, warps and cameras. It is arithmetic only: nothing here knows of arrays or tasks.
+//! Sizes, warps, cameras, poses and axes. It is arithmetic only: nothing here knows of arrays or
+//! tasks.
 //!
 //! Pixel centres are at whole coordinates. A camera looks along +z, with x to the right and y down.
 
+mod axes;
 mod camera;
 pub(crate) mod matrix;
+mod pose;
 mod size;
 mod warp;
 
+pub use axes::Axes;
 pub(crate) use camera::Camera;
 pub(crate) use matrix::{Matrix3, Vector3};
+pub use pose::Convention;
+pub(crate) use pose::Pose;
 pub(crate) use size::{Direction, Point, Size};
 pub use warp::Warp;

@@ -17,6 +17,7 @@ pub(super) fn with_default(task: Task, open: &OpenDataset) -> Task {
     let geometry = task.geometry();
     let takes_default = geometry.is_image()
         && !geometry.is_unit_length()
+        && !geometry.has_points()
         && !task.is_classification()
         && task.normalizer().own_method().is_none();
     match open.description.normalization {

@@ -1,14 +1,17 @@
 //! From a stored array to a task's values, and back.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use candle_core::Tensor;
 
 use super::storage::{Layout, PictureOptions, ReadOptions, Storage};
 use super::values::labels::LabelRules;
 use super::values::{IGNORED, Units, Values};
-use super::{Domain, LabelFormat, Representation};
+use super::{Domain, LabelFormat, Representation, pose_units};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Axes;
 use crate::io::format::{self, DecodeOptions};
 use crate::limits::Limits;
 use crate::wording;
@@ -68,8 +71,42 @@ impl<'a> Decoder<'a> {
     /// The true values of a stored array.
     pub fn decode(&self, stored: Array) -> Result<Values> {
         refuse_empty(stored.shape())?;
+        if self.is_pose() {
+            return self.decode_pose(stored);
+        }
         let values = self.representation.decode(stored)?;
-        self.in_units(values, &self.storage.units)
+        self.in_units(values, &self.units())
+    }
+
+    fn is_pose(&self) -> bool {
+        self.representation.geometry().is_pose()
+    }
+
+    fn decode_pose(&self, stored: Array) -> Result<Values> {
+        let units = &self.storage.units;
+        if pose_units::is_marked_invalid(&stored, units)? {
+            return self.conform(Values::new(vec![f64::NAN; 16], [4, 4])?);
+        }
+        let pose = self.conform(self.representation.decode(stored)?)?;
+        self.conform(pose_units::scaled(&pose, pose_units::scale(units))?)
+    }
+
+    /// The stored axes, unless they are unknown or those that are delivered.
+    pub fn axes_to_turn(&self) -> Option<Axes> {
+        let axes = self.representation.stored_axes();
+        axes.filter(|&axes| axes != Axes::OPENCV)
+    }
+
+    /// The task's units, with the axes that its kind stores an image in.
+    fn units(&self) -> Cow<'a, Units> {
+        let units = &self.storage.units;
+        match self.axes_to_turn() {
+            Some(axes) if self.representation.geometry().is_image() => Cow::Owned(Units {
+                axes: Some(axes),
+                ..units.clone()
+            }),
+            _ => Cow::Borrowed(units),
+        }
     }
 
     /// The true values of a derived task, from those of its dependencies.
@@ -104,6 +141,9 @@ impl<'a> Decoder<'a> {
             Domain::Camera if values.shape() != [3, 3] => {
                 let help = "store a camera as a 3×3 matrix, or in JSON as fx, fy, cx and cy";
                 return Err(wrong_shape(&values, "(3, 3)").with_help(help));
+            }
+            Domain::Fixed if self.is_pose() && values.shape() != [4, 4] => {
+                return Err(wrong_shape(&values, "(4, 4)").with_help("give a pose as a 4×4 matrix"));
             }
             Domain::Fixed if !values.stored().len().is_multiple_of(channels) => {
                 let expected = format!("a multiple of {channels} elements");
@@ -159,14 +199,12 @@ impl<'a> Decoder<'a> {
 
     /// A stored array that decodes to exactly these values.
     pub fn encode(&self, values: &Values) -> Result<Array> {
-        let encoded = self.representation.encode(values)?;
+        let stored = self.in_stored_units(values)?;
         // f32 would round integers beyond 2^24, so they are tried as they are first.
         let are_integers = values.is_plain() && !values.stored().dtype().is_float();
         if are_integers && self.decodes_to(values.stored(), values)? {
             return Ok(values.stored().clone());
         }
-        let channels = self.representation.channels();
-        let stored = self.storage.units.invert(encoded, channels)?;
         if self.decodes_to(&stored, values)? {
             return Ok(stored);
         }
@@ -176,12 +214,30 @@ impl<'a> Decoder<'a> {
         Err(Error::new(ErrorKind::Unsupported, cause).with_help(help))
     }
 
+    fn in_stored_units(&self, values: &Values) -> Result<Array> {
+        if self.is_pose() {
+            let factor = pose_units::scale(&self.storage.units).recip();
+            return self
+                .representation
+                .encode(&pose_units::scaled(values, factor)?);
+        }
+        let encoded = self.representation.encode(values)?;
+        self.units().invert(encoded, self.representation.channels())
+    }
+
     fn decodes_to(&self, stored: &Array, wanted: &Values) -> Result<bool> {
         let Ok(found) = self.decode(stored.clone()) else {
             return Ok(false);
         };
-        let are_equal = |(a, b): (f32, f32)| a == b || a.is_nan() && b.is_nan();
-        let mut pairs = found.to_f32()?.into_iter().zip(wanted.to_f32()?);
+        let numbers = wanted.to_f32()?;
+        let tolerance = if self.is_pose() {
+            pose_units::tolerance(&numbers)
+        } else {
+            0.0
+        };
+        let are_equal =
+            |(a, b): (f32, f32)| a == b || (a - b).abs() <= tolerance || a.is_nan() && b.is_nan();
+        let mut pairs = found.to_f32()?.into_iter().zip(numbers);
         Ok(found.shape() == wanted.shape() && pairs.all(are_equal))
     }
 }

@@ -11,10 +11,12 @@ use super::plotter::Plotter;
 use super::storage::Storage;
 use super::{
     Classes, Decoder, Frames, Geometry, LabelFormat, Layout, Location, MAX_CHANNELS, Normalization,
-    Outliers, PlotOptions, Representation, Scaling, Space, TaskStatistics, loose_file,
+    Outliers, PlotOptions, Representation, Scaling, Space, TaskStatistics, kinds, loose_file,
+    pose_units,
 };
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
+use crate::geometry::{Axes, Convention};
 use crate::limits::Limits;
 
 /// Where the channels of a delivered image are.
@@ -193,7 +195,7 @@ impl Task {
 
     /// Whether `<name>.valid` is delivered.
     ///
-    /// By default it is for kinds with holes, under a fill policy, and in a join.
+    /// By default it is for kinds with holes, for poses, under a fill policy, and in a join.
     pub fn with_mask(mut self, mask: bool) -> Self {
         self.output.mask = Some(mask);
         self
@@ -423,6 +425,21 @@ impl Task {
         self.representation.geometry()
     }
 
+    /// Its key `axes`. For a pose, that has a default.
+    pub(crate) fn stored_axes(&self) -> Option<Axes> {
+        self.representation.stored_axes()
+    }
+
+    /// Its key `convention`, if it is of the kind `pose`.
+    pub(crate) fn convention(&self) -> Option<Convention> {
+        kinds::Pose::convention_of(self.representation())
+    }
+
+    /// Its key `scale`: no number, one number, or one for each stored channel.
+    pub(crate) fn scale(&self) -> &[f64] {
+        &self.storage.units.scale
+    }
+
     pub(crate) fn is_delivered(&self) -> bool {
         self.output.is_delivered
     }
@@ -484,7 +501,8 @@ impl Task {
 
     /// Whether it delivers a mask, given whether whole samples of it may be fills.
     pub(crate) fn is_masked(&self, may_be_filled: bool) -> bool {
-        let by_default = may_be_filled || self.geometry().has_holes();
+        let geometry = self.geometry();
+        let by_default = may_be_filled || geometry.has_holes() || geometry.is_pose();
         self.output.mask.unwrap_or(by_default)
     }
 
@@ -513,10 +531,27 @@ impl Task {
         if let Some(classes) = self.classes() {
             self.validate_labels(classes)?;
         }
+        if self.geometry().is_pose() {
+            self.validate_pose()?;
+        }
+        if self.is_image() && self.stored_axes().is_some() && channels != 3 {
+            return Err(
+                Error::config(format!("it has axes, but {channels} channels"))
+                    .with_help("correct Representation::stored_axes"),
+            );
+        }
         self.storage.units.validate(channels)?;
         self.geometry()
             .validate(channels, self.is_classification())?;
         self.representation.validate()
+    }
+
+    fn validate_pose(&self) -> Result<()> {
+        if self.normalization() != Normalization::None {
+            return Err(Error::config("a pose is never normalized")
+                .with_help("remove the task's \"normalization\""));
+        }
+        pose_units::validate(&self.storage.units)
     }
 
     fn validate_labels(&self, classes: &Classes) -> Result<()> {

@@ -15,6 +15,7 @@ pub(crate) mod kinds;
 mod loose_file;
 mod normalizer;
 mod plotter;
+mod pose_units;
 mod representation;
 mod scaling;
 mod space;

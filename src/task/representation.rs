@@ -1,12 +1,13 @@
 //! The trait that every kind of task implements.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 use super::{Classes, Geometry};
 use crate::array::Array;
 use crate::error::{Error, Result};
-use crate::geometry::Warp;
+use crate::geometry::{Axes, Warp};
 use crate::io::format::Pixels;
 use crate::task::draw;
 use crate::task::values::Values;
@@ -40,7 +41,7 @@ use crate::task::values::labels::LabelRules;
 /// assert_eq!(reader.task("inverse_depth")?.to_string(), "InverseDepth(inverse_depth[1])");
 /// # Ok::<(), candle_multitask::Error>(())
 /// ```
-pub trait Representation: Send + Sync + 'static {
+pub trait Representation: Any + Send + Sync + 'static {
     /// The task's name: its key in a sample and, by default, its folder.
     fn name(&self) -> &str;
 
@@ -84,6 +85,14 @@ pub trait Representation: Send + Sync + 'static {
     fn follow_warp(&self, values: Values, warp: &Warp) -> Result<Values> {
         let _ = warp;
         Ok(values)
+    }
+
+    /// Where the stored x, y and z point, if that is known.
+    ///
+    /// The task turns an image's three channels into `rdf`, after `invalid`, `scale` and `offset`.
+    /// Anything else has to be turned by [`decode`](Self::decode).
+    fn stored_axes(&self) -> Option<Axes> {
+        None
     }
 
     /// What the pixels of a PNG or JPEG stand for.

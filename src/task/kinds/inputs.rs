@@ -17,6 +17,7 @@ pub(super) fn from_keys<const N: usize>(keys: &mut Keys, roles: [&str; N]) -> Re
 pub(super) enum Role {
     Image { channels: usize },
     Camera,
+    Pose,
     Vector,
 }
 
@@ -28,6 +29,7 @@ impl Role {
                 geometry.is_image() && input.classes().is_none() && input.channels() == channels
             }
             Self::Camera => geometry.is_camera(),
+            Self::Pose => geometry.is_pose(),
             Self::Vector => geometry.is_fixed(),
         }
     }
@@ -36,6 +38,7 @@ impl Role {
         match self {
             Self::Image { channels } => format!("an image with {channels} channels"),
             Self::Camera => "intrinsics".to_owned(),
+            Self::Pose => "a pose".to_owned(),
             Self::Vector => "a vector".to_owned(),
         }
     }

@@ -3,6 +3,7 @@
 mod classification;
 mod depth;
 mod depth_from_disparity;
+mod depth_from_distance;
 mod derived;
 mod disparity;
 mod edges;
@@ -13,6 +14,8 @@ mod intrinsics;
 mod normals;
 mod normals_from_depth;
 mod npz;
+mod points;
+mod pose;
 mod remap;
 mod rgb;
 mod vector;
@@ -23,6 +26,7 @@ use std::sync::Arc;
 pub use classification::Classification;
 pub use depth::Depth;
 pub use depth_from_disparity::DepthFromDisparity;
+pub use depth_from_distance::DepthFromDistance;
 pub use derived::Derived;
 pub use disparity::Disparity;
 pub use edges::Edges;
@@ -32,6 +36,8 @@ pub use intrinsics::Intrinsics;
 pub use normals::Normals;
 pub use normals_from_depth::NormalsFromDepth;
 pub use npz::Npz;
+pub use points::Points;
+pub use pose::Pose;
 pub use remap::Remap;
 pub use rgb::Rgb;
 pub use vector::Vector;
@@ -63,6 +69,7 @@ pub(crate) const BUILT_IN: &[(&str, Build)] = &[
     ("normals", build::<Normals>),
     ("flow", build::<Flow>),
     ("intrinsics", build::<Intrinsics>),
+    ("pose", build::<Pose>),
     ("vector", build::<Vector>),
     ("remap", build::<Remap>),
     ("vote", build::<Vote>),
@@ -70,6 +77,8 @@ pub(crate) const BUILT_IN: &[(&str, Build)] = &[
     ("edges", build::<Edges>),
     ("normals_from_depth", build::<NormalsFromDepth>),
     ("depth_from_disparity", build::<DepthFromDisparity>),
+    ("depth_from_distance", build::<DepthFromDistance>),
+    ("points", build::<Points>),
 ];
 
 /// The hooks that all built-in kinds answer alike. Each has a field `name`.

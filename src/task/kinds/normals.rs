@@ -1,7 +1,8 @@
 //! The kind `normals`.
 
 use super::FromKeys;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::geometry::Axes;
 use crate::io::keys::Keys;
 use crate::task::Fingerprint;
 use crate::task::values::Values;
@@ -13,6 +14,7 @@ use crate::task::{Geometry, Representation};
 pub struct Normals {
     name: String,
     frame: Frame,
+    axes: Option<Axes>,
 }
 
 #[derive(Clone, Copy, Debug, serde::Deserialize)]
@@ -29,10 +31,20 @@ impl Normals {
         Self {
             name: name.into(),
             frame: Frame::Camera,
+            axes: None,
         }
     }
 
-    /// Normals in the world's frame, which a flip only moves.
+    /// Where the stored x, y and z point. The normals are then delivered in `rdf`, and steps may
+    /// turn them.
+    pub fn with_axes(self, axes: Axes) -> Self {
+        Self {
+            axes: Some(axes),
+            ..self
+        }
+    }
+
+    /// Normals in the world's frame, which a flip mirrors only together with a pose.
     pub fn in_world_frame(self) -> Self {
         Self {
             frame: Frame::World,
@@ -46,6 +58,7 @@ impl FromKeys for Normals {
         Ok(Self {
             name: name.into(),
             frame: keys.optional("frame")?.unwrap_or(Frame::Camera),
+            axes: keys.optional("axes")?,
         })
     }
 }
@@ -56,9 +69,22 @@ impl Representation for Normals {
     fn geometry(&self) -> Geometry {
         let directions = Geometry::image().with_holes().unit_length();
         match self.frame {
+            Frame::Camera if self.axes.is_some() => directions.in_camera_frame(),
             Frame::Camera => directions.signed(Some(0), Some(1)),
-            Frame::World => directions,
+            Frame::World => directions.in_world_frame(),
         }
+    }
+
+    fn stored_axes(&self) -> Option<Axes> {
+        self.axes
+    }
+
+    fn validate(&self) -> Result<()> {
+        if matches!(self.frame, Frame::World) && self.axes.is_some() {
+            let cause = "\"axes\" are a camera's, but these normals are in the world's frame";
+            return Err(Error::config(cause).with_help("remove \"axes\" or \"frame\""));
+        }
+        Ok(())
     }
 
     fn draw_range(&self, _: &Values) -> Result<[f32; 2]> {

@@ -4,7 +4,8 @@ use super::FromKeys;
 use super::Normals;
 use super::inputs;
 use super::inputs::Role;
-use crate::geometry::{Camera, Size};
+use crate::geometry::matrix::{cross, difference};
+use crate::geometry::{Axes, Camera, Size};
 use crate::task::Fingerprint;
 use std::sync::Arc;
 
@@ -53,7 +54,7 @@ impl Representation for NormalsFromDepth {
     }
 
     fn geometry(&self) -> Geometry {
-        Normals::new("").geometry()
+        Normals::new("").with_axes(Axes::OPENCV).geometry()
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
@@ -118,16 +119,4 @@ impl Surface {
         let length = normal.iter().map(|part| part * part).sum::<f64>().sqrt();
         Some(normal.map(|part| (part / length) as f32))
     }
-}
-
-fn difference(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
-    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
-}
-
-fn cross(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
-    [
-        a[1] * b[2] - a[2] * b[1],
-        a[2] * b[0] - a[0] * b[2],
-        a[0] * b[1] - a[1] * b[0],
-    ]
 }

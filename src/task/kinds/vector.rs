@@ -6,7 +6,7 @@ use crate::io::keys::Keys;
 use crate::task::Fingerprint;
 use crate::task::{Geometry, Representation};
 
-/// An array of any shape that geometry leaves alone, such as a pose, an action or a time step.
+/// An array of any shape that geometry leaves alone, such as an action or a time step.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Vector {

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::labels::best_class;
+use super::turn::turn_into_rdf;
 use super::{ColorRange, Float, Units};
 use crate::array::{Array, Dtype, Element, cast_into};
 use crate::error::{Error, Result};
-use crate::geometry::{Camera, Size};
+use crate::geometry::{Axes, Camera, Size};
 use crate::runtime::memory::zeroed;
 use crate::runtime::simd::{LANES, vectorized};
 use crate::task::Scaling;
@@ -55,6 +56,12 @@ struct Numbers {
 impl Numbers {
     fn are_converted(&self) -> bool {
         self.units.is_some() || self.scaling.is_some()
+    }
+
+    /// The stored axes, if turning them is the whole conversion.
+    fn only_axes(&self) -> Option<Axes> {
+        let axes = self.units.as_ref()?.only_axes();
+        axes.filter(|_| self.scaling.is_none())
     }
 }
 
@@ -313,7 +320,10 @@ impl Values {
     }
 
     fn read_numbers<T: Float>(&self, numbers: &Numbers, start: usize, out: &mut [T]) {
-        if numbers.are_converted() {
+        if let Some(axes) = numbers.only_axes() {
+            self.array.read(start, out);
+            turn_into_rdf(out, axes);
+        } else if numbers.are_converted() {
             // In f64, so that each value is rounded once, and the statistics see the same ranges
             // as the samples.
             let mut exact = vec![0.0; out.len()];

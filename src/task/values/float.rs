@@ -1,9 +1,11 @@
 //! The two types that rows are widened to.
 
+use std::ops::Neg;
+
 use crate::array::Element;
 
 /// `f32` or `f64`.
-pub(crate) trait Float: Element + Into<f64> + PartialOrd {
+pub(crate) trait Float: Neg<Output = Self> + Element + Into<f64> + PartialOrd {
     const NAN: Self;
 
     /// The nearest `f32`.

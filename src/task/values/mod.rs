@@ -6,6 +6,7 @@ pub(crate) mod color;
 mod decoded;
 mod float;
 pub(crate) mod labels;
+mod turn;
 mod units;
 
 pub use color::ColorRange;

@@ -1,7 +1,9 @@
-//! From stored numbers to true values: marks for no data, scale, offset and ranges.
+//! From stored numbers to true values: marks for no data, scale, offset, axes and ranges.
 
+use super::turn::turn_into_rdf;
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, Result};
+use crate::geometry::Axes;
 use crate::runtime::simd::vectorized;
 use crate::task::Fingerprint;
 
@@ -20,6 +22,8 @@ pub(crate) struct Units {
     pub invalid: Option<f64>,
     pub scale: Vec<f64>,
     pub offset: Vec<f64>,
+    /// The stored axes of an image of vectors, unless they are `rdf`.
+    pub axes: Option<Axes>,
     pub valid_range: Option<[f64; 2]>,
     pub clip: Option<[f64; 2]>,
 }
@@ -53,6 +57,16 @@ impl Units {
         *self == Self::default()
     }
 
+    /// The axes, if turning them is all that there is to do. That rounds nothing in any dtype.
+    pub fn only_axes(&self) -> Option<Axes> {
+        let only_turning = Self {
+            axes: self.axes,
+            ..Self::default()
+        };
+        self.axes.filter(|_| *self == only_turning)
+    }
+
+    /// It leaves out the axes, which are a setting of the kind.
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::of("Units")
             .with("invalid", self.invalid)
@@ -166,6 +180,9 @@ impl Units {
             blank_marked_pixels(row, channels, mark);
         }
         self.convert(row, channels);
+        if let Some(axes) = self.axes {
+            turn_into_rdf(row, axes);
+        }
         if let Some([low, high]) = self.valid_range {
             vectorized!([row] for value in row {
                 *value = if (low..=high).contains(value) { *value } else { f64::NAN };
@@ -198,10 +215,13 @@ impl Units {
 
     /// Stored numbers that have these values, in f64 so that no bit of them is lost.
     pub fn invert(&self, values: Array, channels: usize) -> Result<Array> {
-        if self.scale.is_empty() && self.offset.is_empty() {
+        if self.scale.is_empty() && self.offset.is_empty() && self.axes.is_none() {
             return Ok(values);
         }
         let mut numbers = values.to_vec::<f64>()?;
+        if let Some(axes) = self.axes {
+            turn_into_rdf(&mut numbers, axes.inverse());
+        }
         for (index, number) in numbers.iter_mut().enumerate() {
             *number = self.conversion(index % channels).to_stored(*number);
         }

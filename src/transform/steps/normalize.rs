@@ -42,6 +42,10 @@ impl Normalize {
             return Err(Error::config("labels are never normalized")
                 .with_help("remove the task from \"keys\""));
         }
+        if task.geometry().is_pose() {
+            return Err(Error::config("a pose is never normalized")
+                .with_help("remove the task from \"keys\""));
+        }
         let channels = task.channels();
         let per_channel = |numbers: &[f64]| match numbers {
             [one] => Ok(vec![*one; channels]),

@@ -1,0 +1,97 @@
+//! The kind `depth_from_distance`.
+
+use std::sync::Arc;
+
+use super::inputs::{self, Role};
+use super::{Depth, FromKeys};
+use crate::array::Array;
+use crate::error::Result;
+use crate::geometry::Camera;
+use crate::geometry::matrix::length;
+use crate::io::keys::Keys;
+use crate::task::values::Values;
+use crate::task::{Fingerprint, Geometry, Representation, draw};
+
+/// Depth along the camera's axis, from the distance along each pixel's ray. It has no data where
+/// the distance is not positive.
+#[derive(Clone, Debug)]
+pub struct DepthFromDistance {
+    name: String,
+    from: [String; 2],
+}
+
+impl DepthFromDistance {
+    /// Derived from the tasks `distance`, which is of the kind [`Depth`], and `intrinsics`.
+    pub fn new(
+        name: impl Into<String>,
+        distance: impl Into<String>,
+        intrinsics: impl Into<String>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            from: [distance.into(), intrinsics.into()],
+        }
+    }
+}
+
+impl FromKeys for DepthFromDistance {
+    fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
+        let [distance, camera] = inputs::from_keys(keys, ["the distance", "intrinsics"])?;
+        Ok(Self::new(name, distance, camera))
+    }
+}
+
+impl Representation for DepthFromDistance {
+    super::common_hooks!(channels: 1);
+
+    fn dependencies(&self) -> &[String] {
+        &self.from
+    }
+
+    fn distance_along_rays(&self) -> Option<&str> {
+        Some(&self.from[0])
+    }
+
+    fn geometry(&self) -> Geometry {
+        Depth::new("").geometry()
+    }
+
+    fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
+        inputs::check(inputs, &[Role::Image { channels: 1 }, Role::Camera])?;
+        Ok(None)
+    }
+
+    fn derive(&self, inputs: &[Values]) -> Result<Values> {
+        let width = inputs[0].image_size()?.width;
+        let camera = Camera::from_matrix(&inputs[1].to_f64()?);
+        let mut pixels = inputs[0].to_f32()?;
+        for (y, row) in pixels.chunks_exact_mut(width).enumerate() {
+            for (x, pixel) in row.iter_mut().enumerate() {
+                let distance = f64::from(*pixel);
+                let distance_at_depth_one = length(camera.point_at(x as f64, y as f64, 1.0));
+                let has_data = distance > 0.0 && distance.is_finite();
+                *pixel = if has_data {
+                    (distance / distance_at_depth_one) as f32
+                } else {
+                    f32::NAN
+                };
+            }
+        }
+        Values::new(pixels, inputs[0].shape())
+    }
+
+    fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
+        draw::robust_range(values)
+    }
+
+    fn draw(&self, values: &Values, range: [f32; 2]) -> Result<Array> {
+        draw::color_map(values, range)
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Fingerprint::of("DepthFromDistance")
+            .with("name", &self.name)
+            .with("from", &self.from)
+            .finish()
+    }
+}
