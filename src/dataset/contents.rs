@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::examples::SizePair;
 use super::index::{self, Index, Listing, StoredArray};
 use super::pack::Pack;
-use super::{Graph, Lineage, PerTask, SampleId, TaskId};
+use super::{Graph, Lineage, PerTask, SampleId, Sequences, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format;
 use crate::io::source::Source;
@@ -23,6 +23,8 @@ pub(crate) struct Dataset {
     pub graph: Graph,
     pub lineages: PerTask<Lineage>,
     pub index: Index,
+    /// Found when they are first needed.
+    sequences: OnceLock<Sequences>,
     /// For each task and sample, whether there is a file or a way to derive it.
     present: PerTask<Vec<bool>>,
     /// For each image, how its size goes with that of the cameras' image, once that was needed.
@@ -52,6 +54,7 @@ impl Dataset {
         let dataset = Self {
             present: presence(&graph, &index),
             size_pairs: graph.tasks.map(|_| OnceLock::new()),
+            sequences: OnceLock::new(),
             source,
             pack,
             graph,
@@ -101,6 +104,19 @@ impl Dataset {
 
     pub fn id(&self, sample: SampleId) -> &str {
         self.index.ids.get(sample.index())
+    }
+
+    /// The sample that is `offset` frames after this one in its sequence, if any task has it.
+    pub fn neighbour(&self, sample: SampleId, offset: i64) -> Option<SampleId> {
+        if offset == 0 {
+            return Some(sample);
+        }
+        self.sequences().neighbour(sample, offset)
+    }
+
+    pub fn sequences(&self) -> &Sequences {
+        let find = || Sequences::new(self.index.ids.clone());
+        self.sequences.get_or_init(find)
     }
 
     /// Whether a sample has a file of a task, or a way to derive it.

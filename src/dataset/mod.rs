@@ -12,6 +12,7 @@ mod lineage;
 mod missing;
 pub(crate) mod pack;
 mod sample_reader;
+mod sequences;
 pub(crate) mod statistics;
 
 pub(crate) use contents::Dataset;
@@ -22,3 +23,4 @@ pub(crate) use lineage::Lineage;
 pub use missing::Missing;
 pub(crate) use missing::{POLICY_HELP, gaps, refuse_gaps};
 pub(crate) use sample_reader::SampleReader;
+pub(crate) use sequences::Sequences;

@@ -1,0 +1,226 @@
+//! Which ids are frames of one sequence, and which frame follows which.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::SampleId;
+use super::index::Ids;
+
+/// A number of this many digits fits an `i128`. Any digits before them count as part of the name.
+const MAX_DIGITS: usize = 38;
+
+/// The sequences among a dataset's ids. A sequence is the ids that differ only in their last run of
+/// digits.
+///
+/// If one number is written in two ways, as in `f_1` and `f_01`, the ids with each count of digits
+/// form a sequence of their own.
+pub(crate) struct Sequences {
+    ids: Arc<Ids>,
+    /// The frames of one sequence after another, each in the order of its numbers.
+    frames: Vec<SampleId>,
+    /// Where each sample is in `frames`, or `ALONE`.
+    positions: Vec<u32>,
+    /// Those with at least two frames.
+    sequences: Vec<Sequence>,
+}
+
+/// The position of a sample that has no neighbours.
+const ALONE: u32 = u32::MAX;
+
+struct Sequence {
+    /// Where its frames are in `Sequences::frames`.
+    frames: Range<usize>,
+    /// The difference between the numbers of two neighbours.
+    step: i128,
+}
+
+impl Sequences {
+    pub fn new(ids: Arc<Ids>) -> Self {
+        let parts = |sample: &SampleId| NumberedId::of(ids.get(sample.index()));
+        let name = |sample: &SampleId| parts(sample).name;
+        let mut numbered: Vec<_> = (0..ids.len()).map(SampleId::new).collect();
+        numbered.retain(|sample| parts(sample).width > 0);
+        // The ids are in natural order, so a stable sort leaves each sequence in its own order.
+        numbered.sort_by_key(name);
+
+        let mut found = Self {
+            ids: ids.clone(),
+            frames: Vec::with_capacity(numbered.len()),
+            positions: vec![ALONE; ids.len()],
+            sequences: Vec::new(),
+        };
+        for frames in numbered.chunk_by_mut(|a, b| name(a) == name(b)) {
+            if frames.is_sorted_by(|a, b| parts(a).number() < parts(b).number()) {
+                found.add(frames);
+                continue;
+            }
+            frames.sort_by_key(|frame| parts(frame).width);
+            for of_one_width in frames.chunk_by(|a, b| parts(a).width == parts(b).width) {
+                found.add(of_one_width);
+            }
+        }
+        found
+    }
+
+    /// The sample that is `offset` steps after this one in its sequence, if there is one.
+    pub fn neighbour(&self, sample: SampleId, offset: i64) -> Option<SampleId> {
+        if offset == 0 {
+            return Some(sample);
+        }
+        let sequence = self.sequence_of(sample)?;
+        let distance = sequence.step.checked_mul(offset.into())?;
+        let wanted = self.number(sample).checked_add(distance)?;
+
+        // Most sequences have no gaps, which saves the search.
+        let position = self.positions[sample.index()] as usize;
+        if let Some(guess) = position.checked_add_signed(offset as isize)
+            && sequence.frames.contains(&guess)
+            && self.number(self.frames[guess]) == wanted
+        {
+            return Some(self.frames[guess]);
+        }
+        let frames = &self.frames[sequence.frames.clone()];
+        let found = frames.binary_search_by_key(&wanted, |&frame| self.number(frame));
+        found.ok().map(|position| frames[position])
+    }
+
+    fn sequence_of(&self, sample: SampleId) -> Option<&Sequence> {
+        let position = self.positions[sample.index()] as usize;
+        let is_before = |sequence: &Sequence| sequence.frames.end <= position;
+        self.sequences
+            .get(self.sequences.partition_point(is_before))
+    }
+
+    fn number(&self, sample: SampleId) -> i128 {
+        NumberedId::of(self.ids.get(sample.index())).number()
+    }
+
+    /// Adds a sequence whose numbers rise.
+    fn add(&mut self, frames: &[SampleId]) {
+        let Some(step) = self.commonest_difference(frames) else {
+            return;
+        };
+        let start = self.frames.len();
+        for &frame in frames {
+            self.positions[frame.index()] = self.frames.len() as u32;
+            self.frames.push(frame);
+        }
+        self.sequences.push(Sequence {
+            frames: start..self.frames.len(),
+            step,
+        });
+    }
+
+    /// The smallest one on a tie. A single frame has none.
+    fn commonest_difference(&self, frames: &[SampleId]) -> Option<i128> {
+        let difference = |pair: &[SampleId]| self.number(pair[1]) - self.number(pair[0]);
+        let mut differences: Vec<_> = frames.windows(2).map(difference).collect();
+        differences.sort_unstable();
+        // Of runs that are equally long, `max_by_key` takes the last.
+        let largest_first = differences.chunk_by(|a, b| a == b).rev();
+        largest_first.max_by_key(|run| run.len()).map(|run| run[0])
+    }
+}
+
+/// An id, cut around its last run of digits.
+struct NumberedId<'a> {
+    name: Name<'a>,
+    /// The digits that count, without leading zeros.
+    digits: &'a [u8],
+    /// The length of the run as it is written. It is 0 for an id without digits.
+    width: usize,
+}
+
+/// What all ids of a sequence share.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Name<'a> {
+    before: &'a [u8],
+    excess_digits: &'a [u8],
+    after: &'a [u8],
+}
+
+impl<'a> NumberedId<'a> {
+    fn of(id: &'a str) -> Self {
+        let id = id.as_bytes();
+        let last_digit = id.iter().rposition(u8::is_ascii_digit);
+        let (rest, after) = id.split_at(last_digit.map_or(0, |index| index + 1));
+        let last_other = rest.iter().rposition(|byte| !byte.is_ascii_digit());
+        let (before, run) = rest.split_at(last_other.map_or(0, |index| index + 1));
+
+        let zeros = run.iter().take_while(|&&digit| digit == b'0').count();
+        let number = &run[zeros..];
+        let (excess_digits, digits) = number.split_at(number.len().saturating_sub(MAX_DIGITS));
+        Self {
+            name: Name {
+                before,
+                excess_digits,
+                after,
+            },
+            digits,
+            width: run.len(),
+        }
+    }
+
+    fn number(&self) -> i128 {
+        let mut number = 0;
+        for digit in self.digits {
+            number = number * 10 + i128::from(digit - b'0');
+        }
+        number
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dataset::index::natural_order;
+
+    /// Each id that has a neighbour at `offset`, with that neighbour.
+    fn links(ids: &[&str], offset: i64) -> Vec<String> {
+        let mut sorted = ids.to_vec();
+        sorted.sort_by(|a, b| natural_order(a, b));
+        let sequences = Sequences::new(Arc::new(sorted.iter().copied().collect()));
+        let mut links = Vec::new();
+        for (index, id) in sorted.iter().enumerate() {
+            if let Some(neighbour) = sequences.neighbour(SampleId::new(index), offset) {
+                links.push(format!("{id} {}", sorted[neighbour.index()]));
+            }
+        }
+        links
+    }
+
+    #[test]
+    fn only_the_last_run_of_digits_counts() {
+        let ids = ["s1/9_l", "s1/9_r", "s1/10_l", "s1/10_r", "s2/11_l", "left"];
+        assert_eq!(links(&ids, 1), ["s1/9_l s1/10_l", "s1/9_r s1/10_r"]);
+    }
+
+    #[test]
+    fn the_step_is_the_commonest_difference_and_the_smallest_on_a_tie() {
+        let ids = ["00", "10", "15", "20", "30", "40"];
+        assert_eq!(links(&ids, 1), ["00 10", "10 20", "20 30", "30 40"]);
+        assert_eq!(links(&ids, -3), ["30 00", "40 10"]);
+        assert_eq!(links(&["0", "3", "5"], 1), ["3 5"]);
+    }
+
+    #[test]
+    fn a_number_written_in_two_ways_divides_its_sequence_by_width() {
+        let ids = ["f_1", "f_2", "f_01", "f_02", "f_03"];
+        assert_eq!(links(&ids, 1), ["f_01 f_02", "f_1 f_2", "f_02 f_03"]);
+    }
+
+    #[test]
+    fn long_numbers_and_far_offsets_do_not_overflow() {
+        let nines = "9".repeat(30);
+        let next = format!("1{}", "0".repeat(30));
+        assert_eq!(links(&[&nines, &next], 1), [format!("{nines} {next}")]);
+
+        let [first, second] = [1, 2].map(|last| format!("{}{last}", "7".repeat(90)));
+        assert_eq!(links(&[&first, &second], 1), [format!("{first} {second}")]);
+
+        let largest = "9".repeat(MAX_DIGITS);
+        for offset in [i64::MIN, 2, i64::MAX] {
+            assert!(links(&["0", &largest], offset).is_empty());
+        }
+    }
+}
