@@ -19,7 +19,7 @@ mod task_plan;
 
 pub use canvas::Canvas;
 pub(crate) use input::{CameraImage, Input, SampleInputs, TaskInput, UnreadImage};
-pub use kernel::Interpolation;
+pub use kernel::{Interpolation, PixelRun};
 pub(crate) use kernel::{Band, TaskTensors, convert_on_device};
 pub use pipeline::Pipeline;
 pub(crate) use planner::{Draws, plan_sample, plan_shapes};

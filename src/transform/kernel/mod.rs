@@ -1,20 +1,24 @@
 //! One pass from stored values to a sample's place in a batch.
 //!
-//! A [`Pass`] composes crops, flips, padding and one resize, and computes only the pixels that
-//! survive them. It works a row at a time, so that the work stays in the first-level cache. A
+//! A [`Pass`] composes crops, flips, padding, warps and one resize, and computes only the pixels
+//! that survive them. It works a row at a time, so that the work stays in the first-level cache. A
 //! [`RowWriter`] takes each row from there, normalizes it and lays it out.
 
 mod across;
 mod axis;
 mod band;
+mod changes;
 mod device;
 mod interpolation;
 mod lines;
 mod pass;
 mod resample;
+mod separable;
+mod warp;
 mod writer;
 
 pub(crate) use band::Band;
+pub use changes::PixelRun;
 pub(crate) use device::{TaskTensors, convert_on_device};
 pub use interpolation::Interpolation;
 pub(crate) use lines::Lines;

@@ -1,28 +1,27 @@
-//! The steps that run together, and the loop over rows that runs them.
+//! The steps that run together, and which further steps can join them.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::across::{Across, SLACK};
-use super::axis::{Axis, Taps};
-use super::band::{Band, Region};
+use super::band::Band;
+use super::changes::{Changes, PixelRun};
 use super::interpolation::Interpolation;
-use super::resample::{self, Window};
+use super::separable::Separable;
+use super::warp::{self, Mapping};
 use crate::error::Result;
-use crate::geometry::{Direction, Point, Size};
-use crate::runtime::memory::Row;
-use crate::task::values::IGNORED;
+use crate::geometry::{Direction, Point, Size, Warp};
 
-/// Changes the values of a run of whole pixels, each on its own.
-type PixelChange = Arc<dyn Fn(&mut [f32]) + Send + Sync>;
-
-/// Crops, flips, padding, at most one blending resize, and changes of single pixels.
+/// Crops, flips, padding, warps, at most one blending resize, and changes of single pixels.
+///
+/// The source is sampled once for all of them.
 #[derive(Clone)]
 pub(crate) struct Pass {
-    rows: Axis,
-    columns: Axis,
-    before_blend: Vec<PixelChange>,
-    after_blend: Vec<PixelChange>,
+    mapping: Mapping,
+    /// The same steps in a form that runs faster, as long as none of them is a warp.
+    separable: Option<Separable>,
+    /// The interpolation of each resize that changed the size.
+    resizes: Vec<Interpolation>,
+    changes: Changes,
     /// Whether pixels without data stay out of the blend.
     has_holes: bool,
 }
@@ -31,75 +30,139 @@ impl Pass {
     /// A pass that leaves an image of this size as it is.
     pub fn new(size: Size) -> Self {
         Self {
-            rows: Axis::new(size.height),
-            columns: Axis::new(size.width),
-            before_blend: Vec::new(),
-            after_blend: Vec::new(),
+            mapping: Mapping::new(size),
+            separable: Some(Separable::new(size)),
+            resizes: Vec::new(),
+            changes: Changes::default(),
             has_holes: false,
         }
     }
 
     /// The size of the result.
     pub fn size(&self) -> Size {
-        Size {
-            height: self.rows.len(),
-            width: self.columns.len(),
-        }
+        self.mapping.size()
     }
 
     pub fn blends(&self) -> bool {
-        self.rows.blends() || self.columns.blends()
+        self.mapping.blends()
     }
 
     pub fn is_padded(&self) -> bool {
-        self.rows.is_padded() || self.columns.is_padded()
+        match &self.separable {
+            Some(separable) => separable.is_padded(),
+            None => self.mapping.is_padded(),
+        }
     }
 
     /// Whether it changes single pixels, besides moving and blending them.
     pub fn changes_pixels(&self) -> bool {
-        !self.before_blend.is_empty() || !self.after_blend.is_empty()
+        self.changes.has_any_before_blend() || self.changes.has_any_after_blend()
     }
 
     pub fn crop(&mut self, corner: Point, size: Size) {
-        self.rows.crop(corner.y..corner.y + size.height);
-        self.columns.crop(corner.x..corner.x + size.width);
+        if let Some(separable) = &mut self.separable {
+            separable.crop(corner, size);
+        }
+        self.changes.crop(corner);
+        self.mapping.crop(corner, size);
     }
 
     pub fn pad(&mut self, size: Size) {
-        self.rows.pad(size.height);
-        self.columns.pad(size.width);
+        if let Some(separable) = &mut self.separable {
+            separable.pad(size);
+        }
+        self.mapping.pad(size);
     }
 
     pub fn flip(&mut self, direction: Direction) {
-        match direction {
-            Direction::Horizontal => self.columns.flip(),
-            Direction::Vertical => self.rows.flip(),
+        if let Some(separable) = &mut self.separable {
+            separable.flip(direction);
         }
+        self.changes.flip(direction, self.size());
+        self.mapping.flip(direction);
     }
 
     /// Whether a resize can still join this pass.
     pub fn can_resize(&self, interpolation: Interpolation) -> bool {
-        interpolation == Interpolation::Nearest || !(self.blends() || self.is_padded())
+        if self.changes.depend_on_place() {
+            return false;
+        }
+        if let Some(separable) = &self.separable {
+            return separable.can_resize(interpolation);
+        }
+        match interpolation {
+            Interpolation::Nearest => true,
+            // Shrinking and then enlarging is meant to lose detail, so the two must not cancel.
+            Interpolation::Linear => self.resizes.is_empty() && !self.changes_blended_pixels(),
+            _ => false,
+        }
     }
 
     /// With `has_holes`, pixels without data stay out of the blend.
     pub fn resize(&mut self, size: Size, interpolation: Interpolation, has_holes: bool) {
-        if interpolation != Interpolation::Nearest {
-            self.has_holes = has_holes;
-            self.before_blend.append(&mut self.after_blend);
+        if size == self.size() {
+            return;
         }
-        self.rows.resize(size.height, interpolation);
-        self.columns.resize(size.width, interpolation);
+        if let Some(separable) = &mut self.separable {
+            separable.resize(size, interpolation);
+        }
+        self.resizes.push(interpolation);
+        self.mapping.resize(size, interpolation);
+        self.prepare_blend(interpolation, has_holes);
+    }
+
+    /// Whether a warp can still join this pass.
+    pub fn can_warp(&self, interpolation: Interpolation) -> bool {
+        let resizes_can_join = match self.resizes[..] {
+            [] => true,
+            [only] => warp::can_sample(only),
+            _ => self.separable.is_none(),
+        };
+        warp::can_sample(interpolation)
+            && resizes_can_join
+            && !self.changes.depend_on_place()
+            && !self.changes_blended_pixels()
+    }
+
+    /// Moves the pixels by a regular `warp`, into an image of `size`.
+    ///
+    /// With `has_holes`, pixels without data stay out of the blend.
+    pub fn warp(&mut self, warp: &Warp, size: Size, interpolation: Interpolation, has_holes: bool) {
+        self.separable = None;
+        self.mapping.warp(warp, size, interpolation);
+        self.prepare_blend(interpolation, has_holes);
+    }
+
+    /// Follows a step that samples with `interpolation`, and so may have made the pass blend.
+    fn prepare_blend(&mut self, interpolation: Interpolation, has_holes: bool) {
+        if interpolation != Interpolation::Nearest && self.blends() {
+            self.has_holes |= has_holes;
+            self.changes.move_before_blend();
+        }
+    }
+
+    fn changes_blended_pixels(&self) -> bool {
+        self.blends() && self.changes.has_any_after_blend()
     }
 
     pub fn change_pixels(&mut self, change: impl Fn(&mut [f32]) + Send + Sync + 'static) {
-        self.after_blend.push(Arc::new(change));
+        self.changes.push(Arc::new(change));
+    }
+
+    /// Adds a change that is told where its pixels lie in the image as it stands now.
+    pub fn change_pixels_at(
+        &mut self,
+        change: impl Fn(&mut [f32], PixelRun) + Send + Sync + 'static,
+    ) {
+        self.changes.push_at(Arc::new(change));
     }
 
     /// The rows of the source to read. There is always one, even if the result is all padding.
     pub fn source_rows(&self) -> Range<usize> {
-        let rows = self.rows.span();
-        rows.start..rows.end.max(rows.start + 1)
+        match &self.separable {
+            Some(separable) => separable.source_rows(),
+            None => self.mapping.source_area().rows,
+        }
     }
 
     /// The stored bytes of each row of the result, if the pass only chooses rows and crops them.
@@ -107,145 +170,25 @@ impl Pass {
         &self,
         source: &'a Band,
     ) -> Option<impl Iterator<Item = &'a [u8]> + use<'a>> {
-        if self.blends() || self.is_padded() || self.changes_pixels() {
+        if self.changes_pixels() {
             return None;
         }
-        let Lookup {
-            rows,
-            columns,
-            region,
-            ..
-        } = self.lookup(source);
-        let stored_rows = rows.sources.into_iter().map(move |row| region.row(row));
-        columns.is_copy().then_some(stored_rows)
+        self.separable.as_ref()?.stored_rows(source)
     }
 
     /// Gives `emit` each row of the result, channels last, with NaN for padding.
     pub fn numbers(&self, source: &Band, emit: impl FnMut(&mut [f32])) -> Result<()> {
-        let lookup = self.lookup(source);
-        let Lookup {
-            rows,
-            columns,
-            region,
-            ..
-        } = &lookup;
-        let channels = source.values.channels();
-        let dtype = source.values.stored().dtype();
-        let len = columns.content.len() * channels;
-        let only_copies = columns.is_copy() && !self.blends();
-        let mends_holes = self.has_holes && self.blends();
-        let blends_as_stored = source.values.is_plain() && self.before_blend.is_empty();
-
-        let load = |row: usize, out: &mut [f32]| {
-            let start = source.element(rows.span.start + row, columns.span.start);
-            source.values.read(start, out);
-            for change in &self.before_blend {
-                change(out);
-            }
-        };
-        let mut window = Window::new(rows, columns.span.len() * channels)?;
-        let across = Across::new(columns, channels);
-
-        lookup.each_row(f32::NAN, emit, |y, out| {
-            if only_copies {
-                load(rows.sources[y], &mut out[..len]);
-            } else {
-                // Rows are blended first, and then the columns of that one row.
-                let blended = match rows.of(y) {
-                    (&[upper, lower], &[near, far]) if blends_as_stored => {
-                        let stored = [region.row(upper), region.row(lower)];
-                        window.blend_stored(dtype, stored, [near, far])
-                    }
-                    (sources, weights) => {
-                        window.load(sources, load);
-                        window.blend((sources, weights))
-                    }
-                };
-                across.run(blended, out);
-                if mends_holes && resample::has_holes(&out[..len]) {
-                    let (sources, _) = rows.of(y);
-                    window.load(sources, load);
-                    resample::mend_holes(&window, (rows, y), columns, channels, &mut out[..len]);
-                }
-            }
-            for change in &self.after_blend {
-                change(&mut out[..len]);
-            }
-        })
+        match &self.separable {
+            Some(separable) => separable.numbers(source, &self.changes, self.has_holes, emit),
+            None => warp::numbers(&self.mapping, source, &self.changes, self.has_holes, emit),
+        }
     }
 
     /// Gives `emit` each row of the result, with padding ignored.
     pub fn labels(&self, source: &Band, emit: impl FnMut(&mut [u32])) -> Result<()> {
-        let lookup = self.lookup(source);
-        let Lookup { rows, columns, .. } = &lookup;
-        let only_copies = columns.is_copy();
-        let len = columns.span.len();
-        let across = Across::new(columns, 1);
-        let mut row = Row::zeroed(len + SLACK)?;
-
-        lookup.each_row(IGNORED, emit, |y, out| {
-            let start = source.element(rows.span.start + rows.sources[y], columns.span.start);
-            if only_copies {
-                source.values.read_labels(start, &mut out[..len]);
-            } else {
-                // Choosing columns only moves bits, so labels can pass as floats.
-                let labels = bytemuck::cast_slice_mut(&mut row[..len]);
-                source.values.read_labels(start, labels);
-                across.run(&row, bytemuck::cast_slice_mut(out));
-            }
-        })
-    }
-
-    fn lookup<'a>(&self, source: &'a Band) -> Lookup<'a> {
-        let rows = self.rows.taps();
-        let columns = self.columns.taps();
-        Lookup {
-            size: self.size(),
-            channels: source.values.channels(),
-            region: source.region(&rows, &columns),
-            rows,
-            columns,
+        match &self.separable {
+            Some(separable) => separable.labels(source, emit),
+            None => warp::labels(&self.mapping, source, emit),
         }
-    }
-}
-
-/// Which stored pixels make each pixel of the result.
-struct Lookup<'a> {
-    size: Size,
-    channels: usize,
-    rows: Taps,
-    columns: Taps,
-    region: Region<'a>,
-}
-
-impl Lookup<'_> {
-    /// Gives `emit` each row, after `compute` has filled the part of it that is not padding.
-    ///
-    /// `compute` gets the row's number among those that are not padding, and room that ends in
-    /// [`SLACK`].
-    fn each_row<T: bytemuck::Pod>(
-        &self,
-        padding: T,
-        mut emit: impl FnMut(&mut [T]),
-        mut compute: impl FnMut(usize, &mut [T]),
-    ) -> Result<()> {
-        let len = self.size.width * self.channels;
-        let start = self.columns.content.start * self.channels;
-        let end = self.columns.content.end * self.channels;
-        let mut room = Row::zeroed(len + SLACK)?;
-        let row: &mut [T] = bytemuck::cast_slice_mut(&mut room);
-        for y in 0..self.size.height {
-            if self.rows.content.contains(&y) && start < end {
-                let y = y - self.rows.content.start;
-                compute(y, &mut row[start..end + SLACK]);
-                self.region.prefetch(&self.rows, y);
-                row[..start].fill(padding);
-                row[end..len].fill(padding);
-            } else {
-                row.fill(padding);
-            }
-            emit(&mut row[..len]);
-        }
-        Ok(())
     }
 }

@@ -1,0 +1,232 @@
+//! The loop over rows for steps that treat rows and columns each on their own.
+
+use std::ops::Range;
+
+use super::across::{Across, SLACK};
+use super::axis::{Axis, Taps};
+use super::band::{Band, Region};
+use super::changes::Changes;
+use super::interpolation::Interpolation;
+use super::resample::{self, Window};
+use crate::error::Result;
+use crate::geometry::{Direction, Point, Size};
+use crate::runtime::memory::Row;
+use crate::task::values::IGNORED;
+
+/// Crops, flips, padding, nearest resizes and at most one blending resize.
+#[derive(Clone)]
+pub(super) struct Separable {
+    rows: Axis,
+    columns: Axis,
+}
+
+impl Separable {
+    pub fn new(size: Size) -> Self {
+        Self {
+            rows: Axis::new(size.height),
+            columns: Axis::new(size.width),
+        }
+    }
+
+    /// The size of the result.
+    fn size(&self) -> Size {
+        Size {
+            height: self.rows.len(),
+            width: self.columns.len(),
+        }
+    }
+
+    pub fn blends(&self) -> bool {
+        self.rows.blends() || self.columns.blends()
+    }
+
+    pub fn is_padded(&self) -> bool {
+        self.rows.is_padded() || self.columns.is_padded()
+    }
+
+    pub fn crop(&mut self, corner: Point, size: Size) {
+        self.rows.crop(corner.y..corner.y + size.height);
+        self.columns.crop(corner.x..corner.x + size.width);
+    }
+
+    pub fn pad(&mut self, size: Size) {
+        self.rows.pad(size.height);
+        self.columns.pad(size.width);
+    }
+
+    pub fn flip(&mut self, direction: Direction) {
+        match direction {
+            Direction::Horizontal => self.columns.flip(),
+            Direction::Vertical => self.rows.flip(),
+        }
+    }
+
+    /// Whether a resize can still join this pass.
+    pub fn can_resize(&self, interpolation: Interpolation) -> bool {
+        interpolation == Interpolation::Nearest || !(self.blends() || self.is_padded())
+    }
+
+    pub fn resize(&mut self, size: Size, interpolation: Interpolation) {
+        self.rows.resize(size.height, interpolation);
+        self.columns.resize(size.width, interpolation);
+    }
+
+    /// The rows of the source to read. There is always one, even if the result is all padding.
+    pub fn source_rows(&self) -> Range<usize> {
+        let rows = self.rows.span();
+        rows.start..rows.end.max(rows.start + 1)
+    }
+
+    /// The stored bytes of each row of the result, if the pass only chooses rows and crops them.
+    pub fn stored_rows<'a>(
+        &self,
+        source: &'a Band,
+    ) -> Option<impl Iterator<Item = &'a [u8]> + use<'a>> {
+        if self.blends() || self.is_padded() {
+            return None;
+        }
+        let Lookup {
+            rows,
+            columns,
+            region,
+            ..
+        } = self.lookup(source);
+        let stored_rows = rows.sources.into_iter().map(move |row| region.row(row));
+        columns.is_copy().then_some(stored_rows)
+    }
+
+    /// Gives `emit` each row of the result, channels last, with NaN for padding.
+    pub fn numbers(
+        &self,
+        source: &Band,
+        changes: &Changes,
+        has_holes: bool,
+        emit: impl FnMut(&mut [f32]),
+    ) -> Result<()> {
+        let lookup = self.lookup(source);
+        let Lookup {
+            rows,
+            columns,
+            region,
+            ..
+        } = &lookup;
+        let channels = source.values.channels();
+        let dtype = source.values.stored().dtype();
+        let len = columns.content.len() * channels;
+        let only_copies = columns.is_copy() && !self.blends();
+        let mends_holes = has_holes && self.blends();
+        let blends_as_stored = source.values.is_plain() && !changes.has_any_before_blend();
+
+        let load = |row: usize, out: &mut [f32]| {
+            let start = source.element(rows.span.start + row, columns.span.start);
+            source.values.read(start, out);
+            changes.apply_before_blend(out);
+        };
+        let mut window = Window::new(rows, columns.span.len() * channels)?;
+        let across = Across::new(columns, channels);
+
+        lookup.each_row(f32::NAN, emit, |y, out| {
+            if only_copies {
+                load(rows.sources[y], &mut out[..len]);
+            } else {
+                // Rows are blended first, and then the columns of that one row.
+                let blended = match rows.of(y) {
+                    (&[upper, lower], &[near, far]) if blends_as_stored => {
+                        let stored = [region.row(upper), region.row(lower)];
+                        window.blend_stored(dtype, stored, [near, far])
+                    }
+                    (sources, weights) => {
+                        window.load(sources, load);
+                        window.blend((sources, weights))
+                    }
+                };
+                across.run(blended, out);
+                if mends_holes && resample::has_holes(&out[..len]) {
+                    let (sources, _) = rows.of(y);
+                    window.load(sources, load);
+                    resample::mend_holes(&window, (rows, y), columns, channels, &mut out[..len]);
+                }
+            }
+            let start = Point {
+                x: columns.content.start,
+                y: rows.content.start + y,
+            };
+            changes.apply_after_blend(&mut out[..len], start);
+        })
+    }
+
+    /// Gives `emit` each row of the result, with padding ignored.
+    pub fn labels(&self, source: &Band, emit: impl FnMut(&mut [u32])) -> Result<()> {
+        let lookup = self.lookup(source);
+        let Lookup { rows, columns, .. } = &lookup;
+        let only_copies = columns.is_copy();
+        let len = columns.span.len();
+        let across = Across::new(columns, 1);
+        let mut row = Row::zeroed(len + SLACK)?;
+
+        lookup.each_row(IGNORED, emit, |y, out| {
+            let start = source.element(rows.span.start + rows.sources[y], columns.span.start);
+            if only_copies {
+                source.values.read_labels(start, &mut out[..len]);
+            } else {
+                // Choosing columns only moves bits, so labels can pass as floats.
+                let labels = bytemuck::cast_slice_mut(&mut row[..len]);
+                source.values.read_labels(start, labels);
+                across.run(&row, bytemuck::cast_slice_mut(out));
+            }
+        })
+    }
+
+    fn lookup<'a>(&self, source: &'a Band) -> Lookup<'a> {
+        let rows = self.rows.taps();
+        let columns = self.columns.taps();
+        Lookup {
+            size: self.size(),
+            channels: source.values.channels(),
+            region: source.region(&rows, &columns),
+            rows,
+            columns,
+        }
+    }
+}
+
+/// Which stored pixels make each pixel of the result.
+struct Lookup<'a> {
+    size: Size,
+    channels: usize,
+    rows: Taps,
+    columns: Taps,
+    region: Region<'a>,
+}
+
+impl Lookup<'_> {
+    /// Gives `emit` each row, after `compute` has filled the part of it that is not padding.
+    ///
+    /// `compute` gets the row's number among those that are not padding, and room that ends in
+    /// [`SLACK`].
+    fn each_row<T: bytemuck::Pod>(
+        &self,
+        padding: T,
+        mut emit: impl FnMut(&mut [T]),
+        mut compute: impl FnMut(usize, &mut [T]),
+    ) -> Result<()> {
+        let len = self.size.width * self.channels;
+        let start = self.columns.content.start * self.channels;
+        let end = self.columns.content.end * self.channels;
+        let mut room = Row::zeroed(len + SLACK)?;
+        let row: &mut [T] = bytemuck::cast_slice_mut(&mut room);
+        for y in 0..self.size.height {
+            if self.rows.content.contains(&y) && start < end {
+                let y = y - self.rows.content.start;
+                compute(y, &mut row[start..end + SLACK]);
+                self.region.prefetch(&self.rows, y);
+                row[..start].fill(padding);
+                row[end..len].fill(padding);
+            } else {
+                row.fill(padding);
+            }
+            emit(&mut row[..len]);
+        }
+        Ok(())
+    }
+}

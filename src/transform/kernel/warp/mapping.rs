@@ -1,0 +1,251 @@
+//! Where in the source each pixel of a result lies, for all the steps of a pass together.
+
+use std::ops::Range;
+
+use crate::geometry::{Direction, Matrix3, Point, Size, Warp};
+use crate::transform::kernel::Interpolation;
+
+/// A point halfway between two pixels is moved by this much, so that rounding errors do not decide
+/// which of them is nearest. It goes to the right or down, as in a resize.
+const TIE_BREAK: f64 = 1e-6;
+/// A matrix entry this close to a whole number is taken as one. The cosine of 90° is 6e-17.
+const ROUNDING_ERROR: f64 = 1e-10;
+
+/// A rectangle of pixels.
+#[derive(Clone, Debug)]
+pub(in crate::transform::kernel) struct Area {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+/// The points `(x, y)` for which `a·x + b·y + c` is not negative, as `[a, b, c]`.
+type HalfPlane = [f64; 3];
+
+#[derive(Clone, Debug)]
+pub(in crate::transform::kernel) struct Mapping {
+    size: Size,
+    /// Takes a pixel of the result to the source.
+    pub(super) to_source: Matrix3,
+    /// The pixels of the result that lie in all of these are not padding.
+    borders: Vec<HalfPlane>,
+    /// The source pixels that have not been cropped away. Taps are clamped to them.
+    kept: Area,
+    /// What is added to a source's x and y before they are rounded to the nearest pixel.
+    pub(super) tie_break: [f64; 2],
+    /// Whether each pixel of the result is one pixel of the source, and neighbours stay neighbours.
+    moves_whole_pixels: bool,
+    blends: bool,
+}
+
+impl Mapping {
+    pub fn new(size: Size) -> Self {
+        Self {
+            size,
+            to_source: Matrix3::IDENTITY,
+            borders: Vec::new(),
+            kept: Area {
+                rows: 0..size.height,
+                columns: 0..size.width,
+            },
+            tie_break: [0.0; 2],
+            moves_whole_pixels: true,
+            blends: false,
+        }
+    }
+
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    pub fn blends(&self) -> bool {
+        self.blends
+    }
+
+    pub fn is_padded(&self) -> bool {
+        // The content is convex, so it fills the image if it holds the four corners.
+        let is_full = |y: usize| self.content_of_row(y).len() == self.size.width;
+        !(is_full(0) && is_full(self.size.height.saturating_sub(1)))
+    }
+
+    pub fn crop(&mut self, corner: Point, size: Size) {
+        self.move_whole_pixels(Warp::crop(corner).inverse().matrix, size);
+    }
+
+    pub fn flip(&mut self, direction: Direction) {
+        self.move_whole_pixels(Warp::flip(direction, self.size).matrix, self.size);
+    }
+
+    pub fn pad(&mut self, size: Size) {
+        let size = size.at_least(self.size);
+        if size != self.size {
+            self.add_borders();
+            self.move_whole_pixels(Matrix3::IDENTITY, size);
+        }
+    }
+
+    pub fn resize(&mut self, size: Size, interpolation: Interpolation) {
+        self.resample(Warp::resize(size, self.size).matrix, size, interpolation);
+    }
+
+    pub fn warp(&mut self, warp: &Warp, size: Size, interpolation: Interpolation) {
+        self.add_borders();
+        let back = warp.inverse().matrix;
+        match as_whole_move(back) {
+            Some(exact) => self.move_whole_pixels(exact, size),
+            None => self.resample(back, size, interpolation),
+        }
+    }
+
+    /// Makes padding of what lies outside the image as it stands.
+    ///
+    /// A point behind the camera has a negative third coordinate, which turns each comparison
+    /// around. It then fails one of two opposite borders, and so needs no border of its own.
+    fn add_borders(&mut self) {
+        let right = self.size.width as f64 - 0.5;
+        let bottom = self.size.height as f64 - 0.5;
+        self.borders.extend([
+            [1.0, 0.0, 0.5],
+            [-1.0, 0.0, right],
+            [0.0, 1.0, 0.5],
+            [0.0, -1.0, bottom],
+        ]);
+    }
+
+    /// Adds a step. `back` takes a pixel from after it to before it.
+    fn move_whole_pixels(&mut self, back: Matrix3, size: Size) {
+        self.to_source = self.to_source * back;
+        self.move_borders(back);
+        self.size = size;
+        if self.moves_whole_pixels {
+            self.forget_cropped_pixels();
+        }
+    }
+
+    /// Adds a step that samples between pixels. `back` takes a pixel from after it to before it.
+    fn resample(&mut self, back: Matrix3, size: Size, interpolation: Interpolation) {
+        if self.moves_whole_pixels {
+            let [x, y, _] = self.to_source * [TIE_BREAK, TIE_BREAK, 0.0];
+            self.tie_break = [x, y];
+            self.moves_whole_pixels = false;
+        }
+        let nudge = Matrix3([
+            [1.0, 0.0, TIE_BREAK],
+            [0.0, 1.0, TIE_BREAK],
+            [0.0, 0.0, 1.0],
+        ]);
+        self.to_source = self.to_source * back;
+        self.move_borders(nudge * back);
+        self.size = size;
+        self.blends |= interpolation != Interpolation::Nearest;
+    }
+
+    fn move_borders(&mut self, back: Matrix3) {
+        for border in &mut self.borders {
+            *border = back.transposed() * *border;
+        }
+    }
+
+    fn forget_cropped_pixels(&mut self) {
+        let last_x = self.size.width.saturating_sub(1);
+        let last_y = self.size.height.saturating_sub(1);
+        let mut extent = Extent::EMPTY;
+        extent.include(self.source_of(0, 0));
+        extent.include(self.source_of(last_x, last_y));
+        self.kept = extent.pixels_within(&self.kept);
+    }
+
+    fn source_of(&self, x: usize, y: usize) -> [f64; 2] {
+        Warp::from(self.to_source).apply(x as f64, y as f64)
+    }
+
+    /// The columns of the result's row `y` that are not padding.
+    pub(super) fn content_of_row(&self, y: usize) -> Range<usize> {
+        let mut first = 0.0_f64;
+        let mut last = self.size.width as f64 - 1.0;
+        for &[a, b, c] in &self.borders {
+            let at_zero = b * y as f64 + c;
+            if a > 0.0 {
+                first = first.max(-at_zero / a);
+            } else if a < 0.0 {
+                last = last.min(-at_zero / a);
+            } else if at_zero < 0.0 {
+                return 0..0;
+            }
+        }
+        if first <= last {
+            first.ceil() as usize..last as usize + 1
+        } else {
+            0..0
+        }
+    }
+
+    /// The source pixels that are read. There is always one, even if the result is all padding.
+    pub fn source_area(&self) -> Area {
+        let mut extent = Extent::EMPTY;
+        for y in 0..self.size.height {
+            // A row is a straight line in the source, so its two ends decide.
+            let content = self.content_of_row(y);
+            if !content.is_empty() {
+                extent.include(self.source_of(content.start, y));
+                extent.include(self.source_of(content.end - 1, y));
+            }
+        }
+        if !self.blends {
+            extent.round(self.tie_break);
+        }
+        extent.pixels_within(&self.kept)
+    }
+}
+
+/// The exact matrix, if this one only turns by quarters, mirrors, and shifts by whole pixels.
+fn as_whole_move(matrix: Matrix3) -> Option<Matrix3> {
+    // Dividing by the absolute value keeps what is behind the camera there.
+    let matrix = matrix.scaled(1.0 / matrix.0[2][2].abs());
+    let whole = Matrix3(matrix.0.map(|row| row.map(f64::round)));
+    let mut entries = matrix.0.as_flattened().iter();
+    let is_whole = entries.all(|entry| (entry - entry.round()).abs() <= ROUNDING_ERROR);
+    let [[xx, xy, _], [yx, yy, _], last_row] = whole.0;
+    let lengths = [xx, xy, yx, yy].map(f64::abs);
+    let keeps_grid = lengths == [1.0, 0.0, 0.0, 1.0] || lengths == [0.0, 1.0, 1.0, 0.0];
+    (is_whole && keeps_grid && last_row == [0.0, 0.0, 1.0]).then_some(whole)
+}
+
+/// The smallest rectangle around some points, each `[x, y]`.
+struct Extent {
+    lowest: [f64; 2],
+    highest: [f64; 2],
+}
+
+impl Extent {
+    const EMPTY: Self = Self {
+        lowest: [f64::INFINITY; 2],
+        highest: [f64::NEG_INFINITY; 2],
+    };
+
+    fn include(&mut self, point: [f64; 2]) {
+        self.lowest = [0, 1].map(|axis| self.lowest[axis].min(point[axis]));
+        self.highest = [0, 1].map(|axis| self.highest[axis].max(point[axis]));
+    }
+
+    /// Moves its sides to the nearest pixels.
+    fn round(&mut self, tie_break: [f64; 2]) {
+        for corner in [&mut self.lowest, &mut self.highest] {
+            *corner = [0, 1].map(|axis| (corner[axis] + tie_break[axis]).round());
+        }
+    }
+
+    /// The pixels of `area` that the points lie on or between, and at least one.
+    fn pixels_within(&self, area: &Area) -> Area {
+        let along = |axis: usize, allowed: &Range<usize>| {
+            let last_allowed = allowed.end.saturating_sub(1);
+            // The casts turn a negative position into 0.
+            let first = (self.lowest[axis] as usize).clamp(allowed.start, last_allowed);
+            let last = (self.highest[axis].ceil() as usize).clamp(first, last_allowed);
+            first..last + 1
+        };
+        Area {
+            rows: along(1, &area.rows),
+            columns: along(0, &area.columns),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Finds the source pixels and weights for a row of the result.
+
+use std::ops::Range;
+
+use super::mapping::{Area, Mapping};
+use crate::error::Result;
+use crate::geometry::{Matrix3, Warp};
+use crate::runtime::memory::{Row, zeroed};
+use crate::runtime::simd::vectorized;
+
+/// From 2⁵² on, consecutive f64 values are consecutive whole numbers.
+const FIRST_WITHOUT_FRACTION: f64 = 4_503_599_627_370_496.0;
+
+/// The taps of a run of pixels.
+#[derive(Clone, Copy)]
+pub(super) struct Taps<'a> {
+    /// Where the upper left of each pixel's four sources starts.
+    pub starts: &'a [usize],
+    /// The weight of the two sources on the right.
+    pub right: &'a [f32],
+    /// The weight of the two lower sources.
+    pub lower: &'a [f32],
+}
+
+/// How far apart neighbouring source pixels are stored.
+#[derive(Clone, Copy)]
+pub(super) struct Strides {
+    pub column: usize,
+    pub row: usize,
+}
+
+/// Computes taps, counted from the first pixel of the area that is read.
+pub(super) struct TapFinder {
+    to_area: Matrix3,
+    grid: Grid,
+    /// The number of each column of the result, which is faster to load than to convert.
+    columns: Vec<f64>,
+    starts: Vec<usize>,
+    right: Row,
+    lower: Row,
+}
+
+/// The area that is read, in the numbers that the loops need.
+#[derive(Clone, Copy)]
+struct Grid {
+    last_x: f64,
+    last_y: f64,
+    column_stride: f64,
+    row_stride: f64,
+    tie_break: [f64; 2],
+}
+
+/// A row of the result as a line in the source, in homogeneous coordinates.
+#[derive(Clone, Copy)]
+struct Line {
+    origin: [f64; 3],
+    step: [f64; 3],
+}
+
+impl TapFinder {
+    pub fn new(mapping: &Mapping, area: &Area, strides: Strides) -> Result<Self> {
+        let shift = Matrix3([
+            [1.0, 0.0, -(area.columns.start as f64)],
+            [0.0, 1.0, -(area.rows.start as f64)],
+            [0.0, 0.0, 1.0],
+        ]);
+        let mut to_area = shift * mapping.to_source;
+        if Warp::from(to_area).is_affine() {
+            let scale = to_area.0[2][2];
+            to_area.0 = to_area.0.map(|row| row.map(|entry| entry / scale));
+        }
+        let width = mapping.size().width;
+        let mut columns = zeroed(width)?;
+        for (x, column) in columns.iter_mut().enumerate() {
+            *column = x as f64;
+        }
+        Ok(Self {
+            to_area,
+            grid: Grid {
+                last_x: area.columns.len() as f64 - 1.0,
+                last_y: area.rows.len() as f64 - 1.0,
+                column_stride: strides.column as f64,
+                row_stride: strides.row as f64,
+                tie_break: mapping.tie_break,
+            },
+            columns,
+            starts: zeroed(width)?,
+            right: Row::zeroed(width)?,
+            lower: Row::zeroed(width)?,
+        })
+    }
+
+    fn line(&self, y: usize) -> Line {
+        Line {
+            origin: self.to_area * [0.0, y as f64, 1.0],
+            step: self.to_area * [1.0, 0.0, 0.0],
+        }
+    }
+
+    /// Where the nearest source starts, for each of these columns of row `y`.
+    pub fn nearest(&mut self, y: usize, columns: Range<usize>) -> &[usize] {
+        let line = self.line(y);
+        let starts = &mut self.starts[..columns.len()];
+        let columns = &self.columns[columns];
+        if Warp::from(self.to_area).is_affine() {
+            find_nearest::<true>(line, self.grid, columns, starts);
+        } else {
+            find_nearest::<false>(line, self.grid, columns, starts);
+        }
+        starts
+    }
+
+    /// The taps of a linear blend, for these columns of row `y`.
+    pub fn linear(&mut self, y: usize, columns: Range<usize>) -> Taps<'_> {
+        let line = self.line(y);
+        let starts = &mut self.starts[..columns.len()];
+        let right = &mut self.right[..columns.len()];
+        let lower = &mut self.lower[..columns.len()];
+        let columns = &self.columns[columns];
+        if Warp::from(self.to_area).is_affine() {
+            find_linear::<true>(line, self.grid, columns, starts, right, lower);
+        } else {
+            find_linear::<false>(line, self.grid, columns, starts, right, lower);
+        }
+        Taps {
+            starts,
+            right,
+            lower,
+        }
+    }
+}
+
+fn find_nearest<const IS_AFFINE: bool>(
+    line: Line,
+    grid: Grid,
+    columns: &[f64],
+    starts: &mut [usize],
+) {
+    vectorized!(for (start, &column) in starts.iter_mut().zip(columns) {
+        let [x, y] = line.at::<IS_AFFINE>(column);
+        let x = clamp(x + grid.tie_break[0], grid.last_x).round_ties_even();
+        let y = clamp(y + grid.tie_break[1], grid.last_y).round_ties_even();
+        *start = grid.start_of(x, y);
+    });
+}
+
+fn find_linear<const IS_AFFINE: bool>(
+    line: Line,
+    grid: Grid,
+    columns: &[f64],
+    starts: &mut [usize],
+    right: &mut [f32],
+    lower: &mut [f32],
+) {
+    // The last pixel is blended as the right or lower source, so that all four sources exist.
+    let last_left = (grid.last_x - 1.0).max(0.0);
+    let last_top = (grid.last_y - 1.0).max(0.0);
+    vectorized!({
+        let weights = right.iter_mut().zip(lower);
+        for ((start, &column), (right, lower)) in starts.iter_mut().zip(columns).zip(weights) {
+            let [x, y] = line.at::<IS_AFFINE>(column);
+            let x = clamp(x, grid.last_x);
+            let y = clamp(y, grid.last_y);
+            let left = at_most(x.floor(), last_left);
+            let top = at_most(y.floor(), last_top);
+            *start = grid.start_of(left, top);
+            *right = (x - left) as f32;
+            *lower = (y - top) as f32;
+        }
+    });
+}
+
+impl Line {
+    #[inline(always)]
+    fn at<const IS_AFFINE: bool>(self, column: f64) -> [f64; 2] {
+        let x = self.origin[0] + self.step[0] * column;
+        let y = self.origin[1] + self.step[1] * column;
+        if IS_AFFINE {
+            return [x, y];
+        }
+        let inverse_scale = 1.0 / (self.origin[2] + self.step[2] * column);
+        [x * inverse_scale, y * inverse_scale]
+    }
+}
+
+impl Grid {
+    #[inline(always)]
+    fn start_of(self, x: f64, y: f64) -> usize {
+        whole_to_usize(y * self.row_stride + x * self.column_stride)
+    }
+}
+
+/// `whole as usize`, without the checks of range that keep a cast from being vectorized.
+#[inline(always)]
+fn whole_to_usize(whole: f64) -> usize {
+    ((whole + FIRST_WITHOUT_FRACTION).to_bits() - FIRST_WITHOUT_FRACTION.to_bits()) as usize
+}
+
+/// Brings any position, even NaN, between 0 and `last`. Each comparison is one instruction.
+#[inline(always)]
+fn clamp(position: f64, last: f64) -> f64 {
+    at_most(if position > 0.0 { position } else { 0.0 }, last)
+}
+
+#[inline(always)]
+fn at_most(position: f64, last: f64) -> f64 {
+    if position < last { position } else { last }
+}
