@@ -5,7 +5,7 @@ use super::{Output, Recipe, SlotId};
 use crate::dataset::{SampleId, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
-use crate::transform::{CameraImage, Draws, SampleInputs, TaskInput, TaskPlan, plan_sample};
+use crate::transform::{Draws, Frame, SampleInputs, TaskInput, TaskPlan, plan_sample};
 
 /// One sample, and where it goes.
 pub(super) struct SampleJob<'a> {
@@ -75,26 +75,13 @@ impl SampleJob<'_> {
         for (output, _) in self.outputs() {
             tasks.push(TaskInput {
                 task: &output.task,
+                frame: Frame::OWN,
                 input: reader.probe(output.id)?,
             });
         }
-
-        let dataset = &self.recipe.dataset;
-        let image = dataset.graph.camera_image();
-        let moves_cameras = self.recipe.pipeline.moves_cameras(
-            tasks.iter().map(|input| input.task),
-            image.map(|image| dataset.task(image)),
-        );
-        let camera_image = match (moves_cameras?, image) {
-            (true, Some(image)) => Some(CameraImage {
-                task: dataset.task(image),
-                size: reader.camera_image_size(image)?,
-            }),
-            _ => None,
-        };
         Ok(SampleInputs {
             tasks,
-            camera_image,
+            context: reader,
         })
     }
 

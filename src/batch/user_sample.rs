@@ -4,13 +4,12 @@ use candle_core::Tensor;
 
 use super::task_buffers::{BufferOptions, TaskBuffers};
 use super::{Sample, SlotId, mask_key};
-use crate::dataset::images_by_preference;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::task::values::Values;
 use crate::transform::{
-    CameraImage, Draws, Input, Pipeline, SampleInputs, TaskInput, TaskPlan, TaskTensors,
+    Draws, Frame, Input, Pipeline, SampleContext, SampleInputs, TaskInput, TaskPlan, TaskTensors,
     plan_sample,
 };
 use crate::wording;
@@ -35,11 +34,19 @@ pub(super) fn transform(
     let mut inputs = Vec::new();
     for task in &present {
         let input = Input::Values(true_values(sample, task).map_err(task.blame())?);
-        inputs.push(TaskInput { task, input });
+        inputs.push(TaskInput {
+            task,
+            frame: Frame::OWN,
+            input,
+        });
     }
+    let context = OwnTensors {
+        sample,
+        tasks: &present,
+    };
     let inputs = SampleInputs {
         tasks: inputs,
-        camera_image: camera_image(sample, pipeline, &present)?,
+        context: &context,
     };
     let plans = plan_sample(pipeline, inputs, &Draws::of_sample(seed, sample.id()))?;
 
@@ -73,21 +80,28 @@ fn true_values(sample: &Sample, task: &Task) -> Result<Values> {
     decoder.masked(values, sample.mask(task.name()))
 }
 
-/// The best image among the sample's `tasks`, if its cameras need one.
-fn camera_image<'a>(
-    sample: &Sample,
-    pipeline: &Pipeline,
+/// A user's sample, with those of the tasks that it has.
+struct OwnTensors<'a> {
+    sample: &'a Sample,
     tasks: &'a [Task],
-) -> Result<Option<CameraImage<'a>>> {
-    let images = images_by_preference(tasks.iter().map(|task| (task, task)));
-    let image = images.first().copied();
-    if !pipeline.moves_cameras(tasks, image)? {
-        return Ok(None);
+}
+
+impl SampleContext for OwnTensors<'_> {
+    fn tasks(&self) -> &[Task] {
+        self.tasks
     }
-    Ok(image.and_then(|task| {
-        let size = Size::of_shape(sample[task.name()].dims())?;
-        Some(CameraImage { task, size })
-    }))
+
+    fn image_size(&self, image: &str, _: i32) -> Result<Size> {
+        let size = Size::of_shape(self.sample[image].dims());
+        size.ok_or_else(|| Error::shape("it is not an image").in_task(image))
+    }
+
+    fn probe(&self, name: &str, offset: i32) -> Result<Option<Input<'_>>> {
+        match self.tasks.iter().find(|task| task.name() == name) {
+            Some(task) if offset == 0 => Ok(Some(Input::Values(true_values(self.sample, task)?))),
+            _ => Ok(None),
+        }
+    }
 }
 
 /// Runs a plan into a batch of one.

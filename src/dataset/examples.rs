@@ -50,7 +50,11 @@ pub(crate) fn example_shape(dataset: &Dataset, task: TaskId) -> Result<Option<Ve
 /// Another image of the sample may be stored at another size, so its size cannot simply stand in.
 pub(super) fn size_of_missing_image(sample: &SampleReader<'_>, image: TaskId) -> Result<Size> {
     let dataset = sample.dataset();
-    let Some(other) = dataset.main_image(sample.id()) else {
+    // The images of other views tell nothing of this one's size.
+    let view = dataset.task(image).view();
+    let mut images = dataset.graph.images.iter().copied();
+    let other = images.find(|&it| dataset.task(it).view() == view && dataset.has(it, sample.id()));
+    let Some(other) = other else {
         return example_size(dataset, image)?.ok_or_else(|| unknown_size(dataset, image));
     };
     let own_size = sample.size(other)?;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::{PerTask, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::Task;
+use crate::transform::image_rank;
 use crate::wording;
 
 pub(crate) struct Graph {
@@ -36,7 +37,10 @@ impl Graph {
                 is_input[input] = true;
             }
         }
-        let images = images_by_preference(tasks.entries());
+        mark_distances(&mut tasks, &inputs);
+        check_target_views(&tasks)?;
+        let mut images: Vec<TaskId> = tasks.ids().filter(|&task| tasks[task].is_image()).collect();
+        images.sort_by_key(|&image| image_rank(&tasks[image]));
         Ok(Self {
             tasks,
             inputs,
@@ -62,18 +66,25 @@ impl Graph {
         !self.inputs[task].is_empty()
     }
 
-    /// The image in whose pixels cameras are given. It is the same one for every sample.
-    pub fn camera_image(&self) -> Option<TaskId> {
-        self.images.first().copied()
+    /// The image in whose pixels the cameras of `view` are given. It is the same for every sample.
+    pub fn camera_image(&self, view: Option<&str>) -> Option<TaskId> {
+        let mut images = self.images.iter().copied();
+        images.find(|&image| self.tasks[image].view() == view)
     }
 
-    /// The stored image that the cameras among a task's inputs belong to, if there are any.
+    /// The first intrinsics of `view`.
+    pub fn intrinsics(&self, view: Option<&str>) -> Option<TaskId> {
+        let are_its = |task: &Task| task.geometry().is_camera() && task.view() == view;
+        self.tasks.ids().find(|&task| are_its(&self.tasks[task]))
+    }
+
+    /// The stored image that the first camera among a task's inputs belongs to, if there is one.
     /// Its size decides what is derived, so it counts as an input too.
     pub fn camera_image_for(&self, task: TaskId) -> Option<TaskId> {
-        let is_camera = |&input: &TaskId| self.tasks[input].geometry().is_camera();
-        let has_camera = self.inputs[task].iter().any(is_camera);
-        self.camera_image()
-            .filter(|&image| has_camera && !self.is_derived(image))
+        let mut inputs = self.inputs[task].iter().map(|&input| &self.tasks[input]);
+        let camera = inputs.find(|input| input.geometry().is_camera())?;
+        let image = self.camera_image(camera.view());
+        image.filter(|&image| !self.is_derived(image))
     }
 
     /// The first image among a task's inputs.
@@ -105,23 +116,50 @@ impl Graph {
     }
 }
 
-/// The keys of the images among `tasks`: the one called `rgb`, other colour images, then the rest.
-pub(crate) fn images_by_preference<'a, Key>(
-    tasks: impl Iterator<Item = (Key, &'a Task)>,
-) -> Vec<Key> {
-    let mut images: Vec<_> = tasks.filter(|(_, task)| task.is_image()).collect();
-    images.sort_by_key(|(_, task)| (task.name() != "rgb", !task.geometry().is_color()));
-    images.into_iter().map(|(key, _)| key).collect()
+/// Tells the inputs that derived tasks take for distances along rays that they are.
+fn mark_distances(tasks: &mut PerTask<Task>, inputs: &PerTask<Vec<TaskId>>) {
+    for task in tasks.ids() {
+        for &input in &inputs[task] {
+            if tasks[task].representation().distance_along_rays() == Some(tasks[input].name()) {
+                tasks[input] = tasks[input].clone().along_rays();
+            }
+        }
+    }
+}
+
+/// Refuses flow that points into a view which no image has.
+fn check_target_views(tasks: &PerTask<Task>) -> Result<()> {
+    let views = tasks
+        .iter()
+        .filter(|task| task.is_image())
+        .filter_map(Task::view);
+    for task in tasks.iter() {
+        let Some(target) = task.target_view() else {
+            continue;
+        };
+        if !views.clone().any(|view| view == target) {
+            let error = wording::unknown(ErrorKind::Config, "view", target, views);
+            return Err(error.within("\"to\"").in_task(task.name()));
+        }
+        if task.view() == Some(target) {
+            return Err(Error::config("\"to\" names its own view")
+                .in_task(task.name())
+                .with_help("leave \"to\" out for flow into the next frame"));
+        }
+    }
+    Ok(())
 }
 
 /// The task fitted to its dependencies, which are bound already, and checked.
 fn bind(tasks: &PerTask<Task>, task: TaskId, inputs: &[TaskId]) -> Result<Task> {
-    let inputs: Vec<_> = inputs
-        .iter()
-        .map(|&input| tasks[input].representation())
-        .collect();
+    let mut inputs = inputs.iter().map(|&input| &tasks[input]);
+    let kinds: Vec<_> = inputs.clone().map(Task::representation).collect();
     let mut task = tasks[task].clone();
-    if let Some(bound) = task.representation().bind(&inputs)? {
+    let first_image = inputs.find(|input| input.is_image());
+    if let (None, Some(view)) = (task.view(), first_image.and_then(Task::view)) {
+        task = task.with_view(view);
+    }
+    if let Some(bound) = task.representation().bind(&kinds)? {
         task = task.with_representation(bound);
     }
     task.validate()?;

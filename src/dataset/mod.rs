@@ -17,7 +17,7 @@ pub(crate) mod statistics;
 
 pub(crate) use contents::Dataset;
 pub(crate) use examples::example_shape;
-pub(crate) use graph::{Graph, images_by_preference};
+pub(crate) use graph::Graph;
 pub(crate) use handles::{PerTask, SampleId, TaskId};
 pub(crate) use lineage::Lineage;
 pub use missing::Missing;

@@ -8,10 +8,11 @@ use super::index::StoredArray;
 use super::{Dataset, PerTask, SampleId, TaskId};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
-use crate::geometry::{Size, Warp};
+use crate::geometry::{Camera, Size, Warp};
 use crate::io::format::{Header, Probed};
+use crate::task::Task;
 use crate::task::values::{ColorRange, Values};
-use crate::transform::{Band, Input, UnreadImage};
+use crate::transform::{Band, Input, SampleContext, UnreadImage};
 
 /// Its methods take tasks that the sample has, and their errors name the file, task and sample.
 pub(crate) struct SampleReader<'a> {
@@ -73,6 +74,19 @@ impl<'a> SampleReader<'a> {
         } else {
             size_of_missing_image(self, image).map_err(self.blame(image))
         }
+    }
+
+    /// The camera of an image's view, fitted to that image's stored size, if the sample has one.
+    pub fn camera_of(&self, image: TaskId) -> Result<Option<Camera>> {
+        let graph = &self.dataset.graph;
+        let view = graph.tasks[image].view();
+        let intrinsics = graph.intrinsics(view);
+        let Some(intrinsics) = intrinsics.filter(|&it| self.dataset.has(it, self.sample)) else {
+            return Ok(None);
+        };
+        let camera = Camera::from_matrix(&self.values_to_keep(intrinsics)?.to_f64()?);
+        let from = self.camera_image_size(graph.camera_image(view).unwrap_or(image))?;
+        Ok(Some(camera.after(&Warp::resize(from, self.size(image)?))))
     }
 
     /// At least these rows of an image that has been probed.
@@ -260,6 +274,25 @@ impl<'a> SampleReader<'a> {
             return Err(self.blame(task)(size_changed(expected, found)));
         }
         Ok(band)
+    }
+}
+
+/// A sample that is one frame.
+impl SampleContext for SampleReader<'_> {
+    fn tasks(&self) -> &[Task] {
+        &self.dataset.graph.tasks
+    }
+
+    fn image_size(&self, image: &str, _: i32) -> Result<Size> {
+        self.camera_image_size(self.dataset.graph.find(image)?)
+    }
+
+    fn probe(&self, task: &str, offset: i32) -> Result<Option<Input<'_>>> {
+        let task = self.dataset.graph.find(task)?;
+        if offset != 0 || !self.dataset.has(task, self.sample) {
+            return Ok(None);
+        }
+        SampleReader::probe(self, task).map(Some)
     }
 }
 

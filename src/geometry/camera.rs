@@ -1,7 +1,7 @@
 //! A pinhole camera that follows its image.
 
 use super::matrix::{difference, dot, length, scaled};
-use super::{Matrix3, Warp};
+use super::{Matrix3, Size, Warp};
 
 /// The five free entries of a camera matrix, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +34,17 @@ impl Camera {
         cy: 0.0,
         skew: 0.0,
     };
+
+    /// A camera with square pixels that looks at the middle of an image, and sees 53° across it.
+    pub fn centred(size: Size) -> Self {
+        Self {
+            fx: size.width as f64,
+            fy: size.width as f64,
+            cx: (size.width as f64 - 1.0) / 2.0,
+            cy: (size.height as f64 - 1.0) / 2.0,
+            skew: 0.0,
+        }
+    }
 
     pub fn matrix(self) -> Matrix3 {
         Matrix3([

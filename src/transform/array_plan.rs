@@ -1,29 +1,11 @@
-//! A camera or a vector on its way through the steps.
+//! A camera, a pose or another small array on its way through the steps.
 
+use super::following::Lag;
+use super::moves::{Move, camera_after};
 use crate::error::Result;
-use crate::geometry::{Camera, Warp};
+use crate::geometry::Warp;
 use crate::task::values::Values;
-use crate::task::{Scaling, Task};
-
-/// What a step has done to the pixels of an image.
-#[derive(Clone, Copy)]
-pub(super) enum Move {
-    Warp(Warp),
-    /// A resize that stands for the same camera coming closer.
-    Closer(Warp),
-    /// A user's step has made an image of another size, and has not said how.
-    Unknown,
-}
-
-impl Move {
-    fn apply(&self, camera: Camera) -> Camera {
-        match self {
-            Self::Warp(warp) => camera.after(warp),
-            Self::Closer(warp) => camera.with_same_lens_after(warp),
-            Self::Unknown => camera,
-        }
-    }
-}
+use crate::task::{Follows, Scaling, Task};
 
 /// A small array. It has no pixels to save work on, so it is simply kept up to date.
 pub(super) struct ArrayPlan<'a> {
@@ -31,8 +13,10 @@ pub(super) struct ArrayPlan<'a> {
     values: Values,
     /// How `values` differ from true values.
     scaled_by: Option<Scaling>,
-    /// How many of its canvas's moves `values` have followed.
+    /// How many of its canvas's moves a camera has followed.
     moves_done: usize,
+    /// What any other array has not followed yet.
+    pub lag: Lag,
 }
 
 impl<'a> ArrayPlan<'a> {
@@ -42,6 +26,7 @@ impl<'a> ArrayPlan<'a> {
             values,
             scaled_by: None,
             moves_done: 0,
+            lag: Lag::NONE,
         }
     }
 
@@ -49,17 +34,35 @@ impl<'a> ArrayPlan<'a> {
     pub fn values(&mut self, moves: &[Move], scaling: Option<&Scaling>) -> Result<Values> {
         let new_moves = &moves[self.moves_done..];
         self.moves_done = moves.len();
-        if self.task.geometry().is_camera() && !new_moves.is_empty() {
+        if self.task.geometry().follows_an_image() && !new_moves.is_empty() {
             self.scale_to(None);
-            let follow = |camera| {
-                new_moves
-                    .iter()
-                    .fold(camera, |camera, next| next.apply(camera))
-            };
-            self.values = self.values.with_camera(follow)?;
+            self.values = self.after(new_moves)?;
+            self.lag = Lag::NONE;
         }
         self.scale_to(scaling);
         Ok(self.values.clone())
+    }
+
+    fn after(&self, moves: &[Move]) -> Result<Values> {
+        let geometry = self.task.geometry();
+        if geometry.is_camera() {
+            return self
+                .values
+                .with_camera(|camera| camera_after(camera, moves));
+        }
+        let moved = match geometry.follows() {
+            Follows::Pose => {
+                let mut pose = self.values.to_f64()?;
+                self.lag.move_pose(&mut pose);
+                Values::new(pose, self.values.shape())?
+            }
+            Follows::Hook if self.lag.warp != Warp::IDENTITY => {
+                let kind = self.task.representation();
+                kind.follow_warp(self.values.clone(), &self.lag.warp)?
+            }
+            _ => return Ok(self.values.clone()),
+        };
+        self.task.decoder().conform(moved)
     }
 
     /// Goes on from other values, which are scaled as the last that [`values`](Self::values) gave.

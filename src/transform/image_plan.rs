@@ -3,16 +3,13 @@
 use std::borrow::Cow;
 
 use super::UnreadImage;
-use super::kernel::{Band, Interpolation, Lines, Pass};
-use crate::error::Result;
-use crate::geometry::{Direction, Point, Size};
+use super::following::{Change, Lag};
+use super::kernel::{Band, Interpolation, Lines, Pass, PixelRun};
+use crate::error::{Error, Result};
+use crate::geometry::{Direction, Point, Size, Warp};
 use crate::runtime::memory::zeroed;
-use crate::runtime::simd::vectorized;
 use crate::task::values::{ColorRange, Values};
-use crate::task::{Geometry, Scaling, Task};
-
-/// A pixel's factors are repeated this often, so that multiplying a row is one flat loop.
-const PIXELS_PER_TILE: usize = 64;
+use crate::task::{Follows, Geometry, Scaling, Space, Task};
 
 /// The image before any step.
 pub(super) enum Original<'a> {
@@ -30,6 +27,12 @@ pub(super) struct ImagePlan<'a> {
     /// Applied in f64 while the pass reads its source.
     scaling_on_read: Option<Scaling>,
     pass: Pass,
+    /// The moves that the values have not followed yet.
+    pub lag: Lag,
+    /// The moves that the kind's own hook has not been given yet.
+    lag_of_hook: Warp,
+    /// Whether the dataset has a pose, whose world a flip mirrors.
+    has_pose: bool,
     /// How the result of the pass differs from true values. A user's step after `normalize` sees
     /// scaled values, and a built-in one after that needs true values again.
     scaled_by: Option<Scaling>,
@@ -50,7 +53,7 @@ pub(super) struct FinalPass {
 }
 
 impl<'a> ImagePlan<'a> {
-    pub fn new(task: &'a Task, original: Original<'a>, size: Size) -> Self {
+    pub fn new(task: &'a Task, original: Original<'a>, size: Size, has_pose: bool) -> Self {
         Self {
             task,
             geometry: task.geometry(),
@@ -59,6 +62,9 @@ impl<'a> ImagePlan<'a> {
             computed: None,
             scaling_on_read: None,
             pass: Pass::new(size),
+            lag: Lag::NONE,
+            lag_of_hook: Warp::IDENTITY,
+            has_pose,
             scaled_by: None,
             was_padded: false,
             is_altered: false,
@@ -76,73 +82,90 @@ impl<'a> ImagePlan<'a> {
 
     pub fn flip(&mut self, direction: Direction) {
         self.pass.flip(direction);
-        if let Some(channel) = self.geometry.signed_channel(direction) {
-            self.scale_to(None);
-            let was_altered = self.is_altered;
-            self.multiply(&[(channel, -1.0)]);
-            self.is_altered = was_altered;
-        }
     }
 
     pub fn resize(&mut self, size: Size, interpolation: Interpolation) -> Result<()> {
-        let before = self.pass.size();
-        let is_nearest = self.geometry.is_nearest() || self.task.is_classification();
-        let interpolation = if is_nearest || size == before {
+        let interpolation = if self.is_never_blended() || size == self.pass.size() {
             Interpolation::Nearest
         } else {
             interpolation
         };
         if !self.pass.can_resize(interpolation) {
-            self.keep_precision()?;
-            self.run()?;
+            self.start_another_pass()?;
         }
-        let has_holes = self.geometry.has_holes() || self.was_padded;
-        self.pass.resize(size, interpolation, has_holes);
+        self.pass.resize(size, interpolation, self.has_holes());
         self.is_altered |= self.pass.blends();
-
-        let (x_channel, y_channel) = self.geometry.pixel_channels();
-        let zoom_x = (size.width as f64 / before.width as f64) as f32;
-        let zoom_y = (size.height as f64 / before.height as f64) as f32;
-        let mut factors = Vec::new();
-        factors.extend(y_channel.map(|channel| (channel, zoom_y)));
-        factors.extend(x_channel.map(|channel| (channel, zoom_x)));
-        self.multiply(&factors);
-        if self.geometry.is_unit_length() {
-            self.restore_unit_length();
-        }
+        self.lag.note_resampling();
         Ok(())
     }
 
-    /// Changes the values as if the camera had come `zoom` times as close.
-    pub fn come_closer(&mut self, zoom: f64) {
-        let channels = self.task.channels();
-        if self.geometry.is_distance() {
-            let shrink = |channel| (channel, (1.0 / zoom) as f32);
-            self.multiply(&(0..channels).map(shrink).collect::<Vec<_>>());
+    pub fn warp(&mut self, warp: &Warp, size: Size, interpolation: Interpolation) -> Result<()> {
+        let interpolation = if self.is_never_blended() {
+            Interpolation::Nearest
+        } else {
+            interpolation
+        };
+        if !self.pass.can_warp(interpolation) {
+            self.start_another_pass()?;
         }
-        // The scene is flattened along the optical axis, which turns its normals towards that axis.
-        if let Some(forward) = self.geometry.forward_channel(channels) {
-            self.multiply(&[(forward, zoom as f32)]);
-            self.restore_unit_length();
-        }
+        self.pass.warp(warp, size, interpolation, self.has_holes());
+        self.was_padded |= self.pass.is_padded();
+        self.is_altered |= self.pass.blends();
+        self.lag.note_resampling();
+        Ok(())
     }
 
-    /// Multiplies the true values of some channels, each by its factor.
-    fn multiply(&mut self, factors: &[(usize, f32)]) {
-        if factors.iter().all(|&(_, factor)| factor == 1.0) {
+    fn is_never_blended(&self) -> bool {
+        self.geometry.is_nearest() || self.task.is_classification()
+    }
+
+    fn has_holes(&self) -> bool {
+        self.geometry.has_holes() || self.was_padded
+    }
+
+    fn start_another_pass(&mut self) -> Result<()> {
+        self.catch_up();
+        self.keep_precision();
+        self.run().map(drop)
+    }
+
+    /// Lets the values follow the moves so far, inside the pass.
+    fn catch_up(&mut self) {
+        let lag = std::mem::replace(&mut self.lag, Lag::NONE);
+        if lag == Lag::NONE {
             return;
         }
-        let mut pixel = vec![1.0; self.task.channels()];
-        for &(channel, factor) in factors {
-            pixel[channel] *= factor;
+        self.lag_of_hook = self.lag_of_hook.then(&lag.warp);
+        for change in lag.changes(self.task, self.has_pose) {
+            self.scale_to(None);
+            self.is_altered |= !matches!(change, Change::Signs(_));
+            match change {
+                Change::Signs(change) | Change::Anywhere(change) => self.pass.change_pixels(change),
+                Change::ByPlace(change) => self.pass.change_pixels_at(change),
+            }
         }
-        let tile = pixel.repeat(PIXELS_PER_TILE);
-        self.change_pixels(None, move |row| multiply_by_tile(row, &tile));
     }
 
-    fn restore_unit_length(&mut self) {
-        let channels = self.task.channels();
-        self.change_pixels(None, move |row| to_unit_length(row, channels));
+    /// As [`catch_up`](Self::catch_up), and also through the kind's hook, which needs whole values.
+    fn catch_up_fully(&mut self) -> Result<()> {
+        self.catch_up();
+        let warp = std::mem::replace(&mut self.lag_of_hook, Warp::IDENTITY);
+        if self.geometry.follows() != Follows::Hook || warp == Warp::IDENTITY {
+            return Ok(());
+        }
+        self.scale_to(None);
+        let followed = self.task.representation().follow_warp(self.run()?, &warp)?;
+        let followed = self.task.decoder().conform(followed)?;
+        let size = self.pass.size();
+        if followed.image_size()? != size {
+            let cause = format!(
+                "`follow_warp` gave the size {}, not {size}",
+                followed.image_size()?
+            );
+            return Err(Error::shape(cause).with_help("let it change only the values"));
+        }
+        self.replace(followed, size);
+        Ok(())
     }
 
     /// Adds a change that sees the values as `scaling` gives them, or true values without one.
@@ -151,8 +174,20 @@ impl<'a> ImagePlan<'a> {
         scaling: Option<&Scaling>,
         change: impl Fn(&mut [f32]) + Send + Sync + 'static,
     ) {
+        self.catch_up();
         self.scale_to(scaling);
         self.pass.change_pixels(change);
+        self.is_altered = true;
+    }
+
+    /// Adds a change of true values that depends on where the pixels are.
+    pub fn change_pixels_at(
+        &mut self,
+        change: impl Fn(&mut [f32], PixelRun) + Send + Sync + 'static,
+    ) {
+        self.catch_up();
+        self.scale_to(None);
+        self.pass.change_pixels_at(change);
         self.is_altered = true;
     }
 
@@ -178,14 +213,15 @@ impl<'a> ImagePlan<'a> {
     }
 
     /// Normalizes first, in f64, if rounding the values to f32 would spoil their normalization.
-    fn keep_precision(&mut self) -> Result<()> {
-        let scaling = self.task.normalizer().scaling()?;
-        if let Some(first) = scaling.and_then(|scaling| scaling.part_in_f64())
+    fn keep_precision(&mut self) {
+        // A task that is only read by a step has no statistics, and is never normalized.
+        if let Ok(Some(scaling)) = self.task.normalizer().scaling()
+            && let Some(first) = scaling.part_in_f64()
+            && self.task.space() == Space::Linear
             && self.can_scale_on_read()
         {
             self.scale_to(Some(&first));
         }
-        Ok(())
     }
 
     /// Where black and white lie in the original image.
@@ -204,6 +240,7 @@ impl<'a> ImagePlan<'a> {
 
     /// The image so far, as `scaling` gives it, or in true values without one.
     pub fn values(&mut self, scaling: Option<&Scaling>) -> Result<Values> {
+        self.catch_up_fully()?;
         self.scale_to(scaling);
         self.run()
     }
@@ -242,7 +279,12 @@ impl<'a> ImagePlan<'a> {
     }
 
     pub fn finish(mut self) -> Result<FinalPass> {
-        self.keep_precision()?;
+        self.catch_up_fully()?;
+        let space = self.task.space();
+        if space != Space::Linear {
+            self.change_pixels(None, move |row| space.apply(row));
+        }
+        self.keep_precision();
         let original = match self.original {
             Original::Values(values) => Some(values),
             Original::Unread(_) => None,
@@ -281,23 +323,4 @@ fn collect<T: bytemuck::Pod>(
         filled += row.len();
     })?;
     Ok(all)
-}
-
-/// Opposite directions blend to nothing, which becomes NaN.
-fn to_unit_length(row: &mut [f32], channels: usize) {
-    vectorized!(channels => for pixel in row.chunks_exact_mut(channels) {
-        let squares = pixel.iter().fold(0.0, |sum, part| sum + part * part);
-        let inverse_length = 1.0 / squares.sqrt();
-        for part in pixel {
-            *part *= inverse_length;
-        }
-    });
-}
-
-fn multiply_by_tile(row: &mut [f32], tile: &[f32]) {
-    vectorized!(for chunk in row.chunks_mut(tile.len()) {
-        for (value, factor) in chunk.iter_mut().zip(tile) {
-            *value *= factor;
-        }
-    });
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Band;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::task::values::{ColorRange, Values};
@@ -27,20 +27,70 @@ pub(crate) enum Input<'a> {
     Blank(Size),
 }
 
+/// One frame of a clip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Frame {
+    /// As the task's `frames` give it, before any stride.
+    pub offset: i32,
+    /// How often the same offset has come before in the task's `frames`.
+    pub occurrence: u32,
+}
+
+impl Frame {
+    /// The sample's own frame.
+    pub const OWN: Self = Self {
+        offset: 0,
+        occurrence: 0,
+    };
+}
+
+/// One task in one frame.
 pub(crate) struct TaskInput<'a> {
     pub task: &'a Task,
+    pub frame: Frame,
     pub input: Input<'a>,
 }
 
-/// The image in whose pixels a sample's cameras are given. The sample need not deliver it.
-#[derive(Clone, Copy)]
-pub(crate) struct CameraImage<'a> {
-    pub task: &'a Task,
-    pub size: Size,
+/// What the steps may need of a sample besides the tasks that it delivers.
+///
+/// Tasks go by their names, and frames by their offsets before any stride.
+pub(crate) trait SampleContext {
+    /// All tasks of the dataset, delivered or not.
+    fn tasks(&self) -> &[Task];
+
+    /// The stored size of an image in a frame that exists, even if the frame lacks that image.
+    fn image_size(&self, image: &str, offset: i32) -> Result<Size>;
+
+    /// What a task starts from, unless the frame lacks it or does not exist.
+    fn probe(&self, task: &str, offset: i32) -> Result<Option<Input<'_>>>;
+
+    /// The values of a task that is no image, unless the frame lacks it or does not exist.
+    fn values(&self, task: &str, offset: i32) -> Result<Option<Values>> {
+        Ok(match self.probe(task, offset)? {
+            Some(Input::Values(values)) => Some(values),
+            _ => None,
+        })
+    }
+}
+
+/// The context of images of which only the sizes are known.
+pub(super) struct NoFiles;
+
+impl SampleContext for NoFiles {
+    fn tasks(&self) -> &[Task] {
+        &[]
+    }
+
+    fn image_size(&self, image: &str, _: i32) -> Result<Size> {
+        Err(Error::new(ErrorKind::Missing, "its size is not known").in_task(image))
+    }
+
+    fn probe(&self, _: &str, _: i32) -> Result<Option<Input<'_>>> {
+        Ok(None)
+    }
 }
 
 pub(crate) struct SampleInputs<'a> {
     pub tasks: Vec<TaskInput<'a>>,
-    /// `None` if there is no image, or no step that could move a camera.
-    pub camera_image: Option<CameraImage<'a>>,
+    pub context: &'a dyn SampleContext,
 }

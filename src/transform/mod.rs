@@ -6,30 +6,41 @@
 
 mod array_plan;
 mod canvas;
+mod draws;
+mod following;
 mod image_plan;
 mod input;
 mod kernel;
+mod layout;
+mod moves;
 mod pipeline;
 mod planner;
 #[cfg(test)]
 mod reference;
+mod refusals;
 mod step;
 mod steps;
 mod task_plan;
+mod transform_trait;
+mod views;
 
 pub use canvas::Canvas;
-pub(crate) use input::{CameraImage, Input, SampleInputs, TaskInput, UnreadImage};
-pub use kernel::{Interpolation, PixelRun};
+pub(crate) use draws::Draws;
+pub(crate) use input::{Frame, Input, SampleContext, SampleInputs, TaskInput, UnreadImage};
 pub(crate) use kernel::{Band, TaskTensors, convert_on_device};
+pub use kernel::{Interpolation, PixelRun};
+pub(crate) use moves::Placement;
 pub use pipeline::Pipeline;
-pub(crate) use planner::{Draws, plan_sample, plan_shapes};
-pub use step::{Step, Transform};
+pub(crate) use planner::{plan_sample, plan_shapes};
+pub use step::Step;
 pub(crate) use steps::BUILT_IN;
 pub use steps::{
     CenterCrop, ColorJitter, Crop, Normalize, Pad, Permute, RandomCrop, RandomFlip, RandomResize,
     Resize, Size,
 };
 pub(crate) use task_plan::{BufferFormat, OutputShape, TaskPlan};
+pub use transform_trait::{Motion, Transform};
+pub(crate) use views::image_rank;
 
 pub use crate::geometry::Warp;
 pub use crate::runtime::random::Random;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::step::{Op, Step};
+use super::{Motion, refusals};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::{ChannelOrder, Scaling, Task};
 use crate::wording;
@@ -19,15 +20,14 @@ pub struct Pipeline {
 impl Pipeline {
     /// Checks each step's settings, and that only `normalize` follows `permute`.
     pub fn new(steps: impl IntoIterator<Item = Step>) -> Result<Self> {
-        let steps: Arc<[Step]> = steps.into_iter().collect();
+        let steps: Arc<[Step]> = steps.into_iter().map(Step::handed_down).collect();
         let mut is_permuted = false;
         for (index, step) in steps.iter().enumerate() {
             let checked = match &step.op {
-                Op::Normalize(normalize) => normalize.validate(),
+                Op::Normalize(_) => step.validate(),
                 _ if is_permuted => Err(Error::config("only `normalize` may follow `permute`")
                     .with_help("move `permute` to the end")),
-                Op::Transform(transform) => transform.validate(),
-                Op::Permute(_) => Ok(()),
+                _ => step.validate(),
             };
             checked.map_err(step.blame(index))?;
             is_permuted |= matches!(step.op, Op::Permute(_));
@@ -39,11 +39,20 @@ impl Pipeline {
         &self.steps
     }
 
-    /// Refuses `keys` that name no task, and `normalize` steps that do not fit theirs.
+    /// All steps that hold no others, also those inside a `one_of`.
+    pub(super) fn leaves(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().flat_map(Step::leaves)
+    }
+
+    /// The names of the tasks that steps look at.
+    pub(super) fn read_tasks(&self) -> impl Iterator<Item = &str> {
+        self.leaves().flat_map(Step::reads).map(String::as_str)
+    }
+
+    /// Refuses steps that name no task, do not fit theirs, or would leave one wrong.
     pub(crate) fn check(&self, tasks: &[Task]) -> Result<()> {
-        for (index, step) in self.steps.iter().enumerate() {
-            check_keys(step, tasks).map_err(step.blame(index))?;
-        }
+        let leaves: Vec<&Step> = self.leaves().collect();
+        check_steps(&self.steps, &leaves, tasks)?;
         for task in tasks {
             self.normalization(task)?;
         }
@@ -59,29 +68,8 @@ impl Pipeline {
 
     /// Whether any step may move this task's pixels or camera.
     pub(crate) fn may_move(&self, task: &Task) -> bool {
-        let moves = |step: &Step| matches!(step.op, Op::Transform(_)) && step.applies_to(task);
-        self.steps.iter().any(moves)
-    }
-
-    /// Whether the cameras among `tasks` have to know their `image`. It is an error if they do,
-    /// and there is none.
-    pub(crate) fn moves_cameras<'a>(
-        &self,
-        tasks: impl IntoIterator<Item = &'a Task>,
-        image: Option<&Task>,
-    ) -> Result<bool> {
-        let mut cameras = tasks.into_iter().filter(|task| task.geometry().is_camera());
-        if let Some(image) = image {
-            return Ok(cameras.any(|camera| self.may_move(camera) || self.may_move(image)));
-        }
-        let Some(camera) = cameras.find(|camera| self.may_move(camera)) else {
-            return Ok(false);
-        };
-        let cause = "a camera needs an image to follow through transforms, and the sample has none";
-        let help = "add the image's task, or leave the camera out of the steps with \"keys\"";
-        Err(Error::new(ErrorKind::Missing, cause)
-            .in_task(camera.name())
-            .with_help(help))
+        let mut steps = self.leaves();
+        steps.any(|step| step.motion() != Motion::None && step.applies_to(task))
     }
 
     /// Where the task's channels are when the step at `index` is reached.
@@ -128,17 +116,25 @@ impl Pipeline {
     }
 }
 
-fn check_keys(step: &Step, tasks: &[Task]) -> Result<()> {
-    let Some(keys) = &step.keys else {
-        return Ok(());
-    };
+/// `leaves` are those of the whole pipeline.
+fn check_steps(steps: &[Step], leaves: &[&Step], tasks: &[Task]) -> Result<()> {
+    for (index, step) in steps.iter().enumerate() {
+        check_names(step, tasks)
+            .and_then(|()| refusals::check(step, leaves, tasks))
+            .and_then(|()| check_steps(step.choices(), leaves, tasks))
+            .map_err(step.blame(index))?;
+    }
+    Ok(())
+}
+
+fn check_names(step: &Step, tasks: &[Task]) -> Result<()> {
     let names = tasks.iter().map(Task::name);
-    for key in keys {
+    for key in step.keys.iter().flatten().chain(step.reads()) {
         if !names.clone().any(|name| name == key) {
             return Err(wording::unknown(ErrorKind::Config, "task", key, names));
         }
     }
-    if !tasks.iter().any(|task| step.applies_to(task)) {
+    if step.keys.is_some() && !tasks.iter().any(|task| step.applies_to(task)) {
         return Err(Error::config("it applies to none of its \"keys\"")
             .with_help("name tasks of a kind that it changes"));
     }

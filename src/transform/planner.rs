@@ -1,60 +1,19 @@
 //! Running the steps once for a whole sample. No pixel is touched, unless a step asks for values.
 
+use std::rc::Rc;
+
+use super::canvas::ReadValues;
+use super::draws::Sharers;
+use super::input::NoFiles;
+use super::layout::{Member, Role, lay_out};
 use super::step::{Op, Step};
 use super::{
-    CameraImage, Canvas, Input, OutputShape, Pipeline, SampleInputs, TaskInput, TaskPlan, Transform,
+    Canvas, Draws, Frame, Input, OutputShape, Pipeline, SampleInputs, TaskInput, TaskPlan,
+    Transform, moves,
 };
 use crate::error::{Error, Result};
 use crate::geometry::Size;
-use crate::runtime::digest::Digest;
-use crate::runtime::random::{Extreme, Random};
 use crate::task::Task;
-
-/// The size of the canvas of something that belongs to no image.
-const NO_IMAGE: Size = Size {
-    height: 1,
-    width: 1,
-};
-
-/// All random numbers of one sample in one epoch.
-#[derive(Clone)]
-pub(crate) struct Draws {
-    key: Digest,
-    extreme: Option<Extreme>,
-}
-
-impl Draws {
-    /// `dataset` is the sample's number in a join, and `repeat` counts how often it has come before
-    /// in the epoch.
-    pub fn new(seed: u64, epoch: u64, id: &str, dataset: usize, repeat: u32) -> Self {
-        let key = Digest::default()
-            .text("transform")
-            .numbers([seed, epoch])
-            .text(id)
-            .numbers([dataset as u64, repeat.into()]);
-        Self { key, extreme: None }
-    }
-
-    /// Those of a sample that is on its own, in epoch 0.
-    pub fn of_sample(seed: u64, id: &str) -> Self {
-        Self::new(seed, 0, id, 0, 0)
-    }
-
-    /// Draws that take one end of every range, to find what only some epochs would.
-    pub fn at_extreme(self, extreme: Extreme) -> Self {
-        let extreme = Some(extreme);
-        Self { extreme, ..self }
-    }
-
-    /// The numbers of the step at `index`. In a paired step, `task` is empty.
-    fn of_step(&self, index: usize, task: &str) -> Random {
-        let random = Random::new(&self.key.clone().number(index as u64).text(task));
-        match self.extreme {
-            Some(extreme) => random.at_extreme(extreme),
-            None => random,
-        }
-    }
-}
 
 /// The plan of each task, in the order of `inputs`, none of which may be blank.
 pub(crate) fn plan_sample(
@@ -78,77 +37,72 @@ pub(crate) fn plan_shapes(
 ) -> Result<Vec<OutputShape>> {
     let blank = |&(task, size)| TaskInput {
         task,
+        frame: Frame::OWN,
         input: Input::Blank(size),
     };
     let inputs = SampleInputs {
         tasks: images.iter().map(blank).collect(),
-        camera_image: None,
+        context: &NoFiles,
     };
     let canvases = Planner::run(pipeline, inputs, draws)?;
     let shape_of = |canvas: &Canvas<'_>| canvas.image_shape().map_err(canvas.task().blame());
     canvases.iter().map(shape_of).collect()
 }
 
-struct Planner<'a, 'b> {
-    /// One for each task, and then one for the cameras' image if that is not among them.
-    canvases: Vec<Canvas<'a>>,
-    task_count: usize,
-    /// The canvas that cameras follow.
-    camera_image: Option<usize>,
-    draws: &'b Draws,
+struct Planner<'a> {
+    members: Vec<Member<'a>>,
 }
 
-impl<'a, 'b> Planner<'a, 'b> {
+/// How far a canvas had come before a step.
+#[derive(Clone, Copy)]
+struct Progress {
+    moves: usize,
+    size: [usize; 2],
+}
+
+impl<'a> Planner<'a> {
     /// Takes the tasks through all steps, and gives their canvases.
     fn run(
         pipeline: &Pipeline,
         inputs: SampleInputs<'a>,
-        draws: &'b Draws,
+        draws: &Draws,
     ) -> Result<Vec<Canvas<'a>>> {
-        let mut planner = Self::new(inputs, draws)?;
+        let mut planner = Self {
+            members: lay_out(pipeline, inputs)?,
+        };
+        let everyone = planner.in_order_of_work();
         for (index, step) in pipeline.steps().iter().enumerate() {
             let planned = match &step.op {
-                Op::Transform(transform) => planner.transform(index, step, &**transform),
                 Op::Normalize(_) => planner.normalize(pipeline, index),
-                // The layout is the same for every sample, so the tasks know it already.
-                Op::Permute(_) => Ok(()),
+                _ => planner.step(step, &draws.of_step(index), &everyone),
             };
             planned.map_err(step.blame(index))?;
         }
-        planner.canvases.truncate(planner.task_count);
-        Ok(planner.canvases)
+        planner.check_flipped_together()?;
+
+        let members = planner.members.into_iter();
+        let delivered = members.filter(|member| member.role == Role::Delivered);
+        Ok(delivered.map(|member| member.canvas).collect())
     }
 
-    fn new(inputs: SampleInputs<'a>, draws: &'b Draws) -> Result<Self> {
-        let mut canvases = Vec::new();
-        for TaskInput { task, input } in inputs.tasks {
-            let image_size = match inputs.camera_image {
-                Some(image) if task.geometry().is_camera() => image.size,
-                _ => NO_IMAGE,
-            };
-            canvases.push(Canvas::new(task, input, image_size).map_err(task.blame())?);
-        }
-        let task_count = canvases.len();
+    /// The canvases' indices. Flow needs its target to have moved, so targets come first. Images
+    /// are next, so that an error names an image and not the camera that follows it.
+    fn in_order_of_work(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.members.len()).collect();
+        order.sort_by_key(|&index| {
+            let member = &self.members[index];
+            let is_target = matches!(member.role, Role::TargetOf(_));
+            (!is_target, !member.canvas.task().is_image())
+        });
+        order
+    }
 
-        let mut camera_image = None;
-        if let Some(CameraImage { task, size }) = inputs.camera_image {
-            let is_it = |canvas: &Canvas<'_>| canvas.task().name() == task.name();
-            let index = canvases.iter().position(is_it).unwrap_or(task_count);
-            if index == task_count {
-                canvases.push(Canvas::new(task, Input::Blank(size), size)?);
-            }
-            camera_image = Some(index);
-        }
-        Ok(Self {
-            canvases,
-            task_count,
-            camera_image,
-            draws,
-        })
+    fn canvas(&self, index: usize) -> &Canvas<'a> {
+        &self.members[index].canvas
     }
 
     fn normalize(&mut self, pipeline: &Pipeline, index: usize) -> Result<()> {
-        for canvas in &mut self.canvases {
+        for Member { canvas, .. } in &mut self.members {
             if let Some(scaling) = pipeline.normalization_at(index, canvas.task())? {
                 canvas.normalize(scaling);
             }
@@ -156,63 +110,123 @@ impl<'a, 'b> Planner<'a, 'b> {
         Ok(())
     }
 
-    fn transform(&mut self, index: usize, step: &Step, transform: &dyn Transform) -> Result<()> {
-        if step.paired && transform.needs_equal_sizes() {
-            self.check_equal_sizes(step)?;
-        }
-        let image_before = self.camera_image.map(|image| {
-            let canvas = &self.canvases[image];
-            (canvas.moves().len(), canvas.size())
+    /// Runs a step on those of the `candidates` that it applies to and is drawn for.
+    fn step(&mut self, step: &Step, draws: &Draws, candidates: &[usize]) -> Result<()> {
+        let mut chosen = candidates.to_vec();
+        chosen.retain(|&index| {
+            let canvas = self.canvas(index);
+            step.applies_to(canvas.task()) && step.applies_in(canvas.frame())
         });
+        if let Op::Transform(transform) = &step.op
+            && step.paired
+            && transform.needs_equal_sizes()
+        {
+            self.check_equal_sizes(&chosen)?;
+        }
+        chosen.retain(|&index| draws.runs(step.probability, self.sharers(step, index)));
 
-        for canvas in self.images_first() {
-            let task = self.canvases[canvas].task();
-            if step.applies_to(task) {
-                let draws_as = if step.paired { "" } else { self.draws_as(task) };
-                let mut random = self.draws.of_step(index, draws_as);
-                transform
-                    .apply(&mut self.canvases[canvas], &mut random)
-                    .map_err(task.blame())?;
+        match &step.op {
+            Op::Transform(transform) => self.transform(step, &**transform, draws, &chosen),
+            Op::OneOf(choices) => {
+                for (number, inner) in choices.steps.iter().enumerate() {
+                    let mut drawn = chosen.clone();
+                    drawn.retain(|&index| {
+                        draws.choice(&choices.weights, self.sharers(step, index)) == number
+                    });
+                    let planned = self.step(inner, &draws.of_step(number), &drawn);
+                    planned.map_err(inner.blame(number))?;
+                }
+                Ok(())
             }
-        }
-
-        if let (Some(image), Some((moves, size))) = (self.camera_image, image_before) {
-            self.bring_cameras_along(step, image, moves, size)?;
-        }
-        Ok(())
-    }
-
-    /// The canvases' indices, so that an error names an image and not the camera that follows it.
-    fn images_first(&self) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..self.canvases.len()).collect();
-        order.sort_by_key(|&canvas| !self.canvases[canvas].task().is_image());
-        order
-    }
-
-    /// The task whose numbers `task` gets in an unpaired step. A camera gets those of its image.
-    fn draws_as(&self, task: &'a Task) -> &'a str {
-        match self.camera_image {
-            Some(image) if task.geometry().is_camera() => self.canvases[image].task().name(),
-            _ => task.name(),
+            // The layout is the same for every sample, so the tasks know it already.
+            Op::Normalize(_) | Op::Permute(_) => Ok(()),
         }
     }
 
-    /// Moves the cameras that a step has passed over, as it has moved their image.
-    fn bring_cameras_along(
+    /// Who shares a draw with a canvas. In an unpaired step, a camera draws as its image does.
+    fn sharers(&self, step: &Step, index: usize) -> Sharers<'a> {
+        let canvas = self.canvas(self.members[index].leader.unwrap_or(index));
+        Sharers {
+            task: if step.paired {
+                ""
+            } else {
+                canvas.task().name()
+            },
+            frame: step.per_frame.then(|| (canvas.frame(), canvas.view())),
+        }
+    }
+
+    fn transform(
         &mut self,
         step: &Step,
-        image: usize,
-        moves_before: usize,
-        size_before: [usize; 2],
+        transform: &dyn Transform,
+        draws: &Draws,
+        chosen: &[usize],
     ) -> Result<()> {
-        let moves = self.canvases[image].moves()[moves_before..].to_vec();
-        let size = self.canvases[image].size();
-        if moves.is_empty() && size == size_before {
+        if chosen.is_empty() {
             return Ok(());
         }
-        for canvas in &mut self.canvases {
+        let progress_of = |member: &Member<'_>| Progress {
+            moves: member.canvas.moves().len(),
+            size: member.canvas.size(),
+        };
+        let before: Vec<Progress> = self.members.iter().map(progress_of).collect();
+        let read = self.read_values(step, transform)?;
+
+        for &index in chosen {
+            let mut random = draws.numbers(self.sharers(step, index));
+            let canvas = &mut self.members[index].canvas;
             let task = canvas.task();
-            if task.geometry().is_camera() && !step.applies_to(task) {
+            canvas.lend(read.clone());
+            let applied = transform.apply(canvas, &mut random);
+            canvas.lend(None);
+            applied.map_err(task.blame())?;
+
+            let new_moves = canvas.moves()[before[index].moves..].to_vec();
+            if step.frames.is_some() && !new_moves.is_empty() {
+                return Err(super::refusals::frames_on_moving_step());
+            }
+            if let Role::TargetOf(flow) = self.members[index].role {
+                self.members[flow].canvas.follow_target(&new_moves);
+            }
+        }
+        self.bring_followers_along(chosen, &before)
+    }
+
+    /// The true values, as they stand, of the tasks that a step reads.
+    fn read_values(
+        &mut self,
+        step: &Step,
+        transform: &dyn Transform,
+    ) -> Result<Option<Rc<ReadValues>>> {
+        let names = transform.reads();
+        if names.is_empty() {
+            return Ok(None);
+        }
+        let mut read = ReadValues::new(step.per_frame);
+        for Member { canvas, .. } in &mut self.members {
+            let task = canvas.task();
+            if names.iter().any(|name| name == task.name())
+                && let Some(values) = canvas.true_values().map_err(task.blame())?
+            {
+                read.push(task.name(), canvas.frame(), values);
+            }
+        }
+        Ok(Some(Rc::new(read)))
+    }
+
+    /// Moves the cameras and poses that a step has passed over, as it has moved their images.
+    fn bring_followers_along(&mut self, chosen: &[usize], before: &[Progress]) -> Result<()> {
+        for index in 0..self.members.len() {
+            let Some(leader) = self.members[index].leader else {
+                continue;
+            };
+            let moves = self.canvas(leader).moves()[before[leader].moves..].to_vec();
+            let size = self.canvas(leader).size();
+            let has_moved = !moves.is_empty() || size != before[leader].size;
+            if has_moved && !chosen.contains(&index) {
+                let canvas = &mut self.members[index].canvas;
+                let task = canvas.task();
                 canvas.follow(&moves, size.into()).map_err(task.blame())?;
             }
         }
@@ -220,28 +234,58 @@ impl<'a, 'b> Planner<'a, 'b> {
     }
 
     /// One draw on images of different sizes would put them out of line without a word.
-    fn check_equal_sizes(&self, step: &Step) -> Result<()> {
-        let mut sharing = self
-            .images_first()
-            .into_iter()
-            .filter(|&canvas| canvas < self.task_count)
-            .map(|canvas| &self.canvases[canvas])
-            .filter(|canvas| step.applies_to(canvas.task()))
-            .filter(|canvas| !canvas.task().geometry().is_fixed());
-        let Some(first) = sharing.next() else {
-            return Ok(());
-        };
-        let Some(other) = sharing.find(|canvas| canvas.size() != first.size()) else {
-            return Ok(());
-        };
-        let cause = format!(
-            "it is {}, but {:?} is {}",
-            Size::from(other.size()),
-            first.task().name(),
-            Size::from(first.size())
-        );
-        Err(Error::shape(cause)
-            .in_task(other.task().name())
-            .with_help("start the transforms with a `resize` to [height, width]"))
+    /// Only those of one view in one frame have to be in line.
+    fn check_equal_sizes(&self, sharing: &[usize]) -> Result<()> {
+        let mut firsts: Vec<&Canvas<'_>> = Vec::new();
+        for &index in sharing {
+            let Member { canvas, role, .. } = &self.members[index];
+            if !matches!(role, Role::Delivered | Role::Read) || canvas.task().geometry().is_fixed()
+            {
+                continue;
+            }
+            let is_beside = |first: &&&Canvas<'_>| {
+                first.frame() == canvas.frame() && first.view() == canvas.view()
+            };
+            match firsts.iter().find(is_beside) {
+                None => firsts.push(canvas),
+                Some(first) if first.size() == canvas.size() => {}
+                Some(first) => return Err(different_sizes(first, canvas)),
+            }
+        }
+        Ok(())
     }
+
+    /// A flip mirrors the world of a pose, and a sample has only one world. The built-in flips are
+    /// checked when the pipeline is built, and a user's own can only be checked here.
+    fn check_flipped_together(&self) -> Result<()> {
+        let delivered = self.members.iter().filter(|it| it.role == Role::Delivered);
+        let mut canvases = delivered.map(|member| &member.canvas);
+        let is_pose = |canvas: &&Canvas<'_>| canvas.task().geometry().is_pose();
+        let Some(pose) = canvases.clone().find(is_pose) else {
+            return Ok(());
+        };
+        let mirror = moves::mirror(pose.moves());
+        let differs = |canvas: &&Canvas<'_>| {
+            (canvas.task().is_image() || is_pose(canvas)) && moves::mirror(canvas.moves()) != mirror
+        };
+        let Some(other) = canvases.find(differs) else {
+            return Ok(());
+        };
+        let cause = format!("it was not flipped together with {:?}", pose.task().name());
+        Err(Error::config(cause)
+            .in_task(other.task().name())
+            .with_help("with a pose, let every flip be paired and apply to all tasks and frames"))
+    }
+}
+
+fn different_sizes(first: &Canvas<'_>, other: &Canvas<'_>) -> Error {
+    let cause = format!(
+        "it is {}, but {:?} is {}",
+        Size::from(other.size()),
+        first.task().name(),
+        Size::from(first.size())
+    );
+    Error::shape(cause)
+        .in_task(other.task().name())
+        .with_help("start the transforms with a `resize` to [height, width]")
 }

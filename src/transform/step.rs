@@ -1,71 +1,26 @@
-//! A transform, and its place in a pipeline.
+//! A transform with its place in a pipeline: the tasks and frames that it is for, and its chance.
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::canvas::Canvas;
 use super::steps::{Normalize, Permute};
+use super::{Frame, Motion, Transform, refusals};
 use crate::error::{Error, Result};
-use crate::runtime::random::Random;
-use crate::task::{Representation, Task};
-
-/// One kind of augmentation. It is called once for each task of a sample, each time with the same
-/// random numbers.
-///
-/// ```
-/// use candle_multitask::transform::{Canvas, Random, Transform};
-/// use candle_multitask::{MultiTaskReader, Representation, Result};
-///
-/// struct RandomInvert;
-///
-/// impl Transform for RandomInvert {
-///     fn name(&self) -> &str { "random_invert" }
-///     fn applies_to(&self, task: &dyn Representation) -> bool { task.geometry().is_color() }
-///
-///     fn apply(&self, canvas: &mut Canvas, random: &mut Random) -> Result<()> {
-///         let range = canvas.color_range()?;
-///         let sum = range.black()[0] + range.white()[0];
-///         if random.chance(0.5) {
-///             canvas.map_true_pixels(move |row| row.iter_mut().for_each(|x| *x = sum - *x));
-///         }
-///         Ok(())
-///     }
-/// }
-///
-/// let builder = MultiTaskReader::builder("data/scene").manifest();
-/// let reader = builder.transform(RandomInvert).build()?;
-/// # reader.get(0)?;
-/// # Ok::<(), candle_multitask::Error>(())
-/// ```
-pub trait Transform: Send + Sync + 'static {
-    /// Its name in messages.
-    fn name(&self) -> &str;
-
-    /// Plans its work on one task. To keep tasks aligned, draw the same numbers in the same order
-    /// for each.
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()>;
-
-    /// Whether it is called for this task. By default it is for images and cameras.
-    fn applies_to(&self, task: &dyn Representation) -> bool {
-        !task.geometry().is_fixed()
-    }
-
-    /// Whether tasks of different sizes are an error when they share it. By default they are.
-    fn needs_equal_sizes(&self) -> bool {
-        true
-    }
-
-    /// Refuses settings that cannot work, when the pipeline is built.
-    fn validate(&self) -> Result<()> {
-        Ok(())
-    }
-}
+use crate::task::Task;
 
 #[derive(Clone)]
 pub(super) enum Op {
     Transform(Arc<dyn Transform>),
+    OneOf(Choices),
     Normalize(Normalize),
     Permute(Permute),
+}
+
+/// Steps of which one is drawn, each by its weight.
+#[derive(Clone)]
+pub(super) struct Choices {
+    pub steps: Vec<Step>,
+    pub weights: Vec<f64>,
 }
 
 /// A transform with the tasks that it is limited to. Any transform converts into a step for all
@@ -82,6 +37,9 @@ pub struct Step {
     pub(super) op: Op,
     pub(super) keys: Option<Vec<String>>,
     pub(super) paired: bool,
+    pub(super) probability: f64,
+    pub(super) per_frame: bool,
+    pub(super) frames: Option<Vec<i32>>,
 }
 
 impl Step {
@@ -90,7 +48,29 @@ impl Step {
             op,
             keys: None,
             paired: true,
+            probability: 1.0,
+            per_frame: false,
+            frames: None,
         }
+    }
+
+    /// Runs one of `steps`, each as often as any other.
+    pub fn one_of(steps: impl IntoIterator<Item = Self>) -> Self {
+        Self::one_of_weighted(steps.into_iter().map(|step| (step, 1.0)))
+    }
+
+    /// Runs one of `steps`, each with its weight's share of their sum.
+    ///
+    /// ```
+    /// use candle_multitask::transform::{ColorJitter, Step};
+    ///
+    /// // In a fifth of the samples, each frame is jittered on its own.
+    /// let jitter = Step::from(ColorJitter::new().brightness(0.4));
+    /// let step = Step::one_of_weighted([(jitter.clone().per_frame(true), 1.0), (jitter, 4.0)]);
+    /// ```
+    pub fn one_of_weighted(steps: impl IntoIterator<Item = (Self, f64)>) -> Self {
+        let (steps, weights) = steps.into_iter().unzip();
+        Self::new(Op::OneOf(Choices { steps, weights }))
     }
 
     /// Limits it to these tasks. A camera follows its image, whether it is named or not.
@@ -107,9 +87,108 @@ impl Step {
         Self { paired, ..self }
     }
 
+    /// The chance that it runs. Default: 1. A flip has a chance of its own besides.
+    pub fn probability(self, probability: f64) -> Self {
+        Self {
+            probability,
+            ..self
+        }
+    }
+
+    /// Whether each frame of each view draws on its own. By default they share one draw.
+    pub fn per_frame(self, per_frame: bool) -> Self {
+        Self { per_frame, ..self }
+    }
+
+    /// Limits a step that moves no pixel to the frames with these offsets.
+    pub fn frames(self, offsets: impl IntoIterator<Item = i32>) -> Self {
+        Self {
+            frames: Some(offsets.into_iter().collect()),
+            ..self
+        }
+    }
+
+    /// The same step, in which the choices of a `one_of` know the limits that it puts on them.
+    pub(super) fn handed_down(mut self) -> Self {
+        if let Op::OneOf(choices) = &mut self.op {
+            for inner in &mut choices.steps {
+                inner.paired &= self.paired;
+                inner.per_frame |= self.per_frame;
+                inner.keys = in_both(&inner.keys, &self.keys);
+                inner.frames = in_both(&inner.frames, &self.frames);
+                *inner = inner.clone().handed_down();
+            }
+        }
+        self
+    }
+
+    /// The steps that it chooses from. Any other step than `one_of` has none.
+    pub(super) fn choices(&self) -> &[Self] {
+        match &self.op {
+            Op::OneOf(choices) => &choices.steps,
+            _ => &[],
+        }
+    }
+
+    /// Itself or, for a `one_of`, all the steps that it may end up running.
+    pub(super) fn leaves(&self) -> Vec<&Self> {
+        match &self.op {
+            Op::OneOf(choices) => choices.steps.iter().flat_map(Self::leaves).collect(),
+            _ => vec![self],
+        }
+    }
+
+    /// How a step that holds no others moves pixels.
+    pub(super) fn motion(&self) -> Motion {
+        match &self.op {
+            Op::Transform(transform) => transform.motion(),
+            Op::OneOf(_) => Motion::Unknown,
+            Op::Normalize(_) | Op::Permute(_) => Motion::None,
+        }
+    }
+
+    /// The tasks that a step which holds no others looks at.
+    pub(super) fn reads(&self) -> &[String] {
+        match &self.op {
+            Op::Transform(transform) => transform.reads(),
+            _ => &[],
+        }
+    }
+
+    /// Refuses settings that cannot work with any task.
+    pub(super) fn validate(&self) -> Result<()> {
+        if !(0.0..=1.0).contains(&self.probability) {
+            let cause = format!("\"prob\" cannot be {}", self.probability);
+            return Err(Error::config(cause).with_help("give a probability from 0 to 1"));
+        }
+        if let Some(frames) = &self.frames {
+            if frames.is_empty() {
+                return Err(Error::config("its \"frames\" are empty")
+                    .with_help("list the offsets that it is for, or leave the key out"));
+            }
+            if !matches!(self.motion(), Motion::None | Motion::Unknown) {
+                return Err(refusals::frames_on_moving_step());
+            }
+        }
+        let may_differ = self.probability != 1.0 || self.per_frame || self.frames.is_some();
+        match &self.op {
+            Op::Transform(transform) => transform.validate(),
+            Op::OneOf(choices) => choices.validate(),
+            Op::Normalize(_) | Op::Permute(_) if may_differ => Err(always_alike()),
+            Op::Normalize(normalize) => normalize.validate(),
+            Op::Permute(_) => Ok(()),
+        }
+    }
+
+    pub(super) fn applies_in(&self, frame: Frame) -> bool {
+        let frames = self.frames.as_ref();
+        frames.is_none_or(|offsets| offsets.contains(&frame.offset))
+    }
+
     pub(super) fn name(&self) -> &str {
         match &self.op {
             Op::Transform(transform) => transform.name(),
+            Op::OneOf(_) => "one_of",
             Op::Normalize(_) => "normalize",
             Op::Permute(_) => "permute",
         }
@@ -122,6 +201,7 @@ impl Step {
             Op::Transform(transform) => {
                 is_listed.unwrap_or(true) && transform.applies_to(task.representation())
             }
+            Op::OneOf(choices) => choices.steps.iter().any(|step| step.applies_to(task)),
             Op::Normalize(_) => is_listed.unwrap_or(task.geometry().is_color()),
             Op::Permute(_) => is_listed.unwrap_or(true) && task.is_image(),
         }
@@ -131,6 +211,49 @@ impl Step {
     pub(super) fn blame(&self, index: usize) -> impl Fn(Error) -> Error {
         move |error| error.within(format!("step {} ({})", index + 1, self.name()))
     }
+}
+
+impl Choices {
+    fn validate(&self) -> Result<()> {
+        if self.steps.is_empty() {
+            return Err(Error::config("it has no \"steps\"").with_help("list some to choose from"));
+        }
+        let sum: f64 = self.weights.iter().sum();
+        if self.weights.iter().any(|&weight| weight < 0.0) || !sum.is_finite() || sum == 0.0 {
+            let cause = format!("\"weights\" cannot be {:?}", self.weights);
+            return Err(Error::config(cause).with_help("give numbers from 0 up, not all of them 0"));
+        }
+        for (index, step) in self.steps.iter().enumerate() {
+            let checked = match step.op {
+                Op::Normalize(_) | Op::Permute(_) => Err(always_alike()),
+                _ => step.validate(),
+            };
+            checked.map_err(step.blame(index))?;
+        }
+        Ok(())
+    }
+}
+
+fn always_alike() -> Error {
+    Error::config("it has to run alike for every sample and frame")
+        .with_help("give it no \"prob\", \"per_frame\" or \"frames\", and keep it out of `one_of`")
+}
+
+/// The items that both lists allow, where no list allows all.
+fn in_both<T: Clone + PartialEq>(
+    first: &Option<Vec<T>>,
+    second: &Option<Vec<T>>,
+) -> Option<Vec<T>> {
+    let (Some(first), Some(second)) = (first, second) else {
+        return first.clone().or(second.clone());
+    };
+    Some(
+        first
+            .iter()
+            .filter(|item| second.contains(item))
+            .cloned()
+            .collect(),
+    )
 }
 
 impl<T: Transform> From<T> for Step {

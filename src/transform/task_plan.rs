@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Placement;
 use super::image_plan::{FinalPass, scaled_on_read};
 use super::kernel::{Band, OutputFormat, RowWriter};
 use crate::array::Dtype;
@@ -94,6 +95,8 @@ impl BufferFormat {
 /// Plain data: it refers to neither the dataset nor the steps.
 pub(crate) struct TaskPlan {
     pub shape: OutputShape,
+    /// Only an image has one.
+    pub placement: Option<Placement>,
     format: OutputFormat,
     /// The elements that are written for each pixel.
     channels: usize,
@@ -107,7 +110,7 @@ enum Work {
 }
 
 impl TaskPlan {
-    pub(super) fn of_image(task: &Task, image: FinalPass) -> Result<Self> {
+    pub(super) fn of_image(task: &Task, image: FinalPass, placement: Placement) -> Result<Self> {
         let shape = OutputShape::of_image(task, image.pass.size())?;
         let mut format = OutputFormat::plain(task.dtype());
         let mut channels = 1;
@@ -123,6 +126,7 @@ impl TaskPlan {
         }
         Ok(Self {
             shape,
+            placement: Some(placement),
             format,
             channels,
             work: Work::Image(Box::new(image)),
@@ -137,6 +141,7 @@ impl TaskPlan {
         }
         Ok(Self {
             shape: OutputShape::of_array(values.shape()),
+            placement: None,
             format: OutputFormat {
                 scaling: scaling_left(task, in_f64.as_ref())?,
                 ..OutputFormat::plain(task.dtype())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::step_keys::read_one_of;
 use crate::error::{ErrorKind, Result};
 use crate::io::keys::Keys;
 use crate::task::{Representation, kinds};
@@ -12,7 +13,8 @@ use crate::transform::{self, Step};
 use crate::wording;
 
 type KindFromKeys = dyn Fn(&str, &mut Keys) -> Result<Arc<dyn Representation>> + Send + Sync;
-type StepFromKeys = dyn Fn(&mut Keys) -> Result<Step> + Send + Sync;
+/// It gets the registry too, for steps that hold others.
+type StepFromKeys = dyn Fn(&Registry, &mut Keys) -> Result<Step> + Send + Sync;
 
 /// The `kind`s and `op`s that a manifest can name: the built-in ones, and yours.
 ///
@@ -43,8 +45,11 @@ impl Default for Registry {
             registry.kinds.insert(name.to_owned(), Arc::new(build));
         }
         for &(name, build) in transform::BUILT_IN {
-            registry.steps.insert(name.to_owned(), Arc::new(build));
+            registry = registry.step(name, build);
         }
+        registry
+            .steps
+            .insert("one_of".to_owned(), Arc::new(read_one_of));
         registry
     }
 }
@@ -69,14 +74,16 @@ impl Registry {
         self
     }
 
-    /// Adds or replaces a step. `build` gets its keys; `keys` and `paired` are read for it.
+    /// Adds or replaces a step. `build` gets its keys; `keys`, `prob` and the like are read for it.
     pub fn step<S: Into<Step>>(
         mut self,
         op: impl Into<String>,
         build: impl Fn(&mut Keys) -> Result<S> + Send + Sync + 'static,
     ) -> Self {
-        self.steps
-            .insert(op.into(), Arc::new(move |keys| build(keys).map(Into::into)));
+        self.steps.insert(
+            op.into(),
+            Arc::new(move |_, keys| build(keys).map(Into::into)),
+        );
         self
     }
 
@@ -89,7 +96,7 @@ impl Registry {
     }
 
     pub(super) fn build_step(&self, keys: &mut Keys) -> Result<Step> {
-        entry(&self.steps, "op", keys)?(keys)
+        entry(&self.steps, "op", keys)?(self, keys)
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Registry;
 use super::parse::with;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::transform::Step;
 
@@ -19,7 +19,28 @@ pub(super) fn read_steps(registry: &Registry, objects: Vec<Value>) -> Result<Vec
 }
 
 fn read_step(registry: &Registry, keys: &mut Keys) -> Result<Step> {
-    let step = registry.build_step(keys)?;
-    let step = with(step, keys.optional("paired")?, Step::paired);
-    Ok(with(step, keys.list::<String>("keys")?, Step::keys))
+    // The step goes first, since a flip or a user's step may have a `prob` of its own.
+    let mut step = registry.build_step(keys)?;
+    step = with(step, keys.optional("paired")?, Step::paired);
+    step = with(step, keys.list::<String>("keys")?, Step::keys);
+    step = with(step, keys.optional("prob")?, Step::probability);
+    step = with(step, keys.optional("per_frame")?, Step::per_frame);
+    Ok(with(step, keys.list::<i32>("frames")?, Step::frames))
+}
+
+/// The step `one_of`, whose own steps may be any that `registry` has.
+pub(super) fn read_one_of(registry: &Registry, keys: &mut Keys) -> Result<Step> {
+    let steps = read_steps(registry, keys.required("steps")?)?;
+    let Some(weights) = keys.list::<f64>("weights")? else {
+        return Ok(Step::one_of(steps));
+    };
+    if weights.len() != steps.len() {
+        let cause = format!(
+            "it has {} \"weights\" for {} \"steps\"",
+            weights.len(),
+            steps.len()
+        );
+        return Err(Error::config(cause).with_help("give one weight for each step"));
+    }
+    Ok(Step::one_of_weighted(steps.into_iter().zip(weights)))
 }

@@ -1,0 +1,186 @@
+//! The canvases of one sample: one for each input, and those that only serve others.
+
+use super::canvas::Place;
+use super::{Canvas, Frame, Input, Motion, Pipeline, SampleContext, SampleInputs, views};
+use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Size;
+use crate::task::Task;
+
+/// The size of the canvas of something that belongs to no image.
+const NO_IMAGE: Size = Size {
+    height: 1,
+    width: 1,
+};
+
+/// Why a canvas is there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Delivered,
+    /// A step reads its values.
+    Read,
+    /// A blank, which cameras or poses follow.
+    Followed,
+    /// A blank for the image that the flow on the canvas with this index points into.
+    TargetOf(usize),
+}
+
+pub(super) struct Member<'a> {
+    pub canvas: Canvas<'a>,
+    pub role: Role,
+    /// The index of the image that this canvas follows, if it is a camera or the like.
+    pub leader: Option<usize>,
+}
+
+struct Layout<'a, 'b> {
+    members: Vec<Member<'a>>,
+    pipeline: &'b Pipeline,
+    context: &'a dyn SampleContext,
+}
+
+/// The canvases of `inputs` in their order, and then the others.
+pub(super) fn lay_out<'a>(
+    pipeline: &Pipeline,
+    inputs: SampleInputs<'a>,
+) -> Result<Vec<Member<'a>>> {
+    let mut layout = Layout {
+        members: Vec::new(),
+        pipeline,
+        context: inputs.context,
+    };
+    for input in inputs.tasks {
+        layout.add(input.task, input.frame, input.input, Role::Delivered)?;
+    }
+    layout.add_read_tasks()?;
+    for index in 0..layout.members.len() {
+        let task = layout.members[index].canvas.task();
+        if task.geometry().follows_an_image() {
+            layout.give_leader(index).map_err(task.blame())?;
+        } else if task.geometry().is_flow() {
+            layout.add_target(index).map_err(task.blame())?;
+        }
+    }
+    Ok(layout.members)
+}
+
+impl<'a> Layout<'a, '_> {
+    fn add(&mut self, task: &'a Task, frame: Frame, input: Input<'a>, role: Role) -> Result<usize> {
+        let place = Place::new(self.context, task.view(), frame);
+        let canvas = Canvas::new(task, input, place, NO_IMAGE).map_err(task.blame())?;
+        Ok(self.push(canvas, role))
+    }
+
+    fn push(&mut self, canvas: Canvas<'a>, role: Role) -> usize {
+        self.members.push(Member {
+            canvas,
+            role,
+            leader: None,
+        });
+        self.members.len() - 1
+    }
+
+    /// Adds the tasks that steps read and that are not delivered, in every frame of the sample.
+    fn add_read_tasks(&mut self) -> Result<()> {
+        let context = self.context;
+        for name in self.pipeline.read_tasks() {
+            let is_it = |task: &Task| task.name() == name;
+            let is_there = self.members.iter().any(|it| is_it(it.canvas.task()));
+            let task = context.tasks().iter().find(|task| is_it(task));
+            let Some(task) = task.filter(|_| !is_there) else {
+                continue;
+            };
+            let mut frames: Vec<Frame> = self.members.iter().map(|it| it.canvas.frame()).collect();
+            frames.sort();
+            frames.dedup();
+            for frame in frames {
+                if let Some(input) = context.probe(name, frame.offset)? {
+                    self.add(task, frame, input, Role::Read)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets a camera or the like follow the image of its view, if any step could move the two.
+    fn give_leader(&mut self, index: usize) -> Result<()> {
+        let task = self.members[index].canvas.task();
+        let frame = self.members[index].canvas.frame();
+        let tasks = self.context.tasks();
+        let Some(image) = views::image_of(tasks, task.view()) else {
+            // A pose has to be mirrored with the images of other views.
+            let is_moved = |other: &Task| other.is_image() && self.pipeline.may_move(other);
+            let is_left_behind = task.geometry().is_pose() && tasks.iter().any(is_moved);
+            if self.pipeline.may_move(task) || is_left_behind {
+                return Err(no_image_to_follow());
+            }
+            return Ok(());
+        };
+        if !self.pipeline.may_move(task) && !self.pipeline.may_move(image) {
+            return Ok(());
+        }
+
+        let size = self.context.image_size(image.name(), frame.offset)?;
+        let is_image = |member: &Member<'_>| {
+            let canvas = &member.canvas;
+            let is_target = matches!(member.role, Role::TargetOf(_));
+            !is_target && canvas.task().name() == image.name() && canvas.frame() == frame
+        };
+        let leader = match self.members.iter().position(is_image) {
+            Some(leader) => leader,
+            None => self.add(image, frame, Input::Blank(size), Role::Followed)?,
+        };
+        self.members[index].canvas.belong_to_image(size);
+        self.members[index].leader = Some(leader);
+        Ok(())
+    }
+
+    /// Adds the image that flow points into, if the steps may move it otherwise than the flow's own.
+    fn add_target(&mut self, index: usize) -> Result<()> {
+        let flow = &self.members[index].canvas;
+        let task = flow.task();
+        let tells_frames_apart = self.pipeline.leaves().any(|step| {
+            let motion = step.motion();
+            motion == Motion::CameraTurn || step.per_frame && motion != Motion::None
+        });
+        let may_differ = tells_frames_apart || task.target_view().is_some();
+        if !may_differ || flow.is_blank() || !self.pipeline.may_move(task) {
+            return Ok(());
+        }
+
+        let frame = flow.frame();
+        let own_size = Size::from(flow.size());
+        let (place, size) = match task.target_view() {
+            None => (Place::after(self.context, task.view(), frame), own_size),
+            Some(view) => {
+                let size = self.size_in_view(task, frame, own_size, view)?;
+                (Place::new(self.context, Some(view), frame), size)
+            }
+        };
+        let target = Canvas::new(task, Input::Blank(size), place, size)?;
+        self.push(target, Role::TargetOf(index));
+        self.members[index].canvas.part_from_target();
+        Ok(())
+    }
+
+    /// The size that a task, which has `size` in its own view, would be stored at in another.
+    fn size_in_view(&self, task: &Task, frame: Frame, size: Size, view: &str) -> Result<Size> {
+        let tasks = self.context.tasks();
+        let own_image = views::image_of(tasks, task.view());
+        let (Some(own_image), Some(other_image)) = (own_image, views::image_of(tasks, Some(view)))
+        else {
+            return Ok(size);
+        };
+        let own = self.context.image_size(own_image.name(), frame.offset)?;
+        let other = self.context.image_size(other_image.name(), frame.offset)?;
+        Ok(Size {
+            height: (other.height * size.height).div_ceil(own.height),
+            width: (other.width * size.width).div_ceil(own.width),
+        })
+    }
+}
+
+fn no_image_to_follow() -> Error {
+    let cause = "a camera needs an image to follow through transforms, and the sample has none";
+    let help = "add the image's task, give it the same \"view\", \
+                or leave the camera out of the steps with \"keys\"";
+    Error::new(ErrorKind::Missing, cause).with_help(help)
+}

@@ -1,0 +1,77 @@
+//! What the steps have done to the pixels of an image, as a list that others can follow.
+
+use crate::geometry::{Camera, Direction, Size, Warp};
+
+/// What one call on a canvas has done to its pixels.
+#[derive(Clone, Copy)]
+pub(super) enum Move {
+    Warp(Warp),
+    /// A warp that mirrors the world together with the image.
+    Flip(Warp, Direction),
+    /// A resize that stands for the same camera coming so many times as close.
+    Closer(Warp, f64),
+    /// A user's step has made an image of another size, and has not said how.
+    Unknown,
+}
+
+impl Move {
+    pub fn warp(&self) -> Option<Warp> {
+        match *self {
+            Self::Warp(warp) | Self::Flip(warp, _) | Self::Closer(warp, _) => Some(warp),
+            Self::Unknown => None,
+        }
+    }
+}
+
+/// The camera of an image after `moves`. It is left alone by those that are unknown.
+pub(super) fn camera_after(mut camera: Camera, moves: &[Move]) -> Camera {
+    for next in moves {
+        camera = match next {
+            Move::Warp(warp) | Move::Flip(warp, _) => camera.after(warp),
+            Move::Closer(warp, _) => camera.with_same_lens_after(warp),
+            Move::Unknown => camera,
+        };
+    }
+    camera
+}
+
+/// All of `moves` as one warp, unless one of them is unknown.
+pub(super) fn whole_warp(moves: &[Move]) -> Option<Warp> {
+    let mut whole = Warp::IDENTITY;
+    for next in moves {
+        whole = whole.then(&next.warp()?);
+    }
+    Some(whole)
+}
+
+/// How many times as close the camera has come.
+pub(super) fn whole_zoom(moves: &[Move]) -> f64 {
+    let zoom_of = |next: &Move| match next {
+        Move::Closer(_, zoom) => *zoom,
+        _ => 1.0,
+    };
+    moves.iter().map(zoom_of).product()
+}
+
+/// What the world's x, y and z are multiplied by: −1 after an odd number of flips along that axis.
+pub(super) fn mirror(moves: &[Move]) -> [f64; 3] {
+    let mut signs = [1.0; 3];
+    for next in moves {
+        match next {
+            Move::Flip(_, Direction::Horizontal) => signs[0] = -signs[0],
+            Move::Flip(_, Direction::Vertical) => signs[1] = -signs[1],
+            _ => {}
+        }
+    }
+    signs
+}
+
+/// Where the pixels of a stored image went.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Placement {
+    pub stored_size: Size,
+    /// From a stored pixel to a delivered one. It is unknown after a user's `Canvas::map_to`.
+    pub warp: Option<Warp>,
+    /// What `scale_depth` has divided depth by.
+    pub zoom: f64,
+}
