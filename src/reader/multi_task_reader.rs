@@ -6,6 +6,7 @@ use std::path::Path;
 use candle_core::Device;
 
 use super::inputs::{self, Writing};
+use super::normalization::tasks_to_measure;
 use super::{BadFiles, Packer, ReaderBuilder, SampleKey, View, edit, sample_key};
 use crate::batch::{Batch, Sample};
 use crate::dataset::statistics::{self, Statistics};
@@ -179,13 +180,15 @@ impl MultiTaskReader {
     }
 
     /// The statistics of this reader's tasks over its samples, in true units and before transforms.
+    /// A task that one of them is [normalized as](Task::with_normalize_as) is included.
     ///
     /// They are the same to the last bit for any number of threads. Only files that the cache does
     /// not know are read.
     pub fn statistics(&self) -> Result<Statistics> {
         let view = &self.view;
         let summarizer = view.summarizer(BadFiles::Refuse);
-        Ok(view.named(summarizer.totals(view.tasks(), view.samples())?))
+        let tasks = tasks_to_measure(view);
+        Ok(view.named(&tasks, summarizer.totals(&tasks, view.samples())?))
     }
 
     /// Summarizes this rank's share of the samples into a file in `folder`, for
@@ -194,7 +197,8 @@ impl MultiTaskReader {
         let view = &self.view;
         let summarizer = view.summarizer(BadFiles::Refuse);
         let folder = folder.as_ref();
-        statistics::write_part(summarizer, view.tasks(), view.samples(), rank, folder)
+        let tasks = tasks_to_measure(view);
+        statistics::write_part(summarizer, &tasks, view.samples(), rank, folder)
     }
 
     /// The statistics from all ranks' parts in `folder`, which are those that one process would
@@ -203,8 +207,9 @@ impl MultiTaskReader {
         let view = &self.view;
         let summarizer = view.summarizer(BadFiles::Refuse);
         let folder = folder.as_ref();
-        let totals = statistics::merge_parts(summarizer, view.tasks(), view.samples(), folder)?;
-        Ok(view.named(totals))
+        let tasks = tasks_to_measure(view);
+        let totals = statistics::merge_parts(summarizer, &tasks, view.samples(), folder)?;
+        Ok(view.named(&tasks, totals))
     }
 
     /// Prepares to pack this reader's samples, with all the dataset's tasks, into `folder`.

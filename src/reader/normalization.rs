@@ -5,25 +5,92 @@ use std::sync::PoisonError;
 use super::open_dataset::OpenDataset;
 use super::{BadFiles, View};
 use crate::batch::Output;
-use crate::dataset::TaskId;
 use crate::dataset::pack::NORMALIZATION;
 use crate::dataset::statistics::Statistics;
+use crate::dataset::{Graph, TaskId};
 use crate::error::{Error, ErrorKind, Result};
-use crate::task::{Task, TaskStatistics};
+use crate::task::{Normalization, Task, TaskStatistics};
+use crate::wording;
 
-/// `task` with the dataset's default normalization, if it has none of its own and is of a kind
-/// that takes it.
+/// Refuses a `normalize_as` that names a task whose statistics cannot stand in.
+pub(super) fn check_normalize_as(graph: &Graph) -> Result<()> {
+    for task in graph.tasks.iter() {
+        if let Some(name) = task.normalized_as() {
+            check_stand_in(task, name, graph)
+                .map_err(|error| error.within("\"normalize_as\"").in_task(task.name()))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_stand_in(task: &Task, name: &str, graph: &Graph) -> Result<()> {
+    let Some(other) = graph.tasks.iter().find(|other| other.name() == name) else {
+        let names = graph.tasks.iter().map(Task::name);
+        return Err(wording::unknown(ErrorKind::Config, "task", name, names));
+    };
+    if let Some(next) = other.normalized_as() {
+        let cause = format!("{name:?} is itself normalized as {next:?}");
+        let help = "name a task that has no \"normalize_as\" of its own";
+        return Err(Error::config(cause).with_help(help));
+    }
+    let is_never_normalized = |task: &Task| task.is_classification() || task.geometry().is_pose();
+    let cause = if is_never_normalized(task) || is_never_normalized(other) {
+        "labels and poses are never normalized, and normalize nothing else".to_owned()
+    } else if task.channels() != other.channels() {
+        let own = task.channels();
+        let theirs = other.channels();
+        format!("the number of channels is {own} here, but {theirs} in {name:?}")
+    } else if task.space() != other.space() {
+        format!("{name:?} has another \"space\"")
+    } else {
+        return Ok(());
+    };
+    Err(Error::config(cause)
+        .with_help("name a task with values of the same sort, or remove the key"))
+}
+
+/// The task whose statistics normalize `task`. That is itself, unless it has `normalize_as`.
+fn source_of_statistics(graph: &Graph, task: TaskId) -> TaskId {
+    let name = graph.tasks[task].normalized_as();
+    let mut others = graph.tasks.ids();
+    let stand_in = others.find(|&other| Some(graph.name(other)) == name);
+    stand_in.unwrap_or(task)
+}
+
+/// The tasks that a view gives statistics of: those that it delivers, and then the others that
+/// those are normalized as. So a saved file has all that normalizing the view takes.
+pub(super) fn tasks_to_measure(view: &View) -> Vec<TaskId> {
+    let mut tasks = view.tasks().to_vec();
+    for &task in view.tasks() {
+        let source = source_of_statistics(&view.dataset().graph, task);
+        if !tasks.contains(&source) {
+            tasks.push(source);
+        }
+    }
+    tasks
+}
+
+/// `task` with a normalization, if it has none of its own: that of the task that it is normalized
+/// as, or else the dataset's default.
 pub(super) fn with_default(task: Task, open: &OpenDataset) -> Task {
+    let mut tasks = open.dataset.graph.tasks.iter();
+    let stand_in = tasks.find(|other| Some(other.name()) == task.normalized_as());
+    let own_method = task.normalizer().own_method();
+    match own_method.or_else(|| method_of(stand_in.unwrap_or(&task), open)) {
+        Some(method) => task.with_normalization(method),
+        None => task,
+    }
+}
+
+/// A task's own method, or the dataset's default if it is of a kind that takes that.
+fn method_of(task: &Task, open: &OpenDataset) -> Option<Normalization> {
     let geometry = task.geometry();
     let takes_default = geometry.is_image()
         && !geometry.is_unit_length()
         && !geometry.has_points()
-        && !task.is_classification()
-        && task.normalizer().own_method().is_none();
-    match open.description.normalization {
-        Some(default) if takes_default => task.with_normalization(default),
-        _ => task,
-    }
+        && !task.is_classification();
+    let default = open.description.normalization.filter(|_| takes_default);
+    task.normalizer().own_method().or(default)
 }
 
 /// Gives the outputs that need them the statistics to be normalized by.
@@ -32,18 +99,32 @@ pub(super) fn give_statistics(
     outputs: &mut [Output],
     bad_files: BadFiles,
 ) -> Result<()> {
-    let needs_them = |output: &&mut Output| output.task.normalizer().needs_statistics();
-    let outputs: Vec<_> = outputs.iter_mut().filter(needs_them).collect();
-    let tasks: Vec<_> = outputs.iter().map(|output| output.id).collect();
+    let graph = &view.dataset().graph;
+    let mut waiting = Vec::new();
+    let mut sources = Vec::new();
+    for output in outputs {
+        let task = &mut output.task;
+        if !task.normalizer().needs_statistics() {
+            continue;
+        }
+        let source = source_of_statistics(graph, output.id);
+        // A program may have set the statistics of the task that this one is normalized as.
+        if let Some(statistics) = graph.tasks[source].statistics() {
+            task.set_normalization(task.normalization(), statistics.clone())?;
+        } else {
+            waiting.push(task);
+            sources.push(source);
+        }
+    }
+
     let statistics = match &view.open.description.statistics {
         Some(given) => {
             let of_task = |&task: &TaskId| from_given(&view.open, given, task);
-            tasks.iter().map(of_task).collect::<Result<_>>()?
+            sources.iter().map(of_task).collect::<Result<_>>()?
         }
-        None => measured(view, &tasks, bad_files)?,
+        None => measured(view, &sources, bad_files)?,
     };
-    for (output, statistics) in outputs.into_iter().zip(statistics) {
-        let task = &mut output.task;
+    for (task, statistics) in waiting.into_iter().zip(statistics) {
         task.set_normalization(task.normalization(), statistics)?;
     }
     Ok(())
@@ -98,8 +179,13 @@ fn measured(view: &View, tasks: &[TaskId], bad_files: BadFiles) -> Result<Vec<Ta
 
     let known = view.open.measured.lock();
     let mut known = known.unwrap_or_else(PoisonError::into_inner);
-    let mut unknown = tasks.to_vec();
-    unknown.retain(|task| !known.contains_key(task));
+    // Several outputs may be normalized as one task, which must be counted only once.
+    let mut unknown = Vec::new();
+    for &task in tasks {
+        if !known.contains_key(&task) && !unknown.contains(&task) {
+            unknown.push(task);
+        }
+    }
     if !unknown.is_empty() {
         let totals = view.summarizer(bad_files).totals(&unknown, samples)?;
         known.extend(unknown.into_iter().zip(totals));

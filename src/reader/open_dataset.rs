@@ -7,6 +7,7 @@ use candle_core::Device;
 use indexmap::IndexMap;
 
 use super::manifest::Description;
+use super::normalization;
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::Cache;
 use crate::dataset::{Dataset, Missing, SampleId, TaskId};
@@ -81,6 +82,7 @@ impl OpenDataset {
                 Err(_) => {}
             }
         }
+        normalization::check_normalize_as(&dataset.graph)?;
         for steps in description.all_step_lists() {
             Pipeline::new(steps.iter().cloned())?.check(&dataset.graph.tasks)?;
         }

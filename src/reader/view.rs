@@ -204,9 +204,10 @@ impl View {
         inputs::refuse_replacing(self, path, Writing::AnythingElse)
     }
 
-    /// The statistics of the delivered tasks, given in their order, by name.
-    pub(super) fn named(&self, totals: Vec<TaskStatistics>) -> Statistics {
-        self.task_names().zip(totals).collect()
+    /// The statistics of `tasks`, given in their order, by name.
+    pub(super) fn named(&self, tasks: &[TaskId], totals: Vec<TaskStatistics>) -> Statistics {
+        let names = tasks.iter().map(|&task| self.dataset().graph.name(task));
+        names.zip(totals).collect()
     }
 
     /// How this view's samples are made. The first call finds the statistics.

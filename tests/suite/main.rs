@@ -26,6 +26,7 @@ mod loader;
 mod loss;
 #[cfg(feature = "cli")]
 mod mpi;
+mod normalize_as;
 mod pack;
 mod pack_settings;
 mod pictures;
