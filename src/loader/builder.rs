@@ -6,7 +6,9 @@ use candle_core::Device;
 
 use super::epoch::{Loader, LoaderSettings};
 use super::join::joined;
+use super::mixture::Mixture;
 use super::order::{OrderSettings, Sampling};
+use super::pooled_statistics::with_pooled_statistics;
 use super::schedule::Sharing;
 use super::state::LoaderState;
 use crate::batch::Collator;
@@ -22,7 +24,9 @@ use crate::runtime::rank::Rank;
 #[must_use]
 pub struct LoaderBuilder {
     readers: Vec<MultiTaskReader>,
-    batch_size: usize,
+    batch_size: Option<usize>,
+    samples_per_batch: Option<Vec<usize>>,
+    pool_statistics: bool,
     seed: u64,
     shuffle: bool,
     weights: Option<(Vec<f64>, usize)>,
@@ -42,7 +46,9 @@ impl MultiTaskReader {
     pub fn loader(&self) -> LoaderBuilder {
         LoaderBuilder {
             readers: vec![self.clone()],
-            batch_size: 1,
+            batch_size: None,
+            samples_per_batch: None,
+            pool_statistics: false,
             seed: 0,
             shuffle: false,
             weights: None,
@@ -61,7 +67,10 @@ impl MultiTaskReader {
 impl LoaderBuilder {
     /// The samples in each batch of each rank.
     pub fn batch_size(self, batch_size: usize) -> Self {
-        Self { batch_size, ..self }
+        Self {
+            batch_size: Some(batch_size),
+            ..self
+        }
     }
 
     /// Shuffles each epoch, and seeds both that and the transforms.
@@ -94,6 +103,46 @@ impl LoaderBuilder {
     pub fn join(mut self, other: &MultiTaskReader) -> Self {
         self.readers.push(other.clone());
         self
+    }
+
+    /// Fills every batch of every rank with this many samples of each joined dataset, in that
+    /// order. Their sum is the batch size.
+    ///
+    /// An epoch lasts until every sample has come. A dataset that runs out before then starts
+    /// over, in a new order if the loader shuffles, and each repeat is augmented anew. With
+    /// [`drop_last`](Self::drop_last), it ends with the last batch that some dataset can fill
+    /// without a repeat.
+    ///
+    /// It is refused with `weighted`, `group_by_size` and `evaluation_rank`.
+    ///
+    /// ```
+    /// use candle_multitask::MultiTaskReader;
+    ///
+    /// let scene = MultiTaskReader::open("data/scene")?;
+    /// let depth_and_more = scene.split("train")?;
+    /// let only_depth = depth_and_more.with_tasks(["rgb", "depth"])?;
+    /// let joined = depth_and_more.loader().join(&only_depth);
+    /// let loader = joined.samples_per_batch([3, 1]).shuffle(42).build()?;
+    /// assert_eq!(loader.epoch(0).next().unwrap()?.datasets(), [0, 0, 0, 1]);
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn samples_per_batch(self, counts: impl Into<Vec<usize>>) -> Self {
+        Self {
+            samples_per_batch: Some(counts.into()),
+            ..self
+        }
+    }
+
+    /// Whether each task is normalized by the statistics of all joined datasets that deliver it,
+    /// so that a number means the same in every sample. [`Loader::task`] restores predictions.
+    ///
+    /// Every pixel weighs the same, however often it is drawn. Readers with equal statistics, such
+    /// as two splits of one dataset, count once. The readers themselves do not change.
+    pub fn pool_statistics(self, pool_statistics: bool) -> Self {
+        Self {
+            pool_statistics,
+            ..self
+        }
     }
 
     /// Whether each batch holds samples of one stored size. Their sizes are found once and cached
@@ -183,7 +232,7 @@ impl LoaderBuilder {
 
     /// Checks the settings and finds the statistics.
     pub fn build(self) -> Result<Loader> {
-        if self.batch_size == 0 || self.prefetch == Some(0) {
+        if self.batch_size == Some(0) || self.prefetch == Some(0) {
             let cause = "neither the batch size nor the prefetch depth can be 0";
             return Err(Error::config(cause).with_help("give at least 1"));
         }
@@ -193,7 +242,7 @@ impl LoaderBuilder {
         for view in self.views() {
             datasets = identify(datasets, view)?;
         }
-        let default_prefetch = self.threads.div_ceil(self.batch_size) + 1;
+        let default_prefetch = self.threads.div_ceil(order.batch_size) + 1;
         Ok(Loader::new(LoaderSettings {
             collator: Arc::new(collator),
             samples: self.views().map(|view| view.samples().clone()).collect(),
@@ -219,10 +268,10 @@ impl LoaderBuilder {
 
     fn order_settings(&self) -> Result<OrderSettings> {
         let samples = self.readers.iter().map(MultiTaskReader::len).sum();
-        let sampling = match &self.weights {
-            Some((weights, draws)) => Sampling::weighted(weights, *draws, samples)?,
-            None if self.shuffle => Sampling::Shuffled,
-            None => Sampling::InOrder,
+        let sampling = self.sampling(samples)?;
+        let batch_size = match &sampling {
+            Sampling::Mixed(mixture) => mixture.batch_size(),
+            _ => self.batch_size.unwrap_or(1),
         };
         let sizes = if self.group_by_size {
             Some(self.sizes()?)
@@ -234,9 +283,58 @@ impl LoaderBuilder {
             sampling,
             seed: self.seed,
             sizes,
-            batch_size: self.batch_size,
+            batch_size,
             drop_last: self.drop_last,
         })
+    }
+
+    fn sampling(&self, samples: usize) -> Result<Sampling> {
+        if let Some(counts) = &self.samples_per_batch {
+            return self.mixture(counts).map(Sampling::Mixed);
+        }
+        match &self.weights {
+            Some((weights, draws)) => Sampling::weighted(weights, *draws, samples),
+            None if self.shuffle => Ok(Sampling::Shuffled),
+            None => Ok(Sampling::InOrder),
+        }
+    }
+
+    fn mixture(&self, counts: &[usize]) -> Result<Mixture> {
+        self.check_options_for_mixture()?;
+        let lengths: Vec<usize> = self.readers.iter().map(MultiTaskReader::len).collect();
+        let mixture = Mixture::new(counts, &lengths, self.shuffle)?;
+        let sum = mixture.batch_size();
+        if let Some(batch_size) = self.batch_size
+            && batch_size != sum
+        {
+            let cause = format!(
+                "the batch size is {batch_size}, but the counts of `samples_per_batch` add up to \
+                 {sum}"
+            );
+            return Err(Error::config(cause).with_help("leave out `batch_size`"));
+        }
+        Ok(mixture)
+    }
+
+    /// Refuses the options that contradict a fixed number of samples from each dataset.
+    fn check_options_for_mixture(&self) -> Result<()> {
+        let refuse = |option: &str, help: &str| {
+            let cause = format!("`samples_per_batch` cannot be combined with {option}");
+            Err(Error::config(cause).with_help(help))
+        };
+        if self.weights.is_some() {
+            let option = "`weighted`, which also decides how often each dataset comes";
+            return refuse(option, "keep one of the two");
+        }
+        if self.group_by_size {
+            let option = "`group_by_size`, which also decides what shares a batch";
+            return refuse(option, "resize or crop all datasets to one size instead");
+        }
+        if self.sharing.each_sample_once {
+            let option = "`evaluation_rank`, under which no sample may repeat";
+            return refuse(option, "train with `rank`, and evaluate with `batch_size`");
+        }
+        Ok(())
     }
 
     /// The stored size of each sample of each joined dataset.
@@ -252,6 +350,9 @@ impl LoaderBuilder {
         let mut recipes = Vec::new();
         for view in self.views() {
             recipes.push(view.recipe(self.bad_files())?.clone());
+        }
+        if self.pool_statistics {
+            recipes = with_pooled_statistics(&recipes)?;
         }
         let may_be_filled = self.skip_corrupt || recipes.len() > 1;
         Ok(Collator {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::join::check_scaled_alike;
 use super::order::{OrderSettings, Pick};
 use super::pool::Pool;
 use super::schedule::{Schedule, Sharing};
@@ -11,6 +12,8 @@ use super::state::LoaderState;
 use crate::batch::{Batch, BatchInProgress, Collator, Entry};
 use crate::dataset::SampleId;
 use crate::error::{Error, ErrorKind, Result};
+use crate::task::Task;
+use crate::wording;
 
 /// What all epochs of a loader share.
 pub(super) struct LoaderSettings {
@@ -79,7 +82,7 @@ impl Loader {
     /// The rest of the epoch that `state` is in. Nothing before it is read.
     ///
     /// Threads and ranks may differ from the run that saved it. So may the batch size, unless
-    /// batches are grouped by size.
+    /// batches are grouped by size or have a fixed number of samples from each dataset.
     pub fn resume(&self, state: &LoaderState) -> Result<Epoch> {
         state.check_against(&self.settings.first_state)?;
         let position = usize::try_from(state.position()).unwrap_or(usize::MAX);
@@ -87,6 +90,33 @@ impl Loader {
             let cause = format!("no batch starts at position {}", state.position());
             Error::new(ErrorKind::State, cause).with_help("start a new epoch")
         })
+    }
+
+    /// A task as this loader delivers it, with its statistics and layout, for
+    /// [`Task::restore`] and [`Task::plot_fn`].
+    ///
+    /// It is an error if joined datasets normalize the task differently, as they do unless
+    /// [statistics are pooled](crate::LoaderBuilder::pool_statistics). Each reader then has the
+    /// task for its own samples.
+    pub fn task(&self, name: &str) -> Result<&Task> {
+        let recipes = &self.settings.collator.recipes;
+        let tasks = recipes[0].outputs.iter().map(|output| &output.task);
+        let Some(task) = tasks.clone().find(|task| task.name() == name) else {
+            let names = tasks.map(Task::name);
+            return Err(wording::unknown(ErrorKind::Missing, "task", name, names));
+        };
+        let help = "use `pool_statistics`, or take the task from the reader of each sample, \
+                    which `Batch::datasets` tells";
+        check_scaled_alike(recipes, name, help)?;
+        Ok(task)
+    }
+
+    /// All tasks of a batch, in its order, as [`task`](Self::task) gives them.
+    pub fn tasks(&self) -> Result<Vec<&Task>> {
+        let outputs = self.settings.collator.recipes[0].outputs.iter();
+        outputs
+            .map(|output| self.task(output.task.name()))
+            .collect()
     }
 
     /// The batches from `position` of an epoch's order on, if one can start there.

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::batch::{Output, Recipe};
 use crate::error::{Error, Result};
-use crate::task::{ChannelOrder, Task};
+use crate::task::{ChannelOrder, Space, Task};
 
 /// Each recipe with the outputs of all, in one order.
 ///
@@ -70,5 +70,42 @@ fn describe(task: &Task) -> String {
         ChannelOrder::First => "channels first",
         ChannelOrder::FirstReversed => "channels first and reversed",
     };
-    format!("{contents}, {}, {layout}", task.dtype())
+    let mut description = format!("{contents}, {}, {layout}", task.dtype());
+    if task.space() != Space::Linear {
+        description += &format!(", in the space {:?}", task.space()).to_lowercase();
+    }
+    if let Some(frames) = task.frames()
+        && frames.has_axis()
+    {
+        description += &format!(", in clips of length {}", frames.offsets().len());
+    }
+    description
+}
+
+/// Refuses a task whose delivered numbers do not mean the same in all datasets that have it.
+pub(super) fn check_scaled_alike(recipes: &[Arc<Recipe>], name: &str, help: &str) -> Result<()> {
+    let mut first = None;
+    for (dataset, recipe) in recipes.iter().enumerate() {
+        let is_own = |output: &&Output| output.task.name() == name && !output.is_borrowed;
+        let Some(output) = recipe.outputs.iter().find(is_own) else {
+            continue;
+        };
+        let scaling = scaling_bits(&output.task)?;
+        let (first_dataset, first_scaling) = first.get_or_insert((dataset, scaling.clone()));
+        if scaling != *first_scaling {
+            let cause = format!("datasets {first_dataset} and {dataset} normalize it differently");
+            return Err(Error::config(cause).in_task(name).with_help(help));
+        }
+    }
+    Ok(())
+}
+
+/// The centres and spreads that a task is normalized by. They are given as bits because a channel
+/// without values has NaN, which equals nothing.
+fn scaling_bits(task: &Task) -> Result<Vec<u64>> {
+    let Some(scaling) = task.normalizer().scaling()? else {
+        return Ok(Vec::new());
+    };
+    let figures = scaling.centre.into_iter().chain(scaling.spread);
+    Ok(figures.map(f64::to_bits).collect())
 }

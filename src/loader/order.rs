@@ -4,10 +4,15 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
+use super::mixture::Mixture;
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::runtime::digest::Digest;
 use crate::runtime::random::Random;
+
+/// A sample that only keeps a rank in step needs draws of its own. Its `repeat` is counted down
+/// from the top by this much for each time round the order, far from any real repeat.
+const REPEATS_PER_LAP: u32 = 1 << 16;
 
 /// One appearance of a sample in an epoch.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +31,8 @@ pub(super) enum Sampling {
         running_sums: Vec<f64>,
         draws: usize,
     },
+    /// A fixed number from each dataset in every batch.
+    Mixed(Mixture),
 }
 
 impl Sampling {
@@ -64,11 +71,18 @@ pub(super) struct OrderSettings {
     pub drop_last: bool,
 }
 
-/// The picks of one epoch, in units that ranks never split: single picks, or groups of one size.
+/// The picks of one epoch, in units that ranks never split: single picks, or whole batches.
 pub(super) struct Order {
     picks: Vec<Pick>,
     /// The position at which each group ends, if there are groups.
     group_ends: Option<Vec<usize>>,
+    /// How the order goes on after its end, if it does not just start over.
+    continuation: Option<Continuation>,
+}
+
+struct Continuation {
+    mixture: Mixture,
+    key: Digest,
 }
 
 impl OrderSettings {
@@ -85,6 +99,7 @@ impl OrderSettings {
                 .text("weighted")
                 .number(*draws as u64)
                 .numbers(running_sums.iter().map(|sum| sum.to_bits())),
+            Sampling::Mixed(mixture) => mixture.digest(),
         };
         if let Some(sizes) = &self.sizes {
             digest = digest.numbers([self.batch_size as u64, self.drop_last.into()]);
@@ -97,28 +112,19 @@ impl OrderSettings {
 
     /// How many units make a batch.
     pub fn units_per_batch(&self) -> usize {
-        match self.sizes {
-            Some(_) => 1,
-            None => self.batch_size,
+        let is_mixed = matches!(self.sampling, Sampling::Mixed(_));
+        if is_mixed || self.sizes.is_some() {
+            1
+        } else {
+            self.batch_size
         }
     }
 
     pub fn order(&self, epoch: u64) -> Order {
-        let picks = self.picks(epoch);
-        match &self.sizes {
-            Some(sizes) => self.grouped(picks, sizes),
-            None => Order {
-                picks,
-                group_ends: None,
-            },
-        }
-    }
-
-    fn picks(&self, epoch: u64) -> Vec<Pick> {
         // Hashed together: `seed + epoch` would give neighbouring seeds the same orders.
         let key = Digest::default().text("order").numbers([self.seed, epoch]);
         let mut random = Random::new(&key);
-        match &self.sampling {
+        let picks = match &self.sampling {
             Sampling::InOrder => each_once(self.samples),
             Sampling::Shuffled => {
                 let mut picks = each_once(self.samples);
@@ -129,6 +135,33 @@ impl OrderSettings {
                 running_sums,
                 draws,
             } => draw_weighted(running_sums, *draws, &mut random),
+            Sampling::Mixed(mixture) => return self.mixed(mixture, key),
+        };
+        match &self.sizes {
+            Some(sizes) => self.grouped(picks, sizes),
+            None => Order {
+                picks,
+                group_ends: None,
+                continuation: None,
+            },
+        }
+    }
+
+    /// Each batch is a group, so that it has the same samples on any number of ranks.
+    fn mixed(&self, mixture: &Mixture, key: Digest) -> Order {
+        let batches = if self.drop_last {
+            mixture.batches_without_remainder()
+        } else {
+            mixture.batches_to_cover_all()
+        };
+        let ends = (1..=batches).map(|batch| batch * self.batch_size);
+        Order {
+            picks: mixture.picks(&key, 0..batches),
+            group_ends: Some(ends.collect()),
+            continuation: Some(Continuation {
+                mixture: mixture.clone(),
+                key,
+            }),
         }
     }
 
@@ -156,6 +189,7 @@ impl OrderSettings {
         Order {
             picks: grouped,
             group_ends: Some(ends),
+            continuation: None,
         }
     }
 }
@@ -212,5 +246,19 @@ impl Order {
 
     pub fn picks_of(&self, unit: usize) -> &[Pick] {
         &self.picks[self.start_of(unit)..self.start_of(unit + 1)]
+    }
+
+    /// A unit beyond the end, for a rank that has nothing left but must keep step with the others.
+    pub fn picks_after_end(&self, unit: usize) -> Vec<Pick> {
+        if let Some(Continuation { mixture, key }) = &self.continuation {
+            return mixture.picks(key, unit..unit + 1);
+        }
+        let count = self.unit_count();
+        let laps = (unit / count) as u32;
+        let mut picks = self.picks_of(unit % count).to_vec();
+        for pick in &mut picks {
+            pick.repeat = pick.repeat.wrapping_sub(laps.wrapping_mul(REPEATS_PER_LAP));
+        }
+        picks
     }
 }

@@ -5,10 +5,6 @@
 use super::order::{Order, OrderSettings, Pick};
 use crate::runtime::rank::Rank;
 
-/// A sample that only keeps a rank in step needs draws of its own. Its `repeat` is counted down
-/// from the top by this much for each time round the order, far from any real repeat.
-const REPEATS_PER_LAP: u32 = 1 << 16;
-
 /// How the ranks share an epoch.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sharing {
@@ -86,7 +82,7 @@ impl Schedule {
         let first = self.first_unit_of(step) + self.rank.index();
         let end = self.first_unit_of(step + 1);
         if first >= end {
-            return self.filler(first);
+            return self.order.picks_after_end(first);
         }
         let own_units = (first..end).step_by(self.rank.size());
         let picks = own_units.flat_map(|unit| self.order.picks_of(unit));
@@ -97,17 +93,5 @@ impl Schedule {
         let taken = step.saturating_mul(self.units_per_step);
         let unit = self.first_unit.saturating_add(taken);
         unit.min(self.order.unit_count())
-    }
-
-    /// Nothing is left for this rank, but it has to keep step with the others. So the order starts
-    /// over, and `unit` lies that far beyond its end.
-    fn filler(&self, unit: usize) -> Vec<Pick> {
-        let count = self.order.unit_count();
-        let laps = (unit / count) as u32;
-        let mut picks = self.order.picks_of(unit % count).to_vec();
-        for pick in &mut picks {
-            pick.repeat = pick.repeat.wrapping_sub(laps.wrapping_mul(REPEATS_PER_LAP));
-        }
-        picks
     }
 }

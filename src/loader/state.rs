@@ -79,7 +79,8 @@ impl LoaderState {
                 self.seed, loader.seed
             )
         } else if self.order != loader.order {
-            "the state is of another order: shuffling, weights or grouping differ".to_owned()
+            let settings = "the samples per batch, shuffling, weights or grouping";
+            format!("the state is of another order: {settings} differ")
         } else {
             return Ok(());
         };

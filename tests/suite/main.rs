@@ -22,6 +22,7 @@ mod init;
 mod inspect;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod interrupt;
+mod joins;
 mod loader;
 mod loss;
 #[cfg(feature = "cli")]
