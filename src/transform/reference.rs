@@ -107,6 +107,7 @@ fn taps(method: Interpolation, position: usize, from: usize, to: usize) -> Vec<T
         Interpolation::Linear => kernel_taps(centre, from, 1, |x| 1.0 - x),
         Interpolation::Cubic => kernel_taps(centre, from, 2, cubic),
         Interpolation::Lanczos4 => kernel_taps(centre, from, 4, |x| sinc(x) * sinc(x / 4.0)),
+        _ => unreachable!("antialiased resizes are compared with Pillow"),
     }
 }
 

@@ -1,8 +1,9 @@
-//! The weights of each interpolation, with OpenCV's sampling.
+//! The weights of each interpolation, with OpenCV's sampling or, to antialias, with Pillow's.
 
 use std::f64::consts::PI;
 
-/// How a resize blends pixels. Each equals `cv2.resize` on f32 input.
+/// How a resize blends pixels. On f32 input each equals `cv2.resize`, or Pillow's `resize` if it
+/// is antialiased.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -18,13 +19,30 @@ pub enum Interpolation {
     Area,
     /// Eight pixels along each axis.
     Lanczos4,
+    /// Pillow's `BILINEAR`, which blends more pixels the more it shrinks. A manifest asks for it
+    /// with `"antialias": true`.
+    #[serde(skip)]
+    AntialiasedLinear,
+    /// Pillow's `BICUBIC`, likewise.
+    #[serde(skip)]
+    AntialiasedCubic,
 }
+
+/// The slope of the cubic weight at a distance of one pixel, in OpenCV and in Pillow.
+const OPENCV_SLOPE: f64 = -0.75;
+const PILLOW_SLOPE: f64 = -0.5;
 
 /// The source pixel under the centre of a result, when `from` pixels become `to`.
 ///
 /// It is ⌊(position + ½) · from / to⌋, in whole numbers so that nothing is rounded.
 pub(super) fn nearest(position: usize, from: usize, to: usize) -> usize {
     ((2 * position as u64 + 1) * from as u64 / (2 * to as u64)) as usize
+}
+
+/// Where the centre of a result lies in the source, when `from` pixels become `to`.
+#[inline]
+fn centre(position: usize, from: usize, to: usize) -> f64 {
+    (position as f64 + 0.5) * from as f64 / to as f64 - 0.5
 }
 
 impl Interpolation {
@@ -37,17 +55,20 @@ impl Interpolation {
             Self::Lanczos4 => 8,
             Self::Area if from.is_multiple_of(to) => from / to,
             Self::Area => from / to + 2,
+            Self::AntialiasedLinear => (2 * from.max(to)).div_ceil(to),
+            Self::AntialiasedCubic => (4 * from.max(to)).div_ceil(to),
         }
     }
 
     /// Whether some weights are negative.
     pub(super) fn overshoots(self) -> bool {
-        matches!(self, Self::Cubic | Self::Lanczos4)
+        matches!(self, Self::Cubic | Self::Lanczos4 | Self::AntialiasedCubic)
     }
 
     /// Fills in the source pixels and weights of one result, when `from` pixels become `to`.
     ///
-    /// Both slices are [`taps`](Self::taps) long. The border pixel repeats beyond the edge.
+    /// Both slices are [`taps`](Self::taps) long. The border pixel repeats beyond the edge,
+    /// unless the interpolation is antialiased.
     #[inline]
     pub(super) fn weigh(
         self,
@@ -60,7 +81,10 @@ impl Interpolation {
         if self == Self::Area {
             return weigh_by_area(position, from, to, pixels, weights);
         }
-        let centre = (position as f64 + 0.5) * from as f64 / to as f64 - 0.5;
+        if matches!(self, Self::AntialiasedLinear | Self::AntialiasedCubic) {
+            return self.weigh_antialiased(position, from, to, pixels, weights);
+        }
+        let centre = centre(position, from, to);
         // The centre is above −1, so this is its floor, without a call to the maths library.
         let below = (centre + 1.0) as i64 - 1;
         if self == Self::Linear {
@@ -75,7 +99,7 @@ impl Interpolation {
         let weight_of = |tap: usize| {
             let distance = (first + tap as f64 - centre).abs();
             match self {
-                Self::Cubic => cubic(distance),
+                Self::Cubic => cubic(distance, OPENCV_SLOPE),
                 _ => lanczos4(distance),
             }
         };
@@ -88,6 +112,40 @@ impl Interpolation {
             // The cast turns a negative position into 0.
             *pixel = ((first + tap as f64) as usize).min(from - 1);
             *weight = (weight_of(tap) / total) as f32;
+        }
+    }
+
+    /// Widens the filter by as much as the image shrinks, and cuts it off at the edges.
+    fn weigh_antialiased(
+        self,
+        position: usize,
+        from: usize,
+        to: usize,
+        pixels: &mut [usize],
+        weights: &mut [f32],
+    ) {
+        let is_cubic = self == Self::AntialiasedCubic;
+        let widening = (from as f64 / to as f64).max(1.0);
+        let reach = if is_cubic { 2.0 * widening } else { widening };
+        let centre = centre(position, from, to);
+        // The cast turns a negative position into 0.
+        let first = (centre - reach + 1.0) as usize;
+        let last = ((centre + reach) as usize).min(from - 1);
+        let weight_of = |source: usize| {
+            let distance = (source as f64 - centre).abs() / widening;
+            if source > last {
+                0.0
+            } else if is_cubic {
+                cubic(distance, PILLOW_SLOPE)
+            } else {
+                1.0 - distance
+            }
+        };
+        let total: f64 = (first..=last).map(weight_of).sum();
+        for (source, (pixel, weight)) in (first..).zip(pixels.iter_mut().zip(weights)) {
+            // A spare tap has no weight, and repeats the last pixel.
+            *pixel = source.min(last);
+            *weight = (weight_of(source) / total) as f32;
         }
     }
 }
@@ -115,13 +173,12 @@ fn weigh_by_area(
     }
 }
 
-/// Keys's cubic weight at distance `x`, with OpenCV's parameter.
-fn cubic(x: f64) -> f64 {
-    const A: f64 = -0.75;
+/// Keys's cubic weight at distance `x`, up to 2. It has the given slope at 1.
+fn cubic(x: f64, slope: f64) -> f64 {
     if x <= 1.0 {
-        ((A + 2.0) * x - (A + 3.0)) * x * x + 1.0
+        ((slope + 2.0) * x - (slope + 3.0)) * x * x + 1.0
     } else {
-        ((x - 5.0) * x + 8.0) * x * A - 4.0 * A
+        ((x - 5.0) * x + 8.0) * x * slope - 4.0 * slope
     }
 }
 
