@@ -35,8 +35,9 @@ pub(crate) use planner::{plan_sample, plan_shapes};
 pub use step::Step;
 pub(crate) use steps::BUILT_IN;
 pub use steps::{
-    CenterCrop, ColorJitter, Crop, Normalize, Pad, Permute, RandomCrop, RandomFlip, RandomResize,
-    Resize, Size,
+    Blur, CenterCrop, ColorJitter, Crop, Erase, Gamma, Grayscale, Noise, Normalize, Pad, Permute,
+    RandomAffine, RandomCrop, RandomFlip, RandomResize, RandomResizedCrop, RandomRotate90, Resize,
+    RotateCamera, Size,
 };
 pub(crate) use task_plan::{BufferFormat, OutputShape, TaskPlan};
 pub use transform_trait::{Motion, Transform};

@@ -8,6 +8,7 @@ static ALLOCATOR: candle_multitask::BatchAllocator = candle_multitask::BatchAllo
 mod common;
 
 mod cameras;
+mod color_steps;
 #[cfg(feature = "cli")]
 mod command;
 mod convert;
@@ -18,6 +19,7 @@ mod device;
 mod error_sources;
 mod faults;
 mod formats;
+mod geometric_steps;
 mod init;
 mod inspect;
 #[cfg(all(feature = "cli", target_os = "linux"))]

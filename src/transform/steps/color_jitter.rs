@@ -1,11 +1,12 @@
 //! The step `color_jitter`.
 
+use super::color::clamped;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::runtime::simd::vectorized;
 use crate::task::Representation;
 use crate::task::values::color::{hue_saturation_value, luma};
-use crate::transform::{Canvas, Random, Step, Transform};
+use crate::transform::{Canvas, Motion, Random, Step, Transform};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Aspect {
@@ -139,6 +140,10 @@ impl Transform for ColorJitter {
         "color_jitter"
     }
 
+    fn motion(&self) -> Motion {
+        Motion::None
+    }
+
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
         // The formulas need every channel to run from 0 to the same white.
         let colors = canvas.color_range()?;
@@ -203,18 +208,6 @@ fn change(canvas: &mut Canvas<'_>, aspect: Aspect, amount: f32, white: f32) -> R
         }),
     }
     Ok(())
-}
-
-/// NaN stays NaN.
-#[inline(always)]
-fn clamped(value: f32, white: f32) -> f32 {
-    if value < 0.0 {
-        0.0
-    } else if value > white {
-        white
-    } else {
-        value
-    }
 }
 
 fn recolor(

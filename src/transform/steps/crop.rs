@@ -1,10 +1,10 @@
-//! The steps `crop`, `center_crop` and `random_crop`.
+//! The steps `crop` and `center_crop`.
 
 use super::Size;
 use crate::error::Result;
 use crate::geometry::Point;
 use crate::io::keys::Keys;
-use crate::transform::{Canvas, Random, Step, Transform};
+use crate::transform::{Canvas, Motion, Random, Step, Transform};
 
 /// Keeps a given part, cut short at the image's edge. An image no larger than the part is left as
 /// it is.
@@ -31,6 +31,10 @@ impl Crop {
 impl Transform for Crop {
     fn name(&self) -> &str {
         "crop"
+    }
+
+    fn motion(&self) -> Motion {
+        Motion::AlongRows
     }
 
     fn validate(&self) -> Result<()> {
@@ -63,8 +67,7 @@ fn cut_short(start: usize, length: usize, edge: usize) -> usize {
 }
 
 /// The top left corner of a crop of `size` that lies as far right and down as it can.
-fn last_corner(canvas: &Canvas<'_>, size: Size) -> Point {
-    let [height, width] = canvas.size();
+pub(super) fn last_corner([height, width]: [usize; 2], size: Size) -> Point {
     let [kept_height, kept_width] = size.sides();
     Point {
         x: width.saturating_sub(kept_width),
@@ -95,46 +98,16 @@ impl Transform for CenterCrop {
         "center_crop"
     }
 
+    fn motion(&self) -> Motion {
+        Motion::AlongRows
+    }
+
     fn validate(&self) -> Result<()> {
         self.size.validate()
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        let last = last_corner(canvas, self.size);
+        let last = last_corner(canvas.size(), self.size);
         canvas.crop([last.x / 2, last.y / 2], self.size.sides())
-    }
-}
-
-/// Keeps a random part. Every offset is equally likely, and too small an image is an error.
-#[derive(Clone, Debug)]
-pub struct RandomCrop {
-    size: Size,
-}
-
-impl RandomCrop {
-    /// A crop of this size.
-    pub fn new(size: impl Into<Size>) -> Self {
-        Self { size: size.into() }
-    }
-
-    pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new(keys.required::<Size>("size")?).into())
-    }
-}
-
-impl Transform for RandomCrop {
-    fn name(&self) -> &str {
-        "random_crop"
-    }
-
-    fn validate(&self) -> Result<()> {
-        self.size.validate()
-    }
-
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let last = last_corner(canvas, self.size);
-        let x = random.below(last.x + 1);
-        let y = random.below(last.y + 1);
-        canvas.crop([x, y], self.size.sides())
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::transform::{Canvas, Random, Step, Transform};
+use crate::transform::{Canvas, Motion, Random, Step, Transform};
 
 /// Mirrors some samples. Flow and normals change sign, and cameras follow.
 #[derive(Clone, Debug)]
@@ -58,6 +58,10 @@ impl Transform for RandomFlip {
         } else {
             "random_horizontal_flip"
         }
+    }
+
+    fn motion(&self) -> Motion {
+        Motion::Flip
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {

@@ -1,21 +1,47 @@
 //! The built-in steps. Each is also an `op` in a manifest.
 
+mod affine;
+mod blur;
+mod color;
 mod color_jitter;
 mod crop;
+mod erase;
 mod flip;
+mod gamma;
+mod grayscale;
+mod noise;
 mod normalize;
 mod pad;
 mod permute;
+mod random_crop;
+mod random_resize;
+mod range;
 mod resize;
+mod resized_crop;
+mod rotate90;
+mod rotate_camera;
+mod series;
 mod size;
+mod warps;
 
+pub use affine::RandomAffine;
+pub use blur::Blur;
 pub use color_jitter::ColorJitter;
-pub use crop::{CenterCrop, Crop, RandomCrop};
+pub use crop::{CenterCrop, Crop};
+pub use erase::Erase;
 pub use flip::RandomFlip;
+pub use gamma::Gamma;
+pub use grayscale::Grayscale;
+pub use noise::Noise;
 pub use normalize::Normalize;
 pub use pad::Pad;
 pub use permute::Permute;
-pub use resize::{RandomResize, Resize};
+pub use random_crop::RandomCrop;
+pub use random_resize::RandomResize;
+pub use resize::Resize;
+pub use resized_crop::RandomResizedCrop;
+pub use rotate_camera::RotateCamera;
+pub use rotate90::RandomRotate90;
 pub use size::Size;
 
 use super::Step;
@@ -31,10 +57,19 @@ pub(crate) const BUILT_IN: &[(&str, FromKeys)] = &[
     ("crop", Crop::from_keys),
     ("center_crop", CenterCrop::from_keys),
     ("random_crop", RandomCrop::from_keys),
+    ("random_resized_crop", RandomResizedCrop::from_keys),
     ("pad", Pad::from_keys),
     ("random_horizontal_flip", RandomFlip::horizontal_from_keys),
     ("random_vertical_flip", RandomFlip::vertical_from_keys),
+    ("random_affine", RandomAffine::from_keys),
+    ("random_rotate90", RandomRotate90::from_keys),
+    ("rotate_camera", RotateCamera::from_keys),
     ("color_jitter", ColorJitter::from_keys),
+    ("gamma", Gamma::from_keys),
+    ("grayscale", Grayscale::from_keys),
+    ("blur", Blur::from_keys),
+    ("noise", Noise::from_keys),
+    ("erase", Erase::from_keys),
     ("normalize", Normalize::from_keys),
     ("permute", Permute::from_keys),
 ];

@@ -1,25 +1,55 @@
 //! The step `pad`.
 
-use super::Size;
+use super::{Size, size};
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::transform::{Canvas, Random, Step, Transform};
+use crate::transform::{Canvas, Motion, Random, Step, Transform};
 
 /// Grows to at least a size, on the right and at the bottom. Padding has no data: it is masked, and
 /// ignored in labels.
 #[derive(Clone, Debug)]
 pub struct Pad {
     size: Size,
+    multiple_of: Option<usize>,
 }
 
 impl Pad {
     /// Padding up to this size.
     pub fn new(size: impl Into<Size>) -> Self {
-        Self { size: size.into() }
+        Self {
+            size: size.into(),
+            multiple_of: None,
+        }
+    }
+
+    /// Padding of each side up to the next multiple of this.
+    pub fn to_multiple_of(multiple: usize) -> Self {
+        Self::new(1).multiple_of(multiple)
+    }
+
+    /// Pads on from the size, until each side is a multiple of this.
+    #[must_use]
+    pub fn multiple_of(self, multiple: usize) -> Self {
+        Self {
+            multiple_of: Some(multiple),
+            ..self
+        }
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new(keys.required::<Size>("size")?).into())
+        let Some(multiple) = keys.optional("multiple_of")? else {
+            return Ok(Self::new(keys.required::<Size>("size")?).into());
+        };
+        let step = match keys.optional::<Size>("size")? {
+            Some(size) => Self::new(size).multiple_of(multiple),
+            None => Self::to_multiple_of(multiple),
+        };
+        Ok(step.into())
+    }
+
+    fn rounded_up(&self, side: usize) -> usize {
+        let multiple = self.multiple_of.unwrap_or(1);
+        side.div_ceil(multiple).saturating_mul(multiple)
     }
 }
 
@@ -28,11 +58,19 @@ impl Transform for Pad {
         "pad"
     }
 
+    fn motion(&self) -> Motion {
+        Motion::AlongRows
+    }
+
     fn validate(&self) -> Result<()> {
-        self.size.validate()
+        self.size.validate()?;
+        size::check_multiple(self.multiple_of)
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        canvas.pad(self.size.sides())
+        let [height, width] = canvas.size();
+        let [least_height, least_width] = self.size.sides();
+        let size = [height.max(least_height), width.max(least_width)];
+        canvas.pad(size.map(|side| self.rounded_up(side)))
     }
 }

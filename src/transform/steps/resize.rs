@@ -1,17 +1,26 @@
-//! The steps `resize` and `random_resize`.
+//! The step `resize`.
 
-use super::Size;
+use super::{Size, size};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::transform::{Canvas, Interpolation, Random, Step, Transform};
+use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform};
 
 /// Resizes to `[height, width]`, or so that the shorter edge has a given length and the longer is
 /// rounded down.
+///
+/// ```
+/// use candle_multitask::transform::Resize;
+///
+/// let for_patches = Resize::new(518).longest(true).multiple_of(14).antialias(true);
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Resize {
     size: Size,
+    longest: bool,
+    multiple_of: Option<usize>,
     interpolation: Interpolation,
+    antialias: bool,
 }
 
 impl Resize {
@@ -19,7 +28,23 @@ impl Resize {
     pub fn new(size: impl Into<Size>) -> Self {
         Self {
             size: size.into(),
+            longest: false,
+            multiple_of: None,
             interpolation: Interpolation::Linear,
+            antialias: false,
+        }
+    }
+
+    /// Whether a size of one number is the longer edge. The shorter is then rounded down.
+    pub fn longest(self, longest: bool) -> Self {
+        Self { longest, ..self }
+    }
+
+    /// Rounds both sides to the nearest multiple of this, and to at least one.
+    pub fn multiple_of(self, multiple: usize) -> Self {
+        Self {
+            multiple_of: Some(multiple),
+            ..self
         }
     }
 
@@ -31,10 +56,41 @@ impl Resize {
         }
     }
 
+    /// Whether a linear or cubic resize is Pillow's, which blends more pixels the more it shrinks.
+    pub fn antialias(self, antialias: bool) -> Self {
+        Self { antialias, ..self }
+    }
+
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        let size: Size = keys.required("size")?;
-        let interpolation = keys.optional("interpolation")?.unwrap_or_default();
-        Ok(Self::new(size).interpolation(interpolation).into())
+        let step = Self {
+            size: keys.required("size")?,
+            longest: keys.optional("longest")?.unwrap_or(false),
+            multiple_of: keys.optional("multiple_of")?,
+            interpolation: keys.optional("interpolation")?.unwrap_or_default(),
+            antialias: keys.optional("antialias")?.unwrap_or(false),
+        };
+        Ok(step.into())
+    }
+
+    fn new_size(&self, [height, width]: [usize; 2]) -> [usize; 2] {
+        let Some(new_edge) = self.size.single() else {
+            return self.size.sides().map(|side| self.rounded(side, 1));
+        };
+        let old_edge = if self.longest {
+            height.max(width)
+        } else {
+            height.min(width)
+        };
+        [height, width].map(|side| self.rounded(side.saturating_mul(new_edge), old_edge))
+    }
+
+    /// The side that is `numerator / denominator` long before it is rounded.
+    fn rounded(&self, numerator: usize, denominator: usize) -> usize {
+        let Some(multiple) = self.multiple_of else {
+            return (numerator / denominator).max(1);
+        };
+        let count = (numerator as f64 / (denominator as f64 * multiple as f64)).round();
+        (count as usize).max(1).saturating_mul(multiple)
     }
 }
 
@@ -43,19 +99,24 @@ impl Transform for Resize {
         "resize"
     }
 
+    fn motion(&self) -> Motion {
+        Motion::AlongRows
+    }
+
     fn validate(&self) -> Result<()> {
-        self.size.validate()
+        self.size.validate()?;
+        size::check_multiple(self.multiple_of)?;
+        if self.longest && self.size.single().is_none() {
+            return Err(Error::config("\"longest\" needs a \"size\" of one number")
+                .with_help("give the length of the longer edge, or remove \"longest\""));
+        }
+        with_antialias(self.interpolation, self.antialias)?;
+        Ok(())
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        let [height, width] = canvas.size();
-        let size = match self.size.single() {
-            Some(shorter) => {
-                [height, width].map(|side| side.saturating_mul(shorter) / height.min(width))
-            }
-            None => self.size.sides(),
-        };
-        canvas.resize(size, self.interpolation)
+        let interpolation = with_antialias(self.interpolation, self.antialias)?;
+        canvas.resize(self.new_size(canvas.size()), interpolation)
     }
 
     fn needs_equal_sizes(&self) -> bool {
@@ -63,76 +124,19 @@ impl Transform for Resize {
     }
 }
 
-/// Zooms by a factor drawn evenly from a range. Each edge is rounded to the nearest pixel.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct RandomResize {
-    scale: [f64; 2],
-    scale_depth: bool,
+/// The interpolation that the keys `interpolation` and `antialias` stand for together.
+pub(super) fn with_antialias(
     interpolation: Interpolation,
-}
-
-impl RandomResize {
-    /// A linear zoom by `[low, high]`.
-    pub fn new(scale: [f64; 2]) -> Self {
-        Self {
-            scale,
-            scale_depth: false,
-            interpolation: Interpolation::Linear,
-        }
-    }
-
-    /// Whether the zoom stands for the same camera coming closer. Depth is then divided by it, the
-    /// focal lengths stay, and normals turn to fit.
-    pub fn scale_depth(self, scale_depth: bool) -> Self {
-        Self {
-            scale_depth,
-            ..self
-        }
-    }
-
-    /// How pixels blend. Labels always take the nearest.
-    pub fn interpolation(self, interpolation: Interpolation) -> Self {
-        Self {
-            interpolation,
-            ..self
-        }
-    }
-
-    pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        let step = Self::new(keys.required("scale")?)
-            .scale_depth(keys.optional("scale_depth")?.unwrap_or(false));
-        Ok(step
-            .interpolation(keys.optional("interpolation")?.unwrap_or_default())
-            .into())
-    }
-}
-
-impl Transform for RandomResize {
-    fn name(&self) -> &str {
-        "random_resize"
-    }
-
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let [low, high] = self.scale;
-        let zoom = random.uniform(low, high);
-        let zoomed = |side: usize| ((side as f64 * zoom).round() as usize).max(1);
-        let size = canvas.size().map(zoomed);
-        if self.scale_depth {
-            canvas.come_closer(zoom, size, self.interpolation)
-        } else {
-            canvas.resize(size, self.interpolation)
-        }
-    }
-
-    fn validate(&self) -> Result<()> {
-        let [low, high] = self.scale;
-        if 0.0 < low && low <= high && high.is_finite() {
-            return Ok(());
-        }
-        Err(
-            Error::config(format!("\"scale\" cannot be {:?}", self.scale))
-                .with_help("give [low, high], both above 0"),
-        )
+    antialias: bool,
+) -> Result<Interpolation> {
+    use Interpolation::{AntialiasedCubic, AntialiasedLinear, Cubic, Linear};
+    match interpolation {
+        _ if !antialias => Ok(interpolation),
+        Linear | AntialiasedLinear => Ok(AntialiasedLinear),
+        Cubic | AntialiasedCubic => Ok(AntialiasedCubic),
+        _ => Err(
+            Error::config("\"antialias\" does not go with this \"interpolation\"")
+                .with_help("give \"linear\" or \"cubic\", or remove \"antialias\""),
+        ),
     }
 }

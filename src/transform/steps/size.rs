@@ -48,9 +48,26 @@ impl Size {
     }
 
     pub(super) fn validate(self) -> Result<()> {
+        self.validate_as("size")
+    }
+
+    /// Refuses an empty size, which was given as `key`.
+    pub(super) fn validate_as(self, key: &str) -> Result<()> {
         if self.sides().contains(&0) {
-            return Err(Error::config("\"size\" cannot be 0").with_help("give at least one pixel"));
+            return Err(no_pixels(key));
         }
         Ok(())
     }
+}
+
+/// Refuses a `multiple_of` of 0.
+pub(super) fn check_multiple(multiple_of: Option<usize>) -> Result<()> {
+    if multiple_of == Some(0) {
+        return Err(no_pixels("multiple_of"));
+    }
+    Ok(())
+}
+
+fn no_pixels(key: &str) -> Error {
+    Error::config(format!("{key:?} cannot be 0")).with_help("give at least one pixel")
 }

@@ -171,6 +171,11 @@ pub fn expected() -> Value {
     serde_json::from_slice(&fs::read(fixture("expected.json")).unwrap()).unwrap()
 }
 
+/// What the same script has computed for the steps that warp, antialias and blur.
+pub fn expected_of_steps() -> Value {
+    serde_json::from_slice(&fs::read(fixture("steps.json")).unwrap()).unwrap()
+}
+
 pub fn numbers(list: &Value) -> Vec<f64> {
     serde_json::from_value(list.clone()).unwrap()
 }

@@ -1,0 +1,51 @@
+//! What the steps that change colours have in common. They leave NaN, which is padding, as it is.
+
+use crate::runtime::simd::vectorized;
+use crate::task::values::ColorRange;
+
+/// `value`, kept between 0 and `white`. NaN stays NaN.
+#[inline(always)]
+pub(super) fn clamped(value: f32, white: f32) -> f32 {
+    if value < 0.0 {
+        0.0
+    } else if value > white {
+        white
+    } else {
+        value
+    }
+}
+
+/// Lets `change` see `pixels` with every channel running from 0 to the white that it is given, and
+/// keeps its results in that range.
+pub(super) fn change_from_black(
+    colors: ColorRange,
+    pixels: &mut [f32],
+    change: impl FnOnce(&mut [f32], f32),
+) {
+    let white = colors.span();
+    if !colors.is_level() {
+        vectorized!([pixels] for pixel in pixels.as_chunks_mut().0 {
+            *pixel = colors.level(*pixel);
+        });
+    }
+    change(pixels, white);
+    vectorized!([pixels] for value in pixels {
+        *value = clamped(*value, white);
+    });
+    if !colors.is_level() {
+        vectorized!(for pixel in pixels.as_chunks_mut().0 {
+            *pixel = colors.unlevel(*pixel);
+        });
+    }
+}
+
+/// Keeps `pixels` between black and white.
+pub(super) fn clamp_to_range(colors: ColorRange, pixels: &mut [f32]) {
+    change_from_black(colors, pixels, |_, _| {});
+}
+
+/// Whether a pixel is neither padding nor a hole.
+#[inline(always)]
+pub(super) fn has_data([red, green, blue]: [f32; 3]) -> bool {
+    red.is_finite() & green.is_finite() & blue.is_finite()
+}

@@ -1,0 +1,134 @@
+//! The step `random_resized_crop`.
+
+use super::resize::with_antialias;
+use super::{Size, range};
+use crate::error::Result;
+use crate::io::keys::Keys;
+use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform};
+
+/// How often a part is drawn before the middle of the image is taken.
+const MOST_DRAWS: usize = 10;
+
+/// Keeps a part of a random area and shape, and resizes it, as torchvision's `RandomResizedCrop`.
+///
+/// If ten draws give no part that fits, it keeps the largest middle part of an allowed shape.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct RandomResizedCrop {
+    size: Size,
+    area: [f64; 2],
+    ratio: [f64; 2],
+    interpolation: Interpolation,
+    antialias: bool,
+}
+
+impl RandomResizedCrop {
+    /// Parts that are resized to this size.
+    pub fn new(size: impl Into<Size>) -> Self {
+        Self {
+            size: size.into(),
+            area: [0.08, 1.0],
+            ratio: [3.0 / 4.0, 4.0 / 3.0],
+            interpolation: Interpolation::Linear,
+            antialias: false,
+        }
+    }
+
+    /// The `[low, high]` of the part's share of the image. Default: 0.08 to 1.
+    pub fn area(self, area: [f64; 2]) -> Self {
+        Self { area, ..self }
+    }
+
+    /// The `[low, high]` of the part's width over its height. Default: 3/4 to 4/3.
+    pub fn ratio(self, ratio: [f64; 2]) -> Self {
+        Self { ratio, ..self }
+    }
+
+    /// How pixels blend. Labels always take the nearest.
+    pub fn interpolation(self, interpolation: Interpolation) -> Self {
+        Self {
+            interpolation,
+            ..self
+        }
+    }
+
+    /// As [`Resize::antialias`](super::Resize::antialias). It is off by default, whereas
+    /// torchvision's is on.
+    pub fn antialias(self, antialias: bool) -> Self {
+        Self { antialias, ..self }
+    }
+
+    pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
+        let default = Self::new(keys.required::<Size>("size")?);
+        let step = Self {
+            area: keys.optional("area")?.unwrap_or(default.area),
+            ratio: keys.optional("ratio")?.unwrap_or(default.ratio),
+            interpolation: keys.optional("interpolation")?.unwrap_or_default(),
+            antialias: keys.optional("antialias")?.unwrap_or(false),
+            ..default
+        };
+        Ok(step.into())
+    }
+
+    /// The size of a random part, if one of the draws fits the image.
+    fn draw_part(&self, image: [usize; 2], random: &mut Random) -> Option<[usize; 2]> {
+        let [height, width] = image;
+        for _ in 0..MOST_DRAWS {
+            let area = height as f64 * width as f64 * range::draw(random, self.area);
+            let ratio = range::draw_by_logarithm(random, self.ratio);
+            let part_height = rounded((area / ratio).sqrt());
+            let part_width = rounded((area * ratio).sqrt());
+            if (1..=height).contains(&part_height) && (1..=width).contains(&part_width) {
+                return Some([part_height, part_width]);
+            }
+        }
+        None
+    }
+
+    /// The size of the largest part that has an allowed shape.
+    fn largest_part(&self, [height, width]: [usize; 2]) -> [usize; 2] {
+        let [narrowest, widest] = self.ratio;
+        let part_height = rounded(width as f64 / narrowest).clamp(1, height);
+        let part_width = rounded(height as f64 * widest).clamp(1, width);
+        [part_height, part_width]
+    }
+}
+
+/// Halves go to the even side, as in Python.
+fn rounded(side: f64) -> usize {
+    side.round_ties_even() as usize
+}
+
+impl Transform for RandomResizedCrop {
+    fn name(&self) -> &str {
+        "random_resized_crop"
+    }
+
+    fn motion(&self) -> Motion {
+        Motion::AlongRows
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.size.validate()?;
+        let help = "give shares of the image, above 0 and up to 1";
+        range::check("area", self.area, |area| 0.0 < area && area <= 1.0, help)?;
+        range::check_factors("ratio", self.ratio)?;
+        with_antialias(self.interpolation, self.antialias)?;
+        Ok(())
+    }
+
+    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
+        let [height, width] = canvas.size();
+        if let Some([part_height, part_width]) = self.draw_part(canvas.size(), random) {
+            let x = random.below(width - part_width + 1);
+            let y = random.below(height - part_height + 1);
+            canvas.crop([x, y], [part_height, part_width])?;
+        } else {
+            let [part_height, part_width] = self.largest_part(canvas.size());
+            let corner = [(width - part_width) / 2, (height - part_height) / 2];
+            canvas.crop(corner, [part_height, part_width])?;
+        }
+        let interpolation = with_antialias(self.interpolation, self.antialias)?;
+        canvas.resize(self.size.sides(), interpolation)
+    }
+}
