@@ -27,7 +27,7 @@ pub(super) struct Lag {
     /// How many times as close the camera has come.
     zoom: f64,
     /// Whether pixels may have been blended.
-    is_resampled: bool,
+    pub is_resampled: bool,
 }
 
 /// One thing to do to each pixel, so that it is true again.
@@ -71,10 +71,6 @@ impl Lag {
     /// Adds a move of the image that flow points into.
     pub fn add_to_target(&mut self, warp: &Warp) {
         self.target_warp = self.target_warp.then(warp);
-    }
-
-    pub fn note_resampling(&mut self) {
-        self.is_resampled = true;
     }
 
     /// A 4×4 pose by rows after these moves, which is M · pose · Rᵀ.

@@ -90,12 +90,16 @@ impl<'a> ImagePlan<'a> {
         } else {
             interpolation
         };
+        // Directions are blended at the unit length that an earlier resize has given them.
+        if self.geometry.is_unit_length() && self.lag.is_resampled && !self.pass.blends() {
+            self.catch_up();
+        }
         if !self.pass.can_resize(interpolation) {
             self.start_another_pass()?;
         }
         self.pass.resize(size, interpolation, self.has_holes());
         self.is_altered |= self.pass.blends();
-        self.lag.note_resampling();
+        self.lag.is_resampled = true;
         Ok(())
     }
 
@@ -111,7 +115,7 @@ impl<'a> ImagePlan<'a> {
         self.pass.warp(warp, size, interpolation, self.has_holes());
         self.was_padded |= self.pass.is_padded();
         self.is_altered |= self.pass.blends();
-        self.lag.note_resampling();
+        self.lag.is_resampled = true;
         Ok(())
     }
 
