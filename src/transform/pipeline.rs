@@ -120,9 +120,22 @@ impl Pipeline {
 fn check_steps(steps: &[Step], leaves: &[&Step], tasks: &[Task]) -> Result<()> {
     for (index, step) in steps.iter().enumerate() {
         check_names(step, tasks)
+            .and_then(|()| check_reads(step, tasks))
             .and_then(|()| refusals::check(step, leaves, tasks))
             .and_then(|()| check_steps(step.choices(), leaves, tasks))
             .map_err(step.blame(index))?;
+    }
+    Ok(())
+}
+
+fn check_reads(step: &Step, tasks: &[Task]) -> Result<()> {
+    let Op::Transform(transform) = &step.op else {
+        return Ok(());
+    };
+    for task in tasks {
+        if transform.reads().iter().any(|name| name == task.name()) {
+            transform.validate_read(task.representation())?;
+        }
     }
     Ok(())
 }

@@ -62,6 +62,12 @@ pub trait Transform: Send + Sync + 'static {
         &[]
     }
 
+    /// Refuses a task that it [`reads`](Self::reads) but cannot use, when a reader is built.
+    fn validate_read(&self, task: &dyn Representation) -> Result<()> {
+        let _ = task;
+        Ok(())
+    }
+
     /// Refuses settings that cannot work, when the pipeline is built.
     fn validate(&self) -> Result<()> {
         Ok(())

@@ -301,7 +301,8 @@ fn a_crop_can_only_go_by_labels() {
     let data = labelled_row(&[0, 1, 0]);
     let step = json!({"op": "random_crop", "size": 1, "max_class_share": 0.5, "by": "grid"});
     data.describe(json!({"tasks": {"grid": plain(2)}, "transforms": [step]}));
-    assert_says(&data.refusal(), &["random_crop", "\"grid\"", "no classes"]);
+    let error = data.builder().build().unwrap_err();
+    assert_says(&error, &["random_crop", "\"grid\"", "no classes"]);
 }
 
 #[test]

@@ -94,6 +94,7 @@ impl Gaussian {
 
     /// Without holes, the total weight around a pixel is that of its row times that of its column.
     fn blur_whole(&self, image: &[f32], size: Size) -> Result<Vec<f32>> {
+        // Each is summed as an image of one row.
         let row_totals = self.sums(&vec![1.0; size.height], size.height, 1)?;
         let column_totals = self.sums(&vec![1.0; 3 * size.width], size.width, 3)?;
         let mut sums = self.sums(image, size.width, 3)?;

@@ -5,6 +5,7 @@ use super::crop::last_corner;
 use crate::error::{Error, Result};
 use crate::geometry::{self, Point};
 use crate::io::keys::Keys;
+use crate::task::Representation;
 use crate::task::values::{IGNORED, Values};
 use crate::transform::{Canvas, Motion, Random, Step, Transform};
 
@@ -136,6 +137,14 @@ impl Transform for RandomCrop {
         }
     }
 
+    fn validate_read(&self, task: &dyn Representation) -> Result<()> {
+        if task.classes().is_some() {
+            return Ok(());
+        }
+        let cause = format!("\"by\" names {:?}, which has no classes", task.name());
+        Err(Error::config(cause).with_help("name a label task"))
+    }
+
     fn validate(&self) -> Result<()> {
         self.size.validate()?;
         if let Some(ClassLimit { share, .. }) = self.limit
@@ -151,10 +160,6 @@ impl Transform for RandomCrop {
         if let Some(ClassLimit { share, task }) = &self.limit
             && let Some(labels) = canvas.shared_values_of(task)
         {
-            if labels.are_numbers() {
-                let cause = format!("\"by\" names {task:?}, which has no classes");
-                return Err(Error::config(cause).with_help("name a label task"));
-            }
             self.skip_poor_draws(labels, *share, random)?;
         }
         let corner = self.draw_corner(canvas.size(), random);
