@@ -6,14 +6,19 @@ use std::path::Path;
 use candle_core::Tensor;
 use indexmap::{IndexMap, IndexSet};
 
+use super::record::{Placements, TaskRecord, no_placements};
 use super::sample::tensor_or_panic;
 use super::{MASK_SUFFIX, Sample, mask_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::tensors::save_tensors;
-use crate::transform::TaskTensors;
+use crate::transform::{Placement, TaskTensors};
 use crate::wording;
 
-/// A tensor per task and mask, with the samples along the first axis.
+/// What the key of a task's warps has after the task's name.
+const WARP_SUFFIX: &str = ".warp";
+
+/// A tensor per task and mask, with the samples along the first axis. A task with a list of
+/// [`Frames`](crate::Frames) has those along the second.
 ///
 /// Its keys depend on the configuration alone. `batch["rgb"]` panics on an unknown key, and
 /// [`get`](Self::get) does not.
@@ -22,8 +27,7 @@ pub struct Batch {
     ids: Vec<String>,
     datasets: Vec<usize>,
     tensors: IndexMap<String, Tensor>,
-    /// For each task and sample, whether it has values and not only a fill.
-    present: IndexMap<String, Vec<bool>>,
+    records: IndexMap<String, TaskRecord>,
     skipped: Vec<Error>,
 }
 
@@ -33,7 +37,7 @@ impl Batch {
             ids: Vec::new(),
             datasets: Vec::new(),
             tensors: IndexMap::new(),
-            present: IndexMap::new(),
+            records: IndexMap::new(),
             skipped: Vec::new(),
         }
     }
@@ -47,12 +51,12 @@ impl Batch {
         self.skipped.push(reason);
     }
 
-    pub(super) fn push_task(&mut self, name: &str, tensors: TaskTensors, present: Vec<bool>) {
+    pub(super) fn push_task(&mut self, name: &str, tensors: TaskTensors, record: TaskRecord) {
         self.tensors.insert(name.to_owned(), tensors.values);
         if let Some(mask) = tensors.mask {
             self.tensors.insert(mask_key(name), mask);
         }
-        self.present.insert(name.to_owned(), present);
+        self.records.insert(name.to_owned(), record);
     }
 
     /// Stacks samples that all have the same keys.
@@ -71,8 +75,12 @@ impl Batch {
             let stacked = stack(samples, key).map_err(|error| error.in_task(key))?;
             batch.tensors.insert(key.to_owned(), stacked);
             if !key.ends_with(MASK_SUFFIX) {
-                let present = samples.iter().map(|sample| sample.has(key)).collect();
-                batch.present.insert(key.to_owned(), present);
+                let placements = samples.iter().map(|sample| sample.placements_of(key));
+                let record = TaskRecord {
+                    present: samples.iter().map(|sample| sample.has(key)).collect(),
+                    placements: Placements::joined(placements),
+                };
+                batch.records.insert(key.to_owned(), record);
             }
         }
         Ok(batch)
@@ -116,8 +124,69 @@ impl Batch {
     }
 
     /// For each sample, whether it has this task or only a fill for it. `None` for an unknown task.
+    ///
+    /// A clip has it if any of its frames does. The mask tells which.
     pub fn present(&self, task: &str) -> Option<&[bool]> {
-        self.present.get(task).map(Vec::as_slice)
+        Some(&self.records.get(task)?.present)
+    }
+
+    /// The stored size, the warp and the zoom of depth of each image of a task.
+    ///
+    /// There is an entry for each frame of the first sample, then for each of the second, and so
+    /// on. That of a fill is `None`. Only the images that a reader has made have placements.
+    ///
+    /// ```
+    /// use candle_multitask::MultiTaskReader;
+    ///
+    /// let reader = MultiTaskReader::open("data/scene")?.split("train")?;
+    /// let batch = reader.batch(0..2, 7)?;
+    /// if let Some(placement) = batch.placements("rgb")?[0] {
+    ///     // This is where the top left pixel of the batch lies in the file.
+    ///     let [x, y] = placement.warp()?.inverse().apply(0.0, 0.0);
+    ///     println!("({x}, {y}) in an image of {:?}", placement.stored_size());
+    /// }
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn placements(&self, task: &str) -> Result<&[Option<Placement>]> {
+        Ok(&self.placements_of(task)?.each)
+    }
+
+    /// The matrices that take an image task's stored pixels to its delivered ones, as an f64 tensor
+    /// `(B, 3, 3)` or `(B, T, 3, 3)` on the CPU. That of a fill is the identity.
+    ///
+    /// It is an error if a step has moved the pixels without saying where.
+    pub fn warps(&self, task: &str) -> Result<Tensor> {
+        let warps = self.placements_of(task)?.to_tensor(&self.ids);
+        warps.map_err(|error| error.in_task(task))
+    }
+
+    /// The same batch, with the [`warps`](Self::warps) of each image under the key `<task>.warp`.
+    pub fn with_warps(mut self) -> Result<Self> {
+        for (task, record) in &self.records {
+            if record.placements.is_none() {
+                continue;
+            }
+            let key = format!("{task}{WARP_SUFFIX}");
+            if self.records.contains_key(&key) {
+                let cause = format!("its warps would take the place of the task {key:?}");
+                return Err(Error::config(cause)
+                    .in_task(task)
+                    .with_help("rename one of the two"));
+            }
+            self.tensors.insert(key, self.warps(task)?);
+        }
+        Ok(self)
+    }
+
+    fn placements_of(&self, task: &str) -> Result<&Placements> {
+        let Some(record) = self.records.get(task) else {
+            let known = self.records.keys().map(String::as_str);
+            return Err(wording::unknown(ErrorKind::Missing, "task", task, known));
+        };
+        record
+            .placements
+            .as_ref()
+            .ok_or_else(|| no_placements(task))
     }
 
     /// Why each corrupt sample was masked, if the loader [skips
@@ -136,9 +205,12 @@ impl Batch {
         for (key, tensor) in self.iter() {
             sample = sample.with(key, tensor.get(index)?);
         }
-        for (task, present) in &self.present {
-            if !present[index] {
+        for (task, record) in &self.records {
+            if !record.present[index] {
                 sample.mark_as_filled(task);
+            }
+            if let Some(placements) = &record.placements {
+                sample.set_placements(task, placements.of_sample(index));
             }
         }
         Ok(sample)

@@ -2,15 +2,19 @@
 
 use std::sync::{Arc, OnceLock};
 
+use candle_core::Tensor;
+
 use super::collated::different_shapes;
+use super::record::{Placements, TaskRecord};
 use super::stages::{Failure, SampleJob, WrittenSample};
 use super::task_buffers::{BufferOptions, TaskBuffers};
 use super::{Batch, Collator, Entry, Output, Recipe, device};
+use crate::dataset::Clip;
 use crate::error::{Error, Result};
 use crate::runtime::threads::guarded;
-use crate::transform::{Draws, OutputShape};
+use crate::transform::{Draws, OutputShape, TaskTensors};
 
-/// A sample's position in its batch.
+/// A sample's position in its batch, or that of one of its frames in a task's buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SlotId(usize);
 
@@ -22,6 +26,16 @@ impl SlotId {
     /// The slots of a batch of `count` samples.
     pub fn all(count: usize) -> impl Iterator<Item = Self> + Clone {
         (0..count).map(Self)
+    }
+
+    /// The slots of this sample's frames, in the buffers of a task that has `count` for each.
+    pub(super) fn of_frames(self, count: usize) -> impl Iterator<Item = Self> {
+        (self.0 * count..(self.0 + 1) * count).map(Self)
+    }
+
+    /// The sample that this frame belongs to, in the buffers of a task that has `count` for each.
+    fn of_sample(self, count: usize) -> Self {
+        Self(self.0 / count)
     }
 
     pub fn index(self) -> usize {
@@ -42,24 +56,25 @@ pub(crate) struct BatchInProgress {
 
 impl BatchInProgress {
     pub fn new(collator: Arc<Collator>, epoch: u64, entries: Vec<Entry>) -> Self {
-        let buffers_of = |(column, output): (usize, &Output)| {
-            TaskBuffers::new(BufferOptions {
-                slot_count: entries.len(),
-                dtype: output.task.dtype(),
-                is_masked: output.is_masked,
-                converts_on_device: converts_on_device(&collator, &entries, column),
-                skips_samples: collator.skips_corrupt,
-            })
-        };
-        let outputs = collator.recipes[0].outputs.iter();
-        Self {
-            buffers: outputs.enumerate().map(buffers_of).collect(),
+        let mut batch = Self {
+            buffers: Vec::new(),
             outcomes: entries.iter().map(|_| OnceLock::new()).collect(),
             room_per_sample: None,
             collator,
             epoch,
             entries,
-        }
+        };
+        let buffers_of = |(column, output): (usize, &Output)| {
+            TaskBuffers::new(BufferOptions {
+                slot_count: batch.len() * output.offsets().len(),
+                dtype: output.task.dtype(),
+                is_masked: output.is_masked,
+                converts_on_device: batch.converts_on_device(column),
+                skips_samples: batch.collator.skips_corrupt,
+            })
+        };
+        batch.buffers = batch.outputs().iter().enumerate().map(buffers_of).collect();
+        batch
     }
 
     /// Makes the samples fail at once if the whole batch would take more than `bytes`.
@@ -75,7 +90,7 @@ impl BatchInProgress {
     pub fn write(&self, slot: SlotId) {
         let job = SampleJob {
             recipe: self.recipe(slot),
-            sample: self.entries[slot.index()].sample,
+            clip: self.clip(slot),
             draws: self.draws(slot),
             slot,
             buffers: &self.buffers,
@@ -108,14 +123,16 @@ impl BatchInProgress {
             batch.push_sample(self.id(slot), self.entries[slot.index()].dataset);
             if let Err(failure) = self.outcome(slot) {
                 batch.push_skipped(failure.error.clone());
-                for buffers in &mut buffers {
-                    buffers.discard(slot);
+                for (buffers, output) in buffers.iter_mut().zip(self.outputs()) {
+                    for frame in slot.of_frames(output.offsets().len()) {
+                        buffers.discard(frame);
+                    }
                 }
             }
         }
 
         // Shapes come first. A sample of another shape has not been written.
-        let outputs = &self.collator.recipes[0].outputs;
+        let outputs = self.outputs();
         let mut shapes = Vec::new();
         for (column, buffers) in buffers.iter_mut().enumerate() {
             let shape = self.common_shape(column, &buffers.shapes());
@@ -123,18 +140,72 @@ impl BatchInProgress {
         }
         for (column, (mut buffers, shape)) in buffers.into_iter().zip(shapes).enumerate() {
             let task = &outputs[column].task;
-            let present = buffers.shapes().iter().map(Option::is_some).collect();
-            let fill = |slot| self.fill_value(column, slot);
-            let tensors = buffers.into_tensors(shape, fill, &self.collator.device);
-            batch.push_task(task.name(), tensors.map_err(task.blame())?, present);
+            let record = self.record(column, &buffers.shapes());
+            let tensors = self.tensors(column, buffers, shape);
+            batch.push_task(task.name(), tensors.map_err(task.blame())?, record);
         }
         device::finish_uploads(&self.collator.device)?;
         Ok(batch)
     }
 
-    /// The one shape that an output has in all slots, given the shapes of those that have it.
+    /// The tensors of an output whose frames all have `shape`.
+    fn tensors(
+        &self,
+        column: usize,
+        buffers: TaskBuffers,
+        shape: OutputShape,
+    ) -> Result<TaskTensors> {
+        let output = &self.outputs()[column];
+        let count = output.offsets().len();
+        let fill = |frame: SlotId| self.fill_value(column, frame.of_sample(count));
+        let tensors = buffers.into_tensors(shape, fill, &self.collator.device)?;
+        if output.frame_axis().is_none() {
+            return Ok(tensors);
+        }
+        let with_frame_axis = |frames: Tensor| {
+            let shape = [&[self.len(), count], &frames.dims()[1..]].concat();
+            frames.reshape(shape)
+        };
+        Ok(TaskTensors {
+            values: with_frame_axis(tensors.values)?,
+            mask: tensors.mask.map(with_frame_axis).transpose()?,
+        })
+    }
+
+    /// What the batch notes of an output, given the shapes of the frames that have it.
+    fn record(&self, column: usize, shapes: &[Option<OutputShape>]) -> TaskRecord {
+        let output = &self.outputs()[column];
+        let samples = shapes.chunks(output.offsets().len());
+        let has_a_frame = |frames: &[Option<OutputShape>]| frames.iter().any(Option::is_some);
+        TaskRecord {
+            present: samples.map(has_a_frame).collect(),
+            placements: output.task.is_image().then(|| self.placements(column)),
+        }
+    }
+
+    fn placements(&self, column: usize) -> Placements {
+        let output = &self.outputs()[column];
+        let count = output.offsets().len();
+        let before = self.outputs()[..column].iter();
+        let first: usize = before.map(|output| output.offsets().len()).sum();
+        let mut each = Vec::with_capacity(self.len() * count);
+        for slot in self.slots() {
+            match self.outcome(slot) {
+                Ok(written) => each.extend_from_slice(&written.placements[first..][..count]),
+                Err(_) => each.resize(each.len() + count, None),
+            }
+        }
+        Placements {
+            frame_axis: output.frame_axis(),
+            each,
+        }
+    }
+
+    /// The one shape that an output has in all frames, given the shapes of those that have it.
     fn common_shape(&self, column: usize, shapes: &[Option<OutputShape>]) -> Result<OutputShape> {
-        let slots = self.slots().zip(shapes);
+        let count = self.outputs()[column].offsets().len();
+        let frames = SlotId::all(shapes.len());
+        let slots = frames.map(|frame| frame.of_sample(count)).zip(shapes);
         let mut present = slots.filter_map(|(slot, shape)| Some((slot, shape.as_ref()?)));
         let Some((first, expected)) = present.next() else {
             return self.shape_of_fills(column);
@@ -173,6 +244,26 @@ impl BatchInProgress {
         }
     }
 
+    /// Whether to leave an output's last steps to the device. That pays only if all samples of the
+    /// batch are likely to need the same ones.
+    fn converts_on_device(&self, column: usize) -> bool {
+        let task = &self.outputs()[column].task;
+        let is_alike = |slot: SlotId| {
+            // Each dataset of a join has its own statistics.
+            let is_like_first = self.entries[slot.index()].dataset == self.entries[0].dataset;
+            let has_same_scaling = task.has_indices() || is_like_first;
+            has_same_scaling && self.recipe(slot).outputs[column].is_in_all_of(self.clip(slot))
+        };
+        self.collator.converts_on_device
+            && device::can_convert_on(&self.collator.device, task.dtype())
+            && self.slots().all(is_alike)
+    }
+
+    /// Those of the first dataset. The others agree with them in all that shapes a tensor.
+    fn outputs(&self) -> &[Output] {
+        &self.collator.recipes[0].outputs
+    }
+
     fn slots(&self) -> impl Iterator<Item = SlotId> + use<> {
         SlotId::all(self.len())
     }
@@ -191,6 +282,12 @@ impl BatchInProgress {
         self.recipe(slot).dataset.id(sample)
     }
 
+    fn clip(&self, slot: SlotId) -> Clip {
+        let sample = self.entries[slot.index()].sample;
+        let random = || self.draws(slot).for_purpose("frame_stride");
+        self.recipe(slot).clips.draw(sample, random)
+    }
+
     fn draws(&self, slot: SlotId) -> Draws {
         let Entry {
             dataset, repeat, ..
@@ -198,19 +295,4 @@ impl BatchInProgress {
         let seed = self.collator.seed;
         Draws::new(seed, self.epoch, self.id(slot), dataset, repeat)
     }
-}
-
-/// Whether to leave an output's last steps to the device. That pays only if all samples of the
-/// batch are likely to need the same ones.
-fn converts_on_device(collator: &Collator, entries: &[Entry], column: usize) -> bool {
-    let task = &collator.recipes[0].outputs[column].task;
-    let is_alike = |entry: &Entry| {
-        let output = &collator.recipes[entry.dataset].outputs[column];
-        // Each dataset of a join has its own statistics.
-        let has_same_scaling = task.has_indices() || entry.dataset == entries[0].dataset;
-        has_same_scaling && output.is_in(entry.sample)
-    };
-    collator.converts_on_device
-        && device::can_convert_on(&collator.device, task.dtype())
-        && entries.iter().all(is_alike)
 }

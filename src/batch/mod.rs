@@ -9,6 +9,7 @@ mod collator;
 mod device;
 mod in_progress;
 mod recipe;
+mod record;
 mod sample;
 mod stages;
 mod task_buffers;

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::dataset::{Dataset, Missing, SampleId, TaskId, example_shape};
+use crate::dataset::{Clip, Clips, Dataset, Missing, SampleId, TaskId, example_shape};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
-use crate::task::Task;
-use crate::transform::{Draws, OutputShape, Pipeline, plan_shapes};
+use crate::task::{Frames, Task};
+use crate::transform::{Draws, Frame, OutputShape, Pipeline, plan_shapes};
 
 /// One task of a batch.
 #[derive(Clone)]
 pub(crate) struct Output {
-    /// With its statistics and its layout.
+    /// With its statistics, its layout and its frames.
     pub task: Task,
     /// The dataset that has the task, and the task's id there.
     pub dataset: Arc<Dataset>,
@@ -23,7 +23,37 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    /// Whether a sample of the recipe's dataset has values for it.
+    /// The offset of each frame that it is delivered for.
+    pub(super) fn offsets(&self) -> &[i32] {
+        self.task.frames().map_or(&[0], Frames::offsets)
+    }
+
+    /// The length of its axis of frames, if it has one.
+    pub(super) fn frame_axis(&self) -> Option<usize> {
+        let frames = self.task.frames().filter(|frames| frames.has_axis());
+        frames.map(|frames| frames.offsets().len())
+    }
+
+    /// The frame at a position on that axis.
+    pub(super) fn frame(&self, position: usize) -> Frame {
+        let offset = self.offsets()[position];
+        let earlier = self.offsets()[..position].iter();
+        Frame {
+            offset,
+            occurrence: earlier.filter(|&&other| other == offset).count() as u32,
+        }
+    }
+
+    /// Whether every frame of a clip has values for it.
+    pub(super) fn is_in_all_of(&self, clip: Clip) -> bool {
+        let has_it = |&offset: &i32| {
+            let frame = clip.frame(&self.dataset, offset);
+            frame.is_some_and(|frame| self.is_in(frame))
+        };
+        !self.is_borrowed && self.offsets().iter().all(has_it)
+    }
+
+    /// Whether a frame of the recipe's dataset has values for it.
     pub(super) fn is_in(&self, sample: SampleId) -> bool {
         !self.is_borrowed && self.dataset.has(self.id, sample)
     }
@@ -43,6 +73,7 @@ impl Output {
 #[derive(Clone)]
 pub(crate) struct Recipe {
     pub dataset: Arc<Dataset>,
+    pub clips: Arc<Clips>,
     pub pipeline: Pipeline,
     pub outputs: Vec<Output>,
     pub missing: Missing,

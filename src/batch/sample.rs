@@ -5,10 +5,11 @@ use std::ops::Index;
 use candle_core::Tensor;
 use indexmap::IndexMap;
 
+use super::record::{Placements, no_placements};
 use super::{mask_key, user_sample};
 use crate::error::{ErrorKind, Result};
 use crate::task::Task;
-use crate::transform::Pipeline;
+use crate::transform::{Pipeline, Placement};
 use crate::wording;
 
 /// A tensor per task and mask. `sample["rgb"]` panics on an unknown key, and [`get`](Self::get)
@@ -19,6 +20,7 @@ pub struct Sample {
     tensors: IndexMap<String, Tensor>,
     /// The tasks that hold only a fill.
     filled: Vec<String>,
+    placements: IndexMap<String, Placements>,
 }
 
 impl Sample {
@@ -28,6 +30,7 @@ impl Sample {
             id: id.into(),
             tensors: IndexMap::new(),
             filled: Vec::new(),
+            placements: IndexMap::new(),
         }
     }
 
@@ -35,6 +38,7 @@ impl Sample {
     pub fn with(mut self, key: impl Into<String>, tensor: Tensor) -> Self {
         let key = key.into();
         self.filled.retain(|task| *task != key);
+        self.placements.shift_remove(&key);
         self.tensors.insert(key, tensor);
         self
     }
@@ -59,6 +63,23 @@ impl Sample {
         self.tensors.contains_key(task) && !self.filled.iter().any(|filled| filled == task)
     }
 
+    /// The placement of each frame of an image, as [`Batch::placements`](super::Batch::placements)
+    /// gives them. A tensor that has been replaced or transformed since has none.
+    pub fn placements(&self, task: &str) -> Result<&[Option<Placement>]> {
+        match self.placements_of(task) {
+            Some(placements) => Ok(&placements.each),
+            None => Err(no_placements(task)),
+        }
+    }
+
+    pub(super) fn placements_of(&self, task: &str) -> Option<&Placements> {
+        self.placements.get(task)
+    }
+
+    pub(super) fn set_placements(&mut self, task: &str, placements: Placements) {
+        self.placements.insert(task.to_owned(), placements);
+    }
+
     /// The keys of its tasks and masks.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.tensors.keys().map(String::as_str)
@@ -80,6 +101,7 @@ impl Sample {
         for task in std::mem::take(&mut self.filled) {
             self.tensors
                 .retain(|key, _| *key != task && *key != mask_key(&task));
+            self.placements.shift_remove(&task);
         }
         self
     }
@@ -110,6 +132,7 @@ impl Sample {
             id: self.id.clone(),
             tensors: tensors.into_iter().collect(),
             filled: self.filled.clone(),
+            placements: IndexMap::new(),
         })
     }
 }

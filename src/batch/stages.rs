@@ -2,15 +2,16 @@
 
 use super::task_buffers::TaskBuffers;
 use super::{Output, Recipe, SlotId};
-use crate::dataset::{SampleId, SampleReader};
+use crate::dataset::{Clip, ClipReader, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
-use crate::transform::{Draws, Frame, SampleInputs, TaskInput, TaskPlan, plan_sample};
+use crate::transform::{Draws, Frame, Placement, SampleInputs, TaskInput, TaskPlan, plan_sample};
+use crate::wording;
 
 /// One sample, and where it goes.
 pub(super) struct SampleJob<'a> {
     pub recipe: &'a Recipe,
-    pub sample: SampleId,
+    pub clip: Clip,
     pub draws: Draws,
     pub slot: SlotId,
     /// One for each of the recipe's outputs.
@@ -22,6 +23,20 @@ pub(super) struct SampleJob<'a> {
 pub(super) struct WrittenSample {
     /// The stored size of its main image, if it lacks an output. Fills go by that.
     pub size_for_fills: Option<Size>,
+    /// Those of each frame of the first output, then of the second, and so on.
+    pub placements: Vec<Option<Placement>>,
+}
+
+/// One frame of one output, which the sample has values for.
+struct Part<'a, 'dataset> {
+    output: &'a Output,
+    buffers: &'a TaskBuffers,
+    reader: &'a SampleReader<'dataset>,
+    frame: Frame,
+    /// Where it goes in `buffers`.
+    slot: SlotId,
+    /// Its number among all frames of all outputs.
+    number: usize,
 }
 
 /// Why a sample could not be written.
@@ -38,57 +53,86 @@ impl From<Error> for Failure {
     }
 }
 
-impl SampleJob<'_> {
+impl<'a> SampleJob<'a> {
     pub fn run(&self) -> Result<WrittenSample, Failure> {
-        let reader = SampleReader::new(&self.recipe.dataset, self.sample);
+        let reader = ClipReader::new(&self.recipe.clips, self.clip);
+        let parts = self.parts(&reader);
 
         // 1. Probe: learn each image's size from its header.
-        let inputs = self.probe(&reader)?;
+        let inputs = SampleInputs {
+            tasks: parts.iter().map(Part::probe).collect::<Result<_>>()?,
+            context: &reader,
+        };
 
-        // 2. Plan: run the steps once, for all tasks together.
-        let plans = plan_sample(&self.recipe.pipeline, inputs, &self.draws)
-            .and_then(|plans| self.check_room(plans))
-            .map_err(|error| self.explain_failed_plan(&reader, error))?;
+        // 2. Plan: run the steps once, for all tasks and frames together.
+        let plans = self
+            .plan(&parts, inputs)
+            .map_err(|error| self.explain_failed_plan(&parts, error))?;
 
-        // One task after the other, so that each is written while its file is still in the cache.
-        for ((output, buffers), plan) in self.outputs().zip(plans) {
+        // One part after the other, so that each is written while its file is still in the cache.
+        let mut placements = vec![None; self.frame_count()];
+        for (part, plan) in parts.iter().zip(plans) {
             // 3. Read: only the rows that the plan needs, where the store allows that.
-            let source = plan.source(|rows| reader.rows(output.id, rows))?;
+            let source = plan.source(|rows| part.reader.rows(part.output.id, rows))?;
 
             // 4. Write: one pass, straight into the batch.
-            let blame = self.recipe.dataset.blame(output.id, self.sample);
-            buffers.write(self.slot, &plan, &source).map_err(blame)?;
+            let written = part.buffers.write(part.slot, &plan, &source);
+            written.map_err(|error| part.blame(error))?;
+            placements[part.number] = plan.placement;
         }
 
-        let size_for_fills = self.size_for_fills(&reader)?;
-        Ok(WrittenSample { size_for_fills })
-    }
-
-    /// The outputs that the sample has, each with its buffers.
-    fn outputs(&self) -> impl Iterator<Item = (&Output, &TaskBuffers)> {
-        let all = self.recipe.outputs.iter().zip(self.buffers);
-        all.filter(|(output, _)| output.is_in(self.sample))
-    }
-
-    fn probe<'a>(&'a self, reader: &'a SampleReader<'_>) -> Result<SampleInputs<'a>> {
-        let mut tasks = Vec::new();
-        for (output, _) in self.outputs() {
-            tasks.push(TaskInput {
-                task: &output.task,
-                frame: Frame::OWN,
-                input: reader.probe(output.id)?,
-            });
+        let mut size_for_fills = None;
+        if parts.len() < self.frame_count() {
+            size_for_fills = self.main_size(&reader)?;
         }
-        Ok(SampleInputs {
-            tasks,
-            context: reader,
+        Ok(WrittenSample {
+            size_for_fills,
+            placements,
         })
     }
 
+    /// The number of frames of all outputs together.
+    fn frame_count(&self) -> usize {
+        let outputs = self.recipe.outputs.iter();
+        outputs.map(|output| output.offsets().len()).sum()
+    }
+
+    /// The frames that the sample has of each output.
+    fn parts<'b>(&'b self, reader: &'b ClipReader<'a>) -> Vec<Part<'b, 'a>> {
+        let mut parts = Vec::new();
+        let mut number = 0;
+        for (output, buffers) in self.recipe.outputs.iter().zip(self.buffers) {
+            for (position, slot) in self.slot.of_frames(output.offsets().len()).enumerate() {
+                let frame = output.frame(position);
+                if let Some(reader) = reader.frame(frame.offset)
+                    && output.is_in(reader.id())
+                {
+                    parts.push(Part {
+                        output,
+                        buffers,
+                        reader,
+                        frame,
+                        slot,
+                        number,
+                    });
+                }
+                number += 1;
+            }
+        }
+        parts
+    }
+
+    fn plan(&self, parts: &[Part<'_, '_>], inputs: SampleInputs<'_>) -> Result<Vec<TaskPlan>> {
+        let plans = plan_sample(&self.recipe.pipeline, inputs, &self.draws)?;
+        check_frames_end_alike(parts, &plans)?;
+        self.check_room(parts, &plans)?;
+        Ok(plans)
+    }
+
     /// Refuses a batch that would exhaust the memory, before any of it is written.
-    fn check_room(&self, plans: Vec<TaskPlan>) -> Result<Vec<TaskPlan>> {
+    fn check_room(&self, parts: &[Part<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
         let mut bytes = 0;
-        for ((output, _), plan) in self.outputs().zip(&plans) {
+        for (Part { output, .. }, plan) in parts.iter().zip(plans) {
             bytes += plan.shape.bytes(output.task.dtype(), output.is_masked) as u64;
         }
         match self.room {
@@ -99,15 +143,15 @@ impl SampleJob<'_> {
                 );
                 Err(Error::new(ErrorKind::Memory, cause).with_help("take fewer samples at a time"))
             }
-            _ => Ok(plans),
+            _ => Ok(()),
         }
     }
 
     /// A plan rests on headers that have not been verified yet, so a damaged file may be the real
     /// cause. If every file is sound, sizes that do not fit the steps are the set-up's fault.
-    fn explain_failed_plan(&self, reader: &SampleReader<'_>, error: Error) -> Failure {
-        for (output, _) in self.outputs() {
-            if let Err(fault) = reader.values(output.id) {
+    fn explain_failed_plan(&self, parts: &[Part<'_, '_>], error: Error) -> Failure {
+        for part in parts {
+            if let Err(fault) = part.reader.values(part.output.id) {
                 return fault.into();
             }
         }
@@ -116,19 +160,69 @@ impl SampleJob<'_> {
             error.kind(),
             ErrorKind::Corrupt | ErrorKind::Label | ErrorKind::Unsupported
         );
+        // Which frame of a clip is to blame is not known, so none of its files is named.
         let dataset = &self.recipe.dataset;
+        let is_one_frame = !self.recipe.clips.shape().has_neighbours();
         let error = match error.task().and_then(|name| dataset.graph.find(name).ok()) {
-            Some(task) => dataset.blame(task, self.sample)(error),
-            None => error,
+            Some(task) if is_one_frame => dataset.blame(task, self.clip.sample)(error),
+            _ => error,
         };
         Failure { error, is_bad_data }
     }
 
-    fn size_for_fills(&self, reader: &SampleReader<'_>) -> Result<Option<Size>> {
-        let has_all_outputs = self.outputs().count() == self.recipe.outputs.len();
-        match self.recipe.dataset.main_image(self.sample) {
-            Some(image) if !has_all_outputs => reader.size(image).map(Some),
-            _ => Ok(None),
+    /// The stored size of the main image in the first frame that has one.
+    fn main_size(&self, reader: &ClipReader<'_>) -> Result<Option<Size>> {
+        for &offset in self.recipe.clips.shape().offsets() {
+            if let Some(frame) = reader.frame(offset)
+                && let Some(image) = self.recipe.dataset.main_image(frame.id())
+            {
+                return frame.size(image).map(Some);
+            }
         }
+        Ok(None)
     }
+}
+
+impl<'a> Part<'a, '_> {
+    fn probe(&self) -> Result<TaskInput<'a>> {
+        let task = self.output.id;
+        if self.frame.occurrence > 0 {
+            // Nothing has been read yet, so all uses of the file then share these values.
+            self.reader.values_to_keep(task)?;
+        }
+        Ok(TaskInput {
+            task: &self.output.task,
+            frame: self.frame,
+            input: self.reader.probe(task)?,
+        })
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        let dataset = self.reader.dataset();
+        dataset.blame(self.output.id, self.reader.id())(error)
+    }
+
+    fn describe(&self, plan: &TaskPlan) -> String {
+        let id = self.reader.dataset().id(self.reader.id());
+        let shape = wording::shape(plan.shape.for_messages());
+        format!("{id:?} at offset {} is {shape}", self.frame.offset)
+    }
+}
+
+/// Refuses a task whose frames cannot lie along one axis.
+fn check_frames_end_alike(parts: &[Part<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
+    for (parts, plans) in parts.windows(2).zip(plans.windows(2)) {
+        if parts[0].output.id != parts[1].output.id || plans[0].shape == plans[1].shape {
+            continue;
+        }
+        let cause = format!(
+            "the frames of a clip must end at one size: {}, but {}",
+            parts[0].describe(&plans[0]),
+            parts[1].describe(&plans[1])
+        );
+        return Err(Error::shape(cause)
+            .in_task(parts[0].output.task.name())
+            .with_help("end the transforms with a `resize`, `pad` or crop to [height, width]"));
+    }
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! One task of a batch while threads write its samples.
 //!
+//! A clip has a slot for each of its frames, and each frame counts as a sample here.
+//!
 //! Nearly always all samples have one format, and there is one buffer. A sample in another format
 //! gets a buffer of its own, so nothing is written twice and the result does not depend on which
 //! sample came first. That happens when files differ in the dtype that would cross to a device, or

@@ -115,8 +115,13 @@ impl Dataset {
     }
 
     pub fn sequences(&self) -> &Sequences {
-        let find = || Sequences::new(self.index.ids.clone());
-        self.sequences.get_or_init(find)
+        self.sequences.get_or_init(|| {
+            let sequences = Sequences::new(self.index.ids.clone());
+            match &self.pack {
+                Some(pack) => sequences.with_steps(pack.sequence_steps()),
+                None => sequences,
+            }
+        })
     }
 
     /// Whether a sample has a file of a task, or a way to derive it.
@@ -124,8 +129,9 @@ impl Dataset {
         self.present[task][sample.index()]
     }
 
-    pub fn has_all_tasks(&self, sample: SampleId) -> bool {
-        self.graph.tasks.ids().all(|task| self.has(task, sample))
+    pub fn has_delivered_tasks(&self, sample: SampleId) -> bool {
+        let mut tasks = self.graph.tasks.entries();
+        tasks.all(|(id, task)| self.has(id, sample) || !task.is_delivered())
     }
 
     pub fn file(&self, task: TaskId, sample: SampleId) -> Option<StoredArray<'_>> {

@@ -1,11 +1,13 @@
 //! What happens to a sample that lacks a task.
 
-use super::{Dataset, SampleId};
+use super::{Clips, SampleId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::wording;
 
 /// What happens to a sample that lacks a task. Missing labels are always filled as ignored, never
 /// with class 0.
+///
+/// With [`Frames`](crate::Frames), it applies only to the files that a clip asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -41,21 +43,22 @@ impl Missing {
 pub(crate) const POLICY_HELP: &str =
     "add the files, or set \"missing\" to \"drop\", \"fill_none\", \"fill_zero\" or \"fill_nan\"";
 
-/// A stored task, and the ids of the samples that lack it.
+/// A stored task, and the ids of the frames that lack it.
 pub(crate) struct Gap<'a> {
     pub task: &'a str,
     pub ids: Vec<&'a str>,
 }
 
-/// The stored tasks that some of `samples` lack.
-pub(crate) fn gaps<'a>(dataset: &'a Dataset, samples: &[SampleId]) -> Vec<Gap<'a>> {
+/// The stored tasks that some of `frames` lack, where a clip asks for them.
+pub(crate) fn gaps<'a>(clips: &'a Clips, frames: &[SampleId]) -> Vec<Gap<'a>> {
+    let dataset = clips.dataset();
     let mut gaps = Vec::new();
     for (task, definition) in dataset.graph.tasks.entries() {
         if definition.is_derived() {
             continue;
         }
-        let lacking = samples.iter().filter(|&&sample| !dataset.has(task, sample));
-        let ids: Vec<_> = lacking.map(|&sample| dataset.id(sample)).collect();
+        let lacking = clips.frames_that_lack(task, frames);
+        let ids: Vec<_> = lacking.iter().map(|&frame| dataset.id(frame)).collect();
         if !ids.is_empty() {
             gaps.push(Gap {
                 task: definition.name(),
@@ -66,10 +69,10 @@ pub(crate) fn gaps<'a>(dataset: &'a Dataset, samples: &[SampleId]) -> Vec<Gap<'a
     gaps
 }
 
-/// Refuses samples that lack a task.
-pub(crate) fn refuse_gaps(dataset: &Dataset, samples: &[SampleId]) -> Result<()> {
+/// Refuses clips that lack a file.
+pub(crate) fn refuse_gaps(clips: &Clips) -> Result<()> {
     let mut causes = Vec::new();
-    for Gap { task, ids } in gaps(dataset, samples) {
+    for Gap { task, ids } in gaps(clips, clips.frames()) {
         causes.push(format!(
             "task {task:?} has no file for {}",
             wording::list(ids)
@@ -79,6 +82,6 @@ pub(crate) fn refuse_gaps(dataset: &Dataset, samples: &[SampleId]) -> Result<()>
         return Ok(());
     }
     Err(Error::new(ErrorKind::Missing, causes.join("; "))
-        .in_file(dataset.root())
+        .in_file(clips.dataset().root())
         .with_help(POLICY_HELP))
 }

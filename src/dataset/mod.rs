@@ -1,8 +1,12 @@
 //! A dataset: which samples have which tasks, where their arrays are, and their statistics.
 //!
 //! The [`Graph`] holds the tasks, and an index holds the ids and files, from a folder or a pack.
-//! A [`SampleReader`] probes and reads one sample.
+//! [`Clips`] says which ids are samples and which frames each needs. A [`SampleReader`] probes and
+//! reads one frame, and a [`ClipReader`] has one for each frame of a sample.
 
+mod clip_reader;
+mod clip_shape;
+mod clips;
 mod contents;
 mod examples;
 mod graph;
@@ -15,6 +19,9 @@ mod sample_reader;
 mod sequences;
 pub(crate) mod statistics;
 
+pub(crate) use clip_reader::ClipReader;
+pub(crate) use clip_shape::{ClipSettings, ClipShape};
+pub(crate) use clips::{Clip, Clips};
 pub(crate) use contents::Dataset;
 pub(crate) use examples::example_shape;
 pub(crate) use graph::Graph;
@@ -23,4 +30,4 @@ pub(crate) use lineage::Lineage;
 pub use missing::Missing;
 pub(crate) use missing::{POLICY_HELP, gaps, refuse_gaps};
 pub(crate) use sample_reader::SampleReader;
-pub(crate) use sequences::Sequences;
+pub(crate) use sequences::{SequenceSteps, Sequences};

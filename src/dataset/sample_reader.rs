@@ -153,7 +153,8 @@ impl<'a> SampleReader<'a> {
         self.known.borrow()[task].values.clone()
     }
 
-    fn values_to_keep(&self, task: TaskId) -> Result<Values> {
+    /// As [`values`](Self::values), for a task that will be read again.
+    pub fn values_to_keep(&self, task: TaskId) -> Result<Values> {
         let values = self.values(task)?;
         self.known.borrow_mut()[task].values = Some(values.clone());
         Ok(values)

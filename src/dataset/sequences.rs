@@ -1,5 +1,6 @@
 //! Which ids are frames of one sequence, and which frame follows which.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -26,6 +27,10 @@ pub(crate) struct Sequences {
 
 /// The position of a sample that has no neighbours.
 const ALONE: u32 = u32::MAX;
+
+/// The steps of some sequences, each by the id of one of its frames. They are text, since JSON
+/// readers round large numbers.
+pub(crate) type SequenceSteps = BTreeMap<String, String>;
 
 struct Sequence {
     /// Where its frames are in `Sequences::frames`.
@@ -62,12 +67,41 @@ impl Sequences {
         found
     }
 
+    /// The same sequences, some with a step that was found over more ids than are here.
+    pub fn with_steps(mut self, steps: &SequenceSteps) -> Self {
+        for (id, step) in steps {
+            if let Some(sample) = self.ids.find(id)
+                && let Some(index) = self.index_of_sequence(SampleId::new(sample))
+                && let Ok(step @ 1..) = step.parse()
+            {
+                self.sequences[index].step = step;
+            }
+        }
+        self
+    }
+
+    /// The steps that would come out otherwise if only the ids in `kept`, which are in order, were
+    /// there.
+    pub fn steps_hidden_from(&self, kept: &[SampleId]) -> SequenceSteps {
+        let mut steps = SequenceSteps::new();
+        for sequence in &self.sequences {
+            let mut frames = self.frames[sequence.frames.clone()].to_vec();
+            frames.retain(|frame| kept.binary_search(frame).is_ok());
+            let apparent = self.commonest_difference(&frames);
+            if apparent.is_some_and(|apparent| apparent != sequence.step) {
+                let id = self.ids.get(frames[0].index());
+                steps.insert(id.to_owned(), sequence.step.to_string());
+            }
+        }
+        steps
+    }
+
     /// The sample that is `offset` steps after this one in its sequence, if there is one.
     pub fn neighbour(&self, sample: SampleId, offset: i64) -> Option<SampleId> {
         if offset == 0 {
             return Some(sample);
         }
-        let sequence = self.sequence_of(sample)?;
+        let sequence = &self.sequences[self.index_of_sequence(sample)?];
         let distance = sequence.step.checked_mul(offset.into())?;
         let wanted = self.number(sample).checked_add(distance)?;
 
@@ -84,11 +118,10 @@ impl Sequences {
         found.ok().map(|position| frames[position])
     }
 
-    fn sequence_of(&self, sample: SampleId) -> Option<&Sequence> {
-        let position = self.positions[sample.index()] as usize;
-        let is_before = |sequence: &Sequence| sequence.frames.end <= position;
-        self.sequences
-            .get(self.sequences.partition_point(is_before))
+    fn index_of_sequence(&self, sample: SampleId) -> Option<usize> {
+        let position = self.positions[sample.index()];
+        let is_before = |sequence: &Sequence| sequence.frames.end <= position as usize;
+        (position != ALONE).then(|| self.sequences.partition_point(is_before))
     }
 
     fn number(&self, sample: SampleId) -> i128 {

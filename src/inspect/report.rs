@@ -72,7 +72,7 @@ struct ObservedTask {
 fn observe(survey: Survey, tasks: &PerTask<Task>) -> Result<Observed> {
     let numeric_tasks = tasks.iter().filter(|task| !task.is_classification());
     let pixels_per_task = spread::pixels_per_task(numeric_tasks.map(Task::channels));
-    let pixels_per_file = pixels_per_task.div_ceil(survey.view().samples().len().max(1));
+    let pixels_per_file = pixels_per_task.div_ceil(survey.view().frames().len().max(1));
 
     let mut observed: PerTask<_> = tasks
         .iter()

@@ -69,7 +69,7 @@ impl Survey {
         }
 
         let samples = match view.split() {
-            Some(_) => view.samples().to_vec(),
+            Some(_) => view.frames().to_vec(),
             None => view.dataset().samples().collect(),
         };
         note_gaps(&view, &samples, &mut notes);
@@ -211,7 +211,7 @@ fn note_gaps(view: &View, samples: &[SampleId], notes: &mut Notebook) {
         return;
     }
     let are_dropped = view.missing() == Missing::Drop && !view.samples().is_empty();
-    for gap in gaps(view.dataset(), samples) {
+    for gap in gaps(view.clips(), samples) {
         for id in gap.ids {
             let item = format!("sample {id:?}: task {:?}", gap.task);
             if are_dropped {

@@ -341,7 +341,7 @@ impl LoaderBuilder {
     fn sizes(&self) -> Result<Vec<Size>> {
         let mut sizes = Vec::new();
         for view in self.views() {
-            sizes.extend(view.summarizer(self.bad_files()).sizes(view.samples())?);
+            sizes.extend(view.sizes(self.bad_files())?);
         }
         Ok(sizes)
     }
@@ -371,6 +371,9 @@ fn identify(digest: Digest, view: &View) -> Result<Digest> {
     let dataset = view.dataset();
     let samples = view.samples();
     let mut digest = digest.number(dataset.hash_ids(samples));
+    if let Some(clips) = view.clips().hash() {
+        digest = digest.number(clips);
+    }
     for sample in [samples[0], samples[samples.len() - 1]] {
         if let Some(hash) = hash_one_array(dataset, sample)? {
             digest = digest.number(hash);

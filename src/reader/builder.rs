@@ -15,7 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::{self, Remote, Source};
 use crate::limits::Limits;
 use crate::runtime::threads::{self, Progress, Workers};
-use crate::task::{Normalization, Task};
+use crate::task::{Frames, Normalization, Task};
 use crate::transform::Step;
 
 /// Each worker waits for one request at a time, so this many are in flight.
@@ -119,6 +119,31 @@ impl ReaderBuilder {
     /// What happens to a sample that lacks a task.
     pub fn missing(mut self, missing: Missing) -> Self {
         self.description.missing = Some(missing);
+        self
+    }
+
+    /// Makes each sample a clip of these neighbours in its sequence. A task or a split that has
+    /// frames of its own keeps them.
+    ///
+    /// ```
+    /// use candle_multitask::{MultiTaskReader, Rgb};
+    ///
+    /// let reader = MultiTaskReader::builder("data/scene")
+    ///     .task(Rgb::new("rgb"))
+    ///     .frames([-1, 0, 1])
+    ///     .build()?;
+    /// assert_eq!(reader.batch(0..2, 0)?["rgb"].dims()[..2], [2, 3]);
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn frames(mut self, frames: impl Into<Frames>) -> Self {
+        self.description.clips.frames = Some(frames.into());
+        self
+    }
+
+    /// Multiplies the offsets of all frames by a whole number from `[low, high]`. It is drawn for
+    /// each sample and epoch, among those for which the clip exists. Default: `[1, 1]`.
+    pub fn frame_stride(mut self, range: [u32; 2]) -> Self {
+        self.description.clips.stride = Some(range);
         self
     }
 

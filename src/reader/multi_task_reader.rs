@@ -10,7 +10,7 @@ use super::normalization::tasks_to_measure;
 use super::{BadFiles, Packer, ReaderBuilder, SampleKey, View, edit, sample_key};
 use crate::batch::{Batch, Sample};
 use crate::dataset::statistics::{self, Statistics};
-use crate::dataset::{Missing, SampleId, SampleReader};
+use crate::dataset::{Missing, SampleReader};
 use crate::error::{ErrorKind, Result};
 use crate::runtime::rank::Rank;
 use crate::task::{Normalization, Representation, Task};
@@ -66,12 +66,17 @@ impl MultiTaskReader {
 
     /// The same samples with only some tasks, in this order.
     ///
-    /// Other files are read only where these depend on them.
+    /// Other files are read only where these depend on them. A task that is
+    /// [not delivered](Task::with_deliver) is refused.
     pub fn with_tasks(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        self.view.with_tasks(names).map(Self::new)
+        let view = self.view.with_tasks(names)?;
+        for name in view.task_names() {
+            view.check_delivered(name)?;
+        }
+        Ok(Self::new(view))
     }
 
-    /// The number of samples.
+    /// The number of samples. With [`Frames`](crate::Frames), those are the clips.
     pub fn len(&self) -> usize {
         self.view.samples().len()
     }
@@ -93,18 +98,26 @@ impl MultiTaskReader {
         splits.map(|(name, samples)| (name, samples.len()))
     }
 
-    /// The ids that lack a task.
+    /// The ids that lack a task which a sample asks for.
     ///
     /// Under [`Missing::Drop`], those that were dropped from the whole dataset for it.
     pub fn missing_ids(&self, task: &str) -> Result<Vec<&str>> {
         let dataset = self.view.dataset();
         let task = dataset.graph.find(task)?;
-        let mut samples: Vec<SampleId> = match self.view.missing() {
-            Missing::Drop => dataset.samples().collect(),
-            _ => self.view.samples().to_vec(),
+        let clips = self.view.clips();
+        let frames = match self.view.missing() {
+            Missing::Drop => {
+                let all = clips.over_all_ids();
+                all.frames_that_lack(task, all.frames())
+            }
+            _ => clips.frames_that_lack(task, clips.frames()),
         };
-        samples.retain(|&sample| !dataset.has(task, sample));
-        Ok(samples.iter().map(|&sample| dataset.id(sample)).collect())
+        Ok(frames.into_iter().map(|frame| dataset.id(frame)).collect())
+    }
+
+    /// The lowest and the highest number that the offsets of frames are multiplied by.
+    pub fn frame_stride(&self) -> [u32; 2] {
+        self.view.clips().shape().strides().into_inner().into()
     }
 
     /// Where tensors are delivered.
@@ -118,13 +131,23 @@ impl MultiTaskReader {
         tasks.map(|&task| self.view.dataset().task(task).representation())
     }
 
-    /// A task as this reader delivers it, with its statistics and layout.
+    /// Each task as it was described, with the frames that it has in this reader. These include
+    /// the tasks that are not delivered, and have no statistics.
+    pub fn described_tasks(&self) -> impl Iterator<Item = Task> {
+        let tasks = self.view.tasks().iter();
+        tasks.map(|&task| self.view.described(task))
+    }
+
+    /// A task as this reader delivers it, with its statistics, layout and frames.
     pub fn task(&self, name: &str) -> Result<&Task> {
         let names = self.view.task_names();
-        let Some(index) = names.clone().position(|known| known == name) else {
-            return Err(wording::unknown(ErrorKind::Missing, "task", name, names));
-        };
-        Ok(&self.view.recipe(BadFiles::Refuse)?.outputs[index].task)
+        let unknown = || wording::unknown(ErrorKind::Missing, "task", name, names.clone());
+        if !names.clone().any(|known| known == name) {
+            return Err(unknown());
+        }
+        self.view.check_delivered(name)?;
+        let mut tasks = self.tasks()?;
+        tasks.find(|task| task.name() == name).ok_or_else(unknown)
     }
 
     /// All tasks as this reader delivers them.
@@ -133,11 +156,11 @@ impl MultiTaskReader {
         Ok(recipe.outputs.iter().map(|output| &output.task))
     }
 
-    /// The shape of a task's values before transforms, in the first sample that has it.
+    /// The shape of a task's values before transforms, in the first frame that has it.
     pub fn shape(&self, task: &str) -> Result<Option<Vec<usize>>> {
         let dataset = self.view.dataset();
         let task = dataset.graph.find(task)?;
-        let mut samples = self.view.samples().iter();
+        let mut samples = self.view.frames().iter();
         let Some(&sample) = samples.find(|&&sample| dataset.has(task, sample)) else {
             return Ok(None);
         };
@@ -182,13 +205,15 @@ impl MultiTaskReader {
     /// The statistics of this reader's tasks over its samples, in true units and before transforms.
     /// A task that one of them is [normalized as](Task::with_normalize_as) is included.
     ///
+    /// They cover each frame once, whatever the clips, and also the tasks that are not delivered.
+    ///
     /// They are the same to the last bit for any number of threads. Only files that the cache does
     /// not know are read.
     pub fn statistics(&self) -> Result<Statistics> {
         let view = &self.view;
         let summarizer = view.summarizer(BadFiles::Refuse);
         let tasks = tasks_to_measure(view);
-        Ok(view.named(&tasks, summarizer.totals(&tasks, view.samples())?))
+        Ok(view.named(&tasks, summarizer.totals(&tasks, view.frames())?))
     }
 
     /// Summarizes this rank's share of the samples into a file in `folder`, for
@@ -198,7 +223,7 @@ impl MultiTaskReader {
         let summarizer = view.summarizer(BadFiles::Refuse);
         let folder = folder.as_ref();
         let tasks = tasks_to_measure(view);
-        statistics::write_part(summarizer, &tasks, view.samples(), rank, folder)
+        statistics::write_part(summarizer, &tasks, view.frames(), rank, folder)
     }
 
     /// The statistics from all ranks' parts in `folder`, which are those that one process would
@@ -208,7 +233,7 @@ impl MultiTaskReader {
         let summarizer = view.summarizer(BadFiles::Refuse);
         let folder = folder.as_ref();
         let tasks = tasks_to_measure(view);
-        let totals = statistics::merge_parts(summarizer, &tasks, view.samples(), folder)?;
+        let totals = statistics::merge_parts(summarizer, &tasks, view.frames(), folder)?;
         Ok(view.named(&tasks, totals))
     }
 

@@ -10,7 +10,7 @@ use super::manifest::Description;
 use super::normalization;
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::Cache;
-use crate::dataset::{Dataset, Missing, SampleId, TaskId};
+use crate::dataset::{ClipSettings, ClipShape, Clips, Dataset, Missing, SampleId, TaskId};
 use crate::error::{Error, Result};
 use crate::io::source::Source;
 use crate::limits::Limits;
@@ -37,10 +37,10 @@ pub(super) struct OpenDataset {
     pub settings: Arc<Settings>,
     pub description: Description,
     pub dataset: Arc<Dataset>,
-    /// The samples that the missing-data policy keeps.
-    pub all: Arc<[SampleId]>,
-    /// The same for each split.
-    pub splits: IndexMap<String, Arc<[SampleId]>>,
+    /// The samples of the whole dataset.
+    pub all: Arc<Clips>,
+    /// Those of each split.
+    pub splits: IndexMap<String, Arc<Clips>>,
     /// The statistics that tasks are normalized by, as far as they have been needed.
     pub measured: Mutex<HashMap<TaskId, TaskStatistics>>,
 }
@@ -66,9 +66,13 @@ impl OpenDataset {
         faults.sort_by_key(|fault| (fault.file() == Some(&root), fault.headline()));
 
         let drops = description.missing == Some(Missing::Drop);
-        let is_kept = |&sample: &SampleId| !drops || dataset.has_all_tasks(sample);
+        let dataset = Arc::new(dataset);
+        let clips_of = |shape, ids| Arc::new(Clips::new(dataset.clone(), shape, ids, drops));
+        let shape = shape_of_whole(&dataset, &description)?;
         let mut splits = IndexMap::new();
         for (name, split) in &description.splits {
+            let in_split = |error: Error| error.within(format!("split {name:?}"));
+            let shape = shape_of_split(&dataset, &split.clips, &description).map_err(in_split)?;
             let ids = &dataset.index.ids;
             let is_needed = chosen_split.is_none_or(|chosen| chosen == name || name == TRAIN);
             match split
@@ -76,9 +80,9 @@ impl OpenDataset {
                 .resolve(ids, &*settings.source, &settings.limits)
             {
                 Ok(samples) => {
-                    splits.insert(name.clone(), samples.into_iter().filter(is_kept).collect());
+                    splits.insert(name.clone(), clips_of(shape, samples.into()));
                 }
-                Err(error) if is_needed => faults.push(error.within(format!("split {name:?}"))),
+                Err(error) if is_needed => faults.push(in_split(error)),
                 Err(_) => {}
             }
         }
@@ -87,8 +91,8 @@ impl OpenDataset {
             Pipeline::new(steps.iter().cloned())?.check(&dataset.graph.tasks)?;
         }
         Ok(Self {
-            all: dataset.samples().filter(is_kept).collect(),
-            dataset: Arc::new(dataset),
+            all: clips_of(shape, dataset.samples().collect()),
+            dataset,
             splits,
             settings,
             description,
@@ -96,8 +100,35 @@ impl OpenDataset {
         })
     }
 
-    /// The samples whose statistics normalize every split.
+    /// The frames whose statistics normalize every split.
     pub fn normalizing_samples(&self) -> &Arc<[SampleId]> {
-        self.splits.get(TRAIN).unwrap_or(&self.all)
+        self.splits.get(TRAIN).unwrap_or(&self.all).frames()
     }
+}
+
+fn shape_of_whole(dataset: &Dataset, description: &Description) -> Result<ClipShape> {
+    let shape = ClipShape::new(&dataset.graph, &description.clips)?;
+    let mut splits = description.splits.values();
+    let has_frames = shape.has_frames() || splits.any(|split| split.clips.frames.is_some());
+    if description.clips.stride.is_some() && !has_frames {
+        return Err(stride_without_frames());
+    }
+    Ok(shape)
+}
+
+fn shape_of_split(
+    dataset: &Dataset,
+    own: &ClipSettings,
+    description: &Description,
+) -> Result<ClipShape> {
+    let shape = ClipShape::new(&dataset.graph, &own.or(&description.clips))?;
+    if own.stride.is_some() && !shape.has_frames() {
+        return Err(stride_without_frames());
+    }
+    Ok(shape)
+}
+
+fn stride_without_frames() -> Error {
+    Error::config("there is a \"frame_stride\", but no \"frames\" for it to spread")
+        .with_help("add \"frames\" beside it, such as [0, 1], or remove it")
 }

@@ -48,8 +48,7 @@ mod sealed {
 pub(super) fn find(reader: &MultiTaskReader, key: impl SampleKey) -> Result<SampleId> {
     match key.as_key() {
         sealed::Key::Index(index) => by_index(reader.view(), index),
-        sealed::Key::Id(id) => by_id(reader.view(), id)
-            .ok_or_else(|| wording::unknown(ErrorKind::Missing, "id", id, reader.ids())),
+        sealed::Key::Id(id) => by_id(reader, id),
     }
 }
 
@@ -61,7 +60,17 @@ fn by_index(view: &View, index: usize) -> Result<SampleId> {
     })
 }
 
-fn by_id(view: &View, id: &str) -> Option<SampleId> {
-    let sample = SampleId::new(view.dataset().index.ids.find(id)?);
-    view.contains(sample).then_some(sample)
+fn by_id(reader: &MultiTaskReader, id: &str) -> Result<SampleId> {
+    let view = reader.view();
+    match view.dataset().index.ids.find(id).map(SampleId::new) {
+        Some(sample) if view.samples().binary_search(&sample).is_ok() => Ok(sample),
+        Some(frame) if view.contains(frame) => {
+            let offsets = view.clips().shape().offsets();
+            let cause =
+                format!("{id:?} is no sample, since it lacks some of the frames {offsets:?}");
+            let help = "a sample has the id of its frame 0, and `multitask info --json` lists them";
+            Err(Error::new(ErrorKind::Missing, cause).with_help(help))
+        }
+        _ => Err(wording::unknown(ErrorKind::Missing, "id", id, reader.ids())),
+    }
 }

@@ -13,8 +13,9 @@ use super::open_dataset::{OpenDataset, Settings};
 use crate::array::Dtype;
 use crate::batch::{Batch, Collator, Entry, Output, Recipe, Sample};
 use crate::dataset::statistics::{Statistics, Summarizer};
-use crate::dataset::{Dataset, Missing, SampleId, TaskId, refuse_gaps};
+use crate::dataset::{Clips, Dataset, Missing, SampleId, TaskId, refuse_gaps};
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Size;
 use crate::runtime::threads::Workers;
 use crate::task::{Normalization, Task, TaskStatistics};
 use crate::transform::Pipeline;
@@ -31,8 +32,8 @@ pub(crate) enum BadFiles {
 pub(crate) struct View {
     pub(super) open: Arc<OpenDataset>,
     split: Option<String>,
-    samples: Arc<[SampleId]>,
-    /// Those that are delivered, in their order.
+    clips: Arc<Clips>,
+    /// Those that were chosen, in their order. At first they include any that are not delivered.
     tasks: Vec<TaskId>,
     pipeline: Pipeline,
     /// Made when it is first needed, since that may mean computing statistics.
@@ -64,7 +65,7 @@ impl View {
         let open = Arc::new(OpenDataset::new(settings, description, split, faults)?);
         let whole = Self {
             split: None,
-            samples: open.all.clone(),
+            clips: open.all.clone(),
             tasks: open.dataset.graph.tasks.ids().collect(),
             pipeline: Pipeline::default(),
             recipe: OnceLock::new(),
@@ -76,7 +77,7 @@ impl View {
     /// The same tasks, with the samples and the steps of a split, or of the whole dataset.
     pub fn with_split(&self, split: Option<&str>) -> Result<Self> {
         let open = &self.open;
-        let samples = match split {
+        let clips = match split {
             None => &open.all,
             Some(name) => open.splits.get(name).ok_or_else(|| {
                 let known = open.splits.keys().map(String::as_str);
@@ -86,7 +87,7 @@ impl View {
         let steps = open.description.steps_of(split);
         Ok(Self {
             split: split.map(str::to_owned),
-            samples: samples.clone(),
+            clips: clips.clone(),
             ..self.with_pipeline(Pipeline::new(steps.iter().cloned())?)
         })
     }
@@ -118,12 +119,18 @@ impl View {
     pub(super) fn checked(self) -> Result<Self> {
         let dataset = self.dataset();
         if self.missing() == Missing::Raise {
-            refuse_gaps(dataset, &self.samples)?;
+            refuse_gaps(&self.clips)?;
         }
-        if !self.samples.is_empty() {
+        if !self.samples().is_empty() {
             return Ok(self);
         }
-        let error = match (&self.split, self.open.all.first()) {
+        if let Some(mut error) = self.clips.why_empty() {
+            if let Some(name) = &self.split {
+                error = error.within(format!("split {name:?}"));
+            }
+            return Err(error.in_file(dataset.root()));
+        }
+        let error = match (&self.split, self.open.all.frames().first()) {
             (Some(name), Some(&example)) => {
                 let cause = format!("the split {name:?} has no samples");
                 let help = format!("ids here look like {:?}", dataset.id(example));
@@ -146,16 +153,58 @@ impl View {
     /// Each split's name and samples.
     pub fn splits(&self) -> impl Iterator<Item = (&str, &[SampleId])> {
         let splits = self.open.splits.iter();
-        splits.map(|(name, samples)| (name.as_str(), &**samples))
+        splits.map(|(name, clips)| (name.as_str(), &**clips.samples()))
     }
 
-    /// In the order of their ids.
+    pub fn clips(&self) -> &Clips {
+        &self.clips
+    }
+
+    /// The frame 0 of each clip, in the order of their ids.
     pub fn samples(&self) -> &Arc<[SampleId]> {
-        &self.samples
+        self.clips.samples()
     }
 
-    pub fn contains(&self, sample: SampleId) -> bool {
-        self.samples.binary_search(&sample).is_ok()
+    /// All frames, in the order of their ids. Without clips they are the samples.
+    pub fn frames(&self) -> &Arc<[SampleId]> {
+        self.clips.frames()
+    }
+
+    /// Whether this is one of its frames.
+    pub fn contains(&self, frame: SampleId) -> bool {
+        self.clips.has_frame(frame)
+    }
+
+    /// A task as it was described, with the frames that it has in this view.
+    pub(super) fn described(&self, id: TaskId) -> Task {
+        let task = self.dataset().task(id).clone();
+        match self.clips.shape().frames(id) {
+            Some(frames) => task.with_frames(frames.clone()),
+            None => task,
+        }
+    }
+
+    /// Refuses the name of a task that is not delivered.
+    pub(super) fn check_delivered(&self, name: &str) -> Result<()> {
+        let dataset = self.dataset();
+        if dataset.task(dataset.graph.find(name)?).is_delivered() {
+            return Ok(());
+        }
+        Err(Error::config("it is not delivered")
+            .in_task(name)
+            .with_help("remove its \"deliver\": false, or leave it out here"))
+    }
+
+    /// The stored size of each sample: that of its main frame.
+    pub fn sizes(&self, bad_files: BadFiles) -> Result<Vec<Size>> {
+        let samples = self.samples().iter();
+        let shown: Vec<_> = samples.map(|&id| self.clips.main_frame(id)).collect();
+        let mut frames = shown.clone();
+        frames.sort_unstable();
+        frames.dedup();
+        let sizes = self.summarizer(bad_files).sizes(&frames)?;
+        let size_of = |frame: &SampleId| sizes[frames.partition_point(|other| other < frame)];
+        Ok(shown.iter().map(size_of).collect())
     }
 
     pub(super) fn tasks(&self) -> &[TaskId] {
@@ -241,7 +290,10 @@ impl View {
         let missing = self.missing();
         let mut outputs = Vec::new();
         for &id in &self.tasks {
-            let task = as_delivered(dataset.task(id))?;
+            if !dataset.task(id).is_delivered() {
+                continue;
+            }
+            let task = as_delivered(&self.described(id))?;
             outputs.push(Output {
                 is_masked: task.is_masked(missing.fills()),
                 task,
@@ -252,6 +304,7 @@ impl View {
         }
         Ok(Recipe {
             dataset: dataset.clone(),
+            clips: self.clips.clone(),
             pipeline,
             outputs,
             missing,

@@ -249,6 +249,11 @@ impl Task {
         self
     }
 
+    /// Whether it is in samples and batches.
+    pub fn is_delivered(&self) -> bool {
+        self.output.is_delivered
+    }
+
     /// The frames that it is delivered for, if any have been asked for.
     pub fn frames(&self) -> Option<&Frames> {
         self.output.frames.as_ref()
@@ -438,10 +443,6 @@ impl Task {
     /// Its key `scale`: no number, one number, or one for each stored channel.
     pub(crate) fn scale(&self) -> &[f64] {
         &self.storage.units.scale
-    }
-
-    pub(crate) fn is_delivered(&self) -> bool {
-        self.output.is_delivered
     }
 
     pub(crate) fn space(&self) -> Space {

@@ -10,14 +10,14 @@
 /// let pair = Task::new(Rgb::new("rgb")).with_frames([0, 1]);
 /// let flow = Task::new(Flow::new("flow")).with_frames(0);
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
-#[serde(from = "AsWritten")]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(from = "AsWritten", into = "AsWritten")]
 pub struct Frames {
     offsets: Vec<i32>,
     has_axis: bool,
 }
 
-#[derive(serde::Deserialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 #[serde(
     untagged,
     expecting = "give one whole number, or a list such as [-1, 0, 1]"
@@ -75,6 +75,15 @@ impl From<AsWritten> for Frames {
         match written {
             AsWritten::One(offset) => offset.into(),
             AsWritten::List(offsets) => offsets.into(),
+        }
+    }
+}
+
+impl From<Frames> for AsWritten {
+    fn from(frames: Frames) -> Self {
+        match frames.offsets[..] {
+            [offset] if !frames.has_axis => Self::One(offset),
+            _ => Self::List(frames.offsets),
         }
     }
 }

@@ -29,7 +29,7 @@ pub(crate) use draws::Draws;
 pub(crate) use input::{Frame, Input, SampleContext, SampleInputs, TaskInput, UnreadImage};
 pub(crate) use kernel::{Band, TaskTensors, convert_on_device};
 pub use kernel::{Interpolation, PixelRun};
-pub(crate) use moves::Placement;
+pub use moves::Placement;
 pub use pipeline::Pipeline;
 pub(crate) use planner::{plan_sample, plan_shapes};
 pub use step::Step;

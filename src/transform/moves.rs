@@ -1,5 +1,6 @@
 //! What the steps have done to the pixels of an image, as a list that others can follow.
 
+use crate::error::{Error, Result};
 use crate::geometry::{Camera, Direction, Size, Warp};
 
 /// What one call on a canvas has done to its pixels.
@@ -66,12 +67,34 @@ pub(super) fn mirror(moves: &[Move]) -> [f64; 3] {
     signs
 }
 
-/// Where the pixels of a stored image went.
+/// Where the pixels of a stored image went, as [`Batch::placements`](crate::Batch::placements)
+/// tells.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Placement {
-    pub stored_size: Size,
-    /// From a stored pixel to a delivered one. It is unknown after a user's `Canvas::map_to`.
-    pub warp: Option<Warp>,
-    /// What `scale_depth` has divided depth by.
-    pub zoom: f64,
+pub struct Placement {
+    pub(crate) stored_size: Size,
+    /// It is unknown after a user's `Canvas::map_to`.
+    pub(crate) warp: Option<Warp>,
+    pub(crate) zoom: f64,
+}
+
+impl Placement {
+    /// The height and the width of the image before any step.
+    pub fn stored_size(&self) -> [usize; 2] {
+        self.stored_size.into()
+    }
+
+    /// What takes a stored pixel to its delivered place.
+    ///
+    /// It is an error if a step has called [`Canvas::map_to`](super::Canvas::map_to).
+    pub fn warp(&self) -> Result<Warp> {
+        self.warp.ok_or_else(|| {
+            Error::config("its warp is unknown, since a step has called `Canvas::map_to`")
+                .with_help("let that step move pixels by `Canvas::warp`, or change them by `map`")
+        })
+    }
+
+    /// What `scale_depth` has divided depth by. Without such a step it is 1.
+    pub fn depth_zoom(&self) -> f64 {
+        self.zoom
+    }
 }

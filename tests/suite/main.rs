@@ -8,6 +8,7 @@ static ALLOCATOR: candle_multitask::BatchAllocator = candle_multitask::BatchAllo
 mod common;
 
 mod cameras;
+mod clips;
 mod color_steps;
 #[cfg(feature = "cli")]
 mod command;

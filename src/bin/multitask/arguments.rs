@@ -50,7 +50,7 @@ pub enum Command {
     Stats(Stats),
     /// Write one collated batch, exactly as the loader delivers it
     Export(Export),
-    /// Draw a sheet with a row per sample and a column per task, after the transforms
+    /// Draw a sheet with a row per sample and a column per task and frame, after the transforms
     Plot(Plot),
     /// Write one page of statistics, histograms, findings and pictures
     Report(Report),
@@ -129,6 +129,9 @@ pub struct Export {
     /// The seed of the transforms
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
+    /// Add <task>.warp for each image: the matrix from its stored pixels to its delivered ones
+    #[arg(long)]
+    pub warps: bool,
     #[command(flatten)]
     pub device: DeviceOptions,
 }

@@ -93,9 +93,12 @@ fn export(arguments: Export) -> Result<()> {
     } else {
         given_ids(&reader, &arguments.ids)
     };
-    let batch = reader
+    let mut batch = reader
         .batch(ids, arguments.seed)
         .map_err(suggest_fewer_samples)?;
+    if arguments.warps {
+        batch = batch.with_warps()?;
+    }
     batch
         .save(&arguments.output)
         .map_err(suggest_fewer_samples)?;

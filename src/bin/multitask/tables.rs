@@ -1,8 +1,6 @@
 //! What `info` and `stats` print.
 
-use candle_multitask::{
-    Classes, MultiTaskReader, Representation, Result, Statistics, TaskStatistics,
-};
+use candle_multitask::{Classes, MultiTaskReader, Result, Statistics, Task, TaskStatistics};
 use comfy_table::{CellAlignment, Table, presets};
 use heck::ToSnakeCase;
 use serde_json::{Value, json};
@@ -33,7 +31,8 @@ fn table(text_columns: &[&str], number_columns: &[&str], rows: Vec<Row>) -> Stri
 
 pub fn info_json(reader: &MultiTaskReader) -> Result<Value> {
     let mut tasks = json!({});
-    for task in reader.representations() {
+    for described in reader.described_tasks() {
+        let task = described.representation();
         tasks[task.name()] = json!({
             "kind": task.kind().to_snake_case(),
             "channels": task.channels(),
@@ -41,6 +40,9 @@ pub fn info_json(reader: &MultiTaskReader) -> Result<Value> {
             "classes": task.classes().map(Classes::names),
             "from": task.dependencies(),
             "missing": reader.missing_ids(task.name())?,
+            "frames": described.frames(),
+            "view": described.view(),
+            "deliver": described.is_delivered(),
         });
     }
     Ok(json!({
@@ -48,6 +50,7 @@ pub fn info_json(reader: &MultiTaskReader) -> Result<Value> {
         "ids": reader.ids().collect::<Value>(),
         "splits": reader.splits().collect::<Value>(),
         "tasks": tasks,
+        "frame_stride": reader.frame_stride(),
     }))
 }
 
@@ -57,15 +60,44 @@ pub fn info(reader: &MultiTaskReader) -> Result<String> {
     for (name, samples) in reader.splits() {
         text += &format!("split {}: {samples}\n", escaping::line(name));
     }
+    if reader.frame_stride() != [1, 1] {
+        text += &format!("frame stride: {:?}\n", reader.frame_stride());
+    }
+
+    let tasks: Vec<_> = reader.described_tasks().collect();
+    let mut columns = vec!["task", "kind", "first shape", "classes", "from", "missing"];
     let mut rows = Vec::new();
-    for task in reader.representations() {
+    for task in &tasks {
         rows.push(task_row(reader, task)?);
     }
-    let columns = ["task", "kind", "first shape", "classes", "from", "missing"];
+    let mut add_unless_empty = |column, cell_of: fn(&Task) -> String| {
+        if tasks.iter().any(|task| !cell_of(task).is_empty()) {
+            columns.push(column);
+            for (row, task) in rows.iter_mut().zip(&tasks) {
+                row.push(cell_of(task));
+            }
+        }
+    };
+    add_unless_empty("view", view_cell);
+    add_unless_empty("frames", frames_cell);
     Ok(format!("{text}\n{}", table(&columns, &[], rows)))
 }
 
-fn task_row(reader: &MultiTaskReader, task: &dyn Representation) -> Result<Row> {
+fn view_cell(task: &Task) -> String {
+    task.view().unwrap_or_default().to_owned()
+}
+
+fn frames_cell(task: &Task) -> String {
+    match task.frames() {
+        _ if !task.is_delivered() => "not delivered".to_owned(),
+        Some(frames) if frames.has_axis() => format!("{:?}", frames.offsets()),
+        Some(frames) => frames.offsets()[0].to_string(),
+        None => String::new(),
+    }
+}
+
+fn task_row(reader: &MultiTaskReader, task: &Task) -> Result<Row> {
+    let task = task.representation();
     let missing_ids = reader.missing_ids(task.name())?;
     let missing = match missing_ids.len() {
         0 => String::new(),

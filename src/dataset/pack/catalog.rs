@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{INDEX, WrittenShard, is_shard_name};
 use crate::array::Dtype;
 use crate::dataset::index::{Ids, files_of};
-use crate::dataset::{Dataset, TaskId, example_shape};
+use crate::dataset::{Dataset, SequenceSteps, TaskId, example_shape};
 use crate::error::{Error, Result};
 use crate::io::format::checksummed::ChecksummedFile;
 use crate::io::version::StoredFormat;
@@ -167,6 +167,9 @@ pub(crate) struct Catalog {
     /// Whether `normalization.json` was given by the user, and not measured with these lineages.
     #[serde(default)]
     pub normalization_was_given: bool,
+    /// The steps of the sequences for which the packed ids alone would give another.
+    #[serde(default, skip_serializing_if = "SequenceSteps::is_empty")]
+    pub sequence_steps: SequenceSteps,
 }
 
 impl Catalog {
@@ -178,6 +181,7 @@ impl Catalog {
             shards: Vec::new(),
             statistics: BTreeMap::new(),
             normalization_was_given: false,
+            sequence_steps: SequenceSteps::new(),
         }
     }
 

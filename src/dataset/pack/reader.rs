@@ -10,7 +10,7 @@ use super::blocks::Blocks;
 use super::catalog::{Catalog, Entry, PackedTask, Shard, Span};
 use super::{INDEX, MANIFEST, UNFINISHED_WORK};
 use crate::dataset::index::{Column, FileId, Ids, Listing, are_same_files, files_of};
-use crate::dataset::{Graph, Lineage, TaskId};
+use crate::dataset::{Graph, Lineage, SequenceSteps, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::{self, File, Source};
 use crate::io::text;
@@ -82,6 +82,10 @@ impl Pack {
         let shape = self.task(task)?.example_shape.clone()?;
         let is_allowed = self.limits.array_size(&shape, 1).is_ok_and(|len| len > 0);
         is_allowed.then_some(shape)
+    }
+
+    pub fn sequence_steps(&self) -> &SequenceSteps {
+        &self.catalog.sequence_steps
     }
 
     pub fn shard_names(&self) -> impl Iterator<Item = &str> {

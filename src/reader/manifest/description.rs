@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use crate::dataset::Missing;
 use crate::dataset::index::Selection;
 use crate::dataset::statistics::Statistics;
-use crate::task::{Normalization, Task};
+use crate::dataset::{ClipSettings, Missing};
+use crate::task::{Frames, Normalization, Task};
 use crate::transform::Step;
 
 /// A named part of a dataset. If one is named `train`, all normalization uses its statistics.
@@ -16,31 +16,43 @@ use crate::transform::Step;
 pub struct Split {
     pub(in crate::reader) selection: Selection,
     transforms: Option<Vec<Step>>,
+    pub(in crate::reader) clips: ClipSettings,
 }
 
 impl Split {
+    fn new(selection: Selection) -> Self {
+        Self {
+            selection,
+            transforms: None,
+            clips: ClipSettings::default(),
+        }
+    }
+
     /// The samples whose ids start with `prefix`.
     pub fn prefix(prefix: impl Into<String>) -> Self {
-        Self {
-            selection: Selection::Prefix(prefix.into()),
-            transforms: None,
-        }
+        Self::new(Selection::Prefix(prefix.into()))
     }
 
     /// The samples with these ids.
     pub fn ids(ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            selection: Selection::Ids(ids.into_iter().map(Into::into).collect()),
-            transforms: None,
-        }
+        Self::new(Selection::Ids(ids.into_iter().map(Into::into).collect()))
     }
 
     /// The samples listed in a text file below the root, one id per line.
     pub fn file(path: impl Into<String>) -> Self {
-        Self {
-            selection: Selection::File(path.into()),
-            transforms: None,
-        }
+        Self::new(Selection::File(path.into()))
+    }
+
+    /// Replaces the dataset's [`frames`](crate::ReaderBuilder::frames) in this split.
+    pub fn frames(mut self, frames: impl Into<Frames>) -> Self {
+        self.clips.frames = Some(frames.into());
+        self
+    }
+
+    /// Replaces the dataset's [`frame_stride`](crate::ReaderBuilder::frame_stride) in this split.
+    pub fn frame_stride(mut self, range: [u32; 2]) -> Self {
+        self.clips.stride = Some(range);
+        self
     }
 
     /// Replaces the dataset's transforms in this split.
@@ -59,6 +71,7 @@ pub(in crate::reader) struct Description {
     pub normalization: Option<Normalization>,
     pub missing: Option<Missing>,
     pub transforms: Option<Vec<Step>>,
+    pub clips: ClipSettings,
     pub splits: IndexMap<String, Split>,
     pub statistics: Option<Statistics>,
     /// The file below the root that `statistics` were read from, if they were.
@@ -97,6 +110,7 @@ impl Description {
         }
         self.splits.extend(other.splits);
         self.normalization = other.normalization.or(self.normalization);
+        self.clips = other.clips.or(&self.clips);
         self.missing = other.missing.or(self.missing);
         self
     }

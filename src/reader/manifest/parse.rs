@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::step_keys::read_steps;
 use super::task_keys::read_task;
 use super::{Description, Registry, Split};
+use crate::dataset::ClipSettings;
 use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::dataset::statistics::Statistics;
 use crate::error::{Error, ErrorKind, Result};
@@ -85,6 +86,7 @@ impl Parser<'_> {
         }
         description.normalization = keys.optional("normalization")?;
         description.missing = keys.optional("missing")?;
+        description.clips = read_clip_settings(keys)?;
         description.transforms = self.transforms(keys)?;
         let splits: Option<IndexMap<String, Value>> = keys.optional("splits")?;
         for (name, object) in splits.unwrap_or_default() {
@@ -111,7 +113,7 @@ impl Parser<'_> {
     fn split(&self, keys: &mut Keys) -> Result<Split> {
         let ids = keys.optional("ids")?;
         let prefix = keys.optional::<String>("prefix")?;
-        let split = match (ids, prefix) {
+        let mut split = match (ids, prefix) {
             (Some(ListedIds::File(path)), None) => Split::file(path),
             (Some(ListedIds::Inline(ids)), None) => Split::ids(ids),
             (None, Some(prefix)) => Split::prefix(prefix),
@@ -120,6 +122,7 @@ impl Parser<'_> {
                     .with_help("name a text file of ids, or what its ids start with"));
             }
         };
+        split.clips = read_clip_settings(keys)?;
         Ok(with(split, self.transforms(keys)?, Split::transforms))
     }
 
@@ -132,6 +135,13 @@ impl Parser<'_> {
         Pipeline::new(steps.clone())?;
         Ok(Some(steps))
     }
+}
+
+fn read_clip_settings(keys: &mut Keys) -> Result<ClipSettings> {
+    Ok(ClipSettings {
+        frames: keys.optional("frames")?,
+        stride: keys.optional("frame_stride")?,
+    })
 }
 
 /// `set(target, value)` if the key was given, and otherwise `target` as it is.

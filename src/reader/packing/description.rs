@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::dataset::SampleId;
 use crate::dataset::pack::{MANIFEST, NORMALIZATION};
 use crate::dataset::statistics::Statistics;
+use crate::dataset::{ClipSettings, SampleId};
 use crate::error::Result;
 use crate::io::text;
 use crate::reader::normalization::{are_from_pack, from_given};
@@ -24,10 +24,23 @@ impl TextFile {
     }
 }
 
-/// The splits that the pack has: all, or only the one that is packed.
+/// The splits that the pack has, with their frames: all, or only the one that is packed.
 pub(super) fn packed_splits(view: &View) -> impl Iterator<Item = (&str, &[SampleId])> {
-    let is_packed = |name: &str| view.split().is_none_or(|packed| packed == name);
-    view.splits().filter(move |(name, _)| is_packed(name))
+    let splits = view.open.splits.iter();
+    let packed = splits.filter(|(name, _)| view.split().is_none_or(|packed| packed == *name));
+    packed.map(|(name, clips)| (name.as_str(), &**clips.frames()))
+}
+
+/// The frames that the pack has, in order. A split's own clips may use a frame that the whole
+/// dataset drops.
+pub(super) fn packed_frames(view: &View) -> Vec<SampleId> {
+    let mut frames = view.frames().to_vec();
+    for (_, of_split) in packed_splits(view) {
+        frames.extend(of_split.iter().filter(|&&frame| !view.contains(frame)));
+    }
+    frames.sort_unstable();
+    frames.dedup();
+    frames
 }
 
 /// The manifest and the files that it names. There are none if no manifest describes the tasks.
@@ -37,14 +50,23 @@ pub(super) fn files(view: &View) -> Result<Vec<TextFile>> {
         return Ok(files);
     };
     apply_changes_from_code(view, &mut manifest);
+    manifest["splits"] = splits(view, &manifest["splits"], &mut files);
     // A pack of one split gives what that split gives, whether or not it is asked for by name.
     if let Some(split) = view.split() {
-        let steps = manifest["splits"][split]["transforms"].clone();
-        if !steps.is_null() {
-            manifest["transforms"] = steps;
+        for key in ["transforms", "frames", "frame_stride"] {
+            if let Some(value) = manifest["splits"][split].get(key)
+                && !value.is_null()
+            {
+                manifest[key] = value.clone();
+            }
+        }
+        // The stride may have been meant only for other splits.
+        if !view.clips().shape().has_frames()
+            && let Some(keys) = manifest.as_object_mut()
+        {
+            keys.shift_remove("frame_stride");
         }
     }
-    manifest["splits"] = splits(view, &manifest["splits"], &mut files);
     if let Some(statistics) = normalization(view)? {
         manifest["statistics"] = NORMALIZATION.into();
         files.push(TextFile::json(NORMALIZATION, &statistics.to_json()));
@@ -72,6 +94,17 @@ fn apply_changes_from_code(view: &View, manifest: &mut Value) {
     if let Some(missing) = description.missing {
         manifest["missing"] = json!(missing);
     }
+    write_clip_settings(&description.clips, manifest);
+}
+
+/// Sets `frames` and `frame_stride` in a manifest or in one of its splits.
+fn write_clip_settings(settings: &ClipSettings, keys: &mut Value) {
+    if let Some(frames) = &settings.frames {
+        keys["frames"] = json!(frames);
+    }
+    if let Some(stride) = settings.stride {
+        keys["frame_stride"] = json!(stride);
+    }
 }
 
 /// The pack's `splits`, given the manifest's. Lists of ids are added to `files`.
@@ -82,6 +115,12 @@ fn splits(view: &View, written: &Value, files: &mut Vec<TextFile>) -> Value {
             object @ Value::Object(_) => object.clone(),
             _ => json!({}),
         };
+        if let Some(keys) = split.as_object_mut() {
+            // Code may have replaced the split with one that has neither.
+            keys.shift_remove("frames");
+            keys.shift_remove("frame_stride");
+        }
+        write_clip_settings(&view.open.description.splits[name].clips, &mut split);
         if !split["prefix"].is_string() {
             let ids: Vec<&str> = samples.iter().map(|&id| view.dataset().id(id)).collect();
             let text: String = ids.iter().flat_map(|id| [id, "\n"]).collect();
@@ -122,7 +161,7 @@ fn normalization(view: &View) -> Result<Option<Statistics>> {
         return Ok(Some(graph.tasks.ids().filter_map(if_it_fits).collect()));
     }
     let samples = open.normalizing_samples();
-    if view.split().is_none() || view.samples() == samples {
+    if view.split().is_none() || view.frames() == samples {
         return Ok(None);
     }
     let summarizer = view.summarizer(BadFiles::Refuse);

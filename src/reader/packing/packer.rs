@@ -25,8 +25,9 @@ const RECEIPTS_AT_ONCE: usize = 64;
 /// nothing that opens as a new pack, and running it again finishes the job. A folder that holds
 /// anything but a pack is refused.
 ///
-/// The pack carries the manifest and its transforms. If the reader had no manifest, or code
-/// replaced one of its tasks, it has none and is opened with the same builder.
+/// The pack holds each frame once, and carries the manifest with its transforms and `frames`. If
+/// the reader had no manifest, or code replaced one of its tasks, it has none and is opened with
+/// the same builder.
 ///
 /// ```
 /// use candle_multitask::MultiTaskReader;
@@ -38,10 +39,12 @@ const RECEIPTS_AT_ONCE: usize = 64;
 /// assert_eq!(MultiTaskReader::open(&pack)?.statistics()?, reader.statistics()?);
 /// # Ok::<(), candle_multitask::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Packer<'a> {
     reader: &'a MultiTaskReader,
+    /// All that is packed, in order.
+    frames: Vec<SampleId>,
     folder: PathBuf,
     store_derived: bool,
 }
@@ -50,6 +53,7 @@ impl<'a> Packer<'a> {
     pub(in crate::reader) fn new(reader: &'a MultiTaskReader, folder: PathBuf) -> Self {
         Self {
             reader,
+            frames: description::packed_frames(reader.view()),
             folder,
             store_derived: false,
         }
@@ -87,7 +91,7 @@ impl<'a> Packer<'a> {
         let dataset = self.dataset();
         let mut catalog = self.empty_catalog();
         // The totals of all samples come first, and then those of each split.
-        let mut totals = vec![Totals::new(dataset, view.samples())];
+        let mut totals = vec![Totals::new(dataset, view.frames())];
         for (_, samples) in description::packed_splits(view) {
             totals.push(Totals::new(dataset, samples));
         }
@@ -113,7 +117,8 @@ impl<'a> Packer<'a> {
         let mut files = description::files(view)?;
         let statistics = totals[0].to_statistics(dataset);
         files.push(TextFile::json("statistics.json", &statistics.to_json()));
-        folder::publish(&self.folder, catalog, self.reader.ids().collect(), &files)
+        let ids = self.frames.iter().map(|&frame| dataset.id(frame)).collect();
+        folder::publish(&self.folder, catalog, ids, &files)
     }
 
     fn dataset(&self) -> &Dataset {
@@ -121,8 +126,12 @@ impl<'a> Packer<'a> {
     }
 
     fn units(&self) -> Result<Vec<Unit<'_>>> {
-        let samples = self.reader.view().samples();
-        Unit::all(self.dataset(), samples, &self.folder, self.store_derived)
+        Unit::all(
+            self.dataset(),
+            &self.frames,
+            &self.folder,
+            self.store_derived,
+        )
     }
 
     fn workers(&self) -> Workers {
@@ -135,11 +144,14 @@ impl<'a> Packer<'a> {
         let view = self.reader.view();
         let dataset = self.dataset();
         let packed_task = |&task: &TaskId| {
-            let has_samples = view.samples().iter().any(|&id| dataset.has(task, id));
+            let has_samples = self.frames.iter().any(|&id| dataset.has(task, id));
             PackedTask::new(dataset, task, has_samples)
         };
         let mut catalog = Catalog::new(dataset.graph.order.iter().map(packed_task).collect());
         catalog.normalization_was_given = description::has_given_normalization(view);
+        if dataset.pack.is_some() || self.frames.len() < dataset.index.ids.len() {
+            catalog.sequence_steps = dataset.sequences().steps_hidden_from(&self.frames);
+        }
         catalog
     }
 
@@ -175,6 +187,16 @@ impl<'a> Packer<'a> {
         Error::new(ErrorKind::Missing, cause)
             .in_file(self.folder.display())
             .with_help("let every rank finish, with the same files and options, before merging")
+    }
+}
+
+impl std::fmt::Debug for Packer<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Packer")
+            .field("reader", &self.reader)
+            .field("folder", &self.folder)
+            .field("store_derived", &self.store_derived)
+            .finish_non_exhaustive()
     }
 }
 
