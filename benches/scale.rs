@@ -1,4 +1,5 @@
 //! Opening, the first batch, a resume and the index's memory, for many tiny samples of five tasks.
+//! The last row of each size opens the pack with clips of three frames and a drawn stride.
 //!
 //! `cargo bench --bench scale -- 10000 100000 1000000`
 
@@ -7,7 +8,9 @@ use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
-use candle_multitask::{Array, Loader, LoaderState, MultiTaskReader, Npz, Result, Task};
+use candle_multitask::{
+    Array, Loader, LoaderState, MultiTaskReader, Npz, ReaderBuilder, Result, Task,
+};
 
 #[global_allocator]
 static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, usize::MAX);
@@ -31,12 +34,12 @@ fn write_samples(root: &Path, samples: usize) -> Result<()> {
 }
 
 /// The five tasks each list the one folder, which saves writing five times the files.
-fn open(root: &Path) -> Result<MultiTaskReader> {
+fn five_tasks(root: &Path) -> ReaderBuilder {
     let mut builder = MultiTaskReader::builder(root).no_cache();
     for name in ["a", "b", "c", "d", "e"] {
         builder = builder.task(Task::new(Npz::new(name, 1)).with_files("x/{id}.npy"));
     }
-    builder.build()
+    builder
 }
 
 fn loader(reader: &MultiTaskReader) -> Result<Loader> {
@@ -63,8 +66,8 @@ fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
 }
 
 /// Prints one row of the table.
-fn measure(root: &Path, store: &str, pack_into: Option<&Path>) -> Result<()> {
-    let (reader, open_ms) = timed(|| open(root))?;
+fn measure(builder: ReaderBuilder, store: &str, pack_into: Option<&Path>) -> Result<()> {
+    let (reader, open_ms) = timed(|| builder.build())?;
     let samples = reader.len();
     let (state, first_ms) = timed(|| state_after_first_batch(&reader))?;
     let near_the_end = moved_to(&state, samples - 3 * BATCH_SIZE)?;
@@ -87,8 +90,10 @@ fn main() -> Result<()> {
         let scratch = tempfile::tempdir()?;
         let pack = scratch.path().join("pack");
         write_samples(scratch.path(), samples)?;
-        measure(scratch.path(), "folder", Some(&pack))?;
-        measure(&pack, "pack", None)?;
+        measure(five_tasks(scratch.path()), "folder", Some(&pack))?;
+        measure(five_tasks(&pack), "pack", None)?;
+        let clips = five_tasks(&pack).frames([-1, 0, 1]).frame_stride([1, 4]);
+        measure(clips, "pack, clips", None)?;
     }
     Ok(())
 }
