@@ -77,6 +77,11 @@ impl Dataset {
             }
             if !task.is_derived() {
                 faults.push(no_files(task).in_file(self.root()));
+            } else if task.storage().selection.is_some() {
+                let cause = "\"select\" applies to stored files, and it has none";
+                return Err(Error::config(cause)
+                    .in_task(task.name())
+                    .with_help("give it to the tasks that it is derived from"));
             } else if *units != units.ranges_only() {
                 let cause =
                     "\"scale\", \"offset\" and \"invalid\" apply to stored files, and it has none";

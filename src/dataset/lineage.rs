@@ -4,7 +4,7 @@
 
 use super::{Graph, PerTask, TaskId};
 use crate::runtime::digest::{self, Digest};
-use crate::task::Task;
+use crate::task::{Space, Task};
 use crate::wording;
 
 /// Raise this whenever a correction changes the values or the statistics of some task. What has
@@ -15,6 +15,8 @@ const REVISION: u64 = 2;
 pub(crate) struct Lineage {
     /// Of the task's settings, its inputs' lineages and the image that its camera belongs to.
     pub hash: u64,
+    /// As `hash`, without the task's `space`. Tasks that are derived from it see linear depth.
+    hash_as_input: u64,
     /// What a pack of version 1 holds in place of `hash`. **It must never change.**
     pub hash_in_version_1: u64,
     /// Whether all those tasks have fingerprints. If not, their code may have changed unseen.
@@ -38,9 +40,9 @@ impl Lineage {
         let inputs = graph.inputs[id].iter().map(|&input| known[input]);
         let camera_image = graph.camera_image_for(id).map(|image| &graph.tasks[image]);
 
-        let hash = settings(task)
+        let hash_as_input = settings(task)
             .number(REVISION)
-            .numbers(inputs.clone().map(|input| input.hash))
+            .numbers(inputs.clone().map(|input| input.hash_as_input))
             .numbers(camera_image.map(|image| settings(image).finish()))
             .finish();
         let hash_in_version_1 = settings(task)
@@ -51,12 +53,21 @@ impl Lineage {
             && inputs.clone().all(|input| input.is_complete);
         let was_corrected = has_corrected_units(task) || inputs.clone().any(|it| it.was_corrected);
         Self {
-            hash,
-            hash_in_version_1,
+            hash: in_space(hash_as_input, task.space()),
+            hash_as_input,
+            hash_in_version_1: in_space(hash_in_version_1, task.space()),
             is_complete,
             was_corrected,
         }
     }
+}
+
+/// The space changes a task's statistics, and nothing that is stored or derived.
+fn in_space(hash: u64, space: Space) -> u64 {
+    if space == Space::Linear {
+        return hash;
+    }
+    Digest::default().number(hash).text(space.name()).finish()
 }
 
 /// A task's own settings. The text is frozen, as `task/fingerprint.rs` explains.
@@ -75,6 +86,9 @@ fn settings(task: &Task) -> Digest {
     ));
     if let Some(axes) = task.decoder().axes_to_turn() {
         digest = digest.text(&format!("axes: {axes}"));
+    }
+    if let Some(selection) = &task.storage().selection {
+        digest = digest.text(&format!("select: {:?}", selection.0));
     }
     let Some(value) = task.storage().constant() else {
         return digest;

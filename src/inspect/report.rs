@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::io::output;
 use crate::reader::{ReaderBuilder, View};
 use crate::task::values::Values;
-use crate::task::{Classes, Task, TaskStatistics, draw};
+use crate::task::{Classes, Space, Task, TaskStatistics, draw};
 
 /// How many typical samples are shown, and how many unusual ones.
 const SHOWN_SAMPLES: usize = 4;
@@ -88,7 +88,8 @@ fn observe(survey: Survey, tasks: &PerTask<Task>) -> Result<Observed> {
         if task.is_classification() {
             return Ok(None);
         }
-        PickedPixels::of(values, pixels_per_file, sample.index() as u64).map(Some)
+        let values = task.space().of_values(values)?;
+        PickedPixels::of(&values, pixels_per_file, sample.index() as u64).map(Some)
     };
     let surveyed = survey.run(pick_pixels, |sample, task, summary, picked| {
         observed[task].samples += 1;
@@ -218,9 +219,10 @@ fn statistics_section(tasks: &[Task], observed: &Observed) -> String {
     );
     for (task, observed) in tasks.iter().zip(observed.tasks.iter()) {
         html += &format!(
-            "<h3>{} <small>{}, in {} samples</small></h3>\n",
+            "<h3>{} <small>{}{}, in {} samples</small></h3>\n",
             escape(task.name()),
             escape(task.representation().kind()),
+            space_note(task.space()),
             observed.samples
         );
         html += &match task.classes() {
@@ -229,6 +231,15 @@ fn statistics_section(tasks: &[Task], observed: &Observed) -> String {
         };
     }
     html
+}
+
+/// What the statistics of a depth are of, if that is not the depth itself.
+fn space_note(space: Space) -> &'static str {
+    match space {
+        Space::Linear => "",
+        Space::Log => " as its logarithm",
+        Space::Inverse => " as its inverse",
+    }
 }
 
 fn channel_table(task: &ObservedTask) -> String {

@@ -204,6 +204,7 @@ impl MultiTaskReader {
 
     /// The statistics of this reader's tasks over its samples, in true units and before transforms.
     /// A task that one of them is [normalized as](Task::with_normalize_as) is included.
+    /// Those of a depth are in its [`Space`](crate::Space).
     ///
     /// They cover each frame once, whatever the clips, and also the tasks that are not delivered.
     ///

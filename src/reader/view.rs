@@ -17,7 +17,7 @@ use crate::dataset::{Clips, Dataset, Missing, SampleId, TaskId, refuse_gaps};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::runtime::threads::Workers;
-use crate::task::{Normalization, Task, TaskStatistics};
+use crate::task::{Normalization, Space, Task, TaskStatistics};
 use crate::transform::Pipeline;
 use crate::wording;
 
@@ -276,7 +276,7 @@ impl View {
     pub(super) fn raw_recipe(&self) -> Result<Arc<Recipe>> {
         let raw = |task: &Task| {
             let task = task.clone().with_normalization(Normalization::None);
-            Ok(task.with_dtype(Dtype::F32))
+            Ok(task.with_space(Space::Linear).with_dtype(Dtype::F32))
         };
         self.recipe_with(Pipeline::default(), raw).map(Arc::new)
     }

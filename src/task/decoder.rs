@@ -12,7 +12,7 @@ use super::{Domain, LabelFormat, Representation, pose_units};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Axes;
-use crate::io::format::{self, DecodeOptions};
+use crate::io::format::{self, DecodeOptions, Pixels};
 use crate::limits::Limits;
 use crate::wording;
 
@@ -33,8 +33,15 @@ impl<'a> Decoder<'a> {
         DecodeOptions {
             key: self.storage.key.as_deref(),
             exif: self.storage.exif,
-            pixels: self.representation.pixels(),
+            pixels: self.pixels(),
             limits: &self.storage.limits,
+        }
+    }
+
+    fn pixels(&self) -> Pixels {
+        match self.storage.selection {
+            Some(_) => Pixels::Channels,
+            None => self.representation.pixels(),
         }
     }
 
@@ -42,7 +49,7 @@ impl<'a> Decoder<'a> {
     pub fn read_options(&self, has_pictures: bool) -> ReadOptions {
         let pictures = PictureOptions {
             exif: self.storage.exif,
-            pixels: self.representation.pixels(),
+            pixels: self.pixels(),
         };
         ReadOptions {
             key: self.storage.key.clone(),
@@ -53,9 +60,7 @@ impl<'a> Decoder<'a> {
 
     /// Whether a file's array of this shape has its channels first.
     pub fn is_stored_channels_first(&self, shape: &[usize]) -> bool {
-        self.storage.layout == Layout::Chw
-            && self.representation.geometry().is_image()
-            && shape.len() == 3
+        self.storage.layout == Layout::Chw && self.is_image() && shape.len() == 3
     }
 
     /// The stored array in the file called `path`, with its channels last.
@@ -69,13 +74,20 @@ impl<'a> Decoder<'a> {
     }
 
     /// The true values of a stored array.
-    pub fn decode(&self, stored: Array) -> Result<Values> {
+    pub fn decode(&self, mut stored: Array) -> Result<Values> {
         refuse_empty(stored.shape())?;
+        if let Some(selection) = &self.storage.selection {
+            stored = selection.apply(stored, self.is_image(), self.limits())?;
+        }
         if self.is_pose() {
             return self.decode_pose(stored);
         }
         let values = self.representation.decode(stored)?;
         self.in_units(values, &self.units())
+    }
+
+    fn is_image(&self) -> bool {
+        self.representation.geometry().is_image()
     }
 
     fn is_pose(&self) -> bool {
@@ -101,7 +113,7 @@ impl<'a> Decoder<'a> {
     fn units(&self) -> Cow<'a, Units> {
         let units = &self.storage.units;
         match self.axes_to_turn() {
-            Some(axes) if self.representation.geometry().is_image() => Cow::Owned(Units {
+            Some(axes) if self.is_image() => Cow::Owned(Units {
                 axes: Some(axes),
                 ..units.clone()
             }),
@@ -173,8 +185,7 @@ impl<'a> Decoder<'a> {
 
     /// An image's values, with no data where `mask` is 0.
     pub fn masked(&self, values: Values, mask: Option<&Tensor>) -> Result<Values> {
-        let is_image = self.representation.geometry().is_image();
-        let Some(mask) = mask.filter(|_| is_image) else {
+        let Some(mask) = mask.filter(|_| self.is_image()) else {
             return Ok(values);
         };
         let size = values.size()?;
@@ -199,7 +210,10 @@ impl<'a> Decoder<'a> {
 
     /// A stored array that decodes to exactly these values.
     pub fn encode(&self, values: &Values) -> Result<Array> {
-        let stored = self.in_stored_units(values)?;
+        let mut stored = self.in_stored_units(values)?;
+        if let Some(selection) = &self.storage.selection {
+            stored = selection.invert(stored, self.is_image(), self.limits())?;
+        }
         // f32 would round integers beyond 2^24, so they are tried as they are first.
         let are_integers = values.is_plain() && !values.stored().dtype().is_float();
         if are_integers && self.decodes_to(values.stored(), values)? {

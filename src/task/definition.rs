@@ -8,6 +8,7 @@ use candle_core::Tensor;
 
 use super::normalizer::{Normalizer, NormalizerSettings};
 use super::plotter::Plotter;
+use super::selection::Selection;
 use super::storage::Storage;
 use super::{
     Classes, Decoder, Frames, Geometry, LabelFormat, Layout, Location, MAX_CHANNELS, Normalization,
@@ -142,6 +143,15 @@ impl Task {
     /// Where the channels are in the files.
     pub fn with_layout(mut self, layout: Layout) -> Self {
         self.storage.layout = layout;
+        self
+    }
+
+    /// The stored channels to keep, by index and in order. Everything else applies to those.
+    ///
+    /// A picture's alpha can be selected, and a palette is looked up first. The channels of an
+    /// array that is no image lie along its last axis.
+    pub fn with_select(mut self, channels: impl Into<Vec<usize>>) -> Self {
+        self.storage.selection = Some(Selection(channels.into()));
         self
     }
 
@@ -345,7 +355,8 @@ impl Task {
     /// (x − min) / (max − min), as f32.
     ///
     /// This and the methods below take a sample or a batch, either in the layout that the task is
-    /// delivered in or with the channels last.
+    /// delivered in or with the channels last. They go between true units and what a reader
+    /// delivers, so they also apply or undo a depth's [`Space`].
     pub fn normalize(&self, values: &Tensor) -> Result<Tensor> {
         self.normalizer().apply(Normalization::MinMax, values)
     }
@@ -368,6 +379,8 @@ impl Task {
     }
 
     /// Undoes whichever normalization a reader delivers the task with, `normalize` steps included.
+    ///
+    /// The result is in true units: a depth is linear, whatever its [`Space`].
     pub fn restore(&self, values: &Tensor) -> Result<Tensor> {
         self.normalizer().restore(values)
     }
@@ -535,16 +548,36 @@ impl Task {
         if self.geometry().is_pose() {
             self.validate_pose()?;
         }
-        if self.is_image() && self.stored_axes().is_some() && channels != 3 {
-            return Err(
-                Error::config(format!("it has axes, but {channels} channels"))
-                    .with_help("correct Representation::stored_axes"),
-            );
+        self.validate_keys_of_some_kinds()?;
+        if let Some(frames) = self.frames() {
+            frames.validate()?;
+        }
+        if let Some(selection) = &self.storage.selection {
+            selection.validate()?;
         }
         self.storage.units.validate(channels)?;
         self.geometry()
             .validate(channels, self.is_classification())?;
         self.representation.validate()
+    }
+
+    /// Refuses settings that mean nothing for this task's kind.
+    fn validate_keys_of_some_kinds(&self) -> Result<()> {
+        let geometry = self.geometry();
+        let channels = self.channels();
+        if self.space() != Space::Linear && !geometry.is_distance() {
+            return Err(Error::config("only a depth has a \"space\"")
+                .with_help("remove the key, or use the kind \"depth\""));
+        }
+        if self.target_view().is_some() && !geometry.is_flow() {
+            return Err(Error::config("only flow points \"to\" a view")
+                .with_help("remove the key; a task's own camera is its \"view\""));
+        }
+        if geometry.is_image() && self.stored_axes().is_some() && channels != 3 {
+            let cause = format!("it has axes, but {channels} channels");
+            return Err(Error::config(cause).with_help("correct Representation::stored_axes"));
+        }
+        Ok(())
     }
 
     fn validate_pose(&self) -> Result<()> {

@@ -1,5 +1,10 @@
 //! Which neighbours of a sample a task is delivered for.
 
+use crate::error::{Error, Result};
+
+/// The most frames that a clip may have.
+const MAX_FRAMES: usize = 4096;
+
 /// The frames of a clip, as offsets from the sample's own frame.
 ///
 /// A list delivers a task on a new axis after the batch's. One number gives that frame without it.
@@ -36,6 +41,15 @@ impl Frames {
     /// Whether the frames lie along an axis of their own.
     pub fn has_axis(&self) -> bool {
         self.has_axis
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        let count = self.offsets.len();
+        if (1..=MAX_FRAMES).contains(&count) {
+            return Ok(());
+        }
+        let cause = format!("\"frames\" has {count} offsets, but a clip has 1 to {MAX_FRAMES}");
+        Err(Error::config(cause).with_help("list them as [-1, 0, 1], or leave the key out"))
     }
 }
 

@@ -18,6 +18,7 @@ mod plotter;
 mod pose_units;
 mod representation;
 mod scaling;
+mod selection;
 mod space;
 mod statistics;
 mod storage;

@@ -88,16 +88,22 @@ impl Normalizer<'_> {
     }
 
     pub(super) fn apply(&self, method: Normalization, values: &Tensor) -> Result<Tensor> {
-        self.rescale(values, self.scaling_by(method)?, Scaling::apply_to_tensor)
+        let values = self.task.space().apply_to_tensor(values)?;
+        self.rescale(&values, self.scaling_by(method)?, Scaling::apply_to_tensor)
     }
 
     pub(super) fn undo(&self, method: Normalization, values: &Tensor) -> Result<Tensor> {
-        self.rescale(values, self.scaling_by(method)?, Scaling::undo_on_tensor)
+        self.in_true_units(values, self.scaling_by(method)?)
     }
 
     /// Undoes the scaling that the task is delivered with.
     pub(super) fn restore(&self, values: &Tensor) -> Result<Tensor> {
-        self.rescale(values, self.scaling()?, Scaling::undo_on_tensor)
+        self.in_true_units(values, self.scaling()?)
+    }
+
+    fn in_true_units(&self, values: &Tensor, scaling: Option<Scaling>) -> Result<Tensor> {
+        let unscaled = self.rescale(values, scaling, Scaling::undo_on_tensor)?;
+        self.task.space().undo_on_tensor(&unscaled)
     }
 
     fn rescale(

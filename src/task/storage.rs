@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::selection::Selection;
 use super::values::Units;
 use crate::array::Array;
 use crate::io::format::Pixels;
@@ -40,6 +41,7 @@ pub(crate) struct Storage {
     pub key: Option<String>,
     pub exif: bool,
     pub layout: Layout,
+    pub selection: Option<Selection>,
     pub units: Units,
     pub limits: Limits,
 }
@@ -51,6 +53,7 @@ impl Default for Storage {
             key: None,
             exif: true,
             layout: Layout::Hwc,
+            selection: None,
             units: Units::default(),
             limits: Limits::default(),
         }
@@ -97,6 +100,15 @@ impl ReadOptions {
             && pictures.pixels == Pixels::IndicesOrColors
         {
             pictures.pixels = Pixels::Indices;
+        }
+        self
+    }
+
+    /// The same options, for files that all gave an axis of channels. Those were read whole, as
+    /// `select` needs them.
+    pub fn for_all_channels(mut self) -> Self {
+        if let Some(pictures) = &mut self.pictures {
+            pictures.pixels = Pixels::Channels;
         }
         self
     }

@@ -41,6 +41,7 @@ mod reader;
 mod s3;
 mod statistics;
 mod stored_formats;
+mod task_keys;
 #[cfg(all(feature = "cli", unix))]
 mod terminal;
 mod transforms;

@@ -119,6 +119,7 @@ impl Pack {
         if task.storage().constant().is_some() {
             return Ok(None);
         }
+        self.check_selection(task, lineage).map_err(task.blame())?;
         let Some(position) = self.position_of(task.name()) else {
             if task.is_derived() {
                 return Ok(None);
@@ -142,6 +143,18 @@ impl Pack {
                 files: Arc::new(PackedArrays::new(self.clone(), position)),
             },
         }))
+    }
+
+    /// Refuses a new `select` on a derived task of which no files were packed.
+    fn check_selection(&self, task: &Task, lineage: Lineage) -> Result<()> {
+        let is_new = task.storage().selection.is_some()
+            && task.is_derived()
+            && !self.has_same_lineage(task.name(), lineage);
+        if !is_new || self.task(task.name()).is_some_and(has_arrays_from_files) {
+            return Ok(());
+        }
+        let cause = "\"select\" applies to stored files, and the pack has none of it";
+        Err(Error::config(cause).with_help("give it to the tasks that it is derived from"))
     }
 
     fn can_serve_derived(&self, graph: &Graph, task: TaskId, lineage: Lineage) -> bool {
@@ -254,9 +267,13 @@ fn learn_files_from_manifest(catalog: &mut Catalog, source: &dyn Source, limits:
     }
 }
 
+fn has_arrays_from_files(packed: &PackedTask) -> bool {
+    packed.layouts.iter().any(|layout| !layout.derived)
+}
+
 /// Refuses settings that would have given other arrays than those that were packed from files.
 fn check_settings(packed: &PackedTask, task: &Task) -> Result<()> {
-    if packed.layouts.iter().all(|layout| layout.derived) {
+    if !has_arrays_from_files(packed) {
         return Ok(());
     }
     let help = "describe the task as it was packed, or pack the dataset anew";
@@ -272,10 +289,15 @@ fn check_settings(packed: &PackedTask, task: &Task) -> Result<()> {
     let old = &packed.reading;
     let new = task.decoder().read_options(old.pictures.is_some());
     let are_indices = packed.layouts.iter().all(|layout| layout.shape.len() == 2);
-    let agree =
-        *old == new || are_indices && old.clone().for_indices() == new.clone().for_indices();
+    let have_channels = packed.layouts.iter().all(|layout| layout.shape.len() == 3);
+    let agree = *old == new
+        || are_indices && old.clone().for_indices() == new.clone().for_indices()
+        || have_channels && old.clone().for_all_channels() == new;
     if !agree {
-        let cause = format!("it was packed with {old}, but is now read with {new}");
+        let mut cause = format!("it was packed with {old}, but is now read with {new}");
+        if task.storage().selection.is_some() {
+            cause += ", as \"select\" needs";
+        }
         return Err(Error::config(cause).with_help(help));
     }
     Ok(())

@@ -30,13 +30,14 @@ impl Summary {
         summary
     }
 
+    /// The summary of true values. That of a depth is in the space that it is delivered in.
     pub fn of(task: &Task, values: &Values) -> Result<Self> {
         let mut summary = Self::empty(task);
         if task.is_image() {
             summary.size = values.image_size()?;
         }
         if !task.is_classification() {
-            summary.moments = moments_of_channels(values);
+            summary.moments = moments_of_channels(&task.space().of_values(values)?);
         } else if values.stored().dtype() == Dtype::U8 {
             count_labels(values.stored().bytes(), &mut summary.counts);
         } else {

@@ -19,6 +19,8 @@ pub enum Pixels {
     Indices,
     /// As `Indices`, except that an image of 8-bit colours keeps them.
     IndicesOrColors,
+    /// As `Colors`, except that a grey keeps its alpha. It is what `select` chooses from.
+    Channels,
 }
 
 /// A picture as its decoder delivers it.
@@ -92,7 +94,7 @@ impl Picture {
     /// Whether the result has an axis of channels. If not, it is the first channel alone.
     fn keeps_channels(&self, pixels: Pixels) -> bool {
         match pixels {
-            Pixels::Stored => self.channels > 1,
+            Pixels::Stored | Pixels::Channels => self.channels > 1,
             Pixels::Colors => self.has_colors(),
             Pixels::IndicesOrColors => self.has_colors() && self.dtype == Dtype::U8,
             Pixels::Indices => false,

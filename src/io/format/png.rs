@@ -69,7 +69,7 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Reader<'a>,
         return Err(damaged("it declares more pixels than it can hold"));
     }
     let is_expandable = info.color_type == ColorType::Indexed || is_packed(info.bit_depth);
-    if options.pixels == Pixels::Colors && is_expandable {
+    if matches!(options.pixels, Pixels::Colors | Pixels::Channels) && is_expandable {
         decoder.set_transformations(Transformations::EXPAND);
     }
 

@@ -95,6 +95,13 @@ impl Data {
         self.builder().build().unwrap()
     }
 
+    /// The pack in the folder `pack` beside the dataset, under the dataset's present manifest.
+    pub fn pack_as_described(&self) -> Result<MultiTaskReader, Error> {
+        let pack = self.beside("pack");
+        fs::copy(self.path("multitask.json"), pack.join("multitask.json")).unwrap();
+        MultiTaskReader::builder(pack).manifest().no_cache().build()
+    }
+
     pub fn ids(&self) -> Vec<String> {
         self.open().ids().map(str::to_owned).collect()
     }
