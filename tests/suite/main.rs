@@ -7,6 +7,7 @@ static ALLOCATOR: candle_multitask::BatchAllocator = candle_multitask::BatchAllo
 
 mod common;
 
+mod axes_and_poses;
 mod cameras;
 mod clips;
 mod color_steps;

@@ -383,8 +383,12 @@ fn median_normal_error(sample: &Sample) -> Result<f64> {
 fn after_any_geometry_normals_still_agree_with_depth_and_intrinsics() -> TestResult {
     // OpenCV's cubic does not keep a ramp straight, and differences of depth magnify that.
     let tolerances = [1.0, 1.0, 1.0, 1.0, 4.0];
+    // A pose cannot follow `scale_depth`, so a number takes its place.
+    let pose = Task::new(Vector::new("pose")).with_value(Array::new(vec![0f32], [1])?);
     for (steps, tolerance) in geometric_pipelines().into_iter().zip(tolerances) {
-        let builder = scene().normalization(Normalization::None);
+        let builder = scene()
+            .task(pose.clone())
+            .normalization(Normalization::None);
         let sample = builder.transforms(steps.clone()).build()?.get(4)?;
         let degrees = median_normal_error(&sample)?;
         assert!(degrees < tolerance, "{degrees}° after {steps:?}");
