@@ -29,7 +29,7 @@ pub struct Axes([Axis; 3]);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Axis {
     /// It lies along this crate's x (0), y (1) or z (2).
-    along: usize,
+    along: u8,
     is_reversed: bool,
 }
 
@@ -46,7 +46,7 @@ impl Axis {
         Self::FORWARD.reversed(),
     ];
 
-    const fn along(along: usize) -> Self {
+    const fn along(along: u8) -> Self {
         Self {
             along,
             is_reversed: false,
@@ -60,8 +60,12 @@ impl Axis {
         }
     }
 
+    fn place(self) -> usize {
+        self.along.into()
+    }
+
     fn letter(self) -> char {
-        let (same, opposite) = LETTERS[self.along];
+        let (same, opposite) = LETTERS[self.place()];
         if self.is_reversed { opposite } else { same }
     }
 
@@ -95,7 +99,7 @@ impl Axes {
     pub fn matrix(self) -> [[f64; 3]; 3] {
         let mut rows = [[0.0; 3]; 3];
         for (column, axis) in self.0.into_iter().enumerate() {
-            rows[axis.along][column] = if axis.is_reversed { -1.0 } else { 1.0 };
+            rows[axis.place()][column] = if axis.is_reversed { -1.0 } else { 1.0 };
         }
         rows
     }
@@ -108,15 +112,15 @@ impl Axes {
     /// The axes whose matrix undoes that of these.
     pub(crate) fn inverse(self) -> Self {
         let mut inverse = self.0;
-        for (along, axis) in self.0.into_iter().enumerate() {
-            inverse[axis.along] = Axis { along, ..axis };
+        for (along, axis) in (0..).zip(self.0) {
+            inverse[axis.place()] = Axis { along, ..axis };
         }
         Self(inverse)
     }
 
     /// For each stored axis, whether it lies along x (0), y (1) or z (2) of `rdf`.
     pub(crate) fn places(self) -> [usize; 3] {
-        self.0.map(|axis| axis.along)
+        self.0.map(Axis::place)
     }
 
     /// For each stored axis, whether it points left, up or back.

@@ -104,7 +104,7 @@ impl ReaderBuilder {
         self
     }
 
-    /// The default normalization. It skips labels, normals, intrinsics and vectors.
+    /// The default normalization. It skips labels, normals, points, cameras, poses and vectors.
     pub fn normalization(mut self, normalization: Normalization) -> Self {
         self.description.normalization = Some(normalization);
         self
