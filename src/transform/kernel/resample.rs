@@ -101,7 +101,7 @@ fn slot_of(row: usize, slots: usize) -> usize {
 }
 
 #[inline(always)]
-fn all_finite(values: &[f32]) -> bool {
+pub(super) fn all_finite(values: &[f32]) -> bool {
     // A loop without an early exit can be vectorized.
     let mut all = true;
     for value in values {
@@ -130,25 +130,41 @@ pub(super) fn mend_holes(
         0.0
     };
     let nearest_row = window.row(rows.nearest[y]);
+    each_spoiled_pixel(
+        out,
+        channels,
+        #[inline(always)]
+        move |x, pixel| {
+            let nearest = &nearest_row[columns.nearest[x] * pixel.len()..][..pixel.len()];
+            if !all_finite(nearest) {
+                return pixel.fill(f32::NAN);
+            }
+            let weight = sum_without_holes(window, rows.of(y), columns.of(x), pixel);
+            let has_enough_data = weight > least_weight;
+            for (value, &nearest) in pixel.iter_mut().zip(nearest) {
+                *value = if has_enough_data { *value / weight } else { nearest };
+            }
+        },
+    );
+}
+
+/// Gives `mend` each pixel of `row` that is not finite, and its number.
+#[inline(always)]
+pub(super) fn each_spoiled_pixel(
+    row: &mut [f32],
+    channels: usize,
+    mend: impl Fn(usize, &mut [f32]),
+) {
     vectorized!(channels => {
         let run_len = PIXELS_PER_CHECK * channels;
-        for (index, run) in out.chunks_mut(run_len).enumerate() {
+        for (index, run) in row.chunks_mut(run_len).enumerate() {
             // Slicing to a length that the compiler knows lets it unroll the check.
             if run.len() == run_len && all_finite(&run[..run_len]) {
                 continue;
             }
             for (x, pixel) in (index * PIXELS_PER_CHECK..).zip(run.chunks_exact_mut(channels)) {
-                if all_finite(pixel) {
-                    continue;
-                }
-                let nearest = &nearest_row[columns.nearest[x] * channels..][..channels];
-                if !all_finite(nearest) {
-                    pixel.fill(f32::NAN);
-                    continue;
-                }
-                let weight = sum_without_holes(window, rows.of(y), columns.of(x), pixel);
-                for (value, &nearest) in pixel.iter_mut().zip(nearest) {
-                    *value = if weight > least_weight { *value / weight } else { nearest };
+                if !all_finite(pixel) {
+                    mend(x, pixel);
                 }
             }
         }

@@ -1,18 +1,28 @@
 //! The loop over rows for a pass that holds a warp.
+//!
+//! The [`Mapping`] says which part of a row is not padding, and where in the source that part lies.
+//! A [`TapFinder`] turns this into indices and weights, and [`blend`] reads the [`Source`] at them.
 
+mod blend;
 mod mapping;
+mod source;
 mod taps;
 
 use std::ops::Range;
 
+use bytemuck::Pod;
+
+use self::blend::{blend_color_bytes, blend_floats, pick};
 pub(super) use self::mapping::Mapping;
-use self::taps::{Strides, TapFinder};
+use self::source::Source;
+use self::taps::{TapFinder, Taps};
 use super::across::SLACK;
 use super::changes::Changes;
 use super::{Band, Interpolation};
+use crate::array::Dtype;
 use crate::error::Result;
 use crate::geometry::Point;
-use crate::runtime::memory::{Row, zeroed};
+use crate::runtime::memory::Row;
 use crate::task::values::IGNORED;
 
 /// Whether a warp can sample with this interpolation.
@@ -31,95 +41,68 @@ pub(super) fn numbers(
     has_holes: bool,
     emit: impl FnMut(&mut [f32]),
 ) -> Result<()> {
-    let channels = source.values.channels();
+    let values = &source.values;
+    let channels = values.channels();
     let area = mapping.source_area();
-    let strides = Strides {
-        column: channels,
-        row: area.columns.len() * channels,
-    };
-    let mut pixels: Vec<f32> = zeroed(area.rows.len() * strides.row)?;
-    for (y, row) in area.rows.clone().zip(pixels.chunks_mut(strides.row)) {
-        let start = source.element(y, area.columns.start);
-        source.values.read(start, row);
-        changes.apply_before_blend(row);
-    }
-    let right_step = strides.column * usize::from(area.columns.len() > 1);
-    let down_step = strides.row * usize::from(area.rows.len() > 1);
-    let steps = [0, right_step, down_step, down_step + right_step];
-    let halfway = mapping.tie_break.map(|nudge| (0.5 - nudge) as f32);
-    let is_whole = |pixel: &[f32]| pixel.iter().all(|value| value.is_finite());
+    let are_color_bytes = channels == 3 && values.stored().dtype() == Dtype::U8;
 
-    let mut finder = TapFinder::new(mapping, &area, strides)?;
+    // Bytes take a quarter of the cache that floats would, and have no holes.
+    if are_color_bytes && values.is_plain() && !changes.has_any_before_blend() {
+        let bytes = Source::new(&area, channels, |first, row| {
+            values.stored().read(source.element(first.y, first.x), row);
+        })?;
+        let blend = |taps: Taps<'_>, out: &mut [f32]| blend_color_bytes(&bytes, taps, out);
+        return sample_numbers(mapping, &bytes, changes, blend, emit);
+    }
+    let floats = Source::new(&area, channels, |first, row| {
+        values.read(source.element(first.y, first.x), row);
+        changes.apply_before_blend(row);
+    })?;
+    let blend = |taps: Taps<'_>, out: &mut [f32]| blend_floats(&floats, taps, has_holes, out);
+    sample_numbers(mapping, &floats, changes, blend, emit)
+}
+
+/// Computes each row with `blend`, or from the nearest pixels if the mapping does not blend.
+fn sample_numbers<T: Pod>(
+    mapping: &Mapping,
+    source: &Source<T>,
+    changes: &Changes,
+    blend: impl Fn(Taps<'_>, &mut [f32]),
+    emit: impl FnMut(&mut [f32]),
+) -> Result<()>
+where
+    f32: From<T>,
+{
+    let channels = source.strides().column;
+    let mut finder = TapFinder::new(mapping, source.area(), source.strides())?;
     each_row(mapping, channels, f32::NAN, emit, |y, columns, out| {
-        let first = Point {
-            x: columns.start,
-            y,
-        };
-        let out = &mut out[..columns.len() * channels];
+        let x = columns.start;
+        let len = columns.len() * channels;
         if mapping.blends() {
-            let taps = finder.linear(y, columns);
-            for (x, pixel) in out.chunks_mut(channels).enumerate() {
-                let sources = steps.map(|step| &pixels[taps.starts[x] + step..][..channels]);
-                let right = taps.right[x];
-                let lower = taps.lower[x];
-                let nearest = usize::from(right > halfway[0]) + 2 * usize::from(lower > halfway[1]);
-                if has_holes && !is_whole(sources[nearest]) {
-                    pixel.fill(f32::NAN);
-                    continue;
-                }
-                let weights = [
-                    (1.0 - right) * (1.0 - lower),
-                    right * (1.0 - lower),
-                    (1.0 - right) * lower,
-                    right * lower,
-                ];
-                let mut total = 0.0;
-                pixel.fill(0.0);
-                for (source, weight) in sources.into_iter().zip(weights) {
-                    if !has_holes || is_whole(source) {
-                        total += weight;
-                        for (sum, value) in pixel.iter_mut().zip(source) {
-                            *sum += weight * value;
-                        }
-                    }
-                }
-                for sum in pixel {
-                    *sum /= total;
-                }
-            }
+            blend(finder.linear(y, columns), out);
         } else {
-            for (pixel, &start) in out.chunks_mut(channels).zip(finder.nearest(y, columns)) {
-                pixel.copy_from_slice(&pixels[start..][..channels]);
-            }
+            pick(source, finder.nearest(y, columns), out);
         }
-        changes.apply_after_blend(out, first);
+        changes.apply_after_blend(&mut out[..len], Point { x, y });
     })
 }
 
 /// Gives `emit` each row of the result, with padding ignored.
 pub(super) fn labels(mapping: &Mapping, source: &Band, emit: impl FnMut(&mut [u32])) -> Result<()> {
-    let area = mapping.source_area();
-    let strides = Strides {
-        column: 1,
-        row: area.columns.len(),
-    };
-    let mut labels = zeroed(area.rows.len() * strides.row)?;
-    for (y, row) in area.rows.clone().zip(labels.chunks_mut(strides.row)) {
-        let start = source.element(y, area.columns.start);
+    let labels = Source::new(&mapping.source_area(), 1, |first, row| {
+        let start = source.element(first.y, first.x);
         source.values.read_labels(start, row);
-    }
-    let mut finder = TapFinder::new(mapping, &area, strides)?;
+    })?;
+    let mut finder = TapFinder::new(mapping, labels.area(), labels.strides())?;
     each_row(mapping, 1, IGNORED, emit, |y, columns, out| {
-        for (label, &start) in out.iter_mut().zip(finder.nearest(y, columns)) {
-            *label = labels[start];
-        }
+        pick(&labels, finder.nearest(y, columns), out);
     })
 }
 
 /// Gives `emit` each row, after `compute` has filled the columns that are not padding.
 ///
 /// `compute` gets the row's number, those columns, and room for them that ends in [`SLACK`].
-fn each_row<T: bytemuck::Pod>(
+fn each_row<T: Pod>(
     mapping: &Mapping,
     channels: usize,
     padding: T,

@@ -3,30 +3,26 @@
 use std::ops::Range;
 
 use super::mapping::{Area, Mapping};
+use super::source::Strides;
 use crate::error::Result;
 use crate::geometry::{Matrix3, Warp};
 use crate::runtime::memory::{Row, zeroed};
 use crate::runtime::simd::vectorized;
 
-/// From 2⁵² on, consecutive f64 values are consecutive whole numbers.
+/// From 2⁵² on, neighbouring f64 values are 1 apart, so the lowest bits count whole numbers.
 const FIRST_WITHOUT_FRACTION: f64 = 4_503_599_627_370_496.0;
 
 /// The taps of a run of pixels.
 #[derive(Clone, Copy)]
 pub(super) struct Taps<'a> {
     /// Where the upper left of each pixel's four sources starts.
-    pub starts: &'a [usize],
+    pub starts: &'a [u32],
     /// The weight of the two sources on the right.
     pub right: &'a [f32],
     /// The weight of the two lower sources.
-    pub lower: &'a [f32],
-}
-
-/// How far apart neighbouring source pixels are stored.
-#[derive(Clone, Copy)]
-pub(super) struct Strides {
-    pub column: usize,
-    pub row: usize,
+    pub down: &'a [f32],
+    /// The values of `right` and of `down` above which those sources are the nearer ones.
+    pub halfway: [f32; 2],
 }
 
 /// Computes taps, counted from the first pixel of the area that is read.
@@ -35,9 +31,9 @@ pub(super) struct TapFinder {
     grid: Grid,
     /// The number of each column of the result, which is faster to load than to convert.
     columns: Vec<f64>,
-    starts: Vec<usize>,
+    starts: Vec<u32>,
     right: Row,
-    lower: Row,
+    down: Row,
 }
 
 /// The area that is read, in the numbers that the loops need.
@@ -86,7 +82,7 @@ impl TapFinder {
             columns,
             starts: zeroed(width)?,
             right: Row::zeroed(width)?,
-            lower: Row::zeroed(width)?,
+            down: Row::zeroed(width)?,
         })
     }
 
@@ -98,7 +94,7 @@ impl TapFinder {
     }
 
     /// Where the nearest source starts, for each of these columns of row `y`.
-    pub fn nearest(&mut self, y: usize, columns: Range<usize>) -> &[usize] {
+    pub fn nearest(&mut self, y: usize, columns: Range<usize>) -> &[u32] {
         let line = self.line(y);
         let starts = &mut self.starts[..columns.len()];
         let columns = &self.columns[columns];
@@ -115,17 +111,18 @@ impl TapFinder {
         let line = self.line(y);
         let starts = &mut self.starts[..columns.len()];
         let right = &mut self.right[..columns.len()];
-        let lower = &mut self.lower[..columns.len()];
+        let down = &mut self.down[..columns.len()];
         let columns = &self.columns[columns];
         if Warp::from(self.to_area).is_affine() {
-            find_linear::<true>(line, self.grid, columns, starts, right, lower);
+            find_linear::<true>(line, self.grid, columns, starts, right, down);
         } else {
-            find_linear::<false>(line, self.grid, columns, starts, right, lower);
+            find_linear::<false>(line, self.grid, columns, starts, right, down);
         }
         Taps {
             starts,
             right,
-            lower,
+            down,
+            halfway: self.grid.tie_break.map(|nudge| (0.5 - nudge) as f32),
         }
     }
 }
@@ -134,7 +131,7 @@ fn find_nearest<const IS_AFFINE: bool>(
     line: Line,
     grid: Grid,
     columns: &[f64],
-    starts: &mut [usize],
+    starts: &mut [u32],
 ) {
     vectorized!(for (start, &column) in starts.iter_mut().zip(columns) {
         let [x, y] = line.at::<IS_AFFINE>(column);
@@ -148,24 +145,21 @@ fn find_linear<const IS_AFFINE: bool>(
     line: Line,
     grid: Grid,
     columns: &[f64],
-    starts: &mut [usize],
+    starts: &mut [u32],
     right: &mut [f32],
-    lower: &mut [f32],
+    down: &mut [f32],
 ) {
-    // The last pixel is blended as the right or lower source, so that all four sources exist.
-    let last_left = (grid.last_x - 1.0).max(0.0);
-    let last_top = (grid.last_y - 1.0).max(0.0);
     vectorized!({
-        let weights = right.iter_mut().zip(lower);
-        for ((start, &column), (right, lower)) in starts.iter_mut().zip(columns).zip(weights) {
+        let weights = right.iter_mut().zip(down);
+        for ((start, &column), (right, down)) in starts.iter_mut().zip(columns).zip(weights) {
             let [x, y] = line.at::<IS_AFFINE>(column);
             let x = clamp(x, grid.last_x);
             let y = clamp(y, grid.last_y);
-            let left = at_most(x.floor(), last_left);
-            let top = at_most(y.floor(), last_top);
+            let left = x.floor();
+            let top = y.floor();
             *start = grid.start_of(left, top);
             *right = (x - left) as f32;
-            *lower = (y - top) as f32;
+            *down = (y - top) as f32;
         }
     });
 }
@@ -185,24 +179,20 @@ impl Line {
 
 impl Grid {
     #[inline(always)]
-    fn start_of(self, x: f64, y: f64) -> usize {
-        whole_to_usize(y * self.row_stride + x * self.column_stride)
+    fn start_of(self, x: f64, y: f64) -> u32 {
+        whole_to_u32(y * self.row_stride + x * self.column_stride)
     }
 }
 
-/// `whole as usize`, without the checks of range that keep a cast from being vectorized.
+/// `whole as u32`, without the checks of range that keep a cast from being vectorized.
 #[inline(always)]
-fn whole_to_usize(whole: f64) -> usize {
-    ((whole + FIRST_WITHOUT_FRACTION).to_bits() - FIRST_WITHOUT_FRACTION.to_bits()) as usize
+fn whole_to_u32(whole: f64) -> u32 {
+    (whole + FIRST_WITHOUT_FRACTION).to_bits() as u32
 }
 
 /// Brings any position, even NaN, between 0 and `last`. Each comparison is one instruction.
 #[inline(always)]
 fn clamp(position: f64, last: f64) -> f64 {
-    at_most(if position > 0.0 { position } else { 0.0 }, last)
-}
-
-#[inline(always)]
-fn at_most(position: f64, last: f64) -> f64 {
+    let position = if position > 0.0 { position } else { 0.0 };
     if position < last { position } else { last }
 }
