@@ -192,3 +192,81 @@ impl Pass {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Interpolation::{Cubic, Linear, Nearest};
+    use super::*;
+
+    const SIZE: Size = Size {
+        height: 40,
+        width: 60,
+    };
+
+    fn shift(x: f64, y: f64) -> Warp {
+        Warp::new([[1.0, 0.0, x], [0.0, 1.0, y], [0.0, 0.0, 1.0]])
+    }
+
+    fn resized(interpolation: Interpolation) -> Pass {
+        let mut pass = Pass::new(SIZE);
+        pass.resize([30, 50].into(), interpolation, false);
+        pass
+    }
+
+    #[test]
+    fn a_warp_joins_only_a_linear_or_nearest_resize() {
+        assert!(resized(Linear).can_warp(Linear));
+        assert!(resized(Nearest).can_warp(Linear));
+        assert!(!resized(Cubic).can_warp(Linear));
+    }
+
+    #[test]
+    fn one_linear_resize_joins_a_warp() {
+        let mut pass = Pass::new(SIZE);
+        pass.change_pixels(|row| row.fill(1.0));
+        pass.warp(&shift(0.3, 0.0), SIZE, Linear, false);
+        assert!(pass.can_warp(Linear));
+        assert!(!pass.can_resize(Cubic));
+        assert!(pass.can_resize(Linear));
+        pass.resize([30, 50].into(), Linear, false);
+        assert!(!pass.can_resize(Linear));
+    }
+
+    #[test]
+    fn no_warp_joins_a_change_of_blended_pixels() {
+        let mut pass = resized(Linear);
+        pass.change_pixels(|row| row.fill(1.0));
+        assert!(!pass.can_warp(Linear));
+    }
+
+    #[test]
+    fn nothing_that_samples_joins_a_change_by_place() {
+        let mut pass = Pass::new(SIZE);
+        pass.change_pixels_at(|row, run| row.fill(run.y() as f32));
+        assert!(!pass.can_warp(Nearest));
+        assert!(!pass.can_resize(Nearest));
+    }
+
+    #[test]
+    fn a_quarter_turn_from_a_cosine_neither_blends_nor_pads() {
+        let (sine, cosine) = 90_f64.to_radians().sin_cos();
+        let turn = Warp::new([[cosine, sine, 0.0], [-sine, cosine, 59.0], [0.0, 0.0, 1.0]]);
+        let mut pass = Pass::new(SIZE);
+        pass.warp(&turn, [60, 40].into(), Linear, true);
+        assert!(!pass.blends());
+        assert!(!pass.is_padded());
+    }
+
+    #[test]
+    fn a_warp_reads_only_the_rows_under_its_result() {
+        let rows_read = |down: f64, interpolation| {
+            let mut pass = Pass::new(SIZE);
+            pass.warp(&shift(0.0, down), [5, 60].into(), interpolation, false);
+            pass.source_rows()
+        };
+        assert_eq!(rows_read(-10.25, Linear), 10..16);
+        assert_eq!(rows_read(-10.25, Nearest), 10..15);
+        assert_eq!(rows_read(-10.0, Linear), 10..15);
+        assert_eq!(rows_read(100.0, Linear).len(), 1);
+    }
+}

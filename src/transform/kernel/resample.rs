@@ -142,7 +142,11 @@ pub(super) fn mend_holes(
             let weight = sum_without_holes(window, rows.of(y), columns.of(x), pixel);
             let has_enough_data = weight > least_weight;
             for (value, &nearest) in pixel.iter_mut().zip(nearest) {
-                *value = if has_enough_data { *value / weight } else { nearest };
+                *value = if has_enough_data {
+                    *value / weight
+                } else {
+                    nearest
+                };
             }
         },
     );

@@ -136,23 +136,14 @@ fn blend_in_groups<T: Pod, Word: Pod, Pixel>(
     vectorized!({
         let mut upper = [[Word::zeroed(); 2]; GROUP];
         let mut lower = [[Word::zeroed(); 2]; GROUP];
-        for (group, starts) in taps.starts.chunks(GROUP).enumerate() {
-            let first = group * GROUP;
-            let len = starts.len().min(GROUP);
-            fetch(rows, starts, &mut upper, &mut lower);
-            let out = &mut out[first..][..len];
-            let right = &taps.right[first..][..len];
-            let down = &taps.down[first..][..len];
-            for x in 0..len {
-                let words = Square {
-                    upper: upper[x],
-                    lower: lower[x],
-                };
-                let position = Position {
-                    right: right[x],
-                    down: down[x],
-                };
-                out[x] = blend(words, position);
+        for (taps, out) in taps.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
+            fetch(rows, taps.starts, &mut upper, &mut lower);
+            let words = upper.iter().zip(&lower);
+            let positions = taps.right.iter().zip(taps.down);
+            for ((out, (&upper, &lower)), (&right, &down)) in
+                out.iter_mut().zip(words).zip(positions)
+            {
+                *out = blend(Square { upper, lower }, Position { right, down });
             }
         }
     });
@@ -204,14 +195,14 @@ fn blend_short_pixels<const CHANNELS: usize>(
 fn blend_long_pixels(source: &Source<f32>, taps: Taps<'_>, out: &mut [f32]) {
     let rows = source.upper_and_lower_rows();
     let channels = source.strides().column;
-    vectorized!(
-        for (pixel, (start, position)) in out.chunks_exact_mut(channels).zip(pixels_of(taps)) {
-            let sources = sources_at(rows, start, pixel.len());
-            for (channel, value) in pixel.iter_mut().enumerate() {
-                *value = sources.map(|source| source[channel]).blend(position);
-            }
+    vectorized!(for (pixel, (start, position)) in
+        out.chunks_exact_mut(channels).zip(pixels_of(taps))
+    {
+        let sources = sources_at(rows, start, pixel.len());
+        for (channel, value) in pixel.iter_mut().enumerate() {
+            *value = sources.map(|source| source[channel]).blend(position);
         }
-    );
+    });
 }
 
 /// Blends each pixel that a hole has spoiled again, this time without the holes.
@@ -260,18 +251,39 @@ fn sources_at([upper, lower]: [&[f32]; 2], start: usize, channels: usize) -> Squ
 }
 
 /// Copies the source pixel at each of `starts` to `out`, which ends in slack.
-pub(super) fn pick<T: Pod, Out: From<T>>(source: &Source<T>, starts: &[u32], out: &mut [Out]) {
+pub(super) fn pick<T: Pod, Out: Pod + From<T>>(
+    source: &Source<T>,
+    starts: &[u32],
+    out: &mut [Out],
+) {
     let [elements, _] = source.upper_and_lower_rows();
     let channels = source.strides().column;
-    vectorized!(channels => {
-        // Three channels are copied as a short vector. The next pixel overwrites the fourth.
-        let len = if channels == 3 { VECTOR } else { channels };
-        for (x, &start) in starts.iter().enumerate() {
-            let stored = &elements[start as usize..start as usize + len];
-            let pixel = &mut out[x * channels..x * channels + len];
-            for (value, &stored) in pixel.iter_mut().zip(stored) {
-                *value = stored.into();
+    match channels {
+        1 => pick_short_pixels::<T, Out, 1, 1>(elements, starts, out),
+        2 => pick_short_pixels::<T, Out, 2, 2>(elements, starts, out),
+        3 => pick_short_pixels::<T, Out, 3, VECTOR>(elements, starts, out),
+        _ => {
+            for (pixel, &start) in out.chunks_exact_mut(channels).zip(starts) {
+                for (value, &stored) in pixel.iter_mut().zip(&elements[start as usize..]) {
+                    *value = stored.into();
+                }
             }
         }
+    }
+}
+
+/// Copies `LEN` elements for each pixel. The next pixel overwrites those beyond its channels.
+fn pick_short_pixels<T: Pod, Out: Pod + From<T>, const CHANNELS: usize, const LEN: usize>(
+    elements: &[T],
+    starts: &[u32],
+    out: &mut [Out],
+) {
+    vectorized!(for (x, &start) in starts.iter().enumerate() {
+        let stored = &elements[start as usize..start as usize + LEN];
+        let mut pixel = [Out::zeroed(); LEN];
+        for (value, &stored) in pixel.iter_mut().zip(stored) {
+            *value = stored.into();
+        }
+        out[x * CHANNELS..x * CHANNELS + LEN].copy_from_slice(&pixel);
     });
 }

@@ -25,6 +25,21 @@ pub(super) struct Taps<'a> {
     pub halfway: [f32; 2],
 }
 
+impl<'a> Taps<'a> {
+    /// The taps of `len` pixels at a time.
+    #[inline(always)]
+    pub fn chunks(self, len: usize) -> impl Iterator<Item = Self> + 'a {
+        let weights = self.right.chunks(len).zip(self.down.chunks(len));
+        let chunks = self.starts.chunks(len).zip(weights);
+        chunks.map(move |(starts, (right, down))| Self {
+            starts,
+            right,
+            down,
+            ..self
+        })
+    }
+}
+
 /// Computes taps, counted from the first pixel of the area that is read.
 pub(super) struct TapFinder {
     to_area: Matrix3,
