@@ -1,6 +1,8 @@
 //! Holds the fused pass to a plain implementation, which runs one step after the other on whole
 //! f64 images.
 
+mod sampled_once;
+
 use std::f64::consts::PI;
 
 use candle_core::Device;
@@ -66,6 +68,13 @@ enum Action {
     Pad([usize; 2]),
     FlipVertically,
     FlipHorizontally,
+    QuarterTurn,
+    /// Counter-clockwise, about the centre.
+    Turn {
+        degrees: f64,
+        zoom: f64,
+        method: Interpolation,
+    },
     Brighten(f64),
     Contrast(f64),
 }
@@ -228,6 +237,21 @@ impl Image {
                 self.negate_vector_component(0);
                 RandomFlip::horizontal().probability(1.0).into()
             }
+            Action::QuarterTurn => {
+                let [height, width] = self.size();
+                self.rows = rows_of([width, height], |y, x| self.rows[x][width - 1 - y].clone());
+                self.turn_flow(1.0, 0.0);
+                RandomRotate90::new().turns([1]).into()
+            }
+            Action::Turn {
+                degrees,
+                zoom,
+                method,
+            } => {
+                self.turn(degrees, zoom, method);
+                let step = RandomAffine::new().degrees([degrees; 2]).scale([zoom; 2]);
+                step.interpolation(method).into()
+            }
             Action::Brighten(factor) => {
                 self.blend_colors_with(0.0, factor);
                 ColorJitter::new().brightness_range([factor; 2]).into()
@@ -250,6 +274,48 @@ impl Image {
                 vec![f64::NAN; self.kind.stored_channels()]
             }
         });
+    }
+
+    fn turn(&mut self, degrees: f64, zoom: f64, method: Interpolation) {
+        let [centre_y, centre_x] = self.size().map(|len| (len as f64 - 1.0) / 2.0);
+        let (sine, cosine) = degrees.to_radians().sin_cos();
+        let blends = method == Interpolation::Linear && self.kind != Kind::Labels;
+        self.rows = rows_of(self.size(), |y, x| {
+            let right = (x as f64 - centre_x) / zoom;
+            let down = (y as f64 - centre_y) / zoom;
+            let x = centre_x + cosine * right - sine * down;
+            let y = centre_y + sine * right + cosine * down;
+            self.pixel_at(y, x, blends)
+        });
+        let lacks_data = self.pixels().any(|pixel| !has_data(pixel));
+        self.was_padded |= lacks_data;
+        self.turn_flow(zoom * sine, zoom * cosine);
+    }
+
+    fn pixel_at(&self, y: f64, x: f64, blends: bool) -> Pixel {
+        let [height, width] = self.size();
+        let is_within = |position: f64, len: usize| (-0.5..len as f64 - 0.5).contains(&position);
+        if !is_within(y, height) || !is_within(x, width) {
+            return vec![f64::NAN; self.kind.stored_channels()];
+        }
+        let closest = &self.rows[y.round() as usize][x.round() as usize];
+        if !blends || !has_data(closest) {
+            return closest.clone();
+        }
+        let rows = kernel_taps(y, height, 1, |x| 1.0 - x);
+        let columns = kernel_taps(x, width, 1, |x| 1.0 - x);
+        let (sums, total_weight) = self.weighted_sums(&rows, &columns, true);
+        sums.iter().map(|sum| sum / total_weight).collect()
+    }
+
+    fn turn_flow(&mut self, sine: f64, cosine: f64) {
+        if self.kind == Kind::Flow {
+            for pixel in self.pixels_mut() {
+                let u = cosine * pixel[0] + sine * pixel[1];
+                let v = cosine * pixel[1] - sine * pixel[0];
+                *pixel = vec![u, v];
+            }
+        }
     }
 
     fn negate_vector_component(&mut self, component: usize) {
@@ -307,11 +373,25 @@ impl Image {
             return closest.clone();
         }
 
-        let mut sums = vec![0.0; closest.len()];
-        let mut total_weight = 0.0;
+        let rows = taps(method, y, height, size[0]);
         let columns = taps(method, x, width, size[1]);
-        for row in taps(method, y, height, size[0]) {
-            for column in &columns {
+        let (sums, total_weight) = self.weighted_sums(&rows, &columns, skips_holes);
+        let least_weight = match method {
+            Interpolation::Cubic | Interpolation::Lanczos4 => 0.25,
+            _ => 0.0,
+        };
+        if total_weight <= least_weight {
+            return closest.clone();
+        }
+        sums.iter().map(|sum| sum / total_weight).collect()
+    }
+
+    /// The weighted sum of each channel, and the sum of the weights.
+    fn weighted_sums(&self, rows: &[Tap], columns: &[Tap], skips_holes: bool) -> (Pixel, f64) {
+        let mut sums = vec![0.0; self.kind.stored_channels()];
+        let mut total_weight = 0.0;
+        for row in rows {
+            for column in columns {
                 let pixel = &self.rows[row.source][column.source];
                 if skips_holes && !has_data(pixel) {
                     continue;
@@ -322,14 +402,7 @@ impl Image {
                 total_weight += row.weight * column.weight;
             }
         }
-        let least_weight = match method {
-            Interpolation::Cubic | Interpolation::Lanczos4 => 0.25,
-            _ => 0.0,
-        };
-        if total_weight <= least_weight {
-            return closest.clone();
-        }
-        sums.iter().map(|sum| sum / total_weight).collect()
+        (sums, total_weight)
     }
 }
 
@@ -360,17 +433,11 @@ impl Case {
         let pipeline = Pipeline::new(steps).unwrap();
         let tasks = [self.kind.task().with_mask(self.mask)];
 
-        let mut bits_by_level = Vec::new();
-        on_every_level(|| {
+        assert_same_bits_on_every_level(|| {
             let result = sample.transformed(&pipeline, &tasks, 0).unwrap();
             self.check_mask(&result, &image);
-            let values = self.checked_values(&result, &image);
-            // Instruction sets may give different NaNs.
-            let bits = |value: f64| (!value.is_nan()).then(|| value.to_bits());
-            bits_by_level.push(Vec::from_iter(values.into_iter().map(bits)));
+            self.checked_values(&result, &image)
         });
-        let all_agree = bits_by_level.iter().all(|bits| *bits == bits_by_level[0]);
-        assert!(all_agree, "instruction sets disagree");
     }
 
     fn sample_of(&self, image: &Image) -> Sample {
@@ -425,6 +492,32 @@ impl Case {
     }
 }
 
+fn assert_same_bits_on_every_level(compute: impl Fn() -> Vec<f64>) {
+    let mut bits_by_level = Vec::new();
+    on_every_level(|| {
+        // Instruction sets may give different NaNs.
+        let bits = |value: f64| (!value.is_nan()).then(|| value.to_bits());
+        bits_by_level.push(Vec::from_iter(compute().into_iter().map(bits)));
+    });
+    let all_agree = bits_by_level.iter().all(|bits| *bits == bits_by_level[0]);
+    assert!(all_agree, "instruction sets disagree");
+}
+
+/// Checks this many cases, which are the same in every run.
+fn check_cases<S: Strategy>(cases: u32, any_case: S, check: fn(&S::Value)) {
+    let config = Config {
+        cases,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let fixed_draws = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    let outcome = TestRunner::new_with_rng(config, fixed_draws).run(&any_case, |case| {
+        check(&case);
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
 fn any_size() -> impl Strategy<Value = [usize; 2]> {
     [1..24usize, 1..60]
 }
@@ -474,17 +567,44 @@ prop_compose! {
     }
 }
 
+/// Steps that move whole pixels or change colours, and among them one that samples between pixels.
+///
+/// Sampling once then gives the same as taking the steps one by one.
+fn any_actions_around_one_warp() -> impl Strategy<Value = Vec<Action>> {
+    let is_exact = |action: &Action| !matches!(action, Action::Resize(..));
+    let exact = prop_oneof![
+        3 => any_action().prop_filter("no resize", is_exact),
+        1 => Just(Action::QuarterTurn),
+    ];
+    let around = prop::collection::vec(exact, 0..3);
+    let method = select(vec![Interpolation::Nearest, Interpolation::Linear]);
+    let turn = (-180.0..180.0, 0.6..1.8, method).prop_map(|(degrees, zoom, method)| Action::Turn {
+        degrees,
+        zoom,
+        method,
+    });
+    let resize = any_action().prop_filter("a resize", move |action| !is_exact(action));
+    let parts = (around.clone(), prop_oneof![3 => turn, 1 => resize], around);
+    parts.prop_map(|(before, warp, after)| [before, vec![warp], after].concat())
+}
+
+prop_compose! {
+    fn any_case_with_a_warp()(
+        case in any_case(),
+        kind in select(vec![Kind::Rgb, Kind::Labels, Kind::Depth, Kind::Flow]),
+        actions in any_actions_around_one_warp(),
+    ) -> Case {
+        let normalize = case.normalize && kind != Kind::Labels;
+        Case { kind, actions, normalize, ..case }
+    }
+}
+
 #[test]
 fn the_fused_pass_equals_its_steps_on_every_instruction_set() {
-    let config = Config {
-        cases: 2000,
-        failure_persistence: None,
-        ..Config::default()
-    };
-    let fixed_draws = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    let outcome = TestRunner::new_with_rng(config, fixed_draws).run(&any_case(), |case| {
-        case.check();
-        Ok(())
-    });
-    outcome.unwrap();
+    check_cases(2000, any_case(), Case::check);
+}
+
+#[test]
+fn a_pipeline_with_a_warp_equals_its_steps_on_every_instruction_set() {
+    check_cases(600, any_case_with_a_warp(), Case::check);
 }
