@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use candle_multitask::transform::{
-    ColorJitter, Interpolation, Permute, RandomCrop, RandomFlip, Resize, Step,
+    ColorJitter, Interpolation, Permute, RandomAffine, RandomCrop, RandomFlip, RandomRotate90,
+    Resize, RotateCamera, Step,
 };
 use candle_multitask::*;
 use criterion::{Criterion, criterion_group, criterion_main};
@@ -34,11 +35,15 @@ fn constant(task: impl Into<Task>, channels: usize, dtype: Dtype) -> Result<Task
 fn open(root: &Path) -> Result<MultiTaskReader> {
     // Constants alone make no sample, so one task has a file.
     Array::new(vec![0u8], [1])?.save(root.join("0.npy"))?;
+    let camera = vec![800.0, 0.0, 479.5, 0.0, 800.0, 269.5, 0.0, 0.0, 1.0];
+    let camera = Array::new(camera, [3, 3])?;
+    let normals = Normals::new("normals").with_axes(Axes::OPENCV);
     MultiTaskReader::builder(root)
+        .task(Task::new(Intrinsics::new("camera")).with_value(camera))
         .task(Task::new(Vector::new("id")).with_files("{id}.npy"))
         .task(constant(Rgb::new("rgb"), 3, Dtype::U8)?)
         .task(constant(Depth::new("depth"), 1, Dtype::F32)?)
-        .task(constant(Normals::new("normals"), 3, Dtype::F16)?)
+        .task(constant(normals, 3, Dtype::F16)?)
         .task(constant(Flow::new("flow"), 2, Dtype::F16)?)
         .task(constant(Classification::new("labels", 12), 1, Dtype::U8)?)
         .normalization(Normalization::Standardization)
@@ -60,9 +65,16 @@ fn training_steps(interpolation: Interpolation, last: impl Into<Step>) -> Vec<St
 /// The pipelines that a task is timed with, by name.
 fn pipelines(task: &str) -> Vec<(&'static str, Vec<Step>)> {
     use Interpolation::{Cubic, Linear};
+    let turn = || RandomAffine::new().degrees([15.0; 2]).scale([1.1; 2]);
+    let quarter_turn = RandomRotate90::new().turns([1]);
+    let camera_turn = RotateCamera::new().yaw([8.0; 2]).roll([5.0; 2]);
     let mut pipelines = vec![
         ("whole", vec![]),
         ("linear", training_steps(Linear, Permute::new())),
+        ("turn", vec![turn().into(), Permute::new().into()]),
+        ("linear and turn", training_steps(Linear, turn())),
+        ("quarter turn", vec![quarter_turn.into()]),
+        ("camera turn", vec![camera_turn.into()]),
     ];
     if task == "rgb" {
         let jitter = ColorJitter::new()
