@@ -73,6 +73,10 @@ impl Survey {
             None => view.dataset().samples().collect(),
         };
         note_gaps(&view, &samples, &mut notes);
+        // A split with frames of its own may ask for other files.
+        for split in &splits {
+            note_gaps(split, split.frames(), &mut notes);
+        }
         // With statistics given, this reads nothing and only sees whether they fit.
         if view.has_given_statistics()
             && let Err(error) = view.recipe(BadFiles::Refuse)
