@@ -10,9 +10,8 @@ use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Camera, Size, Warp};
 use crate::io::format::{Header, Probed};
-use crate::task::Task;
 use crate::task::values::{ColorRange, Values};
-use crate::transform::{Band, Input, SampleContext, UnreadImage};
+use crate::transform::{Band, Input, UnreadImage};
 
 /// Its methods take tasks that the sample has, and their errors name the file, task and sample.
 pub(crate) struct SampleReader<'a> {
@@ -275,25 +274,6 @@ impl<'a> SampleReader<'a> {
             return Err(self.blame(task)(size_changed(expected, found)));
         }
         Ok(band)
-    }
-}
-
-/// A sample that is one frame.
-impl SampleContext for SampleReader<'_> {
-    fn tasks(&self) -> &[Task] {
-        &self.dataset.graph.tasks
-    }
-
-    fn image_size(&self, image: &str, _: i32) -> Result<Size> {
-        self.camera_image_size(self.dataset.graph.find(image)?)
-    }
-
-    fn probe(&self, task: &str, offset: i32) -> Result<Option<Input<'_>>> {
-        let task = self.dataset.graph.find(task)?;
-        if offset != 0 || !self.dataset.has(task, self.sample) {
-            return Ok(None);
-        }
-        SampleReader::probe(self, task).map(Some)
     }
 }
 
