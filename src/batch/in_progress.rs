@@ -224,7 +224,7 @@ impl BatchInProgress {
         let is_sound = |&slot: &SlotId| self.outcome(slot).is_ok();
         let slot = self.slots().find(is_sound).unwrap_or(SlotId(0));
         let size = match self.outcome(slot) {
-            Ok(written) => written.size_for_fills,
+            Ok(written) => written.sizes_for_fills.get(column).copied().flatten(),
             Err(_) => None,
         };
         let recipe = self.recipe(slot);

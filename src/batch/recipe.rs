@@ -81,7 +81,7 @@ pub(crate) struct Recipe {
 
 impl Recipe {
     /// The shape of an output that no sample of a batch has. An image is filled in as if it had
-    /// `size`, that of a sample's other images.
+    /// `size`, that of the sample's other images in its view.
     pub(super) fn shape_of_fill(
         &self,
         output: &Output,

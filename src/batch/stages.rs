@@ -21,8 +21,8 @@ pub(super) struct SampleJob<'a> {
 }
 
 pub(super) struct WrittenSample {
-    /// The stored size of its main image, if it lacks an output. Fills go by that.
-    pub size_for_fills: Option<Size>,
+    /// If it lacks anything, the stored size that each output would be filled in at.
+    pub sizes_for_fills: Vec<Option<Size>>,
     /// Those of each frame of the first output, then of the second, and so on.
     pub placements: Vec<Option<Placement>>,
 }
@@ -81,12 +81,14 @@ impl<'a> SampleJob<'a> {
             placements[part.number] = plan.placement;
         }
 
-        let mut size_for_fills = None;
+        let mut sizes_for_fills = Vec::new();
         if parts.len() < self.frame_count() {
-            size_for_fills = self.main_size(&reader)?;
+            for output in &self.recipe.outputs {
+                sizes_for_fills.push(self.size_in_view(&reader, output.task.view())?);
+            }
         }
         Ok(WrittenSample {
-            size_for_fills,
+            sizes_for_fills,
             placements,
         })
     }
@@ -170,13 +172,15 @@ impl<'a> SampleJob<'a> {
         Failure { error, is_bad_data }
     }
 
-    /// The stored size of the main image in the first frame that has one.
-    fn main_size(&self, reader: &ClipReader<'_>) -> Result<Option<Size>> {
-        for &offset in self.recipe.clips.shape().offsets() {
-            if let Some(frame) = reader.frame(offset)
-                && let Some(image) = self.recipe.dataset.main_image(frame.id())
-            {
-                return frame.size(image).map(Some);
+    /// The stored size of the best image of a view, in the first frame that has one.
+    fn size_in_view(&self, reader: &ClipReader<'_>, view: Option<&str>) -> Result<Option<Size>> {
+        let dataset = &self.recipe.dataset;
+        let offsets = self.recipe.clips.shape().offsets().iter();
+        for frame in offsets.filter_map(|&offset| reader.frame(offset)) {
+            for &image in &dataset.graph.images {
+                if dataset.task(image).view() == view && dataset.has(image, frame.id()) {
+                    return frame.size(image).map(Some);
+                }
             }
         }
         Ok(None)

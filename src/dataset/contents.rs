@@ -143,7 +143,7 @@ impl Dataset {
         self.index.file(task, sample)
     }
 
-    /// The best image that a sample has, whose size its fills go by.
+    /// The best image that a sample has, whose size stands for its own.
     pub fn main_image(&self, sample: SampleId) -> Option<TaskId> {
         let mut images = self.graph.images.iter().copied();
         images.find(|&image| self.has(image, sample))

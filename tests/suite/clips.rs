@@ -164,6 +164,27 @@ fn a_fill_takes_the_place_of_single_frames() -> TestResult {
 }
 
 #[test]
+fn a_fill_has_the_size_of_its_own_view() -> TestResult {
+    let in_view = with(plain(1), json!({"view": "right"}));
+    let tasks = json!({"x": plain(1), "right": in_view, "y": in_view});
+    let data = sequence(0..2, json!({"tasks": tasks, "missing": "fill_zero"}));
+    data.put("right/f_0.npy", [2, 3], [1f32; 6]);
+    data.put("y/f_1.npy", [2, 3], [1f32; 6]);
+    assert_eq!(data.open().get("f_0")?["y"].dims(), [2, 3, 1]);
+    Ok(())
+}
+
+#[test]
+fn check_finds_a_file_that_only_the_clips_of_one_split_ask_for() -> TestResult {
+    let data = with_gaps("raise", json!(0));
+    let single = Split::ids(["f_2", "f_4"]).frames(0);
+    let findings = data.builder().define_split("val", single).check()?;
+    let items = json!(["sample \"f_2\": task \"y\"", "sample \"f_4\": task \"y\""]);
+    assert_eq!(findings.to_json()["faults"][0]["items"], items);
+    Ok(())
+}
+
+#[test]
 fn strides_are_drawn_among_those_that_fit_and_anew_in_each_epoch() -> TestResult {
     let data = sequence(0..40, json!({"frames": [0, 1], "frame_stride": [2, 4]}));
     let strides_in = |number| -> Result<Vec<f64>> {
