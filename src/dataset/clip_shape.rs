@@ -7,9 +7,7 @@ use crate::error::{Error, Result};
 use crate::runtime::digest::Digest;
 use crate::task::Frames;
 
-/// Opening looks up every frame of every clip, and may do so for every stride. These two bound
-/// that work.
-const MAX_FRAMES: usize = 4096;
+/// Opening may look up every frame of every clip for every stride. This bounds that work.
 const MAX_STRIDE: u32 = 1024;
 
 /// The `frames` and `frame_stride` of a manifest or a split. `None` is what it leaves open.
@@ -44,14 +42,11 @@ pub(crate) struct ClipShape {
 impl ClipShape {
     pub fn new(graph: &Graph, settings: &ClipSettings) -> Result<Self> {
         if let Some(frames) = &settings.frames {
-            check_frames(frames)?;
+            frames.validate()?;
         }
         let mut frames = graph.tasks.map(|_| None);
         let mut delivered = graph.tasks.map(|_| Vec::new());
         for (id, task) in graph.tasks.entries() {
-            if let Some(own) = task.frames() {
-                check_frames(own).map_err(task.blame())?;
-            }
             if task.is_delivered() {
                 frames[id] = task.frames().or(settings.frames.as_ref()).cloned();
                 delivered[id] = distinct(frames[id].clone().unwrap_or_default().offsets());
@@ -133,18 +128,6 @@ fn distinct(offsets: &[i32]) -> Vec<i32> {
     offsets.sort_unstable();
     offsets.dedup();
     offsets
-}
-
-fn check_frames(frames: &Frames) -> Result<()> {
-    match frames.offsets().len() {
-        0 => Err(Error::config("\"frames\" is empty")
-            .with_help("list at least one offset, such as [0, 1], or remove the key")),
-        1..=MAX_FRAMES => Ok(()),
-        count => {
-            let cause = format!("\"frames\" has {count} offsets, over the limit of {MAX_FRAMES}");
-            Err(Error::config(cause).with_help("take shorter clips"))
-        }
-    }
 }
 
 fn checked_strides(graph: &Graph, [low, high]: [u32; 2]) -> Result<RangeInclusive<u32>> {

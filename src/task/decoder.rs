@@ -155,7 +155,8 @@ impl<'a> Decoder<'a> {
                 return Err(wrong_shape(&values, "(3, 3)").with_help(help));
             }
             Domain::Fixed if self.is_pose() && values.shape() != [4, 4] => {
-                return Err(wrong_shape(&values, "(4, 4)").with_help("give a pose as a 4×4 matrix"));
+                let help = "give a pose as a 4×4 matrix";
+                return Err(wrong_shape(&values, "(4, 4)").with_help(help));
             }
             Domain::Fixed if !values.stored().len().is_multiple_of(channels) => {
                 let expected = format!("a multiple of {channels} elements");

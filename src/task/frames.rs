@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 
-/// The most frames that a clip may have.
+/// Opening a dataset looks up every frame of every clip. This bounds that work.
 const MAX_FRAMES: usize = 4096;
 
 /// The frames of a clip, as offsets from the sample's own frame.
@@ -44,12 +44,16 @@ impl Frames {
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        let count = self.offsets.len();
-        if (1..=MAX_FRAMES).contains(&count) {
-            return Ok(());
+        match self.offsets.len() {
+            0 => Err(Error::config("\"frames\" is empty")
+                .with_help("list at least one offset, such as [0, 1], or remove the key")),
+            1..=MAX_FRAMES => Ok(()),
+            count => {
+                let cause =
+                    format!("\"frames\" has {count} offsets, over the limit of {MAX_FRAMES}");
+                Err(Error::config(cause).with_help("take shorter clips"))
+            }
         }
-        let cause = format!("\"frames\" has {count} offsets, but a clip has 1 to {MAX_FRAMES}");
-        Err(Error::config(cause).with_help("list them as [-1, 0, 1], or leave the key out"))
     }
 }
 
