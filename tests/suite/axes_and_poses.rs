@@ -264,6 +264,23 @@ fn points_lie_in_the_cameras_or_the_worlds_frame_and_are_not_normalized() {
 }
 
 #[test]
+fn a_pack_stores_points_and_derives_them_again_for_another_convention() -> TestResult {
+    let data = depths_with(json!({"kind": "points", "from": ["depth", "k", "pose"]}));
+    data.open()
+        .packer(data.beside("pack"))
+        .store_derived(true)
+        .write()?;
+    let points = &data.pack_as_described()?.get(0)?["derived"];
+    assert_values(points, &[3., 3., 3., 4., 3.5, 0., NAN, NAN, NAN]);
+
+    let inverted = Pose::new("pose").with_convention(Convention::WorldToCamera);
+    let pack = MultiTaskReader::builder(data.beside("pack")).manifest();
+    let points = &pack.no_cache().task(inverted).build()?.get(0)?["derived"];
+    assert_values(points, &[1., -1., -1., 0., -0.5, 2., NAN, NAN, NAN]);
+    Ok(())
+}
+
+#[test]
 fn points_name_the_input_that_does_not_fit() {
     let refusal = |from| depths_with(json!({"kind": "points", "from": from})).refusal();
     assert_says(&refusal(json!(["depth"])), &["\"from\"", "intrinsics"]);
