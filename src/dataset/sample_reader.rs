@@ -140,6 +140,14 @@ impl<'a> SampleReader<'a> {
         Ok(values)
     }
 
+    /// What a derived task's inputs give, even if it has a file.
+    pub fn derived(&self, task: TaskId) -> Result<Values> {
+        for &input in &self.dataset.graph.inputs[task] {
+            self.values(input)?;
+        }
+        self.derive(task).map_err(self.blame(task))
+    }
+
     fn blame(&self, task: TaskId) -> impl Fn(Error) -> Error + use<'a> {
         self.dataset.blame(task, self.sample)
     }

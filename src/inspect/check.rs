@@ -1,5 +1,7 @@
 //! What `check` looks for in one sample, and in a task's total.
 
+use indexmap::IndexMap;
+
 use super::findings::{Findings, Notebook};
 use super::survey::Survey;
 use crate::dataset::statistics::Summary;
@@ -16,7 +18,10 @@ use crate::wording;
 const UNIT_TOLERANCE: f32 = 0.05;
 
 impl ReaderBuilder {
-    /// Reads every file once and lists every fault and warning. Only a bad description is an error.
+    /// Reads every file and lists every fault and warning. Only a bad description is an error.
+    ///
+    /// It also tests poses, normals and flow against the other tasks on a few samples. If another
+    /// convention fits clearly better, the warning's help names the keys to set.
     ///
     /// ```
     /// use candle_multitask::MultiTaskReader;
@@ -65,8 +70,25 @@ fn are_unit_length(values: &Values) -> Result<bool> {
     Ok(off * 100 <= all)
 }
 
-/// Follows the sizes of a sample's images through a pipeline, which takes no pixels.
+/// Follows the sizes of a sample's delivered images through a pipeline, which takes no pixels.
 pub(super) fn check_sizes(
+    id: &str,
+    images: &[(&Task, Size)],
+    pipeline: &Pipeline,
+    notes: &mut Notebook,
+) {
+    let mut views: IndexMap<Option<&str>, Vec<_>> = IndexMap::new();
+    for &(task, size) in images {
+        if task.is_delivered() {
+            views.entry(task.view()).or_default().push((task, size));
+        }
+    }
+    for images in views.values() {
+        check_sizes_in_view(id, images, pipeline, notes);
+    }
+}
+
+fn check_sizes_in_view(
     id: &str,
     images: &[(&Task, Size)],
     pipeline: &Pipeline,

@@ -1,5 +1,6 @@
 //! Looking at a dataset: drafting its manifest, checking it, and drawing it.
 
+mod agreement;
 mod charts;
 mod check;
 mod findings;

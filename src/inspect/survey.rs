@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::agreement::{self, cameras, derived, unpaired};
 use super::check::{check_sizes, check_total, check_values};
 use super::findings::{Findings, Notebook};
 use crate::dataset::statistics::Summary;
@@ -57,15 +58,16 @@ impl Survey {
         }
 
         let mut splits = Vec::new();
-        for (name, samples) in view.splits() {
+        for (name, _) in view.splits() {
             if view.split().is_some_and(|chosen| chosen != name) {
                 continue;
             }
-            if samples.is_empty() {
-                let help = "correct the split's \"ids\" or \"prefix\"";
-                notes.fault("empty splits", help, format!("split {name:?}"));
-            }
-            splits.push(view.with_split(Some(name))?);
+            let split = view.with_split(Some(name))?;
+            note_emptiness(&split, &mut notes);
+            splits.push(split);
+        }
+        if splits.is_empty() {
+            note_emptiness(&view, &mut notes);
         }
 
         let samples = match view.split() {
@@ -106,6 +108,7 @@ impl Survey {
         let tasks = &self.view.dataset().graph.tasks;
         let mut totals = tasks.map(Summary::empty);
         let mut first_seen = FirstSeen::new();
+        let mut example_sizes = tasks.map(|_| None);
 
         let read = |index: usize| self.read(self.samples[index], &extract);
         let collect = |index: usize, seen: SeenSample<T>| {
@@ -116,6 +119,7 @@ impl Survey {
             }
             if self.view.contains(sample) {
                 for one in seen.tasks {
+                    example_sizes[one.task].get_or_insert(one.summary.size);
                     totals[one.task].merge(&one.summary);
                     keep(sample, one.task, &one.summary, one.extract);
                 }
@@ -128,8 +132,18 @@ impl Survey {
         for (id, task) in tasks.entries() {
             check_total(task, &totals[id], &mut notes);
         }
+        for split in self.splits_and_whole() {
+            unpaired::check(split, &example_sizes, &mut notes);
+        }
+        agreement::check_conventions(&self.view, &self.samples, &mut notes);
         let findings = notes.close(count);
         Ok(Surveyed { findings, totals })
+    }
+
+    /// The splits that are checked, and the whole dataset unless one of them was chosen.
+    fn splits_and_whole(&self) -> impl Iterator<Item = &View> {
+        let whole = self.view.split().is_none().then_some(&self.view);
+        self.splits.iter().chain(whole)
     }
 
     fn splits_of(&self, sample: SampleId) -> impl Iterator<Item = &View> {
@@ -150,7 +164,6 @@ impl Survey {
             tasks: Vec::new(),
             image: None,
         };
-        let mut sizes = Vec::new();
         for (task, definition) in dataset.graph.tasks.entries() {
             if !dataset.has(task, sample) {
                 continue;
@@ -167,8 +180,8 @@ impl Survey {
             if dataset.main_image(sample) == Some(task) {
                 seen.image = Some(digest::of_bytes(values.stored().bytes()));
             }
-            if definition.is_image() {
-                sizes.push((definition, summary.size));
+            if definition.is_derived() {
+                derived::check(&reader, task, &values, &mut seen.notes);
             }
             seen.tasks.push(SeenTask {
                 task,
@@ -177,14 +190,29 @@ impl Survey {
             });
         }
 
-        let mut views: Vec<&View> = self.splits_of(sample).collect();
-        if views.is_empty() {
-            views.push(&self.view);
-        }
-        for view in views {
-            check_sizes(id, &sizes, view.pipeline(), &mut seen.notes);
-        }
+        self.note_sizes(sample, &seen.tasks, &mut seen.notes);
         Ok(seen)
+    }
+
+    /// Checks the sizes of a sample's images against each other, and against the steps.
+    fn note_sizes<T>(&self, sample: SampleId, seen: &[SeenTask<T>], notes: &mut Notebook) {
+        let dataset = self.view.dataset();
+        let mut images = Vec::new();
+        for one in seen {
+            let task = dataset.task(one.task);
+            if task.is_image() {
+                images.push((task, one.summary.size));
+            }
+        }
+        cameras::check(&dataset.graph, &images, notes);
+
+        let mut splits: Vec<&View> = self.splits_of(sample).collect();
+        if splits.is_empty() {
+            splits.push(&self.view);
+        }
+        for split in splits {
+            check_sizes(dataset.id(sample), &images, split.pipeline(), notes);
+        }
     }
 
     /// Warns if an earlier sample of another split has the same `image`.
@@ -206,6 +234,26 @@ impl Survey {
                 notes.warn("identical images in two splits", help, item);
             }
         }
+    }
+}
+
+/// Notes a split that has no samples, or a split or a dataset in which no clip fits.
+fn note_emptiness(view: &View, notes: &mut Notebook) {
+    if !view.samples().is_empty() {
+        return;
+    }
+    match (view.clips().why_empty(), view.split()) {
+        (Some(error), Some(name)) => {
+            let help = error.help().unwrap_or_default();
+            let item = format!("split {name:?}: {}", error.headline());
+            notes.fault("empty splits", help, item);
+        }
+        (Some(error), None) => notes.error(&error),
+        (None, Some(name)) => {
+            let help = "correct the split's \"ids\" or \"prefix\"";
+            notes.fault("empty splits", help, format!("split {name:?}"));
+        }
+        (None, None) => {}
     }
 }
 

@@ -13,6 +13,7 @@ mod input;
 mod kernel;
 mod layout;
 mod moves;
+mod parting;
 mod pipeline;
 mod planner;
 #[cfg(test)]

@@ -35,6 +35,17 @@ pub(crate) fn plan_shapes(
     images: &[(&Task, Size)],
     draws: &Draws,
 ) -> Result<Vec<OutputShape>> {
+    let canvases = plan_blanks(pipeline, images, draws)?;
+    let shape_of = |canvas: &Canvas<'_>| canvas.image_shape().map_err(canvas.task().blame());
+    canvases.iter().map(shape_of).collect()
+}
+
+/// The canvases of images of these sizes after all steps, in their order.
+pub(super) fn plan_blanks<'a>(
+    pipeline: &Pipeline,
+    images: &[(&'a Task, Size)],
+    draws: &Draws,
+) -> Result<Vec<Canvas<'a>>> {
     let blank = |&(task, size)| TaskInput {
         task,
         frame: Frame::OWN,
@@ -44,9 +55,7 @@ pub(crate) fn plan_shapes(
         tasks: images.iter().map(blank).collect(),
         context: &NoFiles,
     };
-    let canvases = Planner::run(pipeline, inputs, draws)?;
-    let shape_of = |canvas: &Canvas<'_>| canvas.image_shape().map_err(canvas.task().blame());
-    canvases.iter().map(shape_of).collect()
+    Planner::run(pipeline, inputs, draws)
 }
 
 struct Planner<'a> {

@@ -7,12 +7,14 @@ static ALLOCATOR: candle_multitask::BatchAllocator = candle_multitask::BatchAllo
 
 mod common;
 
+mod agreement;
 mod axes_and_poses;
 mod cameras;
 mod clips;
 mod color_steps;
 #[cfg(feature = "cli")]
 mod command;
+mod conventions;
 mod convert;
 #[cfg(all(feature = "cli", unix))]
 mod dataset_files;

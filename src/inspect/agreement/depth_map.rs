@@ -1,0 +1,113 @@
+//! A depth image with its camera, thinned so that many of them fit in memory.
+
+use super::pixels::corners;
+use crate::dataset::{Graph, SampleReader, TaskId};
+use crate::geometry::{Camera, Point, Size, Vector3};
+use crate::task::values::Values;
+
+/// The longer side of a thinned depth image has at most this many pixels.
+const LONGEST_SIDE: usize = 160;
+
+/// The tasks of a view that are depths along the camera's axis, if the view has intrinsics.
+pub(super) fn depth_tasks(graph: &Graph, view: Option<&str>) -> Vec<TaskId> {
+    if graph.intrinsics(view).is_none() {
+        return Vec::new();
+    }
+    let mut depths = Vec::new();
+    for (id, task) in graph.tasks.entries() {
+        let is_depth = task.geometry().is_distance() && task.channels() == 1;
+        if is_depth && !task.is_along_rays() && task.view() == view {
+            depths.push(id);
+        }
+    }
+    depths
+}
+
+/// Every n-th pixel of every n-th row of a depth image.
+pub(super) struct DepthMap {
+    depths: Vec<f32>,
+    pub size: Size,
+    /// In the pixels of this map.
+    camera: Camera,
+    /// The n, and the size before thinning.
+    stride: usize,
+    pub stored_size: Size,
+}
+
+impl DepthMap {
+    /// A sample's depth, unless it or its camera cannot be read.
+    pub fn read(sample: &SampleReader<'_>, depth: TaskId) -> Option<Self> {
+        let values = sample.values(depth).ok()?;
+        let camera = sample.camera_of(depth).ok()??;
+        Self::thinned(&values, camera)
+    }
+
+    fn thinned(values: &Values, camera: Camera) -> Option<Self> {
+        let stored_size = values.image_size().ok()?;
+        let Size { height, width } = stored_size;
+        let stride = height.max(width).div_ceil(LONGEST_SIDE);
+        let mut depths = Vec::new();
+        let mut row = vec![0.0f32; width];
+        for y in (0..height).step_by(stride) {
+            values.read(y * width, &mut row);
+            depths.extend(row.iter().step_by(stride));
+        }
+        let shrink = |pixels: f64| pixels / stride as f64;
+        Some(Self {
+            depths,
+            size: Size {
+                height: height.div_ceil(stride),
+                width: width.div_ceil(stride),
+            },
+            camera: Camera {
+                fx: shrink(camera.fx),
+                fy: shrink(camera.fy),
+                cx: shrink(camera.cx),
+                cy: shrink(camera.cy),
+                skew: shrink(camera.skew),
+            },
+            stride,
+            stored_size,
+        })
+    }
+
+    /// Where a pixel of this map was before thinning.
+    pub fn stored_position(&self, pixel: Point) -> [f64; 2] {
+        [pixel.x, pixel.y].map(|place| (place * self.stride) as f64)
+    }
+
+    fn depth(&self, pixel: Point) -> Option<f64> {
+        let depth = self.depths[pixel.y * self.size.width + pixel.x];
+        (depth > 0.0 && depth.is_finite()).then_some(depth.into())
+    }
+
+    /// The point that a pixel shows, unless it is a hole or lies outside the map.
+    pub fn point(&self, pixel: Point) -> Option<Vector3> {
+        if pixel.x >= self.size.width || pixel.y >= self.size.height {
+            return None;
+        }
+        let depth = self.depth(pixel)?;
+        Some(self.camera.point_at(pixel.x as f64, pixel.y as f64, depth))
+    }
+
+    /// The depth that the camera has measured in the direction of a point, if it has one there.
+    pub fn depth_towards(&self, [x, y, z]: Vector3) -> Option<f64> {
+        if z <= 0.0 {
+            return None;
+        }
+        let camera = &self.camera;
+        let column = (camera.fx * x + camera.skew * y) / z + camera.cx;
+        let row = camera.fy * y / z + camera.cy;
+
+        // Holes stay out of the blend, since sparse depth seldom has all four pixels.
+        let mut sum = 0.0;
+        let mut weights = 0.0;
+        for corner in corners(self.size, column, row)? {
+            if let Some(depth) = self.depth(corner.point) {
+                sum += corner.weight * depth;
+                weights += corner.weight;
+            }
+        }
+        (weights > 0.0).then(|| sum / weights)
+    }
+}

@@ -1,0 +1,275 @@
+//! Whether flow carries each pixel onto its own colour in the other image.
+
+use super::advice::Advice;
+use super::pixels::{Image, grid};
+use super::trial::{Trial, evenly, median};
+use crate::dataset::{Graph, SampleId, SampleReader, TaskId};
+use crate::geometry::{Point, Warp};
+use crate::inspect::findings::{Notebook, counted};
+use crate::task::Task;
+
+const TITLE: &str = "flow disagrees with the images";
+
+/// The grid is much finer than the number of pixels that are used, since flow may be sparse.
+const GRID_SIDE: usize = 64;
+const MOST_PIXELS: usize = 256;
+/// With fewer pixels than this, a wrong reading may fit by chance.
+const FEWEST_PIXELS: usize = 48;
+/// Shorter flow, in pixels, ends at nearly the same colour however it is read.
+const SHORTEST_FLOW: f64 = 0.5;
+
+/// A reading fits if it leaves at most this share of the difference between the two images.
+const LARGEST_FITTING_ERROR: f64 = 0.65;
+/// A reading is as good as the best if its error is at most this many times as large.
+const AS_GOOD: f64 = 1.1;
+/// The manifest's reading is clearly worse if its error is this many times as large, and larger
+/// by the margin.
+const CLEARLY_WORSE: f64 = 1.4;
+const MARGIN: f64 = 0.1;
+
+/// A way to read the flow that the manifest gives.
+#[derive(Clone, Copy)]
+struct Reading {
+    is_swapped: bool,
+    /// The signs of x and y, after the swap.
+    signs: [f64; 2],
+}
+
+/// The manifest's own reading, and then the others from the most usual mistake on.
+const READINGS: [Reading; 8] = [
+    Reading::new(false, [1.0, 1.0]),
+    Reading::new(false, [-1.0, -1.0]),
+    Reading::new(true, [1.0, 1.0]),
+    Reading::new(false, [1.0, -1.0]),
+    Reading::new(false, [-1.0, 1.0]),
+    Reading::new(true, [-1.0, -1.0]),
+    Reading::new(true, [1.0, -1.0]),
+    Reading::new(true, [-1.0, 1.0]),
+];
+
+impl Reading {
+    const fn new(is_swapped: bool, signs: [f64; 2]) -> Self {
+        Self { is_swapped, signs }
+    }
+
+    fn apply(self, [x, y]: [f64; 2]) -> [f64; 2] {
+        let [x, y] = if self.is_swapped { [y, x] } else { [x, y] };
+        [x * self.signs[0], y * self.signs[1]]
+    }
+}
+
+/// A flow task, and the colour images that it leads from and to.
+struct Tasks {
+    flow: TaskId,
+    from: TaskId,
+    to: TaskId,
+    /// Whether `to` is in the next frame, and not in another view of the same one.
+    is_to_next_frame: bool,
+}
+
+/// A pixel that moves.
+struct Track {
+    pixel: Point,
+    flow: [f64; 2],
+    color: [f64; 3],
+    /// How much the other image differs at the same place.
+    difference_at_rest: f64,
+}
+
+/// The pixels that move in one pair of images.
+struct Pair {
+    tracks: Vec<Track>,
+    to: Image<3>,
+    /// From the pixels of the flow to those of the images.
+    fit: Warp,
+}
+
+/// The error of each of the [`READINGS`] in one pair.
+type Errors = [f64; READINGS.len()];
+
+pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) {
+    let graph = &trial.dataset.graph;
+    for flow in graph.tasks.ids() {
+        if let Some(tasks) = Tasks::of(graph, flow) {
+            check_task(trial, &tasks, notes);
+        }
+    }
+}
+
+fn check_task(trial: &Trial<'_>, tasks: &Tasks, notes: &mut Notebook) {
+    let samples = trial.spread(|sample| tasks.other_sample(trial, sample).is_some());
+    let pairs = trial.measure(&samples, |sample| {
+        let pair = Pair::read(trial, tasks, sample)?;
+        Some(READINGS.map(|reading| pair.error(reading)))
+    });
+    if pairs.is_empty() {
+        return;
+    }
+    let errors: Errors =
+        std::array::from_fn(|reading| median(pairs.iter().map(|pair| pair[reading]).collect()));
+    let Some(better) = clearly_better(&errors) else {
+        return;
+    };
+
+    let graph = &trial.dataset.graph;
+    let item = format!(
+        "task {:?}: in {}, it leaves {:.0}% of the difference between the images, and {:.0}% \
+         with other keys",
+        graph.name(tasks.flow),
+        counted(pairs.len(), "pair"),
+        100.0 * errors[0],
+        100.0 * errors[better],
+    );
+    let selected = selected_channels(trial, tasks.flow, &samples);
+    let advice = advice(&graph.tasks[tasks.flow], selected, READINGS[better]);
+    notes.warn(TITLE, &advice.to_string(), item);
+}
+
+/// The index of a reading that fits, and clearly better than the manifest's.
+fn clearly_better(errors: &Errors) -> Option<usize> {
+    let least = errors.iter().copied().fold(f64::INFINITY, f64::min);
+    let best = errors.iter().position(|&error| error <= AS_GOOD * least)?;
+    let fits = errors[best] <= LARGEST_FITTING_ERROR;
+    let is_clear = errors[0] > CLEARLY_WORSE * errors[best] && errors[0] > errors[best] + MARGIN;
+    (fits && is_clear).then_some(best)
+}
+
+impl Tasks {
+    fn of(graph: &Graph, flow: TaskId) -> Option<Self> {
+        let task = &graph.tasks[flow];
+        // A derived task has no keys that say how it is stored.
+        if !task.geometry().is_flow() || task.is_derived() {
+            return None;
+        }
+        let color_image = |view: Option<&str>| {
+            let image = graph.camera_image(view)?;
+            graph.tasks[image].geometry().is_color().then_some(image)
+        };
+        Some(Self {
+            flow,
+            from: color_image(task.view())?,
+            to: color_image(task.target_view().or(task.view()))?,
+            is_to_next_frame: task.target_view().is_none(),
+        })
+    }
+
+    /// The sample with the image that this sample's flow points into, if all three files exist.
+    fn other_sample(&self, trial: &Trial<'_>, sample: SampleId) -> Option<SampleId> {
+        if !trial.has(sample, &[self.flow, self.from]) {
+            return None;
+        }
+        let other = if self.is_to_next_frame {
+            trial.later_frame(sample, 1)?
+        } else {
+            sample
+        };
+        trial.has(other, &[self.to]).then_some(other)
+    }
+}
+
+impl Pair {
+    /// The pair that starts at a sample, unless it cannot be read or tells nothing.
+    fn read(trial: &Trial<'_>, tasks: &Tasks, sample: SampleId) -> Option<Self> {
+        let reader = SampleReader::new(trial.dataset, sample);
+        let other = SampleReader::new(trial.dataset, tasks.other_sample(trial, sample)?);
+        let flow = Image::<2>::new(reader.values(tasks.flow).ok()?)?;
+        let from = Image::<3>::new(reader.values(tasks.from).ok()?)?;
+        let mut pair = Self {
+            tracks: Vec::new(),
+            to: Image::new(other.values(tasks.to).ok()?)?,
+            fit: Warp::resize(flow.size, from.size),
+        };
+
+        let moves = |&pixel: &Point| flow.at(pixel).is_some_and(is_long_enough);
+        let moving: Vec<_> = grid(flow.size, GRID_SIDE)
+            .into_iter()
+            .filter(moves)
+            .collect();
+        for pixel in evenly(&moving, MOST_PIXELS) {
+            let track = pair.track(pixel, &flow, &from);
+            pair.tracks.extend(track);
+        }
+        let images_differ = pair
+            .tracks
+            .iter()
+            .any(|track| track.difference_at_rest > 0.0);
+        (images_differ && pair.tracks.len() >= FEWEST_PIXELS).then_some(pair)
+    }
+
+    fn track(&self, pixel: Point, flow: &Image<2>, from: &Image<3>) -> Option<Track> {
+        let [x, y] = self.fit.apply(pixel.x as f64, pixel.y as f64);
+        let color = from.blended(x, y)?;
+        Some(Track {
+            pixel,
+            flow: flow.at(pixel)?,
+            color,
+            difference_at_rest: color_difference(color, self.to.blended(x, y)?),
+        })
+    }
+
+    /// How much colours differ at the two ends of the flow, as a share of how much they differ
+    /// without it. So 0 is perfect, and 1 is no better than no flow.
+    fn error(&self, reading: Reading) -> f64 {
+        let mut landed = 0;
+        let mut with_flow = 0.0;
+        let mut at_rest = 0.0;
+        for track in &self.tracks {
+            let [across, down] = reading.apply(track.flow);
+            let Point { x, y } = track.pixel;
+            let [x, y] = self.fit.apply(x as f64 + across, y as f64 + down);
+            if let Some(color) = self.to.blended(x, y) {
+                landed += 1;
+                with_flow += color_difference(track.color, color);
+                at_rest += track.difference_at_rest;
+            }
+        }
+        let can_tell = landed >= FEWEST_PIXELS && at_rest > 0.0;
+        if can_tell { with_flow / at_rest } else { 1.0 }
+    }
+}
+
+fn is_long_enough([x, y]: [f64; 2]) -> bool {
+    x.hypot(y) >= SHORTEST_FLOW
+}
+
+fn color_difference(a: [f64; 3], b: [f64; 3]) -> f64 {
+    (a[0] - b[0]).abs() + (a[1] - b[1]).abs() + (a[2] - b[2]).abs()
+}
+
+/// The task's `select`, or else all stored channels. An encoding may have more than two.
+fn selected_channels(trial: &Trial<'_>, flow: TaskId, samples: &[SampleId]) -> Vec<usize> {
+    if let Some(selection) = &trial.dataset.task(flow).storage().selection {
+        return selection.0.clone();
+    }
+    let stored_channels = |&sample: &SampleId| {
+        let stored = SampleReader::new(trial.dataset, sample)
+            .stored(flow)
+            .ok()??;
+        stored.shape().get(2).copied()
+    };
+    let channels = samples.iter().find_map(stored_channels).unwrap_or(2);
+    (0..channels).collect()
+}
+
+/// The keys that give this reading. Scale and offset go with their channel, and take its sign.
+fn advice(task: &Task, mut selected: Vec<usize>, reading: Reading) -> Advice {
+    let mut advice = Advice::default();
+    if reading.is_swapped && selected.len() >= 2 {
+        selected.swap(0, 1);
+        let indices: Vec<_> = selected.iter().map(|&index| index as f64).collect();
+        advice.set_list(task, "select", &indices);
+    }
+    let units = &task.storage().units;
+    for (key, numbers, default) in [("scale", &units.scale, 1.0), ("offset", &units.offset, 0.0)] {
+        let given = match numbers[..] {
+            [] => [default; 2],
+            [both] => [both; 2],
+            [x, y, ..] => [x, y],
+        };
+        let wanted = reading.apply(given);
+        if wanted != given {
+            advice.set_per_channel(task, key, &wanted);
+        }
+    }
+    advice
+}
