@@ -140,8 +140,7 @@ fn blend_in_groups<T: Pod, Word: Pod, Pixel>(
             fetch(rows, taps.starts, &mut upper, &mut lower);
             let words = upper.iter().zip(&lower);
             let positions = taps.right.iter().zip(taps.down);
-            for ((out, (upper, lower)), (&right, &down)) in
-                out.iter_mut().zip(words).zip(positions)
+            for ((out, (upper, lower)), (&right, &down)) in out.iter_mut().zip(words).zip(positions)
             {
                 // Copied whole, a pair would be one wide number, which halves the lanes.
                 let upper = [upper[0], upper[1]];
