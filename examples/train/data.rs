@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
-use candle_core::Device;
+use candle_core::{DType, Device, IndexOp, Tensor};
 use candle_multitask::transform::{
     ColorJitter, Permute, RandomCrop, RandomFlip, RandomResize, Resize, Step,
 };
-use candle_multitask::{MultiTaskReader, Normalization, Representation, Result, Split, Task};
+use candle_multitask::{
+    Batch, MultiTaskReader, Normalization, ReaderBuilder, Representation, Result, Split, Task,
+};
 
 use crate::model::STRIDE;
 
@@ -22,25 +24,53 @@ pub struct Readers {
     pub held_out: MultiTaskReader,
 }
 
-pub fn open(root: &Path, device: &Device) -> Result<Readers> {
-    let builder = MultiTaskReader::builder(root)
+/// What the model sees of a batch: `(B, 3, H, W)` images.
+pub struct Input {
+    /// The frame that the targets belong to.
+    pub first: Tensor,
+    /// The frame after it, if flow is a target.
+    pub second: Option<Tensor>,
+}
+
+impl Input {
+    pub fn of(batch: &Batch) -> Result<Self> {
+        let images = batch[INPUT].to_dtype(DType::F32)?;
+        let is_pair = matches!(images.dims(), [_, 2, _, _, _]);
+        if !is_pair {
+            return Ok(Self {
+                first: images,
+                second: None,
+            });
+        }
+        Ok(Self {
+            first: images.i((.., 0))?.contiguous()?,
+            second: Some(images.i((.., 1))?.contiguous()?),
+        })
+    }
+}
+
+pub fn open(root: &Path, allows_flow: bool, device: &Device) -> Result<Readers> {
+    let mut builder = MultiTaskReader::builder(root)
         .manifest()
         .normalization(Normalization::Standardization)
         .device(device);
-    let mut whole = builder.clone().build()?;
+    let whole = builder.clone().build()?;
+    let mut targets: Vec<_> = whole.representations().collect();
+    targets.retain(|task| is_target(*task) && (allows_flow || !is_flow(*task)));
+    let needs_pairs = targets.iter().any(|task| is_flow(*task));
+
     let own_split = held_out_split(&whole);
     if own_split.is_none() {
-        whole = builder
-            .define_split("train", every_fifth(&whole, false))
-            .define_split("val", every_fifth(&whole, true))
-            .build()?;
+        builder = with_a_fifth_held_out(builder, &whole, needs_pairs);
+    }
+    if needs_pairs {
+        let input = builder.clone().build()?.task(INPUT)?.clone();
+        builder = builder.task(input.with_frames([0, 1]));
     }
 
-    let targets = whole.representations().filter(|task| is_target(*task));
     let mut tasks = vec![INPUT];
-    tasks.extend(targets.map(|task| task.name()));
-    let reader = whole.with_tasks(tasks)?;
-
+    tasks.extend(targets.iter().map(|task| task.name()));
+    let reader = builder.build()?.with_tasks(tasks)?;
     let mut training = reader.split("train")?;
     let mut held_out = reader.split(own_split.unwrap_or("val"))?;
     training.set_transforms([
@@ -70,15 +100,37 @@ fn held_out_split(reader: &MultiTaskReader) -> Option<&'static str> {
     usual_names.into_iter().find(|name| has_split(name))
 }
 
-/// Every fifth sample if `held_out`, and otherwise all the rest.
-fn every_fifth(reader: &MultiTaskReader, held_out: bool) -> Split {
-    let numbered = reader.ids().enumerate();
-    let chosen = numbered.filter(|(index, _)| (index % 5 == 4) == held_out);
-    Split::ids(chosen.map(|(_, id)| id))
+/// Defines the splits `train` and `val`. Every fifth sample is held out, or the last fifth if the
+/// model `needs_pairs`, since a pair never crosses from one split to another.
+fn with_a_fifth_held_out(
+    builder: ReaderBuilder,
+    reader: &MultiTaskReader,
+    needs_pairs: bool,
+) -> ReaderBuilder {
+    let mut training = Vec::new();
+    let mut held_out = Vec::new();
+    for (index, id) in reader.ids().enumerate() {
+        let is_held_out = if needs_pairs {
+            index >= reader.len() * 4 / 5
+        } else {
+            index % 5 == 4
+        };
+        if is_held_out {
+            held_out.push(id);
+        } else {
+            training.push(id);
+        }
+    }
+    builder
+        .define_split("train", Split::ids(training))
+        .define_split("val", Split::ids(held_out))
 }
 
-/// Flow is not a target, since it cannot be told from one frame.
 fn is_target(task: &dyn Representation) -> bool {
     let geometry = task.geometry();
-    geometry.is_image() && !geometry.is_color() && task.kind() != "Flow" && task.name() != INPUT
+    geometry.is_image() && !geometry.is_color() && task.name() != INPUT
+}
+
+pub fn is_flow(task: &dyn Representation) -> bool {
+    task.kind() == "Flow"
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use candle_core::{DType, Tensor};
 use candle_multitask::{Batch, IGNORED, MultiTaskReader, PlotOptions, Sample, Sheet, Task};
 
-use crate::data::{self, INPUT};
+use crate::data::{self, INPUT, Input};
 use crate::model::Model;
 use crate::{Result, targets};
 
@@ -24,13 +24,14 @@ pub fn evaluate(model: &Model, reader: &MultiTaskReader, sheet_path: &Path) -> R
 
     for (number, batch) in reader.loader().build()?.epoch(0).enumerate() {
         let batch = batch?;
-        let predictions = model.forward(&batch[INPUT].to_dtype(DType::F32)?)?;
+        let input = Input::of(&batch)?;
+        let predictions = model.forward(&input)?;
         for (score, prediction) in scores.iter_mut().zip(&predictions) {
             score.add(prediction, &batch)?;
         }
         if number < DRAWN_SAMPLES {
             let sample = batch.sample(0)?;
-            let mut pictures = vec![reader.task(INPUT)?.plot_fn(&sample[INPUT])?];
+            let mut pictures = vec![reader.task(INPUT)?.plot_fn(&input.first.get(0)?)?];
             for (task, prediction) in targets.iter().zip(&predictions) {
                 pictures.extend(truth_and_prediction(task, &sample, &prediction.get(0)?)?);
             }

@@ -1,5 +1,5 @@
-//! Trains a small model to predict every image task from `rgb`. It exits with 1 unless each head
-//! beats the best constant guess on held-out samples.
+//! Trains a small model to predict every image task from `rgb`, and flow from pairs of frames. It
+//! exits with 1 unless each head beats the best constant guess on held-out samples.
 //!
 //! ```text
 //! cargo run --release --example train -- [ROOT] [--steps N] [--out DIR] [--resume] [--device cuda]
@@ -9,6 +9,7 @@ mod checkpoint;
 mod data;
 mod evaluation;
 mod model;
+mod motion;
 mod targets;
 
 use std::error::Error;
@@ -46,6 +47,9 @@ struct Arguments {
     /// Go on from the checkpoint there
     #[arg(long)]
     resume: bool,
+    /// Leave out flow, for a dataset whose ids are not the frames of videos
+    #[arg(long)]
+    no_flow: bool,
     #[arg(long, default_value = "cpu", value_parser = ["cpu", "cuda"])]
     device: String,
 }
@@ -60,7 +64,7 @@ fn learning_rate(step: usize, steps: usize) -> f64 {
 
 /// A vector with the loss of each target.
 fn losses(model: &Model, targets: &[&Task], batch: &Batch) -> Result<Tensor> {
-    let predictions = model.forward(&batch[data::INPUT].to_dtype(DType::F32)?)?;
+    let predictions = model.forward(&data::Input::of(batch)?)?;
     let mut losses = Vec::new();
     for (task, prediction) in targets.iter().zip(&predictions) {
         losses.push(targets::loss(task, prediction, batch)?);
@@ -130,17 +134,17 @@ fn open_device(name: &str) -> Result<Device> {
 /// Returns whether every head has beaten its constant.
 fn run(arguments: &Arguments) -> Result<bool> {
     let device = open_device(&arguments.device)?;
-    let data::Readers { training, held_out } = data::open(&arguments.root, &device)?;
+    let data::Readers { training, held_out } =
+        data::open(&arguments.root, !arguments.no_flow, &device)?;
     let targets = data::targets(&training)?;
     if targets.is_empty() {
-        let cause = "the dataset needs an image task besides colours and flow";
+        let cause = "the dataset needs an image task besides colours";
         return Err(format!("there is nothing to predict: {cause}").into());
     }
 
     let mut weights = VarMap::new();
-    let heads = targets.iter().map(|task| (task.name(), task.channels()));
     let variables = VarBuilder::from_varmap(&weights, DType::F32, &device);
-    let model = Model::new(heads, variables)?;
+    let model = Model::new(&targets, variables)?;
 
     fs::create_dir_all(&arguments.out)?;
     train(&model, &mut weights, &training, arguments)?;

@@ -3,8 +3,12 @@
 //! It keeps to operations whose gradients candle gets right. So it enlarges by broadcasting, and
 //! shrinks by strides.
 
-use candle_core::{Module, Result, Tensor};
+use candle_core::{Module, Result, Tensor, bail};
+use candle_multitask::Task;
 use candle_nn::{Conv2d, Conv2dConfig, GroupNorm, VarBuilder, conv2d, group_norm};
+
+use crate::data::{Input, is_flow};
+use crate::motion::{SHIFTS, matching_costs};
 
 /// How many times smaller the fine features are than the input, and the coarse ones than the fine.
 const FINE_STRIDE: usize = 4;
@@ -48,23 +52,81 @@ fn enlarged(features: &Tensor, times: usize) -> Result<Tensor> {
     repeated.reshape((batch, channels, height * times, width * times))
 }
 
+/// Turns the shared features of the first frame, and its matches in the second, into the features
+/// that flow is predicted from.
+struct MotionEncoder {
+    coarse: [Block; 2],
+    mix: Block,
+}
+
+impl MotionEncoder {
+    fn new(weights: VarBuilder) -> Result<Self> {
+        Ok(Self {
+            coarse: [
+                Block::new(SHIFTS, COARSE_STRIDE, COARSE_STRIDE, weights.pp("down"))?,
+                Block::new(FEATURES, 3, 1, weights.pp("context"))?,
+            ],
+            mix: Block::new(FEATURES, 1, 1, weights.pp("mix"))?,
+        })
+    }
+
+    fn forward(&self, input: &Input, features: &Tensor) -> Result<Tensor> {
+        let Some(second) = &input.second else {
+            bail!("flow takes two frames");
+        };
+        let costs = matching_costs(&input.first, second, FINE_STRIDE)?;
+        (features + context(&self.coarse, &costs)?)?.apply(&self.mix)
+    }
+}
+
+/// Runs blocks of which the first shrinks its input, and enlarges the result again.
+fn context(blocks: &[Block], fine: &Tensor) -> Result<Tensor> {
+    let mut coarse = fine.clone();
+    for block in blocks {
+        coarse = coarse.apply(block)?;
+    }
+    enlarged(&coarse, COARSE_STRIDE)
+}
+
+struct Head {
+    /// Only flow has one.
+    motion: Option<MotionEncoder>,
+    output: Conv2d,
+}
+
+impl Head {
+    fn new(task: &Task, weights: VarBuilder) -> Result<Self> {
+        let motion = if is_flow(task.representation()) {
+            Some(MotionEncoder::new(weights.pp("motion"))?)
+        } else {
+            None
+        };
+        let output = conv2d(FEATURES, task.channels(), 1, Default::default(), weights)?;
+        Ok(Self { motion, output })
+    }
+
+    fn forward(&self, input: &Input, shared: &Tensor) -> Result<Tensor> {
+        let features = match &self.motion {
+            Some(motion) => motion.forward(input, shared)?,
+            None => shared.clone(),
+        };
+        enlarged(&features.apply(&self.output)?, FINE_STRIDE)
+    }
+}
+
 pub struct Model {
     fine: Block,
     coarse: [Block; 3],
     mix: Block,
-    heads: Vec<Conv2d>,
+    heads: Vec<Head>,
 }
 
 impl Model {
-    /// `heads` gives each one's name and channels.
-    pub fn new<'a>(
-        heads: impl Iterator<Item = (&'a str, usize)>,
-        weights: VarBuilder,
-    ) -> Result<Self> {
-        let head = |(name, channels)| {
-            let weights = weights.pp("heads").pp(name);
-            conv2d(FEATURES, channels, 1, Default::default(), weights)
-        };
+    pub fn new(targets: &[&Task], weights: VarBuilder) -> Result<Self> {
+        let mut heads = Vec::new();
+        for task in targets {
+            heads.push(Head::new(task, weights.pp("heads").pp(task.name()))?);
+        }
         Ok(Self {
             fine: Block::new(3, FINE_STRIDE, FINE_STRIDE, weights.pp("fine"))?,
             coarse: [
@@ -73,21 +135,15 @@ impl Model {
                 Block::new(FEATURES, 3, 1, weights.pp("context2"))?,
             ],
             mix: Block::new(FEATURES, 3, 1, weights.pp("mix"))?,
-            heads: heads.map(head).collect::<Result<_>>()?,
+            heads,
         })
     }
 
-    /// Each head's prediction for `(B, 3, H, W)` images, at their size.
-    pub fn forward(&self, rgb: &Tensor) -> Result<Vec<Tensor>> {
-        let fine = rgb.apply(&self.fine)?;
-        let mut coarse = fine.clone();
-        for block in &self.coarse {
-            coarse = coarse.apply(block)?;
-        }
-        let features = (fine + enlarged(&coarse, COARSE_STRIDE)?)?.apply(&self.mix)?;
-        self.heads
-            .iter()
-            .map(|head| enlarged(&features.apply(head)?, FINE_STRIDE))
-            .collect()
+    /// Each head's prediction for the first frame, at its size.
+    pub fn forward(&self, input: &Input) -> Result<Vec<Tensor>> {
+        let fine = input.first.apply(&self.fine)?;
+        let features = (&fine + context(&self.coarse, &fine)?)?.apply(&self.mix)?;
+        let predict = |head: &Head| head.forward(input, &features);
+        self.heads.iter().map(predict).collect()
     }
 }
