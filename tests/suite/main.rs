@@ -40,6 +40,7 @@ mod pictures;
 mod planning;
 mod precision;
 mod reader;
+mod recipes;
 #[cfg(feature = "s3")]
 mod s3;
 mod statistics;
