@@ -343,3 +343,18 @@ fn depth_in_different_spaces_is_not_joined() {
     let error = linear.open().loader().join(&log.open()).build();
     assert_says(&error.unwrap_err(), &["\"x\"", "in the space log"]);
 }
+
+#[test]
+fn clips_are_mixed_if_they_have_one_length() -> TestResult {
+    let clips = |frames| json!({"frames": frames, "normalization": "none"});
+    let pairs = pixels(&LOW, clips(json!([0, 1])));
+    let wider_pairs = pixels(&HIGH, clips(json!([0, 3])));
+    let joined = pairs.open().loader().join(&wider_pairs.open());
+    let batch = first_batch(joined.samples_per_batch([1, 2]))?;
+    assert_values(&batch["x"], &[2., 4., 4., 7., 5., 9.]);
+
+    let single = pixels(&HIGH, json!({}));
+    let error = pairs.open().loader().join(&single.open()).build();
+    assert_says(&error.unwrap_err(), &["\"x\"", "in clips of length 2"]);
+    Ok(())
+}
