@@ -6,9 +6,7 @@ use candle_core::{DType, Device, IndexOp, Tensor};
 use candle_multitask::transform::{
     ColorJitter, Permute, RandomCrop, RandomFlip, RandomResize, Resize, Step,
 };
-use candle_multitask::{
-    Batch, MultiTaskReader, Normalization, ReaderBuilder, Representation, Result, Split, Task,
-};
+use candle_multitask::{Batch, MultiTaskReader, Normalization, ReaderBuilder, Result, Split, Task};
 
 use crate::model::STRIDE;
 
@@ -55,21 +53,22 @@ pub fn open(root: &Path, allows_flow: bool, device: &Device) -> Result<Readers> 
         .normalization(Normalization::Standardization)
         .device(device);
     let whole = builder.clone().build()?;
-    let mut targets: Vec<_> = whole.representations().collect();
-    targets.retain(|task| is_target(*task) && (allows_flow || !is_flow(*task)));
-    let needs_pairs = targets.iter().any(|task| is_flow(*task));
+    let mut targets: Vec<Task> = whole.described_tasks().filter(is_target).collect();
+    if !allows_flow {
+        targets.retain(|task| !is_flow(task));
+    }
+    let needs_pairs = targets.iter().any(is_flow);
 
     let own_split = held_out_split(&whole);
     if own_split.is_none() {
         builder = with_a_fifth_held_out(builder, &whole, needs_pairs);
     }
-    if needs_pairs {
-        let input = builder.clone().build()?.task(INPUT)?.clone();
+    if needs_pairs && let Some(input) = whole.described_tasks().find(|task| task.name() == INPUT) {
         builder = builder.task(input.with_frames([0, 1]));
     }
 
     let mut tasks = vec![INPUT];
-    tasks.extend(targets.iter().map(|task| task.name()));
+    tasks.extend(targets.iter().map(Task::name));
     let reader = builder.build()?.with_tasks(tasks)?;
     let mut training = reader.split("train")?;
     let mut held_out = reader.split(own_split.unwrap_or("val"))?;
@@ -126,11 +125,11 @@ fn with_a_fifth_held_out(
         .define_split("val", Split::ids(held_out))
 }
 
-fn is_target(task: &dyn Representation) -> bool {
-    let geometry = task.geometry();
-    geometry.is_image() && !geometry.is_color() && task.name() != INPUT
+fn is_target(task: &Task) -> bool {
+    let geometry = task.representation().geometry();
+    task.is_delivered() && geometry.is_image() && !geometry.is_color() && task.name() != INPUT
 }
 
-pub fn is_flow(task: &dyn Representation) -> bool {
-    task.kind() == "Flow"
+pub fn is_flow(task: &Task) -> bool {
+    task.representation().kind() == "Flow"
 }

@@ -96,7 +96,7 @@ struct Head {
 
 impl Head {
     fn new(task: &Task, weights: VarBuilder) -> Result<Self> {
-        let motion = if is_flow(task.representation()) {
+        let motion = if is_flow(task) {
             Some(MotionEncoder::new(weights.pp("motion"))?)
         } else {
             None
