@@ -22,6 +22,7 @@ mod datasets;
 mod device;
 mod error_sources;
 mod faults;
+mod following;
 mod formats;
 mod geometric_steps;
 mod init;
@@ -43,7 +44,9 @@ mod reader;
 mod recipes;
 #[cfg(feature = "s3")]
 mod s3;
+mod scene_clips;
 mod statistics;
+mod step_options;
 mod stored_formats;
 mod task_keys;
 #[cfg(all(feature = "cli", unix))]

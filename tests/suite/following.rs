@@ -1,0 +1,306 @@
+//! What each kind becomes under a warp, worked out by hand, and what cannot follow one.
+
+use candle_multitask::transform::{Canvas, Interpolation, Random, Transform, Warp};
+use candle_multitask::{Geometry, Representation, Result, Task, Values};
+use serde_json::{Value, json};
+
+use crate::common::*;
+
+const SIDE: usize = 5;
+/// The index of the middle pixel.
+const MIDDLE: usize = SIDE * SIDE / 2;
+
+/// Writes a task of the sample `0` whose pixels are all alike.
+fn fill(data: &Data, task: &str, side: usize, pixel: &[f32]) {
+    let values = pixel.repeat(side * side);
+    data.put(&format!("{task}/0.npy"), [side, side, pixel.len()], values);
+}
+
+/// A camera that looks at the middle pixel.
+fn camera(fx: f64, fy: f64) -> Value {
+    json!({"kind": "intrinsics", "value": [[fx, 0, 2], [0, fy, 2], [0, 0, 1]]})
+}
+
+/// A camera at (1, 2, 3) that looks along the world's z.
+fn pose() -> Value {
+    json!({"kind": "pose", "value": [[1, 0, 0, 1], [0, 1, 0, 2], [0, 0, 1, 3]]})
+}
+
+fn quarter_turn() -> Value {
+    json!({"op": "random_rotate90", "turns": [1]})
+}
+
+fn flip() -> Value {
+    json!({"op": "random_horizontal_flip", "prob": 1})
+}
+
+#[track_caller]
+fn assert_middle(tensor: &candle_core::Tensor, expected: &[f64]) {
+    let channels = expected.len();
+    assert_near(
+        &flat(tensor)[MIDDLE * channels..][..channels],
+        expected,
+        1e-5,
+    );
+}
+
+#[test]
+fn a_quarter_turn_turns_the_camera_and_all_that_is_in_its_frame() {
+    let data = Data::new();
+    fill(&data, "depth", SIDE, &[4.0]);
+    fill(&data, "normals", SIDE, &[0.6, 0.0, -0.8]);
+    fill(&data, "world", SIDE, &[0.6, 0.0, -0.8]);
+    fill(&data, "flow", SIDE, &[2.0, 1.0]);
+    let tasks = json!({
+        "depth": {"kind": "depth"},
+        "normals": {"kind": "normals", "axes": "rdf"},
+        "world": {"kind": "normals", "frame": "world"},
+        "flow": {"kind": "flow"},
+        "camera": camera(10.0, 20.0),
+        "pose": pose(),
+    });
+    let batch = data
+        .describe(json!({"tasks": tasks, "transforms": [quarter_turn()]}))
+        .batch();
+
+    // What pointed right now points up, and what pointed down now points right.
+    assert_middle(&batch["depth"], &[4.0]);
+    assert_middle(&batch["normals"], &[0.0, -0.6, -0.8]);
+    assert_middle(&batch["world"], &[0.6, 0.0, -0.8]);
+    assert_middle(&batch["flow"], &[1.0, -2.0]);
+    assert_values(&batch["camera"], &[20., 0., 2., 0., 10., 2., 0., 0., 1.]);
+    let turned = [
+        0., -1., 0., 1., 1., 0., 0., 2., 0., 0., 1., 3., 0., 0., 0., 1.,
+    ];
+    assert_values(&batch["pose"], &turned);
+}
+
+#[test]
+fn a_flip_mirrors_the_world_only_if_there_is_a_pose() {
+    let data = Data::new();
+    fill(&data, "world", SIDE, &[0.6, 0.0, -0.8]);
+    let tasks = json!({"world": {"kind": "normals", "frame": "world"}});
+    let batch = data
+        .describe(json!({"tasks": tasks, "transforms": [flip()]}))
+        .batch();
+    assert_middle(&batch["world"], &[0.6, 0.0, -0.8]);
+
+    let tasks = with(tasks, json!({"pose": pose()}));
+    let batch = data
+        .describe(json!({"tasks": tasks, "transforms": [flip()]}))
+        .batch();
+    assert_middle(&batch["world"], &[-0.6, 0.0, -0.8]);
+    let mirrored = [
+        1., 0., 0., -1., 0., 1., 0., 2., 0., 0., 1., 3., 0., 0., 0., 1.,
+    ];
+    assert_values(&batch["pose"], &mirrored);
+}
+
+#[test]
+fn a_wall_seen_at_an_angle_is_farther_but_a_distance_along_the_ray_is_only_moved() {
+    let data = Data::new();
+    fill(&data, "wall", SIDE, &[4.0]);
+    fill(&data, "distance", SIDE, &[4.0]);
+    let tasks = json!({
+        "wall": {"kind": "depth"},
+        "distance": {"kind": "depth"},
+        "camera": camera(1.0, 1.0),
+        "depth": {"kind": "depth_from_distance", "from": ["distance", "camera"]},
+    });
+    let turn = json!({"op": "rotate_camera", "yaw": [60, 60]});
+    let batch = data
+        .describe(json!({"tasks": tasks, "transforms": [turn]}))
+        .batch();
+    // 4 / cos 60°.
+    assert_middle(&batch["wall"], &[8.0]);
+    assert_middle(&batch["distance"], &[4.0]);
+    // The pixels at the far right look behind the old camera.
+    assert_eq!(flat(&batch["wall.valid"])[MIDDLE + 2], 0.0);
+}
+
+#[test]
+fn flow_into_another_view_follows_that_views_warp() {
+    let data = Data::new();
+    fill(&data, "left", SIDE, &[0.0]);
+    fill(&data, "right", 2 * SIDE, &[0.0]);
+    // The middle pixel (2, 2) is seen at (6.5, 4.5) in the image of twice the size.
+    fill(&data, "flow", SIDE, &[4.5, 2.5]);
+    let tasks = json!({
+        "left": plain(1),
+        "right": with(plain(1), json!({"view": "b"})),
+        "flow": {"kind": "flow", "to": "b"},
+    });
+    let steps = json!([{"op": "resize", "size": [SIDE, SIDE]}]);
+    let batch = data
+        .describe(json!({"tasks": tasks, "transforms": steps}))
+        .batch();
+    // Halving that image takes (6.5, 4.5) to (3, 2).
+    assert_middle(&batch["flow"], &[1.0, 0.0]);
+
+    data.describe(json!({"tasks": {"left": plain(1), "flow": {"kind": "flow", "to": "b"}}}));
+    assert_says(&data.refusal(), &["flow", "\"to\"", "view"]);
+}
+
+#[test]
+fn a_derived_task_and_its_camera_belong_to_the_view_of_its_image() -> TestResult {
+    let data = Data::new();
+    fill(&data, "rgb", 4 * SIDE, &[0.0; 3]);
+    fill(&data, "disparity", SIDE, &[2.0]);
+    let tasks = json!({
+        "rgb": {"kind": "rgb"},
+        "disparity": {"kind": "disparity", "view": "b"},
+        "camera": with(camera(10.0, 10.0), json!({"view": "b"})),
+        "depth": {"kind": "depth_from_disparity", "from": ["disparity", "camera"], "baseline": 1},
+    });
+    // Only sizes within a view have to agree.
+    data.describe(json!({"tasks": tasks, "transforms": [flip()]}));
+    assert_eq!(data.open().task("depth")?.view(), Some("b"));
+    assert_middle(&data.batch()["depth"], &[5.0]);
+    Ok(())
+}
+
+#[test]
+fn what_cannot_follow_a_step_is_refused_before_any_sample_is_read() {
+    let data = Data::new();
+    for folder in ["rgb", "other", "x"] {
+        data.write(&format!("{folder}/0.npy"), "never read");
+    }
+    let depth = json!({"kind": "depth"});
+    let disparity = json!({"kind": "disparity"});
+    let closer = json!({"op": "random_resize", "scale": [1, 2], "scale_depth": true});
+    let look = json!({"op": "rotate_camera", "yaw": 5});
+    let crop = json!({"op": "random_crop", "size": 2, "per_frame": true});
+    let cases = [
+        (
+            json!({"kind": "normals"}),
+            json!([quarter_turn()]),
+            "\"axes\"",
+        ),
+        (
+            disparity.clone(),
+            json!([quarter_turn()]),
+            "depth_from_disparity",
+        ),
+        (disparity, json!([crop]), "moves the views differently"),
+        (depth.clone(), json!([look]), "needs intrinsics"),
+        (depth, json!([closer, look]), "scale_depth"),
+        (pose(), json!([closer]), "scale_depth"),
+        (
+            pose(),
+            json!([with(flip(), json!({"per_frame": true}))]),
+            "per_frame",
+        ),
+        (
+            pose(),
+            json!([with(flip(), json!({"paired": false}))]),
+            "paired",
+        ),
+        (
+            pose(),
+            json!([with(flip(), json!({"keys": ["rgb"]}))]),
+            "keys",
+        ),
+        (
+            pose(),
+            json!([{"op": "one_of", "steps": [flip()], "per_frame": true}]),
+            "per_frame",
+        ),
+    ];
+    for (task, steps, cause) in cases {
+        let other = json!({"kind": "rgb", "view": "b"});
+        let tasks = json!({"rgb": {"kind": "rgb"}, "other": other, "x": task});
+        data.describe(json!({"tasks": tasks, "transforms": steps}));
+        assert_says(&data.builder().build().unwrap_err(), &["step 1", cause]);
+    }
+}
+
+/// A user's step that does not say how it moves pixels.
+struct Warping([[f64; 3]; 3]);
+
+const TRANSPOSE: [[f64; 3]; 3] = [[0., 1., 0.], [1., 0., 0.], [0., 0., 1.]];
+
+impl Transform for Warping {
+    fn name(&self) -> &str {
+        "warping"
+    }
+
+    fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
+        canvas.warp(&Warp::new(self.0), canvas.size(), Interpolation::Linear)
+    }
+}
+
+#[test]
+fn a_users_warp_that_mirrors_leaves_the_pose_a_rigid_motion() -> TestResult {
+    let data = Data::new();
+    data.put("x/0.npy", [2, 2], [1f32, 2., 3., 4.]);
+    data.describe(json!({"tasks": {"x": plain(1), "pose": pose()}}));
+    let batch = all(&data.builder().transform(Warping(TRANSPOSE)).build()?);
+    assert_values(&batch["x"], &[1., 3., 2., 4.]);
+    let mirrored = [
+        0., -1., 0., -1., 1., 0., 0., 2., 0., 0., 1., 3., 0., 0., 0., 1.,
+    ];
+    assert_values(&batch["pose"], &mirrored);
+    Ok(())
+}
+
+#[test]
+fn what_cannot_follow_a_users_warp_is_an_error_that_names_the_sample() -> TestResult {
+    let data = Data::new();
+    fill(&data, "x", SIDE, &[1.0]);
+    let singular = [[1., 2., 0.], [2., 4., 0.], [0., 0., 1.]];
+    let perspective = [[1., 0., 0.], [0., 1., 0.], [0.1, 0., 1.]];
+    let cases = [
+        ("depth", singular, "singular"),
+        ("depth", perspective, "needs intrinsics"),
+        ("disparity", TRANSPOSE, "depth_from_disparity"),
+    ];
+    for (kind, matrix, cause) in cases {
+        data.describe(json!({"tasks": {"x": {"kind": kind}}}));
+        let reader = data.builder().transform(Warping(matrix)).build()?;
+        let error = reader.get(0).unwrap_err();
+        assert_says(&error, &["step 1 (warping)", cause]);
+        assert_eq!((error.task(), error.sample()), (Some("x"), Some("0")));
+    }
+    Ok(())
+}
+
+/// Pixel positions: as a list, or as an image of them.
+struct Positions(&'static str, Geometry);
+
+impl Representation for Positions {
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn channels(&self) -> usize {
+        2
+    }
+
+    fn geometry(&self) -> Geometry {
+        self.1.with_warp_hook()
+    }
+
+    fn follow_warp(&self, values: Values, warp: &Warp) -> Result<Values> {
+        let positions = values.to_f64()?;
+        let moved = positions.chunks(2).flat_map(|at| warp.apply(at[0], at[1]));
+        Values::new(moved.collect(), values.shape())
+    }
+}
+
+#[test]
+fn a_users_kind_follows_all_steps_through_its_hook() -> TestResult {
+    let data = Data::new();
+    fill(&data, "targets", SIDE, &[4.0, 1.0]);
+    data.put("keypoints/0.npy", [2, 2], [0f32, 0., 4., 1.]);
+    data.describe(json!({"tasks": {}, "transforms": [flip(), quarter_turn()]}));
+    let reader = data
+        .builder()
+        .task(Task::new(Positions("targets", Geometry::image())))
+        .task(Task::new(Positions("keypoints", Geometry::fixed())))
+        .build()?;
+    // The flip takes (x, y) to (4 − x, y), and the turn takes that to (y, x).
+    let batch = all(&reader);
+    assert_values(&batch["keypoints"], &[0., 0., 1., 4.]);
+    assert_middle(&batch["targets"], &[1., 4.]);
+    Ok(())
+}
