@@ -69,10 +69,12 @@ impl OpenDataset {
         let dataset = Arc::new(dataset);
         let clips_of = |shape, ids| Arc::new(Clips::new(dataset.clone(), shape, ids, drops));
         let shape = shape_of_whole(&dataset, &description)?;
+        let mut offsets = shape.offsets().to_vec();
         let mut splits = IndexMap::new();
         for (name, split) in &description.splits {
             let in_split = |error: Error| error.within(format!("split {name:?}"));
             let shape = shape_of_split(&dataset, &split.clips, &description).map_err(in_split)?;
+            offsets.extend(shape.offsets());
             let ids = &dataset.index.ids;
             let is_needed = chosen_split.is_none_or(|chosen| chosen == name || name == TRAIN);
             match split
@@ -88,7 +90,9 @@ impl OpenDataset {
         }
         normalization::check_normalize_as(&dataset.graph)?;
         for steps in description.all_step_lists() {
-            Pipeline::new(steps.iter().cloned())?.check(&dataset.graph.tasks)?;
+            let pipeline = Pipeline::new(steps.iter().cloned())?;
+            pipeline.check(&dataset.graph.tasks)?;
+            pipeline.check_frames(&offsets)?;
         }
         Ok(Self {
             all: clips_of(shape, dataset.samples().collect()),

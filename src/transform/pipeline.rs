@@ -59,6 +59,22 @@ impl Pipeline {
         Ok(())
     }
 
+    /// Refuses a step that is limited to a frame which is not among `offsets`, and so never runs.
+    pub(crate) fn check_frames(&self, offsets: &[i32]) -> Result<()> {
+        for (index, step) in self.steps.iter().enumerate() {
+            let leaves = step.leaves();
+            let mut named = leaves.iter().flat_map(|leaf| leaf.frames.iter().flatten());
+            if let Some(offset) = named.find(|offset| !offsets.contains(offset)) {
+                let error = Error::config(format!("it is for frame {offset}, which no task has"))
+                    .with_help(
+                        "name offsets from the \"frames\" of a task, a split or the manifest",
+                    );
+                return Err(step.blame(index)(error));
+            }
+        }
+        Ok(())
+    }
+
     /// `task`, knowing the layout and the `normalize` steps that this pipeline delivers it with.
     pub(crate) fn delivering(&self, task: &Task) -> Result<Task> {
         let order = self.channel_order_before(self.steps.len(), task);

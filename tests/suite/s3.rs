@@ -272,3 +272,30 @@ fn an_error_about_credentials_says_how_to_give_them_or_do_without() {
     let unsigned = complaint_with(&[("AWS_SKIP_SIGNATURE", "True")]);
     assert!(!unsigned.contains("credentials"), "{unsigned}");
 }
+
+#[test]
+#[ignore = "needs a local S3 server"]
+fn turned_clips_of_a_pack_equal_the_folders_and_download_only_their_rows() -> TestResult {
+    let data = Data::new();
+    for frame in 0..2 {
+        let numbers = (0..1_000_000).map(|index| (index + frame) as f32);
+        data.put(&format!("x/{frame}.npy"), [1000, 1000], numbers);
+    }
+    let steps = serde_json::json!([
+        {"op": "random_affine", "degrees": 30, "per_frame": true},
+        {"op": "center_crop", "size": 20},
+    ]);
+    let tasks = serde_json::json!({"x": plain(1)});
+    data.describe(serde_json::json!({"tasks": tasks, "frames": [0, 1], "transforms": steps}));
+    let pack = Data::new();
+    data.open().packer(&pack.root).write()?;
+    upload(&pack.root, "turned");
+
+    let (proxy, address) = Proxy::start(Duration::ZERO);
+    let batch = all(&builder(address, "turned").build()?);
+    assert_eq!(batch["x"].dims(), [1, 2, 20, 20, 1]);
+    assert!(contents(&batch) == contents(&data.batch()));
+    // Each frame needs about 30 of its 1,000 rows, which take 4,000 bytes each.
+    assert!(proxy.downloaded.load(SeqCst) < 500_000);
+    Ok(())
+}

@@ -167,3 +167,32 @@ fn after_any_steps_depth_and_poses_carry_a_frame_onto_the_next_and_so_does_flow(
     }
     Ok(())
 }
+
+#[test]
+fn a_pack_and_the_devices_path_give_the_same_clips_after_any_steps() -> TestResult {
+    let scratch = Data::new();
+    let pack = Data::new();
+    clips_of_scene(&scratch, &[])?.packer(&pack.root).write()?;
+    let mut random = random(12);
+    for seed in 0..12 {
+        let steps = random_steps(&mut random);
+        let folder = clips_of_scene(&scratch, &steps)?;
+        let packed = pack.bare().manifest_file(scratch.path("multitask.json"));
+        let expected = contents(&folder.batch(0..2, seed)?);
+        assert!(
+            contents(&packed.build()?.batch(0..2, seed)?) == expected,
+            "{steps:?}"
+        );
+
+        let loader = folder
+            .loader()
+            .batch_size(2)
+            .seed(seed)
+            .finish_on_device(true);
+        let on_device = first_batch(loader)?;
+        for (key, expected) in &expected {
+            assert_near(&flat(&on_device[key]), &expected.to_vec()?, 0.0);
+        }
+    }
+    Ok(())
+}

@@ -88,6 +88,10 @@ fn options_that_cannot_work_are_refused() {
         ),
         (with(times(2.0), json!({"frames": []})), "empty"),
         (
+            with(times(2.0), json!({"frames": [1]})),
+            "frame 1, which no task has",
+        ),
+        (
             json!({"op": "pad", "size": 2, "frames": [0]}),
             "move no pixel",
         ),
