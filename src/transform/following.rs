@@ -30,12 +30,15 @@ pub(super) struct Lag {
     pub is_resampled: bool,
 }
 
+type ChangeAnywhere = Box<dyn Fn(&mut [f32]) + Send + Sync>;
+type ChangeByPlace = Box<dyn Fn(&mut [f32], PixelRun) + Send + Sync>;
+
 /// One thing to do to each pixel, so that it is true again.
 pub(super) enum Change {
     /// It only negates channels, so the values still fit their stored dtype.
-    Signs(Box<dyn Fn(&mut [f32]) + Send + Sync>),
-    Anywhere(Box<dyn Fn(&mut [f32]) + Send + Sync>),
-    ByPlace(Box<dyn Fn(&mut [f32], PixelRun) + Send + Sync>),
+    Signs(ChangeAnywhere),
+    Anywhere(ChangeAnywhere),
+    ByPlace(ChangeByPlace),
 }
 
 impl Lag {

@@ -84,6 +84,19 @@ impl Frame {
         [0, 1, 2].map(|axis| turned[axis] + self.pose[4 * axis + 3])
     }
 
+    /// The depth between four pixels, or NaN if one of them is outside the image.
+    fn depth_at(&self, x: f64, y: f64) -> f64 {
+        let is_inside = |at: f64, side: usize| (0.0..side as f64 - 1.0).contains(&at);
+        if !is_inside(x, WIDTH) || !is_inside(y, HEIGHT) {
+            return NAN;
+        }
+        let along_row = |row: usize| {
+            let left = row * WIDTH + x as usize;
+            self.depth[left] * (1.0 - x.fract()) + self.depth[left + 1] * x.fract()
+        };
+        along_row(y as usize) * (1.0 - y.fract()) + along_row(y as usize + 1) * y.fract()
+    }
+
     /// The pixel and the depth at which this frame sees a point of the world.
     fn seen(&self, point: [f64; 3]) -> [f64; 3] {
         let pose = &self.pose;
@@ -117,16 +130,12 @@ impl Misses {
         let miss_y = y as f64 + first.flow[2 * here + 1] - new_y;
         self.flow_pixels.push(miss_x.hypot(miss_y));
 
-        let is_inside = |at: f64, side: usize| (0.0..side as f64).contains(&at.round());
-        if !is_inside(new_x, WIDTH) || !is_inside(new_y, HEIGHT) {
+        let seen_depth = second.depth_at(new_x, new_y);
+        if seen_depth.is_nan() {
             return;
         }
+        self.depth_shares.push((seen_depth / new_depth - 1.0).abs());
         let there = new_y.round() as usize * WIDTH + new_x.round() as usize;
-        if second.depth[there].is_nan() {
-            return;
-        }
-        self.depth_shares
-            .push((second.depth[there] / new_depth - 1.0).abs());
         self.other_labels
             .push(f64::from(first.labels[here] != second.labels[there]));
         let normal = first.turned(&first.normals[3 * here..]);
@@ -161,7 +170,7 @@ fn after_any_steps_depth_and_poses_carry_a_frame_onto_the_next_and_so_does_flow(
         }
         let steps = json!(steps);
         assert!(median(misses.flow_pixels) < 0.05, "{steps}");
-        assert!(median(misses.depth_shares) < 0.01, "{steps}");
+        assert!(median(misses.depth_shares) < 0.002, "{steps}");
         assert!(median(misses.normal_distances) < 0.05, "{steps}");
         assert_eq!(median(misses.other_labels), 0.0, "{steps}");
     }
