@@ -201,7 +201,7 @@ pub(super) fn check_can_turn(task: &Task) -> Result<()> {
         return Ok(());
     }
     let help = if geometry.is_unit_length() {
-        "say where their x, y and z point with \"axes\", such as \"rdf\"; `multitask check` can tell"
+        "say where x, y and z point with \"axes\", such as \"rdf\"; `multitask check` can tell"
     } else {
         "declare Geometry::in_camera_frame, or follow the warp with Geometry::with_warp_hook"
     };

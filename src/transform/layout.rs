@@ -133,7 +133,7 @@ impl<'a> Layout<'a, '_> {
         Ok(())
     }
 
-    /// Adds the image that flow points into, if the steps may move it otherwise than the flow's own.
+    /// Adds the image that flow points into, if the steps may move it and the flow differently.
     fn add_target(&mut self, index: usize) -> Result<()> {
         let flow = &self.members[index].canvas;
         let task = flow.task();

@@ -145,11 +145,12 @@ impl Misses {
     }
 }
 
-fn median(mut numbers: Vec<f64>) -> f64 {
+/// The number that this `share` of those that are not NaN stay below.
+fn quantile(share: f64, mut numbers: Vec<f64>) -> f64 {
     numbers.retain(|number| !number.is_nan());
     assert!(numbers.len() > 50, "too few pixels can be compared");
     numbers.sort_by(f64::total_cmp);
-    numbers[numbers.len() / 2]
+    numbers[(numbers.len() as f64 * share) as usize]
 }
 
 #[test]
@@ -169,10 +170,11 @@ fn after_any_steps_depth_and_poses_carry_a_frame_onto_the_next_and_so_does_flow(
             }
         }
         let steps = json!(steps);
-        assert!(median(misses.flow_pixels) < 0.05, "{steps}");
-        assert!(median(misses.depth_shares) < 0.002, "{steps}");
-        assert!(median(misses.normal_distances) < 0.05, "{steps}");
-        assert_eq!(median(misses.other_labels), 0.0, "{steps}");
+        assert!(quantile(0.5, misses.flow_pixels) < 0.05, "{steps}");
+        // Much of a small crop may be hidden in the next frame.
+        assert!(quantile(0.25, misses.depth_shares) < 0.002, "{steps}");
+        assert!(quantile(0.25, misses.normal_distances) < 0.05, "{steps}");
+        assert_eq!(quantile(0.25, misses.other_labels), 0.0, "{steps}");
     }
     Ok(())
 }

@@ -167,7 +167,7 @@ impl Canvas<'_> {
         };
         if !Warp::from(stored.matrix()).is_regular() {
             let cause = format!("the camera matrix {:?} has no inverse", stored.matrix().0);
-            let help = "correct the intrinsics: they need finite numbers, and focal lengths that are not 0";
+            let help = "give finite intrinsics, with focal lengths that are not 0";
             return Err(Error::corrupt(cause).with_help(help));
         }
         Ok(Some(moves::camera_after(stored, &self.moves)))
