@@ -1,0 +1,154 @@
+//! The methods that set a task's keys.
+
+use super::Task;
+use crate::array::{Array, Dtype};
+use crate::limits::Limits;
+use crate::task::selection::Selection;
+use crate::task::{Frames, Layout, Location, Normalization, Outliers, Space};
+
+impl Task {
+    /// Its files, as a pattern under the root.
+    ///
+    /// `{id}` may span folders, and `*` matches any text within a name.
+    pub fn with_files(mut self, pattern: impl Into<String>) -> Self {
+        self.storage.location = Location::Pattern(pattern.into());
+        self
+    }
+
+    /// One array for every sample, in place of files.
+    pub fn with_value(mut self, value: Array) -> Self {
+        self.storage.location = Location::Constant(value);
+        self
+    }
+
+    /// The array inside an npz, or a dotted path inside a JSON file.
+    pub fn with_key(mut self, key: impl Into<String>) -> Self {
+        self.storage.key = Some(key.into());
+        self
+    }
+
+    /// Whether a photo is turned as its EXIF data says. Default: true.
+    pub fn with_exif(mut self, exif: bool) -> Self {
+        self.storage.exif = exif;
+        self
+    }
+
+    /// Where the channels are in the files.
+    pub fn with_layout(mut self, layout: Layout) -> Self {
+        self.storage.layout = layout;
+        self
+    }
+
+    /// The stored channels to keep, by index and in order. Everything else applies to those.
+    ///
+    /// A picture's alpha can be selected, and a palette is looked up first. The channels of an
+    /// array that is no image lie along its last axis.
+    pub fn with_select(mut self, channels: impl Into<Vec<usize>>) -> Self {
+        self.storage.selection = Some(Selection(channels.into()));
+        self
+    }
+
+    /// value = stored × scale + offset, with one number or one per channel.
+    pub fn with_scale(mut self, scale: impl Into<Vec<f64>>) -> Self {
+        self.storage.units.scale = scale.into();
+        self
+    }
+
+    /// See [`with_scale`](Self::with_scale).
+    pub fn with_offset(mut self, offset: impl Into<Vec<f64>>) -> Self {
+        self.storage.units.offset = offset.into();
+        self
+    }
+
+    /// The stored number that means no data. A pixel is read as NaN if all its channels equal it.
+    pub fn with_invalid(mut self, stored: f64) -> Self {
+        self.storage.units.invalid = Some(stored);
+        self
+    }
+
+    /// Values outside this range are read as NaN. Its two ends are inside it.
+    pub fn with_valid_range(mut self, range: [f64; 2]) -> Self {
+        self.storage.units.valid_range = Some(range);
+        self
+    }
+
+    /// Values are clamped to this range.
+    pub fn with_clip(mut self, range: [f64; 2]) -> Self {
+        self.storage.units.clip = Some(range);
+        self
+    }
+
+    /// The limits for [`load_from_disk`](Self::load_from_disk). A reader applies its own.
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.storage.limits = limits;
+        self
+    }
+
+    /// Its normalization, in place of the reader's default.
+    pub fn with_normalization(mut self, normalization: Normalization) -> Self {
+        self.normalizer.method = Some(normalization);
+        self
+    }
+
+    /// What becomes of a standardized value beyond ±10.
+    pub fn with_outliers(mut self, outliers: Outliers) -> Self {
+        self.normalizer.outliers = outliers;
+        self
+    }
+
+    /// Whether `<name>.valid` is delivered.
+    ///
+    /// By default it is for kinds with holes, for poses, under a fill policy, and in a join.
+    pub fn with_mask(mut self, mask: bool) -> Self {
+        self.output.mask = Some(mask);
+        self
+    }
+
+    /// Delivers f16 or bf16 in place of f32.
+    ///
+    /// A value that is too large for it is masked, and is an error if the task has no mask.
+    pub fn with_dtype(mut self, dtype: Dtype) -> Self {
+        self.output.dtype = dtype;
+        self
+    }
+
+    /// Whether it is in samples and batches, and goes through the steps. Default: true.
+    ///
+    /// Others can be derived from it either way.
+    pub fn with_deliver(mut self, deliver: bool) -> Self {
+        self.output.is_delivered = deliver;
+        self
+    }
+
+    /// The space that a depth is delivered in. Its statistics are in that space too.
+    pub fn with_space(mut self, space: Space) -> Self {
+        self.output.space = space;
+        self
+    }
+
+    /// The frames that it is delivered for, in place of those of the split or the dataset.
+    pub fn with_frames(mut self, frames: impl Into<Frames>) -> Self {
+        self.output.frames = Some(frames.into());
+        self
+    }
+
+    /// Normalizes it by the statistics of another task, so that the two are scaled alike.
+    pub fn with_normalize_as(mut self, task: impl Into<String>) -> Self {
+        self.output.normalized_as = Some(task.into());
+        self
+    }
+
+    /// The name of the camera that it belongs to.
+    ///
+    /// Stored tasks without one share a camera, and a derived task has that of its first image.
+    pub fn with_view(mut self, view: impl Into<String>) -> Self {
+        self.camera.view = Some(view.into());
+        self
+    }
+
+    /// The view that flow points into. Default: the next frame of its own view.
+    pub fn with_to(mut self, view: impl Into<String>) -> Self {
+        self.camera.target_view = Some(view.into());
+        self
+    }
+}
