@@ -138,7 +138,11 @@ fn check_target_views(tasks: &PerTask<Task>) -> Result<()> {
             continue;
         };
         if !views.clone().any(|view| view == target) {
-            let error = wording::unknown(ErrorKind::Config, "view", target, views);
+            let mut error = wording::unknown(ErrorKind::Config, "view", target, views.clone());
+            if views.count() == 0 {
+                error =
+                    error.with_help("give that \"view\" to the image which the flow points into");
+            }
             return Err(error.within("\"to\"").in_task(task.name()));
         }
         if task.view() == Some(target) {

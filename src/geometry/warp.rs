@@ -62,10 +62,10 @@ impl Warp {
         self.matrix.is_finite() && self.inverse().matrix.is_finite()
     }
 
-    /// Whether parallel lines stay parallel.
+    /// Whether parallel lines stay parallel, and in front of the camera.
     pub(crate) fn is_affine(&self) -> bool {
-        let [x, y, _] = self.rows()[2];
-        x == 0.0 && y == 0.0
+        let [x, y, last] = self.rows()[2];
+        x == 0.0 && y == 0.0 && last > 0.0
     }
 
     /// Whether the pixels of a row stay in one row.

@@ -37,6 +37,8 @@ pub(super) struct ImagePlan<'a> {
     /// scaled values, and a built-in one after that needs true values again.
     scaled_by: Option<Scaling>,
     was_padded: bool,
+    /// Whether the present pass has a warp.
+    has_warp: bool,
     /// Whether the values differ from the stored ones in more than place and sign.
     is_altered: bool,
 }
@@ -67,6 +69,7 @@ impl<'a> ImagePlan<'a> {
             has_pose,
             scaled_by: None,
             was_padded: false,
+            has_warp: false,
             is_altered: false,
         }
     }
@@ -85,6 +88,15 @@ impl<'a> ImagePlan<'a> {
     }
 
     pub fn resize(&mut self, size: Size, interpolation: Interpolation) -> Result<()> {
+        // Labels could join any resize to a warp, but their padding would then differ from that of
+        // the images, which cannot.
+        let can_join_a_warp = matches!(
+            interpolation,
+            Interpolation::Linear | Interpolation::Nearest
+        );
+        if self.has_warp && !can_join_a_warp && size != self.pass.size() {
+            self.start_another_pass()?;
+        }
         let interpolation = if self.is_never_blended() || size == self.pass.size() {
             Interpolation::Nearest
         } else {
@@ -113,6 +125,7 @@ impl<'a> ImagePlan<'a> {
             self.start_another_pass()?;
         }
         self.pass.warp(warp, size, interpolation, self.has_holes());
+        self.has_warp = true;
         self.was_padded |= self.pass.is_padded();
         self.is_altered |= self.pass.blends();
         self.lag.is_resampled = true;
@@ -253,6 +266,7 @@ impl<'a> ImagePlan<'a> {
     pub fn replace(&mut self, values: Values, size: Size) {
         self.computed = Some(values);
         self.pass = Pass::new(size);
+        self.has_warp = false;
         self.is_altered = true;
     }
 

@@ -137,40 +137,46 @@ impl<'a> Layout<'a, '_> {
     fn add_target(&mut self, index: usize) -> Result<()> {
         let flow = &self.members[index].canvas;
         let task = flow.task();
+        if flow.is_blank() || !self.pipeline.may_move(task) {
+            return Ok(());
+        }
+        let place = match task.target_view() {
+            None => Place::after(self.context, task.view(), flow.frame()),
+            Some(view) => Place::new(self.context, Some(view), flow.frame()),
+        };
+        let size = self.size_at(flow, &place)?;
         let tells_frames_apart = self.pipeline.leaves().any(|step| {
             let motion = step.motion();
             motion == Motion::CameraTurn || step.per_frame && motion != Motion::None
         });
-        let may_differ = tells_frames_apart || task.target_view().is_some();
-        if !may_differ || flow.is_blank() || !self.pipeline.may_move(task) {
-            return Ok(());
+        if tells_frames_apart || size != flow.size().into() {
+            let target = Canvas::new(task, Input::Blank(size), place, size)?;
+            self.push(target, Role::TargetOf(index));
+            self.members[index].canvas.part_from_target();
         }
-
-        let frame = flow.frame();
-        let own_size = Size::from(flow.size());
-        let (place, size) = match task.target_view() {
-            None => (Place::after(self.context, task.view(), frame), own_size),
-            Some(view) => {
-                let size = self.size_in_view(task, frame, own_size, view)?;
-                (Place::new(self.context, Some(view), frame), size)
-            }
-        };
-        let target = Canvas::new(task, Input::Blank(size), place, size)?;
-        self.push(target, Role::TargetOf(index));
-        self.members[index].canvas.part_from_target();
         Ok(())
     }
 
-    /// The size that a task, which has `size` in its own view, would be stored at in another.
-    fn size_in_view(&self, task: &Task, frame: Frame, size: Size, view: &str) -> Result<Size> {
+    /// The size that `flow` would be stored at in another place, going by the images there.
+    /// A frame that the sample does not have is taken to be as large as the flow's own.
+    fn size_at(&self, flow: &Canvas<'_>, place: &Place<'_>) -> Result<Size> {
+        let size = Size::from(flow.size());
         let tasks = self.context.tasks();
-        let own_image = views::image_of(tasks, task.view());
-        let (Some(own_image), Some(other_image)) = (own_image, views::image_of(tasks, Some(view)))
-        else {
+        let mut members = self.members.iter();
+        let has_frame = members.any(|member| {
+            member.role == Role::Delivered && member.canvas.frame().offset == place.frame.offset
+        });
+        let own_image = views::image_of(tasks, flow.view());
+        let other_image = views::image_of(tasks, place.view).filter(|_| has_frame);
+        let (Some(own_image), Some(other_image)) = (own_image, other_image) else {
             return Ok(size);
         };
-        let own = self.context.image_size(own_image.name(), frame.offset)?;
-        let other = self.context.image_size(other_image.name(), frame.offset)?;
+        let own = self
+            .context
+            .image_size(own_image.name(), flow.frame().offset)?;
+        let other = self
+            .context
+            .image_size(other_image.name(), place.frame.offset)?;
         Ok(Size {
             height: (other.height * size.height).div_ceil(own.height),
             width: (other.width * size.width).div_ceil(own.width),

@@ -5,7 +5,7 @@
 use super::following::{DERIVE_DEPTH, check_can_come_closer, check_can_turn};
 use super::{Motion, Step, views};
 use crate::error::{Error, Result};
-use crate::task::Task;
+use crate::task::{Follows, Task};
 
 /// Checks a step that holds no others, given all `steps` like it and all `tasks` of the dataset.
 pub(super) fn check(step: &Step, steps: &[&Step], tasks: &[Task]) -> Result<()> {
@@ -27,9 +27,20 @@ pub(super) fn check(step: &Step, steps: &[&Step], tasks: &[Task]) -> Result<()> 
 fn check_task(step: &Step, task: &Task, tasks: &[Task]) -> Result<()> {
     let geometry = task.geometry();
     let motion = step.motion();
-    if geometry.is_pose() && motion == Motion::Flip {
-        return check_flips_everything(step, tasks);
+    let has_pose = tasks.iter().any(|task| task.geometry().is_pose());
+    let is_in_world = geometry.is_pose() || geometry.follows() == Follows::WorldFrame;
+    if motion == Motion::Flip && has_pose && is_in_world {
+        check_flips_everything(step, tasks)?;
     }
+    if motion == Motion::Closer {
+        check_can_come_closer(task)?;
+    }
+    let is_disparity = !geometry.is_flow() && geometry.pixel_channels().0.is_some();
+    if is_disparity && moves_views_differently(step, tasks) {
+        let cause = "it relates two views, and the step moves the views differently";
+        return Err(Error::config(cause).with_help(DERIVE_DEPTH));
+    }
+
     let image = views::image_of(tasks, task.view());
     let follows = geometry.follows_an_image() && image.is_some_and(|image| step.applies_to(image));
     if !step.applies_to(task) && !follows {
@@ -37,7 +48,6 @@ fn check_task(step: &Step, task: &Task, tasks: &[Task]) -> Result<()> {
     }
 
     match motion {
-        Motion::Closer => check_can_come_closer(task)?,
         Motion::Turn => check_can_turn(task)?,
         Motion::CameraTurn => {
             check_can_turn(task)?;
@@ -47,11 +57,6 @@ fn check_task(step: &Step, task: &Task, tasks: &[Task]) -> Result<()> {
             }
         }
         _ => {}
-    }
-    let is_disparity = !geometry.is_flow() && geometry.pixel_channels().0.is_some();
-    if is_disparity && moves_views_differently(step, tasks) {
-        let cause = "it relates two views, and the step moves the views differently";
-        return Err(Error::config(cause).with_help(DERIVE_DEPTH));
     }
     Ok(())
 }

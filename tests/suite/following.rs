@@ -119,6 +119,82 @@ fn a_wall_seen_at_an_angle_is_farther_but_a_distance_along_the_ray_is_only_moved
 }
 
 #[test]
+fn a_camera_that_looks_straight_back_sees_only_padding() {
+    let data = Data::new();
+    fill(&data, "depth", SIDE, &[4.0]);
+    let tasks = json!({"depth": {"kind": "depth"}, "camera": camera(8.0, 4.0), "pose": pose()});
+    let turn = json!({"op": "rotate_camera", "yaw": [180, 180]});
+    let batch = data
+        .describe(json!({"tasks": tasks, "transforms": [turn]}))
+        .batch();
+    assert_values(&batch["depth.valid"], &[0.0; SIDE * SIDE]);
+    let turned = [
+        -1., 0., 0., 1., 0., 1., 0., 2., 0., 0., -1., 3., 0., 0., 0., 1.,
+    ];
+    assert_values(&batch["pose"], &turned);
+}
+
+#[test]
+fn labels_and_their_image_have_the_same_padding_after_a_warp_and_any_resize() {
+    let data = Data::new();
+    fill(&data, "x", 16, &[1.0]);
+    data.put("labels/0.npy", [16, 16], [1u8; 256]);
+    let masked = |task| with(task, json!({"mask": true}));
+    let tasks = json!({"x": masked(plain(1)), "labels": masked(classes(2))});
+    for interpolation in ["nearest", "linear", "cubic", "area"] {
+        let steps = json!([
+            {"op": "random_affine", "degrees": [30, 30]},
+            {"op": "resize", "size": [9, 12], "interpolation": interpolation},
+        ]);
+        let batch = data
+            .describe(json!({"tasks": tasks, "transforms": steps}))
+            .batch();
+        assert!(flat(&batch["x.valid"]).contains(&0.0));
+        assert_eq!(flat(&batch["x.valid"]), flat(&batch["labels.valid"]));
+    }
+}
+
+#[test]
+fn flow_into_a_frame_of_another_size_follows_that_frames_warp() {
+    let data = Data::new();
+    fill(&data, "rgb", SIDE, &[0.0; 3]);
+    data.put(
+        "rgb/1.npy",
+        [2 * SIDE, 2 * SIDE, 3],
+        [0u8; 12 * SIDE * SIDE],
+    );
+    fill(&data, "flow", SIDE, &[4.5, 2.5]);
+    let tasks = json!({"rgb": {"kind": "rgb", "frames": [0, 1]}, "flow": {"kind": "flow"}});
+    let steps = json!([{"op": "resize", "size": [SIDE, SIDE]}]);
+    let batch = data
+        .describe(json!({"tasks": tasks, "transforms": steps}))
+        .batch();
+    // The middle pixel (2, 2) goes to (6.5, 4.5), and halving that frame takes this to (3, 2).
+    assert_middle(&batch["flow"], &[1.0, 0.0]);
+}
+
+#[test]
+fn hiding_a_pose_or_passing_over_a_task_does_not_lift_a_refusal() {
+    let data = Data::new();
+    fill(&data, "depth", SIDE, &[4.0]);
+    let tasks = json!({
+        "depth": {"kind": "depth"},
+        "camera": camera(1.0, 1.0),
+        "pose": with(pose(), json!({"deliver": false})),
+        "points": {"kind": "points", "from": ["depth", "camera", "pose"]},
+    });
+    let closer = json!({"op": "random_resize", "scale": [1, 2], "scale_depth": true});
+    let cases = [
+        (with(flip(), json!({"per_frame": true})), "per_frame"),
+        (with(closer, json!({"keys": ["depth"]})), "scale_depth"),
+    ];
+    for (step, cause) in cases {
+        data.describe(json!({"tasks": tasks, "transforms": [step]}));
+        assert_says(&data.builder().build().unwrap_err(), &["points", cause]);
+    }
+}
+
+#[test]
 fn flow_into_another_view_follows_that_views_warp() {
     let data = Data::new();
     fill(&data, "left", SIDE, &[0.0]);
@@ -180,6 +256,11 @@ fn what_cannot_follow_a_step_is_refused_before_any_sample_is_read() {
             disparity.clone(),
             json!([quarter_turn()]),
             "depth_from_disparity",
+        ),
+        (
+            disparity.clone(),
+            json!([with(flip(), json!({"keys": ["other"]}))]),
+            "differently",
         ),
         (disparity, json!([crop]), "moves the views differently"),
         (depth.clone(), json!([look]), "needs intrinsics"),
