@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{PerTask, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::Task;
-use crate::transform::image_rank;
+use crate::transform::{image_of, image_rank, intrinsics_of};
 use crate::wording;
 
 pub(crate) struct Graph {
@@ -68,14 +68,12 @@ impl Graph {
 
     /// The image in whose pixels the cameras of `view` are given. It is the same for every sample.
     pub fn camera_image(&self, view: Option<&str>) -> Option<TaskId> {
-        let mut images = self.images.iter().copied();
-        images.find(|&image| self.tasks[image].view() == view)
+        self.find(image_of(&self.tasks, view)?.name()).ok()
     }
 
     /// The first intrinsics of `view`.
     pub fn intrinsics(&self, view: Option<&str>) -> Option<TaskId> {
-        let are_its = |task: &Task| task.geometry().is_camera() && task.view() == view;
-        self.tasks.ids().find(|&task| are_its(&self.tasks[task]))
+        self.find(intrinsics_of(&self.tasks, view)?.name()).ok()
     }
 
     /// The stored image that the first camera among a task's inputs belongs to, if there is one.

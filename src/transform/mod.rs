@@ -42,7 +42,7 @@ pub use steps::{
 };
 pub(crate) use task_plan::{BufferFormat, OutputShape, TaskPlan};
 pub use transform_trait::{Motion, Transform};
-pub(crate) use views::image_rank;
+pub(crate) use views::{image_of, image_rank, intrinsics_of};
 
 pub use crate::geometry::Warp;
 pub use crate::runtime::random::Random;

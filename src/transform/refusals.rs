@@ -27,9 +27,8 @@ pub(super) fn check(step: &Step, steps: &[&Step], tasks: &[Task]) -> Result<()> 
 fn check_task(step: &Step, task: &Task, tasks: &[Task]) -> Result<()> {
     let geometry = task.geometry();
     let motion = step.motion();
-    let has_pose = tasks.iter().any(|task| task.geometry().is_pose());
     let is_in_world = geometry.is_pose() || geometry.follows() == Follows::WorldFrame;
-    if motion == Motion::Flip && has_pose && is_in_world {
+    if motion == Motion::Flip && is_in_world && views::has_pose(tasks) {
         check_flips_everything(step, tasks)?;
     }
     if motion == Motion::Closer {

@@ -11,16 +11,21 @@ pub(crate) fn image_rank(image: &Task) -> (bool, bool) {
 }
 
 /// The image in whose pixels the cameras of `view` are given.
-pub(super) fn image_of<'a>(tasks: &'a [Task], view: Option<&str>) -> Option<&'a Task> {
+pub(crate) fn image_of<'a>(tasks: &'a [Task], view: Option<&str>) -> Option<&'a Task> {
     let is_its_image = |task: &&Task| task.is_image() && task.view() == view;
     let images = tasks.iter().filter(is_its_image);
     images.min_by_key(|image| image_rank(image))
 }
 
 /// The first intrinsics of `view`.
-pub(super) fn intrinsics_of<'a>(tasks: &'a [Task], view: Option<&str>) -> Option<&'a Task> {
+pub(crate) fn intrinsics_of<'a>(tasks: &'a [Task], view: Option<&str>) -> Option<&'a Task> {
     let are_its = |task: &&Task| task.geometry().is_camera() && task.view() == view;
     tasks.iter().find(are_its)
+}
+
+/// Whether any view has a pose, whose world a flip then mirrors.
+pub(super) fn has_pose(tasks: &[Task]) -> bool {
+    tasks.iter().any(|task| task.geometry().is_pose())
 }
 
 /// The camera of `view` in one frame, fitted to an image that is stored at `size`.

@@ -35,8 +35,7 @@ impl<'a> Place<'a> {
 
     /// Whether the dataset has a pose.
     pub fn has_pose(&self) -> bool {
-        let mut tasks = self.context.tasks().iter();
-        tasks.any(|task| task.geometry().is_pose())
+        views::has_pose(self.context.tasks())
     }
 
     /// Whether only the sizes of the sample are known.
