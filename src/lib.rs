@@ -30,7 +30,7 @@ pub use dataset::statistics::Statistics;
 pub use error::{Error, ErrorKind, Result};
 pub use geometry::{Axes, Convention};
 pub use inspect::{Draft, Finding, Findings};
-pub use io::format::Pixels;
+pub use io::format::{Format, Header, Pixels};
 pub use io::keys::Keys;
 pub use io::output::remove_unfinished_files;
 pub use limits::Limits;

@@ -7,7 +7,7 @@ use super::index::{self, Index, Listing, StoredArray};
 use super::pack::Pack;
 use super::{Graph, Lineage, PerTask, SampleId, Sequences, TaskId};
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::format;
+use crate::io::format::Formats;
 use crate::io::source::Source;
 use crate::limits::Limits;
 use crate::runtime::digest::Digest;
@@ -38,10 +38,14 @@ impl Dataset {
         pack: Option<Arc<Pack>>,
         tasks: &[Task],
         limits: Limits,
+        formats: &Formats,
         faults: &mut Vec<Error>,
     ) -> Result<Self> {
-        let limited = tasks.iter().map(|task| task.clone().with_limits(limits));
-        let graph = Graph::new(limited.collect())?;
+        let equip = |task: &Task| {
+            let limited = task.clone().with_limits(limits);
+            limited.with_formats(formats.clone())
+        };
+        let graph = Graph::new(tasks.iter().map(equip).collect())?;
         let lineages = Lineage::of_tasks(&graph);
         let listings: PerTask<Option<Listing>> = match &pack {
             Some(pack) => {
@@ -198,7 +202,7 @@ fn no_files(task: &Task) -> Error {
             let cause = format!("there are no files in the folder {:?}", task.name());
             let help = format!(
                 "give their place in \"files\", such as \"images/{{id}}.png\"; the formats are {}",
-                format::extensions()
+                task.storage().formats.extensions()
             );
             Error::new(ErrorKind::Missing, cause).with_help(help)
         }

@@ -12,6 +12,7 @@ use crate::dataset::Missing;
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::{Cache, Statistics};
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::Formats;
 use crate::io::source::{self, Remote, Source};
 use crate::limits::Limits;
 use crate::runtime::threads::{self, Progress, Workers};
@@ -93,7 +94,7 @@ impl ReaderBuilder {
         }
     }
 
-    /// The kinds and steps that the manifest can name.
+    /// The kinds and steps that the manifest can name, and the formats that files can have.
     pub fn registry(self, registry: Registry) -> Self {
         Self { registry, ..self }
     }
@@ -264,6 +265,10 @@ impl ReaderBuilder {
         Ok((source, workers, self.limits))
     }
 
+    pub(crate) fn formats(&self) -> &Formats {
+        self.registry.formats()
+    }
+
     /// Reads the manifest, and lets `open_view` go on from there.
     fn open(
         self,
@@ -289,6 +294,7 @@ impl ReaderBuilder {
             cache: self.cache,
             trusts_pack: self.trusts_pack,
             limits,
+            formats: self.registry.formats().clone(),
             device: self.device,
         };
         let view = open_view(Arc::new(settings), description, self.split.as_deref());

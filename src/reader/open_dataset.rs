@@ -12,6 +12,7 @@ use crate::dataset::pack::Pack;
 use crate::dataset::statistics::Cache;
 use crate::dataset::{ClipSettings, ClipShape, Clips, Dataset, Missing, SampleId, TaskId};
 use crate::error::{Error, Result};
+use crate::io::format::Formats;
 use crate::io::source::Source;
 use crate::limits::Limits;
 use crate::runtime::threads::Workers;
@@ -30,6 +31,7 @@ pub(super) struct Settings {
     /// Whether a pack's statistics may be used.
     pub trusts_pack: bool,
     pub limits: Limits,
+    pub formats: Formats,
     pub device: Device,
 }
 
@@ -59,6 +61,7 @@ impl OpenDataset {
             settings.pack.clone(),
             &description.tasks,
             settings.limits,
+            &settings.formats,
             faults,
         )?;
         // Folders list their files in any order, and the messages should not.

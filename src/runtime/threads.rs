@@ -29,10 +29,15 @@ pub(crate) fn cores() -> usize {
 
 /// Runs `work`, with a panic turned into an error.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let cause = format!("a worker panicked: {}", message_of(&*panic));
+    catching(work).unwrap_or_else(|message| {
+        let cause = format!("a worker panicked: {message}");
         Err(Error::new(ErrorKind::Panic, cause))
     })
+}
+
+/// The result of `work`, or the message of its panic.
+pub(crate) fn catching<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| message_of(&*panic).to_owned())
 }
 
 fn message_of(panic: &(dyn Any + Send)) -> &str {

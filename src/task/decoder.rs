@@ -35,6 +35,7 @@ impl<'a> Decoder<'a> {
             exif: self.storage.exif,
             pixels: self.pixels(),
             limits: &self.storage.limits,
+            formats: &self.storage.formats,
         }
     }
 

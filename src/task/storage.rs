@@ -8,7 +8,7 @@ use serde_json::json;
 use super::selection::Selection;
 use super::values::Units;
 use crate::array::Array;
-use crate::io::format::Pixels;
+use crate::io::format::{Formats, Pixels};
 use crate::limits::Limits;
 
 /// Where the channels of a stored array are.
@@ -44,6 +44,7 @@ pub(crate) struct Storage {
     pub selection: Option<Selection>,
     pub units: Units,
     pub limits: Limits,
+    pub formats: Formats,
 }
 
 impl Default for Storage {
@@ -56,6 +57,7 @@ impl Default for Storage {
             selection: None,
             units: Units::default(),
             limits: Limits::default(),
+            formats: Formats::default(),
         }
     }
 }

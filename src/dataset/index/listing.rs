@@ -28,7 +28,7 @@ impl Walk {
     fn of(source: &dyn Source, folder: &str) -> Result<Self> {
         let mut walk = Self::default();
         source.list(folder, &mut |file| match file {
-            Ok(file) if format::split(file.path).is_some() => {
+            Ok(file) if format::BUILT_IN_FORMATS.split(file.path).is_some() => {
                 walk.paths.push(file.path);
                 walk.stamps.extend(file.stamp);
             }
@@ -50,7 +50,7 @@ impl Walk {
     fn samples_in(&self, folder: &str) -> impl Iterator<Item = (File<'_>, &str)> {
         let start = folder.len() + 1;
         let all = self.files().filter_map(move |file| {
-            let (stem, extension) = format::split(&file.path[start..])?;
+            let (stem, extension) = format::BUILT_IN_FORMATS.split(&file.path[start..])?;
             Some((file, stem, extension))
         });
         let layout = Folders::new(all.clone().map(|(_, stem, _)| stem));

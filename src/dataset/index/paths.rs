@@ -108,7 +108,8 @@ impl TaskFiles for Paths {
     }
 
     fn has_pictures(&self) -> bool {
-        let is_picture = |template: &PathTemplate| format::is_picture(&template.after);
+        let is_picture =
+            |template: &PathTemplate| format::BUILT_IN_FORMATS.is_picture(&template.after);
         self.templates.iter().any(is_picture)
     }
 }

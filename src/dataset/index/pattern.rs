@@ -35,7 +35,7 @@ impl Pattern {
         }
         let Some((stem, extension)) = split_extension(&path) else {
             let cause = format!("\"files\" does not end in a known extension: {pattern:?}");
-            let help = format!("the formats are {}", format::extensions());
+            let help = format!("the formats are {}", format::BUILT_IN_FORMATS.extensions());
             return Err(Error::config(cause).with_help(help));
         };
         let extension = match extension {
@@ -98,7 +98,7 @@ impl Pattern {
     /// could be a match or a folder with matches in it.
     pub fn could_concern(&self, path: &str) -> bool {
         if has_extension(path) {
-            return format::split(path).is_some() && self.find_id(path).is_some();
+            return format::BUILT_IN_FORMATS.split(path).is_some() && self.find_id(path).is_some();
         }
         for (folder, part) in path.split('/').zip(self.stem.split('/')) {
             // An id may span any folders.
@@ -133,7 +133,7 @@ pub(crate) fn are_same_files(a: &str, b: &str) -> bool {
 
 /// A pattern's stem and its extension, which is `None` if any known one will do.
 fn split_extension(pattern: &str) -> Option<(&str, Option<&'static str>)> {
-    if let Some((stem, extension)) = format::split(pattern) {
+    if let Some((stem, extension)) = format::BUILT_IN_FORMATS.split(pattern) {
         return Some((stem, Some(extension)));
     }
     if let Some(stem) = pattern.strip_suffix(".*") {

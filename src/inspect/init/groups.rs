@@ -77,7 +77,7 @@ impl Group {
 pub(super) fn find(paths: &[String]) -> Vec<Group> {
     let mut files = Vec::new();
     for path in paths {
-        if let Some((stem, extension)) = format::split(path) {
+        if let Some((stem, extension)) = format::BUILT_IN_FORMATS.split(path) {
             files.push(File {
                 path,
                 outer_folder: "",

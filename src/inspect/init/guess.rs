@@ -7,7 +7,7 @@ use super::hint::Hint;
 use super::labels;
 use crate::array::{Array, Dtype};
 use crate::error::Result;
-use crate::io::format::{self, Pixels};
+use crate::io::format;
 use crate::io::source::{File, Source};
 use crate::limits::Limits;
 use crate::runtime::threads::Workers;
@@ -103,12 +103,7 @@ impl Guesser<'_> {
 
     /// A file's array as it is stored.
     pub fn read(&self, path: &str) -> Result<Array> {
-        let options = format::DecodeOptions {
-            key: None,
-            exif: true,
-            pixels: Pixels::Stored,
-            limits: self.limits,
-        };
+        let options = format::DecodeOptions::plain(self.limits);
         self.source
             .read(File::at(path), self.limits.array())
             .and_then(|bytes| format::read(path, bytes, &options))

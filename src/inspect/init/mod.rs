@@ -194,5 +194,8 @@ fn nothing_readable(source: &dyn Source, notes: &[String]) -> Error {
     }
     Error::new(ErrorKind::Missing, cause)
         .in_file(source.locate(""))
-        .with_help(format!("the formats are {}", format::extensions()))
+        .with_help(format!(
+            "the formats are {}",
+            format::BUILT_IN_FORMATS.extensions()
+        ))
 }

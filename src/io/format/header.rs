@@ -7,14 +7,32 @@ use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::wording;
 
-/// The dtype and shape of an array.
+/// The dtype and shape of an array, as a [`Format`](super::Format) tells them before it decodes.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Header {
-    pub dtype: Dtype,
-    pub shape: Vec<usize>,
+pub struct Header {
+    pub(crate) dtype: Dtype,
+    pub(crate) shape: Vec<usize>,
 }
 
 impl Header {
+    /// The header of an array with these elements and axes.
+    pub fn new(dtype: Dtype, shape: impl Into<Vec<usize>>) -> Self {
+        Self {
+            dtype,
+            shape: shape.into(),
+        }
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
     /// The bytes that the array takes, if the limits allow that many.
     pub(super) fn byte_len(&self, limits: &Limits) -> Result<usize> {
         limits.array_size(&self.shape, self.dtype.size())

@@ -169,10 +169,8 @@ mod tests {
                 }
                 soil_the_pool();
                 let options = DecodeOptions {
-                    key: None,
-                    exif: true,
                     pixels,
-                    limits: &limits,
+                    ..DecodeOptions::plain(&limits)
                 };
                 let array = read(bytes.clone().into(), &options).unwrap();
                 assert!(array.bytes() == diagonal, "{bits} bits as {pixels:?}");

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use rawzip::ReaderAt;
 
-use super::{DecodeOptions, Format, Header};
+use super::{DecodeOptions, Found, Header, blaming_the_file, own};
 use crate::error::{ErrorKind, Result};
 use crate::io::source::{File, Source};
 
@@ -57,7 +57,7 @@ pub(crate) fn probe(
     file: File<'_>,
     options: &DecodeOptions<'_>,
 ) -> Result<Probed> {
-    let Some(format) = Format::of(file.path) else {
+    let Some((format, _)) = options.formats.find(file.path) else {
         return Ok(Probed::default());
     };
     match probe_as(format, source, file, options) {
@@ -67,13 +67,16 @@ pub(crate) fn probe(
 }
 
 fn probe_as(
-    format: Format,
+    format: Found<'_>,
     source: &dyn Source,
     file: File<'_>,
     options: &DecodeOptions<'_>,
 ) -> Result<Probed> {
     let bound = options.limits.array();
-    let bytes = if let Probe::Parts(probe_parts) = format.probe
+    let bytes = if let Found::BuiltIn(format) = format
+        && let Ok(codec) = format.codec()
+        && let Probe::Parts(probe_parts) = codec.probe
+        && !format.is_picture()
         && let Some(open) = source.open_local(file, bound)?
     {
         if open.len() > SMALL_FILE_BYTES {
@@ -82,7 +85,7 @@ fn probe_as(
                 len: open.len(),
             };
             return Ok(Probed {
-                header: probe_parts(&contents, options),
+                header: unless_it_panics(|| probe_parts(&contents, options)),
                 bytes: None,
             });
         }
@@ -97,18 +100,26 @@ fn probe_as(
     })
 }
 
-fn probe_bytes(format: Format, bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    match format.corrected_by(bytes).probe {
+fn probe_bytes(format: Found<'_>, bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+    let format = match format {
+        Found::Own(format) => return own::probe(format, bytes, options).ok(),
+        Found::BuiltIn(format) => format.corrected_by(bytes).ok()?,
+    };
+    match format.codec().ok()?.probe {
         Probe::Parts(probe_parts) => {
             let contents = Contents {
                 reader: &bytes,
                 len: bytes.len() as u64,
             };
-            probe_parts(&contents, options)
+            unless_it_panics(|| probe_parts(&contents, options))
         }
-        Probe::Whole(probe_whole) => probe_whole(bytes, options),
+        Probe::Whole(probe_whole) => unless_it_panics(|| probe_whole(bytes, options)),
         Probe::Impossible => None,
     }
+}
+
+fn unless_it_panics(probe: impl FnOnce() -> Option<Header>) -> Option<Header> {
+    blaming_the_file(|| Ok(probe())).ok()?
 }
 
 #[cfg(test)]

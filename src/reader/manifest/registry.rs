@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::step_keys::read_one_of;
 use crate::error::{ErrorKind, Result};
+use crate::io::format::{Format, Formats};
 use crate::io::keys::Keys;
 use crate::task::{Representation, kinds};
 use crate::transform::{self, Step};
@@ -16,7 +17,8 @@ type KindFromKeys = dyn Fn(&str, &mut Keys) -> Result<Arc<dyn Representation>> +
 /// It gets the registry too, for steps that hold others.
 type StepFromKeys = dyn Fn(&Registry, &mut Keys) -> Result<Step> + Send + Sync;
 
-/// The `kind`s and `op`s that a manifest can name: the built-in ones, and yours.
+/// The `kind`s and `op`s that a manifest can name, and the formats that files can have: the
+/// built-in ones, and yours.
 ///
 /// ```
 /// use candle_multitask::transform::Resize;
@@ -33,6 +35,7 @@ type StepFromKeys = dyn Fn(&Registry, &mut Keys) -> Result<Step> + Send + Sync;
 pub struct Registry {
     kinds: IndexMap<String, Arc<KindFromKeys>>,
     steps: IndexMap<String, Arc<StepFromKeys>>,
+    formats: Formats,
 }
 
 impl Default for Registry {
@@ -40,6 +43,7 @@ impl Default for Registry {
         let mut registry = Self {
             kinds: IndexMap::new(),
             steps: IndexMap::new(),
+            formats: Formats::default(),
         };
         for &(name, build) in kinds::BUILT_IN {
             registry.kinds.insert(name.to_owned(), Arc::new(build));
@@ -55,7 +59,7 @@ impl Default for Registry {
 }
 
 impl Registry {
-    /// The built-in kinds and steps.
+    /// The built-in kinds, steps and formats.
     pub fn new() -> Self {
         Self::default()
     }
@@ -85,6 +89,16 @@ impl Registry {
             Arc::new(move |_, keys| build(keys).map(Into::into)),
         );
         self
+    }
+
+    /// Adds a file format. It replaces any other for its extensions.
+    pub fn format(mut self, format: impl Format) -> Self {
+        self.formats.add(Arc::new(format));
+        self
+    }
+
+    pub(crate) fn formats(&self) -> &Formats {
+        &self.formats
     }
 
     pub(super) fn build_kind(
@@ -119,6 +133,7 @@ impl fmt::Debug for Registry {
         f.debug_struct("Registry")
             .field("kinds", &self.kinds.keys())
             .field("steps", &self.steps.keys())
+            .field("formats", &self.formats)
             .finish()
     }
 }

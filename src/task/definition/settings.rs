@@ -2,6 +2,7 @@
 
 use super::Task;
 use crate::array::{Array, Dtype};
+use crate::io::format::Formats;
 use crate::limits::Limits;
 use crate::task::selection::Selection;
 use crate::task::{Frames, Layout, Location, Normalization, Outliers, Space};
@@ -81,6 +82,11 @@ impl Task {
     /// The limits for [`load_from_disk`](Self::load_from_disk). A reader applies its own.
     pub fn with_limits(mut self, limits: Limits) -> Self {
         self.storage.limits = limits;
+        self
+    }
+
+    pub(crate) fn with_formats(mut self, formats: Formats) -> Self {
+        self.storage.formats = formats;
         self
     }
 

@@ -19,12 +19,7 @@ fn fixture_names() -> Vec<String> {
 }
 
 fn plain(limits: &Limits) -> DecodeOptions<'_> {
-    DecodeOptions {
-        key: None,
-        exif: true,
-        pixels: Pixels::Stored,
-        limits,
-    }
+    DecodeOptions::plain(limits)
 }
 
 fn every_option(limits: &Limits) -> Vec<DecodeOptions<'_>> {
@@ -195,7 +190,8 @@ fn a_mutated_file_that_can_still_be_read_is_probed_as_it_is_read() {
                  exif-6.jpg progressive-grey.jpg flow.flo big.pfm";
     for name in names.split(' ') {
         let check = |bytes: &[u8]| {
-            let probed = probe_bytes(Format::of(name).unwrap(), bytes, &options);
+            let (format, _) = options.formats.find(name).unwrap();
+            let probed = probe_bytes(format, bytes, &options);
             if let Ok(read) = read_header(name, bytes, &options) {
                 assert_eq!(probed, Some(read), "{name}: {bytes:?}");
             }
