@@ -94,7 +94,6 @@ fn a_bad_npy_is_named_with_its_task_its_kind_of_fault_and_a_way_out() {
     assert_refused("channels.npy", npy_declaring("(2, 2, 3)", 48), Shape);
     assert_refused("nothing.npy", npy_declaring("(0, 2)", 0), Shape);
     assert_refused("short.npy", npy_declaring("(2, 2)", 15), Corrupt);
-    assert_refused("long.npy", npy_declaring("(2, 2)", 32), Corrupt);
     assert_refused("huge.npy", npy_declaring("(1048576, 1048576)", 0), Limit);
     let overflowing = "(4611686018427387904, 4611686018427387904)";
     assert_refused("overflow.npy", npy_declaring(overflowing, 0), Limit);

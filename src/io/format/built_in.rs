@@ -5,6 +5,7 @@ use image::ImageFormat;
 
 use super::probe::Probe;
 use super::{DecodeOptions, Standing, jpeg, json, middlebury, npy, npz, pfm, png};
+use super::{cam, text};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -62,8 +63,8 @@ const BUILT_IN: &[BuiltIn] = {
 
         arrays(&["h5", "hdf5", "flo5", "dsp5"], Added, Err("hdf5")),
         arrays(&["mat"], Added, Err("matlab")),
-        arrays(&["txt", "csv"], Numbers, Err("text")),
-        arrays(&["cam"], Numbers, Err("cam")),
+        arrays(&["txt", "csv"], Numbers, codec(text::read, Impossible)),
+        arrays(&["cam"], Numbers, codec(cam::read, Impossible)),
     ]
 };
 

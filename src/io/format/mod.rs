@@ -5,6 +5,7 @@
 //! `built_in.rs`.
 
 mod built_in;
+mod cam;
 pub(crate) mod checksummed;
 mod formats;
 mod header;
@@ -20,6 +21,7 @@ mod picture;
 mod png;
 mod probe;
 pub(crate) mod tensors;
+pub(crate) mod text;
 
 use std::path::Path;
 

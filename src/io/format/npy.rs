@@ -34,6 +34,10 @@ static PLAIN_HEADER: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// Python 2 writes `L` after a long integer, and `u` before a Unicode string.
+static PYTHON_2_MARK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)(\d)L|\bu(')").expect("the pattern is valid"));
+
 /// How a file stores its elements.
 #[derive(Clone)]
 struct Storage {
@@ -58,7 +62,9 @@ thread_local! {
 
 pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let storage = storage(&bytes, bytes.len() as u64, options.limits)?;
-    let mut array = storage.header.into_array(bytes.slice(storage.start..))?;
+    let len = storage.header.byte_len(options.limits)?;
+    let elements = bytes.slice(storage.start..storage.start + len);
+    let mut array = storage.header.into_array(elements)?;
     if storage.big_endian {
         array = array.byte_swapped()?;
     }
@@ -95,14 +101,18 @@ fn storage(prefix: &[u8], file_len: u64, limits: &Limits) -> Result<Storage> {
     let storage = match recall(raw) {
         Some(storage) => storage,
         None => {
-            check_safe_to_parse(&raw[text.start..], limits)?;
-            let storage = parse(raw)?;
+            // A space takes each mark's place, so the header keeps the length that it declares.
+            let modern = PYTHON_2_MARK.replace_all(&raw[text.start..], b"$1 $2".as_slice());
+            check_safe_to_parse(&modern, limits)?;
+            let storage = parse(&[&raw[..text.start], &modern[..]].concat())?;
             remember(raw, storage.clone());
             storage
         }
     };
-    let element_bytes = file_len.saturating_sub(storage.start as u64);
-    storage.header.check_len(element_bytes, limits)?;
+    // As in NumPy, whatever follows the elements is ignored.
+    let declared = storage.header.byte_len(limits)? as u64;
+    let found = file_len.saturating_sub(storage.start as u64);
+    storage.header.check_len(found.min(declared), limits)?;
     Ok(storage)
 }
 

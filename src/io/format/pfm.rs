@@ -1,5 +1,6 @@
 //! Portable float maps: a text header, then rows from the bottom up.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
@@ -14,6 +15,10 @@ use crate::limits::Limits;
 /// How much of a file a probe looks at. A header takes about 20 bytes.
 const PROBED_BYTES: usize = 128;
 
+/// How the header may end. None starts with another, so floats that look like blank space are
+/// never taken for a part of it.
+const LINE_ENDS: [&[u8]; 4] = [b"\n", b"\r\n", b" \n", b" \r\n"];
+
 /// The tag, width, height and scale, up to the last character of the scale.
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)^P([fF])\s+(\d{1,10})\s+(\d{1,10})\s+([-+.\deE]{1,40})")
@@ -24,13 +29,14 @@ static HEADER: LazyLock<Regex> = LazyLock::new(|| {
 struct Storage {
     header: Header,
     big_endian: bool,
-    /// Where the elements start in the file.
-    start: usize,
+    /// Where the elements are in the file.
+    elements: Range<usize>,
 }
 
 pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let storage = storage(&bytes, bytes.len(), options.limits)?;
-    let mut array = storage.header.into_array(bytes.slice(storage.start..))?;
+    check_not_shifted(&bytes, &storage.elements)?;
+    let mut array = storage.header.into_array(bytes.slice(storage.elements))?;
     if storage.big_endian {
         array = array.byte_swapped()?;
     }
@@ -56,23 +62,48 @@ fn storage(prefix: &[u8], file_len: usize, limits: &Limits) -> Result<Storage> {
         shape,
     };
 
-    // The line may end in a space or CRLF, but floats may also start with such bytes. Only the
-    // number of bytes that the floats need tells where they start.
     let declared = header.byte_len(limits)?;
-    let start = file_len.saturating_sub(declared).max(text.len() + 1);
-    let line_end = prefix.get(text.len()..start).unwrap_or_default();
-    if scale == 0.0 || !matches!(line_end, b"\n" | b"\r\n" | b" \n" | b" \r\n") {
+    let after_scale = &prefix[text.len()..];
+    let line_end = LINE_ENDS.iter().find(|end| after_scale.starts_with(end));
+    let line_end = line_end.ok_or_else(no_header)?;
+    let start = text.len() + line_end.len();
+    if scale == 0.0 || file_len - start < declared {
         return Err(Error::corrupt(format!(
             "the PFM header is damaged, or is not followed by the {declared} bytes that it declares"
         )));
     }
-    header.check_len((file_len - start) as u64, limits)?;
     // The scale's sign gives the byte order. Its size is ignored, as by the datasets' own readers.
     Ok(Storage {
         header,
         big_endian: scale > 0.0,
-        start,
+        elements: start..start + declared,
     })
+}
+
+/// Bytes after the floats are ignored. But a file is also too long if bytes were put before or
+/// among its floats, and then every value would be read wrong.
+fn check_not_shifted(bytes: &[u8], elements: &Range<usize>) -> Result<()> {
+    let extra = &bytes[elements.end..];
+    if extra.is_empty() {
+        return Ok(());
+    }
+    let (header, body) = bytes.split_at(elements.start);
+    if is_blank(&body[..extra.len()]) && !is_blank(extra) {
+        let cause = "the PFM seems to have blank space between its header and its floats";
+        return Err(Error::corrupt(cause).with_help("end the header with a single line break"));
+    }
+    let line_feeds = body.iter().filter(|&&byte| byte == b'\n').count();
+    let crlfs = body.windows(2).filter(|pair| pair == b"\r\n").count();
+    let has_crlf_among_floats = bytes[elements.clone()].contains(&b'\n') && crlfs == line_feeds;
+    if header.ends_with(b"\r\n") && has_crlf_among_floats {
+        let cause = "the PFM was written or copied as text, which put bytes among its floats";
+        return Err(Error::corrupt(cause).with_help("write or copy it again in binary mode"));
+    }
+    Ok(())
+}
+
+fn is_blank(bytes: &[u8]) -> bool {
+    bytes.trim_ascii().is_empty()
 }
 
 fn number(text: &[u8]) -> Result<f64> {

@@ -1,0 +1,179 @@
+//! Rows of numbers in `.txt` and `.csv` files, as cameras and poses are often stored.
+
+use bytes::Bytes;
+
+use super::{BUILT_IN_FORMATS, DecodeOptions};
+use crate::array::Array;
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::text;
+use crate::limits::Limits;
+use crate::wording;
+
+/// A message quotes no more than this of a word.
+const QUOTED_CHARACTERS: usize = 40;
+
+/// A line that is not blank, without its comment.
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    /// Counted from 1, as editors do.
+    number: usize,
+    text: &'a str,
+}
+
+/// The numbers as f64. One row has the shape (columns), and several have (rows, columns).
+pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+    let text = text::decode(&bytes)?;
+    if let Some(key) = options.key {
+        let line = line_with_key(&text, key)?;
+        return parse_rows(std::iter::once(line), options.limits);
+    }
+    let mut lines = lines(&text).peekable();
+    lines.next_if(|line| holds_titles(line.text));
+    parse_rows(lines, options.limits)
+}
+
+/// What the file at `path` has given, with its rows along the first axis even if it is a text of
+/// one row. The arrays of other formats stay as they are.
+pub(crate) fn as_table(path: &str, array: Array) -> Result<Array> {
+    let is_text = matches!(BUILT_IN_FORMATS.split(path), Some((_, "txt" | "csv")));
+    match *array.shape() {
+        [columns] if is_text => array.reshape([1, columns]),
+        _ => Ok(array),
+    }
+}
+
+fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+    // `str::lines` does not know the lone carriage return that Excel writes on a Mac.
+    let all = text.lines().flat_map(|line| line.split('\r'));
+    all.enumerate()
+        .map(|(index, line)| Line {
+            number: index + 1,
+            text: without_comment(line).trim(),
+        })
+        .filter(|line| !line.text.is_empty())
+}
+
+/// A comment starts a word. Old Windows programs write infinity as `1.#INF`, which is not 1.
+fn without_comment(line: &str) -> &str {
+    for (position, _) in line.match_indices('#') {
+        let before = &line[..position];
+        if before.is_empty() || before.ends_with(char::is_whitespace) {
+            return before;
+        }
+    }
+    line
+}
+
+/// Later titles may be numbers, as in Virtual KITTI's `frame cameraID r1,1 … 0 0 0 1`. But one
+/// word before numbers is the name of a row, and skipping that row would lose data.
+fn holds_titles(line: &str) -> bool {
+    let words = line.split(|character: char| character == ',' || character.is_whitespace());
+    let mut first_two = words.filter(|word| !word.is_empty()).take(2);
+    first_two.all(|word| !looks_like_a_number(word))
+}
+
+/// A mistyped number counts too, so that it is reported and not skipped as a title.
+fn looks_like_a_number(word: &str) -> bool {
+    let unsigned = word.trim_start_matches(['+', '-', '−', '.', '[', '(']);
+    unsigned.starts_with(|first: char| first.is_ascii_digit()) || word.parse::<f64>().is_ok()
+}
+
+/// What follows `key:` on the one line that starts with it.
+fn line_with_key<'a>(text: &'a str, key: &str) -> Result<Line<'a>> {
+    let mut matching = lines(text).filter_map(|line| line.after_key(key));
+    let Some(line) = matching.next() else {
+        let keys: Vec<&str> = lines(text).filter_map(Line::key).collect();
+        return Err(wording::unknown(ErrorKind::Missing, "key", key, keys));
+    };
+    if let Some(other) = matching.next() {
+        let cause = format!(
+            "lines {} and {} both have the key {key:?}",
+            line.number, other.number
+        );
+        return Err(Error::corrupt(cause).with_help("keep only the line that is right"));
+    }
+    Ok(line)
+}
+
+fn parse_rows<'a>(lines: impl Iterator<Item = Line<'a>>, limits: &Limits) -> Result<Array> {
+    let mut numbers = Vec::new();
+    let mut rows = 0;
+    let mut columns = 0;
+    for line in lines {
+        let count = line.parse_into(&mut numbers, limits)?;
+        if rows > 0 && count != columns {
+            let cause = format!(
+                "line {} has {count} numbers, but the rows before it have {columns}",
+                line.number
+            );
+            return Err(Error::shape(cause)
+                .with_help("write every row in full, and put # before a line that is no row"));
+        }
+        columns = count;
+        rows += 1;
+    }
+    match rows {
+        0 => Err(Error::corrupt("the file holds no numbers")
+            .with_help("write rows of numbers, parted by spaces or commas")),
+        1 => Array::new(numbers, [columns]),
+        _ => Array::new(numbers, [rows, columns]),
+    }
+}
+
+impl<'a> Line<'a> {
+    fn key(self) -> Option<&'a str> {
+        let (key, _) = self.text.split_once(':')?;
+        Some(key.trim_end())
+    }
+
+    fn after_key(self, key: &str) -> Option<Self> {
+        let rest = self.text.strip_prefix(key)?.trim_start();
+        Some(Self {
+            text: rest.strip_prefix(':')?.trim_start(),
+            ..self
+        })
+    }
+
+    /// A line is parted by commas or by spaces, never by both: `1,5 2,5` is not four numbers.
+    fn fields(self) -> Box<dyn Iterator<Item = &'a str> + 'a> {
+        if self.text.contains(',') {
+            Box::new(self.text.split_terminator(',').map(str::trim))
+        } else {
+            Box::new(self.text.split_whitespace())
+        }
+    }
+
+    /// Appends the line's numbers, and tells how many they are.
+    fn parse_into(self, numbers: &mut Vec<f64>, limits: &Limits) -> Result<usize> {
+        let count = self.fields().count();
+        if count == 0 {
+            return Err(self.not_a_number(""));
+        }
+        limits.array_size(&[numbers.len() + count], size_of::<f64>())?;
+        for field in self.fields() {
+            numbers.push(field.parse().map_err(|_| self.not_a_number(field))?);
+        }
+        Ok(count)
+    }
+
+    fn not_a_number(self, field: &str) -> Error {
+        let number = self.number;
+        if field.is_empty() {
+            return Error::corrupt(format!("line {number} lacks a number"))
+                .with_help("write nan for a number that is not known");
+        }
+        let is_separator = |character: char| character == ';' || character.is_whitespace();
+        if self.text.contains(',') && field.contains(is_separator) && looks_like_a_number(field) {
+            let cause = format!("line {number} has decimal commas, or two kinds of separator");
+            return Error::corrupt(cause)
+                .with_help("write 1.5 for 1,5, and part the numbers by either spaces or commas");
+        }
+        let help = if self.key().is_some() {
+            "to read the numbers after a name and a colon, give that name as the task's \"key\""
+        } else {
+            "part the numbers by spaces or commas, and put # before a line that is no row"
+        };
+        let quoted: String = field.chars().take(QUOTED_CHARACTERS).collect();
+        Error::corrupt(format!("line {number} has {quoted:?}, which is no number")).with_help(help)
+    }
+}
