@@ -35,6 +35,7 @@ mod loss;
 #[cfg(feature = "cli")]
 mod mpi;
 mod normalize_as;
+mod number_files;
 mod pack;
 mod pack_settings;
 mod pictures;
