@@ -97,7 +97,7 @@ impl<'a> Decoder<'a> {
 
     fn decode_pose(&self, stored: Array) -> Result<Values> {
         let units = &self.storage.units;
-        if pose_units::is_marked_invalid(&stored, units)? {
+        if units.marks_whole(&stored)? {
             return self.conform(Values::new(vec![f64::NAN; 16], [4, 4])?);
         }
         let pose = self.conform(self.representation.decode(stored)?)?;

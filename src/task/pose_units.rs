@@ -1,7 +1,6 @@
 //! What a task's units mean for a pose: `scale` is the unit of its translation.
 
 use super::values::{Units, Values};
-use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::geometry::Pose;
 
@@ -20,14 +19,6 @@ pub(super) fn validate(units: &Units) -> Result<()> {
             .with_help("give one number, which multiplies the translation"));
     }
     Ok(())
-}
-
-/// Whether all stored numbers are the mark for no data.
-pub(super) fn is_marked_invalid(stored: &Array, units: &Units) -> Result<bool> {
-    let Some(mark) = units.for_dtype(stored.dtype())?.invalid else {
-        return Ok(false);
-    };
-    Ok(stored.to_vec::<f64>()?.iter().all(|&number| number == mark))
 }
 
 /// What one stored unit of the translation is worth.

@@ -46,7 +46,7 @@ fn with_storage_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
     task = with(task, keys.optional("exif")?, Task::with_exif);
     task = with(task, keys.optional("layout")?, Task::with_layout);
     task = with(task, keys.list::<usize>("select")?, Task::with_select);
-    task = with(task, keys.optional("invalid")?, Task::with_invalid);
+    task = with(task, keys.list::<f64>("invalid")?, Task::with_invalid_any);
     task = with(task, keys.list::<f64>("scale")?, Task::with_scale);
     task = with(task, keys.list::<f64>("offset")?, Task::with_offset);
     task = with(task, keys.optional("valid_range")?, Task::with_valid_range);

@@ -62,8 +62,15 @@ impl Task {
     }
 
     /// The stored number that means no data. A pixel is read as NaN if all its channels equal it.
-    pub fn with_invalid(mut self, stored: f64) -> Self {
-        self.storage.units.invalid = Some(stored);
+    pub fn with_invalid(self, stored: f64) -> Self {
+        self.with_invalid_any([stored])
+    }
+
+    /// The key `invalid` as a list of alternatives, such as `[0.0, 65535.0]`.
+    ///
+    /// A pixel is read as NaN if all its channels equal the same one of them.
+    pub fn with_invalid_any(mut self, stored: impl Into<Vec<f64>>) -> Self {
+        self.storage.units.invalid = stored.into();
         self
     }
 

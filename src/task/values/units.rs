@@ -14,12 +14,16 @@ const ARITHMETIC_ERROR: f64 = 4.0 * f64::EPSILON;
 /// The most that rounding to bf16, the coarsest float, moves a number, relative to its size.
 const COARSEST_ROUNDING: f64 = 1.0 / 256.0;
 
+/// Each mark for no data costs a pass over every pixel.
+const MAX_MARKS: usize = 256;
+
 /// The steps in the order that they are taken.
 ///
 /// `scale` and `offset` hold no number, one number, or one per channel.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Units {
-    pub invalid: Option<f64>,
+    /// The marks for no data. A pixel has none if all its channels equal one and the same mark.
+    pub invalid: Vec<f64>,
     pub scale: Vec<f64>,
     pub offset: Vec<f64>,
     /// The stored axes of an image of vectors, unless they are `rdf`.
@@ -68,15 +72,20 @@ impl Units {
 
     /// It leaves out the axes, which are a setting of the kind.
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::of("Units")
-            .with("invalid", self.invalid)
+        let fingerprint = Fingerprint::of("Units")
+            .with("invalid", self.invalid.first())
             .with("scale", &self.scale)
             .with("offset", &self.offset)
             .with("valid_range", self.valid_range)
-            .with("clip", self.clip)
+            .with("clip", self.clip);
+        match &self.invalid[..] {
+            [] | [_] => fingerprint,
+            [_, others @ ..] => fingerprint.with("also_invalid", others),
+        }
     }
 
     pub fn validate(&self, channels: usize) -> Result<()> {
+        validate_marks(&self.invalid, channels)?;
         for (key, numbers) in [("scale", &self.scale), ("offset", &self.offset)] {
             let fits = [0, 1, channels].contains(&numbers.len());
             if !fits || numbers.iter().any(|number| !number.is_finite()) {
@@ -115,8 +124,8 @@ impl Units {
     /// end 5.6 is a little more as 5600 × 0.001. Each must still be recognized.
     pub fn for_dtype(&self, dtype: Dtype) -> Result<Self> {
         let mut units = self.clone();
-        if let Some(mark) = self.invalid {
-            units.invalid = Some(rounded(mark, dtype)?);
+        for mark in &mut units.invalid {
+            *mark = rounded(*mark, dtype)?;
         }
         if let Some([low, high]) = &mut units.valid_range {
             let [lowest, _] = self.values_meant_as(*low, dtype)?;
@@ -164,6 +173,16 @@ impl Units {
         }
     }
 
+    /// Whether all numbers of a camera or a pose equal one of the marks for no data.
+    pub fn marks_whole(&self, stored: &Array) -> Result<bool> {
+        if self.invalid.is_empty() {
+            return Ok(false);
+        }
+        let numbers = stored.to_vec::<f64>()?;
+        let fills_it = |mark: &f64| numbers.iter().all(|number| number == mark);
+        Ok(self.for_dtype(stored.dtype())?.invalid.iter().any(fills_it))
+    }
+
     /// The true colour of a pixel that has `stored` in all three channels.
     pub fn stored_color(&self, stored: f64) -> [f32; 3] {
         [0, 1, 2].map(|channel| self.conversion(channel).to_value(stored) as f32)
@@ -176,7 +195,7 @@ impl Units {
 
     /// Turns whole pixels of stored numbers into values.
     pub fn apply(&self, row: &mut [f64], channels: usize) {
-        if let Some(mark) = self.invalid {
+        for &mark in &self.invalid {
             blank_marked_pixels(row, channels, mark);
         }
         self.convert(row, channels);
@@ -227,6 +246,25 @@ impl Units {
         }
         Array::new(numbers, values.shape())
     }
+}
+
+fn validate_marks(marks: &[f64], channels: usize) -> Result<()> {
+    if marks.len() > MAX_MARKS {
+        let cause = format!("\"invalid\" lists more than {MAX_MARKS} numbers");
+        return Err(Error::config(cause).with_help("give a \"valid_range\" instead"));
+    }
+    // Nobody lists an alternative twice, so a list such as [128, 128, 255] was meant as a colour.
+    let is_repeated = |index: usize| marks[..index].contains(&marks[index]);
+    let has_repeats = (0..marks.len()).any(is_repeated);
+    let are_all_equal = marks.iter().all(|&mark| mark == marks[0]);
+    if marks.len() == channels && has_repeats && !are_all_equal {
+        let cause = format!(
+            "\"invalid\" lists alternatives, but {marks:?} looks like one number for each channel"
+        );
+        let help = "list each mark once; a pixel has no data if all its channels equal one of them";
+        return Err(Error::config(cause).with_help(help));
+    }
+    Ok(())
 }
 
 /// `number` as a float dtype holds it. Integers hold exactly what was meant, so it stays for them.
