@@ -81,8 +81,8 @@ impl Dataset {
             }
             if !task.is_derived() {
                 faults.push(no_files(task).in_file(self.root()));
-            } else if task.storage().selection.is_some() {
-                let cause = "\"select\" applies to stored files, and it has none";
+            } else if let Some(key) = task.storage().channel_key() {
+                let cause = format!("{key:?} applies to stored files, and it has none");
                 return Err(Error::config(cause)
                     .in_task(task.name())
                     .with_help("give it to the tasks that it is derived from"));

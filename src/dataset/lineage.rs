@@ -90,6 +90,12 @@ fn settings(task: &Task) -> Digest {
     if let Some(selection) = &task.storage().selection {
         digest = digest.text(&format!("select: {:?}", selection.0));
     }
+    if let Some(combination) = &task.storage().combination {
+        digest = digest.text(&format!("combine: {:?}", combination.0));
+    }
+    if let Some(threshold) = task.storage().threshold {
+        digest = digest.text(&format!("threshold: {:?}", threshold.0));
+    }
     let Some(value) = task.storage().constant() else {
         return digest;
     };

@@ -40,9 +40,12 @@ impl<'a> Decoder<'a> {
     }
 
     fn pixels(&self) -> Pixels {
-        match self.storage.selection {
-            Some(_) => Pixels::Channels,
-            None => self.representation.pixels(),
+        if self.storage.selection.is_some() || self.storage.combination.is_some() {
+            Pixels::Channels
+        } else if self.storage.threshold.is_some() {
+            Pixels::Colors
+        } else {
+            self.representation.pixels()
         }
     }
 
@@ -75,16 +78,40 @@ impl<'a> Decoder<'a> {
     }
 
     /// The true values of a stored array.
-    pub fn decode(&self, mut stored: Array) -> Result<Values> {
+    pub fn decode(&self, stored: Array) -> Result<Values> {
         refuse_empty(stored.shape())?;
-        if let Some(selection) = &self.storage.selection {
-            stored = selection.apply(stored, self.is_image(), self.limits())?;
-        }
+        let stored = self.apply_channel_keys(stored)?;
         if self.is_pose() {
             return self.decode_pose(stored);
         }
         let values = self.representation.decode(stored)?;
         self.in_units(values, &self.units())
+    }
+
+    fn apply_channel_keys(&self, mut stored: Array) -> Result<Array> {
+        if let Some(selection) = &self.storage.selection {
+            stored = selection.apply(stored, self.is_image(), self.limits())?;
+        }
+        if let Some(combination) = &self.storage.combination {
+            stored = combination.apply(&stored, self.is_image(), self.limits())?;
+        }
+        if let Some(threshold) = self.storage.threshold {
+            stored = threshold.apply(&stored, self.limits())?;
+        }
+        Ok(stored)
+    }
+
+    fn invert_channel_keys(&self, mut stored: Array) -> Result<Array> {
+        if let Some(threshold) = self.storage.threshold {
+            stored = threshold.invert(&stored)?;
+        }
+        if let Some(combination) = &self.storage.combination {
+            stored = combination.invert(&stored, self.is_image(), self.limits())?;
+        }
+        if let Some(selection) = &self.storage.selection {
+            stored = selection.invert(stored, self.is_image(), self.limits())?;
+        }
+        Ok(stored)
     }
 
     fn is_image(&self) -> bool {
@@ -212,14 +239,17 @@ impl<'a> Decoder<'a> {
 
     /// A stored array that decodes to exactly these values.
     pub fn encode(&self, values: &Values) -> Result<Array> {
-        let mut stored = self.in_stored_units(values)?;
-        if let Some(selection) = &self.storage.selection {
-            stored = selection.invert(stored, self.is_image(), self.limits())?;
-        }
+        let stored = self.invert_channel_keys(self.in_stored_units(values)?)?;
         // f32 would round integers beyond 2^24, so they are tried as they are first.
         let are_integers = values.is_plain() && !values.stored().dtype().is_float();
         if are_integers && self.decodes_to(values.stored(), values)? {
             return Ok(values.stored().clone());
+        }
+        if are_integers && self.storage.combination.is_some() {
+            let exact = self.invert_channel_keys(values.stored().clone())?;
+            if self.decodes_to(&exact, values)? {
+                return Ok(exact);
+            }
         }
         if self.decodes_to(&stored, values)? {
             return Ok(stored);

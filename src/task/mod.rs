@@ -4,7 +4,9 @@
 //! adds the settings of one dataset, and hands its work to a `Decoder`, a `Normalizer` and a
 //! `Plotter`.
 
+mod channels;
 mod classes;
+mod combination;
 mod decoder;
 mod definition;
 pub(crate) mod draw;
@@ -22,6 +24,7 @@ mod selection;
 mod space;
 mod statistics;
 mod storage;
+mod threshold;
 pub(crate) mod values;
 
 pub use classes::{Classes, LabelFormat};

@@ -1,10 +1,10 @@
 //! The key `select`: which of a stored array's channels a task keeps.
 
 use super::MAX_CHANNELS;
+use super::channels::Channels;
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::runtime::memory::Scratch;
 use crate::wording;
 
 /// Indices along the last axis of a stored array, in the order that they are kept in.
@@ -54,55 +54,5 @@ impl Selection {
             sources[stored] = channel;
         }
         channels.gather(&sources, limits)
-    }
-}
-
-/// An array, seen as pixels of some channels.
-struct Channels<'a> {
-    array: &'a Array,
-    /// The shape without the channels.
-    pixel_axes: &'a [usize],
-    count: usize,
-}
-
-impl<'a> Channels<'a> {
-    fn of(array: &'a Array, is_image: bool) -> Self {
-        let shape = array.shape();
-        let is_grey_image = is_image && shape.len() == 2;
-        let (pixel_axes, count) = match shape.split_last() {
-            Some((&count, pixel_axes)) if !is_grey_image => (pixel_axes, count),
-            _ => (shape, 1),
-        };
-        Self {
-            array,
-            pixel_axes,
-            count,
-        }
-    }
-
-    /// A new array of the channels `wanted`, in the same dtype.
-    fn gather(&self, wanted: &[usize], limits: &Limits) -> Result<Array> {
-        let dtype = self.array.dtype();
-        let shape = [self.pixel_axes, &[wanted.len()]].concat();
-        let mut bytes = Scratch::new(limits.array_size(&shape, dtype.size())?)?;
-        match dtype.size() {
-            1 => self.copy::<1>(wanted, &mut bytes),
-            2 => self.copy::<2>(wanted, &mut bytes),
-            4 => self.copy::<4>(wanted, &mut bytes),
-            _ => self.copy::<8>(wanted, &mut bytes),
-        }
-        Array::from_bytes(dtype, shape, bytes.freeze())
-    }
-
-    /// `SIZE` is the bytes of an element. As a constant, it makes each copy one instruction.
-    fn copy<const SIZE: usize>(&self, wanted: &[usize], out: &mut [u8]) {
-        let (elements, _) = self.array.bytes().as_chunks::<SIZE>();
-        let (out, _) = out.as_chunks_mut::<SIZE>();
-        let pixels = elements.chunks_exact(self.count);
-        for (out, pixel) in out.chunks_exact_mut(wanted.len()).zip(pixels) {
-            for (element, &channel) in out.iter_mut().zip(wanted) {
-                *element = pixel[channel];
-            }
-        }
     }
 }

@@ -5,7 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::combination::Combination;
 use super::selection::Selection;
+use super::threshold::Threshold;
 use super::values::Units;
 use crate::array::Array;
 use crate::io::format::{Formats, Pixels};
@@ -42,6 +44,8 @@ pub(crate) struct Storage {
     pub exif: bool,
     pub layout: Layout,
     pub selection: Option<Selection>,
+    pub combination: Option<Combination>,
+    pub threshold: Option<Threshold>,
     pub units: Units,
     pub limits: Limits,
     pub formats: Formats,
@@ -55,6 +59,8 @@ impl Default for Storage {
             exif: true,
             layout: Layout::Hwc,
             selection: None,
+            combination: None,
+            threshold: None,
             units: Units::default(),
             limits: Limits::default(),
             formats: Formats::default(),
@@ -63,6 +69,17 @@ impl Default for Storage {
 }
 
 impl Storage {
+    /// The first of the keys `select`, `combine` and `threshold` that the task has.
+    pub fn channel_key(&self) -> Option<&'static str> {
+        if self.selection.is_some() {
+            Some("select")
+        } else if self.combination.is_some() {
+            Some("combine")
+        } else {
+            self.threshold.map(|_| "threshold")
+        }
+    }
+
     /// The task's `files`, if it has been given any.
     pub fn pattern(&self) -> Option<&str> {
         match &self.location {
@@ -106,11 +123,10 @@ impl ReadOptions {
         self
     }
 
-    /// The same options, for files that all gave an axis of channels. Those were read whole, as
-    /// `select` needs them.
-    pub fn for_all_channels(mut self) -> Self {
+    /// The same options, with pictures read as `pixels`.
+    pub fn with_pixels(mut self, pixels: Pixels) -> Self {
         if let Some(pictures) = &mut self.pictures {
-            pictures.pixels = Pixels::Channels;
+            pictures.pixels = pixels;
         }
         self
     }

@@ -7,11 +7,12 @@ use bytes::Bytes;
 
 use super::arrays::PackedArrays;
 use super::blocks::Blocks;
-use super::catalog::{Catalog, Entry, PackedTask, Shard, Span};
+use super::catalog::{ArrayLayout, Catalog, Entry, PackedTask, Shard, Span};
 use super::{INDEX, MANIFEST, UNFINISHED_WORK};
 use crate::dataset::index::{Column, FileId, Ids, Listing, are_same_files, files_of};
 use crate::dataset::{Graph, Lineage, SequenceSteps, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::Pixels;
 use crate::io::source::{self, File, Source};
 use crate::io::text;
 use crate::limits::Limits;
@@ -119,7 +120,8 @@ impl Pack {
         if task.storage().constant().is_some() {
             return Ok(None);
         }
-        self.check_selection(task, lineage).map_err(task.blame())?;
+        self.check_keys_for_files(task, lineage)
+            .map_err(task.blame())?;
         let Some(position) = self.position_of(task.name()) else {
             if task.is_derived() {
                 return Ok(None);
@@ -145,15 +147,18 @@ impl Pack {
         }))
     }
 
-    /// Refuses a new `select` on a derived task of which no files were packed.
-    fn check_selection(&self, task: &Task, lineage: Lineage) -> Result<()> {
-        let is_new = task.storage().selection.is_some()
-            && task.is_derived()
-            && !self.has_same_lineage(task.name(), lineage);
+    /// Refuses a new key for stored files on a derived task of which no files were packed.
+    fn check_keys_for_files(&self, task: &Task, lineage: Lineage) -> Result<()> {
+        let storage = task.storage();
+        let list_of_marks = (storage.units.invalid.len() > 1).then_some("invalid");
+        let Some(key) = storage.channel_key().or(list_of_marks) else {
+            return Ok(());
+        };
+        let is_new = task.is_derived() && !self.has_same_lineage(task.name(), lineage);
         if !is_new || self.task(task.name()).is_some_and(has_arrays_from_files) {
             return Ok(());
         }
-        let cause = "\"select\" applies to stored files, and the pack has none of it";
+        let cause = format!("{key:?} applies to stored files, and the pack has none of it");
         Err(Error::config(cause).with_help("give it to the tasks that it is derived from"))
     }
 
@@ -290,13 +295,19 @@ fn check_settings(packed: &PackedTask, task: &Task) -> Result<()> {
     let new = task.decoder().read_options(old.pictures.is_some());
     let are_indices = packed.layouts.iter().all(|layout| layout.shape.len() == 2);
     let have_channels = packed.layouts.iter().all(|layout| layout.shape.len() == 3);
+    // Pictures that gave an axis of channels were read whole, and with three or more as colours.
+    let is_in_color =
+        |layout: &ArrayLayout| matches!(*layout.shape, [_, _, channels] if channels >= 3);
+    let suit_threshold =
+        task.storage().threshold.is_some() && packed.layouts.iter().all(is_in_color);
     let agree = *old == new
         || are_indices && old.clone().for_indices() == new.clone().for_indices()
-        || have_channels && old.clone().for_all_channels() == new;
+        || have_channels && old.clone().with_pixels(Pixels::Channels) == new
+        || suit_threshold && old.clone().with_pixels(Pixels::Colors) == new;
     if !agree {
         let mut cause = format!("it was packed with {old}, but is now read with {new}");
-        if task.storage().selection.is_some() {
-            cause += ", as \"select\" needs";
+        if let Some(key) = task.storage().channel_key() {
+            cause += &format!(", as {key:?} needs");
         }
         return Err(Error::config(cause).with_help(help));
     }

@@ -46,6 +46,8 @@ fn with_storage_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
     task = with(task, keys.optional("exif")?, Task::with_exif);
     task = with(task, keys.optional("layout")?, Task::with_layout);
     task = with(task, keys.list::<usize>("select")?, Task::with_select);
+    task = with(task, keys.list::<f64>("combine")?, Task::with_combine);
+    task = with(task, keys.optional("threshold")?, Task::with_threshold);
     task = with(task, keys.list::<f64>("invalid")?, Task::with_invalid_any);
     task = with(task, keys.list::<f64>("scale")?, Task::with_scale);
     task = with(task, keys.list::<f64>("offset")?, Task::with_offset);

@@ -343,6 +343,11 @@ impl Task {
         !self.representation.dependencies().is_empty()
     }
 
+    /// Whether it has one channel, or labels.
+    pub(crate) fn has_one_number_per_pixel(&self) -> bool {
+        self.channels() == 1 || self.is_classification()
+    }
+
     /// Whether it is delivered as class indices.
     pub(crate) fn has_indices(&self) -> bool {
         self.classes()

@@ -4,7 +4,9 @@ use super::Task;
 use crate::array::{Array, Dtype};
 use crate::io::format::Formats;
 use crate::limits::Limits;
+use crate::task::combination::Combination;
 use crate::task::selection::Selection;
+use crate::task::threshold::Threshold;
 use crate::task::{Frames, Layout, Location, Normalization, Outliers, Space};
 
 impl Task {
@@ -46,6 +48,24 @@ impl Task {
     /// array that is no image lie along its last axis.
     pub fn with_select(mut self, channels: impl Into<Vec<usize>>) -> Self {
         self.storage.selection = Some(Selection(channels.into()));
+        self
+    }
+
+    /// One weight for each stored or selected channel. Their sum becomes the only channel.
+    ///
+    /// It is exact for integers that are packed into colours, as by `[1.0, 256.0, 65536.0]`. The
+    /// task must have one channel, or labels.
+    pub fn with_combine(mut self, weights: impl Into<Vec<f64>>) -> Self {
+        self.storage.combination = Some(Combination(weights.into()));
+        self
+    }
+
+    /// For two classes: the label is 1 where the stored value, or the mean of red, green and blue,
+    /// is at least `lowest`, and 0 elsewhere.
+    ///
+    /// A palette is looked up first, and greys of under 8 bits are stretched to 0–255.
+    pub fn with_threshold(mut self, lowest: f64) -> Self {
+        self.storage.threshold = Some(Threshold(lowest));
         self
     }
 

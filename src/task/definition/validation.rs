@@ -33,9 +33,7 @@ impl Task {
         if let Some(frames) = self.frames() {
             frames.validate()?;
         }
-        if let Some(selection) = &self.storage.selection {
-            selection.validate()?;
-        }
+        self.validate_channel_keys()?;
         self.storage.units.validate(channels)?;
         self.geometry()
             .validate(channels, self.is_classification())?;
@@ -57,6 +55,31 @@ impl Task {
         if geometry.is_image() && self.stored_axes().is_some() && channels != 3 {
             let cause = format!("it has axes, but {channels} channels");
             return Err(Error::config(cause).with_help("correct Representation::stored_axes"));
+        }
+        Ok(())
+    }
+
+    fn validate_channel_keys(&self) -> Result<()> {
+        if let Some(selection) = &self.storage.selection {
+            selection.validate()?;
+        }
+        if let Some(combination) = &self.storage.combination {
+            combination.validate()?;
+            if !self.has_one_number_per_pixel() {
+                let channels = self.channels();
+                let cause = format!("\"combine\" gives one channel, but the task has {channels}");
+                return Err(Error::config(cause)
+                    .with_help("remove the key, or use a kind with one channel or with labels"));
+            }
+        }
+        if let Some(threshold) = self.storage.threshold {
+            threshold.validate()?;
+            if !self.is_classification() || self.channels() != 2 {
+                return Err(
+                    Error::config("only labels of two classes have a \"threshold\"")
+                        .with_help("remove the key, or use \"classification\" with \"classes\": 2"),
+                );
+            }
         }
         Ok(())
     }

@@ -12,4 +12,4 @@ mod units;
 pub use color::ColorRange;
 pub use decoded::{IGNORED, Values};
 pub(crate) use float::Float;
-pub(crate) use units::Units;
+pub(crate) use units::{Units, rounded};

@@ -268,7 +268,7 @@ fn validate_marks(marks: &[f64], channels: usize) -> Result<()> {
 }
 
 /// `number` as a float dtype holds it. Integers hold exactly what was meant, so it stays for them.
-fn rounded(number: f64, dtype: Dtype) -> Result<f64> {
+pub(crate) fn rounded(number: f64, dtype: Dtype) -> Result<f64> {
     if !dtype.is_float() {
         return Ok(number);
     }

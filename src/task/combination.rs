@@ -1,0 +1,87 @@
+//! The key `combine`: one channel from a weighted sum of several.
+
+use super::MAX_CHANNELS;
+use super::channels::Channels;
+use crate::array::{Array, Dtype, Overflow};
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::runtime::memory::zeroed;
+use crate::wording;
+
+/// Up to this number, f64 holds every integer.
+const LARGEST_EXACT_INTEGER: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// The most that writing weights in decimals and multiplying by them moves a sum, relative to the
+/// sizes of its terms.
+const ARITHMETIC_ERROR: f64 = 2.0 * f64::EPSILON;
+
+/// One weight for each channel.
+#[derive(Clone, Debug)]
+pub(crate) struct Combination(pub Vec<f64>);
+
+impl Combination {
+    pub fn validate(&self) -> Result<()> {
+        let are_finite = self.0.iter().all(|weight| weight.is_finite());
+        let has_effect = self.0.iter().any(|&weight| weight != 0.0);
+        if are_finite && has_effect && self.0.len() <= MAX_CHANNELS {
+            return Ok(());
+        }
+        let cause = format!("\"combine\" needs 1 to {MAX_CHANNELS} finite weights, not all 0");
+        Err(Error::config(cause).with_help("give one for each channel, such as [1, 256, 65536]"))
+    }
+
+    /// The sums, as an array of one channel. Integers with whole weights stay integers.
+    pub fn apply(&self, stored: &Array, is_image: bool, limits: &Limits) -> Result<Array> {
+        let channels = Channels::of(stored, is_image);
+        if channels.count != self.0.len() {
+            let weights = self.0.len();
+            let shape = wording::shape(stored.shape());
+            let cause = format!("\"combine\" has {weights} weights, but the shape is {shape}");
+            let help = "give one weight for each channel, or drop alpha with \"select\": [0, 1, 2]";
+            return Err(Error::shape(cause).with_help(help));
+        }
+        let sums = channels.reduce(limits, |pixel| self.sum(pixel))?;
+        let are_integers = !stored.dtype().is_float()
+            && self.0.iter().all(|weight| weight.fract() == 0.0)
+            && sums.iter().all(|sum| sum.abs() <= LARGEST_EXACT_INTEGER);
+        let dtype = if are_integers { Dtype::I64 } else { Dtype::F64 };
+        Array::new(sums, channels.shape_with(1))?.cast(dtype, Overflow::Wrap)
+    }
+
+    fn sum(&self, pixel: &[f64]) -> f64 {
+        let mut sum = 0.0;
+        let mut size_of_terms = 0.0;
+        for (number, &weight) in pixel.iter().zip(&self.0) {
+            // A channel without weight may hold NaN, which would spread through a product.
+            if weight != 0.0 {
+                let term = number * weight;
+                sum += term;
+                size_of_terms += term.abs();
+            }
+        }
+        // f64 cannot hold a weight such as 1.1, yet 50 times that must be the label 55.
+        let nearest = sum.round();
+        let is_whole = (sum - nearest).abs() <= ARITHMETIC_ERROR * size_of_terms;
+        if is_whole { nearest } else { sum }
+    }
+
+    /// An array whose sums are `sums`. One channel holds it all, and the others are 0.
+    pub fn invert(&self, sums: &Array, is_image: bool, limits: &Limits) -> Result<Array> {
+        let channels = Channels::of(sums, is_image);
+        let shape = channels.shape_with(self.0.len());
+        let bytes = limits.array_size(&shape, size_of::<f64>())?;
+        let carrier = self.channel_with_weight_nearest_to_one();
+        let shares = channels.reduce(limits, |pixel| pixel[0] / self.0[carrier])?;
+        let mut stored = zeroed::<f64>(bytes / size_of::<f64>())?;
+        for (pixel, share) in stored.chunks_exact_mut(self.0.len()).zip(shares) {
+            pixel[carrier] = share;
+        }
+        Array::new(stored, shape)
+    }
+
+    fn channel_with_weight_nearest_to_one(&self) -> usize {
+        let distance = |channel: &usize| self.0[*channel].abs().ln().abs();
+        let nearest = (0..self.0.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        nearest.unwrap_or(0)
+    }
+}
