@@ -21,10 +21,28 @@ pub struct Flow {
 #[serde(rename_all = "snake_case")]
 enum Encoding {
     Kitti,
+    Vkitti,
+}
+
+impl Encoding {
+    fn dataset(self) -> &'static str {
+        match self {
+            Self::Kitti => "KITTI",
+            Self::Vkitti => "Virtual KITTI",
+        }
+    }
+
+    fn fingerprint(self) -> Fingerprint {
+        Fingerprint::word(match self {
+            Self::Kitti => "Kitti",
+            Self::Vkitti => "Vkitti",
+        })
+    }
 }
 
 const KITTI_ZERO: f32 = 32768.0;
 const KITTI_STEPS: f32 = 64.0;
+const VKITTI_LARGEST: f64 = 65535.0;
 
 impl Flow {
     /// Flow that is stored as it is.
@@ -43,6 +61,15 @@ impl Flow {
             ..self
         }
     }
+
+    /// Flow in Virtual KITTI's 16-bit PNGs: u = (2R / 65535 − 1)(W − 1) and v likewise from G and
+    /// H, with no data where B is 0.
+    pub fn vkitti(self) -> Self {
+        Self {
+            encoding: Some(Encoding::Vkitti),
+            ..self
+        }
+    }
 }
 
 impl FromKeys for Flow {
@@ -55,7 +82,16 @@ impl FromKeys for Flow {
 }
 
 impl Representation for Flow {
-    super::common_hooks!(channels: 2);
+    super::common_hooks!();
+
+    fn channels(&self) -> usize {
+        2
+    }
+
+    /// Virtual KITTI's unit depends on the height of the whole image.
+    fn decodes_rows_alone(&self) -> bool {
+        !matches!(self.encoding, Some(Encoding::Vkitti))
+    }
 
     fn geometry(&self) -> Geometry {
         Geometry::image()
@@ -67,6 +103,7 @@ impl Representation for Flow {
     fn decode(&self, stored: Array) -> Result<Values> {
         match self.encoding {
             Some(Encoding::Kitti) => decode_kitti(&stored),
+            Some(Encoding::Vkitti) => decode_vkitti(&stored),
             None => decode_plain(stored),
         }
     }
@@ -74,6 +111,7 @@ impl Representation for Flow {
     fn encode(&self, values: &Values) -> Result<Array> {
         match self.encoding {
             Some(Encoding::Kitti) => encode_kitti(values),
+            Some(Encoding::Vkitti) => encode_vkitti(values),
             None => values.to_array(),
         }
     }
@@ -94,9 +132,7 @@ impl Representation for Flow {
     }
 
     fn fingerprint(&self) -> Option<String> {
-        let encoding = self
-            .encoding
-            .map(|Encoding::Kitti| Fingerprint::word("Kitti"));
+        let encoding = self.encoding.map(Encoding::fingerprint);
         Fingerprint::of("Flow")
             .with("name", &self.name)
             .with("encoding", encoding)
@@ -114,7 +150,8 @@ fn decode_plain(stored: Array) -> Result<Values> {
     };
     if stored.dtype() == Dtype::U16 {
         let cause = format!("flow is (H, W, 2), not {}", describe(&stored));
-        let help = "if this is KITTI's format, add \"encoding\": \"kitti\" to the task";
+        let help = "if this is KITTI's format, add \"encoding\": \"kitti\" to the task; \
+                    for Virtual KITTI's, add \"encoding\": \"vkitti\"";
         return Err(Error::shape(cause).with_help(help));
     }
     // PFM cannot hold two channels, so flow is stored there with a third that is zero.
@@ -133,13 +170,23 @@ fn decode_plain(stored: Array) -> Result<Values> {
     Ok(stored.into())
 }
 
-fn decode_kitti(stored: &Array) -> Result<Values> {
-    let (Dtype::U16, &[height, width, 3]) = (stored.dtype(), stored.shape()) else {
-        let cause = format!("KITTI flow is uint16 (H, W, 3), not {}", describe(stored));
+/// The height and width of a picture in one of the 16-bit encodings.
+fn encoded_size(stored: &Array, encoding: Encoding) -> Result<[usize; 2]> {
+    let (Dtype::U16, &[height @ (1..), width @ (1..), 3]) = (stored.dtype(), stored.shape()) else {
+        let dataset = encoding.dataset();
+        let cause = format!(
+            "{dataset} flow is uint16 (H, W, 3), not {}",
+            describe(stored)
+        );
         let help =
             "a program that saves 8 bits has spoilt it, or \"encoding\" does not belong here";
         return Err(Error::shape(cause).with_help(help));
     };
+    Ok([height, width])
+}
+
+fn decode_kitti(stored: &Array) -> Result<Values> {
+    let [height, width] = encoded_size(stored, Encoding::Kitti)?;
     let flow_of = |&[u, v, is_known]: &[f32; 3]| {
         if is_known == 0.0 {
             [f32::NAN; 2]
@@ -156,6 +203,37 @@ fn encode_kitti(values: &Values) -> Result<Array> {
     let [height, width] = values.size()?;
     let steps = |pixels: f32| (pixels * KITTI_STEPS + KITTI_ZERO) as u16;
     let stored_of = |&[u, v]: &[f32; 2]| [steps(u), steps(v), u16::from(!u.is_nan())];
+    let flow = values.to_f32()?;
+    let stored = flow.as_chunks().0.iter().flat_map(stored_of).collect();
+    Array::new(stored, [height, width, 3])
+}
+
+fn decode_vkitti(stored: &Array) -> Result<Values> {
+    let [height, width] = encoded_size(stored, Encoding::Vkitti)?;
+    let pixels = |steps: u16, side: usize| {
+        let share = 2.0 * f64::from(steps) / VKITTI_LARGEST - 1.0;
+        (share * (side - 1) as f64) as f32
+    };
+    let flow_of = |&[u, v, is_known]: &[u16; 3]| {
+        if is_known == 0 {
+            [f32::NAN; 2]
+        } else {
+            [pixels(u, width), pixels(v, height)]
+        }
+    };
+    let numbers = stored.to_vec()?;
+    let flow = numbers.as_chunks().0.iter().flat_map(flow_of).collect();
+    Values::new(flow, [height, width, 2])
+}
+
+fn encode_vkitti(values: &Values) -> Result<Array> {
+    let [height, width] = values.size()?;
+    let steps = |pixels: f32, side: usize| {
+        let share = f64::from(pixels) / (side - 1) as f64;
+        ((share + 1.0) / 2.0 * VKITTI_LARGEST).round() as u16
+    };
+    let stored_of =
+        |&[u, v]: &[f32; 2]| [steps(u, width), steps(v, height), u16::from(!u.is_nan())];
     let flow = values.to_f32()?;
     let stored = flow.as_chunks().0.iter().flat_map(stored_of).collect();
     Array::new(stored, [height, width, 3])
