@@ -96,6 +96,9 @@ fn settings(task: &Task) -> Digest {
     if let Some(threshold) = task.storage().threshold {
         digest = digest.text(&format!("threshold: {:?}", threshold.0));
     }
+    if let Some(white) = task.storage().white {
+        digest = digest.text(&format!("white: {white:?}"));
+    }
     let Some(value) = task.storage().constant() else {
         return digest;
     };

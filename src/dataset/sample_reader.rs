@@ -311,6 +311,9 @@ impl UnreadImage for ProbedImage<'_> {
 
     fn color_range(&self) -> Option<ColorRange> {
         let task = self.reader.dataset.task(self.task);
+        if let Some(range) = task.storage().given_color_range() {
+            return Some(range);
+        }
         if !task.representation().keeps_size() {
             return None;
         }

@@ -166,7 +166,11 @@ impl<'a> Decoder<'a> {
             return Ok(values);
         }
         let are_directions = self.representation.geometry().is_unit_length();
-        values.in_units(self.representation.channels(), units, are_directions)
+        let values = values.in_units(self.representation.channels(), units, are_directions)?;
+        Ok(match self.storage.given_color_range() {
+            Some(range) => values.with_color_range(range),
+            None => values,
+        })
     }
 
     /// Checks values that are in true units already, and gives them the task's shape.

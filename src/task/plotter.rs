@@ -74,6 +74,9 @@ impl Plotter<'_> {
     }
 
     fn own_range(&self, values: &Values) -> Result<[f32; 2]> {
+        if let Some(colors) = self.task.storage().given_color_range() {
+            return Ok(range_between(colors.black(), colors.white()));
+        }
         let representation = self.task.representation();
         let units = &self.task.storage().units;
         if !(self.task.geometry().is_color() && units.puts_black_below_zero()) {
@@ -84,10 +87,7 @@ impl Plotter<'_> {
         let [low, high] = representation.draw_range(&stored.into())?;
         let blacks = units.stored_color(low.into());
         let whites = units.stored_color(high.into());
-        Ok([
-            blacks.into_iter().fold(f32::INFINITY, f32::min),
-            whites.into_iter().fold(f32::NEG_INFINITY, f32::max),
-        ])
+        Ok(range_between(blacks, whites))
     }
 
     /// The true values in a tensor, channels last, with no data where they are masked.
@@ -106,6 +106,14 @@ impl Plotter<'_> {
         let values = decoder.conform(array.into())?;
         decoder.masked(values, options.mask.as_ref())
     }
+}
+
+/// From the darkest channel of black to the brightest of white.
+fn range_between(black: [f32; 3], white: [f32; 3]) -> [f32; 2] {
+    [
+        black.into_iter().fold(f32::INFINITY, f32::min),
+        white.into_iter().fold(f32::NEG_INFINITY, f32::max),
+    ]
 }
 
 /// A `(C, H, W)` array as `(H, W, C)`, with its channels in their stored order.

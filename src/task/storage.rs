@@ -8,7 +8,7 @@ use serde_json::json;
 use super::combination::Combination;
 use super::selection::Selection;
 use super::threshold::Threshold;
-use super::values::Units;
+use super::values::{ColorRange, Units};
 use crate::array::Array;
 use crate::io::format::{Formats, Pixels};
 use crate::limits::Limits;
@@ -47,6 +47,8 @@ pub(crate) struct Storage {
     pub combination: Option<Combination>,
     pub threshold: Option<Threshold>,
     pub units: Units,
+    /// Full brightness, as a true value.
+    pub white: Option<f64>,
     pub limits: Limits,
     pub formats: Formats,
 }
@@ -62,6 +64,7 @@ impl Default for Storage {
             combination: None,
             threshold: None,
             units: Units::default(),
+            white: None,
             limits: Limits::default(),
             formats: Formats::default(),
         }
@@ -69,6 +72,11 @@ impl Default for Storage {
 }
 
 impl Storage {
+    /// The range of colours that the key `white` gives.
+    pub fn given_color_range(&self) -> Option<ColorRange> {
+        Some(ColorRange::up_to(self.white?, &self.units))
+    }
+
     /// The first of the keys `select`, `combine` and `threshold` that the task has.
     pub fn channel_key(&self) -> Option<&'static str> {
         if self.selection.is_some() {

@@ -106,6 +106,15 @@ impl Task {
         self
     }
 
+    /// Full brightness of a colour image, after `scale` and `offset`, such as 4095 for 12 bits.
+    ///
+    /// Colour steps, derived tasks and pictures go by it, and take a stored 0 for black. By default
+    /// it is found as [`ColorRange`](crate::ColorRange) describes.
+    pub fn with_white(mut self, white: f64) -> Self {
+        self.storage.white = Some(white);
+        self
+    }
+
     /// The limits for [`load_from_disk`](Self::load_from_disk). A reader applies its own.
     pub fn with_limits(mut self, limits: Limits) -> Self {
         self.storage.limits = limits;

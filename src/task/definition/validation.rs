@@ -35,6 +35,7 @@ impl Task {
         }
         self.validate_channel_keys()?;
         self.storage.units.validate(channels)?;
+        self.validate_white()?;
         self.geometry()
             .validate(channels, self.is_classification())?;
         self.representation.validate()
@@ -80,6 +81,23 @@ impl Task {
                         .with_help("remove the key, or use \"classification\" with \"classes\": 2"),
                 );
             }
+        }
+        Ok(())
+    }
+
+    fn validate_white(&self) -> Result<()> {
+        let Some(colors) = self.storage.given_color_range() else {
+            return Ok(());
+        };
+        if !self.geometry().is_color() {
+            return Err(Error::config("only a colour image has a \"white\"")
+                .with_help("remove the key, or use the kind \"rgb\""));
+        }
+        let [white, ..] = colors.white();
+        if !white.is_finite() || colors.black().iter().any(|&black| black >= white) {
+            let help = "give the value of full brightness after \"scale\" and \"offset\", which \
+                        must be above that of a stored 0";
+            return Err(Error::config(format!("\"white\" cannot be {white}")).with_help(help));
         }
         Ok(())
     }

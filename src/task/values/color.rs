@@ -14,6 +14,7 @@ const CLEARLY_NEGATIVE: f32 = -0.25;
 ///
 /// For 8 and 16 bits they are the ends of the dtype, through the task's `scale` and `offset`.
 /// Other dtypes get the usual range that fits the image: 0 to 1, −1 to 1, 0 to 255 or 0 to 65535.
+/// A task's key `white` takes the place of both rules.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ColorRange {
     black: [f32; 3],
@@ -41,6 +42,14 @@ impl ColorRange {
         Self {
             black: units.stored_color(black.into()),
             white: units.stored_color(white.into()),
+        }
+    }
+
+    /// From a stored 0 to the true value `white`.
+    pub(crate) fn up_to(white: f64, units: &Units) -> Self {
+        Self {
+            black: units.stored_color(0.0),
+            white: [white as f32; 3],
         }
     }
 

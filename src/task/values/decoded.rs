@@ -51,6 +51,8 @@ struct Numbers {
     scaling: Option<Arc<Scaling>>,
     /// Whether each pixel is a direction, which has no data if it is too short.
     are_directions: bool,
+    /// Where black and white lie, if that is not to be told from the numbers.
+    color_range: Option<ColorRange>,
 }
 
 impl Numbers {
@@ -144,6 +146,9 @@ impl Values {
 
     /// Where black and white lie, if these are the values of a colour image.
     pub fn color_range(&self) -> Result<ColorRange> {
+        if let Some(range) = self.numbers().and_then(|numbers| numbers.color_range) {
+            return Ok(range);
+        }
         let plain = Units::default();
         let units = self.numbers().and_then(|numbers| numbers.units.as_ref());
         let units = units.unwrap_or(&plain);
@@ -151,6 +156,14 @@ impl Values {
             Some(range) => Ok(range),
             None => ColorRange::guessed(self, units),
         }
+    }
+
+    /// The same colours, with black and white where `range` says.
+    pub(crate) fn with_color_range(mut self, range: ColorRange) -> Self {
+        if let Meaning::Numbers(numbers) = &mut self.meaning {
+            numbers.color_range = Some(range);
+        }
+        self
     }
 
     pub(crate) fn labels(array: Array, classes: usize) -> Self {
@@ -189,6 +202,7 @@ impl Values {
             units,
             scaling: None,
             are_directions,
+            color_range: None,
         });
         Ok(Self { array, meaning })
     }
