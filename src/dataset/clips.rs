@@ -184,12 +184,12 @@ impl Clips {
         dataset.graph.tasks.ids().all(|task| {
             self.shape.offsets_of(task).iter().all(|&offset| {
                 let frame = clip.frame(dataset, offset);
-                frame.is_some_and(|frame| dataset.has(task, frame))
+                frame.is_some_and(|frame| dataset.has_with_masks(task, frame))
             })
         })
     }
 
-    /// Whether a clip needs a task at this frame, to deliver it or to derive another from it.
+    /// Whether a clip needs a task at this frame, to deliver it or to derive or mask another.
     fn is_needed(&self, task: TaskId, frame: SampleId) -> bool {
         let is_delivered = |task: TaskId| {
             let mut offsets = self.shape.offsets_of(task).iter();

@@ -138,9 +138,21 @@ impl Dataset {
         self.present[task][sample.index()]
     }
 
+    /// Whether a sample has a task, and every task that `valid_from` names on the way to it.
+    pub fn has_with_masks(&self, task: TaskId, sample: SampleId) -> bool {
+        let graph = &self.graph;
+        let has = |task| self.has(task, sample);
+        if graph.masks.iter().all(Option::is_none) {
+            return has(task);
+        }
+        let has_no_file = |task| self.file(task, sample).is_none();
+        let needed = graph.with_dependencies(&[task], has_no_file);
+        has(task) && needed.iter().filter_map(|&it| graph.masks[it]).all(has)
+    }
+
     pub fn has_delivered_tasks(&self, sample: SampleId) -> bool {
         let mut tasks = self.graph.tasks.entries();
-        tasks.all(|(id, task)| self.has(id, sample) || !task.is_delivered())
+        tasks.all(|(id, task)| self.has_with_masks(id, sample) || !task.is_delivered())
     }
 
     pub fn file(&self, task: TaskId, sample: SampleId) -> Option<StoredArray<'_>> {

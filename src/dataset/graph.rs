@@ -11,8 +11,12 @@ use crate::wording;
 pub(crate) struct Graph {
     /// In the order given, each bound to its dependencies.
     pub tasks: PerTask<Task>,
-    /// Each task's dependencies, in their order.
+    /// What each task is derived from, in order.
     pub inputs: PerTask<Vec<TaskId>>,
+    /// The task that each one's `valid_from` names.
+    pub masks: PerTask<Option<TaskId>>,
+    /// Each task's inputs, and then its mask.
+    pub dependencies: PerTask<Vec<TaskId>>,
     /// Every task after its dependencies.
     pub order: Vec<TaskId>,
     /// The images, the best one to go by first.
@@ -28,12 +32,20 @@ impl Graph {
                 .with_help("describe some under \"tasks\", or let `multitask init` do it"));
         }
         let inputs = find_inputs(&tasks)?;
-        let order = dependency_order(&tasks, &inputs)?;
+        let masks = find_masks(&tasks)?;
+        let mut dependencies = inputs.map(Vec::clone);
+        for task in tasks.ids() {
+            dependencies[task].extend(masks[task]);
+        }
+        let order = dependency_order(&tasks, &dependencies)?;
         let mut is_input = tasks.map(|_| false);
         for &task in &order {
             let bound = bind(&tasks, task, &inputs[task]).map_err(tasks[task].blame())?;
             tasks[task] = bound;
-            for &input in &inputs[task] {
+            if let Some(mask) = masks[task] {
+                check_mask(&tasks[mask]).map_err(tasks[task].blame())?;
+            }
+            for &input in &dependencies[task] {
                 is_input[input] = true;
             }
         }
@@ -44,6 +56,8 @@ impl Graph {
         Ok(Self {
             tasks,
             inputs,
+            masks,
+            dependencies,
             order,
             images,
             is_input,
@@ -92,7 +106,7 @@ impl Graph {
     }
 
     /// `tasks` and all that they depend on, dependencies first.
-    /// Only those tasks that `needs_inputs` accepts bring their dependencies along.
+    /// Only those tasks that `needs_inputs` accepts bring their inputs along. All bring their masks.
     pub fn with_dependencies(
         &self,
         tasks: &[TaskId],
@@ -103,10 +117,16 @@ impl Graph {
             is_needed[task] = true;
         }
         for &task in self.order.iter().rev() {
-            if is_needed[task] && needs_inputs(task) {
+            if !is_needed[task] {
+                continue;
+            }
+            if needs_inputs(task) {
                 for &input in &self.inputs[task] {
                     is_needed[input] = true;
                 }
+            }
+            if let Some(mask) = self.masks[task] {
+                is_needed[mask] = true;
             }
         }
         let order = self.order.iter().copied();
@@ -196,6 +216,33 @@ fn find_inputs(tasks: &PerTask<Task>) -> Result<PerTask<Vec<TaskId>>> {
     tasks.iter().map(inputs_of).collect()
 }
 
+fn find_masks(tasks: &PerTask<Task>) -> Result<PerTask<Option<TaskId>>> {
+    let mut masks = tasks.map(|_| None);
+    for (id, task) in tasks.entries() {
+        let Some(name) = task.valid_from() else {
+            continue;
+        };
+        masks[id] = tasks.ids().find(|&other| tasks[other].name() == name);
+        if masks[id].is_none() {
+            let names = tasks.iter().map(Task::name);
+            let error = wording::unknown(ErrorKind::Config, "task", name, names);
+            return Err(error.within("\"valid_from\"").in_task(task.name()));
+        }
+    }
+    Ok(masks)
+}
+
+/// Refuses a task that cannot say where another has data.
+fn check_mask(mask: &Task) -> Result<()> {
+    if mask.is_image() && mask.has_one_number_per_pixel() {
+        return Ok(());
+    }
+    let name = mask.name();
+    let cause = format!("\"valid_from\" needs an image of one channel or labels, not {name:?}");
+    Err(Error::config(cause)
+        .with_help("describe the mask as a task of its own, with \"select\" for one channel"))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Visit {
     NotYet,
@@ -235,10 +282,18 @@ fn dependency_order(tasks: &PerTask<Task>, inputs: &PerTask<Vec<TaskId>>) -> Res
 /// The error for a `path` that has come back to `again`.
 fn cycle(tasks: &PerTask<Task>, path: &[TaskId], again: TaskId) -> Error {
     let circle = path.iter().skip_while(|&&task| task != again);
+    let has_a_mask = circle
+        .clone()
+        .any(|&task| tasks[task].valid_from().is_some());
+    let help = if has_a_mask {
+        "let \"valid_from\" name a task that does not depend on this one"
+    } else {
+        "derive one of them from a stored task"
+    };
     let mut names: Vec<_> = circle.map(|&task| tasks[task].name()).collect();
     names.push(names[0]);
     let cause = format!("tasks depend on each other: {}", names.join(" → "));
     Error::new(ErrorKind::Cycle, cause)
         .in_task(names[0])
-        .with_help("derive one of them from a stored task")
+        .with_help(help)
 }

@@ -13,7 +13,7 @@ const REVISION: u64 = 2;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Lineage {
-    /// Of the task's settings, its inputs' lineages and the image that its camera belongs to.
+    /// Of the task's settings, its dependencies' lineages and the image of its camera.
     pub hash: u64,
     /// As `hash`, without the task's `space`. Tasks that are derived from it see linear depth.
     hash_as_input: u64,
@@ -34,10 +34,10 @@ impl Lineage {
         lineages
     }
 
-    /// `known` has the lineages of the task's inputs.
+    /// `known` has the lineages of the task's dependencies.
     fn of_task(graph: &Graph, id: TaskId, known: &PerTask<Self>) -> Self {
         let task = &graph.tasks[id];
-        let inputs = graph.inputs[id].iter().map(|&input| known[input]);
+        let inputs = graph.dependencies[id].iter().map(|&input| known[input]);
         let camera_image = graph.camera_image_for(id).map(|image| &graph.tasks[image]);
 
         let hash_as_input = settings(task)
@@ -98,6 +98,9 @@ fn settings(task: &Task) -> Digest {
     }
     if let Some(white) = task.storage().white {
         digest = digest.text(&format!("white: {white:?}"));
+    }
+    if let Some(mask) = task.valid_from() {
+        digest = digest.text(&format!("valid_from: {mask:?}"));
     }
     let Some(value) = task.storage().constant() else {
         return digest;

@@ -96,11 +96,14 @@ impl<'a> SampleReader<'a> {
     /// All values of a task.
     pub fn values(&self, task: TaskId) -> Result<Values> {
         let graph = &self.dataset.graph;
-        let must_derive = |task| self.kept(task).is_none() && self.file(task).is_none();
-        if graph.is_derived(task) {
-            for input in graph.with_dependencies(&[task], must_derive) {
-                if input != task {
-                    self.load(input)?;
+        let has = |task| self.dataset.has(task, self.sample);
+        let must_derive =
+            |task| has(task) && self.kept(task).is_none() && self.file(task).is_none();
+        if !graph.dependencies[task].is_empty() && self.kept(task).is_none() {
+            for dependency in graph.with_dependencies(&[task], must_derive) {
+                // Only a mask can be missing here.
+                if dependency != task && has(dependency) {
+                    self.load(dependency)?;
                 }
             }
         }
@@ -129,6 +132,7 @@ impl<'a> SampleReader<'a> {
             Some(stored) => definition.decoder().decode(stored),
             None => self.derive(task),
         };
+        let values = values.and_then(|values| self.masked(task, values));
         let values = values.map_err(self.blame(task))?;
         let known = &mut self.known.borrow_mut()[task];
         if definition.is_image() && known.size.is_none() {
@@ -145,7 +149,21 @@ impl<'a> SampleReader<'a> {
         for &input in &self.dataset.graph.inputs[task] {
             self.values(input)?;
         }
-        self.derive(task).map_err(self.blame(task))
+        let values = self
+            .derive(task)
+            .and_then(|values| self.masked(task, values));
+        values.map_err(self.blame(task))
+    }
+
+    /// A task's values, less those that its `valid_from` takes away.
+    fn masked(&self, task: TaskId, values: Values) -> Result<Values> {
+        let Some(mask) = self.dataset.graph.masks[task] else {
+            return Ok(values);
+        };
+        let has_mask = self.dataset.has(mask, self.sample);
+        let mask = has_mask.then(|| self.values(mask)).transpose()?;
+        let decoder = self.dataset.task(task).decoder();
+        decoder.valid_where(&values, mask.as_ref())
     }
 
     fn blame(&self, task: TaskId) -> impl Fn(Error) -> Error + use<'a> {
@@ -262,7 +280,9 @@ impl<'a> SampleReader<'a> {
         read_whole: fn(&Self, TaskId) -> Result<Values>,
     ) -> Result<Band> {
         let planned = self.size(task)?;
-        let is_needed_whole = self.dataset.graph.is_input[task] || self.kept(task).is_some();
+        let graph = &self.dataset.graph;
+        let is_needed_whole =
+            graph.is_input[task] || graph.masks[task].is_some() || self.kept(task).is_some();
         let (band, expected) = match self.file(task) {
             Some(file) if self.reads_rows_alone(task) && !is_needed_whole => {
                 let decoder = self.dataset.task(task).decoder();

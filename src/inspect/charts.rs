@@ -106,7 +106,7 @@ pub(super) fn graph(graph: &Graph) -> String {
     let mut width = 0;
     let mut height = 0;
     for (task, &cell) in cells.entries() {
-        for &input in &graph.inputs[task] {
+        for &input in &graph.dependencies[task] {
             shapes += &arrow(cells[input], cell);
         }
         shapes += &named_box(cell, graph.tasks[task].name());
@@ -121,7 +121,7 @@ fn lay_out(graph: &Graph) -> PerTask<GridCell> {
     let mut cells = graph.tasks.map(|_| GridCell::default());
     let mut rows_in_column = vec![0; graph.tasks.len()];
     for &task in &graph.order {
-        let inputs = graph.inputs[task].iter();
+        let inputs = graph.dependencies[task].iter();
         let after_inputs = inputs.map(|&input| cells[input].column + 1);
         let column = after_inputs.max().unwrap_or(0);
         let row = rows_in_column[column];

@@ -17,8 +17,13 @@ pub(super) fn remove_task(view: &View, name: &str) -> Result<View> {
     let graph = &view.dataset().graph;
     let task = graph.find(name)?;
     let mut others = graph.tasks.ids();
-    if let Some(dependent) = others.find(|&other| graph.inputs[other].contains(&task)) {
-        let cause = format!("{:?} is derived from it", graph.name(dependent));
+    if let Some(dependent) = others.find(|&other| graph.dependencies[other].contains(&task)) {
+        let relation = if graph.inputs[dependent].contains(&task) {
+            "is derived from it"
+        } else {
+            "names it in \"valid_from\""
+        };
+        let cause = format!("{:?} {relation}", graph.name(dependent));
         let help = "remove that task first, or only leave this one out with `with_tasks`";
         return Err(Error::config(cause).in_task(name).with_help(help));
     }

@@ -7,7 +7,7 @@ use candle_core::Tensor;
 
 use super::storage::{Layout, PictureOptions, ReadOptions, Storage};
 use super::values::labels::LabelRules;
-use super::values::{IGNORED, Units, Values};
+use super::values::{Units, Values};
 use super::{Domain, LabelFormat, Representation, pose_units};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
@@ -114,7 +114,7 @@ impl<'a> Decoder<'a> {
         Ok(stored)
     }
 
-    fn is_image(&self) -> bool {
+    pub(super) fn is_image(&self) -> bool {
         self.representation.geometry().is_image()
     }
 
@@ -216,31 +216,6 @@ impl<'a> Decoder<'a> {
         Err(wrong_shape(&values, &format!("(H, W, {channels})")).with_help(help))
     }
 
-    /// An image's values, with no data where `mask` is 0.
-    pub fn masked(&self, values: Values, mask: Option<&Tensor>) -> Result<Values> {
-        let Some(mask) = mask.filter(|_| self.is_image()) else {
-            return Ok(values);
-        };
-        let size = values.size()?;
-        if mask.dims() != size {
-            return Err(Error::shape(format!(
-                "the mask has the shape {}, not {}",
-                wording::shape(mask.dims()),
-                wording::shape(&size)
-            )));
-        }
-        let mask = Array::from_tensor(mask)?.to_vec::<f32>()?;
-        let masked = if values.are_labels() {
-            let labels = blanked(values.to_labels()?, &mask, IGNORED);
-            Values::new(labels, size)
-        } else if values.are_exact_in_f32() {
-            Values::new(blanked(values.to_f32()?, &mask, f32::NAN), values.shape())
-        } else {
-            Values::new(blanked(values.to_f64()?, &mask, f64::NAN), values.shape())
-        };
-        self.conform(masked?)
-    }
-
     /// A stored array that decodes to exactly these values.
     pub fn encode(&self, values: &Values) -> Result<Array> {
         let stored = self.invert_channel_keys(self.in_stored_units(values)?)?;
@@ -302,17 +277,6 @@ fn conform_labels(values: Values, classes: usize, format: LabelFormat) -> Result
         values.to_array()?
     };
     LabelRules::default().decode(array, classes, format)
-}
-
-/// `elements` with `no_data` in every pixel whose entry in `mask` is 0.
-fn blanked<T: Copy>(mut elements: Vec<T>, mask: &[f32], no_data: T) -> Vec<T> {
-    let channels = elements.len() / mask.len();
-    for (pixel, &valid) in elements.chunks_exact_mut(channels).zip(mask) {
-        if valid == 0.0 {
-            pixel.fill(no_data);
-        }
-    }
-    elements
 }
 
 fn wrong_shape(values: &Values, expected: &str) -> Error {

@@ -15,6 +15,7 @@ mod frames;
 mod geometry;
 pub(crate) mod kinds;
 mod loose_file;
+mod masking;
 mod normalizer;
 mod plotter;
 mod pose_units;

@@ -49,6 +49,8 @@ pub(crate) struct Storage {
     pub units: Units,
     /// Full brightness, as a true value.
     pub white: Option<f64>,
+    /// The task that says where this one has data.
+    pub valid_from: Option<String>,
     pub limits: Limits,
     pub formats: Formats,
 }
@@ -65,6 +67,7 @@ impl Default for Storage {
             threshold: None,
             units: Units::default(),
             white: None,
+            valid_from: None,
             limits: Limits::default(),
             formats: Formats::default(),
         }

@@ -33,7 +33,7 @@ pub(crate) fn summary_keys(
     Ok(tasks.iter().map(key_of).collect())
 }
 
-/// `known` has the hashes of the task's inputs, if it is derived.
+/// `known` has the hashes of the task's mask and, if it is derived, of its inputs.
 fn hash_contents(
     dataset: &Dataset,
     task: TaskId,
@@ -43,6 +43,9 @@ fn hash_contents(
     let mut digest = Digest::default()
         .number(dataset.lineages[task].hash)
         .text(dataset.id(sample));
+    if let Some(mask) = dataset.graph.masks[task] {
+        digest = digest.number(known[mask]);
+    }
     if let Some(file) = dataset.file(task, sample) {
         return Ok(digest.number(file.stamp()?).finish());
     }

@@ -53,6 +53,8 @@ fn with_storage_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
     task = with(task, keys.list::<f64>("offset")?, Task::with_offset);
     task = with(task, keys.optional("valid_range")?, Task::with_valid_range);
     task = with(task, keys.optional("clip")?, Task::with_clip);
+    let other_task = keys.optional::<String>("valid_from")?;
+    task = with(task, other_task, Task::with_valid_from);
     task = with(task, keys.optional("white")?, Task::with_white);
     Ok(task)
 }

@@ -294,8 +294,17 @@ impl Task {
         self
     }
 
+    /// That of its kind. The holes that `valid_from` makes stay out of blends in any kind.
     pub(crate) fn geometry(&self) -> Geometry {
-        self.representation.geometry()
+        let geometry = self.representation.geometry();
+        match self.valid_from() {
+            Some(_) => geometry.with_holes(),
+            None => geometry,
+        }
+    }
+
+    pub(crate) fn valid_from(&self) -> Option<&str> {
+        self.storage.valid_from.as_deref()
     }
 
     /// Its key `axes`. For a pose, that has a default.

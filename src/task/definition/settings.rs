@@ -106,6 +106,16 @@ impl Task {
         self
     }
 
+    /// Another task of the same size, with one channel or with labels. Where that is 0, NaN,
+    /// ignored or missing, this image has no data.
+    ///
+    /// A reader applies it. [`load_from_disk`](Self::load_from_disk) sees only one file, and gives
+    /// that file's own values.
+    pub fn with_valid_from(mut self, task: impl Into<String>) -> Self {
+        self.storage.valid_from = Some(task.into());
+        self
+    }
+
     /// Full brightness of a colour image, after `scale` and `offset`, such as 4095 for 12 bits.
     ///
     /// Colour steps, derived tasks and pictures go by it, and take a stored 0 for black. By default
@@ -140,7 +150,8 @@ impl Task {
 
     /// Whether `<name>.valid` is delivered.
     ///
-    /// By default it is for kinds with holes, for poses, under a fill policy, and in a join.
+    /// By default it is for kinds with holes, for poses, with `valid_from`, under a fill policy,
+    /// and in a join.
     pub fn with_mask(mut self, mask: bool) -> Self {
         self.output.mask = Some(mask);
         self

@@ -36,8 +36,8 @@ impl Task {
         self.validate_channel_keys()?;
         self.storage.units.validate(channels)?;
         self.validate_white()?;
-        self.geometry()
-            .validate(channels, self.is_classification())?;
+        let geometry = self.representation.geometry();
+        geometry.validate(channels, self.is_classification())?;
         self.representation.validate()
     }
 
@@ -52,6 +52,10 @@ impl Task {
         if self.target_view().is_some() && !geometry.is_flow() {
             return Err(Error::config("only flow points \"to\" a view")
                 .with_help("remove the key; a task's own camera is its \"view\""));
+        }
+        if self.valid_from().is_some() && !geometry.is_image() {
+            return Err(Error::config("only an image has a \"valid_from\"")
+                .with_help("remove the key; \"invalid\" marks a camera or pose without data"));
         }
         if geometry.is_image() && self.stored_axes().is_some() && channels != 3 {
             let cause = format!("it has axes, but {channels} channels");
