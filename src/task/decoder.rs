@@ -84,6 +84,11 @@ impl<'a> Decoder<'a> {
         if self.is_pose() {
             return self.decode_pose(stored);
         }
+        // The kind adds entries to a camera of four numbers, which then no longer equal the mark.
+        let is_camera = self.representation.geometry().is_camera();
+        if is_camera && self.storage.units.marks_whole(&stored)? {
+            return self.conform(Values::new(vec![f64::NAN; 9], [3, 3])?);
+        }
         let values = self.representation.decode(stored)?;
         self.in_units(values, &self.units())
     }
