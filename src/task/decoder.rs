@@ -67,9 +67,36 @@ impl<'a> Decoder<'a> {
         self.storage.layout == Layout::Chw && self.is_image() && shape.len() == 3
     }
 
+    /// The shape that [`read`](Self::read) gives for a file's array of this shape.
+    pub fn shape_when_read(&self, shape: &[usize]) -> Vec<usize> {
+        let mut shape = self.without_spare_axes(shape).to_vec();
+        if self.is_stored_channels_first(&shape) {
+            shape.rotate_left(1);
+        }
+        shape
+    }
+
+    /// An image that was saved as a batch of one has leading axes of length 1.
+    fn without_spare_axes<'s>(&self, mut shape: &'s [usize]) -> &'s [usize] {
+        // A kind that changes the size may be one that decodes four axes itself.
+        if self.is_image() && self.representation.keeps_size() {
+            while let [1, rest @ ..] = shape
+                && rest.len() >= 3
+            {
+                shape = rest;
+            }
+        }
+        shape
+    }
+
     /// The stored array in the file called `path`, with its channels last.
     pub fn read(&self, path: &str, bytes: Bytes) -> Result<Array> {
-        let array = format::read(path, bytes, &self.options())?;
+        let mut array = format::read(path, bytes, &self.options())?;
+        let shape = self.without_spare_axes(array.shape());
+        if shape != array.shape() {
+            let shape = shape.to_vec();
+            array = array.reshape(shape)?;
+        }
         if self.is_stored_channels_first(array.shape()) {
             array.transposed(&[1, 2, 0])
         } else {

@@ -82,10 +82,8 @@ impl TaskFiles for Paths {
         let path = &self.path(file, id);
         let stamp = self.known_stamp(file);
         let mut probed = format::probe(&*self.source, File { path, stamp }, &decoder.options())?;
-        if let Some(header) = &mut probed.header
-            && decoder.is_stored_channels_first(&header.shape)
-        {
-            header.shape.rotate_left(1);
+        if let Some(header) = &mut probed.header {
+            header.shape = decoder.shape_when_read(&header.shape);
         }
         Ok(probed)
     }
