@@ -53,10 +53,14 @@ const BUILT_IN: &[BuiltIn] = {
         arrays(&["pfm"], Released, codec(pfm::read, Parts(pfm::probe))),
         arrays(&["json"], Released, codec(json::read, Impossible)),
 
-        picture(ImageFormat::WebP, &["webp"], Added, Err("pictures")),
-        picture(ImageFormat::Bmp, &["bmp"], Added, Err("pictures")),
-        picture(ImageFormat::Gif, &["gif"], Added, Err("pictures")),
-        picture(ImageFormat::Pnm, &["pbm", "pgm", "ppm", "pnm"], Added, Err("pictures")),
+        picture(ImageFormat::WebP, &["webp"], Added,
+            optional!("pictures", super::webp::read, Whole(super::webp::probe))),
+        picture(ImageFormat::Bmp, &["bmp"], Added,
+            optional!("pictures", super::bmp::read, Whole(super::bmp::probe))),
+        picture(ImageFormat::Gif, &["gif"], Added,
+            optional!("pictures", super::gif::read, Whole(super::gif::probe))),
+        picture(ImageFormat::Pnm, &["pbm", "pgm", "ppm", "pnm"], Added,
+            optional!("pictures", super::pnm::read, Whole(super::pnm::probe))),
 
         picture(ImageFormat::Tiff, &["tif", "tiff"], Added, Err("tiff")),
         arrays(&["exr"], Added, Err("exr")),

@@ -7,13 +7,16 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::picture::Picture;
+use super::orientation::Orientation;
+use super::picture::{self, Picture, PictureFacts};
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
-/// Each block of 8×8 pixels takes at least one bit.
+const FORMAT: &str = "JPEG";
+
+/// With Huffman codes, each block of 8×8 pixels takes at least one bit.
 const MOST_PIXELS_PER_BYTE: usize = 8 * 8 * 8;
 
 type Decoder<'a> = JpegDecoder<ZCursor<&'a [u8]>>;
@@ -25,7 +28,7 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     // The decoder may leave pixels of a damaged file unwritten, and they must not show an earlier
     // sample.
     pixels.fill(0);
-    decoder.decode_into(&mut pixels).map_err(damaged_by)?;
+    decoder.decode_into(&mut pixels).map_err(refused_by)?;
     picture.finish(header.into_array(pixels.freeze())?, options.pixels)
 }
 
@@ -34,8 +37,20 @@ pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header>
     Some(picture.finished(options.pixels))
 }
 
-/// Reads up to the pixels, and checks that they are within the limits.
-fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Decoder<'a>, Picture)> {
+pub(super) fn facts(bytes: &[u8]) -> Option<PictureFacts> {
+    let frame = Frame::find(bytes)?;
+    let decoder = read_headers(bytes).ok()?;
+    Some(PictureFacts {
+        format: FORMAT,
+        is_lossy: !frame.is_lossless(),
+        bits: frame.bits,
+        palette: None,
+        has_alpha: false,
+        is_turned: Orientation::is_turned_by(decoder.exif().map(Vec::as_slice)),
+    })
+}
+
+fn read_headers(bytes: &[u8]) -> Result<Decoder<'_>> {
     // Stray bytes between the headers are common and harmless. Only the pixels are read
     // strictly.
     let lenient = DecoderOptions::default()
@@ -43,7 +58,17 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Decoder<'a>
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX);
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), lenient);
-    decoder.decode_headers().map_err(damaged_by)?;
+    decoder.decode_headers().map_err(refused_by)?;
+    Ok(decoder)
+}
+
+/// Reads up to the pixels, and checks that they are within the limits.
+fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Decoder<'a>, Picture)> {
+    let frame = Frame::find(bytes);
+    if let Some(frame) = &frame {
+        frame.check()?;
+    }
+    let mut decoder = read_headers(bytes)?;
     let Some((width, height)) = decoder.dimensions() else {
         return Err(damaged("it has no size"));
     };
@@ -52,7 +77,8 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Decoder<'a>
         _ => ColorSpace::RGB,
     };
     decoder.set_options(
-        lenient
+        decoder
+            .options()
             .set_strict_mode(true)
             .jpeg_set_out_colorspace(color_space),
     );
@@ -66,16 +92,94 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Decoder<'a>
         orientation: Picture::orientation(decoder.exif().map(Vec::as_slice), options),
     };
     picture.decoded().byte_len(options.limits)?;
-    if height * width / MOST_PIXELS_PER_BYTE > bytes.len() {
+    let is_arithmetic = frame.is_some_and(|frame| frame.is_arithmetic());
+    if !is_arithmetic && height * width / MOST_PIXELS_PER_BYTE > bytes.len() {
         return Err(damaged("it declares more pixels than it can hold"));
     }
     Ok((decoder, picture))
 }
 
-fn damaged(cause: &str) -> Error {
-    Error::corrupt(format!("the JPEG is cut short or damaged ({cause})"))
+/// The segment that says how the pixels are coded.
+struct Frame<'a> {
+    /// The number n of its marker, which the standard calls SOFn.
+    process: u8,
+    bits: u8,
+    /// The file from this segment on.
+    rest: &'a [u8],
 }
 
-fn damaged_by(error: DecodeErrors) -> Error {
-    damaged(error.to_string().trim()).with_source(error)
+impl<'a> Frame<'a> {
+    const MARKER: u8 = 0xff;
+    const FIRST_PROCESS: u8 = 0xc0;
+    const END_OF_IMAGE: [u8; 2] = [Self::MARKER, 0xd9];
+
+    fn find(bytes: &'a [u8]) -> Option<Self> {
+        let mut rest = bytes;
+        loop {
+            rest = match *rest {
+                // The gaps in these ranges are the markers of tables.
+                [
+                    Self::MARKER,
+                    code @ (0xc0..=0xc3 | 0xc5..=0xc7 | 0xc9..=0xcb | 0xcd..=0xcf),
+                    _,
+                    _,
+                    bits,
+                    ..,
+                ] => {
+                    let process = code - Self::FIRST_PROCESS;
+                    return Some(Self {
+                        process,
+                        bits,
+                        rest,
+                    });
+                }
+                // These segments start with their length. One may hold a whole thumbnail.
+                [Self::MARKER, 0xc4 | 0xcc | 0xdb..=0xfe, high, low, ..] => {
+                    rest[2..].get(u16::from_be_bytes([high, low]).into()..)?
+                }
+                _ => rest.get(1..)?,
+            };
+        }
+    }
+
+    fn is_lossless(&self) -> bool {
+        matches!(self.process, 3 | 7 | 11 | 15)
+    }
+
+    fn is_hierarchical(&self) -> bool {
+        matches!(self.process, 5..=7 | 13..=15)
+    }
+
+    fn is_arithmetic(&self) -> bool {
+        self.process >= 9
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.is_hierarchical() {
+            return Err(picture::unsupported(FORMAT, "it is hierarchical"));
+        }
+        let bits = self.bits;
+        let is_valid = bits == 12 || self.is_lossless() && (2..=16).contains(&bits);
+        if bits != 8 && is_valid {
+            return Err(picture::unsupported(FORMAT, format!("it has {bits} bits")));
+        }
+        // An arithmetic code may leave out its last zeros, so only this marker shows a cut.
+        let is_end = |pair: &[u8]| pair == Self::END_OF_IMAGE;
+        if self.is_arithmetic() && !self.rest.windows(2).any(is_end) {
+            return Err(damaged("it has no end"));
+        }
+        Ok(())
+    }
+}
+
+fn damaged(cause: &str) -> Error {
+    picture::damaged(FORMAT, cause)
+}
+
+fn refused_by(error: DecodeErrors) -> Error {
+    let refusal = match &error {
+        DecodeErrors::Unsupported(scheme) => picture::unsupported(FORMAT, format!("{scheme:?}")),
+        _ => damaged(error.to_string().trim()),
+    };
+    refusal.with_source(error)
 }

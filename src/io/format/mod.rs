@@ -4,10 +4,14 @@
 //! dtype and shape without decoding it. Adding a format takes that file and a line in
 //! `built_in.rs`.
 
+#[cfg(feature = "pictures")]
+mod bmp;
 mod built_in;
 mod cam;
 pub(crate) mod checksummed;
 mod formats;
+#[cfg(feature = "pictures")]
+mod gif;
 mod header;
 mod jpeg;
 pub(crate) mod json;
@@ -19,9 +23,13 @@ mod own;
 mod pfm;
 mod picture;
 mod png;
+#[cfg(feature = "pictures")]
+mod pnm;
 mod probe;
 pub(crate) mod tensors;
 pub(crate) mod text;
+#[cfg(feature = "pictures")]
+mod webp;
 
 use std::path::Path;
 
@@ -31,6 +39,7 @@ pub(crate) use formats::{BUILT_IN_FORMATS, Formats, Standing};
 pub use header::Header;
 pub use own::Format;
 pub use picture::Pixels;
+pub(crate) use picture::{Palette, PictureFacts};
 pub(crate) use probe::{Probed, probe};
 
 use crate::array::Array;

@@ -35,6 +35,11 @@ impl Orientation {
         }
     }
 
+    /// Whether this EXIF data turns or mirrors its picture.
+    pub fn is_turned_by(exif: Option<&[u8]>) -> bool {
+        exif.is_some_and(|exif| Self::from_exif(exif) != Self::UPRIGHT)
+    }
+
     /// Turns a picture of shape `(H, W, channels)`.
     pub fn turn_upright(self, picture: Array) -> Result<Array> {
         if self == Self::UPRIGHT {

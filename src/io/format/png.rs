@@ -7,7 +7,8 @@ use std::io::Cursor;
 use bytes::Bytes;
 use png::{BitDepth, ColorType, Decoder, Transformations};
 
-use super::picture::Picture;
+use super::orientation::Orientation;
+use super::picture::{self, Palette, Picture, PictureFacts};
 use super::{BEST_DEFLATE_RATIO, DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -35,7 +36,7 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     }
 
     let pixels = if is_packed(depth) {
-        unpack(&pixels, frame.line_size, picture.width, depth as usize)?
+        picture::unpack(&pixels, frame.line_size, picture.width, depth as usize)?.freeze()
     } else {
         pixels.freeze()
     };
@@ -51,11 +52,40 @@ pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header>
     Some(picture.finished(options.pixels))
 }
 
-/// Reads up to the pixels, and checks that they are within the limits.
-fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Reader<'a>, Picture)> {
+pub(super) fn facts(bytes: &[u8]) -> Option<PictureFacts> {
+    let reader = decoder(bytes).read_info().ok()?;
+    let info = reader.info();
+    let is_indexed = info.color_type == ColorType::Indexed;
+    let palette = is_indexed.then(|| Palette {
+        alphas: info.trns.as_deref().unwrap_or_default().to_vec(),
+        ..Palette::from_rgb(info.palette.as_deref().unwrap_or_default())
+    });
+    let has_alpha_channel = matches!(info.color_type, ColorType::GrayscaleAlpha | ColorType::Rgba);
+    Some(PictureFacts {
+        format: "PNG",
+        is_lossy: false,
+        bits: info.bit_depth as u8,
+        palette,
+        has_alpha: has_alpha_channel || is_expandable(info) && info.trns.is_some(),
+        is_turned: Orientation::is_turned_by(find_exif(bytes)),
+    })
+}
+
+fn decoder(bytes: &[u8]) -> Decoder<Cursor<&[u8]>> {
     let mut decoder = Decoder::new(Cursor::new(bytes));
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
+    decoder
+}
+
+/// Whether its stored numbers differ from its colours.
+fn is_expandable(info: &png::Info<'_>) -> bool {
+    info.color_type == ColorType::Indexed || is_packed(info.bit_depth)
+}
+
+/// Reads up to the pixels, and checks that they are within the limits.
+fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Reader<'a>, Picture)> {
+    let mut decoder = decoder(bytes);
     let info = decoder.read_header_info().map_err(damaged_by)?;
     let height = info.height as usize;
     let width = info.width as usize;
@@ -68,8 +98,7 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Reader<'a>,
     if declared / (8 * BEST_DEFLATE_RATIO) > bytes.len() {
         return Err(damaged("it declares more pixels than it can hold"));
     }
-    let is_expandable = info.color_type == ColorType::Indexed || is_packed(info.bit_depth);
-    if matches!(options.pixels, Pixels::Colors | Pixels::Channels) && is_expandable {
+    if matches!(options.pixels, Pixels::Colors | Pixels::Channels) && is_expandable(info) {
         decoder.set_transformations(Transformations::EXPAND);
     }
 
@@ -117,25 +146,8 @@ fn find_exif(bytes: &[u8]) -> Option<&[u8]> {
     }
 }
 
-/// One byte per pixel from rows that pack several into each, the first in the highest bits.
-fn unpack(packed: &[u8], row_bytes: usize, width: usize, bits: usize) -> Result<Bytes> {
-    let height = packed.len() / row_bytes;
-    let mut pixels = Scratch::new(height * width)?;
-    for (row, packed_row) in pixels
-        .chunks_exact_mut(width)
-        .zip(packed.chunks_exact(row_bytes))
-    {
-        for (x, pixel) in row.iter_mut().enumerate() {
-            let first_bit = x * bits;
-            let in_highest_bits = packed_row[first_bit / 8] << (first_bit % 8);
-            *pixel = in_highest_bits >> (8 - bits);
-        }
-    }
-    Ok(pixels.freeze())
-}
-
 fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::corrupt(format!("the PNG is cut short or damaged ({cause})"))
+    picture::damaged("PNG", cause)
 }
 
 fn damaged_by(error: png::DecodingError) -> Error {

@@ -1,11 +1,26 @@
-//! What PNG and JPEG share once they are decoded: orientation, and what their pixels stand for.
+//! What picture formats share once they are decoded: orientation, and what their pixels stand for.
+
+mod facts;
+// PNG and JPEG, which every build has, need only a part of it.
+#[cfg_attr(not(feature = "pictures"), allow(dead_code))]
+mod indexed;
+mod refusal;
+
+pub(crate) use facts::PictureFacts;
+pub(crate) use indexed::Palette;
+pub(super) use indexed::unpack;
+#[cfg(any(feature = "pictures", feature = "tiff"))]
+pub(super) use indexed::{IndexedPicture, Shades};
+#[cfg(feature = "pictures")]
+pub(super) use refusal::{animation, refused_by};
+pub(super) use refusal::{damaged, unsupported};
 
 use super::orientation::Orientation;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 
-/// What the pixels of a PNG or JPEG stand for.
+/// What the pixels of a picture stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -21,6 +36,9 @@ pub enum Pixels {
     IndicesOrColors,
     /// As `Colors`, except that a grey keeps its alpha. It is what `select` chooses from.
     Channels,
+    /// One measurement per pixel, as stored. A colour image is read only if all of it is grey.
+    /// Outside PNG, a palette that has only greys is looked up.
+    Grey,
 }
 
 /// A picture as its decoder delivers it.
@@ -76,14 +94,32 @@ impl Picture {
             return array.reshape([height, width]);
         }
         if self.has_colors() && !self.is_all_grey(&array) {
-            let cause = "this is a colour image, not one of class indices";
-            let help = "if its colours stand for classes, give the task \"colors\": \
-                        one [r, g, b] per class";
-            return Err(Error::new(ErrorKind::Label, cause).with_help(help));
+            return Err(self.not_grey(pixels));
         }
         let pixel_stride = self.channels as isize;
         let row_stride = width as isize * pixel_stride;
         array.strided(0, &[(height, row_stride), (width, pixel_stride)])
+    }
+
+    fn not_grey(&self, pixels: Pixels) -> Error {
+        const USE_CHANNELS: &str = "keep one channel with \"select\", such as [0], or give a \
+                                    weight for each with \"combine\"";
+        if pixels == Pixels::Grey {
+            let cause = "this is a colour image, but the task has one channel";
+            return Error::shape(cause).with_help(USE_CHANNELS);
+        }
+        if self.dtype != Dtype::U8 {
+            let dtype = self.dtype;
+            let cause = format!(
+                "this is a colour image of {dtype}, and only colours of 8 bits stand for classes"
+            );
+            return Error::new(ErrorKind::Label, cause).with_help(USE_CHANNELS);
+        }
+        let cause = "this is a colour image, not one of class indices";
+        let help = "if its colours stand for classes, give the task \"colors\": one [r, g, b] \
+                    per class; if one channel holds them, \"select\" it; if it is a mask of two \
+                    classes, add \"threshold\"";
+        Error::new(ErrorKind::Label, cause).with_help(help)
     }
 
     /// One or two channels are grey, or grey and alpha.
@@ -97,7 +133,7 @@ impl Picture {
             Pixels::Stored | Pixels::Channels => self.channels > 1,
             Pixels::Colors => self.has_colors(),
             Pixels::IndicesOrColors => self.has_colors() && self.dtype == Dtype::U8,
-            Pixels::Indices => false,
+            Pixels::Indices | Pixels::Grey => false,
         }
     }
 

@@ -1,0 +1,176 @@
+//! Pictures whose pixels are indices into a palette, or greys of under 8 bits.
+
+use bytes::Bytes;
+
+use super::{Picture, Pixels};
+use crate::array::{Array, Dtype};
+use crate::error::Result;
+use crate::io::format::orientation::Orientation;
+use crate::io::format::{DecodeOptions, Header};
+use crate::runtime::memory::Scratch;
+
+const OPAQUE: u8 = u8::MAX;
+
+/// The colour of each index.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Palette {
+    pub colors: Vec<[u8; 3]>,
+    /// The opacity of the first colours; the others are opaque. Empty for a picture without alpha.
+    pub alphas: Vec<u8>,
+}
+
+impl Palette {
+    /// An opaque palette from the red, green and blue of each colour.
+    pub fn from_rgb(bytes: &[u8]) -> Self {
+        let (colors, _) = bytes.as_chunks::<3>();
+        Self {
+            colors: colors.to_vec(),
+            alphas: Vec::new(),
+        }
+    }
+
+    fn is_grey(&self) -> bool {
+        let is_grey = |&[red, green, blue]: &[u8; 3]| red == green && green == blue;
+        self.colors.iter().all(is_grey)
+    }
+
+    /// Whether it is opaque and each index is its own grey.
+    fn is_identity(&self) -> bool {
+        let is_own_grey = |(index, color): (usize, &[u8; 3])| color.map(usize::from) == [index; 3];
+        self.alphas.is_empty() && self.colors.iter().enumerate().all(is_own_grey)
+    }
+
+    /// An index past the end is black, as in PNG.
+    fn rgba(&self, index: u8) -> [u8; 4] {
+        let index = usize::from(index);
+        let [red, green, blue] = self.colors.get(index).copied().unwrap_or_default();
+        let alpha = self.alphas.get(index).copied().unwrap_or(OPAQUE);
+        [red, green, blue, alpha]
+    }
+}
+
+/// What the numbers of an [`IndexedPicture`] look like.
+#[derive(Clone)]
+pub(crate) enum Shades {
+    Palette(Palette),
+    /// Greys of 1 to 8 bits, from black at 0.
+    Greys {
+        bits: u8,
+    },
+}
+
+impl Shades {
+    /// For formats that can store plain greys only through a palette.
+    pub fn of_palette(palette: Palette) -> Self {
+        if palette.is_identity() {
+            Self::Greys { bits: 8 }
+        } else {
+            Self::Palette(palette)
+        }
+    }
+
+    pub fn into_palette(self) -> Option<Palette> {
+        match self {
+            Self::Palette(palette) => Some(palette),
+            Self::Greys { .. } => None,
+        }
+    }
+
+    fn rgba(&self, number: u8) -> [u8; 4] {
+        match self {
+            Self::Palette(palette) => palette.rgba(number),
+            Self::Greys { bits } => {
+                let white = 2u32.pow(u32::from(*bits)) - 1;
+                let grey = (u32::from(number).min(white) * 255 + white / 2) / white;
+                [grey as u8, grey as u8, grey as u8, OPAQUE]
+            }
+        }
+    }
+}
+
+/// A picture that its decoder delivers as one byte for each pixel, which [`Shades`] explain.
+pub(in crate::io::format) struct IndexedPicture {
+    pub height: usize,
+    pub width: usize,
+    pub orientation: Orientation,
+    pub shades: Shades,
+}
+
+impl IndexedPicture {
+    /// The header of the array that [`finish`](Self::finish) gives, if the limits allow that array.
+    /// Call it before allocating the numbers.
+    pub fn finished(&self, options: &DecodeOptions<'_>) -> Result<Header> {
+        let picture = self.picture(options.pixels);
+        picture.decoded().byte_len(options.limits)?;
+        Ok(picture.finished(options.pixels))
+    }
+
+    /// What `options` ask for, from one byte for each pixel in rows from the top.
+    pub fn finish(&self, numbers: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let picture = self.picture(options.pixels);
+        picture.decoded().byte_len(options.limits)?;
+        let bytes = match self.channels_to_look_up(options.pixels) {
+            None => numbers,
+            Some(1) => self.look_up::<1>(&numbers)?,
+            Some(3) => self.look_up::<3>(&numbers)?,
+            Some(_) => self.look_up::<4>(&numbers)?,
+        };
+        picture.finish(picture.decoded().into_array(bytes)?, options.pixels)
+    }
+
+    fn picture(&self, pixels: Pixels) -> Picture {
+        Picture {
+            dtype: Dtype::U8,
+            height: self.height,
+            width: self.width,
+            channels: self.channels_to_look_up(pixels).unwrap_or(1),
+            orientation: self.orientation,
+        }
+    }
+
+    /// How many of red, green, blue and alpha are wanted. `None` if the numbers themselves are.
+    fn channels_to_look_up(&self, pixels: Pixels) -> Option<usize> {
+        let wants_colors = matches!(pixels, Pixels::Colors | Pixels::Channels);
+        match &self.shades {
+            Shades::Greys { bits } => (wants_colors && *bits < 8).then_some(1),
+            Shades::Palette(palette) if wants_colors => {
+                Some(if palette.alphas.is_empty() { 3 } else { 4 })
+            }
+            // Writers drop the greys that a picture does not use, which renumbers the others.
+            Shades::Palette(palette) => (pixels == Pixels::Grey && palette.is_grey()).then_some(1),
+        }
+    }
+
+    fn look_up<const CHANNELS: usize>(&self, numbers: &[u8]) -> Result<Bytes> {
+        let table: [[u8; 4]; 256] = std::array::from_fn(|number| self.shades.rgba(number as u8));
+        let mut bytes = Scratch::new(numbers.len() * CHANNELS)?;
+        let (pixels, _) = bytes.as_chunks_mut::<CHANNELS>();
+        for (pixel, &number) in pixels.iter_mut().zip(numbers) {
+            pixel.copy_from_slice(&table[usize::from(number)][..CHANNELS]);
+        }
+        Ok(bytes.freeze())
+    }
+}
+
+/// One byte per pixel from rows that pack 1, 2 or 4 `bits` for each, the first in the highest bits.
+/// Neither `row_bytes` nor `width` may be 0.
+pub(in crate::io::format) fn unpack(
+    packed: &[u8],
+    row_bytes: usize,
+    width: usize,
+    bits: usize,
+) -> Result<Scratch> {
+    let height = packed.len() / row_bytes;
+    let mut pixels = Scratch::new(height * width)?;
+    for (row, packed_row) in pixels
+        .chunks_exact_mut(width)
+        .zip(packed.chunks_exact(row_bytes))
+    {
+        for (x, pixel) in row.iter_mut().enumerate() {
+            let first_bit = x * bits;
+            let in_highest_bits = packed_row[first_bit / 8] << (first_bit % 8);
+            *pixel = in_highest_bits >> (8 - bits);
+        }
+    }
+    Ok(pixels)
+}
