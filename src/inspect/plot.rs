@@ -5,34 +5,82 @@ use candle_core::Tensor;
 use crate::batch::Sample;
 use crate::error::Result;
 use crate::reader::{MultiTaskReader, SampleKey};
-use crate::task::draw::{self, CELL_SIDE, Sheet};
+use crate::task::draw::{self, CELL_SIDE, ClassCounts, Sheet};
 use crate::task::{PlotOptions, Task};
 
 impl MultiTaskReader {
     /// A sheet with a row for each of these samples and a column for each frame of each task.
     ///
-    /// The samples are transformed as in epoch 0 of `seed`.
+    /// The samples are transformed as in epoch 0 of `seed`. Below them, each task of labels has a
+    /// legend of the classes that appear.
     pub fn sheet(
         &self,
         keys: impl IntoIterator<Item = impl SampleKey>,
         seed: u64,
     ) -> Result<Sheet> {
-        let columns: Vec<_> = self.tasks()?.flat_map(Column::all_of).collect();
+        let mut groups: Vec<_> = self.tasks()?.map(TaskColumns::new).collect();
         let root = self.view().dataset().root();
         let title = match self.view().split() {
             Some(split) => format!("{root}, split {split}, seed {seed}"),
             None => root,
         };
-        let mut sheet = Sheet::new(title, columns.iter().map(|column| &column.name));
+        let columns = groups.iter().flat_map(|group| &group.columns);
+        let mut sheet = Sheet::new(title, columns.map(|column| &column.name));
         for key in keys {
             let sample = self.batch([key], seed)?.sample(0)?;
             let mut pictures = Vec::new();
-            for of_task in columns.chunk_by(|a, b| a.task.name() == b.task.name()) {
-                pictures.extend(task_pictures(of_task, &sample)?);
+            for group in &mut groups {
+                pictures.extend(group.draw(&sample)?);
             }
             sheet.add_row(sample.id(), pictures)?;
         }
+        for group in &groups {
+            if let Some(counts) = &group.class_counts
+                && let Some(legend) = counts.legend(group.task.name())
+            {
+                sheet.add_legend(legend);
+            }
+        }
         Ok(sheet)
+    }
+}
+
+/// The columns of one task.
+struct TaskColumns<'a> {
+    task: &'a Task,
+    columns: Vec<Column<'a>>,
+    /// What has been drawn so far, if the task has classes.
+    class_counts: Option<ClassCounts<'a>>,
+}
+
+impl<'a> TaskColumns<'a> {
+    fn new(task: &'a Task) -> Self {
+        Self {
+            task,
+            columns: Column::all_of(task),
+            class_counts: task.representation().classes().map(ClassCounts::new),
+        }
+    }
+
+    /// A sample's picture for each column. The classes in them are counted for the legend.
+    fn draw(&mut self, sample: &Sample) -> Result<Vec<Option<Tensor>>> {
+        let task = self.task;
+        let mut cells = Vec::new();
+        for column in &self.columns {
+            cells.push(column.cell(sample)?);
+        }
+        if cells.len() > 1 {
+            share_range(task, &mut cells)?;
+        }
+        if let Some(counts) = &mut self.class_counts {
+            for cell in cells.iter().flatten() {
+                let values = task.plotter().true_values(&cell.values, &cell.options)?;
+                counts.add(&values.to_labels()?);
+            }
+        }
+        let draw = |cell: Cell| task.plot_with(&cell.values, &cell.options);
+        let pictures = cells.into_iter().map(|cell| cell.map(draw).transpose());
+        pictures.collect()
     }
 }
 
@@ -96,21 +144,6 @@ impl<'a> Column<'a> {
             None => Ok(tensor.clone()),
         }
     }
-}
-
-/// The pictures in the columns of one task.
-fn task_pictures(columns: &[Column<'_>], sample: &Sample) -> Result<Vec<Option<Tensor>>> {
-    let task = columns[0].task;
-    let mut cells = Vec::new();
-    for column in columns {
-        cells.push(column.cell(sample)?);
-    }
-    if cells.len() > 1 {
-        share_range(task, &mut cells)?;
-    }
-    let draw = |cell: Cell| task.plot_with(&cell.values, &cell.options);
-    let pictures = cells.into_iter().map(|cell| cell.map(draw).transpose());
-    pictures.collect()
 }
 
 /// Gives all frames one range of colours, so that a value looks the same in each.

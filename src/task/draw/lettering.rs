@@ -13,10 +13,11 @@ use crate::array::Array;
 use crate::error::Result;
 use crate::task::values::Values;
 
-const LETTER_WIDTH: u32 = 9;
+pub(super) const LETTER_WIDTH: u32 = 9;
 pub(super) const LINE_HEIGHT: u32 = 18;
 pub(super) const PAPER: Rgb<u8> = Rgb([30, 32, 38]);
 pub(super) const INK: Rgb<u8> = Rgb([232, 232, 236]);
+pub(super) const FAINT_INK: Rgb<u8> = Rgb([150, 154, 164]);
 
 /// Stands for the letters that were left out. The font has no ellipsis.
 const ELLIPSIS: [char; 2] = ['.', '.'];

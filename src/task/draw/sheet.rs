@@ -5,7 +5,8 @@ use std::path::Path;
 use candle_core::Tensor;
 use image::{Rgb, RgbImage, imageops};
 
-use super::lettering::{INK, LINE_HEIGHT, PAPER, TextBox};
+use super::legend::Legend;
+use super::lettering::{FAINT_INK, INK, LINE_HEIGHT, PAPER, TextBox};
 use super::picture::{encode_png, fit_to_square, to_image};
 use crate::array::Array;
 use crate::error::{Error, Result};
@@ -19,7 +20,6 @@ const GAP: u32 = 8;
 const CAPTION_HEIGHT: u32 = LINE_HEIGHT + GAP / 2;
 /// The height of the title and the names of the columns.
 const HEADER_HEIGHT: u32 = 2 * (GAP + CAPTION_HEIGHT);
-const FAINT_INK: Rgb<u8> = Rgb([150, 154, 164]);
 
 /// A titled grid of pictures from [`Task::plot_fn`](crate::Task::plot_fn), with named rows and
 /// columns.
@@ -41,6 +41,7 @@ pub struct Sheet {
     title: String,
     columns: Vec<String>,
     rows: Vec<Row>,
+    legends: Vec<Legend>,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +60,7 @@ impl Sheet {
             title: title.into(),
             columns: columns.into_iter().map(Into::into).collect(),
             rows: Vec::new(),
+            legends: Vec::new(),
         }
     }
 
@@ -91,6 +93,11 @@ impl Sheet {
         Ok(())
     }
 
+    /// Adds a legend below the rows.
+    pub(crate) fn add_legend(&mut self, legend: Legend) {
+        self.legends.push(legend);
+    }
+
     /// Writes the sheet as a PNG, whole or not at all.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         output::write(path.as_ref(), &encode_png(&self.render())?)
@@ -98,7 +105,10 @@ impl Sheet {
 
     fn render(&self) -> RgbImage {
         let width = column_left(self.columns.len().max(1));
-        let height = HEADER_HEIGHT + self.rows.iter().map(Row::height).sum::<u32>();
+        let legend_height = |legend: &Legend| legend.height(width - 2 * GAP) + GAP;
+        let height = HEADER_HEIGHT
+            + self.rows.iter().map(Row::height).sum::<u32>()
+            + self.legends.iter().map(legend_height).sum::<u32>();
         let mut image = RgbImage::from_pixel(width, height, PAPER);
 
         across_sheet(&image, GAP).write(&mut image, &self.title, INK);
@@ -109,6 +119,11 @@ impl Sheet {
         for row in &self.rows {
             row.render(&mut image, top);
             top += row.height();
+        }
+        for legend in &self.legends {
+            let title_box = across_sheet(&image, top);
+            legend.render(&mut image, &title_box);
+            top += legend_height(legend);
         }
         image
     }
