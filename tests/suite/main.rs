@@ -20,6 +20,7 @@ mod convert;
 mod dataset_files;
 mod datasets;
 mod device;
+mod encodings;
 mod error_sources;
 mod faults;
 mod following;
@@ -53,3 +54,4 @@ mod task_keys;
 #[cfg(all(feature = "cli", unix))]
 mod terminal;
 mod transforms;
+mod valid_from;
