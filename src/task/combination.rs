@@ -41,11 +41,9 @@ impl Combination {
             return Err(Error::shape(cause).with_help(help));
         }
         let sums = channels.reduce(limits, |pixel| self.sum(pixel))?;
-        let are_integers = !stored.dtype().is_float()
-            && self.0.iter().all(|weight| weight.fract() == 0.0)
-            && sums.iter().all(|sum| sum.abs() <= LARGEST_EXACT_INTEGER);
-        let dtype = if are_integers { Dtype::I64 } else { Dtype::F64 };
-        Array::new(sums, channels.shape_with(1))?.cast(dtype, Overflow::Wrap)
+        let are_integers =
+            !stored.dtype().is_float() && are_exact_integers(&self.0) && are_exact_integers(&sums);
+        exact_array(sums, channels.shape_with(1), are_integers)
     }
 
     fn sum(&self, pixel: &[f64]) -> f64 {
@@ -59,10 +57,13 @@ impl Combination {
                 size_of_terms += term.abs();
             }
         }
+        if is_whole(sum) {
+            return sum;
+        }
         // f64 cannot hold a weight such as 1.1, yet 50 times that must be the label 55.
         let nearest = sum.round();
-        let is_whole = (sum - nearest).abs() <= ARITHMETIC_ERROR * size_of_terms;
-        if is_whole { nearest } else { sum }
+        let is_meant = (sum - nearest).abs() <= ARITHMETIC_ERROR * size_of_terms;
+        if is_meant { nearest } else { sum }
     }
 
     /// An array whose sums are `sums`. One channel holds it all, and the others are 0.
@@ -72,11 +73,12 @@ impl Combination {
         let bytes = limits.array_size(&shape, size_of::<f64>())?;
         let carrier = self.channel_with_weight_nearest_to_one();
         let shares = channels.reduce(limits, |pixel| pixel[0] / self.0[carrier])?;
+        let are_integers = !sums.dtype().is_float() && are_exact_integers(&shares);
         let mut stored = zeroed::<f64>(bytes / size_of::<f64>())?;
         for (pixel, share) in stored.chunks_exact_mut(self.0.len()).zip(shares) {
             pixel[carrier] = share;
         }
-        Array::new(stored, shape)
+        exact_array(stored, shape, are_integers)
     }
 
     fn channel_with_weight_nearest_to_one(&self) -> usize {
@@ -84,4 +86,20 @@ impl Combination {
         let nearest = (0..self.0.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
         nearest.unwrap_or(0)
     }
+}
+
+fn are_exact_integers(numbers: &[f64]) -> bool {
+    let is_exact = |&number: &f64| number.abs() <= LARGEST_EXACT_INTEGER && is_whole(number);
+    numbers.iter().all(is_exact)
+}
+
+/// A cast is one instruction on every processor, and `fract` is not.
+fn is_whole(number: f64) -> bool {
+    number as i64 as f64 == number
+}
+
+/// Integers get an integer dtype, since `load_from_disk` narrows floats to f32.
+fn exact_array(numbers: Vec<f64>, shape: Vec<usize>, are_integers: bool) -> Result<Array> {
+    let dtype = if are_integers { Dtype::I64 } else { Dtype::F64 };
+    Array::new(numbers, shape)?.cast(dtype, Overflow::Wrap)
 }
