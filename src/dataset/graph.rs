@@ -106,7 +106,7 @@ impl Graph {
     }
 
     /// `tasks` and all that they depend on, dependencies first.
-    /// Only those tasks that `needs_inputs` accepts bring their inputs along. All bring their masks.
+    /// Each task brings its mask along, and its inputs only if `needs_inputs` accepts it.
     pub fn with_dependencies(
         &self,
         tasks: &[TaskId],
