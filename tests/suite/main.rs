@@ -14,6 +14,8 @@ mod clips;
 mod color_steps;
 #[cfg(feature = "cli")]
 mod command;
+#[cfg(all(feature = "hdf5", feature = "matlab"))]
+mod containers;
 mod conventions;
 mod convert;
 #[cfg(all(feature = "cli", unix))]

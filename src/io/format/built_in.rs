@@ -65,8 +65,10 @@ const BUILT_IN: &[BuiltIn] = {
         picture(ImageFormat::Tiff, &["tif", "tiff"], Added, Err("tiff")),
         arrays(&["exr"], Added, Err("exr")),
 
-        arrays(&["h5", "hdf5", "flo5", "dsp5"], Added, Err("hdf5")),
-        arrays(&["mat"], Added, Err("matlab")),
+        arrays(&["h5", "hdf5", "flo5", "dsp5"], Added,
+            optional!("hdf5", super::hdf5::read, Whole(super::hdf5::probe))),
+        arrays(&["mat"], Added,
+            optional!("matlab", super::matlab::read, Whole(super::matlab::probe))),
         arrays(&["txt", "csv"], Numbers, codec(text::read, Impossible)),
         arrays(&["cam"], Numbers, codec(cam::read, Impossible)),
     ]

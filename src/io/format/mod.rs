@@ -12,9 +12,13 @@ pub(crate) mod checksummed;
 mod formats;
 #[cfg(feature = "pictures")]
 mod gif;
+#[cfg(feature = "hdf5")]
+mod hdf5;
 mod header;
 mod jpeg;
 pub(crate) mod json;
+#[cfg(feature = "matlab")]
+mod matlab;
 mod middlebury;
 mod npy;
 mod npz;
