@@ -108,7 +108,7 @@ fn arrays_chunks_and_inflated_variables_obey_the_limit() -> TestResult {
     assert_refused("several.h5", Some("huge"), Limit, "--max-array-bytes");
     assert_refused("several.h5", Some("huge_chunk"), Limit, "one chunk");
 
-    // The file's one matrix of 24 doubles is followed by zeros, and declares them all.
+    // The one matrix is followed by zeros, and declares them all.
     const HEADER_BYTES: usize = 128;
     const COMPRESSED: u32 = 15;
     let original = fs::read(fixture("formats/big.mat"))?;

@@ -54,7 +54,7 @@ fn a_key_picks_the_numbers_on_its_line() -> TestResult {
     assert_says(&with_key("p_20").unwrap_err(), &["did you mean \"P_20\""]);
     assert_says(&with_key("T").unwrap_err(), &["lines 4 and 5"]);
     let without_key = load(vector(), "a.txt", text).unwrap_err();
-    assert_says(&without_key, &["line 2", "\"key\""]);
+    assert_says(&without_key, &["line 1", "\"key\""]);
     Ok(())
 }
 
