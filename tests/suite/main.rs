@@ -44,6 +44,8 @@ mod pack_settings;
 mod pictures;
 mod planning;
 mod precision;
+#[cfg(all(feature = "exr", feature = "tiff"))]
+mod rasters;
 mod reader;
 mod recipes;
 #[cfg(feature = "s3")]

@@ -62,8 +62,9 @@ const BUILT_IN: &[BuiltIn] = {
         picture(ImageFormat::Pnm, &["pbm", "pgm", "ppm", "pnm"], Added,
             optional!("pictures", super::pnm::read, Whole(super::pnm::probe))),
 
-        picture(ImageFormat::Tiff, &["tif", "tiff"], Added, Err("tiff")),
-        arrays(&["exr"], Added, Err("exr")),
+        picture(ImageFormat::Tiff, &["tif", "tiff"], Added,
+            optional!("tiff", super::tiff::read, Parts(super::tiff::probe))),
+        arrays(&["exr"], Added, optional!("exr", super::exr::read, Parts(super::exr::probe))),
 
         arrays(&["h5", "hdf5", "flo5", "dsp5"], Added,
             optional!("hdf5", super::hdf5::read, Whole(super::hdf5::probe))),

@@ -9,6 +9,8 @@ mod bmp;
 mod built_in;
 mod cam;
 pub(crate) mod checksummed;
+#[cfg(feature = "exr")]
+mod exr;
 mod formats;
 #[cfg(feature = "pictures")]
 mod gif;
@@ -32,6 +34,8 @@ mod pnm;
 mod probe;
 pub(crate) mod tensors;
 pub(crate) mod text;
+#[cfg(feature = "tiff")]
+mod tiff;
 #[cfg(feature = "pictures")]
 mod webp;
 

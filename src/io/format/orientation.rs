@@ -21,10 +21,17 @@ impl Orientation {
     };
 
     pub fn from_exif(chunk: &[u8]) -> Self {
+        Exif::from_exif_chunk(chunk).map_or(Self::UPRIGHT, Self::new)
+    }
+
+    /// From the value of the orientation tag, from 1 to 8.
+    #[cfg(feature = "tiff")]
+    pub fn from_code(code: u8) -> Self {
+        Exif::from_exif(code).map_or(Self::UPRIGHT, Self::new)
+    }
+
+    fn new(exif: Exif) -> Self {
         use Exif::*;
-        let Some(exif) = Exif::from_exif_chunk(chunk) else {
-            return Self::UPRIGHT;
-        };
         Self {
             reverses_rows: matches!(exif, Rotate180 | FlipVertical | Rotate90 | Rotate270FlipH),
             reverses_columns: matches!(

@@ -38,6 +38,8 @@ impl PictureFacts {
             ImageFormat::Gif => gif::facts(bytes),
             #[cfg(feature = "pictures")]
             ImageFormat::Pnm => pnm::facts(bytes),
+            #[cfg(feature = "tiff")]
+            ImageFormat::Tiff => crate::io::format::tiff::facts(bytes),
             _ => None,
         }
     }
