@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use candle_multitask::{
-    Classification, ErrorKind, Flow, Intrinsics, Layout, Limits, MultiTaskReader, Npz,
-    ReaderBuilder, Result, Rgb, Task,
+    Classification, ErrorKind, Flow, Intrinsics, Layout, Limits, MemorySource, MultiTaskReader,
+    Npz, ReaderBuilder, Result, Rgb, Task,
 };
 use safetensors::SafeTensors;
 use tempfile::TempDir;
@@ -42,7 +42,7 @@ pub fn copy_fixture(name: &str) -> PathBuf {
     SCRATCH.path().join(name)
 }
 
-/// Loads `bytes` under each extension, as several kinds of task.
+/// Reads `bytes` under each extension, as several kinds of task.
 pub fn load(extensions: &[&str], bytes: &[u8]) {
     let labels = Classification::new("x", 3).ignore([255]);
     let tasks = [
@@ -51,16 +51,22 @@ pub fn load(extensions: &[&str], bytes: &[u8]) {
         Task::new(Rgb::new("x")),
         Task::new(Flow::new("x")),
         Task::new(Intrinsics::new("x")).with_key("a.0"),
+        Task::new(Intrinsics::new("x")).with_key("intrinsics"),
         Task::new(labels.colors([[0; 3], [1; 3], [2; 3]])),
     ];
-    let tasks = tasks.map(|task| task.with_limits(limits()));
     for extension in extensions {
-        let path = put(&format!("x.{extension}"), bytes);
+        let mut source = MemorySource::new();
+        source.add_file(format!("0.{extension}"), bytes);
+        let builder = ReaderBuilder::from_source(source).limits(limits());
         for task in &tasks {
-            let loaded = task.load_from_disk(&path);
-            // The other tasks would only find the same damage again.
-            if loaded.is_err_and(|error| error.kind() == ErrorKind::Corrupt) {
-                break;
+            let task = task.clone().with_files(format!("{{id}}.{extension}"));
+            // A reader probes the file before it decodes it.
+            let reader = builder.clone().threads(1).task(task).build();
+            match reader.and_then(|reader| reader.get(0)) {
+                // The other tasks would only find the same damage again.
+                Err(error) if error.kind() == ErrorKind::Corrupt => break,
+                Err(error) => assert_ne!(error.kind(), ErrorKind::Panic, "{error}"),
+                Ok(_) => {}
             }
         }
     }

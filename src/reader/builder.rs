@@ -13,7 +13,7 @@ use crate::dataset::pack::Pack;
 use crate::dataset::statistics::{Cache, Statistics};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
-use crate::io::source::{self, Remote, Source};
+use crate::io::source::{self, DataSource, OnDisk, OwnSource, Remote, Source};
 use crate::limits::Limits;
 use crate::runtime::threads::{self, Progress, Workers};
 use crate::task::{Frames, Normalization, Task};
@@ -38,7 +38,7 @@ const REMOTE_THREADS: usize = 64;
 #[derive(Clone)]
 #[must_use]
 pub struct ReaderBuilder {
-    root: PathBuf,
+    root: Root,
     manifest: Manifest,
     registry: Registry,
     description: Description,
@@ -52,6 +52,13 @@ pub struct ReaderBuilder {
     remote: Remote,
 }
 
+#[derive(Clone)]
+enum Root {
+    /// A folder, an archive or an address.
+    At(PathBuf),
+    Own(Arc<dyn DataSource>),
+}
+
 /// Which manifest a builder starts from.
 #[derive(Clone)]
 enum Manifest {
@@ -62,6 +69,15 @@ enum Manifest {
 
 impl ReaderBuilder {
     pub(super) fn new(root: PathBuf) -> Self {
+        Self::with_root(Root::At(root))
+    }
+
+    /// A builder for the files of your own source, in place of those in a folder.
+    pub fn from_source(source: impl DataSource) -> Self {
+        Self::with_root(Root::Own(Arc::new(source)))
+    }
+
+    fn with_root(root: Root) -> Self {
         Self {
             root,
             manifest: Manifest::None,
@@ -253,9 +269,15 @@ impl ReaderBuilder {
 
     /// The root, the threads and the limits, without reading anything.
     pub(crate) fn connect(&self) -> Result<(Arc<dyn Source>, Workers, Limits)> {
-        let source = source::open(&self.root, &self.remote)?;
+        let source = match &self.root {
+            Root::At(root) => source::open(root, &self.remote)?,
+            Root::Own(own) => {
+                let opened = OwnSource::open(own.clone());
+                Arc::new(opened.map_err(|error| error.in_file(own.name()))?)
+            }
+        };
         let mut default_threads = threads::cores();
-        if !source.is_local() {
+        if source.on_disk() == OnDisk::No {
             default_threads = default_threads.max(REMOTE_THREADS);
         }
         let workers = Workers {
@@ -287,11 +309,15 @@ impl ReaderBuilder {
             Manifest::At(path) => (parser.read(Some(path))?, Some(parser.locate(Some(path)))),
         };
         let description = written.overridden_by(self.description);
+        let can_be_cached = match &self.root {
+            Root::At(_) => true,
+            Root::Own(own) => own.version().is_some(),
+        };
         let settings = Settings {
             source,
             pack,
             workers,
-            cache: self.cache,
+            cache: self.cache.filter(|_| can_be_cached),
             trusts_pack: self.trusts_pack,
             limits,
             formats: self.registry.formats().clone(),
@@ -307,8 +333,12 @@ impl ReaderBuilder {
 
 impl std::fmt::Debug for ReaderBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let root = match &self.root {
+            Root::At(root) => root.as_path(),
+            Root::Own(own) => own.name().as_ref(),
+        };
         f.debug_struct("ReaderBuilder")
-            .field("root", &self.root)
+            .field("root", &root)
             .field("tasks", &self.description.tasks)
             .finish_non_exhaustive()
     }

@@ -8,7 +8,7 @@ use super::normalization::are_from_pack;
 use crate::dataset::index::Selection;
 use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::error::{Error, Result};
-use crate::io::source;
+use crate::io::source::{self, OnDisk};
 
 /// What is about to be written.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,12 +35,20 @@ pub(super) fn refuse_replacing(view: &View, output: &Path, writing: Writing) -> 
 fn role_of(file: &ExistingFile, view: &View, writing: Writing) -> Option<String> {
     let description = &view.open.description;
     let dataset = view.dataset();
+    let mut given_manifest = description.manifest_file.iter();
+    if given_manifest.any(|path| file.is_at(path)) {
+        return Some("the manifest".to_owned());
+    }
+    match dataset.source.on_disk() {
+        OnDisk::Folder => {}
+        OnDisk::Archive(path) => return file.is_at(path).then(|| "the archive".to_owned()),
+        OnDisk::No | OnDisk::Unknown => return None,
+    }
+
     let is_below_root = |path: &str| {
         source::below_root(path).is_ok_and(|path| file.is_at(dataset.source.locate(&path)))
     };
-
-    let mut given_manifest = description.manifest_file.iter();
-    if is_below_root(MANIFEST) || given_manifest.any(|path| file.is_at(path)) {
+    if is_below_root(MANIFEST) {
         return Some("the manifest".to_owned());
     }
     for (name, split) in &description.splits {
@@ -64,7 +72,7 @@ fn role_of(file: &ExistingFile, view: &View, writing: Writing) -> Option<String>
     }
     for task in dataset.graph.tasks.ids() {
         let mut files = dataset.samples().filter_map(|id| dataset.file(task, id));
-        if dataset.source.is_local() && files.any(|stored| file.is_at(stored.locate())) {
+        if files.any(|stored| file.is_at(stored.locate())) {
             return Some(format!("a file of the task {:?}", dataset.graph.name(task)));
         }
     }

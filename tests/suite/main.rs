@@ -8,6 +8,8 @@ static ALLOCATOR: candle_multitask::BatchAllocator = candle_multitask::BatchAllo
 mod common;
 
 mod agreement;
+#[cfg(feature = "cli")]
+mod archives;
 mod axes_and_poses;
 mod cameras;
 mod clips;
@@ -39,6 +41,7 @@ mod loss;
 mod mpi;
 mod normalize_as;
 mod number_files;
+mod own_files;
 mod pack;
 mod pack_settings;
 mod pictures;

@@ -12,7 +12,7 @@ const GIB: u64 = 1 << 30;
 
 #[derive(Args)]
 pub struct DatasetOptions {
-    /// A folder, a pack or an s3:// URL
+    /// A folder, a .zip or .tar, a pack or an s3:// URL
     root: PathBuf,
     /// The manifest [default: ROOT/multitask.json]
     #[arg(long, value_name = "FILE", help_heading = "Dataset")]

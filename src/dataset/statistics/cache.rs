@@ -38,11 +38,14 @@ impl Cache {
     fn path(&self, dataset: &Dataset, task: TaskId) -> PathBuf {
         let pattern = dataset.task(task).storage().pattern();
         // Another release may round differently, and cached figures must equal fresh ones.
-        let key = Digest::default()
+        let mut key = Digest::default()
             .text(env!("CARGO_PKG_VERSION"))
             .text(dataset.source.identity())
             .text(pattern.unwrap_or_default())
             .number(dataset.lineages[task].hash);
+        for format in dataset.task(task).storage().formats.fingerprints() {
+            key = key.text(&format);
+        }
         let name = format!("{:032x}.safetensors", key.finish_wide());
         self.folder.join(name)
     }

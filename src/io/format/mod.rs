@@ -52,12 +52,10 @@ pub(crate) use probe::{Probed, probe};
 
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::deflate::BEST_RATIO as BEST_DEFLATE_RATIO;
 use crate::io::output;
 use crate::limits::Limits;
 use crate::runtime::threads;
-
-/// Deflate cannot compress better than this, so a file that declares more is damaged.
-const BEST_DEFLATE_RATIO: usize = 1032;
 
 /// What a task wants from its files.
 #[derive(Clone, Copy)]
@@ -114,9 +112,14 @@ fn blaming_the_file<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
-/// Writes an npy file, or an npz file with the array under `key`.
-pub(crate) fn save(path: &Path, array: &Array, key: Option<&str>, deflate: bool) -> Result<()> {
-    let contents = match BUILT_IN_FORMATS.split(&path.to_string_lossy()) {
+/// The contents of an npy file, or of an npz file with the array under `key`.
+pub(crate) fn write(
+    path: &str,
+    array: &Array,
+    key: Option<&str>,
+    deflate: bool,
+) -> Result<Vec<u8>> {
+    let contents = match BUILT_IN_FORMATS.split(path) {
         Some((_, "npy")) => npy::write(array),
         Some((_, "npz")) => npz::write(array, key, deflate),
         _ => Err(
@@ -124,8 +127,11 @@ pub(crate) fn save(path: &Path, array: &Array, key: Option<&str>, deflate: bool)
                 .with_help("end the name in .npy or .npz"),
         ),
     };
-    let contents = contents.map_err(|error| error.in_file(path.display()))?;
-    output::write(path, &contents)
+    contents.map_err(|error| error.in_file(path))
+}
+
+pub(crate) fn save(path: &Path, array: &Array, key: Option<&str>, deflate: bool) -> Result<()> {
+    output::write(path, &write(&path.to_string_lossy(), array, key, deflate)?)
 }
 
 impl Array {

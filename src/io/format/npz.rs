@@ -13,8 +13,8 @@ use super::probe::Contents;
 use super::{BEST_DEFLATE_RATIO, DecodeOptions, Header, npy};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::deflate::inflate;
 use crate::limits::Limits;
-use crate::runtime::memory::Scratch;
 use crate::wording;
 
 const DEFAULT_KEY: &str = "arr_0";
@@ -68,7 +68,9 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
         .data();
     let contents = match entry.method {
         CompressionMethod::STORE => bytes.slice_ref(stored),
-        CompressionMethod::DEFLATE => inflate(stored, entry.inflated_len(options.limits)?)?,
+        CompressionMethod::DEFLATE => {
+            inflate(stored, entry.inflated_len(options.limits)?, damaged_by)?
+        }
         other => {
             let cause = format!("the npz is compressed by method {other}");
             return Err(Error::new(ErrorKind::Unsupported, cause)
@@ -133,15 +135,6 @@ fn choose<'a>(entries: &'a [Entry], key: Option<&str>) -> Result<&'a Entry> {
                 .with_help("name one of them with the task's \"key\""))
         }
     }
-}
-
-fn inflate(deflated: &[u8], declared_len: usize) -> Result<Bytes> {
-    let mut inflated = Scratch::new(declared_len)?;
-    // libdeflate inflates arrays faster than ISA-L, zlib-rs, fdeflate and zune-inflate.
-    let len = libdeflater::Decompressor::new()
-        .deflate_decompress(deflated, &mut inflated)
-        .map_err(damaged_by)?;
-    Ok(inflated.freeze().slice(..len))
 }
 
 /// Inflates until `buffer` is full or the input ends, which libdeflate cannot do.

@@ -89,7 +89,7 @@ fn probe_as(
                 bytes: None,
             });
         }
-        let whole = open.read(0..open.len());
+        let whole = open.read_whole(bound);
         whole.map_err(|error| error.in_file(source.locate(file.path)))?
     } else {
         source.read(file, bound)?

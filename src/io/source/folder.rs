@@ -2,16 +2,15 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
 use bytes::Bytes;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{File, OpenFile, Source, is_litter};
+use super::open_file::stamp_of;
+use super::{File, OnDisk, OpenFile, Source, is_litter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
-use crate::runtime::digest::Digest;
 
 pub(super) struct Folder {
     root: PathBuf,
@@ -23,17 +22,7 @@ pub(super) struct Folder {
 
 impl Folder {
     pub fn open(root: &Path) -> Result<Self> {
-        let absolute =
-            fs::canonicalize(root).map_err(|error| Error::from(error).in_file(root.display()))?;
-        if !absolute.is_dir() {
-            let help = "give the folder that holds the tasks; \
-                        a manifest elsewhere goes after --manifest";
-            return Err(
-                Error::config("a dataset's root is a folder, and this is a file")
-                    .in_file(root.display())
-                    .with_help(help),
-            );
-        }
+        let absolute = fs::canonicalize(root)?;
         Ok(Self {
             root: root.to_owned(),
             identity: absolute.display().to_string(),
@@ -114,10 +103,7 @@ impl Source for Folder {
     }
 
     fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes> {
-        self.with_file(file.path, |open| {
-            bound.admit(open.len(), "the file")?;
-            open.read(0..open.len())
-        })
+        self.with_file(file.path, |open| open.read_whole(bound))
     }
 
     fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
@@ -132,24 +118,17 @@ impl Source for Folder {
     }
 
     fn stamp(&self, path: &str) -> Result<u64> {
-        stamp_of(&self.root.join(path)).map_err(|error| error.in_file(self.locate(path)))
+        let stamp = || stamp_of(&fs::metadata(self.root.join(path))?);
+        stamp().map_err(|error| error.in_file(self.locate(path)))
     }
 
-    fn is_local(&self) -> bool {
-        true
+    fn on_disk(&self) -> OnDisk<'_> {
+        OnDisk::Folder
     }
 }
 
 fn has_entries(folder: &Path) -> io::Result<bool> {
     Ok(fs::read_dir(folder)?.next().is_some())
-}
-
-fn stamp_of(path: &Path) -> Result<u64> {
-    let metadata = fs::metadata(path)?;
-    let since_1970 = metadata.modified()?.duration_since(UNIX_EPOCH);
-    let time = since_1970.unwrap_or_else(|earlier| earlier.duration());
-    let fields = [metadata.len(), time.as_secs(), time.subsec_nanos().into()];
-    Ok(Digest::default().numbers(fields).finish())
 }
 
 /// What a failed step of a walk means for the dataset, if anything.

@@ -1,7 +1,10 @@
-//! The bytes of files, from a folder or an object store. Nothing here knows what they hold.
+//! The bytes of files, from a folder, an archive, an object store or a user's source.
+//! Nothing here knows what they hold.
 
+mod archive;
 mod folder;
 mod open_file;
+mod own;
 #[cfg(feature = "s3")]
 mod s3;
 
@@ -11,6 +14,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub(crate) use open_file::OpenFile;
+pub use own::DataSource;
+pub(crate) use own::OwnSource;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
@@ -57,8 +62,25 @@ pub(crate) trait Source: Send + Sync {
     /// A number that changes with the file's size and modification time.
     fn stamp(&self, path: &str) -> Result<u64>;
 
+    fn on_disk(&self) -> OnDisk<'_>;
+
     /// Whether it answers without a round trip over a network.
-    fn is_local(&self) -> bool;
+    fn is_local(&self) -> bool {
+        matches!(self.on_disk(), OnDisk::Folder | OnDisk::Archive(_))
+    }
+}
+
+/// How a source lies on this machine's disks.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OnDisk<'a> {
+    /// Each file is at the path that [`Source::locate`] gives.
+    Folder,
+    /// All files are inside this one.
+    Archive(&'a Path),
+    /// It is on another machine.
+    #[cfg_attr(not(feature = "s3"), allow(dead_code))]
+    No,
+    Unknown,
 }
 
 /// Settings for an object store.
@@ -70,11 +92,11 @@ pub(crate) struct Remote {
     pub cache: Option<(PathBuf, u64)>,
 }
 
-/// Opens a folder, or an address such as `s3://bucket/prefix`.
+/// Opens a folder, an archive, or an address such as `s3://bucket/prefix`.
 #[cfg_attr(not(feature = "s3"), allow(unused_variables))]
 pub(crate) fn open(root: &Path, remote: &Remote) -> Result<Arc<dyn Source>> {
     let Some((scheme, place)) = root.to_str().and_then(|root| root.split_once("://")) else {
-        return Ok(Arc::new(folder::Folder::open(root)?));
+        return open_on_disk(root).map_err(|error| error.in_file(root.display()));
     };
     #[cfg(feature = "s3")]
     if scheme.eq_ignore_ascii_case("s3") {
@@ -84,6 +106,14 @@ pub(crate) fn open(root: &Path, remote: &Remote) -> Result<Arc<dyn Source>> {
     Err(Error::new(ErrorKind::Unsupported, cause)
         .in_file(root.display())
         .with_help("use a folder, or s3:// in a build with `--features s3`"))
+}
+
+fn open_on_disk(root: &Path) -> Result<Arc<dyn Source>> {
+    if std::fs::metadata(root)?.is_dir() {
+        Ok(Arc::new(folder::Folder::open(root)?))
+    } else {
+        Ok(Arc::new(archive::Archive::open(root)?))
+    }
 }
 
 /// A file that may not be there.
@@ -114,6 +144,16 @@ pub(crate) fn below_root(path: &str) -> Result<String> {
 /// Whether a name is hidden, or is one that file managers and archivers leave behind.
 fn is_litter(name: &str) -> bool {
     name.starts_with('.') || name == "__MACOSX" || name.eq_ignore_ascii_case("Thumbs.db")
+}
+
+/// Whether any part of a path is litter.
+fn has_litter(path: &str) -> bool {
+    path.split('/').any(is_litter)
+}
+
+fn is_below(folder: &str, path: &str) -> bool {
+    path.strip_prefix(folder)
+        .is_some_and(|rest| rest.starts_with('/'))
 }
 
 fn cut_short(needed: u64) -> Error {

@@ -1,22 +1,30 @@
-//! A local file that is open for reading.
+//! A local file that is open for reading, or a part of one.
 //!
 //! Files are read, never mapped: a mapped file that shrinks would end the process with a bus error.
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
 use bytes::Bytes;
-use rawzip::{FileReader, ReaderAt};
+use rawzip::ReaderAt;
 
 use super::cut_short;
 use crate::error::{Error, Result};
+use crate::limits::Bound;
+use crate::runtime::digest::Digest;
 use crate::runtime::memory::Scratch;
 
 /// Its errors do not name the file.
 pub(crate) struct OpenFile {
-    reader: FileReader,
+    file: Arc<fs::File>,
+    /// Where this part starts in the file.
+    start: u64,
     len: u64,
+    /// The CRC-32 that all of it must have, if an archive gives one.
+    checksum: Option<u32>,
 }
 
 impl OpenFile {
@@ -29,13 +37,52 @@ impl OpenFile {
         // The length is asked for again, as another file may have taken the name in between.
         let len = file.metadata()?.len();
         Ok(Self {
-            reader: file.into(),
+            file: Arc::new(file),
+            start: 0,
             len,
+            checksum: None,
         })
+    }
+
+    /// These bytes, as a file of their own.
+    pub(super) fn part(&self, range: Range<u64>) -> Result<Self> {
+        if range.end > self.len {
+            return Err(cut_short(range.end));
+        }
+        Ok(Self {
+            file: self.file.clone(),
+            start: self.start + range.start,
+            len: range.end - range.start,
+            checksum: None,
+        })
+    }
+
+    pub(super) fn with_checksum(self, checksum: u32) -> Self {
+        Self {
+            checksum: Some(checksum),
+            ..self
+        }
     }
 
     pub fn len(&self) -> u64 {
         self.len
+    }
+
+    /// A number that changes with the size and modification time of the file on the disk.
+    pub fn stamp(&self) -> Result<u64> {
+        stamp_of(&self.file.metadata()?)
+    }
+
+    /// All of it, unless it is larger than `bound`.
+    pub fn read_whole(&self, bound: Bound) -> Result<Bytes> {
+        bound.admit(self.len, "the file")?;
+        let bytes = self.read(0..self.len)?;
+        match self.checksum {
+            Some(checksum) if crc32fast::hash(&bytes) != checksum => Err(Error::corrupt(
+                "the archive is damaged: the checksum of this file does not match",
+            )),
+            _ => Ok(bytes),
+        }
     }
 
     /// Exactly these bytes. A file that ends before them is corrupt.
@@ -43,7 +90,8 @@ impl OpenFile {
         if range.end > self.len {
             return Err(cut_short(range.end));
         }
-        let mut buffer = Scratch::for_file((range.end - range.start) as usize, range.start)?;
+        let len = (range.end - range.start) as usize;
+        let mut buffer = Scratch::for_file(len, self.start + range.start)?;
         match self.read_exact_at(&mut buffer, range.start) {
             Ok(()) => Ok(buffer.freeze()),
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(cut_short(range.end)),
@@ -54,12 +102,32 @@ impl OpenFile {
 
 impl ReaderAt for OpenFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        #[cfg(unix)]
+        use std::os::unix::fs::FileExt;
+        #[cfg(windows)]
+        use std::os::windows::fs::FileExt;
+
+        let len = self.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        if len == 0 {
+            return Ok(0);
+        }
         loop {
-            match self.reader.read_at(buffer, offset) {
+            #[cfg(unix)]
+            let read = FileExt::read_at(&*self.file, &mut buffer[..len], self.start + offset);
+            #[cfg(windows)]
+            let read = self.file.seek_read(&mut buffer[..len], self.start + offset);
+            match read {
                 // A signal may interrupt a read from a network disk, which is no fault of the file.
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 result => return result,
             }
         }
     }
+}
+
+pub(super) fn stamp_of(metadata: &fs::Metadata) -> Result<u64> {
+    let since_1970 = metadata.modified()?.duration_since(UNIX_EPOCH);
+    let time = since_1970.unwrap_or_else(|earlier| earlier.duration());
+    let fields = [metadata.len(), time.as_secs(), time.subsec_nanos().into()];
+    Ok(Digest::default().numbers(fields).finish())
 }

@@ -17,7 +17,7 @@ use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreEx
 use self::client::Client;
 use self::downloads::Downloads;
 use self::errors::{CHECK_SETTINGS, explain};
-use super::{File, Remote, Source, cut_short, is_litter};
+use super::{File, OnDisk, Remote, Source, cut_short, is_litter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -205,8 +205,8 @@ impl Source for Bucket {
         })
     }
 
-    fn is_local(&self) -> bool {
-        false
+    fn on_disk(&self) -> OnDisk<'_> {
+        OnDisk::No
     }
 }
 

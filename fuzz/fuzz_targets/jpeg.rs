@@ -1,0 +1,6 @@
+//! JPEG, with Huffman or arithmetic codes.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    candle_multitask_fuzz::load(&["jpg"], bytes);
+});

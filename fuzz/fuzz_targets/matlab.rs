@@ -1,0 +1,6 @@
+//! MATLAB.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    candle_multitask_fuzz::load(&["mat"], bytes);
+});

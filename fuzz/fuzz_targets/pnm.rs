@@ -1,0 +1,6 @@
+//! PNM.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    candle_multitask_fuzz::load(&["pnm"], bytes);
+});

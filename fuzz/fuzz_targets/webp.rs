@@ -1,0 +1,6 @@
+//! WebP.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    candle_multitask_fuzz::load(&["webp"], bytes);
+});

@@ -1,0 +1,175 @@
+//! A zip or tar file as a dataset's root, read in place.
+//!
+//! Its paths are only ever looked up in a table, so none of them reaches the file system.
+
+mod members;
+#[cfg(feature = "tar")]
+mod tar;
+mod zip;
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use members::{Contents, Members};
+
+use super::{File, OnDisk, OpenFile, Source, cut_short};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Bound;
+use crate::runtime::digest::Digest;
+
+/// Archives that can only be read from their start.
+const STREAMED_EXTENSIONS: [&str; 8] = ["7z", "bz2", "gz", "rar", "tbz2", "tgz", "xz", "zst"];
+
+pub(super) struct Archive {
+    path: PathBuf,
+    identity: String,
+    file: OpenFile,
+    /// The stamp that `file` had when `members` were read from it.
+    stamp: u64,
+    members: Members,
+}
+
+impl Archive {
+    /// Reads the table of contents.
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = OpenFile::open(path)?;
+        let stamp = file.stamp()?;
+        let extension = path.extension().unwrap_or_default();
+        let members = match extension.to_string_lossy().to_lowercase().as_str() {
+            "zip" => zip::members(&file)?,
+            "tar" => tar_members(&file)?,
+            other if STREAMED_EXTENSIONS.contains(&other) => return Err(no_random_access()),
+            _ => return Err(no_archive()),
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            identity: fs::canonicalize(path)?.display().to_string(),
+            file,
+            stamp,
+            members: Members::new(members),
+        })
+    }
+
+    /// Gives `work` a member's bytes as they lie in the archive, and names it in any error.
+    fn with_member<T>(&self, path: &str, work: impl FnOnce(Stored) -> Result<T>) -> Result<T> {
+        self.stored(path)
+            .and_then(work)
+            .map_err(|error| error.in_file(self.locate(path)))
+    }
+
+    fn stored(&self, path: &str) -> Result<Stored> {
+        // A tar has no checksums, so another one in its place would be misread.
+        if self.file.stamp()? != self.stamp {
+            let cause = "the archive has changed since it was opened";
+            return Err(Error::new(ErrorKind::Io, cause).with_help("open the dataset again"));
+        }
+        match self.members.contents_of(path)? {
+            Contents::Plain(range) => self.file.part(range.clone()).map(Stored::Plain),
+            Contents::Zipped(entry) => entry.stored_in(&self.file),
+        }
+    }
+}
+
+/// A member as it lies in the archive.
+enum Stored {
+    Plain(OpenFile),
+    Deflated(zip::Deflated),
+}
+
+impl Source for Archive {
+    fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn locate(&self, path: &str) -> String {
+        match self.members.full_path(path).as_str() {
+            "" => self.path.display().to_string(),
+            inside => format!("{}/{inside}", self.path.display()),
+        }
+    }
+
+    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()> {
+        for (path, contents) in self.members.below(folder) {
+            match contents {
+                Ok(_) => visit(Ok(File::at(path))),
+                Err(fault) => visit(Err(fault.in_file(self.locate(path)))),
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes> {
+        self.with_member(file.path, |stored| match stored {
+            Stored::Plain(open) => open.read_whole(bound),
+            Stored::Deflated(deflated) => deflated.inflate(bound),
+        })
+    }
+
+    fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
+        self.with_member(file.path, |stored| match stored {
+            Stored::Plain(open) => open.read(range),
+            Stored::Deflated(deflated) if range.end > deflated.len() => Err(cut_short(range.end)),
+            Stored::Deflated(_) => {
+                let cause = "this file is read in parts, but the zip has compressed it";
+                Err(Error::new(ErrorKind::Unsupported, cause)
+                    .with_help("unpack the zip, or make it with `zip -0`"))
+            }
+        })
+    }
+
+    fn open_local(&self, file: File<'_>, bound: Bound) -> Result<Option<OpenFile>> {
+        self.with_member(file.path, |stored| match stored {
+            Stored::Plain(open) => {
+                bound.admit(open.len(), "the file")?;
+                Ok(Some(open))
+            }
+            Stored::Deflated(_) => Ok(None),
+        })
+    }
+
+    fn stamp(&self, path: &str) -> Result<u64> {
+        let contents = self.members.contents_of(path);
+        let digest = match contents.map_err(|error| error.in_file(self.locate(path)))? {
+            Contents::Plain(range) => Digest::default().numbers([range.start, range.end]),
+            Contents::Zipped(entry) => Digest::default().number(entry.checksum().into()),
+        };
+        Ok(digest.number(self.file.stamp()?).finish())
+    }
+
+    fn on_disk(&self) -> OnDisk<'_> {
+        OnDisk::Archive(&self.path)
+    }
+}
+
+#[cfg(feature = "tar")]
+use tar::members as tar_members;
+
+#[cfg(not(feature = "tar"))]
+fn tar_members(_: &OpenFile) -> Result<Vec<members::Member>> {
+    Err(
+        Error::new(ErrorKind::Unsupported, "this build cannot read tar files")
+            .with_help("turn on the Cargo feature \"tar\""),
+    )
+}
+
+fn no_random_access() -> Error {
+    let cause = "this archive is compressed as a whole, so its files cannot be read in any order";
+    Error::new(ErrorKind::Unsupported, cause).with_help("unpack it to a folder or a plain .tar")
+}
+
+fn no_archive() -> Error {
+    let cause = "a dataset's root is a folder, a .zip or a .tar, and this is another file";
+    Error::config(cause).with_help(
+        "give the folder that holds the tasks; a manifest elsewhere goes after --manifest",
+    )
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::corrupt(format!("the archive is cut short or damaged ({cause})"))
+}
+
+fn damaged_by(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    damaged(&error).with_source(error)
+}

@@ -1,0 +1,122 @@
+//! Uncompressed tar files. They have no directory, so opening one reads the header of each file.
+
+use std::cell::Cell;
+use std::io::{self, Read, Seek, SeekFrom};
+
+use rawzip::ReaderAt;
+use tar::{Entry, EntryType};
+
+use super::members::{Contents, Kind, Member, followed};
+use super::{damaged, damaged_by, no_random_access};
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::source::OpenFile;
+
+const BLOCK_BYTES: u64 = 512;
+
+/// The `tar` crate reads a long name or other extras whole, however long they claim to be.
+const LONGEST_HEADERS: usize = 1 << 20;
+
+/// How gzip, xz and Zstandard start. Browsers often save their files as `.tar`.
+const COMPRESSED_SIGNATURES: [&[u8]; 3] = [b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"];
+
+pub(super) fn members(file: &OpenFile) -> Result<Vec<Member>> {
+    let start = file.read(0..file.len().min(BLOCK_BYTES))?;
+    if COMPRESSED_SIGNATURES
+        .iter()
+        .any(|tag| start.starts_with(tag))
+    {
+        return Err(no_random_access());
+    }
+    let allowance = Cell::new(LONGEST_HEADERS);
+    let mut archive = tar::Archive::new(HeaderReader {
+        file,
+        position: 0,
+        allowance: &allowance,
+    });
+    let mut members = Vec::new();
+    let mut end = 0;
+    for entry in archive.entries_with_seek().map_err(damaged_by)? {
+        let mut entry = entry.map_err(damaged_by)?;
+        allowance.set(LONGEST_HEADERS);
+        let stored_len = match entry.header().entry_type() {
+            EntryType::GNUSparse => entry.header().entry_size().map_err(damaged_by)?,
+            _ => entry.size(),
+        };
+        end = entry.raw_file_position().saturating_add(stored_len);
+        members.extend(member_of(&mut entry)?);
+    }
+    // A download that stopped between two files would otherwise just have fewer samples.
+    if end > file.len() || end.next_multiple_of(BLOCK_BYTES) + BLOCK_BYTES > file.len() {
+        return Err(damaged("the mark for its end is missing"));
+    }
+    Ok(members)
+}
+
+/// `None` for folders, devices and the like.
+fn member_of(entry: &mut Entry<'_, HeaderReader<'_>>) -> Result<Option<Member>> {
+    let entry_type = entry.header().entry_type();
+    let is_file = entry_type.is_file() || entry_type.is_contiguous();
+    let is_sparse = entry_type.is_gnu_sparse() || is_file && has_sparse_extras(entry)?;
+    let is_link = entry_type.is_symlink() || entry_type.is_hard_link();
+    let name = entry.path_bytes();
+    if !(is_file || is_sparse || is_link) || name.ends_with(b"/") {
+        return Ok(None);
+    }
+    let target = entry.link_name_bytes().unwrap_or_default();
+    let start = entry.raw_file_position();
+    let kind_at = |path: &str| {
+        Ok(match entry_type {
+            EntryType::Symlink => Kind::symbolic_link(path, &target),
+            EntryType::Link => Kind::Link(followed("", &String::from_utf8_lossy(&target))),
+            _ if is_sparse => Kind::Faulty(
+                Error::new(
+                    ErrorKind::Unsupported,
+                    "the tar stores this file with holes",
+                )
+                .with_help("unpack the tar, or make it without --sparse"),
+            ),
+            _ => Kind::File(Contents::Plain(start..start.saturating_add(entry.size()))),
+        })
+    };
+    Member::new(&name, kind_at).map(Some)
+}
+
+/// In the POSIX format, only extras tell a file with holes from a plain one.
+fn has_sparse_extras(entry: &mut Entry<'_, HeaderReader<'_>>) -> Result<bool> {
+    let Some(extras) = entry.pax_extensions().map_err(damaged_by)? else {
+        return Ok(false);
+    };
+    let mut readable = extras.map_while(Result::ok);
+    Ok(readable.any(|extra| extra.key_bytes().starts_with(b"GNU.sparse.")))
+}
+
+/// Reads a file from start to end, but no more than `allowance` until that is renewed.
+struct HeaderReader<'a> {
+    file: &'a OpenFile,
+    position: u64,
+    allowance: &'a Cell<usize>,
+}
+
+impl Read for HeaderReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.file.read_at(buffer, self.position)?;
+        let Some(left) = self.allowance.get().checked_sub(len) else {
+            return Err(io::Error::other("a header is longer than 1 MiB"));
+        };
+        self.allowance.set(left);
+        self.position += len as u64;
+        Ok(len)
+    }
+}
+
+impl Seek for HeaderReader<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::Current(step) => self.position.checked_add_signed(step),
+            SeekFrom::End(step) => self.file.len().checked_add_signed(step),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}
