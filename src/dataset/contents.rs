@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::examples::SizePair;
-use super::index::{self, Index, Listing, StoredArray};
+use super::index::{self, Index, StoredArray};
 use super::pack::Pack;
 use super::{Graph, Lineage, PerTask, SampleId, Sequences, TaskId};
 use crate::error::{Error, ErrorKind, Result};
@@ -12,6 +12,7 @@ use crate::io::source::Source;
 use crate::limits::Limits;
 use crate::runtime::digest::Digest;
 use crate::task::Task;
+use crate::wording;
 
 /// Ids are hashed this many at a time, so that a million of them are never held at once.
 /// Loader states hold the result, so this never changes.
@@ -47,14 +48,13 @@ impl Dataset {
         };
         let graph = Graph::new(tasks.iter().map(equip).collect())?;
         let lineages = Lineage::of_tasks(&graph);
-        let listings: PerTask<Option<Listing>> = match &pack {
+        let index = match &pack {
             Some(pack) => {
                 let list = |task| pack.list(&graph, task, lineages[task]);
-                graph.tasks.ids().map(list).collect::<Result<_>>()?
+                Index::new(graph.tasks.ids().map(list).collect::<Result<_>>()?)
             }
             None => index::list_tasks(&source, &graph.tasks, faults)?,
         };
-        let index = Index::new(listings);
         let dataset = Self {
             present: presence(&graph, &index),
             size_pairs: graph.tasks.map(|_| OnceLock::new()),
@@ -67,9 +67,29 @@ impl Dataset {
         };
         // A pack of one split may well have no array of some task.
         if dataset.pack.is_none() {
+            dataset.refuse_only_shared_files()?;
             dataset.check_tasks_without_files(faults)?;
         }
         Ok(dataset)
+    }
+
+    /// Shared files add no ids, so some task needs files of its own.
+    fn refuse_only_shared_files(&self) -> Result<()> {
+        let tasks = &self.graph.tasks;
+        let needs_own_files = |task: &Task| {
+            let storage = task.storage();
+            !task.is_derived() && !storage.is_shared() && storage.constant().is_none()
+        };
+        if self.index.ids.len() > 0 || tasks.iter().any(needs_own_files) {
+            return Ok(());
+        }
+        let Some(task) = tasks.iter().find(|task| task.storage().is_shared()) else {
+            return Ok(());
+        };
+        let cause = "\"files\" has no {id}, and no other task has a file for each sample";
+        Err(Error::config(cause)
+            .in_task(task.name())
+            .with_help("mark the part that names the sample, as in \"rgb/{id}.png\""))
     }
 
     fn check_tasks_without_files(&self, faults: &mut Vec<Error>) -> Result<()> {
@@ -207,9 +227,16 @@ fn presence(graph: &Graph, index: &Index) -> PerTask<Vec<bool>> {
 }
 
 fn no_files(task: &Task) -> Error {
-    let error = match task.storage().pattern() {
-        Some(pattern) => Error::new(ErrorKind::Missing, format!("no file matches {pattern:?}"))
-            .with_help("correct \"files\", or see what `multitask init` finds"),
+    let error = match task.storage().patterns() {
+        Some(patterns) => {
+            let quoted = wording::list(patterns.iter().map(|pattern| format!("{pattern:?}")));
+            let help = if task.storage().is_shared() {
+                "correct \"files\"; if each sample has its own file, put {id} in place of its name"
+            } else {
+                "correct \"files\", or see what `multitask init` finds"
+            };
+            Error::new(ErrorKind::Missing, format!("no file matches {quoted}")).with_help(help)
+        }
         None => {
             let cause = format!("there are no files in the folder {:?}", task.name());
             let help = format!(

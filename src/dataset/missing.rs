@@ -46,6 +46,8 @@ pub(crate) const POLICY_HELP: &str =
 /// A stored task, and the ids of the frames that lack it.
 pub(crate) struct Gap<'a> {
     pub task: &'a str,
+    /// What they lack: a "file" or a "row".
+    pub lacking: &'static str,
     pub ids: Vec<&'a str>,
 }
 
@@ -60,8 +62,10 @@ pub(crate) fn gaps<'a>(clips: &'a Clips, frames: &[SampleId]) -> Vec<Gap<'a>> {
         let lacking = clips.frames_that_lack(task, frames);
         let ids: Vec<_> = lacking.iter().map(|&frame| dataset.id(frame)).collect();
         if !ids.is_empty() {
+            let has_rows = definition.storage().rows;
             gaps.push(Gap {
                 task: definition.name(),
+                lacking: if has_rows { "row" } else { "file" },
                 ids,
             });
         }
@@ -72,9 +76,9 @@ pub(crate) fn gaps<'a>(clips: &'a Clips, frames: &[SampleId]) -> Vec<Gap<'a>> {
 /// Refuses clips that lack a file.
 pub(crate) fn refuse_gaps(clips: &Clips) -> Result<()> {
     let mut causes = Vec::new();
-    for Gap { task, ids } in gaps(clips, clips.frames()) {
+    for Gap { task, lacking, ids } in gaps(clips, clips.frames()) {
         causes.push(format!(
-            "task {task:?} has no file for {}",
+            "task {task:?} has no {lacking} for {}",
             wording::list(ids)
         ));
     }

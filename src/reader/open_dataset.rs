@@ -78,12 +78,8 @@ impl OpenDataset {
             let in_split = |error: Error| error.within(format!("split {name:?}"));
             let shape = shape_of_split(&dataset, &split.clips, &description).map_err(in_split)?;
             offsets.extend(shape.offsets());
-            let ids = &dataset.index.ids;
             let is_needed = chosen_split.is_none_or(|chosen| chosen == name || name == TRAIN);
-            match split
-                .selection
-                .resolve(ids, &*settings.source, &settings.limits)
-            {
+            match split.selection.resolve(&dataset, &settings.limits) {
                 Ok(samples) => {
                     splits.insert(name.clone(), clips_of(shape, samples.into()));
                 }

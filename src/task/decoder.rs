@@ -91,7 +91,11 @@ impl<'a> Decoder<'a> {
 
     /// The stored array in the file called `path`, with its channels last.
     pub fn read(&self, path: &str, bytes: Bytes) -> Result<Array> {
-        let mut array = format::read(path, bytes, &self.options())?;
+        self.arrange(format::read(path, bytes, &self.options())?)
+    }
+
+    /// The array of a file, or of one row of a table, with its channels last.
+    pub fn arrange(&self, mut array: Array) -> Result<Array> {
         let shape = self.without_spare_axes(array.shape());
         if shape != array.shape() {
             let shape = shape.to_vec();
@@ -148,6 +152,11 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn is_image(&self) -> bool {
         self.representation.geometry().is_image()
+    }
+
+    /// Whether it is a camera or a pose.
+    pub fn is_matrix(&self) -> bool {
+        self.is_pose() || self.representation.geometry().is_camera()
     }
 
     fn is_pose(&self) -> bool {

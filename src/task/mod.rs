@@ -45,7 +45,7 @@ pub use space::Space;
 pub use statistics::TaskStatistics;
 pub(crate) use statistics::{Moments, moments_of_channels};
 pub use storage::Layout;
-pub(crate) use storage::{Location, ReadOptions};
+pub(crate) use storage::{ID, Location, ReadOptions};
 
 /// The most channels or classes that a task may have.
 pub(crate) const MAX_CHANNELS: usize = 1 << 16;

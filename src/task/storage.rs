@@ -10,6 +10,7 @@ use super::selection::Selection;
 use super::threshold::Threshold;
 use super::values::{ColorRange, Units};
 use crate::array::Array;
+use crate::error::{Error, Result};
 use crate::io::format::{Formats, Pixels};
 use crate::limits::Limits;
 
@@ -25,13 +26,16 @@ pub enum Layout {
     Chw,
 }
 
+/// The part of a pattern that names the sample. A pattern without it names a shared file.
+pub(crate) const ID: &str = "{id}";
+
 /// Where a task's arrays come from.
 #[derive(Clone, Debug)]
 pub(crate) enum Location {
     /// The folder with the task's name.
     Folder,
-    /// The files that match a pattern.
-    Pattern(String),
+    /// The files that match any of these patterns.
+    Patterns(Vec<String>),
     /// One array for every sample.
     Constant(Array),
 }
@@ -39,6 +43,8 @@ pub(crate) enum Location {
 #[derive(Clone, Debug)]
 pub(crate) struct Storage {
     pub location: Location,
+    /// Whether a shared file is a table, of which each sample gets one row.
+    pub rows: bool,
     /// The array inside an npz, or a dotted path inside a JSON file.
     pub key: Option<String>,
     pub exif: bool,
@@ -59,6 +65,7 @@ impl Default for Storage {
     fn default() -> Self {
         Self {
             location: Location::Folder,
+            rows: false,
             key: None,
             exif: true,
             layout: Layout::Hwc,
@@ -92,11 +99,38 @@ impl Storage {
     }
 
     /// The task's `files`, if it has been given any.
-    pub fn pattern(&self) -> Option<&str> {
+    pub fn patterns(&self) -> Option<&[String]> {
         match &self.location {
-            Location::Pattern(pattern) => Some(pattern),
+            Location::Patterns(patterns) => Some(patterns),
             _ => None,
         }
+    }
+
+    /// Whether its files are each for many samples.
+    pub fn is_shared(&self) -> bool {
+        let patterns = self.patterns().unwrap_or_default();
+        patterns.iter().any(|pattern| !pattern.contains(ID))
+    }
+
+    /// Refuses `files` and `rows` that cannot work.
+    pub fn validate_location(&self) -> Result<()> {
+        if self.rows && !self.is_shared() {
+            let help = "name the table in \"files\", without {id}, as in \"{folder}/poses.txt\"";
+            return Err(Error::config("\"rows\" needs a shared file").with_help(help));
+        }
+        let Some(patterns) = self.patterns() else {
+            return Ok(());
+        };
+        if patterns.is_empty() {
+            return Err(Error::config("\"files\" is an empty list")
+                .with_help("give a pattern, such as \"rgb/{id}.png\", or remove the key"));
+        }
+        if self.is_shared() && patterns.iter().any(|pattern| pattern.contains(ID)) {
+            let cause = "\"files\" has patterns with {id} and patterns without it";
+            let help = "write {id} in all of them, or in none if the files are shared";
+            return Err(Error::config(cause).with_help(help));
+        }
+        Ok(())
     }
 
     /// The task's `value`, if it has one in place of files.

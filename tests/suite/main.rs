@@ -35,6 +35,7 @@ mod inspect;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod interrupt;
 mod joins;
+mod layouts;
 mod loader;
 mod loss;
 #[cfg(feature = "cli")]

@@ -53,7 +53,7 @@ impl<'a> Folders<'a> {
 
     /// Whether this is a sample, and not a preview or a side file.
     pub fn is_sample(&self, stem: &str, extension: &str) -> bool {
-        let is_side_file = extension == ARRAYS && self.is_extra(stem);
+        let is_side_file = extension.eq_ignore_ascii_case(ARRAYS) && self.is_extra(stem);
         !is_side_file && !self.is_preview(stem)
     }
 
@@ -70,6 +70,12 @@ impl<'a> Folders<'a> {
         let (_, name) = folder_and_name(owner);
         self.with_extra.contains(owner) || name.bytes().all(|byte| byte.is_ascii_digit())
     }
+}
+
+/// Whether a stem is that of a sample, whatever lies beside it.
+pub(super) fn is_surely_a_sample(stem: &str) -> bool {
+    let may_be_preview = folders_of(stem).any(|(_, folder)| PREVIEWS.contains(&folder));
+    !may_be_preview && !stem.ends_with(EXTRA)
 }
 
 /// The id of a sample, with or without its `partN` folders.

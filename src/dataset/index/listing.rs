@@ -1,112 +1,19 @@
-//! Finding each task's files in a source. A folder is walked once, however many tasks lie in it.
+//! Finding each task's files in a source.
 
-use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::layout::{self, Folders};
 use super::paths::ListingBuilder;
-use super::pattern::{Pattern, files_of};
-use super::{Ids, Listing};
+use super::pattern::{Match, Pattern};
+use super::search::{Extensions, Search};
+use super::shared::SharedListing;
+use super::walk::{Walk, Walks};
+use super::{Index, Listing};
 use crate::dataset::PerTask;
 use crate::error::{Error, Result};
-use crate::io::format;
-use crate::io::source::{self, File, Source};
-use crate::task::{Location, Task};
-
-/// What lies below one folder.
-#[derive(Default)]
-struct Walk {
-    /// The files with a known extension.
-    paths: Ids,
-    /// One for each path, or none if the source tells them only when asked.
-    stamps: Vec<u64>,
-    /// What could not be listed, such as a link that leads nowhere.
-    faults: Vec<Error>,
-}
-
-impl Walk {
-    fn of(source: &dyn Source, folder: &str) -> Result<Self> {
-        let mut walk = Self::default();
-        source.list(folder, &mut |file| match file {
-            Ok(file) if format::BUILT_IN_FORMATS.split(file.path).is_some() => {
-                walk.paths.push(file.path);
-                walk.stamps.extend(file.stamp);
-            }
-            Ok(_) => {}
-            Err(fault) => walk.faults.push(fault),
-        })?;
-        Ok(walk)
-    }
-
-    fn files(&self) -> impl Iterator<Item = File<'_>> + Clone {
-        self.paths.iter().enumerate().map(|(index, path)| File {
-            path,
-            stamp: self.stamps.get(index).copied(),
-        })
-    }
-
-    /// The samples of a task without a pattern, each with its path below `folder` less the
-    /// extension.
-    fn samples_in(&self, folder: &str) -> impl Iterator<Item = (File<'_>, &str)> {
-        let start = folder.len() + 1;
-        let all = self.files().filter_map(move |file| {
-            let (stem, extension) = format::BUILT_IN_FORMATS.split(&file.path[start..])?;
-            Some((file, stem, extension))
-        });
-        let layout = Folders::new(all.clone().map(|(_, stem, _)| stem));
-        all.filter(move |(_, stem, extension)| layout.is_sample(stem, extension))
-            .map(|(file, stem, _)| (file, stem))
-    }
-}
-
-/// Where one task's files are looked for.
-struct Search {
-    folder: String,
-    /// `None` if all of the folder is the task's.
-    pattern: Option<Pattern>,
-}
-
-impl Search {
-    fn of(task: &Task) -> Result<Option<Self>> {
-        Ok(match &task.storage().location {
-            Location::Constant(_) => None,
-            Location::Folder => Some(Self {
-                folder: source::below_root(task.name())?,
-                pattern: None,
-            }),
-            Location::Pattern(pattern) => {
-                let pattern = Pattern::new(pattern)?;
-                Some(Self {
-                    folder: pattern.folder().to_owned(),
-                    pattern: Some(pattern),
-                })
-            }
-        })
-    }
-
-    fn samples(&self, walk: &Walk, keeps_parts: bool) -> ListingBuilder {
-        let mut samples = ListingBuilder::default();
-        let Some(pattern) = &self.pattern else {
-            for (file, stem) in walk.samples_in(&self.folder) {
-                let id_end = self.folder.len() + 1 + stem.len();
-                samples.add(file, &layout::id_of(stem, keeps_parts), id_end);
-            }
-            return samples;
-        };
-        for file in walk.files() {
-            if let Some(found) = pattern.find_id(file.path) {
-                samples.add(file, &found.id, found.end);
-            }
-        }
-        samples
-    }
-
-    /// Whether two `partN` folders have a sample of one name.
-    fn needs_parts(&self, walk: &Walk) -> bool {
-        let stems = || walk.samples_in(&self.folder).map(|(_, stem)| stem);
-        self.pattern.is_none() && layout::parts_reuse_names(stems())
-    }
-}
+use crate::io::source::{File, Source};
+use crate::task::{ID, Task};
 
 /// Lists each task that can have files. What is wrong with single files goes to `faults`, and the
 /// listing goes on.
@@ -114,54 +21,229 @@ pub(crate) fn list_tasks(
     source: &Arc<dyn Source>,
     tasks: &PerTask<Task>,
     faults: &mut Vec<Error>,
-) -> Result<PerTask<Option<Listing>>> {
-    let mut searches = Vec::new();
-    let mut walks = HashMap::new();
-    for task in tasks.iter() {
-        let search = Search::of(task).map_err(task.blame())?;
-        if let Some(Search { folder, .. }) = &search
-            && !walks.contains_key(folder)
-        {
-            let walk = Walk::of(&**source, folder).map_err(task.blame())?;
-            walks.insert(folder.clone(), walk);
-        }
-        searches.push(search);
-    }
+) -> Result<Index> {
+    let candidates = walk_for(tasks, &**source)?;
     // One choice for all tasks, or their ids would not match.
-    let needs_parts = |search: &Search| search.needs_parts(&walks[&search.folder]);
-    let keeps_parts = searches.iter().flatten().any(needs_parts);
+    let keeps_parts = candidates.iter().flatten().any(Candidates::needs_parts);
 
     let mut listings = Vec::new();
-    for (task, search) in tasks.iter().zip(&searches) {
-        let Some(search) = search else {
-            listings.push(None);
-            continue;
-        };
-        let walk = &walks[&search.folder];
-        faults.extend(faults_of(task, walk, &**source));
-        let report = |fault: Error| faults.push(fault.in_task(task.name()));
-        let samples = search.samples(walk, keeps_parts);
-        listings.push(Some(samples.finish(source, report)));
+    let mut shared = Vec::new();
+    for (task, candidates) in candidates.entries() {
+        let mut listing = None;
+        if let Some(candidates) = candidates {
+            let blame = candidates.task.blame();
+            faults.extend(candidates.faults(&**source).into_iter().map(&blame));
+            let report = |fault| faults.push(blame(fault));
+            if candidates.task.storage().is_shared() {
+                shared.push((task, candidates.shared_files(source, report)));
+            } else {
+                listing = Some(candidates.samples(source, keeps_parts, report));
+            }
+        }
+        listings.push(listing);
     }
-    Ok(listings.into_iter().collect())
+    // The walks take more memory than anything that follows.
+    drop(candidates);
+
+    let mut index = Index::new(listings.into_iter().collect());
+    for (id, listing) in shared {
+        let task = &tasks[id];
+        let report = |fault: Error| faults.push(fault.in_task(task.name()));
+        if let Some(column) = listing.into_column(&index.ids, task, report) {
+            index.add_shared(id, column);
+        }
+    }
+    Ok(index)
 }
 
-/// The faults of a walk that may hide a file of `task`.
-fn faults_of(task: &Task, walk: &Walk, source: &dyn Source) -> Vec<Error> {
-    if walk.faults.is_empty() {
-        return Vec::new();
+fn walk_for<'a>(
+    tasks: &'a PerTask<Task>,
+    source: &dyn Source,
+) -> Result<PerTask<Option<Candidates<'a>>>> {
+    // The tasks of a dataset all have its formats.
+    let formats = tasks.first().map(|task| &task.storage().formats);
+    let has_format = |path: &str| formats.is_some_and(|formats| formats.split(path).is_some());
+    let mut walks = Walks::new(source, &has_format);
+    let of_task = |task: &'a Task| Candidates::of(task, &mut walks).map_err(task.blame());
+    tasks.iter().map(of_task).collect()
+}
+
+/// The files among which those of one task are.
+struct Candidates<'a> {
+    task: &'a Task,
+    search: Search,
+    /// That of the task's folder, or one for each of its patterns.
+    walks: Vec<Rc<Walk>>,
+    extensions: Extensions,
+}
+
+impl<'a> Candidates<'a> {
+    fn of(task: &'a Task, all_walks: &mut Walks<'_>) -> Result<Option<Self>> {
+        let Some(search) = Search::of(task)? else {
+            return Ok(None);
+        };
+        let walks = match &search {
+            Search::Folder(folder) => vec![all_walks.of_folder(folder)?],
+            Search::Patterns(patterns) => {
+                let walks = patterns.iter().map(|pattern| all_walks.of_pattern(pattern));
+                walks.collect::<Result<_>>()?
+            }
+        };
+        let mut candidates = Self {
+            task,
+            search,
+            walks,
+            extensions: Extensions::Released,
+        };
+        // A derived task opens without files, so new formats would change its values and ids.
+        if !task.is_derived() && !candidates.has_released_file() {
+            candidates.extensions = Extensions::All;
+        }
+        Ok(Some(candidates))
     }
-    let root = source.locate("");
-    let pattern = files_of(task).and_then(|files| Pattern::new(&files).ok());
-    let may_hide_a_file = |fault: &&Error| {
-        let path = fault.file().and_then(|file| file.strip_prefix(&root));
-        let (Some(pattern), Some(path)) = (&pattern, path) else {
+
+    fn has_released_file(&self) -> bool {
+        let is_released = |file: File<'_>| Extensions::Released.include(file.path, self.task);
+        match &self.search {
+            Search::Folder(folder) => self.has_sample_in(folder),
+            Search::Patterns(_) => self.matches().any(|(file, _)| is_released(file)),
+        }
+    }
+
+    fn has_sample_in(&self, folder: &str) -> bool {
+        // Most folders show at their first file that it is a sample, whatever the others are.
+        let mut files = self.files_in(folder);
+        files.any(|(_, stem)| layout::is_surely_a_sample(stem))
+            || self.samples_in(folder).next().is_some()
+    }
+
+    /// The files that count in the task's `folder`, each with its path below that, less the
+    /// extension.
+    fn files_in(&self, folder: &str) -> impl Iterator<Item = (File<'_>, &str)> + Clone {
+        let start = folder.len() + 1;
+        self.walks[0].files().filter_map(move |file| {
+            let (stem, _) = file.path[start..].rsplit_once('.')?;
+            let counts = self.extensions.include(file.path, self.task);
+            counts.then_some((file, stem))
+        })
+    }
+
+    /// As [`files_in`](Self::files_in), without previews and side files.
+    fn samples_in(&self, folder: &str) -> impl Iterator<Item = (File<'_>, &str)> {
+        let all = self.files_in(folder);
+        let layout = Folders::new(all.clone().map(|(_, stem)| stem));
+        let start = folder.len() + 1;
+        all.filter(move |(file, stem)| {
+            let extension = &file.path[start + stem.len() + 1..];
+            layout.is_sample(stem, extension)
+        })
+    }
+
+    fn patterns(&self) -> &[Pattern] {
+        match &self.search {
+            Search::Folder(_) => &[],
+            Search::Patterns(patterns) => patterns,
+        }
+    }
+
+    fn find<'p>(&self, pattern: &Pattern, path: &'p str) -> Option<Match<'p>> {
+        let found = pattern.find(path)?;
+        (!pattern.is_open() || self.extensions.include(path, self.task)).then_some(found)
+    }
+
+    /// Each file that a pattern matches, once.
+    fn matches(&self) -> impl Iterator<Item = (File<'_>, Match<'_>)> {
+        (0..self.patterns().len()).flat_map(|index| self.matches_of(index))
+    }
+
+    /// The files that one pattern matches, and no earlier one.
+    fn matches_of(&self, index: usize) -> impl Iterator<Item = (File<'_>, Match<'_>)> {
+        let pattern = &self.patterns()[index];
+        let earlier = &self.patterns()[..index];
+        self.walks[index].files().filter_map(move |file| {
+            let found = self.find(pattern, file.path)?;
+            let takes_it = |other| self.find(other, file.path).is_some();
+            (!earlier.iter().any(takes_it)).then_some((file, found))
+        })
+    }
+
+    /// Whether two `partN` folders have a sample of one name.
+    fn needs_parts(&self) -> bool {
+        let Search::Folder(folder) = &self.search else {
+            return false;
+        };
+        layout::parts_reuse_names(self.samples_in(folder).map(|(_, stem)| stem))
+    }
+
+    fn samples(
+        &self,
+        source: &Arc<dyn Source>,
+        keeps_parts: bool,
+        report: impl FnMut(Error),
+    ) -> Listing {
+        let mut samples = ListingBuilder::default();
+        if let Search::Folder(folder) = &self.search {
+            for (file, stem) in self.samples_in(folder) {
+                let id_end = folder.len() + 1 + stem.len();
+                samples.add(file, &layout::id_of(stem, keeps_parts), id_end);
+            }
+        }
+        for (file, found) in self.matches() {
+            samples.add(file, &found.id(), found.id_end);
+        }
+        samples.finish(source, report)
+    }
+
+    fn shared_files(&self, source: &Arc<dyn Source>, report: impl FnMut(Error)) -> SharedListing {
+        let files = self.matches().map(|(file, found)| (file, found.folder));
+        SharedListing::new(source, files, report)
+    }
+
+    /// The faults of its walks that may hide one of the task's files.
+    fn faults(&self, source: &dyn Source) -> Vec<Error> {
+        let mut faults = Vec::new();
+        for (index, walk) in self.walks.iter().enumerate() {
+            let is_same = |earlier| Rc::ptr_eq(earlier, walk);
+            if !self.walks[..index].iter().any(is_same) {
+                let may_hide = |fault: &&Error| self.may_be_hidden_by(fault, source);
+                faults.extend(walk.faults.iter().filter(may_hide).cloned());
+            }
+        }
+        faults
+    }
+
+    fn may_be_hidden_by(&self, fault: &Error, source: &dyn Source) -> bool {
+        let root = source.locate("");
+        let Some(path) = fault.file().and_then(|file| file.strip_prefix(&root)) else {
             return true;
         };
         let path = path.replace(std::path::MAIN_SEPARATOR, "/");
-        pattern.could_concern(path.trim_start_matches('/'))
+        let path = path.trim_start_matches('/');
+        let could_concern = |pattern: &Pattern| {
+            if has_extension(path) {
+                self.find(pattern, path).is_some()
+            } else {
+                pattern.could_lie_in(path)
+            }
+        };
+        match &self.search {
+            Search::Patterns(patterns) => patterns.iter().any(could_concern),
+            Search::Folder(folder) => {
+                let whole = Pattern::new(&format!("{folder}/{ID}"), &self.task.storage().formats);
+                whole.ok().is_none_or(|whole| could_concern(&whole))
+            }
+        }
+    }
+}
+
+/// Whether a name ends as those of files do. `scene.0001` may well be a folder.
+fn has_extension(path: &str) -> bool {
+    let Some((_, extension)) = path.rsplit_once('.') else {
+        return false;
     };
-    let own = walk.faults.iter().filter(may_hide_a_file);
-    own.map(|fault| fault.clone().in_task(task.name()))
-        .collect()
+    extension.len() <= 4
+        && extension.starts_with(|letter: char| letter.is_ascii_alphabetic())
+        && extension
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric())
 }

@@ -1,17 +1,27 @@
-//! Which samples a dataset has, and where each task's file for them is. No sample is opened here.
+//! Which samples a dataset has, and where each task's file for them is. No sample is opened here,
+//! but the rows of tables are counted.
 
 mod files;
 mod ids;
 pub(crate) mod layout;
 mod listing;
+mod origin;
+mod parsed;
+mod passed_over;
 mod paths;
 mod pattern;
+mod rows;
+mod search;
+mod shared;
 mod split;
 mod table;
+mod walk;
 
 pub(crate) use files::{FileId, StoredArray, TaskFiles};
 pub(crate) use ids::{Ids, natural_order};
 pub(crate) use listing::list_tasks;
-pub(crate) use pattern::{FOLDER, are_same_files, files_of};
+pub(crate) use origin::Origin;
+pub(crate) use passed_over::passed_over;
+pub(crate) use pattern::FOLDER;
 pub(crate) use split::Selection;
 pub(crate) use table::{Column, Index, Listing};

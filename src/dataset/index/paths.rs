@@ -161,6 +161,7 @@ impl ListingBuilder {
         });
         Listing {
             ids: Arc::new(files.iter().map(|&(id, _)| id).collect()),
+            adds_ids: true,
             column: Column {
                 entries: files.iter().map(|&(_, file)| Some(file)).collect(),
                 files: Arc::new(paths),

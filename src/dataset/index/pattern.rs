@@ -1,106 +1,145 @@
-//! A task's `files` pattern.
+//! One pattern of a task's `files`.
 
 use std::borrow::Cow;
 
 use regex::Regex;
 
 use crate::error::{Error, Result};
-use crate::io::{format, source};
-use crate::task::{Location, Task};
+use crate::io::format::Formats;
+use crate::io::source;
+use crate::task::ID;
 
-const ID: &str = "{id}";
 /// A folder above the task's own, such as a scene or a split, whose name starts the id.
 pub(crate) const FOLDER: &str = "{folder}";
+/// As [`FOLDER`], over any number of levels.
+pub(crate) const FOLDERS: &str = "{folders}";
+/// How `{folder=test}` starts.
+pub(super) const NAMED_FOLDER: &str = "{folder=";
 
 pub(super) struct Pattern {
-    /// The pattern without its extension.
-    stem: String,
+    /// The pattern without its extension, and with no wildcards but `*` for text within a name and
+    /// `{id}` for text that may span folders.
+    outline: String,
+    /// `None` if it is left open.
+    extension: Option<String>,
     /// The longest text that every match holds. Looking for it is much quicker than the regex.
     landmark: String,
+    /// It matches a path without its extension. A folder's group comes before those of the ids.
     regex: Regex,
+    has_folder: bool,
 }
 
-/// An id, and the byte of its path at which it ends.
-pub(super) struct FoundId<'a> {
-    pub id: Cow<'a, str>,
-    pub end: usize,
+/// What a path gives for a pattern's wildcards.
+pub(super) struct Match<'a> {
+    /// What stands for `{folder}` or one of its forms. It is empty if nothing does.
+    pub folder: &'a str,
+    /// What stands for `{id}`. It is empty for a shared file.
+    name: &'a str,
+    /// The byte of the path at which the id ends.
+    pub id_end: usize,
+}
+
+impl<'a> Match<'a> {
+    pub fn id(&self) -> Cow<'a, str> {
+        if self.folder.is_empty() {
+            self.name.into()
+        } else {
+            [self.folder, "/", self.name].concat().into()
+        }
+    }
 }
 
 impl Pattern {
-    pub fn new(pattern: &str) -> Result<Self> {
+    pub fn new(pattern: &str, formats: &Formats) -> Result<Self> {
         let path = source::below_root(pattern)?;
-        if !path.contains(ID) {
-            return Err(Error::config(format!("\"files\" has no {ID}: {pattern:?}"))
-                .with_help("mark the part that names the sample, as in \"rgb/{id}.png\""));
-        }
-        let Some((stem, extension)) = split_extension(&path) else {
+        let Some((stem, extension)) = split_extension(&path, formats) else {
             let cause = format!("\"files\" does not end in a known extension: {pattern:?}");
-            let help = format!("the formats are {}", format::BUILT_IN_FORMATS.extensions());
+            let help = format!("the formats are {}", formats.extensions());
             return Err(Error::config(cause).with_help(help));
         };
-        let extension = match extension {
-            Some(extension) => format!("(?i:{extension})"),
-            None => "[^./]+".to_owned(),
-        };
-        let body = match stem.split_once(FOLDER) {
-            None => with_ids(stem),
-            Some((before, after)) if !before.contains(ID) && !after.contains(FOLDER) => {
-                format!("{}(?<folder>[^/]+){}", with_stars(before), with_ids(after))
-            }
-            Some(_) => {
-                return Err(Error::config(format!("\"files\" cannot be {pattern:?}"))
-                    .with_help("write {folder} once, before {id}"));
-            }
-        };
-        let regex = Regex::new(&format!(r"(?s)^{body}\.{extension}$"))
+        let mut outline = stem.to_owned();
+        let mut body = with_ids(stem);
+        let folder = FolderWildcard::find(stem);
+        if let Some(folder) = &folder {
+            folder.check(pattern)?;
+            outline = [folder.before, folder.outline, folder.after].concat();
+            body = with_stars(folder.before) + &folder.regex + &with_ids(folder.after);
+        }
+        let regex = Regex::new(&format!("(?s)^{body}$"))
             .map_err(|_| Error::config("\"files\" is too long").with_help("shorten it"))?;
 
-        let only_stars = stem.replace(ID, "*").replace(FOLDER, "*");
+        let only_stars = outline.replace(ID, "*");
         let landmark = only_stars.split('*').max_by_key(|text| text.len());
         Ok(Self {
-            stem: stem.to_owned(),
             landmark: landmark.unwrap_or_default().to_owned(),
+            extension: extension.map(|_| path[stem.len() + 1..].to_owned()),
+            has_folder: folder.is_some(),
+            outline,
             regex,
         })
     }
 
+    /// Whether it leaves the extension open.
+    pub fn is_open(&self) -> bool {
+        self.extension.is_none()
+    }
+
     /// The folder that holds every match.
     pub fn folder(&self) -> &str {
-        let wildcards = [ID, FOLDER, "*"].map(|wildcard| self.stem.find(wildcard));
-        let first_wildcard = wildcards.into_iter().flatten().min().unwrap_or(0);
-        let fixed = &self.stem[..first_wildcard];
+        let fixed = &self.outline[..self.first_wildcard().unwrap_or(self.outline.len())];
         fixed.rsplit_once('/').map_or("", |(folder, _)| folder)
     }
 
-    /// The id in `path`, if the path matches.
-    pub fn find_id<'a>(&self, path: &'a str) -> Option<FoundId<'a>> {
-        if !path.contains(&self.landmark) {
-            return None;
-        }
-        let captures = self.regex.captures(path)?;
-        let folder = captures.name("folder");
-        // The whole match comes first, then the folder, then each `{id}`.
-        let before_ids = 1 + usize::from(folder.is_some());
-        let mut ids = captures.iter().skip(before_ids).flatten();
-        let first = ids.next()?;
-        if ids.any(|again| again.as_str() != first.as_str()) {
-            return None;
-        }
-        let id = match folder {
-            Some(folder) => format!("{}/{}", folder.as_str(), first.as_str()).into(),
-            None => first.as_str().into(),
-        };
-        let end = first.end();
-        Some(FoundId { id, end })
+    /// The path that it names, if it has no wildcard.
+    pub fn only_path(&self) -> Option<String> {
+        let extension = self.extension.as_ref()?;
+        let is_fixed = self.first_wildcard().is_none();
+        is_fixed.then(|| format!("{}.{extension}", self.outline))
     }
 
-    /// Whether something at `path` that cannot be looked at, such as a link that leads nowhere,
-    /// could be a match or a folder with matches in it.
-    pub fn could_concern(&self, path: &str) -> bool {
-        if has_extension(path) {
-            return format::BUILT_IN_FORMATS.split(path).is_some() && self.find_id(path).is_some();
+    fn first_wildcard(&self) -> Option<usize> {
+        let wildcards = [ID, "*"].map(|wildcard| self.outline.find(wildcard));
+        wildcards.into_iter().flatten().min()
+    }
+
+    /// Matches a path. If the pattern is open, the caller decides which extensions count.
+    pub fn find<'a>(&self, path: &'a str) -> Option<Match<'a>> {
+        let (stem, extension) = path.rsplit_once('.')?;
+        match &self.extension {
+            Some(wanted) if !wanted.eq_ignore_ascii_case(extension) => None,
+            _ => self.find_in_stem(stem),
         }
-        for (folder, part) in path.split('/').zip(self.stem.split('/')) {
+    }
+
+    /// Matches a path without its extension.
+    pub fn find_in_stem<'a>(&self, stem: &'a str) -> Option<Match<'a>> {
+        if !stem.contains(&self.landmark) {
+            return None;
+        }
+        let captures = self.regex.captures(stem)?;
+        // The first group is the whole match.
+        let mut groups = captures.iter().skip(1);
+        let folder = if self.has_folder {
+            groups.next()?
+        } else {
+            None
+        };
+        let mut ids = groups.flatten();
+        let first = ids.next();
+        let name = first.map_or("", |first| first.as_str());
+        if ids.any(|again| again.as_str() != name) {
+            return None;
+        }
+        Some(Match {
+            folder: folder.map_or("", |folder| folder.as_str()),
+            name,
+            id_end: first.map_or(0, |first| first.end()),
+        })
+    }
+
+    /// Whether `path`, if it is a folder, could have matches in it.
+    pub fn could_lie_in(&self, path: &str) -> bool {
+        for (folder, part) in path.split('/').zip(self.outline.split('/')) {
             // An id may span any folders.
             if let Some((start, _)) = part.split_once(ID) {
                 return name_matches(&format!("{start}*"), folder);
@@ -113,27 +152,59 @@ impl Pattern {
     }
 }
 
-/// A task's `files` in one spelling, also where they are the default. A constant has none.
-pub(crate) fn files_of(task: &Task) -> Option<String> {
-    match &task.storage().location {
-        Location::Constant(_) => None,
-        Location::Folder => source::below_root(&format!("{}/{ID}", task.name())).ok(),
-        Location::Pattern(pattern) => source::below_root(pattern).ok(),
+/// `{folder}`, `{folders}` or `{folder=test}`, with the text around it.
+struct FolderWildcard<'a> {
+    before: &'a str,
+    after: &'a str,
+    /// What stands for it in the pattern's outline.
+    outline: &'a str,
+    regex: String,
+}
+
+impl<'a> FolderWildcard<'a> {
+    fn find(stem: &'a str) -> Option<Self> {
+        let wildcard = |before, outline, regex: &str, after| Self {
+            before,
+            after,
+            outline,
+            regex: regex.to_owned(),
+        };
+        if let Some((before, after)) = stem.split_once(FOLDER) {
+            return Some(wildcard(before, "*", "([^/]+)", after));
+        }
+        if let Some((before, after)) = stem.split_once(FOLDERS) {
+            let starts_a_name = before.is_empty() || before.ends_with('/');
+            return Some(match after.strip_prefix('/') {
+                // Between two slashes, it may also be no folder at all.
+                Some(rest) if starts_a_name => wildcard(before, ID, "(?:(.+)/)?", rest),
+                _ => wildcard(before, ID, "([^/](?:.*[^/])?)", after),
+            });
+        }
+        let (before, rest) = stem.split_once(NAMED_FOLDER)?;
+        let (name, after) = rest.split_once('}')?;
+        let regex = format!("({})", regex::escape(name));
+        Some(wildcard(before, name, &regex, after))
+    }
+
+    fn check(&self, pattern: &str) -> Result<()> {
+        let has_another = Self::find(self.before).is_some() || Self::find(self.after).is_some();
+        let help = if has_another || self.before.contains(ID) {
+            "write {folder} once, before {id}; {folders} spans several levels"
+        } else if self.outline.is_empty() {
+            "name the folder, as in {folder=test}"
+        } else {
+            return Ok(());
+        };
+        Err(Error::config(format!("\"files\" cannot be {pattern:?}")).with_help(help))
     }
 }
 
-/// Whether two results of [`files_of`] name the same files. One may leave the extension open.
-pub(crate) fn are_same_files(a: &str, b: &str) -> bool {
-    match (split_extension(a), split_extension(b)) {
-        (Some((a_stem, Some(a))), Some((b_stem, Some(b)))) => a_stem == b_stem && a == b,
-        (Some((a_stem, _)), Some((b_stem, _))) => a_stem == b_stem,
-        _ => false,
-    }
-}
-
-/// A pattern's stem and its extension, which is `None` if any known one will do.
-fn split_extension(pattern: &str) -> Option<(&str, Option<&'static str>)> {
-    if let Some((stem, extension)) = format::BUILT_IN_FORMATS.split(pattern) {
+/// A pattern's stem and its extension, which is `None` if it is left open.
+pub(super) fn split_extension<'p, 'f>(
+    pattern: &'p str,
+    formats: &'f Formats,
+) -> Option<(&'p str, Option<&'f str>)> {
+    if let Some((stem, extension)) = formats.split(pattern) {
         return Some((stem, Some(extension)));
     }
     if let Some(stem) = pattern.strip_suffix(".*") {
@@ -156,20 +227,8 @@ fn with_ids(text: &str) -> String {
     between_ids.join("(.+)")
 }
 
-/// Whether one part of a pattern, between two slashes, matches a name.
+/// Whether one part of an outline, between two slashes, matches a name.
 fn name_matches(part: &str, name: &str) -> bool {
-    let regex = format!("(?s)^{}$", with_stars(&part.replace(FOLDER, "*")));
+    let regex = format!("(?s)^{}$", with_stars(part));
     Regex::new(&regex).is_ok_and(|regex| regex.is_match(name))
-}
-
-/// Whether a name ends as those of files do. `scene.0001` may well be a folder.
-fn has_extension(path: &str) -> bool {
-    let Some((_, extension)) = path.rsplit_once('.') else {
-        return false;
-    };
-    extension.len() <= 4
-        && extension.starts_with(|letter: char| letter.is_ascii_alphabetic())
-        && extension
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric())
 }

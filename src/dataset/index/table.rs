@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{FileId, Ids, StoredArray, TaskFiles};
+use super::{FileId, Ids, StoredArray, TaskFiles, natural_order};
 use crate::dataset::{PerTask, SampleId, TaskId};
 
 /// One task's files, with an entry for each of some ids.
@@ -14,6 +14,8 @@ pub(crate) struct Column {
 /// What was found for one task.
 pub(crate) struct Listing {
     pub ids: Arc<Ids>,
+    /// It is false for what was packed from shared files.
+    pub adds_ids: bool,
     pub column: Column,
 }
 
@@ -24,13 +26,15 @@ impl Listing {
         entries.filter_map(|(id, &file)| Some((id, file?)))
     }
 
-    /// The column with an entry for each of `ids`, which include all that have a file here.
+    /// The column with an entry for each of `ids`.
     fn into_column_for(self, ids: &Arc<Ids>) -> Column {
         if *ids == self.ids {
             return self.column;
         }
         let mut found = self.found().peekable();
         let entry_of = |id| {
+            let is_before = |&(found_id, _): &(&str, _)| natural_order(found_id, id).is_lt();
+            while !self.adds_ids && found.next_if(is_before).is_some() {}
             let (_, file) = found.next_if(|&(found_id, _)| found_id == id)?;
             Some(file)
         };
@@ -46,12 +50,14 @@ pub(crate) struct Index {
     pub ids: Arc<Ids>,
     /// `None` for a task that cannot have files.
     columns: PerTask<Option<Column>>,
+    /// The tasks for which shared files were found, even if no sample has a row in them.
+    shared: Vec<TaskId>,
 }
 
 impl Index {
     pub fn new(listings: PerTask<Option<Listing>>) -> Self {
         let mut ids = Arc::<Ids>::default();
-        for listing in listings.iter().flatten() {
+        for listing in listings.iter().flatten().filter(|it| it.adds_ids) {
             let is_complete = !listing.column.entries.contains(&None);
             // Mostly all tasks have the same ids, which are then shared and not copied.
             if is_complete && ids.len() == 0 {
@@ -62,7 +68,17 @@ impl Index {
         }
         let column_of = |listing: Option<Listing>| Some(listing?.into_column_for(&ids));
         let columns = listings.into_iter().map(column_of).collect();
-        Self { ids, columns }
+        Self {
+            ids,
+            columns,
+            shared: Vec::new(),
+        }
+    }
+
+    /// Gives a task its shared files, with an entry for each id.
+    pub(super) fn add_shared(&mut self, task: TaskId, column: Column) {
+        self.columns[task] = Some(column);
+        self.shared.push(task);
     }
 
     pub fn file(&self, task: TaskId, sample: SampleId) -> Option<StoredArray<'_>> {
@@ -79,10 +95,11 @@ impl Index {
         column.is_some_and(|column| column.entries[sample.index()].is_some())
     }
 
-    /// Whether any sample has a file of this task.
+    /// Whether any file of this task was found.
     pub fn has_files(&self, task: TaskId) -> bool {
         let column = self.columns[task].as_ref();
-        column.is_some_and(|column| column.entries.iter().any(Option::is_some))
+        self.shared.contains(&task)
+            || column.is_some_and(|column| column.entries.iter().any(Option::is_some))
     }
 
     /// Whether any file of this task is, or was packed from, a PNG or JPEG.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{INDEX, WrittenShard, is_shard_name};
 use crate::array::Dtype;
-use crate::dataset::index::{Ids, files_of};
+use crate::dataset::index::{Ids, Origin};
 use crate::dataset::{Dataset, SequenceSteps, TaskId, example_shape};
 use crate::error::{Error, Result};
 use crate::io::format::checksummed::ChecksummedFile;
@@ -116,9 +116,9 @@ pub(crate) struct PackedTask {
     /// The hash that its derived arrays and its normalization were computed with.
     pub(super) lineage: u64,
     pub(super) layouts: IndexSet<ArrayLayout>,
-    /// The pattern of the files that were packed, if that is known.
+    /// The patterns of the files that were packed, if that is known.
     #[serde(default)]
-    pub(super) files: Option<String>,
+    pub(super) files: Option<Origin>,
     /// The shape of its values in the dataset, if no packed sample has it. Fills need that.
     #[serde(default)]
     pub(super) example_shape: Option<Vec<usize>>,
@@ -132,7 +132,7 @@ impl PackedTask {
         let task = dataset.task(id);
         let files = match &dataset.pack {
             Some(pack) => pack.files_of(task.name()),
-            None => files_of(task),
+            None => Origin::of(task),
         };
         let example_shape = if has_samples {
             None

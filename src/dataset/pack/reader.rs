@@ -9,9 +9,10 @@ use super::arrays::PackedArrays;
 use super::blocks::Blocks;
 use super::catalog::{ArrayLayout, Catalog, Entry, PackedTask, Shard, Span};
 use super::{INDEX, MANIFEST, UNFINISHED_WORK};
-use crate::dataset::index::{Column, FileId, Ids, Listing, are_same_files, files_of};
+use crate::dataset::index::{Column, FileId, Ids, Listing, Origin};
 use crate::dataset::{Graph, Lineage, SequenceSteps, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::BUILT_IN_FORMATS;
 use crate::io::format::Pixels;
 use crate::io::source::{self, File, Source};
 use crate::io::text;
@@ -73,8 +74,8 @@ impl Pack {
         self.catalog.statistics.get(&key).map(Vec::as_slice)
     }
 
-    /// The pattern that a task's arrays were packed from, if that is known.
-    pub fn files_of(&self, task: &str) -> Option<String> {
+    /// The patterns that a task's arrays were packed from, if that is known.
+    pub fn files_of(&self, task: &str) -> Option<Origin> {
         self.task(task)?.files.clone()
     }
 
@@ -122,6 +123,7 @@ impl Pack {
         }
         self.check_keys_for_files(task, lineage)
             .map_err(task.blame())?;
+        check_origin(self.task(task.name()), task).map_err(task.blame())?;
         let Some(position) = self.position_of(task.name()) else {
             if task.is_derived() {
                 return Ok(None);
@@ -140,6 +142,7 @@ impl Pack {
         };
         Ok(Some(Listing {
             ids: self.ids.clone(),
+            adds_ids: !packed.files.as_ref().is_some_and(Origin::is_shared),
             column: Column {
                 entries: packed.entries.iter().enumerate().map(file_of).collect(),
                 files: Arc::new(PackedArrays::new(self.clone(), position)),
@@ -268,12 +271,37 @@ fn learn_files_from_manifest(catalog: &mut Catalog, source: &dyn Source, limits:
     };
     for task in &mut catalog.tasks {
         let pattern = manifest["tasks"][&task.name]["files"].as_str();
-        task.files = pattern.and_then(|pattern| source::below_root(pattern).ok());
+        let pattern = pattern.and_then(|pattern| source::below_root(pattern).ok());
+        // The manifest may have been edited to say what no such pack can hold.
+        let files = pattern.map(Origin::Pattern);
+        task.files = files.filter(|files| files.was_released(&BUILT_IN_FORMATS));
     }
 }
 
 fn has_arrays_from_files(packed: &PackedTask) -> bool {
     packed.layouts.iter().any(|layout| !layout.derived)
+}
+
+/// Refuses `files` and `rows` other than those that the task was packed with.
+fn check_origin(packed: Option<&PackedTask>, task: &Task) -> Result<()> {
+    let storage = task.storage();
+    // A pack needs no `files`, so only those that are given have to agree.
+    let Some(new) = Origin::of(task).filter(|_| storage.patterns().is_some()) else {
+        return Ok(());
+    };
+    let old = packed.and_then(|packed| packed.files.as_ref());
+    // The first release compared them only where it had packed files, and knew which.
+    let was_compared = old.is_some() && packed.is_some_and(has_arrays_from_files);
+    if !was_compared && new.was_released(&storage.formats) {
+        return Ok(());
+    }
+    let cause = match old {
+        Some(old) if old.agrees_with(&new, &storage.formats) => return Ok(()),
+        Some(old) => format!("it was packed from {old}, but its \"files\" are now {new}"),
+        None => format!("its \"files\" are {new}, but it was not packed from those"),
+    };
+    let help = "describe the task as it was packed, or pack the dataset anew";
+    Err(Error::config(cause).with_help(help))
 }
 
 /// Refuses settings that would have given other arrays than those that were packed from files.
@@ -282,15 +310,6 @@ fn check_settings(packed: &PackedTask, task: &Task) -> Result<()> {
         return Ok(());
     }
     let help = "describe the task as it was packed, or pack the dataset anew";
-    // A pack needs no `files`, so only those that are given have to agree.
-    if let (Some(old), Some(new)) = (&packed.files, files_of(task))
-        && task.storage().pattern().is_some()
-        && !are_same_files(old, &new)
-    {
-        let cause = format!("it was packed from {old:?}, but its \"files\" are now {new:?}");
-        return Err(Error::config(cause).with_help(help));
-    }
-
     let old = &packed.reading;
     let new = task.decoder().read_options(old.pictures.is_some());
     let are_indices = packed.layouts.iter().all(|layout| layout.shape.len() == 2);

@@ -36,12 +36,12 @@ impl Cache {
     }
 
     fn path(&self, dataset: &Dataset, task: TaskId) -> PathBuf {
-        let pattern = dataset.task(task).storage().pattern();
+        let patterns = dataset.task(task).storage().patterns();
         // Another release may round differently, and cached figures must equal fresh ones.
         let mut key = Digest::default()
             .text(env!("CARGO_PKG_VERSION"))
             .text(dataset.source.identity())
-            .text(pattern.unwrap_or_default())
+            .text(&patterns.unwrap_or_default().join("\n"))
             .number(dataset.lineages[task].hash);
         for format in dataset.task(task).storage().formats.fingerprints() {
             key = key.text(&format);

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{BUILT_IN_FORMATS, DecodeOptions};
+use super::DecodeOptions;
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::text;
@@ -30,16 +30,6 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let mut lines = lines(&text).peekable();
     lines.next_if(|line| holds_titles(line.text));
     parse_rows(lines, options.limits)
-}
-
-/// What the file at `path` has given, with its rows along the first axis even if it is a text of
-/// one row. The arrays of other formats stay as they are.
-pub(crate) fn as_table(path: &str, array: Array) -> Result<Array> {
-    let is_text = matches!(BUILT_IN_FORMATS.split(path), Some((_, "txt" | "csv")));
-    match *array.shape() {
-        [columns] if is_text => array.reshape([1, columns]),
-        _ => Ok(array),
-    }
 }
 
 fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {

@@ -30,15 +30,24 @@ impl Split {
 
     /// The samples whose ids start with `prefix`.
     pub fn prefix(prefix: impl Into<String>) -> Self {
-        Self::new(Selection::Prefix(prefix.into()))
+        Self::prefixes([prefix])
     }
 
-    /// The samples with these ids.
+    /// The samples whose ids start with any of `prefixes`.
+    pub fn prefixes(prefixes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let prefixes = prefixes.into_iter().map(Into::into).collect();
+        Self::new(Selection::Prefixes(prefixes))
+    }
+
+    /// The samples with these ids. Each may also be written as a line of a [`file`](Self::file).
     pub fn ids(ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self::new(Selection::Ids(ids.into_iter().map(Into::into).collect()))
     }
 
-    /// The samples listed in a text file below the root, one id per line.
+    /// The samples listed in a text file below the root, one per line.
+    ///
+    /// A line is an id, an id with a known extension, or a path that ends in the path of one of the
+    /// sample's files. If it is none of these, its first column is tried.
     pub fn file(path: impl Into<String>) -> Self {
         Self::new(Selection::File(path.into()))
     }

@@ -112,11 +112,11 @@ impl Parser<'_> {
 
     fn split(&self, keys: &mut Keys) -> Result<Split> {
         let ids = keys.optional("ids")?;
-        let prefix = keys.optional::<String>("prefix")?;
+        let prefix = keys.list::<String>("prefix")?;
         let mut split = match (ids, prefix) {
             (Some(ListedIds::File(path)), None) => Split::file(path),
             (Some(ListedIds::Inline(ids)), None) => Split::ids(ids),
-            (None, Some(prefix)) => Split::prefix(prefix),
+            (None, Some(prefixes)) => Split::prefixes(prefixes),
             _ => {
                 return Err(Error::config("it needs either \"ids\" or a \"prefix\"")
                     .with_help("name a text file of ids, or what its ids start with"));

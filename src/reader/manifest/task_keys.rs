@@ -25,11 +25,12 @@ fn with_camera_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
 }
 
 fn with_location(task: Task, keys: &mut Keys) -> Result<Task> {
-    let files = keys.optional::<String>("files")?;
+    let task = with(task, keys.optional("rows")?, Task::with_rows);
+    let files = keys.list::<String>("files")?;
     let value = keys.optional::<Value>("value")?;
     match (files, value) {
         (None, None) => Ok(task),
-        (Some(pattern), None) => Ok(task.with_files(pattern)),
+        (Some(patterns), None) => Ok(task.with_file_patterns(patterns)),
         (None, Some(value)) => {
             let array = format::json::array(&value).map_err(|error| error.within("\"value\""))?;
             Ok(task.with_value(array))

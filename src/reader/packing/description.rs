@@ -121,7 +121,7 @@ fn splits(view: &View, written: &Value, files: &mut Vec<TextFile>) -> Value {
             keys.shift_remove("frame_stride");
         }
         write_clip_settings(&view.open.description.splits[name].clips, &mut split);
-        if !split["prefix"].is_string() {
+        if split["prefix"].is_null() {
             let ids: Vec<&str> = samples.iter().map(|&id| view.dataset().id(id)).collect();
             let text: String = ids.iter().flat_map(|id| [id, "\n"]).collect();
             split["ids"] = if reads_back_as(&text, &ids) {

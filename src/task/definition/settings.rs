@@ -12,9 +12,37 @@ use crate::task::{Frames, Layout, Location, Normalization, Outliers, Space};
 impl Task {
     /// Its files, as a pattern under the root.
     ///
-    /// `{id}` may span folders, and `*` matches any text within a name.
-    pub fn with_files(mut self, pattern: impl Into<String>) -> Self {
-        self.storage.location = Location::Pattern(pattern.into());
+    /// `{id}` may span folders, and `*` matches any text within a name. `{folder}`, `{folders}` or
+    /// `{folder=test}` puts a folder at the start of the id.
+    ///
+    /// A pattern without `{id}` names a shared file: one for all samples or, with a `{folder}`, one
+    /// for the ids inside that folder.
+    pub fn with_files(self, pattern: impl Into<String>) -> Self {
+        self.with_file_patterns([pattern])
+    }
+
+    /// Its `files` as a list of patterns. A file belongs to the first that matches it.
+    pub fn with_file_patterns(
+        mut self,
+        patterns: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let patterns = patterns.into_iter().map(Into::into).collect();
+        self.storage.location = Location::Patterns(patterns);
+        self
+    }
+
+    /// Whether its shared file is a table. A sample then gets the row whose index, from 0, is the
+    /// last number in its id, and lacks the task if there is no such row. Default: false.
+    ///
+    /// ```
+    /// use candle_multitask::{Pose, Task};
+    ///
+    /// let pose = Task::new(Pose::new("pose"))
+    ///     .with_files("{folders}/pose_left.txt")
+    ///     .with_rows(true);
+    /// ```
+    pub fn with_rows(mut self, rows: bool) -> Self {
+        self.storage.rows = rows;
         self
     }
 

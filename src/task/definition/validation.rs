@@ -29,6 +29,7 @@ impl Task {
         if self.geometry().is_pose() {
             self.validate_pose()?;
         }
+        self.storage.validate_location()?;
         self.validate_keys_of_some_kinds()?;
         if let Some(frames) = self.frames() {
             frames.validate()?;
