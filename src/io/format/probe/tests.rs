@@ -74,7 +74,11 @@ fn probing_agrees_with_reading_on_every_fixture_and_option() {
         let bytes = fs::read(fixtures().join(&name)).unwrap();
         let default = Limits::default();
         let mut options = every_option(&default);
-        options.extend([plain(&small_arrays), plain(&short_headers)]);
+        options.push(plain(&short_headers));
+        // A file that is itself over the limit is never fetched.
+        if bytes.len() as u64 <= small_arrays.array().bytes {
+            options.push(plain(&small_arrays));
+        }
         for options in options {
             let probed = probe_in(&fixtures(), &name, &options).unwrap();
             assert_eq!(probed.bytes.as_deref(), Some(&bytes[..]), "{name}");
