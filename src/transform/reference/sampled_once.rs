@@ -405,7 +405,7 @@ impl Case {
         let whole = exact.cast(self.dtype, Overflow::Wrap).unwrap();
         let array = whole.rows(pass.source_rows());
         let units = Units {
-            invalid: Some(MARK),
+            invalid: vec![MARK],
             scale: vec![UNIT],
             ..Units::default()
         };
