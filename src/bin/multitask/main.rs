@@ -7,6 +7,7 @@ mod escaping;
 #[cfg(target_os = "linux")]
 mod interrupt;
 mod options;
+mod panics;
 mod tables;
 mod terminal;
 
@@ -22,7 +23,7 @@ fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     interrupt::watch();
 
-    let outcome = commands::run(command);
+    let outcome = panics::as_errors(|| commands::run(command));
 
     #[cfg(target_os = "linux")]
     interrupt::wait_if_interrupted();
