@@ -2,6 +2,9 @@
 //!
 //! Every image is one row of pixels.
 
+mod known;
+mod like;
+
 use std::fs;
 use std::path::PathBuf;
 

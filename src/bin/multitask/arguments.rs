@@ -3,6 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
+use candle_multitask::Draft;
 use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 
 use crate::bench::Job;
@@ -40,7 +41,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Guess a manifest from a folder and print it
+    /// Guess a manifest from a folder, or take that of a known dataset, and print it
     Init(Init),
     /// Show the tasks, shapes, dependencies and missing files
     Info(Info),
@@ -62,10 +63,22 @@ pub enum Command {
 }
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  multitask init my-data > my-data/multitask.json")]
+#[command(after_help = "Examples:
+  multitask init my-data > my-data/multitask.json
+  multitask init CamVid --like camvid > CamVid/multitask.json")]
 pub struct Init {
     #[command(flatten)]
     pub dataset: DatasetOptions,
+    #[arg(long, value_name = "NAME", help = help_of_like())]
+    pub like: Option<String>,
+}
+
+fn help_of_like() -> String {
+    let names: Vec<&str> = Draft::known_datasets().collect();
+    format!(
+        "Print the manifest of a known dataset, less what has no files: {}",
+        names.join(", ")
+    )
 }
 
 #[derive(Args)]

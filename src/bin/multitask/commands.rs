@@ -29,7 +29,11 @@ pub fn run(command: Command) -> Result<ExitCode> {
 }
 
 fn init(arguments: Init) -> Result<()> {
-    let draft = arguments.dataset.builder().draft_manifest()?;
+    let builder = arguments.dataset.builder();
+    let draft = match &arguments.like {
+        Some(name) => builder.draft_manifest_like(name)?,
+        None => builder.draft_manifest()?,
+    };
     print_json(&draft)?;
     for text in draft.notes() {
         note(format_args!("note: {text}"));

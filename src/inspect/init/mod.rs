@@ -10,6 +10,7 @@ mod draft;
 mod groups;
 mod guess;
 mod hint;
+mod known;
 mod labels;
 mod splits;
 mod variants;

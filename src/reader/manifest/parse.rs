@@ -54,12 +54,17 @@ impl Parser<'_> {
                 Some(path) => text::json_file(path, self.limits)?,
                 None => self.document_in_root()?,
             };
-            let mut description = Keys::read(document.clone(), |keys| self.top_level(keys))?;
+            let mut description = self.describe(&document)?;
             description.document = Some(document);
             description.manifest_file = path.map(Path::to_owned);
             Ok(description)
         };
         read().map_err(|error| error.in_file(self.locate(path)))
+    }
+
+    /// What a manifest says.
+    pub fn describe(&self, document: &Value) -> Result<Description> {
+        Keys::read(document.clone(), |keys| self.top_level(keys))
     }
 
     fn document_in_root(&self) -> Result<Value> {
