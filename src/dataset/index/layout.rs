@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 const ARRAYS: &str = "npz";
+const PART: &str = "part";
 const EXTRA: &str = "_extra";
 const PREVIEWS: [&str; 2] = ["jpg", "png"];
 
@@ -18,7 +19,7 @@ fn folders_of(path: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn is_part(folder: &str) -> bool {
-    folder.strip_prefix("part").is_some_and(|number| {
+    folder.strip_prefix(PART).is_some_and(|number| {
         !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
     })
 }
@@ -89,6 +90,11 @@ pub(crate) fn id_of(stem: &str, keeps_parts: bool) -> String {
     }
     let (_, name) = folder_and_name(stem);
     id + name
+}
+
+/// A quick test that no path with a `partN` folder fails.
+pub(super) fn may_lie_in_a_part(path: &str) -> bool {
+    path.contains(PART)
 }
 
 /// Whether two parts have a sample of one name, which only their folders tell apart.

@@ -172,7 +172,9 @@ impl<'a> Candidates<'a> {
         let Search::Folder(folder) = &self.search else {
             return false;
         };
-        layout::parts_reuse_names(self.samples_in(folder).map(|(_, stem)| stem))
+        let mut files = self.walks[0].files();
+        files.any(|file| layout::may_lie_in_a_part(file.path))
+            && layout::parts_reuse_names(self.samples_in(folder).map(|(_, stem)| stem))
     }
 
     fn samples(
