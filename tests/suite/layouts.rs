@@ -122,6 +122,10 @@ fn new_extensions_count_only_without_released_ones() {
     let beside = ["x/1_a.npy", "x/2_b.tif"];
     assert_eq!(ids_of(&beside, image("x/{id}_b.*")), ["2"]);
     assert_eq!(ids_of(&["1.json"], vector("{id}.json")), ["1"]);
+    assert_eq!(
+        ids_of(&mixed, image(json!(["x/{id}.npy", "x/{id}"]))),
+        ["1"]
+    );
 }
 
 #[test]
@@ -383,6 +387,7 @@ fn a_list_names_samples_as_people_write_them() -> TestResult {
         ("labels/a/1_gt.npy,old/labels/a/2_gt.npy", "a/1"),
         ("a/1\t7", "a/1"),
         ("a/1 , 7", "a/1"),
+        ("a/1;7\n;\n,,", "a/1"),
         ("a/1 2", "a/1 2"),
         ("a/2.png", "a/2.png"),
         ("b c.png,7", "b c"),

@@ -78,6 +78,8 @@ impl<'a> Names<'a> {
         for line in lines {
             match self.find_line(line) {
                 Some(sample) => found.push(sample),
+                // A spreadsheet writes an empty row as its separators.
+                None if line.chars().all(parts_columns) => {}
                 None => unknown.push(line),
             }
         }
@@ -93,11 +95,9 @@ impl<'a> Names<'a> {
         if let Some(sample) = self.find_id(line) {
             return Some(sample);
         }
-        // A name may have spaces in it where commas or tabs part the columns.
-        let wide_column = first_column(line, |character| matches!(character, ',' | '\t'));
-        let column = first_column(line, |character| {
-            character == ',' || character.is_whitespace()
-        });
+        // A name may have spaces in it where something else parts the columns.
+        let wide_column = first_column(line, parts_cells);
+        let column = first_column(line, parts_columns);
         // A line of two paths ends in the second, but it stands for the first.
         let is_a_file = |name: &str| self.formats.split(name).is_some();
         let readings = [line, wide_column, column];
@@ -152,6 +152,15 @@ impl<'a> Names<'a> {
         let cause = format!("no task has a file for {quoted}");
         Error::new(ErrorKind::Missing, cause).with_help(help)
     }
+}
+
+/// Whether a spreadsheet puts this between its cells.
+fn parts_cells(character: char) -> bool {
+    matches!(character, ',' | ';' | '\t')
+}
+
+fn parts_columns(character: char) -> bool {
+    parts_cells(character) || character.is_whitespace()
 }
 
 /// The start of a line, up to a separator or between the quotes that spreadsheets write.
