@@ -48,8 +48,8 @@ pub use task::kinds::{
 };
 pub use task::values::{ColorRange, IGNORED, Values};
 pub use task::{
-    Classes, Frames, Geometry, LabelFormat, Layout, Normalization, Outliers, PlotOptions,
-    Representation, Space, Task, TaskStatistics,
+    Classes, Frames, Geometry, LabelFormat, Layout, Normalization, Outliers, PaletteLabels,
+    PlotOptions, Representation, Space, Task, TaskStatistics,
 };
 
 /// What the built-in kinds draw with, for the `draw` hooks of your own [`Representation`].

@@ -40,7 +40,7 @@ impl Lineage {
         let inputs = graph.dependencies[id].iter().map(|&input| known[input]);
         let camera_image = graph.camera_image_for(id).map(|image| &graph.tasks[image]);
 
-        let hash_as_input = settings(task)
+        let hash_as_input = with_corrections(settings(task), task)
             .number(REVISION)
             .numbers(inputs.clone().map(|input| input.hash_as_input))
             .numbers(camera_image.map(|image| settings(image).finish()))
@@ -109,6 +109,14 @@ fn settings(task: &Task) -> Digest {
     digest
         .text(&format!("Array({}, {shape})", value.dtype()))
         .number(digest::of_bytes(value.bytes()))
+}
+
+/// Marks the corrections that concern few tasks, so that the others keep what is cached of them.
+fn with_corrections(settings: Digest, task: &Task) -> Digest {
+    if task.decoder().reads_palette_colors() {
+        return settings.text("palettes by colour");
+    }
+    settings
 }
 
 fn has_fingerprint(task: &Task) -> bool {

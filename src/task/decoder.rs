@@ -53,7 +53,13 @@ impl<'a> Decoder<'a> {
     pub fn read_options(&self, has_pictures: bool) -> ReadOptions {
         let pictures = PictureOptions {
             exif: self.storage.exif,
-            pixels: self.pixels(),
+            pixels: match self.pixels() {
+                // Packs hold this name for tasks of one channel. Both give the same array for
+                // every file that such a task could read under it.
+                Pixels::Grey => Pixels::Stored,
+                other => other,
+            },
+            palette: self.palette_labels(),
         };
         ReadOptions {
             key: self.storage.key.clone(),
@@ -91,7 +97,12 @@ impl<'a> Decoder<'a> {
 
     /// The stored array in the file called `path`, with its channels last.
     pub fn read(&self, path: &str, bytes: Bytes) -> Result<Array> {
-        self.arrange(format::read(path, bytes, &self.options())?)
+        let palette = self.deciding_palette(&bytes);
+        let mut array = format::read(path, bytes, &self.options())?;
+        if let Some(palette) = palette {
+            array = self.labels_by_color(&array, &palette)?.unwrap_or(array);
+        }
+        self.arrange(array)
     }
 
     /// The array of a file, or of one row of a table, with its channels last.

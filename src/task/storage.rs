@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::combination::Combination;
+use super::palette::PaletteLabels;
 use super::selection::Selection;
 use super::threshold::Threshold;
 use super::values::{ColorRange, Units};
@@ -155,9 +156,19 @@ pub(crate) struct ReadOptions {
 pub(crate) struct PictureOptions {
     pub exif: bool,
     pub pixels: Pixels,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub palette: Option<PaletteLabels>,
 }
 
 impl ReadOptions {
+    /// The same options, with the key `palette` set to this.
+    pub fn with_palette(mut self, palette: Option<PaletteLabels>) -> Self {
+        if let Some(pictures) = &mut self.pictures {
+            pictures.palette = palette;
+        }
+        self
+    }
+
     /// The same options, for labels whose files all hold indices. There, `colors` has no effect.
     pub fn for_indices(mut self) -> Self {
         if let Some(pictures) = &mut self.pictures
@@ -180,9 +191,13 @@ impl ReadOptions {
 /// JSON, with the fields spelt out because packs hold hashes of this text.
 impl fmt::Display for ReadOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pictures = self
-            .pictures
-            .map(|pictures| json!({"exif": pictures.exif, "pixels": pictures.pixels}));
+        let pictures = self.pictures.map(|pictures| {
+            let mut fields = json!({"exif": pictures.exif, "pixels": pictures.pixels});
+            if let Some(palette) = pictures.palette {
+                fields["palette"] = json!(palette);
+            }
+            fields
+        });
         json!({"key": self.key, "layout": self.layout, "pictures": pictures}).fmt(f)
     }
 }

@@ -216,7 +216,7 @@ fn limits_can_be_moved() -> TestResult {
 #[test]
 fn an_unknown_label_reads_like_this() {
     let data = Data::new();
-    data.put("y/0.npy", [1, 2], [0u8, 255]);
+    data.put("y/0.npy", [1, 2], [7u8, 255]);
     data.describe(json!({"tasks": {"y": classes(19)}}));
     let message = format!(
         "{}/y/0.npy: task \"y\": label 255 is not one of the 19 classes\n  \

@@ -45,6 +45,10 @@ mod number_files;
 mod own_files;
 mod pack;
 mod pack_settings;
+#[cfg(feature = "pictures")]
+mod palette_labels;
+#[cfg(feature = "pictures")]
+mod picture_formats;
 mod pictures;
 mod planning;
 mod precision;

@@ -18,7 +18,7 @@ use crate::io::source::{self, File, Source};
 use crate::io::text;
 use crate::limits::Limits;
 use crate::runtime::memory::Scratch;
-use crate::task::Task;
+use crate::task::{PaletteLabels, Task};
 use crate::wording;
 
 pub(crate) struct Pack {
@@ -133,7 +133,7 @@ impl Pack {
             return Err(error.in_file(self.source.locate("")));
         };
         let packed = &self.catalog.tasks[position];
-        check_settings(packed, task).map_err(task.blame())?;
+        check_settings(packed, task, self.catalog.version).map_err(task.blame())?;
 
         let is_stale = task.is_derived() && !self.can_serve_derived(graph, id, lineage);
         let file_of = |(index, entry): (usize, &Entry)| {
@@ -305,13 +305,17 @@ fn check_origin(packed: Option<&PackedTask>, task: &Task) -> Result<()> {
 }
 
 /// Refuses settings that would have given other arrays than those that were packed from files.
-fn check_settings(packed: &PackedTask, task: &Task) -> Result<()> {
+fn check_settings(packed: &PackedTask, task: &Task, version: u64) -> Result<()> {
     if !has_arrays_from_files(packed) {
         return Ok(());
     }
     let help = "describe the task as it was packed, or pack the dataset anew";
     let old = &packed.reading;
-    let new = task.decoder().read_options(old.pictures.is_some());
+    let mut new = task.decoder().read_options(old.pictures.is_some());
+    // Version 1 had no such key, and stored the indices of every palette.
+    if version == 1 && task.decoder().palette_labels() == Some(PaletteLabels::Indices) {
+        new = new.with_palette(None);
+    }
     let are_indices = packed.layouts.iter().all(|layout| layout.shape.len() == 2);
     let have_channels = packed.layouts.iter().all(|layout| layout.shape.len() == 3);
     // Pictures that gave an axis of channels were read whole, and with three or more as colours.

@@ -31,6 +31,7 @@ impl Task {
         }
         self.storage.validate_location()?;
         self.validate_keys_of_some_kinds()?;
+        self.decoder().validate_palette()?;
         if let Some(frames) = self.frames() {
             frames.validate()?;
         }

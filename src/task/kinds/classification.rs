@@ -12,7 +12,7 @@ use crate::io::format::Pixels;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
 use crate::task::values::labels::LabelRules;
-use crate::task::{Classes, LabelFormat, Representation};
+use crate::task::{Classes, LabelFormat, PaletteLabels, Representation};
 
 /// A class for each pixel, stored as indices, scores, a palette image or colours.
 ///
@@ -90,12 +90,38 @@ impl Classification {
         }
     }
 
+    /// Whether the labels of a picture with a palette are its indices or its colours.
+    pub fn palette(mut self, labels: PaletteLabels) -> Self {
+        self.rules.palette = Some(labels);
+        self
+    }
+
     /// Delivers one-hot or soft labels in place of indices.
     pub fn format(self, format: LabelFormat) -> Self {
         Self {
             classes: self.classes.with_format(format),
             ..self
         }
+    }
+
+    pub(crate) fn rules(&self) -> &LabelRules {
+        &self.rules
+    }
+
+    fn validate_palette(&self) -> Result<()> {
+        if self.rules.palette != Some(PaletteLabels::Colors) {
+            return Ok(());
+        }
+        if self.rules.colors.is_empty() {
+            return Err(Error::config("\"palette\": \"colors\" needs \"colors\"")
+                .with_help("give one [r, g, b] per class"));
+        }
+        if self.rules.renumbers() {
+            let cause = "\"map\" and \"offset\" need indices, but \"palette\" is \"colors\"";
+            let help = "remove them, and regroup the classes with a `remap` task";
+            return Err(Error::config(cause).with_help(help));
+        }
+        Ok(())
     }
 }
 
@@ -119,6 +145,9 @@ impl FromKeys for Classification {
         }
         if let Some(colors) = keys.optional::<Vec<[u8; 3]>>("colors")? {
             task = task.colors(colors);
+        }
+        if let Some(labels) = keys.optional("palette")? {
+            task = task.palette(labels);
         }
         Ok(task)
     }
@@ -157,6 +186,7 @@ impl Representation for Classification {
     }
 
     fn validate(&self) -> Result<()> {
+        self.validate_palette()?;
         let Some(map) = &self.rules.map else {
             return Ok(());
         };

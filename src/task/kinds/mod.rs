@@ -45,6 +45,7 @@ pub use vote::Vote;
 
 use super::Representation;
 use crate::error::Result;
+use crate::io::format::Pixels;
 use crate::io::keys::Keys;
 
 /// A kind that a manifest can name.
@@ -81,6 +82,16 @@ pub(crate) const BUILT_IN: &[(&str, Build)] = &[
     ("points", build::<Points>),
 ];
 
+/// How a built-in kind with this many channels reads a picture. The trait's default leaves colours
+/// to a kind of one channel, because a user's `decode` may unpack them.
+fn pixels_for(channels: usize) -> Pixels {
+    match channels {
+        1 => Pixels::Grey,
+        2 => Pixels::Stored,
+        _ => Pixels::Colors,
+    }
+}
+
 /// The hooks that all built-in kinds answer alike. Each has a field `name`.
 macro_rules! common_hooks {
     () => {
@@ -97,6 +108,10 @@ macro_rules! common_hooks {
 
         fn channels(&self) -> usize {
             $channels
+        }
+
+        fn pixels(&self) -> crate::io::format::Pixels {
+            super::pixels_for($channels)
         }
 
         fn decodes_rows_alone(&self) -> bool {

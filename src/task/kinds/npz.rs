@@ -2,6 +2,7 @@
 
 use super::FromKeys;
 use crate::error::Result;
+use crate::io::format::Pixels;
 use crate::io::keys::Keys;
 use crate::task::Fingerprint;
 use crate::task::Representation;
@@ -34,6 +35,10 @@ impl Representation for Npz {
 
     fn channels(&self) -> usize {
         self.channels
+    }
+
+    fn pixels(&self) -> Pixels {
+        super::pixels_for(self.channels)
     }
 
     fn decodes_rows_alone(&self) -> bool {

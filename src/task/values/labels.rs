@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{IGNORED, Values};
+use super::{IGNORED, Values, label_advice};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::memory::zeroed;
 use crate::runtime::simd::vectorized;
-use crate::task::{Fingerprint, LabelFormat};
+use crate::task::{Fingerprint, LabelFormat, PaletteLabels};
 use crate::wording;
 
 const BLACK: [u8; 3] = [0; 3];
@@ -21,6 +21,8 @@ pub(crate) struct LabelRules {
     pub map: Option<BTreeMap<i64, u32>>,
     /// One per class, if labels may be stored as colours.
     pub colors: Vec<[u8; 3]>,
+    /// It applies when a file is read, so it is among the options of reading in a fingerprint.
+    pub palette: Option<PaletteLabels>,
 }
 
 impl LabelRules {
@@ -28,7 +30,9 @@ impl LabelRules {
     pub fn decode(&self, stored: Array, classes: usize, format: LabelFormat) -> Result<Values> {
         match *stored.shape() {
             [height, width] | [height, width, 1] => {
-                self.decode_indices(stored.reshape([height, width])?, classes)
+                let stored = stored.reshape([height, width])?;
+                self.decode_indices(&stored, classes)
+                    .map_err(|error| label_advice::for_indices(error, &stored, self, classes))
             }
             [_, _, _] if self.renumbers() => {
                 let shape = wording::shape(stored.shape());
@@ -38,7 +42,9 @@ impl LabelRules {
                 Err(Error::shape(cause).with_help(help))
             }
             [height, width, channels] if self.are_colors(&stored, channels, classes) => {
-                let labels = self.classes_of_colors(stored.bytes(), channels)?;
+                let labels = self
+                    .classes_of_colors(stored.bytes(), channels)
+                    .map_err(|error| label_advice::for_colors(error, &stored, channels, classes))?;
                 let labels = Array::new(labels, [height, width])?;
                 Ok(Values::labels(labels, classes))
             }
@@ -46,8 +52,13 @@ impl LabelRules {
             _ => {
                 let shape = wording::shape(stored.shape());
                 let cause = format!("the shape is {shape}, not (H, W) or (H, W, {classes})");
-                let help = "correct \"classes\", or give \"colors\" for colour-coded labels or \
-                            \"layout\": \"chw\" for scores first";
+                let help = if self.colors.is_empty() && stored.dtype() == Dtype::U8 {
+                    "correct \"classes\", or give \"colors\" for colour-coded labels or \
+                     \"layout\": \"chw\" for scores first"
+                } else {
+                    "correct \"classes\", or give \"layout\": \"chw\" for scores first; if the \
+                     channels hold an index, use \"select\" or \"combine\""
+                };
                 Err(Error::shape(cause).with_help(help))
             }
         }
@@ -62,7 +73,7 @@ impl LabelRules {
             .with("colors", &self.colors)
     }
 
-    fn renumbers(&self) -> bool {
+    pub fn renumbers(&self) -> bool {
         self.map.is_some() || self.offset != 0
     }
 
@@ -112,15 +123,15 @@ impl LabelRules {
         }
     }
 
-    fn decode_indices(&self, stored: Array, classes: usize) -> Result<Values> {
+    fn decode_indices(&self, stored: &Array, classes: usize) -> Result<Values> {
         let are_bytes = stored.dtype() == Dtype::U8;
         let labels = if are_bytes && self.are_own_classes(stored.bytes(), classes) {
-            stored
+            stored.clone()
         } else if are_bytes && classes <= usize::from(u8::MAX) {
             let labels = self.classes_of_bytes(stored.bytes(), classes)?;
             Array::new(labels, stored.shape())?
         } else {
-            Array::new(self.classes_of_numbers(&stored, classes)?, stored.shape())?
+            Array::new(self.classes_of_numbers(stored, classes)?, stored.shape())?
         };
         Ok(Values::labels(labels, classes))
     }
@@ -264,9 +275,12 @@ impl LabelRules {
     }
 }
 
-fn unknown_color(color: [u8; 3]) -> Error {
+pub(crate) fn unknown_color(color: [u8; 3]) -> Error {
     let cause = format!("the colour {color:?} is not one of \"colors\"");
-    let help = format!("if it marks unlabelled pixels, add \"ignore\": [{color:?}] to the task");
+    let help = format!(
+        "if it is the colour of a class, correct \"colors\"; if it marks unlabelled pixels, add \
+         \"ignore\": [{color:?}] to the task"
+    );
     Error::new(ErrorKind::Label, cause).with_help(help)
 }
 

@@ -5,6 +5,7 @@
 pub(crate) mod color;
 mod decoded;
 mod float;
+mod label_advice;
 pub(crate) mod labels;
 mod turn;
 mod units;

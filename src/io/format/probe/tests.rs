@@ -29,6 +29,7 @@ fn every_option(limits: &Limits) -> Vec<DecodeOptions<'_>> {
         Pixels::Stored,
         Pixels::Indices,
         Pixels::IndicesOrColors,
+        Pixels::Grey,
     ] {
         for exif in [true, false] {
             options.push(DecodeOptions {
@@ -84,7 +85,7 @@ fn probing_agrees_with_reading_on_every_fixture_and_option() {
             assert_eq!(probed.bytes.as_deref(), Some(&bytes[..]), "{name}");
             match read_header(&name, &bytes, &options) {
                 // Only the pixels can tell that a picture is not grey.
-                Err(error) if error.kind() == ErrorKind::Label => {}
+                Err(error) if error.cause().starts_with("this is a colour image") => {}
                 read => assert_eq!(probed.header, read.ok(), "{name}"),
             }
         }
