@@ -1,13 +1,14 @@
 //! What the fuzz targets share. Any input may be refused, but none may panic, hang or exhaust
 //! memory.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use candle_multitask::{
-    Classification, ErrorKind, Flow, Intrinsics, Layout, Limits, MemorySource, MultiTaskReader,
-    Npz, ReaderBuilder, Result, Rgb, Task,
+    Classification, ErrorKind, Flow, Intrinsics, Layout, Limits, MultiTaskReader, Npz,
+    ReaderBuilder, Result, Rgb, Task,
 };
 use safetensors::SafeTensors;
 use tempfile::TempDir;
@@ -42,27 +43,17 @@ pub fn copy_fixture(name: &str) -> PathBuf {
     SCRATCH.path().join(name)
 }
 
-/// Reads `bytes` under each extension, as several kinds of task.
-pub fn load(extensions: &[&str], bytes: &[u8]) {
-    let labels = Classification::new("x", 3).ignore([255]);
-    let tasks = [
-        Task::new(Npz::new("x", 1)).with_invalid(0.0),
-        Task::new(Rgb::new("x")).with_layout(Layout::Chw),
-        Task::new(Rgb::new("x")),
-        Task::new(Flow::new("x")),
-        Task::new(Intrinsics::new("x")).with_key("a.0"),
-        Task::new(Intrinsics::new("x")).with_key("intrinsics"),
-        Task::new(labels.colors([[0; 3], [1; 3], [2; 3]])),
-    ];
-    for extension in extensions {
-        let mut source = MemorySource::new();
-        source.add_file(format!("0.{extension}"), bytes);
-        let builder = ReaderBuilder::from_source(source).limits(limits());
-        for task in &tasks {
-            let task = task.clone().with_files(format!("{{id}}.{extension}"));
-            // A reader probes the file before it decodes it.
-            let reader = builder.clone().threads(1).task(task).build();
-            match reader.and_then(|reader| reader.get(0)) {
+/// Reads `bytes` under each extension, as several kinds of task. A reader probes a file before it
+/// decodes it, so this tries both.
+pub fn load(extensions: &[&'static str], bytes: &[u8]) {
+    // Opening takes far longer than reading, so the readers stay and only their file changes.
+    static READERS: Mutex<BTreeMap<&str, Vec<MultiTaskReader>>> = Mutex::new(BTreeMap::new());
+
+    let mut readers = READERS.lock().unwrap();
+    for &extension in extensions {
+        put(&format!("{extension}/0.{extension}"), bytes);
+        for reader in readers.entry(extension).or_insert_with(|| open(extension)) {
+            match reader.get(0) {
                 // The other tasks would only find the same damage again.
                 Err(error) if error.kind() == ErrorKind::Corrupt => break,
                 Err(error) => assert_ne!(error.kind(), ErrorKind::Panic, "{error}"),
@@ -70,6 +61,39 @@ pub fn load(extensions: &[&str], bytes: &[u8]) {
             }
         }
     }
+}
+
+/// A reader for each kind of task. The keys are those of the fixtures that the fuzzer starts from.
+fn open(extension: &str) -> Vec<MultiTaskReader> {
+    let labels = Classification::new("x", 3).ignore([255]);
+    let mut tasks = vec![
+        Task::new(Npz::new("x", 1)).with_invalid(0.0),
+        Task::new(Rgb::new("x")).with_layout(Layout::Chw),
+        Task::new(Rgb::new("x")),
+        Task::new(Flow::new("x")),
+        Task::new(labels.colors([[0; 3], [1; 3], [2; 3]])),
+    ];
+    let keys: &[&str] = match extension {
+        "json" => &["a.0"],
+        "txt" | "cam" => &["intrinsics"],
+        "h5" => &["depth", "maps/alias", "roomy", "huge_chunk"],
+        "mat" => &[
+            "depth",
+            "GTcls.Segmentation",
+            "groundTruth.1.Segmentation",
+            "scene.depth",
+        ],
+        _ => &[],
+    };
+    for &key in keys {
+        tasks.push(Task::new(Intrinsics::new("x")).with_key(key));
+    }
+    let open_with = |task: Task| {
+        let task = task.with_files(format!("{extension}/{{id}}.{extension}"));
+        let builder = MultiTaskReader::builder(SCRATCH.path()).limits(limits());
+        builder.threads(1).no_cache().task(task).build().unwrap()
+    };
+    tasks.into_iter().map(open_with).collect()
 }
 
 pub fn builder(root: &Path) -> ReaderBuilder {
