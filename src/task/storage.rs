@@ -46,7 +46,7 @@ pub(crate) struct Storage {
     pub location: Location,
     /// Whether a shared file is a table, of which each sample gets one row.
     pub rows: bool,
-    /// The array inside an npz, or a dotted path inside a JSON file.
+    /// Which array to read from a file that holds several.
     pub key: Option<String>,
     pub exif: bool,
     pub layout: Layout,

@@ -60,7 +60,7 @@ use crate::runtime::threads;
 /// What a task wants from its files.
 #[derive(Clone, Copy)]
 pub(crate) struct DecodeOptions<'a> {
-    /// The array inside an npz, or a dotted path inside a JSON file.
+    /// Which array to read from a file that holds several.
     pub key: Option<&'a str>,
     /// Whether a picture is turned as its EXIF data says.
     pub exif: bool,

@@ -52,7 +52,7 @@ impl Task {
         self
     }
 
-    /// The array inside an npz, or a dotted path inside a JSON file.
+    /// Which array to read from a file that holds several, such as an npz, JSON or HDF5 file.
     pub fn with_key(mut self, key: impl Into<String>) -> Self {
         self.storage.key = Some(key.into());
         self
