@@ -30,6 +30,7 @@ mod faults;
 mod following;
 mod formats;
 mod geometric_steps;
+mod guessing;
 mod init;
 mod inspect;
 #[cfg(all(feature = "cli", target_os = "linux"))]

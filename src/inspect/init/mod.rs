@@ -11,7 +11,6 @@ mod groups;
 mod guess;
 mod hint;
 mod known;
-mod labels;
 mod splits;
 mod variants;
 
@@ -45,6 +44,7 @@ impl ReaderBuilder {
             source: &*source,
             workers: &workers,
             limits: &limits,
+            formats: self.formats(),
         };
         let mut notes = Vec::new();
         let paths = list_files(&*source, &mut notes)?;
@@ -94,7 +94,8 @@ fn guess_groups(
 ) -> (Vec<Group>, Vec<Guess>) {
     let mut guessed = Vec::new();
     for group in groups::find(paths) {
-        match guesser.guess(&group) {
+        let paths: Vec<&str> = group.files.iter().map(|file| &*file.path).collect();
+        match guesser.guess(&group.name, &paths) {
             Ok(guess) => guessed.push((group, guess)),
             Err(error) => {
                 let mut note = format!("{}: left out: {}", group.name, error.headline());

@@ -11,7 +11,7 @@ const TAG: &[u8] = b"PIEH";
 const INTRINSICS_BYTES: usize = 3 * 3 * size_of::<f64>();
 const EXTRINSICS_BYTES: usize = 3 * 4 * size_of::<f64>();
 const FILE_BYTES: usize = TAG.len() + INTRINSICS_BYTES + EXTRINSICS_BYTES;
-const KEYS: [&str; 2] = ["intrinsics", "extrinsics"];
+pub(super) const KEYS: [&str; 2] = ["intrinsics", "extrinsics"];
 
 pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     if !bytes.starts_with(TAG) || bytes.len() != FILE_BYTES {

@@ -7,6 +7,7 @@ use super::DecodeOptions;
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::text;
+use crate::limits::Limits;
 use crate::wording;
 
 pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
@@ -18,6 +19,27 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
         }
     }
     array(value)
+}
+
+/// The dotted paths of the numbers, lists and cameras in a file's nested objects.
+pub(super) fn keys(bytes: &[u8], limits: &Limits) -> Result<Vec<String>> {
+    let mut keys = Vec::new();
+    if let Value::Object(object) = text::json(bytes, limits)? {
+        add_keys(&object, "", &mut keys);
+    }
+    Ok(keys)
+}
+
+fn add_keys(object: &Map<String, Value>, prefix: &str, keys: &mut Vec<String>) {
+    for (name, value) in object {
+        match value {
+            Value::Object(inner) if camera_matrix(inner).is_none() => {
+                add_keys(inner, &format!("{prefix}{name}."), keys);
+            }
+            Value::String(_) | Value::Null => {}
+            _ => keys.push(format!("{prefix}{name}")),
+        }
+    }
 }
 
 /// The entry of an object, or the item of a list, that one part of a dotted path names.

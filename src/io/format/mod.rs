@@ -19,6 +19,7 @@ mod hdf5;
 mod header;
 mod jpeg;
 pub(crate) mod json;
+mod keys;
 #[cfg(feature = "matlab")]
 mod matlab;
 mod middlebury;
@@ -45,6 +46,7 @@ use bytes::Bytes;
 use formats::Found;
 pub(crate) use formats::{BUILT_IN_FORMATS, Formats, Standing};
 pub use header::Header;
+pub(crate) use keys::keys;
 pub use own::Format;
 pub use picture::Pixels;
 pub(crate) use picture::{Palette, PictureFacts};

@@ -83,6 +83,15 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     npy::read(contents, options)
 }
 
+pub(super) fn keys(bytes: &[u8]) -> Result<Vec<String>> {
+    let archive = ZipArchive::from_slice(bytes).map_err(damaged_by)?;
+    let mut keys = Vec::new();
+    for record in archive.entries() {
+        keys.push(Entry::new(&record.map_err(damaged_by)?).name);
+    }
+    Ok(keys)
+}
+
 pub(super) fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
     let mut buffer = [0; PROBE_BUFFER_BYTES];
     let archive = ZipLocator::new()

@@ -32,6 +32,12 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     parse_rows(lines, options.limits)
 }
 
+pub(super) fn keys(bytes: &[u8]) -> Result<Vec<String>> {
+    let text = text::decode(bytes)?;
+    let keys = lines(&text).filter_map(Line::key);
+    Ok(keys.map(str::to_owned).collect())
+}
+
 fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     // `str::lines` does not know the lone carriage return that Excel writes on a Mac.
     let all = text.lines().flat_map(|line| line.split('\r'));

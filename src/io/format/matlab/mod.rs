@@ -60,6 +60,21 @@ pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header>
     }
 }
 
+/// The names of the variables.
+#[cfg_attr(not(feature = "hdf5"), allow(unused_variables))]
+pub(super) fn keys(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Vec<String>> {
+    match version(&bytes)? {
+        Version::Five(order) => {
+            let variables = variables(&bytes, order)?;
+            Ok(variables.into_iter().map(|found| found.name).collect())
+        }
+        #[cfg(feature = "hdf5")]
+        Version::SevenThree => version_7_3::keys(bytes, options),
+        #[cfg(not(feature = "hdf5"))]
+        Version::SevenThree => Ok(Vec::new()),
+    }
+}
+
 fn version(bytes: &[u8]) -> Result<Version> {
     match bytes.get(VERSION_AT..HEADER_BYTES) {
         Some(b"\x00\x01IM") => Ok(Version::Five(ByteOrder::Little)),
@@ -90,8 +105,7 @@ fn read_version_5(bytes: &Bytes, order: ByteOrder, options: &DecodeOptions<'_>) 
     matrix.read(&contents, &path, options.limits)
 }
 
-/// The variable called `name`, or the only one.
-fn choose<'a>(bytes: &'a [u8], order: ByteOrder, name: Option<&str>) -> Result<Variable<'a>> {
+fn variables(bytes: &[u8], order: ByteOrder) -> Result<Vec<Variable<'_>>> {
     let mut elements = Elements::new(&bytes[HEADER_BYTES..], order);
     let mut variables = Vec::new();
     while !elements.is_empty() {
@@ -101,6 +115,12 @@ fn choose<'a>(bytes: &'a [u8], order: ByteOrder, name: Option<&str>) -> Result<V
             variables.push(variable);
         }
     }
+    Ok(variables)
+}
+
+/// The variable called `name`, or the only one.
+fn choose<'a>(bytes: &'a [u8], order: ByteOrder, name: Option<&str>) -> Result<Variable<'a>> {
+    let mut variables = variables(bytes, order)?;
     let names: Vec<&str> = variables.iter().map(|found| found.name.as_str()).collect();
     let index = position(&names, name)?;
     Ok(variables.swap_remove(index))

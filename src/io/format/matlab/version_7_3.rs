@@ -31,11 +31,21 @@ pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header>
     Some(Header::new(variable.dtype, shape))
 }
 
-fn choose(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Variable> {
-    let container = Container::open(bytes, options.limits)?;
+pub(super) fn keys(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Vec<String>> {
+    let paths = variable_paths(&Container::open(bytes, options.limits)?)?;
+    Ok(paths.iter().map(|path| path.replace('/', ".")).collect())
+}
+
+fn variable_paths(container: &Container) -> Result<Vec<String>> {
     let mut paths = container.paths()?;
     // MATLAB keeps the insides of cells and objects in the groups `#refs#` and `#subsystem#`.
     paths.retain(|path| !path.starts_with('#'));
+    Ok(paths)
+}
+
+fn choose(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Variable> {
+    let container = Container::open(bytes, options.limits)?;
+    let paths = variable_paths(&container)?;
     let keys: Vec<String> = paths.iter().map(|path| path.replace('/', ".")).collect();
     let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
     let index = position(&keys, options.key)?;

@@ -1,0 +1,101 @@
+//! Finding the tasks in files that hold several arrays, each under its `key`.
+
+use super::files::Files;
+use super::{Guess, guess_array};
+use crate::error::Result;
+use crate::inspect::init::hint::Hint;
+use crate::io::format::{self, Pixels};
+use crate::wording;
+
+/// Only this many of a file's arrays are judged.
+const MOST_KEYS: usize = 32;
+
+/// One of the arrays in a group's files.
+struct Keyed<'a> {
+    key: &'a str,
+    guess: Guess,
+}
+
+/// The guess for the files' only array, or for those that have a meaning among several.
+pub(super) fn guess(files: Files<'_>) -> Result<Guess> {
+    let keys = keys_in(files);
+    let whole = guess_array(files);
+    // A JSON file gives its camera without a key, but may hold a pose beside it.
+    if whole.is_ok() && (keys.len() < 2 || files.extension() != "json") {
+        return whole;
+    }
+    let mut arrays = Vec::new();
+    for key in keys.iter().take(MOST_KEYS) {
+        if let Ok(guess) = guess_array(under_key(files, key)) {
+            arrays.push(Keyed { key, guess });
+        }
+    }
+    let chosen = choose(arrays, files.hint);
+    let is_whole_enough = whole.is_ok() && chosen.len() < 2;
+    if is_whole_enough {
+        return whole;
+    }
+
+    let is_unused = |key: &&String| !chosen.iter().any(|array| array.key == key.as_str());
+    let unused = wording::list(keys.iter().filter(is_unused).map(|key| format!("{key:?}")));
+    let mut chosen = chosen.into_iter();
+    let Some(Keyed { mut guess, .. }) = chosen.next() else {
+        return whole;
+    };
+    if !unused.is_empty() {
+        guess = guess.with_doubt(format!("\"key\" could also name {unused}"));
+    }
+    for other in chosen {
+        let name = other.key.trim_matches('/').replace(['/', '.', ' '], "_");
+        guess.other_arrays.push((name, other.guess));
+    }
+    Ok(guess)
+}
+
+/// The keys in the first file that has any. Pictures have none, and are not fetched for this.
+fn keys_in(files: Files<'_>) -> Vec<String> {
+    for path in files.judged_paths().into_iter().take(2) {
+        if files.guesser.formats.is_picture(path) {
+            break;
+        }
+        let Ok(bytes) = files.bytes(path) else {
+            continue;
+        };
+        let keys = format::keys(path, bytes, &files.options(Pixels::Stored));
+        if !keys.is_empty() {
+            return keys;
+        }
+    }
+    Vec::new()
+}
+
+/// One array of the files. Its key says more about it than their name does.
+fn under_key<'a>(files: Files<'a>, key: &'a str) -> Files<'a> {
+    let key_hint = Hint::of(key);
+    Files {
+        name: if key_hint.is_some() { key } else { files.name },
+        hint: key_hint.or(files.hint),
+        key: Some(key),
+        ..files
+    }
+}
+
+/// The arrays that become tasks. The one that fits the files' name, or else the photo, is first.
+fn choose(mut arrays: Vec<Keyed<'_>>, hint: Option<Hint>) -> Vec<Keyed<'_>> {
+    arrays.sort_by_key(|array| {
+        let fits_name = hint.is_some() && Hint::of(array.key) == hint;
+        let is_photo = array.guess.kind() == "rgb";
+        std::cmp::Reverse((array.guess.has_meaning(), fits_name, is_photo))
+    });
+    let mut chosen: Vec<Keyed<'_>> = Vec::new();
+    for array in arrays {
+        // A second camera or pose belongs to another view, and files cannot tell to which.
+        let is_new_kind = chosen
+            .iter()
+            .all(|it| it.guess.kind() != array.guess.kind());
+        if chosen.is_empty() || array.guess.has_meaning() && is_new_kind {
+            chosen.push(array);
+        }
+    }
+    chosen
+}

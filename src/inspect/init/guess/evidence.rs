@@ -1,0 +1,273 @@
+//! What is kept of one image to judge it by.
+
+use std::collections::BTreeMap;
+
+use super::tally::{Color, Tally};
+use crate::array::{Array, Dtype};
+use crate::error::Result;
+
+/// An axis up to this long holds channels or the rows of a matrix, and a longer one pixels.
+pub(super) const SHORT_AXIS: usize = 4;
+/// A picture without loss that has no more values than this is a mask, however they lie.
+const FEW_VALUES: usize = 40;
+/// From this many values in one file, integers of over 8 bits are measurements.
+const MANY_VALUES: usize = 200;
+/// About this many pixels of an image are kept.
+const KEPT_PIXELS: usize = 1024;
+/// How far from 1 the length of a stored normal may be.
+const UNIT_TOLERANCE: f64 = 0.1;
+
+/// What a file looks like, whatever its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::inspect::init) enum Look {
+    Photo,
+    Mask,
+    /// Depth, flow, a camera and the like.
+    Other,
+}
+
+/// What a file tells beyond its array.
+pub(super) struct Origin {
+    pub is_picture: bool,
+    pub is_lossy: bool,
+    /// The stored numbers, if the array has their palette's colours or their stretched greys.
+    pub indices: Option<Array>,
+}
+
+pub(super) struct Evidence {
+    pub dtype: Dtype,
+    pub channels: usize,
+    pub pixel_count: usize,
+    pub is_channels_first: bool,
+    pub is_picture: bool,
+    pub is_lossy: bool,
+    /// The values or colours without alpha, if they are whole and not too many.
+    pub tally: Option<Tally>,
+    /// The values of a picture's alpha, if they vary.
+    pub alpha: Option<Tally>,
+    /// The colour of each index in use. It is empty for a file without indices.
+    pub palette: BTreeMap<i64, Color>,
+    /// The extremes of all channels but alpha.
+    pub lowest: f64,
+    pub highest: f64,
+    /// Whether some pixel is 0 in all channels but alpha.
+    pub has_black: bool,
+    /// Some finite pixels from all over the image.
+    pub pixels: Vec<Vec<f64>>,
+}
+
+impl Evidence {
+    pub fn of(array: Array, origin: Origin) -> Result<Self> {
+        let shape = without_leading_ones(array.shape()).to_vec();
+        let is_channels_first = !origin.is_picture && has_channels_first(&shape);
+        let image = match *shape {
+            [height, width] => array.reshape([height, width, 1])?,
+            _ if is_channels_first => array.reshape(shape)?.transposed(&[1, 2, 0])?,
+            _ => array.reshape(shape)?,
+        };
+        let channels = image.shape()[2];
+        let has_alpha = origin.is_picture && matches!(channels, 2 | 4);
+        let mut evidence = Self {
+            dtype: image.dtype(),
+            channels,
+            pixel_count: image.len() / channels,
+            is_channels_first,
+            is_picture: origin.is_picture,
+            is_lossy: origin.is_lossy,
+            tally: None,
+            alpha: None,
+            palette: BTreeMap::new(),
+            lowest: f64::INFINITY,
+            highest: f64::NEG_INFINITY,
+            has_black: false,
+            pixels: Vec::new(),
+        };
+        let color_channels = channels - usize::from(has_alpha);
+        evidence.tally = match color_channels {
+            1 => Tally::of(&image, [0; 3]),
+            3 | 4 => Tally::of(&image, [0, 1, 2]),
+            _ => None,
+        };
+        if has_alpha {
+            let alpha = Tally::of(&image, [channels - 1; 3]);
+            evidence.alpha = alpha.filter(|alpha| alpha.len() > 1);
+        }
+        if let Some(indices) = origin.indices {
+            evidence.palette = palette_in_use(&indices, &image);
+        }
+        evidence.measure(&image, color_channels);
+        Ok(evidence)
+    }
+
+    fn measure(&mut self, image: &Array, color_channels: usize) {
+        let width = image.shape()[1];
+        // An odd step does not keep to a few columns of an image of the usual widths.
+        let step = self.pixel_count / KEPT_PIXELS / 2 * 2 + 1;
+        let mut row = vec![0.0_f64; width * self.channels];
+        for y in 0..image.shape()[0] {
+            image.read(y * row.len(), &mut row);
+            for (x, pixel) in row.chunks_exact(self.channels).enumerate() {
+                let mut is_black = true;
+                for &number in &pixel[..color_channels] {
+                    self.lowest = self.lowest.min(number);
+                    self.highest = self.highest.max(number);
+                    is_black &= number == 0.0;
+                }
+                self.has_black |= is_black;
+                let is_kept = (y * width + x).is_multiple_of(step);
+                if is_kept && pixel.iter().all(|number| number.is_finite()) {
+                    self.pixels.push(pixel.to_vec());
+                }
+            }
+        }
+    }
+
+    pub fn look(&self) -> Look {
+        if self.is_mask() {
+            return Look::Mask;
+        }
+        let is_photo = match self.dtype {
+            Dtype::U8 => self.is_picture || matches!(self.channels, 1 | 3),
+            Dtype::U16 => self.is_picture && !self.is_grey() && !self.is_encoded_flow(),
+            _ => false,
+        };
+        if is_photo && !self.is_normals() {
+            Look::Photo
+        } else {
+            Look::Other
+        }
+    }
+
+    fn is_mask(&self) -> bool {
+        let Some(tally) = &self.tally else {
+            return false;
+        };
+        if self.dtype != Dtype::U8 {
+            return tally.len() < MANY_VALUES || tally.is_grey() && self.is_numbered();
+        }
+        if tally.len() == 1 || tally.is_nearly_black_and_white(self.is_lossy) {
+            return true;
+        }
+        if self.is_lossy {
+            // Compression makes flat blocks in photos too, but those have many values.
+            let is_larger_than_its_values = self.pixel_count > FEW_VALUES * FEW_VALUES;
+            let has_few = tally.share_of_commonest(FEW_VALUES / 4) > 0.85;
+            return is_larger_than_its_values && has_few && tally.is_made_of_areas();
+        }
+        tally.len() <= FEW_VALUES || tally.is_made_of_areas()
+    }
+
+    /// Whether the values count up from 0 or 1 without a gap, as the objects of an image do.
+    pub fn is_numbered(&self) -> bool {
+        let Some(tally) = &self.tally else {
+            return false;
+        };
+        let has_no_gap = self.highest - self.lowest + 1.0 == tally.len() as f64;
+        has_no_gap && (0.0..=1.0).contains(&self.lowest)
+    }
+
+    /// Whether it has one channel, or colour channels that are all equal.
+    pub fn is_grey(&self) -> bool {
+        let is_grey = |pixel: &Vec<f64>| pixel[0] == pixel[1] && pixel[1] == pixel[2];
+        match (self.channels, &self.tally) {
+            (1, _) => true,
+            (2, _) => self.is_picture,
+            (3 | 4, Some(tally)) => tally.is_grey(),
+            (3 | 4, None) => self.pixels.iter().all(is_grey),
+            _ => false,
+        }
+    }
+
+    /// Whether only its alpha has a shape.
+    pub fn lies_in_alpha(&self) -> bool {
+        self.alpha.is_some() && self.has_one_color()
+    }
+
+    /// Whether it has one colour, apart from alpha.
+    pub fn has_one_color(&self) -> bool {
+        self.tally.as_ref().is_some_and(|tally| tally.len() == 1)
+    }
+
+    /// Whether it is 16-bit flow: two channels around the middle of the range, and one of flags.
+    pub fn is_encoded_flow(&self) -> bool {
+        let is_flow = |pixel: &Vec<f64>| {
+            let is_central = |number: &f64| (16384.0..49152.0).contains(number);
+            let is_flag = pixel[2] == 1.0 || pixel[2] == f64::from(u16::MAX);
+            is_flag && pixel[..2].iter().all(is_central)
+        };
+        if self.dtype != Dtype::U16 || self.channels != 3 {
+            return false;
+        }
+        is_true_of_most(self.pixels.iter().filter(|pixel| pixel[2] != 0.0), is_flow)
+    }
+
+    /// The stored number for 1, if normals that run from -1 to 1 were shifted to start at 0.
+    pub fn shifted_one(&self) -> Option<f64> {
+        match self.dtype {
+            Dtype::U8 | Dtype::U16 => Some(self.dtype.bounds().1),
+            _ if self.lowest < 0.0 => None,
+            _ => Some(1.0),
+        }
+    }
+
+    /// Whether its pixels are directions of length 1, apart from holes.
+    pub fn is_normals(&self) -> bool {
+        if !matches!(self.channels, 3 | 4) || self.is_grey() {
+            return false;
+        }
+        let shifted_one = self.shifted_one();
+        let length = |pixel: &Vec<f64>| {
+            let part = |stored: f64| shifted_one.map_or(stored, |one| 2.0 * stored / one - 1.0);
+            part(pixel[0]).hypot(part(pixel[1])).hypot(part(pixel[2]))
+        };
+        let not_black = self.pixels.iter().filter(|pixel| pixel[..3] != [0.0; 3]);
+        let lengths = not_black.map(length).filter(|&it| it > UNIT_TOLERANCE);
+        is_true_of_most(lengths, |length| (length - 1.0).abs() < UNIT_TOLERANCE)
+    }
+}
+
+/// Whether there are items, and `test` holds for nine in ten.
+fn is_true_of_most<T>(items: impl Iterator<Item = T>, test: impl Fn(T) -> bool) -> bool {
+    let results: Vec<bool> = items.map(test).collect();
+    let passed = results.iter().filter(|&&has_passed| has_passed).count();
+    passed > 0 && passed * 10 >= results.len() * 9
+}
+
+/// The shape as an image is read: with over three axes, it loses leading ones of length 1.
+pub(super) fn without_leading_ones(mut shape: &[usize]) -> &[usize] {
+    while shape.len() > 3 && shape[0] == 1 {
+        shape = &shape[1..];
+    }
+    shape
+}
+
+/// Channels are usually the shortest axis. With many of them, it has to be the shortest by far.
+fn has_channels_first(shape: &[usize]) -> bool {
+    let &[first, middle, last] = shape else {
+        return false;
+    };
+    last > SHORT_AXIS && (first <= SHORT_AXIS || first * 2 <= middle.min(last))
+}
+
+/// The colour in `image` of each of a picture's `indices`.
+fn palette_in_use(indices: &Array, image: &Array) -> BTreeMap<i64, Color> {
+    let channels = image.shape()[2];
+    let pixels = image.bytes().chunks_exact(channels);
+    if indices.bytes().len() != pixels.len() {
+        return BTreeMap::new();
+    }
+    let mut pixel_of_index = [None; 256];
+    for (&index, pixel) in indices.bytes().iter().zip(pixels) {
+        pixel_of_index[usize::from(index)] = Some(pixel);
+    }
+    let mut palette = BTreeMap::new();
+    for (index, pixel) in (0..).zip(pixel_of_index) {
+        let color = match pixel {
+            Some(&[red, green, blue, ..]) => [red, green, blue],
+            Some(&[grey, ..]) => [grey; 3],
+            _ => continue,
+        };
+        palette.insert(index, color.map(i64::from));
+    }
+    palette
+}

@@ -1,0 +1,136 @@
+//! Guessing how a task's classes are stored.
+
+mod census;
+mod colors;
+mod greys;
+
+use self::census::{Census, Place};
+use super::Guess;
+use super::evidence::{Evidence, Look};
+use super::files::{Files, Strays};
+use super::images::most;
+use super::tally::Tally;
+use crate::array::Dtype;
+use crate::error::Result;
+use crate::inspect::init::hint;
+
+/// Halfway between black and white.
+const THRESHOLD: u8 = 128;
+
+/// `images` are some of `files`. Further files that differ from them go to `strays`.
+pub(super) fn guess(files: Files<'_>, images: &[Evidence], strays: &mut Strays) -> Result<Guess> {
+    let first = &images[0];
+    if are_scores(images) {
+        let doubt = "its channels are taken for class scores";
+        return Ok(Guess::classification(first.channels).with_doubt(doubt));
+    }
+    if let Some(channel) = alpha_with_labels(images) {
+        let census = Census::take(files, Place::Alpha, strays)?;
+        let guess = in_alpha(&census).unwrap_or_else(|| no_classes(1, &census));
+        let doubt = "the mask is taken from the alpha channel";
+        return Ok(guess.with("select", [channel]).with_doubt(doubt));
+    }
+
+    let census = Census::take(files, Place::Colors, strays)?;
+    let guess = match in_colors(&census, first) {
+        Some(guess) => guess,
+        None if first.is_picture && first.channels == 2 => no_classes(1, &census),
+        None => no_classes(first.channels, &census),
+    };
+    if hint::names_instances(files.name) || census.looks_like_instances() {
+        return Ok(guess.with_doubt(
+            "it may be an instance map, whose numbers tell objects apart and are no classes",
+        ));
+    }
+    Ok(guess)
+}
+
+/// Whether arrays have a channel for each class. Bytes above 1 in three or four are colours.
+fn are_scores(images: &[Evidence]) -> bool {
+    let first = &images[0];
+    let has_colors = |image: &Evidence| {
+        image.dtype == Dtype::U8 && matches!(image.channels, 3 | 4) && image.highest > 1.0
+    };
+    let are_masks = first.look() == Look::Mask;
+    let are_colors = are_masks && images.iter().any(has_colors);
+    !first.is_picture && !are_colors && !images.iter().all(Evidence::is_grey)
+}
+
+/// The alpha channel, if the colours beside it are plain or those of a photo.
+fn alpha_with_labels(images: &[Evidence]) -> Option<usize> {
+    let with_alpha = images.iter().find(|image| image.alpha.is_some())?;
+    let are_cut_outs = with_alpha.look() != Look::Mask;
+    let is_in_alpha = are_cut_outs || most(images, Evidence::has_one_color);
+    let has_shape_in_both = !are_cut_outs && !with_alpha.lies_in_alpha();
+    (is_in_alpha && !has_shape_in_both).then_some(with_alpha.channels - 1)
+}
+
+fn in_alpha(census: &Census) -> Option<Guess> {
+    let tally = census.tally.as_ref()?;
+    if tally.is_nearly_black_and_white(false) {
+        return Some(thresholded());
+    }
+    greys::guess(&tally.numbers(|color| color[0]))
+}
+
+fn in_colors(census: &Census, example: &Evidence) -> Option<Guess> {
+    let tally = census.tally.as_ref()?;
+    if needs_threshold(census, tally) {
+        return Some(thresholded());
+    }
+    if census.has_lossy_files {
+        return None;
+    }
+    if let Some(indices) = census.palette_indices() {
+        return greys::indices(&indices);
+    }
+    let first_channel = tally.numbers(|color| color[0]);
+    if census.palettes_differ() {
+        return Some(colors::guess(tally)?.with("palette", "colors").with_doubt(
+            "the palettes of its files differ, so their colours are read and not their indices",
+        ));
+    }
+    if tally.is_grey() {
+        let guess = greys::guess(&first_channel)?;
+        // Only a picture is read as one channel without being told so.
+        let needs_selection = !example.is_picture && example.channels > 1;
+        return Some(if needs_selection {
+            guess.with("select", [0])
+        } else {
+            guess
+        });
+    }
+    if example.dtype == Dtype::U8 {
+        return colors::guess(tally);
+    }
+    Some(
+        greys::guess(&first_channel)?
+            .with("select", [0])
+            .with_doubt(
+                "its channels differ, and only the first is taken for the class: check \"select\"",
+            ),
+    )
+}
+
+/// Greys of exactly 0 and 255 need only a `map`.
+fn needs_threshold(census: &Census, tally: &Tally) -> bool {
+    let is_exact = tally.counts.keys().eq(&[[0; 3], [255; 3]]);
+    let is_plain = census.palette.is_empty() && !census.has_lossy_files;
+    !(is_exact && is_plain) && tally.is_nearly_black_and_white(census.has_lossy_files)
+}
+
+fn thresholded() -> Guess {
+    let guess = Guess::classification(2).with("threshold", THRESHOLD);
+    guess.with_doubt("it is taken for a mask of two classes, with the bright one as the foreground")
+}
+
+fn no_classes(channels: usize, census: &Census) -> Guess {
+    let doubt = if census.has_lossy_files {
+        "JPEG and lossy WebP blur labels, so it is taken for plain numbers; \
+         export it again as PNG from its source to get classes"
+    } else {
+        "it looks like labels, but its values are too many or too high for classes, \
+         so it is taken for plain numbers, which a resize blends"
+    };
+    Guess::plain(channels).with_doubt(doubt)
+}

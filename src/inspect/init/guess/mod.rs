@@ -1,0 +1,77 @@
+//! Guessing a task's kind and keys from its name and many of its files.
+//!
+//! [`files`] reads files from all over a group, and keeps the [`evidence`] of each. Those that
+//! differ from most are set aside. The rest are judged by [`images`] or by [`numbers`].
+
+mod containers;
+mod evidence;
+mod files;
+mod images;
+mod labels;
+mod measurements;
+mod numbers;
+mod outcome;
+mod tally;
+
+pub(super) use self::evidence::Look;
+use self::files::{Contents, Files};
+pub(super) use self::outcome::Guess;
+use super::hint::Hint;
+use crate::error::Result;
+use crate::io::format::Formats;
+use crate::io::source::Source;
+use crate::limits::Limits;
+use crate::runtime::threads::Workers;
+
+/// Reads files, to guess what they are.
+pub(super) struct Guesser<'a> {
+    pub source: &'a dyn Source,
+    pub workers: &'a Workers,
+    pub limits: &'a Limits,
+    pub formats: &'a Formats,
+}
+
+impl Guesser<'_> {
+    /// What the files at `paths` are, or why none of those that were tried can be read.
+    ///
+    /// `name` is that of their task or folder. There must be at least one path.
+    pub fn guess(&self, name: &str, paths: &[&str]) -> Result<Guess> {
+        containers::guess(Files {
+            guesser: self,
+            name,
+            hint: Hint::of(name),
+            paths,
+            key: None,
+        })
+    }
+
+    /// What one file looks like, if it can be read.
+    pub fn look(&self, path: &str) -> Option<Look> {
+        let files = Files {
+            guesser: self,
+            name: "",
+            hint: None,
+            paths: &[path],
+            key: None,
+        };
+        match files.read(path).ok()? {
+            Contents::Image(image) => Some(image.look()),
+            Contents::Numbers(_) => Some(Look::Other),
+        }
+    }
+}
+
+/// The guess for one array of each file.
+fn guess_array(files: Files<'_>) -> Result<Guess> {
+    let mut majority = files.majority()?;
+    let guess = if majority.images.is_empty() {
+        numbers::guess(files, &majority.numbers)
+    } else {
+        images::guess(files, &majority.images, &mut majority.strays)?
+    };
+    let guess = match files.key {
+        Some(key) => guess.with("key", key),
+        None => guess,
+    };
+    Ok(majority.strays.noted_in(guess))
+}
