@@ -8,6 +8,7 @@ use candle_core::Device;
 use super::manifest::{Description, Parser, Registry, Split};
 use super::open_dataset::Settings;
 use super::{MultiTaskReader, View};
+use crate::dataset::Dataset;
 use crate::dataset::Missing;
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::{Cache, Statistics};
@@ -289,6 +290,22 @@ impl ReaderBuilder {
 
     pub(crate) fn formats(&self) -> &Formats {
         self.registry.formats()
+    }
+
+    /// Lists the files of a drafted manifest's tasks. What is amiss goes to `faults`.
+    pub(crate) fn try_manifest(
+        &self,
+        source: Arc<dyn Source>,
+        manifest: &serde_json::Value,
+        faults: &mut Vec<Error>,
+    ) -> Result<Dataset> {
+        let parser = Parser {
+            source: &*source,
+            registry: &self.registry,
+            limits: &self.limits,
+        };
+        let tasks = parser.describe(manifest)?.tasks;
+        Dataset::open(source, None, &tasks, self.limits, self.formats(), faults)
     }
 
     /// Reads the manifest, and lets `open_view` go on from there.

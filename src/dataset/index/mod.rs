@@ -22,6 +22,6 @@ pub(crate) use ids::{Ids, natural_order};
 pub(crate) use listing::list_tasks;
 pub(crate) use origin::Origin;
 pub(crate) use passed_over::passed_over;
-pub(crate) use pattern::FOLDER;
+pub(crate) use pattern::{FOLDER, FOLDERS, Pattern};
 pub(crate) use split::Selection;
 pub(crate) use table::{Column, Index, Listing};

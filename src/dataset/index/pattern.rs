@@ -16,7 +16,7 @@ pub(crate) const FOLDERS: &str = "{folders}";
 /// How `{folder=test}` starts.
 pub(super) const NAMED_FOLDER: &str = "{folder=";
 
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     /// The pattern without its extension, and with no wildcards but `*` for text within a name and
     /// `{id}` for text that may span folders.
     outline: String,
@@ -30,7 +30,7 @@ pub(super) struct Pattern {
 }
 
 /// What a path gives for a pattern's wildcards.
-pub(super) struct Match<'a> {
+pub(crate) struct Match<'a> {
     /// What stands for `{folder}` or one of its forms. It is empty if nothing does.
     pub folder: &'a str,
     /// What stands for `{id}`. It is empty for a shared file.

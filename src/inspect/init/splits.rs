@@ -1,76 +1,143 @@
 //! Finding splits, from folders such as `train/` and from lists such as `val.txt`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-use crate::io::source::{File, Source};
-use crate::io::text;
+use super::hint::Hint;
+use super::leftovers::Leftovers;
+use super::tree::MOST_TASKS_IN_FOLDER;
+use super::tree::words::{self, SplitWord};
+use crate::dataset::Dataset;
+use crate::dataset::index::Selection;
 use crate::limits::Limits;
 
-/// `train`, `val` or `test`, if this is one of their many names, such as `Training_set`.
-pub(super) fn usual_name(name: &str) -> Option<&'static str> {
-    let name = name.to_lowercase();
-    let word = name
-        .trim_end_matches("_set")
-        .trim_end_matches(|letter: char| letter.is_ascii_digit());
-    match word {
-        "train" | "training" => Some("train"),
-        "val" | "valid" | "validation" => Some("val"),
-        "test" | "testing" => Some("test"),
-        _ => None,
-    }
-}
+const LIST_EXTENSIONS: [&str; 4] = ["txt", "csv", "lst", "list"];
+/// No more lists than this are read for one split.
+const TRIED_LISTS: usize = 8;
 
-/// The manifest's `splits`, for a dataset with these ids and these files.
+/// The manifest's `splits`.
 pub(super) fn find(
-    ids: &BTreeSet<String>,
-    paths: &[String],
-    source: &dyn Source,
+    dataset: &Dataset,
     limits: &Limits,
+    leftovers: &mut Leftovers<'_>,
+    notes: &mut Vec<String>,
 ) -> Map<String, Value> {
-    let mut splits = from_folders(ids);
-    for path in paths {
-        let file_name = path.rsplit_once('/').map_or(&**path, |(_, name)| name);
-        if let Some(name) = file_name.strip_suffix(".txt").and_then(usual_name)
-            && !splits.contains_key(name)
-            && let Ok(bytes) = source.read(File::at(path), limits.array())
-            && lists_only(&bytes, ids)
-        {
-            splits.insert(name.to_owned(), json!({"ids": path}));
+    let mut splits = from_folders(dataset);
+    let mut spare = Vec::new();
+    for (name, lists) in lists_by_split(leftovers.unused()) {
+        for (rank, path) in lists.into_iter().enumerate() {
+            if splits.contains_key(name) || rank >= TRIED_LISTS {
+                spare.push(path);
+                continue;
+            }
+            let cause = match Selection::File(path.to_owned()).resolve(dataset, limits) {
+                Ok(samples) if !samples.is_empty() => {
+                    splits.insert(name.to_owned(), json!({"ids": path}));
+                    leftovers.mark_used([path]);
+                    continue;
+                }
+                Ok(_) => "it is empty",
+                Err(_) => "not every line of it names a sample that is here",
+            };
+            leftovers.explain(
+                vec![path],
+                format!("it is not used as a split, since {cause}"),
+            );
         }
+    }
+    let cause =
+        "other folders or lists give the splits; to use a list, give it as a split's \"ids\"";
+    leftovers.explain(spare, cause.to_owned());
+    if !splits.is_empty() && !splits.contains_key("train") {
+        notes.push("no split is called \"train\", so the statistics are of all samples".to_owned());
     }
     splits
 }
 
-/// A split for each first folder of the ids that is named like one.
-fn from_folders(ids: &BTreeSet<String>) -> Map<String, Value> {
-    let folders: BTreeSet<&str> = ids
-        .iter()
-        .filter_map(|id| id.split_once('/'))
-        .map(|(folder, _)| folder)
-        .collect();
-    let mut splits = Map::new();
-    for folder in folders {
-        let Some(usual) = usual_name(folder) else {
+/// The files that may list a split, by its usual name, and the likeliest first.
+fn lists_by_split(paths: Vec<&str>) -> BTreeMap<&'static str, Vec<&str>> {
+    let mut found = Vec::new();
+    for path in paths {
+        if let Some((stem, extension)) = words::file_name(path).rsplit_once('.')
+            && LIST_EXTENSIONS.contains(&extension.to_lowercase().as_str())
+            && let Some(word) = SplitWord::find(stem)
+        {
+            let says_more = word.range.len() < stem.len();
+            // Beside lists for other uses, those for labels have a folder named after them.
+            let folder = words::file_name(words::folder_of(path));
+            let is_for_other_use = Hint::of(folder) != Some(Hint::Labels);
+            found.push(((says_more, is_for_other_use), word.usual, path));
+        }
+    }
+    found.sort_by_key(|&(rank, _, _)| rank);
+    let mut lists = BTreeMap::<_, Vec<_>>::new();
+    for (_, name, path) in found {
+        lists.entry(name).or_default().push(path);
+    }
+    lists
+}
+
+/// A split for each name of a folder in the ids, at any depth, that is a split's.
+fn from_folders(dataset: &Dataset) -> Map<String, Value> {
+    let mut prefixes = BTreeMap::<_, Vec<_>>::new();
+    let children = folders_by_parent(dataset);
+    let mut parents = vec![""];
+    while let Some(parent) = parents.pop() {
+        let Some(folders) = children.get(parent) else {
             continue;
         };
+        let are_splits = are_splits(folders);
+        for &folder in folders {
+            let name = words::file_name(folder);
+            match SplitWord::find(name) {
+                Some(word) if are_splits => {
+                    let says_more = word.range.len() < name.len();
+                    let key = (says_more, name, word.usual);
+                    prefixes.entry(key).or_default().push(format!("{folder}/"));
+                }
+                _ => parents.push(folder),
+            }
+        }
+    }
+    let mut splits = Map::new();
+    for ((_, folder_name, usual), mut prefixes) in prefixes {
         // Only a split called `train` gives the statistics, so a free usual name is preferred.
         let name = if splits.contains_key(usual) {
-            folder
+            folder_name
         } else {
             usual
         };
-        splits.insert(name.to_owned(), json!({"prefix": format!("{folder}/")}));
+        prefixes.sort_unstable();
+        let split = match &prefixes[..] {
+            [only] => json!({"prefix": only}),
+            _ => json!({"prefix": prefixes}),
+        };
+        splits.entry(name).or_insert(split);
     }
     splits
 }
 
-/// Whether a file lists some of `ids`, and nothing else.
-fn lists_only(bytes: &[u8], ids: &BTreeSet<String>) -> bool {
-    let Ok(text) = text::decode(bytes) else {
-        return false;
-    };
-    let mut listed = text::lines(&text).peekable();
-    listed.peek().is_some() && listed.all(|id| ids.contains(id))
+/// The path of each folder in the ids, by the path of the folder that holds it.
+fn folders_by_parent(dataset: &Dataset) -> BTreeMap<&str, BTreeSet<&str>> {
+    let mut children = BTreeMap::<_, BTreeSet<_>>::new();
+    for id in dataset.index.ids.iter() {
+        let mut folder = words::folder_of(id);
+        while !folder.is_empty() {
+            let parent = words::folder_of(folder);
+            if !children.entry(parent).or_default().insert(folder) {
+                break;
+            }
+            folder = parent;
+        }
+    }
+    children
+}
+
+/// Whether folders side by side are splits. Among many scenes, `train` is one with a train in it.
+fn are_splits(folders: &BTreeSet<&str>) -> bool {
+    let names = folders.iter().map(|folder| words::file_name(folder));
+    let with_word = names.clone().filter_map(SplitWord::find).count();
+    let plain = names.filter_map(words::split_named).count();
+    2 * with_word >= folders.len() || (plain > 1 && folders.len() <= MOST_TASKS_IN_FOLDER)
 }

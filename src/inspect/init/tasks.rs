@@ -1,0 +1,126 @@
+//! The tasks of a draft, with a note on each.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use super::guess::Guess;
+use super::leftovers::Leftovers;
+use super::pairing::{Paired, Part};
+use super::patterns;
+use super::tree::words;
+use crate::io::format::Formats;
+
+#[derive(Default)]
+pub(super) struct Tasks {
+    /// Each task's keys, by its name.
+    pub entries: Map<String, Value>,
+    pub notes: Vec<String>,
+    /// Every folder that some id of the first task lies in.
+    pub folders_of_ids: HashSet<String>,
+    /// Whether a pattern also matches files that are no samples.
+    pub has_intruders: bool,
+}
+
+impl Tasks {
+    /// Adds a task that has a file for each sample, if a pattern can say which.
+    pub fn add_paired<'a>(
+        &mut self,
+        Paired { mut guess, parts }: Paired<'a>,
+        paths: &[String],
+        formats: &Formats,
+        leftovers: &mut Leftovers<'a>,
+    ) {
+        let name = parts[0].group.name.clone();
+        let is_default_layout = self.is_default_layout(&parts) && guess.other_arrays.is_empty();
+        let mut files = Vec::new();
+        let mut file_count = 0;
+        for part in &parts {
+            if !is_default_layout && !part.group.stems_are_ids {
+                let Some(patterns) = patterns::find(part, paths, formats) else {
+                    let cause = "no pattern gives these files the ids of the other tasks";
+                    leftovers.leave_out(&part.group, cause.to_owned());
+                    continue;
+                };
+                if let Some(intruder) = patterns.intruder {
+                    self.has_intruders = true;
+                    let doubt = format!("its pattern cannot help matching {intruder} too");
+                    add_doubt(&mut guess, &doubt);
+                }
+                files.extend(patterns.list);
+            }
+            if self.entries.is_empty() {
+                self.note_folders_of_ids(part);
+            }
+            file_count += part.group.files.len();
+            leftovers.mark_used(part.group.paths());
+        }
+        if file_count > 0 {
+            self.add(&name, guess, &files, file_count);
+        }
+    }
+
+    fn is_default_layout(&self, parts: &[Part<'_>]) -> bool {
+        let [Part { group, affixes }] = parts else {
+            return false;
+        };
+        group.is_whole_folder && affixes.is_empty() && !self.entries.contains_key(&group.name)
+    }
+
+    fn note_folders_of_ids(&mut self, Part { group, affixes }: &Part<'_>) {
+        for id in group.files.iter().filter_map(|file| affixes.id(file)) {
+            let mut folder = words::folder_of(&id);
+            while !folder.is_empty() && !self.folders_of_ids.contains(folder) {
+                self.folders_of_ids.insert(folder.to_owned());
+                folder = words::folder_of(folder);
+            }
+        }
+    }
+
+    /// Adds a task, and any others that lie in the same files. No `files` is the default layout.
+    pub fn add(&mut self, name: &str, guess: Guess, files: &[String], file_count: usize) {
+        let own_name = self.free_name(name);
+        let mut note = format!("{own_name}: {} from {file_count} files", guess.kind());
+        if let Some(doubt) = guess.doubt {
+            note += &format!("; {doubt}");
+        }
+        self.notes.push(note);
+
+        let mut keys = guess.keys;
+        // People write "files" right after "kind".
+        match files {
+            [] => None,
+            [only] => keys.shift_insert(1, "files".to_owned(), only.as_str().into()),
+            several => keys.shift_insert(1, "files".to_owned(), several.into()),
+        };
+        self.entries.insert(own_name, keys.into());
+        // The default layout has room for only one task in a folder.
+        if !files.is_empty() {
+            for (other_name, other) in guess.other_arrays {
+                self.add(&other_name, other, files, file_count);
+            }
+        }
+    }
+
+    /// `wanted`, or else the first of `wanted_2`, `wanted_3` and so on that no task has.
+    fn free_name(&self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        let mut copy = 1;
+        while self.entries.contains_key(&name) {
+            copy += 1;
+            name = format!("{wanted}_{copy}");
+        }
+        name
+    }
+
+    pub fn has_kind(&self, kind: &str) -> bool {
+        self.entries.values().any(|keys| keys["kind"] == kind)
+    }
+}
+
+pub(super) fn add_doubt(guess: &mut Guess, doubt: &str) {
+    guess.doubt = Some(match guess.doubt.take() {
+        Some(earlier) => format!("{earlier}; {doubt}"),
+        None => doubt.to_owned(),
+    });
+}

@@ -1,0 +1,332 @@
+//! Sorting files into groups, by going down the tree one level at a time.
+//!
+//! A folder is one of three things. A *wrapper* only holds other folders, as `dataset` does in
+//! `dataset/rgb/0.png`. A *collection* is a split, a scene or a sample, and its name goes into ids.
+//! Any other folder is a task, or holds a few.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::file::{File, Place};
+use super::group::Group;
+use super::level::{Collections, Folder, Level};
+use super::{MOST_TASKS_IN_FOLDER, nested, variants, words};
+use crate::dataset::index::layout::{self, Folders};
+use crate::dataset::index::natural_order;
+use crate::inspect::init::hint::Hint;
+use crate::io::format::{Formats, Standing};
+
+/// The search goes no deeper than this, which also bounds its recursion.
+const DEEPEST_LEVEL: usize = 32;
+
+/// The groups among the files that have a known format. `paths` are in natural order.
+pub fn find_groups<'a>(paths: &'a [String], formats: &'a Formats) -> Vec<Group<'a>> {
+    let is_in_reach = |path: &&String| path.matches('/').count() <= DEEPEST_LEVEL;
+    let paths = paths.iter().filter(is_in_reach);
+    let mut files: Vec<_> = paths.filter_map(|path| File::new(path, formats)).collect();
+    drop_parts_of_photos(&mut files, formats);
+    nested::align(search(&Place::default(), "", &files))
+}
+
+/// Leaves out the folders that lie beside a photo, have its name, and hold its masks one by one.
+fn drop_parts_of_photos(files: &mut Vec<File<'_>>, formats: &Formats) {
+    let mut folders = HashSet::new();
+    for run in files.chunk_by(|a, b| words::folder_of(a.path) == words::folder_of(b.path)) {
+        let is_mask = |file: &File<'_>| !matches!(file.extension, "jpg" | "jpeg");
+        if run.iter().all(is_mask) {
+            folders.insert(words::folder_of(run[0].path));
+        }
+    }
+    let is_owner =
+        |file: &&File<'_>| folders.contains(file.stem()) && formats.is_picture(file.path);
+    let owned: HashSet<&str> = files.iter().filter(is_owner).map(File::stem).collect();
+    // A picture beside a task's folder, or beside a scene's, is a preview.
+    let is_preview = |folder: &&str| !words::has_digit(words::file_name(folder));
+    if owned.len() < 2 || owned.iter().all(is_preview) {
+        return;
+    }
+    let is_part = |file: &File<'_>| {
+        let name = words::file_name(file.stem());
+        let is_named_so = name.contains("inst") || Hint::of(name) == Some(Hint::Labels);
+        owned.contains(words::folder_of(file.path)) && is_named_so
+    };
+    files.retain(|file| !is_part(file));
+}
+
+/// The groups below a place that is no task's. Files that lie in it directly are called `name`.
+fn search<'a>(place: &Place, name: &str, files: &[File<'a>]) -> Vec<Group<'a>> {
+    let mut level = Level::new(files);
+    let mut groups = Vec::new();
+    if let Some(collections) = level.collections() {
+        groups.extend(take_collections(place, name, &mut level, collections));
+    }
+    let has_collections = !groups.is_empty();
+
+    let main_loose = level.loose.iter().filter(|file| !file.is_text()).count();
+    let is_mostly_loose = 2 * main_loose > files.len();
+    let main_count = level.main_folders().count() + usize::from(is_mostly_loose);
+    let is_alone = main_count == 1 && !has_collections;
+    groups.extend(loose_groups(place, name, &level, is_alone));
+
+    let shared_names = names_in_several(&level);
+    for folder in &level.folders {
+        let inside = place.entered(&folder.name);
+        if is_wrapper(folder, is_alone) {
+            groups.extend(search(&inside, name, &folder.contents()));
+            continue;
+        }
+        let branch = Branch {
+            name: task_name(name, folder),
+            is_alone: is_alone && !folder.is_only_text(),
+            shared_names: &shared_names,
+        };
+        let contents = folder.contents();
+        match default_layout(place, &branch.name, &contents) {
+            Some(group) => groups.push(group),
+            None => groups.extend(branch.groups(&inside, &contents, place.is_root())),
+        }
+    }
+    groups
+}
+
+fn task_name(outer_name: &str, folder: &Folder<'_>) -> String {
+    if outer_name.is_empty() && !folder.name.contains('*') {
+        return folder.name.to_string();
+    }
+    words::join_name([outer_name, &*folder.name])
+}
+
+fn is_wrapper(folder: &Folder<'_>, is_alone: bool) -> bool {
+    if !folder.holds_mostly_folders() {
+        return false;
+    }
+    let holds_tasks = || folder.hints_of_folders().len() > 1;
+    match folder.hint {
+        None => is_alone || holds_tasks(),
+        Some(_) => is_alone && holds_tasks(),
+    }
+}
+
+/// Removes the collections from a level, and returns the groups in them.
+fn take_collections<'a>(
+    place: &Place,
+    name: &str,
+    level: &mut Level<'a>,
+    collections: Collections,
+) -> Vec<Group<'a>> {
+    // The files by the text around the part of their folder's name that goes into ids.
+    let mut by_fixed_text = BTreeMap::<_, Vec<_>>::new();
+    for (folder, part) in std::mem::take(&mut level.folders)
+        .into_iter()
+        .zip(collections)
+    {
+        let Some(part) = part else {
+            level.folders.push(folder);
+            continue;
+        };
+        let fixed = [&folder.name[..part.start], &folder.name[part.end..]].map(str::to_owned);
+        let files = folder.files.iter();
+        let entered = files.map(|file| file.entered_collection(part.clone()));
+        by_fixed_text.entry(fixed).or_default().extend(entered);
+    }
+    let are_several = by_fixed_text.len() > 1;
+    let mut groups = Vec::new();
+    for ([before, after], mut files) in by_fixed_text {
+        files.sort_by(|a, b| natural_order(a.path, b.path));
+        let own_name = words::join_name([before.as_str(), &after]);
+        let is_telling = are_several || Hint::of(&own_name).is_some();
+        let name = if is_telling { &own_name } else { name };
+        groups.extend(search(
+            &place.entered_collection(&before, &after),
+            name,
+            &files,
+        ));
+    }
+    groups
+}
+
+/// The groups among the files that lie directly in a place that is no task's.
+fn loose_groups<'a>(
+    place: &Place,
+    name: &str,
+    level: &Level<'a>,
+    is_alone: bool,
+) -> Vec<Group<'a>> {
+    if place.after_outer.is_some()
+        && let Some(variants) = variants::by_file_name(&level.loose)
+    {
+        let place = place.without_outer_folder();
+        let group = |variant: &variants::Variant<'a>| {
+            let files = variant.files.iter().map(|file| file.without_outer_folder());
+            Group::new(&variant.name, &place, &files.collect::<Vec<_>>())
+        };
+        return variants.iter().map(group).collect();
+    }
+    let mut groups = groups_in_folder(place, name, &level.loose, is_alone, false);
+    for group in &mut groups {
+        group.is_loose |= !level.folders.is_empty();
+    }
+    groups
+}
+
+/// The names of folders that are below more than one folder of a level, as scenes are below tasks.
+fn names_in_several<'a>(level: &Level<'a>) -> HashSet<&'a str> {
+    let mut seen = HashSet::new();
+    let mut repeated = HashSet::new();
+    for folder in &level.folders {
+        let mut paths: Vec<_> = folder
+            .files
+            .iter()
+            .map(|file| file.entered().stem())
+            .collect();
+        paths.dedup_by_key(|stem| words::folder_of(stem));
+        let names = paths
+            .iter()
+            .flat_map(|stem| words::folder_of(stem).split('/'));
+        for name in names.collect::<BTreeSet<_>>() {
+            if !seen.insert(name) {
+                repeated.insert(name);
+            }
+        }
+    }
+    repeated
+}
+
+/// A folder that is a task, or holds a few.
+struct Branch<'b> {
+    name: String,
+    /// Whether there is no other beside it.
+    is_alone: bool,
+    /// The folders that other branches have too, and that therefore belong in ids.
+    shared_names: &'b HashSet<&'b str>,
+}
+
+impl Branch<'_> {
+    fn groups<'a>(&self, place: &Place, files: &[File<'a>], is_in_root: bool) -> Vec<Group<'a>> {
+        self.divide(place, files).unwrap_or_else(|| {
+            groups_in_folder(place, &self.name, files, self.is_alone, is_in_root)
+        })
+    }
+
+    /// The groups, if folders further down tell tasks apart, as in `labels/seg/colors/0.png`.
+    fn divide<'a>(&self, place: &Place, files: &[File<'a>]) -> Option<Vec<Group<'a>>> {
+        let mut level = Level::new(files);
+        let mut groups = Vec::new();
+        if let Some(collections) = level.collections_in_task() {
+            let name = if self.is_alone { "" } else { &self.name };
+            groups = take_collections(place, name, &mut level, collections);
+        } else if let [only] = level.main_folders().collect::<Vec<_>>()[..] {
+            let has_other_files = level.loose.iter().any(|file| !file.is_text());
+            if !has_other_files {
+                return self.divide(&place.entered(&only.name), &only.contents());
+            }
+            if !self.are_tasks(&level) || only.hint.is_none() {
+                return None;
+            }
+        } else if !self.are_tasks(&level) {
+            return None;
+        }
+        groups.extend(groups_in_folder(
+            place,
+            &self.name,
+            &level.loose,
+            false,
+            false,
+        ));
+        for folder in &level.folders {
+            let outer_name = if self.is_alone { "" } else { &self.name };
+            let branch = Branch {
+                name: task_name(outer_name, folder),
+                is_alone: false,
+                shared_names: self.shared_names,
+            };
+            groups.extend(branch.groups(&place.entered(&folder.name), &folder.contents(), false));
+        }
+        Some(groups)
+    }
+
+    /// Whether the folders of a level inside this branch are tasks, and no part of ids.
+    fn are_tasks(&self, level: &Level<'_>) -> bool {
+        let count = level.main_folders().count();
+        let belongs_in_ids = |folder: &Folder<'_>| {
+            self.shared_names.contains(&*folder.name) || words::split_named(&folder.name).is_some()
+        };
+        if count == 0 || count > MOST_TASKS_IN_FOLDER || level.main_folders().any(belongs_in_ids) {
+            return false;
+        }
+        let is_hinted = 2 * level.hinted_count() > count;
+        // Photos have no folders for kinds of photo, but labels may have one for each class.
+        let is_annotation = Hint::of(&self.name).is_some_and(|hint| hint != Hint::Photo);
+        is_hinted || (is_annotation && !self.is_alone && names_repeat(level))
+    }
+}
+
+/// Whether two folders of a level have a file of one name.
+fn names_repeat(level: &Level<'_>) -> bool {
+    let mut seen = HashSet::new();
+    for folder in &level.folders {
+        let names: HashSet<_> = folder
+            .files
+            .iter()
+            .map(|file| file.entered().stem())
+            .collect();
+        if !seen.is_disjoint(&names) {
+            return true;
+        }
+        seen.extend(names);
+    }
+    false
+}
+
+/// A folder in the root as one group, if it cannot have a pattern.
+///
+/// Only the default layout skips previews and side files, and drops folders such as `npz/` from
+/// ids.
+fn default_layout<'a>(parent: &Place, name: &str, all: &[File<'a>]) -> Option<Group<'a>> {
+    if !parent.is_root() {
+        return None;
+    }
+    let mut files = all.to_vec();
+    if files.iter().any(|file| file.standing == Standing::Released) {
+        files.retain(|file| file.standing == Standing::Released);
+    }
+    let count = files.len();
+    let files = samples_among(&files);
+    let default_id = |stem: &str| layout::id_of(stem, false);
+    let changes_id =
+        |file: &File<'_>| file.first_folder().is_some() && default_id(file.stem()) != file.stem();
+    if files.is_empty() || (files.len() == count && !files.iter().any(changes_id)) {
+        return None;
+    }
+    let mut group = Group::new(name, &parent.entered(name), &files);
+    for file in &mut group.files {
+        file.stem = default_id(&file.stem).into();
+    }
+    group.is_whole_folder = true;
+    group.stems_are_ids = true;
+    Some(group)
+}
+
+/// The files that are neither previews nor side files.
+fn samples_among<'a>(files: &[File<'a>]) -> Vec<File<'a>> {
+    let layout = Folders::new(files.iter().map(File::stem));
+    let is_sample = |file: &&File<'_>| layout.is_sample(file.stem(), file.extension);
+    files.iter().filter(is_sample).copied().collect()
+}
+
+/// A folder as one group, or as several if the names of its files tell tasks apart.
+fn groups_in_folder<'a>(
+    place: &Place,
+    name: &str,
+    files: &[File<'a>],
+    is_alone: bool,
+    is_in_root: bool,
+) -> Vec<Group<'a>> {
+    let variants = variants::find(name, &samples_among(files), is_alone);
+    let is_divided = variants.len() > 1;
+    let group = |variant: &variants::Variant<'a>| Group {
+        is_whole_folder: is_in_root && variant.is_default && variant.name == name,
+        is_loose: is_divided,
+        ..Group::new(&variant.name, place, &variant.files)
+    };
+    variants.iter().map(group).collect()
+}
