@@ -67,4 +67,5 @@ mod task_keys;
 #[cfg(all(feature = "cli", unix))]
 mod terminal;
 mod transforms;
+mod trees;
 mod valid_from;
