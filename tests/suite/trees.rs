@@ -144,6 +144,22 @@ fn a_pattern_that_matches_the_masks_too_adds_no_samples() {
 }
 
 #[test]
+fn a_hash_in_the_names_of_a_few_files_is_no_task() {
+    let photos = ["train/f_#_x.#a.png", "valid/f_#_x.#b.png"];
+    let masks = ["train/f_#_x.#a_mask.png", "valid/f_#_x.#b_mask.png"];
+    let drafted = draft(tree(&photos, &masks));
+    drafted.assert_kinds(&["rgb", "classification"]);
+    drafted.assert_ids(&["train/f_#_x.#a", "valid/f_#_x.#b"]);
+}
+
+#[test]
+fn numbered_files_in_the_folder_of_a_sample_are_tasks() {
+    let drafted = draft(tree(&["s#/im0.png", "s#/im1.png"], &["s#/mask0.png"]));
+    drafted.assert_kinds(&["rgb", "rgb", "classification"]);
+    drafted.assert_ids(&["s#"]);
+}
+
+#[test]
 fn photos_and_masks_are_never_one_task() {
     let drafted = draft(tree(&["images/a/#.png"], &["images/b/#.png"]));
     drafted.assert_kinds(&["rgb", "classification"]);

@@ -41,7 +41,11 @@ impl<'a> Leftovers<'a> {
 
     /// A later reason for a file takes the place of an earlier one.
     pub fn explain(&mut self, paths: Vec<&'a str>, cause: String) {
-        self.reasons.push(Reason { paths, cause });
+        match self.reasons.last_mut() {
+            // Single files, such as the preview of each scene, share a note.
+            Some(last) if paths.len() == 1 && last.cause == cause => last.paths.extend(paths),
+            _ => self.reasons.push(Reason { paths, cause }),
+        }
     }
 
     pub fn unused(&self) -> Vec<&'a str> {

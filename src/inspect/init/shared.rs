@@ -54,7 +54,9 @@ pub(super) fn add<'a>(
         {
             continue;
         }
-        add_doubt(&mut guess, template.audience(is_table));
+        if !is_table {
+            add_doubt(&mut guess, template.audience());
+        }
         tasks.add(&name, guess, &[pattern], files.len());
         leftovers.mark_used(files);
     }
@@ -133,11 +135,10 @@ impl<'a> Template<'a> {
         words::join_name([words::file_name(words::folder_of(stem)), name])
     }
 
-    fn audience(&self, is_table: bool) -> &'static str {
-        match (is_table, self.wildcard) {
-            (true, _) => "a sample gets the row that the last number in its id gives",
-            (false, "") => "all samples share it",
-            (false, _) => "the samples of a folder share one",
+    fn audience(&self) -> &'static str {
+        match self.wildcard {
+            "" => "all samples share it",
+            _ => "the samples of a folder share one",
         }
     }
 }

@@ -88,12 +88,21 @@ fn from_folders(dataset: &Dataset) -> Map<String, Value> {
             continue;
         };
         let are_splits = are_splits(folders);
+        let names = folders.iter().map(|folder| words::file_name(folder));
+        let plain_splits: BTreeSet<_> = names.filter_map(words::split_named).collect();
         for &folder in folders {
             let name = words::file_name(folder);
             match SplitWord::find(name) {
                 Some(word) if are_splits => {
                     let says_more = word.range.len() < name.len();
-                    let key = (says_more, name, word.usual);
+                    // `train_extra` is apart from `train`, but `paris_train` is one with `rome_train`.
+                    let has_plain = plain_splits.contains(&word.usual);
+                    let own_name = if says_more && !has_plain {
+                        word.usual
+                    } else {
+                        name
+                    };
+                    let key = (says_more, own_name, word.usual);
                     prefixes.entry(key).or_default().push(format!("{folder}/"));
                 }
                 _ => parents.push(folder),

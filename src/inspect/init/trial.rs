@@ -1,7 +1,7 @@
 //! What opening the draft shows: files that do not pair up, sequences and faults.
 
 use super::tasks::Tasks;
-use super::tree::words::SplitWord;
+use super::tree::words::{self, SplitWord};
 use crate::dataset::Dataset;
 use crate::error::Error;
 
@@ -63,7 +63,8 @@ pub(super) fn note_on_sequences(dataset: &Dataset, tasks: &Tasks) -> Option<Stri
     let first = dataset.id(dataset.samples().next()?);
     let has_motion = tasks.has_kind("pose") || tasks.has_kind("flow");
     let is_scene = |folder: &String| SplitWord::find(folder).is_none();
-    let has_scenes = tasks.folders_of_ids.iter().any(is_scene);
+    let is_numbered = words::is_number(words::file_name(first));
+    let has_scenes = is_numbered && tasks.folders_of_ids.iter().any(is_scene);
     if !has_motion && !has_scenes && !first.to_lowercase().contains("frame") {
         return None;
     }

@@ -30,13 +30,13 @@ pub fn align(groups: Vec<Group<'_>>) -> Vec<Group<'_>> {
             of_large_groups.extend(middle);
         }
     }
-    if of_large_groups.len() < 2 {
-        return groups;
-    }
+    let differ = of_large_groups.len() > 1;
     let mut aligned = Vec::new();
     for (group, middle) in groups.into_iter().zip(&middles) {
         match middle {
             Some(middle) if middle.is_empty() => aligned.push(group),
+            Some(middle) if !differ && middle.folders.is_empty() => aligned.push(group),
+            Some(_) if !differ && group.place.after_outer.is_some() => aligned.push(group),
             Some(_) if group.place.after_outer.is_some() => aligned.extend(by_folder(group)),
             Some(middle) => aligned.push(with_outer_folders(group, middle)),
             None => aligned.push(group),
@@ -62,7 +62,9 @@ impl Middle {
             }
         }
         let has_only_those = |stem| words::folder_of(stem) == folders;
-        if group.stems_are_ids || group.stems().any(has_only_those) {
+        // If all files have one name, the folders are the samples, and the name is a suffix.
+        let have_one_name = group.stems().all(|stem| words::file_name(stem) == name);
+        if group.stems_are_ids || have_one_name || group.stems().any(has_only_those) {
             return None;
         }
         let folders = match folders {

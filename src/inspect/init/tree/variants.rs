@@ -49,6 +49,7 @@ struct Sorting<'a> {
     variants: BTreeMap<Signature<'a>, Vec<File<'a>>>,
     /// How many files share their sample with another.
     paired: usize,
+    samples: usize,
 }
 
 /// The tasks in the folder `folder_name`. `is_alone` says that it has to hold every task.
@@ -59,45 +60,56 @@ pub fn find<'a>(folder_name: &str, files: &[File<'a>], is_alone: bool) -> Vec<Va
             continue;
         };
         let pairs_most = 2 * sorting.paired > files.len();
+        let pairs_all = 10 * sorting.paired >= 9 * files.len();
+        let is_all_there_is = is_alone && files[0].outer_folder().is_empty();
+        let has_to_be_several = is_all_there_is || (is_alone && sorting.has_several_formats());
         // `cat_1` and `dog_1` are two samples, so a less usual rule needs more evidence.
-        let is_believable = rank == 0 || sorting.names_tasks() || (is_alone && pairs_most);
+        let is_believable = rank == 0 || sorting.names_tasks() || (has_to_be_several && pairs_most);
         if is_believable
             && best
                 .as_ref()
-                .is_none_or(|best| sorting.paired > best.paired)
+                .is_none_or(|best| sorting.is_better_than(best))
         {
+            // Marks that few samples have may hold a part of the sample's name, such as a hash.
+            let is_full = 2 * sorting.samples * sorting.variants.len() <= 3 * files.len();
             best = Some(sorting);
-            if pairs_most {
+            if pairs_all && is_full {
                 break;
             }
         }
     }
     match best {
         Some(sorting) => sorting.into_variants(folder_name, is_alone),
-        None => text_apart(folder_name, files),
+        None => by_format(folder_name, files),
     }
 }
 
-/// The files as one task, and any text among them as another.
-fn text_apart<'a>(folder_name: &str, files: &[File<'a>]) -> Vec<Variant<'a>> {
-    let (text, others): (Vec<File<'a>>, Vec<File<'a>>) =
-        files.iter().partition(|file| file.is_text());
-    let has_one_standing = others
-        .iter()
-        .all(|file| file.standing == others[0].standing);
-    let text = Variant {
-        name: folder_name.to_owned(),
-        is_default: others.is_empty(),
-        files: text,
+/// The files as one task. Any text and any JSON among them describe them, and are set apart.
+fn by_format<'a>(folder_name: &str, files: &[File<'a>]) -> Vec<Variant<'a>> {
+    let mut parts = BTreeMap::<_, Vec<_>>::new();
+    for &file in files {
+        let sort = (file.is_text(), file.extension == "json");
+        parts.entry(sort).or_default().push(file);
+    }
+    // The default layout takes the files of the first standing that there is.
+    let standings = [Standing::Released, Standing::Added, Standing::Numbers];
+    let count_of = |standing| {
+        files
+            .iter()
+            .filter(|file| file.standing == standing)
+            .count()
     };
-    let others = Variant {
+    let first_standing = standings
+        .into_iter()
+        .find(|&standing| count_of(standing) > 0);
+    let variant = |files: Vec<File<'a>>| Variant {
         name: folder_name.to_owned(),
-        is_default: has_one_standing,
-        files: others,
+        is_default: first_standing.is_some_and(|first| {
+            files.len() == count_of(first) && files.iter().all(|file| file.standing == first)
+        }),
+        files,
     };
-    let mut variants = vec![others, text];
-    variants.retain(|variant| !variant.files.is_empty());
-    variants
+    parts.into_values().map(variant).collect()
 }
 
 /// A task for each name, if the outer folders are samples that all hold the same few names.
@@ -113,18 +125,11 @@ pub fn by_file_name<'a>(files: &[File<'a>]) -> Option<Vec<Variant<'a>>> {
             return None;
         }
     }
-    // `im0` and `im1` may be a pair, but more of one name are frames.
-    let mut counts = HashMap::<_, usize>::new();
-    for Signature { mark, extension } in variants.keys() {
-        *counts
-            .entry((words::without_digits(mark), extension))
-            .or_default() += 1;
-    }
-    let are_frames = counts.values().any(|&count| count > 2);
     let is_numbered = |signature: &Signature<'_>| words::numbers(signature.mark).next().is_some();
     let are_numbered = 2 * variants.keys().copied().filter(is_numbered).count() >= variants.len();
     let repeats = variants.values().any(|files| files.len() > 1);
-    if are_frames || are_numbered || !repeats || counts.len() < 2 {
+    let names: BTreeSet<_> = variants.keys().map(Signature::without_digits).collect();
+    if are_frames(variants.keys()) || are_numbered || !repeats || names.len() < 2 {
         return None;
     }
     let name_of = |signature: &Signature<'_>| {
@@ -142,6 +147,21 @@ pub fn by_file_name<'a>(files: &[File<'a>]) -> Option<Vec<Variant<'a>>> {
         is_default: false,
     };
     Some(variants.iter().map(variant).collect())
+}
+
+/// `im0` and `im1` may be a pair, but more marks that differ only in a number are frames.
+fn are_frames<'s, 'a: 's>(signatures: impl Iterator<Item = &'s Signature<'a>>) -> bool {
+    let mut counts = HashMap::<_, usize>::new();
+    for signature in signatures {
+        *counts.entry(signature.without_digits()).or_default() += 1;
+    }
+    counts.into_values().any(|count| count > 2)
+}
+
+impl Signature<'_> {
+    fn without_digits(&self) -> String {
+        format!("{}.{}", words::without_digits(self.mark), self.extension)
+    }
 }
 
 impl<'a> Sorting<'a> {
@@ -172,9 +192,31 @@ impl<'a> Sorting<'a> {
             let sample = (file.outer_folder(), rule(file.stem()).sample);
             *counts.entry(sample).or_default() += 1;
         }
+        // With one sample in each folder, marks such as `_img1` to `_img9` are the samples.
+        let folders: BTreeSet<_> = counts.keys().map(|&(folder, _)| folder).collect();
+        let signatures = largest_first.iter().map(|(signature, _)| signature);
+        if counts.len() == folders.len() && are_frames(signatures) {
+            return None;
+        }
+        let samples = counts.len();
         let paired = counts.into_values().filter(|&count| count > 1).sum();
         let variants = largest_first.into_iter().collect();
-        (paired > 0).then_some(Self { variants, paired })
+        (paired > 0).then_some(Self {
+            variants,
+            paired,
+            samples,
+        })
+    }
+
+    /// More paired files are better, and then fewer tasks.
+    fn is_better_than(&self, other: &Self) -> bool {
+        let is_simpler = self.variants.len() < other.variants.len();
+        self.paired > other.paired || (self.paired == other.paired && is_simpler)
+    }
+
+    fn has_several_formats(&self) -> bool {
+        let extensions: BTreeSet<_> = self.variants.keys().map(|key| key.extension).collect();
+        extensions.len() > 1
     }
 
     /// Whether the marks are named after different tasks.
@@ -270,7 +312,7 @@ fn before_first_digit(stem: &str) -> StemParts<'_> {
 /// `tabby_mask` has the mark `_mask`, and `tabby_cat` has none.
 fn last_word_if_task(stem: &str) -> StemParts<'_> {
     let last = words::words(stem).skip(1).last();
-    let task = last.filter(|word| Hint::of(&stem[word.clone()]).is_some());
+    let task = last.filter(|word| names_a_task(&stem[word.clone()]));
     mark_from(stem, task.map(|word| word.start - 1))
 }
 
@@ -279,6 +321,11 @@ fn first_word_if_task(stem: &str) -> StemParts<'_> {
     let first = words::words(stem)
         .next()
         .filter(|word| word.end < stem.len());
-    let task = first.filter(|word| Hint::of(&stem[word.clone()]).is_some());
+    let task = first.filter(|word| names_a_task(&stem[word.clone()]));
     mark_until(stem, task.map(|word| word.end + 1))
+}
+
+/// Most words of a large folder have a digit, which saves looking for a hint in them.
+fn names_a_task(word: &str) -> bool {
+    !words::has_digit(word) && Hint::of(word).is_some()
 }
