@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use bytes::Bytes;
+
 use super::examples::size_of_missing_image;
 use super::index::StoredArray;
 use super::{Dataset, PerTask, SampleId, TaskId};
@@ -225,7 +227,7 @@ impl<'a> SampleReader<'a> {
     }
 
     /// The dtype and shape of a task's stored array, if they can be told without decoding.
-    fn header(&self, task: TaskId) -> Result<Option<Header>> {
+    pub fn header(&self, task: TaskId) -> Result<Option<Header>> {
         let Some(file) = self.file(task) else {
             return Ok(None);
         };
@@ -235,6 +237,11 @@ impl<'a> SampleReader<'a> {
             *probed = Some(file.probe(decoder).map_err(self.blame(task))?);
         }
         Ok(probed.as_ref().and_then(|probed| probed.header.clone()))
+    }
+
+    /// The contents of a task's file, if its header needed them and they are not yet decoded.
+    pub fn fetched_bytes(&self, task: TaskId) -> Option<Bytes> {
+        self.known.borrow()[task].probed.as_ref()?.bytes.clone()
     }
 
     /// The size of an image, unless only a user's `decode` or `derive` can tell.

@@ -9,6 +9,7 @@ mod oddness;
 mod plot;
 mod report;
 mod spread;
+mod stored;
 mod survey;
 
 pub use findings::{Finding, Findings};

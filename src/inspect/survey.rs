@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use super::agreement::{self, cameras, derived, unpaired};
 use super::check::{check_sizes, check_total, check_values};
 use super::findings::{Findings, Notebook};
+use super::stored::{SeenFile, StorageCheck};
 use crate::dataset::statistics::Summary;
 use crate::dataset::{Missing, POLICY_HELP, PerTask, SampleId, SampleReader, TaskId, gaps};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::reader::{BadFiles, ReaderBuilder, View};
 use crate::runtime::digest;
 use crate::runtime::threads::guarded;
@@ -20,6 +21,7 @@ pub(super) struct Survey {
     samples: Vec<SampleId>,
     /// The splits that are checked.
     splits: Vec<View>,
+    listing_faults: Vec<Error>,
     /// What was found before any sample was read.
     notes: Notebook,
 }
@@ -34,6 +36,7 @@ pub(super) struct Surveyed {
 struct SeenSample<T> {
     notes: Notebook,
     tasks: Vec<SeenTask<T>>,
+    files: Vec<SeenFile>,
     /// A hash of its main image.
     image: Option<u64>,
 }
@@ -89,6 +92,7 @@ impl Survey {
             view,
             samples,
             splits,
+            listing_faults: errors,
             notes,
         })
     }
@@ -109,11 +113,13 @@ impl Survey {
         let mut totals = tasks.map(Summary::empty);
         let mut first_seen = FirstSeen::new();
         let mut example_sizes = tasks.map(|_| None);
+        let mut storage = StorageCheck::new(self.view.dataset());
 
         let read = |index: usize| self.read(self.samples[index], &extract);
         let collect = |index: usize, seen: SeenSample<T>| {
             let sample = self.samples[index];
             notes.absorb(seen.notes);
+            storage.add(&seen.files);
             if let Some(image) = seen.image {
                 self.note_duplicates(sample, image, &mut first_seen, &mut notes);
             }
@@ -129,6 +135,7 @@ impl Survey {
         let count = self.samples.len();
         self.view.workers().run("checking", count, read, collect)?;
 
+        storage.finish(&self.listing_faults, &mut notes)?;
         for (id, task) in tasks.entries() {
             check_total(task, &totals[id], &mut notes);
         }
@@ -162,8 +169,13 @@ impl Survey {
         let mut seen = SeenSample {
             notes: Notebook::default(),
             tasks: Vec::new(),
+            files: Vec::new(),
             image: None,
         };
+        for task in dataset.graph.tasks.ids() {
+            let file = guarded(|| Ok(SeenFile::of(&reader, task)));
+            seen.files.extend(file.unwrap_or(None));
+        }
         for (task, definition) in dataset.graph.tasks.entries() {
             if !dataset.has(task, sample) {
                 continue;
@@ -177,6 +189,9 @@ impl Survey {
             };
             let summary = Summary::of(definition, &values)?;
             check_values(id, definition, &values, &summary, &mut seen.notes)?;
+            if let Some(file) = seen.files.iter_mut().find(|file| file.task == task) {
+                file.add_values(definition, &values);
+            }
             if dataset.main_image(sample) == Some(task) {
                 seen.image = Some(digest::of_bytes(values.stored().bytes()));
             }

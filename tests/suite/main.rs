@@ -62,6 +62,7 @@ mod s3;
 mod scene_clips;
 mod statistics;
 mod step_options;
+mod storage_warnings;
 mod stored_formats;
 mod task_keys;
 #[cfg(all(feature = "cli", unix))]
