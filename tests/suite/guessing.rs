@@ -118,6 +118,12 @@ fn a_jpeg_mask_gets_a_threshold_whatever_its_name() {
 }
 
 #[test]
+fn a_palette_of_nearly_black_and_nearly_white_gets_a_threshold() {
+    let put = |data: &Data, path: &str, _| put_palette(data, path, [[250, 252, 250], [4, 2, 4]]);
+    assert_eq!(drafted_from("vessels", "png", put).keys, thresholded());
+}
+
+#[test]
 fn spread_greys_are_classes_and_low_numbers_are_indices() {
     let trimap = drafted_from_png("masks", &stripes(&[[0], [128], [255]]));
     let map = json!({"map": {"0": 0, "128": 1, "255": 2}});

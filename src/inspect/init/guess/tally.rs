@@ -147,7 +147,8 @@ impl Tally {
         }
 
         // Without loss, low numbers beside 255 are indices, unless there are signs of damage.
-        let has_two_greys = greys.len() == 2 && greys.contains_key(&0);
+        let has_white = greys.contains_key(&WHITE);
+        let has_two_greys = greys.len() == 2 && (greys.contains_key(&0) || !has_white);
         let has_low_areas = in_range(1..NEARLY).any(Count::fills_areas);
         let is_blended = in_range(middle.clone()).count() >= 2 && !has_low_areas;
         let was_compressed = in_range(middle.end..WHITE).count() >= 4;
