@@ -95,7 +95,7 @@ fn from_folders(dataset: &Dataset) -> Map<String, Value> {
             match SplitWord::find(name) {
                 Some(word) if are_splits => {
                     let says_more = word.range.len() < name.len();
-                    // `train_extra` is apart from `train`, but `paris_train` is one with `rome_train`.
+                    // `train_extra` stays apart from `train`. `paris_train` joins `rome_train`.
                     let has_plain = plain_splits.contains(&word.usual);
                     let own_name = if says_more && !has_plain {
                         word.usual
