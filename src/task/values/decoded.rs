@@ -47,7 +47,7 @@ enum Meaning {
 #[derive(Clone, Debug, Default)]
 struct Numbers {
     channels: usize,
-    units: Option<Units>,
+    units: Option<Arc<Units>>,
     scaling: Option<Arc<Scaling>>,
     /// Whether each pixel is a direction, which has no data if it is too short.
     are_directions: bool,
@@ -150,7 +150,7 @@ impl Values {
             return Ok(range);
         }
         let plain = Units::default();
-        let units = self.numbers().and_then(|numbers| numbers.units.as_ref());
+        let units = self.numbers().and_then(|numbers| numbers.units.as_deref());
         let units = units.unwrap_or(&plain);
         match ColorRange::of_dtype(self.array.dtype(), units) {
             Some(range) => Ok(range),
@@ -195,7 +195,7 @@ impl Values {
         let units = if units.is_plain() {
             None
         } else {
-            Some(units.for_dtype(array.dtype())?)
+            Some(Arc::new(units.for_dtype(array.dtype())?))
         };
         let meaning = Meaning::Numbers(Numbers {
             channels,
