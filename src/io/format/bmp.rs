@@ -6,8 +6,10 @@ use bytes::Bytes;
 use image::codecs::bmp::BmpDecoder;
 use image::{ImageDecoder, ImageError};
 
+use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Palette, Picture, PictureFacts, Shades};
+use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -27,7 +29,9 @@ const COLOR_COUNT_AT: usize = 46;
 const OLD_INFO_BYTES: usize = 12;
 const RUN_LENGTH_COMPRESSIONS: [usize; 2] = [1, 2];
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let bmp = Bmp::open(&bytes)?;
     bmp.finished(options)?;
     if let Some(indexed) = bmp.indexed() {
@@ -38,11 +42,11 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     picture.finish(colors, options.pixels)
 }
 
-pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     Bmp::open(bytes).ok()?.finished(options).ok()
 }
 
-pub(super) fn facts(bytes: &[u8]) -> Option<PictureFacts> {
+fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let bmp = Bmp::open(bytes).ok()?;
     Some(PictureFacts {
         format: FORMAT,

@@ -1,37 +1,20 @@
 //! The formats that need no registering.
 
-use bytes::Bytes;
 use image::ImageFormat;
 
-use super::probe::Probe;
-use super::{DecodeOptions, Standing, jpeg, json, middlebury, npy, npz, pfm, png};
-use super::{cam, text};
-use crate::array::Array;
+use super::codec::Codec;
+use super::{Standing, cam, jpeg, json, middlebury, npy, npz, pfm, png, text};
 use crate::error::{Error, ErrorKind, Result};
-
-type Read = fn(Bytes, &DecodeOptions<'_>) -> Result<Array>;
-
-/// A format's two functions.
-#[derive(Clone, Copy)]
-pub(super) struct Codec {
-    pub read: Read,
-    pub probe: Probe,
-}
 
 /// A codec, or the name of the Cargo feature that this build lacks for it.
 type MaybeCodec = std::result::Result<Codec, &'static str>;
 
-const fn codec(read: Read, probe: Probe) -> MaybeCodec {
-    Ok(Codec { read, probe })
-}
-
-/// A codec that is compiled only with a Cargo feature. Its extensions are known without it, so
-/// that a dataset has the same ids in every build.
-#[allow(unused_macros)]
+/// The codec of a module that is compiled only with a Cargo feature. Its extensions are known
+/// without it, so that a dataset has the same ids in every build.
 macro_rules! optional {
-    ($feature:literal, $read:expr, $probe:expr) => {{
+    ($module:ident, $feature:literal) => {{
         #[cfg(feature = $feature)]
-        let codec = codec($read, $probe);
+        let codec = Ok(super::$module::CODEC);
         #[cfg(not(feature = $feature))]
         let codec = Err($feature);
         codec
@@ -40,38 +23,27 @@ macro_rules! optional {
 
 #[rustfmt::skip]
 const BUILT_IN: &[BuiltIn] = {
-    use Probe::{Impossible, Parts, Whole};
+    use ImageFormat::{Bmp, Gif, Jpeg, Png, Pnm, Tiff, WebP};
     use Standing::{Added, Numbers, Released};
     &[
-        arrays(&["npz"], Released, codec(npz::read, Parts(npz::probe))),
-        arrays(&["npy"], Released, codec(npy::read, Parts(npy::probe))),
-        picture(ImageFormat::Png, &["png"], Released, codec(png::read, Whole(png::probe))),
-        picture(ImageFormat::Jpeg, &["jpg", "jpeg"], Released,
-            codec(jpeg::read, Whole(jpeg::probe))),
-        arrays(&["flo"], Released, codec(middlebury::read_flow, Parts(middlebury::probe_flow))),
-        arrays(&["dpt"], Released, codec(middlebury::read_depth, Parts(middlebury::probe_depth))),
-        arrays(&["pfm"], Released, codec(pfm::read, Parts(pfm::probe))),
-        arrays(&["json"], Released, codec(json::read, Impossible)),
-
-        picture(ImageFormat::WebP, &["webp"], Added,
-            optional!("pictures", super::webp::read, Whole(super::webp::probe))),
-        picture(ImageFormat::Bmp, &["bmp"], Added,
-            optional!("pictures", super::bmp::read, Whole(super::bmp::probe))),
-        picture(ImageFormat::Gif, &["gif"], Added,
-            optional!("pictures", super::gif::read, Whole(super::gif::probe))),
-        picture(ImageFormat::Pnm, &["pbm", "pgm", "ppm", "pnm"], Added,
-            optional!("pictures", super::pnm::read, Whole(super::pnm::probe))),
-
-        picture(ImageFormat::Tiff, &["tif", "tiff"], Added,
-            optional!("tiff", super::tiff::read, Parts(super::tiff::probe))),
-        arrays(&["exr"], Added, optional!("exr", super::exr::read, Parts(super::exr::probe))),
-
-        arrays(&["h5", "hdf5", "flo5", "dsp5"], Added,
-            optional!("hdf5", super::hdf5::read, Whole(super::hdf5::probe))),
-        arrays(&["mat"], Added,
-            optional!("matlab", super::matlab::read, Whole(super::matlab::probe))),
-        arrays(&["txt", "csv"], Numbers, codec(text::read, Impossible)),
-        arrays(&["cam"], Numbers, codec(cam::read, Impossible)),
+        arrays(&["npz"], Released, Ok(npz::CODEC)),
+        arrays(&["npy"], Released, Ok(npy::CODEC)),
+        picture(Png, &["png"], Released, Ok(png::CODEC)),
+        picture(Jpeg, &["jpg", "jpeg"], Released, Ok(jpeg::CODEC)),
+        arrays(&["flo"], Released, Ok(middlebury::FLOW)),
+        arrays(&["dpt"], Released, Ok(middlebury::DEPTH)),
+        arrays(&["pfm"], Released, Ok(pfm::CODEC)),
+        arrays(&["json"], Released, Ok(json::CODEC)),
+        picture(WebP, &["webp"], Added, optional!(webp, "pictures")),
+        picture(Bmp, &["bmp"], Added, optional!(bmp, "pictures")),
+        picture(Gif, &["gif"], Added, optional!(gif, "pictures")),
+        picture(Pnm, &["pbm", "pgm", "ppm", "pnm"], Added, optional!(pnm, "pictures")),
+        picture(Tiff, &["tif", "tiff"], Added, optional!(tiff, "tiff")),
+        arrays(&["exr"], Added, optional!(exr, "exr")),
+        arrays(&["h5", "hdf5", "flo5", "dsp5"], Added, optional!(hdf5, "hdf5")),
+        arrays(&["mat"], Added, optional!(matlab, "matlab")),
+        arrays(&["txt", "csv"], Numbers, Ok(text::CODEC)),
+        arrays(&["cam"], Numbers, Ok(cam::CODEC)),
     ]
 };
 
@@ -116,6 +88,11 @@ impl BuiltIn {
         BUILT_IN
     }
 
+    pub fn with_signature(signature: ImageFormat) -> Option<&'static Self> {
+        let has_it = |format: &&Self| format.signature == Some(signature);
+        BUILT_IN.iter().find(has_it)
+    }
+
     pub fn is_picture(&self) -> bool {
         self.signature.is_some()
     }
@@ -143,8 +120,7 @@ impl BuiltIn {
                 Ok(self)
             };
         };
-        let has_signature = |format: &&Self| format.signature == Some(signature);
-        let format = BUILT_IN.iter().find(has_signature);
+        let format = Self::with_signature(signature);
         format.ok_or_else(|| other_picture(&format!("{signature:?}").to_uppercase()))
     }
 }

@@ -3,6 +3,8 @@
 use bytes::Bytes;
 
 use super::DecodeOptions;
+use super::codec::Codec;
+use super::probe::Probe;
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::wording;
@@ -11,9 +13,11 @@ const TAG: &[u8] = b"PIEH";
 const INTRINSICS_BYTES: usize = 3 * 3 * size_of::<f64>();
 const EXTRINSICS_BYTES: usize = 3 * 4 * size_of::<f64>();
 const FILE_BYTES: usize = TAG.len() + INTRINSICS_BYTES + EXTRINSICS_BYTES;
-pub(super) const KEYS: [&str; 2] = ["intrinsics", "extrinsics"];
+const KEYS: [&str; 2] = ["intrinsics", "extrinsics"];
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Impossible).with_keys(keys);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     if !bytes.starts_with(TAG) || bytes.len() != FILE_BYTES {
         return Err(Error::corrupt(format!(
             "this is not a Sintel camera, which starts with the tag PIEH and has {FILE_BYTES} bytes"
@@ -33,4 +37,8 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     };
     options.limits.array_size(&shape, size_of::<f64>())?;
     Array::from_bytes(Dtype::F64, shape, bytes.slice_ref(matrix))
+}
+
+fn keys(_: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
+    Ok(KEYS.map(str::to_owned).into())
 }

@@ -3,8 +3,10 @@
 use bytes::Bytes;
 use gif::{Decoder, DecodingError};
 
+use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Palette, PictureFacts, Shades};
+use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::Array;
 use crate::error::{Error, Result};
@@ -15,7 +17,9 @@ const FORMAT: &str = "GIF";
 /// A code takes more than a byte by the time that it stands for this many pixels.
 const MOST_PIXELS_PER_BYTE: usize = 4096;
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let mut gif = Gif::open(&bytes)?;
     gif.finished(&bytes, options)?;
     let mut indices = Scratch::new(gif.frame.height * gif.frame.width)?;
@@ -24,11 +28,11 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     gif.screen.finish(gif.on_screen(indices)?.freeze(), options)
 }
 
-pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     Gif::open(bytes).ok()?.finished(bytes, options).ok()
 }
 
-pub(super) fn facts(bytes: &[u8]) -> Option<PictureFacts> {
+fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let palette = Gif::open(bytes).ok()?.screen.shades.into_palette();
     Some(PictureFacts {
         format: FORMAT,

@@ -7,8 +7,10 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, Picture, PictureFacts};
+use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -21,7 +23,9 @@ const MOST_PIXELS_PER_BYTE: usize = 8 * 8 * 8;
 
 type Decoder<'a> = JpegDecoder<ZCursor<&'a [u8]>>;
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let (mut decoder, picture) = open(&bytes, options)?;
     let header = picture.decoded();
     let mut pixels = Scratch::new(header.byte_len(options.limits)?)?;
@@ -32,12 +36,12 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     picture.finish(header.into_array(pixels.freeze())?, options.pixels)
 }
 
-pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     let (_, picture) = open(bytes, options).ok()?;
     Some(picture.finished(options.pixels))
 }
 
-pub(super) fn facts(bytes: &[u8]) -> Option<PictureFacts> {
+fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let frame = Frame::find(bytes)?;
     let decoder = read_headers(bytes).ok()?;
     Some(PictureFacts {

@@ -4,13 +4,16 @@ use bytes::Bytes;
 use serde_json::{Map, Value};
 
 use super::DecodeOptions;
+use super::codec::Codec;
+use super::probe::Probe;
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::text;
-use crate::limits::Limits;
 use crate::wording;
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Impossible).with_keys(keys);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let document = text::json(&bytes, options.limits)?;
     let mut value = &document;
     if let Some(key) = options.key {
@@ -22,9 +25,9 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
 }
 
 /// The dotted paths of the numbers, lists and cameras in a file's nested objects.
-pub(super) fn keys(bytes: &[u8], limits: &Limits) -> Result<Vec<String>> {
+fn keys(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Vec<String>> {
     let mut keys = Vec::new();
-    if let Value::Object(object) = text::json(bytes, limits)? {
+    if let Value::Object(object) = text::json(&bytes, options.limits)? {
         add_keys(&object, "", &mut keys);
     }
     Ok(keys)

@@ -2,7 +2,8 @@
 
 use bytes::Bytes;
 
-use super::probe::Contents;
+use super::codec::Codec;
+use super::probe::{Contents, Probe};
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -15,11 +16,14 @@ const FLOW_CHANNELS: usize = 2;
 /// The format marks flow that is not known with a value larger than this.
 const UNKNOWN_BEYOND: f32 = 1e9;
 
-pub(super) fn read_depth(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const FLOW: Codec = Codec::new(read_flow, Probe::Parts(probe_flow));
+pub(super) const DEPTH: Codec = Codec::new(read_depth, Probe::Parts(probe_depth));
+
+fn read_depth(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     read(bytes, DEPTH_CHANNELS, options.limits)
 }
 
-pub(super) fn read_flow(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+fn read_flow(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let stored = read(bytes, FLOW_CHANNELS, options.limits)?;
     let mut flow = stored.to_vec::<f32>()?;
     for value in &mut flow {
@@ -32,11 +36,11 @@ pub(super) fn read_flow(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Arr
     Array::new(flow, stored.shape())
 }
 
-pub(super) fn probe_depth(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe_depth(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
     probe(contents, DEPTH_CHANNELS, options.limits)
 }
 
-pub(super) fn probe_flow(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe_flow(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
     probe(contents, FLOW_CHANNELS, options.limits)
 }
 

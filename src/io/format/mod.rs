@@ -1,14 +1,14 @@
 //! Bytes to arrays, in the dtype they were stored in. Nothing here knows of tasks.
 //!
-//! Each format has a file with two functions: `read` decodes the array, and `probe` tells its
-//! dtype and shape without decoding it. Adding a format takes that file and a line in
-//! `built_in.rs`.
+//! Each format has a file that defines its [`Codec`](codec::Codec). Adding a format takes that file
+//! and a line in `built_in.rs`.
 
 #[cfg(feature = "pictures")]
 mod bmp;
 mod built_in;
 mod cam;
 pub(crate) mod checksummed;
+mod codec;
 #[cfg(feature = "exr")]
 mod exr;
 mod formats;
@@ -19,7 +19,6 @@ mod hdf5;
 mod header;
 mod jpeg;
 pub(crate) mod json;
-mod keys;
 #[cfg(feature = "matlab")]
 mod matlab;
 mod middlebury;
@@ -46,7 +45,6 @@ use bytes::Bytes;
 use formats::Found;
 pub(crate) use formats::{BUILT_IN_FORMATS, Formats, Standing};
 pub use header::Header;
-pub(crate) use keys::keys;
 pub use own::Format;
 pub use picture::Pixels;
 pub(crate) use picture::{Palette, PictureFacts};
@@ -104,6 +102,14 @@ pub(crate) fn read(path: &str, bytes: Bytes, options: &DecodeOptions<'_>) -> Res
             blaming_the_file(|| (codec.read)(bytes, options))
         }
     }
+}
+
+/// What a task's `key` can name in the file called `path`. A damaged file has none.
+pub(crate) fn keys(path: &str, bytes: Bytes, options: &DecodeOptions<'_>) -> Vec<String> {
+    let Some((Found::BuiltIn(format), _)) = options.formats.find(path) else {
+        return Vec::new();
+    };
+    blaming_the_file(|| (format.codec()?.keys)(bytes, options)).unwrap_or_default()
 }
 
 /// Runs a decoder. Some of the crates behind them panic on damage that they did not foresee.

@@ -9,7 +9,8 @@ use bytes::Bytes;
 use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
 use regex::bytes::Regex;
 
-use super::probe::Contents;
+use super::codec::Codec;
+use super::probe::{Contents, Probe};
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
@@ -60,6 +61,8 @@ thread_local! {
         const { RefCell::new(VecDeque::new()) };
 }
 
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe));
+
 pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let storage = storage(&bytes, bytes.len() as u64, options.limits)?;
     let len = storage.header.byte_len(options.limits)?;
@@ -75,7 +78,7 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     Ok(array)
 }
 
-pub(super) fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
     let mut buffer = [0; PROBED_BYTES];
     probe_prefix(contents.read_at(0, &mut buffer)?, contents.len, options)
 }

@@ -9,7 +9,8 @@ use rawzip::{
     ZipLocator,
 };
 
-use super::probe::Contents;
+use super::codec::Codec;
+use super::probe::{Contents, Probe};
 use super::{BEST_DEFLATE_RATIO, DecodeOptions, Header, npy};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
@@ -55,7 +56,9 @@ impl Entry {
     }
 }
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe)).with_keys(keys);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let archive = ZipArchive::from_slice(&bytes[..]).map_err(damaged_by)?;
     let mut entries = Vec::new();
     for record in archive.entries() {
@@ -83,8 +86,8 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     npy::read(contents, options)
 }
 
-pub(super) fn keys(bytes: &[u8]) -> Result<Vec<String>> {
-    let archive = ZipArchive::from_slice(bytes).map_err(damaged_by)?;
+fn keys(bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
+    let archive = ZipArchive::from_slice(&bytes[..]).map_err(damaged_by)?;
     let mut keys = Vec::new();
     for record in archive.entries() {
         keys.push(Entry::new(&record.map_err(damaged_by)?).name);
@@ -92,7 +95,7 @@ pub(super) fn keys(bytes: &[u8]) -> Result<Vec<String>> {
     Ok(keys)
 }
 
-pub(super) fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
     let mut buffer = [0; PROBE_BUFFER_BYTES];
     let archive = ZipLocator::new()
         .locate_in_reader(contents.reader, &mut buffer, contents.len)

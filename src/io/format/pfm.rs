@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use regex::bytes::Regex;
 
-use super::probe::Contents;
+use super::codec::Codec;
+use super::probe::{Contents, Probe};
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -33,7 +34,9 @@ struct Storage {
     elements: Range<usize>,
 }
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe));
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let storage = storage(&bytes, bytes.len(), options.limits)?;
     check_not_shifted(&bytes, &storage.elements)?;
     let mut array = storage.header.into_array(bytes.slice(storage.elements))?;
@@ -43,7 +46,7 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     upside_down(&array)
 }
 
-pub(super) fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
     let mut buffer = [0; PROBED_BYTES];
     let prefix = contents.read_at(0, &mut buffer)?;
     let storage = storage(prefix, contents.len as usize, options.limits).ok()?;

@@ -7,8 +7,10 @@ use std::io::Cursor;
 use bytes::Bytes;
 use png::{BitDepth, ColorType, Decoder, Transformations};
 
+use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, Palette, Picture, PictureFacts};
+use super::probe::Probe;
 use super::{BEST_DEFLATE_RATIO, DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -18,7 +20,9 @@ const SIGNATURE_BYTES: usize = 8;
 
 type Reader<'a> = png::Reader<Cursor<&'a [u8]>>;
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let (mut reader, picture) = open(&bytes, options)?;
     let Some(buffer_len) = reader.output_buffer_size() else {
         return Err(damaged("it is too large"));
@@ -47,12 +51,12 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     picture.finish(array, options.pixels)
 }
 
-pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     let (_, picture) = open(bytes, options).ok()?;
     Some(picture.finished(options.pixels))
 }
 
-pub(super) fn facts(bytes: &[u8]) -> Option<PictureFacts> {
+fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let reader = decoder(bytes).read_info().ok()?;
     let info = reader.info();
     let is_indexed = info.color_type == ColorType::Indexed;

@@ -5,8 +5,10 @@
 use bytes::Bytes;
 use image::codecs::pnm::{PnmDecoder, PnmHeader, PnmSubtype, SampleEncoding};
 
+use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Picture, PictureFacts, Shades};
+use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -14,7 +16,9 @@ use crate::runtime::memory::Scratch;
 
 const FORMAT: &str = "PNM";
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let pnm = Pnm::open(&bytes)?;
     pnm.finished(options)?;
     if pnm.is_bitmap() {
@@ -33,11 +37,11 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     picture.finish(array, options.pixels)
 }
 
-pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     Pnm::open(bytes).ok()?.finished(options).ok()
 }
 
-pub(super) fn facts(bytes: &[u8]) -> Option<PictureFacts> {
+fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let pnm = Pnm::open(bytes).ok()?;
     let stored_bits = 8 * pnm.picture().dtype.size() as u8;
     Some(PictureFacts {

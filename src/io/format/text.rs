@@ -3,6 +3,8 @@
 use bytes::Bytes;
 
 use super::DecodeOptions;
+use super::codec::Codec;
+use super::probe::Probe;
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::text;
@@ -20,8 +22,10 @@ struct Line<'a> {
     text: &'a str,
 }
 
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Impossible).with_keys(keys);
+
 /// The numbers as f64. One row has the shape (columns), and several have (rows, columns).
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let text = text::decode(&bytes)?;
     if let Some(key) = options.key {
         let line = line_with_key(&text, key)?;
@@ -32,8 +36,8 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     parse_rows(lines, options.limits)
 }
 
-pub(super) fn keys(bytes: &[u8]) -> Result<Vec<String>> {
-    let text = text::decode(bytes)?;
+fn keys(bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
+    let text = text::decode(&bytes)?;
     let keys = lines(&text).filter_map(Line::key);
     Ok(keys.map(str::to_owned).collect())
 }

@@ -5,8 +5,10 @@ use std::io::Cursor;
 use bytes::Bytes;
 use image_webp::{DecodingError, WebPDecoder};
 
+use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, Picture, PictureFacts};
+use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -14,7 +16,9 @@ use crate::runtime::memory::Scratch;
 
 const FORMAT: &str = "WebP";
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let mut webp = WebP::open(&bytes)?;
     let picture = webp.picture(options)?;
     let header = picture.decoded();
@@ -25,12 +29,12 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     picture.finish(header.into_array(pixels.freeze())?, options.pixels)
 }
 
-pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     let picture = WebP::open(bytes).ok()?.picture(options).ok()?;
     Some(picture.finished(options.pixels))
 }
 
-pub(super) fn facts(bytes: &[u8]) -> Option<PictureFacts> {
+fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let mut webp = WebP::open(bytes).ok()?;
     Some(PictureFacts {
         format: FORMAT,

@@ -14,9 +14,10 @@ use exr::meta::MetaData;
 use exr::meta::header::Header as Part;
 use half::f16;
 
+use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, Picture};
-use super::probe::Contents;
+use super::probe::{Contents, Probe};
 use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -36,7 +37,9 @@ struct Image {
     pixels: Pixels,
 }
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe));
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let mut after_headers: &[u8] = &bytes;
     let image = open(&mut after_headers, options)?;
     let chunks = chunks::locate(&bytes, after_headers, &image.meta, image.selection.part)?;
@@ -49,7 +52,7 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     image.picture.finish(array, image.pixels)
 }
 
-pub(super) fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
     let mut buffer = [0; PROBED_BYTES];
     let mut prefix = contents.read_at(0, &mut buffer)?;
     let image = open(&mut prefix, options).ok()?;

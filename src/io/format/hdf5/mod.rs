@@ -12,6 +12,8 @@ use hdf5_reader::error::Error as Hdf5Error;
 use hdf5_reader::{Hdf5File, OpenOptions};
 pub(super) use stored::StoredArray;
 
+use super::codec::Codec;
+use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
@@ -24,11 +26,17 @@ const DEEPEST_LISTING: usize = 32;
 const SAVE_PLAINLY: &str =
     "save a dataset of plain numbers in the file itself, with gzip or without compression";
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_keys(keys);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     chosen(bytes, options)?.read()
 }
 
-pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+fn keys(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Vec<String>> {
+    Container::open(bytes, options.limits)?.paths()
+}
+
+fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     // The crate cannot borrow its input.
     let stored = chosen(Bytes::copy_from_slice(bytes), options).ok()?;
     Some(stored.header)

@@ -15,6 +15,8 @@ use element::{ByteOrder, Elements};
 use matrix::Matrix;
 use variable::Variable;
 
+use super::codec::Codec;
+use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
@@ -32,7 +34,9 @@ enum Version {
     SevenThree,
 }
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_keys(keys);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     match version(&bytes)? {
         Version::Five(order) => read_version_5(&bytes, order, options),
         #[cfg(feature = "hdf5")]
@@ -47,7 +51,7 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
 }
 
 /// A key that leads into a struct or a cell gives `None`, as all before it has to be inflated.
-pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     match version(bytes).ok()? {
         Version::Five(order) => {
             let variable = choose(bytes, order, options.key).ok()?;
@@ -62,7 +66,7 @@ pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header>
 
 /// The names of the variables.
 #[cfg_attr(not(feature = "hdf5"), allow(unused_variables))]
-pub(super) fn keys(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Vec<String>> {
+fn keys(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Vec<String>> {
     match version(&bytes)? {
         Version::Five(order) => {
             let variables = variables(&bytes, order)?;

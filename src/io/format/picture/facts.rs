@@ -1,11 +1,8 @@
 //! How a picture is stored, which its array no longer shows.
 
-use image::ImageFormat;
-
 use super::Palette;
-#[cfg(feature = "pictures")]
-use crate::io::format::{bmp, gif, pnm, webp};
-use crate::io::format::{jpeg, png};
+use crate::io::format::blaming_the_file;
+use crate::io::format::built_in::BuiltIn;
 
 /// What a picture's header says.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,20 +24,8 @@ impl PictureFacts {
     /// The facts of a file, without decoding its pixels. `None` if it is no picture that can be
     /// read.
     pub fn of(bytes: &[u8]) -> Option<Self> {
-        match image::guess_format(bytes).ok()? {
-            ImageFormat::Png => png::facts(bytes),
-            ImageFormat::Jpeg => jpeg::facts(bytes),
-            #[cfg(feature = "pictures")]
-            ImageFormat::WebP => webp::facts(bytes),
-            #[cfg(feature = "pictures")]
-            ImageFormat::Bmp => bmp::facts(bytes),
-            #[cfg(feature = "pictures")]
-            ImageFormat::Gif => gif::facts(bytes),
-            #[cfg(feature = "pictures")]
-            ImageFormat::Pnm => pnm::facts(bytes),
-            #[cfg(feature = "tiff")]
-            ImageFormat::Tiff => crate::io::format::tiff::facts(bytes),
-            _ => None,
-        }
+        let format = BuiltIn::with_signature(image::guess_format(bytes).ok()?)?;
+        let codec = format.codec().ok()?;
+        blaming_the_file(|| Ok((codec.facts)(bytes))).ok()?
     }
 }

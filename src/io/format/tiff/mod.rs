@@ -16,9 +16,10 @@ use bytes::Bytes;
 use directory::{Directory, File, Tag};
 use samples::{Photometric, Samples};
 
+use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Palette, Picture, PictureFacts, Shades};
-use super::probe::Contents;
+use super::probe::{Contents, Probe};
 use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -42,7 +43,9 @@ struct Page<'a> {
     header: Header,
 }
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe)).with_facts(facts);
+
+fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let file: &[u8] = &bytes;
     let contents = Contents {
         reader: &file,
@@ -61,11 +64,11 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     }
 }
 
-pub(super) fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
     Some(open(contents, options).ok()?.header)
 }
 
-pub(super) fn facts(file: &[u8]) -> Option<PictureFacts> {
+fn facts(file: &[u8]) -> Option<PictureFacts> {
     let contents = Contents {
         reader: &file,
         len: file.len() as u64,
