@@ -11,6 +11,7 @@ mod report;
 mod spread;
 mod stored;
 mod survey;
+mod tables;
 
 pub use findings::{Finding, Findings};
 pub use init::Draft;

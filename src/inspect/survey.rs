@@ -6,6 +6,7 @@ use super::agreement::{self, cameras, derived, unpaired};
 use super::check::{check_sizes, check_total, check_values};
 use super::findings::{Findings, Notebook};
 use super::stored::{SeenFile, StorageCheck};
+use super::tables;
 use crate::dataset::statistics::Summary;
 use crate::dataset::{Missing, POLICY_HELP, PerTask, SampleId, SampleReader, TaskId, gaps};
 use crate::error::{Error, Result};
@@ -78,6 +79,7 @@ impl Survey {
             None => view.dataset().samples().collect(),
         };
         note_gaps(&view, &samples, &mut notes);
+        tables::check(view.dataset(), &mut notes);
         // A split with frames of its own may ask for other files.
         for split in &splits {
             note_gaps(split, split.frames(), &mut notes);

@@ -24,6 +24,7 @@ mod convert;
 mod dataset_files;
 mod datasets;
 mod device;
+mod drafted_tables;
 mod encodings;
 mod error_sources;
 mod faults;

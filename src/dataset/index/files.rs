@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
+use super::{Ids, Table};
 use crate::array::Array;
 use crate::error::Result;
 use crate::io::format::Probed;
@@ -61,6 +62,11 @@ pub(crate) trait TaskFiles: Send + Sync {
 
     /// Whether any of them is, or was packed from, a PNG or JPEG.
     fn has_pictures(&self) -> bool;
+
+    /// The tables that can be read and are for some of `ids`, if the task has `rows`.
+    fn tables<'a>(&'a self, _ids: &'a Ids, _decoder: Decoder<'_>) -> Vec<Table<'a>> {
+        Vec::new()
+    }
 
     /// Whether the array was computed from other tasks, and never was a file.
     fn is_derived(&self, _file: FileId) -> bool {

@@ -6,8 +6,21 @@ use crate::io::format::Standing;
 use crate::task::Decoder;
 use crate::wording;
 
+/// A table, with the ids that it is for, whether or not they have a row in it.
+pub(crate) struct Table<'a> {
+    pub path: &'a str,
+    pub rows: Array,
+    pub ids: Vec<&'a str>,
+}
+
+impl Table<'_> {
+    pub fn row_count(&self) -> usize {
+        self.rows.shape()[0]
+    }
+}
+
 /// The last number in an id. One that is too large for any table gives `usize::MAX`.
-pub(super) fn row_of(id: &str) -> Option<usize> {
+pub(crate) fn row_of(id: &str) -> Option<usize> {
     let mut runs = id.rsplit(|character: char| !character.is_ascii_digit());
     let digits = runs.find(|run| !run.is_empty())?;
     Some(digits.parse().unwrap_or(usize::MAX))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::parsed::Parsed;
-use super::{Column, FileId, Ids, TaskFiles, rows};
+use super::{Column, FileId, Ids, Table, TaskFiles, rows};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{self, BUILT_IN_FORMATS, Header, Probed};
@@ -88,7 +88,7 @@ impl SharedListing {
         mut report: impl FnMut(Error),
     ) -> Option<Column> {
         let first = self.files.first()?;
-        let mut entries = self.deepest_files(ids);
+        let mut entries = deepest_files(&self.files, ids);
         if ids.len() > 0 && entries.iter().all(Option::is_none) {
             report(for_no_sample(first, ids).in_file(self.source.locate(&first.path)));
         }
@@ -104,19 +104,20 @@ impl SharedListing {
         let files = Arc::new(files);
         Some(Column { entries, files })
     }
+}
 
-    fn deepest_files(&self, ids: &Ids) -> Vec<Option<FileId>> {
-        let mut by_folder = HashMap::new();
-        for (index, file) in self.files.iter().enumerate() {
-            by_folder.insert(file.folder.as_str(), FileId::new(index));
-        }
-        let deepest = |id: &str| {
-            let folders = id.rmatch_indices('/').map(|(end, _)| &id[..end]);
-            let mut files = folders.chain([""]).filter_map(|it| by_folder.get(it));
-            files.next().copied()
-        };
-        ids.iter().map(deepest).collect()
+/// For each id, the file of the deepest folder that it lies in.
+fn deepest_files(files: &[SharedFile], ids: &Ids) -> Vec<Option<FileId>> {
+    let mut by_folder = HashMap::new();
+    for (index, file) in files.iter().enumerate() {
+        by_folder.insert(file.folder.as_str(), FileId::new(index));
     }
+    let deepest = |id: &str| {
+        let folders = id.rmatch_indices('/').map(|(end, _)| &id[..end]);
+        let mut files = folders.chain([""]).filter_map(|it| by_folder.get(it));
+        files.next().copied()
+    };
+    ids.iter().map(deepest).collect()
 }
 
 fn two_for_one_folder(file: &SharedFile, other: &str, source: &dyn Source) -> Error {
@@ -260,6 +261,28 @@ impl TaskFiles for SharedFiles {
         } else {
             Ok(whole)
         }
+    }
+
+    fn tables<'a>(&'a self, ids: &'a Ids, decoder: Decoder<'_>) -> Vec<Table<'a>> {
+        if !self.has_rows {
+            return Vec::new();
+        }
+        let mut ids_by_file = vec![Vec::new(); self.files.len()];
+        for (id, file) in ids.iter().zip(deepest_files(&self.files, ids)) {
+            if let Some(file) = file {
+                ids_by_file[file.index()].push(id);
+            }
+        }
+        let mut tables = Vec::new();
+        for (index, ids) in ids_by_file.into_iter().enumerate() {
+            if !ids.is_empty()
+                && let Ok(rows) = self.whole(FileId::new(index), decoder, None)
+            {
+                let path = &self.files[index].path;
+                tables.push(Table { path, rows, ids });
+            }
+        }
+        tables
     }
 
     fn has_pictures(&self) -> bool {

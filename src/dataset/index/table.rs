@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{FileId, Ids, StoredArray, TaskFiles, natural_order};
+use super::{FileId, Ids, StoredArray, Table, TaskFiles, natural_order};
 use crate::dataset::{PerTask, SampleId, TaskId};
+use crate::task::Decoder;
 
 /// One task's files, with an entry for each of some ids.
 pub(crate) struct Column {
@@ -88,6 +89,14 @@ impl Index {
             file: column.entries[sample.index()]?,
             id: self.ids.get(sample.index()),
         })
+    }
+
+    /// See [`TaskFiles::tables`].
+    pub fn tables(&self, task: TaskId, decoder: Decoder<'_>) -> Vec<Table<'_>> {
+        match &self.columns[task] {
+            Some(column) => column.files.tables(&self.ids, decoder),
+            None => Vec::new(),
+        }
     }
 
     pub fn has_file(&self, task: TaskId, sample: SampleId) -> bool {

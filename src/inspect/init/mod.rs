@@ -3,7 +3,8 @@
 //! 1. [`tree`] sorts the files into groups that may be tasks, by their paths alone.
 //! 2. [`mixed`] parts photos from masks, and [`guess`] reads each group and guesses its kind.
 //! 3. [`pairing`] finds the ids that the groups share, and [`patterns`] a pattern for each.
-//! 4. [`shared`] finds cameras and tables of poses among the files that are left.
+//! 4. [`shared`] finds cameras and tables of poses among the files that are left, and
+//!    [`unfit_tables`] takes out those that the ids cannot index.
 //! 5. [`trial`] opens the draft, and [`splits`] divides its ids by folders and lists.
 //! 6. [`leftovers`] names every file that is still unused.
 
@@ -20,6 +21,7 @@ mod splits;
 mod tasks;
 mod tree;
 mod trial;
+mod unfit_tables;
 
 use serde_json::json;
 
@@ -56,6 +58,13 @@ impl ReaderBuilder {
             notes.extend(leftovers.notes());
             return Err(nothing_readable(&guesser, &notes));
         }
+        if tasks.has_tables() {
+            // The second trial meets and reports whatever faults are left.
+            let manifest = json!({"tasks": tasks.entries});
+            if let Ok(dataset) = self.try_manifest(source.clone(), &manifest, &mut Vec::new()) {
+                unfit_tables::leave_out(&dataset, &mut tasks);
+            }
+        }
         notes.append(&mut tasks.notes);
 
         let mut manifest = json!({"tasks": tasks.entries});
@@ -69,6 +78,7 @@ impl ReaderBuilder {
                 if !splits.is_empty() {
                     manifest["splits"] = splits.into();
                 }
+                notes.extend(trial::note_on_sizes(&dataset));
                 notes.extend(trial::note_on_sequences(&dataset, &tasks));
             }
             Err(error) => faults.push(error),

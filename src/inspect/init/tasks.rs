@@ -5,11 +5,16 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::guess::Guess;
+use super::hint::{self, Hint};
 use super::leftovers::Leftovers;
 use super::pairing::{Paired, Part};
 use super::patterns;
 use super::tree::words;
 use crate::io::format::Formats;
+
+const BACKWARD_FLOW: &str = "by its name it points into the previous frame, but flow is taken \
+    to point into the next, and \"to\" can only name another view; leave it out unless all frames \
+    get the same transforms, and do not negate it if `multitask check` advises that";
 
 #[derive(Default)]
 pub(super) struct Tasks {
@@ -31,8 +36,13 @@ impl Tasks {
         formats: &Formats,
         leftovers: &mut Leftovers<'a>,
     ) {
-        let name = parts[0].group.name.clone();
-        let is_default_layout = self.is_default_layout(&parts) && guess.other_arrays.is_empty();
+        let group = &parts[0].group;
+        let name = match name_from_key(&group.name, &guess) {
+            Some(name) if !group.stems_are_ids => name,
+            _ => group.name.clone(),
+        };
+        let is_default_layout =
+            self.is_default_layout(&parts) && guess.other_arrays.is_empty() && name == group.name;
         let mut files = Vec::new();
         let mut file_count = 0;
         for part in &parts {
@@ -78,7 +88,12 @@ impl Tasks {
     }
 
     /// Adds a task, and any others that lie in the same files. No `files` is the default layout.
-    pub fn add(&mut self, name: &str, guess: Guess, files: &[String], file_count: usize) {
+    pub fn add(&mut self, name: &str, mut guess: Guess, files: &[String], file_count: usize) {
+        let is_backward =
+            hint::names_backward(name) || files.iter().any(|it| hint::names_backward(it));
+        if guess.kind() == "flow" && is_backward {
+            add_doubt(&mut guess, BACKWARD_FLOW);
+        }
         let own_name = self.free_name(name);
         let mut note = format!("{own_name}: {} from {file_count} files", guess.kind());
         if let Some(doubt) = guess.doubt {
@@ -113,9 +128,28 @@ impl Tasks {
         name
     }
 
+    /// Takes a task out again. `reason` takes the place of its note.
+    pub fn withdraw(&mut self, name: &str, reason: String) {
+        self.entries.shift_remove(name);
+        let start = format!("{name}: ");
+        self.notes.retain(|note| !note.starts_with(&start));
+        self.notes.push(reason);
+    }
+
+    pub fn has_tables(&self) -> bool {
+        self.entries.values().any(|keys| keys["rows"] == true)
+    }
+
     pub fn has_kind(&self, kind: &str) -> bool {
         self.entries.values().any(|keys| keys["kind"] == kind)
     }
+}
+
+/// A name from the task's key, unless that of its files says as much.
+fn name_from_key(name_of_files: &str, guess: &Guess) -> Option<String> {
+    let key = guess.keys.get("key")?.as_str()?;
+    let key_tells_more = Hint::of(key).is_some() || !guess.other_arrays.is_empty();
+    (key_tells_more && Hint::of(name_of_files).is_none()).then(|| hint::name_of_key(key))
 }
 
 pub(super) fn add_doubt(guess: &mut Guess, doubt: &str) {

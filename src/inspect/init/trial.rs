@@ -1,12 +1,15 @@
-//! What opening the draft shows: files that do not pair up, sequences and faults.
+//! What opening the draft shows: files that do not pair up, sizes, sequences and faults.
 
 use super::tasks::Tasks;
 use super::tree::words::{self, SplitWord};
-use crate::dataset::Dataset;
+use crate::dataset::{Dataset, SampleId, TaskId};
 use crate::error::Error;
+use crate::geometry::Size;
 
 /// `check` lists the faults after these.
 const MOST_FAULTS: usize = 8;
+/// Sizes are compared in this many samples.
+const MEASURED_SAMPLES: usize = 16;
 
 pub(super) fn mend(fault: &Error) -> String {
     format!("mend this first: {}", fault.headline())
@@ -56,6 +59,41 @@ pub(super) fn policy_for_gaps(
          \"drop\" would leave them out"
     ));
     Some("fill_none")
+}
+
+/// A note if the images of a sample differ in size, among a few from all over the dataset.
+pub(super) fn note_on_sizes(dataset: &Dataset) -> Option<String> {
+    let step = dataset.samples().count().div_ceil(MEASURED_SAMPLES).max(1);
+    for sample in dataset.samples().step_by(step) {
+        let mut images = Vec::new();
+        for (task, definition) in dataset.graph.tasks.entries() {
+            if let Some(size) = stored_size(dataset, task, sample) {
+                images.push((definition.name(), size));
+            }
+        }
+        if images.iter().any(|(_, size)| *size != images[0].1) {
+            let describe = |(name, size): &(&str, Size)| format!("{name} is {size}");
+            let sizes: Vec<_> = images.iter().map(describe).collect();
+            return Some(format!(
+                "sizes differ in the sample {:?}: {}; if they show the same view, start the \
+                 transforms with a `resize` to [height, width], or else give each its \"view\"",
+                dataset.id(sample),
+                sizes.join(", ")
+            ));
+        }
+    }
+    None
+}
+
+/// The size of an image, if its header tells it.
+fn stored_size(dataset: &Dataset, task: TaskId, sample: SampleId) -> Option<Size> {
+    let definition = dataset.task(task);
+    if !definition.is_image() {
+        return None;
+    }
+    let file = dataset.file(task, sample)?;
+    let header = file.probe(definition.decoder()).ok()?.header?;
+    Size::of_shape(&header.shape).filter(|_| header.shape.len() <= 3)
 }
 
 /// A note if most ids follow one another, and something more than that speaks for a video.

@@ -3,7 +3,7 @@
 use super::files::Files;
 use super::{Guess, guess_array};
 use crate::error::Result;
-use crate::inspect::init::hint::Hint;
+use crate::inspect::init::hint::{self, Hint};
 use crate::io::format::{self, Pixels};
 use crate::wording;
 
@@ -46,7 +46,7 @@ pub(super) fn guess(files: Files<'_>) -> Result<Guess> {
         guess = guess.with_doubt(format!("\"key\" could also name {unused}"));
     }
     for other in chosen {
-        let name = other.key.trim_matches('/').replace(['/', '.', ' '], "_");
+        let name = hint::name_of_key(other.key);
         guess.other_arrays.push((name, other.guess));
     }
     Ok(guess)

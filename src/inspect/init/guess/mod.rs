@@ -12,6 +12,7 @@ mod measurements;
 mod numbers;
 mod outcome;
 mod tally;
+mod titles;
 
 pub(super) use self::evidence::Look;
 use self::files::{Contents, Files};

@@ -1,8 +1,8 @@
 //! Recognizing cameras and poses among arrays that have no pixels.
 
-use super::Guess;
 use super::evidence::{SHORT_AXIS, without_leading_ones};
 use super::files::Files;
+use super::{Guess, titles};
 use crate::array::Array;
 use crate::inspect::init::hint::{self, Hint};
 use crate::task::Representation;
@@ -63,7 +63,7 @@ pub(super) fn guess(files: Files<'_>, arrays: &[Array]) -> Guess {
     }
     let mut guess = match first.meaning {
         Meaning::Camera | Meaning::CameraList => intrinsics(first),
-        _ => pose(files.name, first.meaning),
+        _ => pose(files, first.meaning),
     };
     let Some(rows) = first.rows else {
         return guess;
@@ -103,9 +103,9 @@ fn intrinsics(camera: &Recognized) -> Guess {
     guess
 }
 
-fn pose(name: &str, meaning: Meaning) -> Guess {
+fn pose(files: Files<'_>, meaning: Meaning) -> Guess {
     let mut guess = Guess::new("pose");
-    let convention = if hint::names_world_to_camera(name) {
+    let convention = if hint::names_world_to_camera(files.name) {
         guess = guess.with("convention", "world_to_camera");
         "from the world to the camera"
     } else {
@@ -121,7 +121,8 @@ fn pose(name: &str, meaning: Meaning) -> Guess {
     if meaning == Meaning::PoseMatrix {
         return guess;
     }
-    guess.with_doubt("its numbers are taken for tx ty tz qx qy qz qw")
+    let first_column = usize::from(meaning == Meaning::TimedPoseList);
+    titles::with_order(guess, files, first_column)
 }
 
 /// The array as one camera or pose, or else as a table of them.
