@@ -67,7 +67,7 @@ impl Archive {
         }
         match self.members.contents_of(path)? {
             Contents::Plain(range) => self.file.part(range.clone()).map(Stored::Plain),
-            Contents::Zipped(entry) => entry.stored_in(&self.file),
+            Contents::Zipped(entry) => entry.stored_in(&self.file, path),
         }
     }
 }
