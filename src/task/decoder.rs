@@ -60,6 +60,7 @@ impl<'a> Decoder<'a> {
                 other => other,
             },
             palette: self.palette_labels(),
+            palette_colors: self.hash_of_palette_colors(),
         };
         ReadOptions {
             key: self.storage.key.clone(),

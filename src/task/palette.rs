@@ -13,6 +13,7 @@ use super::values::labels::{LabelRules, unknown_color};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{self, Palette, PictureFacts, Pixels};
+use crate::runtime::digest::{self, Digest};
 
 /// What tells the class of a pixel in a picture with a palette.
 ///
@@ -33,6 +34,17 @@ impl Decoder<'_> {
     /// The task's key `palette`, if it has been given.
     pub fn palette_labels(&self) -> Option<PaletteLabels> {
         self.label_rules()?.palette
+    }
+
+    /// What `"palette": "colors"` goes by, if the task has that key.
+    pub(super) fn hash_of_palette_colors(&self) -> Option<u64> {
+        let rules = self.label_rules()?;
+        let colors = [
+            rules.colors.as_flattened(),
+            rules.ignore_colors.as_flattened(),
+        ];
+        let digest = Digest::default().numbers(colors.map(digest::of_bytes));
+        (rules.palette == Some(PaletteLabels::Colors)).then(|| digest.finish())
     }
 
     pub(super) fn validate_palette(&self) -> Result<()> {

@@ -148,7 +148,7 @@ impl Storage {
 pub(crate) struct ReadOptions {
     pub key: Option<String>,
     pub layout: Layout,
-    /// `None` if no file is a PNG or JPEG.
+    /// `None` if no file is a picture.
     pub pictures: Option<PictureOptions>,
 }
 
@@ -158,6 +158,9 @@ pub(crate) struct PictureOptions {
     pub pixels: Pixels,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub palette: Option<PaletteLabels>,
+    /// With `"palette": "colors"`, a hash of the colours that decide the labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub palette_colors: Option<u64>,
 }
 
 impl ReadOptions {
@@ -195,6 +198,9 @@ impl fmt::Display for ReadOptions {
             let mut fields = json!({"exif": pictures.exif, "pixels": pictures.pixels});
             if let Some(palette) = pictures.palette {
                 fields["palette"] = json!(palette);
+            }
+            if let Some(hash) = pictures.palette_colors {
+                fields["colors"] = json!(format!("hash {hash:x}"));
             }
             fields
         });

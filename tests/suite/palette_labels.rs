@@ -154,3 +154,14 @@ fn colours_of_sixteen_bits_are_told_select_and_not_colors() -> TestResult {
     assert_eq!(labels(&data, json!({"select": [0]})), [1.]);
     Ok(())
 }
+
+#[test]
+fn a_pack_that_was_read_by_colour_refuses_other_colours() -> TestResult {
+    let data = reordered(".png");
+    let reader = describe(&data, json!({"palette": "colors"})).open();
+    reader.packer(data.beside("pack")).write()?;
+    assert_values(&all(&data.pack_as_described()?)["y"], &BY_COLOR);
+    describe(&data, json!({"palette": "colors", "ignore": [COLORS[1]]}));
+    assert_says(&data.pack_as_described().unwrap_err(), &["colors", "anew"]);
+    Ok(())
+}
