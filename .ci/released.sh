@@ -16,11 +16,13 @@ project=$PWD
 corrected=(
     # A pack served its stored arrays for a closure with no fingerprint, which may have changed.
     stored_derived_tasks_are_not_computed_again
+    # A split's list was refused if it gave ids with their extensions.
+    text_saved_on_windows_reads_the_same
 )
 
 rm -rf "$folder"
 mkdir -p "$folder"
-cp -r Cargo.toml Cargo.lock README.md src "$folder"
+cp -r Cargo.toml Cargo.lock README.md docs src "$folder"
 rm -r "$folder/src/bin"
 git archive "$commit" src/bin tests examples benches data docs fuzz | tar -x -m -C "$folder"
 

@@ -333,8 +333,8 @@ fn text_saved_on_windows_reads_the_same() -> TestResult {
         assert_eq!(Vec::from_iter(train.ids()), ["a", "c"]);
     }
 
-    data.write("train.txt", "a.npz\n");
-    let parts = ["train.txt", "\"a.npz\"", "such as \"a\""];
+    data.write("train.txt", "a.bak\n");
+    let parts = ["train.txt", "\"a.bak\"", "such as \"a\""];
     assert_says(&data.refusal(), &parts);
     Ok(())
 }
