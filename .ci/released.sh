@@ -18,6 +18,10 @@ corrected=(
     stored_derived_tasks_are_not_computed_again
     # A split's list was refused if it gave ids with their extensions.
     text_saved_on_windows_reads_the_same
+    # An npy with bytes after its data was refused, although NumPy reads it.
+    a_bad_file_is_named_with_its_task_its_kind_of_fault_and_a_way_out
+    # The advice for a mask of 0 and 255 was to ignore 255, which is its foreground.
+    an_unknown_label_reads_like_this
 )
 
 rm -rf "$folder"
