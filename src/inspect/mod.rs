@@ -5,6 +5,7 @@ mod charts;
 mod check;
 mod findings;
 mod init;
+mod marks;
 mod oddness;
 mod plot;
 mod report;

@@ -106,8 +106,94 @@ fn thresholded() -> Value {
 
 #[test]
 fn a_mask_with_blended_edges_gets_a_threshold() {
-    let blended = drawn(|x, _| [(x.saturating_sub(14) * 85).min(255) as u8]);
-    assert_eq!(drafted_from_png("masks", &blended).keys, thresholded());
+    assert_eq!(drafted_from_png("masks", &soft_edge()).keys, thresholded());
+}
+
+fn soft_edge() -> Vec<u8> {
+    drawn(|x, _| [(x.saturating_sub(14) * 85).min(255) as u8])
+}
+
+/// The draft of three masks, of which the second is `odd`.
+fn drafted_with_odd_mask(usual: &[u8], odd: &[u8]) -> Drafted {
+    drafted_from("masks", "png", |data, path, id| {
+        put_picture(data, path, if id == 1 { odd } else { usual });
+    })
+}
+
+#[test]
+fn masks_of_one_and_masks_of_white_both_keep_their_foreground() {
+    let ones = stripes(&[[0], [1]]);
+    let white = stripes(&[[0], [255]]);
+    let map = json!({"map": {"0": 0, "1": 1, "255": 1}});
+    for (usual, odd) in [(&ones, &white), (&white, &ones)] {
+        let drafted = drafted_with_odd_mask(usual, odd);
+        assert_eq!(drafted.keys, with(classes(2), map.clone()));
+        assert_says(&drafted.note, &["masks/1.png"]);
+    }
+    let with_void = drafted_with_odd_mask(&ones, &stripes(&[[0], [1], [255]]));
+    assert_eq!(with_void.keys, with(classes(2), json!({"ignore": 255})));
+}
+
+#[test]
+fn an_odd_mask_among_black_and_white_ones_is_named() {
+    let greys = stripes(&[[0], [128], [255]]);
+    for odd in [&greys, &stripes(&[[0], [1]])] {
+        let drafted = drafted_with_odd_mask(&soft_edge(), odd);
+        assert_eq!(drafted.keys, thresholded());
+        assert_says(&drafted.note, &["masks/1.png"]);
+    }
+    let rare_class = drafted_with_odd_mask(&stripes(&[[0], [255]]), &greys);
+    assert_eq!(rare_class.keys["classes"], 3);
+    assert_says(&rare_class.note, &["masks/1.png"]);
+}
+
+#[test]
+fn the_note_of_a_matte_says_how_to_keep_its_soft_values() {
+    let note = drafted_from_png("alpha", &soft_edge()).note;
+    assert_says(&note, &["soft values", "\"npz\""]);
+}
+
+#[test]
+fn a_fourth_band_gets_a_note_unless_it_is_constant() {
+    let note = |fourth: fn(usize) -> usize| {
+        let pixels = drawn(|x, y| [x * 8, y * 8, x + y, fourth(x)].map(|part| part as u8));
+        drafted_from_png("images", &pixels).note
+    };
+    assert_says(&note(|x| x * 3), &["fourth channel", "[0, 1, 2, 3]"]);
+    assert!(!note(|_| 255).contains("fourth"));
+}
+
+#[cfg(feature = "tiff")]
+#[test]
+fn a_tiff_with_two_bands_is_plain_numbers() {
+    let drafted = drafted_from("images", "tif", |data, path, _| {
+        data.write(
+            path,
+            std::fs::read(fixture("guessing/two_bands.tif")).unwrap(),
+        );
+    });
+    assert_eq!(drafted.keys, plain(2));
+}
+
+#[test]
+fn a_far_value_in_plain_numbers_gets_a_note() {
+    let drafted = drafted_from("heights", "npy", |data, path, _| {
+        let heights = drawn(|x, y| [if x < 3 { -9999.0 } else { y as f32 + 0.5 }]);
+        data.put(path, [SIDE, SIDE], heights);
+    });
+    assert_says(&drafted.note, &["-9999", "\"invalid\""]);
+}
+
+#[test]
+fn a_key_that_names_instances_gets_a_note() {
+    let drafted = drafted_from("labels", "npz", |data, path, _| {
+        data.write(
+            path,
+            std::fs::read(fixture("guessing/instances.npz")).unwrap(),
+        );
+    });
+    assert_eq!(drafted.keys["key"], "inst_map");
+    assert_says(&drafted.note, &["instance map"]);
 }
 
 #[test]

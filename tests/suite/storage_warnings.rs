@@ -121,3 +121,18 @@ fn a_sky_at_the_end_of_a_long_road_is_reported() {
     let found = warning(&data, tasks, "far values that look like a mark");
     assert_says(&found, &["are 60"]);
 }
+
+#[test]
+fn a_mark_in_plain_numbers_is_reported_until_it_is_invalid() {
+    let data = Data::new();
+    let found = |keys| {
+        let tasks = json!({"heights": with(plain(1), keys)});
+        warning(&data, tasks, "far values that look like a mark")
+    };
+    for mark in [-9999.0, 32767.0] {
+        let heights = drawn(|x, y| [if x < 3 { mark } else { y as f32 * 90.0 - 20.0 }]);
+        data.put("heights/0.npy", [SIDE, SIDE], heights);
+        assert_says(&found(json!({})), &[&format!("are {mark}")]);
+        assert_eq!(found(json!({"invalid": mark})), "");
+    }
+}

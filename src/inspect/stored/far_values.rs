@@ -1,8 +1,9 @@
-//! A cluster of far depths or disparities, which usually marks holes or the sky.
+//! A cluster of far values, which usually marks holes or the sky.
 
 use std::collections::BTreeMap;
 
 use crate::inspect::findings::Notebook;
+use crate::inspect::marks::Extremes;
 use crate::task::Task;
 use crate::task::values::Values;
 
@@ -39,6 +40,14 @@ impl Cluster {
         }
     }
 
+    fn describe(&self, task: &Task) -> String {
+        if self.lowest == self.highest {
+            with_stored_number(task, self.highest)
+        } else {
+            format!("from {} to {}", self.lowest, self.highest)
+        }
+    }
+
     fn merge(&mut self, other: &Self) {
         if other.highest > self.highest {
             self.highest = other.highest;
@@ -51,28 +60,72 @@ impl Cluster {
     }
 }
 
+/// What is kept of a task's measurements to find marks among them.
+#[derive(Default)]
+pub(super) struct FarValues {
+    distances: Distances,
+    extremes: Extremes,
+}
+
+impl FarValues {
+    /// Those of one file, unless it holds colours or labels.
+    pub fn of(task: &Task, values: &Values) -> Option<Self> {
+        let is_measured = !task.geometry().is_color() && !task.is_classification();
+        // Clipping piles values up on purpose.
+        if !is_measured || task.storage().units.clip.is_some() {
+            return None;
+        }
+        let numbers = values.to_f32().ok()?;
+        let pixels = numbers.chunks(task.channels().max(1)).step_by(PIXEL_STEP);
+        let is_distance = task.geometry().has_holes() && task.channels() == 1;
+        Some(Self {
+            distances: Distances::of(if is_distance { &numbers[..] } else { &[] }),
+            extremes: Extremes::of(pixels.flatten().map(|&number| f64::from(number))),
+        })
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.distances.merge(&other.distances);
+        self.extremes.merge(&other.extremes);
+    }
+
+    pub fn warn(&self, task: &Task, notes: &mut Notebook) {
+        let distances = &self.distances;
+        let (share, values) = if let Some(far) = distances.far() {
+            (
+                far.count as f64 / distances.count() as f64,
+                far.describe(task),
+            )
+        } else if let Some(mark) = self.extremes.mark() {
+            (mark.share, with_stored_number(task, mark.value as f32))
+        } else {
+            return;
+        };
+        let percent = 100.0 * share;
+        let name = task.name();
+        let item = format!("task {name:?}: about {percent:.1}% of its values are {values}");
+        let help = "if they mark holes or the sky, add their stored number to \"invalid\", or let \
+                    \"valid_range\" end before them; if they were measured, leave them";
+        notes.warn("far values that look like a mark", help, item);
+    }
+}
+
 /// The positive values of a depth or disparity, in bins of equal ratio.
 #[derive(Default)]
-pub(super) struct Distances {
+struct Distances {
     bins: BTreeMap<i32, Cluster>,
 }
 
 impl Distances {
-    /// Those of one file, if the task is of such a kind.
-    pub fn of(task: &Task, values: &Values) -> Option<Self> {
-        let is_distance = task.geometry().has_holes() && task.channels() == 1;
-        // Clipping piles values up on purpose.
-        if !is_distance || task.storage().units.clip.is_some() {
-            return None;
-        }
+    fn of(numbers: &[f32]) -> Self {
         let mut distances = Self::default();
-        for &value in values.to_f32().ok()?.iter().step_by(PIXEL_STEP) {
+        for &value in numbers.iter().step_by(PIXEL_STEP) {
             if value.is_finite() && value > 0.0 {
                 let bin = (value.log2() * BINS_PER_OCTAVE).floor() as i32;
                 distances.add(bin, &Cluster::of(value, 1));
             }
         }
-        Some(distances)
+        distances
     }
 
     fn add(&mut self, bin: i32, cluster: &Cluster) {
@@ -80,7 +133,7 @@ impl Distances {
         entry.and_modify(|it| it.merge(cluster)).or_insert(*cluster);
     }
 
-    pub fn merge(&mut self, other: &Self) {
+    fn merge(&mut self, other: &Self) {
         for (&bin, cluster) in &other.bins {
             self.add(bin, cluster);
         }
@@ -123,21 +176,8 @@ impl Distances {
         (is_common && is_far).then(|| Cluster::of(top.highest, top.at_highest))
     }
 
-    pub fn warn(&self, task: &Task, notes: &mut Notebook) {
-        let Some(far) = self.beyond_a_gap().or_else(|| self.piled_up()) else {
-            return;
-        };
-        let percent = 100.0 * far.count as f64 / self.count() as f64;
-        let values = if far.lowest == far.highest {
-            with_stored_number(task, far.highest)
-        } else {
-            format!("from {} to {}", far.lowest, far.highest)
-        };
-        let name = task.name();
-        let item = format!("task {name:?}: about {percent:.1}% of its values are {values}");
-        let help = "if they mark holes or the sky, add their stored number to \"invalid\", or let \
-                    \"valid_range\" end below them; if they were measured, leave them";
-        notes.warn("far values that look like a mark", help, item);
+    fn far(&self) -> Option<Cluster> {
+        self.beyond_a_gap().or_else(|| self.piled_up())
     }
 }
 

@@ -5,7 +5,7 @@ mod far_values;
 mod palettes;
 
 use self::bit_depths::{BitDepth, BitDepths};
-use self::far_values::Distances;
+use self::far_values::FarValues;
 use self::palettes::{Palettes, UsedColors};
 use super::findings::{Notebook, counted};
 use crate::dataset::{Dataset, PerTask, SampleReader, TaskId, index};
@@ -24,7 +24,7 @@ pub(super) struct SeenFile {
     is_turned: bool,
     bit_depth: Option<BitDepth>,
     used_colors: Option<UsedColors>,
-    distances: Option<Distances>,
+    far_values: Option<FarValues>,
 }
 
 impl SeenFile {
@@ -54,12 +54,12 @@ impl SeenFile {
             is_turned: definition.storage().exif && facts.is_some_and(|facts| facts.is_turned),
             bit_depth: header.and_then(|header| BitDepth::of(definition, header.dtype, facts)),
             used_colors,
-            distances: None,
+            far_values: None,
         })
     }
 
     pub fn add_values(&mut self, task: &Task, values: &Values) {
-        self.distances = Distances::of(task, values);
+        self.far_values = FarValues::of(task, values);
     }
 }
 
@@ -95,7 +95,7 @@ struct SeenTask {
     read_by_color: Cases,
     bit_depths: BitDepths,
     palettes: Palettes,
-    distances: Distances,
+    far_values: FarValues,
 }
 
 /// Gathers what all files have shown.
@@ -129,8 +129,8 @@ impl<'a> StorageCheck<'a> {
                 Some(UsedColors::UnlikeIndices) => seen.read_by_color.add(&file.location),
                 None => {}
             }
-            if let Some(distances) = &file.distances {
-                seen.distances.merge(distances);
+            if let Some(far_values) = &file.far_values {
+                seen.far_values.merge(far_values);
             }
         }
     }
@@ -194,6 +194,6 @@ impl SeenTask {
 
         self.bit_depths.warn(task, notes);
         self.palettes.warn(task, notes);
-        self.distances.warn(task, notes);
+        self.far_values.warn(task, notes);
     }
 }

@@ -30,6 +30,8 @@ pub(in crate::inspect::init) enum Look {
 pub(super) struct Origin {
     pub is_picture: bool,
     pub is_lossy: bool,
+    /// Whether the file says that its last channel is alpha.
+    pub has_alpha: bool,
     /// The stored numbers, if the array has their palette's colours or their stretched greys.
     pub indices: Option<Array>,
 }
@@ -41,6 +43,8 @@ pub(super) struct Evidence {
     pub is_channels_first: bool,
     pub is_picture: bool,
     pub is_lossy: bool,
+    /// Whether it is a picture with two channels, of which the second is no alpha.
+    pub has_two_bands: bool,
     /// The values or colours without alpha, if they are whole and not too many.
     pub tally: Option<Tally>,
     /// The values of a picture's alpha, if they vary.
@@ -66,7 +70,8 @@ impl Evidence {
             _ => array.reshape(shape)?,
         };
         let channels = image.shape()[2];
-        let has_alpha = origin.is_picture && matches!(channels, 2 | 4);
+        let has_two_bands = origin.is_picture && channels == 2 && !origin.has_alpha;
+        let has_alpha = origin.is_picture && matches!(channels, 2 | 4) && !has_two_bands;
         let mut evidence = Self {
             dtype: image.dtype(),
             channels,
@@ -74,6 +79,7 @@ impl Evidence {
             is_channels_first,
             is_picture: origin.is_picture,
             is_lossy: origin.is_lossy,
+            has_two_bands,
             tally: None,
             alpha: None,
             palette: BTreeMap::new(),
@@ -171,7 +177,7 @@ impl Evidence {
         let is_grey = |pixel: &Vec<f64>| pixel[0] == pixel[1] && pixel[1] == pixel[2];
         match (self.channels, &self.tally) {
             (1, _) => true,
-            (2, _) => self.is_picture,
+            (2, _) => self.is_picture && !self.has_two_bands,
             (3 | 4, Some(tally)) => tally.is_grey(),
             (3 | 4, None) => self.pixels.iter().all(is_grey),
             _ => false,

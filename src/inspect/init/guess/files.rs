@@ -163,10 +163,12 @@ impl Files<'_> {
         let mut origin = Origin {
             is_picture,
             is_lossy: false,
+            has_alpha: false,
             indices: None,
         };
         if let Some(facts) = PictureFacts::of(&bytes) {
             origin.is_lossy = facts.is_lossy;
+            origin.has_alpha = facts.has_alpha;
             if facts.palette.is_some() || facts.bits < 8 {
                 origin.indices = Some(format::read(path, bytes, &self.options(Pixels::Stored))?);
             }

@@ -6,6 +6,7 @@ use super::{Guess, labels, measurements};
 use crate::array::Dtype;
 use crate::error::Result;
 use crate::inspect::init::hint::Hint;
+use crate::inspect::marks::Extremes;
 
 /// Up to this many whole values are labels, even if the name does not say so.
 const MOST_UNNAMED_CLASSES: usize = 64;
@@ -23,11 +24,27 @@ pub(super) fn guess(files: Files<'_>, images: &[Evidence], strays: &mut Strays) 
     } else {
         photos_or_plain(files.hint, images)
     };
+    let guess = with_mark_noted(guess, images);
     Ok(if most(images, |image| image.is_channels_first) {
         guess.with("layout", "chw")
     } else {
         guess
     })
+}
+
+/// Names a far value such as -9999 in measurements, unless the guess has a mark already.
+fn with_mark_noted(guess: Guess, images: &[Evidence]) -> Guess {
+    if matches!(guess.kind(), "classification" | "rgb") || guess.keys.contains_key("invalid") {
+        return guess;
+    }
+    let pixels = images.iter().flat_map(|image| &image.pixels);
+    let Some(mark) = Extremes::of(pixels.flatten().copied()).mark() else {
+        return guess;
+    };
+    guess.with_doubt(format!(
+        "{:?} lies far from its other values: if it marks no data, give it as \"invalid\"",
+        mark.value
+    ))
 }
 
 /// Whether `test` holds for more than half of the images.
@@ -66,7 +83,7 @@ fn photos_or_plain(hint: Option<Hint>, images: &[Evidence]) -> Guess {
     let first = &images[0];
     let has_photo_channels = matches!(first.channels, 1 | 3 | 4) || first.is_picture;
     let are_photos = match first.look() {
-        _ if first.channels > 4 => false,
+        _ if first.channels > 4 || first.has_two_bands => false,
         _ if hint == Some(Hint::Photo) => has_photo_channels,
         Look::Photo => first.is_picture || first.channels == 3,
         Look::Mask => first.dtype == Dtype::U8 && (first.is_picture || first.channels == 3),
@@ -88,6 +105,14 @@ fn photos_or_plain(hint: Option<Hint>, images: &[Evidence]) -> Guess {
     }
 }
 
+/// The number of channels, if the last is in the place of alpha but may hold data.
+fn channels_with_last_band(image: &Evidence) -> Option<usize> {
+    let differ = |pair: &[Vec<f64>]| pair[0].last() != pair[1].last();
+    let varies = image.alpha.is_some() || image.pixels.windows(2).any(differ);
+    let may_hold_data = varies || !image.is_picture;
+    (matches!(image.channels, 2 | 4) && may_hold_data).then_some(image.channels)
+}
+
 fn photos(images: &[Evidence]) -> Guess {
     let first = &images[0];
     let brightest = images.iter().map(|it| it.highest).fold(0.0, f64::max);
@@ -95,8 +120,13 @@ fn photos(images: &[Evidence]) -> Guess {
     if first.look() == Look::Mask && first.pixel_count >= FEWEST_TELLING_PIXELS {
         guess = guess.with_doubt("its files have as few colours as labels do");
     }
-    if first.channels == 4 && !first.is_picture {
-        guess = guess.with_doubt("its fourth channel is taken for alpha, and dropped");
+    if let Some(channels) = images.iter().find_map(channels_with_last_band) {
+        let ordinal = if channels == 4 { "fourth" } else { "second" };
+        let all: Vec<usize> = (0..channels).collect();
+        guess = guess.with_doubt(format!(
+            "its {ordinal} channel is taken for alpha, and dropped: to keep it, as for infrared, \
+             use \"kind\": \"npz\", \"channels\": {channels} and \"select\": {all:?}"
+        ));
     }
     let is_white_known = match first.dtype {
         Dtype::U8 => true,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::tones::Tones;
 use crate::error::Result;
 use crate::inspect::init::guess::evidence::{Evidence, Look};
 use crate::inspect::init::guess::files::{Contents, Files, Strays};
@@ -23,6 +24,7 @@ pub(super) struct Census {
     pub palette: BTreeMap<i64, BTreeSet<Color>>,
     /// The values in the files that have no palette.
     pub plain_values: BTreeSet<Color>,
+    pub tones: Tones,
     /// For each file whose values count up without a gap, how many it has.
     numbered_lengths: Vec<usize>,
     files: usize,
@@ -41,7 +43,7 @@ impl Census {
                     census.add_values(alpha);
                 }
             }
-            Ok(Contents::Image(image)) if image.look() == Look::Mask => census.add(&image),
+            Ok(Contents::Image(image)) if image.look() == Look::Mask => census.add(path, &image),
             Ok(_) => {
                 strays.different.insert(path.to_owned());
             }
@@ -52,11 +54,12 @@ impl Census {
         Ok(census)
     }
 
-    fn add(&mut self, image: &Evidence) {
+    fn add(&mut self, path: &str, image: &Evidence) {
         let Some(tally) = &image.tally else {
             return;
         };
         self.add_values(tally);
+        self.tones.add(path, image, tally);
         self.files += 1;
         self.has_lossy_files |= image.is_lossy;
         if image.is_numbered() {

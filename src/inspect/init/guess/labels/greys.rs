@@ -42,7 +42,7 @@ pub(super) fn guess(counts: &BTreeMap<i64, Count>) -> Option<Guess> {
 }
 
 /// Whether these ascending numbers are greys to look at, and not indices.
-fn are_spread(greys: &[i64]) -> bool {
+pub(super) fn are_spread(greys: &[i64]) -> bool {
     let are_bytes = greys.iter().all(|grey| (0..=255).contains(grey));
     let is_visible = |grey: &i64| (LOWEST_VISIBLE_GREY..255).contains(grey);
     let is_apart = |pair: &[i64]| pair[1] - pair[0] >= VISIBLE_STEP;

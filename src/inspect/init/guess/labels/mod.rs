@@ -3,6 +3,9 @@
 mod census;
 mod colors;
 mod greys;
+mod tones;
+
+use serde_json::json;
 
 use self::census::{Census, Place};
 use super::Guess;
@@ -13,6 +16,7 @@ use super::tally::Tally;
 use crate::array::Dtype;
 use crate::error::Result;
 use crate::inspect::init::hint;
+use crate::wording;
 
 /// Halfway between black and white.
 const THRESHOLD: u8 = 128;
@@ -32,12 +36,13 @@ pub(super) fn guess(files: Files<'_>, images: &[Evidence], strays: &mut Strays) 
     }
 
     let census = Census::take(files, Place::Colors, strays)?;
-    let guess = match in_colors(&census, first) {
+    let guess = match by_most_files(&census, first) {
         Some(guess) => guess,
         None if first.is_picture && first.channels == 2 => no_classes(1, &census),
         None => no_classes(first.channels, &census),
     };
-    if hint::names_instances(files.name) || census.looks_like_instances() {
+    let mut names = [files.name].into_iter().chain(files.key);
+    if names.any(hint::names_instances) || census.looks_like_instances() {
         return Ok(guess.with_doubt(
             "it may be an instance map, whose numbers tell objects apart and are no classes",
         ));
@@ -68,15 +73,61 @@ fn alpha_with_labels(images: &[Evidence]) -> Option<usize> {
 fn in_alpha(census: &Census) -> Option<Guess> {
     let tally = census.tally.as_ref()?;
     if tally.is_nearly_black_and_white(false) {
-        return Some(thresholded());
+        return Some(thresholded(tally.len() > 2));
     }
     greys::guess(&tally.numbers(|color| color[0]))
+}
+
+/// The guess for labels in colours, which a few odd files among black and white ones cannot spoil.
+fn by_most_files(census: &Census, example: &Evidence) -> Option<Guess> {
+    let tones = &census.tones;
+    if census.palette_indices().is_some() && !tones.has_blends {
+        return in_colors(census, example);
+    }
+    let is_mixed = |tally| tones.mixes_one_and_white(tally);
+    let is_one_channel = example.is_picture || example.channels == 1;
+    if is_one_channel && census.palette.is_empty() && census.tally.as_ref().is_some_and(is_mixed) {
+        return Some(one_or_white(&tones.ones, &tones.white));
+    }
+    let odd_files = tones.odd_files();
+    if odd_files.is_empty() {
+        return in_colors(census, example);
+    }
+    let odd_files = wording::list(odd_files);
+    if !tones.has_blends && census.tally.as_ref().is_some_and(may_have_rare_classes) {
+        return Some(in_colors(census, example)?.with_doubt(format!(
+            "most files are black and white, and the other classes come from {odd_files}"
+        )));
+    }
+    Some(thresholded(tones.has_blends).with_doubt(format!(
+        "most files are black and white, but the threshold may misread these: {odd_files}"
+    )))
+}
+
+/// Whether the values can be told apart by eye, so that white stays a class among them.
+fn may_have_rare_classes(tally: &Tally) -> bool {
+    let greys: Vec<i64> = tally.numbers(|color| color[0]).into_keys().collect();
+    !tally.is_grey() || greys::are_spread(&greys)
+}
+
+/// For masks of 0 and 1 among masks of 0 and 255, given the paths of each.
+fn one_or_white(ones: &[String], white: &[String]) -> Guess {
+    let fewer = if ones.len() <= white.len() {
+        format!("1 is in {}", wording::list(ones))
+    } else {
+        format!("255 is in {}", wording::list(white))
+    };
+    let guess = Guess::classification(2).with("map", json!({"0": 0, "1": 1, "255": 1}));
+    guess.with_doubt(format!(
+        "no file has both 1 and 255, so both are taken for the foreground ({fewer}); \
+         if 255 means unlabelled, leave it out of \"map\""
+    ))
 }
 
 fn in_colors(census: &Census, example: &Evidence) -> Option<Guess> {
     let tally = census.tally.as_ref()?;
     if needs_threshold(census, tally) {
-        return Some(thresholded());
+        return Some(thresholded(tally.len() > 2));
     }
     if census.has_lossy_files {
         return None;
@@ -119,9 +170,17 @@ fn needs_threshold(census: &Census, tally: &Tally) -> bool {
     !(is_exact && is_plain) && tally.is_nearly_black_and_white(census.has_lossy_files)
 }
 
-fn thresholded() -> Guess {
+fn thresholded(has_soft_values: bool) -> Guess {
     let guess = Guess::classification(2).with("threshold", THRESHOLD);
-    guess.with_doubt("it is taken for a mask of two classes, with the bright one as the foreground")
+    let doubt = "it is taken for a mask of two classes, with the bright one as the foreground";
+    let guess = guess.with_doubt(doubt);
+    if !has_soft_values {
+        return guess;
+    }
+    guess.with_doubt(
+        "its soft values between black and white are lost: to keep them, as for a matte, use \
+         \"kind\": \"npz\" and \"channels\": 1 in place of \"classes\" and \"threshold\"",
+    )
 }
 
 fn no_classes(channels: usize, census: &Census) -> Guess {
