@@ -6,6 +6,7 @@ mod dtype;
 mod element;
 mod half_float;
 mod host;
+mod part;
 mod strided;
 mod tensor;
 
@@ -14,3 +15,4 @@ pub(crate) use cast::{blend_into, cast_into, narrow};
 pub use dtype::Dtype;
 pub use element::Element;
 pub use host::Array;
+pub(crate) use part::{Area, Part, Place};

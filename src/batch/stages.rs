@@ -72,8 +72,8 @@ impl<'a> SampleJob<'a> {
         // One part after the other, so that each is written while its file is still in the cache.
         let mut placements = vec![None; self.frame_count()];
         for (part, plan) in parts.iter().zip(plans) {
-            // 3. Read: only the rows that the plan needs, where the store allows that.
-            let source = plan.source(|rows| part.reader.rows(part.output.id, rows))?;
+            // 3. Read: only the pixels that the plan needs, where the file allows that.
+            let source = plan.source(|area| part.reader.area(part.output.id, area))?;
 
             // 4. Write: one pass, straight into the batch.
             let written = part.buffers.write(part.slot, &plan, &source);

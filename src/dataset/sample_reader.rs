@@ -1,14 +1,13 @@
 //! Probing and reading the tasks of one sample, with each file decoded once.
 
 use std::cell::RefCell;
-use std::ops::Range;
 
 use bytes::Bytes;
 
 use super::examples::size_of_missing_image;
 use super::index::StoredArray;
 use super::{Dataset, PerTask, SampleId, TaskId};
-use crate::array::Array;
+use crate::array::{Area, Array};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Camera, Size, Warp};
 use crate::io::format::{Header, Probed};
@@ -90,9 +89,9 @@ impl<'a> SampleReader<'a> {
         Ok(Some(camera.after(&Warp::resize(from, self.size(image)?))))
     }
 
-    /// At least these rows of an image that has been probed.
-    pub fn rows(&self, task: TaskId, rows: Range<usize>) -> Result<Band> {
-        self.read_rows(task, rows, Self::values)
+    /// At least these pixels of an image that has been probed.
+    pub fn area(&self, task: TaskId, area: Area) -> Result<Band> {
+        self.read_area(task, area, Self::values)
     }
 
     /// All values of a task.
@@ -117,12 +116,13 @@ impl<'a> SampleReader<'a> {
         let Some(file) = self.file(task) else {
             return Ok(None);
         };
-        let fetched = match &mut self.known.borrow_mut()[task].probed {
-            Some(probed) => probed.bytes.take(),
-            None => None,
-        };
-        let array = file.read(self.dataset.task(task).decoder(), fetched);
+        let array = file.read(self.dataset.task(task).decoder(), self.take_fetched(task));
         array.map(Some).map_err(self.blame(task))
+    }
+
+    /// The contents of a task's file, if probing has fetched them.
+    fn take_fetched(&self, task: TaskId) -> Option<Bytes> {
+        self.known.borrow_mut()[task].probed.as_mut()?.bytes.take()
     }
 
     /// The values of `stored`. Without it they are constant, or derived from dependencies that
@@ -279,36 +279,58 @@ impl<'a> SampleReader<'a> {
         kind.decodes_rows_alone() && self.file(task).is_some_and(|file| file.reads_rows())
     }
 
-    /// `read_whole` is used where the rows cannot be read alone, or all of them are needed anyway.
-    fn read_rows(
+    /// `read_whole` is used where the area cannot be read alone, or all is needed anyway.
+    fn read_area(
         &self,
         task: TaskId,
-        rows: Range<usize>,
+        mut area: Area,
         read_whole: fn(&Self, TaskId) -> Result<Values>,
     ) -> Result<Band> {
         let planned = self.size(task)?;
         let graph = &self.dataset.graph;
-        let is_needed_whole =
-            graph.is_input[task] || graph.masks[task].is_some() || self.kept(task).is_some();
-        let (band, expected) = match self.file(task) {
-            Some(file) if self.reads_rows_alone(task) && !is_needed_whole => {
-                let decoder = self.dataset.task(task).decoder();
-                let stored = file.read_rows(decoder, rows.clone());
-                let values = stored.and_then(|stored| decoder.decode(stored));
-                let band = Band {
-                    values: values.map_err(self.blame(task))?,
-                    first_row: rows.start,
-                };
-                let height = rows.len();
-                (band, Size { height, ..planned })
+        let kind = graph.tasks[task].representation();
+        if !kind.decodes_pixels_alone() {
+            area.columns = 0..planned.width;
+        }
+        let is_needed_whole = graph.is_input[task]
+            || graph.masks[task].is_some()
+            || self.kept(task).is_some()
+            || area == Area::whole(planned.height, planned.width);
+        let (band, found) = match self.file(task) {
+            Some(file) if kind.decodes_rows_alone() && !is_needed_whole => self
+                .read_part(task, file, &area)
+                .map_err(self.blame(task))?,
+            _ => {
+                let values = read_whole(self, task)?;
+                let size = values.image_size()?;
+                (Band::whole(values), size)
             }
-            _ => (Band::whole(read_whole(self, task)?), planned),
         };
-        let found = band.values.image_size()?;
-        if found != expected {
-            return Err(self.blame(task)(size_changed(expected, found)));
+        if found != planned {
+            return Err(self.blame(task)(size_changed(planned, found)));
         }
         Ok(band)
+    }
+
+    /// At least `area` of a file, and the size that its whole image has turned out to have.
+    fn read_part(&self, task: TaskId, file: StoredArray<'_>, area: &Area) -> Result<(Band, Size)> {
+        let decoder = self.dataset.task(task).decoder();
+        let part = file.read_part(decoder, self.take_fetched(task), area)?;
+        let stored_size = image_size(part.array.shape());
+        let values = decoder.decode(part.array)?;
+        let size = values.image_size()?;
+        let Some(place) = part.place else {
+            return Ok((Band::whole(values), size));
+        };
+        if let Some(stored_size) = stored_size.filter(|&stored| stored != size) {
+            return Err(size_changed(stored_size, size));
+        }
+        let band = Band {
+            values,
+            first_row: place.top,
+            first_column: place.left,
+        };
+        Ok((band, [place.image_height, place.image_width].into()))
     }
 }
 
@@ -348,9 +370,9 @@ impl UnreadImage for ProbedImage<'_> {
         ColorRange::of_dtype(header.dtype, &task.storage().units)
     }
 
-    fn read(&self, rows: Range<usize>) -> Result<Band> {
+    fn read(&self, area: Area) -> Result<Band> {
         // The last pass may want the image again.
         self.reader
-            .read_rows(self.task, rows, SampleReader::values_to_keep)
+            .read_area(self.task, area, SampleReader::values_to_keep)
     }
 }

@@ -9,7 +9,7 @@ use super::storage::{Layout, PictureOptions, ReadOptions, Storage};
 use super::values::labels::LabelRules;
 use super::values::{Units, Values};
 use super::{Domain, LabelFormat, Representation, pose_units};
-use crate::array::Array;
+use crate::array::{Area, Array, Part};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Axes;
 use crate::io::format::{self, DecodeOptions, Pixels};
@@ -104,6 +104,19 @@ impl<'a> Decoder<'a> {
             array = self.labels_by_color(&array, &palette)?.unwrap_or(array);
         }
         self.arrange(array)
+    }
+
+    /// As [`read`](Self::read), but perhaps with no more of an image than `area`.
+    pub fn read_part(&self, path: &str, bytes: Bytes, area: &Area) -> Result<Part> {
+        // Whether a palette's colours are the labels depends on all the colours in use.
+        if self.storage.layout == Layout::Chw || self.deciding_palette(&bytes).is_some() {
+            return self.read(path, bytes).map(Part::whole);
+        }
+        let part = format::read_part(path, bytes, area, &self.options())?;
+        match part.place {
+            Some(_) => Ok(part),
+            None => self.arrange(part.array).map(Part::whole),
+        }
     }
 
     /// The array of a file, or of one row of a table, with its channels last.

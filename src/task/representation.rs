@@ -119,8 +119,14 @@ pub trait Representation: Any + Send + Sync + 'static {
     }
 
     /// Whether [`decode`](Self::decode) of some rows of an array gives the same rows of its values.
-    /// If so, a crop reads only those rows from a pack.
+    /// If so, a crop reads only those rows, where the file or pack allows that.
     fn decodes_rows_alone(&self) -> bool {
+        false
+    }
+
+    /// Whether that holds for any rectangle of an array too. If so, a crop may also leave out
+    /// columns. It counts only together with [`decodes_rows_alone`](Self::decodes_rows_alone).
+    fn decodes_pixels_alone(&self) -> bool {
         false
     }
 

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::UnreadImage;
 use super::following::{Change, Lag};
 use super::kernel::{Band, Interpolation, Lines, Pass, PixelRun};
+use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::geometry::{Direction, Point, Size, Warp};
 use crate::runtime::memory::zeroed;
@@ -248,7 +249,13 @@ impl<'a> ImagePlan<'a> {
             (None, Original::Values(values)) => values.color_range()?,
             (None, Original::Unread(image)) => match image.color_range() {
                 Some(range) => range,
-                None => image.read(0..image.size().height)?.values.color_range()?,
+                None => {
+                    let Size { height, width } = image.size();
+                    image
+                        .read(Area::whole(height, width))?
+                        .values
+                        .color_range()?
+                }
             },
         };
         self.color_range = Some(range);
@@ -274,7 +281,7 @@ impl<'a> ImagePlan<'a> {
     fn run(&mut self) -> Result<Values> {
         let source = match (&self.computed, &self.original) {
             (Some(values), _) | (None, Original::Values(values)) => Band::whole(values.clone()),
-            (None, Original::Unread(image)) => image.read(self.pass.source_rows())?,
+            (None, Original::Unread(image)) => image.read(self.pass.source_area())?,
         };
         let source = scaled_on_read(&source, self.scaling_on_read.as_ref());
         let size = self.pass.size();
@@ -324,7 +331,7 @@ pub(super) fn scaled_on_read<'a>(source: &'a Band, scaling: Option<&Scaling>) ->
         None => Cow::Borrowed(source),
         Some(scaling) => Cow::Owned(Band {
             values: source.values.clone().scaled(scaling),
-            first_row: source.first_row,
+            ..*source
         }),
     }
 }

@@ -1,8 +1,7 @@
 //! What the steps are told of a sample.
 
-use std::ops::Range;
-
 use super::Band;
+use crate::array::Area;
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
@@ -15,8 +14,8 @@ pub(crate) trait UnreadImage {
     /// Where black and white lie, if the header tells.
     fn color_range(&self) -> Option<ColorRange>;
 
-    /// At least these rows, for a step that has to see values.
-    fn read(&self, rows: Range<usize>) -> Result<Band>;
+    /// At least these pixels, for a step that has to see values.
+    fn read(&self, area: Area) -> Result<Band>;
 }
 
 /// What one task starts from.

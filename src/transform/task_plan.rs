@@ -1,11 +1,9 @@
-//! A task's finished plan: the rows that it needs, the shape that it gives, and how it is written.
-
-use std::ops::Range;
+//! A task's finished plan: the pixels that it needs, the shape that it gives, and how it is written.
 
 use super::Placement;
 use super::image_plan::{FinalPass, scaled_on_read};
 use super::kernel::{Band, OutputFormat, RowWriter};
-use crate::array::Dtype;
+use crate::array::{Area, Dtype};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::runtime::memory::Slot;
@@ -151,13 +149,13 @@ impl TaskPlan {
         })
     }
 
-    /// The values to write from. `read_rows` is asked only if planning has not needed them.
-    pub fn source(&self, read_rows: impl FnOnce(Range<usize>) -> Result<Band>) -> Result<Band> {
+    /// The values to write from. `read` is asked only if planning has not needed them.
+    pub fn source(&self, read: impl FnOnce(Area) -> Result<Band>) -> Result<Band> {
         match &self.work {
             Work::Array(values) => Ok(Band::whole(values.clone())),
             Work::Image(image) => match &image.source {
                 Some(values) => Ok(Band::whole(values.clone())),
-                None => read_rows(image.pass.source_rows()),
+                None => read(image.pass.source_area()),
             },
         }
     }

@@ -1,12 +1,11 @@
 //! The stored arrays of one task, be they files in a folder or parts of a pack.
 
 use std::num::NonZeroU32;
-use std::ops::Range;
 
 use bytes::Bytes;
 
 use super::{Ids, Table};
-use crate::array::Array;
+use crate::array::{Area, Array, Part};
 use crate::error::Result;
 use crate::io::format::Probed;
 use crate::task::Decoder;
@@ -45,19 +44,21 @@ pub(crate) trait TaskFiles: Send + Sync {
         fetched: Option<Bytes>,
     ) -> Result<Array>;
 
-    /// Whether `read_rows` reads no more than it must.
+    /// Whether `read_part` reads about as few rows as it is asked for, from every file.
     fn reads_rows(&self) -> bool {
         false
     }
 
-    fn read_rows(
+    /// At least `area` of an image whose header has been probed.
+    fn read_part(
         &self,
         file: FileId,
         id: &str,
         decoder: Decoder<'_>,
-        rows: Range<usize>,
-    ) -> Result<Array> {
-        Ok(self.read(file, id, decoder, None)?.rows(rows))
+        fetched: Option<Bytes>,
+        _area: &Area,
+    ) -> Result<Part> {
+        self.read(file, id, decoder, fetched).map(Part::whole)
     }
 
     /// Whether any of them is, or was packed from, a PNG or JPEG.
@@ -103,8 +104,14 @@ impl StoredArray<'_> {
         self.files.reads_rows()
     }
 
-    pub fn read_rows(self, decoder: Decoder<'_>, rows: Range<usize>) -> Result<Array> {
-        self.files.read_rows(self.file, self.id, decoder, rows)
+    pub fn read_part(
+        self,
+        decoder: Decoder<'_>,
+        fetched: Option<Bytes>,
+        area: &Area,
+    ) -> Result<Part> {
+        self.files
+            .read_part(self.file, self.id, decoder, fetched, area)
     }
 
     pub fn is_derived(self) -> bool {

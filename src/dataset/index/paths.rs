@@ -6,7 +6,7 @@ use bytes::Bytes;
 use indexmap::IndexSet;
 
 use super::{Column, FileId, Ids, Listing, TaskFiles, natural_order};
-use crate::array::Array;
+use crate::array::{Area, Array, Part};
 use crate::error::{Error, Result};
 use crate::io::format::{self, Probed};
 use crate::io::source::{File, Source};
@@ -59,6 +59,23 @@ impl Paths {
         self.templates[template as usize].path_of(id)
     }
 
+    /// A file's bytes, which probing may have `fetched` already.
+    fn contents(
+        &self,
+        file: FileId,
+        path: &str,
+        decoder: Decoder<'_>,
+        fetched: Option<Bytes>,
+    ) -> Result<Bytes> {
+        let stamp = self.known_stamp(file);
+        match fetched {
+            Some(bytes) => Ok(bytes),
+            None => self
+                .source
+                .read(File { path, stamp }, decoder.limits().array()),
+        }
+    }
+
     fn known_stamp(&self, file: FileId) -> Option<u64> {
         self.stamps.get(file.index()).copied()
     }
@@ -96,13 +113,19 @@ impl TaskFiles for Paths {
         fetched: Option<Bytes>,
     ) -> Result<Array> {
         let path = &self.path(file, id);
-        let stamp = self.known_stamp(file);
-        let bound = decoder.limits().array();
-        let bytes = match fetched {
-            Some(bytes) => bytes,
-            None => self.source.read(File { path, stamp }, bound)?,
-        };
-        decoder.read(path, bytes)
+        decoder.read(path, self.contents(file, path, decoder, fetched)?)
+    }
+
+    fn read_part(
+        &self,
+        file: FileId,
+        id: &str,
+        decoder: Decoder<'_>,
+        fetched: Option<Bytes>,
+        area: &Area,
+    ) -> Result<Part> {
+        let path = &self.path(file, id);
+        decoder.read_part(path, self.contents(file, path, decoder, fetched)?, area)
     }
 
     fn has_pictures(&self) -> bool {

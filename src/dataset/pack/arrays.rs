@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::catalog::{ArrayLayout, Entry, PackedTask};
 use super::reader::{Pack, damaged};
-use crate::array::Array;
+use crate::array::{Area, Array, Part, Place};
 use crate::dataset::index::{FileId, TaskFiles};
 use crate::error::Result;
 use crate::io::format::{Header, Probed};
@@ -48,7 +48,7 @@ impl PackedArrays {
     }
 
     /// Some rows, or all. The blocks that hold them are read whole, to be verified.
-    fn read_part(&self, file: FileId, id: &str, rows: Option<Range<usize>>) -> Result<Array> {
+    fn read_rows(&self, file: FileId, id: &str, rows: Option<Range<usize>>) -> Result<Array> {
         let entry = self.entry(file);
         let layout = self.layout(file);
         let size = self.size(layout)?;
@@ -102,21 +102,32 @@ impl TaskFiles for PackedArrays {
     }
 
     fn read(&self, file: FileId, id: &str, _: Decoder<'_>, _: Option<Bytes>) -> Result<Array> {
-        self.read_part(file, id, None)
+        self.read_rows(file, id, None)
     }
 
     fn reads_rows(&self) -> bool {
         true
     }
 
-    fn read_rows(
+    fn read_part(
         &self,
         file: FileId,
         id: &str,
         _: Decoder<'_>,
-        rows: Range<usize>,
-    ) -> Result<Array> {
-        self.read_part(file, id, Some(rows))
+        _: Option<Bytes>,
+        area: &Area,
+    ) -> Result<Part> {
+        let shape = &self.layout(file).shape;
+        let place = Place {
+            top: area.rows.start,
+            left: 0,
+            image_height: shape[0],
+            image_width: shape[1],
+        };
+        Ok(Part {
+            array: self.read_rows(file, id, Some(area.rows.clone()))?,
+            place: Some(place),
+        })
     }
 
     fn has_pictures(&self) -> bool {

@@ -4,10 +4,11 @@ use bytes::Bytes;
 
 use super::probe::Probe;
 use super::{DecodeOptions, PictureFacts};
-use crate::array::Array;
+use crate::array::{Area, Array, Part};
 use crate::error::Result;
 
 type Read = fn(Bytes, &DecodeOptions<'_>) -> Result<Array>;
+type ReadPart = fn(&Bytes, &Area, &DecodeOptions<'_>) -> Result<Option<Part>>;
 type Keys = fn(Bytes, &DecodeOptions<'_>) -> Result<Vec<String>>;
 type Facts = fn(&[u8]) -> Option<PictureFacts>;
 
@@ -15,6 +16,8 @@ type Facts = fn(&[u8]) -> Option<PictureFacts>;
 pub(super) struct Codec {
     /// Decodes the array.
     pub read: Read,
+    /// Decodes at least an area of an image, or gives `None` to leave the file to `read`.
+    pub read_part: ReadPart,
     /// Tells its dtype and shape without decoding it.
     pub probe: Probe,
     /// Lists what a task's `key` can name.
@@ -27,10 +30,15 @@ impl Codec {
     pub const fn new(read: Read, probe: Probe) -> Self {
         Self {
             read,
+            read_part: |_, _, _| Ok(None),
             probe,
             keys: |_, _| Ok(Vec::new()),
             facts: |_| None,
         }
+    }
+
+    pub const fn with_parts(self, read_part: ReadPart) -> Self {
+        Self { read_part, ..self }
     }
 
     pub const fn with_keys(self, keys: Keys) -> Self {

@@ -50,7 +50,7 @@ pub use picture::Pixels;
 pub(crate) use picture::{Palette, PictureFacts};
 pub(crate) use probe::{Probed, probe};
 
-use crate::array::Array;
+use crate::array::{Area, Array, Part};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::deflate::BEST_RATIO as BEST_DEFLATE_RATIO;
 use crate::io::output;
@@ -102,6 +102,24 @@ pub(crate) fn read(path: &str, bytes: Bytes, options: &DecodeOptions<'_>) -> Res
             blaming_the_file(|| (codec.read)(bytes, options))
         }
     }
+}
+
+/// As [`read`], but perhaps with no more of an image than `area`.
+pub(crate) fn read_part(
+    path: &str,
+    bytes: Bytes,
+    area: &Area,
+    options: &DecodeOptions<'_>,
+) -> Result<Part> {
+    if let Some((Found::BuiltIn(format), _)) = options.formats.find(path)
+        && let Ok(codec) = format
+            .corrected_by(&bytes)
+            .and_then(|format| format.codec())
+        && let Some(part) = blaming_the_file(|| (codec.read_part)(&bytes, area, options))?
+    {
+        return Ok(part);
+    }
+    read(path, bytes, options).map(Part::whole)
 }
 
 /// What a task's `key` can name in the file called `path`. A damaged file has none.

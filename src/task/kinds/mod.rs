@@ -99,6 +99,10 @@ macro_rules! common_hooks {
             &self.name
         }
 
+        fn decodes_pixels_alone(&self) -> bool {
+            true
+        }
+
         fn keeps_size(&self) -> bool {
             true
         }

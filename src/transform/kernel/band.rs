@@ -1,4 +1,4 @@
-//! The stored rows that a pass reads.
+//! The stored pixels that a pass reads.
 
 use super::axis::Taps;
 use crate::runtime::memory;
@@ -7,25 +7,29 @@ use crate::task::values::Values;
 /// Blends of more rows than this are not prefetched.
 const MOST_PREFETCHED_ROWS: usize = 8;
 
-/// Some consecutive rows of an image.
+/// A rectangle of an image.
 #[derive(Clone)]
 pub(crate) struct Band {
     pub values: Values,
     pub first_row: usize,
+    pub first_column: usize,
 }
 
 impl Band {
-    /// All rows of an image.
+    /// All of an image.
     pub fn whole(values: Values) -> Self {
         Self {
             values,
             first_row: 0,
+            first_column: 0,
         }
     }
 
     /// Where a pixel of the whole image starts in `values`.
     pub(super) fn element(&self, row: usize, column: usize) -> usize {
-        ((row - self.first_row) * self.values.shape()[1] + column) * self.values.channels()
+        let rows_above = row - self.first_row;
+        let columns_before = column - self.first_column;
+        (rows_above * self.values.shape()[1] + columns_before) * self.values.channels()
     }
 
     /// The part that these axes read.
@@ -34,7 +38,7 @@ impl Band {
         let element_bytes = stored.dtype().size();
         let pixel_bytes = self.values.channels() * element_bytes;
         // A pass that is all padding reads nothing, and its empty span may lie outside the band.
-        let start = if rows.span.is_empty() {
+        let start = if rows.span.is_empty() || columns.span.is_empty() {
             0
         } else {
             self.element(rows.span.start, columns.span.start)

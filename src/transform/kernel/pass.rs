@@ -1,6 +1,5 @@
 //! The steps that run together, and which further steps can join them.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::band::Band;
@@ -8,6 +7,7 @@ use super::changes::{Changes, PixelRun};
 use super::interpolation::Interpolation;
 use super::separable::Separable;
 use super::warp::{self, Mapping};
+use crate::array::Area;
 use crate::error::Result;
 use crate::geometry::{Direction, Point, Size, Warp};
 
@@ -157,11 +157,11 @@ impl Pass {
         self.changes.push_at(Arc::new(change));
     }
 
-    /// The rows of the source to read. There is always one, even if the result is all padding.
-    pub fn source_rows(&self) -> Range<usize> {
+    /// The source pixels to read. There is always one, even if the result is all padding.
+    pub fn source_area(&self) -> Area {
         match &self.separable {
-            Some(separable) => separable.source_rows(),
-            None => self.mapping.source_area().rows,
+            Some(separable) => separable.source_area(),
+            None => self.mapping.source_area(),
         }
     }
 
@@ -262,7 +262,7 @@ mod tests {
         let rows_read = |down: f64, interpolation| {
             let mut pass = Pass::new(SIZE);
             pass.warp(&shift(0.0, down), [5, 60].into(), interpolation, false);
-            pass.source_rows()
+            pass.source_area().rows
         };
         assert_eq!(rows_read(-10.25, Linear), 10..16);
         assert_eq!(rows_read(-10.25, Nearest), 10..15);

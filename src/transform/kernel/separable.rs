@@ -8,6 +8,7 @@ use super::band::{Band, Region};
 use super::changes::Changes;
 use super::interpolation::Interpolation;
 use super::resample::{self, Window};
+use crate::array::Area;
 use crate::error::Result;
 use crate::geometry::{Direction, Point, Size};
 use crate::runtime::memory::Row;
@@ -71,10 +72,13 @@ impl Separable {
         self.columns.resize(size.width, interpolation);
     }
 
-    /// The rows of the source to read. There is always one, even if the result is all padding.
-    pub fn source_rows(&self) -> Range<usize> {
-        let rows = self.rows.span();
-        rows.start..rows.end.max(rows.start + 1)
+    /// The source pixels to read. There is always one, even if the result is all padding.
+    pub fn source_area(&self) -> Area {
+        let at_least_one = |span: Range<usize>| span.start..span.end.max(span.start + 1);
+        Area {
+            rows: at_least_one(self.rows.span()),
+            columns: at_least_one(self.columns.span()),
+        }
     }
 
     /// The stored bytes of each row of the result, if the pass only chooses rows and crops them.

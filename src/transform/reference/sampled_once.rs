@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{Pixel, any_dtype, assert_same_bits_on_every_level, check_cases, has_data};
+use crate::array::Area;
 use crate::geometry::{Direction, Point, Size, Warp};
 use crate::runtime::digest::Digest;
 use crate::task::values::{Units, Values};
@@ -398,12 +399,17 @@ impl Case {
         Expected::Values(stored.iter().map(value).collect())
     }
 
-    /// Only the rows that the pass asks for.
+    /// Only the pixels that the pass asks for.
     fn band(&self, stored: &[Pixel], pass: &Pass) -> Band {
         let shape = [self.size.height, self.size.width, self.channels];
         let exact = Array::new(stored.concat(), shape).unwrap();
         let whole = exact.cast(self.dtype, Overflow::Wrap).unwrap();
-        let array = whole.rows(pass.source_rows());
+        let Area { rows, columns } = pass.source_area();
+        let by_columns = whole.rows(rows.clone()).transposed(&[1, 0, 2]).unwrap();
+        let array = by_columns
+            .rows(columns.clone())
+            .transposed(&[1, 0, 2])
+            .unwrap();
         let units = Units {
             invalid: vec![MARK],
             scale: vec![UNIT],
@@ -416,8 +422,11 @@ impl Case {
             }
             _ => Values::from(array),
         };
-        let first_row = pass.source_rows().start;
-        Band { values, first_row }
+        Band {
+            values,
+            first_row: rows.start,
+            first_column: columns.start,
+        }
     }
 
     /// What the pass gives, with NaN for an ignored label.

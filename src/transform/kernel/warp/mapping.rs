@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::array::Area;
 use crate::geometry::{Direction, Matrix3, Point, Size, Warp};
 use crate::transform::kernel::Interpolation;
 
@@ -10,13 +11,6 @@ use crate::transform::kernel::Interpolation;
 const TIE_BREAK: f64 = 1e-6;
 /// A matrix entry this close to a whole number is taken as one. The cosine of 90° is 6e-17.
 const ROUNDING_ERROR: f64 = 1e-10;
-
-/// A rectangle of pixels.
-#[derive(Clone, Debug)]
-pub(in crate::transform::kernel) struct Area {
-    pub rows: Range<usize>,
-    pub columns: Range<usize>,
-}
 
 /// The points `(x, y)` for which `a·x + b·y + c` is not negative, as `[a, b, c]`.
 type HalfPlane = [f64; 3];

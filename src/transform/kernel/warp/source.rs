@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::mapping::Area;
+use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::geometry::Point;
 use crate::runtime::memory::Scratch;

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::mapping::{Area, Mapping};
+use super::mapping::Mapping;
 use super::source::Strides;
+use crate::array::Area;
 use crate::error::Result;
 use crate::geometry::{Matrix3, Warp};
 use crate::runtime::memory::{Row, zeroed};
