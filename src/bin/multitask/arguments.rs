@@ -194,13 +194,19 @@ pub struct Pack {
 }
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  multitask bench my-data --job train")]
+#[command(after_help = "Examples:
+  multitask bench my-data --split train --batch-size 16
+  multitask bench my-data --job stats")]
 pub struct Bench {
     #[command(flatten)]
     pub dataset: DatasetOptions,
-    /// What to measure
+    /// A fixed job to measure [default: the manifest's own pipeline]
     #[arg(long)]
-    pub job: Job,
+    pub job: Option<Job>,
+    /// The samples in each batch
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub batch_size: u32,
     /// How many epochs count
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u64).range(1..))]
     pub epochs: u64,

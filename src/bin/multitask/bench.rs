@@ -6,8 +6,6 @@ use candle_core::Device;
 use candle_multitask::transform::{Permute, RandomCrop, RandomFlip, Resize};
 use candle_multitask::{Loader, MultiTaskReader, Normalization, ReaderBuilder, Result};
 
-const BATCH_SIZE: usize = 8;
-
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Job {
     /// Statistics of every task, with no cache
@@ -23,15 +21,19 @@ pub enum Job {
 /// With `upload`, the consumer moves each batch to that device.
 pub fn samples_per_second(
     builder: ReaderBuilder,
-    job: Job,
+    job: Option<Job>,
+    batch_size: usize,
     epochs: u64,
     upload: Option<&Device>,
 ) -> Result<f64> {
-    let reader = open(builder, job)?;
-    if job == Job::Stats {
+    let reader = match job {
+        Some(job) => open(builder, job)?,
+        None => builder.build()?,
+    };
+    if job == Some(Job::Stats) {
         return median_rate(reader.len(), epochs, |_| reader.statistics().map(drop));
     }
-    let loader = reader.loader().batch_size(BATCH_SIZE).shuffle(0).build()?;
+    let loader = reader.loader().batch_size(batch_size).shuffle(0).build()?;
     median_rate(reader.len(), epochs, |epoch| {
         consume_epoch(&loader, epoch, upload)
     })

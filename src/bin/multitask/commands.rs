@@ -176,14 +176,18 @@ fn pack(arguments: Pack) -> Result<()> {
 
 fn bench(arguments: Bench) -> Result<()> {
     let Bench { job, epochs, .. } = arguments;
+    let batch_size = arguments.batch_size as usize;
     let builder = arguments.dataset.builder();
     let device = arguments.device.open()?;
     let rate = if arguments.plain_upload {
-        samples_per_second(builder, job, epochs, Some(&device))?
+        samples_per_second(builder, job, batch_size, epochs, Some(&device))?
     } else {
-        samples_per_second(builder.device(&device), job, epochs, None)?
+        samples_per_second(builder.device(&device), job, batch_size, epochs, None)?
     };
-    let job = format!("{job:?}").to_lowercase();
+    let job = match job {
+        Some(job) => format!("{job:?}").to_lowercase(),
+        None => "manifest".to_owned(),
+    };
     if arguments.json {
         print_json(json!({"job": job, "samples_per_s": rate}))
     } else {
