@@ -21,6 +21,7 @@ mod containers;
 mod conventions;
 mod convert;
 #[cfg(all(feature = "cli", unix))]
+mod cropped_arrays;
 mod dataset_files;
 mod datasets;
 mod device;

@@ -3,6 +3,7 @@
 
 mod files;
 mod ids;
+mod known;
 pub(crate) mod layout;
 mod listing;
 mod origin;

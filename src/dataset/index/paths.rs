@@ -1,15 +1,17 @@
 //! One task's files in a source, with their paths kept in a few bytes each.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use indexmap::IndexSet;
 
+use super::known::{Fact, Known, KnownFiles};
 use super::{Column, FileId, Ids, Listing, TaskFiles, natural_order};
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, Result};
-use crate::io::format::{self, Probed};
-use crate::io::source::{File, Source};
+use crate::io::format::{self, Header, PlainArray, Probed};
+use crate::io::source::{File, OpenFile, Source};
 use crate::runtime::digest::Digest;
 use crate::task::Decoder;
 
@@ -51,6 +53,7 @@ struct Paths {
     template_of: Vec<u32>,
     /// One for each file, or none if the source tells them only when asked.
     stamps: Vec<u64>,
+    known: KnownFiles,
 }
 
 impl Paths {
@@ -79,6 +82,74 @@ impl Paths {
     fn known_stamp(&self, file: FileId) -> Option<u64> {
         self.stamps.get(file.index()).copied()
     }
+
+    fn open_local(&self, path: &str, decoder: Decoder<'_>) -> Result<Option<OpenFile>> {
+        self.source
+            .open_local(File::at(path), decoder.limits().array())
+    }
+
+    fn remember(&self, file: FileId, known: Known) {
+        self.known.set(file, self.template_of.len(), known);
+    }
+
+    /// The header that a file had when it was last seen, if it has not changed since.
+    fn known_header(&self, file: FileId, path: &str) -> Option<Header> {
+        let known = self.known.get(file)?;
+        let is_unchanged = self.source.version(path) == Some(known.version);
+        is_unchanged.then(|| known.fact.into_header())
+    }
+
+    /// Some rows of a file that has been verified, if it is unchanged until they have been read.
+    fn verified_rows(&self, file: FileId, open: &OpenFile, rows: &Range<usize>) -> Option<Part> {
+        let known = self.known.get(file)?;
+        let Fact::Verified(array) = known.fact else {
+            return None;
+        };
+        let is_unchanged = || open.version() == Some(known.version);
+        if !is_unchanged() {
+            return None;
+        }
+        let part = array.read_rows(open, rows)?;
+        is_unchanged().then_some(part)
+    }
+
+    /// Reads and verifies a whole file, and notes where its rows are for the next crop.
+    fn verify(
+        &self,
+        file: FileId,
+        path: &str,
+        open: &OpenFile,
+        decoder: Decoder<'_>,
+    ) -> Result<Array> {
+        let version = open.version();
+        let bytes = open.read_whole(decoder.limits().array())?;
+        let array = decoder.read(path, bytes.clone())?;
+        // A file with a bad label must fail in every epoch, wherever the crop falls.
+        if let Some(version) = version
+            && let Some(plain) = PlainArray::within(&bytes, &array)
+            && open.version() == Some(version)
+            && decoder.decode(array.clone()).is_ok()
+        {
+            let fact = Fact::Verified(plain);
+            self.remember(file, Known { version, fact });
+        }
+        Ok(array)
+    }
+}
+
+/// Some rows of a file that has no checksum, so that reading the others would verify nothing.
+fn unchecked_rows(
+    path: &str,
+    open: &OpenFile,
+    decoder: Decoder<'_>,
+    rows: &Range<usize>,
+) -> Option<Part> {
+    let mut array = PlainArray::in_unchecked(path, open, &decoder.options())?;
+    array.header.shape = decoder.shape_when_read(&array.header.shape);
+    if decoder.is_stored_channels_first(&array.header.shape) {
+        return None;
+    }
+    array.read_rows(open, rows)
 }
 
 impl TaskFiles for Paths {
@@ -97,10 +168,20 @@ impl TaskFiles for Paths {
 
     fn probe(&self, file: FileId, id: &str, decoder: Decoder<'_>) -> Result<Probed> {
         let path = &self.path(file, id);
+        if let Some(header) = self.known_header(file, path) {
+            return Ok(Probed {
+                header: Some(header),
+                ..Probed::default()
+            });
+        }
         let stamp = self.known_stamp(file);
         let mut probed = format::probe(&*self.source, File { path, stamp }, &decoder.options())?;
         if let Some(header) = &mut probed.header {
             header.shape = decoder.shape_when_read(&header.shape);
+            if let Some(version) = probed.version {
+                let fact = Fact::Probed(header.clone());
+                self.remember(file, Known { version, fact });
+            }
         }
         Ok(probed)
     }
@@ -125,6 +206,18 @@ impl TaskFiles for Paths {
         area: &Area,
     ) -> Result<Part> {
         let path = &self.path(file, id);
+        if fetched.is_none()
+            && PlainArray::may_be_in(path, &decoder.options())
+            && let Some(open) = self.open_local(path, decoder)?
+        {
+            let rows = self
+                .verified_rows(file, &open, &area.rows)
+                .or_else(|| unchecked_rows(path, &open, decoder, &area.rows));
+            return match rows {
+                Some(part) => Ok(part),
+                None => self.verify(file, path, &open, decoder).map(Part::whole),
+            };
+        }
         decoder.read_part(path, self.contents(file, path, decoder, fetched)?, area)
     }
 
@@ -161,6 +254,7 @@ impl ListingBuilder {
             templates: self.templates.into_iter().collect(),
             template_of: self.template_of,
             stamps: self.stamps,
+            known: KnownFiles::default(),
         };
         let numbered = self.ids.iter().enumerate();
         let mut files: Vec<_> = numbered

@@ -244,7 +244,7 @@ impl TaskFiles for SharedFiles {
         });
         Ok(Probed {
             header,
-            bytes: None,
+            ..Probed::default()
         })
     }
 

@@ -97,7 +97,7 @@ impl TaskFiles for PackedArrays {
         };
         Ok(Probed {
             header: Some(header),
-            bytes: None,
+            ..Probed::default()
         })
     }
 

@@ -8,7 +8,7 @@ use crate::limits::Limits;
 use crate::wording;
 
 /// The dtype and shape of an array, as a [`Format`](super::Format) tells them before it decodes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Header {
     pub(crate) dtype: Dtype,
     pub(crate) shape: Vec<usize>,

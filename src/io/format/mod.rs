@@ -28,6 +28,7 @@ mod orientation;
 mod own;
 mod pfm;
 mod picture;
+mod plain_array;
 mod png;
 #[cfg(feature = "pictures")]
 mod pnm;
@@ -48,6 +49,7 @@ pub use header::Header;
 pub use own::Format;
 pub use picture::Pixels;
 pub(crate) use picture::{Palette, PictureFacts};
+pub(crate) use plain_array::PlainArray;
 pub(crate) use probe::{Probed, probe};
 
 use crate::array::{Area, Array, Part};

@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 
 use super::codec::Codec;
 use super::probe::{Contents, Probe};
-use super::{DecodeOptions, Header};
+use super::{DecodeOptions, Header, PlainArray};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
@@ -81,6 +81,23 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
 fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
     let mut buffer = [0; PROBED_BYTES];
     probe_prefix(contents.read_at(0, &mut buffer)?, contents.len, options)
+}
+
+/// Where the elements are, unless they need to be put in another order.
+pub(super) fn plain_array(
+    contents: &Contents<'_>,
+    options: &DecodeOptions<'_>,
+) -> Option<PlainArray> {
+    let mut buffer = [0; PROBED_BYTES];
+    let prefix = contents.read_at(0, &mut buffer)?;
+    let storage = storage(prefix, contents.len, options.limits).ok()?;
+    if storage.fortran || storage.big_endian {
+        return None;
+    }
+    Some(PlainArray {
+        header: storage.header,
+        start: storage.start as u64,
+    })
 }
 
 /// Probes a file of `file_len` bytes that starts with `prefix`.

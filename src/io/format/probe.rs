@@ -5,7 +5,7 @@ use rawzip::ReaderAt;
 
 use super::{DecodeOptions, Found, Header, blaming_the_file, own};
 use crate::error::{ErrorKind, Result};
-use crate::io::source::{File, Source};
+use crate::io::source::{File, FileVersion, Source};
 
 /// Reading a file of this size costs less than opening it a second time.
 const SMALL_FILE_BYTES: u64 = 64 << 10;
@@ -19,6 +19,8 @@ pub(crate) struct Probed {
     pub header: Option<Header>,
     /// The whole file, if it had to be fetched.
     pub bytes: Option<Bytes>,
+    /// The version of a large local file, from just before its header was read.
+    pub version: Option<FileVersion>,
 }
 
 /// How a format finds its header.
@@ -84,9 +86,11 @@ fn probe_as(
                 reader: &open,
                 len: open.len(),
             };
+            let version = open.version();
             return Ok(Probed {
                 header: unless_it_panics(|| probe_parts(&contents, options)),
                 bytes: None,
+                version,
             });
         }
         let whole = open.read_whole(bound);
@@ -97,6 +101,7 @@ fn probe_as(
     Ok(Probed {
         header: probe_bytes(format, &bytes, options),
         bytes: Some(bytes),
+        version: None,
     })
 }
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use walkdir::{DirEntry, WalkDir};
 
 use super::open_file::stamp_of;
-use super::{File, OnDisk, OpenFile, Source, is_litter};
+use super::{File, FileVersion, OnDisk, OpenFile, Source, is_litter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 
@@ -115,6 +115,10 @@ impl Source for Folder {
             bound.admit(open.len(), "the file")?;
             Ok(Some(open))
         })
+    }
+
+    fn version(&self, path: &str) -> Option<FileVersion> {
+        FileVersion::of(&fs::metadata(self.root.join(path)).ok()?)
     }
 
     fn stamp(&self, path: &str) -> Result<u64> {

@@ -7,6 +7,7 @@ mod open_file;
 mod own;
 #[cfg(feature = "s3")]
 mod s3;
+mod version;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use bytes::Bytes;
 pub(crate) use open_file::OpenFile;
 pub use own::DataSource;
 pub(crate) use own::OwnSource;
+pub(crate) use version::FileVersion;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
@@ -57,6 +59,11 @@ pub(crate) trait Source: Send + Sync {
     /// local gives `None`, because each part would cost a round trip.
     fn open_local(&self, _file: File<'_>, _bound: Bound) -> Result<Option<OpenFile>> {
         Ok(None)
+    }
+
+    /// The version that the file would have if it were opened by `open_local` now.
+    fn version(&self, _path: &str) -> Option<FileVersion> {
+        None
     }
 
     /// A number that changes with the file's size and modification time.

@@ -11,7 +11,7 @@ use std::{fs, io};
 use bytes::Bytes;
 use rawzip::ReaderAt;
 
-use super::cut_short;
+use super::{FileVersion, cut_short};
 use crate::error::{Error, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -71,6 +71,16 @@ impl OpenFile {
     /// A number that changes with the size and modification time of the file on the disk.
     pub fn stamp(&self) -> Result<u64> {
         stamp_of(&self.file.metadata()?)
+    }
+
+    /// The present version of the file on the disk, if it has one.
+    pub fn version(&self) -> Option<FileVersion> {
+        FileVersion::of(&self.file.metadata().ok()?)
+    }
+
+    /// Whether [`read_whole`](Self::read_whole) verifies it by an archive's checksum.
+    pub fn has_checksum(&self) -> bool {
+        self.checksum.is_some()
     }
 
     /// All of it, unless it is larger than `bound`.

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use members::{Contents, Members};
 
-use super::{File, OnDisk, OpenFile, Source, cut_short};
+use super::{File, FileVersion, OnDisk, OpenFile, Source, cut_short};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -127,6 +127,10 @@ impl Source for Archive {
             }
             Stored::Deflated(_) => Ok(None),
         })
+    }
+
+    fn version(&self, _: &str) -> Option<FileVersion> {
+        self.file.version()
     }
 
     fn stamp(&self, path: &str) -> Result<u64> {

@@ -1,0 +1,85 @@
+//! What a reader has learnt of one task's large local files, for as long as they do not change.
+//!
+//! It holds no values, and takes 16 bytes for each file.
+
+use std::num::NonZeroU32;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use indexmap::IndexSet;
+
+use super::FileId;
+use crate::io::format::{Header, PlainArray};
+use crate::io::source::FileVersion;
+
+/// The files of a task mostly share a few shapes. Past this many, others are not remembered.
+const MOST_DISTINCT_FACTS: usize = 1 << 14;
+
+/// What is known of one file. Shapes have their channels last.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Fact {
+    /// Its header has been read.
+    Probed(Header),
+    /// All of it has matched its checksum, and the task has decoded it.
+    Verified(PlainArray),
+}
+
+impl Fact {
+    pub fn into_header(self) -> Header {
+        match self {
+            Self::Probed(header) => header,
+            Self::Verified(array) => array.header,
+        }
+    }
+}
+
+/// A fact, and the version of the file that it is true of.
+pub(super) struct Known {
+    pub version: FileVersion,
+    pub fact: Fact,
+}
+
+#[derive(Default)]
+pub(super) struct KnownFiles(Mutex<Records>);
+
+#[derive(Default)]
+struct Records {
+    /// It stays empty for a task whose files are small or remote.
+    by_file: Vec<Option<Record>>,
+    facts: IndexSet<Fact>,
+}
+
+#[derive(Clone, Copy)]
+struct Record {
+    version: FileVersion,
+    /// Its position in `facts`, counted from 1 so that an `Option` of a record is no larger.
+    fact: NonZeroU32,
+}
+
+impl KnownFiles {
+    pub fn get(&self, file: FileId) -> Option<Known> {
+        let records = self.lock();
+        let record = (*records.by_file.get(file.index())?)?;
+        Some(Known {
+            version: record.version,
+            fact: records.facts[record.fact.get() as usize - 1].clone(),
+        })
+    }
+
+    /// Notes what is known of one of `file_count` files, in place of what was.
+    pub fn set(&self, file: FileId, file_count: usize, known: Known) {
+        let mut records = self.lock();
+        if records.facts.len() == MOST_DISTINCT_FACTS && !records.facts.contains(&known.fact) {
+            return;
+        }
+        let (position, _) = records.facts.insert_full(known.fact);
+        records.by_file.resize(file_count, None);
+        records.by_file[file.index()] = Some(Record {
+            version: known.version,
+            fact: NonZeroU32::MIN.saturating_add(position as u32),
+        });
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Records> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,81 @@
+//! An array that lies in its file as it does in memory, so that some rows can be read alone.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::probe::Contents;
+use super::{DecodeOptions, Found, Header, npy};
+use crate::array::{Array, Part, Place};
+use crate::io::source::OpenFile;
+
+/// Where a file's elements are, if they are uncompressed, row by row and in this machine's byte
+/// order.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct PlainArray {
+    pub header: Header,
+    /// Where the elements start in the file.
+    pub start: u64,
+}
+
+impl PlainArray {
+    /// Whether the file called `path` is an npy or npz file, and no user's format replaces those.
+    pub fn may_be_in(path: &str, options: &DecodeOptions<'_>) -> bool {
+        let format = options.formats.find(path);
+        matches!(format, Some((Found::BuiltIn(_), "npy" | "npz")))
+    }
+
+    /// The array of an npy file that has no checksum to be verified by.
+    pub fn in_unchecked(path: &str, file: &OpenFile, options: &DecodeOptions<'_>) -> Option<Self> {
+        let is_npy = matches!(options.formats.find(path), Some((Found::BuiltIn(_), "npy")));
+        if !is_npy || file.has_checksum() {
+            return None;
+        }
+        let contents = Contents {
+            reader: file,
+            len: file.len(),
+        };
+        npy::plain_array(&contents, options)
+    }
+
+    /// Where `array` lies in the `file` that it was decoded from. Decoding copies the elements
+    /// unless they are plain, so a plain array is one that still points into the file's bytes.
+    pub fn within(file: &Bytes, array: &Array) -> Option<Self> {
+        let elements = array.bytes().as_ptr();
+        if !file.as_ptr_range().contains(&elements) {
+            return None;
+        }
+        Some(Self {
+            header: Header::new(array.dtype(), array.shape()),
+            start: (elements.addr() - file.as_ptr().addr()) as u64,
+        })
+    }
+
+    /// These rows of an image, unless they cannot be had. Reading the whole file then says why.
+    pub fn read_rows(&self, file: &OpenFile, rows: &Range<usize>) -> Option<Part> {
+        let (height, width, channels) = match *self.header.shape() {
+            [height, width] => (height, width, 1),
+            [height, width, channels] => (height, width, channels),
+            _ => return None,
+        };
+        if rows.end > height || width == 0 || channels == 0 {
+            return None;
+        }
+        let row_bytes = width * channels * self.header.dtype.size();
+        let start_of = |row: usize| self.start + (row * row_bytes) as u64;
+        let elements = file.read(start_of(rows.start)..start_of(rows.end)).ok()?;
+
+        let mut header = self.header.clone();
+        header.shape[0] = rows.len();
+        let place = Place {
+            top: rows.start,
+            left: 0,
+            image_height: height,
+            image_width: width,
+        };
+        Some(Part {
+            array: header.into_array(elements).ok()?,
+            place: Some(place),
+        })
+    }
+}
