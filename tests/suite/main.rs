@@ -54,6 +54,7 @@ mod palette_labels;
 mod picture_formats;
 mod pictures;
 mod planning;
+mod png_crops;
 mod precision;
 #[cfg(all(feature = "exr", feature = "tiff"))]
 mod rasters;

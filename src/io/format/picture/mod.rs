@@ -101,6 +101,13 @@ impl Picture {
         array.strided(0, &[(height, row_stride), (width, pixel_stride)])
     }
 
+    /// Whether [`finish`](Self::finish) gives the same for a rectangle alone as within the whole.
+    /// Turning moves the rectangle, and colours count as grey only if they are grey everywhere.
+    pub fn can_finish_a_part(&self, pixels: Pixels) -> bool {
+        let must_be_grey = self.has_colors() && !self.keeps_channels(pixels);
+        self.orientation == Orientation::UPRIGHT && !must_be_grey
+    }
+
     fn not_grey(&self, pixels: Pixels) -> Error {
         const USE_CHANNELS: &str = "keep one channel with \"select\", such as [0], or give a \
                                     weight for each with \"combine\"";

@@ -1,29 +1,87 @@
 //! PNG of 1 to 16 bits.
 //!
-//! The `image` crate would expand palettes and stretch greys, which destroys labels.
+//! The `image` crate would expand palettes and stretch greys, which destroys labels. The `png`
+//! crate reads every header. It also decodes the pixels of the files that [`ordinary`] declines,
+//! and so finds every error.
+
+mod chunks;
+mod filters;
+mod ordinary;
+#[cfg(test)]
+mod reference;
 
 use std::io::Cursor;
 
 use bytes::Bytes;
 use png::{BitDepth, ColorType, Decoder, Transformations};
 
+use self::chunks::find_exif;
+use self::ordinary::OrdinaryPng;
 use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, Palette, Picture, PictureFacts};
 use super::probe::Probe;
 use super::{BEST_DEFLATE_RATIO, DecodeOptions, Header, Pixels};
-use crate::array::{Array, Dtype};
+use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
-const SIGNATURE_BYTES: usize = 8;
-
 type Reader<'a> = png::Reader<Cursor<&'a [u8]>>;
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe))
+    .with_parts(read_part)
+    .with_facts(facts);
 
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let (mut reader, picture) = open(&bytes, options)?;
+    let (reader, picture) = open(&bytes, options)?;
+    let whole = Area::whole(picture.height, picture.width);
+    let decoded = match decode_ordinary(&bytes, &reader, &whole)? {
+        Some(pixels) => picture.decoded().into_array(pixels)?,
+        None => decode_with_crate(reader, &picture)?,
+    };
+    picture.finish(decoded, options.pixels)
+}
+
+fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<Option<Part>> {
+    // Labels are a small share of a sample's time, and a stray one should be found wherever it is.
+    if matches!(options.pixels, Pixels::Indices | Pixels::IndicesOrColors) {
+        return Ok(None);
+    }
+    let Ok((reader, picture)) = open(bytes, options) else {
+        return Ok(None);
+    };
+    if !picture.can_finish_a_part(options.pixels) {
+        return Ok(None);
+    }
+    let Some(pixels) = decode_ordinary(bytes, &reader, area)? else {
+        return Ok(None);
+    };
+    let place = Place {
+        top: area.rows.start,
+        left: area.columns.start,
+        image_height: picture.height,
+        image_width: picture.width,
+    };
+    let part = Picture {
+        height: area.rows.len(),
+        width: area.columns.len(),
+        ..picture
+    };
+    Ok(Some(Part {
+        array: part.finish(part.decoded().into_array(pixels)?, options.pixels)?,
+        place: Some(place),
+    }))
+}
+
+/// The pixels of `area`, unless the file is unusual or damaged.
+fn decode_ordinary(bytes: &[u8], reader: &Reader<'_>, area: &Area) -> Result<Option<Bytes>> {
+    match OrdinaryPng::new(bytes, reader) {
+        Some(png) => png.decode(area),
+        None => Ok(None),
+    }
+}
+
+fn decode_with_crate(mut reader: Reader<'_>, picture: &Picture) -> Result<Array> {
     let Some(buffer_len) = reader.output_buffer_size() else {
         return Err(damaged("it is too large"));
     };
@@ -44,11 +102,11 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     } else {
         pixels.freeze()
     };
-    let mut array = picture.decoded().into_array(pixels)?;
+    let array = picture.decoded().into_array(pixels)?;
     if depth == BitDepth::Sixteen {
-        array = array.byte_swapped()?;
+        return array.byte_swapped();
     }
-    picture.finish(array, options.pixels)
+    Ok(array)
 }
 
 fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
@@ -129,25 +187,6 @@ fn dtype_for(depth: BitDepth) -> Dtype {
 /// Whether several pixels share a byte.
 fn is_packed(depth: BitDepth) -> bool {
     matches!(depth, BitDepth::One | BitDepth::Two | BitDepth::Four)
-}
-
-/// The first intact EXIF chunk. It may come after the pixels, where the decoder would find it only
-/// by inflating them.
-fn find_exif(bytes: &[u8]) -> Option<&[u8]> {
-    let mut rest = bytes.get(SIGNATURE_BYTES..)?;
-    // A chunk is the length of its data, a name, the data, and a checksum of the name and the data.
-    loop {
-        let (len, after_len) = rest.split_first_chunk::<4>()?;
-        let (name, after_name) = after_len.split_first_chunk::<4>()?;
-        let (data, after_data) = after_name.split_at_checked(u32::from_be_bytes(*len) as usize)?;
-        let (checksum, next_chunk) = after_data.split_first_chunk::<4>()?;
-        let checked = &after_len[..name.len() + data.len()];
-        match name {
-            b"eXIf" if crc32fast::hash(checked).to_be_bytes() == *checksum => return Some(data),
-            b"IEND" => return None,
-            _ => rest = next_chunk,
-        }
-    }
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {

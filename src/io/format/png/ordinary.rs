@@ -1,0 +1,117 @@
+//! The fast decoder, for intact PNGs of 8 or 16 bits that are not interlaced.
+//!
+//! It reports no damage. Whatever it does not expect, it leaves to the `png` crate.
+
+use bytes::Bytes;
+use png::BitDepth;
+
+use super::chunks::join_pixel_chunks;
+use super::filters::{Filter, STRIP_ROWS, Strip};
+use super::{Reader, is_packed};
+use crate::array::Area;
+use crate::error::Result;
+use crate::io::deflate::inflate_start_of_zlib;
+use crate::runtime::memory::Scratch;
+use crate::runtime::simd::vectorized;
+
+/// A strip has all its rows however few the picture has, so their length needs a bound.
+const LONGEST_ROW_BYTES: usize = 1 << 20;
+
+/// A picture that this decoder can read.
+pub(super) struct OrdinaryPng<'a> {
+    file: &'a [u8],
+    height: usize,
+    width: usize,
+    pixel_bytes: usize,
+    has_16_bits: bool,
+}
+
+impl<'a> OrdinaryPng<'a> {
+    /// `reader` has read `file` up to its pixels, and their size is within the limits.
+    pub fn new(file: &'a [u8], reader: &Reader<'_>) -> Option<Self> {
+        let info = reader.info();
+        let is_read_as_stored = reader.output_color_type() == (info.color_type, info.bit_depth);
+        let is_ordinary = is_read_as_stored
+            && !info.interlaced
+            && !is_packed(info.bit_depth)
+            && info.raw_row_length() <= LONGEST_ROW_BYTES;
+        is_ordinary.then(|| Self {
+            file,
+            height: info.height as usize,
+            width: info.width as usize,
+            pixel_bytes: info.bytes_per_pixel(),
+            has_16_bits: info.bit_depth == BitDepth::Sixteen,
+        })
+    }
+
+    /// The pixels of `area` in this machine's byte order, or `None` if anything is amiss.
+    pub fn decode(&self, area: &Area) -> Result<Option<Bytes>> {
+        let is_empty = area.rows.is_empty() || area.columns.is_empty();
+        if is_empty || area.rows.end > self.height || area.columns.end > self.width {
+            return Ok(None);
+        }
+        let Some(stored) = self.inflate_rows(area.rows.end)? else {
+            return Ok(None);
+        };
+        let rows = stored.chunks_exact(self.stored_row_bytes());
+        let filters: Option<Vec<Filter>> = rows.map(|row| Filter::from_code(row[0])).collect();
+        match filters {
+            Some(filters) => self.unfilter(&stored, &filters, area).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// A stored row starts with the code of its filter.
+    fn stored_row_bytes(&self) -> usize {
+        1 + self.width * self.pixel_bytes
+    }
+
+    /// The first `count` stored rows, once the checksums of the whole file have been verified.
+    fn inflate_rows(&self, count: usize) -> Result<Option<Bytes>> {
+        let mut buffer = Scratch::new(self.file.len())?;
+        let Some(stream) = join_pixel_chunks(self.file, &mut buffer) else {
+            return Ok(None);
+        };
+        let row_bytes = self.stored_row_bytes();
+        inflate_start_of_zlib(stream, count * row_bytes, self.height * row_bytes)
+    }
+
+    /// `stored` and `filters` end with the last row of `area`.
+    fn unfilter(&self, stored: &[u8], filters: &[Filter], area: &Area) -> Result<Bytes> {
+        // A pixel depends on those above it and to its left, and on no others.
+        let left = area.columns.start * self.pixel_bytes;
+        let right = area.columns.end * self.pixel_bytes;
+        let first_row = filters[..=area.rows.start]
+            .iter()
+            .rposition(|filter| !filter.needs_row_above())
+            .unwrap_or(0);
+
+        let mut pixels = Scratch::new(area.rows.len() * (right - left))?;
+        let mut strip = Strip::new(right, self.pixel_bytes)?;
+        for top in (first_row..area.rows.end).step_by(STRIP_ROWS) {
+            let bottom = area.rows.end.min(top + STRIP_ROWS);
+            for row in top..bottom {
+                let filtered = &stored[row * self.stored_row_bytes() + 1..][..right];
+                strip.set_row(row - top, filters[row], filtered);
+            }
+            strip.unfilter();
+            for row in top.max(area.rows.start)..bottom {
+                let unfiltered = &strip.row(row - top)[left..];
+                let start = (row - area.rows.start) * unfiltered.len();
+                self.copy_row(unfiltered, &mut pixels[start..][..unfiltered.len()]);
+            }
+        }
+        Ok(pixels.freeze())
+    }
+
+    fn copy_row(&self, row: &[u8], out: &mut [u8]) {
+        if !self.has_16_bits {
+            return out.copy_from_slice(row);
+        }
+        let (numbers, _) = row.as_chunks::<2>();
+        let (out, _) = out.as_chunks_mut::<2>();
+        vectorized!(for (out, number) in out.iter_mut().zip(numbers) {
+            *out = u16::from_be_bytes(*number).to_ne_bytes();
+        });
+    }
+}
