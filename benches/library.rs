@@ -2,8 +2,10 @@
 //!
 //! `cargo bench --bench library -- ROOT`
 
-#[path = "../src/bin/multitask/bench.rs"]
-mod bench;
+#[path = "../src/bin/multitask/bench/job.rs"]
+mod job;
+#[path = "../src/bin/multitask/bench/timing.rs"]
+mod timing;
 
 use std::hint::black_box;
 use std::io::Read;
@@ -11,10 +13,12 @@ use std::path::PathBuf;
 use std::time::Instant;
 use std::{fs, thread};
 
-use bench::Job;
 use candle_multitask::{MultiTaskReader, Result};
+use job::Job;
+use timing::{consume, median_rate};
 use walkdir::WalkDir;
 
+const BATCH_SIZE: usize = 8;
 const EPOCHS: u64 = 9;
 /// How many times each file is read.
 const ROUNDS: usize = 10;
@@ -50,6 +54,18 @@ fn seconds_to_read(files: &[PathBuf], checksum: bool) -> Result<f64> {
     Ok(start.elapsed().as_secs_f64() / ROUNDS as f64)
 }
 
+fn samples_per_second(root: &str, job: Job) -> Result<f64> {
+    let builder = MultiTaskReader::builder(root).manifest();
+    let reader = job.configure(builder).build()?;
+    if job == Job::Stats {
+        return median_rate(reader.len(), EPOCHS, |_| reader.statistics().map(drop));
+    }
+    let loader = reader.loader().batch_size(BATCH_SIZE).shuffle(0).build()?;
+    median_rate(reader.len(), EPOCHS, |epoch| {
+        consume(&mut loader.epoch(epoch), None)
+    })
+}
+
 fn main() -> Result<()> {
     // `cargo bench` adds an argument of its own.
     let mut arguments = std::env::args().skip(1);
@@ -57,9 +73,8 @@ fn main() -> Result<()> {
         return Ok(());
     };
     for job in [Job::Stats, Job::Epoch, Job::Train] {
-        let builder = MultiTaskReader::builder(&root).manifest();
-        let rate = bench::samples_per_second(builder, job, EPOCHS, None)?;
-        println!("{job:?}: {rate:.0} samples/s");
+        let rate = samples_per_second(&root, job)?;
+        println!("{}: {rate:.0} samples/s", job.name());
     }
 
     let samples = MultiTaskReader::open(&root)?.len();

@@ -21,7 +21,7 @@ pub mod transform;
 mod wording;
 
 pub use array::{Array, Dtype, Element, Overflow};
-pub use batch::{Batch, Sample};
+pub use batch::{Batch, Sample, Stage, StageTimes};
 /// The version of candle whose tensors this crate delivers. `docs/architecture.md` says how that
 /// version may change.
 pub use candle_core;

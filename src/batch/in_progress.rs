@@ -7,8 +7,9 @@ use candle_core::Tensor;
 use super::collated::different_shapes;
 use super::record::{Placements, TaskRecord};
 use super::stages::{Failure, SampleJob, WrittenSample};
+use super::stopwatch::Stopwatch;
 use super::task_buffers::{BufferOptions, TaskBuffers};
-use super::{Batch, Collator, Entry, Output, Recipe, device};
+use super::{Batch, Collator, Entry, Output, Recipe, SharedTimes, Stage, device};
 use crate::dataset::Clip;
 use crate::error::{Error, Result};
 use crate::runtime::threads::guarded;
@@ -52,6 +53,7 @@ pub(crate) struct BatchInProgress {
     /// One for each slot.
     outcomes: Vec<OnceLock<Result<WrittenSample, Failure>>>,
     room_per_sample: Option<u64>,
+    times: Option<Arc<SharedTimes>>,
 }
 
 impl BatchInProgress {
@@ -60,6 +62,7 @@ impl BatchInProgress {
             buffers: Vec::new(),
             outcomes: entries.iter().map(|_| OnceLock::new()).collect(),
             room_per_sample: None,
+            times: None,
             collator,
             epoch,
             entries,
@@ -75,6 +78,11 @@ impl BatchInProgress {
         };
         batch.buffers = batch.outputs().iter().enumerate().map(buffers_of).collect();
         batch
+    }
+
+    /// Adds the time of each stage to `times`, if there are any.
+    pub fn with_times(self, times: Option<Arc<SharedTimes>>) -> Self {
+        Self { times, ..self }
     }
 
     /// Makes the samples fail at once if the whole batch would take more than `bytes`.
@@ -95,6 +103,7 @@ impl BatchInProgress {
             slot,
             buffers: &self.buffers,
             room: self.room_per_sample,
+            stopwatch: self.stopwatch(),
         };
         let outcome = guarded(|| Ok(job.run())).unwrap_or_else(|panic| Err(panic.into()));
         let outcome = outcome.map_err(|failure| Failure {
@@ -141,10 +150,14 @@ impl BatchInProgress {
         for (column, (mut buffers, shape)) in buffers.into_iter().zip(shapes).enumerate() {
             let task = &outputs[column].task;
             let record = self.record(column, &buffers.shapes());
-            let tensors = self.tensors(column, buffers, shape);
+            let finish = || self.tensors(column, buffers, shape);
+            let tensors = self
+                .stopwatch()
+                .time(Stage::Write, Some(task.name()), finish);
             batch.push_task(task.name(), tensors.map_err(task.blame())?, record);
         }
-        device::finish_uploads(&self.collator.device)?;
+        let finish_uploads = || device::finish_uploads(&self.collator.device);
+        self.stopwatch().time(Stage::Write, None, finish_uploads)?;
         Ok(batch)
     }
 
@@ -262,6 +275,10 @@ impl BatchInProgress {
     /// Those of the first dataset. The others agree with them in all that shapes a tensor.
     fn outputs(&self) -> &[Output] {
         &self.collator.recipes[0].outputs
+    }
+
+    fn stopwatch(&self) -> Stopwatch<'_> {
+        Stopwatch::new(self.times.as_deref())
     }
 
     fn slots(&self) -> impl Iterator<Item = SlotId> + use<> {

@@ -12,7 +12,9 @@ mod recipe;
 mod record;
 mod sample;
 mod stages;
+mod stopwatch;
 mod task_buffers;
+mod times;
 mod user_sample;
 
 pub use collated::Batch;
@@ -20,6 +22,8 @@ pub(crate) use collator::{Collator, Entry};
 pub(crate) use in_progress::{BatchInProgress, SlotId};
 pub(crate) use recipe::{Output, Recipe};
 pub use sample::Sample;
+pub(crate) use times::SharedTimes;
+pub use times::{Stage, StageTimes};
 
 /// What a mask's key has after the name of its task.
 const MASK_SUFFIX: &str = ".valid";

@@ -1,7 +1,8 @@
 //! One sample's way from its files into a batch: probe, plan, read, write.
 
+use super::stopwatch::{Stopwatch, TimedContext};
 use super::task_buffers::TaskBuffers;
-use super::{Output, Recipe, SlotId};
+use super::{Output, Recipe, SlotId, Stage};
 use crate::dataset::{Clip, ClipReader, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
@@ -18,6 +19,7 @@ pub(super) struct SampleJob<'a> {
     pub buffers: &'a [TaskBuffers],
     /// The most bytes that one sample may take in this batch, if that is checked.
     pub room: Option<u64>,
+    pub stopwatch: Stopwatch<'a>,
 }
 
 pub(super) struct WrittenSample {
@@ -57,26 +59,36 @@ impl<'a> SampleJob<'a> {
     pub fn run(&self) -> Result<WrittenSample, Failure> {
         let reader = ClipReader::new(&self.recipe.clips, self.clip);
         let parts = self.parts(&reader);
+        let stopwatch = &self.stopwatch;
+        let context = TimedContext {
+            context: &reader,
+            stopwatch,
+        };
 
         // 1. Probe: learn each image's size from its header.
+        let probed = parts.iter().map(|part| part.probe(stopwatch));
         let inputs = SampleInputs {
-            tasks: parts.iter().map(Part::probe).collect::<Result<_>>()?,
-            context: &reader,
+            tasks: probed.collect::<Result<_>>()?,
+            context: &context,
         };
 
         // 2. Plan: run the steps once, for all tasks and frames together.
-        let plans = self
-            .plan(&parts, inputs)
+        let plans = stopwatch
+            .time(Stage::Plan, None, || self.plan(&parts, inputs))
             .map_err(|error| self.explain_failed_plan(&parts, error))?;
 
         // One part after the other, so that each is written while its file is still in the cache.
         let mut placements = vec![None; self.frame_count()];
         for (part, plan) in parts.iter().zip(plans) {
+            let task = Some(part.output.task.name());
+
             // 3. Read: only the pixels that the plan needs, where the file allows that.
-            let source = plan.source(|area| part.reader.area(part.output.id, area))?;
+            let read = || plan.source(|area| part.reader.area(part.output.id, area));
+            let source = stopwatch.time(Stage::Read, task, read)?;
 
             // 4. Write: one pass, straight into the batch.
-            let written = part.buffers.write(part.slot, &plan, &source);
+            let write = || part.buffers.write(part.slot, &plan, &source);
+            let written = stopwatch.time(Stage::Write, task, write);
             written.map_err(|error| part.blame(error))?;
             placements[part.number] = plan.placement;
         }
@@ -188,16 +200,19 @@ impl<'a> SampleJob<'a> {
 }
 
 impl<'a> Part<'a, '_> {
-    fn probe(&self) -> Result<TaskInput<'a>> {
+    fn probe(&self, stopwatch: &'a Stopwatch<'_>) -> Result<TaskInput<'a>> {
         let task = self.output.id;
-        if self.frame.occurrence > 0 {
-            // Nothing has been read yet, so all uses of the file then share these values.
-            self.reader.values_to_keep(task)?;
-        }
+        let probe = || {
+            if self.frame.occurrence > 0 {
+                // Nothing has been read yet, so all uses of the file then share these values.
+                self.reader.values_to_keep(task)?;
+            }
+            self.reader.probe(task)
+        };
         Ok(TaskInput {
             task: &self.output.task,
             frame: self.frame,
-            input: self.reader.probe(task)?,
+            input: stopwatch.time_probe(self.output.task.name(), probe)?,
         })
     }
 

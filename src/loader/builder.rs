@@ -38,6 +38,7 @@ pub struct LoaderBuilder {
     prefetch: Option<usize>,
     device: Device,
     finish_on_device: Option<bool>,
+    time_stages: bool,
 }
 
 impl MultiTaskReader {
@@ -60,6 +61,7 @@ impl MultiTaskReader {
             prefetch: None,
             device: self.device().clone(),
             finish_on_device: None,
+            time_stages: false,
         }
     }
 }
@@ -230,6 +232,15 @@ impl LoaderBuilder {
         }
     }
 
+    /// Whether each epoch measures where its workers' time goes, for
+    /// [`Epoch::times`](crate::Epoch::times). By default they never look at the clock.
+    pub fn time_stages(self, time_stages: bool) -> Self {
+        Self {
+            time_stages,
+            ..self
+        }
+    }
+
     /// Checks the settings and finds the statistics.
     pub fn build(self) -> Result<Loader> {
         if self.batch_size == Some(0) || self.prefetch == Some(0) {
@@ -251,6 +262,7 @@ impl LoaderBuilder {
             sharing: self.sharing,
             threads: self.threads,
             prefetch: self.prefetch.unwrap_or(default_prefetch),
+            times_stages: self.time_stages,
         }))
     }
 

@@ -9,7 +9,7 @@ use super::order::{OrderSettings, Pick};
 use super::pool::Pool;
 use super::schedule::{Schedule, Sharing};
 use super::state::LoaderState;
-use crate::batch::{Batch, BatchInProgress, Collator, Entry};
+use crate::batch::{Batch, BatchInProgress, Collator, Entry, SharedTimes, StageTimes};
 use crate::dataset::SampleId;
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::Task;
@@ -24,6 +24,7 @@ pub(super) struct LoaderSettings {
     pub sharing: Sharing,
     pub threads: usize,
     pub prefetch: usize,
+    pub times_stages: bool,
     /// The state before the first batch of epoch 0.
     pub first_state: LoaderState,
 }
@@ -124,13 +125,16 @@ impl Loader {
         let settings = &self.settings;
         let schedule = Schedule::new(&settings.order, settings.sharing, epoch, position)?;
         let schedule = Arc::new(schedule);
+        let times = settings.times_stages.then(Arc::<SharedTimes>::default);
         let start_batch = {
+            let times = times.clone();
             let settings = settings.clone();
             let schedule = schedule.clone();
             move |step| {
                 let picks = schedule.batch(step).into_iter();
                 let entries = picks.map(|pick| settings.entry(pick)).collect();
                 BatchInProgress::new(settings.collator.clone(), epoch, entries)
+                    .with_times(times.clone())
             }
         };
         Some(Epoch {
@@ -145,6 +149,7 @@ impl Loader {
             steps: 0,
             waited: Duration::ZERO,
             skipped: 0,
+            times,
         })
     }
 }
@@ -176,6 +181,7 @@ pub struct Epoch {
     steps: usize,
     waited: Duration,
     skipped: usize,
+    times: Option<Arc<SharedTimes>>,
 }
 
 impl Epoch {
@@ -191,6 +197,26 @@ impl Epoch {
     /// If that is near zero, the loader is not what limits training.
     pub fn waited(&self) -> Duration {
         self.waited
+    }
+
+    /// Where the workers' time has gone so far, batches in the making included, if the loader
+    /// [times its stages](crate::LoaderBuilder::time_stages).
+    ///
+    /// ```
+    /// use candle_multitask::{MultiTaskReader, Stage};
+    ///
+    /// let reader = MultiTaskReader::open("data/scene")?.split("train")?;
+    /// let mut epoch = reader.loader().time_stages(true).build()?.epoch(0);
+    /// for batch in &mut epoch {
+    ///     batch?;
+    /// }
+    /// if let Some(times) = epoch.times() {
+    ///     println!("reading rgb took {:?}", times.of_task("rgb", Stage::Read));
+    /// }
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn times(&self) -> Option<StageTimes> {
+        self.times.as_deref().map(SharedTimes::so_far)
     }
 
     /// How many corrupt samples the batches so far have masked.

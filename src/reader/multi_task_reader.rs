@@ -125,6 +125,11 @@ impl MultiTaskReader {
         self.view.device()
     }
 
+    /// Whether the root is a pack, as [`Packer`] writes it.
+    pub fn is_pack(&self) -> bool {
+        self.view.dataset().pack.is_some()
+    }
+
     /// What each task's data means. Unlike [`tasks`](Self::tasks), this never computes statistics.
     pub fn representations(&self) -> impl Iterator<Item = &dyn Representation> {
         let tasks = self.view.tasks().iter();

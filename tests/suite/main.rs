@@ -11,6 +11,8 @@ mod agreement;
 #[cfg(feature = "cli")]
 mod archives;
 mod axes_and_poses;
+#[cfg(feature = "cli")]
+mod bench_command;
 mod cameras;
 mod clips;
 mod color_steps;
@@ -63,6 +65,7 @@ mod recipes;
 #[cfg(feature = "s3")]
 mod s3;
 mod scene_clips;
+mod stage_times;
 mod statistics;
 mod step_options;
 mod storage_warnings;

@@ -58,7 +58,7 @@ pub enum Command {
     /// Rewrite the dataset as shards that need no decompression; run it again to finish an
     /// interrupted one
     Pack(Pack),
-    /// Measure samples per second, as the median of the epochs after the first
+    /// Measure samples per second and where the time goes, and say whether a pack would help
     Bench(Bench),
 }
 
@@ -207,7 +207,7 @@ pub struct Bench {
     #[arg(long, value_name = "N", default_value_t = 8)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     pub batch_size: u32,
-    /// How many epochs count
+    /// How many epochs count, after one that warms up; the rate is their median
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u64).range(1..))]
     pub epochs: u64,
     /// Print JSON

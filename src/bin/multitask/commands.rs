@@ -3,10 +3,9 @@
 use std::process::ExitCode;
 
 use candle_multitask::{Error, ErrorKind, MultiTaskReader, Result};
-use serde_json::json;
 
-use crate::arguments::{Bench, Check, Command, Export, Info, Init, Pack, Plot, Report, Stats};
-use crate::bench::samples_per_second;
+use crate::arguments::{Check, Command, Export, Info, Init, Pack, Plot, Report, Stats};
+use crate::bench;
 use crate::tables;
 use crate::terminal::{note, print, print_json};
 
@@ -23,7 +22,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Plot(arguments) => plot(arguments)?,
         Command::Report(arguments) => report(arguments)?,
         Command::Pack(arguments) => pack(arguments)?,
-        Command::Bench(arguments) => bench(arguments)?,
+        Command::Bench(arguments) => bench::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -172,27 +171,6 @@ fn pack(arguments: Pack) -> Result<()> {
         arguments.output.display()
     ));
     Ok(())
-}
-
-fn bench(arguments: Bench) -> Result<()> {
-    let Bench { job, epochs, .. } = arguments;
-    let batch_size = arguments.batch_size as usize;
-    let builder = arguments.dataset.builder();
-    let device = arguments.device.open()?;
-    let rate = if arguments.plain_upload {
-        samples_per_second(builder, job, batch_size, epochs, Some(&device))?
-    } else {
-        samples_per_second(builder.device(&device), job, batch_size, epochs, None)?
-    };
-    let job = match job {
-        Some(job) => format!("{job:?}").to_lowercase(),
-        None => "manifest".to_owned(),
-    };
-    if arguments.json {
-        print_json(json!({"job": job, "samples_per_s": rate}))
-    } else {
-        print(format_args!("{job}: {rate:.1} samples/s"))
-    }
 }
 
 /// The ids of `--ids`. Spaces around one are dropped, unless a sample's id has them too.

@@ -67,6 +67,10 @@ impl DatasetOptions {
         builder
     }
 
+    pub fn is_on_s3(&self) -> bool {
+        self.root.to_string_lossy().starts_with("s3://")
+    }
+
     fn limits(&self) -> Limits {
         let mut limits = Limits::default();
         if let Some(bytes) = self.max_array_bytes {

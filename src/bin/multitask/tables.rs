@@ -13,7 +13,7 @@ const SHOWN_IDS: usize = 3;
 type Row = Vec<String>;
 
 /// A table whose columns of text come first, and whose columns of numbers are aligned right.
-fn table(text_columns: &[&str], number_columns: &[&str], rows: Vec<Row>) -> String {
+pub fn table(text_columns: &[&str], number_columns: &[&str], rows: Vec<Row>) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING);
     table.set_header([text_columns, number_columns].concat());
