@@ -263,6 +263,7 @@ impl LoaderBuilder {
             threads: self.threads,
             prefetch: self.prefetch.unwrap_or(default_prefetch),
             times_stages: self.time_stages,
+            spare_pools: Arc::default(),
         }))
     }
 

@@ -12,6 +12,7 @@ use super::state::LoaderState;
 use crate::batch::{Batch, BatchInProgress, Collator, Entry, SharedTimes, StageTimes};
 use crate::dataset::SampleId;
 use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::memory::SparePools;
 use crate::task::Task;
 use crate::wording;
 
@@ -25,6 +26,8 @@ pub(super) struct LoaderSettings {
     pub threads: usize,
     pub prefetch: usize,
     pub times_stages: bool,
+    /// The read buffers that one epoch's threads leave to those of the next.
+    pub spare_pools: Arc<SparePools>,
     /// The state before the first batch of epoch 0.
     pub first_state: LoaderState,
 }
@@ -142,6 +145,7 @@ impl Loader {
                 schedule.len(),
                 settings.threads,
                 settings.prefetch,
+                settings.spare_pools.clone(),
                 start_batch,
             ),
             schedule,

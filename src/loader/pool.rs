@@ -10,6 +10,7 @@ use std::thread::{self, JoinHandle};
 
 use crate::batch::{Batch, BatchInProgress, SlotId};
 use crate::error::{Error, Result};
+use crate::runtime::memory::SparePools;
 use crate::runtime::threads::guarded;
 
 pub(super) struct Pool {
@@ -22,6 +23,7 @@ struct Shared {
     start_batch: Box<dyn Fn(usize) -> BatchInProgress + Send + Sync>,
     batch_count: usize,
     prefetch: usize,
+    spare_pools: Arc<SparePools>,
     queue: Mutex<Queue>,
     /// Signalled when a batch has been taken, so that another may be started.
     has_room: Condvar,
@@ -129,12 +131,14 @@ impl Pool {
         batch_count: usize,
         threads: usize,
         prefetch: usize,
+        spare_pools: Arc<SparePools>,
         start_batch: impl Fn(usize) -> BatchInProgress + Send + Sync + 'static,
     ) -> Self {
         let shared = Arc::new(Shared {
             start_batch: Box::new(start_batch),
             batch_count,
             prefetch,
+            spare_pools,
             queue: Mutex::default(),
             has_room: Condvar::new(),
             has_batch: Condvar::new(),
@@ -168,7 +172,7 @@ fn spawn(shared: &Arc<Shared>, count: usize) -> Result<Vec<JoinHandle<()>>> {
     for _ in 0..count {
         let shared = shared.clone();
         let builder = thread::Builder::new().name("multitask".to_owned());
-        match builder.spawn(move || shared.work()) {
+        match builder.spawn(move || shared.spare_pools.lend_for(|| shared.work())) {
             Ok(thread) => threads.push(thread),
             Err(_) if !threads.is_empty() => break,
             Err(error) => {
@@ -201,7 +205,9 @@ mod tests {
 
     #[test]
     fn a_panic_while_a_batch_is_started_takes_that_batchs_place() {
-        let pool = Pool::start(5, 2, 2, |number| panic!("no batch {number}"));
+        let pool = Pool::start(5, 2, 2, Arc::default(), |number| {
+            panic!("no batch {number}")
+        });
         for number in 0..5 {
             let error = pool.take().unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Panic);

@@ -17,6 +17,6 @@ pub use allocator::BatchAllocator;
 pub(crate) use available::available_bytes;
 pub(crate) use pages::prefetch;
 pub(crate) use row::Row;
-pub(crate) use scratch::{Scratch, zeroed};
+pub(crate) use scratch::{Scratch, SparePools, zeroed};
 pub(crate) use slots::{Slot, Slots};
 pub(crate) use stores::TILE;

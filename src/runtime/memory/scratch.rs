@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut, Range, RangeInclusive};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 
@@ -14,7 +15,28 @@ const POOLED_BUFFERS: usize = 8;
 /// each thread.
 const POOLED_SIZES: RangeInclusive<usize> = 32 << 10..=64 << 20;
 
-thread_local!(static POOL: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) });
+type Buffers = Vec<Vec<u8>>;
+
+thread_local!(static POOL: RefCell<Buffers> = const { RefCell::new(Vec::new()) });
+
+/// The pools of threads that have ended, for the threads that take their place.
+///
+/// A new buffer must be cleared, and often the system must first find pages for it.
+#[derive(Default)]
+pub(crate) struct SparePools(Mutex<Vec<Buffers>>);
+
+impl SparePools {
+    /// Runs all of a new thread's work with a spare pool, and then keeps that pool for the next.
+    pub fn lend_for(&self, work: impl FnOnce()) {
+        POOL.set(self.lock().pop().unwrap_or_default());
+        work();
+        self.lock().push(POOL.take());
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<Buffers>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 pub(super) fn out_of_memory(bytes: usize) -> Error {
     Error::new(
@@ -118,5 +140,26 @@ impl DerefMut for Scratch {
 impl AsRef<[u8]> for Scratch {
     fn as_ref(&self) -> &[u8] {
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_later_thread_gets_the_buffers_of_one_that_has_ended() {
+        let spare = SparePools::default();
+        // A new buffer would hold zeros.
+        for (expected, next) in [(0, 7), (7, 9), (9, 0)] {
+            let work = || {
+                let mut scratch = Scratch::new(*POOLED_SIZES.start()).unwrap();
+                assert_eq!(scratch[0], expected);
+                scratch[0] = next;
+            };
+            thread::scope(|scope| scope.spawn(|| spare.lend_for(work)).join().unwrap());
+        }
     }
 }
