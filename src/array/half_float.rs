@@ -34,6 +34,15 @@ pub(super) fn blend(rows: [&[u8]; 2], weights: [f32; 2], out: &mut [f32]) -> usi
 
 #[cfg(target_arch = "x86_64")]
 fearless_simd::kernel!(
+    /// Converts one vector, for a loop that uses the values at once.
+    #[inline(always)]
+    pub(crate) fn widen_eight_halves(_avx2: Avx2, bits: &[u8; 16]) -> [f32; 8] {
+        bytemuck::cast(std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(*bits)))
+    }
+);
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
     fn widen_eights(_avx2: Avx2, bytes: &[u8], out: &mut [f32]) -> usize {
         use std::arch::x86_64::_mm256_cvtph_ps;
 

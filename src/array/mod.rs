@@ -14,5 +14,7 @@ pub use cast::Overflow;
 pub(crate) use cast::{blend_into, cast_into, narrow};
 pub use dtype::Dtype;
 pub use element::Element;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use half_float::widen_eight_halves;
 pub use host::Array;
 pub(crate) use part::{Area, Part, Place};

@@ -45,7 +45,7 @@ pub use scaling::Outliers;
 pub(crate) use scaling::{Bounds, Line, Scaling};
 pub use space::Space;
 pub use statistics::TaskStatistics;
-pub(crate) use statistics::{Moments, moments_of_channels};
+pub(crate) use statistics::{Moments, count_labels, moments_of_channels};
 pub use storage::Layout;
 pub(crate) use storage::{ID, Location, ReadOptions};
 

@@ -1,12 +1,9 @@
 //! The statistics of one file, which merge into those of many.
 
-use std::ops::{BitOr, BitXor};
-
-use crate::array::Dtype;
 use crate::error::Result;
 use crate::geometry::Size;
 use crate::task::values::Values;
-use crate::task::{Moments, Task, TaskStatistics, moments_of_channels};
+use crate::task::{Moments, Task, TaskStatistics, count_labels, moments_of_channels};
 
 /// Either `moments` or `counts` is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,12 +33,10 @@ impl Summary {
         if task.is_image() {
             summary.size = values.image_size()?;
         }
-        if !task.is_classification() {
-            summary.moments = moments_of_channels(&task.space().of_values(values)?);
-        } else if values.stored().dtype() == Dtype::U8 {
-            count_labels(values.stored().bytes(), &mut summary.counts);
+        if task.is_classification() {
+            count_labels(values, &mut summary.counts)?;
         } else {
-            count_labels(&values.to_labels()?, &mut summary.counts);
+            summary.moments = moments_of_channels(&task.space().of_values(values)?);
         }
         Ok(summary)
     }
@@ -91,34 +86,5 @@ impl Summary {
             moments: bytemuck::cast_slice(moments).to_vec(),
             counts: counts.to_vec(),
         })
-    }
-}
-
-/// Adds each label to its class's count, or to the last count if it is not a class.
-fn count_labels<T>(labels: &[T], counts: &mut [u64])
-where
-    T: Copy + Into<u64> + BitXor<Output = T> + BitOr<Output = T>,
-{
-    const GROUP: usize = 16;
-    let last = counts.len() as u64 - 1;
-    let counter_of = |label: T| label.into().min(last) as usize;
-    // Neighbours mostly share a class, and adding to one counter again and again would stall.
-    let (groups, rest) = labels.as_chunks::<GROUP>();
-    for group in groups {
-        let first = group[0];
-        let mut different_bits = first ^ group[1];
-        for &label in group {
-            different_bits = different_bits | (label ^ first);
-        }
-        if different_bits.into() == 0 {
-            counts[counter_of(first)] += GROUP as u64;
-            continue;
-        }
-        for &label in group {
-            counts[counter_of(label)] += 1;
-        }
-    }
-    for &label in rest {
-        counts[counter_of(label)] += 1;
     }
 }

@@ -6,4 +6,4 @@ mod scan;
 
 pub use figures::TaskStatistics;
 pub(crate) use moments::Moments;
-pub(crate) use scan::moments_of_channels;
+pub(crate) use scan::{count_labels, moments_of_channels};
