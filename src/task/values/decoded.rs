@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::labels::best_class;
 use super::turn::turn_into_rdf;
+use super::units::SimpleUnits;
 use super::{ColorRange, Float, Units};
 use crate::array::{Array, Dtype, Element, cast_into};
 use crate::error::{Error, Result};
@@ -58,6 +59,12 @@ struct Numbers {
 impl Numbers {
     fn are_converted(&self) -> bool {
         self.units.is_some() || self.scaling.is_some()
+    }
+
+    /// The units, if they are simple and are the whole conversion.
+    fn only_simple_units(&self) -> Option<SimpleUnits> {
+        let units = self.units.as_ref()?.as_simple(self.channels);
+        units.filter(|_| self.scaling.is_none())
     }
 
     /// The stored axes, if turning them is the whole conversion.
@@ -337,6 +344,11 @@ impl Values {
         if let Some(axes) = numbers.only_axes() {
             self.array.read(start, out);
             turn_into_rdf(out, axes);
+        } else if let Some(units) = numbers.only_simple_units()
+            && self.array.dtype().fits_f32()
+        {
+            self.array.read(start, out);
+            units.apply(out);
         } else if numbers.are_converted() {
             // In f64, so that each value is rounded once, and the statistics see the same ranges
             // as the samples.
@@ -383,7 +395,7 @@ fn is_short<T: Float>(direction: &[T]) -> bool {
 }
 
 fn blank_short_directions<T: Float>(row: &mut [T], channels: usize) {
-    // Looking is vectorized and storing is not, and most rows have nothing to store.
+    // Looking is faster than storing, and many datasets have nothing to store.
     let pixels = &*row;
     let any_short = vectorized!(channels => {
         let mut any_short = 0;
@@ -394,8 +406,10 @@ fn blank_short_directions<T: Float>(row: &mut [T], channels: usize) {
     });
     if any_short {
         vectorized!(channels => for pixel in row.chunks_exact_mut(channels) {
-            if is_short(pixel) {
-                pixel.fill(T::NAN);
+            let is_hole = is_short(pixel);
+            // Storing every pixel, changed or not, keeps the loop free of branches.
+            for part in pixel {
+                *part = if is_hole { T::NAN } else { *part };
             }
         });
     }

@@ -11,6 +11,9 @@ pub(crate) trait Float: Neg<Output = Self> + Element + Into<f64> + PartialOrd {
     /// The nearest `f32`.
     fn single(self) -> f32;
 
+    /// The nearest number to `exact`.
+    fn nearest(exact: f64) -> Self;
+
     /// As `is_finite`, written as the comparison that vector instructions have.
     fn finite(self) -> bool;
 }
@@ -23,6 +26,11 @@ macro_rules! implement_float {
             #[inline(always)]
             fn single(self) -> f32 {
                 self as f32
+            }
+
+            #[inline(always)]
+            fn nearest(exact: f64) -> Self {
+                exact as Self
             }
 
             #[inline(always)]

@@ -1,5 +1,6 @@
 //! From stored numbers to true values: marks for no data, scale, offset, axes and ranges.
 
+use super::Float;
 use super::turn::turn_into_rdf;
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, Result};
@@ -55,7 +56,45 @@ impl Conversion {
     }
 }
 
+/// Units that take each number on its own, as those of most depth maps do.
+#[derive(Clone, Copy)]
+pub(super) struct SimpleUnits {
+    /// It is NaN, which equals nothing, if there is none.
+    mark: f64,
+    conversion: Conversion,
+}
+
+impl SimpleUnits {
+    /// Gives the bits of [`Units::apply`] in one loop, for a row that holds the stored numbers.
+    pub fn apply<T: Float>(self, row: &mut [T]) {
+        vectorized!(for number in row {
+            let stored: f64 = (*number).into();
+            let value = T::nearest(self.conversion.to_value(stored));
+            *number = if stored == self.mark { T::NAN } else { value };
+        });
+    }
+}
+
 impl Units {
+    /// The same units, if they have one scale, one offset, at most one mark, and nothing else.
+    pub(super) fn as_simple(&self, channels: usize) -> Option<SimpleUnits> {
+        let mark = match self.invalid[..] {
+            [] => f64::NAN,
+            [mark] if channels == 1 => mark,
+            _ => return None,
+        };
+        let has_ranges = self.valid_range.is_some() || self.clip.is_some();
+        if has_ranges || self.axes.is_some() || self.scale.len() > 1 || self.offset.len() > 1 {
+            return None;
+        }
+        let mut conversion = self.conversion(0);
+        if conversion == Conversion::NONE {
+            // Adding -0.0 changes no number, whereas -0.0 + 0.0 would lose the sign.
+            conversion.offset = -0.0;
+        }
+        Some(SimpleUnits { mark, conversion })
+    }
+
     /// Whether the stored numbers are the values.
     pub fn is_plain(&self) -> bool {
         *self == Self::default()
