@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::UnreadImage;
 use super::following::{Change, Lag};
-use super::kernel::{Band, Interpolation, Lines, Pass, PixelRun};
+use super::kernel::{Band, ColorChange, Interpolation, Lines, Pass, PixelRun};
 use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::geometry::{Direction, Point, Size, Warp};
@@ -23,8 +23,8 @@ pub(super) struct ImagePlan<'a> {
     geometry: Geometry,
     original: Original<'a>,
     color_range: Option<ColorRange>,
-    /// The result of the passes that have run, if a step has needed that.
-    computed: Option<Values>,
+    /// What the pass starts from, if a step has had it read, or computed by earlier passes.
+    source: Option<Band>,
     /// Applied in f64 while the pass reads its source.
     scaling_on_read: Option<Scaling>,
     pass: Pass,
@@ -47,7 +47,7 @@ pub(super) struct ImagePlan<'a> {
 /// An image's plan once no step is left.
 pub(super) struct FinalPass {
     /// The source of the pass, unless that is still to be read.
-    pub source: Option<Values>,
+    pub source: Option<Band>,
     pub scaling_on_read: Option<Scaling>,
     pub pass: Pass,
     pub scaled_by: Option<Scaling>,
@@ -62,7 +62,7 @@ impl<'a> ImagePlan<'a> {
             geometry: task.geometry(),
             original,
             color_range: None,
-            computed: None,
+            source: None,
             scaling_on_read: None,
             pass: Pass::new(size),
             lag: Lag::NONE,
@@ -198,6 +198,27 @@ impl<'a> ImagePlan<'a> {
         self.is_altered = true;
     }
 
+    /// Adds a change of true colours, which must leave NaN as it is.
+    pub fn change_colors(&mut self, change: impl ColorChange) {
+        self.catch_up();
+        self.scale_to(None);
+        self.pass.change_colors(change);
+        self.is_altered = true;
+    }
+
+    /// The mean brightness of the true colours so far. Padding does not count.
+    pub fn mean_grey(&mut self) -> Result<f32> {
+        self.catch_up_fully()?;
+        self.scale_to(None);
+        let source = self.checked_source()?;
+        let mean = self.pass.mean_grey(&source)?;
+        self.source = Some(source);
+        self.scaling_on_read = None;
+        self.has_warp = false;
+        self.is_altered = true;
+        Ok(mean)
+    }
+
     /// Adds a change of true values that depends on where the pixels are.
     pub fn change_pixels_at(
         &mut self,
@@ -271,24 +292,31 @@ impl<'a> ImagePlan<'a> {
 
     /// Goes on from other values, which are scaled as the last that [`values`](Self::values) gave.
     pub fn replace(&mut self, values: Values, size: Size) {
-        self.computed = Some(values);
+        self.source = Some(Band::whole(values));
         self.pass = Pass::new(size);
         self.has_warp = false;
         self.is_altered = true;
     }
 
-    /// Runs the pass, and starts a new one on its result.
-    fn run(&mut self) -> Result<Values> {
-        let source = match (&self.computed, &self.original) {
-            (Some(values), _) | (None, Original::Values(values)) => Band::whole(values.clone()),
+    /// The source of a pass that is about to run, if its result is within the limits.
+    fn checked_source(&self) -> Result<Band> {
+        let source = match (&self.source, &self.original) {
+            (Some(source), _) => source.clone(),
+            (None, Original::Values(values)) => Band::whole(values.clone()),
             (None, Original::Unread(image)) => image.read(self.pass.source_area())?,
         };
-        let source = scaled_on_read(&source, self.scaling_on_read.as_ref());
+        let Size { height, width } = self.pass.size();
+        let shape = [height, width, source.values.channels()];
+        let limits = self.task.decoder().limits();
+        limits.array_size(&shape, size_of::<f32>())?;
+        Ok(scaled_on_read(&source, self.scaling_on_read.as_ref()).into_owned())
+    }
+
+    /// Runs the pass, and starts a new one on its result.
+    fn run(&mut self) -> Result<Values> {
+        let source = self.checked_source()?;
         let size = self.pass.size();
         let shape = [size.height, size.width, source.values.channels()];
-        let decoder = self.task.decoder();
-        decoder.limits().array_size(&shape, size_of::<f32>())?;
-
         let values = if source.values.are_labels() {
             let labels = collect(size.pixels(), |emit| self.pass.labels(&source, emit))?;
             Values::new(labels, &shape[..2])?
@@ -297,7 +325,7 @@ impl<'a> ImagePlan<'a> {
             let numbers = collect(len, |emit| self.pass.numbers(&source, emit))?;
             Values::new(numbers, shape)?
         };
-        let values = decoder.conform(values)?;
+        let values = self.task.decoder().conform(values)?;
         self.scaling_on_read = None;
         self.replace(values.clone(), size);
         Ok(values)
@@ -311,11 +339,11 @@ impl<'a> ImagePlan<'a> {
         }
         self.keep_precision();
         let original = match self.original {
-            Original::Values(values) => Some(values),
+            Original::Values(values) => Some(Band::whole(values)),
             Original::Unread(_) => None,
         };
         Ok(FinalPass {
-            source: self.computed.or(original),
+            source: self.source.or(original),
             scaling_on_read: self.scaling_on_read,
             pass: self.pass,
             scaled_by: self.scaled_by,

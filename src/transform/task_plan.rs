@@ -154,7 +154,7 @@ impl TaskPlan {
         match &self.work {
             Work::Array(values) => Ok(Band::whole(values.clone())),
             Work::Image(image) => match &image.source {
-                Some(values) => Ok(Band::whole(values.clone())),
+                Some(source) => Ok(source.clone()),
                 None => read(image.pass.source_area()),
             },
         }
@@ -238,7 +238,7 @@ impl TaskPlan {
     ) -> Result<Option<f64>> {
         let source = scaled_on_read(source, image.scaling_on_read.as_ref());
         let values = &source.values;
-        if mask.is_none() {
+        if mask.is_none() && !image.pass.follows_another() {
             if let Some(value) = beyond_f32(values)? {
                 return Ok(Some(value));
             }
@@ -257,6 +257,8 @@ impl TaskPlan {
         let mut writer = RowWriter::new(format, width, self.channels, slot, mask)?;
         if values.are_labels() {
             image.pass.labels(&source, |row| writer.labels(row))?;
+        } else if writer.takes_planes() {
+            image.pass.planes(&source, &mut |row| writer.planes(row))?;
         } else {
             image.pass.numbers(&source, |row| writer.numbers(row))?;
         }

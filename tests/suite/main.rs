@@ -20,6 +20,7 @@ mod color_steps;
 mod command;
 #[cfg(all(feature = "hdf5", feature = "matlab"))]
 mod containers;
+mod contrast;
 mod conventions;
 mod convert;
 #[cfg(all(feature = "cli", unix))]

@@ -12,6 +12,7 @@ const FLOATS_PER_LINE: usize = CACHE_LINE / size_of::<f32>();
 #[repr(C, align(64))]
 struct CacheLine([f32; FLOATS_PER_LINE]);
 
+#[derive(Default)]
 pub(crate) struct Row {
     lines: Vec<CacheLine>,
     len: usize,

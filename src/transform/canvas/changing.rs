@@ -6,6 +6,7 @@ use crate::geometry::Size;
 use crate::task::Scaling;
 use crate::task::values::{ColorRange, Values};
 use crate::transform::PixelRun;
+use crate::transform::kernel::ColorChange;
 use crate::transform::moves::Move;
 
 impl Canvas<'_> {
@@ -45,6 +46,25 @@ impl Canvas<'_> {
             && !self.task.is_classification()
         {
             image.change_pixels_at(change);
+        }
+    }
+
+    /// As [`map_true_pixels`](Self::map_true_pixels) for a colour image, in a form that runs
+    /// faster. `change` must leave NaN as it is.
+    pub(in crate::transform) fn map_colors(&mut self, change: impl ColorChange) {
+        if let Content::Image(image) = &mut self.content
+            && !self.task.is_classification()
+        {
+            image.change_colors(change);
+        }
+    }
+
+    /// The mean brightness of a colour image as it is by now, without its padding. It is NaN where
+    /// there are no pixels to change.
+    pub(in crate::transform) fn mean_grey(&mut self) -> Result<f32> {
+        match &mut self.content {
+            Content::Image(image) if !self.task.is_classification() => image.mean_grey(),
+            _ => Ok(f32::NAN),
         }
     }
 

@@ -190,6 +190,19 @@ impl Taps {
         )
     }
 
+    /// The taps that take only the nearest source of each position.
+    pub fn only_nearest(&self) -> Self {
+        Self {
+            content: self.content.clone(),
+            span: self.span.clone(),
+            width: 1,
+            sources: self.nearest.clone(),
+            weights: vec![1.0; self.nearest.len()],
+            nearest: self.nearest.clone(),
+            overshoots: false,
+        }
+    }
+
     /// Whether the content is an unchanged copy of the span.
     pub fn is_copy(&self) -> bool {
         self.width == 1 && self.sources.iter().copied().eq(0..self.span.len())

@@ -2,12 +2,24 @@
 
 use std::sync::Arc;
 
+use super::planes::{Planes, lend};
 use crate::geometry::{Direction, Point, Size};
+use crate::runtime::simd::vectorized;
 
 /// Changes the values of a run of whole pixels, each on its own.
 type Change = Arc<dyn Fn(&mut [f32]) + Send + Sync>;
 /// The same, for a change that depends on where the pixels lie.
 type ChangeAt = Arc<dyn Fn(&mut [f32], PixelRun) + Send + Sync>;
+/// The same as a [`Change`], for colours in planes.
+type PlanarChange = Arc<dyn Fn(Planes<'_>) + Send + Sync>;
+
+/// Gives the new red, green and blue of one pixel.
+pub(crate) trait ColorChange:
+    Fn([f32; 3]) -> [f32; 3] + Copy + Send + Sync + 'static
+{
+}
+
+impl<F: Fn([f32; 3]) -> [f32; 3] + Copy + Send + Sync + 'static> ColorChange for F {}
 
 /// Where a run of pixels lay in the image when a step asked to change them.
 ///
@@ -67,6 +79,11 @@ impl Numbering {
 #[derive(Clone)]
 enum LateChange {
     Anywhere(Change),
+    /// One change of colours, in both forms.
+    Colors {
+        of_pixels: Change,
+        of_planes: PlanarChange,
+    },
     At {
         change: ChangeAt,
         rows: Numbering,
@@ -84,6 +101,29 @@ pub(super) struct Changes {
 impl Changes {
     pub fn push(&mut self, change: Change) {
         self.after_blend.push(LateChange::Anywhere(change));
+    }
+
+    /// Adds a change of colours. It must leave NaN as it is, since it may be given padding.
+    pub fn push_colors(&mut self, change: impl ColorChange) {
+        self.after_blend.push(LateChange::Colors {
+            of_pixels: Arc::new(move |pixels| recolor_pixels(pixels, change)),
+            of_planes: Arc::new(move |planes| recolor_planes(planes, change)),
+        });
+    }
+
+    /// Whether [`apply_to_planes`](Self::apply_to_planes) makes all the changes.
+    pub fn suit_planes(&self) -> bool {
+        let is_of_colors = |change: &LateChange| matches!(change, LateChange::Colors { .. });
+        self.before_blend.is_empty() && self.after_blend.iter().all(is_of_colors)
+    }
+
+    /// Changes the colours of a row of the result.
+    pub fn apply_to_planes(&self, planes: &mut Planes<'_>) {
+        for change in &self.after_blend {
+            if let LateChange::Colors { of_planes, .. } = change {
+                of_planes(lend(planes));
+            }
+        }
     }
 
     pub fn push_at(&mut self, change: ChangeAt) {
@@ -111,8 +151,10 @@ impl Changes {
     pub fn move_before_blend(&mut self) {
         debug_assert!(!self.depend_on_place());
         for change in self.after_blend.drain(..) {
-            if let LateChange::Anywhere(change) = change {
-                self.before_blend.push(change);
+            match change {
+                LateChange::Anywhere(change) => self.before_blend.push(change),
+                LateChange::Colors { of_pixels, .. } => self.before_blend.push(of_pixels),
+                LateChange::At { .. } => {}
             }
         }
     }
@@ -149,6 +191,7 @@ impl Changes {
         for change in &self.after_blend {
             match change {
                 LateChange::Anywhere(change) => change(pixels),
+                LateChange::Colors { of_pixels, .. } => of_pixels(pixels),
                 LateChange::At {
                     change,
                     rows,
@@ -163,4 +206,18 @@ impl Changes {
             }
         }
     }
+}
+
+fn recolor_pixels(pixels: &mut [f32], change: impl ColorChange) {
+    vectorized!(for pixel in pixels.as_chunks_mut().0 {
+        *pixel = change(*pixel);
+    });
+}
+
+fn recolor_planes([reds, greens, blues]: Planes<'_>, change: impl ColorChange) {
+    vectorized!(
+        for ((red, green), blue) in reds.iter_mut().zip(greens).zip(blues) {
+            [*red, *green, *blue] = change([*red, *green, *blue]);
+        }
+    );
 }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::band::Band;
-use super::changes::{Changes, PixelRun};
+use super::changes::{Changes, ColorChange, PixelRun};
 use super::interpolation::Interpolation;
+use super::measured::Measured;
+use super::planes::{self, EmitPlanes, PlanarRow, Planes, are_color_bytes};
 use super::separable::Separable;
 use super::warp::{self, Mapping};
 use crate::array::Area;
@@ -24,6 +26,10 @@ pub(crate) struct Pass {
     changes: Changes,
     /// Whether pixels without data stay out of the blend.
     has_holes: bool,
+    /// Whether some step has cropped, flipped, padded, resized or warped.
+    moves_pixels: bool,
+    /// What lies between the source and these steps, if a step has asked for the mean.
+    earlier: Option<Arc<Measured>>,
 }
 
 impl Pass {
@@ -35,6 +41,8 @@ impl Pass {
             resizes: Vec::new(),
             changes: Changes::default(),
             has_holes: false,
+            moves_pixels: false,
+            earlier: None,
         }
     }
 
@@ -56,10 +64,18 @@ impl Pass {
 
     /// Whether it changes single pixels, besides moving and blending them.
     pub fn changes_pixels(&self) -> bool {
-        self.changes.has_any_before_blend() || self.changes.has_any_after_blend()
+        self.changes.has_any_before_blend()
+            || self.changes.has_any_after_blend()
+            || self.follows_another()
+    }
+
+    /// Whether it starts from the f32 result of an earlier pass over the source.
+    pub fn follows_another(&self) -> bool {
+        self.earlier.is_some()
     }
 
     pub fn crop(&mut self, corner: Point, size: Size) {
+        self.moves_pixels |= size != self.size();
         if let Some(separable) = &mut self.separable {
             separable.crop(corner, size);
         }
@@ -68,6 +84,7 @@ impl Pass {
     }
 
     pub fn pad(&mut self, size: Size) {
+        self.moves_pixels |= size.at_least(self.size()) != self.size();
         if let Some(separable) = &mut self.separable {
             separable.pad(size);
         }
@@ -75,6 +92,7 @@ impl Pass {
     }
 
     pub fn flip(&mut self, direction: Direction) {
+        self.moves_pixels = true;
         if let Some(separable) = &mut self.separable {
             separable.flip(direction);
         }
@@ -106,6 +124,7 @@ impl Pass {
         if let Some(separable) = &mut self.separable {
             separable.resize(size, interpolation);
         }
+        self.moves_pixels = true;
         self.resizes.push(interpolation);
         self.mapping.resize(size, interpolation);
         self.prepare_blend(interpolation, has_holes);
@@ -128,6 +147,7 @@ impl Pass {
     ///
     /// With `has_holes`, pixels without data stay out of the blend.
     pub fn warp(&mut self, warp: &Warp, size: Size, interpolation: Interpolation, has_holes: bool) {
+        self.moves_pixels = true;
         self.separable = None;
         self.mapping.warp(warp, size, interpolation);
         self.prepare_blend(interpolation, has_holes);
@@ -147,6 +167,36 @@ impl Pass {
 
     pub fn change_pixels(&mut self, change: impl Fn(&mut [f32]) + Send + Sync + 'static) {
         self.changes.push(Arc::new(change));
+    }
+
+    /// Adds a change of colours, which must leave NaN as it is.
+    pub fn change_colors(&mut self, change: impl ColorChange) {
+        self.changes.push_colors(change);
+    }
+
+    /// The mean brightness of the colours so far. From now on, the pass needs this same `source`.
+    ///
+    /// Later steps give the bits that they would if the result had been stored in between.
+    pub fn mean_grey(&mut self, source: &Band) -> Result<f32> {
+        let (measured, mean) = Measured::run(self, source)?;
+        // Later steps can simply join a pass that has moved nothing.
+        let can_go_on = matches!(measured, Measured::Repeated(_)) && !self.moves_pixels;
+        if !can_go_on {
+            *self = Self {
+                earlier: Some(Arc::new(measured)),
+                ..Self::new(self.size())
+            };
+        }
+        Ok(mean)
+    }
+
+    /// Whether it takes few operations for each pixel, and calls no function of a user's.
+    pub(super) fn is_cheap_to_repeat(&self, source: &Band) -> bool {
+        self.separable.is_some()
+            && !self.follows_another()
+            && self.resizes.iter().copied().all(warp::can_sample)
+            && self.changes.suit_planes()
+            && source.values.are_exact_in_f32()
     }
 
     /// Adds a change that is told where its pixels lie in the image as it stands now.
@@ -177,11 +227,54 @@ impl Pass {
     }
 
     /// Gives `emit` each row of the result, channels last, with NaN for padding.
-    pub fn numbers(&self, source: &Band, emit: impl FnMut(&mut [f32])) -> Result<()> {
+    pub fn numbers(&self, source: &Band, mut emit: impl FnMut(&mut [f32])) -> Result<()> {
+        let Some(earlier) = &self.earlier else {
+            return self.own_numbers(source, &mut emit);
+        };
+        if self.moves_pixels {
+            return self.own_numbers(&earlier.to_band(source)?, &mut emit);
+        }
+        let mut start = Point { x: 0, y: 0 };
+        earlier.numbers(source, |row| {
+            self.changes.apply_after_blend(row, start);
+            start.y += 1;
+            emit(row);
+        })
+    }
+
+    /// As [`numbers`](Self::numbers), from what any earlier pass has given.
+    fn own_numbers(&self, source: &Band, emit: &mut dyn FnMut(&mut [f32])) -> Result<()> {
         match &self.separable {
             Some(separable) => separable.numbers(source, &self.changes, self.has_holes, emit),
             None => warp::numbers(&self.mapping, source, &self.changes, self.has_holes, emit),
         }
+    }
+
+    /// As [`numbers`](Self::numbers) for three channels, with each row in planes.
+    pub fn planes(&self, source: &Band, emit: EmitPlanes<'_>) -> Result<()> {
+        if self.changes.suit_planes() {
+            let mut change_and_emit = |mut row: Planes<'_>| {
+                self.changes.apply_to_planes(&mut row);
+                emit(row);
+            };
+            if let Some(earlier) = &self.earlier {
+                if !self.moves_pixels {
+                    return earlier.planes(source, &mut change_and_emit);
+                }
+            } else if are_color_bytes(&source.values) {
+                if let Some(separable) = &self.separable {
+                    return separable.planes(source, &mut change_and_emit);
+                }
+                if self.blends() {
+                    return warp::planes(&self.mapping, source, &mut change_and_emit);
+                }
+            }
+        }
+        let mut row = PlanarRow::new(self.size().width)?;
+        self.numbers(source, |pixels| {
+            planes::split(pixels, row.pixels());
+            emit(row.pixels());
+        })
     }
 
     /// Gives `emit` each row of the result, with padding ignored.

@@ -2,11 +2,11 @@
 //!
 //! A hole is a pixel without data, which has a value that is not finite.
 
-use super::across::SLACK;
+use super::across::{Across, SLACK};
 use super::axis::{Taps, WeightedSources};
 use crate::array::{Dtype, blend_into};
 use crate::error::Result;
-use crate::runtime::memory::Row;
+use crate::runtime::memory::{Row, zeroed};
 use crate::runtime::simd::vectorized;
 
 /// The total weight that the pixels around a hole must exceed if some weights are negative. They
@@ -124,11 +124,6 @@ pub(super) fn mend_holes(
     channels: usize,
     out: &mut [f32],
 ) {
-    let least_weight = if rows.overshoots || columns.overshoots {
-        LEAST_WEIGHT
-    } else {
-        0.0
-    };
     let nearest_row = window.row(rows.nearest[y]);
     each_spoiled_pixel(
         out,
@@ -136,19 +131,92 @@ pub(super) fn mend_holes(
         #[inline(always)]
         move |x, pixel| {
             let nearest = &nearest_row[columns.nearest[x] * pixel.len()..][..pixel.len()];
-            if !all_finite(nearest) {
-                return pixel.fill(f32::NAN);
-            }
-            let weight = sum_without_holes(window, rows.of(y), columns.of(x), pixel);
-            let has_enough_data = weight > least_weight;
-            for (value, &nearest) in pixel.iter_mut().zip(nearest) {
-                *value = if has_enough_data {
-                    *value / weight
-                } else {
-                    nearest
-                };
+            if all_finite(nearest) {
+                mend_pixel(window, (rows, y), (columns, x), nearest, pixel);
+            } else {
+                pixel.fill(f32::NAN);
             }
         },
+    );
+}
+
+/// Blends a pixel without the holes. Its `nearest` source has data.
+#[inline(always)]
+fn mend_pixel(
+    window: &Window,
+    (rows, y): (&Taps, usize),
+    (columns, x): (&Taps, usize),
+    nearest: &[f32],
+    pixel: &mut [f32],
+) {
+    let least_weight = if rows.overshoots || columns.overshoots {
+        LEAST_WEIGHT
+    } else {
+        0.0
+    };
+    let weight = sum_without_holes(window, rows.of(y), columns.of(x), pixel);
+    let has_enough_data = weight > least_weight;
+    for (value, &nearest) in pixel.iter_mut().zip(nearest) {
+        *value = if has_enough_data {
+            *value / weight
+        } else {
+            nearest
+        };
+    }
+}
+
+/// Does what [`mend_holes`] does, for one channel. Depth has large holes, so their insides are
+/// filled by vectors, and only the pixels at their edges are taken one at a time.
+pub(super) struct PlaneMender<'a> {
+    pick_nearest: Across<'a>,
+    nearest: Row,
+    /// A byte for each pixel, which is 1 if it must be blended again. They are tested by the word.
+    edges: Vec<u64>,
+}
+
+impl<'a> PlaneMender<'a> {
+    pub fn new(nearest_columns: &'a Taps) -> Result<Self> {
+        let width = nearest_columns.content.len();
+        Ok(Self {
+            pick_nearest: Across::new(nearest_columns, 1),
+            nearest: Row::zeroed(width + SLACK)?,
+            edges: zeroed(width.div_ceil(size_of::<u64>()))?,
+        })
+    }
+
+    pub fn mend(
+        &mut self,
+        window: &Window,
+        (rows, y): (&Taps, usize),
+        columns: &Taps,
+        out: &mut [f32],
+    ) {
+        let nearest_row = window.row(rows.nearest[y]);
+        self.pick_nearest.run(nearest_row, &mut self.nearest);
+        let nearest = &self.nearest[..];
+        fill_holes_and_mark_edges(out, nearest, bytemuck::cast_slice_mut(&mut self.edges));
+
+        for (index, &word) in self.edges.iter().enumerate() {
+            let mut marks = u64::from_le(word);
+            while marks != 0 {
+                let bit = marks.trailing_zeros();
+                marks ^= 1 << bit;
+                let x = index * size_of::<u64>() + (bit / u8::BITS) as usize;
+                let mut pixel = [0.0];
+                mend_pixel(window, (rows, y), (columns, x), &[nearest[x]], &mut pixel);
+                out[x] = pixel[0];
+            }
+        }
+    }
+}
+
+fn fill_holes_and_mark_edges(row: &mut [f32], nearest: &[f32], edges: &mut [u8]) {
+    vectorized!(
+        for ((value, &nearest), edge) in row.iter_mut().zip(nearest).zip(edges) {
+            let is_spoiled = !all_finite(&[*value]);
+            *edge = u8::from(is_spoiled & all_finite(&[nearest]));
+            *value = if is_spoiled { f32::NAN } else { *value };
+        }
     );
 }
 

@@ -7,7 +7,8 @@ use super::axis::{Axis, Taps};
 use super::band::{Band, Region};
 use super::changes::Changes;
 use super::interpolation::Interpolation;
-use super::resample::{self, Window};
+use super::planes::{self, EmitPlanes, PlanarRow, Planes};
+use super::resample::{self, PlaneMender, Window};
 use crate::array::Area;
 use crate::error::Result;
 use crate::geometry::{Direction, Point, Size};
@@ -128,6 +129,8 @@ impl Separable {
         };
         let mut window = Window::new(rows, columns.span.len() * channels)?;
         let across = Across::new(columns, channels);
+        let nearest_columns = (mends_holes && channels == 1).then(|| columns.only_nearest());
+        let mut mender = nearest_columns.as_ref().map(PlaneMender::new).transpose()?;
 
         lookup.each_row(f32::NAN, emit, |y, out| {
             if only_copies {
@@ -148,7 +151,11 @@ impl Separable {
                 if mends_holes && resample::has_holes(&out[..len]) {
                     let (sources, _) = rows.of(y);
                     window.load(sources, load);
-                    resample::mend_holes(&window, (rows, y), columns, channels, &mut out[..len]);
+                    let out = &mut out[..len];
+                    match &mut mender {
+                        Some(mender) => mender.mend(&window, (rows, y), columns, out),
+                        None => resample::mend_holes(&window, (rows, y), columns, channels, out),
+                    }
                 }
             }
             let start = Point {
@@ -157,6 +164,52 @@ impl Separable {
             };
             changes.apply_after_blend(&mut out[..len], start);
         })
+    }
+
+    /// Gives `emit` each row of the result in planes, from a source of three bytes for each pixel.
+    pub fn planes(&self, source: &Band, emit: EmitPlanes<'_>) -> Result<()> {
+        let Lookup {
+            size,
+            rows,
+            columns,
+            region,
+            ..
+        } = self.lookup(source);
+        let mut row = PlanarRow::new(size.width)?;
+        let across = Across::new(&columns, 1);
+        if rows.width > 2 || !across.suits_planes() {
+            return self.numbers(source, &Changes::default(), false, |pixels| {
+                planes::split(pixels, row.pixels());
+                emit(row.pixels());
+            });
+        }
+        let copies_columns = columns.is_copy();
+        let first_column = columns.content.start;
+        let mut blended = PlanarRow::new(columns.span.len())?;
+        let blend_rows = |y: usize, out: Planes<'_>| match rows.of(y) {
+            (&[upper, lower], &[near, far]) => {
+                planes::blend_and_split([region.row(upper), region.row(lower)], [near, far], out);
+            }
+            (sources, _) => planes::split(region.row(sources[0]), out),
+        };
+
+        for y in 0..size.height {
+            if rows.content.contains(&y) && !columns.content.is_empty() {
+                let y = y - rows.content.start;
+                if copies_columns {
+                    blend_rows(y, row.room_from(first_column));
+                } else {
+                    blend_rows(y, blended.pixels());
+                    across.run_planes(blended.with_slack(), row.room_from(first_column));
+                }
+                region.prefetch(&rows, y);
+                row.pad_around(columns.content.clone());
+            } else {
+                row.pad_around(0..0);
+            }
+            emit(row.pixels());
+        }
+        Ok(())
     }
 
     /// Gives `emit` each row of the result, with padding ignored.

@@ -1,6 +1,7 @@
 //! The end of the pass: normalize a row, mask it, lay it out and write it into the batch.
 
 use super::lines::Lines;
+use super::planes::{self, Planes};
 use crate::array::{Dtype, narrow};
 use crate::error::Result;
 use crate::runtime::memory::{Row, Slot};
@@ -108,7 +109,7 @@ impl<'a> RowWriter<'a> {
     /// Takes a row with its channels last. What the row holds afterwards is arbitrary.
     pub fn numbers(&mut self, row: &mut [f32]) {
         let channels = self.channels;
-        let Bounds { keep, clamp } = self.bounds;
+        let keep = self.bounds.keep;
         if let Some(mask) = &mut self.mask {
             mark_valid_pixels(row, &self.lines, keep, &mut self.bytes);
             mask.push(0, &self.bytes);
@@ -118,12 +119,43 @@ impl<'a> RowWriter<'a> {
 
         let plane_count = self.format.planes(channels);
         let plane_len = row.len() / plane_count;
-        let planes = if plane_count > 1 {
-            deinterleave(row, channels, &mut self.planes);
-            &mut self.planes[..]
-        } else {
-            row
-        };
+        if plane_count == 1 {
+            return self.write_plane(0, row);
+        }
+        let mut planes = std::mem::take(&mut self.planes);
+        deinterleave(row, channels, &mut planes);
+        for (index, values) in planes.chunks_mut(plane_len).enumerate() {
+            self.write_plane(index, values);
+        }
+        self.planes = planes;
+    }
+
+    /// Whether [`planes`](Self::planes) may take the place of [`numbers`](Self::numbers).
+    pub fn takes_planes(&self) -> bool {
+        self.format.planes(self.channels) == 3
+    }
+
+    /// Takes a row of three channels in planes. What it holds afterwards is arbitrary.
+    pub fn planes(&mut self, row: Planes<'_>) {
+        let keep = self.bounds.keep;
+        if let Some(mask) = &mut self.mask {
+            self.bytes.fill(1);
+            for (plane, &line) in row.iter().zip(&self.lines) {
+                unmark_invalid_values(plane, line, keep, &mut self.bytes);
+            }
+            mask.push(0, &self.bytes);
+        } else if self.format.can_overflow() && self.overflow.is_none() {
+            let mut planes = row.iter().zip(&self.lines);
+            self.overflow = planes.find_map(|(plane, &line)| first_overflow(plane, &[line], keep));
+        }
+        for (index, values) in row.into_iter().enumerate() {
+            self.write_plane(index, values);
+        }
+    }
+
+    /// Normalizes and stores one channel of a row, or all of it if the channels stay last.
+    fn write_plane(&mut self, index: usize, values: &mut [f32]) {
+        let Bounds { keep, clamp } = self.bounds;
         // Comparisons are one instruction each, where `clamp` would also look for NaN.
         let within_bounds = move |value: f32| {
             let kept = if value.abs() <= keep { value } else { 0.0 };
@@ -131,22 +163,19 @@ impl<'a> RowWriter<'a> {
             if below > -clamp { below } else { -clamp }
         };
         let dtype = self.format.dtype;
-        for (index, values) in planes.chunks_mut(plane_len).enumerate() {
-            let plane = match self.format.order {
-                ChannelOrder::FirstReversed => channels - 1 - index,
-                _ => index,
-            };
-            if let Some(lines) = self.plane_lines.get(index) {
-                if dtype == Dtype::F32 {
-                    lines.write(values, within_bounds, &mut self.values, plane);
-                    continue;
-                }
-                lines.apply(values, within_bounds);
+        let plane = match self.format.order {
+            ChannelOrder::FirstReversed => self.channels - 1 - index,
+            _ => index,
+        };
+        if let Some(lines) = self.plane_lines.get(index) {
+            if dtype == Dtype::F32 {
+                return lines.write(values, within_bounds, &mut self.values, plane);
             }
-            narrow(values, dtype, &mut self.narrowed, |bytes| {
-                self.values.push(plane, bytes);
-            });
+            lines.apply(values, within_bounds);
         }
+        narrow(values, dtype, &mut self.narrowed, |bytes| {
+            self.values.push(plane, bytes);
+        });
     }
 
     /// Takes a row of labels. They become one-hot if the dtype is a float.
@@ -190,6 +219,13 @@ fn mark_valid_pixels(row: &[f32], lines: &[Line], keep: f32, valid: &mut [u8]) {
     });
 }
 
+/// Clears the mark of each normalized value that is not within `keep`.
+fn unmark_invalid_values(plane: &[f32], line: Line, keep: f32, valid: &mut [u8]) {
+    vectorized!(for (valid, &value) in valid.iter_mut().zip(plane) {
+        *valid &= u8::from(line.at(value).abs() <= keep);
+    });
+}
+
 /// The first finite value of a row that is beyond `largest` once it is normalized.
 fn first_overflow(row: &[f32], lines: &[Line], largest: f32) -> Option<f32> {
     let overflows =
@@ -225,12 +261,7 @@ fn deinterleave(row: &[f32], channels: usize, planes: &mut [f32]) {
                 [*a, *b] = *pixel;
             }
         }),
-        3 => vectorized!({
-            let outs = first.iter_mut().zip(second).zip(third);
-            for (((a, b), c), pixel) in outs.zip(row.as_chunks().0) {
-                [*a, *b, *c] = *pixel;
-            }
-        }),
+        3 => planes::split(row, [first, second, third]),
         _ => {
             for (channel, plane) in planes.chunks_exact_mut(width).enumerate() {
                 let values = row[channel..].iter().step_by(channels);

@@ -599,6 +599,20 @@ prop_compose! {
     }
 }
 
+prop_compose! {
+    /// Colours in bytes that are delivered channels first, which go through a pass as planes.
+    fn any_case_in_planes()(
+        case in prop_oneof![2 => any_case(), 1 => any_case_with_a_warp()],
+    ) -> Case {
+        Case { kind: Kind::Rgb, dtype: Dtype::U8, permute: true, ..case }
+    }
+}
+
+#[test]
+fn colors_in_planes_equal_their_steps_on_every_instruction_set() {
+    check_cases(600, any_case_in_planes(), Case::check);
+}
+
 #[test]
 fn the_fused_pass_equals_its_steps_on_every_instruction_set() {
     check_cases(2000, any_case(), Case::check);

@@ -6,13 +6,9 @@ use crate::task::values::ColorRange;
 /// `value`, kept between 0 and `white`. NaN stays NaN.
 #[inline(always)]
 pub(super) fn clamped(value: f32, white: f32) -> f32 {
-    if value < 0.0 {
-        0.0
-    } else if value > white {
-        white
-    } else {
-        value
-    }
+    // In this form, each comparison is one instruction.
+    let value = if value < 0.0 { 0.0 } else { value };
+    if value > white { white } else { value }
 }
 
 /// Lets `change` see `pixels` with every channel running from 0 to the white that it is given, and

@@ -3,7 +3,6 @@
 use super::color::clamped;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::runtime::simd::vectorized;
 use crate::task::Representation;
 use crate::task::values::color::{hue_saturation_value, luma};
 use crate::transform::{Canvas, Motion, Random, Step, Transform};
@@ -148,7 +147,7 @@ impl Transform for ColorJitter {
         // The formulas need every channel to run from 0 to the same white.
         let colors = canvas.color_range()?;
         if !colors.is_level() {
-            recolor(canvas, move |pixel| colors.level(pixel));
+            canvas.map_colors(move |pixel| colors.level(pixel));
         }
         let mut order = Aspect::ALL;
         random.shuffle(&mut order);
@@ -159,7 +158,7 @@ impl Transform for ColorJitter {
             }
         }
         if !colors.is_level() {
-            recolor(canvas, move |pixel| colors.unlevel(pixel));
+            canvas.map_colors(move |pixel| colors.unlevel(pixel));
         }
         Ok(())
     }
@@ -197,46 +196,17 @@ fn change(canvas: &mut Canvas<'_>, aspect: Aspect, amount: f32, white: f32) -> R
         pixel.map(|value| clamped(value * amount + grey * (1.0 - amount), white))
     };
     match aspect {
-        Aspect::Brightness => recolor(canvas, move |pixel| away_from(0.0, pixel)),
-        Aspect::Saturation => recolor(canvas, move |pixel| away_from(luma(pixel), pixel)),
+        Aspect::Brightness => canvas.map_colors(move |pixel| away_from(0.0, pixel)),
+        Aspect::Saturation => canvas.map_colors(move |pixel| away_from(luma(pixel), pixel)),
         Aspect::Contrast => {
-            let grey = mean_grey(canvas)?;
-            recolor(canvas, move |pixel| away_from(grey, pixel));
+            let grey = canvas.mean_grey()?;
+            canvas.map_colors(move |pixel| away_from(grey, pixel));
         }
-        Aspect::Hue => recolor(canvas, move |pixel| {
-            turned(pixel.map(|value| clamped(value, white)), amount)
-        }),
+        Aspect::Hue => {
+            canvas.map_colors(move |pixel| turned(pixel.map(|value| clamped(value, white)), amount))
+        }
     }
     Ok(())
-}
-
-fn recolor(
-    canvas: &mut Canvas<'_>,
-    change: impl Fn([f32; 3]) -> [f32; 3] + Copy + Send + Sync + 'static,
-) {
-    canvas.map_true_pixels(move |row| {
-        vectorized!(for pixel in row.as_chunks_mut().0 {
-            *pixel = change(*pixel);
-        });
-    });
-}
-
-/// The mean brightness of the picture as it is by now, which takes a pass of its own.
-/// Padding does not count.
-fn mean_grey(canvas: &mut Canvas<'_>) -> Result<f32> {
-    let Some(values) = canvas.true_values()? else {
-        return Ok(f32::NAN);
-    };
-    let mut sum = 0.0;
-    let mut count = 0u64;
-    for &pixel in values.to_f32()?.as_chunks().0 {
-        let grey = luma(pixel);
-        if grey.is_finite() {
-            sum += f64::from(grey);
-            count += 1;
-        }
-    }
-    Ok((sum / count as f64) as f32)
 }
 
 /// A pixel with its hue turned by a share of the full circle.

@@ -1,21 +1,26 @@
 //! Gathers and blends the pixels of one row, which is the horizontal half of a pass.
 //!
-//! There are three ways to do it, and all give the same bits. The plain loops in this file work for
-//! any pixels and taps. [`pairs`] and `shuffles` are faster for the common ones.
+//! There are four ways to do it, and all give the same bits. The plain loops in this file work for
+//! any pixels and taps. [`pairs`], `shuffles` and `windows` are faster for the common ones.
 
 mod pairs;
 #[cfg(target_arch = "x86_64")]
 mod shuffles;
+#[cfg(target_arch = "x86_64")]
+mod windows;
 
 use self::pairs::Pairs;
 #[cfg(target_arch = "x86_64")]
 use self::shuffles::Shuffles;
+#[cfg(target_arch = "x86_64")]
+use self::windows::Windows;
 use super::axis::Taps;
+use super::planes::Planes;
 use crate::runtime::simd::{LANES, vectorized};
 
 /// How many spare elements must follow a source row and a result, so that loops can read and write
 /// whole vectors. The spare elements may hold anything, before and after.
-pub(super) const SLACK: usize = 16;
+pub(super) const SLACK: usize = 32;
 
 /// Tables are built only for pixels of up to this many channels. Wider ones fill vectors anyway.
 const MOST_TABLE_CHANNELS: usize = 4;
@@ -34,6 +39,8 @@ enum Method {
     Pairs(Pairs),
     #[cfg(target_arch = "x86_64")]
     Shuffles(Shuffles),
+    #[cfg(target_arch = "x86_64")]
+    Windows(Windows),
 }
 
 impl Method {
@@ -44,6 +51,13 @@ impl Method {
         // For these pixels, shuffles are slower and their table would crowd the cache.
         if suits_tables && channels > 2 && columns.width == 2 {
             return Self::Pairs(Pairs::new(columns, channels));
+        }
+        #[cfg(target_arch = "x86_64")]
+        if suits_tables
+            && channels == 1
+            && let Some(windows) = Windows::new(columns)
+        {
+            return Self::Windows(windows);
         }
         #[cfg(target_arch = "x86_64")]
         if suits_tables
@@ -74,6 +88,28 @@ impl<'a> Across<'a> {
             Method::Pairs(pairs) => pairs.run(row, out),
             #[cfg(target_arch = "x86_64")]
             Method::Shuffles(shuffles) => shuffles.run(row, out),
+            #[cfg(target_arch = "x86_64")]
+            Method::Windows(windows) => windows.run([row], [out]),
+        }
+    }
+
+    /// Whether three planes of one channel each are faster than pixels of three channels.
+    pub fn suits_planes(&self) -> bool {
+        match self.method {
+            #[cfg(target_arch = "x86_64")]
+            Method::Windows(_) | Method::Shuffles(_) => true,
+            _ => self.columns.is_copy(),
+        }
+    }
+
+    /// As [`run`](Self::run), for each of three planes.
+    pub fn run_planes(&self, rows: [&[f32]; 3], outs: Planes<'_>) {
+        #[cfg(target_arch = "x86_64")]
+        if let Method::Windows(windows) = &self.method {
+            return windows.run(rows, outs);
+        }
+        for (row, out) in rows.into_iter().zip(outs) {
+            self.run(row, out);
         }
     }
 }

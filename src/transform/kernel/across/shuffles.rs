@@ -27,7 +27,7 @@ struct Shuffle {
 
 /// Encodes an offset into a window. The permute instruction picks a lane by the lowest three bits,
 /// and the blend instruction picks the second vector if the sign bit is set.
-fn selector(offset: u32) -> u32 {
+pub(super) fn selector(offset: u32) -> u32 {
     const SIGN_BIT: u32 = 1 << 31;
     if offset < LANES as u32 {
         offset

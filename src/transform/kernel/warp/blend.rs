@@ -7,6 +7,7 @@ use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use super::source::Source;
 use super::taps::Taps;
 use crate::runtime::simd::vectorized;
+use crate::transform::kernel::planes::Planes;
 use crate::transform::kernel::resample::{all_finite, each_spoiled_pixel};
 
 /// The elements in a short vector.
@@ -58,7 +59,12 @@ impl Square<f32> {
 }
 
 /// Fills `out`, which ends in slack, from a source of any number of channels.
-pub(super) fn blend_floats(source: &Source<f32>, taps: Taps<'_>, has_holes: bool, out: &mut [f32]) {
+pub(super) fn blend_floats(
+    source: &Source<'_, f32>,
+    taps: Taps<'_>,
+    has_holes: bool,
+    out: &mut [f32],
+) {
     let channels = source.strides().column;
     match channels {
         1 if has_holes => return blend_one_channel_without_holes(source, taps, out),
@@ -74,8 +80,30 @@ pub(super) fn blend_floats(source: &Source<f32>, taps: Taps<'_>, has_holes: bool
 }
 
 /// Fills `out` from a source of three bytes for each pixel.
-pub(super) fn blend_color_bytes(source: &Source<u8>, taps: Taps<'_>, out: &mut [f32]) {
+pub(super) fn blend_color_bytes(source: &Source<'_, u8>, taps: Taps<'_>, out: &mut [f32]) {
     blend_in_groups(source, taps, out.as_chunks_mut().0, blend_color_words);
+}
+
+/// As [`blend_color_bytes`], into planes.
+pub(super) fn blend_color_planes(source: &Source<'_, u8>, taps: Taps<'_>, out: Planes<'_>) {
+    let rows = source.upper_and_lower_rows();
+    let [reds, greens, blues] = out;
+    vectorized!({
+        let mut upper = [[0; 2]; GROUP];
+        let mut lower = [[0; 2]; GROUP];
+        for (index, taps) in taps.chunks(GROUP).enumerate() {
+            fetch(rows, taps.starts, &mut upper, &mut lower);
+            let len = taps.starts.len();
+            let reds = &mut reds[index * GROUP..][..len];
+            let greens = &mut greens[index * GROUP..][..len];
+            let blues = &mut blues[index * GROUP..][..len];
+            let outs = reds.iter_mut().zip(greens).zip(blues);
+            for (((red, green), blue), (words, position)) in outs.zip(squares(&upper, &lower, taps))
+            {
+                [*red, *green, *blue] = blend_color_words(words, position);
+            }
+        }
+    });
 }
 
 /// The two words of each row hold the three bytes of the left pixel and then those of the right.
@@ -99,12 +127,12 @@ fn byte_of(words: [u32; 2], index: usize) -> f32 {
     ((word >> shift) & u32::from(u8::MAX)) as f32
 }
 
-fn blend_one_channel(source: &Source<f32>, taps: Taps<'_>, out: &mut [f32]) {
+fn blend_one_channel(source: &Source<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
     blend_in_groups(source, taps, out, Square::blend);
 }
 
 /// Depth has holes in most rows, so leaving them out at once is faster than mending afterwards.
-fn blend_one_channel_without_holes(source: &Source<f32>, taps: Taps<'_>, out: &mut [f32]) {
+fn blend_one_channel_without_holes(source: &Source<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
     let halfway = taps.halfway;
     blend_in_groups(
         source,
@@ -127,7 +155,7 @@ fn blend_one_channel_without_holes(source: &Source<f32>, taps: Taps<'_>, out: &m
 /// work on a vector of pixels.
 #[inline(always)]
 fn blend_in_groups<T: Pod, Word: Pod, Pixel>(
-    source: &Source<T>,
+    source: &Source<'_, T>,
     taps: Taps<'_>,
     out: &mut [Pixel],
     blend: impl Fn(Square<Word>, Position) -> Pixel,
@@ -138,39 +166,66 @@ fn blend_in_groups<T: Pod, Word: Pod, Pixel>(
         let mut lower = [[Word::zeroed(); 2]; GROUP];
         for (taps, out) in taps.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
             fetch(rows, taps.starts, &mut upper, &mut lower);
-            let words = upper.iter().zip(&lower);
-            let positions = taps.right.iter().zip(taps.down);
-            for ((out, (upper, lower)), (&right, &down)) in out.iter_mut().zip(words).zip(positions)
-            {
-                // Copied whole, a pair would be one wide number, which halves the lanes.
-                let upper = [upper[0], upper[1]];
-                let lower = [lower[0], lower[1]];
-                *out = blend(Square { upper, lower }, Position { right, down });
+            for (out, (words, position)) in out.iter_mut().zip(squares(&upper, &lower, taps)) {
+                *out = blend(words, position);
             }
         }
     });
 }
 
+/// The words that have been fetched for each pixel, and its position between them.
+#[inline(always)]
+fn squares<Word: Copy>(
+    upper: &[[Word; 2]],
+    lower: &[[Word; 2]],
+    taps: Taps<'_>,
+) -> impl Iterator<Item = (Square<Word>, Position)> {
+    let positions = taps.right.iter().zip(taps.down);
+    let pixels = upper.iter().zip(lower).zip(positions);
+    pixels.map(|((upper, lower), (&right, &down))| {
+        // Copied whole, a pair would be one wide number, which halves the lanes.
+        let upper = [upper[0], upper[1]];
+        let lower = [lower[0], lower[1]];
+        (Square { upper, lower }, Position { right, down })
+    })
+}
+
 #[inline(always)]
 fn fetch<T: Pod, Pair: Pod>(
-    [upper_rows, lower_rows]: [&[T]; 2],
+    [all_rows, lower_rows]: [&[T]; 2],
     starts: &[u32],
     upper: &mut [Pair],
     lower: &mut [Pair],
 ) {
     // With equal lengths, one check of bounds does for both.
-    let upper_rows = &upper_rows[..lower_rows.len()];
+    let upper_rows = &all_rows[..lower_rows.len()];
     let len = size_of::<Pair>() / size_of::<T>();
     for ((&start, upper), lower) in starts.iter().zip(upper).zip(lower) {
         let pair = start as usize..start as usize + len;
-        *upper = pod_read_unaligned(cast_slice(&upper_rows[pair.clone()]));
-        *lower = pod_read_unaligned(cast_slice(&lower_rows[pair]));
+        if pair.end <= lower_rows.len() {
+            *upper = pod_read_unaligned(cast_slice(&upper_rows[pair.clone()]));
+            *lower = pod_read_unaligned(cast_slice(&lower_rows[pair]));
+        } else {
+            *upper = pair_near_end(all_rows, pair.start);
+            *lower = pair_near_end(lower_rows, pair.start);
+        }
     }
+}
+
+/// The pair at `start`, with zeros for what lies beyond the end of `elements`.
+#[cold]
+fn pair_near_end<T: Pod, Pair: Pod>(elements: &[T], start: usize) -> Pair {
+    let mut pair = Pair::zeroed();
+    let rest: &[u8] = cast_slice(elements.get(start..).unwrap_or(&[]));
+    for (byte, &stored) in bytemuck::bytes_of_mut(&mut pair).iter_mut().zip(rest) {
+        *byte = stored;
+    }
+    pair
 }
 
 /// Blends a whole short vector for each pixel. The next pixel overwrites the spare elements.
 fn blend_short_pixels<const CHANNELS: usize>(
-    source: &Source<f32>,
+    source: &Source<'_, f32>,
     taps: Taps<'_>,
     out: &mut [f32],
 ) {
@@ -194,7 +249,7 @@ fn blend_short_pixels<const CHANNELS: usize>(
 }
 
 /// The channels of such pixels fill vectors by themselves.
-fn blend_long_pixels(source: &Source<f32>, taps: Taps<'_>, out: &mut [f32]) {
+fn blend_long_pixels(source: &Source<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
     let rows = source.upper_and_lower_rows();
     let channels = source.strides().column;
     vectorized!(for (pixel, (start, position)) in
@@ -210,7 +265,7 @@ fn blend_long_pixels(source: &Source<f32>, taps: Taps<'_>, out: &mut [f32]) {
 /// Blends each pixel that a hole has spoiled again, this time without the holes.
 ///
 /// A pixel whose nearest source is a hole stays one, so holes neither grow nor shrink.
-fn mend_holes(source: &Source<f32>, taps: Taps<'_>, out: &mut [f32]) {
+fn mend_holes(source: &Source<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
     let rows = source.upper_and_lower_rows();
     each_spoiled_pixel(
         out,
@@ -254,7 +309,7 @@ fn sources_at([upper, lower]: [&[f32]; 2], start: usize, channels: usize) -> Squ
 
 /// Copies the source pixel at each of `starts` to `out`, which ends in slack.
 pub(super) fn pick<T: Pod, Out: Pod + From<T>>(
-    source: &Source<T>,
+    source: &Source<'_, T>,
     starts: &[u32],
     out: &mut [Out],
 ) {

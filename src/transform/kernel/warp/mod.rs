@@ -12,17 +12,19 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use self::blend::{blend_color_bytes, blend_floats, pick};
+use self::blend::{blend_color_bytes, blend_color_planes, blend_floats, pick};
 pub(super) use self::mapping::Mapping;
 use self::source::Source;
 use self::taps::{TapFinder, Taps};
 use super::across::SLACK;
 use super::changes::Changes;
+use super::planes::{EmitPlanes, PlanarRow, are_color_bytes};
 use super::{Band, Interpolation};
 use crate::array::Dtype;
 use crate::error::Result;
 use crate::geometry::Point;
 use crate::runtime::memory::Row;
+use crate::runtime::simd::vectorized;
 use crate::task::values::IGNORED;
 
 /// Whether a warp can sample with this interpolation.
@@ -44,13 +46,17 @@ pub(super) fn numbers(
     let values = &source.values;
     let channels = values.channels();
     let area = mapping.source_area();
-    let are_color_bytes = channels == 3 && values.stored().dtype() == Dtype::U8;
 
     // Bytes take a quarter of the cache that floats would, and have no holes.
-    if are_color_bytes && values.is_plain() && !changes.has_any_before_blend() {
-        let bytes = Source::new(&area, channels, |first, row| {
-            values.stored().read(source.element(first.y, first.x), row);
-        })?;
+    if are_color_bytes(values) && !changes.has_any_before_blend() {
+        let bytes = if mapping.blends() {
+            Source::stored(&area, source)?
+        } else {
+            // Picking reads whole vectors, and so needs the slack of a copy.
+            Source::new(&area, channels, |first, row| {
+                values.stored().read(source.element(first.y, first.x), row);
+            })?
+        };
         let blend = |taps: Taps<'_>, out: &mut [f32]| blend_color_bytes(&bytes, taps, out);
         return sample_numbers(mapping, &bytes, changes, blend, emit);
     }
@@ -62,10 +68,28 @@ pub(super) fn numbers(
     sample_numbers(mapping, &floats, changes, blend, emit)
 }
 
+/// Gives `emit` each row of the result in planes. The source has three bytes for each pixel, and
+/// the mapping blends.
+pub(super) fn planes(mapping: &Mapping, source: &Band, emit: EmitPlanes<'_>) -> Result<()> {
+    let bytes = Source::stored(&mapping.source_area(), source)?;
+    let mut finder = TapFinder::new(mapping, bytes.area(), bytes.strides())?;
+    let mut row = PlanarRow::new(mapping.size().width)?;
+    for y in 0..mapping.size().height {
+        let columns = mapping.content_of_row(y);
+        if !columns.is_empty() {
+            let taps = finder.linear(y, columns.clone());
+            blend_color_planes(&bytes, taps, row.room_from(columns.start));
+        }
+        row.pad_around(columns);
+        emit(row.pixels());
+    }
+    Ok(())
+}
+
 /// Computes each row with `blend`, or from the nearest pixels if the mapping does not blend.
 fn sample_numbers<T: Pod>(
     mapping: &Mapping,
-    source: &Source<T>,
+    source: &Source<'_, T>,
     changes: &Changes,
     blend: impl Fn(Taps<'_>, &mut [f32]),
     emit: impl FnMut(&mut [f32]),
@@ -89,6 +113,11 @@ where
 
 /// Gives `emit` each row of the result, with padding ignored.
 pub(super) fn labels(mapping: &Mapping, source: &Band, emit: impl FnMut(&mut [u32])) -> Result<()> {
+    if let Some(classes) = source.values.classes()
+        && source.values.stored().dtype() == Dtype::U8
+    {
+        return byte_labels(mapping, source, classes as u32, emit);
+    }
     let labels = Source::new(&mapping.source_area(), 1, |first, row| {
         let start = source.element(first.y, first.x);
         source.values.read_labels(start, row);
@@ -96,6 +125,23 @@ pub(super) fn labels(mapping: &Mapping, source: &Band, emit: impl FnMut(&mut [u3
     let mut finder = TapFinder::new(mapping, labels.area(), labels.strides())?;
     each_row(mapping, 1, IGNORED, emit, |y, columns, out| {
         pick(&labels, finder.nearest(y, columns), out);
+    })
+}
+
+/// As [`labels`] for bytes, of which only those that are picked are widened.
+fn byte_labels(
+    mapping: &Mapping,
+    source: &Band,
+    classes: u32,
+    emit: impl FnMut(&mut [u32]),
+) -> Result<()> {
+    let bytes = Source::stored(&mapping.source_area(), source)?;
+    let mut finder = TapFinder::new(mapping, bytes.area(), bytes.strides())?;
+    each_row(mapping, 1, IGNORED, emit, |y, columns, out| {
+        pick(&bytes, finder.nearest(y, columns), out);
+        vectorized!(for label in out {
+            *label = if *label < classes { *label } else { IGNORED };
+        });
     })
 }
 

@@ -1,4 +1,4 @@
-//! A copy of the source pixels that a warp reads.
+//! The source pixels that a warp reads.
 
 use std::marker::PhantomData;
 
@@ -8,18 +8,25 @@ use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::geometry::Point;
 use crate::runtime::memory::Scratch;
+use crate::transform::kernel::Band;
 use crate::transform::kernel::across::SLACK;
 
-/// The pixels of an area, converted once, and laid out so that no tap is a special case.
-///
-/// The last column and the last row are there twice, so every pixel has a neighbour to its right
-/// and one below. [`SLACK`] elements follow. Copying reads the stored rows in order, which the
-/// processor foresees, whereas a warp jumps from row to row.
-pub(super) struct Source<T> {
-    memory: Scratch,
+/// The pixels of an area. One index finds a pixel, and fixed steps from it find its neighbours.
+pub(super) struct Source<'a, T> {
+    memory: Memory<'a>,
     area: Area,
     strides: Strides,
     element: PhantomData<T>,
+}
+
+enum Memory<'a> {
+    /// Converted once, and laid out so that no tap is a special case. The last column and the last
+    /// row are there twice, so every pixel has a neighbour to its right and one below. [`SLACK`]
+    /// elements follow.
+    Copied(Scratch),
+    /// The stored bytes from the area's first pixel on. Beyond the area's last column and row lie
+    /// other pixels, or nothing. They have a weight of 0, and no byte is NaN, so they do no harm.
+    Stored(&'a [u8]),
 }
 
 /// How many elements apart neighbouring pixels are.
@@ -30,7 +37,26 @@ pub(super) struct Strides {
     pub row: usize,
 }
 
-impl<T: Pod> Source<T> {
+impl<'a> Source<'a, u8> {
+    /// The bytes of a band that holds `area`, without a copy.
+    pub fn stored(area: &Area, band: &'a Band) -> Result<Self> {
+        let channels = band.values.channels();
+        let strides = Strides {
+            column: channels,
+            row: band.values.shape()[1] * channels,
+        };
+        check_len(area.rows.len() * strides.row)?;
+        let first = band.element(area.rows.start, area.columns.start);
+        Ok(Self {
+            memory: Memory::Stored(&band.values.stored().bytes()[first..]),
+            area: area.clone(),
+            strides,
+            element: PhantomData,
+        })
+    }
+}
+
+impl<T: Pod> Source<'_, T> {
     /// `read` fills a row with the pixels of the image from a point on.
     pub fn new(area: &Area, channels: usize, read: impl Fn(Point, &mut [T])) -> Result<Self> {
         let row_len = area.columns.len() * channels;
@@ -39,10 +65,7 @@ impl<T: Pod> Source<T> {
             row: row_len + channels,
         };
         let end = area.rows.len() * strides.row;
-        if u32::try_from(end).is_err() {
-            let cause = format!("a warp cannot read {end} values of one image");
-            return Err(Error::shape(cause).with_help("crop the image before the warp"));
-        }
+        check_len(end)?;
         let mut memory = Scratch::new((end + strides.row + SLACK) * size_of::<T>())?;
         let elements: &mut [T] = cast_slice_mut(&mut memory);
 
@@ -54,7 +77,7 @@ impl<T: Pod> Source<T> {
         elements.copy_within(end - strides.row..end, end);
         elements[end + strides.row..].fill(T::zeroed());
         Ok(Self {
-            memory,
+            memory: Memory::Copied(memory),
             area: area.clone(),
             strides,
             element: PhantomData,
@@ -64,8 +87,11 @@ impl<T: Pod> Source<T> {
     /// All elements, and those from the second row on. One index finds a pixel in the first, and
     /// the pixel below it in the second.
     pub fn upper_and_lower_rows(&self) -> [&[T]; 2] {
-        let elements = cast_slice(&self.memory);
-        [elements, &elements[self.strides.row..]]
+        let elements = match &self.memory {
+            Memory::Copied(copy) => cast_slice(copy),
+            Memory::Stored(bytes) => cast_slice(bytes),
+        };
+        [elements, elements.get(self.strides.row..).unwrap_or(&[])]
     }
 
     pub fn area(&self) -> &Area {
@@ -75,4 +101,13 @@ impl<T: Pod> Source<T> {
     pub fn strides(&self) -> Strides {
         self.strides
     }
+}
+
+/// Taps count elements in 32 bits.
+fn check_len(len: usize) -> Result<()> {
+    if u32::try_from(len).is_ok() {
+        return Ok(());
+    }
+    let cause = format!("a warp cannot read {len} values of one image");
+    Err(Error::shape(cause).with_help("crop the image before the warp"))
 }
