@@ -12,6 +12,9 @@ use crate::wording;
 
 const BLACK: [u8; 3] = [0; 3];
 
+/// This many neighbours mostly share a label, and then need only one look-up.
+const GROUP: usize = 32;
+
 /// How stored labels become classes. By default each is its own class.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct LabelRules {
@@ -157,16 +160,12 @@ impl LabelRules {
 
     /// The class of each byte, with 255 where it is ignored.
     fn classes_of_bytes(&self, labels: &[u8], classes: usize) -> Result<Vec<u8>> {
-        let mut occurs = [false; 256];
-        for &label in labels {
-            occurs[usize::from(label)] = true;
-        }
+        let occurs = occurring_bytes(labels);
         let mut table = [u8::MAX; 256];
         for label in (0..256).filter(|&label| occurs[label]) {
             table[label] = self.class_of(label as i64, classes)? as u8;
         }
-        let looked_up = labels.iter().map(|&label| table[usize::from(label)]);
-        Ok(looked_up.collect())
+        Ok(looked_up(labels, &table))
     }
 
     fn classes_of_numbers(&self, stored: &Array, classes: usize) -> Result<Vec<u32>> {
@@ -273,6 +272,44 @@ impl LabelRules {
         };
         Array::new(labels, values.shape())?.cast(dtype, Overflow::Wrap)
     }
+}
+
+/// Whether each byte is among `labels`.
+fn occurring_bytes(labels: &[u8]) -> [bool; 256] {
+    let mut occurs = [false; 256];
+    let mut note = |labels: &[u8]| {
+        for &label in labels {
+            occurs[usize::from(label)] = true;
+        }
+    };
+    let (groups, rest) = labels.as_chunks();
+    for group in groups {
+        match shared_label(group) {
+            Some(label) => note(&[label]),
+            None => note(group),
+        }
+    }
+    note(rest);
+    occurs
+}
+
+/// The entry of `table` for each label.
+fn looked_up(labels: &[u8], table: &[u8; 256]) -> Vec<u8> {
+    let class_of = |label: u8| table[usize::from(label)];
+    let mut classes = Vec::with_capacity(labels.len());
+    let (groups, rest) = labels.as_chunks();
+    for group in groups {
+        match shared_label(group) {
+            Some(label) => classes.extend_from_slice(&[class_of(label); GROUP]),
+            None => classes.extend(group.iter().copied().map(class_of)),
+        }
+    }
+    classes.extend(rest.iter().copied().map(class_of));
+    classes
+}
+
+fn shared_label(group: &[u8; GROUP]) -> Option<u8> {
+    (*group == [group[0]; GROUP]).then_some(group[0])
 }
 
 pub(crate) fn unknown_color(color: [u8; 3]) -> Error {
