@@ -41,6 +41,7 @@ mod inspect;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod interrupt;
 mod joins;
+mod jpeg_crops;
 mod label_runs;
 mod layouts;
 mod loader;

@@ -1,8 +1,10 @@
 //! Turning a photo the way its EXIF data says it was held.
 
+use std::ops::Range;
+
 use image::metadata::Orientation as Exif;
 
-use crate::array::Array;
+use crate::array::{Area, Array};
 use crate::error::Result;
 
 /// How to turn a stored picture upright: first reverse its axes, then swap them.
@@ -45,6 +47,22 @@ impl Orientation {
     /// Whether this EXIF data turns or mirrors its picture.
     pub fn is_turned_by(exif: Option<&[u8]>) -> bool {
         exif.is_some_and(|exif| Self::from_exif(exif) != Self::UPRIGHT)
+    }
+
+    /// Where an area of the upright picture lies in the stored one, which has this size.
+    pub fn stored_area(self, upright: &Area, height: usize, width: usize) -> Area {
+        let mirrored = |range: Range<usize>, len: usize| len - range.end..len - range.start;
+        let mut area = upright.clone();
+        if self.swaps_axes {
+            std::mem::swap(&mut area.rows, &mut area.columns);
+        }
+        if self.reverses_rows {
+            area.rows = mirrored(area.rows, height);
+        }
+        if self.reverses_columns {
+            area.columns = mirrored(area.columns, width);
+        }
+        area
     }
 
     /// Turns a picture of shape `(H, W, channels)`.

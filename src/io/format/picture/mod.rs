@@ -104,8 +104,12 @@ impl Picture {
     /// Whether [`finish`](Self::finish) gives the same for a rectangle alone as within the whole.
     /// Turning moves the rectangle, and colours count as grey only if they are grey everywhere.
     pub fn can_finish_a_part(&self, pixels: Pixels) -> bool {
-        let must_be_grey = self.has_colors() && !self.keeps_channels(pixels);
-        self.orientation == Orientation::UPRIGHT && !must_be_grey
+        self.orientation == Orientation::UPRIGHT && !self.must_be_grey(pixels)
+    }
+
+    /// Whether it has colours that `pixels` accepts only if all of them are grey.
+    pub fn must_be_grey(&self, pixels: Pixels) -> bool {
+        self.has_colors() && !self.keeps_channels(pixels)
     }
 
     fn not_grey(&self, pixels: Pixels) -> Error {

@@ -1,4 +1,10 @@
 //! JPEG, decoded strictly: a lenient decoder fills what is cut off with grey and says nothing.
+//!
+//! `zune-jpeg` reads all headers and whole pictures, and reports every error. It cannot leave out
+//! columns, or the rows above an area, so crops of usual photos come from `baseline`.
+
+#[cfg(target_arch = "x86_64")]
+mod baseline;
 
 use bytes::Bytes;
 use zune_jpeg::JpegDecoder;
@@ -12,7 +18,7 @@ use super::orientation::Orientation;
 use super::picture::{self, Picture, PictureFacts};
 use super::probe::Probe;
 use super::{DecodeOptions, Header};
-use crate::array::{Array, Dtype};
+use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
@@ -23,7 +29,9 @@ const MOST_PIXELS_PER_BYTE: usize = 8 * 8 * 8;
 
 type Decoder<'a> = JpegDecoder<ZCursor<&'a [u8]>>;
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe))
+    .with_parts(read_part)
+    .with_facts(facts);
 
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let (mut decoder, picture) = open(&bytes, options)?;
@@ -34,6 +42,45 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     pixels.fill(0);
     decoder.decode_into(&mut pixels).map_err(refused_by)?;
     picture.finish(header.into_array(pixels.freeze())?, options.pixels)
+}
+
+fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<Option<Part>> {
+    let (decoder, picture) = open(bytes, options)?;
+    let upright = picture.finished(options.pixels);
+    let place = Place {
+        top: area.rows.start,
+        left: area.columns.start,
+        image_height: upright.shape[0],
+        image_width: upright.shape[1],
+    };
+    let is_inside = area.rows.end <= place.image_height && area.columns.end <= place.image_width;
+    if !is_inside || picture.must_be_grey(options.pixels) {
+        return Ok(None);
+    }
+    let orientation = picture.orientation;
+    let stored_area = orientation.stored_area(area, picture.height, picture.width);
+    let Some(pixels) = decode_area(bytes, &decoder, &stored_area) else {
+        return Ok(None);
+    };
+    let part = Picture {
+        height: stored_area.rows.len(),
+        width: stored_area.columns.len(),
+        ..picture
+    };
+    Ok(Some(Part {
+        array: part.finish(part.decoded().into_array(pixels)?, options.pixels)?,
+        place: Some(place),
+    }))
+}
+
+/// The pixels in an area of the stored picture, if they can be decoded alone.
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn decode_area(bytes: &[u8], decoder: &Decoder<'_>, area: &Area) -> Option<Bytes> {
+    match decoder.input_colorspace()? {
+        #[cfg(target_arch = "x86_64")]
+        ColorSpace::Luma | ColorSpace::YCbCr => baseline::decode(bytes, area),
+        _ => None,
+    }
 }
 
 fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {

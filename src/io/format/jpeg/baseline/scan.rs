@@ -1,0 +1,137 @@
+//! The coded bytes of a scan, and the intervals that restart markers divide it into.
+
+use super::bits::{self, Bits};
+use super::headers::{Headers, MARKER};
+use crate::runtime::memory::Scratch;
+
+/// After a byte that looks like the start of a marker, this says that it is none.
+const ESCAPE: u8 = 0;
+const FIRST_RESTART: u8 = 0xd0;
+/// The restart markers count up to this, and then start again.
+const RESTART_MARKERS: usize = 8;
+const END_OF_IMAGE: u8 = 0xd9;
+
+pub(super) struct Scan {
+    /// The codes without escapes and markers, and then zeros to read ahead into.
+    codes: Scratch,
+    /// Where each interval starts in `codes`, and where the last one ends.
+    bounds: Vec<usize>,
+    mcus_per_interval: usize,
+    mcu_count: usize,
+}
+
+impl Scan {
+    /// Goes through the whole scan, whatever the area. So a file that is cut off, or lacks a
+    /// restart marker, is always left to the decoder that reports it.
+    pub fn read(headers: &Headers<'_>) -> Option<Self> {
+        let mcu_count = headers.mcu_count();
+        let mcus_per_interval = match headers.restart_interval {
+            0 => mcu_count,
+            interval => interval,
+        };
+        let intervals = mcu_count.div_ceil(mcus_per_interval);
+
+        let mut rest = headers.rest;
+        let mut codes = Scratch::new(rest.len() + bits::READ_AHEAD).ok()?;
+        let mut bounds = vec![0];
+        let mut len = 0;
+        for interval in 0..intervals {
+            let expected = if interval + 1 == intervals {
+                END_OF_IMAGE
+            } else {
+                FIRST_RESTART + (interval % RESTART_MARKERS) as u8
+            };
+            len += unescape_until(expected, &mut rest, &mut codes[len..])?;
+            bounds.push(len);
+        }
+        codes[len..][..bits::READ_AHEAD].fill(0);
+        Some(Self {
+            codes,
+            bounds,
+            mcus_per_interval,
+            mcu_count,
+        })
+    }
+
+    /// A reader at the start of the interval that holds this MCU.
+    pub fn reader_from(&self, mcu: usize) -> Reader<'_> {
+        let interval = mcu / self.mcus_per_interval;
+        Reader {
+            scan: self,
+            bits: self.bits_of(interval),
+            interval,
+            next_mcu: interval * self.mcus_per_interval,
+        }
+    }
+
+    fn bits_of(&self, interval: usize) -> Bits<'_> {
+        let end = self.bounds[interval + 1] + bits::READ_AHEAD;
+        Bits::new(&self.codes[self.bounds[interval]..end])
+    }
+}
+
+/// Moves the codes before the next marker from `rest` to `out`, if that marker is the `expected`
+/// one. Returns how many bytes they take.
+fn unescape_until(expected: u8, rest: &mut &[u8], out: &mut [u8]) -> Option<usize> {
+    let mut len = 0;
+    loop {
+        let plain = memchr::memchr(MARKER, rest)?;
+        let code = *rest.get(plain + 1)?;
+        let kept = plain + usize::from(code == ESCAPE);
+        out[len..][..kept].copy_from_slice(&rest[..kept]);
+        len += kept;
+        *rest = &rest[plain + 2..];
+        if code != ESCAPE {
+            return (code == expected).then_some(len);
+        }
+    }
+}
+
+/// Where in the scan an MCU starts.
+#[derive(PartialEq)]
+pub(super) enum Start {
+    /// Right after a restart marker.
+    OfInterval,
+    Elsewhere,
+}
+
+/// A position in a scan.
+pub(super) struct Reader<'a> {
+    scan: &'a Scan,
+    pub bits: Bits<'a>,
+    interval: usize,
+    next_mcu: usize,
+}
+
+impl Reader<'_> {
+    pub fn next_mcu(&self) -> usize {
+        self.next_mcu
+    }
+
+    /// Makes `bits` those of the next MCU, which the caller then reads.
+    #[inline(always)]
+    pub fn start_mcu(&mut self) -> Option<Start> {
+        let mut start = Start::Elsewhere;
+        if self.is_at_end_of_interval() {
+            self.finish()?;
+            self.interval += 1;
+            self.bits = self.scan.bits_of(self.interval);
+            start = Start::OfInterval;
+        }
+        self.next_mcu += 1;
+        Some(start)
+    }
+
+    /// Checks that the MCUs so far took no more bytes than their interval has, and at its end no
+    /// fewer.
+    pub fn finish(&self) -> Option<()> {
+        let unread = self.bits.unread_bytes()?;
+        (unread == 0 || !self.is_at_end_of_interval()).then_some(())
+    }
+
+    #[inline(always)]
+    fn is_at_end_of_interval(&self) -> bool {
+        let end = (self.interval + 1) * self.scan.mcus_per_interval;
+        self.next_mcu == end.min(self.scan.mcu_count)
+    }
+}
