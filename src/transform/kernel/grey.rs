@@ -4,38 +4,44 @@
 //! computed only where a faster one leaves doubt about how the mean rounds to f32.
 
 use super::planes::Planes;
+use crate::error::Result;
+use crate::runtime::memory::zeroed;
 use crate::runtime::simd::vectorized;
 use crate::task::values::color::luma;
 
-/// So many sums run side by side, which keeps the processor from waiting for each addition.
-const PARTIAL_SUMS: usize = 32;
-
-/// Adds the pixels in any order.
-#[derive(Default)]
+/// Adds the pixels of each column on their own, which vectors can do.
 pub(super) struct FastGreySum {
-    partial_sums: [f64; PARTIAL_SUMS],
+    column_sums: Vec<f64>,
     count: u64,
     has_negatives: bool,
 }
 
 impl FastGreySum {
-    /// Adds a row, and overwrites it.
+    pub fn new(width: usize) -> Result<Self> {
+        Ok(Self {
+            column_sums: zeroed(width)?,
+            count: 0,
+            has_negatives: false,
+        })
+    }
+
     pub fn add(&mut self, [reds, greens, blues]: Planes<'_>) {
-        let (count, negatives) = vectorized!([reds] {
+        let sums = &mut self.column_sums[..];
+        let (count, negatives) = vectorized!({
             let mut count = 0;
             let mut negatives = 0;
-            for ((red, &green), &blue) in reds.iter_mut().zip(greens.iter()).zip(blues.iter()) {
-                let grey = luma([*red, green, blue]);
+            let colors = reds.iter().zip(greens.iter()).zip(blues.iter());
+            for (sum, ((&red, &green), &blue)) in sums.iter_mut().zip(colors) {
+                let grey = luma([red, green, blue]);
                 let is_finite = grey.abs() <= f32::MAX;
                 count += u32::from(is_finite);
                 negatives |= u32::from(grey < 0.0);
-                *red = if is_finite { grey } else { 0.0 };
+                *sum += f64::from(if is_finite { grey } else { 0.0 });
             }
             (count, negatives)
         });
         self.count += u64::from(count);
         self.has_negatives |= negatives != 0;
-        self.partial_sums = with_greys_added(self.partial_sums, reds);
     }
 
     /// The mean, if the sum in order is certain to give the same bits.
@@ -45,28 +51,12 @@ impl FastGreySum {
     /// and rounding never swap two numbers, so if both ends of the margin give one mean, so does
     /// every sum between them.
     pub fn certain_mean(&self) -> Option<f32> {
-        let sum: f64 = self.partial_sums.iter().sum();
+        let sum: f64 = self.column_sums.iter().sum();
         let margin = 2.0 * self.count as f64 * f64::EPSILON * sum;
         let lowest = mean(sum - margin, self.count);
         let highest = mean(sum + margin, self.count);
         (lowest == highest && !self.has_negatives).then_some(lowest)
     }
-}
-
-fn with_greys_added(sums: [f64; PARTIAL_SUMS], greys: &[f32]) -> [f64; PARTIAL_SUMS] {
-    vectorized!({
-        let mut sums = sums;
-        let (runs, rest) = greys.as_chunks::<PARTIAL_SUMS>();
-        for run in runs {
-            for lane in 0..PARTIAL_SUMS {
-                sums[lane] += f64::from(run[lane]);
-            }
-        }
-        for (sum, &grey) in sums.iter_mut().zip(rest) {
-            *sum += f64::from(grey);
-        }
-        sums
-    })
 }
 
 /// Adds the pixels one after the other.
@@ -104,7 +94,7 @@ mod tests {
     /// The certain mean of pixels that have only these reds.
     fn certain_mean(reds: &[f32]) -> Option<f32> {
         let zeros = vec![0.0; reds.len()];
-        let mut sum = FastGreySum::default();
+        let mut sum = FastGreySum::new(reds.len()).unwrap();
         sum.add([&mut reds.to_vec(), &mut zeros.clone(), &mut zeros.clone()]);
         sum.certain_mean()
     }

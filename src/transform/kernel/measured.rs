@@ -20,7 +20,7 @@ pub(super) enum Measured {
 impl Measured {
     /// Runs `pass`, and also gives the mean brightness of its result.
     pub fn run(pass: &Pass, source: &Band) -> Result<(Self, f32)> {
-        let mut sum = FastGreySum::default();
+        let mut sum = FastGreySum::new(pass.size().width)?;
         let measured = if pass.is_cheap_to_repeat(source) {
             pass.planes(source, &mut |row| sum.add(row))?;
             Self::Repeated(Box::new(pass.clone()))

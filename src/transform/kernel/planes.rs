@@ -1,4 +1,4 @@
-//! A row of colours with each channel on its own, so that a vector holds one channel of many pixels.
+//! A row of colours with each channel on its own, so that a vector holds many pixels of one.
 
 use std::ops::Range;
 
