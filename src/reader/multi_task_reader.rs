@@ -120,6 +120,12 @@ impl MultiTaskReader {
         self.view.clips().shape().strides().into_inner().into()
     }
 
+    /// Whether the root is a pack that was written with [`Packer::compress`].
+    pub fn is_compressed(&self) -> bool {
+        let pack = self.view.dataset().pack.as_ref();
+        pack.is_some_and(|pack| pack.is_compressed())
+    }
+
     /// Where tensors are delivered.
     pub fn device(&self) -> &Device {
         self.view.device()

@@ -55,7 +55,7 @@ pub enum Command {
     Plot(Plot),
     /// Write one page of statistics, histograms, findings and pictures
     Report(Report),
-    /// Rewrite the dataset as shards that need no decompression; run it again to finish an
+    /// Rewrite the dataset as shards that are quick to read; run it again to finish an
     /// interrupted one
     Pack(Pack),
     /// Measure samples per second and where the time goes, and say whether a pack would help
@@ -189,6 +189,9 @@ pub struct Pack {
     /// Store derived tasks too
     #[arg(long)]
     pub derived: bool,
+    /// Compress the images, without loss
+    #[arg(long)]
+    pub compress: bool,
     #[command(flatten)]
     pub ranks: RankOptions,
 }

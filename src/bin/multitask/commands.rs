@@ -151,7 +151,8 @@ fn pack(arguments: Pack) -> Result<()> {
     let reader = arguments.dataset.builder().build()?;
     let packer = reader
         .packer(&arguments.output)
-        .store_derived(arguments.derived);
+        .store_derived(arguments.derived)
+        .compress(arguments.compress);
     if let Some(rank) = arguments.ranks.rank {
         packer.write_part(rank)?;
         note(format_args!(

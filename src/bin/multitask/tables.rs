@@ -51,6 +51,7 @@ pub fn info_json(reader: &MultiTaskReader) -> Result<Value> {
         "splits": reader.splits().collect::<Value>(),
         "tasks": tasks,
         "frame_stride": reader.frame_stride(),
+        "compressed": reader.is_compressed(),
     }))
 }
 
@@ -62,6 +63,9 @@ pub fn info(reader: &MultiTaskReader) -> Result<String> {
     }
     if reader.frame_stride() != [1, 1] {
         text += &format!("frame stride: {:?}\n", reader.frame_stride());
+    }
+    if reader.is_compressed() {
+        text += "pack: compressed\n";
     }
 
     let tasks: Vec<_> = reader.described_tasks().collect();

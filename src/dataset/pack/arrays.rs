@@ -1,17 +1,20 @@
-//! Reading one task's arrays, or some of their rows, from a pack. No byte leaves here unverified.
+//! Reading one task's arrays, or parts of them, from a pack. No byte leaves here unverified.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::bit_planes::Words;
 use super::catalog::{ArrayLayout, Entry, PackedTask};
 use super::reader::{Pack, damaged};
+use super::tiles::{TILE_HEIGHT, TILE_WIDTH};
 use crate::array::{Area, Array, Part, Place};
 use crate::dataset::index::{FileId, TaskFiles};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::format::{Header, Probed};
 use crate::runtime::digest::Digest;
+use crate::runtime::memory::Scratch;
 use crate::task::Decoder;
 
 pub(super) struct PackedArrays {
@@ -76,6 +79,60 @@ impl PackedArrays {
         let bytes = blocks.slice(wanted.start - start..wanted.end - start);
         Array::from_bytes(layout.dtype, shape, bytes)
     }
+
+    /// The tiles of a compressed array that `area` touches, or all.
+    fn read_tiles(&self, file: FileId, id: &str, area: Option<&Area>) -> Result<Part> {
+        let layout = self.layout(file);
+        let size = self.size(layout)?;
+        let tiling = layout.tiling().ok_or_else(|| malformed(id))?;
+        let height = layout.shape[0];
+        let whole = Area::whole(height, tiling.width);
+        let area = area.unwrap_or(&whole);
+        let block_range = touched(&area.rows, TILE_HEIGHT, height);
+        let tiles = touched(&area.columns, TILE_WIDTH, tiling.width);
+        let place = Place {
+            top: block_range.start * TILE_HEIGHT,
+            left: tiles.start * TILE_WIDTH,
+            image_height: height,
+            image_width: tiling.width,
+        };
+        let mut shape = layout.shape.clone();
+        shape[0] = height.min(block_range.end * TILE_HEIGHT) - place.top;
+        shape[1] = tiling.width.min(tiles.end * TILE_WIDTH) - place.left;
+
+        // An array is only stored compressed if that is smaller, so its size bounds the read.
+        let shard = self.pack.shard_of(file);
+        let blocks =
+            self.pack
+                .read_compressed_blocks(shard, self.entry(file), block_range, size)?;
+        let blocks = blocks.ok_or_else(|| damaged(&format!("sample {id:?}")))?;
+
+        let row_bytes = tiling.bytes_of(tiles.clone()).len();
+        let mut pixels = Scratch::new(shape[0] * row_bytes)?;
+        let mut words = Words::default();
+        for (block, rows) in blocks
+            .iter()
+            .zip(pixels.chunks_mut(TILE_HEIGHT * row_bytes))
+        {
+            let done = tiling.decompress(block, tiles.clone(), &mut words, rows);
+            done.ok_or_else(|| malformed(id))?;
+        }
+        Ok(Part {
+            array: Array::from_bytes(layout.dtype, shape, pixels.freeze())?,
+            place: Some(place),
+        })
+    }
+}
+
+/// The tiles along an axis of `len` pixels that hold `pixels`, and at least one.
+fn touched(pixels: &Range<usize>, tile_side: usize, len: usize) -> Range<usize> {
+    let first = pixels.start.min(len - 1) / tile_side;
+    first..pixels.end.min(len).div_ceil(tile_side).max(first + 1)
+}
+
+fn malformed(id: &str) -> Error {
+    let cause = format!("the compressed array of sample {id:?} is malformed");
+    Error::corrupt(cause).with_help("pack the dataset anew")
 }
 
 impl TaskFiles for PackedArrays {
@@ -102,6 +159,9 @@ impl TaskFiles for PackedArrays {
     }
 
     fn read(&self, file: FileId, id: &str, _: Decoder<'_>, _: Option<Bytes>) -> Result<Array> {
+        if self.layout(file).compressed {
+            return Ok(self.read_tiles(file, id, None)?.array);
+        }
         self.read_rows(file, id, None)
     }
 
@@ -117,6 +177,9 @@ impl TaskFiles for PackedArrays {
         _: Option<Bytes>,
         area: &Area,
     ) -> Result<Part> {
+        if self.layout(file).compressed {
+            return self.read_tiles(file, id, Some(area));
+        }
         let shape = &self.layout(file).shape;
         let place = Place {
             top: area.rows.start,

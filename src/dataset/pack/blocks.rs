@@ -1,10 +1,12 @@
-//! The checksums of one shard's blocks, and which blocks have passed.
+//! The checksums and ends of one shard's blocks, and which blocks have passed.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) struct Blocks {
     checksums: Vec<u32>,
+    /// Where each ends in its array. It is empty if no array of the shard is compressed.
+    pub ends: Vec<u64>,
     has_passed: Vec<AtomicBool>,
     /// The shard's stamp before any block was read. It is `None` where asking for it costs a
     /// request, so that every read is verified.
@@ -12,10 +14,12 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
-    pub fn new(table: &[u8], stamp: Option<u64>) -> Self {
+    pub fn new(table: &[u8], ends: &[u8], stamp: Option<u64>) -> Self {
         let words = table.as_chunks().0.iter().copied();
         let checksums: Vec<u32> = words.map(u32::from_le_bytes).collect();
+        let ends = ends.as_chunks().0.iter().copied();
         Self {
+            ends: ends.map(u64::from_le_bytes).collect(),
             has_passed: checksums.iter().map(|_| AtomicBool::new(false)).collect(),
             checksums,
             stamp,

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::tiles::Tiling;
 use super::{INDEX, WrittenShard, is_shard_name};
 use crate::array::Dtype;
 use crate::dataset::index::{Ids, Origin};
@@ -41,6 +42,9 @@ pub(super) struct Shard {
     pub header: Span,
     /// The checksums of all its blocks.
     pub checksums: Span,
+    /// Where each block ends in its array, if any array is compressed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub block_ends: Option<Span>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -50,6 +54,8 @@ pub(super) struct ArrayLayout {
     pub shape: Vec<usize>,
     /// Whether the array was computed from other tasks, and never was a file.
     pub derived: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compressed: bool,
 }
 
 mod dtype_by_name {
@@ -78,7 +84,22 @@ impl ArrayLayout {
         row.iter().product::<usize>() * self.dtype.size()
     }
 
-    /// As many whole rows as fit a block, and at least one.
+    /// How it is cut into tiles, if it has the shape of an image.
+    pub fn tiling(&self) -> Option<Tiling> {
+        let (width, channels) = match *self.shape {
+            _ if self.shape.contains(&0) => return None,
+            [_, width] => (width, 1),
+            [_, width, channels] => (width, channels),
+            _ => return None,
+        };
+        Some(Tiling {
+            width,
+            channels,
+            element_bytes: self.dtype.size(),
+        })
+    }
+
+    /// As many whole rows as fit a block of a plain array, and at least one.
     pub fn block_bytes(&self) -> usize {
         let row_bytes = self.row_bytes().max(1);
         row_bytes * (BLOCK_BYTES / row_bytes).max(1)
@@ -170,6 +191,9 @@ pub(crate) struct Catalog {
     /// The steps of the sequences for which the packed ids alone would give another.
     #[serde(default, skip_serializing_if = "SequenceSteps::is_empty")]
     pub sequence_steps: SequenceSteps,
+    /// Whether arrays were compressed wherever that made them smaller.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compressed: bool,
 }
 
 impl Catalog {
@@ -182,6 +206,7 @@ impl Catalog {
             statistics: BTreeMap::new(),
             normalization_was_given: false,
             sequence_steps: SequenceSteps::new(),
+            compressed: false,
         }
     }
 

@@ -1,11 +1,13 @@
-//! The pack format: stored arrays in plain safetensors shards, with an index and checksums.
+//! The pack format: stored arrays in safetensors shards, with an index and checksums.
 //! `docs/packs.md` specifies it.
 
 mod arrays;
+mod bit_planes;
 mod blocks;
 mod catalog;
 mod reader;
 mod shard;
+mod tiles;
 
 pub(crate) use catalog::{Catalog, PackedTask};
 pub(crate) use reader::Pack;

@@ -1,5 +1,6 @@
 //! An open pack: which of its arrays still fit a task, and verified bytes from its shards.
 
+use std::iter;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -97,6 +98,10 @@ impl Pack {
     /// Whether its `normalization.json` holds only for the settings that it was packed with.
     pub fn has_measured_normalization(&self) -> bool {
         !self.catalog.normalization_was_given
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.catalog.compressed
     }
 
     /// Whether a task has the settings that it was packed with.
@@ -203,6 +208,44 @@ impl Pack {
         Ok(is_sound.then_some(bytes))
     }
 
+    /// Some blocks of the compressed array at `entry`, in one read, if they are sound and take no
+    /// more than `most_bytes`. `wanted` counts from the array's first block.
+    pub(super) fn read_compressed_blocks(
+        &self,
+        shard_index: usize,
+        entry: Entry,
+        wanted: Range<usize>,
+        most_bytes: usize,
+    ) -> Result<Option<Vec<Bytes>>> {
+        let shard = &self.catalog.shards[shard_index];
+        let blocks = self.blocks(shard_index)?;
+        let first_block = entry.first_block as usize;
+        let Some(ends) = blocks.ends.get(first_block..first_block + wanted.end) else {
+            return Ok(None);
+        };
+        let (earlier_ends, ends) = ends.split_at(wanted.start);
+        let start = earlier_ends.last().copied().unwrap_or(0);
+        let end = ends.last().copied().unwrap_or(start);
+        if !iter::once(&start).chain(ends).is_sorted() || end > most_bytes as u64 {
+            return Ok(None);
+        }
+        let in_shard = |byte: u64| entry.offset.saturating_add(byte);
+        let mut bytes = self.read(shard, in_shard(start)..in_shard(end))?;
+        if bytes.len() as u64 != end - start {
+            return Ok(None);
+        }
+        let mut parts = Vec::new();
+        let mut part_start = start;
+        for &part_end in ends {
+            parts.push(bytes.split_to((part_end - part_start) as usize));
+            part_start = part_end;
+        }
+        let stamp = self.local_stamp(shard)?;
+        let slices = parts.iter().map(|part| &part[..]);
+        let is_sound = blocks.verify(first_block + wanted.start, slices, stamp);
+        Ok(is_sound.then_some(parts))
+    }
+
     fn read(&self, shard: &Shard, range: Range<u64>) -> Result<Bytes> {
         let file = File {
             path: &shard.name,
@@ -231,7 +274,11 @@ impl Pack {
         self.read(shard, last_byte..last_byte + 1)?;
         self.read_span(shard, shard.header, "its header")?;
         let table = self.read_span(shard, shard.checksums, "its checksums")?;
-        let blocks = Arc::new(Blocks::new(&table, stamp));
+        let ends = match shard.block_ends {
+            Some(span) => self.read_span(shard, span, "the ends of its blocks")?,
+            None => Bytes::new(),
+        };
+        let blocks = Arc::new(Blocks::new(&table, &ends, stamp));
         *known = Some(blocks.clone());
         Ok(blocks)
     }

@@ -7,12 +7,14 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{ArrayLayout, Entry, Shard, Span};
+use super::tiles::TILE_HEIGHT;
 use crate::array::Array;
 use crate::error::Result;
 use crate::io::format::tensors::TensorFile;
 
-/// Every other tensor's name has a `/`, so no sample can clash with this one.
+/// Every other tensor's name has a `/`, so no sample can clash with these.
 const CHECKSUMS: &str = "checksums";
+const BLOCK_ENDS: &str = "block_ends";
 
 /// Whether this is a name that [`ShardWriter`] gives.
 pub(crate) fn is_shard_name(name: &str) -> bool {
@@ -56,7 +58,9 @@ pub(crate) struct ShardedArray<'a> {
 #[derive(Default)]
 pub(crate) struct ShardWriter {
     arrays: Vec<(String, Array)>,
+    compresses: bool,
     checksums: Vec<u32>,
+    block_ends: Vec<u64>,
     layouts: IndexSet<ArrayLayout>,
     /// Until the file is laid out, an entry's offset is its index in `arrays`.
     entries: Vec<Vec<Entry>>,
@@ -65,42 +69,73 @@ pub(crate) struct ShardWriter {
 }
 
 impl ShardWriter {
+    /// A writer that compresses each array that gets smaller by it, or none.
+    pub fn new(compresses: bool) -> Self {
+        Self {
+            compresses,
+            ..Self::default()
+        }
+    }
+
     /// The bytes of the arrays so far.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
     /// Adds a sample. Every sample lists all tasks, in the same order.
-    pub fn push(&mut self, id: &str, tasks: Vec<ShardedArray<'_>>) {
+    pub fn push(&mut self, id: &str, tasks: Vec<ShardedArray<'_>>) -> Result<()> {
         self.entries.resize(tasks.len(), Vec::new());
         for (column, one) in tasks.into_iter().enumerate() {
             let entry = match one.array {
-                Some(array) => self.add(tensor_name(one.task, id), array, one.is_derived),
+                Some(array) => self.add(tensor_name(one.task, id), array, one.is_derived)?,
                 None => Entry::ABSENT,
             };
             self.entries[column].push(entry);
         }
         self.samples += 1;
+        Ok(())
     }
 
-    fn add(&mut self, name: String, array: Array, derived: bool) -> Entry {
-        let layout = ArrayLayout {
+    fn add(&mut self, name: String, array: Array, derived: bool) -> Result<Entry> {
+        let mut layout = ArrayLayout {
             dtype: array.dtype(),
             shape: array.shape().to_vec(),
             derived,
+            compressed: false,
         };
-        let blocks = array.bytes().chunks(layout.block_bytes());
+        let first_block = self.checksums.len() as u32;
+        let tensor = if self.compresses
+            && let Some(blocks) = compress(&array, &layout)
+        {
+            layout.compressed = true;
+            self.note_blocks(blocks.iter().map(Vec::as_slice));
+            let bytes = blocks.concat();
+            let len = bytes.len();
+            Array::new(bytes, [len])?
+        } else {
+            self.note_blocks(array.bytes().chunks(layout.block_bytes()));
+            // A copy, since the array may be a small part of a large buffer that it would keep.
+            array.detached()
+        };
         let (layout, _) = self.layouts.insert_full(layout);
         let entry = Entry {
             offset: self.arrays.len() as u64,
             layout: layout as u32,
-            first_block: self.checksums.len() as u32,
+            first_block,
         };
-        self.checksums.extend(blocks.map(crc32fast::hash));
-        self.bytes += array.bytes().len();
-        // A copy, since the array may be a small part of a large buffer that it would keep alive.
-        self.arrays.push((name, array.detached()));
-        entry
+        self.bytes += tensor.bytes().len();
+        self.arrays.push((name, tensor));
+        Ok(entry)
+    }
+
+    /// Notes the checksums and ends of one array's blocks.
+    fn note_blocks<'a>(&mut self, blocks: impl Iterator<Item = &'a [u8]>) {
+        let mut end = 0;
+        for block in blocks {
+            end += block.len() as u64;
+            self.checksums.push(crc32fast::hash(block));
+            self.block_ends.push(end);
+        }
     }
 
     /// Writes the shard that starts with the pack's sample `first_sample`.
@@ -110,6 +145,12 @@ impl ShardWriter {
         let table = Array::new(self.checksums, [count])?;
         let table_index = self.arrays.len();
         self.arrays.push((CHECKSUMS.to_owned(), table.clone()));
+        let ends = Array::new(self.block_ends, [count])?;
+        let ends_index = self.arrays.len();
+        let needs_ends = self.layouts.iter().any(|layout| layout.compressed);
+        if needs_ends {
+            self.arrays.push((BLOCK_ENDS.to_owned(), ends.clone()));
+        }
 
         let file = TensorFile::new(&self.arrays, None)?;
         let header = span(0, &file.header);
@@ -132,11 +173,23 @@ impl ShardWriter {
                 bytes: file.len,
                 header,
                 checksums,
+                block_ends: needs_ends.then(|| span(file.offsets[ends_index], ends.bytes())),
             },
             layouts: self.layouts,
             entries: self.entries,
         })
     }
+}
+
+/// The compressed blocks of an array, if it has the shape of an image and they are smaller.
+fn compress(array: &Array, layout: &ArrayLayout) -> Option<Vec<Vec<u8>>> {
+    let tiling = layout.tiling()?;
+    let mut blocks = Vec::new();
+    for rows in array.bytes().chunks(TILE_HEIGHT * layout.row_bytes()) {
+        blocks.push(tiling.compress(rows)?);
+    }
+    let bytes: usize = blocks.iter().map(Vec::len).sum();
+    (bytes < array.bytes().len()).then_some(blocks)
 }
 
 /// `<task>/<id>`, with the task's own slashes encoded so that the first one parts the two.

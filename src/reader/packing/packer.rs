@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::description::{self, TextFile};
 use super::folder;
-use super::unit::{Receipt, Unit};
+use super::unit::{Options, Receipt, Unit};
 use crate::dataset::pack::{Catalog, PackedTask};
 use crate::dataset::statistics::{Statistics, Summary, total_key};
 use crate::dataset::{Dataset, PerTask, SampleId, TaskId};
@@ -19,7 +19,7 @@ const WORKERS_PER_CORE: usize = 4;
 /// Receipts are read this many at a time, since each holds its samples' summaries.
 const RECEIPTS_AT_ONCE: usize = 64;
 
-/// Writes a reader's samples as a pack: plain safetensors shards that need no decompression.
+/// Writes a reader's samples as a pack: safetensors shards that are quick to read.
 ///
 /// The pack opens as any root does and gives bit-identical results. A run that is killed leaves
 /// nothing that opens as a new pack, and running it again finishes the job. A folder that holds
@@ -46,7 +46,7 @@ pub struct Packer<'a> {
     /// All that is packed, in order.
     frames: Vec<SampleId>,
     folder: PathBuf,
-    store_derived: bool,
+    options: Options,
 }
 
 impl<'a> Packer<'a> {
@@ -55,16 +55,23 @@ impl<'a> Packer<'a> {
             reader,
             frames: description::packed_frames(reader.view()),
             folder,
-            store_derived: false,
+            options: Options::default(),
         }
     }
 
     /// Whether derived tasks are stored too, and not computed again at each read. Default: false.
-    pub fn store_derived(self, store_derived: bool) -> Self {
-        Self {
-            store_derived,
-            ..self
-        }
+    pub fn store_derived(mut self, store_derived: bool) -> Self {
+        self.options.store_derived = store_derived;
+        self
+    }
+
+    /// Whether images are compressed, without loss. Default: false.
+    ///
+    /// A crop then decodes only the tiles that it touches. Other programs see the compressed
+    /// images in the shards as bytes.
+    pub fn compress(mut self, compress: bool) -> Self {
+        self.options.compress = compress;
+        self
     }
 
     /// Writes the whole pack.
@@ -126,12 +133,7 @@ impl<'a> Packer<'a> {
     }
 
     fn units(&self) -> Result<Vec<Unit<'_>>> {
-        Unit::all(
-            self.dataset(),
-            &self.frames,
-            &self.folder,
-            self.store_derived,
-        )
+        Unit::all(self.dataset(), &self.frames, &self.folder, self.options)
     }
 
     fn workers(&self) -> Workers {
@@ -148,6 +150,7 @@ impl<'a> Packer<'a> {
             PackedTask::new(dataset, task, has_samples)
         };
         let mut catalog = Catalog::new(dataset.graph.order.iter().map(packed_task).collect());
+        catalog.compressed = self.options.compress;
         catalog.normalization_was_given = description::has_given_normalization(view);
         if dataset.pack.is_some() || self.frames.len() < dataset.index.ids.len() {
             catalog.sequence_steps = dataset.sequences().steps_hidden_from(&self.frames);
@@ -195,7 +198,8 @@ impl std::fmt::Debug for Packer<'_> {
         f.debug_struct("Packer")
             .field("reader", &self.reader)
             .field("folder", &self.folder)
-            .field("store_derived", &self.store_derived)
+            .field("store_derived", &self.options.store_derived)
+            .field("compress", &self.options.compress)
             .finish_non_exhaustive()
     }
 }

@@ -19,12 +19,19 @@ const RECEIPT: StoredFormat = StoredFormat {
     version: 1,
 };
 
+/// How the samples are stored. All ranks and the merge must agree on it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Options {
+    pub store_derived: bool,
+    pub compress: bool,
+}
+
 /// About one shard's worth of samples.
 #[derive(Clone, Copy)]
 pub(super) struct Unit<'a> {
     dataset: &'a Dataset,
     folder: &'a Path,
-    stores_derived: bool,
+    options: Options,
     /// The position of its first sample in the pack.
     first: usize,
     pub samples: &'a [SampleId],
@@ -46,7 +53,7 @@ impl<'a> Unit<'a> {
         dataset: &'a Dataset,
         samples: &'a [SampleId],
         folder: &'a Path,
-        stores_derived: bool,
+        options: Options,
     ) -> Result<Vec<Self>> {
         let first_sample = SampleReader::new(dataset, samples[0]);
         let mut sample_bytes = 0;
@@ -59,7 +66,7 @@ impl<'a> Unit<'a> {
         let unit_of = |(index, samples)| Self {
             dataset,
             folder,
-            stores_derived,
+            options,
             first: index * len,
             samples,
         };
@@ -98,7 +105,9 @@ impl<'a> Unit<'a> {
     }
 
     fn digest(&self) -> Result<u64> {
-        let mut digest = Digest::default().number(self.stores_derived.into());
+        let mut digest = Digest::default()
+            .number(self.options.store_derived.into())
+            .number(self.options.compress.into());
         for &sample in self.samples {
             let keys = summary_keys(self.dataset, &self.dataset.graph.order, sample)?;
             digest = digest.numbers(keys.iter().map(|key| key.contents));
@@ -112,15 +121,15 @@ impl<'a> Unit<'a> {
             shards: Vec::new(),
             summaries: Vec::new(),
         };
-        let mut shard = ShardWriter::default();
+        let mut shard = ShardWriter::new(self.options.compress);
         let mut shard_start = self.first;
         for (index, &sample) in self.samples.iter().enumerate() {
             let arrays = self.read_sample(sample, &mut receipt.summaries)?;
-            shard.push(self.dataset.id(sample), arrays);
+            shard.push(self.dataset.id(sample), arrays)?;
             let is_last = index + 1 == self.samples.len();
             if shard.bytes() > SHARD_BYTES || is_last {
                 receipt.shards.push(shard.write(self.folder, shard_start)?);
-                shard = ShardWriter::default();
+                shard = ShardWriter::new(self.options.compress);
                 shard_start = self.first + index + 1;
             }
         }
@@ -146,7 +155,7 @@ impl<'a> Unit<'a> {
                 let values = reader.decode(id, array.clone())?;
                 summaries.extend(Summary::of(task, &values)?.to_words());
                 let was_derived = array.is_none() && task.storage().constant().is_none();
-                if was_derived && self.stores_derived {
+                if was_derived && self.options.store_derived {
                     let encoded = task.decoder().encode(&values);
                     array = Some(encoded.map_err(dataset.blame(id, sample))?);
                 }
