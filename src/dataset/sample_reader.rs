@@ -19,6 +19,8 @@ pub(crate) struct SampleReader<'a> {
     dataset: &'a Dataset,
     sample: SampleId,
     known: RefCell<PerTask<Known>>,
+    /// The size of every cameras' image, if the arrays that are decoded have been resized to one.
+    camera_image_size: Option<Size>,
 }
 
 /// What has been learnt of one task so far.
@@ -37,7 +39,14 @@ impl<'a> SampleReader<'a> {
             dataset,
             sample,
             known,
+            camera_image_size: None,
         }
+    }
+
+    /// The same reader, for [decoding](Self::decode) arrays that have been resized to `size`.
+    pub fn with_camera_image_size(mut self, size: Option<Size>) -> Self {
+        self.camera_image_size = size;
+        self
     }
 
     pub fn dataset(&self) -> &'a Dataset {
@@ -69,7 +78,9 @@ impl<'a> SampleReader<'a> {
 
     /// The size of the cameras' `image`, which the sample need not have.
     pub fn camera_image_size(&self, image: TaskId) -> Result<Size> {
-        if self.dataset.has(image, self.sample) {
+        if let Some(size) = self.camera_image_size {
+            Ok(size)
+        } else if self.dataset.has(image, self.sample) {
             self.size(image)
         } else {
             size_of_missing_image(self, image).map_err(self.blame(image))

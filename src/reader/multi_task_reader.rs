@@ -126,6 +126,13 @@ impl MultiTaskReader {
         pack.is_some_and(|pack| pack.is_compressed())
     }
 
+    /// The height and width of the images, if the root is a pack that was written with
+    /// [`Packer::resize`] or from such a pack. Its values are then not those of the original files.
+    pub fn resized_to(&self) -> Option<[usize; 2]> {
+        let pack = self.view.dataset().pack.as_ref()?;
+        pack.resized_to().map(Into::into)
+    }
+
     /// Where tensors are delivered.
     pub fn device(&self) -> &Device {
         self.view.device()

@@ -81,6 +81,43 @@ impl Combination {
         exact_array(stored, shape, are_integers)
     }
 
+    /// An image of `dtype` whose sums are nearest to `sums`, if that can be found.
+    ///
+    /// Integers are filled as the digits of a number are, from the heaviest channel down.
+    pub fn shares_in(&self, dtype: Dtype, sums: &Array, limits: &Limits) -> Result<Option<Array>> {
+        let is_image = true;
+        let shares = self.invert(sums, is_image, limits)?;
+        if dtype.is_float() {
+            return shares.cast(dtype, Overflow::Wrap).map(Some);
+        }
+        let mut order: Vec<usize> = (0..self.0.len()).filter(|&it| self.0[it] != 0.0).collect();
+        order.sort_by(|&a, &b| self.0[b].abs().total_cmp(&self.0[a].abs()));
+        let lightest = order.last().copied().unwrap_or(0);
+        let (lowest, highest) = dtype.bounds();
+
+        let mut digits = zeroed::<f64>(shares.len())?;
+        for (pixel, mut rest) in digits
+            .chunks_exact_mut(self.0.len())
+            .zip(sums.to_vec::<f64>()?)
+        {
+            for &channel in &order {
+                let share = rest / self.0[channel];
+                let whole = if channel == lightest {
+                    share.round()
+                } else {
+                    share.floor()
+                };
+                pixel[channel] = whole.clamp(lowest, highest);
+                rest -= pixel[channel] * self.0[channel];
+            }
+            if rest.is_nan() || rest.abs() > self.0[lightest].abs() {
+                return Ok(None);
+            }
+        }
+        let digits = Array::new(digits, shares.shape())?;
+        digits.cast(dtype, Overflow::Wrap).map(Some)
+    }
+
     fn channel_with_weight_nearest_to_one(&self) -> usize {
         let distance = |channel: &usize| self.0[*channel].abs().ln().abs();
         let nearest = (0..self.0.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));

@@ -149,7 +149,7 @@ impl<'a> Decoder<'a> {
         self.in_units(values, &self.units())
     }
 
-    fn apply_channel_keys(&self, mut stored: Array) -> Result<Array> {
+    pub(super) fn apply_channel_keys(&self, mut stored: Array) -> Result<Array> {
         if let Some(selection) = &self.storage.selection {
             stored = selection.apply(stored, self.is_image(), self.limits())?;
         }
@@ -162,7 +162,7 @@ impl<'a> Decoder<'a> {
         Ok(stored)
     }
 
-    fn invert_channel_keys(&self, mut stored: Array) -> Result<Array> {
+    pub(super) fn invert_channel_keys(&self, mut stored: Array) -> Result<Array> {
         if let Some(threshold) = self.storage.threshold {
             stored = threshold.invert(&stored)?;
         }
@@ -204,7 +204,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The task's units, with the axes that its kind stores an image in.
-    fn units(&self) -> Cow<'a, Units> {
+    pub(super) fn units(&self) -> Cow<'a, Units> {
         let units = &self.storage.units;
         match self.axes_to_turn() {
             Some(axes) if self.is_image() => Cow::Owned(Units {
@@ -316,7 +316,7 @@ impl<'a> Decoder<'a> {
         self.units().invert(encoded, self.representation.channels())
     }
 
-    fn decodes_to(&self, stored: &Array, wanted: &Values) -> Result<bool> {
+    pub(super) fn decodes_to(&self, stored: &Array, wanted: &Values) -> Result<bool> {
         let Ok(found) = self.decode(stored.clone()) else {
             return Ok(false);
         };

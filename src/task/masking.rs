@@ -63,7 +63,7 @@ impl Decoder<'_> {
 }
 
 /// An entry for each pixel of one channel or of labels, which is 0 where that is 0 or has no data.
-fn as_mask(values: &Values) -> Result<Vec<f32>> {
+pub(crate) fn as_mask(values: &Values) -> Result<Vec<f32>> {
     if !values.are_numbers() {
         let entry = |label: u32| f32::from(label != 0 && label != IGNORED);
         return Ok(values.to_labels()?.into_iter().map(entry).collect());

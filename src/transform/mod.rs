@@ -32,7 +32,7 @@ pub(crate) use kernel::{Band, TaskTensors, convert_on_device};
 pub use kernel::{Interpolation, PixelRun};
 pub use moves::Placement;
 pub use pipeline::Pipeline;
-pub(crate) use planner::{plan_sample, plan_shapes};
+pub(crate) use planner::{plan_sample, plan_shapes, true_values};
 pub use step::Step;
 pub(crate) use steps::BUILT_IN;
 pub use steps::{

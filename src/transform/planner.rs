@@ -14,6 +14,7 @@ use super::{
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::task::Task;
+use crate::task::values::Values;
 
 /// The plan of each task, in the order of `inputs`, none of which may be blank.
 pub(crate) fn plan_sample(
@@ -27,6 +28,16 @@ pub(crate) fn plan_sample(
         plans.extend(canvas.into_plan().map_err(task.blame())?);
     }
     Ok(plans)
+}
+
+/// The true values of the first of `inputs` after all steps.
+pub(crate) fn true_values(
+    pipeline: &Pipeline,
+    inputs: SampleInputs<'_>,
+    draws: &Draws,
+) -> Result<Values> {
+    let values = Planner::run(pipeline, inputs, draws)?[0].true_values()?;
+    values.ok_or_else(|| Error::shape("only the size of the image is known"))
 }
 
 /// The shapes in which images of these sizes would be delivered. It takes no pixels.

@@ -19,6 +19,7 @@ mod color_steps;
 #[cfg(feature = "cli")]
 mod command;
 #[cfg(all(feature = "hdf5", feature = "matlab"))]
+mod compressed_packs;
 mod containers;
 mod contrast;
 mod conventions;
@@ -65,6 +66,7 @@ mod precision;
 mod rasters;
 mod reader;
 mod recipes;
+mod resized_packs;
 #[cfg(feature = "s3")]
 mod s3;
 mod scene_clips;

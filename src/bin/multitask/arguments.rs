@@ -178,6 +178,7 @@ pub struct Report {
 #[derive(Args)]
 #[command(after_help = "Examples:
   multitask pack data/scene -o scene.pack
+  multitask pack data/scene -o small.pack --compress --resize 60,80
   mpirun -n 3 multitask pack data/scene -o scene.pack --rank env
   multitask pack data/scene -o scene.pack --merge")]
 pub struct Pack {
@@ -192,8 +193,18 @@ pub struct Pack {
     /// Compress the images, without loss
     #[arg(long)]
     pub compress: bool,
+    /// Store all images at this height and width, with flow, disparity and cameras made to fit
+    #[arg(long, value_name = "H,W", value_parser = height_and_width)]
+    pub resize: Option<[usize; 2]>,
     #[command(flatten)]
     pub ranks: RankOptions,
+}
+
+fn height_and_width(text: &str) -> Result<[usize; 2], &'static str> {
+    let side = |text: &str| text.trim().parse().ok().filter(|&side: &usize| side > 0);
+    let sides = text.split(',').map(side).collect::<Option<Vec<_>>>();
+    let size = sides.and_then(|sides| sides.try_into().ok());
+    size.ok_or("give the height and the width, such as 480,640")
 }
 
 #[derive(Args)]

@@ -149,10 +149,13 @@ fn report(arguments: Report) -> Result<()> {
 
 fn pack(arguments: Pack) -> Result<()> {
     let reader = arguments.dataset.builder().build()?;
-    let packer = reader
+    let mut packer = reader
         .packer(&arguments.output)
         .store_derived(arguments.derived)
         .compress(arguments.compress);
+    if let Some(size) = arguments.resize {
+        packer = packer.resize(size);
+    }
     if let Some(rank) = arguments.ranks.rank {
         packer.write_part(rank)?;
         note(format_args!(

@@ -52,6 +52,7 @@ pub fn info_json(reader: &MultiTaskReader) -> Result<Value> {
         "tasks": tasks,
         "frame_stride": reader.frame_stride(),
         "compressed": reader.is_compressed(),
+        "resized": reader.resized_to(),
     }))
 }
 
@@ -63,6 +64,9 @@ pub fn info(reader: &MultiTaskReader) -> Result<String> {
     }
     if reader.frame_stride() != [1, 1] {
         text += &format!("frame stride: {:?}\n", reader.frame_stride());
+    }
+    if let Some([height, width]) = reader.resized_to() {
+        text += &format!("pack: resized to {height}×{width}\n");
     }
     if reader.is_compressed() {
         text += "pack: compressed\n";

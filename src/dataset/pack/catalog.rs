@@ -8,11 +8,12 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::tiles::Tiling;
-use super::{INDEX, WrittenShard, is_shard_name};
+use super::{INDEX, WrittenShard, hash_of_fitting, is_shard_name};
 use crate::array::Dtype;
 use crate::dataset::index::{Ids, Origin};
 use crate::dataset::{Dataset, SequenceSteps, TaskId, example_shape};
 use crate::error::{Error, Result};
+use crate::geometry::Size;
 use crate::io::format::checksummed::ChecksummedFile;
 use crate::io::version::StoredFormat;
 use crate::task::ReadOptions;
@@ -143,6 +144,9 @@ pub(crate) struct PackedTask {
     /// The shape of its values in the dataset, if no packed sample has it. Fills need that.
     #[serde(default)]
     pub(super) example_shape: Option<Vec<usize>>,
+    /// In a resized pack, a hash of the settings that its arrays were resized with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) fitting: Option<u64>,
     #[serde(skip)]
     pub(super) entries: Vec<Entry>,
 }
@@ -168,8 +172,21 @@ impl PackedTask {
             layouts: IndexSet::new(),
             files,
             example_shape,
+            fitting: None,
             entries: Vec::new(),
         }
+    }
+
+    /// The same task in a pack whose images have `size`.
+    pub fn resized(mut self, dataset: &Dataset, id: TaskId, size: Size) -> Self {
+        self.fitting = Some(hash_of_fitting(&dataset.graph, id));
+        if dataset.task(id).is_image()
+            && let Some([height, width, ..]) = self.example_shape.as_deref_mut()
+        {
+            *height = size.height;
+            *width = size.width;
+        }
+        self
     }
 
     pub(super) fn layout_of(&self, entry: &Entry) -> Option<&ArrayLayout> {
@@ -194,6 +211,9 @@ pub(crate) struct Catalog {
     /// Whether arrays were compressed wherever that made them smaller.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub compressed: bool,
+    /// The height and width that all images were resized to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resized: Option<[usize; 2]>,
 }
 
 impl Catalog {
@@ -207,6 +227,7 @@ impl Catalog {
             normalization_was_given: false,
             sequence_steps: SequenceSteps::new(),
             compressed: false,
+            resized: None,
         }
     }
 

@@ -5,11 +5,13 @@ mod arrays;
 mod bit_planes;
 mod blocks;
 mod catalog;
+mod fitting;
 mod reader;
 mod shard;
 mod tiles;
 
 pub(crate) use catalog::{Catalog, PackedTask};
+pub(crate) use fitting::{Fitting, hash_of_fitting, values_depend_on_size};
 pub(crate) use reader::Pack;
 pub(crate) use shard::{ShardWriter, ShardedArray, WrittenShard, is_shard_name};
 

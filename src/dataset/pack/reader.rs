@@ -9,10 +9,11 @@ use bytes::Bytes;
 use super::arrays::PackedArrays;
 use super::blocks::Blocks;
 use super::catalog::{ArrayLayout, Catalog, Entry, PackedTask, Shard, Span};
-use super::{INDEX, MANIFEST, UNFINISHED_WORK};
+use super::{Fitting, INDEX, MANIFEST, UNFINISHED_WORK, hash_of_fitting};
 use crate::dataset::index::{Column, FileId, Ids, Listing, Origin};
 use crate::dataset::{Graph, Lineage, SequenceSteps, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Size;
 use crate::io::format::BUILT_IN_FORMATS;
 use crate::io::format::Pixels;
 use crate::io::source::{self, File, Source};
@@ -104,6 +105,11 @@ impl Pack {
         self.catalog.compressed
     }
 
+    /// The size that its images were resized to.
+    pub fn resized_to(&self) -> Option<Size> {
+        self.catalog.resized.map(Size::from)
+    }
+
     /// Whether a task has the settings that it was packed with.
     pub fn has_same_lineage(&self, task: &str, lineage: Lineage) -> bool {
         let hash = match self.catalog.version {
@@ -123,9 +129,12 @@ impl Pack {
         lineage: Lineage,
     ) -> Result<Option<Listing>> {
         let task = &graph.tasks[id];
-        if task.storage().constant().is_some() {
+        // A resized pack holds a constant camera or image for each sample, made to fit that.
+        let is_fitted = self.resized_to().is_some() && Fitting::of(task) != Fitting::Untouched;
+        if task.storage().constant().is_some() && !is_fitted {
             return Ok(None);
         }
+        self.check_fitting(graph, id).map_err(task.blame())?;
         self.check_keys_for_files(task, lineage)
             .map_err(task.blame())?;
         check_origin(self.task(task.name()), task).map_err(task.blame())?;
@@ -153,6 +162,24 @@ impl Pack {
                 files: Arc::new(PackedArrays::new(self.clone(), position)),
             },
         }))
+    }
+
+    /// Refuses settings with which resizing would have given other arrays than the pack has.
+    fn check_fitting(&self, graph: &Graph, id: TaskId) -> Result<()> {
+        let Some(size) = self.resized_to() else {
+            return Ok(());
+        };
+        let task = self.task(graph.name(id));
+        let cause = match task.filter(|task| has_arrays_from_files(task)) {
+            Some(task) if task.fitting == Some(hash_of_fitting(graph, id)) => return Ok(()),
+            Some(_) => "with other settings of this task, which its arrays now depend on",
+            None if graph.tasks[id].storage().constant().is_none() => return Ok(()),
+            None => "without this \"value\", so that has not been made to fit",
+        };
+        Err(
+            Error::config(format!("the pack was resized to {size} {cause}"))
+                .with_help("describe the tasks as they were packed, or pack the dataset anew"),
+        )
     }
 
     /// Refuses a new key for stored files on a derived task of which no files were packed.

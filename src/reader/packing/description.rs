@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::sample::{Options, PackedSample};
 use crate::dataset::pack::{MANIFEST, NORMALIZATION};
-use crate::dataset::statistics::Statistics;
+use crate::dataset::statistics::{Statistics, Summary};
 use crate::dataset::{ClipSettings, SampleId};
 use crate::error::Result;
 use crate::io::text;
@@ -44,7 +45,7 @@ pub(super) fn packed_frames(view: &View) -> Vec<SampleId> {
 }
 
 /// The manifest and the files that it names. There are none if no manifest describes the tasks.
-pub(super) fn files(view: &View) -> Result<Vec<TextFile>> {
+pub(super) fn files(view: &View, options: Options) -> Result<Vec<TextFile>> {
     let mut files = Vec::new();
     let Some(mut manifest) = view.open.description.document.clone() else {
         return Ok(files);
@@ -67,7 +68,7 @@ pub(super) fn files(view: &View) -> Result<Vec<TextFile>> {
             keys.shift_remove("frame_stride");
         }
     }
-    if let Some(statistics) = normalization(view)? {
+    if let Some(statistics) = normalization(view, options)? {
         manifest["statistics"] = NORMALIZATION.into();
         files.push(TextFile::json(NORMALIZATION, &statistics.to_json()));
     }
@@ -149,7 +150,7 @@ pub(super) fn has_given_normalization(view: &View) -> bool {
 }
 
 /// The statistics that the pack has to carry: given ones, or those of samples that it lacks.
-fn normalization(view: &View) -> Result<Option<Statistics>> {
+fn normalization(view: &View, options: Options) -> Result<Option<Statistics>> {
     let open = &view.open;
     let graph = &open.dataset.graph;
     if let Some(given) = &open.description.statistics {
@@ -164,8 +165,31 @@ fn normalization(view: &View) -> Result<Option<Statistics>> {
     if view.split().is_none() || view.frames() == samples {
         return Ok(None);
     }
+    if options.resize.is_some() {
+        return statistics_as_packed(view, samples, options).map(Some);
+    }
     let summarizer = view.summarizer(BadFiles::Refuse);
     let totals = summarizer.totals(&graph.order, samples)?;
     let names = graph.order.iter().map(|&task| graph.name(task));
     Ok(Some(names.zip(totals).collect()))
+}
+
+/// The statistics that `samples` would have in a pack with these options.
+fn statistics_as_packed(view: &View, samples: &[SampleId], options: Options) -> Result<Statistics> {
+    let dataset = view.dataset();
+    let options = Options {
+        store_derived: false,
+        ..options
+    };
+    let mut totals = dataset.graph.tasks.map(Summary::empty);
+    let read = |index: usize| Ok(PackedSample::read(dataset, samples[index], options)?.summaries);
+    view.workers()
+        .run("statistics", samples.len(), read, |_, summaries| {
+            for (task, summary) in summaries {
+                totals[task].merge(&summary);
+            }
+            Ok(())
+        })?;
+    let named = |&task| (dataset.graph.name(task), totals[task].to_statistics());
+    Ok(dataset.graph.order.iter().map(named).collect())
 }

@@ -6,6 +6,8 @@
 mod description;
 mod folder;
 mod packer;
+mod resizing;
+mod sample;
 mod unit;
 
 pub use packer::Packer;

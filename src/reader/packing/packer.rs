@@ -4,12 +4,15 @@ use std::path::PathBuf;
 
 use super::description::{self, TextFile};
 use super::folder;
-use super::unit::{Options, Receipt, Unit};
+use super::sample::Options;
+use super::unit::{Receipt, Unit};
 use crate::dataset::pack::{Catalog, PackedTask};
 use crate::dataset::statistics::{Statistics, Summary, total_key};
 use crate::dataset::{Dataset, PerTask, SampleId, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Size;
 use crate::reader::MultiTaskReader;
+use crate::reader::normalization::are_from_pack;
 use crate::runtime::rank::Rank;
 use crate::runtime::threads::{self, Workers};
 
@@ -21,9 +24,9 @@ const RECEIPTS_AT_ONCE: usize = 64;
 
 /// Writes a reader's samples as a pack: safetensors shards that are quick to read.
 ///
-/// The pack opens as any root does and gives bit-identical results. A run that is killed leaves
-/// nothing that opens as a new pack, and running it again finishes the job. A folder that holds
-/// anything but a pack is refused.
+/// The pack opens as any root does and gives bit-identical results, unless it is
+/// [resized](Self::resize). A run that is killed leaves nothing that opens as a new pack, and
+/// running it again finishes the job. A folder that holds anything but a pack is refused.
 ///
 /// The pack holds each frame once, and carries the manifest with its transforms and `frames`. If
 /// the reader had no manifest, or code replaced one of its tasks, it has none and is opened with
@@ -51,11 +54,16 @@ pub struct Packer<'a> {
 
 impl<'a> Packer<'a> {
     pub(in crate::reader) fn new(reader: &'a MultiTaskReader, folder: PathBuf) -> Self {
+        let view = reader.view();
+        let mut clips = view.open.splits.values().chain([&view.open.all]);
         Self {
             reader,
-            frames: description::packed_frames(reader.view()),
+            frames: description::packed_frames(view),
             folder,
-            options: Options::default(),
+            options: Options {
+                has_clips: clips.any(|clips| clips.shape().has_neighbours()),
+                ..Options::default()
+            },
         }
     }
 
@@ -71,6 +79,15 @@ impl<'a> Packer<'a> {
     /// images in the shards as bytes.
     pub fn compress(mut self, compress: bool) -> Self {
         self.options.compress = compress;
+        self
+    }
+
+    /// Stores every image at `[height, width]`, as an antialiased `resize` gives it, but rounded to
+    /// its stored dtype. Flow, disparity and cameras are made to fit.
+    ///
+    /// Derived tasks are derived from the resized images, and the statistics are of those.
+    pub fn resize(mut self, size: [usize; 2]) -> Self {
+        self.options.resize = Some(size.into());
         self
     }
 
@@ -121,7 +138,7 @@ impl<'a> Packer<'a> {
             totals.store_in(&mut catalog, dataset);
         }
 
-        let mut files = description::files(view)?;
+        let mut files = description::files(view, self.options)?;
         let statistics = totals[0].to_statistics(dataset);
         files.push(TextFile::json("statistics.json", &statistics.to_json()));
         let ids = self.frames.iter().map(|&frame| dataset.id(frame)).collect();
@@ -133,7 +150,44 @@ impl<'a> Packer<'a> {
     }
 
     fn units(&self) -> Result<Vec<Unit<'_>>> {
+        if let Some(size) = self.options.resize {
+            self.check_size(size)?;
+        }
         Unit::all(self.dataset(), &self.frames, &self.folder, self.options)
+    }
+
+    /// Refuses a size that this dataset cannot be given, before anything is written.
+    fn check_size(&self, size: Size) -> Result<()> {
+        let graph = &self.dataset().graph;
+        if size.is_empty() {
+            return Err(Error::config(format!("images cannot be resized to {size}"))
+                .with_help("give a height and a width of at least 1"));
+        }
+        if graph.images.is_empty() {
+            return Err(
+                Error::config("no task is an image, so there is nothing to resize")
+                    .with_help("pack without --resize"),
+            );
+        }
+        for &image in &graph.images {
+            let task = &graph.tasks[image];
+            let channels = if task.is_classification() {
+                1
+            } else {
+                task.channels()
+            };
+            let shape = [size.height, size.width, channels];
+            // Values are worked on in f64.
+            let bytes = task.decoder().limits().array_size(&shape, size_of::<f64>());
+            bytes.map_err(task.blame())?;
+        }
+        if are_from_pack(&self.reader.view().open) {
+            let cause = "this pack is normalized by samples that it lacks, and cannot resize those";
+            return Err(
+                Error::config(cause).with_help("resize the dataset that it was packed from")
+            );
+        }
+        Ok(())
     }
 
     fn workers(&self) -> Workers {
@@ -145,12 +199,19 @@ impl<'a> Packer<'a> {
     fn empty_catalog(&self) -> Catalog {
         let view = self.reader.view();
         let dataset = self.dataset();
+        let size_of_source = self.reader.resized_to().map(Size::from);
+        let size = self.options.resize.or(size_of_source);
         let packed_task = |&task: &TaskId| {
             let has_samples = self.frames.iter().any(|&id| dataset.has(task, id));
-            PackedTask::new(dataset, task, has_samples)
+            let packed = PackedTask::new(dataset, task, has_samples);
+            match size {
+                Some(size) => packed.resized(dataset, task, size),
+                None => packed,
+            }
         };
         let mut catalog = Catalog::new(dataset.graph.order.iter().map(packed_task).collect());
         catalog.compressed = self.options.compress;
+        catalog.resized = size.map(Size::into);
         catalog.normalization_was_given = description::has_given_normalization(view);
         if dataset.pack.is_some() || self.frames.len() < dataset.index.ids.len() {
             catalog.sequence_steps = dataset.sequences().steps_hidden_from(&self.frames);
@@ -200,6 +261,7 @@ impl std::fmt::Debug for Packer<'_> {
             .field("folder", &self.folder)
             .field("store_derived", &self.options.store_derived)
             .field("compress", &self.options.compress)
+            .field("resize", &self.options.resize)
             .finish_non_exhaustive()
     }
 }

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::pack::{ShardWriter, ShardedArray, UNFINISHED_WORK, WrittenShard};
-use crate::dataset::statistics::{Summary, summary_keys};
+use super::sample::{Options, PackedSample};
+use crate::dataset::pack::{ShardWriter, UNFINISHED_WORK, WrittenShard, hash_of_fitting};
+use crate::dataset::statistics::summary_keys;
 use crate::dataset::{Dataset, SampleId, SampleReader};
 use crate::error::Result;
+use crate::geometry::Size;
 use crate::io::format::checksummed::ChecksummedFile;
 use crate::io::version::StoredFormat;
 use crate::runtime::digest::Digest;
@@ -18,13 +20,6 @@ const RECEIPT: StoredFormat = StoredFormat {
     name: "pack-receipt",
     version: 1,
 };
-
-/// How the samples are stored. All ranks and the merge must agree on it.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Options {
-    pub store_derived: bool,
-    pub compress: bool,
-}
 
 /// About one shard's worth of samples.
 #[derive(Clone, Copy)]
@@ -55,13 +50,7 @@ impl<'a> Unit<'a> {
         folder: &'a Path,
         options: Options,
     ) -> Result<Vec<Self>> {
-        let first_sample = SampleReader::new(dataset, samples[0]);
-        let mut sample_bytes = 0;
-        for task in dataset.graph.tasks.ids() {
-            if let Some(array) = first_sample.stored(task)? {
-                sample_bytes += array.bytes().len();
-            }
-        }
+        let sample_bytes = plain_bytes(dataset, samples[0], options)?;
         let len = (SHARD_BYTES / sample_bytes.max(1)).clamp(1, SHARD_SAMPLES);
         let unit_of = |(index, samples)| Self {
             dataset,
@@ -108,6 +97,13 @@ impl<'a> Unit<'a> {
         let mut digest = Digest::default()
             .number(self.options.store_derived.into())
             .number(self.options.compress.into());
+        if let Some(size) = self.options.resize {
+            let graph = &self.dataset.graph;
+            digest = digest
+                .numbers([size.height as u64, size.width as u64])
+                .number(self.options.has_clips.into())
+                .numbers(graph.tasks.ids().map(|task| hash_of_fitting(graph, task)));
+        }
         for &sample in self.samples {
             let keys = summary_keys(self.dataset, &self.dataset.graph.order, sample)?;
             digest = digest.numbers(keys.iter().map(|key| key.contents));
@@ -124,8 +120,11 @@ impl<'a> Unit<'a> {
         let mut shard = ShardWriter::new(self.options.compress);
         let mut shard_start = self.first;
         for (index, &sample) in self.samples.iter().enumerate() {
-            let arrays = self.read_sample(sample, &mut receipt.summaries)?;
-            shard.push(self.dataset.id(sample), arrays)?;
+            let packed = PackedSample::read(self.dataset, sample, self.options)?;
+            for (_, summary) in &packed.summaries {
+                receipt.summaries.extend(summary.to_words());
+            }
+            shard.push(self.dataset.id(sample), packed.arrays)?;
             let is_last = index + 1 == self.samples.len();
             if shard.bytes() > SHARD_BYTES || is_last {
                 receipt.shards.push(shard.write(self.folder, shard_start)?);
@@ -138,36 +137,23 @@ impl<'a> Unit<'a> {
         file.put("summaries", receipt.summaries)?;
         file.write(&self.receipt_path(), RECEIPT)
     }
+}
 
-    /// The arrays to store of one sample. The words of its summaries are added to `summaries`.
-    fn read_sample(
-        &self,
-        sample: SampleId,
-        summaries: &mut Vec<u64>,
-    ) -> Result<Vec<ShardedArray<'a>>> {
-        let dataset = self.dataset;
-        let reader = SampleReader::new(dataset, sample);
-        let mut arrays = Vec::new();
-        for &id in &dataset.graph.order {
-            let task = dataset.task(id);
-            let mut array = reader.stored(id)?;
-            if dataset.has(id, sample) {
-                let values = reader.decode(id, array.clone())?;
-                summaries.extend(Summary::of(task, &values)?.to_words());
-                let was_derived = array.is_none() && task.storage().constant().is_none();
-                if was_derived && self.options.store_derived {
-                    let encoded = task.decoder().encode(&values);
-                    array = Some(encoded.map_err(dataset.blame(id, sample))?);
-                }
-            }
-            arrays.push(ShardedArray {
-                task: task.name(),
-                array,
-                is_derived: dataset
-                    .file(id, sample)
-                    .is_none_or(|file| file.is_derived()),
-            });
+/// About the bytes of a sample's arrays before they are compressed.
+fn plain_bytes(dataset: &Dataset, sample: SampleId, options: Options) -> Result<usize> {
+    let reader = SampleReader::new(dataset, sample);
+    let mut total: usize = 0;
+    for (id, task) in dataset.graph.tasks.entries() {
+        let Some(array) = reader.stored(id)? else {
+            continue;
+        };
+        let mut bytes = array.bytes().len();
+        if let Some(size) = options.resize.filter(|_| task.is_image())
+            && let Some(stored_size) = Size::of_shape(array.shape())
+        {
+            bytes = (bytes / stored_size.pixels().max(1)).saturating_mul(size.pixels());
         }
-        Ok(arrays)
+        total = total.saturating_add(bytes);
     }
+    Ok(total)
 }

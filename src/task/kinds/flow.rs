@@ -201,7 +201,7 @@ fn decode_kitti(stored: &Array) -> Result<Values> {
 
 fn encode_kitti(values: &Values) -> Result<Array> {
     let [height, width] = values.size()?;
-    let steps = |pixels: f32| (pixels * KITTI_STEPS + KITTI_ZERO) as u16;
+    let steps = |pixels: f32| (pixels * KITTI_STEPS + KITTI_ZERO).round() as u16;
     let stored_of = |&[u, v]: &[f32; 2]| [steps(u), steps(v), u16::from(!u.is_nan())];
     let flow = values.to_f32()?;
     let stored = flow.as_chunks().0.iter().flat_map(stored_of).collect();

@@ -1,0 +1,148 @@
+//! The stored arrays of one sample, made to fit one size.
+
+use crate::array::Array;
+use crate::dataset::pack::{Fitting, values_depend_on_size};
+use crate::dataset::{SampleReader, TaskId};
+use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Size;
+use crate::task::values::Values;
+use crate::task::{NearestPixels, RESIZE_LATER, Task, as_mask};
+use crate::transform::{
+    Draws, Frame, Input, Pipeline, Resize, SampleContext, SampleInputs, TaskInput, true_values,
+};
+
+const NEXT_FRAME: Frame = Frame {
+    offset: 1,
+    occurrence: 0,
+};
+
+pub(super) struct Resizing<'a> {
+    source: SampleReader<'a>,
+    /// The frame that its flow points into, if the dataset is read as clips.
+    next: Option<SampleReader<'a>>,
+    size: Size,
+}
+
+impl<'a> Resizing<'a> {
+    pub fn new(source: SampleReader<'a>, size: Size, has_clips: bool) -> Self {
+        let dataset = source.dataset();
+        let next = has_clips.then(|| dataset.neighbour(source.id(), 1));
+        Self {
+            next: next.flatten().map(|next| SampleReader::new(dataset, next)),
+            source,
+            size,
+        }
+    }
+
+    /// The array to store of a task. There is none of a derived task, since that is derived from
+    /// the resized inputs.
+    pub fn array(&self, id: TaskId) -> Result<Option<Array>> {
+        let dataset = self.source.dataset();
+        let task = dataset.task(id);
+        let file = dataset.file(id, self.source.id());
+        if file.is_some_and(|file| file.is_derived()) {
+            return Ok(None);
+        }
+        let stored = self.source.stored(id)?;
+        if Fitting::of(task) == Fitting::Untouched {
+            return Ok(stored);
+        }
+        let Some(stored) = stored.or_else(|| task.storage().constant().cloned()) else {
+            return Ok(None);
+        };
+        let values = self.source.decode(id, Some(stored.clone()))?;
+        let fitted = self.fit(id, &stored, &values);
+        fitted
+            .map(Some)
+            .map_err(dataset.blame(id, self.source.id()))
+    }
+
+    fn fit(&self, id: TaskId, stored: &Array, values: &Values) -> Result<Array> {
+        let graph = &self.source.dataset().graph;
+        let task = &graph.tasks[id];
+        let decoder = task.decoder();
+        if Fitting::of(task) == Fitting::Followed {
+            return decoder.encode_followed(stored, &self.resized(task, values)?);
+        }
+        let size = values.image_size()?;
+        let depends_on_size = values_depend_on_size(task);
+        if size == self.size && !depends_on_size {
+            return Ok(stored.clone());
+        }
+        let nearest = NearestPixels::new(size, self.size)?;
+        // A blend of a mask's zeros would give data to pixels that have none.
+        let is_plain_mask =
+            graph.masks.contains(&Some(id)) && !task.geometry().has_holes() && !depends_on_size;
+        if Fitting::of(task) == Fitting::Nearest || is_plain_mask {
+            return decoder.resize_unblended(stored, &nearest);
+        }
+        let resized = self.resized(task, values)?;
+        if task.is_classification() {
+            return decoder.encode_followed(stored, &resized);
+        }
+        decoder.encode_blended(stored, values, &resized, &nearest)
+    }
+
+    /// What the step `resize` makes of a task's values.
+    fn resized(&self, task: &Task, values: &Values) -> Result<Values> {
+        let resize = Resize::new(<[usize; 2]>::from(self.size)).antialias(true);
+        let mut tasks = vec![TaskInput {
+            task,
+            frame: Frame::OWN,
+            input: Input::Values(values.clone()),
+        }];
+        if task.geometry().is_flow() && self.next.is_some() {
+            // The steps ask for the size of the next frame only if the clip has it.
+            tasks.push(TaskInput {
+                task,
+                frame: NEXT_FRAME,
+                input: Input::Blank(values.image_size()?),
+            });
+        }
+        let context = self;
+        let pipeline = Pipeline::new([resize.into()])?;
+        let draws = Draws::of_sample(0, "");
+        true_values(&pipeline, SampleInputs { tasks, context }, &draws)
+    }
+
+    /// Refuses a task in a `valid_from` that leaves other pixels without data than a `resize` would.
+    pub fn check_mask(&self, id: TaskId, resized: &Values) -> Result<()> {
+        let dataset = self.source.dataset();
+        if !dataset.graph.masks.contains(&Some(id)) {
+            return Ok(());
+        }
+        let source = self.source.values(id)?;
+        let nearest = NearestPixels::new(source.image_size()?, self.size)?;
+        let wanted = nearest.pick(&as_mask(&source)?)?;
+        let mut pairs = wanted.into_iter().zip(as_mask(resized)?);
+        if pairs.all(|(wanted, found)| (wanted == 0.0) == (found == 0.0)) {
+            return Ok(());
+        }
+        let cause = "a \"valid_from\" names it, but once resized it would mask other pixels";
+        let error = Error::new(ErrorKind::Unsupported, cause).with_help(RESIZE_LATER);
+        Err(dataset.blame(id, self.source.id())(error))
+    }
+
+    fn frame(&self, offset: i32) -> &SampleReader<'a> {
+        match &self.next {
+            Some(next) if offset == NEXT_FRAME.offset => next,
+            _ => &self.source,
+        }
+    }
+}
+
+impl SampleContext for Resizing<'_> {
+    fn tasks(&self) -> &[Task] {
+        &self.source.dataset().graph.tasks
+    }
+
+    fn image_size(&self, image: &str, offset: i32) -> Result<Size> {
+        let image = self.source.dataset().graph.find(image)?;
+        self.frame(offset).camera_image_size(image)
+    }
+
+    /// A resize looks at the values of no other task.
+    fn probe(&self, _: &str, _: i32) -> Result<Option<Input<'_>>> {
+        Ok(None)
+    }
+}
