@@ -10,7 +10,9 @@ use candle_multitask::{
     Classification, ErrorKind, Flow, Intrinsics, Layout, Limits, MultiTaskReader, Npz,
     ReaderBuilder, Result, Rgb, Task,
 };
-use safetensors::SafeTensors;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde_json::Value;
 use tempfile::TempDir;
 
 static SCRATCH: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().expect("a temporary folder"));
@@ -135,4 +137,62 @@ pub fn with_right_checksum(bytes: &[u8], version: u32) -> Option<Vec<u8>> {
     let seal = format!("pack-index {version} {:08x}", hasher.finalize());
     let metadata = [("multitask".to_owned(), seal)];
     safetensors::serialize(sections, Some(metadata.into())).ok()
+}
+
+/// Writes `shard` over the only shard of a copy of `v2/compressed`, with the checksums of its blocks
+/// and those in the index made right. It gives `None` unless it is as long as the fixture's own.
+pub fn put_shard_with_right_checksums(pack: &Path, shard: &[u8]) -> Option<()> {
+    const INDEX: &str = "pack-index.safetensors";
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/v2/compressed");
+    let index = fs::read(fixture.join(INDEX)).unwrap();
+    let sections = SafeTensors::deserialize(&index).unwrap();
+    let catalog = sections.tensor("catalog").unwrap();
+    let mut catalog: Value = serde_json::from_slice(catalog.data()).unwrap();
+    let known = &mut catalog["shards"][0];
+    if known["bytes"] != shard.len() {
+        return None;
+    }
+    let range_of = |span: &Value| {
+        let start = span["offset"].as_u64().unwrap() as usize;
+        start..start + span["bytes"].as_u64().unwrap() as usize
+    };
+
+    let mut shard = shard.to_vec();
+    let ends = shard[range_of(&known["block_ends"])].to_vec();
+    let ends = ends
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&end| u64::from_le_bytes(end) as usize);
+    let ends: Vec<usize> = ends.collect();
+    let checksums = range_of(&known["checksums"]).start;
+    for (name, entry) in sections.tensors() {
+        if !name.starts_with("entries.") {
+            continue;
+        }
+        let offset = u64::from_le_bytes(*entry.data().first_chunk()?) as usize;
+        let first_block = u32::from_le_bytes(*entry.data().last_chunk()?) as usize;
+        // The constant camera has no array, and each image has two blocks.
+        if offset == 0 {
+            continue;
+        }
+        let mut start = 0;
+        for block in first_block..first_block + 2 {
+            let checksum = crc32fast::hash(shard[offset..].get(start..ends[block])?);
+            shard[checksums + 4 * block..][..4].copy_from_slice(&checksum.to_le_bytes());
+            start = ends[block];
+        }
+    }
+    for span in ["header", "checksums", "block_ends"] {
+        known[span]["crc32"] = crc32fast::hash(&shard[range_of(&known[span])]).into();
+    }
+    fs::write(pack.join(known["name"].as_str()?), shard).unwrap();
+
+    let catalog = catalog.to_string();
+    let catalog = TensorView::new(Dtype::U8, vec![catalog.len()], catalog.as_bytes()).unwrap();
+    let mut sections: BTreeMap<_, _> = sections.tensors().into_iter().collect();
+    sections.insert("catalog".to_owned(), catalog);
+    let index = safetensors::serialize(sections, None).unwrap();
+    fs::write(pack.join(INDEX), with_right_checksum(&index, 2)?).unwrap();
+    Some(())
 }

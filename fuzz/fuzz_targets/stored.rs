@@ -1,14 +1,17 @@
-//! Pack indexes, statistics, id lists and loader states.
+//! Pack indexes, compressed shards, statistics, id lists and loader states.
 #![no_main]
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use candle_multitask::{LoaderState, Split, Statistics};
-use candle_multitask_fuzz::{builder, copy_fixture, exercise, put, with_right_checksum};
+use candle_multitask_fuzz::{
+    builder, copy_fixture, exercise, put, put_shard_with_right_checksums, with_right_checksum,
+};
 
 static DATASET: LazyLock<PathBuf> = LazyLock::new(|| copy_fixture("v1/dataset"));
 static PACK: LazyLock<PathBuf> = LazyLock::new(|| copy_fixture("v1/pack"));
+static COMPRESSED: LazyLock<PathBuf> = LazyLock::new(|| copy_fixture("v2/compressed"));
 
 /// A safetensors file starts with eight bytes of length, and then a JSON object.
 fn looks_like_safetensors(bytes: &[u8]) -> bool {
@@ -23,6 +26,14 @@ fn use_as_pack_index(bytes: &[u8]) {
         let index = mended.as_deref().unwrap_or(bytes);
         put("v1/pack/pack-index.safetensors", index);
         exercise(builder);
+    }
+}
+
+/// The bytes take the place of the shard of a compressed pack, and so reach the tiles' decoder.
+fn use_as_shard(bytes: &[u8]) {
+    let pack: &Path = &COMPRESSED;
+    if put_shard_with_right_checksums(pack, bytes).is_some() {
+        exercise(builder(pack));
     }
 }
 
@@ -48,6 +59,7 @@ fn use_as_text(bytes: &[u8]) {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if looks_like_safetensors(bytes) {
         use_as_pack_index(bytes);
+        use_as_shard(bytes);
     } else {
         use_as_text(bytes);
     }

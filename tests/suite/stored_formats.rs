@@ -1,4 +1,4 @@
-//! What version 1 of each format stored must open in every later release. Never write these
+//! What each version of a format stored must open in every later release. Never write these
 //! fixtures again.
 
 use std::fs;
@@ -199,4 +199,55 @@ fn a_version_1_pack_knows_its_files_from_its_own_manifest() {
         &builder.build().unwrap_err(),
         &["disparity/{id}.npy", "right/{id}.npy"],
     );
+}
+
+/// The packs of version 2 were written from one sample of 34×130 pixels, which is two tiles each
+/// way. Red is the row, green the column and blue 7. The disparity is 4, but for holes in the first
+/// 64 columns, and the label is 1 from row 16 on. The camera is a constant.
+fn open_version_2(name: &str) -> MultiTaskReader {
+    let builder = MultiTaskReader::builder(fixture("v2").join(name));
+    builder.manifest().no_cache().build().unwrap()
+}
+
+fn pixels([height, width]: [u32; 2], value: impl Fn(f64, f64) -> Vec<f64>) -> Vec<f64> {
+    let indices = 0..height * width;
+    let value_at = |index| value(f64::from(index / width), f64::from(index % width));
+    indices.flat_map(value_at).collect()
+}
+
+#[test]
+fn plain_and_compressed_packs_of_version_2_open_whole() -> TestResult {
+    for name in ["plain", "compressed"] {
+        let reader = open_version_2(name);
+        assert_eq!(reader.is_compressed(), name == "compressed");
+        let raw = reader.get_raw("a")?;
+        let size = [34, 130];
+        assert_values(&raw["rgb"], &pixels(size, |y, x| vec![y, x, 7.]));
+        let disparity = pixels(size, |_, x| vec![if x < 64. { NAN } else { 4. }]);
+        assert_values(&raw["disparity"], &disparity);
+        assert_values(&raw["label"], &pixels(size, |y, _| vec![(y >= 16.).into()]));
+        assert_values(
+            &raw["camera"],
+            &[100., 0., 64.5, 0., 100., 16.5, 0., 0., 1.],
+        );
+        assert_eq!(reader.statistics()?.task("rgb")?.max(), [33., 129., 7.]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_resized_pack_of_version_2_opens_whole() -> TestResult {
+    let reader = open_version_2("resized");
+    assert_eq!(reader.resized_to(), Some([17, 65]));
+    let raw = reader.get_raw("a")?;
+    let size = [17, 65];
+    // A blend lies between two stored numbers, and either may have been kept.
+    let colors = pixels(size, |y, x| vec![2. * y + 0.5, 2. * x + 0.5, 7.]);
+    assert_near(&flat(&raw["rgb"]), &colors, 0.5);
+    let disparity = pixels(size, |_, x| vec![if x < 32. { NAN } else { 2. }]);
+    assert_values(&raw["disparity"], &disparity);
+    assert_values(&raw["label"], &pixels(size, |y, _| vec![(y >= 8.).into()]));
+    assert_values(&raw["camera"], &[50., 0., 32., 0., 50., 8., 0., 0., 1.]);
+    assert_eq!(reader.statistics()?.task("disparity")?.max(), [2.]);
+    Ok(())
 }
