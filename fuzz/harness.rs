@@ -139,8 +139,8 @@ pub fn with_right_checksum(bytes: &[u8], version: u32) -> Option<Vec<u8>> {
     safetensors::serialize(sections, Some(metadata.into())).ok()
 }
 
-/// Writes `shard` over the only shard of a copy of `v2/compressed`, with the checksums of its blocks
-/// and those in the index made right. It gives `None` unless it is as long as the fixture's own.
+/// Writes `shard` over the only shard of a copy of `v2/compressed`, with its checksums and those
+/// in the index made right. It gives `None` unless it is as long as the fixture's own.
 pub fn put_shard_with_right_checksums(pack: &Path, shard: &[u8]) -> Option<()> {
     const INDEX: &str = "pack-index.safetensors";
     let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/v2/compressed");

@@ -105,7 +105,7 @@ impl<'a> Resizing<'a> {
         true_values(&pipeline, SampleInputs { tasks, context }, &draws)
     }
 
-    /// Refuses a task in a `valid_from` that leaves other pixels without data than a `resize` would.
+    /// Refuses a task in a `valid_from` that would mask other pixels once it is resized.
     pub fn check_mask(&self, id: TaskId, resized: &Values) -> Result<()> {
         let dataset = self.source.dataset();
         if !dataset.graph.masks.contains(&Some(id)) {
