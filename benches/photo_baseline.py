@@ -96,12 +96,14 @@ class Loader:
     def load_sample(self, photo_path: Path, batch: Batch, slot: int) -> None:
         photo = read_image(photo_path)
         view = self.draw_view(*photo.shape[:2])
-        self.normalize(self.jitter(view.of(photo, cv2.INTER_LINEAR)), batch.rgb[slot])
-
         # Disparity is in pixels, so it grows with the image.
         zoom = view.resized_width / photo.shape[1] if self.distance_task == "disparity" else 1
-        # Freeing the photo now lets the next file reuse its memory.
+
+        # The whole photo is freed here, so that the later arrays can reuse its memory.
+        photo = view.of(photo, cv2.INTER_LINEAR)
+        self.normalize(self.jitter(photo), batch.rgb[slot])
         del photo
+
         name = f"{photo_path.stem}.png"
         stored = view.of(read_image(self.root / self.distance_task / name), cv2.INTER_NEAREST)
         np.multiply(stored, np.float32(self.distance_scale * zoom), out=batch.distance[slot])
