@@ -23,6 +23,7 @@ pub(super) fn prefer_huge(_memory: &mut [MaybeUninit<u8>]) {}
 
 /// Starts to load `bytes` into the cache.
 #[cfg(target_arch = "x86_64")]
+#[inline(always)]
 pub(crate) fn prefetch(bytes: &[u8]) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     for line in bytes.chunks(CACHE_LINE) {

@@ -4,6 +4,7 @@
 
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 
+use super::lookahead::Lookahead;
 use super::source::Source;
 use super::taps::Taps;
 use crate::runtime::simd::vectorized;
@@ -93,6 +94,7 @@ pub(super) fn blend_color_planes(source: &Source<'_, u8>, taps: Taps<'_>, out: P
         let mut lower = [[0; 2]; GROUP];
         for (index, taps) in taps.chunks(GROUP).enumerate() {
             fetch(rows, taps.starts, &mut upper, &mut lower);
+            taps.lookahead.request(rows[0], taps.starts);
             let len = taps.starts.len();
             let reds = &mut reds[index * GROUP..][..len];
             let greens = &mut greens[index * GROUP..][..len];
@@ -166,6 +168,7 @@ fn blend_in_groups<T: Pod, Word: Pod, Pixel>(
         let mut lower = [[Word::zeroed(); 2]; GROUP];
         for (taps, out) in taps.chunks(GROUP).zip(out.chunks_mut(GROUP)) {
             fetch(rows, taps.starts, &mut upper, &mut lower);
+            taps.lookahead.request(rows[0], taps.starts);
             for (out, (words, position)) in out.iter_mut().zip(squares(&upper, &lower, taps)) {
                 *out = blend(words, position);
             }
@@ -311,6 +314,7 @@ fn sources_at([upper, lower]: [&[f32]; 2], start: usize, channels: usize) -> Squ
 pub(super) fn pick<T: Pod, Out: Pod + From<T>>(
     source: &Source<'_, T>,
     starts: &[u32],
+    lookahead: Lookahead,
     out: &mut [Out],
 ) {
     let [elements, _] = source.upper_and_lower_rows();
@@ -327,6 +331,7 @@ pub(super) fn pick<T: Pod, Out: Pod + From<T>>(
             }
         }
     }
+    lookahead.request(elements, starts);
 }
 
 /// Copies `LEN` elements for each pixel. The next pixel overwrites those beyond its channels.

@@ -4,6 +4,7 @@
 //! A [`TapFinder`] turns this into indices and weights, and [`blend`] reads the [`Source`] at them.
 
 mod blend;
+mod lookahead;
 mod mapping;
 mod source;
 mod taps;
@@ -105,7 +106,8 @@ where
         if mapping.blends() {
             blend(finder.linear(y, columns), out);
         } else {
-            pick(source, finder.nearest(y, columns), out);
+            let lookahead = finder.lookahead(y);
+            pick(source, finder.nearest(y, columns), lookahead, out);
         }
         changes.apply_after_blend(&mut out[..len], Point { x, y });
     })
@@ -124,7 +126,8 @@ pub(super) fn labels(mapping: &Mapping, source: &Band, emit: impl FnMut(&mut [u3
     })?;
     let mut finder = TapFinder::new(mapping, labels.area(), labels.strides())?;
     each_row(mapping, 1, IGNORED, emit, |y, columns, out| {
-        pick(&labels, finder.nearest(y, columns), out);
+        let lookahead = finder.lookahead(y);
+        pick(&labels, finder.nearest(y, columns), lookahead, out);
     })
 }
 
@@ -138,7 +141,8 @@ fn byte_labels(
     let bytes = Source::stored(&mapping.source_area(), source)?;
     let mut finder = TapFinder::new(mapping, bytes.area(), bytes.strides())?;
     each_row(mapping, 1, IGNORED, emit, |y, columns, out| {
-        pick(&bytes, finder.nearest(y, columns), out);
+        let lookahead = finder.lookahead(y);
+        pick(&bytes, finder.nearest(y, columns), lookahead, out);
         vectorized!(for label in out {
             *label = if *label < classes { *label } else { IGNORED };
         });

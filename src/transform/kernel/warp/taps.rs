@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::lookahead::Lookahead;
 use super::mapping::Mapping;
 use super::source::Strides;
 use crate::array::Area;
@@ -24,6 +25,7 @@ pub(super) struct Taps<'a> {
     pub down: &'a [f32],
     /// The values of `right` and of `down` above which those sources are the nearer ones.
     pub halfway: [f32; 2],
+    pub lookahead: Lookahead,
 }
 
 impl<'a> Taps<'a> {
@@ -45,6 +47,7 @@ impl<'a> Taps<'a> {
 pub(super) struct TapFinder {
     to_area: Matrix3,
     grid: Grid,
+    strides: Strides,
     /// The number of each column of the result, which is faster to load than to convert.
     columns: Vec<f64>,
     starts: Vec<u32>,
@@ -95,6 +98,7 @@ impl TapFinder {
                 row_stride: strides.row as f64,
                 tie_break: mapping.tie_break,
             },
+            strides,
             columns,
             starts: zeroed(width)?,
             right: Row::zeroed(width)?,
@@ -107,6 +111,13 @@ impl TapFinder {
             origin: self.to_area * [0.0, y as f64, 1.0],
             step: self.to_area * [1.0, 0.0, 0.0],
         }
+    }
+
+    /// The way from the sources of row `y` to those of a later row.
+    pub fn lookahead(&self, y: usize) -> Lookahead {
+        let middle = self.columns.len() as f64 / 2.0;
+        let source_of = |y| self.line(y).at::<false>(middle);
+        Lookahead::new(source_of(y), source_of(y + Lookahead::ROWS), self.strides)
     }
 
     /// Where the nearest source starts, for each of these columns of row `y`.
@@ -125,6 +136,7 @@ impl TapFinder {
     /// The taps of a linear blend, for these columns of row `y`.
     pub fn linear(&mut self, y: usize, columns: Range<usize>) -> Taps<'_> {
         let line = self.line(y);
+        let lookahead = self.lookahead(y);
         let starts = &mut self.starts[..columns.len()];
         let right = &mut self.right[..columns.len()];
         let down = &mut self.down[..columns.len()];
@@ -139,6 +151,7 @@ impl TapFinder {
             right,
             down,
             halfway: self.grid.tie_break.map(|nudge| (0.5 - nudge) as f32),
+            lookahead,
         }
     }
 }
