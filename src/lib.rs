@@ -8,6 +8,7 @@ mod batch;
 pub mod convert;
 mod dataset;
 mod error;
+pub mod evaluate;
 mod geometry;
 mod inspect;
 mod io;

@@ -1,0 +1,7 @@
+//! From a model's output back to the dataset's pixels, to files, and to the field's metrics.
+//!
+//! `docs/evaluation.md` goes through it from a trained model to a table.
+
+mod prediction;
+
+pub use prediction::Prediction;
