@@ -6,6 +6,7 @@ use std::path::Path;
 use candle_core::Tensor;
 use indexmap::{IndexMap, IndexSet};
 
+use super::origins::Origins;
 use super::record::{Placements, TaskRecord, no_placements};
 use super::sample::tensor_or_panic;
 use super::{MASK_SUFFIX, Sample, mask_key};
@@ -29,6 +30,8 @@ pub struct Batch {
     tensors: IndexMap<String, Tensor>,
     records: IndexMap<String, TaskRecord>,
     skipped: Vec<Error>,
+    /// `None` if the user has collated it.
+    origins: Option<Origins>,
 }
 
 impl Batch {
@@ -39,7 +42,21 @@ impl Batch {
             tensors: IndexMap::new(),
             records: IndexMap::new(),
             skipped: Vec::new(),
+            origins: None,
         }
+    }
+
+    pub(super) fn with_origins(self, origins: Origins) -> Self {
+        let origins = Some(origins);
+        Self { origins, ..self }
+    }
+
+    pub(super) fn origins(&self) -> Result<&Origins> {
+        self.origins.as_ref().ok_or_else(|| {
+            let cause = "a batch from `Batch::collate` does not know where its samples came from";
+            Error::new(ErrorKind::Missing, cause)
+                .with_help("take the batch from a loader, or from `MultiTaskReader::batch`")
+        })
     }
 
     pub(super) fn push_sample(&mut self, id: &str, dataset: usize) {

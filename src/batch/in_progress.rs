@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use candle_core::Tensor;
 
 use super::collated::different_shapes;
+use super::origins::Origins;
 use super::record::{Placements, TaskRecord};
 use super::stages::{Failure, SampleJob, WrittenSample};
 use super::stopwatch::Stopwatch;
@@ -45,9 +46,7 @@ impl SlotId {
 }
 
 pub(crate) struct BatchInProgress {
-    collator: Arc<Collator>,
-    epoch: u64,
-    entries: Vec<Entry>,
+    origins: Origins,
     /// One for each output.
     buffers: Vec<TaskBuffers>,
     /// One for each slot.
@@ -63,9 +62,11 @@ impl BatchInProgress {
             outcomes: entries.iter().map(|_| OnceLock::new()).collect(),
             room_per_sample: None,
             times: None,
-            collator,
-            epoch,
-            entries,
+            origins: Origins {
+                collator,
+                epoch,
+                entries,
+            },
         };
         let buffers_of = |(column, output): (usize, &Output)| {
             TaskBuffers::new(BufferOptions {
@@ -73,7 +74,7 @@ impl BatchInProgress {
                 dtype: output.task.dtype(),
                 is_masked: output.is_masked,
                 converts_on_device: batch.converts_on_device(column),
-                skips_samples: batch.collator.skips_corrupt,
+                skips_samples: batch.origins.collator.skips_corrupt,
             })
         };
         batch.buffers = batch.outputs().iter().enumerate().map(buffers_of).collect();
@@ -91,7 +92,7 @@ impl BatchInProgress {
     }
 
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.origins.entries.len()
     }
 
     /// Takes one sample through the four stages. Any thread may, once for each slot.
@@ -116,7 +117,7 @@ impl BatchInProgress {
     /// The error of a slot that has been written, unless there is none or the sample is skipped.
     pub(super) fn check(&self, slot: SlotId) -> Result<()> {
         match self.outcome(slot) {
-            Err(failure) if !(self.collator.skips_corrupt && failure.is_bad_data) => {
+            Err(failure) if !(self.origins.collator.skips_corrupt && failure.is_bad_data) => {
                 Err(failure.error.clone())
             }
             _ => Ok(()),
@@ -129,7 +130,7 @@ impl BatchInProgress {
         let mut batch = Batch::empty();
         for slot in self.slots() {
             self.check(slot)?;
-            batch.push_sample(self.id(slot), self.entries[slot.index()].dataset);
+            batch.push_sample(self.id(slot), self.origins.entries[slot.index()].dataset);
             if let Err(failure) = self.outcome(slot) {
                 batch.push_skipped(failure.error.clone());
                 for (buffers, output) in buffers.iter_mut().zip(self.outputs()) {
@@ -156,9 +157,9 @@ impl BatchInProgress {
                 .time(Stage::Write, Some(task.name()), finish);
             batch.push_task(task.name(), tensors.map_err(task.blame())?, record);
         }
-        let finish_uploads = || device::finish_uploads(&self.collator.device);
+        let finish_uploads = || device::finish_uploads(&self.origins.collator.device);
         self.stopwatch().time(Stage::Write, None, finish_uploads)?;
-        Ok(batch)
+        Ok(batch.with_origins(self.origins))
     }
 
     /// The tensors of an output whose frames all have `shape`.
@@ -171,7 +172,7 @@ impl BatchInProgress {
         let output = &self.outputs()[column];
         let count = output.offsets().len();
         let fill = |frame: SlotId| self.fill_value(column, frame.of_sample(count));
-        let tensors = buffers.into_tensors(shape, fill, &self.collator.device)?;
+        let tensors = buffers.into_tensors(shape, fill, &self.origins.collator.device)?;
         if output.frame_axis().is_none() {
             return Ok(tensors);
         }
@@ -263,18 +264,19 @@ impl BatchInProgress {
         let task = &self.outputs()[column].task;
         let is_alike = |slot: SlotId| {
             // Each dataset of a join has its own statistics.
-            let is_like_first = self.entries[slot.index()].dataset == self.entries[0].dataset;
+            let is_like_first =
+                self.origins.entries[slot.index()].dataset == self.origins.entries[0].dataset;
             let has_same_scaling = task.has_indices() || is_like_first;
             has_same_scaling && self.recipe(slot).outputs[column].is_in_all_of(self.clip(slot))
         };
-        self.collator.converts_on_device
-            && device::can_convert_on(&self.collator.device, task.dtype())
+        self.origins.collator.converts_on_device
+            && device::can_convert_on(&self.origins.collator.device, task.dtype())
             && self.slots().all(is_alike)
     }
 
     /// Those of the first dataset. The others agree with them in all that shapes a tensor.
     fn outputs(&self) -> &[Output] {
-        &self.collator.recipes[0].outputs
+        &self.origins.collator.recipes[0].outputs
     }
 
     fn stopwatch(&self) -> Stopwatch<'_> {
@@ -291,25 +293,18 @@ impl BatchInProgress {
     }
 
     fn recipe(&self, slot: SlotId) -> &Recipe {
-        &self.collator.recipes[self.entries[slot.index()].dataset]
+        self.origins.recipe(slot.index())
     }
 
     fn id(&self, slot: SlotId) -> &str {
-        let sample = self.entries[slot.index()].sample;
-        self.recipe(slot).dataset.id(sample)
+        self.origins.id(slot.index())
     }
 
     fn clip(&self, slot: SlotId) -> Clip {
-        let sample = self.entries[slot.index()].sample;
-        let random = || self.draws(slot).for_purpose("frame_stride");
-        self.recipe(slot).clips.draw(sample, random)
+        self.origins.clip(slot.index())
     }
 
     fn draws(&self, slot: SlotId) -> Draws {
-        let Entry {
-            dataset, repeat, ..
-        } = self.entries[slot.index()];
-        let seed = self.collator.seed;
-        Draws::new(seed, self.epoch, self.id(slot), dataset, repeat)
+        self.origins.draws(slot.index())
     }
 }

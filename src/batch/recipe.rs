@@ -36,12 +36,7 @@ impl Output {
 
     /// The frame at a position on that axis.
     pub(super) fn frame(&self, position: usize) -> Frame {
-        let offset = self.offsets()[position];
-        let earlier = self.offsets()[..position].iter();
-        Frame {
-            offset,
-            occurrence: earlier.filter(|&&other| other == offset).count() as u32,
-        }
+        Frame::at(self.offsets(), position)
     }
 
     /// Whether every frame of a clip has values for it.
@@ -80,6 +75,12 @@ pub(crate) struct Recipe {
 }
 
 impl Recipe {
+    pub(super) fn output(&self, task: &str) -> Option<&Output> {
+        self.outputs
+            .iter()
+            .find(|output| output.task.name() == task)
+    }
+
     /// The shape of an output that no sample of a batch has. An image is filled in as if it had
     /// `size`, that of the sample's other images in its view.
     pub(super) fn shape_of_fill(

@@ -3,5 +3,8 @@
 //! `docs/evaluation.md` goes through it from a trained model to a table.
 
 mod prediction;
+mod resized;
+mod restore;
 
 pub use prediction::Prediction;
+pub(crate) use resized::resized;

@@ -272,6 +272,22 @@ impl View {
         Ok(self.recipe.get_or_init(|| Arc::new(recipe)))
     }
 
+    /// Any task of the dataset, with the layout and the statistics that it would be delivered with.
+    pub fn as_if_delivered(&self, name: &str) -> Result<Task> {
+        let id = self.dataset().graph.find(name)?;
+        let task = self.pipeline.delivering(&self.described(id))?;
+        let mut outputs = [Output {
+            task: normalization::with_default(task, &self.open),
+            dataset: self.dataset().clone(),
+            id,
+            is_borrowed: false,
+            is_masked: false,
+        }];
+        normalization::give_statistics(self, &mut outputs, BadFiles::Refuse)?;
+        let [output] = outputs;
+        Ok(output.task)
+    }
+
     /// The recipe for true values as f32, with no steps.
     pub(super) fn raw_recipe(&self) -> Result<Arc<Recipe>> {
         let raw = |task: &Task| {

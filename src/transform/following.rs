@@ -76,6 +76,18 @@ impl Lag {
         self.target_warp = self.target_warp.then(warp);
     }
 
+    /// The moves that undo these.
+    pub fn undone(&self) -> Self {
+        Self {
+            warp: self.warp.inverse(),
+            target_warp: self.target_warp.inverse(),
+            turn: self.turn.inverse(),
+            mirror: self.mirror,
+            zoom: 1.0 / self.zoom,
+            is_resampled: true,
+        }
+    }
+
     /// A 4×4 pose by rows after these moves, which is M · pose · Rᵀ.
     pub fn move_pose(&self, pose: &mut [f64]) {
         for (index, row) in pose.chunks_exact_mut(4).take(3).enumerate() {

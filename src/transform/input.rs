@@ -41,6 +41,16 @@ impl Frame {
         offset: 0,
         occurrence: 0,
     };
+
+    /// The frame at a position in a task's `frames`.
+    pub fn at(offsets: &[i32], position: usize) -> Self {
+        let offset = offsets[position];
+        let earlier = offsets[..position].iter();
+        Self {
+            offset,
+            occurrence: earlier.filter(|&&other| other == offset).count() as u32,
+        }
+    }
 }
 
 /// One task in one frame.

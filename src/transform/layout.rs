@@ -55,8 +55,33 @@ pub(super) fn lay_out<'a>(
         let task = layout.members[index].canvas.task();
         if task.geometry().follows_an_image() {
             layout.give_leader(index).map_err(task.blame())?;
-        } else if task.geometry().is_flow() {
-            layout.add_target(index).map_err(task.blame())?;
+        } else if task.geometry().is_flow() && !layout.members[index].canvas.is_blank() {
+            layout
+                .add_target(index, task.target_view())
+                .map_err(task.blame())?;
+        }
+    }
+    Ok(layout.members)
+}
+
+/// Adds what `flow` would point into, if it were on each of the canvases with these indices.
+pub(super) fn with_targets<'a>(
+    members: Vec<Member<'a>>,
+    pipeline: &Pipeline,
+    context: &'a dyn SampleContext,
+    flow: &'a Task,
+    indices: &[usize],
+) -> Result<Vec<Member<'a>>> {
+    let mut layout = Layout {
+        members,
+        pipeline,
+        context,
+    };
+    for &index in indices {
+        let canvas = &layout.members[index].canvas;
+        let has_its_target = canvas.task().name() == flow.name() && !canvas.is_blank();
+        if !has_its_target {
+            layout.add_target(index, flow.target_view())?;
         }
     }
     Ok(layout.members)
@@ -134,13 +159,13 @@ impl<'a> Layout<'a, '_> {
     }
 
     /// Adds the image that flow points into, if the steps may move it and the flow differently.
-    fn add_target(&mut self, index: usize) -> Result<()> {
+    fn add_target(&mut self, index: usize, target_view: Option<&'a str>) -> Result<()> {
         let flow = &self.members[index].canvas;
         let task = flow.task();
-        if flow.is_blank() || !self.pipeline.may_move(task) {
+        if !self.pipeline.may_move(task) {
             return Ok(());
         }
-        let place = match task.target_view() {
+        let place = match target_view {
             None => Place::after(self.context, task.view(), flow.frame()),
             Some(view) => Place::new(self.context, Some(view), flow.frame()),
         };

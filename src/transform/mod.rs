@@ -24,6 +24,7 @@ mod steps;
 mod task_plan;
 mod transform_trait;
 mod views;
+mod way_back;
 
 pub use canvas::Canvas;
 pub(crate) use draws::Draws;
@@ -32,7 +33,7 @@ pub(crate) use kernel::{Band, TaskTensors, convert_on_device};
 pub use kernel::{Interpolation, PixelRun};
 pub use moves::Placement;
 pub use pipeline::Pipeline;
-pub(crate) use planner::{plan_sample, plan_shapes, true_values};
+pub(crate) use planner::{plan_sample, plan_shapes, plan_ways_back, true_values};
 pub use step::Step;
 pub(crate) use steps::BUILT_IN;
 pub use steps::{
@@ -43,6 +44,7 @@ pub use steps::{
 pub(crate) use task_plan::{BufferFormat, OutputShape, TaskPlan};
 pub use transform_trait::{Motion, Transform};
 pub(crate) use views::{image_of, image_rank, intrinsics_of};
+pub(crate) use way_back::WayBack;
 
 pub use crate::geometry::Warp;
 pub use crate::runtime::random::Random;

@@ -24,6 +24,14 @@ impl Move {
     }
 }
 
+/// A move, with the size of the image just before and just after it.
+#[derive(Clone, Copy)]
+pub(super) struct Leg {
+    pub warp: Warp,
+    pub from: Size,
+    pub to: Size,
+}
+
 /// The camera of an image after `moves`. It is left alone by those that are unknown.
 pub(super) fn camera_after(mut camera: Camera, moves: &[Move]) -> Camera {
     for next in moves {

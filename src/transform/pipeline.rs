@@ -45,7 +45,7 @@ impl Pipeline {
     }
 
     /// The names of the tasks that steps look at.
-    pub(super) fn read_tasks(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn read_tasks(&self) -> impl Iterator<Item = &str> {
         self.leaves().flat_map(Step::reads).map(String::as_str)
     }
 

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use super::canvas::ReadValues;
 use super::draws::Sharers;
 use super::input::NoFiles;
-use super::layout::{Member, Role, lay_out};
+use super::layout::{Member, Role, lay_out, with_targets};
 use super::step::{Op, Step};
 use super::{
     Canvas, Draws, Frame, Input, OutputShape, Pipeline, SampleInputs, TaskInput, TaskPlan,
-    Transform, moves,
+    Transform, WayBack, moves,
 };
 use crate::error::{Error, Result};
 use crate::geometry::Size;
@@ -69,6 +69,33 @@ pub(super) fn plan_blanks<'a>(
     Planner::run(pipeline, inputs, draws)
 }
 
+/// The ways back for `task`, if it moves as the inputs with the indices `carriers` do.
+pub(crate) fn plan_ways_back<'a>(
+    pipeline: &Pipeline,
+    inputs: SampleInputs<'a>,
+    draws: &Draws,
+    task: &'a Task,
+    carriers: &[usize],
+) -> Result<Vec<WayBack>> {
+    let context = inputs.context;
+    let mut members = lay_out(pipeline, inputs)?;
+    if task.geometry().is_flow() {
+        members = with_targets(members, pipeline, context, task, carriers)?;
+    }
+    for &index in carriers {
+        members[index].canvas.note_legs();
+    }
+    let mut planner = Planner { members };
+    planner.run_steps(pipeline, draws)?;
+
+    let way_back = |&index: &usize| {
+        let is_target = |member: &Member<'_>| member.role == Role::TargetOf(index);
+        let target = planner.members.iter().rposition(is_target).unwrap_or(index);
+        planner.canvas(index).way_back(task, planner.canvas(target))
+    };
+    carriers.iter().map(way_back).collect()
+}
+
 struct Planner<'a> {
     members: Vec<Member<'a>>,
 }
@@ -90,19 +117,24 @@ impl<'a> Planner<'a> {
         let mut planner = Self {
             members: lay_out(pipeline, inputs)?,
         };
-        let everyone = planner.in_order_of_work();
-        for (index, step) in pipeline.steps().iter().enumerate() {
-            let planned = match &step.op {
-                Op::Normalize(_) => planner.normalize(pipeline, index),
-                _ => planner.step(step, &draws.of_step(index), &everyone),
-            };
-            planned.map_err(step.blame(index))?;
-        }
+        planner.run_steps(pipeline, draws)?;
         planner.check_flipped_together()?;
 
         let members = planner.members.into_iter();
         let delivered = members.filter(|member| member.role == Role::Delivered);
         Ok(delivered.map(|member| member.canvas).collect())
+    }
+
+    fn run_steps(&mut self, pipeline: &Pipeline, draws: &Draws) -> Result<()> {
+        let everyone = self.in_order_of_work();
+        for (index, step) in pipeline.steps().iter().enumerate() {
+            let planned = match &step.op {
+                Op::Normalize(_) => self.normalize(pipeline, index),
+                _ => self.step(step, &draws.of_step(index), &everyone),
+            };
+            planned.map_err(step.blame(index))?;
+        }
+        Ok(())
     }
 
     /// The canvases' indices. Flow needs its target to have moved, so targets come first. Images

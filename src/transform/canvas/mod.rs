@@ -1,12 +1,13 @@
 //! One task of one sample while steps plan their work on it.
 //!
 //! `moving.rs` has what a step can do to where the pixels are, and `changing.rs` what it can do to
-//! their values.
+//! their values. `retracing.rs` gives the way back from where the pixels went.
 
 mod changing;
 mod moving;
 mod place;
 mod read_values;
+mod retracing;
 
 use std::rc::Rc;
 
@@ -15,7 +16,7 @@ pub(super) use read_values::ReadValues;
 
 use super::array_plan::ArrayPlan;
 use super::image_plan::{ImagePlan, Original};
-use super::moves::{self, Move, Placement};
+use super::moves::{self, Leg, Move, Placement};
 use super::{Frame, Input, OutputShape, TaskPlan};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
@@ -37,6 +38,8 @@ pub struct Canvas<'a> {
     size: Size,
     /// What the steps have done to the pixels so far.
     moves: Vec<Move>,
+    /// The same with their sizes, if the way back has been asked for.
+    legs: Option<Vec<Leg>>,
     /// Whether `moves` tell where every pixel came from.
     is_warp_known: bool,
     /// Whether the image that flow points into moves as this one does.
@@ -88,6 +91,7 @@ impl<'a> Canvas<'a> {
             stored_size: size,
             size,
             moves: Vec::new(),
+            legs: None,
             is_warp_known: true,
             target_moves_along: true,
             normalization: None,
@@ -157,13 +161,17 @@ impl<'a> Canvas<'a> {
         OutputShape::of_image(self.task, self.size)
     }
 
-    /// The plan once no step is left. A blank has none.
-    pub(super) fn into_plan(self) -> Result<Option<TaskPlan>> {
-        let placement = Placement {
+    fn placement(&self) -> Placement {
+        Placement {
             stored_size: self.stored_size,
             warp: moves::whole_warp(&self.moves).filter(|_| self.is_warp_known),
             zoom: moves::whole_zoom(&self.moves),
-        };
+        }
+    }
+
+    /// The plan once no step is left. A blank has none.
+    pub(super) fn into_plan(self) -> Result<Option<TaskPlan>> {
+        let placement = self.placement();
         Ok(match self.content {
             Content::Image(image) => {
                 Some(TaskPlan::of_image(self.task, image.finish()?, placement)?)

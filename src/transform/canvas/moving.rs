@@ -3,9 +3,10 @@
 use super::{Canvas, Content, checked};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Camera, Direction, Point, Size, Warp};
+use crate::task::Task;
 use crate::transform::Interpolation;
 use crate::transform::following::{check_can_come_closer, check_can_turn, needs_camera};
-use crate::transform::moves::{self, Move};
+use crate::transform::moves::{self, Leg, Move};
 
 impl Canvas<'_> {
     /// Keeps the part of `size` whose top left corner is at `[x, y]`. It must lie inside the image.
@@ -24,8 +25,7 @@ impl Canvas<'_> {
         if let Content::Image(image) = &mut self.content {
             image.crop(corner, size);
         }
-        self.record(Move::Warp(Warp::crop(corner)), Camera::SQUARE_PIXELS);
-        self.size = size;
+        self.record(Move::Warp(Warp::crop(corner)), Camera::SQUARE_PIXELS, size);
         Ok(())
     }
 
@@ -53,13 +53,17 @@ impl Canvas<'_> {
             image.flip(direction);
         }
         let warp = Warp::flip(direction, self.size);
-        self.record(Move::Flip(warp, direction), Camera::SQUARE_PIXELS);
+        self.record(
+            Move::Flip(warp, direction),
+            Camera::SQUARE_PIXELS,
+            self.size,
+        );
     }
 
     /// Resizes to `[height, width]`.
     pub fn resize(&mut self, size: [usize; 2], interpolation: Interpolation) -> Result<()> {
         let warp = self.resize_pixels(size.into(), interpolation)?;
-        self.record(Move::Warp(warp), Camera::SQUARE_PIXELS);
+        self.record(Move::Warp(warp), Camera::SQUARE_PIXELS, size.into());
         Ok(())
     }
 
@@ -77,7 +81,7 @@ impl Canvas<'_> {
             check_can_come_closer(self.task)?;
         }
         let warp = self.resize_pixels(size.into(), interpolation)?;
-        self.record(Move::Closer(warp, zoom), Camera::SQUARE_PIXELS);
+        self.record(Move::Closer(warp, zoom), Camera::SQUARE_PIXELS, size.into());
         Ok(())
     }
 
@@ -86,7 +90,6 @@ impl Canvas<'_> {
         if let Content::Image(image) = &mut self.content {
             image.resize(size, interpolation)?;
         }
-        self.size = size;
         Ok(warp)
     }
 
@@ -141,14 +144,13 @@ impl Canvas<'_> {
         } else {
             Move::Warp(warp)
         };
-        self.record(next, camera);
-        self.size = size;
+        self.record(next, camera, size);
         Ok(())
     }
 
     /// The matrix of its view's camera as it stands, by rows and in the pixels of this canvas.
     pub fn intrinsics(&self) -> Result<[[f64; 3]; 3]> {
-        let camera = match self.camera()? {
+        let camera = match self.camera_after(&self.moves)? {
             Some(camera) => camera,
             // Only sizes are followed, and they do not depend on the camera.
             None if self.place.has_no_files() => Camera::centred(self.size),
@@ -157,9 +159,9 @@ impl Canvas<'_> {
         Ok(camera.matrix().0)
     }
 
-    /// The camera after the moves so far, unless there is none or one of the moves is unknown.
-    fn camera(&self) -> Result<Option<Camera>> {
-        if moves::whole_warp(&self.moves).is_none() {
+    /// The camera after `moves`, unless there is none or one of the moves is unknown.
+    fn camera_after(&self, moves: &[Move]) -> Result<Option<Camera>> {
+        if moves::whole_warp(moves).is_none() {
             return Ok(None);
         }
         let Some(stored) = self.place.stored_camera(self.stored_size)? else {
@@ -170,23 +172,31 @@ impl Canvas<'_> {
             let help = "give finite intrinsics, with focal lengths that are not 0";
             return Err(Error::corrupt(cause).with_help(help));
         }
-        Ok(Some(moves::camera_after(stored, &self.moves)))
+        Ok(Some(moves::camera_after(stored, moves)))
     }
 
-    /// The camera that tells how `warp` turns this task's values. It is read only if that matters.
+    /// The camera that tells how `warp` turns this task's values.
     fn camera_to_turn(&self, warp: &Warp) -> Result<Camera> {
-        if self.is_blank() || !needs_camera(self.task, warp) {
+        if self.is_blank() {
             return Ok(Camera::SQUARE_PIXELS);
         }
-        match self.camera()? {
+        self.camera_for(self.task, &self.moves, warp)
+    }
+
+    /// The same for any `task`, after the `earlier` moves. It is read only if it matters.
+    pub(super) fn camera_for(&self, task: &Task, earlier: &[Move], warp: &Warp) -> Result<Camera> {
+        if !needs_camera(task, warp) {
+            return Ok(Camera::SQUARE_PIXELS);
+        }
+        match self.camera_after(earlier)? {
             Some(camera) => Ok(camera),
             None if warp.is_affine() => Ok(Camera::SQUARE_PIXELS),
             None => Err(no_intrinsics()),
         }
     }
 
-    /// Notes a move that the pixels have made. The values follow when they are next looked at.
-    fn record(&mut self, next: Move, camera: Camera) {
+    /// Notes a move into an image of `size`. The values follow when they are next looked at.
+    fn record(&mut self, next: Move, camera: Camera, size: Size) {
         match &mut self.content {
             Content::Image(image) => image.lag.add(&next, camera),
             Content::Array(array) => array.lag.add(&next, camera),
@@ -195,7 +205,17 @@ impl Canvas<'_> {
         if self.target_moves_along {
             self.follow_target(&[next]);
         }
+        if let Some(legs) = &mut self.legs
+            && let Some(warp) = next.warp()
+        {
+            legs.push(Leg {
+                warp,
+                from: self.size,
+                to: size,
+            });
+        }
         self.moves.push(next);
+        self.size = size;
     }
 
     /// Notes moves of the image that flow points into.
@@ -224,7 +244,7 @@ impl Canvas<'_> {
                 check_can_come_closer(self.task)?;
             }
             let camera = self.camera_to_turn(&warp)?;
-            self.record(next, camera);
+            self.record(next, camera, size);
         }
         self.size = size;
         Ok(())
