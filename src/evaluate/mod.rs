@@ -2,9 +2,11 @@
 //!
 //! `docs/evaluation.md` goes through it from a trained model to a table.
 
+mod metrics;
 mod prediction;
 mod resized;
 mod restore;
 
+pub use metrics::{Align, Average, Crop, MetricOptions, Metrics};
 pub use prediction::Prediction;
 pub(crate) use resized::resized;

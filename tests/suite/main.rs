@@ -47,6 +47,7 @@ mod label_runs;
 mod layouts;
 mod loader;
 mod loss;
+mod metrics;
 #[cfg(feature = "cli")]
 mod mpi;
 mod normalize_as;

@@ -18,7 +18,7 @@ use crate::wording;
 pub const IGNORED: u32 = u32::MAX;
 
 /// A direction shorter than this is a mark for no data.
-const SHORTEST_DIRECTION: f32 = 0.5;
+pub(crate) const SHORTEST_DIRECTION: f32 = 0.5;
 
 /// About this many elements stay in the first-level cache while they are worked on.
 const CHUNK_ELEMENTS: usize = 4096;

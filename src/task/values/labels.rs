@@ -322,7 +322,7 @@ pub(crate) fn unknown_color(color: [u8; 3]) -> Error {
 }
 
 /// The first class with the highest score, unless the scores are all zero or not all finite.
-pub(super) fn best_class(scores: &[f32]) -> u32 {
+pub(crate) fn best_class(scores: &[f32]) -> u32 {
     let are_finite = scores.iter().all(|score| score.is_finite());
     if !are_finite || scores.iter().all(|&score| score == 0.0) {
         return IGNORED;

@@ -11,6 +11,7 @@ mod turn;
 mod units;
 
 pub use color::ColorRange;
+pub(crate) use decoded::SHORTEST_DIRECTION;
 pub use decoded::{IGNORED, Values};
 pub(crate) use float::Float;
 pub(crate) use units::{Units, rounded};

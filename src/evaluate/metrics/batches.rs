@@ -1,0 +1,92 @@
+//! Takes a batch and a model's output apart into single images in true units.
+
+use candle_core::Tensor;
+
+use crate::array::Array;
+use crate::batch::Batch;
+use crate::error::{Error, ErrorKind, Result};
+use crate::task::values::Values;
+use crate::task::{ChannelOrder, Task};
+use crate::wording;
+
+/// The tensors of one task, each with the frames of all samples along its first axis.
+pub(super) struct BatchImages<'a> {
+    task: &'a Task,
+    prediction: Tensor,
+    truth: Tensor,
+    mask: Option<Tensor>,
+    frames_per_sample: usize,
+}
+
+impl<'a> BatchImages<'a> {
+    pub fn new(task: &'a Task, batch: &Batch, prediction: &Tensor) -> Result<Self> {
+        let Some(truth) = batch.get(task.name()) else {
+            let error = Error::new(ErrorKind::Missing, "the batch has no truth for it");
+            return Err(error.with_help("load the batch from a reader that delivers this task"));
+        };
+        let mask = batch.mask(task.name());
+        if mask.is_none() && task.geometry().has_holes() && !task.is_classification() {
+            let error = Error::config("the batch has no mask to say where its truth is valid");
+            return Err(error.with_help("remove \"mask\": false from the task"));
+        }
+        let leading = leading_axes(task, truth, prediction)?;
+        let flattened = |tensor: &Tensor| tensor.flatten_to(leading.len() - 1);
+        Ok(Self {
+            task,
+            prediction: flattened(prediction)?,
+            truth: flattened(truth)?,
+            mask: mask.map(flattened).transpose()?,
+            frames_per_sample: leading[1..].iter().product(),
+        })
+    }
+
+    /// The indices of the images of one sample.
+    pub fn of_sample(&self, sample: usize) -> std::ops::Range<usize> {
+        sample * self.frames_per_sample..(sample + 1) * self.frames_per_sample
+    }
+
+    pub fn prediction(&self, image: usize) -> Result<Values> {
+        self.values(&self.prediction.get(image)?)
+    }
+
+    /// It is NaN wherever the mask says that there is no data.
+    pub fn truth(&self, image: usize) -> Result<Values> {
+        let truth = self.values(&self.truth.get(image)?)?;
+        let Some(mask) = &self.mask else {
+            return Ok(truth);
+        };
+        let mask = Array::from_tensor(&mask.get(image)?)?.to_vec::<u8>()?;
+        let mut numbers = truth.to_f64()?;
+        for (pixel, is_valid) in numbers.chunks_mut(truth.channels()).zip(mask) {
+            if is_valid == 0 {
+                pixel.fill(f64::NAN);
+            }
+        }
+        Values::new(numbers, truth.shape())
+    }
+
+    fn values(&self, delivered: &Tensor) -> Result<Values> {
+        let mut image = delivered.detach();
+        if !self.task.is_classification() {
+            image = self.task.restore(&image)?;
+        }
+        if image.rank() == 3 && self.task.channel_order() != ChannelOrder::Last {
+            image = image.permute((1, 2, 0))?;
+        }
+        Ok(Array::from_tensor(&image)?.into())
+    }
+}
+
+/// The samples and, in clips, the frames, if the prediction has as many as the truth.
+fn leading_axes<'t>(task: &Task, truth: &'t Tensor, prediction: &Tensor) -> Result<&'t [usize]> {
+    let image_axes = if task.has_indices() { 2 } else { 3 };
+    let leading = &truth.dims()[..truth.rank().saturating_sub(image_axes)];
+    let predicted_image = prediction.dims().strip_prefix(leading);
+    if !leading.is_empty() && matches!(predicted_image, Some([_, _] | [_, _, _])) {
+        return Ok(leading);
+    }
+    let found = wording::shape(prediction.dims());
+    let expected = wording::shape(truth.dims());
+    let cause = format!("the prediction has the shape {found}, and the truth has {expected}");
+    Err(Error::shape(cause).with_help("predict each image of the batch, in the delivered layout"))
+}

@@ -1,0 +1,147 @@
+//! What the metrics of all kinds have in common, and which ones a task gets.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::depth::Depth;
+use super::displacement::Displacement;
+use super::labels::Labels;
+use super::normals::Normals;
+use super::numbers::Numbers;
+use super::pair::Pair;
+use super::{Average, MetricOptions};
+use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Size;
+use crate::task::Task;
+use crate::task::values::Values;
+
+/// No number of images can make sums of this size overflow.
+pub(super) const LARGEST_SUM: f64 = 1e200;
+
+/// The metrics that one sort of task is scored by.
+pub(super) trait Family: Debug + Send + Sync {
+    /// Saved accumulators store this name, so it never changes.
+    fn name(&self) -> &'static str;
+
+    /// The names of the [`figures`](Self::figures), in their order.
+    fn metrics(&self) -> &'static [&'static str];
+
+    fn average(&self, asked: Option<Average>) -> Average {
+        asked.unwrap_or(Average::Pixel)
+    }
+
+    /// Adds whatever else changes the figures, and so must be equal in a merge.
+    fn describe(&self, _settings: &mut Map<String, Value>) {}
+
+    fn empty_tally(&self) -> Tally;
+
+    /// A prediction that is about to be resized, in the form that its task's own values have.
+    fn conformed(&self, prediction: Values) -> Result<Values> {
+        Ok(prediction)
+    }
+
+    /// Sums up one image, and notes the error of each pixel that counts.
+    fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally>;
+
+    /// The metrics of a tally that has pixels.
+    fn figures(&self, tally: &Tally) -> Vec<f64>;
+
+    fn error_name(&self) -> &'static str {
+        self.metrics()[0]
+    }
+
+    /// The mean error of the pixels, by which images are ranked.
+    fn error(&self, tally: &Tally) -> f64 {
+        self.figures(tally)[0]
+    }
+}
+
+/// The family for what a task declares. The name of its kind plays no part.
+pub(super) fn of(task: &Task, options: &MetricOptions) -> Result<Arc<dyn Family>> {
+    let geometry = task.geometry();
+    if !geometry.is_image() {
+        let error = Error::config("it is not an image, and only images have metrics");
+        return Err(error.with_help("leave this task out"));
+    }
+    let channels = task.channels();
+    let (along_x, along_y) = geometry.pixel_channels();
+    let has_lengths_in_pixels = along_x.is_some() || along_y.is_some();
+    Ok(if let Some(classes) = task.classes() {
+        Arc::new(Labels::new(classes))
+    } else if geometry.is_distance() && channels == 1 {
+        Arc::new(Depth::new(options))
+    } else if geometry.is_unit_length() {
+        Arc::new(Normals { channels })
+    } else if geometry.is_flow() && channels == 2 {
+        Arc::new(Displacement::FLOW)
+    } else if has_lengths_in_pixels && channels == 1 {
+        Arc::new(Displacement::DISPARITY)
+    } else {
+        Arc::new(Numbers { channels })
+    })
+}
+
+/// The sums and counts of some pixels. Each family says what they stand for.
+pub(super) struct Tally {
+    /// How many pixels count.
+    pub pixels: u64,
+    pub sums: Vec<f64>,
+    pub counts: Vec<u64>,
+}
+
+impl Tally {
+    pub fn zeros(sums: usize, counts: usize) -> Self {
+        Self {
+            pixels: 0,
+            sums: vec![0.0; sums],
+            counts: vec![0; counts],
+        }
+    }
+
+    pub fn mean(&self, sum: f64) -> f64 {
+        sum / self.pixels as f64
+    }
+
+    pub fn share(&self, count: u64) -> f64 {
+        self.mean(count as f64)
+    }
+
+    /// Refuses sums that have overflowed, or that could when more are added.
+    pub fn checked(self) -> Result<Self> {
+        if self.sums.iter().all(|sum| sum.abs() <= LARGEST_SUM) {
+            return Ok(self);
+        }
+        let error = Error::new(ErrorKind::Limit, "the errors are too large to be summed");
+        Err(error.with_help("check that the prediction and the truth are in true units"))
+    }
+}
+
+/// The error of each pixel of an image, if somebody wants to see them.
+pub(super) struct ErrorMap(Vec<f32>);
+
+impl ErrorMap {
+    pub fn new(size: Size) -> Self {
+        Self(vec![f32::NAN; size.pixels()])
+    }
+
+    pub fn unwanted() -> Self {
+        Self(Vec::new())
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn set(&mut self, pixel: usize, error: f64) {
+        if let Some(entry) = self.0.get_mut(pixel) {
+            *entry = error as f32;
+        }
+    }
+
+    pub fn into_values(self, size: Size) -> Result<Values> {
+        Values::new(self.0, [size.height, size.width, 1])
+    }
+}

@@ -1,0 +1,284 @@
+//! The field's metrics, as accumulators that merge.
+//!
+//! A `Family` turns one image into a `Tally` of sums and counts, and a tally into figures.
+//! `Totals` adds tallies up without rounding, so the order of the images cannot matter.
+
+mod batches;
+mod depth;
+mod displacement;
+mod exact_sum;
+mod family;
+mod label_bytes;
+mod label_values;
+mod labels;
+mod normals;
+mod numbers;
+mod options;
+mod pair;
+mod stored;
+mod totals;
+mod truth;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use candle_core::Tensor;
+use serde_json::{Map, Value, json};
+
+use super::{Prediction, resized};
+use crate::batch::Batch;
+use crate::error::{Error, Result};
+use crate::io::format::checksummed::ChecksummedFile;
+use crate::io::{output, text};
+use crate::limits::Limits;
+use crate::reader::MultiTaskReader;
+use crate::task::Task;
+use crate::task::values::Values;
+use batches::BatchImages;
+use family::{ErrorMap, Family, Tally};
+pub(crate) use labels::ClassRow;
+pub use options::{Align, Average, Crop, MetricOptions};
+use pair::Pair;
+use totals::Totals;
+
+/// The metrics of one image task, over all the images that have been added.
+///
+/// What the task declares chooses the metrics: its classes, or its [`Geometry`](crate::Geometry).
+/// `docs/evaluation.md` defines them. Memory does not grow with the images. The figures are the
+/// same to the last bit in whatever order the images are added and the accumulators are merged.
+/// A call that fails adds nothing.
+///
+/// ```
+/// use candle_multitask::evaluate::{MetricOptions, Metrics};
+/// use candle_multitask::{Depth, Task, Values};
+///
+/// let mut metrics = Metrics::new(&Task::new(Depth::new("depth")), &MetricOptions::new())?;
+/// let prediction = Values::new(vec![2.0f32, 5.0, 9.0], [1, 3, 1])?;
+/// let truth = Values::new(vec![2.0f32, 4.0, f32::NAN], [1, 3, 1])?;
+/// metrics.add("kitchen", &prediction, &truth)?;
+/// assert_eq!(metrics.get("abs_rel"), Some(0.125));
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Metrics {
+    task: Task,
+    family: Arc<dyn Family>,
+    totals: Totals,
+}
+
+impl Metrics {
+    /// An empty accumulator. A task that is not an image is refused.
+    pub fn new(task: &Task, options: &MetricOptions) -> Result<Self> {
+        options.validate()?;
+        let family = family::of(task, options).map_err(task.blame())?;
+        Ok(Self {
+            task: task.clone(),
+            totals: Totals::new(&*family, family.average(options.average)),
+            family,
+        })
+    }
+
+    /// Adds one image. Errors name it by `id`.
+    ///
+    /// Both are `(H, W, channels)` in true units, and the truth is NaN where it has no data. Labels
+    /// are `(H, W)` indices or `(H, W, classes)` scores. [`IGNORED`](crate::IGNORED) is ignored,
+    /// and so is 255 unless it is a class. A prediction of another size is resized to the truth's.
+    pub fn add(&mut self, id: &str, prediction: &Values, truth: &Values) -> Result<()> {
+        self.add_with_error(id, prediction, truth)?;
+        Ok(())
+    }
+
+    /// Adds a prediction beside its truth, which is read from `reader` in true units and at the
+    /// stored size, whatever the reader's transforms. A sample that lacks the task adds nothing.
+    pub fn add_prediction(
+        &mut self,
+        reader: &MultiTaskReader,
+        prediction: &Prediction,
+    ) -> Result<()> {
+        if prediction.task() != self.task.name() {
+            let cause = format!("the prediction is of the task {:?}", prediction.task());
+            let error = Error::config(cause).with_help("keep one Metrics for each task");
+            return Err(error.in_task(self.task.name()));
+        }
+        match truth::read(reader, prediction)? {
+            Some(truth) => self.add(prediction.id(), prediction.values(), &truth),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds a model's output for `batch`, in the delivered layout and on any device. The task must
+    /// be the one that [`MultiTaskReader::task`] gives, so that its normalization is known.
+    ///
+    /// It is scored in true units against the batch's own truth and mask, on the pixels that the
+    /// transforms have delivered. For the figures of a benchmark, restore the output to the stored
+    /// size and use [`add_prediction`](Self::add_prediction).
+    pub fn add_batch(&mut self, batch: &Batch, prediction: &Tensor) -> Result<()> {
+        let images = BatchImages::new(&self.task, batch, prediction).map_err(self.task.blame())?;
+        let present = batch.present(self.task.name());
+        let mut totals = self.totals.clone();
+        for (sample, id) in batch.ids().iter().enumerate() {
+            if present.is_some_and(|present| !present[sample]) {
+                continue;
+            }
+            for image in images.of_sample(sample) {
+                let prediction = images.prediction(image)?;
+                let truth = images.truth(image)?;
+                let tally = self.tally(id, &prediction, &truth, &mut ErrorMap::unwanted())?;
+                totals.add(&*self.family, &tally);
+            }
+        }
+        self.totals = totals;
+        Ok(())
+    }
+
+    /// Adds all that `other` has seen. Another task or other options are refused.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        stored::check_settings(&self.settings(), &other.settings())
+            .and_then(|()| self.totals.merge(&other.totals))
+            .map_err(self.task.blame())
+    }
+
+    /// Writes the accumulator, whole or not at all, for [`merge_file`](Self::merge_file) in another
+    /// process.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        output::write(path.as_ref(), format!("{}\n", self.document()).as_bytes())
+    }
+
+    /// As [`merge`](Self::merge), with an accumulator that [`save`](Self::save) wrote.
+    pub fn merge_file(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let document = text::json_file(path, &Limits::default())?;
+        self.merge_document(&document)
+            .map_err(|error| error.in_file(path.display()))
+    }
+
+    /// How many images have been added, with or without valid truth.
+    pub fn samples(&self) -> usize {
+        self.totals.samples() as usize
+    }
+
+    /// One figure by its name, such as `miou` or `abs_rel`. It is `None` if the task has no such
+    /// metric, or if no pixel has had valid truth.
+    pub fn get(&self, metric: &str) -> Option<f64> {
+        let names = self.family.metrics();
+        let index = names.iter().position(|&name| name == metric)?;
+        Some(self.totals.figures(&*self.family)?[index])
+    }
+
+    /// `{metric: value}`, as `multitask eval --json` prints it for each task. Values are `null`
+    /// until a pixel has had valid truth.
+    pub fn to_json(&self) -> Value {
+        let mut object = Map::new();
+        if self.task.is_classification() {
+            let rows = self.class_rows();
+            object.insert(
+                "iou".into(),
+                rows.iter().map(|row| json!(row.iou)).collect(),
+            );
+        }
+        let figures = self.totals.figures(&*self.family);
+        for (index, &name) in self.family.metrics().iter().enumerate() {
+            let figure = figures.as_ref().map(|figures| figures[index]);
+            object.insert(name.into(), json!(figure));
+        }
+        Value::Object(object)
+    }
+
+    /// As [`add`](Self::add). It returns the mean of the image's [`error_map`](Self::error_map),
+    /// or `None` if no pixel counts.
+    pub(crate) fn add_with_error(
+        &mut self,
+        id: &str,
+        prediction: &Values,
+        truth: &Values,
+    ) -> Result<Option<f64>> {
+        let tally = self.tally(id, prediction, truth, &mut ErrorMap::unwanted())?;
+        self.totals.add(&*self.family, &tally);
+        Ok((tally.pixels > 0).then(|| self.family.error(&tally)))
+    }
+
+    /// What the error of an image is called: `wrong_pixels`, `abs_rel`, `mean`, `epe` or `mae`.
+    pub(crate) fn error_name(&self) -> &'static str {
+        self.family.error_name()
+    }
+
+    /// The error of each pixel as `(H, W, 1)` f32 at the truth's size, with NaN where a pixel does
+    /// not count. A wrong label is 1 and a right one is 0.
+    pub(crate) fn error_map(
+        &self,
+        id: &str,
+        prediction: &Values,
+        truth: &Values,
+    ) -> Result<Values> {
+        let size = truth.image_size()?;
+        let mut errors = ErrorMap::new(size);
+        self.tally(id, prediction, truth, &mut errors)?;
+        errors.into_values(size)
+    }
+
+    /// A row for each class, and none if the task has no labels.
+    pub(crate) fn class_rows(&self) -> Vec<ClassRow> {
+        match self.task.classes() {
+            Some(classes) => labels::rows(classes, self.totals.counts()),
+            None => Vec::new(),
+        }
+    }
+
+    /// As [`save`](Self::save), into a section of a larger file.
+    pub(crate) fn store(&self, file: &mut ChecksummedFile, section: &str) -> Result<()> {
+        file.put_json(section, &self.document())
+    }
+
+    /// Merges what [`store`](Self::store) has put into a section.
+    pub(crate) fn merge_stored(&mut self, file: &ChecksummedFile, section: &str) -> Result<()> {
+        self.merge_document(&file.get_json(section)?)
+    }
+
+    fn document(&self) -> Value {
+        stored::document(&self.settings(), &self.totals)
+    }
+
+    fn merge_document(&mut self, document: &Value) -> Result<()> {
+        stored::totals(document, &self.settings())
+            .and_then(|totals| self.totals.merge(&totals))
+            .map_err(self.task.blame())
+    }
+
+    fn tally(
+        &self,
+        id: &str,
+        prediction: &Values,
+        truth: &Values,
+        errors: &mut ErrorMap,
+    ) -> Result<Tally> {
+        self.pair(prediction, truth)
+            .and_then(|pair| self.family.tally(&pair, errors))
+            .and_then(Tally::checked)
+            .map_err(|error| error.in_sample(id).in_task(self.task.name()))
+    }
+
+    fn pair(&self, prediction: &Values, truth: &Values) -> Result<Pair> {
+        let size = pair::checked_size(&self.task, truth, "truth")?;
+        let predicted_size = pair::checked_size(&self.task, prediction, "prediction")?;
+        let mut prediction = prediction.clone();
+        if predicted_size != size {
+            prediction = resized(&self.task, self.family.conformed(prediction)?, size)?;
+        }
+        Ok(Pair {
+            prediction,
+            truth: truth.clone(),
+            size,
+        })
+    }
+
+    /// All that must be equal for two accumulators to merge.
+    fn settings(&self) -> Map<String, Value> {
+        let mut settings = Map::new();
+        settings.insert("task".into(), json!(self.task.name()));
+        settings.insert("family".into(), json!(self.family.name()));
+        settings.insert("channels".into(), json!(self.task.channels()));
+        settings.insert("average".into(), json!(self.totals.average()));
+        self.family.describe(&mut settings);
+        settings
+    }
+}

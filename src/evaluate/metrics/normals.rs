@@ -1,0 +1,149 @@
+//! The angle between predicted and true directions, in degrees.
+
+use super::family::{ErrorMap, Family, Tally};
+use super::options::Region;
+use super::pair::{Pair, place};
+use crate::error::{Error, ErrorKind, Result};
+use crate::task::values::{SHORTEST_DIRECTION, Values};
+
+/// A tally's counts are those of the angles below each of these, and then a histogram.
+const THRESHOLDS: [f64; 3] = [11.25, 22.5, 30.0];
+
+/// The histogram gives the median without keeping the angles. Each goes to its nearest bin.
+const BINS_PER_DEGREE: usize = 100;
+const BINS: usize = 180 * BINS_PER_DEGREE + 1;
+
+/// The places of the sums in a tally.
+const ANGLES: usize = 0;
+const SQUARES: usize = 1;
+const SUMS: usize = 2;
+
+#[derive(Debug)]
+pub(super) struct Normals {
+    pub channels: usize,
+}
+
+fn length(vector: &[f64]) -> f64 {
+    vector.iter().map(|part| part * part).sum::<f64>().sqrt()
+}
+
+/// The angle between two vectors, or `None` if the predicted one has no direction.
+///
+/// It comes from the diagonals of the rhombus of the unit vectors. The arc cosine of their product
+/// would lose half its digits near 0° and 180°.
+fn angle(predicted: &[f64], truth: &[f64]) -> Option<f64> {
+    let predicted_length = length(predicted);
+    if !predicted_length.is_normal() {
+        return None;
+    }
+    let true_length = length(truth);
+    let mut apart = 0.0;
+    let mut together = 0.0;
+    for (predicted, truth) in predicted.iter().zip(truth) {
+        let predicted = predicted / predicted_length;
+        let truth = truth / true_length;
+        apart += (predicted - truth) * (predicted - truth);
+        together += (predicted + truth) * (predicted + truth);
+    }
+    Some(2.0 * f64::atan2(apart.sqrt(), together.sqrt()).to_degrees())
+}
+
+fn no_direction(pair: &Pair, pixel: usize) -> Error {
+    let place = place(pair.size, pixel);
+    let cause = format!("the predicted normal at {place} has zero length, and so no direction");
+    Error::new(ErrorKind::Corrupt, cause).with_help("predict every pixel that has truth")
+}
+
+fn add_angle(tally: &mut Tally, angle: f64) {
+    tally.pixels += 1;
+    tally.sums[ANGLES] += angle;
+    tally.sums[SQUARES] += angle * angle;
+    let (within, histogram) = tally.counts.split_at_mut(THRESHOLDS.len());
+    for (count, threshold) in within.iter_mut().zip(THRESHOLDS) {
+        *count += u64::from(angle < threshold);
+    }
+    let bin = (angle * BINS_PER_DEGREE as f64).round() as usize;
+    histogram[bin.min(BINS - 1)] += 1;
+}
+
+/// The bin of the angle that has `rank` others before it.
+fn bin_of_rank(histogram: &[u64], rank: u64) -> usize {
+    let mut seen = 0u64;
+    for (bin, &count) in histogram.iter().enumerate() {
+        seen = seen.saturating_add(count);
+        if seen > rank {
+            return bin;
+        }
+    }
+    BINS - 1
+}
+
+/// Of an even number of angles it is the mean of the two in the middle, as in NumPy.
+fn median(histogram: &[u64], pixels: u64) -> f64 {
+    let lower = bin_of_rank(histogram, (pixels - 1) / 2);
+    let upper = bin_of_rank(histogram, pixels / 2);
+    (lower + upper) as f64 / (2 * BINS_PER_DEGREE) as f64
+}
+
+impl Family for Normals {
+    fn name(&self) -> &'static str {
+        "normals"
+    }
+
+    fn metrics(&self) -> &'static [&'static str] {
+        &[
+            "mean",
+            "median",
+            "rmse",
+            "within_11.25",
+            "within_22.5",
+            "within_30",
+        ]
+    }
+
+    fn empty_tally(&self) -> Tally {
+        Tally::zeros(SUMS, THRESHOLDS.len() + BINS)
+    }
+
+    /// A short vector would otherwise be taken for a hole.
+    fn conformed(&self, prediction: Values) -> Result<Values> {
+        let mut vectors = prediction.to_f64()?;
+        for vector in vectors.chunks_exact_mut(self.channels) {
+            let length = length(vector);
+            for part in vector {
+                *part /= length;
+            }
+        }
+        Values::new(vectors, prediction.shape())
+    }
+
+    fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally> {
+        let mut tally = self.empty_tally();
+        let is_direction = |truth: &[f64]| length(truth) >= f64::from(SHORTEST_DIRECTION);
+        pair.visit(
+            Region::whole(pair.size),
+            self.channels,
+            is_direction,
+            |pixel| {
+                let Some(angle) = angle(pixel.predicted, pixel.truth) else {
+                    return Err(no_direction(pair, pixel.index));
+                };
+                add_angle(&mut tally, angle);
+                errors.set(pixel.index, angle);
+                Ok(())
+            },
+        )?;
+        Ok(tally)
+    }
+
+    fn figures(&self, tally: &Tally) -> Vec<f64> {
+        let (within, histogram) = tally.counts.split_at(THRESHOLDS.len());
+        let mut figures = vec![
+            tally.mean(tally.sums[ANGLES]),
+            median(histogram, tally.pixels),
+            tally.mean(tally.sums[SQUARES]).sqrt(),
+        ];
+        figures.extend(within.iter().map(|&count| tally.share(count)));
+        figures
+    }
+}
