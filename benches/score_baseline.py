@@ -4,8 +4,8 @@
 usage: score_baseline.py TRUTH PREDICTIONS --classes N      needs: numpy, opencv-python-headless
 
 Both folders hold PNGs of class indices under the same names. True labels from N up are ignored.
-There is a process for each core, since `bincount` holds the GIL for part of its work. The time
-covers starting them, reading, decoding and counting, but not the start of Python or its imports.
+There is a process for each core. The time covers starting them, reading, decoding and counting,
+but not the start of Python or its imports.
 """
 
 import argparse

@@ -108,7 +108,7 @@ impl MetricOptions {
 }
 
 /// The bounds that true depths must lie between.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct DepthRange {
     pub low: f64,
     pub high: f64,
