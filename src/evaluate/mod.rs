@@ -6,7 +6,10 @@ mod metrics;
 mod prediction;
 mod resized;
 mod restore;
+mod scoring;
+mod worst;
 
 pub use metrics::{Align, Average, Crop, MetricOptions, Metrics};
 pub use prediction::Prediction;
 pub(crate) use resized::resized;
+pub use scoring::{Scorer, Scores};

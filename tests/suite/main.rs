@@ -71,6 +71,8 @@ mod resized_packs;
 #[cfg(feature = "s3")]
 mod s3;
 mod scene_clips;
+#[cfg(feature = "cli")]
+mod scoring;
 mod stage_times;
 mod statistics;
 mod step_options;

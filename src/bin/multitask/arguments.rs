@@ -8,6 +8,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 
 use crate::bench::Job;
 use crate::escaping;
+use crate::eval::Eval;
 use crate::options::{DatasetOptions, DeviceOptions, RankOptions};
 
 /// The subcommand on the command line. For bad usage or `--help`, this prints and exits.
@@ -32,6 +33,7 @@ pub fn parse() -> Command {
   multitask stats my-data --split train             Statistics per channel and class
   multitask plot my-data -o sheet.png               Look at some samples
   multitask pack my-data -o my-data.pack            Rewrite it for speed
+  multitask eval my-data --predictions out          Score a model's predictions
 
 Exit status: 0, 1 for bad data or a bad manifest, 2 for bad usage.")]
 struct Arguments {
@@ -60,6 +62,8 @@ pub enum Command {
     Pack(Pack),
     /// Measure samples per second and where the time goes, and say whether a pack would help
     Bench(Bench),
+    /// Score stored predictions against the dataset, with the metrics of each kind of task
+    Eval(Eval),
 }
 
 #[derive(Args)]

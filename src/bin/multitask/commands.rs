@@ -6,6 +6,7 @@ use candle_multitask::{Error, ErrorKind, MultiTaskReader, Result};
 
 use crate::arguments::{Check, Command, Export, Info, Init, Pack, Plot, Report, Stats};
 use crate::bench;
+use crate::eval;
 use crate::tables;
 use crate::terminal::{note, print, print_json};
 
@@ -23,6 +24,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Report(arguments) => report(arguments)?,
         Command::Pack(arguments) => pack(arguments)?,
         Command::Bench(arguments) => bench::run(&arguments)?,
+        Command::Eval(arguments) => eval::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod bench;
 mod commands;
 mod escaping;
+mod eval;
 #[cfg(target_os = "linux")]
 mod interrupt;
 mod options;

@@ -191,7 +191,7 @@ fn class_rows(classes: &Classes, figures: &TaskStatistics) -> Vec<Row> {
     rows
 }
 
-fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     if value.is_nan() {
         return "-".to_owned();
     }

@@ -99,6 +99,10 @@ impl MetricOptions {
         self
     }
 
+    pub(crate) fn aligns(&self) -> bool {
+        self.align.is_some()
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
         match self.range {
             Some(range) => range.validate(),

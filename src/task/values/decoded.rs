@@ -227,6 +227,14 @@ impl Values {
         self
     }
 
+    /// The same values, in which a direction has data however short it is.
+    pub(crate) fn with_short_directions(mut self) -> Self {
+        if let Meaning::Numbers(numbers) = &mut self.meaning {
+            numbers.are_directions = false;
+        }
+        self
+    }
+
     /// This camera matrix after `change`.
     pub(crate) fn with_camera(&self, change: impl FnOnce(Camera) -> Camera) -> Result<Self> {
         let mut matrix = self.to_f64()?;

@@ -1,0 +1,334 @@
+//! Which truth is compared with which prediction.
+
+use super::fitting::{fitted, without_scores};
+use super::predictions::{PredictedTask, Predictions};
+use crate::dataset::statistics::summary_keys;
+use crate::dataset::{Dataset, Missing, SampleId, SampleReader, TaskId};
+use crate::error::{Error, ErrorKind, Result};
+use crate::evaluate::MetricOptions;
+use crate::reader::{MultiTaskReader, View};
+use crate::runtime::digest::Digest;
+use crate::runtime::threads::Workers;
+use crate::task::Task;
+use crate::task::values::Values;
+use crate::wording;
+
+pub(in crate::evaluate) struct Comparison {
+    truth: View,
+    predictions: Predictions,
+    options: MetricOptions,
+    tasks: Vec<ScoredTask>,
+    /// Those that have the truth of at least one task, in order.
+    samples: Vec<SampleId>,
+    warnings: Vec<String>,
+}
+
+pub(in crate::evaluate) struct ScoredTask {
+    /// As the truth describes it.
+    pub task: Task,
+    truth: TaskId,
+    predicted: PredictedTask,
+}
+
+/// One task of one sample, at the size of its truth.
+pub(in crate::evaluate) struct Pair {
+    pub prediction: Values,
+    pub truth: Values,
+}
+
+impl Comparison {
+    pub(super) fn new(
+        reader: &MultiTaskReader,
+        predictions: Predictions,
+        names: Option<&[String]>,
+        ids: Option<&[String]>,
+        options: MetricOptions,
+    ) -> Result<Self> {
+        let truth = reader.view();
+        let mut comparison = Self {
+            samples: chosen_samples(truth, ids)?,
+            truth: truth.clone(),
+            predictions,
+            options,
+            tasks: Vec::new(),
+            warnings: Vec::new(),
+        };
+        match names {
+            Some(names) => comparison.add_named_tasks(names)?,
+            None => comparison.add_predicted_tasks(reader)?,
+        }
+        comparison.keep_what_has_truth(names.is_some())?;
+        comparison.warn_of_resized_packs();
+        Ok(comparison)
+    }
+
+    fn add_named_tasks(&mut self, names: &[String]) -> Result<()> {
+        for given in names {
+            let graph = &self.dataset().graph;
+            let name = graph.find(given).map_or(given.trim(), |_| given);
+            if !graph.tasks[graph.find(name)?].is_image() {
+                return Err(Error::config("it is no image, and only images are scored")
+                    .in_task(name)
+                    .with_help("leave it out"));
+            }
+            let is_repeated = self.tasks.iter().any(|scored| scored.task.name() == name);
+            if !is_repeated && !self.add_task(name)? {
+                return Err(self
+                    .no_predictions("there are no predictions", name)
+                    .in_task(name));
+            }
+        }
+        if self.tasks.is_empty() {
+            return Err(Error::config("the list of tasks is empty").with_help("name one or more"));
+        }
+        Ok(())
+    }
+
+    fn add_predicted_tasks(&mut self, reader: &MultiTaskReader) -> Result<()> {
+        let mut images: Vec<_> = reader.representations().collect();
+        images.retain(|task| task.geometry().is_image());
+        for task in &images {
+            let name = task.name();
+            if !self.add_task(name)? && self.predictions.describes(name) {
+                self.warnings.push(format!(
+                    "task {name:?} is not scored: the predictions describe it, but have no files"
+                ));
+            }
+        }
+        if !self.tasks.is_empty() {
+            return Ok(());
+        }
+        let names = wording::list(images.iter().map(|task| task.name()));
+        let cause = format!("there are no predictions of any image task of the dataset ({names})");
+        let target = images.iter().find(|task| !task.geometry().is_color());
+        let example = target
+            .or(images.first())
+            .map_or("depth", |task| task.name());
+        Err(self.no_predictions(&cause, example))
+    }
+
+    /// Whether there are predictions of the task, so that it was added.
+    fn add_task(&mut self, name: &str) -> Result<bool> {
+        let Some(predicted) = self.predictions.task(name)? else {
+            return Ok(false);
+        };
+        let truth = self.dataset().graph.find(name)?;
+        self.tasks.push(ScoredTask {
+            task: self.dataset().task(truth).clone(),
+            truth,
+            predicted,
+        });
+        Ok(true)
+    }
+
+    fn no_predictions(&self, cause: &str, task: &str) -> Error {
+        let example = self.samples.first().map_or("0", |&sample| self.id(sample));
+        Error::new(ErrorKind::Missing, cause)
+            .in_file(self.predictions.dataset().root())
+            .with_help(self.predictions.advice(task, example))
+    }
+
+    /// Leaves out the tasks and the samples that have no truth at all, and warns of any gaps.
+    fn keep_what_has_truth(&mut self, needs_every_task: bool) -> Result<()> {
+        let chosen = std::mem::take(&mut self.samples);
+        for task in std::mem::take(&mut self.tasks) {
+            let name = task.task.name();
+            let lacks_truth = |sample: &&SampleId| !self.has_truth(&task, **sample);
+            let lacking = chosen.iter().filter(lacks_truth).count();
+            if lacking == chosen.len() && needs_every_task {
+                return Err(self.no_truth().in_task(name));
+            }
+            if lacking > 0 {
+                self.warnings.push(format!(
+                    "task {name:?} has no truth for {lacking} of {} samples, which it leaves out",
+                    chosen.len()
+                ));
+            }
+            if lacking < chosen.len() {
+                self.tasks.push(task);
+            }
+        }
+        if self.tasks.is_empty() {
+            return Err(self.no_truth());
+        }
+        let is_scored = |&sample: &SampleId| self.tasks.iter().any(|it| self.has_truth(it, sample));
+        self.samples = chosen.into_iter().filter(is_scored).collect();
+        Ok(())
+    }
+
+    fn no_truth(&self) -> Error {
+        let cause = "there is nothing to score: no chosen sample has truth for the predictions";
+        Error::new(ErrorKind::Missing, cause)
+            .in_file(self.dataset().root())
+            .with_help("choose another split or other ids; `multitask info` shows what is missing")
+    }
+
+    fn warn_of_resized_packs(&mut self) {
+        for dataset in [&**self.truth.dataset(), self.predictions.dataset()] {
+            if let Some(size) = dataset.pack.as_ref().and_then(|pack| pack.resized_to()) {
+                self.warnings.push(format!(
+                    "{} is a pack that was resized to {size}, so these are not the scores on the \
+                     original pixels",
+                    dataset.root()
+                ));
+            }
+        }
+    }
+
+    /// The dataset of the truth.
+    pub fn dataset(&self) -> &Dataset {
+        self.truth.dataset()
+    }
+
+    pub fn predictions_root(&self) -> String {
+        self.predictions.dataset().root()
+    }
+
+    pub fn workers(&self) -> &Workers {
+        self.truth.workers()
+    }
+
+    pub fn tasks(&self) -> &[ScoredTask] {
+        &self.tasks
+    }
+
+    pub fn samples(&self) -> &[SampleId] {
+        &self.samples
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub fn id(&self, sample: SampleId) -> &str {
+        self.dataset().id(sample)
+    }
+
+    pub fn has_truth(&self, task: &ScoredTask, sample: SampleId) -> bool {
+        self.dataset().has_with_masks(task.truth, sample)
+    }
+
+    pub fn options(&self) -> &MetricOptions {
+        &self.options
+    }
+
+    /// Refuses samples that lack a prediction, before any time is spent on the others.
+    pub fn check_predicted(&self, samples: &[SampleId]) -> Result<()> {
+        for task in &self.tasks {
+            let mut lacking = samples.iter().filter(|&&sample| {
+                self.has_truth(task, sample) && self.predicted_sample(task, sample).is_none()
+            });
+            if let Some(&first) = lacking.next() {
+                return Err(self.lacks_prediction(task, first, lacking.count()));
+            }
+        }
+        Ok(())
+    }
+
+    fn predicted_sample(&self, task: &ScoredTask, sample: SampleId) -> Option<SampleId> {
+        self.predictions.find(&task.predicted, self.id(sample))
+    }
+
+    fn lacks_prediction(&self, task: &ScoredTask, sample: SampleId, others: usize) -> Error {
+        let id = self.id(sample);
+        let name = task.task.name();
+        let cause = match others {
+            0 => format!("there is no prediction for sample {id:?}"),
+            _ => format!("there is no prediction for sample {id:?} and {others} more"),
+        };
+        let advice = self.predictions.advice(name, id);
+        Error::new(ErrorKind::Missing, cause)
+            .in_file(self.predictions_root())
+            .in_task(name)
+            .in_sample(id)
+            .with_help(format!(
+                "{advice}; to score only a part, use --split or --ids"
+            ))
+    }
+
+    /// Reads a task that the sample of `truth` has.
+    pub fn read(&self, task: &ScoredTask, truth: &SampleReader<'_>) -> Result<Pair> {
+        let sample = truth.id();
+        let Some(predicted) = self.predicted_sample(task, sample) else {
+            return Err(self.lacks_prediction(task, sample, 0));
+        };
+        let truth = without_scores(truth.values(task.truth)?, &task.task)?;
+        let predicted = self.predictions.read(&task.predicted, predicted)?;
+        let prediction = fitted(predicted, &truth, &task.task);
+        let prediction = prediction.map_err(|error| self.blame(task, sample, error))?;
+        Ok(Pair { prediction, truth })
+    }
+
+    /// Names the task, the sample and the file of its prediction.
+    pub fn blame(&self, task: &ScoredTask, sample: SampleId, error: Error) -> Error {
+        match self.predicted_sample(task, sample) {
+            Some(sample) => self.predictions.dataset().blame(task.predicted.id, sample)(error),
+            None => error,
+        }
+    }
+
+    /// A hash of the tasks, the options and the ids.
+    pub fn hash_settings(&self) -> u64 {
+        let mut digest = Digest::default()
+            .text(&format!("{:?}", self.options))
+            .number(self.dataset().hash_ids(&self.samples));
+        for task in &self.tasks {
+            digest = digest.text(task.task.name());
+        }
+        digest.finish()
+    }
+
+    /// A hash of all that the values of these samples depend on. No file is read.
+    pub fn hash_files(&self, samples: &[SampleId]) -> Result<u64> {
+        let mut all = 0;
+        let hash_of = |index: usize| self.hash_sample(samples[index]);
+        let add = |_, hash| {
+            all = Digest::default().numbers([all, hash]).finish();
+            Ok(())
+        };
+        self.workers().run("files", samples.len(), hash_of, add)?;
+        Ok(all)
+    }
+
+    fn hash_sample(&self, sample: SampleId) -> Result<u64> {
+        let mut keys = Vec::new();
+        for task in &self.tasks {
+            keys.extend(summary_keys(self.dataset(), &[task.truth], sample)?);
+            if let Some(sample) = self.predicted_sample(task, sample) {
+                let predictions = self.predictions.dataset();
+                keys.extend(summary_keys(predictions, &[task.predicted.id], sample)?);
+            }
+        }
+        let hashes = keys.iter().map(|key| key.contents);
+        Ok(Digest::default().numbers(hashes).finish())
+    }
+}
+
+/// The samples that the view would have without clips, or those of them that `ids` names.
+fn chosen_samples(truth: &View, ids: Option<&[String]>) -> Result<Vec<SampleId>> {
+    let dataset = truth.dataset();
+    let mut all = truth.frames().to_vec();
+    if truth.missing() == Missing::Drop {
+        // A clip may use a frame that lacks some task, and that would be dropped on its own.
+        let is_a_sample = |frame| truth.samples().binary_search(&frame).is_ok();
+        all.retain(|&frame| is_a_sample(frame) || dataset.has_delivered_tasks(frame));
+    }
+    let Some(ids) = ids else {
+        return Ok(all);
+    };
+    let find = |id: &str| {
+        let sample = SampleId::new(dataset.index.ids.find(id)?);
+        all.binary_search(&sample).is_ok().then_some(sample)
+    };
+    let mut chosen = Vec::new();
+    for id in ids {
+        let Some(sample) = find(id).or_else(|| find(id.trim())) else {
+            let known = all.iter().map(|&sample| dataset.id(sample));
+            return Err(wording::unknown(ErrorKind::Missing, "id", id, known));
+        };
+        chosen.push(sample);
+    }
+    chosen.sort_unstable();
+    chosen.dedup();
+    Ok(chosen)
+}

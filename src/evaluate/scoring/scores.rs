@@ -1,0 +1,112 @@
+//! What scoring has found.
+
+use std::fmt;
+
+use serde_json::{Map, Value, json};
+
+use super::Comparison;
+use super::totals::Totals;
+use crate::error::{Error, Result};
+use crate::evaluate::{Metrics, worst};
+use crate::task::draw::Sheet;
+
+/// The metrics of each task that a [`Scorer`](super::Scorer) has scored.
+///
+/// ```
+/// use candle_multitask::MultiTaskReader;
+/// use candle_multitask::evaluate::Scorer;
+///
+/// let truth = MultiTaskReader::open("data/scene")?.split("val")?;
+/// let scores = Scorer::new(&truth, "data/scene").tasks(["depth"]).score()?;
+/// for (task, metrics) in scores.iter() {
+///     println!("{task}: {}", metrics.to_json());
+/// }
+/// # let folder = tempfile::tempdir()?;
+/// scores.worst_sheet(2)?.save(folder.path().join("worst.png"))?;
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+pub struct Scores {
+    comparison: Comparison,
+    totals: Totals,
+}
+
+impl Scores {
+    /// How many samples of each task are remembered for [`worst_sheet`](Self::worst_sheet).
+    pub const MAX_WORST: usize = worst::KEPT_SAMPLES;
+
+    pub(super) fn new(comparison: Comparison, totals: Totals) -> Self {
+        Self { comparison, totals }
+    }
+
+    /// The number of samples in which at least one task was scored.
+    pub fn samples(&self) -> usize {
+        self.comparison.samples().len()
+    }
+
+    /// Each task's name and metrics.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Metrics)> {
+        let names = self.comparison.tasks().iter().map(|it| it.task.name());
+        names.zip(self.totals.tasks.iter().map(|total| &total.metrics))
+    }
+
+    /// `{"name", "iou", "accuracy", "pixels"}` for each class of a scored task of labels.
+    ///
+    /// `pixels` counts the class in the truth, and `accuracy` is the share of those that were
+    /// predicted right. A figure that has no pixels to go by is `null`.
+    pub fn classes(&self, task: &str) -> Vec<Value> {
+        let Some((_, metrics)) = self.iter().find(|&(name, _)| name == task) else {
+            return Vec::new();
+        };
+        let mut classes = Vec::new();
+        for row in metrics.class_rows() {
+            classes.push(json!({
+                "name": row.name,
+                "iou": row.iou,
+                "accuracy": row.accuracy,
+                "pixels": row.pixels,
+            }));
+        }
+        classes
+    }
+
+    /// What a reader of the figures should know, such as that the truth is a resized pack.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.comparison.warnings().iter().map(String::as_str)
+    }
+
+    /// `{"samples": N, "tasks": {name: {metric: value}}}`.
+    pub fn to_json(&self) -> Value {
+        let mut tasks = Map::new();
+        for (name, metrics) in self.iter() {
+            tasks.insert(name.to_owned(), metrics.to_json());
+        }
+        json!({"samples": self.samples(), "tasks": tasks})
+    }
+
+    /// Draws the `count` samples of each task that have the largest errors, the worst first.
+    /// A row shows the image, the truth, the prediction and the error.
+    pub fn worst_sheet(&self, count: usize) -> Result<Sheet> {
+        if count > Self::MAX_WORST {
+            let cause = format!("only the {} worst samples are kept", Self::MAX_WORST);
+            return Err(Error::config(cause).with_help("draw fewer"));
+        }
+        let comparison = &self.comparison;
+        let title = format!("The largest errors in {}", comparison.predictions_root());
+        let mut sheet = Sheet::new(title, worst::COLUMNS);
+        for (task, total) in comparison.tasks().iter().zip(&self.totals.tasks) {
+            let rows = worst::TaskRows {
+                comparison,
+                task,
+                metrics: &total.metrics,
+            };
+            rows.draw(&total.worst, count, &mut sheet)?;
+        }
+        Ok(sheet)
+    }
+}
+
+impl fmt::Debug for Scores {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Scores({})", self.to_json())
+    }
+}
