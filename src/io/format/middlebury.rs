@@ -16,6 +16,9 @@ const FLOW_CHANNELS: usize = 2;
 /// The format marks flow that is not known with a value larger than this.
 const UNKNOWN_BEYOND: f32 = 1e9;
 
+/// What is written for flow that is not known.
+const UNKNOWN: f32 = 1e10;
+
 pub(super) const FLOW: Codec = Codec::new(read_flow, Probe::Parts(probe_flow));
 pub(super) const DEPTH: Codec = Codec::new(read_depth, Probe::Parts(probe_depth));
 
@@ -76,4 +79,23 @@ fn header(prefix: &[u8], file_len: u64, channels: usize, limits: &Limits) -> Res
     };
     header.check_len(file_len - HEADER_BYTES as u64, limits)?;
     Ok(header)
+}
+
+/// The contents of a `.flo` file.
+pub(crate) fn write_flow(flow: &Array) -> Result<Vec<u8>> {
+    let &[height, width, FLOW_CHANNELS] = flow.shape() else {
+        return Err(super::cannot_hold(".flo", "two channels", flow));
+    };
+    let mut bytes = b"PIEH".to_vec();
+    bytes.extend(super::side(width)?.to_le_bytes());
+    bytes.extend(super::side(height)?.to_le_bytes());
+    for value in flow.to_vec::<f32>()? {
+        let stored = if value.is_nan() {
+            UNKNOWN
+        } else {
+            value.clamp(-UNKNOWN_BEYOND, UNKNOWN_BEYOND)
+        };
+        bytes.extend(stored.to_le_bytes());
+    }
+    Ok(bytes)
 }

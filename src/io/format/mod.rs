@@ -46,10 +46,13 @@ use bytes::Bytes;
 use formats::Found;
 pub(crate) use formats::{BUILT_IN_FORMATS, Formats, Standing};
 pub use header::Header;
+pub(crate) use middlebury::write_flow as write_flo;
 pub use own::Format;
+pub(crate) use pfm::write as write_pfm;
 pub use picture::Pixels;
 pub(crate) use picture::{Palette, PictureFacts};
 pub(crate) use plain_array::PlainArray;
+pub(crate) use png::writing::write as write_png;
 pub(crate) use probe::{Probed, probe};
 
 use crate::array::{Area, Array, Part};
@@ -58,6 +61,7 @@ use crate::io::deflate::BEST_RATIO as BEST_DEFLATE_RATIO;
 use crate::io::output;
 use crate::limits::Limits;
 use crate::runtime::threads;
+use crate::wording;
 
 /// What a task wants from its files.
 #[derive(Clone, Copy)]
@@ -156,6 +160,22 @@ pub(crate) fn write(
         ),
     };
     contents.map_err(|error| error.in_file(path))
+}
+
+/// The error for an array that is not what a `format` holds.
+fn cannot_hold(format: &str, holds: &str, array: &Array) -> Error {
+    let dtype = array.dtype();
+    let shape = wording::shape(array.shape());
+    let cause = format!("a {format} file holds {holds}, not {dtype} {shape}");
+    Error::new(ErrorKind::Unsupported, cause).with_help("write it as npy or npz")
+}
+
+/// A height or a width as a header holds it.
+fn side(pixels: usize) -> Result<u32> {
+    u32::try_from(pixels).map_err(|_| {
+        let cause = format!("this format cannot hold a side of {pixels} pixels");
+        Error::new(ErrorKind::Unsupported, cause).with_help("write it as npy or npz")
+    })
 }
 
 pub(crate) fn save(path: &Path, array: &Array, key: Option<&str>, deflate: bool) -> Result<()> {

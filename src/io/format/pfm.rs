@@ -126,3 +126,21 @@ fn upside_down(array: &Array) -> Result<Array> {
     let flipped = array.strided(last_row, &[(height, -(row_len as isize)), (row_len, 1)])?;
     flipped.reshape(array.shape())
 }
+
+/// The contents of a little-endian file. Two channels get a third that is zero, as flow has.
+pub(crate) fn write(image: &Array) -> Result<Vec<u8>> {
+    let (height, width, channels) = match *image.shape() {
+        [height, width] => (height, width, 1),
+        [height, width, channels @ 1..=3] => (height, width, channels),
+        _ => return Err(super::cannot_hold("PFM", "one to three channels", image)),
+    };
+    let tag = if channels == 1 { "Pf" } else { "PF" };
+    let mut bytes = format!("{tag}\n{width} {height}\n-1.0\n").into_bytes();
+    for pixel in upside_down(image)?.to_vec::<f32>()?.chunks_exact(channels) {
+        bytes.extend_from_slice(bytemuck::cast_slice(pixel));
+        if channels == 2 {
+            bytes.extend(0f32.to_le_bytes());
+        }
+    }
+    Ok(bytes)
+}

@@ -154,7 +154,7 @@ fn is_litter(name: &str) -> bool {
 }
 
 /// Whether any part of a path is litter.
-fn has_litter(path: &str) -> bool {
+pub(crate) fn has_litter(path: &str) -> bool {
     path.split('/').any(is_litter)
 }
 

@@ -9,6 +9,7 @@ mod filters;
 mod ordinary;
 #[cfg(test)]
 mod reference;
+pub(super) mod writing;
 
 use std::io::Cursor;
 
