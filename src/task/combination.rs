@@ -15,6 +15,9 @@ const LARGEST_EXACT_INTEGER: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 /// sizes of its terms.
 const ARITHMETIC_ERROR: f64 = 2.0 * f64::EPSILON;
 
+/// A quotient that is this little below a whole number was meant to be that number.
+const DIGIT_ERROR: f64 = 1e-6;
+
 /// One weight for each channel.
 #[derive(Clone, Debug)]
 pub(crate) struct Combination(pub Vec<f64>);
@@ -90,8 +93,7 @@ impl Combination {
         if dtype.is_float() {
             return shares.cast(dtype, Overflow::Wrap).map(Some);
         }
-        let mut order: Vec<usize> = (0..self.0.len()).filter(|&it| self.0[it] != 0.0).collect();
-        order.sort_by(|&a, &b| self.0[b].abs().total_cmp(&self.0[a].abs()));
+        let order = self.heaviest_first();
         let lightest = order.last().copied().unwrap_or(0);
         let (lowest, highest) = dtype.bounds();
 
@@ -116,6 +118,59 @@ impl Combination {
         }
         let digits = Array::new(digits, shares.shape())?;
         digits.cast(dtype, Overflow::Wrap).map(Some)
+    }
+
+    /// The channels of one pixel of `dtype` whose sum is exactly `label`, if they can be found.
+    pub fn pixel_for(&self, label: f64, dtype: Dtype) -> Option<Vec<f64>> {
+        let mut pixel = vec![0.0; self.0.len()];
+        if dtype.is_float() {
+            let carrier = self.channel_with_weight_nearest_to_one();
+            pixel[carrier] = label / self.0[carrier];
+            return Some(pixel);
+        }
+        let order = self.heaviest_first();
+        let (lowest, highest) = dtype.bounds();
+        // With a weight such as 25.6, only some digits of the heaviest channel leave a whole rest.
+        for less in 0..=u8::MAX {
+            let mut rest = label;
+            for &channel in &order {
+                let mut digit = (rest / self.0[channel] + DIGIT_ERROR).floor();
+                if channel == order[0] {
+                    digit -= f64::from(less);
+                }
+                pixel[channel] = digit.clamp(lowest, highest);
+                rest -= pixel[channel] * self.0[channel];
+            }
+            if self.sum(&pixel) == label {
+                return Some(pixel);
+            }
+        }
+        None
+    }
+
+    /// The lowest and the highest sum that channels of `dtype` can have.
+    pub fn bounds(&self, dtype: Dtype) -> (f64, f64) {
+        let (lowest, highest) = dtype.bounds();
+        let mut least = 0.0;
+        let mut most = 0.0;
+        for weight in &self.0 {
+            least += f64::min(weight * lowest, weight * highest);
+            most += f64::max(weight * lowest, weight * highest);
+        }
+        (least, most)
+    }
+
+    /// The least that a sum of integers can change by.
+    pub fn step(&self) -> f64 {
+        let lightest = self.heaviest_first().pop().unwrap_or(0);
+        self.0[lightest].abs()
+    }
+
+    /// The channels that have a weight.
+    fn heaviest_first(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.0.len()).filter(|&it| self.0[it] != 0.0).collect();
+        order.sort_by(|&a, &b| self.0[b].abs().total_cmp(&self.0[a].abs()));
+        order
     }
 
     fn channel_with_weight_nearest_to_one(&self) -> usize {

@@ -299,9 +299,13 @@ impl<'a> Decoder<'a> {
         if self.decodes_to(&stored, values)? {
             return Ok(stored);
         }
-        let cause = "these values would not be read back as they are";
+        let mut cause = "these values would not be read back as they are".to_owned();
+        if let Ok(Some(mismatch)) = self.first_mismatch(&stored, values, 0.0) {
+            cause = format!("{cause}: {mismatch}");
+        }
         let help = "they lie outside the task's range, encoding or label map, or equal its \
-                    invalid value; save them through a plainer task";
+                    invalid value; save them through a plainer task, or save predictions with \
+                    `evaluate::Writer`";
         Err(Error::new(ErrorKind::Unsupported, cause).with_help(help))
     }
 

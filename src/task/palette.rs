@@ -109,7 +109,7 @@ impl Decoder<'_> {
             .transpose()
     }
 
-    fn label_rules(&self) -> Option<&LabelRules> {
+    pub(super) fn label_rules(&self) -> Option<&LabelRules> {
         let kind: &dyn Any = self.representation;
         Some(kind.downcast_ref::<Classification>()?.rules())
     }

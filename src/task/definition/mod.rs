@@ -176,7 +176,8 @@ impl Task {
     /// file, whole or not at all.
     ///
     /// The scale, label map and the like are inverted. Values that would not be read back equal
-    /// are refused.
+    /// are refused, with the first such pixel. [`Writer`](crate::evaluate::Writer) takes any
+    /// prediction.
     pub fn save_to_disk(&self, values: &Tensor, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         loose_file::save(self, values, path)

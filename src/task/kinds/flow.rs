@@ -1,5 +1,7 @@
 //! The kind `flow`.
 
+use std::any::Any;
+
 use super::FromKeys;
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -17,7 +19,7 @@ pub struct Flow {
     encoding: Option<Encoding>,
 }
 
-#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Encoding {
     Kitti,
@@ -69,6 +71,12 @@ impl Flow {
             encoding: Some(Encoding::Vkitti),
             ..self
         }
+    }
+
+    /// The key `encoding` of a kind, if it is flow and has one.
+    pub(crate) fn encoding_of(kind: &dyn Representation) -> Option<serde_json::Value> {
+        let flow = (kind as &dyn Any).downcast_ref::<Self>()?;
+        flow.encoding.map(|encoding| serde_json::json!(encoding))
     }
 }
 

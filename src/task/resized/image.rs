@@ -3,11 +3,12 @@
 //! Decoding goes from the stored array through `select` and `combine`, then through the kind's
 //! `decode` to *raw* numbers, and then through the units. This goes back the same way.
 
-use super::precision::{BLENDING_ERROR, one_step_up, rounded, step};
+use super::precision::{one_step_up, rounded};
 use super::{NearestPixels, cannot_store};
 use crate::array::{Array, Dtype};
 use crate::error::Result;
 use crate::task::Decoder;
+use crate::task::rounding::{BLENDING_ERROR, Rounded, neighbour};
 use crate::task::values::Values;
 
 /// The source's pixels at each stage of decoding.
@@ -33,31 +34,16 @@ impl Decoder<'_> {
         let wanted = resized.to_f32()?;
         self.check_clip(&wanted)?;
         let source = Source::new(*self, stored, nearest)?;
-        let exact = source.raw_numbers_of(resized)?;
-        let mut numbers = exact.clone();
+        let mut numbers = source.raw_numbers_of(resized)?;
         source.mark_holes(&mut numbers, values)?;
 
-        // Rounding may land on a mark for no data, or just outside the valid range. Such pixels
-        // try the number on the other side of their exact value, and then the one on this side.
-        let mut directions = [1.0, -1.0].into_iter();
-        loop {
-            let array = source.encode(numbers.clone())?;
-            let found = self.decode(array.clone())?.to_f32()?;
-            let lost = pixels_that_lost_data(&wanted, &found, resized.channels());
-            if lost.is_empty() {
-                return Ok(array);
-            }
-            let Some(direction) = directions.next() else {
-                let reason = "some of its new values are outside its \"valid_range\" or its dtype";
-                return Err(cannot_store(reason));
-            };
-            for pixel in lost {
-                for index in pixel * resized.channels()..(pixel + 1) * resized.channels() {
-                    if exact[index].is_finite() {
-                        numbers[index] = neighbour(exact[index], direction, source.raw_dtype());
-                    }
-                }
-            }
+        let beside = |exact, direction| neighbour(exact, direction, source.raw_dtype());
+        let encode = |numbers| source.encode(numbers);
+        match self.round_keeping_data(&numbers, &wanted, beside, encode)? {
+            Rounded::Whole(array) => Ok(array),
+            Rounded::Lost { .. } => Err(cannot_store(
+                "some of its new values are outside its \"valid_range\" or its dtype",
+            )),
         }
     }
 
@@ -207,28 +193,4 @@ impl Decoder<'_> {
         }
         Values::new(raw.to_f64()?, raw.shape())
     }
-}
-
-fn pixels_that_lost_data(wanted: &[f32], found: &[f32], channels: usize) -> Vec<usize> {
-    let mut lost = Vec::new();
-    for (index, (wanted, found)) in wanted.iter().zip(found).enumerate() {
-        if wanted.is_finite() && !found.is_finite() {
-            lost.push(index / channels);
-        }
-    }
-    lost.dedup();
-    lost
-}
-
-/// A number of `dtype` beside the one that `exact` is rounded to. With a `direction` of 1 it is on
-/// the side of `exact`, and with −1 on the other.
-fn neighbour(exact: f64, direction: f64, dtype: Dtype) -> f64 {
-    let nearest = if dtype.is_float() {
-        exact
-    } else {
-        exact.round()
-    };
-    let side = if exact < nearest { -1.0 } else { 1.0 };
-    let (lowest, highest) = dtype.bounds();
-    (nearest + direction * side * step(nearest, dtype)).clamp(lowest, highest)
 }

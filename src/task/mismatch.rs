@@ -1,0 +1,58 @@
+//! Naming the pixel that a stored array does not give back.
+
+use super::Decoder;
+use super::values::Values;
+use crate::array::Array;
+use crate::error::Result;
+use crate::wording;
+
+impl Decoder<'_> {
+    /// The first pixel of `wanted` that `stored` misses by more than `tolerance`, in words.
+    pub fn first_mismatch(
+        &self,
+        stored: &Array,
+        wanted: &Values,
+        tolerance: f32,
+    ) -> Result<Option<String>> {
+        let found = self.decode(stored.clone())?;
+        if found.shape() != wanted.shape() {
+            let shape = wording::shape(found.shape());
+            return Ok(Some(format!("they would be read with the shape {shape}")));
+        }
+        let is_near =
+            |(a, b): (f32, f32)| a == b || (a - b).abs() <= tolerance || a.is_nan() && b.is_nan();
+        let mut pairs = wanted.to_f32()?.into_iter().zip(found.to_f32()?);
+        let Some(index) = pairs.position(|pair| !is_near(pair)) else {
+            return Ok(None);
+        };
+        let pixel = index / wanted.channels();
+        let given = if self.is_image() {
+            describe_pixel(wanted, pixel)?
+        } else {
+            format!("element {pixel} is {}", value_at(wanted, pixel)?)
+        };
+        let read = value_at(&found, pixel)?;
+        Ok(Some(format!("{given}, and would be read as {read}")))
+    }
+}
+
+/// The place and the value of an image's pixel, which is counted in row-major order.
+pub(super) fn describe_pixel(image: &Values, pixel: usize) -> Result<String> {
+    let width = image.image_size()?.width;
+    let row = pixel / width;
+    let column = pixel % width;
+    let value = value_at(image, pixel)?;
+    Ok(format!(
+        "the pixel at row {row}, column {column} is {value}"
+    ))
+}
+
+fn value_at(values: &Values, pixel: usize) -> Result<String> {
+    let channels = values.channels();
+    let numbers = values.to_f32()?;
+    Ok(match &numbers[pixel * channels..][..channels] {
+        [label] if label.is_nan() && values.are_labels() => "ignored".to_owned(),
+        [number] => number.to_string(),
+        several => format!("{several:?}"),
+    })
+}
