@@ -8,8 +8,10 @@ mod resized;
 mod restore;
 mod scoring;
 mod worst;
+mod writer;
 
 pub use metrics::{Align, Average, Crop, MetricOptions, Metrics};
 pub use prediction::Prediction;
 pub(crate) use resized::resized;
 pub use scoring::{Scorer, Scores};
+pub use writer::{FileFormat, Writer};

@@ -84,3 +84,4 @@ mod terminal;
 mod transforms;
 mod trees;
 mod valid_from;
+mod writer;

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::step_keys::read_one_of;
+use super::task_keys::read_task;
 use crate::error::{ErrorKind, Result};
 use crate::io::format::{Format, Formats};
 use crate::io::keys::Keys;
-use crate::task::{Representation, kinds};
+use crate::task::{Representation, Task, kinds};
 use crate::transform::{self, Step};
 use crate::wording;
 
@@ -59,6 +60,11 @@ impl Default for Registry {
 }
 
 impl Registry {
+    /// The task that one entry of a manifest describes.
+    pub(crate) fn task(&self, name: &str, entry: serde_json::Value) -> Result<Task> {
+        Keys::read(entry, |keys| read_task(self, name, keys))
+    }
+
     /// The built-in kinds, steps and formats.
     pub fn new() -> Self {
         Self::default()

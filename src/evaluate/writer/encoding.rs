@@ -1,0 +1,274 @@
+//! How one task's predictions are stored: a format, and the keys that read it.
+//!
+//! The files are made by the task that those keys describe, so they always fit the manifest.
+
+use serde_json::{Value, json};
+
+use super::FileFormat;
+use crate::array::{Array, Dtype};
+use crate::dataset::{Dataset, SampleReader, TaskId};
+use crate::error::{Error, ErrorKind, Result};
+use crate::reader::manifest::Registry;
+use crate::task::values::Values;
+use crate::task::{ID, NearestEncoder, StoredForm, Task};
+
+/// The steps of KITTI's PNGs, in true units.
+const DEPTH_STEP: f64 = 1.0 / 256.0;
+const FLOW_STEP: f64 = 1.0 / 64.0;
+
+pub(super) struct Encoding {
+    pub format: FileFormat,
+    /// The task's entry in the manifest.
+    pub keys: Value,
+    encoder: NearestEncoder,
+    /// How far a value may be moved, unless it may be clamped.
+    tolerance: Option<f64>,
+}
+
+/// An encoding before it is checked.
+struct Choice {
+    format: FileFormat,
+    keys: Value,
+    form: StoredForm,
+    tolerance: Option<f64>,
+}
+
+/// One of the dataset's own files of a task.
+struct Example {
+    array: Array,
+    /// The nearest format that can be written.
+    format: FileFormat,
+}
+
+impl Encoding {
+    /// True units or class indices, in `format` or else in the default of the task's kind.
+    pub fn plain(dataset: &Dataset, id: TaskId, format: Option<FileFormat>) -> Result<Self> {
+        let task = dataset.task(id);
+        let format = format.unwrap_or_else(|| default_format(task));
+        let choice = if task.is_classification() {
+            indices(task, format)
+        } else if let Some(dtype) = format.dtype().filter(|_| format.is_png()) {
+            numbers_in_png(dataset, id, format, dtype)?
+        } else {
+            Choice {
+                format,
+                keys: task.plain_keys(),
+                form: StoredForm::of_dtype(Dtype::F32),
+                tolerance: None,
+            }
+        };
+        Self::new(task, choice)
+    }
+
+    /// That of the dataset's own files, in `format` or else in theirs.
+    pub fn of_dataset(dataset: &Dataset, id: TaskId, format: Option<FileFormat>) -> Result<Self> {
+        let task = dataset.task(id);
+        if task.is_derived() {
+            return Self::plain(dataset, id, format);
+        }
+        let example = Example::of(dataset, id)?.ok_or_else(no_example)?;
+        let format = format.unwrap_or(example.format);
+        let mut form = task.form_of(&example.array);
+        // Floats have no step that would say how to round them.
+        if format.is_png() && form.dtype.is_float() && !task.is_classification() {
+            return Self::plain(dataset, id, Some(format));
+        }
+        form.dtype = format.dtype().unwrap_or(form.dtype);
+        let mut keys = task.encoding_keys(form);
+        if format.dtype().is_none() {
+            task.add_array_keys(&mut keys);
+        }
+        let choice = Choice {
+            format,
+            keys,
+            form,
+            tolerance: None,
+        };
+        let encoding = Self::new(task, choice)?;
+        encoding.check_reads_alike(task, example.array)?;
+        Ok(encoding)
+    }
+
+    fn new(task: &Task, mut choice: Choice) -> Result<Self> {
+        let name = task.name();
+        let extension = choice.format.extension();
+        choice.keys["files"] = json!(format!("{name}/{ID}.{extension}"));
+        let saved = Registry::new().task(name, choice.keys.clone())?;
+        Ok(Self {
+            format: choice.format,
+            keys: choice.keys,
+            encoder: NearestEncoder::new(saved.with_limits(task.storage().limits), choice.form)?,
+            tolerance: choice.tolerance,
+        })
+    }
+
+    /// Refuses a user's kind whose `decode` does something that no key says.
+    fn check_reads_alike(&self, task: &Task, example: Array) -> Result<()> {
+        let wanted = task.decoder().decode(example.clone())?;
+        let decoder = self.encoder.task().decoder();
+        let are_scores = task.is_classification() && !wanted.are_labels();
+        if are_scores || matches!(decoder.first_mismatch(&example, &wanted, 0.0), Ok(None)) {
+            return Ok(());
+        }
+        let cause = "its kind decodes files in a way that a manifest cannot describe";
+        let help = "write true units, as the writer does by default, or use `Task::save_to_disk`";
+        Err(Error::new(ErrorKind::Unsupported, cause).with_help(help))
+    }
+
+    /// The contents of the file for `values`.
+    pub fn contents(&self, values: &Values) -> Result<Vec<u8>> {
+        let task = self.encoder.task();
+        let decoder = task.decoder();
+        let help = "give (H, W, channels) in true units, or (H, W) class indices with `IGNORED` \
+                    where there is no class";
+        let values = decoder.conform(values.clone());
+        let values = values.map_err(|error| error.with_help(help))?;
+        let mut array = self.encoder.encode(&values)?;
+        self.check_fits(&array, &values)?;
+        if decoder.is_stored_channels_first(array.shape()) {
+            array = array.transposed(&[2, 0, 1])?;
+        }
+        self.format.contents(&array, task.storage().key.as_deref())
+    }
+
+    fn check_fits(&self, array: &Array, values: &Values) -> Result<()> {
+        if self
+            .format
+            .dtype()
+            .is_some_and(|only| only != array.dtype())
+        {
+            let dtype = array.dtype();
+            let cause = format!("its encoding is {dtype}, which {:?} is not", self.format);
+            let help = "leave the format to the writer, or do without the dataset's encoding";
+            return Err(Error::config(cause).with_help(help));
+        }
+        let Some(tolerance) = self.tolerance else {
+            return Ok(());
+        };
+        let decoder = self.encoder.task().decoder();
+        let Some(mismatch) = decoder.first_mismatch(array, values, tolerance as f32)? else {
+            return Ok(());
+        };
+        let cause = format!("a PNG cannot hold these values: {mismatch}");
+        let help = "write npy, or clamp the values to what the PNG holds";
+        Err(Error::new(ErrorKind::Unsupported, cause).with_help(help))
+    }
+}
+
+impl Example {
+    /// The first in the whole dataset, so that all splits and ranks agree.
+    fn of(dataset: &Dataset, task: TaskId) -> Result<Option<Self>> {
+        for sample in dataset.samples() {
+            let Some(file) = dataset.file(task, sample).filter(|file| !file.is_derived()) else {
+                continue;
+            };
+            let Some(array) = SampleReader::new(dataset, sample).stored(task)? else {
+                continue;
+            };
+            let definition = dataset.task(task);
+            let path = file.locate();
+            let format = match definition.storage().formats.split(&path) {
+                Some((_, "npy")) => FileFormat::Npy,
+                Some((_, "npz")) => FileFormat::Npz,
+                Some((_, "flo")) => FileFormat::Flo,
+                Some((_, "pfm")) => FileFormat::Pfm,
+                _ if dataset.index.has_pictures(task) => {
+                    FileFormat::png_or_npy(definition.form_of(&array).dtype)
+                }
+                _ => FileFormat::Npy,
+            };
+            return Ok(Some(Self { array, format }));
+        }
+        Ok(None)
+    }
+}
+
+fn no_example() -> Error {
+    let cause = "the dataset has no file of it, which would show its encoding";
+    let help = "make the writer from a reader of the training data; it writes any ids";
+    Error::new(ErrorKind::Missing, cause).with_help(help)
+}
+
+fn default_format(task: &Task) -> FileFormat {
+    if task.is_classification() {
+        FileFormat::png_or_npy(task.dtype_of_indices())
+    } else if task.geometry().is_flow() && task.channels() == 2 {
+        FileFormat::Flo
+    } else {
+        FileFormat::Npy
+    }
+}
+
+fn indices(task: &Task, format: FileFormat) -> Choice {
+    let mut keys = task.plain_keys();
+    let (_, mark) = task.dtype_of_indices().bounds();
+    keys["ignore"] = json!(mark as u32);
+    Choice {
+        format,
+        keys,
+        form: StoredForm::of_dtype(format.dtype().unwrap_or(task.dtype_of_indices())),
+        tolerance: None,
+    }
+}
+
+/// The usual way to put a kind into a PNG. It rounds, but a value beyond its range is refused.
+fn numbers_in_png(
+    dataset: &Dataset,
+    id: TaskId,
+    format: FileFormat,
+    dtype: Dtype,
+) -> Result<Choice> {
+    let task = dataset.task(id);
+    let mut keys = task.plain_keys();
+    let (_, highest) = dtype.bounds();
+    let kind = keys["kind"].as_str().unwrap_or_default().to_owned();
+    let tolerance = match kind.as_str() {
+        "depth" | "disparity" | "flow" if dtype == Dtype::U8 => {
+            let cause = format!("a PNG of 8 bits is too coarse for {kind}");
+            let help = "choose 16 bits, or ask for the dataset's encoding";
+            return Err(Error::config(cause).with_help(help));
+        }
+        "depth" | "disparity" => {
+            keys["scale"] = json!(DEPTH_STEP);
+            keys["invalid"] = json!(0);
+            Some(DEPTH_STEP)
+        }
+        "flow" => {
+            keys["encoding"] = json!("kitti");
+            Some(FLOW_STEP)
+        }
+        "normals" => {
+            keys["scale"] = json!(2.0 / highest);
+            keys["offset"] = json!(-1);
+            keys["invalid"] = json!(0);
+            None
+        }
+        _ => {
+            let example = Example::of(dataset, id)?;
+            Some(add_own_steps(task, example, highest, &mut keys))
+        }
+    };
+    Ok(Choice {
+        format,
+        keys,
+        form: StoredForm::of_dtype(dtype),
+        tolerance,
+    })
+}
+
+/// Adds the steps of the dataset's integers, or else spreads the PNG over 0 to 1. It returns the
+/// largest step.
+fn add_own_steps(task: &Task, example: Option<Example>, highest: f64, keys: &mut Value) -> f64 {
+    if example.is_none_or(|example| example.array.dtype().is_float()) {
+        keys["scale"] = json!(1.0 / highest);
+        return 1.0 / highest;
+    }
+    let units = &task.storage().units;
+    for (key, numbers) in [("scale", &units.scale), ("offset", &units.offset)] {
+        if !numbers.is_empty() {
+            keys[key] = json!(numbers);
+        }
+    }
+    let steps = units.scale.iter().map(|scale| scale.abs());
+    steps.reduce(f64::max).unwrap_or(1.0)
+}

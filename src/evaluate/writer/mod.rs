@@ -1,0 +1,244 @@
+//! Saving predictions as a dataset.
+//!
+//! A task's `encoding` makes the contents of its files, and the `folder` says where they go.
+
+mod encoding;
+mod file_format;
+mod folder;
+mod guard;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Once, PoisonError};
+
+use candle_core::Tensor;
+use encoding::Encoding;
+pub use file_format::FileFormat;
+use folder::{Folder, Record};
+
+use super::Prediction;
+use crate::array::Array;
+use crate::dataset::{Dataset, TaskId};
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::output;
+use crate::reader::MultiTaskReader;
+use crate::task::{ChannelOrder, Task};
+
+/// Saves predictions as `folder/<task>/<id>.<extension>`, with a manifest that reads them back.
+///
+/// By default labels are PNGs of class indices, flow is `.flo`, and all else is npy in true units.
+/// Each file appears whole or not at all. Threads may share one writer, and ranks may each have
+/// one for the same folder.
+///
+/// ```
+/// use candle_multitask::evaluate::{Prediction, Writer};
+/// use candle_multitask::{MultiTaskReader, Values};
+///
+/// # let scratch = tempfile::tempdir()?;
+/// # let folder = scratch.path().join("predictions");
+/// let reader = MultiTaskReader::open("data/scene")?;
+/// let writer = Writer::new(&reader, &folder)?;
+/// let metres = Values::new(vec![2.5f32; 12], [3, 4, 1])?;
+/// writer.write(&Prediction::new("depth", "val/0", metres))?;
+/// writer.finish()?;
+///
+/// let saved = MultiTaskReader::open(&folder)?.get_raw("val/0")?;
+/// assert_eq!(saved["depth"].dims(), [3, 4, 1]);
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+#[must_use]
+pub struct Writer {
+    reader: MultiTaskReader,
+    folder: Folder,
+    formats: HashMap<TaskId, FileFormat>,
+    uses_dataset_encoding: bool,
+    warnings: Vec<String>,
+    /// Those of the tasks that have been begun.
+    outputs: Mutex<HashMap<TaskId, Arc<Output>>>,
+}
+
+struct Output {
+    encoding: Encoding,
+    /// The manifest is written after a task's first file, so a run that stops leaves a dataset.
+    first_file: Once,
+}
+
+impl Writer {
+    /// A writer for the image tasks of the reader's dataset, which creates `folder`.
+    ///
+    /// The folder must be new, empty, or one that a writer has made. It is refused if the dataset
+    /// has or would find files in it.
+    pub fn new(reader: &MultiTaskReader, folder: impl AsRef<Path>) -> Result<Self> {
+        let path = folder.as_ref();
+        let folder = Folder::claim(path, reader.view().dataset());
+        Ok(Self {
+            reader: reader.clone(),
+            folder: folder.map_err(|error| error.in_file(path.display()))?,
+            formats: HashMap::new(),
+            uses_dataset_encoding: false,
+            warnings: reader.resized_to().map(resized_pack).into_iter().collect(),
+            outputs: Mutex::default(),
+        })
+    }
+
+    /// The format of one task's files, in place of the default.
+    pub fn format(mut self, task: &str, format: FileFormat) -> Result<Self> {
+        let task = self.find(task)?;
+        self.formats.insert(task, format);
+        self.outputs = Mutex::default();
+        Ok(self)
+    }
+
+    /// Whether files have the format, units and label ids of the dataset's own, as evaluation
+    /// servers want. Default: false.
+    ///
+    /// Values are then rounded and clamped to what those can hold. A value that would become the
+    /// mark for holes gets the number beside it.
+    pub fn dataset_encoding(mut self, dataset_encoding: bool) -> Self {
+        self.uses_dataset_encoding = dataset_encoding;
+        self.outputs = Mutex::default();
+        self
+    }
+
+    /// What the user should be told, such as that the reader is a resized pack.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Writes one file, in place of any earlier one, and returns its path.
+    ///
+    /// Normals are made unit length, and of class scores the highest is written. The id need not
+    /// be one of the reader's.
+    pub fn write(&self, prediction: &Prediction) -> Result<PathBuf> {
+        let written = self.write_file(prediction);
+        written.map_err(|error| error.in_task(prediction.task()).in_sample(prediction.id()))
+    }
+
+    /// As [`write`](Self::write), for one image in true units on any device, as
+    /// [`Task::restore`] gives it. Its channels may be first or last.
+    pub fn write_tensor(&self, task: &str, id: &str, values: &Tensor) -> Result<PathBuf> {
+        let array = self.with_channels_last(task, values);
+        let array = array.map_err(|error| error.in_task(task).in_sample(id))?;
+        self.write(&Prediction::new(task, id, array.into()))
+    }
+
+    /// Completes the manifest. Each rank calls it, in any order.
+    pub fn finish(self) -> Result<()> {
+        self.folder.publish()
+    }
+
+    fn dataset(&self) -> &Dataset {
+        self.reader.view().dataset()
+    }
+
+    fn find(&self, name: &str) -> Result<TaskId> {
+        let task = self.dataset().graph.find(name)?;
+        check_can_be_written(self.dataset().task(task)).map_err(|error| error.in_task(name))?;
+        Ok(task)
+    }
+
+    fn write_file(&self, prediction: &Prediction) -> Result<PathBuf> {
+        let task = prediction.task();
+        let output = self.output(self.find(task)?)?;
+        let extension = output.encoding.format.extension();
+        let path = self.folder.file(task, prediction.id(), extension)?;
+        let contents = output.encoding.contents(prediction.values());
+        let contents = contents.map_err(|error| error.in_file(path.display()))?;
+        output::create_folder(path.parent().unwrap_or(self.folder.path()))?;
+        output::write(&path, &contents)?;
+
+        let mut published = Ok(());
+        let publish = || published = self.folder.publish();
+        output.first_file.call_once(publish);
+        published.map(|()| path)
+    }
+
+    fn output(&self, task: TaskId) -> Result<Arc<Output>> {
+        let mut outputs = self.outputs.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(output) = outputs.get(&task) {
+            return Ok(output.clone());
+        }
+        let format = self.formats.get(&task).copied();
+        let encoding = if self.uses_dataset_encoding {
+            Encoding::of_dataset(self.dataset(), task, format)?
+        } else {
+            Encoding::plain(self.dataset(), task, format)?
+        };
+        self.folder.begin(&Record {
+            task: self.dataset().graph.name(task).to_owned(),
+            extension: encoding.format.extension().to_owned(),
+            keys: encoding.keys.clone(),
+        })?;
+        let output = Arc::new(Output {
+            encoding,
+            first_file: Once::new(),
+        });
+        outputs.insert(task, output.clone());
+        Ok(output)
+    }
+
+    fn with_channels_last(&self, name: &str, values: &Tensor) -> Result<Array> {
+        let task = self.dataset().task(self.find(name)?);
+        let mut array = Array::from_tensor(values)?;
+        if let [1, first, second, third] = *array.shape() {
+            array = array.reshape([first, second, third])?;
+        }
+        let [first, height, width] = *array.shape() else {
+            return Ok(array);
+        };
+        let channels = task.channels();
+        if task.is_classification() && first == 1 && width != channels && width != 1 {
+            return array.reshape([height, width]);
+        }
+        if first != channels {
+            return Ok(array);
+        }
+        match self.channel_order(name)? {
+            ChannelOrder::Last if width == channels => Ok(array),
+            ChannelOrder::FirstReversed => {
+                let plane = height * width;
+                let backwards = (channels, -(plane as isize));
+                let axes = [(height, width as isize), (width, 1), backwards];
+                array.strided((channels - 1) * plane, &axes)
+            }
+            _ => array.transposed(&[1, 2, 0]),
+        }
+    }
+
+    /// Where the reader delivers a task's channels.
+    fn channel_order(&self, name: &str) -> Result<ChannelOrder> {
+        let delivered = self.reader.tasks()?.find(|task| task.name() == name);
+        Ok(delivered.map_or(ChannelOrder::Last, Task::channel_order))
+    }
+}
+
+impl fmt::Debug for Writer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Writer")
+            .field("folder", &self.folder.path())
+            .field("dataset_encoding", &self.uses_dataset_encoding)
+            .finish()
+    }
+}
+
+fn check_can_be_written(task: &Task) -> Result<()> {
+    if !task.is_image() {
+        return Err(Error::new(ErrorKind::Unsupported, "it is not an image")
+            .with_help("save cameras, poses and vectors with `Task::save_to_disk`"));
+    }
+    // A pattern in the manifest would take these for wildcards or for the end of a folder's name.
+    let name = task.name();
+    if !folder::is_plain_path(name) || name.contains(['*', '{', '\\']) {
+        return Err(Error::config("its name cannot be that of a folder")
+            .with_help("rename it, and find its files with \"files\""));
+    }
+    Ok(())
+}
+
+fn resized_pack([height, width]: [usize; 2]) -> String {
+    format!(
+        "the reader is a pack that was resized to {height}×{width}, so these predictions are not \
+         on the pixels of the original dataset; predict from that to compare with its files"
+    )
+}
