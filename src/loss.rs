@@ -25,6 +25,8 @@ use crate::wording::shape;
 const CHANNEL_AXIS: usize = 1;
 /// Added to a squared length, so that the gradient of a zero vector's length is finite.
 const TINY: f64 = 1e-12;
+/// Depths are raised to this before their logarithm is taken.
+const SMALLEST_DEPTH: f32 = 1e-6;
 
 /// Cross-entropy of `(B, C, H, W)` logits and `(B, H, W)` u32 labels, over the pixels that are not
 /// [`IGNORED`].
@@ -99,6 +101,93 @@ pub fn masked_cosine(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Re
     let cosines = (dot_products / lengths)?;
     let losses = zero_where_invalid(&(1.0 - cosines)?, &masked.valid)?;
     mean(&losses, &masked.valid.broadcast_as(losses.shape())?)
+}
+
+/// The scale-invariant error of Eigen et al.: √(mean d² − λ · (mean d)²), with d = ln p − ln g.
+///
+/// The means are over the valid pixels of the whole batch, and λ is `variance_weight`, from 0 to 1.
+/// With 0.5 it is the loss of Depth Anything V2, and with 0.85 a tenth of that of BTS.
+///
+/// Both depths are in true units, as [`Task::restore`](crate::Task::restore) gives them. A target
+/// that is not positive does not count. A prediction below 1e-6 counts as 1e-6 and gets no
+/// gradient, so the model should end in an exponential or the like. Shapes are as for
+/// [`masked_l1`].
+///
+/// ```
+/// use candle_core::{Device, Tensor};
+/// use candle_multitask::loss;
+///
+/// let target = Tensor::new(&[[[[1f32, 4.]]]], &Device::Cpu)?;
+/// let valid = Tensor::new(&[[[1u8, 1]]], &Device::Cpu)?;
+/// let twice_as_far = loss::masked_silog(&(&target * 2.0)?, &target, &valid, 1.0)?;
+/// assert!(twice_as_far.to_scalar::<f32>()? < 1e-6);
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+pub fn masked_silog(
+    prediction: &Tensor,
+    target: &Tensor,
+    valid: &Tensor,
+    variance_weight: f64,
+) -> Result<Tensor> {
+    if !(0.0..=1.0).contains(&variance_weight) {
+        let cause = format!("the variance weight cannot be {variance_weight}");
+        return Err(Error::config(cause).with_help("give one from 0 to 1, such as 0.5 or 0.85"));
+    }
+    let masked = Masked::new(prediction, target, valid)?;
+    // A target that is masked is 0 by now.
+    let counts = masked.target.gt(0f32)?;
+    let errors = (log_of_depths(&masked.prediction)? - log_of_depths(&masked.target)?)?;
+    let errors = zero_where_invalid(&errors, &counts)?;
+
+    // Written as variance + (1 − λ) · mean², which rounding cannot make negative.
+    let mean_error = mean(&errors, &counts)?;
+    let deviations = zero_where_invalid(&errors.broadcast_sub(&mean_error)?, &counts)?;
+    let variance = mean(&deviations.sqr()?, &counts)?;
+    root(&(variance + (mean_error.sqr()? * (1.0 - variance_weight))?)?)
+}
+
+fn log_of_depths(depths: &Tensor) -> Result<Tensor> {
+    let smallest = Tensor::full(SMALLEST_DEPTH, depths.shape(), depths.device())?;
+    let is_too_small = depths.lt(SMALLEST_DEPTH)?;
+    Ok(is_too_small.where_cond(&smallest, depths)?.log()?)
+}
+
+/// The end-point error of flow: the mean length of the difference, over valid pixels.
+///
+/// It is in the units of its arguments, which are pixels after
+/// [`Task::restore`](crate::Task::restore). They are `(B, C, H, W)` or `(B, H, W, C)`, with a mask
+/// as for [`masked_l1`].
+///
+/// ```
+/// use candle_core::{Device, Tensor};
+/// use candle_multitask::loss;
+///
+/// let target = Tensor::new(&[[[[3f32]], [[4.]]]], &Device::Cpu)?;
+/// let valid = Tensor::new(&[[[1u8]]], &Device::Cpu)?;
+/// let error = loss::masked_epe(&target.zeros_like()?, &target, &valid)?;
+/// assert_eq!(error.to_scalar::<f32>()?, 5.0);
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+pub fn masked_epe(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
+    // In a clip of two frames, those could be taken for the channels.
+    if target.rank() != 4 {
+        let cause = format!("a target {} is not a batch of flow", shape(target.dims()));
+        let help = "give four axes; for clips, join the first two with `flatten_to(1)`";
+        return Err(Error::shape(cause).with_help(help));
+    }
+    let masked = Masked::new(prediction, target, valid)?;
+    let squares = (masked.prediction - masked.target)?.sqr()?;
+    let lengths = root(&squares.sum_keepdim(masked.channel_axis)?)?;
+    mean(&lengths, &masked.valid.broadcast_as(lengths.shape())?)
+}
+
+/// The square root, with a gradient of 0 at 0, where it would be infinite.
+fn root(squares: &Tensor) -> Result<Tensor> {
+    let is_not_zero = squares.ne(0f32)?;
+    let roots = is_not_zero
+        .where_cond(squares, &squares.ones_like()?)?
+        .sqrt()?;
+    zero_where_invalid(&roots, &is_not_zero)
 }
 
 /// A prediction and its target as f32, with 0 where they are masked.

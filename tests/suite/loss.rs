@@ -125,3 +125,61 @@ fn class_weights_favour_rare_classes_and_skip_absent_ones() {
     let expected = [inverse_log(10.), 0., inverse_log(20.), inverse_log(60.)];
     assert_values(&weights(Weighting::InverseLog), &expected);
 }
+
+#[test]
+fn the_scale_invariant_loss_is_that_of_numpy() {
+    // The fourth pixel is masked, and the fifth has no positive truth.
+    let prediction = image(&[[1., 3., 2.5, f32::NAN, 2.]]);
+    let target = image(&[[2., 2., 10., f32::NAN, 0.]]);
+    let valid = row(&[1u8, 1, 1, 0, 1]);
+    // d = np.log(p / g); loss = np.sqrt((d**2).mean() - 0.85 * d.mean()**2), and its central
+    // differences.
+    assert_loss_and_gradient(
+        &prediction,
+        |depth| masked_silog(depth, &target, &valid, 0.85),
+        0.7687026,
+        &[-0.0949018, 0.1271635, -0.1581888, 0., 0.],
+    );
+    let error = masked_silog(&prediction, &target, &valid, 85.0).unwrap_err();
+    assert!(error.cause().contains("cannot be 85"));
+}
+
+#[test]
+fn a_depth_that_is_not_positive_gives_a_finite_loss() {
+    // np.sqrt(0.5) * -np.log(1e-6)
+    assert_loss_and_gradient(
+        &image(&[[0., -1.]]),
+        |depth| masked_silog(depth, &image(&[[1., 1.]]), &row(&[1u8, 1]), 0.5),
+        9.7690412,
+        &[0., 0.],
+    );
+}
+
+#[test]
+fn the_end_point_error_is_the_mean_length_in_either_layout() {
+    let prediction = image(&[[4., 2., f32::NAN], [5., 2., 0.]]);
+    let target = image(&[[1., 2., 0.], [1., 2., f32::NAN]]);
+    let valid = row(&[1u8, 1, 0]);
+    let last = |flow: &Tensor| flow.permute((0, 2, 3, 1)).unwrap();
+    // np.linalg.norm([[3, 4], [0, 0]], axis=1).mean()
+    let gradient = [0.3, 0., 0., 0.4, 0., 0.];
+    let channels_first = |flow: &Tensor| masked_epe(flow, &target, &valid);
+    assert_loss_and_gradient(&prediction, channels_first, 2.5, &gradient);
+    let channels_last = |flow: &Tensor| masked_epe(&last(flow), &last(&target), &valid);
+    assert_loss_and_gradient(&prediction, channels_last, 2.5, &gradient);
+}
+
+#[test]
+fn depth_and_flow_have_no_gradient_without_error_or_without_valid_pixels() {
+    let target = image(&[[1., 2., 3.]]);
+    let cases = [
+        (target.clone(), row(&[1u8, 1, 1])),
+        (image(&[[f32::NAN, 0., 7.]]), row(&[0u8, 0, 0])),
+    ];
+    for (prediction, valid) in cases {
+        let silog = |depth: &Tensor| masked_silog(depth, &target, &valid, 1.0);
+        assert_loss_and_gradient(&prediction, silog, 0., &[0.; 3]);
+        let epe = |flow: &Tensor| masked_epe(flow, &target, &valid);
+        assert_loss_and_gradient(&prediction, epe, 0., &[0.; 3]);
+    }
+}
