@@ -84,4 +84,5 @@ mod terminal;
 mod transforms;
 mod trees;
 mod valid_from;
+mod windows_and_flips;
 mod writer;

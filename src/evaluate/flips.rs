@@ -1,0 +1,158 @@
+//! Running a model over mirrored copies of an image.
+
+use candle_core::{DType, Tensor};
+
+use super::planes::{Planes, Signature, Sums};
+use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Direction;
+use crate::task::{Follows, Task};
+
+/// Runs a model on a batch and on its mirror images, and averages the predictions.
+///
+/// Flow, normals and points change sign as they do under the flip steps, in inputs and in heads.
+///
+/// ```
+/// use candle_multitask::MultiTaskReader;
+/// use candle_multitask::evaluate::Flips;
+///
+/// let reader = MultiTaskReader::open("data/scene")?.split("val")?;
+/// let batch = reader.batch(0..1, 0)?;
+/// let flips = Flips::new(&[reader.task("rgb")?], &[reader.task("normals")?]);
+/// // Your model in place of the closure.
+/// let heads = flips.run(&[batch["rgb"].clone()], |inputs| Ok(inputs.to_vec()))?;
+/// assert_eq!(heads[0].dims(), batch["normals"].dims());
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Flips {
+    signature: Signature,
+    horizontal: bool,
+    vertical: bool,
+}
+
+impl Flips {
+    /// The horizontal flip, for a model that takes `inputs` and predicts `heads`.
+    ///
+    /// The tasks are those of [`MultiTaskReader::task`](crate::MultiTaskReader::task), which know
+    /// their layout and normalization.
+    pub fn new(inputs: &[&Task], heads: &[&Task]) -> Self {
+        Self {
+            signature: Signature::new(inputs, heads),
+            horizontal: true,
+            vertical: false,
+        }
+    }
+
+    /// Whether left and right are mirrored. Default: true.
+    pub fn horizontal(self, horizontal: bool) -> Self {
+        Self { horizontal, ..self }
+    }
+
+    /// Whether top and bottom are mirrored. With both flips there are four runs. Default: false.
+    pub fn vertical(self, vertical: bool) -> Self {
+        Self { vertical, ..self }
+    }
+
+    /// Calls `model` for the batch and for each mirror image, and gives the mean of each head.
+    ///
+    /// All tensors are in the delivered layout and normalization, one for each task and in their
+    /// order. The model returns class scores for labels, and its heads may have any size.
+    /// The results are f32 and have no gradients. Directions have unit length.
+    pub fn run(
+        &self,
+        inputs: &[Tensor],
+        mut model: impl FnMut(&[Tensor]) -> Result<Vec<Tensor>>,
+    ) -> Result<Vec<Tensor>> {
+        let inputs = self.signature.inputs(inputs)?;
+        for task in self.signature.tasks() {
+            check_can_flip(task)?;
+        }
+        let runs = self.runs();
+        let mut sums = Sums::default();
+        for directions in &runs {
+            let flip = |input| flipped_input(input, directions);
+            let mirrored = inputs.iter().map(flip).collect::<Result<Vec<_>>>()?;
+            let mut heads = Vec::new();
+            for head in self.signature.heads(&model(&mirrored)?)? {
+                heads.push(flipped(&head, directions)?.with_unit_length()?);
+            }
+            sums.add(heads)?;
+        }
+        let mut means = Vec::new();
+        for sum in sums.heads {
+            let mean = (&sum.tensor / runs.len() as f64)?;
+            means.push(sum.with(mean).with_unit_length()?.tensor);
+        }
+        Ok(means)
+    }
+
+    /// The directions that each run is mirrored in.
+    fn runs(&self) -> Vec<Vec<Direction>> {
+        let mut runs = vec![Vec::new()];
+        if self.horizontal {
+            runs.push(vec![Direction::Horizontal]);
+        }
+        if self.vertical {
+            runs.push(vec![Direction::Vertical]);
+        }
+        if self.horizontal && self.vertical {
+            runs.push(vec![Direction::Horizontal, Direction::Vertical]);
+        }
+        runs
+    }
+}
+
+fn check_can_flip(task: &Task) -> Result<()> {
+    if task.geometry().follows() != Follows::WorldFrame {
+        return Ok(());
+    }
+    let cause = "it is in the world's frame, which only a pose can mirror";
+    Err(Error::new(ErrorKind::Unsupported, cause)
+        .in_task(task.name())
+        .with_help("predict it in the camera's frame, or run without flips"))
+}
+
+/// As [`flipped`]. A reader delivers holes as 0 after normalization, so those stay 0.
+fn flipped_input(input: &Planes<'_>, directions: &[Direction]) -> Result<Tensor> {
+    let values = flipped(input, directions)?.tensor;
+    if !input.task.geometry().has_holes() {
+        return Ok(values);
+    }
+    let moved = with_pixels_flipped(input, directions)?;
+    Ok(moved.eq(0f32)?.where_cond(&moved, &values)?)
+}
+
+/// The mirror image, with the signs that it has in true units. Doing it twice changes nothing.
+fn flipped<'a>(planes: &Planes<'a>, directions: &[Direction]) -> Result<Planes<'a>> {
+    let moved = with_pixels_flipped(planes, directions)?;
+    let geometry = planes.task.geometry();
+    let signed_channel = |&direction: &Direction| geometry.signed_channel(direction);
+    let negated: Vec<usize> = directions.iter().filter_map(signed_channel).collect();
+    let Some(axis) = planes.channel_axis.filter(|_| !negated.is_empty()) else {
+        return Ok(planes.with(moved));
+    };
+
+    // If x is delivered as z = (x − centre) / spread, then −x is −z − 2 · centre / spread.
+    let scaling = planes.scaling()?;
+    let mut factors = vec![1.0; planes.task.channels()];
+    let mut shifts = vec![0.0; planes.task.channels()];
+    for channel in negated {
+        factors[channel] = -1.0;
+        shifts[channel] = -2.0 * scaling.centre[channel] / scaling.spread[channel];
+    }
+    let values = moved
+        .to_dtype(DType::F32)?
+        .broadcast_mul(&planes.along(axis, &factors)?)?
+        .broadcast_add(&planes.along(axis, &shifts)?)?;
+    Ok(planes.with(values.to_dtype(moved.dtype())?))
+}
+
+fn with_pixels_flipped(planes: &Planes<'_>, directions: &[Direction]) -> Result<Tensor> {
+    let axis_of = |direction: &Direction| match direction {
+        Direction::Horizontal => planes.column_axis(),
+        Direction::Vertical => planes.row_axis,
+    };
+    let axes: Vec<usize> = directions.iter().map(axis_of).collect();
+    Ok(planes.tensor.contiguous()?.flip(&axes)?)
+}
