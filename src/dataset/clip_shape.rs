@@ -49,6 +49,8 @@ impl ClipShape {
         for (id, task) in graph.tasks.entries() {
             if task.is_delivered() {
                 frames[id] = task.frames().or(settings.frames.as_ref()).cloned();
+            }
+            if task.is_delivered() && !task.is_absent() {
                 delivered[id] = distinct(frames[id].clone().unwrap_or_default().offsets());
             }
         }

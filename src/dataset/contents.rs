@@ -11,7 +11,7 @@ use crate::io::format::Formats;
 use crate::io::source::Source;
 use crate::limits::Limits;
 use crate::runtime::digest::Digest;
-use crate::task::Task;
+use crate::task::{Location, Task};
 use crate::wording;
 
 /// Ids are hashed this many at a time, so that a million of them are never held at once.
@@ -50,7 +50,12 @@ impl Dataset {
         let lineages = Lineage::of_tasks(&graph);
         let index = match &pack {
             Some(pack) => {
-                let list = |task| pack.list(&graph, task, lineages[task]);
+                let list = |task| {
+                    if graph.tasks[task].is_absent() {
+                        return Ok(None);
+                    }
+                    pack.list(&graph, task, lineages[task])
+                };
                 Index::new(graph.tasks.ids().map(list).collect::<Result<_>>()?)
             }
             None => index::list_tasks(&source, &graph.tasks, faults)?,
@@ -96,7 +101,8 @@ impl Dataset {
         for &id in &self.graph.order {
             let task = &self.graph.tasks[id];
             let units = &task.storage().units;
-            if self.index.has_files(id) || task.storage().constant().is_some() {
+            let needs_no_files = task.is_absent() || task.storage().constant().is_some();
+            if self.index.has_files(id) || needs_no_files {
                 continue;
             }
             if !task.is_derived() {
@@ -172,7 +178,8 @@ impl Dataset {
 
     pub fn has_delivered_tasks(&self, sample: SampleId) -> bool {
         let mut tasks = self.graph.tasks.entries();
-        tasks.all(|(id, task)| self.has_with_masks(id, sample) || !task.is_delivered())
+        let is_asked_for = |task: &Task| task.is_delivered() && !task.is_absent();
+        tasks.all(|(id, task)| self.has_with_masks(id, sample) || !is_asked_for(task))
     }
 
     pub fn file(&self, task: TaskId, sample: SampleId) -> Option<StoredArray<'_>> {
@@ -236,6 +243,11 @@ fn no_files(task: &Task) -> Error {
                 "correct \"files\", or see what `multitask init` finds"
             };
             Error::new(ErrorKind::Missing, format!("no file matches {quoted}")).with_help(help)
+        }
+        None if matches!(task.storage().location, Location::Root) => {
+            let cause = "there are no photos here, or where the training data has them";
+            let help = "give their place with `ReaderBuilder::files`, such as \"photos/{id}.jpg\"";
+            Error::new(ErrorKind::Missing, cause).with_help(help)
         }
         None => {
             let cause = format!("there are no files in the folder {:?}", task.name());

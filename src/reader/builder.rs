@@ -1,13 +1,15 @@
 //! Choosing how a dataset is opened.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use candle_core::Device;
+use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::manifest::{Description, Parser, Registry, Split};
 use super::open_dataset::Settings;
-use super::{MultiTaskReader, View};
+use super::{MultiTaskReader, View, normalization, unlabelled};
 use crate::dataset::Dataset;
 use crate::dataset::Missing;
 use crate::dataset::pack::Pack;
@@ -19,6 +21,7 @@ use crate::limits::Limits;
 use crate::runtime::threads::{self, Progress, Workers};
 use crate::task::{Frames, Normalization, Task};
 use crate::transform::Step;
+use crate::wording;
 
 /// Each worker waits for one request at a time, so this many are in flight.
 const REMOTE_THREADS: usize = 64;
@@ -44,6 +47,10 @@ pub struct ReaderBuilder {
     registry: Registry,
     description: Description,
     split: Option<String>,
+    /// The only tasks that the root has, if it is not a whole dataset.
+    inputs: Option<Vec<String>>,
+    /// Patterns that replace the `files` of the tasks with these names.
+    files: IndexMap<String, String>,
     device: Device,
     threads: Option<usize>,
     progress: Option<Progress>,
@@ -73,6 +80,43 @@ impl ReaderBuilder {
         Self::with_root(Root::At(root))
     }
 
+    /// A builder for `inputs` in another root, which delivers them as `view` does.
+    pub(super) fn like(view: &View, root: PathBuf, inputs: Vec<String>) -> Result<Self> {
+        let settings = &view.open.settings;
+        let training = &view.open.description;
+        let statistics = match &training.statistics {
+            Some(given) if training.is_unlabelled => given.clone(),
+            _ => {
+                let names = view.task_names().chain(inputs.iter().map(String::as_str));
+                normalization::in_use(&view.with_tasks(names)?)?
+            }
+        };
+        let clips = match view.split() {
+            Some(split) => training.splits[split].clips.or(&training.clips),
+            None => training.clips.clone(),
+        };
+        let description = Description {
+            tasks: training.tasks.clone(),
+            normalization: training.normalization,
+            missing: training.missing,
+            transforms: Some(view.pipeline().steps().to_vec()),
+            clips,
+            statistics: Some(statistics),
+            ..Description::default()
+        };
+        Ok(Self {
+            registry: Registry::new().with_formats(settings.formats.clone()),
+            description,
+            inputs: Some(inputs),
+            device: settings.device.clone(),
+            threads: Some(settings.workers.threads),
+            progress: settings.workers.progress.clone(),
+            cache: settings.cache.clone(),
+            limits: settings.limits,
+            ..Self::new(root)
+        })
+    }
+
     /// A builder for the files of your own source, in place of those in a folder.
     pub fn from_source(source: impl DataSource) -> Self {
         Self::with_root(Root::Own(Arc::new(source)))
@@ -85,6 +129,8 @@ impl ReaderBuilder {
             registry: Registry::new(),
             description: Description::default(),
             split: None,
+            inputs: None,
+            files: IndexMap::new(),
             device: Device::Cpu,
             threads: None,
             progress: None,
@@ -120,6 +166,42 @@ impl ReaderBuilder {
     pub fn task(mut self, task: impl Into<Task>) -> Self {
         self.description.tasks.push(task.into());
         self
+    }
+
+    /// Gives one task another [pattern](Task::with_files) of files, and keeps its other keys.
+    pub fn files(mut self, task: impl Into<String>, pattern: impl Into<String>) -> Self {
+        self.files.insert(task.into(), pattern.into());
+        self
+    }
+
+    /// Says that the root has only these tasks, which a model takes, and no labels.
+    ///
+    /// The other tasks stay known to [`MultiTaskReader::task`]. A [`split`](Self::split) gives its
+    /// steps and frames, and selects no samples. Statistics are never measured: they are those of
+    /// [`statistics`](Self::statistics), or else the file that the manifest names, beside it.
+    ///
+    /// Files are looked for as in the training data. If a single image has none there, and no
+    /// [`files`](Self::files) are given, it takes the pictures that lie directly in the root.
+    ///
+    /// ```
+    /// use candle_multitask::MultiTaskReader;
+    ///
+    /// // Or from a file, with `Statistics::load`.
+    /// let statistics = MultiTaskReader::open("data/scene")?.split("train")?.statistics()?;
+    /// let photos = MultiTaskReader::builder("data/scene/rgb/val")
+    ///     .manifest_file("data/scene/multitask.json")
+    ///     .statistics(statistics)
+    ///     .split("val")
+    ///     .inputs(["rgb"])
+    ///     .build()?;
+    /// assert_eq!(photos.task("semantic")?.channels(), 12);
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn inputs(self, tasks: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            inputs: Some(tasks.into_iter().map(Into::into).collect()),
+            ..self
+        }
     }
 
     /// The default normalization. It skips labels, normals, points, cameras, poses and vectors.
@@ -258,7 +340,14 @@ impl ReaderBuilder {
 
     /// Lists the files and checks the description. No sample is read.
     pub fn build(self) -> Result<MultiTaskReader> {
-        self.open(View::open).map(MultiTaskReader::new)
+        let Some(inputs) = self.inputs.clone() else {
+            return self.open(View::open).map(MultiTaskReader::new);
+        };
+        let may_lie_in_root = self.files.is_empty();
+        let view = self.open(|settings, description, split| {
+            unlabelled::open(settings, description, split, &inputs, may_lie_in_root)
+        });
+        view.map(MultiTaskReader::new)
     }
 
     /// Opens a dataset in which files may be missing. What else is amiss goes to `faults`.
@@ -296,7 +385,7 @@ impl ReaderBuilder {
     pub(crate) fn try_manifest(
         &self,
         source: Arc<dyn Source>,
-        manifest: &serde_json::Value,
+        manifest: &Value,
         faults: &mut Vec<Error>,
     ) -> Result<Dataset> {
         let parser = Parser {
@@ -306,6 +395,23 @@ impl ReaderBuilder {
         };
         let tasks = parser.describe(manifest)?.tasks;
         Dataset::open(source, None, &tasks, self.limits, self.formats(), faults)
+    }
+
+    /// Reads a manifest whose statistics lie beside it, since the root is not the one it describes.
+    fn read_training_manifest(&self, path: &Path) -> Result<Description> {
+        let folder = path.parent().filter(|folder| *folder != Path::new(""));
+        let source = source::open(folder.unwrap_or(Path::new(".")), &self.remote)?;
+        let parser = Parser {
+            source: &*source,
+            registry: &self.registry,
+            limits: &self.limits,
+        };
+        if self.description.statistics.is_some() {
+            return parser.read_without_statistics(path);
+        }
+        let mut description = parser.read(Some(path))?;
+        description.statistics_file = None;
+        Ok(description)
     }
 
     /// Reads the manifest, and lets `open_view` go on from there.
@@ -323,9 +429,16 @@ impl ReaderBuilder {
         let (written, manifest_name) = match &self.manifest {
             Manifest::None => (Description::default(), None),
             Manifest::InRoot => (parser.read(None)?, Some(parser.locate(None))),
+            Manifest::At(path) if self.inputs.is_some() => {
+                let written = self.read_training_manifest(path)?;
+                (written, Some(parser.locate(Some(path))))
+            }
             Manifest::At(path) => (parser.read(Some(path))?, Some(parser.locate(Some(path)))),
         };
-        let description = written.overridden_by(self.description);
+        let mut description = written.overridden_by(self.description);
+        for (name, pattern) in self.files {
+            replace_files(&mut description, &name, pattern)?;
+        }
         let can_be_cached = match &self.root {
             Root::At(_) => true,
             Root::Own(own) => own.version().is_some(),
@@ -346,6 +459,24 @@ impl ReaderBuilder {
             _ => error,
         })
     }
+}
+
+fn replace_files(description: &mut Description, name: &str, pattern: String) -> Result<()> {
+    let tasks = &mut description.tasks;
+    let Some(index) = tasks.iter().position(|task| task.name() == name) else {
+        let names = tasks.iter().map(Task::name);
+        return Err(wording::unknown(ErrorKind::Config, "task", name, names));
+    };
+    if let Some(document) = &mut description.document
+        && let Some(keys) = document["tasks"]
+            .get_mut(name)
+            .and_then(Value::as_object_mut)
+    {
+        keys.shift_remove("value");
+        keys.insert("files".to_owned(), pattern.as_str().into());
+    }
+    tasks[index] = tasks[index].clone().with_files(pattern);
+    Ok(())
 }
 
 impl std::fmt::Debug for ReaderBuilder {

@@ -12,6 +12,7 @@ mod normalization;
 mod open_dataset;
 mod packing;
 mod sample_key;
+mod unlabelled;
 mod view;
 
 pub use builder::ReaderBuilder;

@@ -51,6 +51,40 @@ impl MultiTaskReader {
         ReaderBuilder::new(root.as_ref().to_owned())
     }
 
+    /// Opens another root that has only the tasks which a model takes, such as a folder of photos.
+    ///
+    /// It gets this reader's steps, frames and normalization, and nothing is measured on it. Its
+    /// [`task`](Self::task) also gives the tasks that the model predicts.
+    /// [`ReaderBuilder::inputs`] says where the files are looked for.
+    ///
+    /// ```
+    /// use candle_multitask::MultiTaskReader;
+    ///
+    /// let validation = MultiTaskReader::open("data/scene")?.split("val")?;
+    /// let photos = validation.open_inputs("data/scene/rgb/val", ["rgb"])?;
+    /// assert!(photos.batch(0..1, 0)?.get("depth").is_none());
+    /// assert_eq!(photos.task("depth")?.statistics(), validation.task("depth")?.statistics());
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn open_inputs(
+        &self,
+        root: impl AsRef<Path>,
+        inputs: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
+        self.inputs_builder(root, inputs)?.build()
+    }
+
+    /// The builder behind [`open_inputs`](Self::open_inputs), to give it other
+    /// [`files`](ReaderBuilder::files), steps or threads.
+    pub fn inputs_builder(
+        &self,
+        root: impl AsRef<Path>,
+        inputs: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<ReaderBuilder> {
+        let inputs = inputs.into_iter().map(Into::into).collect();
+        ReaderBuilder::like(&self.view, root.as_ref().to_owned(), inputs)
+    }
+
     pub(super) fn new(view: View) -> Self {
         Self { view }
     }
@@ -157,7 +191,13 @@ impl MultiTaskReader {
     }
 
     /// A task as this reader delivers it, with its statistics, layout and frames.
+    ///
+    /// A reader of [inputs](Self::open_inputs) gives the other tasks too, as in training.
     pub fn task(&self, name: &str) -> Result<&Task> {
+        let graph = &self.view.dataset().graph;
+        if let Some(absent) = self.view.absent_tasks().find(|&id| graph.name(id) == name) {
+            return self.view.absent_task(absent);
+        }
         let names = self.view.task_names();
         let unknown = || wording::unknown(ErrorKind::Missing, "task", name, names.clone());
         if !names.clone().any(|known| known == name) {

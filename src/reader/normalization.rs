@@ -130,6 +130,20 @@ pub(super) fn give_statistics(
     Ok(())
 }
 
+/// The statistics that normalize a view's tasks, under the names that they are looked up by.
+pub(super) fn in_use(view: &View) -> Result<Statistics> {
+    let graph = &view.dataset().graph;
+    let mut named = Vec::new();
+    for output in &view.recipe(BadFiles::Refuse)?.outputs {
+        let was_looked_up = graph.tasks[output.id].statistics().is_none();
+        if let Some(statistics) = output.task.statistics().filter(|_| was_looked_up) {
+            let source = source_of_statistics(graph, output.id);
+            named.push((graph.name(source), statistics.clone()));
+        }
+    }
+    Ok(named.into_iter().collect())
+}
+
 /// Whether the given statistics are those that a pack of one split has brought from the others.
 pub(super) fn are_from_pack(open: &OpenDataset) -> bool {
     let pack = open.dataset.pack.as_ref();
@@ -146,6 +160,12 @@ pub(super) fn from_given(
     let dataset = &open.dataset;
     let name = dataset.graph.name(task);
     let Ok(statistics) = given.task(name) else {
+        if open.description.is_unlabelled {
+            let cause = "there are no training statistics for it, and inputs are never measured";
+            let help = "save them with `multitask stats TRAINING_ROOT --split train -o FILE`, and \
+                        give them to `ReaderBuilder::statistics`";
+            return Err(refusal(name, cause).with_help(help));
+        }
         let help = "compute them again with `multitask stats -o`, \
                     or set the task's \"normalization\" to \"none\"";
         return Err(refusal(name, "the given statistics do not have it").with_help(help));

@@ -13,7 +13,7 @@ use super::open_dataset::{OpenDataset, Settings};
 use crate::array::Dtype;
 use crate::batch::{Batch, Collator, Entry, Output, Recipe, Sample};
 use crate::dataset::statistics::{Statistics, Summarizer};
-use crate::dataset::{Clips, Dataset, Missing, SampleId, TaskId, refuse_gaps};
+use crate::dataset::{Clips, Dataset, Missing, PerTask, SampleId, TaskId, refuse_gaps};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::runtime::threads::Workers;
@@ -38,6 +38,8 @@ pub(crate) struct View {
     pipeline: Pipeline,
     /// Made when it is first needed, since that may mean computing statistics.
     recipe: OnceLock<Arc<Recipe>>,
+    /// Each absent task as it would be delivered, once that was asked for.
+    absent: Arc<PerTask<OnceLock<Task>>>,
 }
 
 impl View {
@@ -69,6 +71,7 @@ impl View {
             tasks: open.dataset.graph.tasks.ids().collect(),
             pipeline: Pipeline::default(),
             recipe: OnceLock::new(),
+            absent: Arc::new(open.dataset.graph.tasks.map(|_| OnceLock::new())),
             open,
         };
         whole.with_split(split)
@@ -96,6 +99,7 @@ impl View {
         Self {
             pipeline,
             recipe: OnceLock::new(),
+            absent: Arc::new(self.absent.map(|_| OnceLock::new())),
             ..self.clone()
         }
     }
@@ -187,12 +191,35 @@ impl View {
     /// Refuses the name of a task that is not delivered.
     pub(super) fn check_delivered(&self, name: &str) -> Result<()> {
         let dataset = self.dataset();
-        if dataset.task(dataset.graph.find(name)?).is_delivered() {
+        let task = dataset.task(dataset.graph.find(name)?);
+        if task.is_absent() {
+            return Err(Error::config("it is not one of this reader's inputs")
+                .in_task(name)
+                .with_help("name it among the inputs, or leave it out here"));
+        }
+        if task.is_delivered() {
             return Ok(());
         }
         Err(Error::config("it is not delivered")
             .in_task(name)
             .with_help("remove its \"deliver\": false, or leave it out here"))
+    }
+
+    /// The tasks that a model may predict, and that this view of its inputs has no files for.
+    pub(super) fn absent_tasks(&self) -> impl Iterator<Item = TaskId> + Clone {
+        let tasks = &self.dataset().graph.tasks;
+        let is_predictable = |&id: &TaskId| tasks[id].is_absent() && tasks[id].is_delivered();
+        tasks.ids().filter(is_predictable)
+    }
+
+    /// One of the [`absent_tasks`](Self::absent_tasks), as it would be delivered.
+    pub(super) fn absent_task(&self, id: TaskId) -> Result<&Task> {
+        if let Some(task) = self.absent[id].get() {
+            return Ok(task);
+        }
+        let alone = self.with_tasks([self.dataset().graph.name(id)])?;
+        let task = alone.recipe(BadFiles::Refuse)?.outputs[0].task.clone();
+        Ok(self.absent[id].get_or_init(|| task))
     }
 
     /// The stored size of each sample: that of its main frame.

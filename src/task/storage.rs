@@ -35,6 +35,8 @@ pub(crate) const ID: &str = "{id}";
 pub(crate) enum Location {
     /// The folder with the task's name.
     Folder,
+    /// The pictures that lie directly in the root.
+    Root,
     /// The files that match any of these patterns.
     Patterns(Vec<String>),
     /// One array for every sample.
@@ -44,6 +46,8 @@ pub(crate) enum Location {
 #[derive(Clone, Debug)]
 pub(crate) struct Storage {
     pub location: Location,
+    /// Whether its files are not looked for, since the root has only a model's inputs.
+    pub is_absent: bool,
     /// Whether a shared file is a table, of which each sample gets one row.
     pub rows: bool,
     /// Which array to read from a file that holds several.
@@ -66,6 +70,7 @@ impl Default for Storage {
     fn default() -> Self {
         Self {
             location: Location::Folder,
+            is_absent: false,
             rows: false,
             key: None,
             exif: true,

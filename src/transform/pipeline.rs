@@ -35,7 +35,7 @@ impl Pipeline {
         Ok(Self { steps })
     }
 
-    pub(super) fn steps(&self) -> &[Step] {
+    pub(crate) fn steps(&self) -> &[Step] {
         &self.steps
     }
 

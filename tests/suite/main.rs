@@ -83,6 +83,7 @@ mod task_keys;
 mod terminal;
 mod transforms;
 mod trees;
+mod unlabelled;
 mod valid_from;
 mod windows_and_flips;
 mod writer;

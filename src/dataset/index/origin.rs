@@ -26,6 +26,7 @@ impl Origin {
     pub fn of(task: &Task) -> Option<Self> {
         let written = match &task.storage().location {
             Location::Constant(_) => return None,
+            Location::Root => &vec![ID.to_owned()],
             Location::Folder => &vec![format!("{}/{ID}", task.name())],
             Location::Patterns(patterns) => patterns,
         };

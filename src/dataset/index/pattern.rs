@@ -79,6 +79,14 @@ impl Pattern {
         })
     }
 
+    /// `{id}` for the files directly in the root. Its folders may well hold predictions.
+    pub fn in_root(formats: &Formats) -> Result<Self> {
+        Ok(Self {
+            regex: Regex::new("^([^/]+)$").map_err(Error::config_from)?,
+            ..Self::new(ID, formats)?
+        })
+    }
+
     /// Whether it leaves the extension open.
     pub fn is_open(&self) -> bool {
         self.extension.is_none()

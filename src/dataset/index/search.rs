@@ -17,11 +17,13 @@ pub(super) enum Search {
 }
 
 impl Search {
-    /// A constant has none.
+    /// A constant has none, and neither has a task that is absent.
     pub fn of(task: &Task) -> Result<Option<Self>> {
         let storage = task.storage();
         let search = match &storage.location {
+            _ if task.is_absent() => return Ok(None),
             Location::Constant(_) => return Ok(None),
+            Location::Root => Self::Patterns(vec![Pattern::in_root(&storage.formats)?]),
             Location::Folder => Self::Folder(source::below_root(task.name())?),
             Location::Patterns(patterns) => {
                 let parse = |pattern: &String| Pattern::new(pattern, &storage.formats);
@@ -59,6 +61,9 @@ pub(super) enum Extensions {
 
 impl Extensions {
     pub fn include(self, path: &str, task: &Task) -> bool {
+        if matches!(task.storage().location, Location::Root) {
+            return task.storage().formats.is_picture(path);
+        }
         match (task.storage().formats.standing(path), self) {
             (Some(Standing::Released), _) | (Some(Standing::Added), Self::All) => true,
             (Some(Standing::Numbers), Self::All) => !task.is_image(),

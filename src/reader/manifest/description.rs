@@ -85,6 +85,8 @@ pub(in crate::reader) struct Description {
     pub statistics: Option<Statistics>,
     /// The file below the root that `statistics` were read from, if they were.
     pub statistics_file: Option<String>,
+    /// Whether the root has only a model's inputs, so that statistics must have been given.
+    pub is_unlabelled: bool,
     /// The manifest's path, if it is not the one in the root.
     pub manifest_file: Option<PathBuf>,
     /// The manifest as it was written, for packs to carry on, unless it no longer describes its

@@ -62,6 +62,20 @@ impl Parser<'_> {
         read().map_err(|error| error.in_file(self.locate(path)))
     }
 
+    /// Reads the manifest at `path`, without the statistics that it names.
+    pub fn read_without_statistics(&self, path: &Path) -> Result<Description> {
+        let read = || -> Result<Description> {
+            let mut document = text::json_file(path, self.limits)?;
+            if let Some(keys) = document.as_object_mut() {
+                keys.shift_remove("statistics");
+            }
+            let mut description = self.describe(&document)?;
+            description.manifest_file = Some(path.to_owned());
+            Ok(description)
+        };
+        read().map_err(|error| error.in_file(path.display()))
+    }
+
     /// What a manifest says.
     pub fn describe(&self, document: &Value) -> Result<Description> {
         Keys::read(document.clone(), |keys| self.top_level(keys))

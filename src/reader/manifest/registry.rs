@@ -103,6 +103,10 @@ impl Registry {
         self
     }
 
+    pub(crate) fn with_formats(self, formats: Formats) -> Self {
+        Self { formats, ..self }
+    }
+
     pub(crate) fn formats(&self) -> &Formats {
         &self.formats
     }

@@ -349,6 +349,11 @@ impl Task {
         self.geometry().is_image()
     }
 
+    /// Whether it is only described, in a reader of a model's inputs.
+    pub(crate) fn is_absent(&self) -> bool {
+        self.storage.is_absent
+    }
+
     pub(crate) fn is_derived(&self) -> bool {
         !self.representation.dependencies().is_empty()
     }

@@ -31,6 +31,18 @@ impl Task {
         self
     }
 
+    /// Takes the pictures that lie directly in the root, in place of its `files`.
+    pub(crate) fn with_files_in_root(mut self) -> Self {
+        self.storage.location = Location::Root;
+        self
+    }
+
+    /// Whether it is only described, and its files are not looked for.
+    pub(crate) fn with_absence(mut self, is_absent: bool) -> Self {
+        self.storage.is_absent = is_absent;
+        self
+    }
+
     /// Whether its shared file is a table. A sample then gets the row whose index, from 0, is the
     /// last number in its id, and lacks the task if there is no such row. Default: false.
     ///

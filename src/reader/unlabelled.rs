@@ -1,0 +1,95 @@
+//! Opening a root that has only a model's inputs, with the description of its training data.
+
+use std::sync::Arc;
+
+use super::View;
+use super::manifest::Description;
+use super::open_dataset::Settings;
+use crate::dataset::Graph;
+use crate::error::{Error, ErrorKind, Result};
+use crate::task::Task;
+use crate::wording;
+
+/// Opens only `inputs`, with the steps and frames of `split`. The other tasks stay described.
+///
+/// If `may_lie_in_root`, a single input whose files are not found is looked for in the root itself.
+pub(super) fn open(
+    settings: Arc<Settings>,
+    training: Description,
+    split: Option<&str>,
+    inputs: &[String],
+    may_lie_in_root: bool,
+) -> Result<View> {
+    let mut description = without_splits(training, split)?;
+    leave_out_other_files(&mut description.tasks, inputs)?;
+    if may_lie_in_root && settings.pack.is_none() {
+        fall_back_to_root(&settings, &mut description)?;
+    }
+    let view = View::open(settings, description, None)?.with_tasks(inputs)?;
+    for name in inputs {
+        view.check_delivered(name)?;
+    }
+    // Nothing is measured here, so statistics that are missing can be reported at once.
+    view.recipe(super::BadFiles::Refuse)?;
+    Ok(view)
+}
+
+/// The description of one split, as that of a whole dataset which is never measured.
+fn without_splits(mut description: Description, split: Option<&str>) -> Result<Description> {
+    if let Some(name) = split {
+        let Some(chosen) = description.splits.get(name) else {
+            let known = description.splits.keys().map(String::as_str);
+            return Err(wording::unknown(ErrorKind::Missing, "split", name, known));
+        };
+        description.clips = chosen.clips.or(&description.clips);
+    }
+    let has_own_frames = description.tasks.iter().any(|task| task.frames().is_some());
+    if description.clips.frames.is_none() && !has_own_frames {
+        // The stride may have been meant only for other splits.
+        description.clips.stride = None;
+    }
+    description.transforms = Some(description.steps_of(split).to_vec());
+    description.splits.clear();
+    description.statistics.get_or_insert_default();
+    description.is_unlabelled = true;
+    description.document = None;
+    Ok(description)
+}
+
+/// Marks the tasks that the inputs do not need as having no files.
+fn leave_out_other_files(tasks: &mut [Task], inputs: &[String]) -> Result<()> {
+    if inputs.is_empty() {
+        return Err(Error::config("there are no inputs")
+            .with_help("name the tasks that the model takes, such as \"rgb\""));
+    }
+    let graph = Graph::new(tasks.iter().cloned().collect())?;
+    let inputs = inputs.iter().map(|name| graph.find(name));
+    let needed = graph.with_dependencies(&inputs.collect::<Result<Vec<_>>>()?, |_| true);
+    for (id, task) in graph.tasks.ids().zip(tasks) {
+        *task = task.clone().with_absence(!needed.contains(&id));
+    }
+    Ok(())
+}
+
+/// Takes the pictures in the root for the only stored input, if it has no files in its own place.
+fn fall_back_to_root(settings: &Arc<Settings>, description: &mut Description) -> Result<()> {
+    let mut stored = Vec::new();
+    for (index, task) in description.tasks.iter().enumerate() {
+        if !task.is_absent() && !task.is_derived() && task.storage().constant().is_none() {
+            stored.push(index);
+        }
+    }
+    let [index] = stored[..] else {
+        return Ok(());
+    };
+    let task = description.tasks[index].clone();
+    if !task.is_image() {
+        return Ok(());
+    }
+    // Whatever else is amiss is reported when the dataset is opened for good.
+    let trial = View::open_with_faults(settings.clone(), description.clone(), None, &mut vec![])?;
+    if trial.dataset().samples().next().is_none() {
+        description.tasks[index] = task.with_files_in_root();
+    }
+    Ok(())
+}
