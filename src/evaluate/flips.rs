@@ -5,7 +5,7 @@ use candle_core::{DType, Tensor};
 use super::planes::{Planes, Signature, Sums};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Direction;
-use crate::task::{Follows, Task};
+use crate::task::{Follows, Normalization, Task};
 
 /// Runs a model on a batch and on its mirror images, and averages the predictions.
 ///
@@ -113,10 +113,13 @@ fn check_can_flip(task: &Task) -> Result<()> {
         .with_help("predict it in the camera's frame, or run without flips"))
 }
 
-/// As [`flipped`]. A reader delivers holes as 0 after normalization, so those stay 0.
+/// As [`flipped`]. A reader delivers holes as 0 after standardization, so those stay 0.
+///
+/// After `min_max`, 0 is also the smallest value, which is common and has to change its sign.
 fn flipped_input(input: &Planes<'_>, directions: &[Direction]) -> Result<Tensor> {
     let values = flipped(input, directions)?.tensor;
-    if !input.task.geometry().has_holes() {
+    let is_standardized = input.task.normalization() == Normalization::Standardization;
+    if !(is_standardized && input.task.geometry().has_holes()) {
         return Ok(values);
     }
     let moved = with_pixels_flipped(input, directions)?;

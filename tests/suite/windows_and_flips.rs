@@ -70,6 +70,22 @@ fn flow_gets_its_sign_back_in_true_units() -> TestResult {
 }
 
 #[test]
+fn the_smallest_flow_under_min_max_is_not_taken_for_a_hole() -> TestResult {
+    let data = Data::new();
+    data.put("flow/0.npy", [1, 2, 2], [-1f32, 0., 3., 2.]);
+    let builder = data.bare().task(Flow::new("flow"));
+    let reader = builder.normalization(Normalization::MinMax).build()?;
+    let flow = [reader.task("flow")?];
+    let mut seen = Vec::new();
+    Flips::new(&flow, &flow).run(&[all(&reader)["flow"].clone()], |inputs| {
+        seen.push(flow[0].restore(&inputs[0])?);
+        unchanged(inputs)
+    })?;
+    assert_values(&seen[1], &[-3., 2., 1., 0.]);
+    Ok(())
+}
+
+#[test]
 fn normals_count_alike_whatever_their_length_and_end_with_unit_length() -> TestResult {
     let normals = standardized(Normals::new("normals"), &[0.5, 0., -0.5], &[0.5, 2., 1.]);
     let predicted = normals.standardize(&row(&[[3., 0., 0.], [0., 0., 0.5]]))?;
@@ -87,7 +103,7 @@ fn normals_count_alike_whatever_their_length_and_end_with_unit_length() -> TestR
 fn the_model_sees_what_the_flip_steps_deliver() -> TestResult {
     let names = ["rgb", "flow", "normals", "semantic"];
     let mut reader = scene().build()?.split("val")?.with_tasks(names)?;
-    reader.set_normalization("normals", Normalization::MinMax)?;
+    reader.set_normalization("normals", Normalization::Standardization)?;
     let batch = reader.batch(0..1, 0)?;
     let tasks: Vec<&Task> = reader.tasks()?.collect();
     let mut runs = Vec::new();
