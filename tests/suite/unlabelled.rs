@@ -134,3 +134,20 @@ fn photos_go_through_the_random_steps_and_frames_of_their_reader() -> TestResult
     assert_eq!(photos.task("flow")?.frames(), train.task("flow")?.frames());
     Ok(())
 }
+
+#[test]
+fn a_prediction_for_a_photo_is_restored_to_its_size_and_to_true_units() -> TestResult {
+    let steps = json!([{"op": "resize", "size": [2, 4]}, {"op": "permute"}]);
+    let splits = json!({"train": {"ids": ["a", "b"]}, "val": {"ids": ["c"], "transforms": steps}});
+    let training = training(json!({"splits": splits}));
+    let photos = photos(&["x.png"]);
+    let validation = training.open().split("val")?;
+    let reader = validation.open_inputs(&photos.root, ["rgb"])?;
+    let batch = reader.batch(0..1, 0)?;
+    let prediction = batch["rgb"].narrow(1, 0, 1)?.ones_like()?;
+    let restored = reader.restore("depth", &batch, &prediction)?;
+    assert_eq!(restored[0].id(), "x");
+    assert_eq!(restored[0].values().shape(), [1, 2, 1]);
+    assert_eq!(restored[0].values().to_f32()?, [4., 4.]);
+    Ok(())
+}
