@@ -4,7 +4,7 @@
 use std::ffi::OsStr;
 use std::fs;
 
-use candle_multitask::evaluate::Scorer;
+use candle_multitask::evaluate::{MetricOptions, Scorer};
 use candle_multitask::{ErrorKind, MultiTaskReader, Rank};
 use serde_json::{Value, json};
 
@@ -170,6 +170,30 @@ fn missing_truth_is_left_out_and_a_missing_prediction_is_refused() -> TestResult
     let error = scorer(&truth, &Data::new()).score().unwrap_err();
     assert_says(&error, &["no predictions", "depth/0.npy"]);
     Ok(())
+}
+
+#[test]
+fn a_range_that_keeps_nothing_or_applies_to_nothing_is_told() -> TestResult {
+    let (truth, predictions) = depths(2);
+    let far = MetricOptions::new().range(10.0, 20.0);
+    let outcome = scorer(&truth, &predictions).options(far.clone()).score();
+    assert_says(
+        &outcome.unwrap_err(),
+        &["no pixel has valid truth", "range"],
+    );
+
+    predictions.png("labels/a.png", [1, 4, 1], &[0; 4]);
+    let found = scorer(&labels(), &predictions).options(far).score()?;
+    assert_says(&found.warnings().collect::<String>(), &["applies to depth"]);
+    Ok(())
+}
+
+#[test]
+fn a_manifest_whose_files_match_nothing_is_quoted() {
+    let (truth, predictions) = depths(1);
+    predictions.describe(json!({"tasks": {"depth": {"kind": "depth", "files": "out/{id}.png"}}}));
+    let error = scorer(&truth, &predictions).score().unwrap_err();
+    assert_says(&error, &["no file matches \"out/{id}.png\""]);
 }
 
 #[test]

@@ -99,6 +99,10 @@ impl MetricOptions {
         self
     }
 
+    pub(crate) fn has_options_for_depth(&self) -> bool {
+        self.crop.is_some() || self.range.is_some() || self.aligns()
+    }
+
     pub(crate) fn aligns(&self) -> bool {
         self.align.is_some()
     }

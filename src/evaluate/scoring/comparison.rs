@@ -59,6 +59,7 @@ impl Comparison {
         }
         comparison.keep_what_has_truth(names.is_some())?;
         comparison.warn_of_resized_packs();
+        comparison.warn_of_unused_options();
         Ok(comparison)
     }
 
@@ -100,7 +101,10 @@ impl Comparison {
         }
         let names = wording::list(images.iter().map(|task| task.name()));
         let cause = format!("there are no predictions of any image task of the dataset ({names})");
-        let target = images.iter().find(|task| !task.geometry().is_color());
+        let described = images
+            .iter()
+            .find(|it| self.predictions.describes(it.name()));
+        let target = described.or(images.iter().find(|it| !it.geometry().is_color()));
         let example = target
             .or(images.first())
             .map_or("depth", |task| task.name());
@@ -122,6 +126,12 @@ impl Comparison {
     }
 
     fn no_predictions(&self, cause: &str, task: &str) -> Error {
+        // The fault names the pattern that no file has matched.
+        if self.predictions.describes(task)
+            && let Some(fault) = self.predictions.fault_of(task)
+        {
+            return fault.clone();
+        }
         let example = self.samples.first().map_or("0", |&sample| self.id(sample));
         Error::new(ErrorKind::Missing, cause)
             .in_file(self.predictions.dataset().root())
@@ -172,6 +182,14 @@ impl Comparison {
                     dataset.root()
                 ));
             }
+        }
+    }
+
+    fn warn_of_unused_options(&mut self) {
+        let has_depth = self.tasks.iter().any(|it| it.task.geometry().is_distance());
+        if self.options.has_options_for_depth() && !has_depth {
+            let warning = "a crop, a range or an alignment applies to depth, and none is scored";
+            self.warnings.push(warning.to_owned());
         }
     }
 

@@ -100,7 +100,8 @@ impl Predictions {
         self.has_manifest && self.dataset().graph.find(name).is_ok()
     }
 
-    fn fault_of(&self, name: &str) -> Option<&Error> {
+    /// The first thing that was amiss when the files of a task were listed.
+    pub fn fault_of(&self, name: &str) -> Option<&Error> {
         self.faults.iter().find(|fault| fault.task() == Some(name))
     }
 

@@ -83,11 +83,11 @@ impl Scorer {
     /// Scores all samples. The result is the same to the last bit for any number of threads.
     ///
     /// A sample that lacks the truth of a task is left out of that task. One that has the truth
-    /// and lacks the prediction is an error.
+    /// and lacks the prediction is an error. So is having no pixel with valid truth at all.
     pub fn score(&self) -> Result<Scores> {
         let comparison = self.compare()?;
         let totals = Totals::of_samples(&comparison, comparison.samples())?;
-        Ok(Scores::new(comparison, totals))
+        Scores::new(comparison, totals)
     }
 
     /// Scores this rank's share of the samples into a file in `folder`, for
@@ -102,7 +102,7 @@ impl Scorer {
     pub fn merge_parts(&self, folder: impl AsRef<Path>) -> Result<Scores> {
         let comparison = self.compare()?;
         let totals = parts::merge(&comparison, folder.as_ref())?;
-        Ok(Scores::new(comparison, totals))
+        Scores::new(comparison, totals)
     }
 
     /// Refuses a path at which an output would replace a file of the truth or the predictions.

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Comparison;
 use super::totals::Totals;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::{Metrics, worst};
 use crate::task::draw::Sheet;
 
@@ -28,14 +28,33 @@ use crate::task::draw::Sheet;
 pub struct Scores {
     comparison: Comparison,
     totals: Totals,
+    warnings: Vec<String>,
 }
 
 impl Scores {
     /// How many samples of each task are remembered for [`worst_sheet`](Self::worst_sheet).
     pub const MAX_WORST: usize = worst::KEPT_SAMPLES;
 
-    pub(super) fn new(comparison: Comparison, totals: Totals) -> Self {
-        Self { comparison, totals }
+    pub(super) fn new(comparison: Comparison, totals: Totals) -> Result<Self> {
+        // Only the samples in which some pixel has counted are ranked.
+        if totals.tasks.iter().all(|total| total.worst.is_empty()) {
+            let cause = "there is nothing to score: no pixel has valid truth";
+            let help = "see what `multitask stats` finds; for depth, check the range and the crop";
+            let error = Error::new(ErrorKind::Missing, cause).with_help(help);
+            return Err(error.in_file(comparison.dataset().root()));
+        }
+        let mut warnings = comparison.warnings().to_vec();
+        for (scored, total) in comparison.tasks().iter().zip(&totals.tasks) {
+            if total.worst.is_empty() {
+                let name = scored.task.name();
+                warnings.push(format!("task {name:?} has no pixel with valid truth"));
+            }
+        }
+        Ok(Self {
+            comparison,
+            totals,
+            warnings,
+        })
     }
 
     /// The number of samples in which at least one task was scored.
@@ -71,7 +90,7 @@ impl Scores {
 
     /// What a reader of the figures should know, such as that the truth is a resized pack.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.comparison.warnings().iter().map(String::as_str)
+        self.warnings.iter().map(String::as_str)
     }
 
     /// `{"samples": N, "tasks": {name: {metric: value}}}`.

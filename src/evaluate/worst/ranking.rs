@@ -40,6 +40,10 @@ impl Ranking {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.samples.is_empty()
+    }
+
     pub(super) fn worst(&self, count: usize) -> &[Ranked] {
         &self.samples[..count.min(self.samples.len())]
     }
