@@ -242,6 +242,28 @@ fn a_png_of_depth_rounds_and_refuses_what_it_cannot_hold() -> TestResult {
 }
 
 #[test]
+fn an_encoding_of_16_bits_is_not_clamped_to_8() -> TestResult {
+    let data = dataset(json!({"kind": "depth", "scale": 0.001}), &[1u16]);
+    let narrow = writer(&data).format("x", FileFormat::Png8)?;
+    let written = narrow.dataset_encoding(true).write(&row("a", 1, &[1.0]));
+    assert_says(&written.unwrap_err(), &["8 bits cannot hold"]);
+    Ok(())
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_command_scores_what_was_written() -> TestResult {
+    let data = dataset(json!({"kind": "depth", "scale": 0.5}), &[4u16]);
+    let writer = writer(&data).dataset_encoding(true);
+    writer.write(&row("0", 1, &[2.6]))?;
+    writer.finish()?;
+    let mut command = data.command("eval", &[&"--predictions", &data.beside("out"), &"--json"]);
+    let scores: Value = serde_json::from_slice(&command.output()?.stdout)?;
+    assert_eq!(scores["tasks"]["x"]["abs_rel"], 0.25);
+    Ok(())
+}
+
+#[test]
 fn a_tensor_may_have_its_channels_first() -> TestResult {
     let data = dataset(plain(2), &[0f32; 2]);
     let square = Tensor::arange(0f32, 8.0, &Device::Cpu)?.reshape((2, 2, 2))?;

@@ -73,6 +73,11 @@ impl Encoding {
         if format.is_png() && form.dtype.is_float() && !task.is_classification() {
             return Self::plain(dataset, id, Some(format));
         }
+        // Its steps would stay the same, so most values would be clamped.
+        if format == FileFormat::Png8 && form.dtype.size() > 1 && !task.is_classification() {
+            let cause = format!("its encoding is {}, which 8 bits cannot hold", form.dtype);
+            return Err(Error::config(cause).with_help("choose 16 bits, or npy"));
+        }
         form.dtype = format.dtype().unwrap_or(form.dtype);
         let mut keys = task.encoding_keys(form);
         if format.dtype().is_none() {

@@ -12,6 +12,11 @@ use crate::task::values::Values;
 /// A direction whose length is this near to 1 keeps its bits.
 const LENGTH_ERROR: f64 = 1e-6;
 
+/// In pixels. Virtual KITTI's step is this large in an image that is 2048 pixels wide.
+const COARSEST_FLOW_STEP: f64 = 1.0 / 16.0;
+
+const USE_TRUE_UNITS: &str = "write npy files in true units, as the writer does by default";
+
 /// An `(H, W, channels)` array of `dtype` that has data exactly where `values` have.
 pub(super) fn encode(decoder: Decoder<'_>, dtype: Dtype, values: &Values) -> Result<Array> {
     let encoder = Encoder { decoder, dtype };
@@ -39,8 +44,6 @@ pub(super) fn encode(decoder: Decoder<'_>, dtype: Dtype, values: &Values) -> Res
         }
     }
 }
-
-const USE_TRUE_UNITS: &str = "write npy files in true units, as the writer does by default";
 
 /// The nearest numbers that `dtype` has.
 pub(super) fn nearest_in(dtype: Dtype, mut numbers: Vec<f64>, shape: &[usize]) -> Result<Array> {
@@ -199,9 +202,6 @@ impl Encoder<'_> {
         Ok(array)
     }
 }
-
-/// In pixels. Virtual KITTI's step is this large in an image that is 2048 pixels wide.
-const COARSEST_FLOW_STEP: f64 = 1.0 / 16.0;
 
 /// A direction without a finite length other than 0 has no data.
 fn make_unit_length(direction: &mut [f64]) {
