@@ -1,16 +1,19 @@
 //! Trains a small model to predict every image task from `rgb`, and flow from pairs of frames. It
-//! exits with 1 unless each head beats the best constant guess on held-out samples.
+//! scores and saves its predictions for held-out samples, and exits with 1 unless each head beats
+//! the best constant guess.
 //!
 //! ```text
 //! cargo run --release --example train -- [ROOT] [--steps N] [--out DIR] [--resume] [--device cuda]
 //! ```
 
 mod checkpoint;
+mod constant;
 mod data;
-mod evaluation;
 mod model;
 mod motion;
+mod sheet;
 mod targets;
+mod validation;
 
 use std::error::Error;
 use std::fs;
@@ -41,7 +44,7 @@ struct Arguments {
     /// How many steps this run takes
     #[arg(long, default_value_t = 800)]
     steps: usize,
-    /// The folder for the checkpoint and the sheet of predictions
+    /// The folder for the checkpoint, the predictions, their figures and a sheet of them
     #[arg(long, default_value = "target/train")]
     out: PathBuf,
     /// Go on from the checkpoint there
@@ -148,7 +151,8 @@ fn run(arguments: &Arguments) -> Result<bool> {
 
     fs::create_dir_all(&arguments.out)?;
     train(&model, &mut weights, &training, arguments)?;
-    evaluation::evaluate(&model, &held_out, &arguments.out.join("predictions.png"))
+    sheet::draw(&model, &held_out, &arguments.out.join("predictions.png"))?;
+    validation::validate(&model, &held_out, &arguments.root, &arguments.out)
 }
 
 fn main() -> ExitCode {

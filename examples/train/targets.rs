@@ -16,7 +16,7 @@ pub fn loss(task: &Task, prediction: &Tensor, batch: &Batch) -> Result<Tensor> {
 }
 
 /// Class indices, also from one-hot or soft labels.
-pub fn labels(truth: &Tensor) -> Result<Tensor> {
+fn labels(truth: &Tensor) -> Result<Tensor> {
     if truth.dtype() == DType::U32 {
         return Ok(truth.clone());
     }
@@ -27,7 +27,7 @@ pub fn labels(truth: &Tensor) -> Result<Tensor> {
 }
 
 /// The task's mask, or else the pixels whose channels are all finite.
-pub fn valid(task: &Task, batch: &Batch) -> Result<Tensor> {
+fn valid(task: &Task, batch: &Batch) -> Result<Tensor> {
     match batch.mask(task.name()) {
         Some(mask) => Ok(mask.clone()),
         None => batch[task.name()].abs()?.lt(f32::INFINITY)?.min(1),
