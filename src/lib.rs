@@ -61,3 +61,7 @@ pub mod draw {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/training.md")]
 struct TrainingGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/evaluation.md")]
+struct EvaluationGuide;
