@@ -1,5 +1,6 @@
 //! Opening photos alone, with the description and the statistics of the training data.
 
+use candle_multitask::evaluate::Writer;
 use candle_multitask::{ErrorKind, MultiTaskReader, ReaderBuilder, Statistics};
 use serde_json::{Value, json};
 
@@ -149,5 +150,24 @@ fn a_prediction_for_a_photo_is_restored_to_its_size_and_to_true_units() -> TestR
     assert_eq!(restored[0].id(), "x");
     assert_eq!(restored[0].values().shape(), [1, 2, 1]);
     assert_eq!(restored[0].values().to_f32()?, [4., 4.]);
+    Ok(())
+}
+
+#[test]
+fn predictions_written_among_the_photos_are_not_taken_for_photos() -> TestResult {
+    let training = training(json!({}));
+    let photos = photos(&["x.png"]);
+    let validation = training.open().split("val")?;
+    let reader = validation.open_inputs(&photos.root, ["rgb"])?;
+    let batch = reader.batch(0..1, 0)?;
+    let folder = photos.root.join("predictions");
+    let writer = Writer::new(&reader, &folder)?;
+    for prediction in reader.restore("depth", &batch, &batch["rgb"].narrow(1, 0, 1)?)? {
+        writer.write(&prediction)?;
+    }
+    writer.finish()?;
+    let written = MultiTaskReader::open(folder)?.get_raw("x")?;
+    assert_values(&written["depth"], &[3., 6.]);
+    assert_is_like_validation(&validation.open_inputs(&photos.root, ["rgb"])?, &["x"]);
     Ok(())
 }
