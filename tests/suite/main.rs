@@ -68,6 +68,7 @@ mod rasters;
 mod reader;
 mod recipes;
 mod resized_packs;
+mod restoring;
 #[cfg(feature = "s3")]
 mod s3;
 mod scene_clips;

@@ -1,0 +1,470 @@
+//! Predictions taken back to the dataset, and the files that a batch came from.
+
+use candle_core::{DType, Device, Tensor};
+use candle_multitask::evaluate::Prediction;
+use candle_multitask::transform::{Canvas, Random, RandomFlip, Transform, Warp};
+use candle_multitask::{
+    Batch, ErrorKind, Geometry, MultiTaskReader, Representation, Result, Values,
+};
+use serde_json::{Value, json};
+
+use crate::common::*;
+
+const NAN: f64 = f64::NAN;
+/// The size of the images of `data/scene`.
+const HEIGHT: usize = 120;
+const WIDTH: usize = 160;
+
+/// Tasks of `data/scene`, and steps that all of them can follow.
+struct Family {
+    tasks: Value,
+    steps: Vec<Value>,
+}
+
+fn depth() -> Value {
+    json!({"kind": "depth", "files": "depth/{id}.png", "scale": 0.0005, "invalid": 0})
+}
+
+fn steps_along_axes() -> Vec<Value> {
+    vec![
+        json!({"op": "random_resize", "scale": [0.8, 1.4]}),
+        json!({"op": "random_resized_crop", "size": [110, 150], "area": [0.6, 1]}),
+        json!({"op": "random_crop", "size": [60, 80]}),
+        json!({"op": "pad", "size": [130, 170]}),
+        json!({"op": "random_horizontal_flip", "prob": 0.8}),
+        json!({"op": "random_vertical_flip", "prob": 0.8}),
+    ]
+}
+
+fn common_tasks() -> Value {
+    json!({
+        "rgb": {"kind": "rgb"},
+        "depth": with(depth(), json!({"space": "log"})),
+        "normals": {"kind": "normals", "axes": "rdf"},
+        // Frames that are moved apart have far more flow than the statistics know.
+        "flow": {"kind": "flow", "outliers": "keep"},
+        "semantic": classes(12),
+        "intrinsics": {"kind": "intrinsics", "files": "camera/{id}.json", "key": "intrinsics"},
+    })
+}
+
+fn turning() -> Family {
+    let more = json!({
+        "pose": {"kind": "pose", "files": "camera/{id}.json", "key": "camera_to_world"},
+        "points": {"kind": "points", "from": ["depth", "intrinsics"]},
+        "world": {"kind": "points", "from": ["depth", "intrinsics", "pose"]},
+    });
+    let affine = json!({"op": "random_affine", "degrees": 25, "shear": 8, "scale": [0.9, 1.2]});
+    let camera = json!({"op": "rotate_camera", "yaw": 8, "pitch": 8, "roll": 20});
+    let mut steps = steps_along_axes();
+    for step in [affine, camera] {
+        steps.push(with(step.clone(), json!({"per_frame": true})));
+        steps.push(step);
+    }
+    steps.push(json!({"op": "random_rotate90"}));
+    Family {
+        tasks: with(common_tasks(), more),
+        steps,
+    }
+}
+
+fn coming_closer() -> Family {
+    let more = json!({
+        "disparity": with(depth(), json!({"kind": "disparity"})),
+        "inverse": with(depth(), json!({"space": "inverse"})),
+    });
+    let mut steps = steps_along_axes();
+    let closer = json!({"op": "random_resize", "scale": [1.1, 1.4], "scale_depth": true});
+    steps.extend([closer.clone(), closer]);
+    steps.push(json!({"op": "random_crop", "size": [60, 80], "per_frame": true}));
+    Family {
+        tasks: with(common_tasks(), more),
+        steps,
+    }
+}
+
+/// The validation frames of `data/scene` under another manifest, which is written into `data`.
+fn scene_with(data: &Data, manifest: Value) -> Result<MultiTaskReader> {
+    data.describe(with(
+        manifest,
+        json!({"splits": {"train": {"prefix": "val/"}}}),
+    ));
+    MultiTaskReader::builder("data/scene")
+        .manifest_file(data.path("multitask.json"))
+        .cache_dir(data.beside("cache"))
+        .split("train")
+        .build()
+}
+
+/// What a perfect model would give: the batch's own values, with NaN where it has none.
+fn perfect(batch: &Batch, task: &str, are_channels_first: bool) -> TestResult<Tensor> {
+    let values = &batch[task];
+    let Some(mask) = batch.mask(task).filter(|_| values.dtype().is_float()) else {
+        return Ok(values.clone());
+    };
+    let axis = mask.rank() - if are_channels_first { 2 } else { 0 };
+    let mask = mask.unsqueeze(axis)?.broadcast_as(values.shape())?;
+    let holes = Tensor::full(f32::NAN, values.shape(), &Device::Cpu)?;
+    Ok(mask.where_cond(values, &holes)?)
+}
+
+/// Whether `value` lies among the true values within two pixels of the element at `index`.
+fn is_among_neighbours(value: f64, truth: &[f64], index: usize, tolerance: f64) -> bool {
+    let channels = truth.len() / (HEIGHT * WIDTH);
+    let x = index / channels % WIDTH;
+    let y = index / channels / WIDTH;
+    let mut lowest = f64::INFINITY;
+    let mut highest = f64::NEG_INFINITY;
+    for row in y.saturating_sub(2)..HEIGHT.min(y + 3) {
+        for column in x.saturating_sub(2)..WIDTH.min(x + 3) {
+            let neighbour = truth[(row * WIDTH + column) * channels + index % channels];
+            lowest = lowest.min(neighbour);
+            highest = highest.max(neighbour);
+        }
+    }
+    (lowest - tolerance..=highest + tolerance).contains(&value)
+}
+
+/// Most values must equal the truth. Resampling blurs the others, at the edges of objects, but
+/// only with their neighbours.
+fn assert_is_truth(truth: &MultiTaskReader, prediction: &Prediction, case: &str) -> TestResult {
+    let task = prediction.task();
+    let expected = flat(&truth.with_tasks([task])?.get_raw(prediction.id())?[task]);
+    let found = prediction.values().to_f64()?;
+    assert_eq!(found.len(), expected.len(), "{task} in {case}");
+    let tolerance = if task == "rgb" { 4.0 } else { 0.01 };
+    let mut seen = 0;
+    let mut blurred = 0;
+    let mut wrong = 0;
+    for (index, (&value, &true_value)) in found.iter().zip(&expected).enumerate() {
+        if !value.is_finite() || !true_value.is_finite() {
+            continue;
+        }
+        seen += 1;
+        if (value - true_value).abs() > tolerance {
+            blurred += 1;
+            wrong += usize::from(!is_among_neighbours(value, &expected, index, tolerance));
+        }
+    }
+    // The rim of what was seen is blended with padding, or lacks neighbours on one side. A blend
+    // of two normals is stretched to unit length, which can take it beyond both.
+    let most_wrong = seen / 20;
+    assert!(
+        seen > 200 && blurred < seen / 2 && wrong <= most_wrong,
+        "of {seen} values of {task}, {blurred} are blurred and {wrong} wrong in {case}"
+    );
+    Ok(())
+}
+
+fn check_round_trips(family: &Family, seeds: std::ops::Range<u64>) -> TestResult {
+    let data = Data::new();
+    let truth = scene_with(&data, json!({"tasks": family.tasks}))?;
+    for seed in seeds {
+        let mut below = random(seed);
+        let mut steps = Vec::new();
+        for _ in 0..4 {
+            steps.push(family.steps[below(family.steps.len())].clone());
+            // A later crop has to fit.
+            steps.push(json!({"op": "pad", "size": [80, 80]}));
+        }
+        let are_channels_first = seed % 2 == 0;
+        if are_channels_first {
+            steps.push(json!({"op": "permute", "bgr": true}));
+        }
+        let case = format!("seed {seed}: {}", json!(steps));
+        let manifest = json!({
+            "tasks": family.tasks,
+            "frames": [0, 1],
+            "normalization": "standardization",
+            "transforms": steps,
+        });
+        let reader = scene_with(&data, manifest)?;
+        let batch = reader.batch(["val/1"], seed)?;
+        let photos = reader.with_tasks(["rgb"])?;
+        let batch_of_photos = photos.batch(["val/1"], seed)?;
+
+        for (task, _) in family.tasks.as_object().unwrap() {
+            if ["intrinsics", "pose"].contains(&task.as_str()) {
+                continue;
+            }
+            let prediction = perfect(&batch, task, are_channels_first)?;
+            let restored = reader.restore(task, &batch, &prediction)?;
+            assert_eq!(ids_of(&restored), ["val/1", "val/2"]);
+            let by_photos = photos.restore(task, &batch_of_photos, &prediction)?;
+            for frame in [&restored[0], &restored[1], &by_photos[0]] {
+                assert_is_truth(&truth, frame, &case)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_truth_comes_back_through_any_steps_that_turn() -> TestResult {
+    check_round_trips(&turning(), 0..8)
+}
+
+#[test]
+fn the_truth_comes_back_through_any_steps_that_come_closer() -> TestResult {
+    check_round_trips(&coming_closer(), 100..105)
+}
+
+fn ids_of(restored: &[Prediction]) -> Vec<&str> {
+    restored.iter().map(Prediction::id).collect()
+}
+
+#[track_caller]
+fn assert_restored(prediction: &Prediction, expected: &[f64]) {
+    assert_near(&prediction.values().to_f64().unwrap(), expected, 1e-5);
+}
+
+fn tensor(values: &[f32], shape: &[usize]) -> Tensor {
+    Tensor::from_slice(values, shape, &Device::Cpu).unwrap()
+}
+
+/// One sample, whose task `x` is a row of four pixels.
+fn row_of_four(task: Value, steps: Value) -> Data {
+    let data = Data::new();
+    data.put("x/0.npy", [1, 4], [0_u8, 1, 1, 0]);
+    data.describe(json!({"tasks": {"x": task}, "transforms": steps}));
+    data
+}
+
+#[test]
+fn padding_does_not_stand_in_for_what_was_cropped_away() -> TestResult {
+    let steps = json!([
+        {"op": "center_crop", "size": [1, 2]},
+        {"op": "pad", "size": [1, 4]},
+        {"op": "random_horizontal_flip", "prob": 1},
+        {"op": "normalize", "mean": [10], "std": [2], "keys": ["x"]},
+    ]);
+    let data = row_of_four(plain(1), steps);
+    let reader = data.open();
+    let prediction = tensor(&[1., 2., 3., 4.], &[1, 1, 4]);
+    for dtype in [DType::BF16, DType::F16, DType::F32, DType::F64] {
+        let restored = reader.restore("x", &all(&reader), &prediction.to_dtype(dtype)?)?;
+        assert_restored(&restored[0], &[NAN, 18., 16., NAN]);
+    }
+    Ok(())
+}
+
+#[test]
+fn scores_are_resampled_before_the_highest_is_taken() -> TestResult {
+    let data = row_of_four(classes(3), json!([{"op": "permute"}]));
+    let reader = data.open();
+    // The middle class wins in neither coarse pixel, but does at a quarter of the way between them.
+    let scores = tensor(&[0., -8., -1., -1., -8., 0.], &[1, 3, 1, 2]);
+    let restored = reader.restore("x", &all(&reader), &scores)?;
+    assert_eq!(restored[0].values().to_labels()?, [0, 1, 1, 2]);
+
+    let restored = reader.restore("x", &all(&reader), &scores.argmax(1)?)?;
+    assert_eq!(restored[0].values().to_labels()?, [0, 0, 2, 2]);
+
+    let no_class = Tensor::new(&[[[0_i64, 1, 2, 3]]], &Device::Cpu)?;
+    let error = reader.restore("x", &all(&reader), &no_class).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Label);
+    Ok(())
+}
+
+#[test]
+fn flow_into_a_view_of_another_size_comes_back() -> TestResult {
+    let data = Data::new();
+    data.put("left/0.npy", [2, 2], [0_f32; 4]);
+    data.put("right/0.npy", [4, 4], [0_f32; 16]);
+    data.put("flow/0.npy", [2, 2, 2], [1_f32, 0.5].repeat(4));
+    let tasks = json!({
+        "left": with(plain(1), json!({"view": "left"})),
+        "right": with(plain(1), json!({"view": "right"})),
+        "flow": {"kind": "flow", "view": "left", "to": "right"},
+    });
+    let steps = json!([{"op": "random_horizontal_flip", "prob": 1}]);
+    let reader = data
+        .describe(json!({"tasks": tasks, "transforms": steps}))
+        .open();
+    // A pixel at x ends at x + 1, so flipped it goes from 1 − x to 3 − (x + 1).
+    // Within one size, the flip would negate it.
+    let prediction = tensor(&[1., 0.5].repeat(4), &[1, 2, 2, 2]);
+    for reader in [reader.with_tasks(["left"])?, reader] {
+        let restored = reader.restore("flow", &all(&reader), &prediction)?;
+        assert_restored(&restored[0], &[1., 0.5].repeat(4));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_fill_and_a_task_that_is_not_delivered_go_back_as_their_image() -> TestResult {
+    let data = Data::new();
+    for id in 0..2 {
+        data.put(&format!("x/{id}.npy"), [1, 2], [0_f32; 2]);
+    }
+    data.put("y/0.npy", [1, 2], [0_f32; 2]);
+    let hidden = json!({"kind": "disparity", "files": "y/{id}.npy", "deliver": false});
+    let reader = data
+        .describe(json!({
+            "tasks": {"x": plain(1), "y": plain(1), "hidden": hidden},
+            "missing": "fill_zero",
+            "transforms": [
+                {"op": "resize", "size": [1, 4]},
+                {"op": "random_horizontal_flip", "prob": 1},
+            ],
+        }))
+        .open();
+    let batch = all(&reader);
+    let prediction = tensor(&[1., 3., 5., 7.].repeat(2), &[2, 1, 4, 1]);
+    assert_restored(&reader.restore("y", &batch, &prediction)?[1], &[6., 2.]);
+    assert_restored(
+        &reader.restore("hidden", &batch, &prediction)?[1],
+        &[3., 1.],
+    );
+    assert_eq!(batch.files("y")?[1], [""; 0]);
+    Ok(())
+}
+
+#[test]
+fn each_joined_dataset_goes_back_by_its_own_steps() -> TestResult {
+    let normalize = |mean| json!({"op": "normalize", "mean": [mean], "std": [1], "keys": ["x"]});
+    let flip = json!({"op": "random_horizontal_flip", "prob": 1});
+    let first = row_of_four(plain(1), json!([normalize(10)]));
+    let second = row_of_four(plain(1), json!([flip, normalize(20)]));
+    let reader = first.open();
+    let batch = first_batch(reader.loader().join(&second.open()).batch_size(2))?;
+    let prediction = tensor(&[1., 2., 3., 4.].repeat(2), &[2, 1, 4, 1]);
+    let restored = reader.restore("x", &batch, &prediction)?;
+    let expected = [[11., 12., 13., 14.], [24., 23., 22., 21.]];
+    assert_eq!(restored.len(), 2);
+    for (prediction, &dataset) in restored.iter().zip(batch.datasets()) {
+        assert_restored(prediction, &expected[dataset]);
+    }
+    Ok(())
+}
+
+/// Crops to the first bright pixel, which takes the values to know.
+struct CropToBright;
+
+impl Transform for CropToBright {
+    fn name(&self) -> &str {
+        "crop_to_bright"
+    }
+
+    fn apply(&self, canvas: &mut Canvas, _: &mut Random) -> Result<()> {
+        let mut x = 0;
+        if let Some(values) = canvas.true_values()? {
+            x = values.to_f32()?.iter().take_while(|it| **it == 0.0).count();
+        }
+        canvas.crop([x, 0], [1, 1])
+    }
+}
+
+struct Scramble;
+
+impl Transform for Scramble {
+    fn name(&self) -> &str {
+        "scramble"
+    }
+
+    fn apply(&self, canvas: &mut Canvas, _: &mut Random) -> Result<()> {
+        canvas.map_to(canvas.size(), Ok)
+    }
+}
+
+#[test]
+fn a_step_of_the_user_is_undone_if_it_says_where_pixels_go() -> TestResult {
+    let data = row_of_four(plain(1), json!([]));
+    let reader = data.builder().transform(CropToBright).build()?;
+    let restored = reader.restore("x", &all(&reader), &tensor(&[7.], &[1, 1, 1, 1]))?;
+    assert_restored(&restored[0], &[NAN, 7., NAN, NAN]);
+
+    let reader = data.builder().transform(Scramble).build()?;
+    let batch = all(&reader);
+    let error = reader.restore("x", &batch, &batch["x"]).unwrap_err();
+    assert_says(&error, &["\"x\"", "map_to"]);
+    Ok(())
+}
+
+/// Each pixel holds the number of some column of its image.
+struct Columns;
+
+impl Representation for Columns {
+    fn name(&self) -> &str {
+        "x"
+    }
+
+    fn channels(&self) -> usize {
+        1
+    }
+
+    fn geometry(&self) -> Geometry {
+        Geometry::image().with_warp_hook()
+    }
+
+    fn follow_warp(&self, values: Values, warp: &Warp) -> Result<Values> {
+        let columns = values.to_f64()?.into_iter();
+        let moved = columns.map(|column| warp.apply(column, 0.0)[0] as f32);
+        Values::new(moved.collect(), values.shape())
+    }
+}
+
+#[test]
+fn the_hook_of_a_kind_is_given_the_inverse_warp() -> TestResult {
+    let data = row_of_four(plain(1), json!([]));
+    let flip = RandomFlip::horizontal().probability(1.0);
+    let builder = data.bare().task(Columns).transform(CropToBright);
+    let reader = builder.transform(flip).build()?;
+    // The crop starts at column 1, so the flipped column -2 is the stored column 3.
+    let restored = reader.restore("x", &all(&reader), &tensor(&[-2.], &[1, 1, 1, 1]))?;
+    assert_restored(&restored[0], &[NAN, 3., NAN, NAN]);
+    Ok(())
+}
+
+#[test]
+fn a_skipped_sample_gives_no_prediction() -> TestResult {
+    let data = Data::counting(3);
+    data.write("x/1.npy", "damaged");
+    let reader = data.open();
+    let batch = first_batch(reader.loader().batch_size(3).skip_corrupt(true))?;
+    let restored = reader.restore("x", &batch, &batch["x"])?;
+    assert_eq!(ids_of(&restored), ["0", "2"]);
+    assert_restored(&restored[1], &[2.]);
+    Ok(())
+}
+
+#[test]
+fn what_cannot_be_undone_is_refused() -> TestResult {
+    let reader = scene().split("val").build()?;
+    let batch = reader.batch(0..1, 0)?;
+    let cases: [(&str, &[usize], &str); 6] = [
+        ("depth", &[2, 1, 120, 160], "for each sample"),
+        ("depth", &[1, 1, 60, 160], "one whole number"),
+        ("semantic", &[1, 11, 120, 160], "12 class scores"),
+        ("flow", &[1, 2, 60, 80], "whose pixels"),
+        ("pose", &[1, 4, 4], "no image"),
+        ("dept", &[1, 1, 120, 160], "depth"),
+    ];
+    for (task, shape, words) in cases {
+        let prediction = Tensor::zeros(shape, DType::F32, &Device::Cpu)?;
+        let error = reader.restore(task, &batch, &prediction).unwrap_err();
+        assert_says(&error, &[task, words]);
+    }
+    let own = Batch::collate(&[reader.get(0)?])?;
+    let error = reader.restore("depth", &own, &own["depth"]).unwrap_err();
+    assert_says(&error, &["Batch::collate"]);
+    Ok(())
+}
+
+#[test]
+fn a_batch_tells_the_ids_and_files_of_its_frames() -> TestResult {
+    let data = Data::new();
+    let reader = scene_with(&data, json!({"tasks": turning().tasks, "frames": [-1, 0]}))?;
+    let batch = reader.batch(["val/1", "val/4"], 0)?;
+    let ids = ["val/0", "val/1", "val/3", "val/4"];
+    assert_eq!(batch.frame_ids("rgb")?, ids.map(Some));
+    for (files, id) in batch.files("points")?.iter().zip(ids) {
+        assert_eq!(files.len(), 2);
+        assert_says(
+            &files.join(" "),
+            &[&format!("depth/{id}.png"), &format!("camera/{id}.json")],
+        );
+    }
+    assert_eq!(batch.files("rbg").unwrap_err().kind(), ErrorKind::Missing);
+    Ok(())
+}
