@@ -277,6 +277,20 @@ fn a_tensor_may_have_its_channels_first() -> TestResult {
 }
 
 #[test]
+fn a_reader_of_photos_writes_the_tasks_that_it_lacks() -> TestResult {
+    let photos = Data::new();
+    photos.png("a.png", [1, 1, 3], &[1, 2, 3]);
+    let validation = scene().build()?.split("val")?;
+    let reader = validation.open_inputs(&photos.root, ["rgb"])?;
+    let writer = Writer::new(&reader, photos.root.join("out"))?;
+    let flow = Tensor::arange(0f32, 4.0, &Device::Cpu)?.reshape((2, 1, 2))?;
+    writer.write_tensor("flow", "a", &flow)?;
+    let saved = open(&photos.root.join("out")).get_raw("a")?;
+    assert_eq!(flat(&saved["flow"]), [0.0, 2.0, 1.0, 3.0]);
+    Ok(())
+}
+
+#[test]
 fn an_id_cannot_leave_the_folder() -> TestResult {
     let data = depth();
     let writer = writer(&data);

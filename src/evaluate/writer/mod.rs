@@ -194,7 +194,8 @@ impl Writer {
         if first != channels {
             return Ok(array);
         }
-        match self.channel_order(name)? {
+        let delivered = self.reader.view().pipeline().delivering(task)?;
+        match delivered.channel_order() {
             ChannelOrder::Last if width == channels => Ok(array),
             ChannelOrder::FirstReversed => {
                 let plane = height * width;
@@ -204,12 +205,6 @@ impl Writer {
             }
             _ => array.transposed(&[1, 2, 0]),
         }
-    }
-
-    /// Where the reader delivers a task's channels.
-    fn channel_order(&self, name: &str) -> Result<ChannelOrder> {
-        let delivered = self.reader.tasks()?.find(|task| task.name() == name);
-        Ok(delivered.map_or(ChannelOrder::Last, Task::channel_order))
     }
 }
 
