@@ -205,10 +205,14 @@ pub struct Pack {
 }
 
 fn height_and_width(text: &str) -> Result<[usize; 2], &'static str> {
-    let side = |text: &str| text.trim().parse().ok().filter(|&side: &usize| side > 0);
-    let sides = text.split(',').map(side).collect::<Option<Vec<_>>>();
+    let side = |text: &str| text.trim().parse().ok();
+    let sides = text.split(',').map(side).collect::<Option<Vec<usize>>>();
     let size = sides.and_then(|sides| sides.try_into().ok());
-    size.ok_or("give the height and the width, such as 480,640")
+    let size: [usize; 2] = size.ok_or("give the height and the width, such as 480,640")?;
+    if size.contains(&0) {
+        return Err("a side cannot be 0; give at least 1 for the height and the width");
+    }
+    Ok(size)
 }
 
 #[derive(Args)]
