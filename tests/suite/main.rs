@@ -74,6 +74,7 @@ mod s3;
 mod scene_clips;
 #[cfg(feature = "cli")]
 mod scoring;
+mod scoring_mistakes;
 mod stage_times;
 mod statistics;
 mod step_options;

@@ -31,6 +31,8 @@ pub(crate) struct ClassRow {
     pub accuracy: Option<f64>,
     /// How many pixels of the truth it has.
     pub pixels: u64,
+    /// How many pixels with valid truth were predicted as this class.
+    pub predicted_pixels: u64,
 }
 
 pub(super) fn rows(classes: &Classes, counts: &[u64]) -> Vec<ClassRow> {
@@ -41,6 +43,7 @@ pub(super) fn rows(classes: &Classes, counts: &[u64]) -> Vec<ClassRow> {
             iou: iou(class),
             accuracy: share(class[RIGHT] as f64, class[TRUE] as f64),
             pixels: class[TRUE],
+            predicted_pixels: class[PREDICTED],
         });
     }
     rows

@@ -1,7 +1,10 @@
 //! Which truth is compared with which prediction.
 
+use std::path::Path;
+
 use super::fitting::{fitted, without_scores};
 use super::predictions::{PredictedTask, Predictions};
+use super::strays;
 use crate::dataset::statistics::summary_keys;
 use crate::dataset::{Dataset, Missing, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
@@ -34,6 +37,8 @@ pub(in crate::evaluate) struct ScoredTask {
 pub(in crate::evaluate) struct Pair {
     pub prediction: Values,
     pub truth: Values,
+    /// Whether the stored prediction has the truth's height and width the other way round.
+    pub is_transposed: bool,
 }
 
 impl Comparison {
@@ -97,6 +102,8 @@ impl Comparison {
             }
         }
         if !self.tasks.is_empty() {
+            let strays = strays::warnings(&self.predictions, self.dataset())?;
+            self.warnings.extend(strays);
             return Ok(());
         }
         let names = wording::list(images.iter().map(|task| task.name()));
@@ -113,10 +120,10 @@ impl Comparison {
 
     /// Whether there are predictions of the task, so that it was added.
     fn add_task(&mut self, name: &str) -> Result<bool> {
-        let Some(predicted) = self.predictions.task(name)? else {
+        let truth = self.dataset().graph.find(name)?;
+        let Some(predicted) = self.predictions.task(self.dataset().task(truth))? else {
             return Ok(false);
         };
-        let truth = self.dataset().graph.find(name)?;
         self.tasks.push(ScoredTask {
             task: self.dataset().task(truth).clone(),
             truth,
@@ -132,10 +139,38 @@ impl Comparison {
         {
             return fault.clone();
         }
-        let example = self.samples.first().map_or("0", |&sample| self.id(sample));
         Error::new(ErrorKind::Missing, cause)
             .in_file(self.predictions.dataset().root())
-            .with_help(self.predictions.advice(task, example))
+            .with_help(self.advice_on_place(task))
+    }
+
+    /// Where the predictions of `task` belong, and what seems to have been given instead.
+    fn advice_on_place(&self, task: &str) -> String {
+        let root = self.predictions_root();
+        let root = Path::new(&root);
+        if let Some(name) = root.file_name().and_then(|name| name.to_str())
+            && let Some(parent) = root.parent()
+            && self.dataset().graph.find(name).is_ok()
+            && !self.predictions.has_manifest()
+        {
+            let parent = if parent == Path::new("") {
+                Path::new(".")
+            } else {
+                parent
+            };
+            return format!(
+                "if this is the folder of the task {name:?}, give its parent folder, {}",
+                parent.display()
+            );
+        }
+        let example = self.samples.first().map_or("0", |&sample| self.id(sample));
+        let advice = self.predictions.advice(task, example);
+        // A failure to look around must not hide the error that is being explained.
+        let strays = strays::warnings(&self.predictions, self.dataset()).unwrap_or_default();
+        match strays.first() {
+            Some(stray) => format!("{advice}; {stray}"),
+            None => advice,
+        }
     }
 
     /// Leaves out the tasks and the samples that have no truth at all, and warns of any gaps.
@@ -271,10 +306,20 @@ impl Comparison {
             return Err(self.lacks_prediction(task, sample, 0));
         };
         let truth = without_scores(truth.values(task.truth)?, &task.task)?;
-        let predicted = self.predictions.read(&task.predicted, predicted)?;
+        let size = truth.image_size()?;
+        let predicted = self.predictions.read(&task.predicted, predicted, size)?;
+        let is_transposed = size.height != size.width
+            && predicted
+                .values
+                .shape()
+                .starts_with(&[size.width, size.height]);
         let prediction = fitted(predicted, &truth, &task.task);
         let prediction = prediction.map_err(|error| self.blame(task, sample, error))?;
-        Ok(Pair { prediction, truth })
+        Ok(Pair {
+            prediction,
+            truth,
+            is_transposed,
+        })
     }
 
     /// Names the task, the sample and the file of its prediction.

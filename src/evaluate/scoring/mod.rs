@@ -4,12 +4,16 @@
 //! `Predictions`, and adds the samples up into `Totals`. Those become [`Scores`], either at once
 //! or by way of the ranks' `parts`.
 
+mod agreement;
 mod comparison;
+mod doubts;
 mod fitting;
+mod layout;
 mod parts;
 mod predictions;
 mod scorer;
 mod scores;
+mod strays;
 mod totals;
 
 pub(super) use comparison::{Comparison, Pair, ScoredTask};

@@ -44,6 +44,7 @@ pub(super) fn write(comparison: &Comparison, rank: Rank, folder: &Path) -> Resul
     for (index, total) in totals.tasks.iter().enumerate() {
         total.metrics.store(&mut file, &metrics_section(index))?;
         file.put_json(&worst_section(index), &total.worst)?;
+        file.put_json(&transposed_section(index), &total.transposed)?;
     }
     output::create_folder(folder)?;
     file.write(&path_of(rank, folder), FORMAT)
@@ -77,6 +78,8 @@ fn add_part(comparison: &Comparison, rank: Rank, path: &Path, totals: &mut Total
     for (index, total) in totals.tasks.iter_mut().enumerate() {
         total.metrics.merge_stored(&file, &metrics_section(index))?;
         total.worst.merge(&file.get_json(&worst_section(index))?);
+        let transposed: u64 = file.get_json(&transposed_section(index))?;
+        total.transposed = total.transposed.saturating_add(transposed);
     }
     Ok(())
 }
@@ -104,6 +107,10 @@ fn metrics_section(task: usize) -> String {
 
 fn worst_section(task: usize) -> String {
     format!("{task}.worst")
+}
+
+fn transposed_section(task: usize) -> String {
+    format!("{task}.transposed")
 }
 
 fn path_of(rank: Rank, folder: &Path) -> PathBuf {

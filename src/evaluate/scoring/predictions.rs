@@ -4,10 +4,13 @@ use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::agreement;
+use super::layout::channels_last;
 use crate::array::Array;
 use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Size;
 use crate::io::source::Source;
 use crate::reader::manifest::Registry;
 use crate::reader::{MultiTaskReader, View};
@@ -17,6 +20,9 @@ use crate::task::{ID, LabelFormat, Task};
 
 /// What marks a pixel without a label where there is no manifest, unless it is a class.
 const NO_LABEL: u8 = 255;
+
+/// Stands for the logarithm of 0. It is far enough from the least f32 to be blended.
+const LEAST_SCORE: f32 = f32::MIN / 4.0;
 
 pub(super) struct Predictions {
     view: View,
@@ -79,20 +85,43 @@ impl Predictions {
         self.view.dataset()
     }
 
+    pub fn has_manifest(&self) -> bool {
+        self.has_manifest
+    }
+
     /// The task of this name, if any sample has it.
-    pub fn task(&self, name: &str) -> Result<Option<PredictedTask>> {
+    pub fn with_files(&self, name: &str) -> Option<TaskId> {
         let dataset = self.dataset();
-        let Ok(id) = dataset.graph.find(name) else {
+        let id = dataset.graph.find(name).ok()?;
+        let has_files = dataset.samples().any(|sample| dataset.has(id, sample));
+        has_files.then_some(id)
+    }
+
+    /// The predictions of `truth`, if there are any. Those that cannot be scored are refused.
+    pub fn task(&self, truth: &Task) -> Result<Option<PredictedTask>> {
+        let name = truth.name();
+        let Some(id) = self.with_files(name) else {
             return Ok(None);
         };
-        if !dataset.samples().any(|sample| dataset.has(id, sample)) {
-            return Ok(None);
-        }
         if let Some(fault) = self.fault_of(name) {
-            return Err(fault.clone());
+            return Err(self.with_fitting_advice(fault.clone()));
         }
-        let keeping_scores = keeping_scores(dataset.task(id));
+        let dataset = self.dataset();
+        let task = dataset.task(id);
+        if self.has_manifest {
+            let agreed = agreement::check(task, truth);
+            agreed.map_err(|error| error.in_task(name).in_file(dataset.root()))?;
+        }
+        let keeping_scores = keeping_scores(task);
         Ok(Some(PredictedTask { id, keeping_scores }))
+    }
+
+    fn with_fitting_advice(&self, error: Error) -> Error {
+        if self.has_manifest {
+            error
+        } else {
+            advise_without_manifest(error)
+        }
     }
 
     /// Whether a manifest of the predictions describes this task.
@@ -121,29 +150,48 @@ impl Predictions {
         dataset.has(task.id, sample).then_some(sample)
     }
 
-    pub fn read(&self, task: &PredictedTask, sample: SampleId) -> Result<Predicted> {
-        let read = self.read_as_described(task, sample);
-        let read = read.map_err(self.dataset().blame(task.id, sample));
-        if self.has_manifest {
-            read
-        } else {
-            read.map_err(advise_without_manifest)
+    /// Reads a prediction whose truth has the size `truth`.
+    pub fn read(&self, task: &PredictedTask, sample: SampleId, truth: Size) -> Result<Predicted> {
+        self.decode(task, &SampleReader::new(self.dataset(), sample), truth)
+            .map_err(self.dataset().blame(task.id, sample))
+            .map_err(|error| self.with_fitting_advice(error))
+    }
+
+    /// The array in a prediction's file, with its channels last.
+    fn stored(&self, id: TaskId, reader: &SampleReader<'_>, truth: Size) -> Result<Option<Array>> {
+        let dataset = self.dataset();
+        let knows_layout = self.has_manifest || dataset.index.has_pictures(id);
+        match reader.stored(id)? {
+            Some(stored) if !knows_layout => {
+                channels_last(stored, dataset.task(id), truth).map(Some)
+            }
+            stored => Ok(stored),
         }
     }
 
-    fn read_as_described(&self, task: &PredictedTask, sample: SampleId) -> Result<Predicted> {
-        let reader = SampleReader::new(self.dataset(), sample);
+    fn decode(
+        &self,
+        task: &PredictedTask,
+        reader: &SampleReader<'_>,
+        truth: Size,
+    ) -> Result<Predicted> {
         if let Some(labels) = &task.keeping_scores
-            && let Some(stored) = reader.stored(task.id)?
+            && let Some(stored) = self.stored(task.id, reader, truth)?
         {
+            let stored = with_finite_logarithms(stored, labels.channels())?;
             let float_labels = stored.dtype().is_float().then(|| stored.clone());
             return Ok(Predicted {
                 values: labels.decoder().decode(stored)?,
                 float_labels,
             });
         }
+        let values = if self.has_manifest {
+            reader.values(task.id)?
+        } else {
+            reader.decode(task.id, self.stored(task.id, reader, truth)?)?
+        };
         Ok(Predicted {
-            values: reader.values(task.id)?.with_short_directions(),
+            values: values.with_short_directions(),
             float_labels: None,
         })
     }
@@ -183,11 +231,34 @@ fn keeping_scores(task: &Task) -> Option<Task> {
     has_no_mask.then(|| task.clone().with_representation(soft))
 }
 
+/// Class scores in which -inf is a very low number, at the pixels that also have a finite score.
+fn with_finite_logarithms(stored: Array, classes: usize) -> Result<Array> {
+    let are_scores = matches!(*stored.shape(), [_, _, channels] if channels == classes);
+    if !are_scores || !stored.dtype().is_float() {
+        return Ok(stored);
+    }
+    let mut scores = stored.to_vec::<f32>()?;
+    if !scores.contains(&f32::NEG_INFINITY) {
+        return Ok(stored);
+    }
+    for pixel in scores.chunks_exact_mut(classes) {
+        if pixel.iter().any(|score| score.is_finite()) {
+            for score in pixel.iter_mut().filter(|it| **it == f32::NEG_INFINITY) {
+                *score = LEAST_SCORE;
+            }
+        }
+    }
+    Array::new(scores, stored.shape())
+}
+
 /// The usual advice names keys of a task, which the dataset's own manifest cannot supply here.
 fn advise_without_manifest(error: Error) -> Error {
     let expected = match error.kind() {
         ErrorKind::Label => "save class indices that count from 0",
-        ErrorKind::Shape => "save (H, W) or (H, W, channels) in true units",
+        ErrorKind::Shape => "save (H, W), (H, W, channels) or (channels, H, W) in true units",
+        ErrorKind::Config if error.help().is_some_and(|help| help.contains("\"files\"")) => {
+            "keep one file for each sample and move others, such as previews, out of this folder"
+        }
         _ => return error,
     };
     error.with_help(format!(

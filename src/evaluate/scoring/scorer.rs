@@ -7,6 +7,7 @@ use super::totals::Totals;
 use super::{Comparison, Scores, parts};
 use crate::error::Result;
 use crate::evaluate::MetricOptions;
+use crate::evaluate::writer::keep_file_apart;
 use crate::reader::MultiTaskReader;
 use crate::reader::manifest::Registry;
 use crate::runtime::rank::Rank;
@@ -105,14 +106,16 @@ impl Scorer {
         Scores::new(comparison, totals)
     }
 
-    /// Refuses a path at which an output would replace a file of the truth or the predictions.
+    /// Refuses a path at which an output would replace a file of the truth or the predictions, or
+    /// would lie in a folder in which one of their tasks looks for files.
     pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        if !path.exists() {
-            return Ok(());
+        let predictions = self.open_predictions()?;
+        for view in [self.truth.view(), predictions.view()] {
+            view.check_output(path)?;
+            keep_file_apart(path, view.dataset())?;
         }
-        self.truth.check_output(path)?;
-        self.open_predictions()?.view().check_output(path)
+        Ok(())
     }
 
     fn open_predictions(&self) -> Result<Predictions> {

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
-use super::Comparison;
 use super::totals::Totals;
+use super::{Comparison, doubts};
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::{Metrics, worst};
 use crate::task::draw::Sheet;
@@ -49,6 +49,7 @@ impl Scores {
                 let name = scored.task.name();
                 warnings.push(format!("task {name:?} has no pixel with valid truth"));
             }
+            warnings.extend(doubts::of(&scored.task, total, comparison.options()));
         }
         Ok(Self {
             comparison,

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::{Comparison, Pair};
+use super::Comparison;
 use crate::dataset::{SampleId, SampleReader};
 use crate::error::Result;
 use crate::evaluate::Metrics;
@@ -18,6 +18,8 @@ pub(super) struct Totals {
 pub(super) struct TaskTotal {
     pub metrics: Metrics,
     pub worst: Ranking,
+    /// How many predictions have the size of their truth, transposed.
+    pub transposed: u64,
 }
 
 impl Totals {
@@ -27,6 +29,7 @@ impl Totals {
             tasks.push(TaskTotal {
                 metrics: Metrics::new(&task.task, comparison.options())?,
                 worst: Ranking::default(),
+                transposed: 0,
             });
         }
         Ok(Self { tasks })
@@ -53,6 +56,7 @@ impl Totals {
             for (sum, total) in sum.tasks.iter_mut().zip(totals.tasks) {
                 sum.metrics.merge(&total.metrics)?;
                 sum.worst.merge(&total.worst);
+                sum.transposed += total.transposed;
             }
         }
         Ok(sum)
@@ -65,8 +69,11 @@ impl Totals {
             if !comparison.has_truth(task, sample) {
                 continue;
             }
-            let Pair { prediction, truth } = comparison.read(task, &reader)?;
-            let added = total.metrics.add_with_error(id, &prediction, &truth);
+            let pair = comparison.read(task, &reader)?;
+            total.transposed += u64::from(pair.is_transposed);
+            let added = total
+                .metrics
+                .add_with_error(id, &pair.prediction, &pair.truth);
             if let Some(error) = added.map_err(|error| comparison.blame(task, sample, error))? {
                 total.worst.add(id, error);
             }

@@ -50,30 +50,66 @@ pub(super) fn keep_apart(folder: &Path, dataset: &Dataset) -> Result<()> {
     Ok(())
 }
 
-/// Whether the task's patterns reach into `folder`.
-fn is_searched(folder: &Path, root: &Path, task: &Task) -> Result<bool> {
-    let storage = task.storage();
-    if storage.constant().is_some() {
-        return Ok(false);
+/// Refuses a new file that the dataset could take for one of its own.
+pub(in crate::evaluate) fn keep_file_apart(file: &Path, dataset: &Dataset) -> Result<()> {
+    if dataset.source.on_disk() != OnDisk::Folder || dataset.pack.is_some() {
+        return Ok(());
     }
-    let own_folder = [format!("{}/{ID}", task.name())];
-    for pattern in storage.patterns().unwrap_or(&own_folder) {
-        let pattern = Pattern::new(pattern, &storage.formats)?;
-        let start = resolved(&root.join(pattern.folder()))?;
-        if start.starts_with(folder) {
-            return Ok(true);
-        }
-        if let Ok(below) = folder.strip_prefix(&start) {
-            let path = Path::new(pattern.folder()).join(below);
-            let path = path
-                .to_string_lossy()
-                .replace(std::path::MAIN_SEPARATOR, "/");
-            if pattern.could_lie_in(&path) {
-                return Ok(true);
+    let root = resolved(Path::new(&dataset.root()))?;
+    let mut folder = resolved(file)?;
+    folder.pop();
+    for task in dataset.graph.tasks.iter() {
+        for pattern in patterns_of(task)? {
+            // A pattern for a single file, such as a camera, takes no others beside it.
+            if pattern.only_path().is_none() && looks_in(&pattern, &folder, &root)? {
+                let cause = "it would lie among the files of this task, and could be read as one";
+                return Err(Error::config(cause)
+                    .in_file(file.display())
+                    .in_task(task.name())
+                    .with_help("choose a place outside the truth and the predictions"));
             }
         }
     }
+    Ok(())
+}
+
+/// Whether the task's patterns reach into `folder`.
+fn is_searched(folder: &Path, root: &Path, task: &Task) -> Result<bool> {
+    for pattern in patterns_of(task)? {
+        let start = resolved(&root.join(pattern.folder()))?;
+        if start.starts_with(folder) || looks_in(&pattern, folder, root)? {
+            return Ok(true);
+        }
+    }
     Ok(false)
+}
+
+fn patterns_of(task: &Task) -> Result<Vec<Pattern>> {
+    let storage = task.storage();
+    if storage.constant().is_some() {
+        return Ok(Vec::new());
+    }
+    let own_folder = [format!("{}/{ID}", task.name())];
+    let patterns = storage.patterns().unwrap_or(&own_folder).iter();
+    patterns
+        .map(|it| Pattern::new(it, &storage.formats))
+        .collect()
+}
+
+/// Whether `folder` is the one in which a pattern starts, or one below it that could have matches.
+fn looks_in(pattern: &Pattern, folder: &Path, root: &Path) -> Result<bool> {
+    let start = resolved(&root.join(pattern.folder()))?;
+    if folder == start {
+        return Ok(true);
+    }
+    let Ok(below) = folder.strip_prefix(&start) else {
+        return Ok(false);
+    };
+    let path = Path::new(pattern.folder()).join(below);
+    let path = path
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/");
+    Ok(pattern.could_lie_in(&path))
 }
 
 /// Whether links put some of the dataset's files into `folder`, or into a folder around it.

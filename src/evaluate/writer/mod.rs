@@ -7,6 +7,8 @@ mod file_format;
 mod folder;
 mod guard;
 
+pub(super) use guard::keep_file_apart;
+
 use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};

@@ -149,7 +149,7 @@ pub(crate) fn below_root(path: &str) -> Result<String> {
 }
 
 /// Whether a name is hidden, or is one that file managers and archivers leave behind.
-fn is_litter(name: &str) -> bool {
+pub(crate) fn is_litter(name: &str) -> bool {
     name.starts_with('.') || name == "__MACOSX" || name.eq_ignore_ascii_case("Thumbs.db")
 }
 

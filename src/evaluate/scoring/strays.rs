@@ -1,0 +1,89 @@
+//! What lies among the predictions and would be passed over, such as a misspelt task.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use super::predictions::Predictions;
+use crate::dataset::Dataset;
+use crate::dataset::pack::MANIFEST;
+use crate::error::Result;
+use crate::io::source::{OnDisk, is_litter};
+use crate::wording;
+
+/// A warning for each folder or described task that looks like predictions and gives none.
+pub(super) fn warnings(predictions: &Predictions, truth: &Dataset) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    let graph = &predictions.dataset().graph;
+    if predictions.has_manifest() {
+        for id in graph.tasks.ids() {
+            let task = &graph.tasks[id];
+            // An input or a mask of another task has a use, whatever its name.
+            let is_unused = task.is_image() && task.is_delivered() && !graph.is_input[id];
+            if is_unused && truth.graph.find(task.name()).is_err() {
+                warnings.push(matches_nothing("task", task.name(), truth));
+            }
+        }
+    }
+    for folder in folders(predictions.dataset())? {
+        match truth.graph.find(&folder) {
+            Ok(id) if truth.task(id).is_image() => warnings.extend(unread(&folder, predictions)),
+            Ok(_) => {}
+            // A manifest may keep its files in folders of any name.
+            Err(_) if predictions.has_manifest() => {}
+            Err(_) => warnings.push(matches_nothing("folder", &folder, truth)),
+        }
+    }
+    Ok(warnings)
+}
+
+fn matches_nothing(what: &str, name: &str, truth: &Dataset) -> String {
+    let images = truth.graph.tasks.iter().filter(|task| task.is_image());
+    let names: Vec<&str> = images.map(|task| task.name()).collect();
+    let hint = match wording::nearest(name, names.iter().copied()) {
+        Some(nearest) => format!("did you mean {nearest:?}?"),
+        None => format!("it has {}", wording::list(names)),
+    };
+    format!("the predictions' {what} {name:?} matches no task of the dataset; {hint}")
+}
+
+/// Why a folder that has the name of a true task is not read, if it is not.
+fn unread(name: &str, predictions: &Predictions) -> Option<String> {
+    if predictions.describes(name) || predictions.with_files(name).is_some() {
+        return None;
+    }
+    let reason = if predictions.has_manifest() {
+        format!("their {MANIFEST} does not describe it")
+    } else {
+        "it has no file in a known format".to_owned()
+    };
+    Some(format!(
+        "the predictions' folder {name:?} is not scored: {reason}"
+    ))
+}
+
+/// The folders in the root, without hidden ones.
+fn folders(dataset: &Dataset) -> Result<BTreeSet<String>> {
+    let mut folders = BTreeSet::new();
+    if dataset.pack.is_some() {
+        return Ok(folders);
+    }
+    if dataset.source.on_disk() == OnDisk::Folder {
+        // A source lists all that lies below a folder, which may be much more than predictions.
+        for entry in fs::read_dir(dataset.root())? {
+            let entry = entry?;
+            if entry.path().is_dir() {
+                folders.insert(entry.file_name().to_string_lossy().into_owned());
+            }
+        }
+    } else {
+        dataset.source.list("", &mut |file| {
+            if let Ok(file) = file
+                && let Some((folder, _)) = file.path.split_once('/')
+            {
+                folders.insert(folder.to_owned());
+            }
+        })?;
+    }
+    folders.retain(|name| !is_litter(name));
+    Ok(folders)
+}
