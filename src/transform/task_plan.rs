@@ -1,4 +1,4 @@
-//! A task's finished plan: the pixels that it needs, the shape that it gives, and how it is written.
+//! A task's finished plan: the pixels that it needs, its shape, and how it is written.
 
 use super::Placement;
 use super::image_plan::{FinalPass, scaled_on_read};
