@@ -202,9 +202,11 @@ fn change(canvas: &mut Canvas<'_>, aspect: Aspect, amount: f32, white: f32) -> R
             let grey = canvas.mean_grey()?;
             canvas.map_colors(move |pixel| away_from(grey, pixel));
         }
-        Aspect::Hue => {
-            canvas.map_colors(move |pixel| turned(pixel.map(|value| clamped(value, white)), amount))
-        }
+        // The compiler finds this one too long to inline, and would then not vectorize it.
+        Aspect::Hue => canvas.map_colors(
+            #[inline(always)]
+            move |pixel| turned(pixel.map(|value| clamped(value, white)), amount),
+        ),
     }
     Ok(())
 }
