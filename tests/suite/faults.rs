@@ -145,13 +145,8 @@ fn a_mutated_file_is_an_error_or_the_right_answer() -> TestResult {
         let right = flat(&task.load_from_disk(fixture("formats").join(&name))?);
         let has_checksum = name.ends_with("npz") || name.ends_with("png");
         for round in 0..150 {
-            let mut bytes = original.clone();
             let offset = random(original.len());
-            match round % 3 {
-                0 => bytes.truncate(offset),
-                1 => bytes[offset] ^= 1 << random(8),
-                _ => bytes[offset] = [0, 255, b'9'][random(3)],
-            }
+            let bytes = mutated(&original, offset, round, &mut random);
             // A format without a checksum cannot notice a changed value, but must notice a cut.
             let must_notice = has_checksum || bytes.len() < original.len();
             data.write(&name, bytes);

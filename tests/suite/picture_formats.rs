@@ -148,13 +148,8 @@ fn a_mutated_picture_never_stops_its_decoder_and_a_cut_is_noticed() -> TestResul
         // Neither shows a cut in its last number.
         let shows_cuts = !name.contains("text") && !name.contains("windows");
         for round in 0..150 {
-            let mut bytes = original.clone();
             let offset = random(original.len());
-            match round % 3 {
-                0 => bytes.truncate(offset),
-                1 => bytes[offset] ^= 1 << random(8),
-                _ => bytes[offset] = [0, 255, b'9'][random(3)],
-            }
+            let bytes = mutated(&original, offset, round, &mut random);
             let must_notice = shows_cuts && bytes.len() < original.len();
             match load(task.clone(), &name, bytes) {
                 Ok(found) if must_notice => assert_eq!(flat(&found), right, "{name} at {offset}"),

@@ -174,13 +174,8 @@ fn a_mutated_file_never_panics_and_a_cut_one_is_never_misread() -> TestResult {
         let original = bytes_of(&name);
         let right = flat(&task.load_from_disk(fixture("formats").join(&name))?);
         for round in 0..300 {
-            let mut bytes = original.clone();
             let offset = random(original.len());
-            match round % 3 {
-                0 => bytes.truncate(offset),
-                1 => bytes[offset] ^= 1 << random(8),
-                _ => bytes[offset] = [0, 255, b'9'][random(3)],
-            }
+            let bytes = mutated(&original, offset, round, &mut random);
             let is_cut = bytes.len() < original.len();
             data.write(&name, bytes);
             match task.load_from_disk(data.path(&name)) {

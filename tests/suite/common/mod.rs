@@ -234,3 +234,20 @@ pub fn random(mut state: u64) -> impl FnMut(usize) -> usize {
         (state >> 33) as usize % bound
     }
 }
+
+/// A copy of a file that is damaged at `offset`. Rounds take turns to cut it there, to flip a bit
+/// and to replace the byte.
+pub fn mutated(
+    original: &[u8],
+    offset: usize,
+    round: usize,
+    random: &mut impl FnMut(usize) -> usize,
+) -> Vec<u8> {
+    let mut bytes = original.to_vec();
+    match round % 3 {
+        0 => bytes.truncate(offset),
+        1 => bytes[offset] ^= 1 << random(8),
+        _ => bytes[offset] = [0, 255, b'9'][random(3)],
+    }
+    bytes
+}
