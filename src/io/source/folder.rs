@@ -8,7 +8,7 @@ use bytes::Bytes;
 use walkdir::{DirEntry, WalkDir};
 
 use super::open_file::stamp_of;
-use super::{File, FileVersion, OnDisk, OpenFile, Source, is_litter};
+use super::{File, FileVersion, OnDisk, OpenFile, Source, is_litter, name_is_not_utf8};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 
@@ -57,9 +57,7 @@ impl Folder {
     /// A path below the root, with `/` between its parts.
     fn relative(&self, path: &Path) -> Result<String> {
         let Some(relative) = path.strip_prefix(&self.root).unwrap_or(path).to_str() else {
-            return Err(Error::new(ErrorKind::Unsupported, "the name is not UTF-8")
-                .in_file(path.display())
-                .with_help("rename the file"));
+            return Err(name_is_not_utf8().in_file(path.display()));
         };
         Ok(relative.replace(std::path::MAIN_SEPARATOR, "/"))
     }

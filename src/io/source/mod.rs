@@ -163,6 +163,10 @@ fn is_below(folder: &str, path: &str) -> bool {
         .is_some_and(|rest| rest.starts_with('/'))
 }
 
+fn name_is_not_utf8() -> Error {
+    Error::new(ErrorKind::Unsupported, "the name is not UTF-8").with_help("rename the file")
+}
+
 fn cut_short(needed: u64) -> Error {
     Error::corrupt(format!(
         "the file is cut short: it should have at least {needed} bytes"

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::zip;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::source::{has_litter, is_below};
+use crate::io::source::{has_litter, is_below, name_is_not_utf8};
 
 /// A longer chain of links is taken for a loop.
 const MOST_LINKS: usize = 16;
@@ -41,10 +41,7 @@ impl Member {
         };
         let kind = match str::from_utf8(name) {
             Ok(_) => kind_at(&path)?,
-            Err(_) => Kind::Faulty(
-                Error::new(ErrorKind::Unsupported, "the name is not UTF-8")
-                    .with_help("rename the file"),
-            ),
+            Err(_) => Kind::Faulty(name_is_not_utf8()),
         };
         Ok(Self { path, kind })
     }
