@@ -76,10 +76,8 @@ const fn picture(
     codec: MaybeCodec,
 ) -> BuiltIn {
     BuiltIn {
-        extensions,
-        standing,
         signature: Some(signature),
-        codec,
+        ..arrays(extensions, standing, codec)
     }
 }
 
