@@ -57,7 +57,6 @@ pub(crate) use probe::{Probed, probe};
 
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::deflate::BEST_RATIO as BEST_DEFLATE_RATIO;
 use crate::io::output;
 use crate::limits::Limits;
 use crate::runtime::threads;

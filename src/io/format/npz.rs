@@ -11,10 +11,10 @@ use rawzip::{
 
 use super::codec::Codec;
 use super::probe::{Contents, Probe};
-use super::{BEST_DEFLATE_RATIO, DecodeOptions, Header, npy};
+use super::{DecodeOptions, Header, npy};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::deflate::inflate;
+use crate::io::deflate::{BEST_RATIO, inflate};
 use crate::limits::Limits;
 use crate::wording;
 
@@ -49,7 +49,7 @@ impl Entry {
 
     /// The inflated length, if the limits allow it and the deflated bytes could hold it.
     fn inflated_len(&self, limits: &Limits) -> Result<usize> {
-        if self.len / BEST_DEFLATE_RATIO as u64 > self.location.compressed_size_hint() {
+        if self.len / BEST_RATIO as u64 > self.location.compressed_size_hint() {
             return Err(damaged("it declares more than it can hold"));
         }
         limits.array().admit(self.len, "the inflated array")

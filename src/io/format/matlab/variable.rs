@@ -9,7 +9,8 @@ use super::damaged;
 use super::element::{ByteOrder, COMPRESSED, Element, MATRIX, TAG_BYTES, Tag};
 use super::matrix::Matrix;
 use crate::error::Result;
-use crate::io::format::{BEST_DEFLATE_RATIO, Header};
+use crate::io::deflate;
+use crate::io::format::Header;
 use crate::limits::Limits;
 use crate::runtime::memory::Scratch;
 
@@ -58,7 +59,7 @@ impl<'a> Variable<'a> {
     }
 
     fn check_inflated_len(&self, len: usize, limits: &Limits) -> Result<()> {
-        if len / BEST_DEFLATE_RATIO > self.element.data.len() {
+        if len / deflate::BEST_RATIO > self.element.data.len() {
             return Err(damaged("it declares more than it can hold"));
         }
         limits.array().admit(len as u64, "the inflated variable")?;

@@ -22,9 +22,10 @@ use super::codec::Codec;
 use super::orientation::Orientation;
 use super::picture::{self, Palette, Picture, PictureFacts};
 use super::probe::Probe;
-use super::{BEST_DEFLATE_RATIO, DecodeOptions, Header, Pixels};
+use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};
+use crate::io::deflate;
 use crate::runtime::memory::Scratch;
 
 type Reader<'a> = png::Reader<Cursor<&'a [u8]>>;
@@ -158,7 +159,7 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Reader<'a>,
         .limits
         .array_size(&stored_shape, dtype_for(info.bit_depth).size())?;
     // Up to eight pixels share a byte before they are deflated.
-    if declared / (8 * BEST_DEFLATE_RATIO) > bytes.len() {
+    if declared / (8 * deflate::BEST_RATIO) > bytes.len() {
         return Err(damaged("it declares more pixels than it can hold"));
     }
     if matches!(options.pixels, Pixels::Colors | Pixels::Channels) && is_expandable(info) {

@@ -5,7 +5,7 @@ use weezl::{BitOrder, LzwStatus};
 
 use super::{damaged, unsupported};
 use crate::error::Result;
-use crate::io::format::BEST_DEFLATE_RATIO;
+use crate::io::deflate;
 
 /// An LZW code takes more than a byte, and stands for fewer bytes than this.
 const BEST_LZW_RATIO: usize = 4096;
@@ -45,7 +45,7 @@ impl Compression {
         match self {
             Self::None => 1,
             Self::Lzw => BEST_LZW_RATIO,
-            Self::Deflate => BEST_DEFLATE_RATIO,
+            Self::Deflate => deflate::BEST_RATIO,
             Self::PackBits => BEST_PACKBITS_RATIO,
         }
     }
