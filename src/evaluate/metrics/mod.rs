@@ -234,11 +234,11 @@ impl Metrics {
         self.merge_document(&file.get_json(section)?)
     }
 
-    fn document(&self) -> Value {
+    pub(crate) fn document(&self) -> Value {
         stored::document(&self.settings(), &self.totals)
     }
 
-    fn merge_document(&mut self, document: &Value) -> Result<()> {
+    pub(crate) fn merge_document(&mut self, document: &Value) -> Result<()> {
         stored::totals(document, &self.settings())
             .and_then(|totals| self.totals.merge(&totals))
             .map_err(self.task.blame())
