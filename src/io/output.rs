@@ -7,7 +7,8 @@ use std::{fs, io};
 
 use tempfile::NamedTempFile;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
+use crate::runtime::interrupt::interrupted;
 
 /// The start of the name of a file that is still being written.
 pub(crate) const UNFINISHED: &str = ".multitask-";
@@ -126,10 +127,6 @@ fn folder_of(path: &Path) -> &Path {
         Some(folder) if !folder.as_os_str().is_empty() => folder,
         _ => Path::new("."),
     }
-}
-
-fn interrupted() -> Error {
-    Error::new(ErrorKind::Io, "the program was interrupted").with_help("run it again")
 }
 
 #[cfg(test)]

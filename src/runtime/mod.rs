@@ -1,6 +1,7 @@
 //! What the machine provides: threads, vector instructions, memory, hashes and randomness.
 
 pub(crate) mod digest;
+pub(crate) mod interrupt;
 pub(crate) mod memory;
 pub(crate) mod random;
 pub(crate) mod rank;

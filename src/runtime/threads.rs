@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
+use super::interrupt::Interrupt;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Items are worked on in rounds of this many, which bounds the results that are held at once.
@@ -25,6 +26,12 @@ pub(crate) struct Workers {
 
 pub(crate) fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub(crate) fn cannot_start_thread(error: std::io::Error) -> Error {
+    Error::from(error)
+        .within("cannot start a thread")
+        .with_help("run fewer threads or processes")
 }
 
 /// Runs `work`, with a panic turned into an error.
@@ -61,6 +68,8 @@ impl Workers {
         work: impl Fn(usize) -> Result<T> + Sync,
         mut collect: impl FnMut(usize, T) -> Result<()>,
     ) -> Result<()> {
+        let interrupt = Interrupt::of_this_thread();
+        let work = |index| interrupt.check().and_then(|()| work(index));
         let done = AtomicUsize::new(0);
         let report_one_done = || {
             if let Some(progress) = &self.progress {
@@ -71,7 +80,7 @@ impl Workers {
             let end = count.min(start + ITEMS_PER_ROUND);
             let queue = Queue::new(start..end);
             let threads = self.threads.min(end - start);
-            let mut outcomes = on_threads(threads, || queue.work_off(&work, report_one_done));
+            let mut outcomes = on_threads(threads, || queue.work_off(work, report_one_done));
             outcomes.sort_unstable_by_key(|outcome| outcome.index);
             for outcome in outcomes {
                 collect(outcome.index, outcome.result?)?;
