@@ -1,5 +1,6 @@
 //! The threads on which requests run, for callers that are not asynchronous.
 
+use std::process;
 use std::sync::{LazyLock, mpsc};
 
 use tokio::runtime::{Builder, Runtime};
@@ -20,7 +21,15 @@ static RUNTIME: LazyLock<Result<Runtime>> = LazyLock::new(|| {
         .map_err(|error| Error::new(ErrorKind::Io, &error).with_source(error))
 });
 
+/// The process that has the runtime's threads. A fork copies the runtime, but not those.
+static OWNER: LazyLock<u32> = LazyLock::new(process::id);
+
 pub(super) fn start(work: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+    if *OWNER != process::id() {
+        let cause = "S3 cannot be read in a process that was forked after S3 had been used";
+        return Err(Error::new(ErrorKind::Io, cause)
+            .with_help("start processes by \"spawn\", or fork before the dataset is opened"));
+    }
     RUNTIME.as_ref().map_err(Error::clone)?.spawn(work);
     Ok(())
 }
