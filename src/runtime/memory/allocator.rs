@@ -36,7 +36,7 @@ pub struct BatchAllocator(Mutex<KeptBlocks>);
 
 /// Memory that came from `System` with this layout.
 #[derive(Clone, Copy, Debug)]
-struct Block {
+struct KeptBlock {
     start: *mut u8,
     layout: Layout,
 }
@@ -44,7 +44,7 @@ struct Block {
 /// Freed blocks, oldest first. They are in an array, because an allocator cannot use a `Vec`.
 #[derive(Debug)]
 struct KeptBlocks {
-    blocks: [Block; MOST_KEPT_BLOCKS],
+    blocks: [KeptBlock; MOST_KEPT_BLOCKS],
     len: usize,
     bytes: usize,
 }
@@ -54,7 +54,7 @@ unsafe impl Send for KeptBlocks {}
 
 impl KeptBlocks {
     const fn new() -> Self {
-        let unused = Block {
+        let unused = KeptBlock {
             start: std::ptr::null_mut(),
             layout: Layout::new::<u8>(),
         };
@@ -66,7 +66,7 @@ impl KeptBlocks {
     }
 
     /// Keeps a block that nothing refers to, in place of the oldest ones if there is no room.
-    fn push(&mut self, block: Block) {
+    fn push(&mut self, block: KeptBlock) {
         let size = block.layout.size();
         while self.len == MOST_KEPT_BLOCKS || self.bytes + size > MOST_KEPT_BYTES {
             self.free_oldest();
@@ -77,14 +77,14 @@ impl KeptBlocks {
     }
 
     /// Takes out the newest block of this layout.
-    fn take(&mut self, layout: Layout) -> Option<Block> {
+    fn take(&mut self, layout: Layout) -> Option<KeptBlock> {
         let index = self.blocks[..self.len]
             .iter()
             .rposition(|block| block.layout == layout)?;
         Some(self.remove(index))
     }
 
-    fn remove(&mut self, index: usize) -> Block {
+    fn remove(&mut self, index: usize) -> KeptBlock {
         let block = self.blocks[index];
         self.blocks.copy_within(index + 1..self.len, index);
         self.len -= 1;
@@ -134,12 +134,19 @@ impl BatchAllocator {
         Self(Mutex::new(KeptBlocks::new()))
     }
 
+    /// Returns the blocks that it keeps to the system.
+    pub(super) fn free_kept_blocks(&mut self) {
+        if let Ok(kept) = self.0.get_mut() {
+            kept.free_all();
+        }
+    }
+
     /// Gives up rather than wait for long, since the system allocator can always serve instead.
     fn try_lock(&self) -> Option<MutexGuard<'_, KeptBlocks>> {
         (0..LOCK_ATTEMPTS).find_map(|_| self.0.try_lock().ok())
     }
 
-    fn reuse(&self, layout: Layout) -> Option<Block> {
+    fn reuse(&self, layout: Layout) -> Option<KeptBlock> {
         self.try_lock()?.take(layout)
     }
 
@@ -202,7 +209,7 @@ unsafe impl GlobalAlloc for BatchAllocator {
         if let Some(layout) = kept_layout(request)
             && let Some(mut kept) = self.try_lock()
         {
-            kept.push(Block { start, layout });
+            kept.push(KeptBlock { start, layout });
         } else {
             // SAFETY: this is the layout that `System` was given for `start`.
             unsafe { System.dealloc(start, system_layout(request)) }

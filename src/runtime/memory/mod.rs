@@ -7,6 +7,7 @@
 
 mod allocator;
 mod available;
+mod block;
 mod pages;
 mod row;
 mod scratch;
@@ -15,6 +16,7 @@ mod stores;
 
 pub use allocator::BatchAllocator;
 pub(crate) use available::available_bytes;
+pub(crate) use block::{Block, BlockPool};
 pub(crate) use pages::prefetch;
 pub(crate) use row::Row;
 pub(crate) use scratch::{Scratch, SparePools, zeroed};

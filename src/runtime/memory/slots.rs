@@ -1,14 +1,12 @@
 //! One buffer for a batch, whose samples are written by different threads without zeroing it first.
 
-use std::alloc::{Layout, alloc, dealloc};
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
-use std::ptr::NonNull;
+use std::mem::MaybeUninit;
 use std::slice;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use super::pages;
-use super::scratch::out_of_memory;
+use super::block::{Block, BlockPool};
 use super::stores::{self, Change};
 use crate::error::Result;
 
@@ -21,38 +19,34 @@ const WRITTEN: u8 = 2;
 /// streaming stores.
 const STREAMED_BYTES: usize = 1 << 20;
 
-/// Equal slots in one allocation, which ends as a `Vec` without a copy.
+/// Equal slots in one block, which is handed on without a copy.
 pub(crate) struct Slots {
-    start: NonNull<u8>,
-    layout: Layout,
+    block: Block,
     slot_bytes: usize,
+    /// They give each slot to one thread at a time.
     states: Vec<AtomicU8>,
 }
 
-// SAFETY: `Slots` owns its allocation, and `states` gives each part of it to one thread at a time.
-unsafe impl Send for Slots {}
-// SAFETY: as above.
-unsafe impl Sync for Slots {}
-
 impl Slots {
-    /// `count` slots of `len` elements of `size` bytes. None of the three may be 0.
+    /// `count` slots of `len` elements of `size` bytes, to end as a `Vec`. None of the three may be
+    /// 0.
     pub fn new(count: usize, len: usize, size: usize) -> Result<Self> {
-        let slot_bytes = len.saturating_mul(size);
-        let bytes = slot_bytes.saturating_mul(count);
-        assert!(bytes > 0);
-        let layout = Layout::from_size_align(bytes, size).map_err(|_| out_of_memory(bytes))?;
-        // SAFETY: the layout's size is not zero.
-        let start = NonNull::new(unsafe { alloc(layout) }).ok_or_else(|| out_of_memory(bytes))?;
-        // SAFETY: this is the allocation just made, seen as uninitialized bytes.
-        let memory = unsafe { slice::from_raw_parts_mut(start.as_ptr().cast(), bytes) };
-        pages::prefer_huge(memory);
-        let states = (0..count).map(|_| AtomicU8::new(EMPTY)).collect();
-        Ok(Self {
-            start,
-            layout,
-            slot_bytes,
-            states,
-        })
+        let bytes = len.saturating_mul(size).saturating_mul(count);
+        Ok(Self::dividing(Block::for_vec(bytes, size)?, count))
+    }
+
+    /// As [`new`](Self::new), to end as a block that goes back to `pool`.
+    pub fn from_pool(count: usize, len: usize, size: usize, pool: &Arc<BlockPool>) -> Result<Self> {
+        let bytes = len.saturating_mul(size).saturating_mul(count);
+        Ok(Self::dividing(Block::from_pool(bytes, pool)?, count))
+    }
+
+    fn dividing(block: Block, count: usize) -> Self {
+        Self {
+            slot_bytes: block.len() / count,
+            block,
+            states: (0..count).map(|_| AtomicU8::new(EMPTY)).collect(),
+        }
     }
 
     /// Starts to write slot `index` anew, as `planes` equal parts that each fill from their start.
@@ -64,38 +58,30 @@ impl Slots {
         // SAFETY: `index` is in range, so the slot lies in the allocation, and the swap has made it
         // ours alone.
         let memory = unsafe {
-            let start = self.start.as_ptr().add(index * self.slot_bytes);
+            let start = self.block.start().add(index * self.slot_bytes);
             slice::from_raw_parts_mut(start.cast(), self.slot_bytes)
         };
         Slot {
             unwritten: memory.chunks_exact_mut(self.slot_bytes / planes).collect(),
             state,
-            streamed: self.layout.size() >= STREAMED_BYTES,
+            streamed: self.block.len() >= STREAMED_BYTES,
             on_one_thread: PhantomData,
         }
     }
 
     /// All slots in order. Every one must have been written.
-    pub fn into_vec<T: bytemuck::Pod>(self) -> Vec<T> {
-        assert_eq!(size_of::<T>(), self.layout.align());
-        assert_eq!(align_of::<T>(), self.layout.align());
+    pub fn into_block(self) -> Block {
         for state in &self.states {
             assert_eq!(state.load(Ordering::Acquire), WRITTEN);
         }
-        let mut slots = ManuallyDrop::new(self);
-        drop(std::mem::take(&mut slots.states));
-        let len = slots.layout.size() / size_of::<T>();
-        // SAFETY: the global allocator gave this memory with the layout of `len` values of `T`.
-        // `Slot::drop` has seen to it that every byte is written, and any bytes are a valid `Pod`.
-        // `slots` is never dropped, so only the `Vec` frees the memory.
-        unsafe { Vec::from_raw_parts(slots.start.as_ptr().cast(), len, len) }
+        self.block
     }
-}
 
-impl Drop for Slots {
-    fn drop(&mut self) {
-        // SAFETY: `new` allocated it with this layout, and no `Slot` outlives its borrow of `self`.
-        unsafe { dealloc(self.start.as_ptr(), self.layout) }
+    /// As [`into_block`](Self::into_block), for slots from [`new`](Self::new).
+    pub fn into_vec<T: bytemuck::Pod>(self) -> Vec<T> {
+        let block = self.into_block();
+        // SAFETY: every slot is written, and `Slot::drop` has seen to it that all its bytes are.
+        unsafe { block.into_vec() }
     }
 }
 
