@@ -2,9 +2,9 @@
 //!
 //! `cargo bench --bench library -- ROOT`
 
-#[path = "../src/bin/multitask/bench/job.rs"]
+#[path = "../src/command/bench/job.rs"]
 mod job;
-#[path = "../src/bin/multitask/bench/timing.rs"]
+#[path = "../src/command/bench/timing.rs"]
 mod timing;
 
 use std::hint::black_box;

@@ -3,8 +3,16 @@
 #[cfg(target_endian = "big")]
 compile_error!("candle-multitask reads arrays in place, which needs a little-endian machine");
 
+#[cfg(feature = "cli")]
+extern crate self as candle_multitask;
+
 mod array;
 mod batch;
+#[doc(hidden)]
+pub mod bindings;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod command;
 pub mod convert;
 mod dataset;
 mod error;

@@ -1,14 +1,16 @@
-//! Memory for one task of a batch, which ends as its tensors without a copy.
+//! Memory for one task of a batch, which ends as its tensors or arrays without a copy.
 
 use candle_core::{Device, Tensor};
 use half::{bf16, f16};
 
-use super::SlotId;
+use super::{OutputKind, SlotId, WritableArray};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
 use crate::runtime::memory::Slots;
 use crate::task::values::IGNORED;
-use crate::transform::{Band, BufferFormat, TaskPlan, TaskTensors, convert_on_device};
+use crate::transform::{
+    Band, BufferFormat, IGNORED_SIGNED, TaskPlan, TaskTensors, convert_on_device,
+};
 
 /// A fill is written in pieces of this many elements.
 const FILL_PIECE: usize = 1024;
@@ -23,13 +25,23 @@ pub(super) struct Buffer {
 }
 
 impl Buffer {
-    pub fn new(format: BufferFormat, slot_count: usize, is_masked: bool) -> Result<Self> {
-        let elements = format.shape.values.iter().product();
-        let values = Slots::new(slot_count, elements, format.dtype.size())?;
+    pub fn new(
+        format: BufferFormat,
+        slot_count: usize,
+        is_masked: bool,
+        kind: &OutputKind,
+    ) -> Result<Self> {
+        let slots = |shape: &[usize], element_size| {
+            let len = shape.iter().product();
+            match kind {
+                OutputKind::Tensors => Slots::new(slot_count, len, element_size),
+                OutputKind::Arrays(pool) => Slots::from_pool(slot_count, len, element_size, pool),
+            }
+        };
+        let values = slots(&format.shape.values, format.dtype.size())?;
         let mut mask = None;
         if is_masked && format.left_to_device.is_none() {
-            let pixels = format.shape.mask.iter().product();
-            mask = Some(Slots::new(slot_count, pixels, size_of::<u8>())?);
+            mask = Some(slots(&format.shape.mask, size_of::<u8>())?);
         }
         Ok(Self {
             format,
@@ -52,6 +64,7 @@ impl Buffer {
         let dtype = self.format.dtype;
         let piece = match dtype {
             Dtype::U32 => Array::new(vec![IGNORED; FILL_PIECE], [FILL_PIECE])?,
+            Dtype::I64 => Array::new(vec![IGNORED_SIGNED; FILL_PIECE], [FILL_PIECE])?,
             _ => Array::new(vec![value; FILL_PIECE], [FILL_PIECE])?.cast(dtype, Overflow::Wrap)?,
         };
         let elements: usize = self.format.shape.values.iter().product();
@@ -65,6 +78,18 @@ impl Buffer {
             drop(mask.claim(slot.index(), 1));
         }
         Ok(())
+    }
+
+    /// The values and the mask, once every slot is written. Nothing is copied.
+    pub fn into_arrays(self) -> (WritableArray, Option<WritableArray>) {
+        let array = |dtype, shape: &[usize], slots: Slots| {
+            let shape = [&[self.slot_count], shape].concat();
+            WritableArray::new(dtype, shape, slots.into_block())
+        };
+        let shape = &self.format.shape;
+        let values = array(self.format.dtype, &shape.values, self.values);
+        let mask = self.mask.map(|mask| array(Dtype::Bool, &shape.mask, mask));
+        (values, mask)
     }
 
     /// The values and the mask, once every slot is written. On the CPU, nothing is copied.

@@ -12,7 +12,7 @@ use super::sample::tensor_or_panic;
 use super::{MASK_SUFFIX, Sample, mask_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::tensors::save_tensors;
-use crate::transform::{Placement, TaskTensors};
+use crate::transform::Placement;
 use crate::wording;
 
 /// What the key of a task's warps has after the task's name.
@@ -46,9 +46,8 @@ impl Batch {
         }
     }
 
-    pub(super) fn with_origins(self, origins: Origins) -> Self {
-        let origins = Some(origins);
-        Self { origins, ..self }
+    pub(super) fn set_origins(&mut self, origins: Origins) {
+        self.origins = Some(origins);
     }
 
     pub(super) fn origins(&self) -> Result<&Origins> {
@@ -68,12 +67,12 @@ impl Batch {
         self.skipped.push(reason);
     }
 
-    pub(super) fn push_task(&mut self, name: &str, tensors: TaskTensors, record: TaskRecord) {
-        self.tensors.insert(name.to_owned(), tensors.values);
-        if let Some(mask) = tensors.mask {
-            self.tensors.insert(mask_key(name), mask);
-        }
-        self.records.insert(name.to_owned(), record);
+    pub(super) fn push_record(&mut self, task: &str, record: TaskRecord) {
+        self.records.insert(task.to_owned(), record);
+    }
+
+    pub(crate) fn set_tensor(&mut self, key: String, tensor: Tensor) {
+        self.tensors.insert(key, tensor);
     }
 
     /// Stacks samples that all have the same keys.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use candle_core::Device;
 
 use super::collated::no_samples;
-use super::{Batch, BatchInProgress, Recipe, SlotId};
+use super::{BatchInProgress, FinishedBatch, OutputKind, Recipe, SlotId};
 use crate::dataset::SampleId;
 use crate::error::Result;
 use crate::runtime::memory;
@@ -14,6 +14,8 @@ use crate::runtime::threads::Workers;
 pub(crate) struct Collator {
     /// One for each joined dataset, all with the same outputs.
     pub recipes: Vec<Arc<Recipe>>,
+    pub kind: OutputKind,
+    /// Arrays are always on the host.
     pub device: Device,
     /// Whether narrow values are widened and normalized on the device, where it can do that.
     pub converts_on_device: bool,
@@ -32,8 +34,17 @@ pub(crate) struct Entry {
 }
 
 impl Collator {
+    /// This collator, if it can deliver all its tasks.
+    pub fn checked(mut self) -> Result<Self> {
+        for output in &self.recipes[0].outputs {
+            self.kind.check(&output.task)?;
+        }
+        self.converts_on_device &= matches!(self.kind, OutputKind::Tensors);
+        Ok(self)
+    }
+
     /// Makes a batch of epoch 0 here and now. One that cannot fit in memory is refused at once.
-    pub fn collate(self, entries: Vec<Entry>, workers: &Workers) -> Result<Batch> {
+    pub fn collate(self, entries: Vec<Entry>, workers: &Workers) -> Result<FinishedBatch> {
         if entries.is_empty() {
             return Err(no_samples());
         }

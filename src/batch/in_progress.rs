@@ -2,19 +2,20 @@
 
 use std::sync::{Arc, OnceLock};
 
-use candle_core::Tensor;
-
 use super::collated::different_shapes;
 use super::origins::Origins;
 use super::record::{Placements, TaskRecord};
 use super::stages::{Failure, SampleJob, WrittenSample};
 use super::stopwatch::Stopwatch;
-use super::task_buffers::{BufferOptions, TaskBuffers};
-use super::{Batch, Collator, Entry, Output, Recipe, SharedTimes, Stage, device};
+use super::task_buffers::{BufferOptions, CompleteBuffers, TaskBuffers};
+use super::{
+    Batch, Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, Stage, device,
+    mask_key,
+};
 use crate::dataset::Clip;
 use crate::error::{Error, Result};
 use crate::runtime::threads::guarded;
-use crate::transform::{Draws, OutputShape, TaskTensors};
+use crate::transform::{Draws, OutputShape};
 
 /// A sample's position in its batch, or that of one of its frames in a task's buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,10 +69,12 @@ impl BatchInProgress {
                 entries,
             },
         };
+        let kind = &batch.origins.collator.kind;
         let buffers_of = |(column, output): (usize, &Output)| {
             TaskBuffers::new(BufferOptions {
                 slot_count: batch.len() * output.offsets().len(),
-                dtype: output.task.dtype(),
+                kind: kind.clone(),
+                dtype: kind.dtype_of(&output.task),
                 is_masked: output.is_masked,
                 converts_on_device: batch.converts_on_device(column),
                 skips_samples: batch.origins.collator.skips_corrupt,
@@ -125,7 +128,7 @@ impl BatchInProgress {
     }
 
     /// The batch, on its device and with every upload complete. Every slot must be written.
-    pub fn finish(mut self) -> Result<Batch> {
+    pub fn finish(mut self) -> Result<FinishedBatch> {
         let mut buffers = std::mem::take(&mut self.buffers);
         let mut batch = Batch::empty();
         for slot in self.slots() {
@@ -148,42 +151,57 @@ impl BatchInProgress {
             let shape = self.common_shape(column, &buffers.shapes());
             shapes.push(shape.map_err(outputs[column].task.blame())?);
         }
+        let mut finished = FinishedBatch {
+            batch,
+            arrays: Vec::new(),
+        };
         for (column, (mut buffers, shape)) in buffers.into_iter().zip(shapes).enumerate() {
-            let task = &outputs[column].task;
+            let output = &outputs[column];
+            let name = output.task.name();
             let record = self.record(column, &buffers.shapes());
-            let finish = || self.tensors(column, buffers, shape);
-            let tensors = self
-                .stopwatch()
-                .time(Stage::Write, Some(task.name()), finish);
-            batch.push_task(task.name(), tensors.map_err(task.blame())?, record);
+            finished.batch.push_record(name, record);
+
+            let count = output.offsets().len();
+            let fill = |frame: SlotId| self.fill_value(column, frame.of_sample(count));
+            let deliver = || self.deliver(output, buffers.complete(shape, fill)?, &mut finished);
+            let delivered = self.stopwatch().time(Stage::Write, Some(name), deliver);
+            delivered.map_err(output.task.blame())?;
         }
         let finish_uploads = || device::finish_uploads(&self.origins.collator.device);
         self.stopwatch().time(Stage::Write, None, finish_uploads)?;
-        Ok(batch.with_origins(self.origins))
+        finished.batch.set_origins(self.origins);
+        Ok(finished)
     }
 
-    /// The tensors of an output whose frames all have `shape`.
-    fn tensors(
+    /// Adds an output's values and its mask to the batch, as tensors or as arrays.
+    fn deliver(
         &self,
-        column: usize,
-        buffers: TaskBuffers,
-        shape: OutputShape,
-    ) -> Result<TaskTensors> {
-        let output = &self.outputs()[column];
-        let count = output.offsets().len();
-        let fill = |frame: SlotId| self.fill_value(column, frame.of_sample(count));
-        let tensors = buffers.into_tensors(shape, fill, &self.origins.collator.device)?;
-        if output.frame_axis().is_none() {
-            return Ok(tensors);
+        output: &Output,
+        buffers: CompleteBuffers,
+        finished: &mut FinishedBatch,
+    ) -> Result<()> {
+        let collator = &self.origins.collator;
+        let name = output.task.name();
+        // A buffer has the frames of all samples along its first axis.
+        let mut leading_axes = vec![self.len()];
+        leading_axes.extend(output.frame_axis());
+        match collator.kind {
+            OutputKind::Tensors => {
+                let tensors = buffers.into_tensors(&collator.device)?;
+                for (key, tensor) in with_keys(name, tensors.values, tensors.mask) {
+                    let shape = [&leading_axes, &tensor.dims()[1..]].concat();
+                    finished.batch.set_tensor(key, tensor.reshape(shape)?);
+                }
+            }
+            OutputKind::Arrays(_) => {
+                let (values, mask) = buffers.into_only_buffer().into_arrays();
+                for (key, array) in with_keys(name, values, mask) {
+                    let array = array.with_leading_axes(&leading_axes);
+                    finished.arrays.push((key, array));
+                }
+            }
         }
-        let with_frame_axis = |frames: Tensor| {
-            let shape = [&[self.len(), count], &frames.dims()[1..]].concat();
-            frames.reshape(shape)
-        };
-        Ok(TaskTensors {
-            values: with_frame_axis(tensors.values)?,
-            mask: tensors.mask.map(with_frame_axis).transpose()?,
-        })
+        Ok(())
     }
 
     /// What the batch notes of an output, given the shapes of the frames that have it.
@@ -307,4 +325,11 @@ impl BatchInProgress {
     fn draws(&self, slot: SlotId) -> Draws {
         self.origins.draws(slot.index())
     }
+}
+
+/// A task's values and its mask, if it has one, each with its key in a batch.
+fn with_keys<T>(task: &str, values: T, mask: Option<T>) -> Vec<(String, T)> {
+    let mut entries = vec![(task.to_owned(), values)];
+    entries.extend(mask.map(|mask| (mask_key(task), mask)));
+    entries
 }

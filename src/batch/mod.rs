@@ -1,8 +1,10 @@
 //! Samples and batches of tensors, and how threads write them.
 //!
 //! A [`Collator`] starts a [`BatchInProgress`]. Any thread then takes a sample through the four
-//! stages in `stages.rs`, straight into its slot, and the last one turns the buffers into tensors.
+//! stages in `stages.rs`, straight into its slot, and the last one turns the buffers into tensors,
+//! or into arrays for Python.
 
+mod arrays;
 mod buffer;
 mod collated;
 mod collator;
@@ -20,6 +22,8 @@ mod task_buffers;
 mod times;
 mod user_sample;
 
+pub(crate) use arrays::OutputKind;
+pub use arrays::{FinishedBatch, WritableArray};
 pub use collated::Batch;
 pub(crate) use collator::{Collator, Entry};
 pub(crate) use in_progress::{BatchInProgress, SlotId};
@@ -32,6 +36,6 @@ pub use times::{Stage, StageTimes};
 const MASK_SUFFIX: &str = ".valid";
 
 /// The key of a task's mask.
-fn mask_key(task: &str) -> String {
+pub(crate) fn mask_key(task: &str) -> String {
     format!("{task}{MASK_SUFFIX}")
 }

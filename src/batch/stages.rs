@@ -146,8 +146,8 @@ impl<'a> SampleJob<'a> {
     /// Refuses a batch that would exhaust the memory, before any of it is written.
     fn check_room(&self, parts: &[Part<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
         let mut bytes = 0;
-        for (Part { output, .. }, plan) in parts.iter().zip(plans) {
-            bytes += plan.shape.bytes(output.task.dtype(), output.is_masked) as u64;
+        for (part, plan) in parts.iter().zip(plans) {
+            bytes += part.buffers.bytes_for(&plan.shape) as u64;
         }
         match self.room {
             Some(room) if bytes > room => {

@@ -11,14 +11,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use candle_core::{Device, Tensor};
 
-use super::SlotId;
 use super::buffer::Buffer;
+use super::{OutputKind, SlotId};
 use crate::array::Dtype;
 use crate::error::Result;
 use crate::transform::{Band, BufferFormat, OutputShape, TaskPlan, TaskTensors};
 
-#[derive(Clone, Copy)]
 pub(super) struct BufferOptions {
+    pub kind: OutputKind,
     pub slot_count: usize,
     /// The dtype that is delivered.
     pub dtype: Dtype,
@@ -55,7 +55,8 @@ impl TaskBuffers {
         if self.options.converts_on_device {
             format = plan.device_format(source, self.options.is_masked);
         }
-        let format = format.unwrap_or_else(|| plan.host_format());
+        let on_host = || BufferFormat::finished(plan.shape.clone(), self.options.dtype);
+        let format = format.unwrap_or_else(on_host);
 
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.formats[slot.index()] = Some(format.clone());
@@ -63,9 +64,14 @@ impl TaskBuffers {
         if !self.options.skips_samples && state.buffers.iter().any(has_other_shape) {
             return Ok(());
         }
-        let buffer = state.buffer_for(format, self.options)?;
+        let buffer = state.buffer_for(format, &self.options)?;
         drop(state);
         buffer.write(slot, plan, source)
+    }
+
+    /// What one sample of this shape takes.
+    pub fn bytes_for(&self, shape: &OutputShape) -> usize {
+        shape.bytes(self.options.dtype, self.options.is_masked)
     }
 
     fn state(&mut self) -> &mut State {
@@ -84,13 +90,13 @@ impl TaskBuffers {
         formats.map(shape_of).collect()
     }
 
-    /// The tensors, given the one `shape` of all samples. A slot without a sample gets its `fill`.
-    pub fn into_tensors(
+    /// Completes the buffers, given the one `shape` of all samples. A slot without a sample gets
+    /// its `fill`.
+    pub fn complete(
         self,
         shape: OutputShape,
         fill: impl Fn(SlotId) -> f32,
-        device: &Device,
-    ) -> Result<TaskTensors> {
+    ) -> Result<CompleteBuffers> {
         let options = self.options;
         let mut state = self
             .state
@@ -100,43 +106,67 @@ impl TaskBuffers {
         // Fills come after normalization, so they belong in a buffer that the device leaves alone.
         let finished = BufferFormat::finished(shape, options.dtype);
         if state.formats.contains(&None) {
-            state.buffer_for(finished.clone(), options)?;
+            state.buffer_for(finished.clone(), &options)?;
         }
-        let format_of = |slot: SlotId| state.formats[slot.index()].as_ref().unwrap_or(&finished);
-        let slots = SlotId::all(options.slot_count);
+        let formats = state.formats.iter();
+        let formats: Vec<_> = formats
+            .map(|format| format.as_ref().unwrap_or(&finished))
+            .collect();
 
-        let mut parts = Vec::new();
+        let mut buffers = Vec::new();
         for buffer in state.buffers {
-            if !slots.clone().any(|slot| *format_of(slot) == buffer.format) {
+            if !formats.contains(&&buffer.format) {
                 continue;
             }
-            for slot in slots.clone() {
+            for slot in SlotId::all(options.slot_count) {
                 if state.formats[slot.index()].as_ref() != Some(&buffer.format) {
                     buffer.fill(slot, fill(slot))?;
                 }
             }
-            let buffer = Arc::into_inner(buffer).expect("no thread is still writing");
-            parts.push((buffer.format.clone(), buffer.into_tensors(device)?));
+            buffers.push(Arc::into_inner(buffer).expect("no thread is still writing"));
+        }
+        let holder_of = |format: &BufferFormat| {
+            let holder = buffers.iter().position(|buffer| buffer.format == *format);
+            holder.expect("every format has a buffer")
+        };
+        let holders = formats.into_iter().map(holder_of).collect();
+        Ok(CompleteBuffers { buffers, holders })
+    }
+}
+
+/// The buffers of one task, with every slot written.
+pub(super) struct CompleteBuffers {
+    buffers: Vec<Buffer>,
+    /// For each slot, the index of the buffer that holds its sample.
+    holders: Vec<usize>,
+}
+
+impl CompleteBuffers {
+    pub fn into_tensors(self, device: &Device) -> Result<TaskTensors> {
+        let mut parts = Vec::new();
+        for buffer in self.buffers {
+            parts.push(buffer.into_tensors(device)?);
         }
         if parts.len() == 1 {
-            let (_, tensors) = parts.remove(0);
-            return Ok(tensors);
+            return Ok(parts.remove(0));
         }
-        let part_of = |slot| {
-            let part = parts.iter().find(|(format, _)| format == format_of(slot));
-            let (_, tensors) = part.expect("every format has a buffer");
-            tensors
-        };
-        stitch(slots.map(part_of))
+        stitch(self.holders.iter().map(|&holder| &parts[holder]))
+    }
+
+    /// The one buffer that there is if nothing is left to a device.
+    pub fn into_only_buffer(mut self) -> Buffer {
+        assert_eq!(self.buffers.len(), 1);
+        self.buffers.remove(0)
     }
 }
 
 impl State {
-    fn buffer_for(&mut self, format: BufferFormat, options: BufferOptions) -> Result<Arc<Buffer>> {
+    fn buffer_for(&mut self, format: BufferFormat, options: &BufferOptions) -> Result<Arc<Buffer>> {
         if let Some(buffer) = self.buffers.iter().find(|buffer| buffer.format == format) {
             return Ok(buffer.clone());
         }
-        let buffer = Arc::new(Buffer::new(format, options.slot_count, options.is_masked)?);
+        let buffer = Buffer::new(format, options.slot_count, options.is_masked, &options.kind)?;
+        let buffer = Arc::new(buffer);
         self.buffers.push(buffer.clone());
         Ok(buffer)
     }

@@ -3,7 +3,7 @@
 use candle_core::Tensor;
 
 use super::task_buffers::{BufferOptions, TaskBuffers};
-use super::{Sample, SlotId, mask_key};
+use super::{OutputKind, Sample, SlotId, mask_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
@@ -107,6 +107,7 @@ impl SampleContext for OwnTensors<'_> {
 /// Runs a plan into a batch of one.
 fn write(sample: &Sample, task: &Task, plan: &TaskPlan) -> Result<TaskTensors> {
     let buffers = TaskBuffers::new(BufferOptions {
+        kind: OutputKind::Tensors,
         slot_count: 1,
         dtype: task.dtype(),
         is_masked: task.is_masked(sample.mask(task.name()).is_some()),
@@ -116,5 +117,6 @@ fn write(sample: &Sample, task: &Task, plan: &TaskPlan) -> Result<TaskTensors> {
     let source = plan.source(|_| unreachable!("a user's values are in memory"))?;
     buffers.write(SlotId::new(0), plan, &source)?;
     let device = sample[task.name()].device();
-    buffers.into_tensors(plan.shape.clone(), |_| 0.0, device)
+    let buffers = buffers.complete(plan.shape.clone(), |_| 0.0)?;
+    buffers.into_tensors(device)
 }

@@ -11,7 +11,7 @@ use super::order::{OrderSettings, Sampling};
 use super::pooled_statistics::with_pooled_statistics;
 use super::schedule::Sharing;
 use super::state::LoaderState;
-use crate::batch::Collator;
+use crate::batch::{Collator, OutputKind};
 use crate::dataset::{Dataset, SampleId, SampleReader};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
@@ -243,12 +243,16 @@ impl LoaderBuilder {
 
     /// Checks the settings and finds the statistics.
     pub fn build(self) -> Result<Loader> {
+        self.build_for(OutputKind::Tensors)
+    }
+
+    pub(crate) fn build_for(self, kind: OutputKind) -> Result<Loader> {
         if self.batch_size == Some(0) || self.prefetch == Some(0) {
             let cause = "neither the batch size nor the prefetch depth can be 0";
             return Err(Error::config(cause).with_help("give at least 1"));
         }
         let order = self.order_settings()?;
-        let collator = self.collator()?;
+        let collator = self.collator(kind)?.checked()?;
         let mut datasets = Digest::default();
         for view in self.views() {
             datasets = identify(datasets, view)?;
@@ -359,7 +363,7 @@ impl LoaderBuilder {
         Ok(sizes)
     }
 
-    fn collator(&self) -> Result<Collator> {
+    fn collator(&self, kind: OutputKind) -> Result<Collator> {
         let mut recipes = Vec::new();
         for view in self.views() {
             recipes.push(view.recipe(self.bad_files())?.clone());
@@ -370,6 +374,7 @@ impl LoaderBuilder {
         let may_be_filled = self.skip_corrupt || recipes.len() > 1;
         Ok(Collator {
             recipes: joined(&recipes, may_be_filled)?,
+            kind,
             device: self.device.clone(),
             converts_on_device: self.finish_on_device.unwrap_or(!self.device.is_cpu()),
             seed: self.seed,

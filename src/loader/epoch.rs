@@ -9,7 +9,9 @@ use super::order::{OrderSettings, Pick};
 use super::pool::Pool;
 use super::schedule::{Schedule, Sharing};
 use super::state::LoaderState;
-use crate::batch::{Batch, BatchInProgress, Collator, Entry, SharedTimes, StageTimes};
+use crate::batch::{
+    Batch, BatchInProgress, Collator, Entry, FinishedBatch, SharedTimes, StageTimes,
+};
 use crate::dataset::SampleId;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::memory::SparePools;
@@ -79,8 +81,7 @@ impl Loader {
 
     /// This rank's batches of an epoch. The threads start on them at once.
     pub fn epoch(&self, epoch: u64) -> Epoch {
-        self.start(epoch, 0)
-            .expect("a batch can start where an epoch does")
+        self.start(self.whole_schedule(epoch), self.first_state(epoch))
     }
 
     /// The rest of the epoch that `state` is in. Nothing before it is read.
@@ -88,12 +89,7 @@ impl Loader {
     /// Threads and ranks may differ from the run that saved it. So may the batch size, unless
     /// batches are grouped by size or have a fixed number of samples from each dataset.
     pub fn resume(&self, state: &LoaderState) -> Result<Epoch> {
-        state.check_against(&self.settings.first_state)?;
-        let position = usize::try_from(state.position()).unwrap_or(usize::MAX);
-        self.start(state.epoch(), position).ok_or_else(|| {
-            let cause = format!("no batch starts at position {}", state.position());
-            Error::new(ErrorKind::State, cause).with_help("start a new epoch")
-        })
+        Ok(self.start(self.schedule_after(state)?, state.clone()))
     }
 
     /// A task as this loader delivers it, with its statistics and layout, for
@@ -123,10 +119,41 @@ impl Loader {
             .collect()
     }
 
-    /// The batches from `position` of an epoch's order on, if one can start there.
-    fn start(&self, epoch: u64, position: usize) -> Option<Epoch> {
+    /// The state before the first batch of an epoch.
+    pub(crate) fn first_state(&self, epoch: u64) -> LoaderState {
+        self.settings.first_state.at_start_of(epoch)
+    }
+
+    /// The number of this rank's batches in an epoch.
+    pub(crate) fn batch_count(&self, epoch: u64) -> usize {
+        self.whole_schedule(epoch).len()
+    }
+
+    /// Refuses what [`resume`](Self::resume) would, without starting anything.
+    pub(crate) fn check_state(&self, state: &LoaderState) -> Result<()> {
+        self.schedule_after(state).map(drop)
+    }
+
+    fn whole_schedule(&self, epoch: u64) -> Schedule {
+        let schedule = self.schedule_after(&self.first_state(epoch));
+        schedule.expect("a batch can start where an epoch does")
+    }
+
+    fn schedule_after(&self, state: &LoaderState) -> Result<Schedule> {
         let settings = &self.settings;
-        let schedule = Schedule::new(&settings.order, settings.sharing, epoch, position)?;
+        state.check_against(&settings.first_state)?;
+        let position = usize::try_from(state.position()).unwrap_or(usize::MAX);
+        let schedule = Schedule::new(&settings.order, settings.sharing, state.epoch(), position);
+        schedule.ok_or_else(|| {
+            let cause = format!("no batch starts at position {}", state.position());
+            Error::new(ErrorKind::State, cause).with_help("start a new epoch")
+        })
+    }
+
+    /// Starts the threads on the batches that come after `state`.
+    fn start(&self, schedule: Schedule, state: LoaderState) -> Epoch {
+        let settings = &self.settings;
+        let epoch = state.epoch();
         let schedule = Arc::new(schedule);
         let times = settings.times_stages.then(Arc::<SharedTimes>::default);
         let start_batch = {
@@ -140,7 +167,7 @@ impl Loader {
                     .with_times(times.clone())
             }
         };
-        Some(Epoch {
+        Epoch {
             pool: Pool::start(
                 schedule.len(),
                 settings.threads,
@@ -149,12 +176,12 @@ impl Loader {
                 start_batch,
             ),
             schedule,
-            state: settings.first_state.at(epoch, position),
+            state,
             steps: 0,
             waited: Duration::ZERO,
             skipped: 0,
             times,
-        })
+        }
     }
 }
 
@@ -227,12 +254,20 @@ impl Epoch {
     pub fn skipped(&self) -> usize {
         self.skipped
     }
-}
 
-impl Iterator for Epoch {
-    type Item = Result<Batch>;
+    /// Waits until the next batch is ready or there is none, or for `timeout`. It tells which.
+    pub(crate) fn wait(&self, timeout: Duration) -> bool {
+        self.len() == 0 || self.pool.wait(timeout)
+    }
 
-    fn next(&mut self) -> Option<Result<Batch>> {
+    /// Lets the threads go beyond the prefetch depth until the next batch is taken, and for
+    /// `longest` at the most.
+    pub(crate) fn run_ahead(&self, longest: Duration) {
+        self.pool.run_ahead(longest);
+    }
+
+    /// The next batch with its arrays, if the loader makes those.
+    pub(crate) fn next_finished(&mut self) -> Option<Result<FinishedBatch>> {
         if self.steps == self.schedule.len() {
             // Other ranks may have had one batch more.
             self.state.move_to(self.schedule.final_position());
@@ -245,14 +280,23 @@ impl Iterator for Epoch {
         let steps_before = self.steps;
         self.steps += 1;
         let steps_done = match &batch {
-            Ok(batch) => {
-                self.skipped += batch.skipped().len();
+            Ok(finished) => {
+                self.skipped += finished.batch.skipped().len();
                 self.steps
             }
             Err(_) => steps_before,
         };
         self.state.move_to(self.schedule.position_after(steps_done));
         Some(batch)
+    }
+}
+
+impl Iterator for Epoch {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        let finished = self.next_finished()?;
+        Some(finished.map(|finished| finished.batch))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -7,11 +7,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
-use crate::batch::{Batch, BatchInProgress, SlotId};
-use crate::error::{Error, Result};
+use crate::batch::{BatchInProgress, FinishedBatch, SlotId};
+use crate::error::Result;
 use crate::runtime::memory::SparePools;
-use crate::runtime::threads::guarded;
+use crate::runtime::threads::{cannot_start_thread, guarded};
 
 pub(super) struct Pool {
     shared: Arc<Shared>,
@@ -38,8 +39,21 @@ struct Queue {
     started: usize,
     taken: usize,
     /// By their numbers.
-    ready: HashMap<usize, Result<Batch>>,
+    ready: HashMap<usize, Result<FinishedBatch>>,
+    /// Until then, batches are started beyond the prefetch depth.
+    runs_ahead_until: Option<Instant>,
     is_stopped: bool,
+}
+
+impl Queue {
+    fn has_room(&self, prefetch: usize) -> bool {
+        let is_running_ahead = |end| Instant::now() < end;
+        self.started - self.taken < prefetch || self.runs_ahead_until.is_some_and(is_running_ahead)
+    }
+
+    fn next_is_ready(&self) -> bool {
+        self.ready.contains_key(&self.taken)
+    }
 }
 
 /// One sample to write.
@@ -93,7 +107,7 @@ impl Shared {
             if queue.started == self.batch_count {
                 break;
             }
-            if queue.started - queue.taken < self.prefetch {
+            if queue.has_room(self.prefetch) {
                 self.start_next_batch(&mut queue);
             } else {
                 let woken = self.has_room.wait(queue);
@@ -119,7 +133,7 @@ impl Shared {
         }
     }
 
-    fn deliver(&self, queue: &mut Queue, number: usize, batch: Result<Batch>) {
+    fn deliver(&self, queue: &mut Queue, number: usize, batch: Result<FinishedBatch>) {
         queue.ready.insert(number, batch);
         self.has_batch.notify_one();
     }
@@ -147,8 +161,26 @@ impl Pool {
         Self { shared, threads }
     }
 
+    /// Waits until [`take`](Self::take) would not, or for `timeout`. It tells which.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        if self.threads.is_err() {
+            return true;
+        }
+        let queue = self.shared.queue();
+        let has_batch = &self.shared.has_batch;
+        let woken = has_batch.wait_timeout_while(queue, timeout, |queue| !queue.next_is_ready());
+        let (queue, _) = woken.unwrap_or_else(PoisonError::into_inner);
+        queue.next_is_ready()
+    }
+
+    /// Lifts the prefetch depth until the next batch is taken, and for `longest` at the most.
+    pub fn run_ahead(&self, longest: Duration) {
+        self.shared.queue().runs_ahead_until = Some(Instant::now() + longest);
+        self.shared.has_room.notify_all();
+    }
+
     /// Waits for the next batch, of which there must be one.
-    pub fn take(&self) -> Result<Batch> {
+    pub fn take(&self) -> Result<FinishedBatch> {
         if let Err(error) = &self.threads {
             return Err(error.clone());
         }
@@ -157,6 +189,7 @@ impl Pool {
         loop {
             if let Some(batch) = queue.ready.remove(&number) {
                 queue.taken += 1;
+                queue.runs_ahead_until = None;
                 self.shared.has_room.notify_all();
                 return batch;
             }
@@ -175,11 +208,7 @@ fn spawn(shared: &Arc<Shared>, count: usize) -> Result<Vec<JoinHandle<()>>> {
         match builder.spawn(move || shared.spare_pools.lend_for(|| shared.work())) {
             Ok(thread) => threads.push(thread),
             Err(_) if !threads.is_empty() => break,
-            Err(error) => {
-                return Err(Error::from(error)
-                    .within("cannot start a thread")
-                    .with_help("run fewer threads or processes"));
-            }
+            Err(error) => return Err(cannot_start_thread(error)),
         }
     }
     Ok(threads)
@@ -209,7 +238,7 @@ mod tests {
             panic!("no batch {number}")
         });
         for number in 0..5 {
-            let error = pool.take().unwrap_err();
+            let error = pool.take().map(drop).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Panic);
             assert!(error.cause().ends_with(&format!("no batch {number}")));
         }

@@ -44,11 +44,11 @@ impl LoaderState {
         }
     }
 
-    /// The state of the same loader at a position of any epoch.
-    pub(super) fn at(&self, epoch: u64, position: usize) -> Self {
+    /// The state of the same loader before the first batch of any epoch.
+    pub(super) fn at_start_of(&self, epoch: u64) -> Self {
         Self {
             epoch,
-            position: position as u64,
+            position: 0,
             ..self.clone()
         }
     }

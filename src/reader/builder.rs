@@ -73,6 +73,8 @@ enum Manifest {
     None,
     InRoot,
     At(PathBuf),
+    /// One that is in no file, as JSON.
+    Text(String),
 }
 
 impl ReaderBuilder {
@@ -153,6 +155,14 @@ impl ReaderBuilder {
     pub fn manifest_file(self, path: impl Into<PathBuf>) -> Self {
         Self {
             manifest: Manifest::At(path.into()),
+            ..self
+        }
+    }
+
+    /// Starts from the JSON of a manifest.
+    pub(crate) fn manifest_text(self, json: String) -> Self {
+        Self {
+            manifest: Manifest::Text(json),
             ..self
         }
     }
@@ -433,6 +443,7 @@ impl ReaderBuilder {
                 let written = self.read_training_manifest(path)?;
                 (written, Some(parser.locate(Some(path))))
             }
+            Manifest::Text(json) => (parser.read_text(json)?, None),
             Manifest::At(path) => (parser.read(Some(path))?, Some(parser.locate(Some(path)))),
         };
         let mut description = written.overridden_by(self.description);

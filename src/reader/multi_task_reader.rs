@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use candle_core::Device;
 
 use super::inputs::{self, Writing};
 use super::normalization::tasks_to_measure;
 use super::{BadFiles, Packer, ReaderBuilder, SampleKey, View, edit, sample_key};
-use crate::batch::{Batch, Sample};
+use crate::batch::{Batch, FinishedBatch, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{self, Statistics};
 use crate::dataset::{Missing, SampleReader};
 use crate::error::{ErrorKind, Result};
@@ -255,9 +256,22 @@ impl MultiTaskReader {
         seed: u64,
     ) -> Result<Batch> {
         let recipe = self.view.recipe(BadFiles::Refuse)?.clone();
+        let finished = self.batch_by(recipe, keys, seed, OutputKind::Tensors)?;
+        Ok(finished.batch)
+    }
+
+    /// As [`batch`](Self::batch), by any recipe of this reader's view.
+    pub(crate) fn batch_by(
+        &self,
+        recipe: Arc<Recipe>,
+        keys: impl IntoIterator<Item = impl SampleKey>,
+        seed: u64,
+        kind: OutputKind,
+    ) -> Result<FinishedBatch> {
         let samples = keys.into_iter().map(|key| sample_key::find(self, key));
         let samples = samples.collect::<Result<Vec<_>>>()?;
-        self.view.batch(recipe, &samples, seed, self.view.workers())
+        let workers = self.view.workers();
+        self.view.batch(recipe, &samples, seed, kind, workers)
     }
 
     /// The statistics of this reader's tasks over its samples, in true units and before transforms.

@@ -11,7 +11,7 @@ use super::manifest::Description;
 use super::normalization;
 use super::open_dataset::{OpenDataset, Settings};
 use crate::array::Dtype;
-use crate::batch::{Batch, Collator, Entry, Output, Recipe, Sample};
+use crate::batch::{Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{Statistics, Summarizer};
 use crate::dataset::{Clips, Dataset, Missing, PerTask, SampleId, TaskId, refuse_gaps};
 use crate::error::{Error, ErrorKind, Result};
@@ -217,8 +217,7 @@ impl View {
         if let Some(task) = self.absent[id].get() {
             return Ok(task);
         }
-        let alone = self.with_tasks([self.dataset().graph.name(id)])?;
-        let task = alone.recipe(BadFiles::Refuse)?.outputs[0].task.clone();
+        let task = self.as_if_delivered(self.dataset().graph.name(id))?;
         Ok(self.absent[id].get_or_init(|| task))
     }
 
@@ -316,7 +315,7 @@ impl View {
     }
 
     /// The recipe for true values as f32, with no steps.
-    pub(super) fn raw_recipe(&self) -> Result<Arc<Recipe>> {
+    pub fn raw_recipe(&self) -> Result<Arc<Recipe>> {
         let raw = |task: &Task| {
             let task = task.clone().with_normalization(Normalization::None);
             Ok(task.with_space(Space::Linear).with_dtype(Dtype::F32))
@@ -360,7 +359,8 @@ impl View {
             threads: 1,
             progress: None,
         };
-        let sample = self.batch(recipe, &[sample], 0, &this_thread)?.sample(0)?;
+        let finished = self.batch(recipe, &[sample], 0, OutputKind::Tensors, &this_thread)?;
+        let sample = finished.batch.sample(0)?;
         Ok(match self.missing() {
             Missing::FillNone => sample.without_fills(),
             _ => sample,
@@ -372,10 +372,12 @@ impl View {
         recipe: Arc<Recipe>,
         samples: &[SampleId],
         seed: u64,
+        kind: OutputKind,
         workers: &Workers,
-    ) -> Result<Batch> {
+    ) -> Result<FinishedBatch> {
         let collator = Collator {
             recipes: vec![recipe],
+            kind,
             device: self.device().clone(),
             converts_on_device: !self.device().is_cpu(),
             seed,
@@ -386,6 +388,7 @@ impl View {
             sample,
             repeat: 0,
         };
-        collator.collate(samples.iter().map(entry_of).collect(), workers)
+        let entries = samples.iter().map(entry_of).collect();
+        collator.checked()?.collate(entries, workers)
     }
 }

@@ -101,20 +101,30 @@ impl Rank {
         Self::from_variables(&|name| std::env::var(name).ok())
     }
 
+    /// As [`from_env`](Self::from_env), except that without a launcher this is the only process.
+    pub(crate) fn from_env_or_alone() -> Result<Self> {
+        let rank = Self::of_any_launcher(&|name| std::env::var(name).ok())?;
+        Ok(rank.unwrap_or_default())
+    }
+
     fn from_variables(variable: Variables<'_>) -> Result<Self> {
+        Self::of_any_launcher(variable)?.ok_or_else(|| {
+            Error::config("no launcher has set this process's rank").with_help(
+                "start it with torchrun, mpirun or srun, or give the rank yourself, such as 0/4",
+            )
+        })
+    }
+
+    fn of_any_launcher(variable: Variables<'_>) -> Result<Option<Self>> {
         for launcher in LAUNCHERS {
             if let Some(rank) = launcher.rank(variable)? {
-                return Ok(rank);
+                return Ok(Some(rank));
             }
         }
         if variable(SRUN.index).is_some() {
-            return Self::of_batch_script(variable);
+            return Self::of_batch_script(variable).map(Some);
         }
-        Err(
-            Error::config("no launcher has set this process's rank").with_help(
-                "start it with torchrun, mpirun or srun, or give the rank yourself, such as 0/4",
-            ),
-        )
+        Ok(None)
     }
 
     /// A batch script runs once. As rank 0 of all the job's tasks, it would see only a share of

@@ -29,7 +29,7 @@ mod way_back;
 pub use canvas::Canvas;
 pub(crate) use draws::Draws;
 pub(crate) use input::{Frame, Input, SampleContext, SampleInputs, TaskInput, UnreadImage};
-pub(crate) use kernel::{Band, TaskTensors, convert_on_device};
+pub(crate) use kernel::{Band, IGNORED_SIGNED, TaskTensors, convert_on_device, signed_label};
 pub use kernel::{Interpolation, PixelRun};
 pub use moves::Placement;
 pub use pipeline::Pipeline;

@@ -160,11 +160,6 @@ impl TaskPlan {
         }
     }
 
-    /// The buffer for values that are finished on the host.
-    pub fn host_format(&self) -> BufferFormat {
-        BufferFormat::finished(self.shape.clone(), self.format.dtype)
-    }
-
     /// The buffer for values that a device widens and normalizes, if that saves bytes on the bus.
     pub fn device_format(&self, source: &Band, is_masked: bool) -> Option<BufferFormat> {
         // Only the host can refuse a value that is too large.
@@ -212,10 +207,9 @@ impl TaskPlan {
         mask: Option<Slot<'a>>,
     ) -> Result<()> {
         let plain = OutputFormat::plain(buffer.dtype);
-        let format = match buffer.left_to_device {
-            Some(_) => &plain,
-            None => &self.format,
-        };
+        // Class indices are the only values that a finished buffer may hold in a dtype of its own.
+        let is_as_planned = buffer.left_to_device.is_none() && buffer.dtype == self.format.dtype;
+        let format = if is_as_planned { &self.format } else { &plain };
         let slot = claim_values(format.planes(self.channels));
         let overflow = match &self.work {
             Work::Image(image) => self.write_image(image, source, format, slot, mask)?,

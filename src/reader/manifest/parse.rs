@@ -62,6 +62,14 @@ impl Parser<'_> {
         read().map_err(|error| error.in_file(self.locate(path)))
     }
 
+    /// Reads a manifest that is in no file.
+    pub fn read_text(&self, json: &str) -> Result<Description> {
+        let document = text::json(json.as_bytes(), self.limits)?;
+        let mut description = self.describe(&document)?;
+        description.document = Some(document);
+        Ok(description)
+    }
+
     /// Reads the manifest at `path`, without the statistics that it names.
     pub fn read_without_statistics(&self, path: &Path) -> Result<Description> {
         let read = || -> Result<Description> {

@@ -27,4 +27,4 @@ pub(crate) use device::{TaskTensors, convert_on_device};
 pub use interpolation::Interpolation;
 pub(crate) use lines::Lines;
 pub(crate) use pass::Pass;
-pub(crate) use writer::{OutputFormat, RowWriter};
+pub(crate) use writer::{IGNORED_SIGNED, OutputFormat, RowWriter, signed_label};

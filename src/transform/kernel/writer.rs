@@ -9,6 +9,19 @@ use crate::runtime::simd::vectorized;
 use crate::task::values::{IGNORED, labels};
 use crate::task::{Bounds, ChannelOrder, Line, Outliers, Scaling};
 
+/// What class indices of i64 hold where they are ignored, as PyTorch's losses expect.
+pub(crate) const IGNORED_SIGNED: i64 = -100;
+
+/// A class index as i64.
+#[inline(always)]
+pub(crate) fn signed_label(label: u32) -> i64 {
+    if label == IGNORED {
+        IGNORED_SIGNED
+    } else {
+        i64::from(label)
+    }
+}
+
 /// What happens to values after their transforms.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct OutputFormat {
@@ -65,6 +78,7 @@ pub(crate) struct RowWriter<'a> {
     narrowed: Row,
     one_hot: Vec<f32>,
     bytes: Vec<u8>,
+    signed_labels: Vec<i64>,
 }
 
 impl<'a> RowWriter<'a> {
@@ -98,6 +112,7 @@ impl<'a> RowWriter<'a> {
             narrowed: Row::zeroed(width * channels)?,
             one_hot: Vec::new(),
             bytes: vec![0; width],
+            signed_labels: Vec::new(),
         })
     }
 
@@ -195,14 +210,23 @@ impl<'a> RowWriter<'a> {
             });
             mask.push(0, bytes);
         }
-        if self.format.dtype == Dtype::U8 {
-            // The low byte of an ignored label is 255.
-            vectorized!([bytes] for (byte, &label) in bytes.iter_mut().zip(row) {
-                *byte = label as u8;
-            });
-            self.values.push(0, bytes);
-        } else {
-            self.values.push(0, row);
+        match self.format.dtype {
+            Dtype::U8 => {
+                // The low byte of an ignored label is 255.
+                vectorized!([bytes] for (byte, &label) in bytes.iter_mut().zip(row) {
+                    *byte = label as u8;
+                });
+                self.values.push(0, bytes);
+            }
+            Dtype::I64 => {
+                self.signed_labels.resize(row.len(), 0);
+                let signed = &mut self.signed_labels[..];
+                vectorized!([signed] for (signed, &label) in signed.iter_mut().zip(row) {
+                    *signed = signed_label(label);
+                });
+                self.values.push(0, signed);
+            }
+            _ => self.values.push(0, row),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use candle_multitask::{Error, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::escaping;
+use super::escaping;
 
 /// Shorter work gets no progress bar.
 const BAR_DELAY: Duration = Duration::from_millis(300);

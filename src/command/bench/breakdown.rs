@@ -5,7 +5,7 @@ use std::time::Duration;
 use candle_multitask::{MultiTaskReader, Stage, StageTimes};
 use serde_json::{Value, json};
 
-use crate::tables::table;
+use crate::command::tables::table;
 
 const MILLISECONDS_PER_SECOND: f64 = 1000.0;
 

@@ -8,8 +8,9 @@ mod timing;
 use candle_multitask::{Error, ErrorKind, MultiTaskReader, Result};
 use serde_json::json;
 
-use crate::arguments::Bench;
-use crate::terminal::{print, print_json};
+use crate::batch::OutputKind;
+use crate::command::arguments::Bench;
+use crate::command::terminal::{print, print_json};
 use advice::Advice;
 use breakdown::Breakdown;
 pub use job::Job;
@@ -23,8 +24,8 @@ struct Figures {
     advice: Option<Advice>,
 }
 
-pub fn run(arguments: &Bench) -> Result<()> {
-    let figures = measure(arguments)?;
+pub fn run(arguments: &Bench, kind: OutputKind) -> Result<()> {
+    let figures = measure(arguments, kind)?;
     let job = arguments.job.map_or("manifest", Job::name);
     let rate = figures.samples_per_second;
     if arguments.json {
@@ -44,7 +45,7 @@ pub fn run(arguments: &Bench) -> Result<()> {
     print(paragraphs.join("\n\n"))
 }
 
-fn measure(arguments: &Bench) -> Result<Figures> {
+fn measure(arguments: &Bench, kind: OutputKind) -> Result<Figures> {
     let device = arguments.device.open()?;
     let mut builder = arguments.dataset.builder();
     if !arguments.plain_upload {
@@ -59,7 +60,7 @@ fn measure(arguments: &Bench) -> Result<Figures> {
     }
 
     let loader = reader.loader().batch_size(arguments.batch_size as usize);
-    let loader = loader.shuffle(0).time_stages(true).build()?;
+    let loader = loader.shuffle(0).time_stages(true).build_for(kind)?;
     let upload = arguments.plain_upload.then_some(&device);
     let mut times = Vec::new();
     let run_epoch = |number| {

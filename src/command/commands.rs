@@ -4,16 +4,17 @@ use std::process::ExitCode;
 
 use candle_multitask::{Error, ErrorKind, MultiTaskReader, Result};
 
-use crate::arguments::{Check, Command, Export, Info, Init, Pack, Plot, Report, Stats};
-use crate::bench;
-use crate::eval;
-use crate::tables;
-use crate::terminal::{note, print, print_json};
+use super::arguments::{Check, Command, Export, Info, Init, Pack, Plot, Report, Stats};
+use super::bench;
+use super::eval;
+use super::tables;
+use super::terminal::{note, print, print_json};
+use crate::batch::OutputKind;
 
 /// How many samples `plot` draws without `--ids`.
 const PLOTTED_SAMPLES: usize = 4;
 
-pub fn run(command: Command) -> Result<ExitCode> {
+pub fn run(command: Command, kind: OutputKind) -> Result<ExitCode> {
     match command {
         Command::Init(arguments) => init(arguments)?,
         Command::Info(arguments) => info(arguments)?,
@@ -23,7 +24,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Plot(arguments) => plot(arguments)?,
         Command::Report(arguments) => report(arguments)?,
         Command::Pack(arguments) => pack(arguments)?,
-        Command::Bench(arguments) => bench::run(&arguments)?,
+        Command::Bench(arguments) => bench::run(&arguments, kind)?,
         Command::Eval(arguments) => eval::run(&arguments)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -5,7 +5,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use heck::ToSnakeCase;
 use serde_json::{Value, json};
 
-use crate::escaping;
+use super::escaping;
 
 /// How many ids are named before the rest are left out.
 const SHOWN_IDS: usize = 3;

@@ -8,9 +8,9 @@ use clap::builder::RangedU64ValueParser;
 use clap::{ArgGroup, Args, ValueEnum};
 use serde_json::Value;
 
-use crate::options::{DatasetOptions, RankOptions};
-use crate::tables;
-use crate::terminal::{note, print, print_json};
+use super::options::{DatasetOptions, RankOptions};
+use super::tables;
+use super::terminal::{note, print, print_json};
 
 #[derive(Args)]
 #[command(after_help = "Examples:

@@ -6,7 +6,7 @@ use candle_core::Device;
 use candle_multitask::{Limits, MultiTaskReader, Rank, ReaderBuilder, Result};
 use clap::{Args, ValueEnum, value_parser};
 
-use crate::terminal;
+use super::terminal;
 
 const GIB: u64 = 1 << 30;
 

@@ -1,25 +1,27 @@
 //! The subcommands and their arguments. The comments on them are the text of `--help`.
 
-use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use candle_multitask::Draft;
 use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 
-use crate::bench::Job;
-use crate::escaping;
-use crate::eval::Eval;
-use crate::options::{DatasetOptions, DeviceOptions, RankOptions};
+use super::bench::Job;
+use super::escaping;
+use super::eval::Eval;
+use super::options::{DatasetOptions, DeviceOptions, RankOptions};
 
 /// The subcommand on the command line. For bad usage or `--help`, this prints and exits.
-pub fn parse() -> Command {
-    let error = match Arguments::try_parse() {
+pub fn parse(arguments: &[OsString]) -> Command {
+    let error = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => return arguments.command,
         Err(error) => error,
     };
     // clap quotes arguments as they are, and a shell's `*` can make one of any file's name.
     // Escaped arguments give the same error with harmless quotes.
-    let escaped = env::args_os().map(|argument| escaping::line(argument.display()));
+    let escaped = arguments
+        .iter()
+        .map(|argument| escaping::line(argument.display()));
     let escaped_error = Arguments::try_parse_from(escaped).err();
     escaped_error.unwrap_or(error).exit()
 }

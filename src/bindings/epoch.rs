@@ -1,0 +1,155 @@
+//! A loader of arrays, and its epochs, for a caller that must never wait for long.
+
+use std::mem;
+use std::time::Duration;
+
+use super::fork::{self, Running};
+use super::job::Job;
+use crate::batch::{FinishedBatch, OutputKind};
+use crate::error::Result;
+use crate::loader::{Epoch, Loader, LoaderBuilder};
+use crate::runtime::rank::Rank;
+use crate::task::Task;
+
+/// How long the threads go on past the prefetch depth while Python is on its way back.
+///
+/// A caller that has waited needs the GIL again, which a busy Python thread gives up only after
+/// 5 ms. Several batches can be made in that time.
+const LONGEST_RUN_AHEAD: Duration = Duration::from_millis(20);
+
+/// How long closing an epoch waits for the samples that its threads are in the middle of.
+const LONGEST_CLOSE: Duration = Duration::from_millis(300);
+
+/// The rank that a launcher has set. Without a launcher, this is the only process.
+pub fn rank_of_launcher() -> Result<Rank> {
+    Rank::from_env_or_alone()
+}
+
+/// A [`Loader`] whose batches are arrays. Its states are the JSON of a
+/// [`LoaderState`](crate::LoaderState).
+#[derive(Clone)]
+pub struct ArrayLoader {
+    loader: Loader,
+    /// A depth that the user has chosen is a bound, and is kept.
+    may_run_ahead: bool,
+}
+
+impl ArrayLoader {
+    /// As [`LoaderBuilder::build`], with a [`prefetch`](LoaderBuilder::prefetch) if there is one.
+    pub fn build(mut builder: LoaderBuilder, prefetch: Option<usize>) -> Result<Self> {
+        if let Some(batches) = prefetch {
+            builder = builder.prefetch(batches);
+        }
+        Ok(Self {
+            loader: builder.build_for(OutputKind::arrays())?,
+            may_run_ahead: prefetch.is_none(),
+        })
+    }
+
+    /// As [`Loader::task`].
+    pub fn task(&self, name: &str) -> Result<&Task> {
+        self.loader.task(name)
+    }
+
+    /// The number of this rank's batches in an epoch.
+    pub fn batch_count(&self, epoch: u64) -> usize {
+        self.loader.batch_count(epoch)
+    }
+
+    /// The state before the first batch of an epoch.
+    pub fn first_state(&self, epoch: u64) -> String {
+        self.loader.first_state(epoch).to_string()
+    }
+
+    /// Refuses what [`resume`](Self::resume) would.
+    pub fn check_state(&self, state: &str) -> Result<()> {
+        self.loader.check_state(&state.parse()?)
+    }
+
+    /// As [`Loader::resume`].
+    pub fn resume(&self, state: &str) -> Result<ArrayEpoch> {
+        let running = Running::begin()?;
+        let epoch = self.loader.resume(&state.parse()?)?;
+        if self.may_run_ahead {
+            epoch.run_ahead(LONGEST_RUN_AHEAD);
+        }
+        Ok(ArrayEpoch {
+            state: epoch.state().to_string(),
+            threads: Some((epoch, running)),
+            may_run_ahead: self.may_run_ahead,
+        })
+    }
+}
+
+/// The batches of one epoch.
+pub struct ArrayEpoch {
+    /// `None` once it is closed.
+    threads: Option<(Epoch, Running)>,
+    state: String,
+    may_run_ahead: bool,
+}
+
+impl ArrayEpoch {
+    /// Waits until [`take`](Self::take) would not, or for `timeout`. It tells which.
+    pub fn wait(&self, timeout: Duration) -> Result<bool> {
+        let Some((epoch, _)) = &self.threads else {
+            return Ok(true);
+        };
+        fork::check()?;
+        let is_ready = epoch.wait(timeout);
+        let may_have_waited = !timeout.is_zero();
+        if is_ready && may_have_waited && self.may_run_ahead {
+            epoch.run_ahead(LONGEST_RUN_AHEAD);
+        }
+        Ok(is_ready)
+    }
+
+    /// The next batch, or `None` after the last.
+    pub fn take(&mut self) -> Result<Option<FinishedBatch>> {
+        let Some((epoch, _)) = &mut self.threads else {
+            return Ok(None);
+        };
+        fork::check()?;
+        let batch = epoch.next_finished();
+        self.state = epoch.state().to_string();
+        if epoch.len() == 0 {
+            // The threads have nothing left to do, so this does not wait.
+            self.threads = None;
+        }
+        batch.transpose()
+    }
+
+    /// As [`Epoch::state`].
+    pub fn state(&self) -> &str {
+        &self.state
+    }
+
+    /// Whether it still has threads.
+    pub fn is_open(&self) -> bool {
+        self.threads.is_some()
+    }
+
+    /// Stops the threads. One that hangs in a read is left to end by itself.
+    pub fn close(&mut self) {
+        let Some(threads) = self.threads.take() else {
+            return;
+        };
+        if fork::check().is_err() {
+            // There are no threads here to stop, and their locks may never be free.
+            return mem::forget(threads);
+        }
+        let stop = move || {
+            drop(threads);
+            Ok(())
+        };
+        if let Ok(mut stopping) = Job::start(stop) {
+            stopping.wait(LONGEST_CLOSE);
+        }
+    }
+}
+
+impl Drop for ArrayEpoch {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

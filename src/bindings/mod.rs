@@ -1,0 +1,28 @@
+//! What the Python package in `python/` is built on, beside the public API.
+//!
+//! This is no part of that API. The package is always built from the same commit as this crate, so
+//! anything here may change in any release.
+
+mod epoch;
+mod fork;
+mod job;
+mod names;
+mod predictions;
+mod reader;
+mod tasks;
+
+pub use crate::batch::{FinishedBatch, WritableArray};
+pub use epoch::{ArrayEpoch, ArrayLoader, rank_of_launcher};
+pub use job::Job;
+pub use names::{align, average, crop, file_format};
+pub use predictions::{
+    ArrayPrediction, add_batch, add_image, merge_metrics, metrics_state, prediction, restore,
+};
+pub use reader::{batch, raw_sample, sample, statistics_from_json, warps, with_manifest};
+pub use tasks::{array_from_bytes, plot, restore_units};
+
+/// Runs a command line that starts with the program's name. `bench` times batches of arrays.
+#[cfg(feature = "cli")]
+pub fn run_command(arguments: &[std::ffi::OsString]) -> std::process::ExitCode {
+    crate::command::run(arguments, crate::batch::OutputKind::arrays())
+}

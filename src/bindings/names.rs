@@ -1,0 +1,46 @@
+//! The choices of `evaluate` by their names, which are those of the command's flags.
+
+use crate::error::{ErrorKind, Result};
+use crate::evaluate::{Align, Average, Crop, FileFormat};
+use crate::wording;
+
+/// `pixel` or `image`.
+pub fn average(name: &str) -> Result<Average> {
+    let choices = [("pixel", Average::Pixel), ("image", Average::Image)];
+    choose("average", name, &choices)
+}
+
+/// `garg` or `nyu`.
+pub fn crop(name: &str) -> Result<Crop> {
+    choose("crop", name, &[("garg", Crop::Garg), ("nyu", Crop::Nyu)])
+}
+
+/// `median` or `scale_shift`.
+pub fn align(name: &str) -> Result<Align> {
+    let choices = [
+        ("median", Align::Median),
+        ("scale_shift", Align::ScaleShift),
+    ];
+    choose("alignment", name, &choices)
+}
+
+/// The name of a variant, in lower case.
+pub fn file_format(name: &str) -> Result<FileFormat> {
+    let choices = [
+        ("npy", FileFormat::Npy),
+        ("npz", FileFormat::Npz),
+        ("png8", FileFormat::Png8),
+        ("png16", FileFormat::Png16),
+        ("flo", FileFormat::Flo),
+        ("pfm", FileFormat::Pfm),
+    ];
+    choose("format", name, &choices)
+}
+
+fn choose<T: Copy>(what: &str, name: &str, choices: &[(&str, T)]) -> Result<T> {
+    if let Some(&(_, choice)) = choices.iter().find(|(known, _)| *known == name) {
+        return Ok(choice);
+    }
+    let known = choices.iter().map(|&(known, _)| known);
+    Err(wording::unknown(ErrorKind::Config, what, name, known))
+}

@@ -1,0 +1,100 @@
+//! Restoring and scoring predictions that are arrays.
+
+use candle_core::Device;
+
+use super::tasks::{tensor_of, with_our_labels, writable_values};
+use crate::array::Array;
+use crate::batch::{Batch, WritableArray, mask_key};
+use crate::error::Result;
+use crate::evaluate::{Metrics, Prediction};
+use crate::io::text;
+use crate::limits::Limits;
+use crate::reader::MultiTaskReader;
+use crate::task::Task;
+
+/// A [`Prediction`] for the caller to keep.
+pub struct ArrayPrediction {
+    /// The id of the sample, or of the frame.
+    pub id: String,
+    /// `(H, W, channels)` in true units, or `(H, W)` class indices.
+    pub values: WritableArray,
+}
+
+/// As [`MultiTaskReader::restore`].
+pub fn restore(
+    reader: &MultiTaskReader,
+    name: &str,
+    batch: &Batch,
+    prediction: Array,
+) -> Result<Vec<ArrayPrediction>> {
+    // In a join, the batch may have a task that this reader lacks.
+    let task = match batch.delivered_task(0, name)? {
+        Some(task) => task,
+        None => described_task(reader, name)?,
+    };
+    let mut predictions = Vec::new();
+    for restored in reader.restore(name, batch, &tensor_of(task, prediction)?)? {
+        predictions.push(ArrayPrediction {
+            id: restored.id().to_owned(),
+            values: writable_values(restored.values())?,
+        });
+    }
+    Ok(predictions)
+}
+
+/// As [`Prediction::new`], for one of the reader's tasks.
+pub fn prediction(
+    reader: &MultiTaskReader,
+    task: &str,
+    id: &str,
+    values: Array,
+) -> Result<Prediction> {
+    let values = with_our_labels(described_task(reader, task)?, values)?;
+    Ok(Prediction::new(task, id, values.into()))
+}
+
+/// As [`Metrics::add`], for the task that the metrics were made with.
+pub fn add_image(
+    metrics: &mut Metrics,
+    task: &Task,
+    id: &str,
+    prediction: Array,
+    truth: Array,
+) -> Result<()> {
+    let prediction = with_our_labels(task, prediction)?;
+    let truth = with_our_labels(task, truth)?;
+    metrics.add(id, &prediction.into(), &truth.into())
+}
+
+/// As [`Metrics::add_batch`], with the batch's arrays of the task that the metrics were made with.
+pub fn add_batch(
+    metrics: &mut Metrics,
+    task: &Task,
+    mut batch: Batch,
+    truth: Option<Array>,
+    mask: Option<Array>,
+    prediction: Array,
+) -> Result<()> {
+    if let Some(truth) = truth {
+        batch.set_tensor(task.name().to_owned(), tensor_of(task, truth)?);
+    }
+    if let Some(mask) = mask {
+        batch.set_tensor(mask_key(task.name()), mask.to_tensor(&Device::Cpu)?);
+    }
+    metrics.add_batch(&batch, &tensor_of(task, prediction)?)
+}
+
+/// The JSON that [`Metrics::save`] writes.
+pub fn metrics_state(metrics: &Metrics) -> String {
+    metrics.document().to_string()
+}
+
+/// As [`Metrics::merge`], with what [`metrics_state`] has given.
+pub fn merge_metrics(metrics: &mut Metrics, state: &str) -> Result<()> {
+    metrics.merge_document(&text::json(state.as_bytes(), &Limits::default())?)
+}
+
+fn described_task<'a>(reader: &'a MultiTaskReader, name: &str) -> Result<&'a Task> {
+    let dataset = reader.view().dataset();
+    Ok(dataset.task(dataset.graph.find(name)?))
+}

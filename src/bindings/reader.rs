@@ -1,0 +1,72 @@
+//! Opening a reader, and its samples and batches as arrays.
+
+use std::sync::Arc;
+
+use super::tasks::writable;
+use crate::batch::{Batch, FinishedBatch, OutputKind, Recipe, WritableArray, mask_key};
+use crate::dataset::Missing;
+use crate::dataset::statistics::Statistics;
+use crate::error::Result;
+use crate::io::text;
+use crate::limits::Limits;
+use crate::reader::{BadFiles, MultiTaskReader, ReaderBuilder, SampleKey};
+
+/// Starts from the JSON of a manifest.
+pub fn with_manifest(builder: ReaderBuilder, json: String) -> ReaderBuilder {
+    builder.manifest_text(json)
+}
+
+/// Reads what [`Statistics::to_json`] gives.
+pub fn statistics_from_json(json: &str) -> Result<Statistics> {
+    Statistics::from_json(text::json(json.as_bytes(), &Limits::default())?)
+}
+
+/// As [`MultiTaskReader::batch`].
+pub fn batch(
+    reader: &MultiTaskReader,
+    keys: impl IntoIterator<Item = impl SampleKey>,
+    seed: u64,
+) -> Result<FinishedBatch> {
+    let recipe = reader.view().recipe(BadFiles::Refuse)?.clone();
+    reader.batch_by(recipe, keys, seed, OutputKind::arrays())
+}
+
+/// As [`MultiTaskReader::get`]. It is a batch of one whose arrays have no axis of samples.
+pub fn sample(reader: &MultiTaskReader, key: impl SampleKey) -> Result<FinishedBatch> {
+    sample_by(reader, reader.view().recipe(BadFiles::Refuse)?.clone(), key)
+}
+
+/// As [`MultiTaskReader::get_raw`], in the form of [`sample`].
+pub fn raw_sample(reader: &MultiTaskReader, key: impl SampleKey) -> Result<FinishedBatch> {
+    sample_by(reader, reader.view().raw_recipe()?, key)
+}
+
+fn sample_by(
+    reader: &MultiTaskReader,
+    recipe: Arc<Recipe>,
+    key: impl SampleKey,
+) -> Result<FinishedBatch> {
+    let FinishedBatch { batch, mut arrays } =
+        reader.batch_by(recipe.clone(), [key], 0, OutputKind::arrays())?;
+    if recipe.missing == Missing::FillNone {
+        for task in recipe.outputs.iter().map(|output| output.task.name()) {
+            if batch.present(task) == Some(&[false]) {
+                arrays.retain(|(key, _)| key != task && *key != mask_key(task));
+            }
+        }
+    }
+    let arrays = arrays.into_iter();
+    let arrays = arrays.map(|(key, array)| (key, array.with_leading_axes(&[])));
+    Ok(FinishedBatch {
+        batch,
+        arrays: arrays.collect(),
+    })
+}
+
+/// As [`Batch::warps`]. It is `None` for a key that is no image's.
+pub fn warps(batch: &Batch, key: &str) -> Result<Option<WritableArray>> {
+    if batch.placements(key).is_err() {
+        return Ok(None);
+    }
+    writable(&batch.warps(key)?).map(Some)
+}
