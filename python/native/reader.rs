@@ -1,0 +1,205 @@
+//! Opening a dataset, and reading from it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use candle_multitask::bindings;
+use candle_multitask::{Limits, MultiTaskReader, ReaderBuilder, Result, Statistics};
+use pyo3::prelude::*;
+
+use crate::arrays::{Buffer, GivenArray};
+use crate::batch::{Parts, Record, into_parts};
+use crate::task::Task;
+use crate::waiting::run;
+
+/// The keys of `ReaderOptions` in `_options.py`, with documents as either a file or JSON.
+#[derive(FromPyObject, Clone)]
+#[pyo3(from_item_all)]
+struct Options {
+    split: Option<String>,
+    manifest_file: Option<PathBuf>,
+    manifest_json: Option<String>,
+    statistics_file: Option<PathBuf>,
+    statistics_json: Option<String>,
+    inputs: Option<Vec<String>>,
+    threads: Option<usize>,
+    cache_dir: Option<PathBuf>,
+    no_cache: bool,
+    storage_options: HashMap<String, String>,
+    download_cache: Option<PathBuf>,
+    download_cache_bytes: u64,
+    max_array_bytes: Option<u64>,
+    max_header_bytes: Option<u64>,
+    max_manifest_bytes: Option<u64>,
+    max_nesting: Option<usize>,
+}
+
+impl Options {
+    fn apply(self, mut builder: ReaderBuilder) -> Result<ReaderBuilder> {
+        builder = builder.manifest().limits(self.limits());
+        if let Some(split) = self.split {
+            builder = builder.split(split);
+        }
+        if let Some(path) = self.manifest_file {
+            builder = builder.manifest_file(path);
+        }
+        if let Some(json) = self.manifest_json {
+            builder = bindings::with_manifest(builder, json);
+        }
+        if let Some(path) = self.statistics_file {
+            builder = builder.statistics(Statistics::load(path)?);
+        }
+        if let Some(json) = self.statistics_json {
+            builder = builder.statistics(bindings::statistics_from_json(&json)?);
+        }
+        if let Some(tasks) = self.inputs {
+            builder = builder.inputs(tasks);
+        }
+        if let Some(threads) = self.threads {
+            builder = builder.threads(threads);
+        }
+        if let Some(folder) = self.cache_dir {
+            builder = builder.cache_dir(folder);
+        }
+        if self.no_cache {
+            builder = builder.no_cache();
+        }
+        for (key, value) in self.storage_options {
+            builder = builder.storage_option(key, value);
+        }
+        if let Some(folder) = self.download_cache {
+            builder = builder.download_cache(folder, self.download_cache_bytes);
+        }
+        Ok(builder)
+    }
+
+    fn limits(&self) -> Limits {
+        let mut limits = Limits::default();
+        if let Some(bytes) = self.max_array_bytes {
+            limits = limits.array_bytes(bytes);
+        }
+        if let Some(bytes) = self.max_header_bytes {
+            limits = limits.header_bytes(bytes);
+        }
+        if let Some(bytes) = self.max_manifest_bytes {
+            limits = limits.manifest_bytes(bytes);
+        }
+        if let Some(depth) = self.max_nesting {
+            limits = limits.nesting(depth);
+        }
+        limits
+    }
+}
+
+/// A dataset that has been described and not yet opened.
+#[pyclass(frozen, module = "candle_multitask._native")]
+pub struct Builder(ReaderBuilder);
+
+#[pymethods]
+impl Builder {
+    #[new]
+    fn new(py: Python<'_>, root: PathBuf, options: Options) -> PyResult<Self> {
+        run(py, move || options.apply(MultiTaskReader::builder(root))).map(Self)
+    }
+
+    fn split(&self, name: &str) -> Self {
+        Self(self.0.clone().split(name))
+    }
+
+    fn build(&self, py: Python<'_>) -> PyResult<Reader> {
+        let builder = self.0.clone();
+        run(py, move || builder.build()).map(Reader)
+    }
+
+    /// The findings as JSON, and as the command prints them.
+    fn check(&self, py: Python<'_>) -> PyResult<(String, String)> {
+        let builder = self.0.clone();
+        run(py, move || {
+            let findings = builder.check()?;
+            Ok((findings.to_json().to_string(), findings.to_string()))
+        })
+    }
+}
+
+#[pyclass(frozen, module = "candle_multitask._native")]
+pub struct Reader(pub MultiTaskReader);
+
+impl Reader {
+    pub fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&MultiTaskReader) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let reader = self.0.clone();
+        run(py, move || work(&reader))
+    }
+}
+
+#[pymethods]
+impl Reader {
+    fn ids(&self) -> Vec<&str> {
+        self.0.ids().collect()
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn splits(&self) -> Vec<(&str, usize)> {
+        self.0.splits().collect()
+    }
+
+    fn task_names(&self) -> Vec<String> {
+        let tasks = self.0.described_tasks();
+        let delivered = tasks.filter(|task| task.is_delivered());
+        delivered.map(|task| task.name().to_owned()).collect()
+    }
+
+    fn task(&self, py: Python<'_>, name: String) -> PyResult<Task> {
+        self.run(py, move |reader| reader.task(&name).cloned())
+            .map(Task)
+    }
+
+    fn split(&self, py: Python<'_>, name: String) -> PyResult<Self> {
+        self.run(py, move |reader| reader.split(&name)).map(Self)
+    }
+
+    fn with_tasks(&self, py: Python<'_>, names: Vec<String>) -> PyResult<Self> {
+        self.run(py, move |reader| reader.with_tasks(names))
+            .map(Self)
+    }
+
+    fn sample(&self, py: Python<'_>, id: String) -> PyResult<Parts> {
+        self.run(py, move |reader| bindings::sample(reader, id))
+            .map(into_parts)
+    }
+
+    fn raw_sample(&self, py: Python<'_>, id: String) -> PyResult<Parts> {
+        self.run(py, move |reader| bindings::raw_sample(reader, id))
+            .map(into_parts)
+    }
+
+    fn batch(&self, py: Python<'_>, ids: Vec<String>, seed: u64) -> PyResult<Parts> {
+        self.run(py, move |reader| bindings::batch(reader, ids, seed))
+            .map(into_parts)
+    }
+
+    fn statistics(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |reader| Ok(reader.statistics()?.to_json().to_string()))
+    }
+
+    fn restore(
+        &self,
+        py: Python<'_>,
+        task: String,
+        record: &Record,
+        prediction: GivenArray,
+    ) -> PyResult<Vec<(String, Buffer)>> {
+        let batch = record.0.clone();
+        let restore = move |reader: &_| bindings::restore(reader, &task, &batch, prediction.0);
+        let restored = self.run(py, restore)?.into_iter();
+        Ok(restored
+            .map(|each| (each.id, Buffer(each.values)))
+            .collect())
+    }
+}

@@ -1,0 +1,23 @@
+"""Arrays on their way to Rust. `native/arrays.rs` is the other half."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+GivenArray = tuple[str, tuple[int, ...], bytes]
+
+
+def to_rust(values: ArrayLike) -> GivenArray:
+    """A copy, since Rust works on it while other Python threads may change the original."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"expected an array of numbers that NumPy has, but got {array.dtype}")
+    array = array.astype(array.dtype.newbyteorder("<"), copy=False)
+    return array.dtype.name, array.shape, array.tobytes()
+
+
+def to_rust_if_any(values: ArrayLike | None) -> GivenArray | None:
+    return None if values is None else to_rust(values)

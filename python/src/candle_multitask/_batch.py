@@ -1,0 +1,85 @@
+"""Samples and batches, as mappings of arrays."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array
+from ._errors import Error
+
+
+class Arrays(Mapping[str, Array]):
+    """An array for each task, and one for each mask, such as "depth.valid"."""
+
+    def __init__(self, record: _native.Record, buffers: list[tuple[str, _native.Buffer]]) -> None:
+        self._record = record
+        self._arrays = {key: np.asarray(buffer) for key, buffer in buffers}
+
+    def __getitem__(self, key: str) -> Array:
+        return self._arrays[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        entries = [f"{key}: {array.dtype} {array.shape}" for key, array in self.items()]
+        return f"{type(self).__name__}({', '.join(entries)})"
+
+    def _batched_warps(self) -> dict[str, Array]:
+        buffers = {key: self._record.warps(key) for key in self}
+        return {key: np.asarray(buffer) for key, buffer in buffers.items() if buffer is not None}
+
+
+class Sample(Arrays):
+    """One sample's arrays, by key. They are those of a batch without its first axis."""
+
+    @property
+    def id(self) -> str:
+        return self._record.ids()[0]
+
+    @cached_property
+    def warps(self) -> dict[str, Array]:
+        """As `Batch.warps`, without the first axis."""
+        return {task: warps[0] for task, warps in self._batched_warps().items()}
+
+
+class Batch(Arrays):
+    """Writable arrays with the samples along their first axis, by key.
+
+    Class indices are int64 with -100 where ignored, and masks are bool. An array's memory is reused
+    only after the array and all views of it are gone. As for any mapping, `len` counts the keys.
+    """
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """Each sample's id."""
+        return self._record.ids()
+
+    @cached_property
+    def datasets(self) -> list[int]:
+        """Each sample's dataset, counted from 0 in the order of joining."""
+        return self._record.datasets()
+
+    @cached_property
+    def warps(self) -> dict[str, Array]:
+        """For each image task, the matrices that take its stored pixels to its delivered ones.
+
+        They are float64, and (B, 3, 3) or, with a list of frames, (B, T, 3, 3).
+        """
+        return self._batched_warps()
+
+    @cached_property
+    def present(self) -> dict[str, Array]:
+        """For each task, whether each sample has it or only a fill for it."""
+        flags = {key: self._record.present(key) for key in self}
+        return {task: np.array(each) for task, each in flags.items() if each is not None}
+
+    @cached_property
+    def skipped(self) -> list[Error]:
+        """Why each corrupt sample was masked, if the loader has `skip_corrupt`."""
+        return self._record.skipped()

@@ -1,0 +1,102 @@
+"""A loader that counts its own epochs."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import _native
+from ._batch import Batch
+from ._documents import to_json
+from ._task import Task
+
+
+@dataclass
+class Progress:
+    """How far an iteration has come. A loader keeps this, and not the iteration and its threads."""
+
+    state: str
+
+
+def epoch_of(state: str) -> int:
+    return int(json.loads(state)["epoch"])
+
+
+class Loader:
+    """Batches that threads make ahead, from `Reader.loader`. Each iteration is the next epoch.
+
+    Their order and contents depend only on the seed, the epoch and the data.
+    """
+
+    # States are kept as JSON. This is where the next iteration starts.
+    _next_start: str
+    # That of the latest iteration, unless another start has been chosen since.
+    _progress: Progress
+
+    def __init__(self, native: _native.Loader) -> None:
+        self._native = native
+        self._lengths: dict[int, int] = {}
+        self._start_at(native.first_state(0))
+
+    def __iter__(self) -> Iterator[Batch]:
+        epoch = self._native.resume(self._next_start)
+        self._progress = Progress(self._next_start)
+        self._next_start = self._native.first_state(self.epoch + 1)
+        return Iteration(epoch, self._progress, self._next_start)
+
+    def __len__(self) -> int:
+        """The number of this rank's batches in the whole of the current epoch."""
+        epoch = self.epoch
+        if epoch not in self._lengths:
+            self._lengths = {epoch: self._native.batch_count(epoch)}
+        return self._lengths[epoch]
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that `state_dict` is in. It goes up when an iteration comes to its end."""
+        return epoch_of(self._progress.state)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next iteration this epoch. A state of it that was just loaded stays loaded."""
+        if epoch == epoch_of(self._next_start):
+            self._start_at(self._next_start)
+        else:
+            self._start_at(self._native.first_state(epoch))
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where to resume: after the batches handed over so far, whatever has been prefetched.
+
+        As JSON, it is the `LoaderState` of Rust. It is the same on every rank.
+        """
+        return dict(json.loads(self._progress.state))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next iteration the rest of the epoch that `state` is in."""
+        text = to_json(state)
+        self._native.check_state(text)
+        self._start_at(text)
+
+    def task(self, name: str) -> Task:
+        """A task as this loader delivers it, with pooled statistics if it has those."""
+        return Task(self._native.task(name))
+
+    def _start_at(self, state: str) -> None:
+        self._next_start = state
+        self._progress = Progress(state)
+
+
+class Iteration(Iterator[Batch]):
+    """The batches of one epoch. An error takes its batch's place. Dropping it stops the threads."""
+
+    def __init__(self, epoch: _native.Epoch, progress: Progress, state_after_end: str) -> None:
+        self._epoch = epoch
+        self._progress = progress
+        self._state_after_end = state_after_end
+
+    def __next__(self) -> Batch:
+        parts = self._epoch.take()
+        if parts is None:
+            self._progress.state = self._state_after_end
+            raise StopIteration
+        self._progress.state = self._epoch.state()
+        return Batch(*parts)

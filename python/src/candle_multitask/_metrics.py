@@ -1,0 +1,75 @@
+"""The field's metrics, as accumulators that merge."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arrays import to_rust, to_rust_if_any
+from ._batch import Batch
+from ._documents import to_json
+from ._prediction import Prediction
+from ._reader import Reader
+from ._task import Task
+
+
+class Metrics:
+    """The metrics of one image task, over all the images that have been added.
+
+    The figures are the same to the last bit in whatever order images are added and accumulators are
+    merged. A call that fails adds nothing. The options are the flags of `multitask eval`.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        *,
+        average: Literal["pixel", "image"] | None = None,
+        crop: Literal["garg", "nyu"] | None = None,
+        range: tuple[float, float] | None = None,
+        align: Literal["median", "scale_shift"] | None = None,
+    ) -> None:
+        if not isinstance(task, Task):
+            raise TypeError('give a task, such as `reader.task("depth")`')
+        self._task = task.name
+        self._native = _native.Metrics(task._native, average, crop, range, align)
+
+    @property
+    def samples(self) -> int:
+        """How many images have been added."""
+        return self._native.samples()
+
+    def add(self, id: str, prediction: ArrayLike, truth: ArrayLike) -> None:
+        """Adds one image. Both are laid out as the values of a `Prediction`."""
+        self._native.add(id, to_rust(prediction), to_rust(truth))
+
+    def add_prediction(self, reader: Reader, prediction: Prediction) -> None:
+        """Adds a prediction beside its stored truth, as a benchmark scores it."""
+        values = to_rust(prediction.values)
+        self._native.add_prediction(reader._native, prediction.task, prediction.id, values)
+
+    def add_batch(self, batch: Batch, prediction: ArrayLike) -> None:
+        """Adds a model's output for `batch`. It is scored on the pixels that were delivered."""
+        truth = to_rust_if_any(batch.get(self._task))
+        mask = to_rust_if_any(batch.get(f"{self._task}.valid"))
+        self._native.add_batch(batch._record, truth, mask, to_rust(prediction))
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that it has seen, for `merge` on another rank. Rust's `Metrics::save` writes it too."""
+        return dict(json.loads(self._native.state()))
+
+    def merge(self, other: Metrics | Mapping[str, Any]) -> None:
+        """Adds all that another accumulator has seen. Another task or other options are refused."""
+        state = other.state_dict() if isinstance(other, Metrics) else other
+        self._native.merge(to_json(state))
+
+    def results(self) -> dict[str, Any]:
+        """Each metric by name. Its value is None until a pixel has had valid truth."""
+        return dict(json.loads(self._native.results()))
+
+    def __repr__(self) -> str:
+        return f"Metrics({self._task!r}, {self.samples} images)"

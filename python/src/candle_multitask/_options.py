@@ -1,0 +1,51 @@
+"""The keyword arguments that say how a dataset is opened."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from . import _native
+from ._documents import StrPath, to_json
+
+GIB = 1 << 30
+
+
+class ReaderOptions(TypedDict, total=False):
+    """Those that the command has too are its flags of the same names."""
+
+    split: str | None
+    manifest: StrPath | Mapping[str, Any] | None
+    """A file or its contents. Default: multitask.json in the root."""
+    statistics: StrPath | Mapping[str, Any] | None
+    """Those to normalize by, as `Reader.statistics` gives them, or a file of them."""
+    inputs: Sequence[str] | None
+    """The only tasks that the root has, such as ["rgb"] for a folder of photos."""
+    threads: int | None
+    cache_dir: StrPath | None
+    """Where statistics are cached. Default: candle-multitask in the user's cache folder."""
+    no_cache: bool
+    storage_options: Mapping[str, str]
+    """Settings for an s3:// root, in place of the environment variables of those names."""
+    download_cache: StrPath | None
+    download_cache_bytes: int
+    max_array_bytes: int | None
+    max_header_bytes: int | None
+    max_manifest_bytes: int | None
+    max_nesting: int | None
+
+
+def make_builder(root: StrPath, given: ReaderOptions) -> _native.Builder:
+    known = ReaderOptions.__annotations__
+    for name in given:
+        if name not in known:
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(known)}")
+
+    options: dict[str, Any] = dict.fromkeys(known)
+    options.update(no_cache=False, storage_options={}, download_cache_bytes=10 * GIB)
+    options.update(given)
+    options["storage_options"] = dict(options["storage_options"])
+    for name in ["manifest", "statistics"]:
+        document = options.pop(name)
+        is_in_memory = isinstance(document, Mapping)
+        options[f"{name}_json"] = to_json(document) if is_in_memory else None
+        options[f"{name}_file"] = None if is_in_memory else document
+    return _native.Builder(root, options)

@@ -1,0 +1,226 @@
+"""A dataset of several tasks per sample."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arrays import Array, to_rust
+from ._batch import Batch, Sample
+from ._documents import StrPath
+from ._findings import Findings
+from ._loader import Loader
+from ._options import ReaderOptions, make_builder
+from ._prediction import Prediction
+from ._task import Task
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Key = SupportsIndex | str
+
+
+def check(root: StrPath, **options: Unpack[ReaderOptions]) -> Findings:
+    """As `Reader.check`, also for a dataset that has too many faults to be opened."""
+    return Findings(make_builder(root, options))
+
+
+class Reader:
+    """A folder, an archive, a pack or an s3:// URL, as normalized and transformed arrays.
+
+    Opening it reads no sample. Statistics are computed, or taken from the cache, when they are
+    first needed. The options include `split`, `threads`, and `manifest`, which is a path or a dict.
+    """
+
+    def __init__(self, root: StrPath, **options: Unpack[ReaderOptions]) -> None:
+        self._root = root
+        self._builder = make_builder(root, options)
+        self._native = self._builder.build()
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __getitem__(self, key: Key) -> Sample:
+        """One sample by index or id, transformed as in epoch 0 of seed 0, and normalized."""
+        return Sample(*self._native.sample(self._id_of(key)))
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (self[id] for id in self.ids)
+
+    def __repr__(self) -> str:
+        return f"Reader({self._root!r}, {len(self)} samples of {', '.join(self.tasks)})"
+
+    @cached_property
+    def ids(self) -> tuple[str, ...]:
+        """The samples' ids, in natural order: 2 before 10."""
+        return tuple(self._native.ids())
+
+    @property
+    def tasks(self) -> list[str]:
+        """The names of the tasks that it delivers."""
+        return self._native.task_names()
+
+    @property
+    def splits(self) -> dict[str, int]:
+        """Each split's number of samples."""
+        return dict(self._native.splits())
+
+    def task(self, name: str) -> Task:
+        """A task as this reader delivers it."""
+        return Task(self._native.task(name))
+
+    def split(self, name: str) -> Reader:
+        """The same dataset with only the samples of a split, and its transforms."""
+        reader = self._with_view(self._native.split(name))
+        reader._builder = self._builder.split(name)
+        return reader
+
+    def with_tasks(self, names: Sequence[str]) -> Reader:
+        """The same samples with only some tasks, in this order."""
+        return self._with_view(self._native.with_tasks(names))
+
+    def get_raw(self, key: Key) -> Sample:
+        """One sample in true units with the channels last, with no transforms or normalization."""
+        return Sample(*self._native.raw_sample(self._id_of(key)))
+
+    def batch(self, keys: Iterable[Key], seed: int = 0) -> Batch:
+        """Samples by index or id, exactly as a loader gives them in epoch 0 of `seed`."""
+        if isinstance(keys, str):
+            raise TypeError(f"give a list of ids, such as [{keys!r}]")
+        return Batch(*self._native.batch([self._id_of(key) for key in keys], seed))
+
+    def statistics(self) -> dict[str, Any]:
+        """Those of its tasks over its samples, as `multitask stats --json` prints them."""
+        return dict(json.loads(self._native.statistics()))
+
+    def check(self) -> Findings:
+        """Reads every file of every task of its split, and lists every fault and warning."""
+        return Findings(self._builder)
+
+    def plot_fn(self, task: str, values: ArrayLike, *, mask: ArrayLike | None = None) -> Array:
+        """An (H, W, 3) uint8 picture of one sample's array. `Task.plot_fn` has more options."""
+        return self.task(task).plot_fn(values, mask=mask)
+
+    def restore(self, task: str, batch: Batch, prediction: ArrayLike) -> list[Prediction]:
+        """Takes a model's output for `batch` back to the dataset's pixels and units.
+
+        It is laid out and normalized as the task is delivered. Labels are class indices or scores.
+        There is one prediction for each frame of each sample.
+        """
+        restored = self._native.restore(task, batch._record, to_rust(prediction))
+        return [Prediction(task, id, np.asarray(buffer)) for id, buffer in restored]
+
+    def loader(
+        self,
+        batch_size: int | None = None,
+        *,
+        shuffle: bool | int = False,
+        seed: int | None = None,
+        drop_last: bool = False,
+        tasks: Sequence[str] | None = None,
+        join: Sequence[Reader] = (),
+        samples_per_batch: Sequence[int] | None = None,
+        pool_statistics: bool = False,
+        weights: ArrayLike | None = None,
+        draws: int | None = None,
+        group_by_size: bool = False,
+        rank: tuple[int, int] | None = None,
+        evaluation_rank: bool | tuple[int, int] = False,
+        skip_corrupt: bool = False,
+        threads: int | None = None,
+        prefetch: int | None = None,
+    ) -> Loader:
+        """Checks the settings, finds the statistics, and gives a loader of this rank's batches.
+
+        Args:
+            batch_size: The samples in each batch of each rank. Default: 1.
+            shuffle: True, or the seed, to shuffle each epoch.
+            seed: Seeds the order, the transforms and weighted draws. Default: 0.
+            drop_last: Leaves out the samples that do not fill a batch on every rank.
+            tasks: Only these tasks, of this reader and of those that are joined.
+            join: More datasets, each with its own transforms and normalization. A task that a
+                sample lacks is masked.
+            samples_per_batch: How many samples of each joined dataset every batch has.
+            pool_statistics: Normalizes by the statistics of all joined datasets together.
+            weights: One for each sample of each dataset. Samples are then drawn with replacement.
+            draws: How many are drawn in an epoch. Default: as many as there are weights.
+            group_by_size: Puts only samples of one stored size into a batch.
+            rank: (index, size) for training, where all ranks get the same number of batches.
+                Default: what torchrun, mpirun or srun has set, or else (0, 1).
+            evaluation_rank: True, or (index, size), to deliver each sample on exactly one rank.
+            skip_corrupt: Masks a corrupt sample, and reports it in `Batch.skipped`.
+            threads: Default: the reader's.
+            prefetch: The most batches that are ready or being made.
+        """
+        if not isinstance(shuffle, bool | np.bool_):
+            if seed is not None:
+                raise TypeError("give the seed either as `shuffle` or as `seed`")
+            seed = shuffle
+            shuffle = True
+        if not isinstance(evaluation_rank, bool):
+            if rank is not None:
+                raise TypeError("give the rank either as `rank` or as `evaluation_rank`")
+            rank = evaluation_rank
+        readers = [self, *join]
+        if tasks is not None:
+            readers = with_chosen_tasks(readers, tasks)
+        options = {
+            "batch_size": batch_size,
+            "shuffle": shuffle,
+            "seed": 0 if seed is None else seed,
+            "drop_last": drop_last,
+            "samples_per_batch": samples_per_batch,
+            "pool_statistics": pool_statistics,
+            "weighted": weighted(weights, draws),
+            "group_by_size": group_by_size,
+            "rank": _native.rank_of_launcher() if rank is None else tuple(rank),
+            "evaluates": bool(evaluation_rank),
+            "skip_corrupt": skip_corrupt,
+            "threads": threads,
+            "prefetch": prefetch,
+        }
+        first, *others = [reader._native for reader in readers]
+        return Loader(_native.Loader(first, others, options))
+
+    def _id_of(self, key: Key) -> str:
+        if isinstance(key, str):
+            return key
+        if isinstance(key, slice):
+            raise TypeError("for several samples, use `batch`, as in `reader.batch(range(4))`")
+        try:
+            return self.ids[key]
+        except IndexError:
+            raise IndexError(f"there is no sample {key} among {len(self)}") from None
+
+    def _with_view(self, native: _native.Reader) -> Reader:
+        reader = copy.copy(self)
+        reader._native = native
+        vars(reader).pop("ids", None)
+        return reader
+
+
+def with_chosen_tasks(readers: list[Reader], tasks: Sequence[str]) -> list[Reader]:
+    """Each reader with those of the tasks that it has. One that none has is refused by name."""
+    if isinstance(tasks, str):
+        raise TypeError(f"give a list of tasks, such as [{tasks!r}]")
+    unknown = [task for task in tasks if all(task not in reader.tasks for reader in readers)]
+    return [
+        reader.with_tasks([task for task in tasks if task in reader.tasks or task in unknown])
+        for reader in readers
+    ]
+
+
+def weighted(weights: ArrayLike | None, draws: int | None) -> tuple[list[float], int] | None:
+    if weights is None:
+        if draws is not None:
+            raise TypeError("`draws` needs `weights`")
+        return None
+    numbers: list[float] = np.asarray(weights, dtype=np.float64).tolist()
+    return numbers, len(numbers) if draws is None else draws
