@@ -83,7 +83,10 @@ impl Keys {
     }
 
     /// One value or a list of them.
-    pub fn list<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<Vec<T>>> {
+    pub(crate) fn list<T: DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> Result<Option<Vec<T>>> {
         if let Some(value) = self.left.get_mut(key)
             && !matches!(value, Value::Array(_) | Value::Null)
         {
@@ -93,7 +96,10 @@ impl Keys {
     }
 
     /// One value or a list of them, which must be there.
-    pub fn required_list<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Vec<T>> {
+    pub(crate) fn required_list<T: DeserializeOwned>(
+        &mut self,
+        key: &'static str,
+    ) -> Result<Vec<T>> {
         self.list(key)?.ok_or_else(|| self.missing(key))
     }
 
