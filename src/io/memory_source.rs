@@ -11,6 +11,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// Arrays and files in memory, under the paths that they would have in a folder.
 ///
+/// It has no [`version`](DataSource::version), so its statistics are never cached.
+///
 /// ```
 /// use candle_multitask::{Array, Depth, MemorySource, ReaderBuilder};
 ///

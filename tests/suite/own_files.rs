@@ -149,3 +149,34 @@ fn a_source_is_held_to_the_limits_and_to_its_own_lengths() {
         assert_eq!(error.file(), Some("short/x/0.npy"));
     }
 }
+
+/// It lists these paths, and has no bytes.
+struct Listing(&'static [&'static str]);
+
+impl DataSource for Listing {
+    fn name(&self) -> &str {
+        "listing"
+    }
+
+    fn files(&self) -> Result<Vec<(String, u64)>> {
+        Ok(self.0.iter().map(|&path| (path.to_owned(), 0)).collect())
+    }
+
+    fn read(&self, _: &str, _: Range<u64>) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+}
+
+#[test]
+fn a_source_that_lists_a_path_twice_or_in_another_form_is_refused() {
+    for (listing, cause) in [
+        (Listing(&["x/0.npy", "x/1.npy", "x/0.npy"]), "twice"),
+        (Listing(&["x//0.npy"]), "one / between parts"),
+        (Listing(&["../x/0.npy"]), "not a path below"),
+    ] {
+        let builder = ReaderBuilder::from_source(listing).task(Npz::new("x", 1));
+        let error = builder.build().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Config);
+        assert_says(&error, &["listing", "0.npy", cause]);
+    }
+}

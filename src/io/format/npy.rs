@@ -227,7 +227,8 @@ fn unsupported(what: &str) -> Error {
 
 pub(super) fn write(array: &Array) -> Result<Vec<u8>> {
     let Some(code) = array.dtype().numpy_code() else {
-        return Err(Error::new(ErrorKind::Unsupported, "NumPy has no bfloat16"));
+        return Err(Error::new(ErrorKind::Unsupported, "NumPy has no bfloat16")
+            .with_help("cast the array to float32 first"));
     };
     let byte_order = if array.dtype().size() == 1 { '|' } else { '<' };
     let code = format!("{byte_order}{code}")

@@ -9,7 +9,12 @@ use crate::wording;
 ///
 /// A reader first calls [`probe`](Self::probe), and refuses an array that is past its
 /// [`Limits`](crate::Limits). Only then does it call [`decode`](Self::decode). It adds the file
-/// and the task to your errors.
+/// and the task to your errors. Many threads call both methods, and either may be called more than
+/// once for a file.
+///
+/// A file may be empty, cut short or damaged. Return [`ErrorKind::Corrupt`] for such a file, and
+/// [`ErrorKind::Unsupported`] for a valid one that you do not read. A loader that skips bad
+/// samples skips both, whereas a panic stops it.
 ///
 /// ```
 /// use candle_multitask::{Array, Dtype, Error, ErrorKind, Format, Header, Registry, Result};
@@ -38,7 +43,9 @@ use crate::wording;
 /// let registry = Registry::new().format(Tiny);
 /// ```
 pub trait Format: Send + Sync + 'static {
-    /// The extensions of its files, without the dot. They match in any letter case.
+    /// The extensions of its files, without the dot. They match in any letter case, and take the
+    /// place of a built-in format's. An extension is what follows the last dot of a name, so that
+    /// of `scan.nii.gz` is `gz`.
     fn extensions(&self) -> &[&str];
 
     /// The dtype and shape of the array in `file`, found without decoding it. `key` is the task's,

@@ -17,15 +17,19 @@ use crate::runtime::digest::Digest;
 /// [`MemorySource`](crate::MemorySource) is one for arrays in memory.
 ///
 /// The files must not change while a reader is open. Many threads read at once.
+///
+/// A reader adds the file to your errors. Give [`ErrorKind::Io`] to a failure of the source
+/// itself, such as a lost connection. A loader that skips bad samples stops at that, whereas it
+/// takes [`ErrorKind::Missing`] and [`ErrorKind::Corrupt`] for faults of one sample.
 pub trait DataSource: Send + Sync + 'static {
     /// What messages call the root.
     fn name(&self) -> &str;
 
-    /// The path of each file, with `/` between its parts, and its length in bytes. It is called
-    /// once, when a reader is built.
+    /// The path of each file below the root, such as `rgb/0.png`, and its length in bytes. No path
+    /// may be listed twice. It is called once, when a reader is built.
     fn files(&self) -> Result<Vec<(String, u64)>>;
 
-    /// These bytes of a file. The range lies within its length.
+    /// Exactly these bytes of a file that `files` has listed. The range lies within its length.
     fn read(&self, path: &str, range: Range<u64>) -> Result<Vec<u8>>;
 
     /// Text that changes whenever any file does. Statistics are cached under it and the name.
@@ -50,6 +54,10 @@ impl OwnSource {
                 let cause = format!("the source lists a file as {path:?}");
                 return Err(Error::config(cause)
                     .with_help("write paths such as \"rgb/0.png\", with one / between parts"));
+            }
+            if lengths.contains_key(&path) {
+                let cause = format!("the source lists the file {path:?} twice");
+                return Err(Error::config(cause).with_help("give each file a path of its own"));
             }
             lengths.insert(path, len);
         }

@@ -34,7 +34,8 @@ pub enum Pixels {
     Indices,
     /// As `Indices`, except that an image of 8-bit colours keeps them.
     IndicesOrColors,
-    /// As `Colors`, except that a grey keeps its alpha. It is what `select` chooses from.
+    /// As `Colors`, except that a grey keeps its alpha. A task with `select` or `combine` reads
+    /// pictures in this way, whatever its kind.
     Channels,
     /// One measurement per pixel, as stored. A colour image is read only if all of it is grey.
     /// Outside PNG, a palette that has only greys is looked up.
