@@ -176,6 +176,25 @@ fn a_pack_is_read_from_a_zip() {
 }
 
 #[test]
+fn a_pack_in_a_zip_that_changes_after_it_was_verified_is_not_misread() {
+    let data = Data::counting(3);
+    data.open().packer(data.beside("pack")).write().unwrap();
+    let path = data.beside("pack.zip");
+    let bytes = zip_of(&data.beside("pack"));
+    fs::write(&path, &bytes).unwrap();
+    // The system's clock may not move between two quick writes.
+    let file = fs::File::options().write(true).open(&path).unwrap();
+    file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    let reader = builder(&path).manifest().build().unwrap();
+    assert_eq!(flat(&all(&reader)["x"]), [0.0, 1.0, 2.0]);
+
+    fs::write(&path, vec![0; bytes.len()]).unwrap();
+    let error = reader.get(0).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Io);
+    assert_says(&error, &["pack.zip", "has changed"]);
+}
+
+#[test]
 fn the_archive_is_never_replaced_by_an_output() {
     let mut data = Data::new();
     data.root = data.beside("a.zip");

@@ -54,17 +54,24 @@ impl Archive {
 
     /// Gives `work` a member's bytes as they lie in the archive, and names it in any error.
     fn with_member<T>(&self, path: &str, work: impl FnOnce(Stored) -> Result<T>) -> Result<T> {
-        self.stored(path)
-            .and_then(work)
+        let result = self.stored(path).and_then(work);
+        // This comes last, so that it also notices a change during the read. Such a change
+        // explains any other error.
+        self.check_is_unchanged()
+            .and(result)
             .map_err(|error| error.in_file(self.locate(path)))
     }
 
-    fn stored(&self, path: &str) -> Result<Stored> {
-        // A tar has no checksums, so another one in its place would be misread.
-        if self.file.stamp()? != self.stamp {
-            let cause = "the archive has changed since it was opened";
-            return Err(Error::new(ErrorKind::Io, cause).with_help("open the dataset again"));
+    /// A tar has no checksums, so another one in its place would be misread.
+    fn check_is_unchanged(&self) -> Result<()> {
+        if self.file.stamp()? == self.stamp {
+            return Ok(());
         }
+        let cause = "the archive has changed since it was opened";
+        Err(Error::new(ErrorKind::Io, cause).with_help("open the dataset again"))
+    }
+
+    fn stored(&self, path: &str) -> Result<Stored> {
         match self.members.contents_of(path)? {
             Contents::Plain(range) => self.file.part(range.clone()).map(Stored::Plain),
             Contents::Zipped(entry) => entry.stored_in(&self.file, path),
@@ -139,7 +146,8 @@ impl Source for Archive {
             Contents::Plain(range) => Digest::default().numbers([range.start, range.end]),
             Contents::Zipped(entry) => Digest::default().number(entry.checksum().into()),
         };
-        Ok(digest.number(self.file.stamp()?).finish())
+        // Nothing is read from an archive that has changed, so the disk need not be asked again.
+        Ok(digest.number(self.stamp).finish())
     }
 
     fn on_disk(&self) -> OnDisk<'_> {
