@@ -99,6 +99,7 @@ fn what_cannot_be_read_in_place_is_unsupported_and_not_damaged() {
         ("a.zip", &archive("bad-bzip2.zip")[..], "by method"),
         ("a.tar.gz", gzip, "compressed as a whole"),
         ("a.tar", gzip, "compressed as a whole"),
+        ("a.tar", b"BZh91AY&SY\0\0\0\0", "compressed as a whole"),
     ] {
         let error = values(&data, name, bytes).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");

@@ -21,10 +21,7 @@ const COMPRESSED_SIGNATURES: [&[u8]; 3] = [b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\
 
 pub(super) fn members(file: &OpenFile) -> Result<Vec<Member>> {
     let start = file.read(0..file.len().min(BLOCK_BYTES))?;
-    if COMPRESSED_SIGNATURES
-        .iter()
-        .any(|tag| start.starts_with(tag))
-    {
+    if is_compressed(&start) {
         return Err(no_random_access());
     }
     let allowance = Cell::new(LONGEST_HEADERS);
@@ -50,6 +47,14 @@ pub(super) fn members(file: &OpenFile) -> Result<Vec<Member>> {
         return Err(damaged("the mark for its end is missing"));
     }
     Ok(members)
+}
+
+fn is_compressed(start: &[u8]) -> bool {
+    // A tar starts with a name, which could be `BZh`. So the mark of bzip2's first block counts
+    // too. It follows the digit that gives the size of the blocks.
+    let is_bzip2 = start.starts_with(b"BZh") && start.get(4..10) == Some(b"1AY&SY");
+    let mut signatures = COMPRESSED_SIGNATURES.iter();
+    is_bzip2 || signatures.any(|signature| start.starts_with(signature))
 }
 
 /// `None` for folders, devices and the like.
