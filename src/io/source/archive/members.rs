@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::zip;
+use super::zip_entry::ZipEntry;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::{has_litter, is_below, name_is_not_utf8};
 
@@ -27,14 +27,14 @@ pub(super) enum Kind {
 pub(super) enum Contents {
     #[cfg_attr(not(feature = "tar"), allow(dead_code))]
     Plain(Range<u64>),
-    Zipped(zip::Entry),
+    Zipped(ZipEntry),
 }
 
 impl Member {
     /// `name` is as the archive spells it. `kind_at` is given its tidied path.
     pub fn new(name: &[u8], kind_at: impl FnOnce(&str) -> Result<Kind>) -> Result<Self> {
         let text = String::from_utf8_lossy(name);
-        let Some(path) = followed("", &text) else {
+        let Some(path) = resolve_path("", &text) else {
             let cause = format!("the entry {text:?} lies outside of the archive's root");
             return Err(Error::new(ErrorKind::Unsupported, cause)
                 .with_help("make the archive again from inside the dataset's folder"));
@@ -55,12 +55,12 @@ impl Kind {
             return Self::Link(None);
         }
         let (folder, _) = path.rsplit_once('/').unwrap_or_default();
-        Self::Link(followed(folder, &target))
+        Self::Link(resolve_path(folder, &target))
     }
 }
 
 /// Where `path` leads from `folder`, unless that is outside the archive.
-pub(super) fn followed(folder: &str, path: &str) -> Option<Box<str>> {
+pub(super) fn resolve_path(folder: &str, path: &str) -> Option<Box<str>> {
     let mut parts = Vec::new();
     // Some tools on Windows write backslashes, although the formats forbid that.
     for part in folder.split('/').chain(path.split(['/', '\\'])) {

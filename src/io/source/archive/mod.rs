@@ -6,6 +6,7 @@ mod members;
 #[cfg(feature = "tar")]
 mod tar;
 mod zip;
+mod zip_entry;
 
 use std::fs;
 use std::ops::Range;
@@ -13,6 +14,9 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use members::{Contents, Members};
+#[cfg(feature = "tar")]
+use tar::members as tar_members;
+use zip_entry::Stored;
 
 use super::{File, FileVersion, OnDisk, OpenFile, Source, cut_short};
 use crate::error::{Error, ErrorKind, Result};
@@ -77,12 +81,6 @@ impl Archive {
             Contents::Zipped(entry) => entry.stored_in(&self.file, path),
         }
     }
-}
-
-/// A member as it lies in the archive.
-enum Stored {
-    Plain(OpenFile),
-    Deflated(zip::Deflated),
 }
 
 impl Source for Archive {
@@ -154,9 +152,6 @@ impl Source for Archive {
         OnDisk::Archive(&self.path)
     }
 }
-
-#[cfg(feature = "tar")]
-use tar::members as tar_members;
 
 #[cfg(not(feature = "tar"))]
 fn tar_members(_: &OpenFile) -> Result<Vec<members::Member>> {

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use rawzip::ReaderAt;
 use tar::{Entry, EntryType};
 
-use super::members::{Contents, Kind, Member, followed};
+use super::members::{Contents, Kind, Member, resolve_path};
 use super::{damaged, damaged_by, no_random_access};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::OpenFile;
@@ -72,7 +72,7 @@ fn member_of(entry: &mut Entry<'_, HeaderReader<'_>>) -> Result<Option<Member>> 
     let kind_at = |path: &str| {
         Ok(match entry_type {
             EntryType::Symlink => Kind::symbolic_link(path, &target),
-            EntryType::Link => Kind::Link(followed("", &String::from_utf8_lossy(&target))),
+            EntryType::Link => Kind::Link(resolve_path("", &String::from_utf8_lossy(&target))),
             _ if is_sparse => Kind::Faulty(
                 Error::new(
                     ErrorKind::Unsupported,
