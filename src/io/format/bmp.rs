@@ -6,10 +6,9 @@ use bytes::Bytes;
 use image::codecs::bmp::BmpDecoder;
 use image::{ImageDecoder, ImageError};
 
-use super::codec::Codec;
+use super::codec::{Codec, Probe};
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Palette, Picture, PictureFacts, Shades};
-use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};

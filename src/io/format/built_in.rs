@@ -3,8 +3,19 @@
 use image::ImageFormat;
 
 use super::codec::Codec;
-use super::{Standing, cam, jpeg, json, middlebury, npy, npz, pfm, png, text};
+use super::{cam, jpeg, json, middlebury, npy, npz, pfm, png, text};
 use crate::error::{Error, ErrorKind, Result};
+
+/// When the files of a format count for a task whose `files` leave the extension open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// Always. The first release read these.
+    Released,
+    /// If the task has no file of a released format, so that its ids stay the same.
+    Added,
+    /// As `Added`, and only for tasks that are a few numbers. Most text files are no data.
+    Numbers,
+}
 
 /// A codec, or the name of the Cargo feature that this build lacks for it.
 type MaybeCodec = std::result::Result<Codec, &'static str>;

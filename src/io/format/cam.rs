@@ -3,8 +3,7 @@
 use bytes::Bytes;
 
 use super::DecodeOptions;
-use super::codec::Codec;
-use super::probe::Probe;
+use super::codec::{Codec, Probe};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::wording;

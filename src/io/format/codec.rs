@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use super::probe::Probe;
-use super::{DecodeOptions, PictureFacts};
+use super::contents::Contents;
+use super::{DecodeOptions, Header, PictureFacts};
 use crate::array::{Area, Array, Part};
 use crate::error::Result;
 
@@ -11,6 +11,17 @@ type Read = fn(Bytes, &DecodeOptions<'_>) -> Result<Array>;
 type ReadPart = fn(&Bytes, &Area, &DecodeOptions<'_>) -> Result<Option<Part>>;
 type Keys = fn(Bytes, &DecodeOptions<'_>) -> Result<Vec<String>>;
 type Facts = fn(&[u8]) -> Option<PictureFacts>;
+
+/// How a format finds its header.
+#[derive(Clone, Copy)]
+pub(super) enum Probe {
+    /// From a few small parts of the file.
+    Parts(fn(&Contents<'_>, &DecodeOptions<'_>) -> Option<Header>),
+    /// From the whole file.
+    Whole(fn(&[u8], &DecodeOptions<'_>) -> Option<Header>),
+    /// Only decoding can tell.
+    Impossible,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Codec {

@@ -4,19 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Format;
-use super::built_in::BuiltIn;
+use super::built_in::{BuiltIn, Standing};
 use crate::wording;
-
-/// When the files of a format count for a task whose `files` leave the extension open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
-    /// Always. The first release read these.
-    Released,
-    /// If the task has no file of a released format, so that its ids stay the same.
-    Added,
-    /// As `Added`, and only for tasks that are a few numbers. Most text files are no data.
-    Numbers,
-}
 
 /// The built-in formats, and those that a user has added.
 #[derive(Clone, Default)]

@@ -3,10 +3,9 @@
 use bytes::Bytes;
 use gif::{Decoder, DecodingError};
 
-use super::codec::Codec;
+use super::codec::{Codec, Probe};
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Palette, PictureFacts, Shades};
-use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::Array;
 use crate::error::{Error, Result};

@@ -4,8 +4,7 @@ use bytes::Bytes;
 use serde_json::{Map, Value};
 
 use super::DecodeOptions;
-use super::codec::Codec;
-use super::probe::Probe;
+use super::codec::{Codec, Probe};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::text;

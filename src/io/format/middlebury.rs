@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use super::codec::Codec;
-use super::probe::{Contents, Probe};
+use super::codec::{Codec, Probe};
+use super::contents::Contents;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};

@@ -9,6 +9,7 @@ mod built_in;
 mod cam;
 pub(crate) mod checksummed;
 mod codec;
+mod contents;
 #[cfg(feature = "exr")]
 mod exr;
 mod formats;
@@ -42,9 +43,10 @@ mod webp;
 
 use std::path::Path;
 
+pub(crate) use built_in::Standing;
 use bytes::Bytes;
 use formats::Found;
-pub(crate) use formats::{BUILT_IN_FORMATS, Formats, Standing};
+pub(crate) use formats::{BUILT_IN_FORMATS, Formats};
 pub use header::Header;
 pub(crate) use middlebury::write_flow as write_flo;
 pub use own::Format;

@@ -9,9 +9,9 @@ use bytes::Bytes;
 use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
 use regex::bytes::Regex;
 
-use super::codec::Codec;
-use super::probe::{Contents, Probe};
-use super::{DecodeOptions, Header, PlainArray};
+use super::codec::{Codec, Probe};
+use super::contents::Contents;
+use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
@@ -83,21 +83,18 @@ fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header>
     probe_prefix(contents.read_at(0, &mut buffer)?, contents.len, options)
 }
 
-/// Where the elements are, unless they need to be put in another order.
-pub(super) fn plain_array(
+/// The header and where the elements start, unless they need to be put in another order.
+pub(super) fn find_plain_elements(
     contents: &Contents<'_>,
     options: &DecodeOptions<'_>,
-) -> Option<PlainArray> {
+) -> Option<(Header, u64)> {
     let mut buffer = [0; PROBED_BYTES];
     let prefix = contents.read_at(0, &mut buffer)?;
     let storage = storage(prefix, contents.len, options.limits).ok()?;
     if storage.fortran || storage.big_endian {
         return None;
     }
-    Some(PlainArray {
-        header: storage.header,
-        start: storage.start as u64,
-    })
+    Some((storage.header, storage.start as u64))
 }
 
 /// Probes a file of `file_len` bytes that starts with `prefix`.

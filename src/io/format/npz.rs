@@ -9,8 +9,8 @@ use rawzip::{
     ZipLocator,
 };
 
-use super::codec::Codec;
-use super::probe::{Contents, Probe};
+use super::codec::{Codec, Probe};
+use super::contents::Contents;
 use super::{DecodeOptions, Header, npy};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};

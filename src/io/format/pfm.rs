@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use regex::bytes::Regex;
 
-use super::codec::Codec;
-use super::probe::{Contents, Probe};
+use super::codec::{Codec, Probe};
+use super::contents::Contents;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::probe::Contents;
+use super::contents::Contents;
 use super::{DecodeOptions, Found, Header, npy};
 use crate::array::{Array, Part, Place};
 use crate::io::source::OpenFile;
@@ -31,11 +31,8 @@ impl PlainArray {
         if !is_npy || file.has_checksum() {
             return None;
         }
-        let contents = Contents {
-            reader: file,
-            len: file.len(),
-        };
-        npy::plain_array(&contents, options)
+        let (header, start) = npy::find_plain_elements(&Contents::on_disk(file), options)?;
+        Some(Self { header, start })
     }
 
     /// Where `array` lies in the `file` that it was decoded from. Decoding copies the elements

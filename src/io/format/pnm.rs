@@ -5,10 +5,9 @@
 use bytes::Bytes;
 use image::codecs::pnm::{PnmDecoder, PnmHeader, PnmSubtype, SampleEncoding};
 
-use super::codec::Codec;
+use super::codec::{Codec, Probe};
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Picture, PictureFacts, Shades};
-use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};

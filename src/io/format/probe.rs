@@ -1,9 +1,12 @@
-//! The dtype and shape of the array in a file, found without decoding it.
+//! What a file's header tells without decoding: its array's dtype and shape, and how a picture is
+//! stored.
 
 use bytes::Bytes;
-use rawzip::ReaderAt;
 
-use super::{DecodeOptions, Found, Header, blaming_the_file, own};
+use super::built_in::BuiltIn;
+use super::codec::Probe;
+use super::contents::Contents;
+use super::{DecodeOptions, Found, Header, PictureFacts, blaming_the_file, own};
 use crate::error::{ErrorKind, Result};
 use crate::io::source::{File, FileVersion, Source};
 
@@ -21,33 +24,6 @@ pub(crate) struct Probed {
     pub bytes: Option<Bytes>,
     /// The version of a large local file, from just before its header was read.
     pub version: Option<FileVersion>,
-}
-
-/// How a format finds its header.
-#[derive(Clone, Copy)]
-pub(super) enum Probe {
-    /// From a few small parts of the file.
-    Parts(fn(&Contents<'_>, &DecodeOptions<'_>) -> Option<Header>),
-    /// From the whole file.
-    Whole(fn(&[u8], &DecodeOptions<'_>) -> Option<Header>),
-    /// Only decoding can tell.
-    Impossible,
-}
-
-/// A file of which any part can be read, whether it is in memory or open on a disk.
-pub(super) struct Contents<'a> {
-    pub reader: &'a dyn ReaderAt,
-    pub len: u64,
-}
-
-impl Contents<'_> {
-    /// Fills `buffer` from `offset` on, as far as the file goes, and returns the filled part.
-    pub fn read_at<'b>(&self, offset: u64, buffer: &'b mut [u8]) -> Option<&'b [u8]> {
-        let len = self.len.checked_sub(offset)?.min(buffer.len() as u64);
-        let filled = &mut buffer[..len as usize];
-        self.reader.read_exact_at(filled, offset).ok()?;
-        Some(filled)
-    }
 }
 
 /// Looks at a file's header. It is an error only if the file cannot be fetched.
@@ -82,10 +58,7 @@ fn probe_as(
         && let Some(open) = source.open_local(file, bound)?
     {
         if open.len() > SMALL_FILE_BYTES {
-            let contents = Contents {
-                reader: &open,
-                len: open.len(),
-            };
+            let contents = Contents::on_disk(&open);
             let version = open.version();
             return Ok(Probed {
                 header: unless_it_panics(|| probe_parts(&contents, options)),
@@ -112,10 +85,7 @@ fn probe_bytes(format: Found<'_>, bytes: &[u8], options: &DecodeOptions<'_>) -> 
     };
     match format.codec().ok()?.probe {
         Probe::Parts(probe_parts) => {
-            let contents = Contents {
-                reader: &bytes,
-                len: bytes.len() as u64,
-            };
+            let contents = Contents::in_memory(&bytes);
             unless_it_panics(|| probe_parts(&contents, options))
         }
         Probe::Whole(probe_whole) => unless_it_panics(|| probe_whole(bytes, options)),
@@ -123,7 +93,17 @@ fn probe_bytes(format: Found<'_>, bytes: &[u8], options: &DecodeOptions<'_>) -> 
     }
 }
 
-fn unless_it_panics(probe: impl FnOnce() -> Option<Header>) -> Option<Header> {
+impl PictureFacts {
+    /// The facts of a file, without decoding its pixels. `None` if it is no picture that can be
+    /// read.
+    pub fn of(bytes: &[u8]) -> Option<Self> {
+        let format = BuiltIn::with_signature(image::guess_format(bytes).ok()?)?;
+        let codec = format.codec().ok()?;
+        unless_it_panics(|| (codec.facts)(bytes))
+    }
+}
+
+fn unless_it_panics<T>(probe: impl FnOnce() -> Option<T>) -> Option<T> {
     blaming_the_file(|| Ok(probe())).ok()?
 }
 

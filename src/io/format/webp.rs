@@ -5,10 +5,9 @@ use std::io::Cursor;
 use bytes::Bytes;
 use image_webp::{DecodingError, WebPDecoder};
 
-use super::codec::Codec;
+use super::codec::{Codec, Probe};
 use super::orientation::Orientation;
 use super::picture::{self, Picture, PictureFacts};
-use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};

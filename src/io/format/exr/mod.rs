@@ -14,10 +14,10 @@ use exr::meta::MetaData;
 use exr::meta::header::Header as Part;
 use half::f16;
 
-use super::codec::Codec;
+use super::codec::{Codec, Probe};
+use super::contents::Contents;
 use super::orientation::Orientation;
 use super::picture::{self, Picture};
-use super::probe::{Contents, Probe};
 use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};

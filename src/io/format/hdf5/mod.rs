@@ -12,8 +12,7 @@ use hdf5_reader::error::Error as Hdf5Error;
 use hdf5_reader::{Hdf5File, OpenOptions};
 pub(super) use stored::StoredArray;
 
-use super::codec::Codec;
-use super::probe::Probe;
+use super::codec::{Codec, Probe};
 use super::{DecodeOptions, Header};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};

@@ -13,10 +13,9 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::codec::Codec;
+use super::codec::{Codec, Probe};
 use super::orientation::Orientation;
 use super::picture::{self, Picture, PictureFacts, Pixels};
-use super::probe::Probe;
 use super::{DecodeOptions, Header};
 use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};

@@ -15,8 +15,7 @@ use element::{ByteOrder, Elements};
 use matrix::Matrix;
 use variable::Variable;
 
-use super::codec::Codec;
-use super::probe::Probe;
+use super::codec::{Codec, Probe};
 use super::{DecodeOptions, Header};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};

@@ -1,8 +1,6 @@
 //! How a picture is stored, which its array no longer shows.
 
 use super::Palette;
-use crate::io::format::blaming_the_file;
-use crate::io::format::built_in::BuiltIn;
 
 /// What a picture's header says.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,14 +16,4 @@ pub(crate) struct PictureFacts {
     pub has_alpha: bool,
     /// Whether its EXIF data turns or mirrors it.
     pub is_turned: bool,
-}
-
-impl PictureFacts {
-    /// The facts of a file, without decoding its pixels. `None` if it is no picture that can be
-    /// read.
-    pub fn of(bytes: &[u8]) -> Option<Self> {
-        let format = BuiltIn::with_signature(image::guess_format(bytes).ok()?)?;
-        let codec = format.codec().ok()?;
-        blaming_the_file(|| Ok((codec.facts)(bytes))).ok()?
-    }
 }

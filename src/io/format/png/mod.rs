@@ -18,10 +18,9 @@ use png::{BitDepth, ColorType, Decoder, Transformations};
 
 use self::chunks::find_exif;
 use self::ordinary::OrdinaryPng;
-use super::codec::Codec;
+use super::codec::{Codec, Probe};
 use super::orientation::Orientation;
 use super::picture::{self, Palette, Picture, PictureFacts};
-use super::probe::Probe;
 use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};

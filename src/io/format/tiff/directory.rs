@@ -4,7 +4,7 @@
 
 use super::damaged;
 use crate::error::Result;
-use crate::io::format::probe::Contents;
+use crate::io::format::contents::Contents;
 
 const CLASSIC_VERSION: u64 = 42;
 const BIG_VERSION: u64 = 43;

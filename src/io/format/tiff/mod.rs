@@ -16,10 +16,10 @@ use bytes::Bytes;
 use directory::{Directory, File, Tag};
 use samples::{Photometric, Samples};
 
-use super::codec::Codec;
+use super::codec::{Codec, Probe};
+use super::contents::Contents;
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Palette, Picture, PictureFacts, Shades};
-use super::probe::{Contents, Probe};
 use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -47,10 +47,7 @@ pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe)).with_facts
 
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let file: &[u8] = &bytes;
-    let contents = Contents {
-        reader: &file,
-        len: file.len() as u64,
-    };
+    let contents = Contents::in_memory(&file);
     let page = open(&contents, options)?;
     let mut stored = page.blocks.decode(&page.tags, file)?;
     if page.inverts {
@@ -69,10 +66,7 @@ fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header>
 }
 
 fn facts(file: &[u8]) -> Option<PictureFacts> {
-    let contents = Contents {
-        reader: &file,
-        len: file.len() as u64,
-    };
+    let contents = Contents::in_memory(&file);
     let tags = pages::full_size_page(File::open(&contents).ok()?).ok()?;
     let samples = Samples::of(&tags).ok()?;
     Some(PictureFacts {
