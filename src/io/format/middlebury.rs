@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::capacity::{cannot_hold, side};
 use super::codec::{Codec, Probe};
 use super::contents::Contents;
 use super::{DecodeOptions, Header};
@@ -84,11 +85,11 @@ fn header(prefix: &[u8], file_len: u64, channels: usize, limits: &Limits) -> Res
 /// The contents of a `.flo` file.
 pub(crate) fn write_flow(flow: &Array) -> Result<Vec<u8>> {
     let &[height, width, FLOW_CHANNELS] = flow.shape() else {
-        return Err(super::cannot_hold(".flo", "two channels", flow));
+        return Err(cannot_hold(".flo", "two channels", flow));
     };
     let mut bytes = b"PIEH".to_vec();
-    bytes.extend(super::side(width)?.to_le_bytes());
-    bytes.extend(super::side(height)?.to_le_bytes());
+    bytes.extend(side(width)?.to_le_bytes());
+    bytes.extend(side(height)?.to_le_bytes());
     for value in flow.to_vec::<f32>()? {
         let stored = if value.is_nan() {
             UNKNOWN

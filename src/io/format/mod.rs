@@ -7,6 +7,7 @@
 mod bmp;
 mod built_in;
 mod cam;
+mod capacity;
 pub(crate) mod checksummed;
 mod codec;
 mod contents;
@@ -34,14 +35,13 @@ mod png;
 #[cfg(feature = "pictures")]
 mod pnm;
 mod probe;
+mod saving;
 pub(crate) mod tensors;
 pub(crate) mod text;
 #[cfg(feature = "tiff")]
 mod tiff;
 #[cfg(feature = "pictures")]
 mod webp;
-
-use std::path::Path;
 
 pub(crate) use built_in::Standing;
 use bytes::Bytes;
@@ -56,13 +56,12 @@ pub(crate) use picture::{Palette, PictureFacts};
 pub(crate) use plain_array::PlainArray;
 pub(crate) use png::writing::write as write_png;
 pub(crate) use probe::{Probed, probe};
+pub(crate) use saving::{save, write};
 
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::output;
 use crate::limits::Limits;
 use crate::runtime::threads;
-use crate::wording;
 
 /// What a task wants from its files.
 #[derive(Clone, Copy)]
@@ -143,55 +142,4 @@ fn blaming_the_file<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
         let cause = format!("the file is damaged in a way that stopped its decoder ({message})");
         Err(Error::corrupt(cause))
     })
-}
-
-/// The contents of an npy file, or of an npz file with the array under `key`.
-pub(crate) fn write(
-    path: &str,
-    array: &Array,
-    key: Option<&str>,
-    deflate: bool,
-) -> Result<Vec<u8>> {
-    let contents = match BUILT_IN_FORMATS.split(path) {
-        Some((_, "npy")) => npy::write(array),
-        Some((_, "npz")) => npz::write(array, key, deflate),
-        _ => Err(
-            Error::new(ErrorKind::Unsupported, "only npy and npz can be written")
-                .with_help("end the name in .npy or .npz"),
-        ),
-    };
-    contents.map_err(|error| error.in_file(path))
-}
-
-/// The error for an array that is not what a `format` holds.
-fn cannot_hold(format: &str, holds: &str, array: &Array) -> Error {
-    let dtype = array.dtype();
-    let shape = wording::shape(array.shape());
-    let cause = format!("a {format} file holds {holds}, not {dtype} {shape}");
-    Error::new(ErrorKind::Unsupported, cause).with_help("write it as npy or npz")
-}
-
-/// A height or a width as a header holds it.
-fn side(pixels: usize) -> Result<u32> {
-    u32::try_from(pixels).map_err(|_| {
-        let cause = format!("this format cannot hold a side of {pixels} pixels");
-        Error::new(ErrorKind::Unsupported, cause).with_help("write it as npy or npz")
-    })
-}
-
-pub(crate) fn save(path: &Path, array: &Array, key: Option<&str>, deflate: bool) -> Result<()> {
-    output::write(path, &write(&path.to_string_lossy(), array, key, deflate)?)
-}
-
-impl Array {
-    /// Writes an npy or npz file, by the extension, as `numpy.save` and `numpy.savez` do.
-    /// The file appears whole or not at all.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), self, None, false)
-    }
-
-    /// As [`save`](Self::save), with an npz deflated as by `numpy.savez_compressed`.
-    pub fn save_compressed(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), self, None, true)
-    }
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use regex::bytes::Regex;
 
+use super::capacity::cannot_hold;
 use super::codec::{Codec, Probe};
 use super::contents::Contents;
 use super::{DecodeOptions, Header};
@@ -132,7 +133,7 @@ pub(crate) fn write(image: &Array) -> Result<Vec<u8>> {
     let (height, width, channels) = match *image.shape() {
         [height, width] => (height, width, 1),
         [height, width, channels @ 1..=3] => (height, width, channels),
-        _ => return Err(super::cannot_hold("PFM", "one to three channels", image)),
+        _ => return Err(cannot_hold("PFM", "one to three channels", image)),
     };
     let tag = if channels == 1 { "Pf" } else { "PF" };
     let mut bytes = format!("{tag}\n{width} {height}\n-1.0\n").into_bytes();

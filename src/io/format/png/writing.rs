@@ -4,7 +4,7 @@ use png::{BitDepth, ColorType, Encoder};
 
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
-use crate::io::format::{cannot_hold, side};
+use crate::io::format::capacity::{cannot_hold, side};
 
 /// The contents of a file with the dtype and the channels of `image`.
 pub(crate) fn write(image: &Array) -> Result<Vec<u8>> {
