@@ -33,6 +33,11 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
+/// As [`list`], with each name in quotes.
+pub(crate) fn quoted_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    list(names.into_iter().map(|name| format!("{:?}", name.as_ref())))
+}
+
 /// The known name that `given` is most likely a misspelling of.
 pub(crate) fn nearest<'a>(
     given: &str,

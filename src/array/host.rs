@@ -175,6 +175,12 @@ impl Array {
         self.strided(0, &view)
     }
 
+    /// The axes in reverse order, which turns elements that were stored columns first into rows.
+    pub(crate) fn with_reversed_axes(&self) -> Result<Self> {
+        let axes: Vec<usize> = (0..self.shape.len()).rev().collect();
+        self.transposed(&axes)
+    }
+
     /// Copies the view that starts at element `start` and has a length and a stride for each axis.
     pub(crate) fn strided(&self, start: usize, axes: &[(usize, isize)]) -> Result<Self> {
         let shape: Vec<usize> = axes.iter().map(|&(len, _)| len).collect();

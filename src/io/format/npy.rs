@@ -72,8 +72,7 @@ pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
         array = array.byte_swapped()?;
     }
     if storage.fortran {
-        let reversed_axes: Vec<usize> = (0..array.shape().len()).rev().collect();
-        array = array.transposed(&reversed_axes)?;
+        array = array.with_reversed_axes()?;
     }
     Ok(array)
 }

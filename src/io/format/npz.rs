@@ -6,7 +6,7 @@ use bytes::Bytes;
 use miniz_oxide::inflate::core::{DecompressorOxide, decompress, inflate_flags};
 use rawzip::{
     CompressionMethod, ZipArchive, ZipArchiveEntryWayfinder, ZipArchiveWriter, ZipFileHeaderRecord,
-    ZipLocator,
+    ZipLocator, ZipSliceArchive,
 };
 
 use super::codec::{Codec, Probe};
@@ -60,10 +60,7 @@ pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe)).with_keys(
 
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let archive = ZipArchive::from_slice(&bytes[..]).map_err(damaged_by)?;
-    let mut entries = Vec::new();
-    for record in archive.entries() {
-        entries.push(Entry::new(&record.map_err(damaged_by)?));
-    }
+    let entries = entries_of(&archive)?;
     let entry = choose(&entries, options.key)?;
     let stored = archive
         .get_entry(entry.location)
@@ -88,11 +85,16 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
 
 fn keys(bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
     let archive = ZipArchive::from_slice(&bytes[..]).map_err(damaged_by)?;
-    let mut keys = Vec::new();
+    let entries = entries_of(&archive)?;
+    Ok(entries.into_iter().map(|entry| entry.name).collect())
+}
+
+fn entries_of(archive: &ZipSliceArchive<&[u8]>) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
     for record in archive.entries() {
-        keys.push(Entry::new(&record.map_err(damaged_by)?).name);
+        entries.push(Entry::new(&record.map_err(damaged_by)?));
     }
-    Ok(keys)
+    Ok(entries)
 }
 
 fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
@@ -141,7 +143,7 @@ fn choose<'a>(entries: &'a [Entry], key: Option<&str>) -> Result<&'a Entry> {
         [] => Err(Error::corrupt("the npz holds no array")),
         [only] if key.is_none() => Ok(only),
         _ => {
-            let names = wording::list(entries.iter().map(|entry| format!("{:?}", entry.name)));
+            let names = wording::quoted_list(entries.iter().map(|entry| &entry.name));
             let cause = format!("the npz has no array {name:?}, but {names}");
             Err(Error::new(ErrorKind::Missing, cause)
                 .with_help("name one of them with the task's \"key\""))

@@ -119,7 +119,10 @@ impl Container {
 
 fn only_one(mut paths: Vec<String>) -> Result<String> {
     if paths.len() > 1 {
-        let cause = format!("the HDF5 file has the datasets {}", quoted(&paths));
+        let cause = format!(
+            "the HDF5 file has the datasets {}",
+            wording::quoted_list(&paths)
+        );
         return Err(Error::new(ErrorKind::Missing, cause)
             .with_help("name one of them with the task's \"key\""));
     }
@@ -130,7 +133,7 @@ fn no_such_dataset(path: &str, paths: &[String]) -> Error {
     if paths.is_empty() {
         return no_datasets();
     }
-    let known = quoted(paths);
+    let known = wording::quoted_list(paths);
     let cause = format!("the HDF5 file has no dataset {path:?}, but {known}");
     Error::new(ErrorKind::Missing, cause).with_help(
         "name one of them with the task's \"key\"; links to other files are never followed",
@@ -140,10 +143,6 @@ fn no_such_dataset(path: &str, paths: &[String]) -> Error {
 fn no_datasets() -> Error {
     Error::new(ErrorKind::Missing, "the HDF5 file holds no dataset")
         .with_help("save one in the file itself; links to other files are never followed")
-}
-
-fn quoted(paths: &[String]) -> String {
-    wording::list(paths.iter().map(|path| format!("{path:?}")))
 }
 
 fn unsupported(what: impl std::fmt::Display) -> Error {

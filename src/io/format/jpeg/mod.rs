@@ -15,7 +15,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::codec::{Codec, Probe};
 use super::orientation::Orientation;
-use super::picture::{self, Picture, PictureFacts, Pixels};
+use super::picture::{self, Picture, PictureFacts};
 use super::{DecodeOptions, Header};
 use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};
@@ -44,8 +44,7 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
 }
 
 fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<Option<Part>> {
-    // A stray label should be found wherever it is.
-    if matches!(options.pixels, Pixels::Indices | Pixels::IndicesOrColors) {
+    if options.pixels.are_labels() {
         return Ok(None);
     }
     let (decoder, picture) = open(bytes, options)?;

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::element::{ByteOrder, Elements, MATRIX};
-use super::{damaged, unsupported, with_reversed_axes};
+use super::{damaged, unsupported};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Header;
@@ -118,6 +118,7 @@ impl<'a> Matrix<'a> {
         let header = self.header(path, limits)?;
         // MATLAB stores numbers in the smallest type that holds them all.
         let numbers = self.body.take()?;
+        // It also stores columns first, so the axes of what is stored are in reverse order.
         self.shape.reverse();
         let stored = Header::new(numbers.dtype()?, self.shape);
         stored.check_len(numbers.data.len() as u64, limits)?;
@@ -125,7 +126,9 @@ impl<'a> Matrix<'a> {
         if self.body.order == ByteOrder::Big {
             array = array.byte_swapped()?;
         }
-        with_reversed_axes(&array)?.cast(header.dtype, Overflow::Wrap)
+        array
+            .with_reversed_axes()?
+            .cast(header.dtype, Overflow::Wrap)
     }
 
     /// The field of a struct, or the cell, that one part of a dotted key names.

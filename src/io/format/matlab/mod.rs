@@ -134,7 +134,7 @@ fn position(names: &[&str], wanted: Option<&str>) -> Result<usize> {
     if names.is_empty() {
         return Err(Error::corrupt("the MATLAB file holds no variable"));
     }
-    let known = || wording::list(names.iter().map(|name| format!("{name:?}")));
+    let known = || wording::quoted_list(names);
     let cause = match wanted {
         None if names.len() == 1 => return Ok(0),
         None => format!("the MATLAB file has the variables {}", known()),
@@ -145,12 +145,6 @@ fn position(names: &[&str], wanted: Option<&str>) -> Result<usize> {
         },
     };
     Err(Error::new(ErrorKind::Missing, cause).with_help("name one of them with the task's \"key\""))
-}
-
-/// MATLAB stores columns first, so the axes of what is stored are in reverse order.
-fn with_reversed_axes(stored: &Array) -> Result<Array> {
-    let axes: Vec<usize> = (0..stored.shape().len()).rev().collect();
-    stored.transposed(&axes)
 }
 
 fn unsupported(path: &str, what: &str) -> Error {

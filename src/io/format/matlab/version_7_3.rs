@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 
-use super::{position, unsupported, with_reversed_axes};
+use super::{position, unsupported};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
 use crate::io::format::hdf5::{Container, StoredArray};
@@ -21,7 +21,8 @@ struct Variable {
 
 pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let variable = choose(bytes, options)?;
-    with_reversed_axes(&variable.stored.read()?)?.cast(variable.dtype, Overflow::Wrap)
+    let array = variable.stored.read()?.with_reversed_axes()?;
+    array.cast(variable.dtype, Overflow::Wrap)
 }
 
 pub(super) fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {

@@ -166,11 +166,17 @@ pub(in crate::io::format) fn unpack(
         .chunks_exact_mut(width)
         .zip(packed.chunks_exact(row_bytes))
     {
-        for (x, pixel) in row.iter_mut().enumerate() {
-            let first_bit = x * bits;
-            let in_highest_bits = packed_row[first_bit / 8] << (first_bit % 8);
-            *pixel = in_highest_bits >> (8 - bits);
-        }
+        unpack_row(packed_row, bits, row);
     }
     Ok(pixels)
+}
+
+/// Fills `out` with one byte for each number of `bits` in a row, the first in the highest bits.
+#[inline]
+pub(in crate::io::format) fn unpack_row(packed: &[u8], bits: usize, out: &mut [u8]) {
+    for (index, number) in out.iter_mut().enumerate() {
+        let first_bit = index * bits;
+        let in_highest_bits = packed[first_bit / 8] << (first_bit % 8);
+        *number = in_highest_bits >> (8 - bits);
+    }
 }

@@ -9,6 +9,8 @@ mod refusal;
 pub(crate) use facts::PictureFacts;
 pub(crate) use indexed::Palette;
 pub(super) use indexed::unpack;
+#[cfg(feature = "tiff")]
+pub(super) use indexed::unpack_row;
 #[cfg(any(feature = "pictures", feature = "tiff"))]
 pub(super) use indexed::{IndexedPicture, Shades};
 #[cfg(feature = "pictures")]
@@ -40,6 +42,14 @@ pub enum Pixels {
     /// One measurement per pixel, as stored. A colour image is read only if all of it is grey.
     /// Outside PNG, a palette that has only greys is looked up.
     Grey,
+}
+
+impl Pixels {
+    /// Whether they are labels. A picture of labels is decoded whole even for a crop, so that a
+    /// stray one is found wherever it is. That is a small share of a sample's time.
+    pub(super) fn are_labels(self) -> bool {
+        matches!(self, Self::Indices | Self::IndicesOrColors)
+    }
 }
 
 /// A picture as its decoder delivers it.

@@ -44,8 +44,7 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
 }
 
 fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<Option<Part>> {
-    // Labels are a small share of a sample's time, and a stray one should be found wherever it is.
-    if matches!(options.pixels, Pixels::Indices | Pixels::IndicesOrColors) {
+    if options.pixels.are_labels() {
         return Ok(None);
     }
     let Ok((reader, picture)) = open(bytes, options) else {

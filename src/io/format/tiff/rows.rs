@@ -5,6 +5,7 @@ use super::directory::{Directory, Tag};
 use super::samples::Samples;
 use super::unsupported;
 use crate::error::Result;
+use crate::io::format::picture::unpack_row;
 
 /// What a writer did to each row to make it compress better.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +63,7 @@ impl RowEncoding {
             16 => self.decode_samples::<2>(stored, out),
             32 => self.decode_samples::<4>(stored, out),
             64 => self.decode_samples::<8>(stored, out),
-            bits => unpack(stored, bits, out),
+            bits => unpack_row(stored, bits, out),
         }
     }
 
@@ -106,14 +107,5 @@ fn join_bytes<const SIZE: usize>(stored: &[u8], samples: &mut [[u8; SIZE]]) {
         for (sample, &byte) in samples.iter_mut().zip(bytes) {
             sample[position] = byte;
         }
-    }
-}
-
-/// One byte per sample from a row that packs several into each, the first in the highest bits.
-fn unpack(stored: &[u8], bits: usize, out: &mut [u8]) {
-    for (index, sample) in out.iter_mut().enumerate() {
-        let first_bit = index * bits;
-        let in_highest_bits = stored[first_bit / 8] << (first_bit % 8);
-        *sample = in_highest_bits >> (8 - bits);
     }
 }

@@ -17,7 +17,7 @@ use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreEx
 use self::client::Client;
 use self::downloads::Downloads;
 use self::errors::{CHECK_SETTINGS, explain};
-use super::{File, OnDisk, Remote, Source, cut_short, is_litter};
+use super::{File, OnDisk, Remote, Source, cut_short, has_litter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -169,7 +169,7 @@ impl Source for Bucket {
         let listed = self.list_objects(folder, |object| {
             if let Some(path) = object.location.as_ref().strip_prefix(&self.prefix)
                 && let Some(below_folder) = path.strip_prefix(folder)
-                && !below_folder.split('/').any(is_litter)
+                && !has_litter(below_folder)
             {
                 visit(Ok(File {
                     path,
