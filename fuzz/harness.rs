@@ -134,8 +134,8 @@ pub fn with_right_checksum(bytes: &[u8], version: u32) -> Option<Vec<u8>> {
         hasher.update(format!("{name} uint{} ", section.dtype().bitsize()).as_bytes());
         hasher.update(section.data());
     }
-    let seal = format!("pack-index {version} {:08x}", hasher.finalize());
-    let metadata = [("multitask".to_owned(), seal)];
+    let note = format!("pack-index {version} {:08x}", hasher.finalize());
+    let metadata = [("multitask".to_owned(), note)];
     safetensors::serialize(sections, Some(metadata.into())).ok()
 }
 

@@ -32,17 +32,19 @@ pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts
 
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let bmp = Bmp::open(&bytes)?;
-    bmp.finished(options)?;
+    bmp.result_header(options)?;
     if let Some(indexed) = bmp.indexed() {
         return indexed.finish(bmp.decode_indices()?, options);
     }
     let picture = bmp.picture();
-    let colors = picture.decoded().into_array(decode(&bytes)?.freeze())?;
+    let colors = picture
+        .decoded_header()
+        .into_array(decode(&bytes)?.freeze())?;
     picture.finish(colors, options.pixels)
 }
 
 fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    Bmp::open(bytes).ok()?.finished(options).ok()
+    Bmp::open(bytes).ok()?.result_header(options).ok()
 }
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
@@ -78,17 +80,17 @@ impl<'a> Bmp<'a> {
     }
 
     /// The header of the result, if it is within the limits and the file can hold it.
-    fn finished(&self, options: &DecodeOptions<'_>) -> Result<Header> {
+    fn result_header(&self, options: &DecodeOptions<'_>) -> Result<Header> {
         let picture = self.picture();
-        picture.decoded().byte_len(options.limits)?;
+        picture.decoded_header().byte_len(options.limits)?;
         let row_bytes = (picture.width * self.layout.bits).div_ceil(32) * 4;
         let stored_bytes = self.bytes.len() - self.layout.pixels_at;
         if !self.layout.has_runs && row_bytes * picture.height > stored_bytes {
             return Err(damaged("it declares more pixels than it can hold"));
         }
         match self.indexed() {
-            Some(indexed) => indexed.finished(options),
-            None => Ok(picture.finished(options.pixels)),
+            Some(indexed) => indexed.result_header(options),
+            None => Ok(picture.result_header(options.pixels)),
         }
     }
 

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::io::version::StoredFormat;
 
 /// The metadata key whose value is `<name of the format> <version> <CRC-32>`.
-const SEAL_KEY: &str = "multitask";
+const NOTE_KEY: &str = "multitask";
 
 /// The sections of a file, by name.
 #[derive(Default)]
@@ -53,9 +53,9 @@ impl ChecksummedFile {
     }
 
     pub fn write(self, path: &Path, format: StoredFormat) -> Result<()> {
-        let seal = format!("{} {} {}", format.name, format.version, self.checksum());
+        let note = format!("{} {} {}", format.name, format.version, self.checksum());
         let sections: Vec<(String, Array)> = self.sections.into_iter().collect();
-        TensorFile::new(&sections, Some((SEAL_KEY, seal)))?.write(path)
+        TensorFile::new(&sections, Some((NOTE_KEY, note)))?.write(path)
     }
 
     pub fn read(path: &Path, format: StoredFormat) -> Result<Self> {
@@ -68,8 +68,8 @@ impl ChecksummedFile {
     pub fn parse(bytes: Bytes, format: StoredFormat) -> Result<Self> {
         let (json_len, metadata) = SafeTensors::read_metadata(&bytes)
             .map_err(|error| damaged(format, &error).with_source(error))?;
-        let seal = Seal::find(&metadata, format)?;
-        format.check(seal.version)?;
+        let note = Note::find(&metadata, format)?;
+        format.check(note.version)?;
 
         let data = bytes.slice(size_of::<u64>() + json_len..);
         let mut sections = BTreeMap::new();
@@ -83,9 +83,9 @@ impl ChecksummedFile {
         }
         let file = Self {
             sections,
-            version: seal.version,
+            version: note.version,
         };
-        if file.checksum() != seal.checksum {
+        if file.checksum() != note.checksum {
             return Err(damaged(format, "its checksum does not match"));
         }
         Ok(file)
@@ -108,23 +108,23 @@ impl ChecksummedFile {
     }
 }
 
-/// What a file says under [`SEAL_KEY`].
-struct Seal<'a> {
+/// What a file says under [`NOTE_KEY`].
+struct Note<'a> {
     version: u64,
     checksum: &'a str,
 }
 
-impl<'a> Seal<'a> {
+impl<'a> Note<'a> {
     fn find(metadata: &'a Metadata, format: StoredFormat) -> Result<Self> {
         if let Some(notes) = metadata.metadata()
-            && let Some(text) = notes.get(SEAL_KEY)
+            && let Some(text) = notes.get(NOTE_KEY)
             && let Some(after_name) = text.strip_prefix(format.name)
             && let Some((version, checksum)) = after_name.trim_start().split_once(' ')
         {
             let version = version.parse().map_err(|error| damaged(format, error))?;
             return Ok(Self { version, checksum });
         }
-        Err(damaged(format, "it has no seal"))
+        Err(damaged(format, "it does not say what it is"))
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts
 
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let mut gif = Gif::open(&bytes)?;
-    gif.finished(&bytes, options)?;
+    gif.result_header(&bytes, options)?;
     let mut indices = Scratch::new(gif.frame.height * gif.frame.width)?;
     let decoded = gif.decoder.read_into_buffer(&mut indices);
     decoded.map_err(damaged_by)?;
@@ -28,7 +28,7 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
 }
 
 fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    Gif::open(bytes).ok()?.finished(bytes, options).ok()
+    Gif::open(bytes).ok()?.result_header(bytes, options).ok()
 }
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
@@ -38,7 +38,9 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
         is_lossy: false,
         // Writers fit the length of an index to the colours of each picture.
         bits: 8,
-        has_alpha: palette.as_ref().is_some_and(|it| !it.alphas.is_empty()),
+        has_alpha: palette
+            .as_ref()
+            .is_some_and(|palette| !palette.alphas.is_empty()),
         palette,
         is_turned: false,
     })
@@ -100,8 +102,8 @@ impl<'a> Gif<'a> {
     }
 
     /// The header of the result, if the file is a still picture within the limits.
-    fn finished(&self, bytes: &[u8], options: &DecodeOptions<'_>) -> Result<Header> {
-        let header = self.screen.finished(options)?;
+    fn result_header(&self, bytes: &[u8], options: &DecodeOptions<'_>) -> Result<Header> {
+        let header = self.screen.result_header(options)?;
         if self.frame.height * self.frame.width / MOST_PIXELS_PER_BYTE > bytes.len() {
             return Err(damaged("it declares more pixels than it can hold"));
         }

@@ -19,12 +19,12 @@ pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts
 
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let pnm = Pnm::open(&bytes)?;
-    pnm.finished(options)?;
+    pnm.result_header(options)?;
     if pnm.is_bitmap() {
         return pnm.bitmap().finish(pnm.decode_bits()?, options);
     }
     let picture = pnm.picture();
-    let header = picture.decoded();
+    let header = picture.decoded_header();
     let mut array = if pnm.is_text() {
         header.into_array(pnm.parse_numbers()?)?
     } else {
@@ -37,7 +37,7 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
 }
 
 fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    Pnm::open(bytes).ok()?.finished(options).ok()
+    Pnm::open(bytes).ok()?.result_header(options).ok()
 }
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
@@ -128,16 +128,16 @@ impl<'a> Pnm<'a> {
     }
 
     /// The header of the result, if it is within the limits and the file can hold it.
-    fn finished(&self, options: &DecodeOptions<'_>) -> Result<Header> {
+    fn result_header(&self, options: &DecodeOptions<'_>) -> Result<Header> {
         let picture = self.picture();
-        picture.decoded().byte_len(options.limits)?;
+        picture.decoded_header().byte_len(options.limits)?;
         let Some(rest) = self.raster.get(self.least_raster_bytes()..) else {
             return Err(too_few_pixels());
         };
         if matches!(rest.trim_ascii_start(), [b'P', b'1'..=b'7', ..]) {
             return Err(several_pictures());
         }
-        Ok(picture.finished(options.pixels))
+        Ok(picture.result_header(options.pixels))
     }
 
     /// The file has 1 for black. The result has 1 for white, as in every other format.

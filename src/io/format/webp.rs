@@ -20,7 +20,7 @@ pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let mut webp = WebP::open(&bytes)?;
     let picture = webp.picture(options)?;
-    let header = picture.decoded();
+    let header = picture.decoded_header();
     let mut pixels = Scratch::new(header.byte_len(options.limits)?)?;
     // A damaged file can make the decoder copy pixels that it has not written yet.
     pixels.fill(0);
@@ -30,7 +30,7 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
 
 fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     let picture = WebP::open(bytes).ok()?.picture(options).ok()?;
-    Some(picture.finished(options.pixels))
+    Some(picture.result_header(options.pixels))
 }
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
@@ -89,7 +89,7 @@ impl<'a> WebP<'a> {
             channels: if self.decoder.has_alpha() { 4 } else { 3 },
             orientation: Picture::orientation(self.exif, options),
         };
-        picture.decoded().byte_len(options.limits)?;
+        picture.decoded_header().byte_len(options.limits)?;
         Ok(picture)
     }
 }

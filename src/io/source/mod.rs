@@ -69,6 +69,7 @@ pub(crate) trait Source: Send + Sync {
     /// A number that changes with the file's size and modification time.
     fn stamp(&self, path: &str) -> Result<u64>;
 
+    /// Where its files lie, so that no output replaces one of them.
     fn on_disk(&self) -> OnDisk<'_>;
 
     /// Whether it answers without a round trip over a network.
@@ -87,6 +88,7 @@ pub(crate) enum OnDisk<'a> {
     /// It is on another machine.
     #[cfg_attr(not(feature = "s3"), allow(dead_code))]
     No,
+    /// It is a user's source, which does not tell.
     Unknown,
 }
 

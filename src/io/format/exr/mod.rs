@@ -43,7 +43,7 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let mut after_headers: &[u8] = &bytes;
     let image = open(&mut after_headers, options)?;
     let chunks = chunks::locate(&bytes, after_headers, &image.meta, image.selection.part)?;
-    let header = image.picture.decoded();
+    let header = image.picture.decoded_header();
     let mut pixels = Scratch::new(header.byte_len(options.limits)?)?;
     for chunk in &chunks {
         image.place(chunk, &chunk.decompress(image.part())?, &mut pixels);
@@ -56,7 +56,7 @@ fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header>
     let mut buffer = [0; PROBED_BYTES];
     let mut prefix = contents.read_at(0, &mut buffer)?;
     let image = open(&mut prefix, options).ok()?;
-    Some(image.picture.finished(image.pixels))
+    Some(image.picture.result_header(image.pixels))
 }
 
 /// Reads the headers, and moves `file` past them.
@@ -79,7 +79,7 @@ fn open(file: &mut &[u8], options: &DecodeOptions<'_>) -> Result<Image> {
         channels: selection.channels.len(),
         orientation: Orientation::UPRIGHT,
     };
-    picture.decoded().byte_len(options.limits)?;
+    picture.decoded_header().byte_len(options.limits)?;
     let pixels = if selection.is_a_picture() {
         options.pixels
     } else {

@@ -34,7 +34,7 @@ pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe))
 
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let (mut decoder, picture) = open(&bytes, options)?;
-    let header = picture.decoded();
+    let header = picture.decoded_header();
     let mut pixels = Scratch::new(header.byte_len(options.limits)?)?;
     // The decoder may leave pixels of a damaged file unwritten, and they must not show an earlier
     // sample.
@@ -48,7 +48,7 @@ fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<
         return Ok(None);
     }
     let (decoder, picture) = open(bytes, options)?;
-    let upright = picture.finished(options.pixels);
+    let upright = picture.result_header(options.pixels);
     let place = Place {
         top: area.rows.start,
         left: area.columns.start,
@@ -70,7 +70,7 @@ fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<
         ..picture
     };
     Ok(Some(Part {
-        array: part.finish(part.decoded().into_array(pixels)?, options.pixels)?,
+        array: part.finish(part.decoded_header().into_array(pixels)?, options.pixels)?,
         place: Some(place),
     }))
 }
@@ -87,7 +87,7 @@ fn decode_area(bytes: &[u8], decoder: &Decoder<'_>, area: &Area) -> Option<Bytes
 
 fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     let (_, picture) = open(bytes, options).ok()?;
-    Some(picture.finished(options.pixels))
+    Some(picture.result_header(options.pixels))
 }
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
@@ -144,7 +144,7 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Decoder<'a>
         // As in Pillow, EXIF data counts only if it comes before the pixels.
         orientation: Picture::orientation(decoder.exif().map(Vec::as_slice), options),
     };
-    picture.decoded().byte_len(options.limits)?;
+    picture.decoded_header().byte_len(options.limits)?;
     let is_arithmetic = frame.is_some_and(|frame| frame.is_arithmetic());
     if !is_arithmetic && height * width / MOST_PIXELS_PER_BYTE > bytes.len() {
         return Err(damaged("it declares more pixels than it can hold"));

@@ -99,23 +99,23 @@ pub(in crate::io::format) struct IndexedPicture {
 impl IndexedPicture {
     /// The header of the array that [`finish`](Self::finish) gives, if the limits allow that array.
     /// Call it before allocating the numbers.
-    pub fn finished(&self, options: &DecodeOptions<'_>) -> Result<Header> {
+    pub fn result_header(&self, options: &DecodeOptions<'_>) -> Result<Header> {
         let picture = self.picture(options.pixels);
-        picture.decoded().byte_len(options.limits)?;
-        Ok(picture.finished(options.pixels))
+        picture.decoded_header().byte_len(options.limits)?;
+        Ok(picture.result_header(options.pixels))
     }
 
     /// What `options` ask for, from one byte for each pixel in rows from the top.
     pub fn finish(&self, numbers: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
         let picture = self.picture(options.pixels);
-        picture.decoded().byte_len(options.limits)?;
+        picture.decoded_header().byte_len(options.limits)?;
         let bytes = match self.channels_to_look_up(options.pixels) {
             None => numbers,
             Some(1) => self.look_up::<1>(&numbers)?,
             Some(3) => self.look_up::<3>(&numbers)?,
             Some(_) => self.look_up::<4>(&numbers)?,
         };
-        picture.finish(picture.decoded().into_array(bytes)?, options.pixels)
+        picture.finish(picture.decoded_header().into_array(bytes)?, options.pixels)
     }
 
     fn picture(&self, pixels: Pixels) -> Picture {

@@ -71,7 +71,7 @@ impl Picture {
     }
 
     /// The header of the array that the decoder fills.
-    pub fn decoded(&self) -> Header {
+    pub fn decoded_header(&self) -> Header {
         Header {
             dtype: self.dtype,
             shape: vec![self.height, self.width, self.channels],
@@ -79,7 +79,7 @@ impl Picture {
     }
 
     /// The header of the array that [`finish`](Self::finish) gives.
-    pub fn finished(&self, pixels: Pixels) -> Header {
+    pub fn result_header(&self, pixels: Pixels) -> Header {
         let mut shape = vec![self.height, self.width];
         if self.orientation.swaps_axes {
             shape.reverse();

@@ -37,7 +37,7 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let (reader, picture) = open(&bytes, options)?;
     let whole = Area::whole(picture.height, picture.width);
     let decoded = match decode_ordinary(&bytes, &reader, &whole)? {
-        Some(pixels) => picture.decoded().into_array(pixels)?,
+        Some(pixels) => picture.decoded_header().into_array(pixels)?,
         None => decode_with_crate(reader, &picture)?,
     };
     picture.finish(decoded, options.pixels)
@@ -68,7 +68,7 @@ fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<
         ..picture
     };
     Ok(Some(Part {
-        array: part.finish(part.decoded().into_array(pixels)?, options.pixels)?,
+        array: part.finish(part.decoded_header().into_array(pixels)?, options.pixels)?,
         place: Some(place),
     }))
 }
@@ -102,7 +102,7 @@ fn decode_with_crate(mut reader: Reader<'_>, picture: &Picture) -> Result<Array>
     } else {
         pixels.freeze()
     };
-    let array = picture.decoded().into_array(pixels)?;
+    let array = picture.decoded_header().into_array(pixels)?;
     if depth == BitDepth::Sixteen {
         return array.byte_swapped();
     }
@@ -111,7 +111,7 @@ fn decode_with_crate(mut reader: Reader<'_>, picture: &Picture) -> Result<Array>
 
 fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
     let (_, picture) = open(bytes, options).ok()?;
-    Some(picture.finished(options.pixels))
+    Some(picture.result_header(options.pixels))
 }
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
@@ -173,7 +173,7 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Reader<'a>,
         channels: color.samples(),
         orientation: Picture::orientation(find_exif(bytes), options),
     };
-    picture.decoded().byte_len(options.limits)?;
+    picture.decoded_header().byte_len(options.limits)?;
     Ok((reader, picture))
 }
 

@@ -55,9 +55,10 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     }
     match page.meaning {
         Meaning::Indexed(picture) => picture.finish(stored.freeze(), options),
-        Meaning::Direct(picture, pixels) => {
-            picture.finish(picture.decoded().into_array(stored.freeze())?, pixels)
-        }
+        Meaning::Direct(picture, pixels) => picture.finish(
+            picture.decoded_header().into_array(stored.freeze())?,
+            pixels,
+        ),
     }
 }
 
@@ -91,8 +92,8 @@ fn open<'a>(contents: &'a Contents<'a>, options: &DecodeOptions<'_>) -> Result<P
     }
     let meaning = meaning(&tags, &blocks, options)?;
     let header = match &meaning {
-        Meaning::Indexed(picture) => picture.finished(options)?,
-        Meaning::Direct(picture, pixels) => picture.finished(*pixels),
+        Meaning::Indexed(picture) => picture.result_header(options)?,
+        Meaning::Direct(picture, pixels) => picture.result_header(*pixels),
     };
     Ok(Page {
         tags,
