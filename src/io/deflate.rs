@@ -34,8 +34,11 @@ pub(crate) fn inflate_start_of_zlib(
     full_len: usize,
 ) -> Result<Option<Bytes>> {
     // libdeflate cannot be told to stop, but it writes in order and gives up at the first step that
-    // does not fit. With room for one more step, it has written all that is wanted by then. Its
-    // manual does not promise to leave that output in place, so a test below holds it to that.
+    // does not fit. With room for one more step, it has written all that is wanted by then.
+    //
+    // Its manual does not promise to leave that output in place when it gives up. The test
+    // `the_start_of_a_stream_is_complete_wherever_inflating_stops` holds it to that. If a newer
+    // libdeflate fails that test, make `room` the full length.
     let room = full_len.min(wanted_len.saturating_add(LONGEST_STEP));
     let mut inflated = Scratch::new(room)?;
     let is_as_expected = match Decompressor::new().zlib_decompress(stream, &mut inflated) {
