@@ -93,6 +93,8 @@ fn what_is_valid_but_not_read_is_unsupported() {
         ("several.h5", "lzf", "\"lzf\""),
         ("several.h5", "text", "text"),
         ("several.h5", "roomy", "maxshape"),
+        ("old-layout.h5", "contiguous", "early HDF5 library"),
+        ("old-layout.h5", "chunked", "early HDF5 library"),
         ("several.mat", "complex", "complex"),
         ("several.mat", "text", "is text"),
         ("several.mat", "GTcls.Boundaries", "sparse"),

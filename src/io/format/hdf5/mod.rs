@@ -3,6 +3,7 @@
 //! The crate is given bytes and no way to open files, so it cannot follow a link out of the file.
 
 mod element;
+mod old_layout;
 mod stored;
 
 use std::collections::HashSet;

@@ -8,6 +8,7 @@ use hdf5_reader::messages::layout::{ChunkIndexing, DataLayout};
 use hdf5_reader::{ByteOrder, Dataset, Hdf5File};
 
 use super::element::ElementType;
+use super::old_layout::has_old_layout;
 use super::{explain, unsupported};
 use crate::array::Array;
 use crate::error::{Error, Result};
@@ -30,6 +31,10 @@ pub(in crate::io::format) struct StoredArray {
 
 impl StoredArray {
     pub(super) fn new(file: &Hdf5File, dataset: Dataset, limits: &Limits) -> Result<Self> {
+        if has_old_layout(file, dataset.address()) {
+            let error = unsupported("has the layout of an early HDF5 library (version 2)");
+            return Err(error.with_help("save it again with a recent h5py or MATLAB"));
+        }
         let element = ElementType::of(&dataset)?;
         if dataset.ndim() > MOST_AXES_OR_FILTERS {
             return Err(damaged("too many axes"));
