@@ -144,7 +144,7 @@ impl Survey {
         for split in self.splits_and_whole() {
             unpaired::check(split, &example_sizes, &mut notes);
         }
-        agreement::check_conventions(&self.view, &self.samples, &mut notes);
+        agreement::check_conventions(&self.view, &self.samples, &mut notes)?;
         let findings = notes.close(count);
         Ok(Surveyed { findings, totals })
     }

@@ -4,6 +4,7 @@ use super::advice::Advice;
 use super::pixels::{Image, grid};
 use super::trial::{Trial, evenly, median};
 use crate::dataset::{Graph, SampleId, SampleReader, TaskId};
+use crate::error::Result;
 use crate::geometry::{Point, Warp};
 use crate::inspect::findings::{Notebook, counted};
 use crate::task::Task;
@@ -87,28 +88,29 @@ struct Pair {
 /// The error of each of the [`READINGS`] in one pair.
 type Errors = [f64; READINGS.len()];
 
-pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) {
+pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) -> Result<()> {
     let graph = &trial.dataset.graph;
     for flow in graph.tasks.ids() {
         if let Some(tasks) = Tasks::of(graph, flow) {
-            check_task(trial, &tasks, notes);
+            check_task(trial, &tasks, notes)?;
         }
     }
+    Ok(())
 }
 
-fn check_task(trial: &Trial<'_>, tasks: &Tasks, notes: &mut Notebook) {
+fn check_task(trial: &Trial<'_>, tasks: &Tasks, notes: &mut Notebook) -> Result<()> {
     let samples = trial.spread(|sample| tasks.other_sample(trial, sample).is_some());
     let pairs = trial.measure(&samples, |sample| {
         let pair = Pair::read(trial, tasks, sample)?;
         Some(READINGS.map(|reading| pair.error(reading)))
-    });
+    })?;
     if pairs.is_empty() {
-        return;
+        return Ok(());
     }
     let errors: Errors =
         std::array::from_fn(|reading| median(pairs.iter().map(|pair| pair[reading]).collect()));
     let Some(better) = clearly_better(&errors) else {
-        return;
+        return Ok(());
     };
 
     let graph = &trial.dataset.graph;
@@ -123,6 +125,7 @@ fn check_task(trial: &Trial<'_>, tasks: &Tasks, notes: &mut Notebook) {
     let selected = selected_channels(trial, tasks.flow, &samples);
     let advice = advice(&graph.tasks[tasks.flow], selected, READINGS[better]);
     notes.warn(TITLE, &advice.to_string(), item);
+    Ok(())
 }
 
 /// The index of a reading that fits, and clearly better than the manifest's.

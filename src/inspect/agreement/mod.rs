@@ -16,17 +16,22 @@ pub(super) mod unpaired;
 
 use super::findings::Notebook;
 use crate::dataset::SampleId;
+use crate::error::Result;
 use crate::reader::View;
 use trial::Trial;
 
 /// Tries the conventions of poses, normals and flow on some of these samples.
-pub(super) fn check_conventions(view: &View, samples: &[SampleId], notes: &mut Notebook) {
+pub(super) fn check_conventions(
+    view: &View,
+    samples: &[SampleId],
+    notes: &mut Notebook,
+) -> Result<()> {
     let trial = Trial {
         dataset: view.dataset(),
         samples,
         workers: view.workers(),
     };
-    poses::check(&trial, notes);
-    normals::check(&trial, notes);
-    flow::check(&trial, notes);
+    poses::check(&trial, notes)?;
+    normals::check(&trial, notes)?;
+    flow::check(&trial, notes)
 }

@@ -5,6 +5,7 @@ use super::depth_map::{DepthMap, depth_tasks};
 use super::pixels::{Image, grid};
 use super::trial::{Trial, median};
 use crate::dataset::{SampleId, SampleReader, TaskId};
+use crate::error::Result;
 use crate::geometry::matrix::{cross, difference, dot, length, scaled};
 use crate::geometry::{Axes, Matrix3, Point, Vector3, Warp};
 use crate::inspect::findings::{Notebook, counted};
@@ -65,15 +66,16 @@ impl Reading {
     }
 }
 
-pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) {
+pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) -> Result<()> {
     let graph = &trial.dataset.graph;
     for (normals, task) in graph.tasks.entries() {
         if are_stored_in_camera_frame(task) {
             for depth in depth_tasks(graph, task.view()) {
-                check_tasks(trial, normals, depth, notes);
+                check_tasks(trial, normals, depth, notes)?;
             }
         }
     }
+    Ok(())
 }
 
 fn are_stored_in_camera_frame(task: &Task) -> bool {
@@ -82,19 +84,24 @@ fn are_stored_in_camera_frame(task: &Task) -> bool {
     geometry.is_unit_length() && is_mirrored_by_flips && !task.is_derived()
 }
 
-fn check_tasks(trial: &Trial<'_>, normals: TaskId, depth: TaskId, notes: &mut Notebook) {
+fn check_tasks(
+    trial: &Trial<'_>,
+    normals: TaskId,
+    depth: TaskId,
+    notes: &mut Notebook,
+) -> Result<()> {
     let samples = trial.spread(|sample| trial.has(sample, &[normals, depth]));
     let per_sample = trial.measure(&samples, |sample| {
         read_pixels(trial, sample, normals, depth)
-    });
+    })?;
     let pixels = per_sample.concat();
     if pixels.len() < FEWEST_PIXELS {
-        return;
+        return Ok(());
     }
     let task = trial.dataset.task(normals);
     let given = Reading::new(given_axes(task), &pixels);
     let Some(better) = clearly_better(&given, &pixels) else {
-        return;
+        return Ok(());
     };
 
     let item = format!(
@@ -109,6 +116,7 @@ fn check_tasks(trial: &Trial<'_>, normals: TaskId, depth: TaskId, notes: &mut No
     let mut advice = Advice::default();
     advice.set_word(task, "axes", better.axes);
     notes.warn(TITLE, &advice.to_string(), item);
+    Ok(())
 }
 
 /// Normals without `axes` are delivered as they are stored, so they count as `rdf`.

@@ -1,6 +1,7 @@
 //! The few samples that tasks are tried against each other on.
 
 use crate::dataset::{Dataset, SampleId, TaskId};
+use crate::error::Result;
 use crate::runtime::threads::{Workers, guarded};
 
 /// The most samples, or pairs of frames, that one check looks at.
@@ -34,15 +35,16 @@ impl Trial<'_> {
 
     /// What `look` finds in each sample, in order.
     ///
-    /// A sample that fails is left out, since the survey of all files reports it.
+    /// A sample that fails is left out, since the survey of all files reports it. An error means
+    /// that the workers were stopped.
     pub fn measure<T: Send>(
         &self,
         samples: &[SampleId],
         look: impl Fn(SampleId) -> Option<T> + Sync,
-    ) -> Vec<T> {
+    ) -> Result<Vec<T>> {
         let work = |index: usize| Ok(guarded(|| Ok(look(samples[index]))).unwrap_or(None));
-        let found = self.workers.map("comparing tasks", samples.len(), work);
-        found.unwrap_or_default().into_iter().flatten().collect()
+        let found = self.workers.map("comparing tasks", samples.len(), work)?;
+        Ok(found.into_iter().flatten().collect())
     }
 }
 

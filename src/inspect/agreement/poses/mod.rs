@@ -6,6 +6,7 @@ mod units;
 use super::advice::Advice;
 use super::depth_map::depth_tasks;
 use super::trial::{Trial, evenly, median};
+use crate::error::Result;
 use crate::geometry::{Axes, Convention, Pose};
 use crate::inspect::findings::{Notebook, counted};
 use crate::task::Task;
@@ -54,33 +55,39 @@ struct Evidence {
     given: Reading,
 }
 
-pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) {
+pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) -> Result<()> {
     let graph = &trial.dataset.graph;
     for (pose, task) in graph.tasks.entries() {
         let Some(given) = Reading::given_for(task) else {
             continue;
         };
         for depth in depth_tasks(graph, task.view()) {
-            check_tasks(trial, Tasks { pose, depth }, given, notes);
+            check_tasks(trial, Tasks { pose, depth }, given, notes)?;
         }
     }
+    Ok(())
 }
 
-fn check_tasks(trial: &Trial<'_>, tasks: Tasks, given: Reading, notes: &mut Notebook) {
+fn check_tasks(
+    trial: &Trial<'_>,
+    tasks: Tasks,
+    given: Reading,
+    notes: &mut Notebook,
+) -> Result<()> {
     let has_both = |sample| trial.has(sample, &[tasks.pose, tasks.depth]);
     let starts_a_pair =
         |sample| has_both(sample) && trial.later_frame(sample, 1).is_some_and(has_both);
     let samples = trial.spread(starts_a_pair);
-    let pairs = trial.measure(&samples, |sample| Pair::read(trial, tasks, sample));
+    let pairs = trial.measure(&samples, |sample| Pair::read(trial, tasks, sample))?;
     if pairs.is_empty() {
-        return;
+        return Ok(());
     }
     let graph = &trial.dataset.graph;
     let rescaled = Rescaled::choose(graph, tasks);
     let evidence = Evidence { pairs, given };
     let given_miss = evidence.fit(given).miss;
     let Some(better) = evidence.clearly_better(given_miss, &rescaled.factors()) else {
-        return;
+        return Ok(());
     };
 
     let item = format!(
@@ -94,6 +101,7 @@ fn check_tasks(trial: &Trial<'_>, tasks: Tasks, given: Reading, notes: &mut Note
     );
     let advice = advice(&graph.tasks[tasks.pose], rescaled, given, better.reading);
     notes.warn(TITLE, &advice.to_string(), item);
+    Ok(())
 }
 
 fn advice(pose: &Task, rescaled: Rescaled<'_>, given: Reading, better: Reading) -> Advice {
