@@ -1,5 +1,6 @@
 //! Drafting a manifest from a folder.
 
+use candle_multitask::{Array, Dtype, Format, Header, Registry, Result};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -169,4 +170,35 @@ fn tasks_are_found_inside_folders_of_samples() {
     let label = &adopt_draft(&data)["tasks"]["label"];
     assert_eq!(label["files"], "{id}/label.png");
     assert_eq!(data.ids(), ["s_0", "s_1"]);
+}
+
+/// A format of one row of pixels, which panics on an empty file.
+struct Fragile;
+
+impl Format for Fragile {
+    fn extensions(&self) -> &[&str] {
+        &["row"]
+    }
+
+    fn probe(&self, file: &[u8], _: Option<&str>) -> Result<Header> {
+        Ok(Header::new(Dtype::U8, [1, file.len()]))
+    }
+
+    fn decode(&self, file: &[u8], _: Option<&str>) -> Result<Array> {
+        assert!(!file.is_empty());
+        Array::new(file.to_vec(), [1, file.len()])
+    }
+}
+
+#[test]
+fn a_file_that_makes_its_format_panic_is_named_and_the_others_are_judged() -> TestResult {
+    let data = tree(&["rgb/0.png", "rgb/1.png", "rgb/2.png"]);
+    data.write("labels/0.row", [0, 1, 2]);
+    data.write("labels/1.row", [2, 1, 0]);
+    data.write("labels/2.row", []);
+    let builder = data.bare().registry(Registry::new().format(Fragile));
+    let draft = builder.draft_manifest()?;
+    assert_eq!(draft.manifest()["tasks"]["labels"]["classes"], 3);
+    assert_says(&draft.notes().join("\n"), &["cannot read labels/2.row"]);
+    Ok(())
 }

@@ -53,7 +53,7 @@ impl ReaderBuilder {
         let mut notes = Vec::new();
         let paths = list_files(&*source, &mut notes)?;
         let mut leftovers = Leftovers::new(&paths, self.formats());
-        let mut tasks = find_tasks(&paths, &guesser, &mut leftovers);
+        let mut tasks = find_tasks(&paths, &guesser, &mut leftovers)?;
         if tasks.entries.is_empty() {
             notes.extend(leftovers.notes());
             return Err(nothing_readable(&guesser, &notes));
@@ -106,17 +106,17 @@ fn find_tasks<'a>(
     paths: &'a [String],
     guesser: &Guesser<'a>,
     leftovers: &mut Leftovers<'a>,
-) -> Tasks {
+) -> Result<Tasks> {
     let mut groups = Vec::new();
     for group in tree::find_groups(paths, guesser.formats) {
         groups.extend(mixed::separate(group, guesser, leftovers));
     }
     let mut tasks = Tasks::default();
-    for paired in pairing::pair(groups, guesser, leftovers) {
+    for paired in pairing::pair(groups, guesser, leftovers)? {
         tasks.add_paired(paired, paths, guesser.formats, leftovers);
     }
-    shared::add(&mut tasks, paths, guesser, leftovers);
-    tasks
+    shared::add(&mut tasks, paths, guesser, leftovers)?;
+    Ok(tasks)
 }
 
 fn nothing_readable(guesser: &Guesser<'_>, notes: &[String]) -> Error {

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
-use super::guess::{Guess, Guesser};
+use super::guess::{Guess, Guesser, Outcome};
 use super::hint::Hint;
 use super::leftovers::Leftovers;
 use super::tree::Group;
 use super::tree::affixes::{Affixes, Anchor, Matcher};
 use super::tree::words::SplitWord;
+use crate::error::Result;
 use crate::io::format::Standing;
 
 /// So many of the largest groups of photos are tried as the one that says what a sample is.
@@ -35,10 +36,10 @@ pub(super) fn pair<'a>(
     groups: Vec<Group<'a>>,
     guesser: &Guesser<'_>,
     leftovers: &mut Leftovers<'a>,
-) -> Vec<Paired<'a>> {
-    let mut others = guess_all(groups, guesser, leftovers);
+) -> Result<Vec<Paired<'a>>> {
+    let mut others = guess_all(groups, guesser, leftovers)?;
     if others.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let first = others.remove(position_of_anchor(&others));
     let matchers: Vec<_> = others.iter().map(|other| &other.matcher).collect();
@@ -79,14 +80,9 @@ pub(super) fn pair<'a>(
         affixes,
     }];
     parts.extend(more_photos);
-    tasks.insert(
-        0,
-        Paired {
-            guess: first.guess,
-            parts,
-        },
-    );
-    tasks
+    let guess = first.guess;
+    tasks.insert(0, Paired { guess, parts });
+    Ok(tasks)
 }
 
 /// The groups that can be read. Photos come first, and larger groups before smaller ones.
@@ -94,21 +90,22 @@ fn guess_all<'a>(
     groups: Vec<Group<'a>>,
     guesser: &Guesser<'_>,
     leftovers: &mut Leftovers<'a>,
-) -> Vec<Candidate<'a>> {
+) -> Result<Vec<Candidate<'a>>> {
     let mut candidates = Vec::new();
     for group in groups {
         let is_text = guesser.formats.standing(group.files[0].path) == Some(Standing::Numbers);
-        match guesser.guess(&group.name, &group.paths()) {
+        match guesser.guess(&group.name, &group.paths())? {
             // Tables are shared files. Other text is mostly lists, boxes and notes.
-            Ok(guess) if guess.table_rows.is_some() => {}
-            Ok(guess) if is_text && !matches!(guess.kind(), "intrinsics" | "pose") => {}
-            Err(_) if is_text => {}
-            Ok(guess) => candidates.push(Candidate {
+            Outcome::Guessed(guess) if guess.table_rows.is_some() => {}
+            Outcome::Guessed(guess)
+                if is_text && !matches!(guess.kind(), "intrinsics" | "pose") => {}
+            Outcome::Unreadable(_) if is_text => {}
+            Outcome::Guessed(guess) => candidates.push(Candidate {
                 matcher: Matcher::new(&group),
                 group,
                 guess,
             }),
-            Err(error) => {
+            Outcome::Unreadable(error) => {
                 let mut cause = error.headline();
                 if let Some(help) = error.help() {
                     cause += &format!("; {help}");
@@ -121,7 +118,7 @@ fn guess_all<'a>(
         let is_named_photo = Hint::of(&group.name) == Some(Hint::Photo);
         Reverse((guess.kind() == "rgb", group.files.len(), is_named_photo))
     });
-    candidates
+    Ok(candidates)
 }
 
 /// The first of the largest groups that pairs with something other than photos, or else the first.

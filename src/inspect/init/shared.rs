@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::guess::Guesser;
+use super::guess::{Guesser, Outcome};
 use super::hint::Hint;
 use super::leftovers::Leftovers;
 use super::tasks::{Tasks, add_doubt};
 use super::tree::{MOST_TASKS_IN_FOLDER, words};
 use crate::dataset::index::{FOLDER, FOLDERS, Pattern};
+use crate::error::Result;
 
 /// Files whose paths differ only in the folder of ids that each is for.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -23,9 +24,9 @@ pub(super) fn add<'a>(
     paths: &[String],
     guesser: &Guesser<'_>,
     leftovers: &mut Leftovers<'a>,
-) {
+) -> Result<()> {
     if tasks.entries.is_empty() {
-        return;
+        return Ok(());
     }
     let mut templates = BTreeMap::<_, Vec<_>>::new();
     for path in leftovers.unused() {
@@ -40,7 +41,7 @@ pub(super) fn add<'a>(
     let templates = without_strangers(templates);
     for (template, files) in templates.into_iter().take(MOST_TASKS_IN_FOLDER) {
         let name = template.name();
-        let Ok(mut guess) = guesser.guess(&name, &files) else {
+        let Outcome::Guessed(mut guess) = guesser.guess(&name, &files)? else {
             continue;
         };
         let is_table = guess.table_rows.is_some();
@@ -60,6 +61,7 @@ pub(super) fn add<'a>(
         tasks.add(&name, guess, &[pattern], files.len());
         leftovers.mark_used(files);
     }
+    Ok(())
 }
 
 /// Whether the name of a file or of its folder has a word for cameras or poses.

@@ -1,7 +1,7 @@
 //! Finding the tasks in files that hold several arrays, each under its `key`.
 
 use super::files::Files;
-use super::{Guess, guess_array};
+use super::{Guess, Outcome, images, numbers};
 use crate::error::Result;
 use crate::inspect::init::hint::{self, Hint};
 use crate::io::format::{self, Pixels};
@@ -17,30 +17,31 @@ struct Keyed<'a> {
 }
 
 /// The guess for the files' only array, or for those that have a meaning among several.
-pub(super) fn guess(files: Files<'_>) -> Result<Guess> {
+pub(super) fn guess(files: Files<'_>) -> Result<Outcome> {
     let keys = keys_in(files);
-    let whole = guess_array(files);
+    let whole = guess_array(files)?;
+    let is_whole_readable = matches!(whole, Outcome::Guessed(_));
     // A JSON file gives its camera without a key, but may hold a pose beside it.
-    if whole.is_ok() && (keys.len() < 2 || files.extension() != "json") {
-        return whole;
+    if is_whole_readable && (keys.len() < 2 || files.extension() != "json") {
+        return Ok(whole);
     }
     let mut arrays = Vec::new();
     for key in keys.iter().take(MOST_KEYS) {
-        if let Ok(guess) = guess_array(under_key(files, key)) {
+        if let Outcome::Guessed(guess) = guess_array(under_key(files, key))? {
             arrays.push(Keyed { key, guess });
         }
     }
     let chosen = choose(arrays, files.hint);
-    let is_whole_enough = whole.is_ok() && chosen.len() < 2;
+    let is_whole_enough = is_whole_readable && chosen.len() < 2;
     if is_whole_enough {
-        return whole;
+        return Ok(whole);
     }
 
     let is_unused = |key: &&String| !chosen.iter().any(|array| array.key == key.as_str());
     let unused = wording::list(keys.iter().filter(is_unused).map(|key| format!("{key:?}")));
     let mut chosen = chosen.into_iter();
     let Some(Keyed { mut guess, .. }) = chosen.next() else {
-        return whole;
+        return Ok(whole);
     };
     if !unused.is_empty() {
         guess = guess.with_doubt(format!("\"key\" could also name {unused}"));
@@ -49,7 +50,26 @@ pub(super) fn guess(files: Files<'_>) -> Result<Guess> {
         let name = hint::name_of_key(other.key);
         guess.other_arrays.push((name, other.guess));
     }
-    Ok(guess)
+    Ok(Outcome::Guessed(guess))
+}
+
+/// The guess for one array of each file.
+fn guess_array(files: Files<'_>) -> Result<Outcome> {
+    let mut majority = files.majority()?;
+    if majority.is_empty()
+        && let Some(error) = majority.first_error
+    {
+        return Ok(Outcome::Unreadable(error));
+    }
+    let mut guess = if majority.images.is_empty() {
+        numbers::guess(files, &majority.numbers)
+    } else {
+        images::guess(files, &majority.images, &mut majority.strays)?
+    };
+    if let Some(key) = files.key {
+        guess = guess.with("key", key);
+    }
+    Ok(Outcome::Guessed(majority.strays.noted_in(guess)))
 }
 
 /// The keys in the first file that has any. Pictures have none, and are not fetched for this.

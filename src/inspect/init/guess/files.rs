@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::inspect::init::hint::Hint;
 use crate::io::format::{self, DecodeOptions, PictureFacts, Pixels, Standing};
 use crate::io::source::File;
+use crate::runtime::threads::guarded;
 use crate::wording;
 
 /// How many files of a group decide its kind.
@@ -37,6 +38,15 @@ pub(super) struct Majority {
     pub images: Vec<Evidence>,
     pub numbers: Vec<Array>,
     pub strays: Strays,
+    /// Why the first of the unreadable files cannot be read.
+    pub first_error: Option<Error>,
+}
+
+impl Majority {
+    /// Whether no file could be read.
+    pub fn is_empty(&self) -> bool {
+        self.images.is_empty() && self.numbers.is_empty()
+    }
 }
 
 /// The files that a guess does not go by.
@@ -79,11 +89,10 @@ impl Files<'_> {
         split.map_or("", |(_, extension)| extension)
     }
 
-    /// Reads the judged files. It is an error only if none of them can be read.
+    /// Reads the judged files.
     pub fn majority(&self) -> Result<Majority> {
         let mut majority = Majority::default();
         let mut families = IndexMap::<_, Vec<_>>::new();
-        let mut first_error = None;
         self.read_each(&self.judged_paths(), |path, read| match read {
             Ok(contents) => {
                 let members = families.entry(self.family(&contents)).or_default();
@@ -91,7 +100,7 @@ impl Files<'_> {
             }
             Err(error) => {
                 majority.strays.unreadable.insert(path.to_owned());
-                first_error.get_or_insert(error);
+                majority.first_error.get_or_insert(error);
             }
         })?;
 
@@ -101,9 +110,7 @@ impl Files<'_> {
             std::cmp::Reverse((members.len(), fits_name))
         });
         let mut families = families.into_values();
-        let Some(largest) = families.next() else {
-            return Err(first_error.unwrap_or_else(|| Error::config("there are no files")));
-        };
+        let largest = families.next().unwrap_or_default();
         for (_, contents) in largest {
             match contents {
                 Contents::Image(image) => majority.images.push(*image),
@@ -131,7 +138,7 @@ impl Files<'_> {
     }
 
     pub fn read(&self, path: &str) -> Result<Contents> {
-        let contents = self.decode(path);
+        let contents = guarded(|| self.decode(path));
         contents.map_err(|error| error.in_file(self.guesser.source.locate(path)))
     }
 

@@ -16,7 +16,7 @@ mod titles;
 
 pub(super) use self::evidence::Look;
 use self::files::{Contents, Files};
-pub(super) use self::outcome::Guess;
+pub(super) use self::outcome::{Guess, Outcome};
 use super::hint::Hint;
 use crate::error::Result;
 use crate::io::format::Formats;
@@ -35,8 +35,9 @@ pub(super) struct Guesser<'a> {
 impl Guesser<'_> {
     /// What the files at `paths` are, or why none of those that were tried can be read.
     ///
-    /// `name` is that of their task or folder. There must be at least one path.
-    pub fn guess(&self, name: &str, paths: &[&str]) -> Result<Guess> {
+    /// `name` is that of their task or folder. There must be at least one path. An error means
+    /// that the workers were stopped, and is never about a file.
+    pub fn guess(&self, name: &str, paths: &[&str]) -> Result<Outcome> {
         containers::guess(Files {
             guesser: self,
             name,
@@ -60,19 +61,4 @@ impl Guesser<'_> {
             Contents::Numbers(_) => Some(Look::Other),
         }
     }
-}
-
-/// The guess for one array of each file.
-fn guess_array(files: Files<'_>) -> Result<Guess> {
-    let mut majority = files.majority()?;
-    let guess = if majority.images.is_empty() {
-        numbers::guess(files, &majority.numbers)
-    } else {
-        images::guess(files, &majority.images, &mut majority.strays)?
-    };
-    let guess = match files.key {
-        Some(key) => guess.with("key", key),
-        None => guess,
-    };
-    Ok(majority.strays.noted_in(guess))
 }

@@ -2,6 +2,15 @@
 
 use serde_json::{Map, Value};
 
+use crate::error::Error;
+
+/// What has come of reading a group of files.
+pub(in crate::inspect::init) enum Outcome {
+    Guessed(Guess),
+    /// None of the files that were tried can be read. This is the error of the first.
+    Unreadable(Error),
+}
+
 /// What a group of files seems to be.
 pub(in crate::inspect::init) struct Guess {
     /// The task's keys in the manifest. The first is "kind".
