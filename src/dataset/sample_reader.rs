@@ -326,9 +326,9 @@ impl<'a> SampleReader<'a> {
     /// At least `area` of a file, and the size that its whole image has turned out to have.
     fn read_part(&self, task: TaskId, file: StoredArray<'_>, area: &Area) -> Result<(Band, Size)> {
         let decoder = self.dataset.task(task).decoder();
-        let part = file.read_part(decoder, self.take_fetched(task), area)?;
-        let stored_size = image_size(part.array.shape());
-        let values = decoder.decode(part.array)?;
+        let part = file.decode_part(decoder, self.take_fetched(task), area)?;
+        let stored_size = image_size(&part.stored_shape);
+        let values = part.values;
         let size = values.image_size()?;
         let Some(place) = part.place else {
             return Ok((Band::whole(values), size));

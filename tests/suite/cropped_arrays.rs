@@ -6,10 +6,15 @@ use std::io::Write;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use candle_multitask::transform::CenterCrop;
-use candle_multitask::{Array, Error, ErrorKind, MultiTaskReader, Normalization, ReaderBuilder};
+use candle_multitask::{
+    Array, Error, ErrorKind, MultiTaskReader, Normalization, ReaderBuilder, Representation, Values,
+};
 use serde_json::json;
 
 use crate::common::*;
@@ -205,6 +210,44 @@ fn a_bad_label_outside_the_crop_of_an_npz_fails_every_time() {
     let_files_age();
     for _ in 0..2 {
         assert_eq!(crop(&reader).unwrap_err().kind(), ErrorKind::Label);
+    }
+}
+
+/// The task `x`, which counts the rows that it decodes.
+struct CountsRows(Arc<AtomicUsize>);
+
+impl Representation for CountsRows {
+    fn name(&self) -> &str {
+        "x"
+    }
+
+    fn channels(&self) -> usize {
+        1
+    }
+
+    fn decode(&self, stored: Array) -> Result<Values, Error> {
+        self.0.fetch_add(stored.shape()[0], Relaxed);
+        Values::new(stored.to_vec::<f32>()?, stored.shape())
+    }
+
+    fn keeps_size(&self) -> bool {
+        true
+    }
+
+    fn decodes_rows_alone(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn the_first_crop_of_an_npz_decodes_each_row_once() {
+    let data = one_image("x/0.npz");
+    let rows = Arc::new(AtomicUsize::new(0));
+    let reader = cropping(data.bare().task(CountsRows(rows.clone())));
+    let_files_age();
+    for expected in [HEIGHT, CROP] {
+        assert_eq!(crop(&reader).unwrap(), centre(HEIGHT, 0));
+        assert_eq!(rows.swap(0, Relaxed), expected);
     }
 }
 

@@ -5,10 +5,11 @@ use std::num::NonZeroU32;
 use bytes::Bytes;
 
 use super::{Ids, Table};
-use crate::array::{Area, Array, Part};
+use crate::array::{Area, Array, Part, Place};
 use crate::error::Result;
 use crate::io::format::Probed;
 use crate::task::Decoder;
+use crate::task::values::Values;
 
 /// An array's position among those of its task. An `Option` of it takes four bytes too.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +22,25 @@ impl FileId {
 
     pub fn index(self) -> usize {
         self.0.get() as usize - 1
+    }
+}
+
+/// The values of a [`Part`] of an image.
+pub(crate) struct DecodedPart {
+    pub values: Values,
+    /// The shape of the array that they were decoded from.
+    pub stored_shape: Vec<usize>,
+    /// `None` if they are the whole image.
+    pub place: Option<Place>,
+}
+
+impl DecodedPart {
+    pub fn of(part: Part, decoder: Decoder<'_>) -> Result<Self> {
+        Ok(Self {
+            stored_shape: part.array.shape().to_vec(),
+            values: decoder.decode(part.array)?,
+            place: part.place,
+        })
     }
 }
 
@@ -44,21 +64,22 @@ pub(crate) trait TaskFiles: Send + Sync {
         fetched: Option<Bytes>,
     ) -> Result<Array>;
 
-    /// Whether `read_part` reads about as few rows as it is asked for, from every file.
+    /// Whether `decode_part` reads about as few rows as it is asked for, from every file.
     fn reads_rows(&self) -> bool {
         false
     }
 
     /// At least `area` of an image whose header has been probed.
-    fn read_part(
+    fn decode_part(
         &self,
         file: FileId,
         id: &str,
         decoder: Decoder<'_>,
         fetched: Option<Bytes>,
         _area: &Area,
-    ) -> Result<Part> {
-        self.read(file, id, decoder, fetched).map(Part::whole)
+    ) -> Result<DecodedPart> {
+        let array = self.read(file, id, decoder, fetched)?;
+        DecodedPart::of(Part::whole(array), decoder)
     }
 
     /// Whether any of them is, or was packed from, a PNG or JPEG.
@@ -104,14 +125,14 @@ impl StoredArray<'_> {
         self.files.reads_rows()
     }
 
-    pub fn read_part(
+    pub fn decode_part(
         self,
         decoder: Decoder<'_>,
         fetched: Option<Bytes>,
         area: &Area,
-    ) -> Result<Part> {
+    ) -> Result<DecodedPart> {
         self.files
-            .read_part(self.file, self.id, decoder, fetched, area)
+            .decode_part(self.file, self.id, decoder, fetched, area)
     }
 
     pub fn is_derived(self) -> bool {

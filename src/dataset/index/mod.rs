@@ -18,7 +18,7 @@ mod split;
 mod table;
 mod walk;
 
-pub(crate) use files::{FileId, StoredArray, TaskFiles};
+pub(crate) use files::{DecodedPart, FileId, StoredArray, TaskFiles};
 pub(crate) use ids::{Ids, natural_order};
 pub(crate) use listing::list_tasks;
 pub(crate) use origin::Origin;

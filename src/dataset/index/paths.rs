@@ -7,7 +7,7 @@ use bytes::Bytes;
 use indexmap::IndexSet;
 
 use super::known::{Fact, Known, KnownFiles};
-use super::{Column, FileId, Ids, Listing, TaskFiles, natural_order};
+use super::{Column, DecodedPart, FileId, Ids, Listing, TaskFiles, natural_order};
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, Result};
 use crate::io::format::{self, Header, PlainArray, Probed};
@@ -113,27 +113,28 @@ impl Paths {
         is_unchanged().then_some(part)
     }
 
-    /// Reads and verifies a whole file, and notes where its rows are for the next crop.
+    /// Reads, verifies and decodes a whole file, and notes where its rows are for the next crop.
     fn verify(
         &self,
         file: FileId,
         path: &str,
         open: &OpenFile,
         decoder: Decoder<'_>,
-    ) -> Result<Array> {
+    ) -> Result<DecodedPart> {
         let version = open.version();
         let bytes = open.read_whole(decoder.limits().array())?;
         let array = decoder.read(path, bytes.clone())?;
-        // A file with a bad label must fail in every epoch, wherever the crop falls.
+        let plain = PlainArray::within(&bytes, &array);
+        // Decoding comes first: a bad label must fail in every epoch, wherever the crop falls.
+        let decoded = DecodedPart::of(Part::whole(array), decoder)?;
         if let Some(version) = version
-            && let Some(plain) = PlainArray::within(&bytes, &array)
+            && let Some(plain) = plain
             && open.version() == Some(version)
-            && decoder.decode(array.clone()).is_ok()
         {
             let fact = Fact::Verified(plain);
             self.remember(file, Known { version, fact });
         }
-        Ok(array)
+        Ok(decoded)
     }
 }
 
@@ -197,14 +198,14 @@ impl TaskFiles for Paths {
         decoder.read(path, self.contents(file, path, decoder, fetched)?)
     }
 
-    fn read_part(
+    fn decode_part(
         &self,
         file: FileId,
         id: &str,
         decoder: Decoder<'_>,
         fetched: Option<Bytes>,
         area: &Area,
-    ) -> Result<Part> {
+    ) -> Result<DecodedPart> {
         let path = &self.path(file, id);
         if fetched.is_none()
             && PlainArray::may_be_in(path, &decoder.options())
@@ -214,11 +215,12 @@ impl TaskFiles for Paths {
                 .verified_rows(file, &open, &area.rows)
                 .or_else(|| unchecked_rows(path, &open, decoder, &area.rows));
             return match rows {
-                Some(part) => Ok(part),
-                None => self.verify(file, path, &open, decoder).map(Part::whole),
+                Some(part) => DecodedPart::of(part, decoder),
+                None => self.verify(file, path, &open, decoder),
             };
         }
-        decoder.read_part(path, self.contents(file, path, decoder, fetched)?, area)
+        let bytes = self.contents(file, path, decoder, fetched)?;
+        DecodedPart::of(decoder.read_part(path, bytes, area)?, decoder)
     }
 
     fn has_pictures(&self) -> bool {

@@ -10,7 +10,7 @@ use super::catalog::{ArrayLayout, Entry, PackedTask};
 use super::reader::{Pack, damaged};
 use super::tiles::{TILE_HEIGHT, TILE_WIDTH};
 use crate::array::{Area, Array, Part, Place};
-use crate::dataset::index::{FileId, TaskFiles};
+use crate::dataset::index::{DecodedPart, FileId, TaskFiles};
 use crate::error::{Error, Result};
 use crate::io::format::{Header, Probed};
 use crate::runtime::digest::Digest;
@@ -48,6 +48,24 @@ impl PackedArrays {
     fn size(&self, layout: &ArrayLayout) -> Result<usize> {
         let limits = &self.pack.limits;
         limits.array_size(&layout.shape, layout.dtype.size())
+    }
+
+    /// At least `area` of an image.
+    fn read_area(&self, file: FileId, id: &str, area: &Area) -> Result<Part> {
+        let layout = self.layout(file);
+        if layout.compressed {
+            return self.read_tiles(file, id, Some(area));
+        }
+        let place = Place {
+            top: area.rows.start,
+            left: 0,
+            image_height: layout.shape[0],
+            image_width: layout.shape[1],
+        };
+        Ok(Part {
+            array: self.read_rows(file, id, Some(area.rows.clone()))?,
+            place: Some(place),
+        })
     }
 
     /// Some rows, or all. The blocks that hold them are read whole, to be verified.
@@ -169,28 +187,15 @@ impl TaskFiles for PackedArrays {
         true
     }
 
-    fn read_part(
+    fn decode_part(
         &self,
         file: FileId,
         id: &str,
-        _: Decoder<'_>,
+        decoder: Decoder<'_>,
         _: Option<Bytes>,
         area: &Area,
-    ) -> Result<Part> {
-        if self.layout(file).compressed {
-            return self.read_tiles(file, id, Some(area));
-        }
-        let shape = &self.layout(file).shape;
-        let place = Place {
-            top: area.rows.start,
-            left: 0,
-            image_height: shape[0],
-            image_width: shape[1],
-        };
-        Ok(Part {
-            array: self.read_rows(file, id, Some(area.rows.clone()))?,
-            place: Some(place),
-        })
+    ) -> Result<DecodedPart> {
+        DecodedPart::of(self.read_area(file, id, area)?, decoder)
     }
 
     fn has_pictures(&self) -> bool {
