@@ -19,8 +19,6 @@ pub(crate) struct SampleReader<'a> {
     dataset: &'a Dataset,
     sample: SampleId,
     known: RefCell<PerTask<Known>>,
-    /// The size of every cameras' image, if the arrays that are decoded have been resized to one.
-    camera_image_size: Option<Size>,
 }
 
 /// What has been learnt of one task so far.
@@ -39,14 +37,20 @@ impl<'a> SampleReader<'a> {
             dataset,
             sample,
             known,
-            camera_image_size: None,
         }
     }
 
-    /// The same reader, for [decoding](Self::decode) arrays that have been resized to `size`.
-    pub fn with_camera_image_size(mut self, size: Option<Size>) -> Self {
-        self.camera_image_size = size;
-        self
+    /// A reader that [decodes](Self::decode) arrays which have been resized to `size`.
+    pub fn of_resized(dataset: &'a Dataset, sample: SampleId, size: Size) -> Self {
+        let mut reader = Self::new(dataset, sample);
+        let graph = &dataset.graph;
+        // The header of a camera's image would tell the size before resizing.
+        for task in graph.tasks.ids() {
+            if let Some(image) = graph.camera_image_for(task) {
+                reader.known.get_mut()[image].size = Some(size);
+            }
+        }
+        reader
     }
 
     pub fn dataset(&self) -> &'a Dataset {
@@ -78,7 +82,8 @@ impl<'a> SampleReader<'a> {
 
     /// The size of the cameras' `image`, which the sample need not have.
     pub fn camera_image_size(&self, image: TaskId) -> Result<Size> {
-        if let Some(size) = self.camera_image_size {
+        let known_size = self.known.borrow()[image].size;
+        if let Some(size) = known_size {
             Ok(size)
         } else if self.dataset.has(image, self.sample) {
             self.size(image)

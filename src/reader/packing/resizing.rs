@@ -2,7 +2,7 @@
 
 use crate::array::Array;
 use crate::dataset::pack::{Fitting, values_depend_on_size};
-use crate::dataset::{SampleReader, TaskId};
+use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::values::Values;
@@ -24,12 +24,14 @@ pub(super) struct Resizing<'a> {
 }
 
 impl<'a> Resizing<'a> {
-    pub fn new(source: SampleReader<'a>, size: Size, has_clips: bool) -> Self {
-        let dataset = source.dataset();
-        let next = has_clips.then(|| dataset.neighbour(source.id(), 1));
+    pub fn new(dataset: &'a Dataset, sample: SampleId, size: Size, has_clips: bool) -> Self {
+        let mut next = None;
+        if has_clips && let Some(frame) = dataset.neighbour(sample, 1) {
+            next = Some(SampleReader::new(dataset, frame));
+        }
         Self {
-            next: next.flatten().map(|next| SampleReader::new(dataset, next)),
-            source,
+            source: SampleReader::new(dataset, sample),
+            next,
             size,
         }
     }

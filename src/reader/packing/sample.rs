@@ -26,11 +26,13 @@ pub(super) struct PackedSample<'a> {
 
 impl<'a> PackedSample<'a> {
     pub fn read(dataset: &'a Dataset, sample: SampleId, options: Options) -> Result<Self> {
-        let source = || SampleReader::new(dataset, sample);
-        let resizing = |size| Resizing::new(source(), size, options.has_clips);
+        let resizing = |size| Resizing::new(dataset, sample, size, options.has_clips);
         let resizing = options.resize.map(resizing);
         // This reader decodes the arrays that are stored, so it sees what the pack's reader will.
-        let reader = source().with_camera_image_size(options.resize);
+        let reader = match options.resize {
+            Some(size) => SampleReader::of_resized(dataset, sample, size),
+            None => SampleReader::new(dataset, sample),
+        };
         let mut packed = Self {
             arrays: Vec::new(),
             summaries: Vec::new(),
