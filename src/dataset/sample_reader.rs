@@ -9,7 +9,7 @@ use super::index::StoredArray;
 use super::{Dataset, PerTask, SampleId, TaskId};
 use crate::array::{Area, Array};
 use crate::error::{Error, ErrorKind, Result};
-use crate::geometry::{Camera, Size, Warp};
+use crate::geometry::{Size, Warp};
 use crate::io::format::{Header, Probed};
 use crate::task::values::{ColorRange, Values};
 use crate::transform::{Band, Input, UnreadImage};
@@ -90,19 +90,6 @@ impl<'a> SampleReader<'a> {
         } else {
             size_of_missing_image(self, image).map_err(self.blame(image))
         }
-    }
-
-    /// The camera of an image's view, fitted to that image's stored size, if the sample has one.
-    pub fn camera_of(&self, image: TaskId) -> Result<Option<Camera>> {
-        let graph = &self.dataset.graph;
-        let view = graph.tasks[image].view();
-        let intrinsics = graph.intrinsics(view);
-        let Some(intrinsics) = intrinsics.filter(|&it| self.dataset.has(it, self.sample)) else {
-            return Ok(None);
-        };
-        let camera = Camera::from_matrix(&self.values_to_keep(intrinsics)?.to_f64()?);
-        let from = self.camera_image_size(graph.camera_image(view).unwrap_or(image))?;
-        Ok(Some(camera.after(&Warp::resize(from, self.size(image)?))))
     }
 
     /// At least these pixels of an image that has been probed.

@@ -2,7 +2,7 @@
 
 use super::pixels::corners;
 use crate::dataset::{Graph, SampleReader, TaskId};
-use crate::geometry::{Camera, Point, Size, Vector3};
+use crate::geometry::{Camera, Point, Size, Vector3, Warp};
 use crate::task::values::Values;
 
 /// The longer side of a thinned depth image has at most this many pixels.
@@ -23,6 +23,21 @@ pub(super) fn depth_tasks(graph: &Graph, view: Option<&str>) -> Vec<TaskId> {
     depths
 }
 
+/// The camera of a depth's view, in the pixels of that depth, if the sample has one that is sound.
+fn fitted_camera(sample: &SampleReader<'_>, depth: TaskId) -> Option<Camera> {
+    let dataset = sample.dataset();
+    let view = dataset.task(depth).view();
+    let intrinsics = dataset.graph.intrinsics(view)?;
+    if !dataset.has(intrinsics, sample.id()) {
+        return None;
+    }
+    let matrix = sample.values(intrinsics).ok()?.to_f64().ok()?;
+    let camera_image = dataset.graph.camera_image(view)?;
+    let from = sample.camera_image_size(camera_image).ok()?;
+    let to = sample.size(depth).ok()?;
+    Some(Camera::from_matrix(&matrix).after(&Warp::resize(from, to)))
+}
+
 /// Every n-th pixel of every n-th row of a depth image.
 pub(super) struct DepthMap {
     depths: Vec<f32>,
@@ -38,7 +53,7 @@ impl DepthMap {
     /// A sample's depth, unless it or its camera cannot be read.
     pub fn read(sample: &SampleReader<'_>, depth: TaskId) -> Option<Self> {
         let values = sample.values(depth).ok()?;
-        let camera = sample.camera_of(depth).ok()??;
+        let camera = fitted_camera(sample, depth)?;
         Self::thinned(&values, camera)
     }
 
