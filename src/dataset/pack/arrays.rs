@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::bit_planes::Words;
 use super::catalog::{ArrayLayout, Entry, PackedTask};
-use super::reader::{Pack, damaged};
+use super::shard_reader::{ShardReader, damaged};
 use super::tiles::{TILE_HEIGHT, TILE_WIDTH};
 use crate::array::{Area, Array, Part, Place};
 use crate::dataset::index::{DecodedPart, FileId, TaskFiles};
@@ -18,18 +18,18 @@ use crate::runtime::memory::Scratch;
 use crate::task::Decoder;
 
 pub(super) struct PackedArrays {
-    pack: Arc<Pack>,
+    shards: Arc<ShardReader>,
     /// The task's position in the catalog.
     position: usize,
 }
 
 impl PackedArrays {
-    pub fn new(pack: Arc<Pack>, position: usize) -> Self {
-        Self { pack, position }
+    pub fn new(shards: Arc<ShardReader>, position: usize) -> Self {
+        Self { shards, position }
     }
 
     fn task(&self) -> &PackedTask {
-        &self.pack.catalog.tasks[self.position]
+        &self.shards.catalog.tasks[self.position]
     }
 
     fn entry(&self, file: FileId) -> Entry {
@@ -41,12 +41,12 @@ impl PackedArrays {
     }
 
     fn shard_name(&self, file: FileId) -> &str {
-        &self.pack.catalog.shards[self.pack.shard_of(file)].name
+        &self.shards.catalog.shards[self.shards.shard_of(file)].name
     }
 
     /// The bytes of a whole array, if that is within the limits.
     fn size(&self, layout: &ArrayLayout) -> Result<usize> {
-        let limits = &self.pack.limits;
+        let limits = &self.shards.limits;
         limits.array_size(&layout.shape, layout.dtype.size())
     }
 
@@ -85,8 +85,8 @@ impl PackedArrays {
         let start = skipped_blocks * block_bytes;
         let end = wanted.end.next_multiple_of(block_bytes).min(size);
         let in_shard = |byte: usize| entry.offset.saturating_add(byte as u64);
-        let blocks = self.pack.read_blocks(
-            self.pack.shard_of(file),
+        let blocks = self.shards.read_blocks(
+            self.shards.shard_of(file),
             in_shard(start)..in_shard(end),
             entry.first_block as usize + skipped_blocks,
             block_bytes,
@@ -119,10 +119,11 @@ impl PackedArrays {
         shape[1] = tiling.width.min(tiles.end * TILE_WIDTH) - place.left;
 
         // An array is only stored compressed if that is smaller, so its size bounds the read.
-        let shard = self.pack.shard_of(file);
-        let blocks =
-            self.pack
-                .read_compressed_blocks(shard, self.entry(file), block_range, size)?;
+        let shard = self.shards.shard_of(file);
+        let entry = self.entry(file);
+        let blocks = self
+            .shards
+            .read_compressed_blocks(shard, entry, block_range, size)?;
         let blocks = blocks.ok_or_else(|| damaged(&format!("sample {id:?}")))?;
 
         let row_bytes = tiling.bytes_of(tiles.clone()).len();
@@ -155,7 +156,7 @@ fn malformed(id: &str) -> Error {
 
 impl TaskFiles for PackedArrays {
     fn locate(&self, file: FileId, _: &str) -> String {
-        self.pack.source.locate(self.shard_name(file))
+        self.shards.source.locate(self.shard_name(file))
     }
 
     /// A shard's name depends on its contents.

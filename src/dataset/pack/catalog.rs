@@ -1,6 +1,7 @@
 //! A pack's index: its ids, its shards, and where each array is.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -8,7 +9,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::tiles::Tiling;
-use super::{INDEX, WrittenShard, hash_of_fitting, is_shard_name};
+use super::{INDEX, hash_of_fitting};
 use crate::array::Dtype;
 use crate::dataset::index::{Ids, Origin};
 use crate::dataset::{Dataset, SequenceSteps, TaskId, example_shape};
@@ -46,6 +47,36 @@ pub(super) struct Shard {
     /// Where each block ends in its array, if any array is compressed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub block_ends: Option<Span>,
+}
+
+/// Whether this is the name of a shard.
+pub(crate) fn is_shard_name(name: &str) -> bool {
+    let Some(rest) = name.strip_prefix("shard-") else {
+        return false;
+    };
+    let Some(numbers) = rest.strip_suffix(".safetensors") else {
+        return false;
+    };
+    let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let halves = numbers.split_once('-');
+    halves.is_some_and(|(first_sample, checksums)| is_hex(first_sample) && is_hex(checksums))
+}
+
+/// A shard on disk, as the index needs to know it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct WrittenShard {
+    pub(super) shard: Shard,
+    pub(super) layouts: IndexSet<ArrayLayout>,
+    /// For each task, an entry for each sample.
+    pub(super) entries: Vec<Vec<Entry>>,
+}
+
+impl WrittenShard {
+    /// Whether it is still there, at its length.
+    pub fn is_in(&self, folder: &Path) -> bool {
+        let file = fs::metadata(folder.join(&self.shard.name));
+        file.is_ok_and(|file| file.len() == self.shard.bytes)
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -7,13 +7,15 @@ mod blocks;
 mod catalog;
 mod fitting;
 mod reader;
-mod shard;
+mod settings;
+mod shard_reader;
+mod shard_writer;
 mod tiles;
 
-pub(crate) use catalog::{Catalog, PackedTask};
+pub(crate) use catalog::{Catalog, PackedTask, WrittenShard, is_shard_name};
 pub(crate) use fitting::{Fitting, hash_of_fitting, values_depend_on_size};
 pub(crate) use reader::Pack;
-pub(crate) use shard::{ShardWriter, ShardedArray, WrittenShard, is_shard_name};
+pub(crate) use shard_writer::{ShardWriter, ShardedArray};
 
 /// The manifest in the root of a dataset or a pack.
 pub(crate) const MANIFEST: &str = "multitask.json";

@@ -1,37 +1,28 @@
-//! An open pack: which of its arrays still fit a task, and verified bytes from its shards.
+//! An open pack, and which of its arrays still fit a task.
 
-use std::iter;
-use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
-
-use bytes::Bytes;
+use std::sync::Arc;
 
 use super::arrays::PackedArrays;
-use super::blocks::Blocks;
-use super::catalog::{ArrayLayout, Catalog, Entry, PackedTask, Shard, Span};
+use super::catalog::{Catalog, Entry, PackedTask};
+use super::settings::{check_origin, check_settings, has_arrays_from_files};
+use super::shard_reader::ShardReader;
 use super::{Fitting, INDEX, MANIFEST, UNFINISHED_WORK, hash_of_fitting};
 use crate::dataset::index::{Column, FileId, Ids, Listing, Origin};
 use crate::dataset::{Graph, Lineage, SequenceSteps, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::io::format::BUILT_IN_FORMATS;
-use crate::io::format::Pixels;
 use crate::io::source::{self, File, Source};
 use crate::io::text;
 use crate::limits::Limits;
 use crate::runtime::memory::Scratch;
-use crate::task::{PaletteLabels, Task};
+use crate::task::Task;
 use crate::wording;
 
 pub(crate) struct Pack {
-    pub(super) source: Arc<dyn Source>,
-    pub(super) limits: Limits,
-    pub(super) catalog: Catalog,
+    catalog: Arc<Catalog>,
     ids: Arc<Ids>,
-    /// For each shard, the index of the sample after its last.
-    shard_ends: Vec<usize>,
-    /// For each shard that has been used, its blocks.
-    blocks: Vec<Mutex<Option<Arc<Blocks>>>>,
+    shards: Arc<ShardReader>,
 }
 
 impl Pack {
@@ -47,19 +38,12 @@ impl Pack {
         if catalog.version == 1 {
             learn_files_from_manifest(&mut catalog, &**source, limits);
         }
-        let mut shard_ends = Vec::new();
-        let mut end = 0;
-        for shard in &catalog.shards {
-            end += shard.samples as usize;
-            shard_ends.push(end);
-        }
+        let catalog = Arc::new(catalog);
+        let shards = ShardReader::new(source.clone(), *limits, catalog.clone());
         Ok(Some(Arc::new(Self {
-            source: source.clone(),
-            limits: *limits,
-            ids: Arc::new(ids),
-            shard_ends,
-            blocks: catalog.shards.iter().map(|_| Mutex::default()).collect(),
             catalog,
+            ids: Arc::new(ids),
+            shards: Arc::new(shards),
         })))
     }
 
@@ -84,7 +68,8 @@ impl Pack {
     /// The shape that a task had in the samples that were not packed.
     pub fn example_shape(&self, task: &str) -> Option<Vec<usize>> {
         let shape = self.task(task)?.example_shape.clone()?;
-        let is_allowed = self.limits.array_size(&shape, 1).is_ok_and(|len| len > 0);
+        let elements = self.shards.limits.array_size(&shape, 1);
+        let is_allowed = elements.is_ok_and(|count| count > 0);
         is_allowed.then_some(shape)
     }
 
@@ -122,12 +107,7 @@ impl Pack {
     /// What the pack holds of a task, which it knows by its name.
     ///
     /// Derived arrays that may be stale are left out, so that they are derived again.
-    pub fn list(
-        self: &Arc<Self>,
-        graph: &Graph,
-        id: TaskId,
-        lineage: Lineage,
-    ) -> Result<Option<Listing>> {
+    pub fn list(&self, graph: &Graph, id: TaskId, lineage: Lineage) -> Result<Option<Listing>> {
         let task = &graph.tasks[id];
         // A resized pack holds a constant camera or image for each sample, made to fit that.
         let is_fitted = self.resized_to().is_some() && Fitting::of(task) != Fitting::Untouched;
@@ -144,7 +124,7 @@ impl Pack {
             }
             let names = self.catalog.tasks.iter().map(|task| task.name.as_str());
             let error = wording::unknown(ErrorKind::Missing, "packed task", task.name(), names);
-            return Err(error.in_file(self.source.locate("")));
+            return Err(error.in_file(self.shards.source.locate("")));
         };
         let packed = &self.catalog.tasks[position];
         check_settings(packed, task, self.catalog.version).map_err(task.blame())?;
@@ -159,7 +139,7 @@ impl Pack {
             adds_ids: !packed.files.as_ref().is_some_and(Origin::is_shared),
             column: Column {
                 entries: packed.entries.iter().enumerate().map(file_of).collect(),
-                files: Arc::new(PackedArrays::new(self.clone(), position)),
+                files: Arc::new(PackedArrays::new(self.shards.clone(), position)),
             },
         }))
     }
@@ -212,118 +192,6 @@ impl Pack {
         let is_absent = |entry: &Entry| entry.layout_index().is_none();
         packed.is_some_and(|image| image.entries.iter().any(is_absent))
     }
-
-    /// The index of the shard that holds a sample.
-    pub(super) fn shard_of(&self, file: FileId) -> usize {
-        self.shard_ends.partition_point(|&end| end <= file.index())
-    }
-
-    /// Whole blocks of `block_bytes` each from a shard, if their checksums match.
-    /// `first_block` is the index of the first among the shard's checksums.
-    pub(super) fn read_blocks(
-        &self,
-        shard_index: usize,
-        range: Range<u64>,
-        first_block: usize,
-        block_bytes: usize,
-    ) -> Result<Option<Bytes>> {
-        let shard = &self.catalog.shards[shard_index];
-        let blocks = self.blocks(shard_index)?;
-        let bytes = self.read(shard, range)?;
-        let stamp = self.local_stamp(shard)?;
-        let is_sound = blocks.verify(first_block, bytes.chunks(block_bytes), stamp);
-        Ok(is_sound.then_some(bytes))
-    }
-
-    /// Some blocks of the compressed array at `entry`, in one read, if they are sound and take no
-    /// more than `most_bytes`. `wanted` counts from the array's first block.
-    pub(super) fn read_compressed_blocks(
-        &self,
-        shard_index: usize,
-        entry: Entry,
-        wanted: Range<usize>,
-        most_bytes: usize,
-    ) -> Result<Option<Vec<Bytes>>> {
-        let shard = &self.catalog.shards[shard_index];
-        let blocks = self.blocks(shard_index)?;
-        let first_block = entry.first_block as usize;
-        let Some(ends) = blocks.ends.get(first_block..first_block + wanted.end) else {
-            return Ok(None);
-        };
-        let (earlier_ends, ends) = ends.split_at(wanted.start);
-        let start = earlier_ends.last().copied().unwrap_or(0);
-        let end = ends.last().copied().unwrap_or(start);
-        if !iter::once(&start).chain(ends).is_sorted() || end > most_bytes as u64 {
-            return Ok(None);
-        }
-        let in_shard = |byte: u64| entry.offset.saturating_add(byte);
-        let mut bytes = self.read(shard, in_shard(start)..in_shard(end))?;
-        if bytes.len() as u64 != end - start {
-            return Ok(None);
-        }
-        let mut parts = Vec::new();
-        let mut part_start = start;
-        for &part_end in ends {
-            parts.push(bytes.split_to((part_end - part_start) as usize));
-            part_start = part_end;
-        }
-        let stamp = self.local_stamp(shard)?;
-        let slices = parts.iter().map(|part| &part[..]);
-        let is_sound = blocks.verify(first_block + wanted.start, slices, stamp);
-        Ok(is_sound.then_some(parts))
-    }
-
-    fn read(&self, shard: &Shard, range: Range<u64>) -> Result<Bytes> {
-        let file = File {
-            path: &shard.name,
-            stamp: Some(shard.checksums.crc32.into()),
-        };
-        self.source.read_range(file, range)
-    }
-
-    fn local_stamp(&self, shard: &Shard) -> Result<Option<u64>> {
-        if !self.source.is_local() {
-            return Ok(None);
-        }
-        self.source.stamp(&shard.name).map(Some)
-    }
-
-    /// A shard's blocks. At its first use, its header and length are checked too.
-    fn blocks(&self, shard_index: usize) -> Result<Arc<Blocks>> {
-        let known = self.blocks[shard_index].lock();
-        let mut known = known.unwrap_or_else(PoisonError::into_inner);
-        if let Some(blocks) = &*known {
-            return Ok(blocks.clone());
-        }
-        let shard = &self.catalog.shards[shard_index];
-        let stamp = self.local_stamp(shard)?;
-        let last_byte = shard.bytes.saturating_sub(1);
-        self.read(shard, last_byte..last_byte + 1)?;
-        self.read_span(shard, shard.header, "its header")?;
-        let table = self.read_span(shard, shard.checksums, "its checksums")?;
-        let ends = match shard.block_ends {
-            Some(span) => self.read_span(shard, span, "the ends of its blocks")?,
-            None => Bytes::new(),
-        };
-        let blocks = Arc::new(Blocks::new(&table, &ends, stamp));
-        *known = Some(blocks.clone());
-        Ok(blocks)
-    }
-
-    fn read_span(&self, shard: &Shard, span: Span, what: &str) -> Result<Bytes> {
-        self.limits.array().admit(span.bytes.into(), what)?;
-        let end = span.offset.saturating_add(span.bytes.into());
-        let bytes = self.read(shard, span.offset..end)?;
-        if crc32fast::hash(&bytes) != span.crc32 {
-            return Err(damaged(what));
-        }
-        Ok(bytes)
-    }
-}
-
-pub(super) fn damaged(what: &str) -> Error {
-    let cause = format!("the shard is damaged: the checksum of {what} does not match");
-    Error::corrupt(cause).with_help("copy the shard again, or pack the dataset anew")
 }
 
 fn refuse_unfinished(source: &dyn Source) -> Result<()> {
@@ -350,63 +218,4 @@ fn learn_files_from_manifest(catalog: &mut Catalog, source: &dyn Source, limits:
         let files = pattern.map(Origin::Pattern);
         task.files = files.filter(|files| files.was_released(&BUILT_IN_FORMATS));
     }
-}
-
-fn has_arrays_from_files(packed: &PackedTask) -> bool {
-    packed.layouts.iter().any(|layout| !layout.derived)
-}
-
-/// Refuses `files` and `rows` other than those that the task was packed with.
-fn check_origin(packed: Option<&PackedTask>, task: &Task) -> Result<()> {
-    let storage = task.storage();
-    // A pack needs no `files`, so only those that are given have to agree.
-    let Some(new) = Origin::of(task).filter(|_| storage.patterns().is_some()) else {
-        return Ok(());
-    };
-    let old = packed.and_then(|packed| packed.files.as_ref());
-    // The first release compared them only where it had packed files, and knew which.
-    let was_compared = old.is_some() && packed.is_some_and(has_arrays_from_files);
-    if !was_compared && new.was_released(&storage.formats) {
-        return Ok(());
-    }
-    let cause = match old {
-        Some(old) if old.agrees_with(&new, &storage.formats) => return Ok(()),
-        Some(old) => format!("it was packed from {old}, but its \"files\" are now {new}"),
-        None => format!("its \"files\" are {new}, but it was not packed from those"),
-    };
-    let help = "describe the task as it was packed, or pack the dataset anew";
-    Err(Error::config(cause).with_help(help))
-}
-
-/// Refuses settings that would have given other arrays than those that were packed from files.
-fn check_settings(packed: &PackedTask, task: &Task, version: u64) -> Result<()> {
-    if !has_arrays_from_files(packed) {
-        return Ok(());
-    }
-    let help = "describe the task as it was packed, or pack the dataset anew";
-    let old = &packed.reading;
-    let mut new = task.decoder().read_options(old.pictures.is_some());
-    // Version 1 had no such key, and stored the indices of every palette.
-    if version == 1 && task.decoder().palette_labels() == Some(PaletteLabels::Indices) {
-        new = new.with_palette(None);
-    }
-    let are_indices = packed.layouts.iter().all(|layout| layout.shape.len() == 2);
-    let have_channels = packed.layouts.iter().all(|layout| layout.shape.len() == 3);
-    // Pictures that gave an axis of channels were read whole, and with three or more as colours.
-    let is_in_color =
-        |layout: &ArrayLayout| matches!(*layout.shape, [_, _, channels] if channels >= 3);
-    let suit_threshold =
-        task.storage().threshold.is_some() && packed.layouts.iter().all(is_in_color);
-    let agree = *old == new
-        || are_indices && old.clone().for_indices() == new.clone().for_indices()
-        || have_channels && old.clone().with_pixels(Pixels::Channels) == new
-        || suit_threshold && old.clone().with_pixels(Pixels::Colors) == new;
-    if !agree {
-        let mut cause = format!("it was packed with {old}, but is now read with {new}");
-        if let Some(key) = task.storage().channel_key() {
-            cause += &format!(", as {key:?} needs");
-        }
-        return Err(Error::config(cause).with_help(help));
-    }
-    Ok(())
 }

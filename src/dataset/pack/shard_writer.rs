@@ -1,12 +1,10 @@
 //! Writing one shard.
 
-use std::fs;
 use std::path::Path;
 
 use indexmap::IndexSet;
-use serde::{Deserialize, Serialize};
 
-use super::catalog::{ArrayLayout, Entry, Shard, Span};
+use super::catalog::{ArrayLayout, Entry, Shard, Span, WrittenShard};
 use super::tiles::TILE_HEIGHT;
 use crate::array::Array;
 use crate::error::Result;
@@ -15,36 +13,6 @@ use crate::io::format::tensors::TensorFile;
 /// Every other tensor's name has a `/`, so no sample can clash with these.
 const CHECKSUMS: &str = "checksums";
 const BLOCK_ENDS: &str = "block_ends";
-
-/// Whether this is a name that [`ShardWriter`] gives.
-pub(crate) fn is_shard_name(name: &str) -> bool {
-    let Some(rest) = name.strip_prefix("shard-") else {
-        return false;
-    };
-    let Some(numbers) = rest.strip_suffix(".safetensors") else {
-        return false;
-    };
-    let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let halves = numbers.split_once('-');
-    halves.is_some_and(|(first_sample, checksums)| is_hex(first_sample) && is_hex(checksums))
-}
-
-/// A shard on disk, as the index needs to know it.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct WrittenShard {
-    pub(super) shard: Shard,
-    pub(super) layouts: IndexSet<ArrayLayout>,
-    /// For each task, an entry for each sample.
-    pub(super) entries: Vec<Vec<Entry>>,
-}
-
-impl WrittenShard {
-    /// Whether it is still there, at its length.
-    pub fn is_in(&self, folder: &Path) -> bool {
-        let file = fs::metadata(folder.join(&self.shard.name));
-        file.is_ok_and(|file| file.len() == self.shard.bytes)
-    }
-}
 
 /// One task of one sample on its way into a shard.
 pub(crate) struct ShardedArray<'a> {
