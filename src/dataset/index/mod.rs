@@ -1,6 +1,7 @@
 //! Which samples a dataset has, and where each task's file for them is. No sample is opened here,
 //! but the rows of tables are counted.
 
+mod columns;
 mod files;
 mod ids;
 mod known;
@@ -15,9 +16,9 @@ mod rows;
 mod search;
 mod shared;
 mod split;
-mod table;
 mod walk;
 
+pub(crate) use columns::{Column, Index, Listing};
 pub(crate) use files::{DecodedPart, FileId, StoredArray, TaskFiles};
 pub(crate) use ids::{Ids, natural_order};
 pub(crate) use listing::list_tasks;
@@ -26,4 +27,3 @@ pub(crate) use passed_over::passed_over;
 pub(crate) use pattern::{FOLDER, FOLDERS, Pattern};
 pub(crate) use rows::{Table, row_of};
 pub(crate) use split::Selection;
-pub(crate) use table::{Column, Index, Listing};

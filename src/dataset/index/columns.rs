@@ -1,4 +1,4 @@
-//! The table of a dataset: a row for each id, and a column of files for each task.
+//! A dataset's index: its ids, and for each task a column with the file of each id.
 
 use std::sync::Arc;
 
