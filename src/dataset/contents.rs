@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::examples::SizePair;
 use super::index::{self, Index, StoredArray};
 use super::pack::Pack;
 use super::{Graph, Lineage, PerTask, SampleId, Sequences, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Size;
 use crate::io::format::Formats;
 use crate::io::source::Source;
 use crate::limits::Limits;
@@ -30,6 +30,13 @@ pub(crate) struct Dataset {
     present: PerTask<Vec<bool>>,
     /// For each image, how its size goes with that of the cameras' image, once that was needed.
     pub(super) size_pairs: PerTask<OnceLock<Option<SizePair>>>,
+}
+
+/// The sizes of the cameras' image and of another image, in a sample that has both.
+#[derive(Clone, Copy)]
+pub(super) struct SizePair {
+    pub camera_image: Size,
+    pub other: Size,
 }
 
 impl Dataset {

@@ -1,18 +1,12 @@
 //! What other samples tell about an array that one sample lacks.
 
+use super::contents::SizePair;
 use super::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 
 /// How many samples are tried, in case the first ones are corrupt.
 const ATTEMPTS: usize = 17;
-
-/// The sizes of the cameras' image and of another image, in a sample that has both.
-#[derive(Clone, Copy)]
-pub(super) struct SizePair {
-    camera_image: Size,
-    other: Size,
-}
 
 /// What `look` finds in the first sample that has all `tasks` and can be read, if any has them.
 fn in_first_sample<T>(

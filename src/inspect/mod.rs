@@ -9,6 +9,7 @@ mod marks;
 mod oddness;
 mod plot;
 mod report;
+mod sample_checks;
 mod spread;
 mod stored;
 mod survey;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::agreement::{self, cameras, derived, unpaired};
-use super::check::{check_sizes, check_total, check_values};
 use super::findings::{Findings, Notebook};
+use super::sample_checks::{check_sizes, check_total, check_values};
 use super::stored::{SeenFile, StorageCheck};
 use super::tables;
 use crate::dataset::statistics::Summary;

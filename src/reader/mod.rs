@@ -9,6 +9,7 @@ mod inputs;
 pub(crate) mod manifest;
 mod multi_task_reader;
 mod normalization;
+mod normalize_as;
 mod open_dataset;
 mod packing;
 mod sample_key;

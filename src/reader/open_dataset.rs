@@ -7,7 +7,7 @@ use candle_core::Device;
 use indexmap::IndexMap;
 
 use super::manifest::Description;
-use super::normalization;
+use super::normalize_as::check_normalize_as;
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::Cache;
 use crate::dataset::{ClipSettings, ClipShape, Clips, Dataset, Missing, SampleId, TaskId};
@@ -87,7 +87,7 @@ impl OpenDataset {
                 Err(_) => {}
             }
         }
-        normalization::check_normalize_as(&dataset.graph)?;
+        check_normalize_as(&dataset.graph)?;
         for steps in description.all_step_lists() {
             let pipeline = Pipeline::new(steps.iter().cloned())?;
             pipeline.check(&dataset.graph.tasks)?;

@@ -1,7 +1,5 @@
 //! What the name of a folder or a file says about its contents.
 
-use super::tree::words;
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Hint {
     Depth,
@@ -91,19 +89,6 @@ pub(super) fn names_world_to_camera(name: &str) -> bool {
     let name = name.to_lowercase().replace(['_', '-', ' '], "");
     let words = ["extrinsic", "w2c", "worldtocam", "world2cam"];
     words.iter().any(|word| name.contains(word))
-}
-
-/// Whether a name tells of flow that points into an earlier frame.
-pub(super) fn names_backward(name: &str) -> bool {
-    let short_words = [
-        "bw", "bwd", "back", "past", "prev", "previous", "rev", "inv",
-    ];
-    let long_words = ["backward", "reverse", "inverse", "bflow", "bwflow"];
-    let is_backward = |word: &str| {
-        let word = word.to_lowercase();
-        short_words.contains(&&*word) || long_words.iter().any(|long| word.contains(long))
-    };
-    words::words(name).any(|word| is_backward(&name[word]))
 }
 
 /// The name of a task that is called after the key of its array.

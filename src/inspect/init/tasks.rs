@@ -89,8 +89,7 @@ impl Tasks {
 
     /// Adds a task, and any others that lie in the same files. No `files` is the default layout.
     pub fn add(&mut self, name: &str, mut guess: Guess, files: &[String], file_count: usize) {
-        let is_backward =
-            hint::names_backward(name) || files.iter().any(|it| hint::names_backward(it));
+        let is_backward = names_backward(name) || files.iter().any(|it| names_backward(it));
         if guess.kind() == "flow" && is_backward {
             add_doubt(&mut guess, BACKWARD_FLOW);
         }
@@ -157,4 +156,17 @@ pub(super) fn add_doubt(guess: &mut Guess, doubt: &str) {
         Some(earlier) => format!("{earlier}; {doubt}"),
         None => doubt.to_owned(),
     });
+}
+
+/// Whether a name tells of flow that points into an earlier frame.
+fn names_backward(name: &str) -> bool {
+    let short_words = [
+        "bw", "bwd", "back", "past", "prev", "previous", "rev", "inv",
+    ];
+    let long_words = ["backward", "reverse", "inverse", "bflow", "bwflow"];
+    let is_backward = |word: &str| {
+        let word = word.to_lowercase();
+        short_words.contains(&&*word) || long_words.iter().any(|long| word.contains(long))
+    };
+    words::words(name).any(|word| is_backward(&name[word]))
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
-use super::Cases;
+use super::cases::Cases;
 use crate::array::Dtype;
 use crate::inspect::findings::Notebook;
 use crate::io::format::PictureFacts;

@@ -1,13 +1,15 @@
 //! Warnings about how a task's files are stored, for files that are read without an error.
 
 mod bit_depths;
+mod cases;
 mod far_values;
 mod palettes;
 
 use self::bit_depths::{BitDepth, BitDepths};
+use self::cases::Cases;
 use self::far_values::FarValues;
 use self::palettes::{Palettes, UsedColors};
-use super::findings::{Notebook, counted};
+use super::findings::Notebook;
 use crate::dataset::{Dataset, PerTask, SampleReader, TaskId, index};
 use crate::error::{Error, Result};
 use crate::io::format::PictureFacts;
@@ -60,30 +62,6 @@ impl SeenFile {
 
     pub fn add_values(&mut self, task: &Task, values: &Values) {
         self.far_values = FarValues::of(task, values);
-    }
-}
-
-/// How many files have something in common, and the first of them.
-#[derive(Default)]
-struct Cases {
-    count: usize,
-    first: String,
-}
-
-impl Cases {
-    fn add(&mut self, location: &str) {
-        if self.count == 0 {
-            self.first = location.to_owned();
-        }
-        self.count += 1;
-    }
-
-    /// Such as "3 files, such as masks/0.jpg".
-    fn describe(&self) -> String {
-        match self.count {
-            1 => self.first.clone(),
-            count => format!("{}, such as {}", counted(count, "file"), self.first),
-        }
     }
 }
 

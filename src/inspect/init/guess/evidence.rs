@@ -232,6 +232,11 @@ impl Evidence {
     }
 }
 
+/// Whether `test` holds for more than half of the images.
+pub(super) fn most(images: &[Evidence], test: impl Fn(&Evidence) -> bool) -> bool {
+    images.iter().filter(|image| test(image)).count() * 2 > images.len()
+}
+
 /// Whether there are items, and `test` holds for nine in ten.
 fn is_true_of_most<T>(items: impl Iterator<Item = T>, test: impl Fn(T) -> bool) -> bool {
     let results: Vec<bool> = items.map(test).collect();

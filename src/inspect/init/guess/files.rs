@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::evidence::{Evidence, Look, Origin};
-use super::{Guess, Guesser, numbers};
+use super::{Guess, Guesser, matrices};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::inspect::init::hint::Hint;
@@ -163,7 +163,7 @@ impl Files<'_> {
             return Err(Error::shape("the array is empty"));
         }
         let is_picture = self.guesser.formats.is_picture(path);
-        if !is_picture && (self.is_text(path) || !numbers::could_be_image(&array, self.hint)) {
+        if !is_picture && (self.is_text(path) || !matrices::could_be_image(&array, self.hint)) {
             return Ok(Contents::Numbers(array));
         }
 

@@ -1,6 +1,6 @@
 //! Choosing the kind of images, from their name and their looks.
 
-use super::evidence::{Evidence, Look};
+use super::evidence::{Evidence, Look, most};
 use super::files::{Files, Strays};
 use super::{Guess, labels, measurements};
 use crate::array::Dtype;
@@ -45,11 +45,6 @@ fn with_mark_noted(guess: Guess, images: &[Evidence]) -> Guess {
         "{:?} lies far from its other values: if it marks no data, give it as \"invalid\"",
         mark.value
     ))
-}
-
-/// Whether `test` holds for more than half of the images.
-pub(super) fn most(images: &[Evidence], test: impl Fn(&Evidence) -> bool) -> bool {
-    images.iter().filter(|image| test(image)).count() * 2 > images.len()
 }
 
 fn are_labels(hint: Option<Hint>, images: &[Evidence]) -> bool {

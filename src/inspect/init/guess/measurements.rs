@@ -1,9 +1,8 @@
 //! Recognizing depth, disparity, normals and flow, and guessing their keys.
 
 use super::Guess;
-use super::evidence::{Evidence, Look};
+use super::evidence::{Evidence, Look, most};
 use super::files::Files;
-use super::images::most;
 use crate::array::Dtype;
 use crate::inspect::init::hint::{self, Hint};
 use crate::wording;

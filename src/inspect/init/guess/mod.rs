@@ -8,6 +8,7 @@ mod evidence;
 mod files;
 mod images;
 mod labels;
+mod matrices;
 mod measurements;
 mod numbers;
 mod outcome;

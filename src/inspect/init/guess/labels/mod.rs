@@ -9,9 +9,8 @@ use serde_json::json;
 
 use self::census::{Census, Place};
 use super::Guess;
-use super::evidence::{Evidence, Look};
+use super::evidence::{Evidence, Look, most};
 use super::files::{Files, Strays};
-use super::images::most;
 use super::tally::Tally;
 use crate::array::Dtype;
 use crate::error::Result;
