@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::guess::{Guesser, Outcome};
 use super::hint::Hint;
 use super::leftovers::Leftovers;
-use super::tasks::{Tasks, add_doubt};
+use super::tasks::Tasks;
 use super::tree::{MOST_TASKS_IN_FOLDER, words};
 use crate::dataset::index::{FOLDER, FOLDERS, Pattern};
 use crate::error::Result;
@@ -56,7 +56,7 @@ pub(super) fn add<'a>(
             continue;
         }
         if !is_table {
-            add_doubt(&mut guess, template.audience());
+            guess = guess.with_doubt(template.audience());
         }
         tasks.add(&name, guess, &[pattern], files.len());
         leftovers.mark_used(files);

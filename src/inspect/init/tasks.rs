@@ -55,7 +55,7 @@ impl Tasks {
                 if let Some(intruder) = patterns.intruder {
                     self.has_intruders = true;
                     let doubt = format!("its pattern cannot help matching {intruder} too");
-                    add_doubt(&mut guess, &doubt);
+                    guess = guess.with_doubt(doubt);
                 }
                 files.extend(patterns.list);
             }
@@ -91,11 +91,11 @@ impl Tasks {
     pub fn add(&mut self, name: &str, mut guess: Guess, files: &[String], file_count: usize) {
         let is_backward = names_backward(name) || files.iter().any(|it| names_backward(it));
         if guess.kind() == "flow" && is_backward {
-            add_doubt(&mut guess, BACKWARD_FLOW);
+            guess = guess.with_doubt(BACKWARD_FLOW);
         }
         let own_name = self.free_name(name);
         let mut note = format!("{own_name}: {} from {file_count} files", guess.kind());
-        if let Some(doubt) = guess.doubt {
+        for doubt in guess.doubts {
             note += &format!("; {doubt}");
         }
         self.notes.push(note);
@@ -149,13 +149,6 @@ fn name_from_key(name_of_files: &str, guess: &Guess) -> Option<String> {
     let key = guess.keys.get("key")?.as_str()?;
     let key_tells_more = Hint::of(key).is_some() || !guess.other_arrays.is_empty();
     (key_tells_more && Hint::of(name_of_files).is_none()).then(|| hint::name_of_key(key))
-}
-
-pub(super) fn add_doubt(guess: &mut Guess, doubt: &str) {
-    guess.doubt = Some(match guess.doubt.take() {
-        Some(earlier) => format!("{earlier}; {doubt}"),
-        None => doubt.to_owned(),
-    });
 }
 
 /// Whether a name tells of flow that points into an earlier frame.

@@ -11,6 +11,7 @@ const MOST_FAULTS: usize = 8;
 /// Sizes are compared in this many samples.
 const MEASURED_SAMPLES: usize = 16;
 
+/// The note for a fault that keeps a draft from opening.
 pub(super) fn mend(fault: &Error) -> String {
     format!("mend this first: {}", fault.headline())
 }

@@ -16,7 +16,7 @@ pub(in crate::inspect::init) struct Guess {
     /// The task's keys in the manifest. The first is "kind".
     pub keys: Map<String, Value>,
     /// What the files cannot tell, for the user to check.
-    pub doubt: Option<String>,
+    pub doubts: Vec<String>,
     /// If each file is a table with a row for each frame, the number of rows in one of them.
     pub table_rows: Option<usize>,
     /// Further tasks in the same files, each with its name.
@@ -27,7 +27,7 @@ impl Guess {
     pub(super) fn new(kind: &str) -> Self {
         let empty = Self {
             keys: Map::new(),
-            doubt: None,
+            doubts: Vec::new(),
             table_rows: None,
             other_arrays: Vec::new(),
         };
@@ -58,12 +58,8 @@ impl Guess {
     }
 
     /// Adds a doubt after those that it has.
-    pub(super) fn with_doubt(mut self, doubt: impl Into<String>) -> Self {
-        let doubt = doubt.into();
-        self.doubt = Some(match self.doubt {
-            Some(earlier) => format!("{earlier}; {doubt}"),
-            None => doubt,
-        });
+    pub fn with_doubt(mut self, doubt: impl Into<String>) -> Self {
+        self.doubts.push(doubt.into());
         self
     }
 

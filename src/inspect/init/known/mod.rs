@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use self::datasets::{KNOWN, Known};
 use self::fitting::Fitting;
-use super::Draft;
+use super::{Draft, trial};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::text;
 use crate::limits::Limits;
@@ -58,10 +58,7 @@ impl ReaderBuilder {
         }
 
         let mut draft = fitting.finish();
-        for fault in &coverage.faults {
-            let note = format!("mend this first: {}", fault.headline());
-            draft.notes.push(note);
-        }
+        draft.notes.extend(coverage.faults.iter().map(trial::mend));
         draft.notes.extend(known.doubt.map(str::to_owned));
         draft.notes.push(ADVICE.to_owned());
         Ok(draft)
