@@ -6,6 +6,7 @@
 
 use super::spread::SHOWN_CHANNELS;
 use crate::dataset::statistics::Summary;
+use crate::dataset::{PerTask, SampleId, TaskId};
 
 /// Only the shares of the first classes are features.
 const MOST_CLASSES: usize = 64;
@@ -59,7 +60,7 @@ impl FeatureSpread {
 
 /// The features of one task in one sample.
 struct File {
-    task: usize,
+    task: TaskId,
     features: Vec<f32>,
 }
 
@@ -85,38 +86,38 @@ impl File {
 }
 
 /// A sample that may turn out to be among the most typical or the most unusual.
-pub(super) struct Candidate<S> {
-    pub sample: S,
+pub(super) struct Candidate {
+    pub sample: SampleId,
     /// How odd its oddest file is, in standard deviations.
     pub oddness: f64,
     /// The task of that file.
-    pub oddest_task: usize,
+    pub oddest_task: TaskId,
     files: Vec<File>,
 }
 
-impl<S> Candidate<S> {
+impl Candidate {
     /// Whether the sample has a readable file of this task.
-    pub fn has(&self, task: usize) -> bool {
+    pub fn has(&self, task: TaskId) -> bool {
         self.files.iter().any(|file| file.task == task)
     }
 }
 
-/// Samples ranked by oddness. `S` identifies a sample.
+/// Samples ranked by oddness.
 ///
 /// The ranking is exact while all samples fit in memory. After that, the half that is neither
 /// typical nor unusual among the samples so far is dropped whenever the memory is full.
-pub(super) struct Ranking<S> {
+pub(super) struct Ranking {
     /// For each task, the spread of each feature over all files, those dropped included.
-    spreads: Vec<Vec<FeatureSpread>>,
-    candidates: Vec<Candidate<S>>,
+    spreads: PerTask<Vec<FeatureSpread>>,
+    candidates: Vec<Candidate>,
     bytes: usize,
     most_bytes: usize,
 }
 
-impl<S: Copy + Ord> Ranking<S> {
-    pub fn new(tasks: usize) -> Self {
+impl Ranking {
+    pub fn new<T>(tasks: &PerTask<T>) -> Self {
         Self {
-            spreads: vec![Vec::new(); tasks],
+            spreads: tasks.map(|_| Vec::new()),
             candidates: Vec::new(),
             bytes: 0,
             most_bytes: MOST_BYTES,
@@ -124,7 +125,7 @@ impl<S: Copy + Ord> Ranking<S> {
     }
 
     /// Adds the features of one file. All files of a sample must be added one after another.
-    pub fn add(&mut self, sample: S, task: usize, features: Vec<f32>) {
+    pub fn add(&mut self, sample: SampleId, task: TaskId, features: Vec<f32>) {
         let spreads = &mut self.spreads[task];
         spreads.resize(features.len(), FeatureSpread::default());
         for (spread, &feature) in spreads.iter_mut().zip(&features) {
@@ -151,7 +152,7 @@ impl<S: Copy + Ord> Ranking<S> {
     }
 
     /// The candidates, from the most typical to the most unusual.
-    pub fn finish(mut self) -> Vec<Candidate<S>> {
+    pub fn finish(mut self) -> Vec<Candidate> {
         self.sort();
         self.candidates
     }
@@ -189,19 +190,22 @@ mod tests {
 
     #[test]
     fn an_early_outlier_survives_when_most_samples_are_dropped() {
-        let mut ranking = Ranking::new(2);
+        let tasks: PerTask<&str> = ["cyclic", "with an outlier"].into_iter().collect();
+        let ids: Vec<TaskId> = tasks.ids().collect();
+        let mut ranking = Ranking::new(&tasks);
         ranking.most_bytes = 4096;
-        for sample in 0..10_000u32 {
-            ranking.add(sample, 0, vec![1.0, (sample % 3) as f32]);
-            ranking.add(sample, 1, vec![1.0, f32::from(sample == 7)]);
+        for index in 0..10_000 {
+            let sample = SampleId::new(index);
+            ranking.add(sample, ids[0], vec![1.0, (index % 3) as f32]);
+            ranking.add(sample, ids[1], vec![1.0, f32::from(index == 7)]);
         }
         let ranked = ranking.finish();
         assert!(ranked.len() < 100, "{} samples were kept", ranked.len());
-        assert_eq!(ranked[0].sample % 3, 1);
+        assert_eq!(ranked[0].sample.index() % 3, 1);
 
         // One value that differs from n - 1 equal ones lies sqrt(n - 1) deviations from the mean.
         let oddest = ranked.last().unwrap();
-        assert_eq!((oddest.sample, oddest.oddest_task), (7, 1));
+        assert_eq!((oddest.sample.index(), oddest.oddest_task), (7, ids[1]));
         assert!((oddest.oddness - 9999f64.sqrt()).abs() < 1e-6);
     }
 }

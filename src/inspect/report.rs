@@ -57,7 +57,7 @@ struct Observed {
     findings: Findings,
     tasks: PerTask<ObservedTask>,
     /// Samples from the most typical to the most unusual.
-    ranked: Vec<Candidate<SampleId>>,
+    ranked: Vec<Candidate>,
     /// The most pixels that one task's percentiles come from.
     pixels_per_task: usize,
 }
@@ -82,7 +82,7 @@ fn observe(survey: Survey, tasks: &PerTask<Task>) -> Result<Observed> {
             pixels: Reservoir::new(pixels_per_task),
         })
         .collect();
-    let mut ranking = Ranking::new(tasks.len());
+    let mut ranking = Ranking::new(tasks);
 
     let pick_pixels = |sample: SampleId, task: &Task, values: &Values| {
         if task.is_classification() {
@@ -97,7 +97,7 @@ fn observe(survey: Survey, tasks: &PerTask<Task>) -> Result<Observed> {
             observed[task].pixels.add(&picked);
         }
         if tasks[task].is_image() {
-            ranking.add(sample, task.index(), oddness::features(summary));
+            ranking.add(sample, task, oddness::features(summary));
         }
     })?;
     for (task, total) in surveyed.totals.entries() {
@@ -159,7 +159,7 @@ fn finding_details(finding: &Finding) -> String {
 }
 
 /// Pictures of the samples nearest to the average, and of those farthest from it in any one task.
-fn samples_section(dataset: &Dataset, ranked: &[Candidate<SampleId>]) -> Result<String> {
+fn samples_section(dataset: &Dataset, ranked: &[Candidate]) -> Result<String> {
     let (typical, unusual) = ranked.split_at(ranked.len().div_ceil(2));
     let typical = sample_table(dataset, typical.iter().take(SHOWN_SAMPLES))?;
     let unusual = sample_table(dataset, unusual.iter().rev().take(SHOWN_SAMPLES))?;
@@ -174,25 +174,24 @@ fn samples_section(dataset: &Dataset, ranked: &[Candidate<SampleId>]) -> Result<
 /// A row for each sample, and a column for each task that is an image.
 fn sample_table<'a>(
     dataset: &Dataset,
-    samples: impl Iterator<Item = &'a Candidate<SampleId>>,
+    samples: impl Iterator<Item = &'a Candidate>,
 ) -> Result<String> {
     let tasks = &dataset.graph.tasks;
     let image_tasks: Vec<TaskId> = tasks.ids().filter(|&task| tasks[task].is_image()).collect();
     let shrink = (FULL_SIZE_TASKS / image_tasks.len() as f64).sqrt().min(1.0);
     let side = (PICTURE_SIDE * shrink).ceil() as u32;
 
-    let task_names: Vec<_> = tasks.iter().map(Task::name).collect();
     let mut rows = Vec::new();
     for candidate in samples {
         let mut cells = vec![format!(
             "{}<br><small>{:.1} σ in {}</small>",
             escape(dataset.id(candidate.sample)),
             candidate.oddness,
-            escape(task_names[candidate.oddest_task])
+            escape(tasks[candidate.oddest_task].name())
         )];
         let reader = SampleReader::new(dataset, candidate.sample);
         for &task in &image_tasks {
-            cells.push(if candidate.has(task.index()) {
+            cells.push(if candidate.has(task) {
                 picture(&tasks[task], &reader.values(task)?, side)?
             } else {
                 "–".to_owned()
