@@ -1,6 +1,7 @@
 //! What is kept of one image to judge it by.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::tally::{Color, Tally};
 use crate::array::{Array, Dtype};
@@ -12,6 +13,11 @@ pub(super) const SHORT_AXIS: usize = 4;
 const FEW_VALUES: usize = 40;
 /// From this many values in one file, integers of over 8 bits are measurements.
 const MANY_VALUES: usize = 200;
+/// A lossy picture can be a mask only if its few commonest values fill over this share of it.
+const LOSSY_MASK_SHARE: f64 = 0.85;
+const LOSSY_MASK_VALUES: usize = 10;
+/// The middle half of 16 bits, where encoded flow lies. No motion is the very middle.
+const ENCODED_FLOW: Range<f64> = 16384.0..49152.0;
 /// About this many pixels of an image are kept.
 const KEPT_PIXELS: usize = 1024;
 /// How far from 1 the length of a stored normal may be.
@@ -27,7 +33,7 @@ pub(in crate::inspect::init) enum Look {
 }
 
 /// What a file tells beyond its array.
-pub(super) struct Origin {
+pub(super) struct FileFacts {
     pub is_picture: bool,
     pub is_lossy: bool,
     /// Whether the file says that its last channel is alpha.
@@ -61,24 +67,24 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    pub fn of(array: Array, origin: Origin) -> Result<Self> {
+    pub fn of(array: Array, file: FileFacts) -> Result<Self> {
         let shape = without_leading_ones(array.shape()).to_vec();
-        let is_channels_first = !origin.is_picture && has_channels_first(&shape);
+        let is_channels_first = !file.is_picture && has_channels_first(&shape);
         let image = match *shape {
             [height, width] => array.reshape([height, width, 1])?,
             _ if is_channels_first => array.reshape(shape)?.transposed(&[1, 2, 0])?,
             _ => array.reshape(shape)?,
         };
         let channels = image.shape()[2];
-        let has_two_bands = origin.is_picture && channels == 2 && !origin.has_alpha;
-        let has_alpha = origin.is_picture && matches!(channels, 2 | 4) && !has_two_bands;
+        let has_two_bands = file.is_picture && channels == 2 && !file.has_alpha;
+        let has_alpha = file.is_picture && matches!(channels, 2 | 4) && !has_two_bands;
         let mut evidence = Self {
             dtype: image.dtype(),
             channels,
             pixel_count: image.len() / channels,
             is_channels_first,
-            is_picture: origin.is_picture,
-            is_lossy: origin.is_lossy,
+            is_picture: file.is_picture,
+            is_lossy: file.is_lossy,
             has_two_bands,
             tally: None,
             alpha: None,
@@ -98,7 +104,7 @@ impl Evidence {
             let alpha = Tally::of(&image, [channels - 1; 3]);
             evidence.alpha = alpha.filter(|alpha| alpha.len() > 1);
         }
-        if let Some(indices) = origin.indices {
+        if let Some(indices) = file.indices {
             evidence.palette = palette_in_use(&indices, &image);
         }
         evidence.measure(&image, color_channels);
@@ -157,7 +163,7 @@ impl Evidence {
         if self.is_lossy {
             // Compression makes flat blocks in photos too, but those have many values.
             let is_larger_than_its_values = self.pixel_count > FEW_VALUES * FEW_VALUES;
-            let has_few = tally.share_of_commonest(FEW_VALUES / 4) > 0.85;
+            let has_few = tally.share_of_commonest(LOSSY_MASK_VALUES) > LOSSY_MASK_SHARE;
             return is_larger_than_its_values && has_few && tally.is_made_of_areas();
         }
         tally.len() <= FEW_VALUES || tally.is_made_of_areas()
@@ -197,7 +203,7 @@ impl Evidence {
     /// Whether it is 16-bit flow: two channels around the middle of the range, and one of flags.
     pub fn is_encoded_flow(&self) -> bool {
         let is_flow = |pixel: &Vec<f64>| {
-            let is_central = |number: &f64| (16384.0..49152.0).contains(number);
+            let is_central = |number: &f64| ENCODED_FLOW.contains(number);
             let is_flag = pixel[2] == 1.0 || pixel[2] == f64::from(u16::MAX);
             is_flag && pixel[..2].iter().all(is_central)
         };

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::evidence::{Evidence, Look, Origin};
+use super::evidence::{Evidence, FileFacts, Look};
 use super::{Guess, Guesser, matrices};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
@@ -167,20 +167,20 @@ impl Files<'_> {
             return Ok(Contents::Numbers(array));
         }
 
-        let mut origin = Origin {
+        let mut file = FileFacts {
             is_picture,
             is_lossy: false,
             has_alpha: false,
             indices: None,
         };
         if let Some(facts) = PictureFacts::of(&bytes) {
-            origin.is_lossy = facts.is_lossy;
-            origin.has_alpha = facts.has_alpha;
+            file.is_lossy = facts.is_lossy;
+            file.has_alpha = facts.has_alpha;
             if facts.palette.is_some() || facts.bits < 8 {
-                origin.indices = Some(format::read(path, bytes, &self.options(Pixels::Stored))?);
+                file.indices = Some(format::read(path, bytes, &self.options(Pixels::Stored))?);
             }
         }
-        Ok(Contents::Image(Box::new(Evidence::of(array, origin)?)))
+        Ok(Contents::Image(Box::new(Evidence::of(array, file)?)))
     }
 
     fn is_text(&self, path: &str) -> bool {

@@ -9,6 +9,10 @@ const MOST_VALUES: usize = 4096;
 /// Blending and JPEG leave a grey this close to black or white.
 const NEARLY: i64 = 32;
 const WHITE: i64 = 255;
+/// This many greys between black and white tell of blended edges.
+const FEWEST_BLENDS: usize = 2;
+/// This many greys just below white tell of compression.
+const FEWEST_NEAR_WHITES: usize = 4;
 /// Stands for NaN, which is not counted.
 const NO_DATA: Color = [i64::MIN; 3];
 
@@ -141,8 +145,8 @@ impl Tally {
         let bright = total(in_range(middle.end..WHITE + 1)).pixels;
         let has_both_ends = dark > 0 && bright * 4 > between;
         let is_mostly_at_ends = dark + bright >= between * 3;
-        if !has_both_ends || !is_mostly_at_ends || in_range(middle.clone()).any(Count::fills_areas)
-        {
+        let has_grey_areas = in_range(middle.clone()).any(Count::fills_areas);
+        if !has_both_ends || !is_mostly_at_ends || has_grey_areas {
             return false;
         }
 
@@ -150,8 +154,8 @@ impl Tally {
         let has_white = greys.contains_key(&WHITE);
         let has_two_greys = greys.len() == 2 && (greys.contains_key(&0) || !has_white);
         let has_low_areas = in_range(1..NEARLY).any(Count::fills_areas);
-        let is_blended = in_range(middle.clone()).count() >= 2 && !has_low_areas;
-        let was_compressed = in_range(middle.end..WHITE).count() >= 4;
+        let is_blended = in_range(middle.clone()).count() >= FEWEST_BLENDS && !has_low_areas;
+        let was_compressed = in_range(middle.end..WHITE).count() >= FEWEST_NEAR_WHITES;
         is_lossy || has_two_greys || is_blended || was_compressed
     }
 }

@@ -11,6 +11,8 @@ use super::words;
 
 /// Up to this many folders, such as those of a rig's cameras, become tasks of their own.
 const MOST_CAMERAS: usize = 4;
+/// A group counts as large if the largest has at most this many times its files.
+const LARGE_GROUP_RATIO: usize = 8;
 
 /// What the stems of a group share after the last folder in which they differ.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -22,11 +24,12 @@ struct Middle {
 
 /// The groups, rearranged if their stems differ in the middle.
 pub fn align(groups: Vec<Group<'_>>) -> Vec<Group<'_>> {
-    let largest = groups.iter().map(|group| group.files.len()).max();
+    let lengths = groups.iter().map(|group| group.files.len());
+    let largest = lengths.max().unwrap_or(0);
     let middles: Vec<_> = groups.iter().map(Middle::of).collect();
     let mut of_large_groups = BTreeSet::new();
     for (group, middle) in groups.iter().zip(&middles) {
-        if Some(8 * group.files.len()) >= largest {
+        if LARGE_GROUP_RATIO * group.files.len() >= largest {
             of_large_groups.extend(middle);
         }
     }

@@ -9,6 +9,11 @@ use super::words::{self, SEPARATORS};
 use crate::inspect::init::hint::Hint;
 use crate::io::format::Standing;
 
+/// Folders of samples hold no more different names than this.
+const MOST_NAMES_IN_SAMPLES: usize = 4 * MOST_TASKS_IN_FOLDER;
+/// One file in this many may fit none of the tasks of its folder.
+const FILES_PER_STRAY: usize = 20;
+
 /// The files of one task in a folder.
 pub struct Variant<'a> {
     pub name: String,
@@ -60,20 +65,17 @@ pub fn find<'a>(folder_name: &str, files: &[File<'a>], is_alone: bool) -> Vec<Va
             continue;
         };
         let pairs_most = 2 * sorting.paired > files.len();
-        let pairs_all = 10 * sorting.paired >= 9 * files.len();
+        let pairs_nearly_all = 10 * sorting.paired >= 9 * files.len();
         let is_all_there_is = is_alone && files[0].outer_folder().is_empty();
         let has_to_be_several = is_all_there_is || (is_alone && sorting.has_several_formats());
         // `cat_1` and `dog_1` are two samples, so a less usual rule needs more evidence.
         let is_believable = rank == 0 || sorting.names_tasks() || (has_to_be_several && pairs_most);
-        if is_believable
-            && best
-                .as_ref()
-                .is_none_or(|best| sorting.is_better_than(best))
-        {
+        let beats = |other: &Sorting<'a>| sorting.is_better_than(other);
+        if is_believable && best.as_ref().is_none_or(beats) {
             // Marks that few samples have may hold a part of the sample's name, such as a hash.
             let is_full = 2 * sorting.samples * sorting.variants.len() <= 3 * files.len();
             best = Some(sorting);
-            if pairs_all && is_full {
+            if pairs_nearly_all && is_full {
                 break;
             }
         }
@@ -121,7 +123,7 @@ pub fn by_file_name<'a>(files: &[File<'a>]) -> Option<Vec<Variant<'a>>> {
             extension: file.extension,
         };
         variants.entry(signature).or_default().push(file);
-        if variants.len() > 4 * MOST_TASKS_IN_FOLDER {
+        if variants.len() > MOST_NAMES_IN_SAMPLES {
             return None;
         }
     }
@@ -183,7 +185,7 @@ impl<'a> Sorting<'a> {
         largest_first.sort_by_key(|(_, files)| Reverse(files.len()));
         let strays = largest_first.split_off(largest_first.len().min(MOST_TASKS_IN_FOLDER));
         let stray_count: usize = strays.iter().map(|(_, files)| files.len()).sum();
-        if 20 * stray_count > files.len() {
+        if FILES_PER_STRAY * stray_count > files.len() {
             return None;
         }
 
