@@ -178,7 +178,9 @@ fn bind(tasks: &PerTask<Task>, task: TaskId, inputs: &[TaskId]) -> Result<Task> 
     let kinds: Vec<_> = inputs.clone().map(Task::representation).collect();
     let mut task = tasks[task].clone();
     let first_image = inputs.find(|input| input.is_image());
-    if let (None, Some(view)) = (task.view(), first_image.and_then(Task::view)) {
+    if task.view().is_none()
+        && let Some(view) = first_image.and_then(Task::view)
+    {
         task = task.with_view(view);
     }
     if let Some(bound) = task.representation().bind(&kinds)? {

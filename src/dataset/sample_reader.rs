@@ -369,7 +369,9 @@ impl UnreadImage for ProbedImage<'_> {
         if !task.representation().keeps_size() {
             return None;
         }
-        let header = self.reader.header(self.task).ok()??;
+        let Ok(Some(header)) = self.reader.header(self.task) else {
+            return None;
+        };
         ColorRange::of_dtype(header.dtype, &task.storage().units)
     }
 

@@ -35,8 +35,9 @@ pub(super) fn refuse_replacing(view: &View, output: &Path, writing: Writing) -> 
 fn role_of(file: &ExistingFile, view: &View, writing: Writing) -> Option<String> {
     let description = &view.open.description;
     let dataset = view.dataset();
-    let mut given_manifest = description.manifest_file.iter();
-    if given_manifest.any(|path| file.is_at(path)) {
+    if let Some(path) = &description.manifest_file
+        && file.is_at(path)
+    {
         return Some("the manifest".to_owned());
     }
     match dataset.source.on_disk() {
@@ -58,12 +59,8 @@ fn role_of(file: &ExistingFile, view: &View, writing: Writing) -> Option<String>
     }
     // What a pack has brought from other splits cannot be computed again.
     let may_refresh = writing == Writing::Statistics && !are_from_pack(&view.open);
-    if !may_refresh
-        && description
-            .statistics_file
-            .as_deref()
-            .is_some_and(is_below_root)
-    {
+    let statistics_file = description.statistics_file.as_deref();
+    if !may_refresh && statistics_file.is_some_and(is_below_root) {
         return Some("the statistics that the dataset is normalized by".to_owned());
     }
     if let Some(pack) = &dataset.pack {

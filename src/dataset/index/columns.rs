@@ -35,7 +35,10 @@ impl Listing {
         let mut found = self.found().peekable();
         let entry_of = |id| {
             let is_before = |&(found_id, _): &(&str, _)| natural_order(found_id, id).is_lt();
-            while !self.adds_ids && found.next_if(is_before).is_some() {}
+            // What was packed from shared files may have ids that no other task has.
+            if !self.adds_ids {
+                while found.next_if(is_before).is_some() {}
+            }
             let (_, file) = found.next_if(|&(found_id, _)| found_id == id)?;
             Some(file)
         };

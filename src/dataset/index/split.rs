@@ -79,7 +79,7 @@ impl<'a> Names<'a> {
             match self.find_line(line) {
                 Some(sample) => found.push(sample),
                 // A spreadsheet writes an empty row as its separators.
-                None if line.chars().all(parts_columns) => {}
+                None if line.chars().all(separates_columns) => {}
                 None => unknown.push(line),
             }
         }
@@ -95,9 +95,9 @@ impl<'a> Names<'a> {
         if let Some(sample) = self.find_id(line) {
             return Some(sample);
         }
-        // A name may have spaces in it where something else parts the columns.
-        let wide_column = first_column(line, parts_cells);
-        let column = first_column(line, parts_columns);
+        // A name may have spaces in it where something else separates the columns.
+        let wide_column = first_column(line, separates_cells);
+        let column = first_column(line, separates_columns);
         // A line of two paths ends in the second, but it stands for the first.
         let is_a_file = |name: &str| self.formats.split(name).is_some();
         let readings = [line, wide_column, column];
@@ -155,12 +155,12 @@ impl<'a> Names<'a> {
 }
 
 /// Whether a spreadsheet puts this between its cells.
-fn parts_cells(character: char) -> bool {
+fn separates_cells(character: char) -> bool {
     matches!(character, ',' | ';' | '\t')
 }
 
-fn parts_columns(character: char) -> bool {
-    parts_cells(character) || character.is_whitespace()
+fn separates_columns(character: char) -> bool {
+    separates_cells(character) || character.is_whitespace()
 }
 
 /// The start of a line, up to a separator or between the quotes that spreadsheets write.

@@ -79,6 +79,7 @@ impl Summarizer<'_> {
             .workers
             .run("statistics", samples.len(), summarize, collect);
         // Also after an error, so that mending one file does not mean reading all others again.
+        // Each record is that of one whole file, so the cache is right wherever the pass ends.
         self.update_cache(cached, added);
         outcome
     }

@@ -245,9 +245,10 @@ fn selected_channels(trial: &Trial<'_>, flow: TaskId, samples: &[SampleId]) -> V
         return selection.0.clone();
     }
     let stored_channels = |&sample: &SampleId| {
-        let stored = SampleReader::new(trial.dataset, sample)
-            .stored(flow)
-            .ok()??;
+        let reader = SampleReader::new(trial.dataset, sample);
+        let Ok(Some(stored)) = reader.stored(flow) else {
+            return None;
+        };
         stored.shape().get(2).copied()
     };
     let channels = samples.iter().find_map(stored_channels).unwrap_or(2);

@@ -30,11 +30,9 @@ pub(super) fn find(part: &Part<'_>, paths: &[String], formats: &Formats) -> Opti
         for extensions in extensions(part) {
             let mut list = Vec::new();
             for stem in &stems {
-                list.extend(
-                    extensions
-                        .iter()
-                        .map(|extension| format!("{stem}.{extension}")),
-                );
+                for extension in &extensions {
+                    list.push(format!("{stem}.{extension}"));
+                }
             }
             match trial.run(list) {
                 Some(exact) if exact.intruder.is_none() => return Some(exact),

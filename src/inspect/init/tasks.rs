@@ -101,12 +101,14 @@ impl Tasks {
         self.notes.push(note);
 
         let mut keys = guess.keys;
-        // People write "files" right after "kind".
-        match files {
-            [] => None,
-            [only] => keys.shift_insert(1, "files".to_owned(), only.as_str().into()),
-            several => keys.shift_insert(1, "files".to_owned(), several.into()),
-        };
+        if !files.is_empty() {
+            let patterns: Value = match files {
+                [only] => only.as_str().into(),
+                several => several.into(),
+            };
+            // People write "files" right after "kind".
+            keys.shift_insert(1, "files".to_owned(), patterns);
+        }
         self.entries.insert(own_name, keys.into());
         // The default layout has room for only one task in a folder.
         if !files.is_empty() {

@@ -15,6 +15,7 @@ use crate::reader::MultiTaskReader;
 use crate::reader::normalization::are_from_pack;
 use crate::runtime::rank::Rank;
 use crate::runtime::threads::{self, Workers};
+use crate::task::Task;
 
 /// Each worker holds a shard in memory, so an object store's many threads would be too many.
 const WORKERS_PER_CORE: usize = 4;
@@ -295,8 +296,8 @@ impl<'a> Totals<'a> {
     }
 
     fn to_statistics(&self, dataset: &Dataset) -> Statistics {
-        let named =
-            |(task, total): (TaskId, &Summary)| (dataset.graph.name(task), total.to_statistics());
-        self.summaries.entries().map(named).collect()
+        let names = dataset.graph.tasks.iter().map(Task::name);
+        let totals = self.summaries.iter().map(Summary::to_statistics);
+        names.zip(totals).collect()
     }
 }

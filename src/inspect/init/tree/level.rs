@@ -159,12 +159,13 @@ impl<'a> Level<'a> {
             return None;
         }
         let needs_several = is_in_task || self.hinted_count() > 0;
-        let mut common = false;
+        let fewest_tasks = if needs_several { 2 } else { 1 };
+        let mut share_a_task = false;
         let mut seen = Hints::default();
         let mut holds = Vec::new();
         for folder in &self.folders {
             let mut hints = folder.hints_of_folders();
-            let mut is_holder = hints.len() > usize::from(needs_several);
+            let mut is_holder = hints.len() >= fewest_tasks;
             if !is_holder && !is_in_task {
                 hints = folder.hints_of_files();
                 is_holder = hints.len() > 1;
@@ -172,12 +173,15 @@ impl<'a> Level<'a> {
             // A star is only good for a name that ids do not need.
             is_holder &= !folder.name.contains('*');
             holds.push(is_holder);
-            for hint in hints.0.into_iter().filter(|_| is_holder) {
-                common |= seen.0.contains(&hint);
+            if !is_holder {
+                continue;
+            }
+            for hint in hints.0 {
+                share_a_task |= seen.0.contains(&hint);
                 seen.add(hint);
             }
         }
-        if !common {
+        if !share_a_task {
             return None;
         }
         // A few scenes may lack tasks, and a split for testing mostly does.

@@ -76,13 +76,16 @@ fn search<'a>(place: &Place, name: &str, files: &[File<'a>]) -> Vec<Group<'a>> {
         }
         let branch = Branch {
             name: task_name(name, folder),
-            is_alone: is_alone && !folder.is_only_text(),
+            surroundings: Surroundings {
+                is_alone: is_alone && !folder.is_only_text(),
+                is_in_root: place.is_root(),
+            },
             shared_names: &shared_names,
         };
         let contents = folder.contents();
         match default_layout(place, &branch.name, &contents) {
             Some(group) => groups.push(group),
-            None => groups.extend(branch.groups(&inside, &contents, place.is_root())),
+            None => groups.extend(branch.groups(&inside, &contents)),
         }
     }
     groups
@@ -161,7 +164,11 @@ fn loose_groups<'a>(
         };
         return variants.iter().map(group).collect();
     }
-    let mut groups = groups_in_folder(place, name, &level.loose, is_alone, false);
+    let surroundings = Surroundings {
+        is_alone,
+        is_in_root: false,
+    };
+    let mut groups = groups_in_folder(place, name, &level.loose, surroundings);
     for group in &mut groups {
         group.is_loose |= !level.folders.is_empty();
     }
@@ -194,26 +201,28 @@ fn names_in_several<'a>(level: &Level<'a>) -> HashSet<&'a str> {
 /// A folder that is a task, or holds a few.
 struct Branch<'b> {
     name: String,
-    /// Whether there is no other beside it.
-    is_alone: bool,
+    surroundings: Surroundings,
     /// The folders that other branches have too, and that therefore belong in ids.
     shared_names: &'b HashSet<&'b str>,
 }
 
 impl Branch<'_> {
-    fn groups<'a>(&self, place: &Place, files: &[File<'a>], is_in_root: bool) -> Vec<Group<'a>> {
-        self.divide(place, files).unwrap_or_else(|| {
-            groups_in_folder(place, &self.name, files, self.is_alone, is_in_root)
-        })
+    fn groups<'a>(&self, place: &Place, files: &[File<'a>]) -> Vec<Group<'a>> {
+        self.divide(place, files)
+            .unwrap_or_else(|| groups_in_folder(place, &self.name, files, self.surroundings))
     }
 
     /// The groups, if folders further down tell tasks apart, as in `labels/seg/colors/0.png`.
     fn divide<'a>(&self, place: &Place, files: &[File<'a>]) -> Option<Vec<Group<'a>>> {
         let mut level = Level::new(files);
         let mut groups = Vec::new();
+        let outer_name = if self.surroundings.is_alone {
+            ""
+        } else {
+            &self.name
+        };
         if let Some(collections) = level.collections_in_task() {
-            let name = if self.is_alone { "" } else { &self.name };
-            groups = take_collections(place, name, &mut level, collections);
+            groups = take_collections(place, outer_name, &mut level, collections);
         } else if let [only] = level.main_folders().collect::<Vec<_>>()[..] {
             let has_other_files = level.loose.iter().any(|file| !file.is_text());
             if !has_other_files {
@@ -225,21 +234,20 @@ impl Branch<'_> {
         } else if !self.are_tasks(&level) {
             return None;
         }
+        let among_others = Surroundings::default();
         groups.extend(groups_in_folder(
             place,
             &self.name,
             &level.loose,
-            false,
-            false,
+            among_others,
         ));
         for folder in &level.folders {
-            let outer_name = if self.is_alone { "" } else { &self.name };
             let branch = Branch {
                 name: task_name(outer_name, folder),
-                is_alone: false,
+                surroundings: among_others,
                 shared_names: self.shared_names,
             };
-            groups.extend(branch.groups(&place.entered(&folder.name), &folder.contents(), false));
+            groups.extend(branch.groups(&place.entered(&folder.name), &folder.contents()));
         }
         Some(groups)
     }
@@ -256,7 +264,7 @@ impl Branch<'_> {
         let is_hinted = 2 * level.hinted_count() > count;
         // Photos have no folders for kinds of photo, but labels may have one for each class.
         let is_annotation = Hint::of(&self.name).is_some_and(|hint| hint != Hint::Photo);
-        is_hinted || (is_annotation && !self.is_alone && names_repeat(level))
+        is_hinted || (is_annotation && !self.surroundings.is_alone && names_repeat(level))
     }
 }
 
@@ -313,18 +321,26 @@ fn samples_among<'a>(files: &[File<'a>]) -> Vec<File<'a>> {
     files.iter().filter(is_sample).copied().collect()
 }
 
+/// Where a folder stands in the tree.
+#[derive(Clone, Copy, Default)]
+struct Surroundings {
+    /// Whether there is no other beside it, so that it has to hold every task.
+    is_alone: bool,
+    /// Whether it lies directly in the root, so that the default layout can find it.
+    is_in_root: bool,
+}
+
 /// A folder as one group, or as several if the names of its files tell tasks apart.
 fn groups_in_folder<'a>(
     place: &Place,
     name: &str,
     files: &[File<'a>],
-    is_alone: bool,
-    is_in_root: bool,
+    surroundings: Surroundings,
 ) -> Vec<Group<'a>> {
-    let variants = variants::find(name, &samples_among(files), is_alone);
+    let variants = variants::find(name, &samples_among(files), surroundings.is_alone);
     let is_divided = variants.len() > 1;
     let group = |variant: &variants::Variant<'a>| Group {
-        is_whole_folder: is_in_root && variant.is_default && variant.name == name,
+        is_whole_folder: surroundings.is_in_root && variant.is_default && variant.name == name,
         is_loose: is_divided,
         ..Group::new(&variant.name, place, &variant.files)
     };
