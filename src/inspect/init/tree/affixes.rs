@@ -17,7 +17,7 @@ const TRIED_GROUPS: usize = 32;
 
 /// What comes before and after the id in each stem of a group.
 #[derive(Clone, Default)]
-pub struct Affixes {
+pub(crate) struct Affixes {
     prefix: String,
     /// The separator before a word that comes between the id and the suffix, and differs from file
     /// to file. That is a split in `21_training`, and the next frame in `0007_0008_flow`.
@@ -69,7 +69,7 @@ impl Affixes {
 }
 
 /// The group that says what a sample is, and to which the others are matched.
-pub struct Anchor<'a> {
+pub(crate) struct Anchor<'a> {
     /// The outer folder and the stem of each file, sorted.
     files: Vec<(&'a str, &'a str)>,
     pub affixes: Affixes,
@@ -162,7 +162,7 @@ fn best<'a>(fits: impl Iterator<Item = Fit<'a>>) -> Option<Fit<'a>> {
 }
 
 /// A group that is to be matched to the anchor.
-pub struct Matcher {
+pub(crate) struct Matcher {
     /// Each with the ids that it gives to some evenly spaced files.
     candidates: Vec<(Affixes, Vec<String>)>,
 }

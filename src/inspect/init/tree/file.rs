@@ -9,7 +9,7 @@ use crate::io::format::{Formats, Standing};
 /// Its *outer folder* is the part of its path that `{folder}` or `{folders}` will stand for. Its
 /// *stem* is the path below the level that the search has reached, without the extension.
 #[derive(Clone, Copy)]
-pub struct File<'a> {
+pub(crate) struct File<'a> {
     pub path: &'a str,
     pub extension: &'a str,
     pub standing: Standing,
@@ -78,7 +78,7 @@ impl<'a> File<'a> {
 
 /// The start of a pattern: the folders that the search has gone through.
 #[derive(Clone, Default)]
-pub struct Place {
+pub(crate) struct Place {
     /// What comes before the outer folder, or all of it if there is none.
     pub start: String,
     /// What comes after the outer folder, if there is one.

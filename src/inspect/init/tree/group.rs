@@ -7,7 +7,7 @@ use super::file::{File, Place};
 
 /// Files that may be one task. There is at least one, and they are in natural order.
 #[derive(Clone)]
-pub struct Group<'a> {
+pub(crate) struct Group<'a> {
     pub name: String,
     pub place: Place,
     pub files: Vec<GroupFile<'a>>,
@@ -20,7 +20,7 @@ pub struct Group<'a> {
 }
 
 #[derive(Clone)]
-pub struct GroupFile<'a> {
+pub(crate) struct GroupFile<'a> {
     pub path: &'a str,
     /// What `{folder}` or `{folders}` stands for in this file's path, or nothing.
     pub outer_folder: &'a str,

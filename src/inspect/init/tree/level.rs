@@ -13,13 +13,13 @@ use crate::inspect::init::hint::Hint;
 const RUN: usize = 12;
 
 /// The files below one place. The same level of all scenes and splits counts as one.
-pub struct Level<'a> {
+pub(crate) struct Level<'a> {
     pub folders: Vec<Folder<'a>>,
     /// The files that are in none of the folders.
     pub loose: Vec<File<'a>>,
 }
 
-pub struct Folder<'a> {
+pub(crate) struct Folder<'a> {
     /// A `*` in it stands for the name of the outer folder.
     pub name: Cow<'a, str>,
     pub hint: Option<Hint>,
@@ -29,11 +29,11 @@ pub struct Folder<'a> {
 
 /// For each folder of a level that is a split, a scene or a sample, the part of its name that goes
 /// into ids.
-pub type Collections = Vec<Option<Range<usize>>>;
+pub(crate) type Collections = Vec<Option<Range<usize>>>;
 
 /// Hints without repeats.
 #[derive(Default)]
-pub struct Hints(Vec<Option<Hint>>);
+pub(crate) struct Hints(Vec<Option<Hint>>);
 
 impl Hints {
     fn add(&mut self, hint: Option<Hint>) {

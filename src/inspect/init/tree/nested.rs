@@ -23,7 +23,7 @@ struct Middle {
 }
 
 /// The groups, rearranged if their stems differ in the middle.
-pub fn align(groups: Vec<Group<'_>>) -> Vec<Group<'_>> {
+pub(crate) fn align(groups: Vec<Group<'_>>) -> Vec<Group<'_>> {
     let lengths = groups.iter().map(|group| group.files.len());
     let largest = lengths.max().unwrap_or(0);
     let middles: Vec<_> = groups.iter().map(Middle::of).collect();

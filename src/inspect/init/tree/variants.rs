@@ -15,7 +15,7 @@ const MOST_NAMES_IN_SAMPLES: usize = 4 * MOST_TASKS_IN_FOLDER;
 const FILES_PER_STRAY: usize = 20;
 
 /// The files of one task in a folder.
-pub struct Variant<'a> {
+pub(crate) struct Variant<'a> {
     pub name: String,
     pub files: Vec<File<'a>>,
     /// Whether they are the files that a task without a pattern gets from this folder.
@@ -58,7 +58,7 @@ struct Sorting<'a> {
 }
 
 /// The tasks in the folder `folder_name`. `is_alone` says that it has to hold every task.
-pub fn find<'a>(folder_name: &str, files: &[File<'a>], is_alone: bool) -> Vec<Variant<'a>> {
+pub(crate) fn find<'a>(folder_name: &str, files: &[File<'a>], is_alone: bool) -> Vec<Variant<'a>> {
     let mut best: Option<Sorting<'a>> = None;
     for (rank, rule) in RULES.into_iter().enumerate() {
         let Some(sorting) = Sorting::new(files, rule) else {
@@ -115,7 +115,7 @@ fn by_format<'a>(folder_name: &str, files: &[File<'a>]) -> Vec<Variant<'a>> {
 }
 
 /// A task for each name, if the outer folders are samples that all hold the same few names.
-pub fn by_file_name<'a>(files: &[File<'a>]) -> Option<Vec<Variant<'a>>> {
+pub(crate) fn by_file_name<'a>(files: &[File<'a>]) -> Option<Vec<Variant<'a>>> {
     let mut variants = BTreeMap::<_, Vec<_>>::new();
     for &file in files {
         let signature = Signature {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::inspect::init::hint::Hint;
 
 /// What separates the words of a path.
-pub const SEPARATORS: [char; 5] = ['_', '-', '.', ' ', '/'];
+pub(crate) const SEPARATORS: [char; 5] = ['_', '-', '.', ' ', '/'];
 
 /// The spellings of each split. One that starts with another comes before it.
 const SPLIT_WORDS: [(&str, &str); 11] = [
@@ -25,7 +25,7 @@ const SPLIT_WORDS: [(&str, &str); 11] = [
 const ABBREVIATION: usize = 2;
 
 /// The part of a name that names a split.
-pub struct SplitWord {
+pub(crate) struct SplitWord {
     /// Its place in the name, with any year or `_set` after it.
     pub range: Range<usize>,
     /// `train`, `val`, `test` or `trainval`.
@@ -70,7 +70,7 @@ impl SplitWord {
 }
 
 /// The split that a name stands for, if it says nothing else.
-pub fn split_named(name: &str) -> Option<&'static str> {
+pub(crate) fn split_named(name: &str) -> Option<&'static str> {
     let word = SplitWord::at(name, 0)?;
     (word.range.end == name.len()).then_some(word.usual)
 }
@@ -84,7 +84,7 @@ fn starts_word(name: &str, offset: usize) -> bool {
 }
 
 /// The offsets in `path` of each word of its last name.
-pub fn words(path: &str) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn words(path: &str) -> impl Iterator<Item = Range<usize>> {
     let mut start = path.len() - file_name(path).len();
     path[start..].split(SEPARATORS).map(move |word| {
         let range = start..start + word.len();
@@ -95,34 +95,34 @@ pub fn words(path: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// The offsets in `path` of each word of its last name that is all digits.
-pub fn numbers(path: &str) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn numbers(path: &str) -> impl Iterator<Item = Range<usize>> {
     words(path).filter(|word| is_number(&path[word.clone()]))
 }
 
-pub fn is_number(word: &str) -> bool {
+pub(crate) fn is_number(word: &str) -> bool {
     !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-pub fn has_digit(text: &str) -> bool {
+pub(crate) fn has_digit(text: &str) -> bool {
     text.bytes().any(|byte| byte.is_ascii_digit())
 }
 
-pub fn without_digits(text: &str) -> String {
+pub(crate) fn without_digits(text: &str) -> String {
     text.replace(|letter: char| letter.is_ascii_digit(), "")
 }
 
 /// What comes after the last `/`.
-pub fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 /// What comes before the last `/`, or nothing.
-pub fn folder_of(path: &str) -> &str {
+pub(crate) fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
 /// A task's name from its parts, of which some may be empty.
-pub fn join_name<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn join_name<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     let is_filler = |letter| letter == '*' || SEPARATORS.contains(&letter);
     let trimmed = parts.into_iter().map(|part| part.trim_matches(is_filler));
     let parts: Vec<&str> = trimmed.filter(|part| !part.is_empty()).collect();
