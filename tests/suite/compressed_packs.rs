@@ -35,26 +35,14 @@ fn noisy_slopes() -> Data {
             .collect()
     };
     let data = Data::new();
-    data.put(
-        "a/0.npy",
-        [height, width, 3],
-        slope(3).iter().map(|&it| it as u8),
-    );
-    data.put(
-        "b/0.npy",
-        [height, width],
-        slope(1).iter().map(|&it| 200 - it as i16),
-    );
-    data.put(
-        "c/0.npy",
-        [height, width, 2],
-        slope(2).iter().map(|&it| it as f32),
-    );
-    data.put(
-        "d/0.npy",
-        [height, width],
-        slope(1).iter().map(|&it| -f64::from(it)),
-    );
+    let bytes = slope(3).into_iter().map(|number| number as u8);
+    let signed = slope(1).into_iter().map(|number| 200 - number as i16);
+    let floats = slope(2).into_iter().map(|number| number as f32);
+    let doubles = slope(1).into_iter().map(|number| -f64::from(number));
+    data.put("a/0.npy", [height, width, 3], bytes);
+    data.put("b/0.npy", [height, width], signed);
+    data.put("c/0.npy", [height, width, 2], floats);
+    data.put("d/0.npy", [height, width], doubles);
     data
 }
 

@@ -54,13 +54,15 @@ fn two_splits() -> Data {
     data
 }
 
+fn pack_validation_split(data: &Data) -> Result<()> {
+    let validation = data.open().split("val")?;
+    validation.packer(data.beside("pack")).write()
+}
+
 #[test]
 fn a_pack_of_one_split_does_not_normalize_in_old_units() -> TestResult {
     let data = two_splits();
-    data.open()
-        .split("val")?
-        .packer(data.beside("pack"))
-        .write()?;
+    pack_validation_split(&data)?;
     assert_values(&open_pack(&data)?.get(0)?["x"], &[2.]);
 
     set_in_pack(&data, "x", "scale", json!(10))?;
@@ -100,10 +102,7 @@ fn statistics_that_the_user_gave_stay_in_force_in_a_pack() -> TestResult {
 #[test]
 fn a_pack_fills_a_vector_that_its_split_lacks() -> TestResult {
     let data = two_splits();
-    data.open()
-        .split("val")?
-        .packer(data.beside("pack"))
-        .write()?;
+    pack_validation_split(&data)?;
     let batch = all(&open_pack(&data)?);
     assert_eq!(batch["v"].dims(), [1, 2, 3]);
     assert_values(&batch["v.valid"], &[0.]);
