@@ -78,6 +78,17 @@ fn tasks_of_different_sizes_and_a_constant_camera_are_made_to_fit() -> TestResul
 }
 
 #[test]
+fn a_task_is_derived_with_the_resized_camera_where_the_photo_is_missing() -> TestResult {
+    let (data, tasks) = stereo();
+    std::fs::remove_file(data.path("rgb/1.npy"))?;
+    data.describe(json!({"tasks": tasks, "missing": "fill_nan"}));
+    let reader = resized(&data.open(), [1, 2])?.open();
+    // fx · baseline is 2 · 2, and the resized disparities are 4 and 8.
+    assert_eq!(reader.statistics()?.task("depth")?.mean(), [0.75]);
+    Ok(())
+}
+
+#[test]
 fn a_pack_of_one_split_is_normalized_by_the_resized_training_samples() -> TestResult {
     let (data, mut tasks) = stereo();
     tasks["disparity"]["normalization"] = json!("standardization");
