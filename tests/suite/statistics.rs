@@ -178,6 +178,22 @@ fn only_new_and_changed_files_are_read_again() -> TestResult {
 }
 
 #[test]
+fn a_pass_that_ends_early_caches_only_whole_files_and_writes_no_part() -> TestResult {
+    let data = Data::counting(5);
+    data.write("x/3.npy", "junk");
+    assert!(measure_with_copy(&data, Some("1")).is_err());
+    let parts = data.beside("parts");
+    let written = data.open().write_statistics_part(Rank::default(), &parts);
+    assert!(written.is_err() && !parts.exists());
+
+    data.put("x/3.npy", [1, 1], [3f32]);
+    let Measured { statistics, reads } = measure_with_copy(&data, Some("1"))?;
+    assert_eq!(reads, 2);
+    assert_statistics(statistics.task("copy")?, 1, &[0., 1., 2., 3., 4.]);
+    Ok(())
+}
+
+#[test]
 fn changed_settings_and_closures_are_never_served_from_the_cache() -> TestResult {
     let data = Data::counting(3);
     for fingerprint in [None, None, Some("1")] {
