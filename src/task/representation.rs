@@ -62,12 +62,6 @@ pub trait Representation: Any + Send + Sync + 'static {
         &[]
     }
 
-    /// Which of the dependencies is a distance along each pixel's ray, and not a depth along the
-    /// camera's axis. Warps only resample that task.
-    fn distance_along_rays(&self) -> Option<&str> {
-        None
-    }
-
     /// The classes, if the values are labels.
     fn classes(&self) -> Option<&Classes> {
         None

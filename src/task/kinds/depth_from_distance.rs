@@ -1,5 +1,6 @@
 //! The kind `depth_from_distance`.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::inputs::{self, Role};
@@ -34,6 +35,15 @@ impl DepthFromDistance {
     }
 }
 
+impl dyn Representation {
+    /// The dependency that is a distance along each pixel's ray, if this is a
+    /// [`DepthFromDistance`]. Turning the camera changes no such distance.
+    pub(crate) fn distance_along_rays(&self) -> Option<&str> {
+        let kind = (self as &dyn Any).downcast_ref::<DepthFromDistance>()?;
+        Some(&kind.from[0])
+    }
+}
+
 impl FromKeys for DepthFromDistance {
     fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         let [distance, camera] = inputs::from_keys(keys, ["the distance", "intrinsics"])?;
@@ -46,10 +56,6 @@ impl Representation for DepthFromDistance {
 
     fn dependencies(&self) -> &[String] {
         &self.from
-    }
-
-    fn distance_along_rays(&self) -> Option<&str> {
-        Some(&self.from[0])
     }
 
     fn geometry(&self) -> Geometry {

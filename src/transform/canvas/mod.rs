@@ -109,11 +109,6 @@ impl<'a> Canvas<'a> {
         self.size.into()
     }
 
-    /// The offset of its frame in a clip. It is 0 without clips.
-    pub fn frame_offset(&self) -> i32 {
-        self.frame().offset
-    }
-
     pub(super) fn task(&self) -> &'a Task {
         self.task
     }
