@@ -6,7 +6,7 @@ use super::canvas::ReadValues;
 use super::draws::Sharers;
 use super::input::NoFiles;
 use super::layout::{Member, Role, lay_out, with_targets};
-use super::step::{Op, Step};
+use super::step::{Op, Step, frames_on_moving_step};
 use super::{
     Canvas, Draws, Frame, Input, OutputShape, Pipeline, SampleInputs, TaskInput, TaskPlan,
     Transform, WayBack, moves,
@@ -236,7 +236,7 @@ impl<'a> Planner<'a> {
 
             let new_moves = canvas.moves()[before[index].moves..].to_vec();
             if step.frames.is_some() && !new_moves.is_empty() {
-                return Err(super::refusals::frames_on_moving_step());
+                return Err(frames_on_moving_step());
             }
             if let Role::TargetOf(flow) = self.members[index].role {
                 self.members[flow].canvas.follow_target(&new_moves);

@@ -103,8 +103,3 @@ fn delivered_images(tasks: &[Task]) -> impl Iterator<Item = &Task> {
     let tasks = tasks.iter();
     tasks.filter(|task| task.is_image() && task.is_delivered())
 }
-
-pub(super) fn frames_on_moving_step() -> Error {
-    Error::config("\"frames\" is only for steps that move no pixel")
-        .with_help("remove it, or let each frame draw on its own with \"per_frame\"")
-}

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::steps::{Normalize, Permute};
-use super::{Frame, Motion, Transform, refusals};
+use super::{Frame, Motion, Transform};
 use crate::error::{Error, Result};
 use crate::task::Task;
 
@@ -43,7 +43,7 @@ pub struct Step {
 }
 
 impl Step {
-    pub(super) fn new(op: Op) -> Self {
+    fn new(op: Op) -> Self {
         Self {
             op,
             keys: None,
@@ -167,7 +167,7 @@ impl Step {
                     .with_help("list the offsets that it is for, or leave the key out"));
             }
             if !matches!(self.motion(), Motion::None | Motion::Unknown) {
-                return Err(refusals::frames_on_moving_step());
+                return Err(frames_on_moving_step());
             }
         }
         let may_differ = self.probability != 1.0 || self.per_frame || self.frames.is_some();
@@ -234,6 +234,11 @@ impl Choices {
     }
 }
 
+pub(super) fn frames_on_moving_step() -> Error {
+    Error::config("\"frames\" is only for steps that move no pixel")
+        .with_help("remove it, or let each frame draw on its own with \"per_frame\"")
+}
+
 fn always_alike() -> Error {
     Error::config("it has to run alike for every sample and frame")
         .with_help("give it no \"prob\", \"per_frame\" or \"frames\", and keep it out of `one_of`")
@@ -259,6 +264,18 @@ fn in_both<T: Clone + PartialEq>(
 impl<T: Transform> From<T> for Step {
     fn from(transform: T) -> Self {
         Self::new(Op::Transform(Arc::new(transform)))
+    }
+}
+
+impl From<Normalize> for Step {
+    fn from(normalize: Normalize) -> Self {
+        Self::new(Op::Normalize(normalize))
+    }
+}
+
+impl From<Permute> for Step {
+    fn from(permute: Permute) -> Self {
+        Self::new(Op::Permute(permute))
     }
 }
 

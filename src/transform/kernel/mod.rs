@@ -28,3 +28,7 @@ pub use interpolation::Interpolation;
 pub(crate) use lines::Lines;
 pub(crate) use pass::Pass;
 pub(crate) use writer::{IGNORED_SIGNED, OutputFormat, RowWriter, signed_label};
+
+/// How many spare elements must follow a source row and a result, so that loops can read and write
+/// whole vectors. The spare elements may hold anything, before and after.
+const SLACK: usize = 32;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::across::SLACK;
+use super::SLACK;
 use crate::array::Dtype;
 use crate::error::Result;
 use crate::runtime::memory::Row;

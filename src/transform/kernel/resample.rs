@@ -2,7 +2,8 @@
 //!
 //! A hole is a pixel without data, which has a value that is not finite.
 
-use super::across::{Across, SLACK};
+use super::SLACK;
+use super::across::Across;
 use super::axis::{Taps, WeightedSources};
 use crate::array::{Dtype, blend_into};
 use crate::error::Result;

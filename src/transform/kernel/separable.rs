@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::across::{Across, SLACK};
+use super::SLACK;
+use super::across::Across;
 use super::axis::{Axis, Taps};
 use super::band::{Band, Region};
 use super::changes::Changes;

@@ -70,6 +70,6 @@ pub(crate) const BUILT_IN: &[(&str, FromKeys)] = &[
     ("blur", Blur::from_keys),
     ("noise", Noise::from_keys),
     ("erase", Erase::from_keys),
-    ("normalize", Normalize::from_keys),
-    ("permute", Permute::from_keys),
+    ("normalize", |keys| Ok(Normalize::from_keys(keys)?.into())),
+    ("permute", |keys| Ok(Permute::from_keys(keys)?.into())),
 ];

@@ -3,7 +3,6 @@
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::task::{Outliers, Scaling, Task};
-use crate::transform::step::{Op, Step};
 
 /// (x − mean) / std with given numbers, in place of a task's statistical normalization.
 ///
@@ -23,8 +22,10 @@ impl Normalize {
         }
     }
 
-    pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new(keys.required_list("mean")?, keys.required_list("std")?).into())
+    pub(super) fn from_keys(keys: &mut Keys) -> Result<Self> {
+        let mean = keys.required_list("mean")?;
+        let std = keys.required_list("std")?;
+        Ok(Self { mean, std })
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -60,11 +61,5 @@ impl Normalize {
             spread: per_channel(&self.std)?,
             outliers: Outliers::Keep,
         })
-    }
-}
-
-impl From<Normalize> for Step {
-    fn from(normalize: Normalize) -> Self {
-        Self::new(Op::Normalize(normalize))
     }
 }

@@ -3,7 +3,6 @@
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::task::{ChannelOrder, Task};
-use crate::transform::step::{Op, Step};
 
 /// Delivers images as contiguous `(C, H, W)`. Class indices, masks, cameras and vectors keep their
 /// shapes.
@@ -24,10 +23,9 @@ impl Permute {
         Self { bgr }
     }
 
-    pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new()
-            .bgr(keys.optional("bgr")?.unwrap_or(false))
-            .into())
+    pub(super) fn from_keys(keys: &mut Keys) -> Result<Self> {
+        let bgr = keys.optional("bgr")?.unwrap_or(false);
+        Ok(Self { bgr })
     }
 
     pub(crate) fn order_of(&self, task: &Task) -> ChannelOrder {
@@ -36,11 +34,5 @@ impl Permute {
         } else {
             ChannelOrder::First
         }
-    }
-}
-
-impl From<Permute> for Step {
-    fn from(permute: Permute) -> Self {
-        Self::new(Op::Permute(permute))
     }
 }

@@ -14,13 +14,10 @@ use self::pairs::Pairs;
 use self::shuffles::Shuffles;
 #[cfg(target_arch = "x86_64")]
 use self::windows::Windows;
+use super::SLACK;
 use super::axis::Taps;
 use super::planes::Planes;
 use crate::runtime::simd::{LANES, vectorized};
-
-/// How many spare elements must follow a source row and a result, so that loops can read and write
-/// whole vectors. The spare elements may hold anything, before and after.
-pub(super) const SLACK: usize = 32;
 
 /// Tables are built only for pixels of up to this many channels. Wider ones fill vectors anyway.
 const MOST_TABLE_CHANNELS: usize = 4;

@@ -8,8 +8,7 @@ use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::geometry::Point;
 use crate::runtime::memory::Scratch;
-use crate::transform::kernel::Band;
-use crate::transform::kernel::across::SLACK;
+use crate::transform::kernel::{Band, SLACK};
 
 /// The pixels of an area. One index finds a pixel, and fixed steps from it find its neighbours.
 pub(super) struct Source<'a, T> {
