@@ -1,9 +1,13 @@
-//! The classes of a labelled task.
+//! The classes of a labelled task, and the forms that its labels take.
+
+use serde::{Deserialize, Serialize};
 
 use super::{Fingerprint, MAX_CHANNELS};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::task::draw;
+
+/// Steps of this size round a circle never come back near a recent one.
+const GOLDEN_RATIO_STEP: f64 = 0.618_033_988_75;
 
 /// How a reader delivers labels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +37,21 @@ impl LabelFormat {
             ),
         }
     }
+}
+
+/// What tells the class of a pixel in a picture with a palette.
+///
+/// By default its colour does, if the task has colours that all differ and neither a map nor an
+/// offset, and if every colour that the picture uses is listed or ignored. Otherwise its index
+/// does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PaletteLabels {
+    /// Its index, whatever colour that has.
+    Indices,
+    /// Its colour, which must be one of the task's or be ignored.
+    Colors,
 }
 
 /// Class names with their colours, from a count or from a list of names.
@@ -112,7 +131,7 @@ impl<S: Into<String>> FromIterator<S> for Classes {
             .map(Into::into)
             .collect();
         Self {
-            colors: (0..names.len()).map(draw::class_color).collect(),
+            colors: (0..names.len()).map(class_color).collect(),
             names,
             format: LabelFormat::Indices,
         }
@@ -135,4 +154,20 @@ impl<S: Into<String>> From<Vec<S>> for Classes {
     fn from(names: Vec<S>) -> Self {
         names.into_iter().collect()
     }
+}
+
+/// A colour for a class that was given none.
+///
+/// The first ten are a well-known palette. Later ones differ from their neighbours in both hue
+/// and shade.
+fn class_color(class: usize) -> [u8; 3] {
+    if let Some(color) = colorous::TABLEAU10.get(class) {
+        return color.as_array();
+    }
+    let hue = colorous::SINEBOW.eval_continuous((class as f64 * GOLDEN_RATIO_STEP).fract());
+    let vivid = |channel: f32| channel * 0.9;
+    let pale = |channel: f32| channel * 0.55 + 100.0;
+    let dark = |channel: f32| channel * 0.55 + 20.0;
+    let shade = [vivid, pale, dark][class % 3];
+    hue.as_array().map(|channel| shade(channel.into()) as u8)
 }

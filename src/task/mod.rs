@@ -33,7 +33,7 @@ mod storage;
 mod threshold;
 pub(crate) mod values;
 
-pub use classes::{Classes, LabelFormat};
+pub use classes::{Classes, LabelFormat, PaletteLabels};
 pub(crate) use decoder::Decoder;
 pub(crate) use definition::ChannelOrder;
 pub use definition::Task;
@@ -43,7 +43,6 @@ pub use geometry::Geometry;
 pub(crate) use geometry::{Domain, Follows};
 pub(crate) use masking::as_mask;
 pub use normalizer::Normalization;
-pub use palette::PaletteLabels;
 pub use plotter::PlotOptions;
 pub use representation::Representation;
 pub(crate) use resized::{NearestPixels, RESIZE_LATER};

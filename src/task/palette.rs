@@ -4,31 +4,15 @@ use std::any::Any;
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use super::Decoder;
 use super::kinds::Classification;
 use super::values::IGNORED;
 use super::values::labels::{LabelRules, unknown_color};
+use super::{Decoder, PaletteLabels};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{self, Palette, PictureFacts, Pixels};
 use crate::runtime::digest::{self, Digest};
-
-/// What tells the class of a pixel in a picture with a palette.
-///
-/// By default its colour does, if the task has colours that all differ and neither a map nor an
-/// offset, and if every colour that the picture uses is listed or ignored. Otherwise its index
-/// does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum PaletteLabels {
-    /// Its index, whatever colour that has.
-    Indices,
-    /// Its colour, which must be one of the task's or be ignored.
-    Colors,
-}
 
 impl Decoder<'_> {
     /// The task's key `palette`, if it has been given.

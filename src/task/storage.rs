@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::PaletteLabels;
 use super::combination::Combination;
-use super::palette::PaletteLabels;
 use super::selection::Selection;
 use super::threshold::Threshold;
 use super::values::{ColorRange, Units};

@@ -8,9 +8,6 @@ use crate::task::values::Values;
 /// The colour of a pixel that has no data.
 pub(crate) const NO_DATA: [u8; 3] = [0; 3];
 
-/// Steps of this size round a circle never come back near a recent one.
-const GOLDEN_RATIO_STEP: f64 = 0.618_033_988_75;
-
 /// Colours each pixel whose channels are all finite.
 pub fn paint(values: &Values, color: impl Fn(&[f32]) -> [u8; 3]) -> Result<Array> {
     let [height, width] = values.size()?;
@@ -59,20 +56,4 @@ pub(crate) fn labels(values: &Values, colors: &[[u8; 3]]) -> Result<Array> {
     let color = |class: u32| colors.get(class as usize).copied().unwrap_or(NO_DATA);
     let labels = values.to_labels()?.into_iter();
     Array::new(labels.flat_map(color).collect(), [height, width, 3])
-}
-
-/// A colour for a class that was given none.
-///
-/// The first ten are a well-known palette. Later ones differ from their neighbours in both hue
-/// and shade.
-pub(crate) fn class_color(class: usize) -> [u8; 3] {
-    if let Some(color) = colorous::TABLEAU10.get(class) {
-        return color.as_array();
-    }
-    let hue = colorous::SINEBOW.eval_continuous((class as f64 * GOLDEN_RATIO_STEP).fract());
-    let vivid = |channel: f32| channel * 0.9;
-    let pale = |channel: f32| channel * 0.55 + 100.0;
-    let dark = |channel: f32| channel * 0.55 + 20.0;
-    let shade = [vivid, pale, dark][class % 3];
-    hue.as_array().map(|channel| shade(channel.into()) as u8)
 }

@@ -8,7 +8,7 @@ mod range;
 mod sheet;
 mod thinning;
 
-pub(crate) use colors::{NO_DATA, byte, channels, class_color, labels};
+pub(crate) use colors::{NO_DATA, byte, channels, labels};
 pub use colors::{color_map, paint};
 pub(crate) use legend::ClassCounts;
 pub(crate) use picture::{encode_png, fit_to_square, to_image};

@@ -1,8 +1,7 @@
 //! Where black and white lie in a colour image, and what is computed from one of its pixels.
 
-use super::{Units, Values};
+use super::Units;
 use crate::array::Dtype;
-use crate::error::Result;
 
 /// Sharp interpolation overshoots, so a picture may be this much brighter than its white.
 const OVERSHOOT: f32 = 1.5;
@@ -60,16 +59,10 @@ impl ColorRange {
             .then(|| Self::from_stored(0.0, largest as f32, units))
     }
 
-    /// The usual range that fits `values`, which have been read through `units`.
-    pub(super) fn guessed(values: &Values, units: &Units) -> Result<Self> {
-        // A negative offset has moved black, so it is the stored numbers that have a usual range.
-        if units.puts_black_below_zero() {
-            let stored = units.invert(values.to_array()?, values.channels())?;
-            let [black, white] = usual_range(&stored.to_vec()?);
-            return Ok(Self::from_stored(black, white, units));
-        }
-        let [black, white] = usual_range(&values.to_f32()?);
-        Ok(Self::from_stored(black, white, &Units::default()))
+    /// The usual range that fits the `stored` numbers, as they are read through `units`.
+    pub(super) fn usual_for(stored: &[f32], units: &Units) -> Self {
+        let [black, white] = usual_range(stored);
+        Self::from_stored(black, white, units)
     }
 
     /// Full brightness of the pixels that [`level`](Self::level) gives.

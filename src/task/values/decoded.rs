@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::labels::best_class;
+use super::scores::best_class;
 use super::turn::turn_into_rdf;
 use super::units::SimpleUnits;
-use super::{ColorRange, Float, Units};
+use super::{ColorRange, Float, IGNORED, Units};
 use crate::array::{Array, Dtype, Element, cast_into};
 use crate::error::{Error, Result};
 use crate::geometry::{Axes, Camera, Size};
@@ -13,9 +13,6 @@ use crate::runtime::memory::zeroed;
 use crate::runtime::simd::{LANES, vectorized};
 use crate::task::Scaling;
 use crate::wording;
-
-/// The label of a pixel that is outside the loss. candle's `gather` skips it.
-pub const IGNORED: u32 = u32::MAX;
 
 /// A direction shorter than this is a mark for no data.
 pub(crate) const SHORTEST_DIRECTION: f32 = 0.5;
@@ -159,10 +156,15 @@ impl Values {
         let plain = Units::default();
         let units = self.numbers().and_then(|numbers| numbers.units.as_deref());
         let units = units.unwrap_or(&plain);
-        match ColorRange::of_dtype(self.array.dtype(), units) {
-            Some(range) => Ok(range),
-            None => ColorRange::guessed(self, units),
+        if let Some(range) = ColorRange::of_dtype(self.array.dtype(), units) {
+            return Ok(range);
         }
+        // A negative offset has moved black, so it is the stored numbers that have a usual range.
+        if units.puts_black_below_zero() {
+            let stored = units.invert(self.to_array()?, self.channels())?;
+            return Ok(ColorRange::usual_for(&stored.to_vec()?, units));
+        }
+        Ok(ColorRange::usual_for(&self.to_f32()?, &plain))
     }
 
     /// The same colours, with black and white where `range` says.

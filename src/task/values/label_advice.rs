@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 
-use super::labels::LabelRules;
 use crate::array::{Array, Dtype};
 use crate::error::Error;
 
@@ -15,11 +14,15 @@ const NEAR: f64 = 1.0 / 8.0;
 const LEAST_SHARE_AT_ENDS: f64 = 0.75;
 
 /// `error` with better advice, if the whole of the `(H, W)` labels suggests any.
+///
+/// `ignored` are the labels that the task ignores, and `renumbers` is whether it has a map or an
+/// offset.
 pub(super) fn for_indices(
     error: Error,
     stored: &Array,
-    rules: &LabelRules,
     classes: usize,
+    ignored: &[i64],
+    renumbers: bool,
 ) -> Error {
     let Ok(values) = stored.to_vec::<f64>() else {
         return error;
@@ -36,7 +39,10 @@ pub(super) fn for_indices(
              {threshold}; only if {white} marks unlabelled pixels, list it in \"ignore\""
         ));
     }
-    match spread_levels(&values, rules, classes) {
+    if renumbers {
+        return error;
+    }
+    match spread_levels(&values, ignored, classes) {
         Some(levels) => error.with_help(format!(
             "the file has the labels {levels:?}; if they stand for classes, give the class of \
              each in \"map\", together with those of the other files"
@@ -105,14 +111,14 @@ fn threshold_advice(white: f64, classes: usize) -> String {
 }
 
 /// The labels in use, if there are no more of them than classes and several are no class.
-fn spread_levels(values: &[f64], rules: &LabelRules, classes: usize) -> Option<Vec<i64>> {
+fn spread_levels(values: &[f64], ignored: &[i64], classes: usize) -> Option<Vec<i64>> {
     /// A longer list would not be read.
     const MOST_LEVELS: usize = 16;
-    if rules.renumbers() || values.iter().any(|value| value.fract() != 0.0) {
+    if values.iter().any(|value| value.fract() != 0.0) {
         return None;
     }
     let mut levels: BTreeSet<i64> = values.iter().map(|&value| value as i64).collect();
-    levels.retain(|level| !rules.ignore.contains(level));
+    levels.retain(|level| !ignored.contains(level));
     let is_stray = |level: &&i64| !(0..classes as i64).contains(level);
     let strays = levels.iter().filter(is_stray).count();
     (strays >= 2 && levels.len() <= classes.min(MOST_LEVELS)).then(|| Vec::from_iter(levels))

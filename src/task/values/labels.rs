@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+pub(crate) use super::scores::best_class;
 use super::{IGNORED, Values, label_advice};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, ErrorKind, Result};
@@ -34,8 +35,15 @@ impl LabelRules {
         match *stored.shape() {
             [height, width] | [height, width, 1] => {
                 let stored = stored.reshape([height, width])?;
-                self.decode_indices(&stored, classes)
-                    .map_err(|error| label_advice::for_indices(error, &stored, self, classes))
+                self.decode_indices(&stored, classes).map_err(|error| {
+                    label_advice::for_indices(
+                        error,
+                        &stored,
+                        classes,
+                        &self.ignore,
+                        self.renumbers(),
+                    )
+                })
             }
             [_, _, _] if self.renumbers() => {
                 let shape = wording::shape(stored.shape());
@@ -319,21 +327,6 @@ pub(crate) fn unknown_color(color: [u8; 3]) -> Error {
          \"ignore\": [{color:?}] to the task"
     );
     Error::new(ErrorKind::Label, cause).with_help(help)
-}
-
-/// The first class with the highest score, unless the scores are all zero or not all finite.
-pub(crate) fn best_class(scores: &[f32]) -> u32 {
-    let are_finite = scores.iter().all(|score| score.is_finite());
-    if !are_finite || scores.iter().all(|&score| score == 0.0) {
-        return IGNORED;
-    }
-    let mut best = 0;
-    for (class, &score) in scores.iter().enumerate() {
-        if score > scores[best] {
-            best = class;
-        }
-    }
-    best as u32
 }
 
 /// Fills `scores` with a pixel of equal length for each label.

@@ -7,11 +7,15 @@ mod decoded;
 mod float;
 mod label_advice;
 pub(crate) mod labels;
+mod scores;
 mod turn;
 mod units;
 
 pub use color::ColorRange;
 pub(crate) use decoded::SHORTEST_DIRECTION;
-pub use decoded::{IGNORED, Values};
+pub use decoded::Values;
 pub(crate) use float::Float;
 pub(crate) use units::{Units, rounded};
+
+/// The label of a pixel that is outside the loss. candle's `gather` skips it.
+pub const IGNORED: u32 = u32::MAX;
