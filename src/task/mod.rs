@@ -4,9 +4,7 @@
 //! adds the settings of one dataset, and hands its work to a `Decoder`, a `Normalizer` and a
 //! `Plotter`.
 
-mod channels;
 mod classes;
-mod combination;
 mod decoder;
 mod definition;
 pub(crate) mod draw;
@@ -15,33 +13,26 @@ mod frames;
 mod geometry;
 pub(crate) mod kinds;
 mod loose_file;
-mod masking;
-mod mismatch;
 mod normalizer;
-mod palette;
 mod plotter;
 mod pose_units;
 mod representation;
 mod resized;
-mod rounding;
 mod saving;
 mod scaling;
-mod selection;
 mod space;
 mod statistics;
 mod storage;
-mod threshold;
 pub(crate) mod values;
 
 pub use classes::{Classes, LabelFormat, PaletteLabels};
-pub(crate) use decoder::Decoder;
+pub(crate) use decoder::{Decoder, as_mask};
 pub(crate) use definition::ChannelOrder;
 pub use definition::Task;
 pub(crate) use fingerprint::Fingerprint;
 pub use frames::Frames;
 pub use geometry::Geometry;
 pub(crate) use geometry::{Domain, Follows};
-pub(crate) use masking::as_mask;
 pub use normalizer::Normalization;
 pub use plotter::PlotOptions;
 pub use representation::Representation;

@@ -4,9 +4,7 @@ use super::Task;
 use crate::array::{Array, Dtype};
 use crate::io::format::Formats;
 use crate::limits::Limits;
-use crate::task::combination::Combination;
-use crate::task::selection::Selection;
-use crate::task::threshold::Threshold;
+use crate::task::storage::{Combination, Selection, Threshold};
 use crate::task::{Frames, Layout, Location, Normalization, Outliers, Space};
 
 impl Task {

@@ -8,7 +8,7 @@ use super::{NearestPixels, cannot_store};
 use crate::array::{Array, Dtype};
 use crate::error::Result;
 use crate::task::Decoder;
-use crate::task::rounding::{BLENDING_ERROR, Rounded, neighbour};
+use crate::task::decoder::rounding::{BLENDING_ERROR, Rounded, neighbour};
 use crate::task::values::Values;
 
 /// The source's pixels at each stage of decoding.

@@ -3,7 +3,7 @@
 use super::cannot_store;
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
-use crate::task::rounding::step;
+use crate::task::decoder::rounding::step;
 
 /// The nearest numbers that `dtype` has. Those beyond an integer's range are refused.
 pub(super) fn rounded(mut numbers: Vec<f64>, shape: &[usize], dtype: Dtype) -> Result<Array> {

@@ -4,7 +4,7 @@ use super::StoredForm;
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::Decoder;
-use crate::task::mismatch::describe_pixel;
+use crate::task::decoder::mismatch::describe_pixel;
 use crate::task::values::labels::LabelRules;
 use crate::task::values::{IGNORED, Values};
 

@@ -3,10 +3,10 @@
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::Decoder;
-use crate::task::combination::Combination;
+use crate::task::decoder::mismatch::describe_pixel;
+use crate::task::decoder::rounding::{Rounded, neighbour};
 use crate::task::kinds::Flow;
-use crate::task::mismatch::describe_pixel;
-use crate::task::rounding::{Rounded, neighbour};
+use crate::task::storage::Combination;
 use crate::task::values::Values;
 
 /// A direction whose length is this near to 1 keeps its bits.

@@ -1,9 +1,16 @@
 //! From a stored array to a task's values, and back.
 
+mod masking;
+pub(super) mod mismatch;
+mod palette;
+pub(super) mod rounding;
+
 use std::borrow::Cow;
 
 use bytes::Bytes;
 use candle_core::Tensor;
+
+pub(crate) use masking::as_mask;
 
 use super::storage::{Layout, PictureOptions, ReadOptions, Storage};
 use super::values::labels::LabelRules;

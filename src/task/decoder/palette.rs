@@ -5,14 +5,15 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::kinds::Classification;
-use super::values::IGNORED;
-use super::values::labels::{LabelRules, unknown_color};
-use super::{Decoder, PaletteLabels};
+use super::Decoder;
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{self, Palette, PictureFacts, Pixels};
 use crate::runtime::digest::{self, Digest};
+use crate::task::PaletteLabels;
+use crate::task::kinds::Classification;
+use crate::task::values::IGNORED;
+use crate::task::values::labels::{LabelRules, unknown_color};
 
 impl Decoder<'_> {
     /// The task's key `palette`, if it has been given.
@@ -31,7 +32,7 @@ impl Decoder<'_> {
         (rules.palette == Some(PaletteLabels::Colors)).then(|| digest.finish())
     }
 
-    pub(super) fn validate_palette(&self) -> Result<()> {
+    pub fn validate_palette(&self) -> Result<()> {
         let gets_indices = matches!(
             self.options().pixels,
             Pixels::Indices | Pixels::IndicesOrColors
@@ -93,7 +94,7 @@ impl Decoder<'_> {
             .transpose()
     }
 
-    pub(super) fn label_rules(&self) -> Option<&LabelRules> {
+    pub fn label_rules(&self) -> Option<&LabelRules> {
         let kind: &dyn Any = self.representation;
         Some(kind.downcast_ref::<Classification>()?.rules())
     }

@@ -1,14 +1,22 @@
 //! How a task is stored: where its files are, and what is in them.
+//!
+//! `selection`, `combination` and `threshold` are the keys that work on a stored array's channels.
+
+mod channels;
+mod combination;
+mod selection;
+mod threshold;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub(super) use combination::Combination;
+pub(super) use selection::Selection;
+pub(super) use threshold::Threshold;
+
 use super::PaletteLabels;
-use super::combination::Combination;
-use super::selection::Selection;
-use super::threshold::Threshold;
 use super::values::{ColorRange, Units};
 use crate::array::Array;
 use crate::error::{Error, Result};

@@ -1,9 +1,9 @@
 //! Naming the pixel that a stored array does not give back.
 
 use super::Decoder;
-use super::values::Values;
 use crate::array::Array;
 use crate::error::Result;
+use crate::task::values::Values;
 use crate::wording;
 
 impl Decoder<'_> {
@@ -37,7 +37,7 @@ impl Decoder<'_> {
 }
 
 /// The place and the value of an image's pixel, which is counted in row-major order.
-pub(super) fn describe_pixel(image: &Values, pixel: usize) -> Result<String> {
+pub(in crate::task) fn describe_pixel(image: &Values, pixel: usize) -> Result<String> {
     let width = image.image_size()?.width;
     let row = pixel / width;
     let column = pixel % width;

@@ -3,10 +3,10 @@
 use candle_core::Tensor;
 
 use super::Decoder;
-use super::values::{IGNORED, Values};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::runtime::memory::zeroed;
+use crate::task::values::{IGNORED, Values};
 use crate::wording;
 
 impl Decoder<'_> {

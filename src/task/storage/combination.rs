@@ -1,11 +1,11 @@
 //! The key `combine`: one channel from a weighted sum of several.
 
-use super::MAX_CHANNELS;
 use super::channels::Channels;
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::runtime::memory::zeroed;
+use crate::task::MAX_CHANNELS;
 use crate::wording;
 
 /// Up to this number, f64 holds every integer.

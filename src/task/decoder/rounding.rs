@@ -5,10 +5,10 @@ use crate::array::{Array, Dtype};
 use crate::error::Result;
 
 /// How far blending in f32 may move a number, relative to its size.
-pub(super) const BLENDING_ERROR: f64 = 1e-6;
+pub(in crate::task) const BLENDING_ERROR: f64 = 1e-6;
 
 /// The smallest change of `number` that `dtype` is sure to keep, and that blending does not make.
-pub(super) fn step(number: f64, dtype: Dtype) -> f64 {
+pub(in crate::task) fn step(number: f64, dtype: Dtype) -> f64 {
     let (relative, least) = match dtype {
         Dtype::F16 => (half::f16::EPSILON.into(), half::f16::MIN_POSITIVE.into()),
         Dtype::BF16 => (half::bf16::EPSILON.into(), f32::MIN_POSITIVE.into()),
@@ -19,7 +19,7 @@ pub(super) fn step(number: f64, dtype: Dtype) -> f64 {
 }
 
 /// The outcome of rounding an image.
-pub(super) enum Rounded {
+pub(in crate::task) enum Rounded {
     /// It has data wherever the image had.
     Whole(Array),
     /// No stored number near the value of this pixel is read as data.
@@ -32,7 +32,7 @@ impl Decoder<'_> {
     /// Rounding may land on a mark for no data, or just outside the valid range. Such pixels try
     /// the number on the other side of their exact one, and then the one on this side. `beside`
     /// gives those from a number and a direction, as [`neighbour`] does.
-    pub(super) fn round_keeping_data(
+    pub(in crate::task) fn round_keeping_data(
         &self,
         exact: &[f64],
         wanted: &[f32],
@@ -76,7 +76,7 @@ fn pixels_that_lost_data(wanted: &[f32], found: &[f32], channels: usize) -> Vec<
 
 /// A number of `dtype` beside the one that `exact` is rounded to. With a `direction` of 1 it is on
 /// the side of `exact`, and with −1 on the other.
-pub(super) fn neighbour(exact: f64, direction: f64, dtype: Dtype) -> f64 {
+pub(in crate::task) fn neighbour(exact: f64, direction: f64, dtype: Dtype) -> f64 {
     let nearest = if dtype.is_float() {
         exact
     } else {

@@ -1,10 +1,10 @@
 //! The key `threshold`: two classes from the brightness of a mask.
 
 use super::channels::Channels;
-use super::values::rounded;
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
+use crate::task::values::rounded;
 use crate::wording;
 
 const WHITE: f64 = 255.0;

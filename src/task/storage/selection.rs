@@ -1,10 +1,10 @@
 //! The key `select`: which of a stored array's channels a task keeps.
 
-use super::MAX_CHANNELS;
 use super::channels::Channels;
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
+use crate::task::MAX_CHANNELS;
 use crate::wording;
 
 /// Indices along the last axis of a stored array, in the order that they are kept in.
