@@ -1,18 +1,17 @@
 //! The kind `classification`.
 
-use super::FromKeys;
-use crate::task::Fingerprint;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::FromKeys;
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::format::Pixels;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
 use crate::task::values::labels::LabelRules;
-use crate::task::{Classes, LabelFormat, PaletteLabels, Representation};
+use crate::task::{Classes, Fingerprint, LabelFormat, PaletteLabels, Representation};
 
 /// A class for each pixel, stored as indices, scores, a palette image or colours.
 ///

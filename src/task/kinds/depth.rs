@@ -4,9 +4,8 @@ use super::FromKeys;
 use crate::array::Array;
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::task::Fingerprint;
 use crate::task::values::Values;
-use crate::task::{Geometry, Representation, draw};
+use crate::task::{Fingerprint, Geometry, Representation, draw};
 
 /// Distance from the camera, with holes: `(H, W, 1)`.
 #[derive(Clone, Debug)]

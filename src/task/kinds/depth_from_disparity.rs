@@ -1,17 +1,14 @@
 //! The kind `depth_from_disparity`.
 
-use super::Depth;
-use super::FromKeys;
-use super::inputs;
-use super::inputs::Role;
-use crate::task::Fingerprint;
 use std::sync::Arc;
 
+use super::inputs::{self, Role};
+use super::{Depth, FromKeys};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::task::values::Values;
-use crate::task::{Geometry, Representation, draw};
+use crate::task::{Fingerprint, Geometry, Representation, draw};
 
 /// Depth as fx · baseline / disparity, in the baseline's unit. It has no data where the disparity
 /// is not positive.

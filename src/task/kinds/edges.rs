@@ -1,16 +1,14 @@
 //! The kind `edges`.
 
-use super::FromKeys;
-use super::inputs;
-use super::inputs::Role;
-use crate::task::Fingerprint;
 use std::sync::Arc;
 
+use super::FromKeys;
+use super::inputs::{self, Role};
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::task::Representation;
 use crate::task::values::Values;
 use crate::task::values::color::luma;
+use crate::task::{Fingerprint, Representation};
 
 /// The Sobel gradient of a colour image's brightness: `(H, W, 1)`, with 1 for a step from black to
 /// white or more.

@@ -6,9 +6,8 @@ use super::FromKeys;
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::task::Fingerprint;
 use crate::task::values::Values;
-use crate::task::{Geometry, Representation, draw};
+use crate::task::{Fingerprint, Geometry, Representation, draw};
 use crate::wording;
 
 /// Optical flow in pixels, with holes: `(H, W, 2)`, x to the right and y down.

@@ -1,16 +1,14 @@
 //! The kind `hsv`.
 
-use super::FromKeys;
-use super::inputs;
-use super::inputs::Role;
-use crate::task::Fingerprint;
 use std::sync::Arc;
 
+use super::FromKeys;
+use super::inputs::{self, Role};
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
 use crate::task::values::color::hue_saturation_value;
-use crate::task::{Geometry, Representation};
+use crate::task::{Fingerprint, Geometry, Representation};
 
 /// Hue, saturation and value of a colour image, each from 0 to 1: `(H, W, 3)`.
 #[derive(Clone, Debug)]

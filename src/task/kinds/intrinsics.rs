@@ -4,9 +4,8 @@ use super::FromKeys;
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::task::Fingerprint;
 use crate::task::values::Values;
-use crate::task::{Geometry, Representation};
+use crate::task::{Fingerprint, Geometry, Representation};
 use crate::wording;
 
 /// How far the last row of a stored camera may be from `[0, 0, 1]`. Files round their numbers.

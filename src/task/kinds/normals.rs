@@ -4,9 +4,8 @@ use super::FromKeys;
 use crate::error::{Error, Result};
 use crate::geometry::Axes;
 use crate::io::keys::Keys;
-use crate::task::Fingerprint;
 use crate::task::values::Values;
-use crate::task::{Geometry, Representation};
+use crate::task::{Fingerprint, Geometry, Representation};
 
 /// Surface normals, with holes: `(H, W, 3)`. One shorter than 0.5 has no data.
 #[derive(Clone, Debug)]

@@ -1,18 +1,15 @@
 //! The kind `normals_from_depth`.
 
-use super::FromKeys;
-use super::Normals;
-use super::inputs;
-use super::inputs::Role;
-use crate::geometry::matrix::{cross, difference};
-use crate::geometry::{Axes, Camera, Size};
-use crate::task::Fingerprint;
 use std::sync::Arc;
 
+use super::inputs::{self, Role};
+use super::{FromKeys, Normals};
 use crate::error::Result;
+use crate::geometry::matrix::{cross, difference};
+use crate::geometry::{Axes, Camera, Size};
 use crate::io::keys::Keys;
 use crate::task::values::Values;
-use crate::task::{Geometry, Representation};
+use crate::task::{Fingerprint, Geometry, Representation};
 
 /// Unit normals from depth along the optical axis: x right, y down, z forward.
 ///

@@ -4,8 +4,7 @@ use super::FromKeys;
 use crate::error::Result;
 use crate::io::format::Pixels;
 use crate::io::keys::Keys;
-use crate::task::Fingerprint;
-use crate::task::Representation;
+use crate::task::{Fingerprint, Representation};
 
 /// Any image of numbers, from any format: `(H, W, channels)`.
 #[derive(Clone, Debug)]

@@ -1,17 +1,15 @@
 //! The kind `remap`.
 
-use super::FromKeys;
-use super::inputs;
-use crate::task::Fingerprint;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::{FromKeys, inputs};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::keys::Keys;
 use crate::task::values::{IGNORED, Values};
-use crate::task::{Classes, LabelFormat, Representation};
+use crate::task::{Classes, Fingerprint, LabelFormat, Representation};
 use crate::wording;
 
 /// Coarser labels from finer ones. Classes are numbered in the order given, and what none of them

@@ -4,9 +4,8 @@ use super::FromKeys;
 use crate::array::Array;
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::task::Fingerprint;
 use crate::task::values::Values;
-use crate::task::{Geometry, Representation, draw};
+use crate::task::{Fingerprint, Geometry, Representation, draw};
 
 /// A colour image in its stored units: `(H, W, 3)`. Grey is repeated, alpha dropped and a palette
 /// looked up.

@@ -3,8 +3,7 @@
 use super::FromKeys;
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::task::Fingerprint;
-use crate::task::{Geometry, Representation};
+use crate::task::{Fingerprint, Geometry, Representation};
 
 /// An array of any shape that geometry leaves alone, such as an action or a time step.
 #[derive(Clone, Debug)]

@@ -1,15 +1,13 @@
 //! The kind `vote`.
 
-use super::FromKeys;
-use super::inputs;
-use crate::task::Fingerprint;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::{FromKeys, inputs};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::task::values::{IGNORED, Values};
-use crate::task::{Classes, LabelFormat, Representation};
+use crate::task::{Classes, Fingerprint, LabelFormat, Representation};
 
 /// The majority of several label tasks at each pixel, and the lowest class on a tie. Ignored pixels
 /// do not vote.
