@@ -1,15 +1,14 @@
 //! The step `blur`.
 
-use super::color::{clamp_to_range, has_data};
+use super::color::{clamp_to_range, color_hooks, has_data};
 use super::range;
 use crate::error::Result;
 use crate::geometry::Size;
 use crate::io::keys::Keys;
 use crate::runtime::memory::zeroed;
 use crate::runtime::simd::vectorized;
-use crate::task::Representation;
 use crate::task::values::Values;
-use crate::transform::{Canvas, Motion, Random, Step, Transform};
+use crate::transform::{Canvas, Random, Step, Transform};
 
 /// The work for each pixel grows with sigma, and this much leaves nothing of a picture.
 const LARGEST_SIGMA: f64 = 100.0;
@@ -41,17 +40,7 @@ impl Transform for Blur {
         "blur"
     }
 
-    fn motion(&self) -> Motion {
-        Motion::None
-    }
-
-    fn applies_to(&self, task: &dyn Representation) -> bool {
-        task.geometry().is_color()
-    }
-
-    fn needs_equal_sizes(&self) -> bool {
-        false
-    }
+    color_hooks!();
 
     fn validate(&self) -> Result<()> {
         let is_allowed = |sigma| (0.0..=LARGEST_SIGMA).contains(&sigma);

@@ -3,6 +3,25 @@
 use crate::runtime::simd::vectorized;
 use crate::task::values::ColorRange;
 
+/// The hooks that all colour steps answer alike: they move no pixel, and are only for colour
+/// images, which need not have one size.
+macro_rules! color_hooks {
+    () => {
+        fn motion(&self) -> crate::transform::Motion {
+            crate::transform::Motion::None
+        }
+
+        fn applies_to(&self, task: &dyn crate::task::Representation) -> bool {
+            task.geometry().is_color()
+        }
+
+        fn needs_equal_sizes(&self) -> bool {
+            false
+        }
+    };
+}
+pub(super) use color_hooks;
+
 /// `value`, kept between 0 and `white`. NaN stays NaN.
 #[inline(always)]
 pub(super) fn clamped(value: f32, white: f32) -> f32 {

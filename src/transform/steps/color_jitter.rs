@@ -1,11 +1,10 @@
 //! The step `color_jitter`.
 
-use super::color::clamped;
+use super::color::{clamped, color_hooks};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::task::Representation;
 use crate::task::values::color::{hue_saturation_value, luma};
-use crate::transform::{Canvas, Motion, Random, Step, Transform};
+use crate::transform::{Canvas, Random, Step, Transform};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Aspect {
@@ -139,9 +138,7 @@ impl Transform for ColorJitter {
         "color_jitter"
     }
 
-    fn motion(&self) -> Motion {
-        Motion::None
-    }
+    color_hooks!();
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
         // The formulas need every channel to run from 0 to the same white.
@@ -161,14 +158,6 @@ impl Transform for ColorJitter {
             canvas.map_colors(move |pixel| colors.unlevel(pixel));
         }
         Ok(())
-    }
-
-    fn applies_to(&self, task: &dyn Representation) -> bool {
-        task.geometry().is_color()
-    }
-
-    fn needs_equal_sizes(&self) -> bool {
-        false
     }
 
     fn validate(&self) -> Result<()> {

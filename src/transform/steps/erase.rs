@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::color::{clamp_to_range, has_data};
+use super::color::{clamp_to_range, color_hooks, has_data};
 use super::range;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::task::Representation;
 use crate::task::values::Values;
-use crate::transform::{Canvas, Motion, PixelRun, Random, Step, Transform};
+use crate::transform::{Canvas, PixelRun, Random, Step, Transform};
 
 /// Every row is tested against every box.
 const MOST_BOXES: usize = 1000;
@@ -60,17 +59,7 @@ impl Transform for Erase {
         "erase"
     }
 
-    fn motion(&self) -> Motion {
-        Motion::None
-    }
-
-    fn applies_to(&self, task: &dyn Representation) -> bool {
-        task.geometry().is_color()
-    }
-
-    fn needs_equal_sizes(&self) -> bool {
-        false
-    }
+    color_hooks!();
 
     fn validate(&self) -> Result<()> {
         let [shortest, longest] = self.side;

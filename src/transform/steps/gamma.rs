@@ -1,12 +1,11 @@
 //! The step `gamma`.
 
-use super::color::{change_from_black, clamped};
+use super::color::{change_from_black, clamped, color_hooks};
 use super::{range, series};
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::runtime::simd::vectorized;
-use crate::task::Representation;
-use crate::transform::{Canvas, Motion, Random, Step, Transform};
+use crate::transform::{Canvas, Random, Step, Transform};
 
 /// With this exponent, all but the brightest twentieth of the range is black already.
 const LARGEST_GAMMA: f64 = 100.0;
@@ -34,17 +33,7 @@ impl Transform for Gamma {
         "gamma"
     }
 
-    fn motion(&self) -> Motion {
-        Motion::None
-    }
-
-    fn applies_to(&self, task: &dyn Representation) -> bool {
-        task.geometry().is_color()
-    }
-
-    fn needs_equal_sizes(&self) -> bool {
-        false
-    }
+    color_hooks!();
 
     fn validate(&self) -> Result<()> {
         let is_allowed = |gamma| 0.0 < gamma && gamma <= LARGEST_GAMMA;

@@ -1,12 +1,11 @@
 //! The step `grayscale`.
 
-use super::color::change_from_black;
+use super::color::{change_from_black, color_hooks};
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::runtime::simd::vectorized;
-use crate::task::Representation;
 use crate::task::values::color::luma;
-use crate::transform::{Canvas, Motion, Random, Step, Transform};
+use crate::transform::{Canvas, Random, Step, Transform};
 
 /// Sets all three channels of a colour image to its brightness, 0.299 R + 0.587 G + 0.114 B.
 #[derive(Clone, Debug, Default)]
@@ -29,17 +28,7 @@ impl Transform for Grayscale {
         "grayscale"
     }
 
-    fn motion(&self) -> Motion {
-        Motion::None
-    }
-
-    fn applies_to(&self, task: &dyn Representation) -> bool {
-        task.geometry().is_color()
-    }
-
-    fn needs_equal_sizes(&self) -> bool {
-        false
-    }
+    color_hooks!();
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
         let colors = canvas.color_range()?;

@@ -4,13 +4,12 @@ use std::f32::consts::PI;
 
 use twox_hash::XxHash3_64;
 
-use super::color::change_from_black;
+use super::color::{change_from_black, color_hooks};
 use super::{range, series};
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::runtime::simd::vectorized;
-use crate::task::Representation;
-use crate::transform::{Canvas, Motion, PixelRun, Random, Step, Transform};
+use crate::transform::{Canvas, PixelRun, Random, Step, Transform};
 
 /// The places of this many pixels are looked up at a time, so that the rest is one flat loop.
 const PIXELS_PER_CHUNK: usize = 64;
@@ -40,17 +39,7 @@ impl Transform for Noise {
         "noise"
     }
 
-    fn motion(&self) -> Motion {
-        Motion::None
-    }
-
-    fn applies_to(&self, task: &dyn Representation) -> bool {
-        task.geometry().is_color()
-    }
-
-    fn needs_equal_sizes(&self) -> bool {
-        false
-    }
+    color_hooks!();
 
     fn validate(&self) -> Result<()> {
         let help = "give shares of full brightness from 0 to 1, such as 0.04 for 10 of 255";
