@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::inputs::{self, Role};
 use super::{Depth, FromKeys};
-use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::task::values::Values;
-use crate::task::{Fingerprint, Geometry, Representation, draw};
+use crate::task::{Fingerprint, Geometry, Representation};
 
 /// Depth as fx · baseline / disparity, in the baseline's unit. It has no data where the disparity
 /// is not positive.
@@ -65,6 +64,7 @@ impl FromKeys for DepthFromDisparity {
 
 impl Representation for DepthFromDisparity {
     super::common_hooks!(channels: 1);
+    super::color_map_hooks!();
 
     fn dependencies(&self) -> &[String] {
         &self.from
@@ -109,14 +109,6 @@ impl Representation for DepthFromDisparity {
             };
         }
         Values::new(pixels, inputs[0].shape())
-    }
-
-    fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
-        draw::robust_range(values)
-    }
-
-    fn draw(&self, values: &Values, range: [f32; 2]) -> Result<Array> {
-        draw::color_map(values, range)
     }
 
     fn fingerprint(&self) -> Option<String> {

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use super::inputs::{self, Role};
 use super::{Depth, FromKeys};
-use crate::array::Array;
 use crate::error::Result;
 use crate::geometry::Camera;
 use crate::geometry::matrix::length;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
-use crate::task::{Fingerprint, Geometry, Representation, draw};
+use crate::task::{Fingerprint, Geometry, Representation};
 
 /// Depth along the camera's axis, from the distance along each pixel's ray. It has no data where
 /// the distance is not positive.
@@ -53,6 +52,7 @@ impl FromKeys for DepthFromDistance {
 
 impl Representation for DepthFromDistance {
     super::common_hooks!(channels: 1);
+    super::color_map_hooks!();
 
     fn dependencies(&self) -> &[String] {
         &self.from
@@ -84,14 +84,6 @@ impl Representation for DepthFromDistance {
             }
         }
         Values::new(pixels, inputs[0].shape())
-    }
-
-    fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
-        draw::robust_range(values)
-    }
-
-    fn draw(&self, values: &Values, range: [f32; 2]) -> Result<Array> {
-        draw::color_map(values, range)
     }
 
     fn fingerprint(&self) -> Option<String> {

@@ -1,11 +1,9 @@
 //! The kind `disparity`.
 
 use super::FromKeys;
-use crate::array::Array;
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::task::values::Values;
-use crate::task::{Fingerprint, Geometry, Representation, draw};
+use crate::task::{Fingerprint, Geometry, Representation};
 
 /// Horizontal stereo disparity in pixels, with holes: `(H, W, 1)`.
 #[derive(Clone, Debug)]
@@ -28,17 +26,10 @@ impl FromKeys for Disparity {
 
 impl Representation for Disparity {
     super::common_hooks!(channels: 1);
+    super::color_map_hooks!();
 
     fn geometry(&self) -> Geometry {
         Geometry::image().with_holes().in_pixels(Some(0), None)
-    }
-
-    fn draw_range(&self, values: &Values) -> Result<[f32; 2]> {
-        draw::robust_range(values)
-    }
-
-    fn draw(&self, values: &Values, range: [f32; 2]) -> Result<Array> {
-        draw::color_map(values, range)
     }
 
     fn fingerprint(&self) -> Option<String> {

@@ -124,3 +124,21 @@ macro_rules! common_hooks {
     };
 }
 use common_hooks;
+
+/// The hooks of a kind that is drawn as depth is: through a colour map, without its outliers.
+macro_rules! color_map_hooks {
+    () => {
+        fn draw_range(&self, values: &crate::task::values::Values) -> Result<[f32; 2]> {
+            crate::task::draw::robust_range(values)
+        }
+
+        fn draw(
+            &self,
+            values: &crate::task::values::Values,
+            range: [f32; 2],
+        ) -> Result<crate::array::Array> {
+            crate::task::draw::color_map(values, range)
+        }
+    };
+}
+use color_map_hooks;
