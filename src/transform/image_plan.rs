@@ -91,11 +91,7 @@ impl<'a> ImagePlan<'a> {
     pub fn resize(&mut self, size: Size, interpolation: Interpolation) -> Result<()> {
         // Labels could join any resize to a warp, but their padding would then differ from that of
         // the images, which cannot.
-        let can_join_a_warp = matches!(
-            interpolation,
-            Interpolation::Linear | Interpolation::Nearest
-        );
-        if self.has_warp && !can_join_a_warp && size != self.pass.size() {
+        if self.has_warp && !interpolation.suits_warps() && size != self.pass.size() {
             self.start_another_pass()?;
         }
         let interpolation = if self.is_never_blended() || size == self.pass.size() {

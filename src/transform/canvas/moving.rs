@@ -121,15 +121,7 @@ impl Canvas<'_> {
         size: [usize; 2],
         interpolation: Interpolation,
     ) -> Result<()> {
-        if !matches!(
-            interpolation,
-            Interpolation::Linear | Interpolation::Nearest
-        ) {
-            return Err(
-                Error::config("a warp cannot be sampled with this interpolation")
-                    .with_help("choose `linear` or `nearest`"),
-            );
-        }
+        interpolation.check_suits_warps()?;
         let warp = usable(warp)?;
         let size = checked(size.into())?;
         if !warp.keeps_rows() && !self.is_blank() {

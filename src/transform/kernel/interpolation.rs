@@ -2,6 +2,8 @@
 
 use std::f64::consts::PI;
 
+use crate::error::{Error, Result};
+
 /// How a resize blends pixels. On f32 input each equals `cv2.resize`, or Pillow's `resize` if it
 /// is antialiased.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
@@ -46,6 +48,20 @@ fn centre(position: usize, from: usize, to: usize) -> f64 {
 }
 
 impl Interpolation {
+    /// Whether a warp can sample with it. The others are only for resizes.
+    pub(crate) fn suits_warps(self) -> bool {
+        matches!(self, Self::Nearest | Self::Linear)
+    }
+
+    /// Refuses one that only resizes have.
+    pub(crate) fn check_suits_warps(self) -> Result<()> {
+        if self.suits_warps() {
+            return Ok(());
+        }
+        Err(Error::config("a warp cannot take this \"interpolation\"")
+            .with_help("give \"linear\" or \"nearest\""))
+    }
+
     /// How many pixels each result blends, when `from` pixels become `to`.
     pub(super) fn taps(self, from: usize, to: usize) -> usize {
         match self {

@@ -134,10 +134,10 @@ impl Pass {
     pub fn can_warp(&self, interpolation: Interpolation) -> bool {
         let resizes_can_join = match self.resizes[..] {
             [] => true,
-            [only] => warp::can_sample(only),
+            [only] => only.suits_warps(),
             _ => self.separable.is_none(),
         };
-        warp::can_sample(interpolation)
+        interpolation.suits_warps()
             && resizes_can_join
             && !self.changes.depend_on_place()
             && !self.changes_blended_pixels()
@@ -194,7 +194,7 @@ impl Pass {
     pub(super) fn is_cheap_to_repeat(&self, source: &Band) -> bool {
         self.separable.is_some()
             && !self.follows_another()
-            && self.resizes.iter().copied().all(warp::can_sample)
+            && self.resizes.iter().copied().all(Interpolation::suits_warps)
             && self.changes.suit_planes()
             && source.values.are_exact_in_f32()
     }

@@ -117,7 +117,7 @@ impl Transform for RandomAffine {
         let help = "give shares of the width and height, from -1 to 1";
         range::check("translate", self.translate, |by| by.abs() <= 1.0, help)?;
 
-        warps::check_interpolation(self.interpolation)
+        self.interpolation.check_suits_warps()
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {

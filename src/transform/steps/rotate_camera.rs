@@ -101,7 +101,7 @@ impl Transform for RotateCamera {
         if let Some(size) = self.size {
             size.validate()?;
         }
-        warps::check_interpolation(self.interpolation)
+        self.interpolation.check_suits_warps()
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {

@@ -1,16 +1,6 @@
 //! What the steps that warp have in common.
 
-use crate::error::{Error, Result};
-use crate::transform::{Interpolation, Warp};
-
-/// Refuses an interpolation that only resizes have.
-pub(super) fn check_interpolation(interpolation: Interpolation) -> Result<()> {
-    match interpolation {
-        Interpolation::Linear | Interpolation::Nearest => Ok(()),
-        _ => Err(Error::config("a warp cannot take this \"interpolation\"")
-            .with_help("give \"linear\" or \"nearest\"")),
-    }
-}
+use crate::transform::Warp;
 
 /// The sine and cosine of an angle in degrees. They are exact for right angles, so that such a turn
 /// takes pixels onto pixels.

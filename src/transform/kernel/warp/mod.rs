@@ -19,21 +19,13 @@ use self::source::Source;
 use self::taps::{TapFinder, Taps};
 use super::changes::Changes;
 use super::planes::{EmitPlanes, PlanarRow, are_color_bytes};
-use super::{Band, Interpolation, SLACK};
+use super::{Band, SLACK};
 use crate::array::Dtype;
 use crate::error::Result;
 use crate::geometry::Point;
 use crate::runtime::memory::Row;
 use crate::runtime::simd::vectorized;
 use crate::task::values::IGNORED;
-
-/// Whether a warp can sample with this interpolation.
-pub(super) fn can_sample(interpolation: Interpolation) -> bool {
-    matches!(
-        interpolation,
-        Interpolation::Nearest | Interpolation::Linear
-    )
-}
 
 /// Gives `emit` each row of the result, channels last, with NaN for padding.
 pub(super) fn numbers(
