@@ -15,5 +15,5 @@ pub(crate) use camera::Camera;
 pub(crate) use matrix::{Matrix3, Vector3};
 pub use pose::Convention;
 pub(crate) use pose::Pose;
-pub(crate) use size::{Direction, Point, Size};
+pub(crate) use size::{Direction, Point, Size, nearest_source};
 pub use warp::Warp;

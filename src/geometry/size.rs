@@ -70,3 +70,11 @@ impl fmt::Display for Size {
         write!(f, "{}×{}", self.height, self.width)
     }
 }
+
+/// The source pixel under the centre of a result, when a resize makes `from` pixels `to`.
+///
+/// It is ⌊(position + ½) · from / to⌋, in whole numbers so that nothing is rounded.
+#[inline]
+pub(crate) fn nearest_source(position: usize, from: usize, to: usize) -> usize {
+    ((2 * position as u64 + 1) * from as u64 / (2 * to as u64)) as usize
+}

@@ -3,7 +3,7 @@
 use super::cannot_store;
 use crate::array::Array;
 use crate::error::Result;
-use crate::geometry::Size;
+use crate::geometry::{Size, nearest_source};
 use crate::runtime::memory::zeroed;
 use crate::task::Decoder;
 use crate::task::values::Values;
@@ -20,9 +20,9 @@ impl NearestPixels {
     pub fn new(from: Size, to: Size) -> Result<Self> {
         let mut sources = zeroed(to.pixels())?;
         for (y, row) in sources.chunks_exact_mut(to.width).enumerate() {
-            let row_start = under_centre(y, from.height, to.height) * from.width;
+            let row_start = nearest_source(y, from.height, to.height) * from.width;
             for (x, source) in row.iter_mut().enumerate() {
-                *source = row_start + under_centre(x, from.width, to.width);
+                *source = row_start + nearest_source(x, from.width, to.width);
             }
         }
         Ok(Self { from, to, sources })
@@ -45,11 +45,6 @@ impl NearestPixels {
         }
         Ok([&[self.to.height, self.to.width], &stored.shape()[2..]].concat())
     }
-}
-
-/// ⌊(position + ½) · from / to⌋, as in a `resize`.
-fn under_centre(position: usize, from: usize, to: usize) -> usize {
-    ((2 * position as u64 + 1) * from as u64 / (2 * to as u64)) as usize
 }
 
 impl Decoder<'_> {

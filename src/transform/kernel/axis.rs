@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::interpolation::{Interpolation, nearest};
+use super::interpolation::Interpolation;
+use crate::geometry::nearest_source;
 
 /// The pick of a position that has no source.
 const PADDING: usize = usize::MAX;
@@ -82,7 +83,7 @@ impl Axis {
     pub fn resize(&mut self, len: usize, interpolation: Interpolation) {
         if interpolation == Interpolation::Nearest {
             self.picks = (0..len)
-                .map(|position| self.picks[nearest(position, self.len(), len)])
+                .map(|position| self.picks[nearest_source(position, self.len(), len)])
                 .collect();
         } else if len != self.len() {
             let picks = std::mem::replace(&mut self.picks, (0..len).collect());
@@ -136,7 +137,7 @@ impl Axis {
         }
         let nearest_sources = picks
             .iter()
-            .map(|&pick| blend.picks[nearest(pick, from, to)])
+            .map(|&pick| blend.picks[nearest_source(pick, from, to)])
             .collect();
         Taps {
             overshoots: blend.interpolation.overshoots(),

@@ -34,13 +34,6 @@ pub enum Interpolation {
 const OPENCV_SLOPE: f64 = -0.75;
 const PILLOW_SLOPE: f64 = -0.5;
 
-/// The source pixel under the centre of a result, when `from` pixels become `to`.
-///
-/// It is ⌊(position + ½) · from / to⌋, in whole numbers so that nothing is rounded.
-pub(super) fn nearest(position: usize, from: usize, to: usize) -> usize {
-    ((2 * position as u64 + 1) * from as u64 / (2 * to as u64)) as usize
-}
-
 /// Where the centre of a result lies in the source, when `from` pixels become `to`.
 #[inline]
 fn centre(position: usize, from: usize, to: usize) -> f64 {
