@@ -3,7 +3,7 @@
 //! Moves are only added up at first. The values catch up once, when they are next looked at, so
 //! that any number of moves can be sampled together.
 
-use super::kernel::PixelRun;
+use super::kernel::{Pass, PixelRun};
 use super::moves::{self, Move};
 use crate::error::{Error, Result};
 use crate::geometry::{Camera, Direction, Matrix3, Warp};
@@ -39,6 +39,15 @@ pub(super) enum Change {
     Signs(ChangeAnywhere),
     Anywhere(ChangeAnywhere),
     ByPlace(ChangeByPlace),
+}
+
+impl Change {
+    pub fn add_to(self, pass: &mut Pass) {
+        match self {
+            Self::Signs(change) | Self::Anywhere(change) => pass.change_pixels(change),
+            Self::ByPlace(change) => pass.change_pixels_at(change),
+        }
+    }
 }
 
 impl Lag {

@@ -8,7 +8,6 @@ use super::kernel::{Band, ColorChange, Interpolation, Lines, Pass, PixelRun};
 use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::geometry::{Direction, Point, Size, Warp};
-use crate::runtime::memory::zeroed;
 use crate::task::values::{ColorRange, Values};
 use crate::task::{Follows, Geometry, Scaling, Space, Task};
 
@@ -153,10 +152,7 @@ impl<'a> ImagePlan<'a> {
         for change in lag.changes(self.task, self.has_pose) {
             self.scale_to(None);
             self.is_altered |= !matches!(change, Change::Signs(_));
-            match change {
-                Change::Signs(change) | Change::Anywhere(change) => self.pass.change_pixels(change),
-                Change::ByPlace(change) => self.pass.change_pixels_at(change),
-            }
+            change.add_to(&mut self.pass);
         }
     }
 
@@ -314,12 +310,9 @@ impl<'a> ImagePlan<'a> {
         let size = self.pass.size();
         let shape = [size.height, size.width, source.values.channels()];
         let values = if source.values.are_labels() {
-            let labels = collect(size.pixels(), |emit| self.pass.labels(&source, emit))?;
-            Values::new(labels, &shape[..2])?
+            Values::new(self.pass.all_labels(&source)?, &shape[..2])?
         } else {
-            let len = shape.iter().product();
-            let numbers = collect(len, |emit| self.pass.numbers(&source, emit))?;
-            Values::new(numbers, shape)?
+            Values::new(self.pass.all_numbers(&source)?, shape)?
         };
         let values = self.task.decoder().conform(values)?;
         self.scaling_on_read = None;
@@ -358,18 +351,4 @@ pub(super) fn scaled_on_read<'a>(source: &'a Band, scaling: Option<&Scaling>) ->
             ..*source
         }),
     }
-}
-
-/// The `len` elements of the rows that `produce` emits, one row after the other.
-fn collect<T: bytemuck::Pod>(
-    len: usize,
-    produce: impl FnOnce(&mut dyn FnMut(&mut [T])) -> Result<()>,
-) -> Result<Vec<T>> {
-    let mut all = zeroed(len)?;
-    let mut filled = 0;
-    produce(&mut |row| {
-        all[filled..][..row.len()].copy_from_slice(row);
-        filled += row.len();
-    })?;
-    Ok(all)
 }

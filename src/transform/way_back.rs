@@ -1,12 +1,11 @@
 //! Taking a delivered image back to its stored pixels.
 
-use super::following::{Change, Lag};
+use super::following::Lag;
 use super::kernel::{Band, Interpolation, Pass};
 use super::moves::{Leg, Move, Placement};
 use crate::array::Array;
 use crate::error::Result;
 use crate::geometry::{Camera, Point, Size, Warp};
-use crate::runtime::memory::zeroed;
 use crate::task::values::{IGNORED, Values};
 use crate::task::{Follows, Task};
 
@@ -82,21 +81,12 @@ impl WayBack {
         let mut pass = self.pass(values.image_size()?, interpolation);
         let lag = self.lag.undone();
         for change in lag.changes(task, self.has_pose) {
-            match change {
-                Change::Signs(change) | Change::Anywhere(change) => pass.change_pixels(change),
-                Change::ByPlace(change) => pass.change_pixels_at(change),
-            }
+            change.add_to(&mut pass);
         }
 
         let Size { height, width } = pass.size();
         let shape = [height, width, task.channels()];
-        let mut numbers = zeroed(shape.iter().product())?;
-        let mut filled = 0;
-        pass.numbers(&Band::whole(values), |row| {
-            numbers[filled..][..row.len()].copy_from_slice(row);
-            filled += row.len();
-        })?;
-        let values = Values::new::<f32>(numbers, shape)?;
+        let values = Values::new(pass.all_numbers(&Band::whole(values))?, shape)?;
         if geometry.follows() != Follows::Hook || lag.warp == Warp::IDENTITY {
             return Ok(values);
         }
@@ -106,9 +96,7 @@ impl WayBack {
 
     fn labels(&self, values: Values) -> Result<Vec<u32>> {
         let pass = self.pass(values.image_size()?, Interpolation::Nearest);
-        let mut labels = Vec::with_capacity(pass.size().pixels());
-        pass.labels(&Band::whole(values), |row| labels.extend_from_slice(row))?;
-        Ok(labels)
+        pass.all_labels(&Band::whole(values))
     }
 
     /// Each row is reduced as soon as it is sampled, so all scores are never held at full size.

@@ -12,6 +12,7 @@ use super::warp::{self, Mapping};
 use crate::array::Area;
 use crate::error::Result;
 use crate::geometry::{Direction, Point, Size, Warp};
+use crate::runtime::memory::zeroed;
 
 /// Crops, flips, padding, warps, at most one blending resize, and changes of single pixels.
 ///
@@ -284,6 +285,31 @@ impl Pass {
             None => warp::labels(&self.mapping, source, emit),
         }
     }
+
+    /// All rows of [`numbers`](Self::numbers), one after the other.
+    pub fn all_numbers(&self, source: &Band) -> Result<Vec<f32>> {
+        let len = self.size().pixels() * source.values.channels();
+        collect_rows(len, |emit| self.numbers(source, emit))
+    }
+
+    /// All rows of [`labels`](Self::labels), one after the other.
+    pub fn all_labels(&self, source: &Band) -> Result<Vec<u32>> {
+        collect_rows(self.size().pixels(), |emit| self.labels(source, emit))
+    }
+}
+
+/// The `len` elements of the rows that `produce` emits, one row after the other.
+fn collect_rows<T: bytemuck::Pod>(
+    len: usize,
+    produce: impl FnOnce(&mut dyn FnMut(&mut [T])) -> Result<()>,
+) -> Result<Vec<T>> {
+    let mut all = zeroed(len)?;
+    let mut filled = 0;
+    produce(&mut |row| {
+        all[filled..][..row.len()].copy_from_slice(row);
+        filled += row.len();
+    })?;
+    Ok(all)
 }
 
 #[cfg(test)]
