@@ -1,8 +1,7 @@
 //! Finding the unpaired steps that move two images of a sample apart.
 
-use std::fmt;
-
 use super::planner::plan_blanks;
+use super::step::NamedStep;
 use super::{Canvas, Draws, Motion, Pipeline, Step, Warp, moves};
 use crate::error::Result;
 use crate::geometry::Size;
@@ -10,18 +9,6 @@ use crate::task::Task;
 
 /// With this many draws, even a step that runs in one sample of twenty is nearly sure to show.
 const DRAWS: u64 = 64;
-
-/// A step in a message, such as "step 2 (random_crop)".
-pub(crate) struct NamedStep<'a> {
-    index: usize,
-    step: &'a Step,
-}
-
-impl fmt::Display for NamedStep<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "step {} ({})", self.index + 1, self.step.name())
-    }
-}
 
 impl Pipeline {
     /// The unpaired steps whose draws move `other` otherwise than an `image` of this stored size.
@@ -43,7 +30,7 @@ impl Pipeline {
             let before = plan_blanks(&earlier, &[(image, size)], &Draws::of_sample(0, ""))?;
             let size = Size::from(before[0].size());
             if draws_apart(step, &[(image, size), (other, size)])? {
-                parting.push(NamedStep { index, step });
+                parting.push(step.named(index));
             }
         }
         Ok(parting)

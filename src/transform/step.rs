@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::steps::{Normalize, Permute};
+use super::steps::{Normalize, Permute, check_probability};
 use super::{Frame, Motion, Transform};
 use crate::error::{Error, Result};
 use crate::task::Task;
@@ -157,10 +157,7 @@ impl Step {
 
     /// Refuses settings that cannot work with any task.
     pub(super) fn validate(&self) -> Result<()> {
-        if !(0.0..=1.0).contains(&self.probability) {
-            let cause = format!("\"prob\" cannot be {}", self.probability);
-            return Err(Error::config(cause).with_help("give a probability from 0 to 1"));
-        }
+        check_probability(self.probability)?;
         if let Some(frames) = &self.frames {
             if frames.is_empty() {
                 return Err(Error::config("its \"frames\" are empty")
@@ -207,9 +204,27 @@ impl Step {
         }
     }
 
-    /// Puts the step's number and name on an error. `index` counts from 0, and people from 1.
+    /// What messages call it at `index` of a list, such as "step 2 (random_crop)".
+    pub(super) fn named(&self, index: usize) -> NamedStep<'_> {
+        NamedStep { index, step: self }
+    }
+
+    /// Puts the step's number and name on an error.
     pub(super) fn blame(&self, index: usize) -> impl Fn(Error) -> Error {
-        move |error| error.within(format!("step {} ({})", index + 1, self.name()))
+        move |error| error.within(self.named(index).to_string())
+    }
+}
+
+/// A step in a message.
+pub(crate) struct NamedStep<'a> {
+    index: usize,
+    step: &'a Step,
+}
+
+impl fmt::Display for NamedStep<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // People count from 1.
+        write!(f, "step {} ({})", self.index + 1, self.step.name())
     }
 }
 

@@ -19,10 +19,8 @@ impl Decoder<'_> {
             let shape = wording::shape(found.shape());
             return Ok(Some(format!("they would be read with the shape {shape}")));
         }
-        let is_near =
-            |(a, b): (f32, f32)| a == b || (a - b).abs() <= tolerance || a.is_nan() && b.is_nan();
         let mut pairs = wanted.to_f32()?.into_iter().zip(found.to_f32()?);
-        let Some(index) = pairs.position(|pair| !is_near(pair)) else {
+        let Some(index) = pairs.position(|(a, b)| !are_near(a, b, tolerance)) else {
             return Ok(None);
         };
         let pixel = index / wanted.channels();
@@ -34,6 +32,11 @@ impl Decoder<'_> {
         let read = value_at(&found, pixel)?;
         Ok(Some(format!("{given}, and would be read as {read}")))
     }
+}
+
+/// Whether two numbers differ by `tolerance` at most. NaN is near NaN, and infinity near itself.
+pub(super) fn are_near(a: f32, b: f32, tolerance: f32) -> bool {
+    a == b || (a - b).abs() <= tolerance || a.is_nan() && b.is_nan()
 }
 
 /// The place and the value of an image's pixel, which is counted in row-major order.

@@ -337,10 +337,9 @@ impl<'a> Decoder<'a> {
         } else {
             0.0
         };
-        let are_equal =
-            |(a, b): (f32, f32)| a == b || (a - b).abs() <= tolerance || a.is_nan() && b.is_nan();
         let mut pairs = found.to_f32()?.into_iter().zip(numbers);
-        Ok(found.shape() == wanted.shape() && pairs.all(are_equal))
+        Ok(found.shape() == wanted.shape()
+            && pairs.all(|(a, b)| mismatch::are_near(a, b, tolerance)))
     }
 }
 

@@ -3,9 +3,10 @@
 use super::{Canvas, Content, checked};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
-use crate::task::Scaling;
 use crate::task::values::{ColorRange, Values};
+use crate::task::{Scaling, Task};
 use crate::transform::PixelRun;
+use crate::transform::image_plan::ImagePlan;
 use crate::transform::kernel::ColorChange;
 use crate::transform::moves::Move;
 
@@ -18,9 +19,7 @@ impl Canvas<'_> {
         &mut self,
         change: impl Fn(&mut [f32]) + Send + Sync + 'static,
     ) -> Result<()> {
-        if let Content::Image(image) = &mut self.content
-            && !self.task.is_classification()
-        {
+        if let Some(image) = self.content.image_of_numbers(self.task) {
             image.change_pixels(self.normalization.as_ref(), change);
         }
         Ok(())
@@ -29,9 +28,7 @@ impl Canvas<'_> {
     /// As [`map_pixels`](Self::map_pixels), but on true values, whatever `normalize` steps came
     /// before. The built-in steps work this way.
     pub fn map_true_pixels(&mut self, change: impl Fn(&mut [f32]) + Send + Sync + 'static) {
-        if let Content::Image(image) = &mut self.content
-            && !self.task.is_classification()
-        {
+        if let Some(image) = self.content.image_of_numbers(self.task) {
             image.change_pixels(None, change);
         }
     }
@@ -42,9 +39,7 @@ impl Canvas<'_> {
         &mut self,
         change: impl Fn(&mut [f32], PixelRun) + Send + Sync + 'static,
     ) {
-        if let Content::Image(image) = &mut self.content
-            && !self.task.is_classification()
-        {
+        if let Some(image) = self.content.image_of_numbers(self.task) {
             image.change_pixels_at(change);
         }
     }
@@ -52,9 +47,7 @@ impl Canvas<'_> {
     /// As [`map_true_pixels`](Self::map_true_pixels) for a colour image, in a form that runs
     /// faster. `change` must leave NaN as it is.
     pub(in crate::transform) fn map_colors(&mut self, change: impl ColorChange) {
-        if let Content::Image(image) = &mut self.content
-            && !self.task.is_classification()
-        {
+        if let Some(image) = self.content.image_of_numbers(self.task) {
             image.change_colors(change);
         }
     }
@@ -62,9 +55,9 @@ impl Canvas<'_> {
     /// The mean brightness of a colour image as it is by now, without its padding. It is NaN where
     /// there are no pixels to change.
     pub(in crate::transform) fn mean_grey(&mut self) -> Result<f32> {
-        match &mut self.content {
-            Content::Image(image) if !self.task.is_classification() => image.mean_grey(),
-            _ => Ok(f32::NAN),
+        match self.content.image_of_numbers(self.task) {
+            Some(image) => image.mean_grey(),
+            None => Ok(f32::NAN),
         }
     }
 
@@ -162,7 +155,15 @@ impl Canvas<'_> {
     }
 }
 
-impl Content<'_> {
+impl<'a> Content<'a> {
+    /// The plan of its pixels, unless it has none or they are the labels of `task`.
+    fn image_of_numbers(&mut self, task: &Task) -> Option<&mut ImagePlan<'a>> {
+        match self {
+            Self::Image(image) if !task.is_classification() => Some(image),
+            _ => None,
+        }
+    }
+
     fn values(&mut self, moves: &[Move], scaling: Option<&Scaling>) -> Result<Option<Values>> {
         match self {
             Self::Image(image) => image.values(scaling).map(Some),

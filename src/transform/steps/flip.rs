@@ -1,6 +1,7 @@
 //! The steps `random_horizontal_flip` and `random_vertical_flip`.
 
-use crate::error::{Error, Result};
+use super::range::check_probability;
+use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::transform::{Canvas, Motion, Random, Step, Transform};
 
@@ -76,12 +77,6 @@ impl Transform for RandomFlip {
     }
 
     fn validate(&self) -> Result<()> {
-        if (0.0..=1.0).contains(&self.probability) {
-            return Ok(());
-        }
-        Err(
-            Error::config(format!("\"prob\" cannot be {}", self.probability))
-                .with_help("give a probability from 0 to 1"),
-        )
+        check_probability(self.probability)
     }
 }

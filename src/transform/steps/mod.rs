@@ -38,6 +38,7 @@ pub use pad::Pad;
 pub use permute::Permute;
 pub use random_crop::RandomCrop;
 pub use random_resize::RandomResize;
+pub(super) use range::check_probability;
 pub use resize::Resize;
 pub use resized_crop::RandomResizedCrop;
 pub use rotate_camera::RotateCamera;

@@ -55,6 +55,15 @@ pub(super) fn check_angles(key: &str, range: [f64; 2]) -> Result<()> {
     check(key, range, f64::is_finite, "give finite angles in degrees")
 }
 
+/// Refuses a `prob` that is no probability.
+pub(in crate::transform) fn check_probability(probability: f64) -> Result<()> {
+    if (0.0..=1.0).contains(&probability) {
+        return Ok(());
+    }
+    let cause = format!("\"prob\" cannot be {probability}");
+    Err(Error::config(cause).with_help("give a probability from 0 to 1"))
+}
+
 /// A number of the range, drawn evenly.
 pub(super) fn draw(random: &mut Random, [low, high]: [f64; 2]) -> f64 {
     random.uniform(low, high)
