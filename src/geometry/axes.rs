@@ -60,12 +60,12 @@ impl Axis {
         }
     }
 
-    fn place(self) -> usize {
+    fn index(self) -> usize {
         self.along.into()
     }
 
     fn letter(self) -> char {
-        let (same, opposite) = LETTERS[self.place()];
+        let (same, opposite) = LETTERS[self.index()];
         if self.is_reversed { opposite } else { same }
     }
 
@@ -99,7 +99,7 @@ impl Axes {
     pub fn matrix(self) -> [[f64; 3]; 3] {
         let mut rows = [[0.0; 3]; 3];
         for (column, axis) in self.0.into_iter().enumerate() {
-            rows[axis.place()][column] = if axis.is_reversed { -1.0 } else { 1.0 };
+            rows[axis.index()][column] = if axis.is_reversed { -1.0 } else { 1.0 };
         }
         rows
     }
@@ -113,14 +113,14 @@ impl Axes {
     pub(crate) fn inverse(self) -> Self {
         let mut inverse = self.0;
         for (along, axis) in (0..).zip(self.0) {
-            inverse[axis.place()] = Axis { along, ..axis };
+            inverse[axis.index()] = Axis { along, ..axis };
         }
         Self(inverse)
     }
 
     /// For each stored axis, whether it lies along x (0), y (1) or z (2) of `rdf`.
-    pub(crate) fn places(self) -> [usize; 3] {
-        self.0.map(Axis::place)
+    pub(crate) fn indices(self) -> [usize; 3] {
+        self.0.map(Axis::index)
     }
 
     /// For each stored axis, whether it points left, up or back.

@@ -1,6 +1,6 @@
 //! A camera, a pose or another small array on its way through the steps.
 
-use super::following::Lag;
+use super::following::PendingMoves;
 use super::moves::{Move, camera_after};
 use crate::error::Result;
 use crate::geometry::Warp;
@@ -16,7 +16,7 @@ pub(super) struct ArrayPlan<'a> {
     /// How many of its canvas's moves a camera has followed.
     moves_done: usize,
     /// What any other array has not followed yet.
-    pub lag: Lag,
+    pub pending: PendingMoves,
 }
 
 impl<'a> ArrayPlan<'a> {
@@ -26,7 +26,7 @@ impl<'a> ArrayPlan<'a> {
             values,
             scaled_by: None,
             moves_done: 0,
-            lag: Lag::NONE,
+            pending: PendingMoves::NONE,
         }
     }
 
@@ -37,7 +37,7 @@ impl<'a> ArrayPlan<'a> {
         if self.task.geometry().follows_an_image() && !new_moves.is_empty() {
             self.scale_to(None);
             self.values = self.after(new_moves)?;
-            self.lag = Lag::NONE;
+            self.pending = PendingMoves::NONE;
         }
         self.scale_to(scaling);
         Ok(self.values.clone())
@@ -53,12 +53,12 @@ impl<'a> ArrayPlan<'a> {
         let moved = match geometry.follows() {
             Follows::Pose => {
                 let mut pose = self.values.to_f64()?;
-                self.lag.move_pose(&mut pose);
+                self.pending.move_pose(&mut pose);
                 Values::new(pose, self.values.shape())?
             }
-            Follows::Hook if self.lag.warp != Warp::IDENTITY => {
+            Follows::Hook if self.pending.warp != Warp::IDENTITY => {
                 let kind = self.task.representation();
-                kind.follow_warp(self.values.clone(), &self.lag.warp)?
+                kind.follow_warp(self.values.clone(), &self.pending.warp)?
             }
             _ => return Ok(self.values.clone()),
         };

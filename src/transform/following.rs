@@ -15,7 +15,7 @@ const PIXELS_PER_TILE: usize = 64;
 
 /// The moves that values have not followed yet.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Lag {
+pub(super) struct PendingMoves {
     /// Scaled so that it takes a pixel times its depth to the new pixel times its new depth.
     pub warp: Warp,
     /// The warp of the image that flow points into.
@@ -50,7 +50,7 @@ impl Change {
     }
 }
 
-impl Lag {
+impl PendingMoves {
     pub const NONE: Self = Self {
         warp: Warp::IDENTITY,
         target_warp: Warp::IDENTITY,

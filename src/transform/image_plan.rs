@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::UnreadImage;
-use super::following::{Change, Lag};
+use super::following::{Change, PendingMoves};
 use super::kernel::{Band, ColorChange, Interpolation, Lines, Pass, PixelRun};
 use crate::array::Area;
 use crate::error::{Error, Result};
@@ -28,9 +28,9 @@ pub(super) struct ImagePlan<'a> {
     scaling_on_read: Option<Scaling>,
     pass: Pass,
     /// The moves that the values have not followed yet.
-    pub lag: Lag,
+    pub pending: PendingMoves,
     /// The moves that the kind's own hook has not been given yet.
-    lag_of_hook: Warp,
+    pending_for_hook: Warp,
     /// Whether the dataset has a pose, whose world a flip mirrors.
     has_pose: bool,
     /// How the result of the pass differs from true values. A user's step after `normalize` sees
@@ -64,8 +64,8 @@ impl<'a> ImagePlan<'a> {
             source: None,
             scaling_on_read: None,
             pass: Pass::new(size),
-            lag: Lag::NONE,
-            lag_of_hook: Warp::IDENTITY,
+            pending: PendingMoves::NONE,
+            pending_for_hook: Warp::IDENTITY,
             has_pose,
             scaled_by: None,
             was_padded: false,
@@ -99,7 +99,7 @@ impl<'a> ImagePlan<'a> {
             interpolation
         };
         // Directions are blended at the unit length that an earlier resize has given them.
-        if self.geometry.is_unit_length() && self.lag.is_resampled && !self.pass.blends() {
+        if self.geometry.is_unit_length() && self.pending.is_resampled && !self.pass.blends() {
             self.catch_up();
         }
         if !self.pass.can_resize(interpolation) {
@@ -107,7 +107,7 @@ impl<'a> ImagePlan<'a> {
         }
         self.pass.resize(size, interpolation, self.has_holes());
         self.is_altered |= self.pass.blends();
-        self.lag.is_resampled = true;
+        self.pending.is_resampled = true;
         Ok(())
     }
 
@@ -124,7 +124,7 @@ impl<'a> ImagePlan<'a> {
         self.has_warp = true;
         self.was_padded |= self.pass.is_padded();
         self.is_altered |= self.pass.blends();
-        self.lag.is_resampled = true;
+        self.pending.is_resampled = true;
         Ok(())
     }
 
@@ -144,12 +144,12 @@ impl<'a> ImagePlan<'a> {
 
     /// Lets the values follow the moves so far, inside the pass.
     fn catch_up(&mut self) {
-        let lag = std::mem::replace(&mut self.lag, Lag::NONE);
-        if lag == Lag::NONE {
+        let pending = std::mem::replace(&mut self.pending, PendingMoves::NONE);
+        if pending == PendingMoves::NONE {
             return;
         }
-        self.lag_of_hook = self.lag_of_hook.then(&lag.warp);
-        for change in lag.changes(self.task, self.has_pose) {
+        self.pending_for_hook = self.pending_for_hook.then(&pending.warp);
+        for change in pending.changes(self.task, self.has_pose) {
             self.scale_to(None);
             self.is_altered |= !matches!(change, Change::Signs(_));
             change.add_to(&mut self.pass);
@@ -159,7 +159,7 @@ impl<'a> ImagePlan<'a> {
     /// As [`catch_up`](Self::catch_up), and also through the kind's hook, which needs whole values.
     fn catch_up_fully(&mut self) -> Result<()> {
         self.catch_up();
-        let warp = std::mem::replace(&mut self.lag_of_hook, Warp::IDENTITY);
+        let warp = std::mem::replace(&mut self.pending_for_hook, Warp::IDENTITY);
         if self.geometry.follows() != Follows::Hook || warp == Warp::IDENTITY {
             return Ok(());
         }

@@ -26,7 +26,7 @@ impl Move {
 
 /// A move, with the size of the image just before and just after it.
 #[derive(Clone, Copy)]
-pub(super) struct Leg {
+pub(super) struct SizedWarp {
     pub warp: Warp,
     pub from: Size,
     pub to: Size,

@@ -83,7 +83,7 @@ pub(crate) fn plan_ways_back<'a>(
         members = with_targets(members, pipeline, context, task, carriers)?;
     }
     for &index in carriers {
-        members[index].canvas.note_legs();
+        members[index].canvas.prepare_way_back();
     }
     let mut planner = Planner { members };
     planner.run_steps(pipeline, draws)?;

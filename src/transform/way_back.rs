@@ -1,8 +1,8 @@
 //! Taking a delivered image back to its stored pixels.
 
-use super::following::Lag;
+use super::following::PendingMoves;
 use super::kernel::{Band, Interpolation, Pass};
-use super::moves::{Leg, Move, Placement};
+use super::moves::{Move, Placement, SizedWarp};
 use crate::array::Array;
 use crate::error::Result;
 use crate::geometry::{Camera, Point, Size, Warp};
@@ -19,9 +19,9 @@ pub(crate) struct WayBack {
     pub placement: Placement,
     pub delivered_size: Size,
     /// In the order in which the steps made them.
-    pub(super) legs: Vec<Leg>,
+    pub(super) sized_warps: Vec<SizedWarp>,
     /// What the values have followed on their way out.
-    pub(super) lag: Lag,
+    pub(super) followed: PendingMoves,
     /// Whether the dataset has a pose, whose world a flip mirrors.
     pub(super) has_pose: bool,
 }
@@ -30,9 +30,9 @@ impl WayBack {
     /// The way back from a resize alone.
     pub fn of_resize(stored_size: Size, delivered_size: Size) -> Self {
         let warp = Warp::resize(stored_size, delivered_size);
-        let mut lag = Lag::NONE;
-        lag.add(&Move::Warp(warp), Camera::SQUARE_PIXELS);
-        lag.add_to_target(&warp);
+        let mut followed = PendingMoves::NONE;
+        followed.add(&Move::Warp(warp), Camera::SQUARE_PIXELS);
+        followed.add_to_target(&warp);
         Self {
             placement: Placement {
                 stored_size,
@@ -40,12 +40,12 @@ impl WayBack {
                 zoom: 1.0,
             },
             delivered_size,
-            legs: vec![Leg {
+            sized_warps: vec![SizedWarp {
                 warp,
                 from: stored_size,
                 to: delivered_size,
             }],
-            lag,
+            followed,
             has_pose: false,
         }
     }
@@ -79,19 +79,19 @@ impl WayBack {
             Interpolation::Linear
         };
         let mut pass = self.pass(values.image_size()?, interpolation);
-        let lag = self.lag.undone();
-        for change in lag.changes(task, self.has_pose) {
+        let undoing = self.followed.undone();
+        for change in undoing.changes(task, self.has_pose) {
             change.add_to(&mut pass);
         }
 
         let Size { height, width } = pass.size();
         let shape = [height, width, task.channels()];
         let values = Values::new(pass.all_numbers(&Band::whole(values))?, shape)?;
-        if geometry.follows() != Follows::Hook || lag.warp == Warp::IDENTITY {
+        if geometry.follows() != Follows::Hook || undoing.warp == Warp::IDENTITY {
             return Ok(values);
         }
-        let followed = task.representation().follow_warp(values, &lag.warp)?;
-        task.decoder().conform(followed)
+        let moved = task.representation().follow_warp(values, &undoing.warp)?;
+        task.decoder().conform(moved)
     }
 
     fn labels(&self, values: Values) -> Result<Vec<u32>> {
@@ -123,14 +123,14 @@ impl WayBack {
         let has_holes = true;
         let mut pass = Pass::new(size);
         pass.resize(self.delivered_size, interpolation, has_holes);
-        for leg in self.legs.iter().rev() {
+        for sized in self.sized_warps.iter().rev() {
             // Padding is on the right and at the bottom.
-            pass.crop(TOP_LEFT, leg.to);
-            let is_resize = leg.warp == Warp::resize(leg.from, leg.to);
+            pass.crop(TOP_LEFT, sized.to);
+            let is_resize = sized.warp == Warp::resize(sized.from, sized.to);
             if is_resize && pass.can_resize(interpolation) {
-                pass.resize(leg.from, interpolation, has_holes);
+                pass.resize(sized.from, interpolation, has_holes);
             } else {
-                pass.warp(&leg.warp.inverse(), leg.from, interpolation, has_holes);
+                pass.warp(&sized.warp.inverse(), sized.from, interpolation, has_holes);
             }
         }
         pass.crop(TOP_LEFT, self.placement.stored_size);

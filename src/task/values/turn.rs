@@ -9,7 +9,7 @@ pub(super) fn turn_into_rdf<T: Float>(row: &mut [T], axes: Axes) {
     let vectors = row.as_chunks_mut().0;
     let are_reversed = axes.are_reversed();
     // The loop is only vectorized if the order of the channels is a constant.
-    match axes.places() {
+    match axes.indices() {
         [0, 1, 2] => turn::<T, 0, 1, 2>(vectors, are_reversed),
         [0, 2, 1] => turn::<T, 0, 2, 1>(vectors, are_reversed),
         [1, 0, 2] => turn::<T, 1, 0, 2>(vectors, are_reversed),

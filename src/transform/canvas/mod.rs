@@ -16,7 +16,7 @@ pub(super) use read_values::ReadValues;
 
 use super::array_plan::ArrayPlan;
 use super::image_plan::{ImagePlan, Original};
-use super::moves::{self, Leg, Move, Placement};
+use super::moves::{self, Move, Placement, SizedWarp};
 use super::{Frame, Input, OutputShape, TaskPlan};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
@@ -39,7 +39,7 @@ pub struct Canvas<'a> {
     /// What the steps have done to the pixels so far.
     moves: Vec<Move>,
     /// The same with their sizes, if the way back has been asked for.
-    legs: Option<Vec<Leg>>,
+    sized_warps: Option<Vec<SizedWarp>>,
     /// Whether `moves` tell where every pixel came from.
     is_warp_known: bool,
     /// Whether the image that flow points into moves as this one does.
@@ -91,7 +91,7 @@ impl<'a> Canvas<'a> {
             stored_size: size,
             size,
             moves: Vec::new(),
-            legs: None,
+            sized_warps: None,
             is_warp_known: true,
             target_moves_along: true,
             normalization: None,

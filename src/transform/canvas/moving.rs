@@ -6,7 +6,7 @@ use crate::geometry::{Camera, Direction, Point, Size, Warp};
 use crate::task::Task;
 use crate::transform::Interpolation;
 use crate::transform::following::{check_can_come_closer, check_can_turn, needs_camera};
-use crate::transform::moves::{self, Leg, Move};
+use crate::transform::moves::{self, Move, SizedWarp};
 
 impl Canvas<'_> {
     /// Keeps the part of `size` whose top left corner is at `[x, y]`. It must lie inside the image.
@@ -190,17 +190,17 @@ impl Canvas<'_> {
     /// Notes a move into an image of `size`. The values follow when they are next looked at.
     fn record(&mut self, next: Move, camera: Camera, size: Size) {
         match &mut self.content {
-            Content::Image(image) => image.lag.add(&next, camera),
-            Content::Array(array) => array.lag.add(&next, camera),
+            Content::Image(image) => image.pending.add(&next, camera),
+            Content::Array(array) => array.pending.add(&next, camera),
             Content::Blank => {}
         }
         if self.target_moves_along {
             self.follow_target(&[next]);
         }
-        if let Some(legs) = &mut self.legs
+        if let Some(sized_warps) = &mut self.sized_warps
             && let Some(warp) = next.warp()
         {
-            legs.push(Leg {
+            sized_warps.push(SizedWarp {
                 warp,
                 from: self.size,
                 to: size,
@@ -214,7 +214,7 @@ impl Canvas<'_> {
     pub(in crate::transform) fn follow_target(&mut self, moves: &[Move]) {
         if let Content::Image(image) = &mut self.content {
             for warp in moves.iter().filter_map(Move::warp) {
-                image.lag.add_to_target(&warp);
+                image.pending.add_to_target(&warp);
             }
         }
     }
