@@ -1,6 +1,6 @@
 //! What each kind becomes under a warp, worked out by hand, and what cannot follow one.
 
-use candle_multitask::transform::{Canvas, Interpolation, Random, Transform, Warp};
+use candle_multitask::transform::{Canvas, Interpolation, Motion, Random, Transform, Warp};
 use candle_multitask::{Geometry, Representation, Result, Task, Values};
 use serde_json::{Value, json};
 
@@ -383,5 +383,52 @@ fn a_users_kind_follows_all_steps_through_its_hook() -> TestResult {
     let batch = all(&reader);
     assert_values(&batch["keypoints"], &[0., 0., 1., 4.]);
     assert_middle(&batch["targets"], &[1., 4.]);
+    Ok(())
+}
+
+/// A user's step that is called for every task, and declares this motion.
+struct OnEveryTask(Motion, fn(&mut Canvas<'_>) -> Result<()>);
+
+impl Transform for OnEveryTask {
+    fn name(&self) -> &str {
+        "on_every_task"
+    }
+
+    fn applies_to(&self, _: &dyn Representation) -> bool {
+        true
+    }
+
+    fn motion(&self) -> Motion {
+        self.0
+    }
+
+    fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
+        self.1(canvas)
+    }
+}
+
+#[test]
+fn keypoints_follow_a_crop_that_is_called_for_them() -> TestResult {
+    let data = Data::new();
+    fill(&data, "depth", SIDE, &[4.0]);
+    data.put("keypoints/0.npy", [1, 2], [3f32, 4.]);
+    let action = json!({"kind": "vector", "value": [7, 8]});
+    data.describe(json!({"tasks": {"depth": {"kind": "depth"}, "action": action}}));
+    let crop_and_flip = OnEveryTask(Motion::Unknown, |canvas| {
+        canvas.crop([2, 1], [4, 3])?;
+        canvas.flip_vertically();
+        Ok(())
+    });
+    let keypoints = Task::new(Positions("keypoints", Geometry::fixed()));
+    let reader = data
+        .builder()
+        .task(keypoints)
+        .transform(crop_and_flip)
+        .build()?;
+
+    // The crop takes (3, 4) to (1, 3), which is in the last of its four rows.
+    let batch = all(&reader);
+    assert_values(&batch["keypoints"], &[1., 0.]);
+    assert_values(&batch["action"], &[7., 8.]);
     Ok(())
 }

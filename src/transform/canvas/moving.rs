@@ -11,7 +11,9 @@ use crate::transform::moves::{self, Move, SizedWarp};
 impl Canvas<'_> {
     /// Keeps the part of `size` whose top left corner is at `[x, y]`. It must lie inside the image.
     pub fn crop(&mut self, [x, y]: [usize; 2], size: [usize; 2]) -> Result<()> {
-        if self.task.geometry().is_fixed() {
+        let geometry = self.task.geometry();
+        // A plain vector has no image that the part could lie inside.
+        if geometry.is_fixed() && !geometry.follows_an_image() {
             return Ok(());
         }
         let corner = Point { x, y };
