@@ -290,9 +290,15 @@ impl<'a> Planner<'a> {
     fn check_equal_sizes(&self, sharing: &[usize]) -> Result<()> {
         let mut firsts: Vec<&Canvas<'_>> = Vec::new();
         for &index in sharing {
-            let Member { canvas, role, .. } = &self.members[index];
-            if !matches!(role, Role::Delivered | Role::Read) || canvas.task().geometry().is_fixed()
-            {
+            let Member {
+                canvas,
+                role,
+                leader,
+            } = &self.members[index];
+            // A camera learns the size of its image only if some step may move the two.
+            let is_led_camera = canvas.task().geometry().is_camera() && leader.is_some();
+            let has_size = canvas.task().is_image() || is_led_camera;
+            if !matches!(role, Role::Delivered | Role::Read) || !has_size {
                 continue;
             }
             let is_beside = |first: &&&Canvas<'_>| {

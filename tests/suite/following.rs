@@ -432,3 +432,17 @@ fn keypoints_follow_a_crop_that_is_called_for_them() -> TestResult {
     assert_values(&batch["action"], &[7., 8.]);
     Ok(())
 }
+
+#[test]
+fn a_step_that_moves_nothing_may_be_called_for_a_camera() -> TestResult {
+    let data = Data::new();
+    fill(&data, "depth", SIDE, &[4.0]);
+    data.describe(json!({"tasks": {"depth": {"kind": "depth"}, "camera": camera(10.0, 20.0)}}));
+    let step = OnEveryTask(Motion::None, |canvas| {
+        canvas.map_pixels(|row| row.fill(7.0))
+    });
+    let batch = all(&data.builder().transform(step).build()?);
+    assert_middle(&batch["depth"], &[7.]);
+    assert_values(&batch["camera"], &[10., 0., 2., 0., 20., 2., 0., 0., 1.]);
+    Ok(())
+}
