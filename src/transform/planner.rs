@@ -8,7 +8,7 @@ use super::input::NoFiles;
 use super::layout::{Member, Role, lay_out, with_targets};
 use super::step::{Op, Step, frames_on_moving_step};
 use super::{
-    Canvas, Draws, Frame, Input, OutputShape, Pipeline, SampleInputs, TaskInput, TaskPlan,
+    Canvas, Draws, Frame, Input, Motion, OutputShape, Pipeline, SampleInputs, TaskInput, TaskPlan,
     Transform, WayBack, moves,
 };
 use crate::error::{Error, Result};
@@ -229,14 +229,17 @@ impl<'a> Planner<'a> {
             let mut random = draws.numbers(self.sharers(step, index));
             let canvas = &mut self.members[index].canvas;
             let task = canvas.task();
-            canvas.lend(read.clone());
+            canvas.begin_step(read.clone());
             let applied = transform.apply(canvas, &mut random);
-            canvas.lend(None);
+            canvas.end_step();
             applied.map_err(task.blame())?;
 
             let new_moves = canvas.moves()[before[index].moves..].to_vec();
             if step.frames.is_some() && !new_moves.is_empty() {
                 return Err(frames_on_moving_step());
+            }
+            if !new_moves.is_empty() || canvas.size() != before[index].size {
+                check_motion(step.motion(), canvas).map_err(task.blame())?;
             }
             if let Role::TargetOf(flow) = self.members[index].role {
                 self.members[flow].canvas.follow_target(&new_moves);
@@ -334,6 +337,22 @@ impl<'a> Planner<'a> {
             .in_task(other.task().name())
             .with_help("with a pose, let every flip be paired and apply to all tasks and frames"))
     }
+}
+
+/// Refuses a step that has moved `canvas` in a way that it has not declared. The canvases were laid
+/// out by what it declared, so some would be left behind.
+fn check_motion(declared: Motion, canvas: &Canvas<'_>) -> Result<()> {
+    if declared == Motion::None {
+        let help = "let Transform::motion say how it moves them, so that cameras can follow";
+        return Err(Error::config("it moves pixels, but declares Motion::None").with_help(help));
+    }
+    if canvas.lacks_camera_of_target() {
+        let cause = "it moves flow by its intrinsics, and the image that the flow points into may \
+                     have others";
+        let help = "let Transform::motion give Motion::CameraTurn";
+        return Err(Error::config(cause).with_help(help));
+    }
+    Ok(())
 }
 
 fn different_sizes(first: &Canvas<'_>, other: &Canvas<'_>) -> Error {

@@ -80,7 +80,7 @@ pub trait Transform: Send + Sync + 'static {
 pub enum Motion {
     /// It has not said.
     Unknown,
-    /// It only changes values.
+    /// It only changes values. Moving a pixel, or changing the size, is then an error.
     None,
     /// Rows stay rows: it crops, pads, resizes, shifts or shears.
     AlongRows,

@@ -446,3 +446,55 @@ fn a_step_that_moves_nothing_may_be_called_for_a_camera() -> TestResult {
     assert_values(&batch["camera"], &[10., 0., 2., 0., 20., 2., 0., 0., 1.]);
     Ok(())
 }
+
+#[test]
+fn a_step_that_declares_no_motion_may_not_move_pixels() -> TestResult {
+    let data = Data::new();
+    fill(&data, "depth", SIDE, &[4.0]);
+    data.describe(json!({"tasks": {"depth": {"kind": "depth"}, "camera": camera(10.0, 10.0)}}));
+    let flip = OnEveryTask(Motion::None, |canvas| {
+        canvas.flip_horizontally();
+        Ok(())
+    });
+    let pad = OnEveryTask(Motion::None, |canvas| canvas.pad([8, 8]));
+    for step in [flip, pad] {
+        let error = data.builder().transform(step).build()?.get(0).unwrap_err();
+        assert_says(&error, &["step 1 (on_every_task)", "Motion::None"]);
+        assert_eq!(error.task(), Some("depth"));
+    }
+    Ok(())
+}
+
+/// Moves the picture to the right by a tenth of its focal length.
+fn shift_by_focal_length(canvas: &mut Canvas<'_>) -> Result<()> {
+    let shift = canvas.intrinsics()?[0][0] / 10.0;
+    let warp = Warp::new([[1., 0., shift], [0., 1., 0.], [0., 0., 1.]]);
+    canvas.warp(&warp, canvas.size(), Interpolation::Nearest)
+}
+
+#[test]
+fn a_step_that_moves_flow_by_its_intrinsics_has_to_say_so() -> TestResult {
+    let data = Data::new();
+    for (id, focal) in [10f32, 30.].into_iter().enumerate() {
+        data.put(
+            &format!("flow/{id}.npy"),
+            [SIDE, SIDE, 2],
+            [0f32; 2 * SIDE * SIDE],
+        );
+        data.put(&format!("camera/{id}.npy"), [4], [focal, focal, 2., 2.]);
+    }
+    data.describe(json!({"tasks": {"flow": {"kind": "flow"}, "camera": {"kind": "intrinsics"}}}));
+    let first_sample = |motion| {
+        let step = OnEveryTask(motion, shift_by_focal_length);
+        data.builder().transform(step).build()?.get(0)
+    };
+
+    // The first frame moves by 1 pixel, and the frame that its flow points into by 3.
+    assert_middle(&first_sample(Motion::CameraTurn)?["flow"], &[2., 0.]);
+    for motion in [Motion::Unknown, Motion::AlongRows] {
+        let error = first_sample(motion).unwrap_err();
+        assert_says(&error, &["step 1 (on_every_task)", "Motion::CameraTurn"]);
+        assert_eq!(error.task(), Some("flow"));
+    }
+    Ok(())
+}

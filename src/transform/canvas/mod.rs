@@ -9,6 +9,7 @@ mod place;
 mod read_values;
 mod retracing;
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 pub(super) use place::Place;
@@ -48,6 +49,8 @@ pub struct Canvas<'a> {
     normalization: Option<Scaling>,
     /// What the present step has asked to read.
     read: Option<Rc<ReadValues>>,
+    /// Whether the latest step has asked for the intrinsics.
+    has_shown_intrinsics: Cell<bool>,
 }
 
 enum Content<'a> {
@@ -96,6 +99,7 @@ impl<'a> Canvas<'a> {
             target_moves_along: true,
             normalization: None,
             read: None,
+            has_shown_intrinsics: Cell::new(false),
         })
     }
 
@@ -140,8 +144,21 @@ impl<'a> Canvas<'a> {
         self.target_moves_along = false;
     }
 
-    pub(super) fn lend(&mut self, read: Option<Rc<ReadValues>>) {
+    /// Prepares for a step, which may look at the values in `read`.
+    pub(super) fn begin_step(&mut self, read: Option<Rc<ReadValues>>) {
         self.read = read;
+        self.has_shown_intrinsics.set(false);
+    }
+
+    pub(super) fn end_step(&mut self) {
+        self.read = None;
+    }
+
+    /// Whether this is flow whose target has moved along with it, although the last step has gone
+    /// by the camera. The target has a camera of its own.
+    pub(super) fn lacks_camera_of_target(&self) -> bool {
+        let is_flow = self.task.geometry().is_flow() && !self.is_blank();
+        is_flow && self.target_moves_along && self.has_shown_intrinsics.get()
     }
 
     pub(super) fn normalize(&mut self, scaling: Scaling) {

@@ -143,7 +143,12 @@ impl Canvas<'_> {
     }
 
     /// The matrix of its view's camera as it stands, by rows and in the pixels of this canvas.
+    ///
+    /// A step that moves flow by it has to declare
+    /// [`Motion::CameraTurn`](crate::transform::Motion::CameraTurn). The step is then also called
+    /// for the image that the flow points into, with the camera of that image.
     pub fn intrinsics(&self) -> Result<[[f64; 3]; 3]> {
+        self.has_shown_intrinsics.set(true);
         let camera = match self.camera_after(&self.moves)? {
             Some(camera) => camera,
             // Only sizes are followed, and they do not depend on the camera.
