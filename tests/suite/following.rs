@@ -498,3 +498,24 @@ fn a_step_that_moves_flow_by_its_intrinsics_has_to_say_so() -> TestResult {
     }
     Ok(())
 }
+
+#[test]
+fn a_camera_cannot_come_closer_by_a_zoom_that_is_not_positive() -> TestResult {
+    fn come_closer(canvas: &mut Canvas<'_>, zoom: f64) -> Result<()> {
+        canvas.come_closer(zoom, canvas.size(), Interpolation::Nearest)
+    }
+    let data = Data::new();
+    fill(&data, "depth", SIDE, &[4.0]);
+    data.describe(json!({"tasks": {"depth": {"kind": "depth"}}}));
+    let steps = [
+        OnEveryTask(Motion::Closer, |canvas| come_closer(canvas, 0.0)),
+        OnEveryTask(Motion::Closer, |canvas| come_closer(canvas, -2.0)),
+        OnEveryTask(Motion::Closer, |canvas| come_closer(canvas, f64::NAN)),
+        OnEveryTask(Motion::Closer, |canvas| come_closer(canvas, f64::INFINITY)),
+    ];
+    for step in steps {
+        let error = data.builder().transform(step).build()?.get(0).unwrap_err();
+        assert_says(&error, &["step 1 (on_every_task)", "the zoom cannot be"]);
+    }
+    Ok(())
+}

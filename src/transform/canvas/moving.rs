@@ -79,6 +79,10 @@ impl Canvas<'_> {
         size: [usize; 2],
         interpolation: Interpolation,
     ) -> Result<()> {
+        if !(zoom > 0.0 && zoom.is_finite()) {
+            return Err(Error::config(format!("the zoom cannot be {zoom}"))
+                .with_help("give Canvas::come_closer a finite zoom above 0"));
+        }
         if !self.is_blank() {
             check_can_come_closer(self.task)?;
         }
