@@ -121,6 +121,8 @@ impl Geometry {
     /// The values follow a warp through
     /// [`Representation::follow_warp`](super::Representation::follow_warp). An array that is no
     /// image, such as one of keypoints, follows an image as a camera does.
+    ///
+    /// The hook takes the place of [`signed`](Self::signed) and [`in_pixels`](Self::in_pixels).
     pub const fn with_warp_hook(self) -> Self {
         Self {
             follows: Follows::Hook,
@@ -297,6 +299,7 @@ impl Geometry {
     }
 
     pub(crate) fn validate(&self, channels: usize, has_labels: bool) -> Result<()> {
+        self.check_follows_one_way()?;
         let named = [self.pixels.x, self.pixels.y, self.signed.x, self.signed.y];
         let mut named = named.into_iter().flatten();
         // Only an image of numbers has values that steps can change.
@@ -320,5 +323,17 @@ impl Geometry {
         let what = if has_labels { "classes" } else { "channels" };
         let cause = format!("its geometry does not fit its {channels} {what}");
         Err(Error::config(cause).with_help("correct Representation::geometry"))
+    }
+
+    /// Refuses a hook or the world's frame beside another rule for the same values.
+    fn check_follows_one_way(&self) -> Result<()> {
+        let has_own_rule = matches!(self.follows, Follows::Hook | Follows::WorldFrame);
+        let has_channels = self.pixels != AxisChannels::NONE || self.signed != AxisChannels::NONE;
+        if has_own_rule && (has_channels || self.is_camera()) {
+            let help = "with `with_warp_hook` or `in_world_frame`, leave out `signed`, \
+                        `in_pixels`, `in_camera_frame` and `camera`";
+            return Err(Error::config("its geometry follows a warp in two ways").with_help(help));
+        }
+        Ok(())
     }
 }

@@ -224,7 +224,7 @@ pub(super) fn check_can_turn(task: &Task) -> Result<()> {
     let help = if geometry.is_unit_length() {
         "say where x, y and z point with \"axes\", such as \"rdf\"; `multitask check` can tell"
     } else {
-        "declare Geometry::in_camera_frame, or follow the warp with Geometry::with_warp_hook"
+        "in place of Geometry::signed, declare `in_camera_frame` or `with_warp_hook`"
     };
     Err(Error::config("the step turns its directions, whose axes are not known").with_help(help))
 }

@@ -519,3 +519,20 @@ fn a_camera_cannot_come_closer_by_a_zoom_that_is_not_positive() -> TestResult {
     }
     Ok(())
 }
+
+#[test]
+fn a_geometry_that_would_follow_a_warp_twice_is_refused() {
+    let data = Data::new();
+    fill(&data, "positions", SIDE, &[4.0, 1.0]);
+    data.describe(json!({"tasks": {}}));
+    let geometries = [
+        Geometry::image().signed(Some(0), Some(1)),
+        Geometry::image().in_pixels(Some(0), None),
+        Geometry::camera(),
+    ];
+    for geometry in geometries {
+        let task = Task::new(Positions("positions", geometry));
+        let error = data.builder().task(task).build().unwrap_err();
+        assert_says(&error, &["\"positions\"", "in two ways"]);
+    }
+}
