@@ -51,7 +51,7 @@ impl Warp {
         self.matrix.inverse().into()
     }
 
-    /// Where the point `(x, y)` goes.
+    /// Where the point `(x, y)` goes. The result means nothing if it lies behind the new camera.
     pub fn apply(&self, x: f64, y: f64) -> [f64; 2] {
         let [new_x, new_y, scale] = self.matrix * [x, y, 1.0];
         [new_x / scale, new_y / scale]

@@ -75,7 +75,8 @@ pub trait Representation: Any + Send + Sync + 'static {
     /// The true values after the pixels have moved by `warp`, if the geometry is
     /// [`with_warp_hook`](Geometry::with_warp_hook). An image has been resampled already.
     ///
-    /// It is called once for all steps, and before any step that looks at the whole values.
+    /// `warp` holds all steps since the last call. It is called after the last step, and before any
+    /// step that looks at the whole values. Restoring a prediction calls it with the inverse warp.
     fn follow_warp(&self, values: Values, warp: &Warp) -> Result<Values> {
         let _ = warp;
         Ok(values)

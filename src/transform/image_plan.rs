@@ -139,7 +139,8 @@ impl<'a> ImagePlan<'a> {
     fn start_another_pass(&mut self) -> Result<()> {
         self.catch_up();
         self.keep_precision();
-        self.run().map(drop)
+        self.run()?;
+        Ok(())
     }
 
     /// Lets the values follow the moves so far, inside the pass.

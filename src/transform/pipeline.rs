@@ -135,13 +135,16 @@ impl Pipeline {
 /// `leaves` are those of the whole pipeline.
 fn check_steps(steps: &[Step], leaves: &[&Step], tasks: &[Task]) -> Result<()> {
     for (index, step) in steps.iter().enumerate() {
-        check_names(step, tasks)
-            .and_then(|()| check_reads(step, tasks))
-            .and_then(|()| refusals::check(step, leaves, tasks))
-            .and_then(|()| check_steps(step.choices(), leaves, tasks))
-            .map_err(step.blame(index))?;
+        check_step(step, leaves, tasks).map_err(step.blame(index))?;
     }
     Ok(())
+}
+
+fn check_step(step: &Step, leaves: &[&Step], tasks: &[Task]) -> Result<()> {
+    check_names(step, tasks)?;
+    check_reads(step, tasks)?;
+    refusals::check(step, leaves, tasks)?;
+    check_steps(step.choices(), leaves, tasks)
 }
 
 fn check_reads(step: &Step, tasks: &[Task]) -> Result<()> {

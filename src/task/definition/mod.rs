@@ -295,7 +295,7 @@ impl Task {
         self
     }
 
-    /// That of its kind. The holes that `valid_from` makes stay out of blends in any kind.
+    /// The geometry of its kind, with holes if `valid_from` makes any.
     pub(crate) fn geometry(&self) -> Geometry {
         let geometry = self.representation.geometry();
         match self.valid_from() {

@@ -41,8 +41,10 @@ impl Encoding {
     }
 }
 
+/// KITTI stores this for no motion, and this many steps for each pixel of motion.
 const KITTI_ZERO: f32 = 32768.0;
 const KITTI_STEPS: f32 = 64.0;
+/// Virtual KITTI stores this for a motion across the whole image.
 const VKITTI_LARGEST: f64 = 65535.0;
 
 impl Flow {
@@ -164,12 +166,8 @@ fn decode_plain(stored: Array) -> Result<Values> {
     // PFM cannot hold two channels, so flow is stored there with a third that is zero.
     if stored.dtype() == Dtype::F32 {
         let numbers = stored.to_vec::<f32>()?;
-        if numbers
-            .as_chunks()
-            .0
-            .iter()
-            .all(|&[_, _, third]| third == 0.0)
-        {
+        let (pixels, _) = numbers.as_chunks();
+        if pixels.iter().all(|&[_, _, third]| third == 0.0) {
             let first_two = [(height, 3 * width as isize), (width, 3), (2, 1)];
             return Ok(stored.strided(0, &first_two)?.into());
         }
@@ -258,10 +256,12 @@ fn wheel(angle: f32) -> [f32; 3] {
         ([0., 0., 1.], 13.),
         ([1., 0., 1.], 6.),
     ];
-    let mut step = (angle / std::f32::consts::TAU).rem_euclid(1.0) * 54.0;
+    // The wheel has 55 colours, and a full turn goes from the first to the last.
+    const STEPS_PER_TURN: f32 = 54.0;
+    let mut step = (angle / std::f32::consts::TAU).rem_euclid(1.0) * STEPS_PER_TURN;
     for (corner, (from, steps)) in CORNERS.into_iter().enumerate() {
         if step <= steps {
-            let to = CORNERS[(corner + 1) % 6].0;
+            let to = CORNERS[(corner + 1) % CORNERS.len()].0;
             return [0, 1, 2]
                 .map(|channel| from[channel] + (to[channel] - from[channel]) * step / steps);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::inputs::{self, Role};
 use super::{FromKeys, Normals};
 use crate::error::Result;
-use crate::geometry::matrix::{cross, difference};
+use crate::geometry::matrix::{cross, difference, length};
 use crate::geometry::{Axes, Camera, Size};
 use crate::io::keys::Keys;
 use crate::task::values::Values;
@@ -113,7 +113,7 @@ impl Surface {
         let right = difference(neighbour(x + 1, y), neighbour(x.wrapping_sub(1), y));
         let down = difference(neighbour(x, y + 1), neighbour(x, y.wrapping_sub(1)));
         let normal = cross(down, right);
-        let length = normal.iter().map(|part| part * part).sum::<f64>().sqrt();
+        let length = length(normal);
         Some(normal.map(|part| (part / length) as f32))
     }
 }

@@ -25,7 +25,6 @@ impl<F: Fn([f32; 3]) -> [f32; 3] + Copy + Send + Sync + 'static> ColorChange for
 ///
 /// The pixels of a run are neighbours in one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct PixelRun {
     y: usize,
     columns: Numbering,
