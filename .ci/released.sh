@@ -26,7 +26,7 @@ corrected=(
 
 rm -rf "$folder"
 mkdir -p "$folder"
-cp -r Cargo.toml Cargo.lock README.md docs src "$folder"
+cp -r Cargo.toml Cargo.lock README.md docs python src "$folder"
 rm -r "$folder/src/bin"
 git archive "$commit" src/bin tests examples benches data docs fuzz | tar -x -m -C "$folder"
 
