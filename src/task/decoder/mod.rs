@@ -63,7 +63,7 @@ impl<'a> Decoder<'a> {
             pixels: match self.pixels() {
                 // Packs hold this name for tasks of one channel. Both give the same array for
                 // every file that such a task could read under it.
-                Pixels::Grey => Pixels::Stored,
+                Pixels::Gray => Pixels::Stored,
                 other => other,
             },
             palette: self.palette_labels(),

@@ -86,7 +86,7 @@ pub(crate) const BUILT_IN: &[(&str, Build)] = &[
 /// to a kind of one channel, because a user's `decode` may unpack them.
 fn pixels_for(channels: usize) -> Pixels {
     match channels {
-        1 => Pixels::Grey,
+        1 => Pixels::Gray,
         2 => Pixels::Stored,
         _ => Pixels::Colors,
     }

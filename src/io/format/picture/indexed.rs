@@ -137,7 +137,7 @@ impl IndexedPicture {
                 Some(if palette.alphas.is_empty() { 3 } else { 4 })
             }
             // Writers drop the greys that a picture does not use, which renumbers the others.
-            Shades::Palette(palette) => (pixels == Pixels::Grey && palette.is_grey()).then_some(1),
+            Shades::Palette(palette) => (pixels == Pixels::Gray && palette.is_grey()).then_some(1),
         }
     }
 

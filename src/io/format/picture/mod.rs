@@ -41,7 +41,7 @@ pub enum Pixels {
     Channels,
     /// One measurement per pixel, as stored. A colour image is read only if all of it is grey.
     /// Outside PNG, a palette that has only greys is looked up.
-    Grey,
+    Gray,
 }
 
 impl Pixels {
@@ -126,7 +126,7 @@ impl Picture {
     fn not_grey(&self, pixels: Pixels) -> Error {
         const USE_CHANNELS: &str = "keep one channel with \"select\", such as [0], or give a \
                                     weight for each with \"combine\"";
-        if pixels == Pixels::Grey {
+        if pixels == Pixels::Gray {
             let cause = "this is a colour image, but the task has one channel";
             return Error::shape(cause).with_help(USE_CHANNELS);
         }
@@ -155,7 +155,7 @@ impl Picture {
             Pixels::Stored | Pixels::Channels => self.channels > 1,
             Pixels::Colors => self.has_colors(),
             Pixels::IndicesOrColors => self.has_colors() && self.dtype == Dtype::U8,
-            Pixels::Indices | Pixels::Grey => false,
+            Pixels::Indices | Pixels::Gray => false,
         }
     }
 

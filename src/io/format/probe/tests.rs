@@ -29,7 +29,7 @@ fn every_option(limits: &Limits) -> Vec<DecodeOptions<'_>> {
         Pixels::Stored,
         Pixels::Indices,
         Pixels::IndicesOrColors,
-        Pixels::Grey,
+        Pixels::Gray,
     ] {
         for exif in [true, false] {
             options.push(DecodeOptions {
