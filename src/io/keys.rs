@@ -39,7 +39,9 @@ fn convert<T: DeserializeOwned>(key: &str, value: &Value) -> Result<T> {
 impl Keys {
     /// The value of `key`, if it is there and not `null`.
     pub fn optional<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<T>> {
-        self.asked.push(key);
+        if !self.asked.contains(&key) {
+            self.asked.push(key);
+        }
         match self.left.shift_remove(key) {
             None | Some(Value::Null) => Ok(None),
             Some(value) => convert(key, &value).map(Some),

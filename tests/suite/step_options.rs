@@ -184,3 +184,12 @@ fn a_users_step_reads_another_task_of_its_frame_as_it_stands() -> TestResult {
     assert_says(&error, &["step 1 (fog)", "did you mean \"depth\""]);
     Ok(())
 }
+
+#[test]
+fn a_key_that_two_parts_of_a_step_read_is_offered_once() {
+    let data = Data::counting(1);
+    let steps = json!([{"op": "random_horizontal_flip", "zzz": 1}]);
+    data.describe(json!({"tasks": {"x": plain(1)}, "transforms": steps}));
+    let error = data.builder().build().unwrap_err();
+    assert_eq!(error.help().unwrap().matches("prob").count(), 1, "{error}");
+}
