@@ -2,6 +2,7 @@
 
 mod coverage;
 mod description;
+mod optional;
 mod parse;
 mod registry;
 mod step_keys;

@@ -5,6 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::optional::with;
 use super::step_keys::read_steps;
 use super::task_keys::read_task;
 use super::{Description, Registry, Split};
@@ -169,12 +170,4 @@ fn read_clip_settings(keys: &mut Keys) -> Result<ClipSettings> {
         frames: keys.optional("frames")?,
         stride: keys.optional("frame_stride")?,
     })
-}
-
-/// `set(target, value)` if the key was given, and otherwise `target` as it is.
-pub(super) fn with<T, V>(target: T, value: Option<V>, set: impl FnOnce(T, V) -> T) -> T {
-    match value {
-        Some(value) => set(target, value),
-        None => target,
-    }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Registry;
-use super::parse::with;
+use super::optional::with;
 use crate::error::{Error, Result};
 use crate::io::format;
 use crate::io::keys::Keys;
