@@ -31,6 +31,9 @@ pub fn run(command: Command, kind: OutputKind) -> Result<ExitCode> {
 }
 
 fn init(arguments: Init) -> Result<()> {
+    if arguments.dataset.needs_manifest() {
+        note("note: `init` looks at all files, so --manifest and --split have no effect");
+    }
     let builder = arguments.dataset.builder();
     let draft = match &arguments.like {
         Some(name) => builder.draft_manifest_like(name)?,

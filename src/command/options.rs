@@ -67,6 +67,11 @@ impl DatasetOptions {
         builder
     }
 
+    /// Whether an option was given that means something only with a manifest.
+    pub fn needs_manifest(&self) -> bool {
+        self.manifest.is_some() || self.split.is_some()
+    }
+
     pub fn is_on_s3(&self) -> bool {
         self.root.to_string_lossy().starts_with("s3://")
     }

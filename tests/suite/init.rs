@@ -202,3 +202,18 @@ fn a_file_that_makes_its_format_panic_is_named_and_the_others_are_judged() -> Te
     assert_says(&draft.notes().join("\n"), &["cannot read labels/2.row"]);
     Ok(())
 }
+
+#[test]
+#[cfg(feature = "cli")]
+fn the_notes_name_a_flag_without_effect_and_the_axes_of_normals() {
+    let data = Data::new();
+    data.put(
+        "normals/0.npy",
+        [1, 2, 3],
+        [0.6f32, 0.0, 0.8, 0.0, 1.0, 0.0],
+    );
+    let outcome = crate::command::run(data.command("init", &[&"--split", &"train"]));
+    assert_eq!(outcome.status, Some(0));
+    let expected = ["--split have no effect", "from 1 file;", "set its \"axes\""];
+    assert_says(&outcome.stderr, &expected);
+}

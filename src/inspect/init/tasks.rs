@@ -10,6 +10,7 @@ use super::leftovers::Leftovers;
 use super::pairing::{Paired, Part};
 use super::patterns;
 use super::tree::words;
+use crate::inspect::findings::counted;
 use crate::io::format::Formats;
 
 const BACKWARD_FLOW: &str = "by its name it points into the previous frame, but flow is taken \
@@ -94,7 +95,8 @@ impl Tasks {
             guess = guess.with_doubt(BACKWARD_FLOW);
         }
         let own_name = self.free_name(name);
-        let mut note = format!("{own_name}: {} from {file_count} files", guess.kind());
+        let source = counted(file_count, "file");
+        let mut note = format!("{own_name}: {} from {source}", guess.kind());
         for doubt in guess.doubts {
             note += &format!("; {doubt}");
         }

@@ -107,7 +107,7 @@ fn normals(images: &[Evidence]) -> Option<Guess> {
     }
     let mut guess = Guess::new("normals").with_doubt(
         "files cannot tell its frame: it is taken to be the camera's, \
-         or else set \"frame\": \"world\"",
+         or else set \"frame\": \"world\"; to rotate it, set its \"axes\"",
     );
     if first.channels == 4 {
         guess = guess.with("select", [0, 1, 2]);
