@@ -196,7 +196,17 @@ pub fn number(value: f64) -> String {
         return "-".to_owned();
     }
     match value.abs() {
-        0.0 | 1e-3..1e9 => format!("{value:.4}"),
+        // Zero may have a sign, which says nothing.
+        0.0 => format!("{:.4}", 0.0),
+        1e-3..1e9 => format!("{value:.4}"),
         _ => format!("{value:.2e}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn zero_has_no_sign() {
+        assert_eq!(super::number(-0.0), "0.0000");
     }
 }
