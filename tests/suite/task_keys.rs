@@ -249,3 +249,10 @@ fn a_tasks_name_may_end_in_warp() {
     data.describe(json!({"tasks": {"x.warp": plain(1)}}));
     assert_values(&data.batch()["x.warp"], &[7.]);
 }
+
+#[test]
+fn constants_alone_are_refused_for_having_no_files() {
+    let data = Data::new();
+    data.describe(json!({"tasks": {"x": {"kind": "vector", "value": [1]}}}));
+    assert_says(&data.builder().build().unwrap_err(), &["no task has files"]);
+}
