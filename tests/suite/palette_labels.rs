@@ -165,3 +165,31 @@ fn a_pack_that_was_read_by_colour_refuses_other_colours() -> TestResult {
     assert_says(&data.pack_as_described().unwrap_err(), &["colors", "anew"]);
     Ok(())
 }
+
+#[test]
+fn the_labels_that_a_users_format_reads_from_a_picture_are_not_looked_up_in_its_palette() {
+    struct Counting;
+
+    impl Format for Counting {
+        fn extensions(&self) -> &[&str] {
+            &["png"]
+        }
+
+        fn probe(&self, _: &[u8], _: Option<&str>) -> Result<Header> {
+            Ok(Header::new(Dtype::U8, [1, 3]))
+        }
+
+        fn decode(&self, _: &[u8], _: Option<&str>) -> Result<Array> {
+            Array::new(vec![0u8, 1, 2], [1, 3])
+        }
+
+        fn fingerprint(&self) -> String {
+            "counting".to_owned()
+        }
+    }
+
+    let data = reordered(".png");
+    let builder = describe(&data, json!({})).builder();
+    let reader = builder.registry(Registry::new().format(Counting)).build();
+    assert_values(&all(&reader.unwrap())["y"], &[0., 1., 2.]);
+}

@@ -48,6 +48,11 @@ impl Formats {
         }
     }
 
+    /// Whether a user's format reads this file.
+    pub fn is_own(&self, path: &str) -> bool {
+        matches!(self.find(path), Some((Found::Own(_), _)))
+    }
+
     pub fn is_picture(&self, path: &str) -> bool {
         matches!(self.find(path), Some((Found::BuiltIn(format), _)) if format.is_picture())
     }

@@ -105,7 +105,7 @@ impl<'a> Decoder<'a> {
 
     /// The stored array in the file called `path`, with its channels last.
     pub fn read(&self, path: &str, bytes: Bytes) -> Result<Array> {
-        let palette = self.deciding_palette(&bytes);
+        let palette = self.deciding_palette(path, &bytes);
         let mut array = format::read(path, bytes, &self.options())?;
         if let Some(palette) = palette {
             array = self.labels_by_color(&array, &palette)?.unwrap_or(array);
@@ -116,7 +116,7 @@ impl<'a> Decoder<'a> {
     /// As [`read`](Self::read), but perhaps with no more of an image than `area`.
     pub fn read_part(&self, path: &str, bytes: Bytes, area: &Area) -> Result<Part> {
         // Whether a palette's colours are the labels depends on all the colours in use.
-        if self.storage.layout == Layout::Chw || self.deciding_palette(&bytes).is_some() {
+        if self.storage.layout == Layout::Chw || self.deciding_palette(path, &bytes).is_some() {
             return self.read(path, bytes).map(Part::whole);
         }
         let part = format::read_part(path, bytes, area, &self.options())?;

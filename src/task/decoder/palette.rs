@@ -53,7 +53,7 @@ impl Decoder<'_> {
     /// Whether a file has other classes by its palette's colours, as it is read, than by its
     /// indices.
     pub fn palette_changes_classes(&self, path: &str, bytes: Bytes) -> Result<bool> {
-        let Some(palette) = self.deciding_palette(&bytes) else {
+        let Some(palette) = self.deciding_palette(path, &bytes) else {
             return Ok(false);
         };
         let indices = format::read(path, bytes, &self.options())?;
@@ -61,8 +61,12 @@ impl Decoder<'_> {
     }
 
     /// A file's palette, if it has one and the task may go by its colours.
-    pub(super) fn deciding_palette(&self, bytes: &[u8]) -> Option<Palette> {
+    pub(super) fn deciding_palette(&self, path: &str, bytes: &[u8]) -> Option<Palette> {
         self.color_rules()?;
+        // What a user's format makes of a picture need not be indices into its palette.
+        if self.storage.formats.is_own(path) {
+            return None;
+        }
         PictureFacts::of(bytes)?.palette
     }
 
