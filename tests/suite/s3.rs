@@ -299,3 +299,17 @@ fn turned_clips_of_a_pack_equal_the_folders_and_download_only_their_rows() -> Te
     assert!(proxy.downloaded.load(SeqCst) < 500_000);
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a local S3 server"]
+fn the_limit_on_files_holds_for_one_that_is_in_the_download_cache() {
+    // The array has 4 bytes, and its file has a header of 128 more.
+    let data = Data::counting(1);
+    upload(&data.root, "limited");
+    let cached = builder(server(), "limited").download_cache(data.beside("downloads"), 1 << 20);
+    cached.clone().build().unwrap().get(0).unwrap();
+
+    let limited = cached.limits(candle_multitask::Limits::default().array_bytes(10));
+    let error = limited.build().unwrap().get(0).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
+}

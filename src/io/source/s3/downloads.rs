@@ -39,10 +39,17 @@ impl Downloads {
     }
 
     /// The bytes kept under `key`, or else those of `download`, which are then kept.
-    pub fn get(&self, key: &Digest, download: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
+    ///
+    /// More than `longest` bytes are not read, so that `download` can refuse them.
+    pub fn get(
+        &self,
+        key: &Digest,
+        longest: u64,
+        download: impl FnOnce() -> Result<Bytes>,
+    ) -> Result<Bytes> {
         let name = format!("{:032x}.{EXTENSION}", key.finish_wide());
         let path = self.folder.join(name);
-        if let Some(bytes) = read_intact(&path) {
+        if let Some(bytes) = read_intact(&path, longest) {
             return Ok(bytes);
         }
         let bytes = download()?;
@@ -114,7 +121,11 @@ impl Download {
 }
 
 /// The bytes of a download, if it is there and its checksum matches.
-fn read_intact(path: &Path) -> Option<Bytes> {
+fn read_intact(path: &Path, longest: u64) -> Option<Bytes> {
+    let checksum_len = size_of::<u32>() as u64;
+    if fs::metadata(path).ok()?.len() > longest.saturating_add(checksum_len) {
+        return None;
+    }
     let mut contents = fs::read(path).ok()?;
     let (bytes, checksum) = contents.split_last_chunk()?;
     // The checksum of nothing is 0, so four zeros that a crash left would pass for a download.

@@ -103,7 +103,7 @@ impl Bucket {
             let block_start = block * BLOCK_BYTES;
             let download =
                 || self.download_range(file.path, block_start..block_start + BLOCK_BYTES);
-            let bytes = self.cached(file, block, download)?;
+            let bytes = self.cached(file, block, BLOCK_BYTES, download)?;
 
             let start = range.start.saturating_sub(block_start) as usize;
             let end = (range.end - block_start).min(BLOCK_BYTES) as usize;
@@ -121,6 +121,7 @@ impl Bucket {
         &self,
         file: File<'_>,
         block: u64,
+        longest: u64,
         download: impl FnOnce() -> Result<Bytes>,
     ) -> Result<Bytes> {
         let (Some(downloads), Some(stamp)) = (&self.downloads, file.stamp) else {
@@ -130,7 +131,7 @@ impl Bucket {
             .text(&self.identity)
             .text(file.path)
             .numbers([stamp, block]);
-        downloads.get(&key, download)
+        downloads.get(&key, longest, download)
     }
 
     fn list_objects(&self, folder: &str, mut visit: impl FnMut(&ObjectMeta)) -> Result<()> {
@@ -181,7 +182,8 @@ impl Source for Bucket {
     }
 
     fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes> {
-        self.cached(file, WHOLE_OBJECT, || self.download_whole(file.path, bound))
+        let download = || self.download_whole(file.path, bound);
+        self.cached(file, WHOLE_OBJECT, bound.bytes, download)
     }
 
     fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
