@@ -10,7 +10,7 @@ from candle_multitask import Error, Metrics, Prediction, Reader, Writer
 
 
 def test_restoring_undoes_a_flip_a_crop_and_the_normalization(tmp_path):
-    steps = [{"op": "center_crop", "size": [2, 4]}, {"op": "random_horizontal_flip", "p": 1}]
+    steps = [{"op": "center_crop", "size": [2, 4]}, {"op": "random_horizontal_flip", "prob": 1}]
     root = write_dataset(tmp_path, normalization="standardization", transforms=steps)
     depth = np.arange(1, 17, dtype=np.float32).reshape(4, 4)
     np.save(root / "depth" / "0.npy", depth)

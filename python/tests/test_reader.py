@@ -1,6 +1,7 @@
 """Opening a dataset and looking at it."""
 
 import pickle
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -119,11 +120,23 @@ def test_mistakes_in_the_options_are_named(small):
     assert caught.value.kind == "limit"
 
 
+@pytest.mark.parametrize("name", ["half.hdf5", "big.mat"])
+def test_the_wheel_reads_containers(name, tmp_path):
+    # tests/fixtures/generate_containers.py has written these numbers.
+    expected = np.arange(24).reshape(2, 4, 3)
+    assert np.array_equal(read_fixture(name, 3, tmp_path), expected)
+
+
 @pytest.mark.parametrize(
-    "name", ["zip.exr", "half.hdf5", "lzw-u2.tif", "picture-16.pgm", "big.mat"]
+    ("name", "channels"), [("zip.exr", 1), ("lzw-u2.tif", 2), ("picture-16.pgm", 1)]
 )
-def test_the_wheel_has_the_formats_that_the_crate_can_be_built_without(name, tmp_path):
-    (tmp_path / "x").mkdir()
-    (tmp_path / "x" / name).write_bytes((FIXTURES / "formats" / name).read_bytes())
-    reader = Reader(tmp_path, manifest={"tasks": {"x": {"kind": "npz", "channels": 1}}})
-    assert reader[0]["x"].ndim == 3
+def test_the_wheel_has_the_other_formats_that_the_crate_may_lack(name, channels, tmp_path):
+    assert read_fixture(name, channels, tmp_path).shape[2] == channels
+
+
+def read_fixture(name, channels, root):
+    """It comes out of a tar, which the crate may lack too."""
+    with tarfile.open(root / "dataset.tar", "w") as archive:
+        archive.add(FIXTURES / "formats" / name, f"x/{name}")
+    manifest = {"tasks": {"x": {"kind": "npz", "channels": channels}}}
+    return Reader(root / "dataset.tar", manifest=manifest)[0]["x"]
