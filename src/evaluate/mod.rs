@@ -3,6 +3,7 @@
 //! `docs/evaluation.md` goes through it from a trained model to a table.
 
 mod flips;
+mod guard;
 mod metrics;
 mod planes;
 mod prediction;
@@ -10,13 +11,11 @@ mod resized;
 mod restore;
 mod scoring;
 mod windows;
-mod worst;
 mod writer;
 
 pub use flips::Flips;
 pub use metrics::{Align, Average, Crop, MetricOptions, Metrics};
 pub use prediction::Prediction;
-pub(crate) use resized::resized;
 pub use scoring::{Scorer, Scores};
 pub use windows::SlidingWindows;
 pub use writer::{FileFormat, Writer};

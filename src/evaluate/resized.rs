@@ -11,7 +11,7 @@ use crate::transform::WayBack;
 /// Numbers are blended linearly, with holes kept out, and labels take the nearest pixel. Class
 /// scores are blended and then become labels. Flow and disparity are scaled with the image, and
 /// normals get unit length.
-pub(crate) fn resized(task: &Task, values: Values, size: Size) -> Result<Values> {
+pub(super) fn resized(task: &Task, values: Values, size: Size) -> Result<Values> {
     let values = checked(task, values)?;
     WayBack::of_resize(size, values.image_size()?).apply(task, values)
 }

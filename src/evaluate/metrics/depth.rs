@@ -3,9 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::family::{ErrorMap, Family, Tally};
-use super::options::{DepthRange, Region};
+use super::options::{Align, Average, Crop, DepthRange, MetricOptions, Region};
 use super::pair::Pair;
-use super::{Align, Average, Crop, MetricOptions};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Logarithms need a positive prediction, so this is its least value unless a range gives one.

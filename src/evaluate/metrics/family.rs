@@ -1,20 +1,13 @@
-//! What the metrics of all kinds have in common, and which ones a task gets.
+//! What the metrics of all kinds have in common.
 
 use std::fmt::Debug;
-use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::depth::Depth;
-use super::displacement::Displacement;
-use super::labels::Labels;
-use super::normals::Normals;
-use super::numbers::Numbers;
+use super::options::Average;
 use super::pair::Pair;
-use super::{Average, MetricOptions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
-use crate::task::Task;
 use crate::task::values::Values;
 
 /// No number of images can make sums of this size overflow.
@@ -56,31 +49,6 @@ pub(super) trait Family: Debug + Send + Sync {
     fn error(&self, tally: &Tally) -> f64 {
         self.figures(tally)[0]
     }
-}
-
-/// The family for what a task declares. The name of its kind plays no part.
-pub(super) fn of(task: &Task, options: &MetricOptions) -> Result<Arc<dyn Family>> {
-    let geometry = task.geometry();
-    if !geometry.is_image() {
-        let error = Error::config("it is not an image, and only images have metrics");
-        return Err(error.with_help("leave this task out"));
-    }
-    let channels = task.channels();
-    let (along_x, along_y) = geometry.pixel_channels();
-    let has_lengths_in_pixels = along_x.is_some() || along_y.is_some();
-    Ok(if let Some(classes) = task.classes() {
-        Arc::new(Labels::new(classes))
-    } else if geometry.is_distance() && channels == 1 {
-        Arc::new(Depth::new(options))
-    } else if geometry.is_unit_length() {
-        Arc::new(Normals { channels })
-    } else if geometry.is_flow() && channels == 2 {
-        Arc::new(Displacement::FLOW)
-    } else if has_lengths_in_pixels && channels == 1 {
-        Arc::new(Displacement::DISPARITY)
-    } else {
-        Arc::new(Numbers { channels })
-    })
 }
 
 /// The sums and counts of some pixels. Each family says what they stand for.

@@ -6,9 +6,10 @@
 use serde_json::{Map, Value, json};
 
 use super::family::{ErrorMap, Family, Tally};
+use super::label_bytes;
 use super::label_values::{Label, LabelImage};
+use super::options::Average;
 use super::pair::{Pair, place};
-use super::{Average, label_bytes};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;

@@ -4,6 +4,7 @@
 //! `Totals` adds tallies up without rounding, so the order of the images cannot matter.
 
 mod batches;
+mod choice;
 mod depth;
 mod displacement;
 mod exact_sum;
@@ -25,7 +26,8 @@ use std::sync::Arc;
 use candle_core::Tensor;
 use serde_json::{Map, Value, json};
 
-use super::{Prediction, resized};
+use super::Prediction;
+use super::resized::resized;
 use crate::batch::Batch;
 use crate::error::{Error, Result};
 use crate::io::format::checksummed::ChecksummedFile;
@@ -36,7 +38,7 @@ use crate::task::Task;
 use crate::task::values::Values;
 use batches::BatchImages;
 use family::{ErrorMap, Family, Tally};
-pub(crate) use labels::ClassRow;
+use labels::ClassRow;
 pub use options::{Align, Average, Crop, MetricOptions};
 use pair::Pair;
 use totals::Totals;
@@ -70,7 +72,7 @@ impl Metrics {
     /// An empty accumulator. A task that is not an image is refused.
     pub fn new(task: &Task, options: &MetricOptions) -> Result<Self> {
         options.validate()?;
-        let family = family::of(task, options).map_err(task.blame())?;
+        let family = choice::family_of(task, options).map_err(task.blame())?;
         Ok(Self {
             task: task.clone(),
             totals: Totals::new(&*family, family.average(options.average)),

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Average;
 use super::exact_sum::ExactSum;
 use super::family::{Family, LARGEST_SUM, Tally};
+use super::options::Average;
 use crate::error::{Error, Result};
 
 /// No dataset has more pixels, and two such counts can be added.

@@ -16,7 +16,7 @@ use crate::task::Task;
 use crate::task::values::Values;
 use crate::wording;
 
-pub(in crate::evaluate) struct Comparison {
+pub(super) struct Comparison {
     truth: View,
     predictions: Predictions,
     options: MetricOptions,
@@ -26,7 +26,7 @@ pub(in crate::evaluate) struct Comparison {
     warnings: Vec<String>,
 }
 
-pub(in crate::evaluate) struct ScoredTask {
+pub(super) struct ScoredTask {
     /// As the truth describes it.
     pub task: Task,
     truth: TaskId,
@@ -34,7 +34,7 @@ pub(in crate::evaluate) struct ScoredTask {
 }
 
 /// One task of one sample, at the size of its truth.
-pub(in crate::evaluate) struct Pair {
+pub(super) struct Pair {
     pub prediction: Values,
     pub truth: Values,
     /// Whether the stored prediction has the truth's height and width the other way round.

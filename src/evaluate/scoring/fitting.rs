@@ -3,7 +3,7 @@
 use super::predictions::Predicted;
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
-use crate::evaluate::resized;
+use crate::evaluate::resized::resized;
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::task::values::{IGNORED, Values};

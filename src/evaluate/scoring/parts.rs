@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::Comparison;
+use super::comparison::Comparison;
 use super::totals::Totals;
 use crate::dataset::SampleId;
 use crate::error::{Error, ErrorKind, Result};

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::comparison::Comparison;
 use super::predictions::Predictions;
 use super::totals::Totals;
-use super::{Comparison, Scores, parts};
+use super::{Scores, parts};
 use crate::error::Result;
 use crate::evaluate::MetricOptions;
-use crate::evaluate::writer::keep_file_apart;
+use crate::evaluate::guard::keep_file_apart;
 use crate::reader::MultiTaskReader;
 use crate::reader::manifest::Registry;
 use crate::runtime::rank::Rank;

@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
+use super::comparison::Comparison;
 use super::totals::Totals;
-use super::{Comparison, doubts};
+use super::{doubts, ranking, worst_sheet};
 use crate::error::{Error, ErrorKind, Result};
-use crate::evaluate::{Metrics, worst};
+use crate::evaluate::Metrics;
 use crate::task::draw::Sheet;
 
 /// The metrics of each task that a [`Scorer`](super::Scorer) has scored.
@@ -33,7 +34,7 @@ pub struct Scores {
 
 impl Scores {
     /// How many samples of each task are remembered for [`worst_sheet`](Self::worst_sheet).
-    pub const MAX_WORST: usize = worst::KEPT_SAMPLES;
+    pub const MAX_WORST: usize = ranking::KEPT_SAMPLES;
 
     pub(super) fn new(comparison: Comparison, totals: Totals) -> Result<Self> {
         // Only the samples in which some pixel has counted are ranked.
@@ -112,9 +113,9 @@ impl Scores {
         }
         let comparison = &self.comparison;
         let title = format!("The largest errors in {}", comparison.predictions_root());
-        let mut sheet = Sheet::new(title, worst::COLUMNS);
+        let mut sheet = Sheet::new(title, worst_sheet::COLUMNS);
         for (task, total) in comparison.tasks().iter().zip(&self.totals.tasks) {
-            let rows = worst::TaskRows {
+            let rows = worst_sheet::TaskRows {
                 comparison,
                 task,
                 metrics: &total.metrics,

@@ -2,11 +2,11 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::Comparison;
+use super::comparison::Comparison;
+use super::ranking::Ranking;
 use crate::dataset::{SampleId, SampleReader};
 use crate::error::Result;
 use crate::evaluate::Metrics;
-use crate::evaluate::worst::Ranking;
 
 /// What some samples add up to, with an entry for each task of a comparison.
 #[derive(Clone)]

@@ -10,10 +10,10 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use super::guard::{self, refusal};
 use crate::dataset::Dataset;
 use crate::dataset::pack::MANIFEST;
 use crate::error::{Error, Result};
+use crate::evaluate::guard::{self, refusal};
 use crate::io::source::has_litter;
 use crate::io::{output, text};
 use crate::limits::Limits;

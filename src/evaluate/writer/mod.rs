@@ -5,9 +5,6 @@
 mod encoding;
 mod file_format;
 mod folder;
-mod guard;
-
-pub(super) use guard::keep_file_apart;
 
 use std::collections::HashMap;
 use std::fmt;

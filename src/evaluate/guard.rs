@@ -51,7 +51,7 @@ pub(super) fn keep_apart(folder: &Path, dataset: &Dataset) -> Result<()> {
 }
 
 /// Refuses a new file that the dataset could take for one of its own.
-pub(in crate::evaluate) fn keep_file_apart(file: &Path, dataset: &Dataset) -> Result<()> {
+pub(super) fn keep_file_apart(file: &Path, dataset: &Dataset) -> Result<()> {
     if dataset.source.on_disk() != OnDisk::Folder || dataset.pack.is_some() {
         return Ok(());
     }

@@ -2,23 +2,22 @@
 
 use candle_core::{Device, Tensor};
 
-use super::Ranking;
-use super::ranking::Ranked;
+use super::comparison::{Comparison, Pair, ScoredTask};
+use super::ranking::{Ranked, Ranking};
 use crate::array::Array;
 use crate::dataset::{SampleId, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::Metrics;
-use crate::evaluate::scoring::{Comparison, Pair, ScoredTask};
 use crate::task::Task;
 use crate::task::draw::{self, CELL_SIDE, ClassCounts, Sheet};
 use crate::task::values::Values;
 
-pub(in crate::evaluate) const COLUMNS: [&str; 4] = ["image", "truth", "prediction", "error"];
+pub(super) const COLUMNS: [&str; 4] = ["image", "truth", "prediction", "error"];
 
 /// The share of pixels whose errors may lie beyond the brightest colour.
 const OUTLIER_SHARE: f64 = 0.02;
 
-pub(in crate::evaluate) struct TaskRows<'a> {
+pub(super) struct TaskRows<'a> {
     pub comparison: &'a Comparison,
     pub task: &'a ScoredTask,
     pub metrics: &'a Metrics,

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::dataset::index::natural_order;
 
-pub(in crate::evaluate) const KEPT_SAMPLES: usize = 100;
+pub(super) const KEPT_SAMPLES: usize = 100;
 
 /// The worst sample comes first, and equal ones come in the order of their ids.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(in crate::evaluate) struct Ranking {
+pub(super) struct Ranking {
     samples: Vec<Ranked>,
 }
 
@@ -44,7 +44,7 @@ impl Ranking {
         self.samples.is_empty()
     }
 
-    pub(super) fn worst(&self, count: usize) -> &[Ranked] {
+    pub fn worst(&self, count: usize) -> &[Ranked] {
         &self.samples[..count.min(self.samples.len())]
     }
 }
