@@ -166,11 +166,11 @@ impl Family for Depth {
     }
 
     fn describe(&self, settings: &mut Map<String, Value>) {
-        settings.insert("crop".into(), json!(self.crop));
+        settings.insert("crop".into(), json!(self.crop.map(Crop::name)));
         // It is text because JSON has no infinity, and takes 80.0 and 80 for different values.
         let DepthRange { low, high } = self.range;
         settings.insert("range".into(), json!(format!("{low},{high}")));
-        settings.insert("align".into(), json!(self.align));
+        settings.insert("align".into(), json!(self.align.map(Align::name)));
     }
 
     fn empty_tally(&self) -> Tally {

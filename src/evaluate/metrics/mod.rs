@@ -279,7 +279,7 @@ impl Metrics {
         settings.insert("task".into(), json!(self.task.name()));
         settings.insert("family".into(), json!(self.family.name()));
         settings.insert("channels".into(), json!(self.task.channels()));
-        settings.insert("average".into(), json!(self.totals.average()));
+        settings.insert("average".into(), json!(self.totals.average().name()));
         self.family.describe(&mut settings);
         settings
     }

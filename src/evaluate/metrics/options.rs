@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
-
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 
@@ -19,8 +17,7 @@ const NYU_ROWS: Range<usize> = 45..471;
 const NYU_COLUMNS: Range<usize> = 41..601;
 
 /// How the images of a dataset become one figure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Average {
     /// All pixels are pooled.
@@ -30,8 +27,7 @@ pub enum Average {
 }
 
 /// The part of a depth map that is scored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Crop {
     /// The crop of Garg et al. for KITTI, which is relative to the size of the image.
@@ -41,8 +37,7 @@ pub enum Crop {
 }
 
 /// How each predicted depth map is fitted to its truth before it is scored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Align {
     /// It is multiplied by the ratio of the medians.
@@ -157,7 +152,35 @@ impl Region {
     }
 }
 
+impl Average {
+    /// Saved accumulators store this name, so it never changes.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Pixel => "pixel",
+            Self::Image => "image",
+        }
+    }
+}
+
+impl Align {
+    /// Saved accumulators store this name, so it never changes.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Median => "median",
+            Self::ScaleShift => "scale_shift",
+        }
+    }
+}
+
 impl Crop {
+    /// Saved accumulators store this name, so it never changes.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Garg => "garg",
+            Self::Nyu => "nyu",
+        }
+    }
+
     pub(super) fn region(self, size: Size) -> Result<Region> {
         match self {
             Self::Garg => Ok(Region {
