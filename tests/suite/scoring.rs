@@ -151,7 +151,7 @@ fn missing_truth_is_left_out_and_a_missing_prediction_is_refused() -> TestResult
     truth.describe(json!({"tasks": tasks, "missing": "fill_none"}));
     let found = scorer(&truth, &predictions).score()?;
     assert_eq!(found.samples(), 3);
-    assert_says(&found.warnings().collect::<String>(), &["1 of 4"]);
+    assert_says(&found.warnings().concat(), &["1 of 4"]);
 
     fs::remove_file(predictions.path("depth/1.npy"))?;
     let error = scorer(&truth, &predictions).score().unwrap_err();
@@ -184,7 +184,7 @@ fn a_range_that_keeps_nothing_or_applies_to_nothing_is_told() -> TestResult {
 
     predictions.png("labels/a.png", [1, 4, 1], &[0; 4]);
     let found = scorer(&labels(), &predictions).options(far).score()?;
-    assert_says(&found.warnings().collect::<String>(), &["applies to depth"]);
+    assert_says(&found.warnings().concat(), &["applies to depth"]);
     Ok(())
 }
 
@@ -207,7 +207,7 @@ fn packs_are_scored_and_a_resized_one_is_warned_of() -> TestResult {
 
     let found = Scorer::new(&MultiTaskReader::open(small)?, packed).score()?;
     assert_figure(&found.to_json()["tasks"]["depth"]["abs_rel"], 0.5);
-    assert_says(&found.warnings().collect::<String>(), &["small", "resized"]);
+    assert_says(&found.warnings().concat(), &["small", "resized"]);
     Ok(())
 }
 

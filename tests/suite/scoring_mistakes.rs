@@ -42,11 +42,8 @@ fn warnings(scorer: &Scorer) -> String {
             .write_part(Rank::new(rank, 2).unwrap(), &parts)
             .unwrap();
     }
-    let merged: String = scorer.merge_parts(&parts).unwrap().warnings().collect();
-    assert_eq!(
-        scorer.score().unwrap().warnings().collect::<String>(),
-        merged
-    );
+    let merged = scorer.merge_parts(&parts).unwrap().warnings().concat();
+    assert_eq!(scorer.score().unwrap().warnings().concat(), merged);
     merged
 }
 

@@ -91,8 +91,8 @@ impl Scores {
     }
 
     /// What a reader of the figures should know, such as that the truth is a resized pack.
-    pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.warnings.iter().map(String::as_str)
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// `{"samples": N, "tasks": {name: {metric: value}}}`.
