@@ -2,6 +2,7 @@
 //!
 //! `docs/evaluation.md` goes through it from a trained model to a table.
 
+mod directions;
 mod flips;
 mod guard;
 mod metrics;

@@ -1,9 +1,9 @@
 //! The end-point error of flow and disparity, and KITTI's share of outliers.
 
 use super::family::{ErrorMap, Family, Tally};
-use super::options::Region;
 use super::pair::Pair;
 use crate::error::Result;
+use crate::evaluate::directions::length;
 
 /// An outlier is off by more than both of these.
 const OUTLIER_PIXELS: f64 = 3.0;
@@ -31,10 +31,6 @@ impl Displacement {
     };
 }
 
-fn length(parts: impl Iterator<Item = f64>) -> f64 {
-    parts.map(|part| part * part).sum::<f64>().sqrt()
-}
-
 impl Family for Displacement {
     fn name(&self) -> &'static str {
         self.name
@@ -50,23 +46,17 @@ impl Family for Displacement {
 
     fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally> {
         let mut tally = self.empty_tally();
-        let any_truth = |_: &[f64]| true;
-        pair.visit(
-            Region::whole(pair.size),
-            self.channels,
-            any_truth,
-            |pixel| {
-                let parts = pixel.predicted.iter().zip(pixel.truth);
-                let error = length(parts.map(|(predicted, truth)| predicted - truth));
-                let true_length = length(pixel.truth.iter().copied());
-                let is_outlier = error > OUTLIER_PIXELS && error / true_length > OUTLIER_SHARE;
-                tally.pixels += 1;
-                tally.sums[0] += error;
-                tally.counts[0] += u64::from(is_outlier);
-                errors.set(pixel.index, error);
-                Ok(())
-            },
-        )?;
+        pair.visit_all(self.channels, |pixel| {
+            let parts = pixel.predicted.iter().zip(pixel.truth);
+            let error = length(parts.map(|(predicted, truth)| predicted - truth));
+            let true_length = length(pixel.truth.iter().copied());
+            let is_outlier = error > OUTLIER_PIXELS && error / true_length > OUTLIER_SHARE;
+            tally.pixels += 1;
+            tally.sums[0] += error;
+            tally.counts[0] += u64::from(is_outlier);
+            errors.set(pixel.index, error);
+            Ok(())
+        })?;
         Ok(tally)
     }
 

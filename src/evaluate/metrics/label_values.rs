@@ -10,7 +10,7 @@ const NOT_FINITE: u32 = IGNORED - 1;
 const NO_INDEX: u32 = IGNORED - 2;
 
 /// What files of bytes hold for [`IGNORED`], unless it is a class.
-const IGNORED_BYTE: u32 = 255;
+pub(in crate::evaluate) const IGNORED_BYTE: u32 = 255;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Label {

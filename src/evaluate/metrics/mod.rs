@@ -38,6 +38,7 @@ use crate::task::Task;
 use crate::task::values::Values;
 use batches::BatchImages;
 use family::{ErrorMap, Family, Tally};
+pub(super) use label_values::IGNORED_BYTE;
 use labels::ClassRow;
 pub use options::{Align, Average, Crop, MetricOptions};
 use pair::Pair;

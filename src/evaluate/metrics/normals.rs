@@ -4,6 +4,7 @@ use super::family::{ErrorMap, Family, Tally};
 use super::options::Region;
 use super::pair::{Pair, place};
 use crate::error::{Error, ErrorKind, Result};
+use crate::evaluate::directions::{length, with_unit_length};
 use crate::task::values::{SHORTEST_DIRECTION, Values};
 
 /// A tally's counts are those of the angles below each of these, and then a histogram.
@@ -23,20 +24,16 @@ pub(super) struct Normals {
     pub channels: usize,
 }
 
-fn length(vector: &[f64]) -> f64 {
-    vector.iter().map(|part| part * part).sum::<f64>().sqrt()
-}
-
 /// The angle between two vectors, or `None` if the predicted one has no direction.
 ///
 /// It comes from the diagonals of the rhombus of the unit vectors. The arc cosine of their product
 /// would lose half its digits near 0° and 180°.
 fn angle(predicted: &[f64], truth: &[f64]) -> Option<f64> {
-    let predicted_length = length(predicted);
+    let predicted_length = length(predicted.iter().copied());
     if !predicted_length.is_normal() {
         return None;
     }
-    let true_length = length(truth);
+    let true_length = length(truth.iter().copied());
     let mut apart = 0.0;
     let mut together = 0.0;
     for (predicted, truth) in predicted.iter().zip(truth) {
@@ -46,6 +43,11 @@ fn angle(predicted: &[f64], truth: &[f64]) -> Option<f64> {
         together += (predicted + truth) * (predicted + truth);
     }
     Some(2.0 * f64::atan2(apart.sqrt(), together.sqrt()).to_degrees())
+}
+
+#[inline]
+fn is_direction(truth: &[f64]) -> bool {
+    length(truth.iter().copied()) >= f64::from(SHORTEST_DIRECTION)
 }
 
 fn no_direction(pair: &Pair, pixel: usize) -> Error {
@@ -107,32 +109,20 @@ impl Family for Normals {
 
     /// A short vector would otherwise be taken for a hole.
     fn conformed(&self, prediction: Values) -> Result<Values> {
-        let mut vectors = prediction.to_f64()?;
-        for vector in vectors.chunks_exact_mut(self.channels) {
-            let length = length(vector);
-            for part in vector {
-                *part /= length;
-            }
-        }
-        Values::new(vectors, prediction.shape())
+        with_unit_length(&prediction)
     }
 
     fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally> {
         let mut tally = self.empty_tally();
-        let is_direction = |truth: &[f64]| length(truth) >= f64::from(SHORTEST_DIRECTION);
-        pair.visit(
-            Region::whole(pair.size),
-            self.channels,
-            is_direction,
-            |pixel| {
-                let Some(angle) = angle(pixel.predicted, pixel.truth) else {
-                    return Err(no_direction(pair, pixel.index));
-                };
-                add_angle(&mut tally, angle);
-                errors.set(pixel.index, angle);
-                Ok(())
-            },
-        )?;
+        let whole = Region::whole(pair.size);
+        pair.visit(whole, self.channels, is_direction, |pixel| {
+            let Some(angle) = angle(pixel.predicted, pixel.truth) else {
+                return Err(no_direction(pair, pixel.index));
+            };
+            add_angle(&mut tally, angle);
+            errors.set(pixel.index, angle);
+            Ok(())
+        })?;
         Ok(tally)
     }
 

@@ -1,7 +1,6 @@
 //! The absolute and the squared error, for images that declare nothing more particular.
 
 use super::family::{ErrorMap, Family, Tally};
-use super::options::Region;
 use super::pair::Pair;
 use crate::error::Result;
 
@@ -31,26 +30,20 @@ impl Family for Numbers {
     fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally> {
         let mut tally = self.empty_tally();
         let channels = self.channels as f64;
-        let any_truth = |_: &[f64]| true;
-        pair.visit(
-            Region::whole(pair.size),
-            self.channels,
-            any_truth,
-            |pixel| {
-                let mut absolute = 0.0;
-                let mut squares = 0.0;
-                for (predicted, truth) in pixel.predicted.iter().zip(pixel.truth) {
-                    let difference = predicted - truth;
-                    absolute += difference.abs();
-                    squares += difference * difference;
-                }
-                tally.pixels += 1;
-                tally.sums[ABSOLUTE] += absolute / channels;
-                tally.sums[SQUARES] += squares / channels;
-                errors.set(pixel.index, absolute / channels);
-                Ok(())
-            },
-        )?;
+        pair.visit_all(self.channels, |pixel| {
+            let mut absolute = 0.0;
+            let mut squares = 0.0;
+            for (predicted, truth) in pixel.predicted.iter().zip(pixel.truth) {
+                let difference = predicted - truth;
+                absolute += difference.abs();
+                squares += difference * difference;
+            }
+            tally.pixels += 1;
+            tally.sums[ABSOLUTE] += absolute / channels;
+            tally.sums[SQUARES] += squares / channels;
+            errors.set(pixel.index, absolute / channels);
+            Ok(())
+        })?;
         Ok(tally)
     }
 

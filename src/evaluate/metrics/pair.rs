@@ -56,6 +56,15 @@ impl Pair {
         Ok(())
     }
 
+    /// As [`visit`](Self::visit), for each pixel of the image whose truth is finite.
+    pub fn visit_all(
+        &self,
+        channels: usize,
+        visit: impl FnMut(Pixel<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.visit(Region::whole(self.size), channels, |_| true, visit)
+    }
+
     pub fn not_finite(&self, pixel: usize) -> Error {
         let place = place(self.size, pixel);
         let cause = format!("the prediction is not finite at {place}, where the truth is valid");

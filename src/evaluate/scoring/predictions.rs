@@ -10,6 +10,7 @@ use crate::array::Array;
 use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::evaluate::metrics::IGNORED_BYTE;
 use crate::geometry::Size;
 use crate::io::source::Source;
 use crate::reader::manifest::Registry;
@@ -17,9 +18,6 @@ use crate::reader::{MultiTaskReader, View};
 use crate::task::kinds::{Classification, Flow, Npz};
 use crate::task::values::Values;
 use crate::task::{ID, LabelFormat, Task};
-
-/// What marks a pixel without a label where there is no manifest, unless it is a class.
-const NO_LABEL: u8 = 255;
 
 /// Stands for the logarithm of 0. It is far enough from the least f32 to be blended.
 const LEAST_SCORE: f32 = f32::MIN / 4.0;
@@ -209,8 +207,8 @@ fn has_file(source: &dyn Source, path: &str) -> Result<bool> {
 fn without_encoding(truth: &Task) -> Task {
     let name = truth.name();
     let task = if let Some(classes) = truth.classes() {
-        let is_a_class = usize::from(NO_LABEL) < classes.len();
-        let ignored = (!is_a_class).then_some(NO_LABEL.into());
+        let is_a_class = (IGNORED_BYTE as usize) < classes.len();
+        let ignored = (!is_a_class).then_some(IGNORED_BYTE.into());
         Task::new(Classification::new(name, classes.len()).ignore(ignored))
     } else if truth.geometry().is_flow() && truth.channels() == 2 {
         // This kind knows that PFM pads flow with a third channel.

@@ -8,6 +8,7 @@ use crate::array::Array;
 use crate::dataset::{SampleId, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::Metrics;
+use crate::evaluate::directions::with_unit_length;
 use crate::task::Task;
 use crate::task::draw::{self, CELL_SIDE, ClassCounts, Sheet};
 use crate::task::values::Values;
@@ -117,17 +118,6 @@ fn draw_photo(reader: &SampleReader<'_>, scored: &Task) -> Result<Option<Tensor>
 fn thinned(values: &Values, task: &Task) -> Result<Values> {
     task.decoder()
         .conform(draw::thin_values(values, CELL_SIDE)?)
-}
-
-fn with_unit_length(directions: &Values) -> Result<Values> {
-    let mut numbers = directions.to_f32()?;
-    for pixel in numbers.chunks_exact_mut(directions.channels()) {
-        let length = pixel.iter().fold(0.0, |length, &part| part.hypot(length));
-        for part in pixel {
-            *part /= length;
-        }
-    }
-    Values::new(numbers, directions.shape())
 }
 
 fn brightest_error(errors: &Values) -> Result<f32> {
