@@ -10,7 +10,7 @@ use crate::wording;
 /// A batch of images has this many axes, and a batch of clips has one more.
 const BATCH_RANK: usize = 4;
 /// A direction is divided by at least this, so that one of no length stays as it is.
-const SHORTEST_DIRECTION: f64 = 1e-20;
+const LEAST_DIVISOR: f64 = 1e-20;
 
 /// The tasks that a model takes and those that it predicts, as a reader delivers them.
 #[derive(Clone, Debug)]
@@ -182,7 +182,7 @@ impl<'a> Planes<'a> {
         let spread = self.along(axis, &scaling.spread)?;
         let directions = self.tensor.broadcast_mul(&spread)?.broadcast_add(&centre)?;
         let lengths = directions.sqr()?.sum_keepdim(axis)?.sqrt()?;
-        let units = directions.broadcast_div(&lengths.maximum(SHORTEST_DIRECTION)?)?;
+        let units = directions.broadcast_div(&lengths.maximum(LEAST_DIVISOR)?)?;
         Ok(self.with(units.broadcast_sub(&centre)?.broadcast_div(&spread)?))
     }
 }

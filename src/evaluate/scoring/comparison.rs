@@ -12,8 +12,8 @@ use crate::evaluate::MetricOptions;
 use crate::reader::{MultiTaskReader, View};
 use crate::runtime::digest::Digest;
 use crate::runtime::threads::Workers;
-use crate::task::Task;
 use crate::task::values::Values;
+use crate::task::{Representation, Task};
 use crate::wording;
 
 pub(super) struct Comparison {
@@ -71,7 +71,9 @@ impl Comparison {
     fn add_named_tasks(&mut self, names: &[String]) -> Result<()> {
         for given in names {
             let graph = &self.dataset().graph;
-            let name = graph.find(given).map_or(given.trim(), |_| given);
+            // A list such as "depth, flow" leaves spaces, but a name may also have its own.
+            let is_exact = graph.find(given).is_ok();
+            let name = if is_exact { given } else { given.trim() };
             if !graph.tasks[graph.find(name)?].is_image() {
                 return Err(Error::config("it is no image, and only images are scored")
                     .in_task(name)
@@ -79,9 +81,8 @@ impl Comparison {
             }
             let is_repeated = self.tasks.iter().any(|scored| scored.task.name() == name);
             if !is_repeated && !self.add_task(name)? {
-                return Err(self
-                    .no_predictions("there are no predictions", name)
-                    .in_task(name));
+                let error = self.no_predictions("there are no predictions", name);
+                return Err(error.in_task(name));
             }
         }
         if self.tasks.is_empty() {
@@ -108,14 +109,20 @@ impl Comparison {
         }
         let names = wording::list(images.iter().map(|task| task.name()));
         let cause = format!("there are no predictions of any image task of the dataset ({names})");
-        let described = images
-            .iter()
-            .find(|it| self.predictions.describes(it.name()));
-        let target = described.or(images.iter().find(|it| !it.geometry().is_color()));
-        let example = target
-            .or(images.first())
-            .map_or("depth", |task| task.name());
-        Err(self.no_predictions(&cause, example))
+        Err(self.no_predictions(&cause, self.likeliest_target(&images)))
+    }
+
+    /// The task that the user has most likely meant to score, as the example in a message.
+    fn likeliest_target<'a>(&self, images: &[&'a dyn Representation]) -> &'a str {
+        let mut names = images.iter().map(|&task| task.name());
+        if let Some(described) = names.find(|name| self.predictions.describes(name)) {
+            return described;
+        }
+        let not_a_photo = images.iter().find(|task| !task.geometry().is_color());
+        match not_a_photo.or(images.first()) {
+            Some(&task) => task.name(),
+            None => "depth",
+        }
     }
 
     /// Whether there are predictions of the task, so that it was added.
@@ -308,11 +315,9 @@ impl Comparison {
         let truth = without_scores(truth.values(task.truth)?, &task.task)?;
         let size = truth.image_size()?;
         let predicted = self.predictions.read(&task.predicted, predicted, size)?;
-        let is_transposed = size.height != size.width
-            && predicted
-                .values
-                .shape()
-                .starts_with(&[size.width, size.height]);
+        let shape = predicted.values.shape();
+        let is_square = size.height == size.width;
+        let is_transposed = !is_square && shape.starts_with(&[size.width, size.height]);
         let prediction = fitted(predicted, &truth, &task.task);
         let prediction = prediction.map_err(|error| self.blame(task, sample, error))?;
         Ok(Pair {

@@ -38,7 +38,10 @@ pub(super) fn without_scores(values: Values, task: &Task) -> Result<Values> {
 fn check_finite(stored: &Array, truth: &Values) -> Result<()> {
     let numbers = stored.to_vec::<f32>()?;
     let are_finite = |numbers: &[f32]| numbers.iter().all(|number| number.is_finite());
-    let Some(own) = Size::of_shape(stored.shape()).filter(|_| !are_finite(&numbers)) else {
+    if are_finite(&numbers) {
+        return Ok(());
+    }
+    let Some(own) = Size::of_shape(stored.shape()) else {
         return Ok(());
     };
     let channels = numbers.len() / (own.height * own.width);

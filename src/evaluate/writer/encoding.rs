@@ -137,12 +137,8 @@ impl Encoding {
     }
 
     fn check_fits(&self, array: &Array, values: &Values) -> Result<()> {
-        if self
-            .format
-            .dtype()
-            .is_some_and(|only| only != array.dtype())
-        {
-            let dtype = array.dtype();
+        let dtype = array.dtype();
+        if self.format.dtype().is_some_and(|only| only != dtype) {
             let cause = format!("its encoding is {dtype}, which {:?} is not", self.format);
             let help = "leave the format to the writer, or do without the dataset's encoding";
             return Err(Error::config(cause).with_help(help));

@@ -187,7 +187,9 @@ impl Writer {
             return Ok(array);
         };
         let channels = task.channels();
-        if task.is_classification() && first == 1 && width != channels && width != 1 {
+        // Labels may be `(1, H, W)`, unless that could be one row of scores or of indices.
+        let could_be_one_row = width == channels || width == 1;
+        if task.is_classification() && first == 1 && !could_be_one_row {
             return array.reshape([height, width]);
         }
         if first != channels {
