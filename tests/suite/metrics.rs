@@ -3,8 +3,8 @@
 use candle_multitask::candle_core::{Device, Tensor};
 use candle_multitask::evaluate::{Align, Average, Crop, MetricOptions, Metrics, Prediction};
 use candle_multitask::{
-    Classification, Depth, Derived, Disparity, Element, Error, ErrorKind, Flow, Geometry, Normals,
-    Npz, Task, Values, Vector,
+    Batch, Classification, Depth, Derived, Disparity, Element, Error, ErrorKind, Flow, Geometry,
+    Normals, Npz, Task, Values, Vector,
 };
 use serde_json::json;
 
@@ -436,6 +436,30 @@ fn a_batch_is_scored_in_true_units_within_its_mask() -> TestResult {
         &Tensor::from_vec(scores, (2, 2, 1, 2), &Device::Cpu)?,
     )?;
     assert_figures(&metrics, &["miou", "pixel_accuracy"], &[0.5, 2.0 / 3.0]);
+    Ok(())
+}
+
+#[test]
+fn each_joined_dataset_is_scored_by_its_own_normalization() -> TestResult {
+    let up_to = |highest: f32| {
+        let data = Data::new();
+        data.put("x/0.npy", [1, 2], [0.0, highest]);
+        data.describe(json!({"tasks": {"x": plain(1)}, "normalization": "min_max"}));
+        data
+    };
+    let small = up_to(1.0);
+    let large = up_to(9.0);
+    let reader = small.open();
+    let batch = first_batch(reader.loader().join(&large.open()).batch_size(2))?;
+    let mut metrics = empty(reader.task("x")?.clone());
+    metrics.add_batch(&batch, &batch["x"].zeros_like()?)?;
+    assert_figures(&metrics, &["mae"], &[(1.0 + 9.0) / 4.0]);
+
+    let reader = large.open();
+    let collated = Batch::collate(&[reader.get(0)?])?;
+    let mut metrics = empty(reader.task("x")?.clone());
+    metrics.add_batch(&collated, &collated["x"].zeros_like()?)?;
+    assert_figures(&metrics, &["mae"], &[9.0 / 2.0]);
     Ok(())
 }
 

@@ -10,16 +10,15 @@ use crate::task::{ChannelOrder, Task};
 use crate::wording;
 
 /// The tensors of one task, each with the frames of all samples along its first axis.
-pub(super) struct BatchImages<'a> {
-    task: &'a Task,
+pub(super) struct BatchImages {
     prediction: Tensor,
     truth: Tensor,
     mask: Option<Tensor>,
     frames_per_sample: usize,
 }
 
-impl<'a> BatchImages<'a> {
-    pub fn new(task: &'a Task, batch: &Batch, prediction: &Tensor) -> Result<Self> {
+impl BatchImages {
+    pub fn new(task: &Task, batch: &Batch, prediction: &Tensor) -> Result<Self> {
         let Some(truth) = batch.get(task.name()) else {
             let error = Error::new(ErrorKind::Missing, "the batch has no truth for it");
             return Err(error.with_help("load the batch from a reader that delivers this task"));
@@ -32,7 +31,6 @@ impl<'a> BatchImages<'a> {
         let leading = leading_axes(task, truth, prediction)?;
         let flattened = |tensor: &Tensor| tensor.flatten_to(leading.len() - 1);
         Ok(Self {
-            task,
             prediction: flattened(prediction)?,
             truth: flattened(truth)?,
             mask: mask.map(flattened).transpose()?,
@@ -45,13 +43,14 @@ impl<'a> BatchImages<'a> {
         sample * self.frames_per_sample..(sample + 1) * self.frames_per_sample
     }
 
-    pub fn prediction(&self, image: usize) -> Result<Values> {
-        self.values(&self.prediction.get(image)?)
+    /// `task` is as it is delivered for the image's sample.
+    pub fn prediction(&self, task: &Task, image: usize) -> Result<Values> {
+        in_true_units(task, &self.prediction.get(image)?)
     }
 
     /// It is NaN wherever the mask says that there is no data.
-    pub fn truth(&self, image: usize) -> Result<Values> {
-        let truth = self.values(&self.truth.get(image)?)?;
+    pub fn truth(&self, task: &Task, image: usize) -> Result<Values> {
+        let truth = in_true_units(task, &self.truth.get(image)?)?;
         let Some(mask) = &self.mask else {
             return Ok(truth);
         };
@@ -64,17 +63,17 @@ impl<'a> BatchImages<'a> {
         }
         Values::new(numbers, truth.shape())
     }
+}
 
-    fn values(&self, delivered: &Tensor) -> Result<Values> {
-        let mut image = delivered.detach();
-        if !self.task.is_classification() {
-            image = self.task.restore(&image)?;
-        }
-        if image.rank() == 3 && self.task.channel_order() != ChannelOrder::Last {
-            image = image.permute((1, 2, 0))?;
-        }
-        Ok(Array::from_tensor(&image)?.into())
+fn in_true_units(task: &Task, delivered: &Tensor) -> Result<Values> {
+    let mut image = delivered.detach();
+    if !task.is_classification() {
+        image = task.restore(&image)?;
     }
+    if image.rank() == 3 && task.channel_order() != ChannelOrder::Last {
+        image = image.permute((1, 2, 0))?;
+    }
+    Ok(Array::from_tensor(&image)?.into())
 }
 
 /// The samples and, in clips, the frames, if the prediction has as many as the truth.

@@ -109,8 +109,10 @@ impl Metrics {
         }
     }
 
-    /// Adds a model's output for `batch`, in the delivered layout and on any device. The task must
-    /// be the one that [`MultiTaskReader::task`] gives, so that its normalization is known.
+    /// Adds a model's output for `batch`, in the delivered layout and on any device.
+    ///
+    /// Each sample goes by the normalization of its own dataset. A batch from [`Batch::collate`]
+    /// goes by that of this accumulator's task, so take the task from [`MultiTaskReader::task`].
     ///
     /// It is scored in true units against the batch's own truth and mask, on the pixels that the
     /// transforms have delivered. For the figures of a benchmark, restore the output to the stored
@@ -123,9 +125,15 @@ impl Metrics {
             if present.is_some_and(|present| !present[sample]) {
                 continue;
             }
+            // Joined datasets may each have a normalization of their own.
+            let task = match batch.delivered_task(sample, self.task.name()) {
+                Ok(Some(delivered)) => delivered,
+                // A batch from `Batch::collate` does not know how its samples were delivered.
+                _ => &self.task,
+            };
             for image in images.of_sample(sample) {
-                let prediction = images.prediction(image)?;
-                let truth = images.truth(image)?;
+                let prediction = images.prediction(task, image)?;
+                let truth = images.truth(task, image)?;
                 let tally = self.tally(id, &prediction, &truth, &mut ErrorMap::unwanted())?;
                 totals.add(&*self.family, &tally);
             }
