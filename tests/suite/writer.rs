@@ -399,6 +399,19 @@ fn writing_again_replaces_files_but_not_their_meaning() -> TestResult {
 }
 
 #[test]
+fn a_folder_of_a_later_release_is_refused() -> TestResult {
+    let data = depth();
+    writer(&data).write(&row("a", 1, &[1.0]))?;
+    for record in fs::read_dir(data.beside("out/.predictions"))? {
+        fs::write(record?.path(), json!({"version": 2}).to_string())?;
+    }
+    let error = writer(&data).write(&row("a", 1, &[2.0])).unwrap_err();
+    assert_says(&error, &[".predictions", "version 2", "upgrade"]);
+    assert_eq!(read_back(&data, "a"), [1.0]);
+    Ok(())
+}
+
+#[test]
 fn a_resized_pack_gets_a_warning() -> TestResult {
     let scratch = tempfile::tempdir()?;
     let pack = open(&fixture("v2/resized"));

@@ -10,23 +10,16 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
+use super::record::Record;
 use crate::dataset::Dataset;
 use crate::dataset::pack::MANIFEST;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::guard::{self, refusal};
+use crate::io::output;
 use crate::io::source::has_litter;
-use crate::io::{output, text};
-use crate::limits::Limits;
 use crate::runtime::digest;
 
 const RECORDS: &str = ".predictions";
-
-#[derive(PartialEq, serde::Serialize, serde::Deserialize)]
-pub(super) struct Record {
-    pub task: String,
-    pub extension: String,
-    pub keys: Value,
-}
 
 pub(super) struct Folder {
     /// It is absolute and has no links.
@@ -90,11 +83,13 @@ impl Folder {
     pub fn begin(&self, record: &Record) -> Result<()> {
         let name = digest::of_bytes(record.task.as_bytes());
         let path = self.inside(&format!("{RECORDS}/{name:016x}.json"))?;
-        let is_noted = || read_record(&path).is_ok_and(|noted| noted == *record);
         // Another rank notes the same record before it writes a file, so the files come first.
         let has_files = self.has_files(record);
-        if is_noted() {
-            return Ok(());
+        match Record::read(&path) {
+            Ok(noted) if noted == *record => return Ok(()),
+            // The record of a later release is never replaced.
+            Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
+            _ => {}
         }
         if has_files {
             let cause = "the folder holds earlier predictions that were encoded in another way";
@@ -102,7 +97,7 @@ impl Folder {
                 .in_file(self.path.join(&record.task).display())
                 .with_help("write to another folder, or move these files away"));
         }
-        output::write(&path, json!(record).to_string().as_bytes())
+        record.write(&path)
     }
 
     fn has_files(&self, record: &Record) -> bool {
@@ -141,22 +136,13 @@ impl Folder {
             if has_litter(&entry.file_name().to_string_lossy()) {
                 continue;
             }
-            let record = read_record(&entry.path())?;
+            let record = Record::read(&entry.path())?;
             if self.has_files(&record) {
                 tasks.insert(record.task, record.keys);
             }
         }
         Ok(tasks)
     }
-}
-
-fn read_record(path: &Path) -> Result<Record> {
-    let document = text::json_file(path, &Limits::default());
-    let record = document.and_then(|it| serde_json::from_value(it).map_err(Error::corrupt));
-    record.map_err(|error| {
-        let error = error.in_file(path.display());
-        error.with_help("write the predictions to a new folder")
-    })
 }
 
 fn has_visible_entries(folder: &Path) -> Result<bool> {

@@ -5,6 +5,7 @@
 mod encoding;
 mod file_format;
 mod folder;
+mod record;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -14,7 +15,8 @@ use std::sync::{Arc, Mutex, Once, PoisonError};
 use candle_core::Tensor;
 use encoding::Encoding;
 pub use file_format::FileFormat;
-use folder::{Folder, Record};
+use folder::Folder;
+use record::Record;
 
 use super::Prediction;
 use crate::array::Array;
@@ -164,11 +166,9 @@ impl Writer {
         } else {
             Encoding::plain(self.dataset(), task, format)?
         };
-        self.folder.begin(&Record {
-            task: self.dataset().graph.name(task).to_owned(),
-            extension: encoding.format.extension().to_owned(),
-            keys: encoding.keys.clone(),
-        })?;
+        let name = self.dataset().graph.name(task);
+        let record = Record::new(name, encoding.format.extension(), encoding.keys.clone());
+        self.folder.begin(&record)?;
         let output = Arc::new(Output {
             encoding,
             first_file: Once::new(),
