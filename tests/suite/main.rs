@@ -18,14 +18,14 @@ mod clips;
 mod color_steps;
 #[cfg(feature = "cli")]
 mod command;
-#[cfg(all(feature = "hdf5", feature = "matlab"))]
 mod compressed_packs;
+#[cfg(all(feature = "hdf5", feature = "matlab"))]
 mod containers;
 mod contrast;
 mod conventions;
 mod convert;
-#[cfg(all(feature = "cli", unix))]
 mod cropped_arrays;
+#[cfg(all(feature = "cli", unix))]
 mod dataset_files;
 mod datasets;
 mod device;

@@ -180,7 +180,7 @@ fn an_output_stays_out_of_the_folders_of_tasks() -> TestResult {
 }
 
 #[test]
-fn errors_say_what_was_mistaken() -> TestResult {
+fn errors_say_what_was_mistaken() {
     let truth = depth();
     let predictions = bare(&[2, 3], &DEPTHS);
     let error = Scorer::new(&truth.open(), predictions.root.join("target"))
@@ -194,7 +194,12 @@ fn errors_say_what_was_mistaken() -> TestResult {
         &scorer(&truth, &predictions).score().unwrap_err(),
         &["previews"],
     );
+}
 
+#[cfg(feature = "cli")]
+#[test]
+fn a_pack_cannot_be_resized_to_nothing() -> TestResult {
+    let truth = depth();
     let pack = truth.beside("pack");
     let output = truth
         .command("pack", &[&"-o", &pack, &"--resize", &"0,4"])
