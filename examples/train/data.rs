@@ -2,16 +2,15 @@
 
 use std::path::Path;
 
-use candle_core::{DType, Device, IndexOp, Tensor};
+use candle_core::Device;
 use candle_multitask::transform::{
     ColorJitter, Permute, RandomCrop, RandomFlip, RandomResize, Resize, Step,
 };
-use candle_multitask::{Batch, MultiTaskReader, Normalization, ReaderBuilder, Result, Split, Task};
+use candle_multitask::{MultiTaskReader, Normalization, ReaderBuilder, Result, Split, Task};
 
+use crate::input::INPUT;
 use crate::model::STRIDE;
-
-/// The task that the model sees.
-pub const INPUT: &str = "rgb";
+use crate::targets::is_flow;
 
 const SIZE: [usize; 2] = [12 * STRIDE, 16 * STRIDE];
 const CROP: [usize; 2] = [10 * STRIDE, 12 * STRIDE];
@@ -20,31 +19,6 @@ const CROP: [usize; 2] = [10 * STRIDE, 12 * STRIDE];
 pub struct Readers {
     pub training: MultiTaskReader,
     pub held_out: MultiTaskReader,
-}
-
-/// What the model sees of a batch: `(B, 3, H, W)` images.
-pub struct Input {
-    /// The frame that the targets belong to.
-    pub first: Tensor,
-    /// The frame after it, if flow is a target.
-    pub second: Option<Tensor>,
-}
-
-impl Input {
-    pub fn of(batch: &Batch) -> Result<Self> {
-        let images = batch[INPUT].to_dtype(DType::F32)?;
-        let is_pair = matches!(images.dims(), [_, 2, _, _, _]);
-        if !is_pair {
-            return Ok(Self {
-                first: images,
-                second: None,
-            });
-        }
-        Ok(Self {
-            first: images.i((.., 0))?.contiguous()?,
-            second: Some(images.i((.., 1))?.contiguous()?),
-        })
-    }
 }
 
 pub fn open(root: &Path, allows_flow: bool, device: &Device) -> Result<Readers> {
@@ -128,8 +102,4 @@ fn with_a_fifth_held_out(
 fn is_target(task: &Task) -> bool {
     let geometry = task.representation().geometry();
     task.is_delivered() && geometry.is_image() && !geometry.is_color() && task.name() != INPUT
-}
-
-pub fn is_flow(task: &Task) -> bool {
-    task.representation().kind() == "Flow"
 }

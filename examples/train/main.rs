@@ -9,6 +9,7 @@
 mod checkpoint;
 mod constant;
 mod data;
+mod input;
 mod model;
 mod motion;
 mod sheet;
@@ -25,6 +26,7 @@ use candle_core::{DType, Device, Tensor};
 use candle_multitask::{Batch, BatchAllocator, MultiTaskReader, Rank, Task};
 use candle_nn::{AdamW, Optimizer, VarBuilder, VarMap};
 use clap::Parser;
+use input::Input;
 use model::Model;
 
 #[global_allocator]
@@ -34,6 +36,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const LEARNING_RATE: f64 = 8e-3;
 const WARM_UP_STEPS: f64 = 20.0;
+/// The share of the learning rate that is left at the last step.
+const LAST_SHARE: f64 = 0.02;
 const SAVE_EVERY: usize = 100;
 
 #[derive(Parser)]
@@ -61,13 +65,13 @@ struct Arguments {
 /// decay to nearly nothing.
 fn learning_rate(step: usize, steps: usize) -> f64 {
     let warm_up = step as f64 / WARM_UP_STEPS;
-    let decay = 1.02 - step as f64 / steps as f64;
+    let decay = 1.0 + LAST_SHARE - step as f64 / steps as f64;
     LEARNING_RATE * warm_up.min(decay)
 }
 
 /// A vector with the loss of each target.
 fn losses(model: &Model, targets: &[&Task], batch: &Batch) -> Result<Tensor> {
-    let predictions = model.forward(&data::Input::of(batch)?)?;
+    let predictions = model.forward(&Input::of(batch)?)?;
     let mut losses = Vec::new();
     for (task, prediction) in targets.iter().zip(&predictions) {
         losses.push(targets::loss(task, prediction, batch)?);

@@ -7,8 +7,9 @@ use candle_core::{Module, Result, Tensor, bail};
 use candle_multitask::Task;
 use candle_nn::{Conv2d, Conv2dConfig, GroupNorm, VarBuilder, conv2d, group_norm};
 
-use crate::data::{Input, is_flow};
+use crate::input::Input;
 use crate::motion::{SHIFTS, matching_costs};
+use crate::targets::is_flow;
 
 /// How many times smaller the fine features are than the input, and the coarse ones than the fine.
 const FINE_STRIDE: usize = 4;
@@ -17,6 +18,8 @@ const COARSE_STRIDE: usize = 2;
 pub const STRIDE: usize = FINE_STRIDE * COARSE_STRIDE;
 /// The channels of all features.
 const FEATURES: usize = 32;
+const NORM_GROUPS: usize = 4;
+const NORM_EPSILON: f64 = 1e-5;
 
 struct Block {
     conv: Conv2d,
@@ -32,7 +35,7 @@ impl Block {
         };
         Ok(Self {
             conv: conv2d(inputs, FEATURES, kernel, config, weights.pp("conv"))?,
-            norm: group_norm(4, FEATURES, 1e-5, weights.pp("norm"))?,
+            norm: group_norm(NORM_GROUPS, FEATURES, NORM_EPSILON, weights.pp("norm"))?,
         })
     }
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use candle_multitask::{MultiTaskReader, PlotOptions, Sheet};
 
 use crate::Result;
-use crate::data::{self, INPUT, Input};
+use crate::data;
+use crate::input::{INPUT, Input};
 use crate::model::Model;
 
 const DRAWN_SAMPLES: usize = 5;

@@ -1,7 +1,12 @@
-//! The loss of each target task.
+//! The tasks that the model predicts, and the loss of each.
 
 use candle_core::{DType, Result, Tensor};
 use candle_multitask::{Batch, IGNORED, Task, loss};
+
+/// Flow alone needs a second frame.
+pub fn is_flow(task: &Task) -> bool {
+    task.representation().kind() == "Flow"
+}
 
 pub fn loss(task: &Task, prediction: &Tensor, batch: &Batch) -> Result<Tensor> {
     let truth = &batch[task.name()];

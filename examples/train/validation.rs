@@ -8,9 +8,9 @@ use candle_multitask::{MultiTaskReader, Task};
 use serde_json::json;
 use shlex::try_quote;
 
-use crate::data::{self, Input};
+use crate::input::Input;
 use crate::model::Model;
-use crate::{Result, constant};
+use crate::{Result, constant, data};
 
 /// Saves the predictions and their figures in `out`. Returns whether each head beats its constant.
 pub fn validate(model: &Model, reader: &MultiTaskReader, root: &Path, out: &Path) -> Result<bool> {
