@@ -5,6 +5,10 @@ use crate::vector::Vec3;
 use crate::world;
 
 const GAMMA: f64 = 2.2;
+/// How far the camera is from the middle of the stage, seen from above.
+const ORBIT_RADIUS: f64 = 6.4;
+const RADIANS_PER_FRAME: f64 = 0.11;
+const LOOKS_AT: Vec3 = Vec3([0.0, 0.8, 0.0]);
 
 /// Its axes point right, down and forward, and the centre of the first pixel is at 0.
 pub struct Camera {
@@ -18,10 +22,12 @@ pub struct Camera {
 impl Camera {
     /// The camera of one frame, as it circles the stage.
     pub fn of_frame(number: usize, [height, width]: [usize; 2]) -> Self {
-        let angle = 0.11 * number as f64;
+        let angle = RADIANS_PER_FRAME * number as f64;
         let altitude = 2.5 + 0.5 * (2.0 * angle).sin();
-        let position = Vec3([6.4 * angle.sin(), altitude, 6.4 * angle.cos()]);
-        let forward = (Vec3([0.0, 0.8, 0.0]) - position).unit();
+        let x = ORBIT_RADIUS * angle.sin();
+        let z = ORBIT_RADIUS * angle.cos();
+        let position = Vec3([x, altitude, z]);
+        let forward = (LOOKS_AT - position).unit();
         let right = forward.cross(UP).unit();
         Self {
             position,

@@ -25,6 +25,8 @@ use serde_json::json;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const SCENE_SIZE: [usize; 2] = [120, 160];
+/// How many rays along each side of a pixel are averaged for its colour.
+const SCENE_RAYS: u32 = 4;
 const TRAIN_FRAMES: usize = 20;
 const VAL_FRAMES: usize = 5;
 /// The scene's depth is stored in half millimetres.
@@ -54,7 +56,7 @@ fn write_scene_png(path: &Path, pixels: &[u8], color: ExtendedColorType) -> Resu
 
 fn write_scene_sample(root: &Path, id: &str, number: usize) -> Result<()> {
     let path = |task, extension| file_path(root, task, &format!("{id}.{extension}"));
-    let frame = Frame::render(number, SCENE_SIZE, 4);
+    let frame = Frame::render(number, SCENE_SIZE, SCENE_RAYS);
 
     // The cast turns the sky's NaN into 0, which the manifest declares invalid.
     let stored_depth = |&metres: &f32| (f64::from(metres) / DEPTH_SCALE).round() as u16;
