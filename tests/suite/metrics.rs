@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::common::*;
 
-const DEPTH_METRICS: [&str; 8] = [
+pub const DEPTH_METRICS: [&str; 8] = [
     "abs_rel", "sq_rel", "rmse", "rmse_log", "silog", "delta1", "delta2", "delta3",
 ];
 
@@ -28,7 +28,7 @@ fn row<T: Element, const N: usize>(elements: [T; N], channels: usize) -> Values 
 }
 
 #[track_caller]
-fn assert_figures(metrics: &Metrics, names: &[&str], expected: &[f64]) {
+pub fn assert_figures(metrics: &Metrics, names: &[&str], expected: &[f64]) {
     let found: Vec<f64> = names
         .iter()
         .map(|name| metrics.get(name).unwrap())
@@ -374,17 +374,6 @@ fn other_tasks_and_options_do_not_merge() {
     let mut labels = empty(Classification::new("labels", ["road", "car"]));
     let swapped = empty(Classification::new("labels", ["car", "road"]));
     assert_says(&labels.merge(&swapped).unwrap_err(), &["class_names"]);
-}
-
-#[test]
-fn saved_metrics_of_version_1_merge() -> TestResult {
-    let mut metrics = depth(MetricOptions::new().range(0.5, 80.0).align(Align::Median));
-    metrics.merge_file(fixture("v1/metrics/depth.json"))?;
-    assert_figures(&metrics, &["abs_rel", "rmse", "delta3"], &[0.25, 1.5, 1.0]);
-    let mut labels = empty(Classification::new("labels", ["road", "car"]));
-    labels.merge_file(fixture("v1/metrics/labels.json"))?;
-    assert_eq!(labels.to_json()["iou"], json!([0.75, 0.5]));
-    Ok(())
 }
 
 #[test]
