@@ -4,16 +4,21 @@ use candle_core::{DType, Device, Tensor};
 use candle_multitask::evaluate::Prediction;
 use candle_multitask::transform::{Canvas, Random, RandomFlip, Transform, Warp};
 use candle_multitask::{
-    Batch, ErrorKind, Geometry, MultiTaskReader, Representation, Result, Values,
+    Array, Batch, ErrorKind, Geometry, MultiTaskReader, Normalization, Npz, Representation, Result,
+    Task, Values,
 };
 use serde_json::{Value, json};
 
 use crate::common::*;
 
-const NAN: f64 = f64::NAN;
 /// The size of the images of `data/scene`.
 const HEIGHT: usize = 120;
 const WIDTH: usize = 160;
+
+/// The task whose pixels hold their own x and y.
+const RAMP: &str = "ramp";
+/// How many pixels a value may be blended across, on its way out and back.
+const REACH: usize = 2;
 
 /// Tasks of `data/scene`, and steps that all of them can follow.
 struct Family {
@@ -83,6 +88,15 @@ fn coming_closer() -> Family {
     }
 }
 
+fn ramp() -> Result<Task> {
+    let place = |pixel: usize| [(pixel % WIDTH) as f32, (pixel / WIDTH) as f32];
+    let places = (0..HEIGHT * WIDTH).flat_map(place).collect();
+    Ok(Task::new(Npz::new(RAMP, 2))
+        .with_value(Array::new(places, [HEIGHT, WIDTH, 2])?)
+        .with_normalization(Normalization::None)
+        .with_mask(true))
+}
+
 /// The validation frames of `data/scene` under another manifest, which is written into `data`.
 fn scene_with(data: &Data, manifest: Value) -> Result<MultiTaskReader> {
     data.describe(with(
@@ -91,6 +105,7 @@ fn scene_with(data: &Data, manifest: Value) -> Result<MultiTaskReader> {
     ));
     MultiTaskReader::builder("data/scene")
         .manifest_file(data.path("multitask.json"))
+        .task(ramp()?)
         .cache_dir(data.beside("cache"))
         .split("train")
         .build()
@@ -108,51 +123,118 @@ fn perfect(batch: &Batch, task: &str, are_channels_first: bool) -> TestResult<Te
     Ok(mask.where_cond(values, &holes)?)
 }
 
-/// Whether `value` lies among the true values within two pixels of the element at `index`.
-fn is_among_neighbours(value: f64, truth: &[f64], index: usize, tolerance: f64) -> bool {
-    let channels = truth.len() / (HEIGHT * WIDTH);
-    let x = index / channels % WIDTH;
-    let y = index / channels / WIDTH;
-    let mut lowest = f64::INFINITY;
-    let mut highest = f64::NEG_INFINITY;
-    for row in y.saturating_sub(2)..HEIGHT.min(y + 3) {
-        for column in x.saturating_sub(2)..WIDTH.min(x + 3) {
-            let neighbour = truth[(row * WIDTH + column) * channels + index % channels];
-            lowest = lowest.min(neighbour);
-            highest = highest.max(neighbour);
-        }
+/// The pixels that are at most `reach` rows and columns away from one.
+fn neighbours(pixel: usize, reach: usize) -> impl Iterator<Item = usize> {
+    let around =
+        move |middle: usize, end: usize| middle.saturating_sub(reach)..end.min(middle + reach + 1);
+    let columns = around(pixel % WIDTH, WIDTH);
+    let rows = around(pixel / WIDTH, HEIGHT);
+    rows.flat_map(move |row| columns.clone().map(move |column| row * WIDTH + column))
+}
+
+/// The numbers of an image of the scene's size.
+struct Image(Vec<f64>);
+
+impl Image {
+    fn pixel(&self, pixel: usize) -> &[f64] {
+        let channels = self.0.len() / (HEIGHT * WIDTH);
+        &self.0[pixel * channels..][..channels]
     }
-    (lowest - tolerance..=highest + tolerance).contains(&value)
+
+    fn has_data(&self, pixel: usize) -> bool {
+        self.pixel(pixel)[0].is_finite()
+    }
+
+    /// The rim of what was seen is blended with padding, or lacks neighbours on one side.
+    fn is_on_rim(&self, pixel: usize) -> bool {
+        let with_data = neighbours(pixel, REACH).filter(|&near| self.has_data(near));
+        with_data.count() < (2 * REACH + 1).pow(2)
+    }
+
+    /// Whether `value` could be a blend of one channel around `pixel`.
+    fn could_blend_to(&self, value: f64, pixel: usize, channel: usize, tolerance: f64) -> bool {
+        let mut lowest = f64::INFINITY;
+        let mut highest = f64::NEG_INFINITY;
+        for near in neighbours(pixel, REACH) {
+            lowest = lowest.min(self.pixel(near)[channel]);
+            highest = highest.max(self.pixel(near)[channel]);
+        }
+        (lowest - tolerance..=highest + tolerance).contains(&value)
+    }
+
+    /// A blend of normals is stretched to unit length, which can take a channel beyond them all.
+    /// But it does not leave the cone around one of them that holds the others.
+    fn could_turn_to(&self, normal: &[f64], pixel: usize, tolerance: f64) -> bool {
+        let own = self.pixel(pixel);
+        let others = neighbours(pixel, REACH).map(|near| distance(self.pixel(near), own));
+        distance(normal, own) <= others.fold(0.0, f64::max) + tolerance
+    }
+}
+
+fn distance(from: &[f64], to: &[f64]) -> f64 {
+    let squares = from.iter().zip(to).map(|(from, to)| (from - to).powi(2));
+    squares.sum::<f64>().sqrt()
 }
 
 /// Most values must equal the truth. Resampling blurs the others, at the edges of objects, but
 /// only with their neighbours.
 fn assert_is_truth(truth: &MultiTaskReader, prediction: &Prediction, case: &str) -> TestResult {
     let task = prediction.task();
-    let expected = flat(&truth.with_tasks([task])?.get_raw(prediction.id())?[task]);
-    let found = prediction.values().to_f64()?;
-    assert_eq!(found.len(), expected.len(), "{task} in {case}");
+    let expected = Image(flat(
+        &truth.with_tasks([task])?.get_raw(prediction.id())?[task],
+    ));
+    let found = Image(prediction.values().to_f64()?);
+    assert_eq!(found.0.len(), expected.0.len(), "{task} in {case}");
     let tolerance = if task == "rgb" { 4.0 } else { 0.01 };
     let mut seen = 0;
     let mut blurred = 0;
-    let mut wrong = 0;
-    for (index, (&value, &true_value)) in found.iter().zip(&expected).enumerate() {
-        if !value.is_finite() || !true_value.is_finite() {
+    let mut strays = 0;
+    for pixel in 0..HEIGHT * WIDTH {
+        if !found.has_data(pixel) || !expected.has_data(pixel) {
             continue;
         }
-        seen += 1;
-        if (value - true_value).abs() > tolerance {
+        for (channel, &value) in found.pixel(pixel).iter().enumerate() {
+            seen += 1;
+            if (value - expected.pixel(pixel)[channel]).abs() <= tolerance {
+                continue;
+            }
             blurred += 1;
-            wrong += usize::from(!is_among_neighbours(value, &expected, index, tolerance));
+            if expected.could_blend_to(value, pixel, channel, tolerance) {
+                continue;
+            }
+            strays += 1;
+            let is_stretched =
+                task == "normals" && expected.could_turn_to(found.pixel(pixel), pixel, tolerance);
+            assert!(
+                is_stretched || found.is_on_rim(pixel),
+                "pixel {pixel} of {task} is wrong in {case}"
+            );
         }
     }
-    // The rim of what was seen is blended with padding, or lacks neighbours on one side. A blend
-    // of two normals is stretched to unit length, which can take it beyond both.
-    let most_wrong = seen / 20;
     assert!(
-        seen > 200 && blurred < seen / 2 && wrong <= most_wrong,
-        "of {seen} values of {task}, {blurred} are blurred and {wrong} wrong in {case}"
+        seen > 1500 && blurred < seen / 3 && strays <= seen / 30,
+        "of {seen} values of {task}, {blurred} are blurred and {strays} are no blend in {case}"
     );
+    Ok(())
+}
+
+/// Linear resampling leaves a ramp as it is, so each pixel must come back with its own place.
+/// `delivered` has the places that the model saw, and none of those may be lost.
+fn assert_is_in_place(prediction: &Prediction, delivered: &Tensor, case: &str) -> TestResult {
+    let found = Image(prediction.values().to_f64()?);
+    for pixel in (0..HEIGHT * WIDTH).filter(|&pixel| found.has_data(pixel)) {
+        let place = [(pixel % WIDTH) as f64, (pixel / WIDTH) as f64];
+        let error = distance(found.pixel(pixel), &place);
+        // Under perspective, a ramp is not quite straight.
+        let tolerance = if found.is_on_rim(pixel) { 1.0 } else { 0.002 };
+        assert!(error < tolerance, "{place:?} is off by {error} in {case}");
+    }
+    let seen = flat(delivered);
+    for place in seen.chunks(2).filter(|place| place[0].is_finite()) {
+        let pixel = place[1].round() as usize * WIDTH + place[0].round() as usize;
+        let is_restored = neighbours(pixel, 1).any(|near| found.has_data(near));
+        assert!(is_restored, "{place:?} is lost in {case}");
+    }
     Ok(())
 }
 
@@ -183,6 +265,14 @@ fn check_round_trips(family: &Family, seeds: std::ops::Range<u64>) -> TestResult
         let photos = reader.with_tasks(["rgb"])?;
         let batch_of_photos = photos.batch(["val/1"], seed)?;
 
+        let ramp = perfect(&batch, RAMP, are_channels_first)?;
+        for (frame, restored) in reader.restore(RAMP, &batch, &ramp)?.iter().enumerate() {
+            let mut delivered = ramp.get(0)?.get(frame)?;
+            if are_channels_first {
+                delivered = delivered.permute((1, 2, 0))?;
+            }
+            assert_is_in_place(restored, &delivered, &case)?;
+        }
         for (task, _) in family.tasks.as_object().unwrap() {
             if ["intrinsics", "pose"].contains(&task.as_str()) {
                 continue;
