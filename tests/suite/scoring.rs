@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 
 use candle_multitask::evaluate::{MetricOptions, Scorer};
-use candle_multitask::{ErrorKind, MultiTaskReader, Rank};
+use candle_multitask::{Depth, ErrorKind, MultiTaskReader, Rank, Registry};
 use serde_json::{Value, json};
 
 use crate::command::{json_of, stdout_of};
@@ -194,6 +194,19 @@ fn a_manifest_whose_files_match_nothing_is_quoted() {
     predictions.describe(json!({"tasks": {"depth": {"kind": "depth", "files": "out/{id}.png"}}}));
     let error = scorer(&truth, &predictions).score().unwrap_err();
     assert_says(&error, &["no file matches \"out/{id}.png\""]);
+}
+
+#[test]
+fn a_manifest_of_predictions_may_name_a_kind_of_the_user() -> TestResult {
+    let (truth, predictions) = depths(3);
+    predictions.describe(json!({"tasks": {"depth": {"kind": "lidar"}}}));
+    let scorer = scorer(&truth, &predictions);
+    assert_says(&scorer.score().unwrap_err(), &["lidar"]);
+
+    let registry = Registry::new().kind("lidar", |name, _| Ok(Depth::new(name)));
+    let found = scorer.registry(registry).score()?.to_json();
+    assert_figure(&found["tasks"]["depth"]["abs_rel"], 0.5);
+    Ok(())
 }
 
 #[test]
