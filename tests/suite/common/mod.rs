@@ -2,7 +2,6 @@
 // Some of this is only used by the tests of a feature.
 #![allow(dead_code)]
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -124,7 +123,7 @@ impl Data {
     pub fn command(
         &self,
         subcommand: &str,
-        arguments: &[&dyn AsRef<OsStr>],
+        arguments: &[&dyn AsRef<std::ffi::OsStr>],
     ) -> std::process::Command {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_multitask"));
         command
