@@ -180,9 +180,8 @@ fn distance(from: &[f64], to: &[f64]) -> f64 {
 /// only with their neighbours.
 fn assert_is_truth(truth: &MultiTaskReader, prediction: &Prediction, case: &str) -> TestResult {
     let task = prediction.task();
-    let expected = Image(flat(
-        &truth.with_tasks([task])?.get_raw(prediction.id())?[task],
-    ));
+    let raw = truth.with_tasks([task])?.get_raw(prediction.id())?;
+    let expected = Image(flat(&raw[task]));
     let found = Image(prediction.values().to_f64()?);
     assert_eq!(found.0.len(), expected.0.len(), "{task} in {case}");
     let tolerance = if task == "rgb" { 4.0 } else { 0.01 };
@@ -266,12 +265,13 @@ fn check_round_trips(family: &Family, seeds: std::ops::Range<u64>) -> TestResult
         let batch_of_photos = photos.batch(["val/1"], seed)?;
 
         let ramp = perfect(&batch, RAMP, are_channels_first)?;
-        for (frame, restored) in reader.restore(RAMP, &batch, &ramp)?.iter().enumerate() {
+        let restored = reader.restore(RAMP, &batch, &ramp)?;
+        for frame in [0, 1] {
             let mut delivered = ramp.get(0)?.get(frame)?;
             if are_channels_first {
                 delivered = delivered.permute((1, 2, 0))?;
             }
-            assert_is_in_place(restored, &delivered, &case)?;
+            assert_is_in_place(&restored[frame], &delivered, &case)?;
         }
         for (task, _) in family.tasks.as_object().unwrap() {
             if ["intrinsics", "pose"].contains(&task.as_str()) {
