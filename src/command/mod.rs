@@ -1,6 +1,9 @@
 //! The `multitask` command: arguments and printing. It is no part of the library's API.
 //!
-//! The work is all done through that API, which is why these files name it `candle_multitask`.
+//! The work is all the library's, which these files call `candle_multitask` as any program would.
+
+// The comments on arguments are the text of `--help`, in which `<task>` is no HTML.
+#![allow(rustdoc::invalid_html_tags)]
 
 mod arguments;
 mod bench;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use candle_core::Device;
 
-use super::inputs::{self, Writing};
 use super::normalization::tasks_to_measure;
 use super::{BadFiles, Packer, ReaderBuilder, SampleKey, View, edit, sample_key};
 use crate::batch::{Batch, FinishedBatch, OutputKind, Recipe, Sample};
@@ -322,7 +321,10 @@ impl MultiTaskReader {
 
     /// As [`check_output`](Self::check_output), for statistics.
     /// They may replace those that the manifest names.
-    pub fn check_statistics_output(&self, path: impl AsRef<Path>) -> Result<()> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn check_statistics_output(&self, path: impl AsRef<Path>) -> Result<()> {
+        use super::inputs::{self, Writing};
+
         inputs::refuse_replacing(&self.view, path.as_ref(), Writing::Statistics)
     }
 

@@ -34,7 +34,7 @@ pub struct Scores {
 
 impl Scores {
     /// How many samples of each task are remembered for [`worst_sheet`](Self::worst_sheet).
-    pub const MAX_WORST: usize = ranking::KEPT_SAMPLES;
+    pub(crate) const MAX_WORST: usize = ranking::KEPT_SAMPLES;
 
     pub(super) fn new(comparison: Comparison, totals: Totals) -> Result<Self> {
         // Only the samples in which some pixel has counted are ranked.
