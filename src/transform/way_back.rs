@@ -6,7 +6,8 @@ use super::moves::{Move, Placement, SizedWarp};
 use crate::array::Array;
 use crate::error::Result;
 use crate::geometry::{Camera, Point, Size, Warp};
-use crate::task::values::{IGNORED, Values};
+use crate::task::values::Values;
+use crate::task::values::labels::best_class;
 use crate::task::{Follows, Task};
 
 const TOP_LEFT: Point = Point { x: 0, y: 0 };
@@ -110,7 +111,7 @@ impl WayBack {
         let pass = self.pass(scores.image_size()?, Interpolation::Linear);
         let mut labels = Vec::with_capacity(pass.size().pixels());
         pass.numbers(&Band::whole(scores), |row| {
-            labels.extend(row.chunks_exact(classes).map(highest));
+            labels.extend(row.chunks_exact(classes).map(best_class));
         })?;
         Ok(labels)
     }
@@ -136,18 +137,4 @@ impl WayBack {
         pass.crop(TOP_LEFT, self.placement.stored_size);
         pass
     }
-}
-
-/// The first class with the highest score. A pixel without data has none.
-fn highest(scores: &[f32]) -> u32 {
-    let mut best = 0;
-    for (class, &score) in scores.iter().enumerate() {
-        if score.is_nan() {
-            return IGNORED;
-        }
-        if score > scores[best] {
-            best = class;
-        }
-    }
-    best as u32
 }

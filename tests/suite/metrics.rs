@@ -469,3 +469,13 @@ fn a_prediction_of_another_size_is_resized_by_the_rules_of_its_kind() -> TestRes
     assert_figures(&normals, &["mean"], &[45.0]);
     Ok(())
 }
+
+#[test]
+fn scores_that_are_all_zero_are_no_class_at_any_size() -> TestResult {
+    for scores in [row([0f32; 2], 2), row([0f32; 4], 2)] {
+        let mut metrics = empty(Classification::new("y", 2));
+        metrics.add("a", &scores, &row([0u8, 0], 1))?;
+        assert_eq!(metrics.get("pixel_accuracy"), Some(0.0));
+    }
+    Ok(())
+}
