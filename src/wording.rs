@@ -18,6 +18,12 @@ pub(crate) fn shape(sides: &[usize]) -> String {
     format!("({})", sides.join(", "))
 }
 
+/// Such as "1 sample" or "2 samples".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{plural}")
+}
+
 /// The first few items, and how many more there are.
 pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();

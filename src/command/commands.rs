@@ -10,6 +10,7 @@ use super::eval;
 use super::tables;
 use super::terminal::{note, print, print_json};
 use crate::batch::OutputKind;
+use crate::wording::counted;
 
 /// How many samples `plot` draws without `--ids`.
 const PLOTTED_SAMPLES: usize = 4;
@@ -176,8 +177,8 @@ fn pack(arguments: Pack) -> Result<()> {
         packer.write()?;
     }
     note(format_args!(
-        "packed {} samples into {}",
-        reader.len(),
+        "packed {} into {}",
+        counted(reader.len(), "sample"),
         arguments.output.display()
     ));
     Ok(())

@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use crate::error::{Error, ErrorKind};
+use crate::wording::counted;
 
 /// Faults or warnings of one kind that have one fix.
 #[derive(Clone, Debug)]
@@ -118,11 +119,6 @@ impl Findings {
     fn count(&self, severity: Severity) -> usize {
         self.of(severity).map(|finding| finding.items.len()).sum()
     }
-}
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    let plural = if count == 1 { "" } else { "s" };
-    format!("{count} {noun}{plural}")
 }
 
 impl fmt::Display for Findings {

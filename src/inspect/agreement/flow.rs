@@ -6,8 +6,9 @@ use super::trial::{Trial, evenly, median};
 use crate::dataset::{Graph, SampleId, SampleReader, TaskId};
 use crate::error::Result;
 use crate::geometry::{Point, Warp};
-use crate::inspect::findings::{Notebook, counted};
+use crate::inspect::findings::Notebook;
 use crate::task::Task;
+use crate::wording::counted;
 
 const TITLE: &str = "flow disagrees with the images";
 

@@ -8,8 +8,9 @@ use crate::dataset::{SampleId, SampleReader, TaskId};
 use crate::error::Result;
 use crate::geometry::matrix::{cross, difference, dot, length, scaled};
 use crate::geometry::{Axes, Matrix3, Point, Vector3, Warp};
-use crate::inspect::findings::{Notebook, counted};
+use crate::inspect::findings::Notebook;
 use crate::task::Task;
+use crate::wording::counted;
 
 const TITLE: &str = "normals disagree with depth";
 

@@ -10,8 +10,8 @@ use super::leftovers::Leftovers;
 use super::pairing::{Paired, Part};
 use super::patterns;
 use super::tree::words;
-use crate::inspect::findings::counted;
 use crate::io::format::Formats;
+use crate::wording::counted;
 
 const BACKWARD_FLOW: &str = "by its name it points into the previous frame, but flow is taken \
     to point into the next, and \"to\" can only name another view; leave it out unless all frames \

@@ -1,6 +1,6 @@
 //! Counting files, with one of them as an example.
 
-use crate::inspect::findings::counted;
+use crate::wording::counted;
 
 /// How many files have something in common, and the first of them.
 #[derive(Default)]

@@ -8,8 +8,9 @@ use super::depth_map::depth_tasks;
 use super::trial::{Trial, evenly, median};
 use crate::error::Result;
 use crate::geometry::{Axes, Convention, Pose};
-use crate::inspect::findings::{Notebook, counted};
+use crate::inspect::findings::Notebook;
 use crate::task::Task;
+use crate::wording::counted;
 use pair::{MOST_POINTS, Pair, Tasks};
 use units::Rescaled;
 
