@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::Batch;
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::runtime::memory::{Block, BlockPool};
@@ -88,12 +87,4 @@ impl WritableArray {
         self.shape.splice(..1, axes.iter().copied());
         self
     }
-}
-
-/// A batch that is ready.
-pub struct FinishedBatch {
-    /// All that is known of its samples. It has no tensors if there are arrays.
-    pub batch: Batch,
-    /// Each key and its array. Class indices are i64 with -100 where ignored, and masks are bool.
-    pub arrays: Vec<(String, WritableArray)>,
 }

@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::origins::Origins;
 use super::record::{Placements, TaskRecord, no_placements};
 use super::sample::tensor_or_panic;
-use super::{MASK_SUFFIX, Sample, mask_key};
+use super::{MASK_SUFFIX, Sample, WritableArray, mask_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::tensors::save_tensors;
 use crate::transform::Placement;
@@ -32,6 +32,14 @@ pub struct Batch {
     skipped: Vec<Error>,
     /// `None` if the user has collated it.
     origins: Option<Origins>,
+}
+
+/// A batch that is ready.
+pub struct FinishedBatch {
+    /// All that is known of its samples. It has no tensors if there are arrays.
+    pub batch: Batch,
+    /// Each key and its array. Class indices are i64 with -100 where ignored, and masks are bool.
+    pub arrays: Vec<(String, WritableArray)>,
 }
 
 impl Batch {

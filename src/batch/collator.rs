@@ -4,12 +4,9 @@ use std::sync::Arc;
 
 use candle_core::Device;
 
-use super::collated::no_samples;
-use super::{BatchInProgress, FinishedBatch, OutputKind, Recipe, SlotId};
+use super::{OutputKind, Recipe};
 use crate::dataset::SampleId;
 use crate::error::Result;
-use crate::runtime::memory;
-use crate::runtime::threads::Workers;
 
 pub(crate) struct Collator {
     /// One for each joined dataset, all with the same outputs.
@@ -41,26 +38,5 @@ impl Collator {
         }
         self.converts_on_device &= matches!(self.kind, OutputKind::Tensors);
         Ok(self)
-    }
-
-    /// Makes a batch of epoch 0 here and now. One that cannot fit in memory is refused at once.
-    pub fn collate(self, entries: Vec<Entry>, workers: &Workers) -> Result<FinishedBatch> {
-        if entries.is_empty() {
-            return Err(no_samples());
-        }
-        let count = entries.len();
-        let mut batch = BatchInProgress::new(Arc::new(self), 0, entries);
-        if count > 1
-            && let Some(bytes) = memory::available_bytes()
-        {
-            batch.limit_memory(bytes);
-        }
-        let write = |index| {
-            let slot = SlotId::new(index);
-            batch.write(slot);
-            batch.check(slot)
-        };
-        workers.run("samples", count, write, |_, ()| Ok(()))?;
-        batch.finish()
     }
 }

@@ -9,42 +9,13 @@ use super::stages::{Failure, SampleJob, WrittenSample};
 use super::stopwatch::Stopwatch;
 use super::task_buffers::{BufferOptions, CompleteBuffers, TaskBuffers};
 use super::{
-    Batch, Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, Stage, device,
-    mask_key,
+    Batch, Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, SlotId, Stage,
+    device, mask_key,
 };
 use crate::dataset::Clip;
 use crate::error::{Error, Result};
 use crate::runtime::threads::guarded;
 use crate::transform::{Draws, OutputShape};
-
-/// A sample's position in its batch, or that of one of its frames in a task's buffers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct SlotId(usize);
-
-impl SlotId {
-    pub fn new(index: usize) -> Self {
-        Self(index)
-    }
-
-    /// The slots of a batch of `count` samples.
-    pub fn all(count: usize) -> impl Iterator<Item = Self> + Clone {
-        (0..count).map(Self)
-    }
-
-    /// The slots of this sample's frames, in the buffers of a task that has `count` for each.
-    pub(super) fn of_frames(self, count: usize) -> impl Iterator<Item = Self> {
-        (self.0 * count..(self.0 + 1) * count).map(Self)
-    }
-
-    /// The sample that this frame belongs to, in the buffers of a task that has `count` for each.
-    fn of_sample(self, count: usize) -> Self {
-        Self(self.0 / count)
-    }
-
-    pub fn index(self) -> usize {
-        self.0
-    }
-}
 
 pub(crate) struct BatchInProgress {
     origins: Origins,
@@ -254,7 +225,7 @@ impl BatchInProgress {
     /// The shape that an output would have in the first sound sample, if that had it.
     fn shape_of_fills(&self, column: usize) -> Result<OutputShape> {
         let is_sound = |&slot: &SlotId| self.outcome(slot).is_ok();
-        let slot = self.slots().find(is_sound).unwrap_or(SlotId(0));
+        let slot = self.slots().find(is_sound).unwrap_or(SlotId::new(0));
         let size = match self.outcome(slot) {
             Ok(written) => written.sizes_for_fills.get(column).copied().flatten(),
             Err(_) => None,

@@ -5,6 +5,7 @@
 //! or into arrays for Python.
 
 mod arrays;
+mod at_once;
 mod buffer;
 mod collated;
 mod collator;
@@ -15,6 +16,7 @@ mod recipe;
 mod record;
 mod retracing;
 mod sample;
+mod slot_id;
 mod sources;
 mod stages;
 mod stopwatch;
@@ -23,12 +25,13 @@ mod times;
 mod user_sample;
 
 pub(crate) use arrays::OutputKind;
-pub use arrays::{FinishedBatch, WritableArray};
-pub use collated::Batch;
+pub use arrays::WritableArray;
+pub use collated::{Batch, FinishedBatch};
 pub(crate) use collator::{Collator, Entry};
-pub(crate) use in_progress::{BatchInProgress, SlotId};
+pub(crate) use in_progress::BatchInProgress;
 pub(crate) use recipe::{Output, Recipe};
 pub use sample::Sample;
+pub(crate) use slot_id::SlotId;
 pub(crate) use times::SharedTimes;
 pub use times::{Stage, StageTimes};
 

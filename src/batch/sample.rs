@@ -5,11 +5,10 @@ use std::ops::Index;
 use candle_core::Tensor;
 use indexmap::IndexMap;
 
+use super::mask_key;
 use super::record::{Placements, no_placements};
-use super::{mask_key, user_sample};
 use crate::error::{ErrorKind, Result};
-use crate::task::Task;
-use crate::transform::{Pipeline, Placement};
+use crate::transform::Placement;
 use crate::wording;
 
 /// A tensor per task and mask. `sample["rgb"]` panics on an unknown key, and [`get`](Self::get)
@@ -106,34 +105,14 @@ impl Sample {
         self
     }
 
-    /// This sample after `pipeline` and its tasks' normalization, as a reader would give it in
-    /// epoch 0 of `seed`.
-    ///
-    /// The tensors hold true values, channels last, with NaN where there is no data or a mask says
-    /// so. Each needs its task in `tasks`.
-    ///
-    /// ```
-    /// use candle_core::{Device, Tensor};
-    /// use candle_multitask::transform::{Pipeline, RandomFlip};
-    /// use candle_multitask::{Flow, Sample, Task};
-    ///
-    /// let flow = Tensor::new(&[[[1f32, 2.], [3., 4.]]], &Device::Cpu)?;
-    /// let sample = Sample::new("mine").with("flow", flow);
-    /// let pipeline = Pipeline::new([RandomFlip::horizontal().probability(1.0).into()])?;
-    /// let flipped = sample.transformed(&pipeline, &[Task::new(Flow::new("flow"))], 0)?;
-    /// assert_eq!(flipped["flow"].to_vec3::<f32>()?, [[[-3., 4.], [-1., 2.]]]);
-    /// # Ok::<(), candle_multitask::Error>(())
-    /// ```
-    pub fn transformed(&self, pipeline: &Pipeline, tasks: &[Task], seed: u64) -> Result<Self> {
-        pipeline.check(tasks)?;
-        let tensors = user_sample::transform(self, pipeline, tasks, seed)
-            .map_err(|error| error.in_sample(&self.id))?;
-        Ok(Self {
+    /// A sample of the same id and fills, whose tensors have been transformed.
+    pub(super) fn with_tensors(&self, tensors: Vec<(String, Tensor)>) -> Self {
+        Self {
             id: self.id.clone(),
             tensors: tensors.into_iter().collect(),
             filled: self.filled.clone(),
             placements: IndexMap::new(),
-        })
+        }
     }
 }
 

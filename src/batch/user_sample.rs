@@ -14,8 +14,34 @@ use crate::transform::{
 };
 use crate::wording;
 
+impl Sample {
+    /// This sample after `pipeline` and its tasks' normalization, as a reader would give it in
+    /// epoch 0 of `seed`.
+    ///
+    /// The tensors hold true values, channels last, with NaN where there is no data or a mask says
+    /// so. Each needs its task in `tasks`.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use candle_multitask::transform::{Pipeline, RandomFlip};
+    /// use candle_multitask::{Flow, Sample, Task};
+    ///
+    /// let flow = Tensor::new(&[[[1f32, 2.], [3., 4.]]], &Device::Cpu)?;
+    /// let sample = Sample::new("mine").with("flow", flow);
+    /// let pipeline = Pipeline::new([RandomFlip::horizontal().probability(1.0).into()])?;
+    /// let flipped = sample.transformed(&pipeline, &[Task::new(Flow::new("flow"))], 0)?;
+    /// assert_eq!(flipped["flow"].to_vec3::<f32>()?, [[[-3., 4.], [-1., 2.]]]);
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn transformed(&self, pipeline: &Pipeline, tasks: &[Task], seed: u64) -> Result<Self> {
+        pipeline.check(tasks)?;
+        let tensors = transform(self, pipeline, tasks, seed);
+        Ok(self.with_tensors(tensors.map_err(|error| error.in_sample(self.id()))?))
+    }
+}
+
 /// The tensors of `sample` after `pipeline`, each key with its new tensor.
-pub(super) fn transform(
+fn transform(
     sample: &Sample,
     pipeline: &Pipeline,
     tasks: &[Task],

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use candle_multitask::Draft;
 use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 
-use super::bench::Job;
+use super::bench::job::Job;
 use super::escaping;
 use super::eval::Eval;
 use super::options::{DatasetOptions, DeviceOptions, RankOptions};

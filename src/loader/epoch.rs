@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::join::check_scaled_alike;
-use super::order::{OrderSettings, Pick};
+use super::order::OrderSettings;
+use super::pick::Pick;
 use super::pool::Pool;
 use super::schedule::{Schedule, Sharing};
 use super::state::LoaderState;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::order::Pick;
+use super::pick::Pick;
 use crate::error::{Error, Result};
 use crate::runtime::digest::Digest;
 use crate::runtime::random::Random;

@@ -9,6 +9,7 @@ mod epoch;
 mod join;
 mod mixture;
 mod order;
+mod pick;
 mod pool;
 mod pooled_statistics;
 mod schedule;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::mixture::Mixture;
+use super::pick::Pick;
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::runtime::digest::Digest;
@@ -13,15 +14,6 @@ use crate::runtime::random::Random;
 /// A sample that only keeps a rank in step needs draws of its own. Its `repeat` is counted down
 /// from the top by this much for each time round the order, far from any real repeat.
 const REPEATS_PER_LAP: u32 = 1 << 16;
-
-/// One appearance of a sample in an epoch.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Pick {
-    /// The sample's position among those of all joined datasets.
-    pub position: u32,
-    /// How often it has come before in this epoch, so that a repeat is augmented anew.
-    pub repeat: u32,
-}
 
 pub(super) enum Sampling {
     InOrder,

@@ -2,7 +2,8 @@
 //!
 //! In each step the ranks take the next units of the order, dealt out like cards.
 
-use super::order::{Order, OrderSettings, Pick};
+use super::order::{Order, OrderSettings};
+use super::pick::Pick;
 use crate::runtime::rank::Rank;
 
 /// How the ranks share an epoch.

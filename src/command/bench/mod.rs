@@ -2,7 +2,7 @@
 
 mod advice;
 mod breakdown;
-mod job;
+pub mod job;
 mod timing;
 
 use candle_multitask::{Error, ErrorKind, MultiTaskReader, Result};
@@ -13,7 +13,7 @@ use crate::command::arguments::Bench;
 use crate::command::terminal::{print, print_json};
 use advice::Advice;
 use breakdown::Breakdown;
-pub use job::Job;
+use job::Job;
 use timing::{WARM_UP_EPOCH, consume, median_rate};
 
 /// What a benchmark has found.
