@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use candle_multitask::Result;
-use candle_multitask::bindings::Job;
+use candle_multitask::bindings::Call;
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
@@ -19,14 +19,14 @@ pub fn run<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    let mut job = Job::start(work).or_raise(py)?;
+    let mut call = Call::start(work).or_raise(py)?;
     loop {
-        if let Some(outcome) = py.detach(|| job.wait(SIGNAL_INTERVAL)) {
+        if let Some(outcome) = py.detach(|| call.wait(SIGNAL_INTERVAL)) {
             return outcome.or_raise(py);
         }
         if let Err(interrupt) = py.check_signals() {
-            job.interrupt();
-            py.detach(|| drop(job.wait(TIME_TO_END)));
+            call.interrupt();
+            py.detach(|| drop(call.wait(TIME_TO_END)));
             return Err(interrupt);
         }
     }

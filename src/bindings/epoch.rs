@@ -3,8 +3,8 @@
 use std::mem;
 use std::time::Duration;
 
+use super::call::Call;
 use super::fork::{self, Running};
-use super::job::Job;
 use crate::batch::{FinishedBatch, OutputKind};
 use crate::error::Result;
 use crate::loader::{Epoch, Loader, LoaderBuilder};
@@ -91,6 +91,8 @@ pub struct ArrayEpoch {
 
 impl ArrayEpoch {
     /// Waits until [`take`](Self::take) would not, or for `timeout`. It tells which.
+    ///
+    /// After a wait, the threads run ahead until the batch is taken.
     pub fn wait(&self, timeout: Duration) -> Result<bool> {
         let Some((epoch, _)) = &self.threads else {
             return Ok(true);
@@ -142,7 +144,7 @@ impl ArrayEpoch {
             drop(threads);
             Ok(())
         };
-        if let Ok(mut stopping) = Job::start(stop) {
+        if let Ok(mut stopping) = Call::start(stop) {
             stopping.wait(LONGEST_CLOSE);
         }
     }

@@ -3,17 +3,17 @@
 //! This is no part of that API. The package is always built from the same commit as this crate, so
 //! anything here may change in any release.
 
+mod call;
 mod epoch;
 mod fork;
-mod job;
 mod names;
 mod predictions;
 mod reader;
 mod tasks;
 
 pub use crate::batch::{FinishedBatch, WritableArray};
+pub use call::Call;
 pub use epoch::{ArrayEpoch, ArrayLoader, rank_of_launcher};
-pub use job::Job;
 pub use names::{align, average, crop, file_format};
 pub use predictions::{
     ArrayPrediction, add_batch, add_image, merge_metrics, metrics_state, prediction, restore,

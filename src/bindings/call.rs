@@ -10,12 +10,12 @@ use crate::runtime::interrupt::Interrupt;
 use crate::runtime::threads::{cannot_start_thread, guarded};
 
 /// Work that has been started. It goes on if this is dropped.
-pub struct Job<T> {
+pub struct Call<T> {
     outcome: Receiver<Result<T>>,
     interrupt: Interrupt,
 }
 
-impl<T: Send + 'static> Job<T> {
+impl<T: Send + 'static> Call<T> {
     /// Starts `work`. A panic in it becomes an error.
     pub fn start(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<Self> {
         let running = Running::begin()?;
