@@ -6,21 +6,19 @@ use crate::wording;
 
 /// `pixel` or `image`.
 pub fn average(name: &str) -> Result<Average> {
-    let choices = [("pixel", Average::Pixel), ("image", Average::Image)];
+    let choices = [Average::Pixel, Average::Image].map(|each| (each.name(), each));
     choose("average", name, &choices)
 }
 
 /// `garg` or `nyu`.
 pub fn crop(name: &str) -> Result<Crop> {
-    choose("crop", name, &[("garg", Crop::Garg), ("nyu", Crop::Nyu)])
+    let choices = [Crop::Garg, Crop::Nyu].map(|each| (each.name(), each));
+    choose("crop", name, &choices)
 }
 
 /// `median` or `scale_shift`.
 pub fn align(name: &str) -> Result<Align> {
-    let choices = [
-        ("median", Align::Median),
-        ("scale_shift", Align::ScaleShift),
-    ];
+    let choices = [Align::Median, Align::ScaleShift].map(|each| (each.name(), each));
     choose("alignment", name, &choices)
 }
 

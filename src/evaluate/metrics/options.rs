@@ -154,7 +154,7 @@ impl Region {
 
 impl Average {
     /// Saved accumulators store this name, so it never changes.
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Pixel => "pixel",
             Self::Image => "image",
@@ -164,7 +164,7 @@ impl Average {
 
 impl Align {
     /// Saved accumulators store this name, so it never changes.
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Median => "median",
             Self::ScaleShift => "scale_shift",
@@ -174,7 +174,7 @@ impl Align {
 
 impl Crop {
     /// Saved accumulators store this name, so it never changes.
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Garg => "garg",
             Self::Nyu => "nyu",
