@@ -106,7 +106,7 @@ impl FromStr for LoaderState {
         }
         serde_json::from_value(document).map_err(|error| {
             let cause = format!("this is not a loader's state: {error}");
-            Error::new(ErrorKind::State, cause).with_help("give what `Epoch::state` printed")
+            Error::new(ErrorKind::State, cause).with_help("give a state as a loader has saved it")
         })
     }
 }
