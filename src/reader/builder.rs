@@ -362,8 +362,15 @@ impl ReaderBuilder {
 
     /// Opens a dataset in which files may be missing. What else is amiss goes to `faults`.
     pub(crate) fn open_with_faults(self, faults: &mut Vec<Error>) -> Result<View> {
+        let inputs = self.inputs.clone();
+        let may_lie_in_root = self.files.is_empty();
         self.open(|settings, description, split| {
-            View::open_with_faults(settings, description, split, faults)
+            let Some(inputs) = inputs else {
+                return View::open_with_faults(settings, description, split, faults);
+            };
+            let description =
+                unlabelled::describe(&settings, description, split, &inputs, may_lie_in_root)?;
+            View::open_with_faults(settings, description, None, faults)?.with_tasks(inputs)
         })
     }
 

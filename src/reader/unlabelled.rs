@@ -20,11 +20,7 @@ pub(super) fn open(
     inputs: &[String],
     may_lie_in_root: bool,
 ) -> Result<View> {
-    let mut description = without_splits(training, split)?;
-    leave_out_other_files(&mut description.tasks, inputs)?;
-    if may_lie_in_root && settings.pack.is_none() {
-        fall_back_to_root(&settings, &mut description)?;
-    }
+    let description = describe(&settings, training, split, inputs, may_lie_in_root)?;
     let view = View::open(settings, description, None)?.with_tasks(inputs)?;
     for name in inputs {
         view.check_delivered(name)?;
@@ -32,6 +28,22 @@ pub(super) fn open(
     // Nothing is measured here, so statistics that are missing can be reported at once.
     view.recipe(super::BadFiles::Refuse)?;
     Ok(view)
+}
+
+/// The description that [`open`] opens. It has no splits.
+pub(super) fn describe(
+    settings: &Arc<Settings>,
+    training: Description,
+    split: Option<&str>,
+    inputs: &[String],
+    may_lie_in_root: bool,
+) -> Result<Description> {
+    let mut description = without_splits(training, split)?;
+    leave_out_other_files(&mut description.tasks, inputs)?;
+    if may_lie_in_root && settings.pack.is_none() {
+        fall_back_to_root(settings, &mut description)?;
+    }
+    Ok(description)
 }
 
 /// The description of one split, as that of a whole dataset which is never measured.
