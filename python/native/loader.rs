@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use candle_multitask::bindings::{self, ArrayEpoch, ArrayLoader};
-use candle_multitask::{LoaderBuilder, Rank, Result};
+use candle_multitask::{Error, ErrorKind, LoaderBuilder, Rank, Result};
 use pyo3::prelude::*;
 
 use crate::batch::{Parts, into_parts};
@@ -121,19 +121,23 @@ pub struct Epoch(ArrayEpoch);
 
 #[pymethods]
 impl Epoch {
-    /// The next batch, or `None` after the last.
-    fn take(&mut self, py: Python<'_>) -> PyResult<Option<Parts>> {
+    /// The next batch and the state after it, or `None` after the last.
+    fn take(this: &Bound<'_, Self>) -> PyResult<Option<(Parts, String)>> {
+        let py = this.py();
+        let Ok(mut this) = this.try_borrow_mut() else {
+            let cause = "another thread is waiting for the next batch of this iteration";
+            let error = Error::new(ErrorKind::State, cause).with_help("let one thread take them");
+            return Err(error).or_raise(py);
+        };
+        let epoch = &mut this.0;
         // If the batch is ready, the GIL is kept. Getting it back from a busy thread takes 5 ms.
-        let mut is_ready = self.0.wait(Duration::ZERO).or_raise(py)?;
+        let mut is_ready = epoch.wait(Duration::ZERO).or_raise(py)?;
         while !is_ready {
-            is_ready = py.detach(|| self.0.wait(SIGNAL_INTERVAL)).or_raise(py)?;
+            is_ready = py.detach(|| epoch.wait(SIGNAL_INTERVAL)).or_raise(py)?;
             py.check_signals()?;
         }
-        Ok(self.0.take().or_raise(py)?.map(into_parts))
-    }
-
-    fn state(&self) -> &str {
-        self.0.state()
+        let batch = epoch.take().or_raise(py)?;
+        Ok(batch.map(|batch| (into_parts(batch), epoch.state().to_owned())))
     }
 }
 

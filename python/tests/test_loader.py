@@ -165,3 +165,46 @@ def test_the_state_after_an_error_is_before_the_batch_that_failed(small):
     with pytest.raises(Error):
         list(loader)
     assert loader.state_dict()["position"] == 2
+
+
+def test_none_is_the_default_of_an_option(small):
+    reader = Reader(small, storage_options=None, no_cache=None)
+    loader = reader.loader(6, shuffle=None, evaluation_rank=None, join=None, rank=(0, 1))
+    assert ids_of(loader) == list(reader.ids)
+
+
+def test_options_may_be_numpy_values_generators_and_a_single_reader(small):
+    reader = Reader(small)
+    tasks = (task for task in ["label"])
+    loader = reader.loader(np.int64(12), join=reader, tasks=tasks, evaluation_rank=np.True_)
+    [batch] = loader
+    assert list(batch) == ["label", "label.valid"]
+    assert batch.datasets == [0] * 6 + [1] * 6
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"batch_size": -1}, "batch_size must be between"),
+        ({"batch_size": 2.5}, "batch_size must be a whole number"),
+        ({"shuffle": -1}, "shuffle must be between"),
+        ({"threads": 10**6}, "threads must be between 0 and 4096"),
+        ({"rank": 1}, "a rank must be"),
+        ({"weights": np.ones((2, 3))}, "weights must be one number for each sample"),
+        ({"tasks": "depth"}, "tasks must be a list"),
+        ({"tasks": []}, "tasks must name at least one"),
+    ],
+)
+def test_a_wrong_option_is_named(small, options, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        Reader(small).loader(**options)
+
+
+def test_a_loop_that_cuts_each_epoch_short_resumes_after_set_epoch(small):
+    loader = Reader(small).loader(2, shuffle=3)
+    next(iter(loader))
+    loader.set_epoch(loader.epoch + 1)
+    resumed = Reader(small).loader(2, shuffle=3)
+    resumed.load_state_dict(loader.state_dict())
+    assert resumed.epoch == 1
+    assert ids_of(resumed) == ids_of(loader)

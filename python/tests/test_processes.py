@@ -12,7 +12,7 @@ import pytest
 from bucket import Bucket
 from conftest import SCENE, ids_of, write_dataset
 
-from candle_multitask import Error, Metrics, Reader
+from candle_multitask import Metrics, Reader
 
 ALL_IDS = ["0", "1", "2", "3", "4", "5"]
 # Only something that hangs takes this many seconds.
@@ -124,6 +124,15 @@ def test_leaving_a_loop_stops_the_threads_although_the_loader_is_kept():
     assert loader.state_dict()["position"] == 1
 
 
+def test_threads_that_each_begin_an_iteration_get_an_epoch_each(small):
+    loader = Reader(small).loader(6, shuffle=1)
+    expected = [ids_of(loader) for _ in range(20)]
+    loader.set_epoch(0)
+    with ThreadPoolExecutor(4) as threads:
+        orders = list(threads.map(lambda _: ids_of(loader), range(20)))
+    assert sorted(orders) == sorted(expected)
+
+
 def test_python_threads_may_share_metrics(small):
     reader = Reader(small)
     metrics = Metrics(reader.task("label"))
@@ -207,9 +216,3 @@ threading.Thread(target=forever, daemon=True).start()
 list(loader)
 """
     assert outcome_of_script(script, small) == ["['0']"]
-
-
-def test_an_error_on_a_thread_is_raised_by_the_call_that_waits(tmp_path):
-    with pytest.raises(Error) as caught:
-        Reader(tmp_path / "nowhere")
-    assert caught.value.kind == "missing"

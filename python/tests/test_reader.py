@@ -70,6 +70,7 @@ def test_a_folder_of_photos_is_delivered_as_in_training():
     options = {"manifest": scene_manifest(), "statistics": statistics, "split": "val"}
     photos = Reader(SCENE / "rgb" / "val", inputs=["rgb"], **options)
     assert photos.tasks == ["rgb"]
+    assert photos.check().faults == []
     assert np.array_equal(photos[0]["rgb"], validation[0]["rgb"])
 
 
@@ -140,3 +141,20 @@ def read_fixture(name, channels, root):
         archive.add(FIXTURES / "formats" / name, f"x/{name}")
     manifest = {"tasks": {"x": {"kind": "npz", "channels": channels}}}
     return Reader(root / "dataset.tar", manifest=manifest)[0]["x"]
+
+
+def test_an_id_is_in_a_reader_and_a_list_of_flags_is_no_list_of_samples(small):
+    reader = Reader(small)
+    assert "4" in reader
+    assert "6" not in reader
+    with pytest.raises(TypeError, match="True or False"):
+        reader.batch([True, False])
+
+
+def test_a_reader_keeps_its_dataset_when_the_working_folder_changes(tmp_path, monkeypatch):
+    write_dataset(tmp_path / "here" / "data")
+    write_dataset(tmp_path / "there" / "data", side=2)
+    monkeypatch.chdir(tmp_path / "here")
+    reader = Reader("data", manifest="data/multitask.json")
+    monkeypatch.chdir(tmp_path / "there")
+    assert reader[0]["label"].shape == (4, 4)

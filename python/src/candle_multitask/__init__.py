@@ -13,6 +13,7 @@ from ._errors import Error
 from ._findings import Finding, Findings
 from ._loader import Loader
 from ._metrics import Metrics
+from ._options import ReaderOptions
 from ._prediction import Prediction
 from ._reader import Reader, check
 from ._task import Task
@@ -29,6 +30,7 @@ __all__ = [
     "Metrics",
     "Prediction",
     "Reader",
+    "ReaderOptions",
     "Sample",
     "Task",
     "Writer",

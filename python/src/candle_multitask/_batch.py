@@ -13,6 +13,10 @@ from ._errors import Error
 class Arrays(Mapping[str, Array]):
     """An array for each task, and one for each mask, such as "depth.valid"."""
 
+    # A mapping would compare the arrays, which have no single truth value.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
     def __init__(self, record: _native.Record, buffers: list[tuple[str, _native.Buffer]]) -> None:
         self._record = record
         self._arrays = {key: np.asarray(buffer) for key, buffer in buffers}

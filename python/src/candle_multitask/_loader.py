@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _native
+from ._arguments import whole_number
 from ._batch import Batch
 from ._documents import to_json
 from ._task import Task
@@ -39,17 +40,27 @@ class Loader:
         self._start_at(native.first_state(0))
 
     def __iter__(self) -> Iterator[Batch]:
-        epoch = self._native.resume(self._next_start)
-        self._progress = Progress(self._next_start)
-        self._next_start = self._native.first_state(self.epoch + 1)
-        return Iteration(epoch, self._progress, self._next_start)
+        start = self._next_start
+        following = self._native.first_state(epoch_of(start) + 1)
+        # This comes first, since another thread may begin an iteration while `resume` waits.
+        self._next_start = following
+        try:
+            epoch = self._native.resume(start)
+        except BaseException:
+            self._next_start = start
+            raise
+        progress = Progress(start)
+        self._progress = progress
+        return Iteration(epoch, progress, following)
 
     def __len__(self) -> int:
         """The number of this rank's batches in the whole of the current epoch."""
         epoch = self.epoch
-        if epoch not in self._lengths:
-            self._lengths = {epoch: self._native.batch_count(epoch)}
-        return self._lengths[epoch]
+        length = self._lengths.get(epoch)
+        if length is None:
+            length = self._native.batch_count(epoch)
+            self._lengths = {epoch: length}
+        return length
 
     @property
     def epoch(self) -> int:
@@ -58,6 +69,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next iteration this epoch. A state of it that was just loaded stays loaded."""
+        epoch = whole_number("the epoch", epoch)
         if epoch == epoch_of(self._next_start):
             self._start_at(self._next_start)
         else:
@@ -94,9 +106,9 @@ class Iteration(Iterator[Batch]):
         self._state_after_end = state_after_end
 
     def __next__(self) -> Batch:
-        parts = self._epoch.take()
-        if parts is None:
+        taken = self._epoch.take()
+        if taken is None:
             self._progress.state = self._state_after_end
             raise StopIteration
-        self._progress.state = self._epoch.state()
+        parts, self._progress.state = taken
         return Batch(*parts)

@@ -90,8 +90,7 @@ class Loader:
 
 @final
 class Epoch:
-    def take(self) -> _Parts | None: ...
-    def state(self) -> str: ...
+    def take(self) -> tuple[_Parts, str] | None: ...
 
 @final
 class Metrics:

@@ -4,9 +4,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from . import _native
+from ._arguments import MOST_THREADS, fixed_path, number_if_any, task_names
 from ._documents import StrPath, to_json
 
 GIB = 1 << 30
+
+PATHS = ["manifest_file", "statistics_file", "cache_dir", "download_cache"]
+NUMBERS = [
+    "download_cache_bytes",
+    "max_array_bytes",
+    "max_header_bytes",
+    "max_manifest_bytes",
+    "max_nesting",
+]
 
 
 class ReaderOptions(TypedDict, total=False):
@@ -23,7 +33,7 @@ class ReaderOptions(TypedDict, total=False):
     cache_dir: StrPath | None
     """Where statistics are cached. Default: candle-multitask in the user's cache folder."""
     no_cache: bool
-    storage_options: Mapping[str, str]
+    storage_options: Mapping[str, str] | None
     """Settings for an s3:// root, in place of the environment variables of those names."""
     download_cache: StrPath | None
     download_cache_bytes: int
@@ -40,12 +50,22 @@ def make_builder(root: StrPath, given: ReaderOptions) -> _native.Builder:
             raise TypeError(f"unknown option {name!r}; the options are {', '.join(known)}")
 
     options: dict[str, Any] = dict.fromkeys(known)
-    options.update(no_cache=False, storage_options={}, download_cache_bytes=10 * GIB)
-    options.update(given)
-    options["storage_options"] = dict(options["storage_options"])
+    options["download_cache_bytes"] = 10 * GIB
+    options.update({name: value for name, value in given.items() if value is not None})
+
     for name in ["manifest", "statistics"]:
         document = options.pop(name)
         is_in_memory = isinstance(document, Mapping)
         options[f"{name}_json"] = to_json(document) if is_in_memory else None
         options[f"{name}_file"] = None if is_in_memory else document
-    return _native.Builder(root, options)
+    for name in PATHS:
+        if options[name] is not None:
+            options[name] = fixed_path(options[name])
+    for name in NUMBERS:
+        options[name] = number_if_any(name, options[name])
+    options["threads"] = number_if_any("threads", options["threads"], MOST_THREADS)
+    options["no_cache"] = bool(options["no_cache"])
+    options["storage_options"] = dict(options["storage_options"] or {})
+    if options["inputs"] is not None:
+        options["inputs"] = task_names("inputs", options["inputs"])
+    return _native.Builder(fixed_path(root), options)

@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
+from ._arguments import MOST_THREADS, number_if_any, task_names, whole_number
 from ._arrays import Array, to_rust
 from ._batch import Batch, Sample
 from ._documents import StrPath
 from ._findings import Findings
 from ._loader import Loader
+from ._loader_options import chosen_rank, shuffle_and_seed, weights_and_draws
 from ._options import ReaderOptions, make_builder
 from ._prediction import Prediction
 from ._task import Task
@@ -54,6 +56,9 @@ class Reader:
     def __iter__(self) -> Iterator[Sample]:
         return (self[id] for id in self.ids)
 
+    def __contains__(self, id: object) -> bool:
+        return id in self.ids
+
     def __repr__(self) -> str:
         return f"Reader({self._root!r}, {len(self)} samples of {', '.join(self.tasks)})"
 
@@ -84,7 +89,7 @@ class Reader:
 
     def with_tasks(self, names: Sequence[str]) -> Reader:
         """The same samples with only some tasks, in this order."""
-        return self._with_view(self._native.with_tasks(names))
+        return self._with_view(self._native.with_tasks(task_names("names", names)))
 
     def get_raw(self, key: Key) -> Sample:
         """One sample in true units with the channels last, with no transforms or normalization."""
@@ -94,7 +99,8 @@ class Reader:
         """Samples by index or id, exactly as a loader gives them in epoch 0 of `seed`."""
         if isinstance(keys, str):
             raise TypeError(f"give a list of ids, such as [{keys!r}]")
-        return Batch(*self._native.batch([self._id_of(key) for key in keys], seed))
+        ids = [self._id_of(key) for key in keys]
+        return Batch(*self._native.batch(ids, whole_number("seed", seed)))
 
     def statistics(self) -> dict[str, Any]:
         """Those of its tasks over its samples, as `multitask stats --json` prints them."""
@@ -121,18 +127,18 @@ class Reader:
         self,
         batch_size: int | None = None,
         *,
-        shuffle: bool | int = False,
+        shuffle: bool | int | None = False,
         seed: int | None = None,
         drop_last: bool = False,
         tasks: Sequence[str] | None = None,
-        join: Sequence[Reader] = (),
+        join: Reader | Sequence[Reader] | None = None,
         samples_per_batch: Sequence[int] | None = None,
         pool_statistics: bool = False,
         weights: ArrayLike | None = None,
         draws: int | None = None,
         group_by_size: bool = False,
         rank: tuple[int, int] | None = None,
-        evaluation_rank: bool | tuple[int, int] = False,
+        evaluation_rank: bool | tuple[int, int] | None = False,
         skip_corrupt: bool = False,
         threads: int | None = None,
         prefetch: int | None = None,
@@ -159,32 +165,26 @@ class Reader:
             threads: Default: the reader's.
             prefetch: The most batches that are ready or being made.
         """
-        if not isinstance(shuffle, bool | np.bool_):
-            if seed is not None:
-                raise TypeError("give the seed either as `shuffle` or as `seed`")
-            seed = shuffle
-            shuffle = True
-        if not isinstance(evaluation_rank, bool):
-            if rank is not None:
-                raise TypeError("give the rank either as `rank` or as `evaluation_rank`")
-            rank = evaluation_rank
-        readers = [self, *join]
+        readers = [self, join] if isinstance(join, Reader) else [self, *(join or [])]
         if tasks is not None:
-            readers = with_chosen_tasks(readers, tasks)
+            readers = with_chosen_tasks(readers, task_names("tasks", tasks))
+        if samples_per_batch is not None:
+            samples_per_batch = [whole_number("samples_per_batch", n) for n in samples_per_batch]
+        shuffle, seed = shuffle_and_seed(shuffle, seed)
         options = {
-            "batch_size": batch_size,
+            "batch_size": number_if_any("batch_size", batch_size),
             "shuffle": shuffle,
-            "seed": 0 if seed is None else seed,
-            "drop_last": drop_last,
+            "seed": seed,
+            "drop_last": bool(drop_last),
             "samples_per_batch": samples_per_batch,
-            "pool_statistics": pool_statistics,
-            "weighted": weighted(weights, draws),
-            "group_by_size": group_by_size,
-            "rank": _native.rank_of_launcher() if rank is None else tuple(rank),
+            "pool_statistics": bool(pool_statistics),
+            "weighted": weights_and_draws(weights, draws),
+            "group_by_size": bool(group_by_size),
+            "rank": chosen_rank(rank, evaluation_rank),
             "evaluates": bool(evaluation_rank),
-            "skip_corrupt": skip_corrupt,
-            "threads": threads,
-            "prefetch": prefetch,
+            "skip_corrupt": bool(skip_corrupt),
+            "threads": number_if_any("threads", threads, MOST_THREADS),
+            "prefetch": number_if_any("prefetch", prefetch),
         }
         first, *others = [reader._native for reader in readers]
         return Loader(_native.Loader(first, others, options))
@@ -194,6 +194,8 @@ class Reader:
             return key
         if isinstance(key, slice):
             raise TypeError("for several samples, use `batch`, as in `reader.batch(range(4))`")
+        if isinstance(key, bool | np.bool_):
+            raise TypeError("a sample is given by its index or its id, and not by True or False")
         try:
             return self.ids[key]
         except IndexError:
@@ -206,21 +208,16 @@ class Reader:
         return reader
 
 
-def with_chosen_tasks(readers: list[Reader], tasks: Sequence[str]) -> list[Reader]:
-    """Each reader with those of the tasks that it has. One that none has is refused by name."""
-    if isinstance(tasks, str):
-        raise TypeError(f"give a list of tasks, such as [{tasks!r}]")
-    unknown = [task for task in tasks if all(task not in reader.tasks for reader in readers)]
-    return [
-        reader.with_tasks([task for task in tasks if task in reader.tasks or task in unknown])
-        for reader in readers
-    ]
+def with_chosen_tasks(readers: list[Reader], tasks: list[str]) -> list[Reader]:
+    """Each reader with those of the tasks that it delivers.
 
-
-def weighted(weights: ArrayLike | None, draws: int | None) -> tuple[list[float], int] | None:
-    if weights is None:
-        if draws is not None:
-            raise TypeError("`draws` needs `weights`")
-        return None
-    numbers: list[float] = np.asarray(weights, dtype=np.float64).tolist()
-    return numbers, len(numbers) if draws is None else draws
+    A task that none delivers is asked of all, so that Rust finds it or refuses it by name.
+    """
+    delivered = {task for reader in readers for task in reader.tasks}
+    chosen = []
+    for reader in readers:
+        own = [task for task in tasks if task in reader.tasks or task not in delivered]
+        if not own:
+            raise ValueError(f"{reader} has none of the tasks {tasks}; leave it out of the join")
+        chosen.append(reader.with_tasks(own))
+    return chosen

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from . import _native
+from ._arguments import fixed_path
 from ._arrays import to_rust
 from ._documents import StrPath
 from ._prediction import Prediction
@@ -36,6 +37,7 @@ class Writer:
         dataset_encoding: bool = False,
     ) -> None:
         chosen: list[tuple[str, str]] = list((formats or {}).items())
+        folder = fixed_path(folder)
         self._native = _native.Writer(reader._native, folder, chosen, dataset_encoding)
         for warning in self._native.warnings:
             warnings.warn(warning, stacklevel=2)
