@@ -24,10 +24,10 @@ pub struct Metrics {
 impl Metrics {
     /// Lets `add` fill an accumulator of its own, and merges that. So Python threads may add at the
     /// same time, and a call that is interrupted adds nothing.
-    fn add_with(
-        this: &Bound<'_, Self>,
-        add: impl FnOnce(&mut evaluate::Metrics, &candle_multitask::Task) -> Result<()> + Send + 'static,
-    ) -> PyResult<()> {
+    fn add_with<F>(this: &Bound<'_, Self>, add: F) -> PyResult<()>
+    where
+        F: FnOnce(&mut evaluate::Metrics, &candle_multitask::Task) -> Result<()> + Send + 'static,
+    {
         let py = this.py();
         let task = this.try_borrow()?.task.clone();
         let mut part = this.try_borrow()?.empty.clone();

@@ -11,7 +11,7 @@ use crate::errors::OrRaise;
 /// Python's signal handlers get their turn this often.
 pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Interrupted work gets this long to end, so that a file which it is writing is not left half done.
+/// Interrupted work gets this long to end, so that it can finish a file that it is writing.
 const TIME_TO_END: Duration = Duration::from_millis(400);
 
 /// Runs `work` on another thread, and waits for its result or for Ctrl-C.
