@@ -15,6 +15,9 @@ use crate::wording;
 /// Normals stored in 8 bits are off by up to 1%.
 const UNIT_TOLERANCE: f32 = 0.05;
 
+/// Colours of a high dynamic range go past 1, but bytes go much further.
+const BRIGHTEST_OF_UNIT_COLORS: f64 = 100.0;
+
 /// Checks one task of the sample `id`.
 pub(super) fn check_values(
     id: &str,
@@ -130,4 +133,29 @@ pub(super) fn check_total(task: &Task, total: &Summary, notes: &mut Notebook) {
         let item = format!("task {name:?}: {}", wording::list(absent));
         notes.warn("classes that never occur", help, item);
     }
+}
+
+/// Warns of a `normalize` step with figures like torchvision's, if the colours are not from 0 to 1.
+pub(super) fn check_normalize_step(
+    pipeline: &Pipeline,
+    task: &Task,
+    total: &Summary,
+    notes: &mut Notebook,
+) -> Result<()> {
+    let maxima = total.moments.iter().map(|moments| moments.max);
+    let brightest = maxima.fold(0.0, f64::max);
+    if !task.geometry().is_color() || brightest <= BRIGHTEST_OF_UNIT_COLORS {
+        return Ok(());
+    }
+    let delivered = pipeline.delivering(task)?;
+    let Some(scaling) = delivered.normalizer().scaling_of_steps() else {
+        return Ok(());
+    };
+    let mut figures = scaling.centre.iter().chain(&scaling.spread);
+    if figures.all(|&figure| 0.0 < figure && figure < 1.0) {
+        let help = "multiply \"mean\" and \"std\" by the value of white, such as 255";
+        let item = format!("task {:?}: its values go up to {brightest}", task.name());
+        notes.warn("a normalization for colours from 0 to 1", help, item);
+    }
+    Ok(())
 }

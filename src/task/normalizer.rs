@@ -55,6 +55,11 @@ impl Normalizer<'_> {
             && self.settings.from_steps.is_none()
     }
 
+    /// The scaling of the pipeline's `normalize` steps, if it has any for the task.
+    pub fn scaling_of_steps(&self) -> Option<Scaling> {
+        self.settings.from_steps.clone()
+    }
+
     /// The scaling that the task is delivered with.
     pub fn scaling(&self) -> Result<Option<Scaling>> {
         match &self.settings.from_steps {

@@ -136,3 +136,20 @@ fn a_mark_in_plain_numbers_is_reported_until_it_is_invalid() {
         assert_eq!(found(json!({"invalid": mark})), "");
     }
 }
+
+#[test]
+fn figures_for_colours_from_0_to_1_are_warned_of_only_for_other_colours() {
+    for (scale, mean, std, warnings) in
+        [(1., 0.5, 0.2, 1), (1., 120., 60., 0), (0.004, 0.5, 0.2, 0)]
+    {
+        let data = Data::new();
+        data.png("rgb/0.png", [1, 2, 3], &[10, 20, 30, 200, 210, 220]);
+        data.describe(json!({
+            "tasks": {"rgb": {"kind": "rgb", "scale": scale}},
+            "transforms": [{"op": "normalize", "mean": mean, "std": std}]
+        }));
+        let findings = data.builder().check().unwrap();
+        assert_eq!(findings.warnings(), warnings, "{findings}");
+        assert_eq!(findings.to_string().contains("such as 255"), warnings == 1);
+    }
+}
