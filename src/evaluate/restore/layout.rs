@@ -68,6 +68,9 @@ fn misfit(task: &Task, image: &Tensor, delivered: Size) -> Error {
         "each predicted image has the shape {}, but the batch has {delivered} pixels of {contents}",
         wording::shape(image.dims())
     );
-    let help = "give the batch's height and width, or both divided by one whole number";
+    let help = format!(
+        "give {contents} for each pixel, at the batch's height and width or both divided by one \
+         whole number"
+    );
     Error::shape(cause).with_help(help)
 }
