@@ -158,3 +158,29 @@ def test_a_reader_keeps_its_dataset_when_the_working_folder_changes(tmp_path, mo
     reader = Reader("data", manifest="data/multitask.json")
     monkeypatch.chdir(tmp_path / "there")
     assert reader[0]["label"].shape == (4, 4)
+
+
+def test_plot_fn_takes_true_units_and_only_one_image():
+    reader = Reader(SCENE, split="val")
+    photo = reader.get_raw(0)["rgb"]
+    assert np.array_equal(reader.plot_fn("rgb", photo, raw=True), photo)
+    with pytest.raises(ValueError, match="one image"):
+        reader.plot_fn("rgb", reader.batch([0, 1])["rgb"])
+
+
+def test_what_a_data_loader_would_call_warns_that_nothing_is_augmented_anew(small):
+    with pytest.warns(UserWarning, match="same augmentation"):
+        assert [sample.id for sample in Reader(small).__getitems__([2, 0])] == ["2", "0"]
+
+
+def test_slips_with_a_batch_say_what_to_do(small):
+    reader = Reader(small)
+    batch = reader.batch([0])
+    with pytest.raises(KeyError, match="depth.valid"):
+        batch["image"]
+    assert batch.get("image") is None
+    with pytest.raises(TypeError, match="the Batch itself"):
+        reader.restore("depth", dict(batch), batch["depth"])
+    with pytest.raises(TypeError, match="dict"):
+        pickle.dumps(batch)
+    assert pickle.loads(pickle.dumps(dict(batch)))["depth"][0, 1, 1, 0] == 1

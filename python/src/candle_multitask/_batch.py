@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 
@@ -22,6 +23,8 @@ class Arrays(Mapping[str, Array]):
         self._arrays = {key: np.asarray(buffer) for key, buffer in buffers}
 
     def __getitem__(self, key: str) -> Array:
+        if key not in self._arrays:
+            raise KeyError(f"{key!r} is not among the keys {list(self._arrays)}")
         return self._arrays[key]
 
     def __iter__(self) -> Iterator[str]:
@@ -33,6 +36,9 @@ class Arrays(Mapping[str, Array]):
     def __repr__(self) -> str:
         entries = [f"{key}: {array.dtype} {array.shape}" for key, array in self.items()]
         return f"{type(self).__name__}({', '.join(entries)})"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a batch or a sample cannot be pickled or copied, but `dict(batch)` can")
 
     def _batched_warps(self) -> dict[str, Array]:
         buffers = {key: self._record.warps(key) for key in self}
@@ -87,3 +93,10 @@ class Batch(Arrays):
     def skipped(self) -> list[Error]:
         """Why each corrupt sample was masked, if the loader has `skip_corrupt`."""
         return self._record.skipped()
+
+
+def record_of(batch: Batch) -> _native.Record:
+    """What Rust knows of a batch, which a copy of its arrays lacks."""
+    if not isinstance(batch, Batch):
+        raise TypeError(f"`batch` must be the Batch itself, and not a {type(batch).__name__}")
+    return batch._record

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import to_rust, to_rust_if_any
-from ._batch import Batch
+from ._batch import Batch, record_of
 from ._documents import to_json
-from ._prediction import Prediction
+from ._prediction import Prediction, values_of
 from ._reader import Reader
 from ._task import Task
 
@@ -49,14 +49,15 @@ class Metrics:
 
     def add_prediction(self, reader: Reader, prediction: Prediction) -> None:
         """Adds a prediction beside its stored truth, as a benchmark scores it."""
-        values = to_rust(prediction.values)
+        values = values_of(prediction)
         self._native.add_prediction(reader._native, prediction.task, prediction.id, values)
 
     def add_batch(self, batch: Batch, prediction: ArrayLike) -> None:
         """Adds a model's output for `batch`. It is scored on the pixels that were delivered."""
+        record = record_of(batch)
         truth = to_rust_if_any(batch.get(self._task))
         mask = to_rust_if_any(batch.get(f"{self._task}.valid"))
-        self._native.add_batch(batch._record, truth, mask, to_rust(prediction))
+        self._native.add_batch(record, truth, mask, to_rust(prediction))
 
     def state_dict(self) -> dict[str, Any]:
         """All that it has seen, for `merge` on another rank. Rust's `Metrics::save` writes it too."""

@@ -47,7 +47,10 @@ def make_builder(root: StrPath, given: ReaderOptions) -> _native.Builder:
     known = ReaderOptions.__annotations__
     for name in given:
         if name not in known:
-            raise TypeError(f"unknown option {name!r}; the options are {', '.join(known)}")
+            raise TypeError(
+                f"unknown option {name!r}; tasks and transforms go into the manifest, "
+                f"and the options are {', '.join(known)}"
+            )
 
     options: dict[str, Any] = dict.fromkeys(known)
     options["download_cache_bytes"] = 10 * GIB

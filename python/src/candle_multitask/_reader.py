@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import json
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arguments import MOST_THREADS, number_if_any, task_names, whole_number
 from ._arrays import Array, to_rust
-from ._batch import Batch, Sample
+from ._batch import Batch, Sample, record_of
 from ._documents import StrPath
 from ._findings import Findings
 from ._loader import Loader
@@ -58,6 +58,18 @@ class Reader:
 
     def __contains__(self, id: object) -> bool:
         return id in self.ids
+
+    def __getitems__(self, keys: Sequence[Key]) -> list[Sample]:
+        """PyTorch's DataLoader asks for samples in this way."""
+        warnings.warn(
+            "indexing gives the same augmentation in every epoch; "
+            "to train, use `reader.loader` in place of a DataLoader",
+            stacklevel=2,
+        )
+        return [self[key] for key in keys]
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Reader cannot be pickled or copied; open one in each process")
 
     def __repr__(self) -> str:
         return f"Reader({self._root!r}, {len(self)} samples of {', '.join(self.tasks)})"
@@ -110,9 +122,17 @@ class Reader:
         """Reads every file of every task of its split, and lists every fault and warning."""
         return Findings(self._builder)
 
-    def plot_fn(self, task: str, values: ArrayLike, *, mask: ArrayLike | None = None) -> Array:
-        """An (H, W, 3) uint8 picture of one sample's array. `Task.plot_fn` has more options."""
-        return self.task(task).plot_fn(values, mask=mask)
+    def plot_fn(
+        self,
+        task: str,
+        values: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        range: tuple[float, float] | None = None,
+        raw: bool = False,
+    ) -> Array:
+        """An (H, W, 3) uint8 picture of one sample's array, as `Task.plot_fn` draws it."""
+        return self.task(task).plot_fn(values, mask=mask, range=range, raw=raw)
 
     def restore(self, task: str, batch: Batch, prediction: ArrayLike) -> list[Prediction]:
         """Takes a model's output for `batch` back to the dataset's pixels and units.
@@ -120,7 +140,7 @@ class Reader:
         It is laid out and normalized as the task is delivered. Labels are class indices or scores.
         There is one prediction for each frame of each sample.
         """
-        restored = self._native.restore(task, batch._record, to_rust(prediction))
+        restored = self._native.restore(task, record_of(batch), to_rust(prediction))
         return [Prediction(task, id, np.asarray(buffer)) for id, buffer in restored]
 
     def loader(
@@ -202,9 +222,10 @@ class Reader:
             raise IndexError(f"there is no sample {key} among {len(self)}") from None
 
     def _with_view(self, native: _native.Reader) -> Reader:
-        reader = copy.copy(self)
+        reader = object.__new__(type(self))
+        reader._root = self._root
+        reader._builder = self._builder
         reader._native = native
-        vars(reader).pop("ids", None)
         return reader
 
 

@@ -41,6 +41,8 @@ class Task:
         It is black where `mask` is false. Colours are spread over `range`, in true units. `raw`
         says that the values are in true units already, as those of a `Prediction` are.
         """
+        if np.ndim(values) > 3:
+            raise ValueError(f"give one image, such as the first of these {np.shape(values)}")
         return np.asarray(self._native.plot(to_rust(values), to_rust_if_any(mask), range, raw))
 
     def __repr__(self) -> str:

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Literal
 
 from . import _native
 from ._arguments import fixed_path
-from ._arrays import to_rust
 from ._documents import StrPath
-from ._prediction import Prediction
+from ._prediction import Prediction, values_of
 from ._reader import Reader
 
 if TYPE_CHECKING:
@@ -44,7 +43,8 @@ class Writer:
 
     def write(self, prediction: Prediction) -> Path:
         """Writes one file, whole or not at all, and returns its path."""
-        return self._native.write(prediction.task, prediction.id, to_rust(prediction.values))
+        values = values_of(prediction)
+        return self._native.write(prediction.task, prediction.id, values)
 
     def finish(self) -> None:
         """Completes the manifest. The end of a `with` block does that too."""
