@@ -176,12 +176,13 @@ fn predictions_written_among_the_photos_are_not_taken_for_photos() -> TestResult
 fn a_check_of_inputs_asks_for_no_labels() -> TestResult {
     let training = training(json!({}));
     let photos = photos(&["one.png", "two.png"]);
-    let findings = deployed(&training, &photos).check()?;
+    let builder = deployed(&training, &photos).statistics(training.open().statistics()?);
+    let findings = builder.clone().check()?;
     assert_eq!(findings.to_json()["samples"], 2);
     assert_eq!(findings.faults(), 0, "{findings}");
 
     photos.write("two.png", "no picture");
-    let findings = deployed(&training, &photos).check()?;
+    let findings = builder.check()?;
     assert_eq!(findings.faults(), 1, "{findings}");
     assert_says(&findings, &["two.png"]);
     Ok(())
