@@ -143,7 +143,7 @@ def test_python_threads_may_share_metrics(small):
 
 
 def outcome_of_script(script, *arguments):
-    """What a script prints. It has a process of its own, in which no other test has left threads."""
+    """What a script prints. In a process of its own, no other test has left threads."""
     command = [sys.executable, "-W", "ignore", "-c", script, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=HANG, check=False)
     assert (result.returncode, result.stderr) == (0, "")

@@ -60,7 +60,7 @@ class Metrics:
         self._native.add_batch(record, truth, mask, to_rust(prediction))
 
     def state_dict(self) -> dict[str, Any]:
-        """All that it has seen, for `merge` on another rank. Rust's `Metrics::save` writes it too."""
+        """All that it has seen, for `merge` on another rank. Rust saves the same JSON."""
         return dict(json.loads(self._native.state()))
 
     def merge(self, other: Metrics | Mapping[str, Any]) -> None:
