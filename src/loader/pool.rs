@@ -233,6 +233,26 @@ mod tests {
     use crate::error::ErrorKind;
 
     #[test]
+    fn threads_pass_the_prefetch_depth_only_while_they_may_run_ahead() {
+        let hang = Duration::from_secs(60);
+        // A batch that panics is ready as soon as it has been started.
+        let pool = Pool::start(5, 1, 2, Arc::default(), |_| panic!("no batch"));
+        let started_once_ready = |count: usize| {
+            let is_behind = |queue: &mut Queue| queue.ready.len() < count;
+            let has_batch = &pool.shared.has_batch;
+            let woken = has_batch.wait_timeout_while(pool.shared.queue(), hang, is_behind);
+            woken.unwrap().0.started
+        };
+        assert_eq!(started_once_ready(2), 2);
+
+        pool.run_ahead(hang);
+        assert_eq!(started_once_ready(5), 5);
+
+        assert!(pool.take().is_err());
+        assert!(!pool.shared.queue().has_room(2));
+    }
+
+    #[test]
     fn a_panic_while_a_batch_is_started_takes_that_batchs_place() {
         let pool = Pool::start(5, 2, 2, Arc::default(), |number| {
             panic!("no batch {number}")
