@@ -88,10 +88,7 @@ impl Dataset {
     /// Shared files add no ids, so some task needs files of its own.
     fn refuse_only_shared_files(&self) -> Result<()> {
         let tasks = &self.graph.tasks;
-        let needs_own_files = |task: &Task| {
-            let storage = task.storage();
-            !task.is_derived() && !storage.is_shared() && storage.constant().is_none()
-        };
+        let needs_own_files = |task: &Task| task.needs_files() && !task.storage().is_shared();
         if self.index.ids.len() > 0 || tasks.iter().any(needs_own_files) {
             return Ok(());
         }

@@ -87,7 +87,7 @@ fn leave_out_other_files(tasks: &mut [Task], inputs: &[String]) -> Result<()> {
 fn fall_back_to_root(settings: &Arc<Settings>, description: &mut Description) -> Result<()> {
     let mut stored = Vec::new();
     for (index, task) in description.tasks.iter().enumerate() {
-        if !task.is_absent() && !task.is_derived() && task.storage().constant().is_none() {
+        if !task.is_absent() && task.needs_files() {
             stored.push(index);
         }
     }

@@ -134,19 +134,13 @@ impl View {
             }
             return Err(error.in_file(dataset.root()));
         }
-        let has_files = |task: &Task| !task.is_derived() && task.storage().constant().is_none();
         let error = match (&self.split, self.open.all.frames().first()) {
             (Some(name), Some(&example)) => {
                 let cause = format!("the split {name:?} has no samples");
                 let help = format!("ids here look like {:?}", dataset.id(example));
                 Error::new(ErrorKind::Missing, cause).with_help(help)
             }
-            _ if !dataset
-                .graph
-                .tasks
-                .ids()
-                .any(|id| has_files(dataset.task(id))) =>
-            {
+            _ if !dataset.graph.tasks.iter().any(Task::needs_files) => {
                 let cause = "no task has files, so there are no samples";
                 Error::new(ErrorKind::Missing, cause).with_help("add a task that has no \"value\"")
             }

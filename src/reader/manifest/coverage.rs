@@ -75,8 +75,7 @@ fn absent_tasks(dataset: &Dataset) -> HashSet<String> {
     let mut absent = HashSet::new();
     for id in dataset.graph.tasks.ids() {
         let task = &dataset.graph.tasks[id];
-        let needs_files = !task.is_derived() && task.storage().constant().is_none();
-        if needs_files && !dataset.index.has_files(id) {
+        if task.needs_files() && !dataset.index.has_files(id) {
             absent.insert(task.name().to_owned());
         }
     }

@@ -358,6 +358,11 @@ impl Task {
         !self.representation.dependencies().is_empty()
     }
 
+    /// Whether its values can only come from files, since it is neither derived nor a constant.
+    pub(crate) fn needs_files(&self) -> bool {
+        !self.is_derived() && self.storage.constant().is_none()
+    }
+
     /// Whether it has one channel, or labels.
     pub(crate) fn has_one_number_per_pixel(&self) -> bool {
         self.channels() == 1 || self.is_classification()
