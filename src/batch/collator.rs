@@ -31,12 +31,11 @@ pub(crate) struct Entry {
 }
 
 impl Collator {
-    /// This collator, if it can deliver all its tasks.
-    pub fn checked(mut self) -> Result<Self> {
+    /// Refuses the tasks that cannot be delivered as this kind of output.
+    pub fn check(&self) -> Result<()> {
         for output in &self.recipes[0].outputs {
             self.kind.check(&output.task)?;
         }
-        self.converts_on_device &= matches!(self.kind, OutputKind::Tensors);
-        Ok(self)
+        Ok(())
     }
 }

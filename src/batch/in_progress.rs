@@ -258,8 +258,10 @@ impl BatchInProgress {
             let has_same_scaling = task.has_indices() || is_like_first;
             has_same_scaling && self.recipe(slot).outputs[column].is_in_all_of(self.clip(slot))
         };
-        self.origins.collator.converts_on_device
-            && device::can_convert_on(&self.origins.collator.device, task.dtype())
+        let collator = &self.origins.collator;
+        collator.converts_on_device
+            && matches!(collator.kind, OutputKind::Tensors)
+            && device::can_convert_on(&collator.device, task.dtype())
             && self.slots().all(is_alike)
     }
 

@@ -252,7 +252,8 @@ impl LoaderBuilder {
             return Err(Error::config(cause).with_help("give at least 1"));
         }
         let order = self.order_settings()?;
-        let collator = self.collator(kind)?.checked()?;
+        let collator = self.collator(kind)?;
+        collator.check()?;
         let mut datasets = Digest::default();
         for view in self.views() {
             datasets = identify(datasets, view)?;

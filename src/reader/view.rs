@@ -393,6 +393,7 @@ impl View {
             repeat: 0,
         };
         let entries = samples.iter().map(entry_of).collect();
-        collator.checked()?.collate(entries, workers)
+        collator.check()?;
+        collator.collate(entries, workers)
     }
 }
