@@ -136,8 +136,8 @@ impl Epoch {
             is_ready = py.detach(|| epoch.wait(SIGNAL_INTERVAL)).or_raise(py)?;
             py.check_signals()?;
         }
-        let batch = epoch.take().or_raise(py)?;
-        Ok(batch.map(|batch| (into_parts(batch), epoch.state().to_owned())))
+        let taken = epoch.take().or_raise(py)?;
+        Ok(taken.map(|(batch, state)| (into_parts(batch), state)))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::task::Task;
 use crate::waiting::run;
 
 /// The keys of `ReaderOptions` in `_options.py`, with documents as either a file or JSON.
-#[derive(FromPyObject, Clone)]
+#[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options {
     split: Option<String>,

@@ -74,7 +74,6 @@ impl ArrayLoader {
             epoch.run_ahead(LONGEST_RUN_AHEAD);
         }
         Ok(ArrayEpoch {
-            state: epoch.state().to_string(),
             threads: Some((epoch, running)),
             may_run_ahead: self.may_run_ahead,
         })
@@ -85,7 +84,6 @@ impl ArrayLoader {
 pub struct ArrayEpoch {
     /// `None` once it is closed.
     threads: Option<(Epoch, Running)>,
-    state: String,
     may_run_ahead: bool,
 }
 
@@ -106,24 +104,19 @@ impl ArrayEpoch {
         Ok(is_ready)
     }
 
-    /// The next batch, or `None` after the last.
-    pub fn take(&mut self) -> Result<Option<FinishedBatch>> {
+    /// The next batch and the state after it, or `None` after the last.
+    pub fn take(&mut self) -> Result<Option<(FinishedBatch, String)>> {
         let Some((epoch, _)) = &mut self.threads else {
             return Ok(None);
         };
         fork::check()?;
         let batch = epoch.next_finished();
-        self.state = epoch.state().to_string();
+        let state = epoch.state().to_string();
         if epoch.len() == 0 {
             // The threads have nothing left to do, so this does not wait.
             self.threads = None;
         }
-        batch.transpose()
-    }
-
-    /// As [`Epoch::state`].
-    pub fn state(&self) -> &str {
-        &self.state
+        Ok(batch.transpose()?.map(|batch| (batch, state)))
     }
 
     /// Whether it still has threads.
