@@ -9,6 +9,7 @@ import argparse
 import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -51,8 +52,23 @@ def rate(*command: str | Path) -> float:
     return float(json.loads(subprocess.check_output(command))["samples_per_s"])
 
 
-def multitask_rate(binary: str | Path, job: str, store: Store) -> float:
-    return rate(binary, "bench", *store.arguments, "--job", job, "--json")
+def rates_in_turns(
+    first: Sequence[str | Path], second: Sequence[str | Path], rounds: int
+) -> tuple[list[float], list[float]]:
+    """The rate of each of two commands in each round."""
+    first_rates: list[float] = []
+    second_rates: list[float] = []
+    turns = [(first, first_rates), (second, second_rates)]
+    for _ in range(rounds):
+        for command, rates in turns:
+            rates.append(rate(*command))
+        # They take turns to go first, in case one run warms a cache for the next.
+        turns.reverse()
+    return first_rates, second_rates
+
+
+def bench_command(binary: str | Path, job: str, store: Store) -> list[str | Path]:
+    return [binary, "bench", *store.arguments, "--job", job, "--json"]
 
 
 def python_rate(job: str, root: Path) -> float:
@@ -76,7 +92,7 @@ def compare_with_python(binary: str | Path, table: list[Comparison], rounds: int
         for _ in range(rounds):
             python_rates.append(python_rate(comparison.job, comparison.python_root))
             for store in comparison.stores:
-                rates[store.name].append(multitask_rate(binary, comparison.job, store))
+                rates[store.name].append(rate(*bench_command(binary, comparison.job, store)))
         for name, our_rates in rates.items():
             ratios = [ours / theirs for ours, theirs in zip(our_rates, python_rates)]
             print_row(
@@ -93,14 +109,11 @@ def compare_builds(new: str | Path, old: str, table: list[Comparison], rounds: i
     print_header("Old", "New")
     for comparison in table:
         for store in comparison.stores:
-            old_rates: list[float] = []
-            new_rates: list[float] = []
-            turns = [(old, old_rates), (new, new_rates)]
-            for _ in range(rounds):
-                for binary, rates in turns:
-                    rates.append(multitask_rate(binary, comparison.job, store))
-                # The builds take turns to go first, in case one run warms a cache for the next.
-                turns.reverse()
+            old_rates, new_rates = rates_in_turns(
+                bench_command(old, comparison.job, store),
+                bench_command(new, comparison.job, store),
+                rounds,
+            )
             ratios = [after / before for after, before in zip(new_rates, old_rates)]
             print_row(
                 f"`{comparison.job}`",

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from compare import HERE, print_row, rate
+from compare import HERE, print_row, rates_in_turns
 
 BATCH_SIZE = 8
 EPOCHS = 5
@@ -54,14 +54,7 @@ def compare(multitask: Path, dataset: str, threads: int, is_busy: bool, rounds: 
         json.dumps([root, manifest or None, threads, is_busy]),
     ]
 
-    native_rates: list[float] = []
-    python_rates: list[float] = []
-    turns = [(native, native_rates), (python, python_rates)]
-    for _ in range(rounds):
-        for command, rates in turns:
-            rates.append(rate(*command))
-        # They take turns to go first, in case one run warms a cache for the next.
-        turns.reverse()
+    native_rates, python_rates = rates_in_turns(native, python, rounds)
     shares = [100 * ours / theirs for ours, theirs in zip(python_rates, native_rates)]
     return [
         f"{median(native_rates):.0f}",
