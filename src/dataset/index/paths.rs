@@ -145,7 +145,7 @@ fn unchecked_rows(
     decoder: Decoder<'_>,
     rows: &Range<usize>,
 ) -> Option<Part> {
-    let mut array = PlainArray::in_unchecked(path, open, &decoder.options())?;
+    let mut array = PlainArray::in_unchecked(decoder.formats(), path, open, &decoder.options())?;
     array.header.shape = decoder.shape_when_read(&array.header.shape);
     if decoder.is_stored_channels_first(&array.header.shape) {
         return None;
@@ -176,7 +176,9 @@ impl TaskFiles for Paths {
             });
         }
         let stamp = self.known_stamp(file);
-        let mut probed = format::probe(&*self.source, File { path, stamp }, &decoder.options())?;
+        let in_source = File { path, stamp };
+        let options = decoder.options();
+        let mut probed = format::probe(decoder.formats(), &*self.source, in_source, &options)?;
         if let Some(header) = &mut probed.header {
             header.shape = decoder.shape_when_read(&header.shape);
             if let Some(version) = probed.version {
@@ -208,7 +210,7 @@ impl TaskFiles for Paths {
     ) -> Result<DecodedPart> {
         let path = &self.path(file, id);
         if fetched.is_none()
-            && PlainArray::may_be_in(path, &decoder.options())
+            && PlainArray::may_be_in(decoder.formats(), path)
             && let Some(open) = self.open_local(path, decoder)?
         {
             let rows = self

@@ -36,7 +36,7 @@ pub(super) fn ids_without_numbers(ids: &[&str]) -> Error {
 
 /// The shape of a file's array as a table, with its rows along the first axis.
 pub(super) fn table_shape(path: &str, shape: &[usize], decoder: Decoder<'_>) -> Result<Vec<usize>> {
-    let is_text = decoder.options().formats.standing(path) == Some(Standing::Numbers);
+    let is_text = decoder.formats().standing(path) == Some(Standing::Numbers);
     match *shape {
         [] => Err(Error::shape("it holds one number, and no rows").with_help("remove \"rows\"")),
         // Text of one line has one axis, and so has what NumPy saves of it. Otherwise, each number

@@ -198,7 +198,8 @@ impl SharedFiles {
 
     fn count_rows(&self, file: FileId, decoder: Decoder<'_>) -> Result<usize> {
         let in_source = self.files[file.index()].in_source();
-        let probed = format::probe(&*self.source, in_source, &decoder.options())?;
+        let options = decoder.options();
+        let probed = format::probe(decoder.formats(), &*self.source, in_source, &options)?;
         Ok(match probed.header {
             Some(header) => rows::table_shape(in_source.path, &header.shape, decoder)?[0],
             None => self.whole(file, decoder, probed.bytes)?.shape()[0],
@@ -217,7 +218,7 @@ impl SharedFiles {
             if !self.has_rows {
                 return decoder.read(path, bytes);
             }
-            let table = format::read(path, bytes, &decoder.options())?;
+            let table = format::read(decoder.formats(), path, bytes, &decoder.options())?;
             let shape = rows::table_shape(path, table.shape(), decoder)?;
             table.reshape(shape)
         })

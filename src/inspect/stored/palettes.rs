@@ -33,7 +33,8 @@ impl UsedColors {
             return Some(Self::UnlikeIndices);
         }
         let mut is_used = [false; 256];
-        for &index in format::read(path, bytes, &options).ok()?.bytes() {
+        let indices = format::read(decoder.formats(), path, bytes, &options).ok()?;
+        for &index in indices.bytes() {
             is_used[usize::from(index)] = true;
         }
         let mut colors = Colors::new();

@@ -5,7 +5,8 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::contents::Contents;
-use super::{DecodeOptions, Found, Header, npy};
+use super::formats::Found;
+use super::{DecodeOptions, Formats, Header, npy};
 use crate::array::{Array, Part, Place};
 use crate::io::source::OpenFile;
 
@@ -20,14 +21,19 @@ pub(crate) struct PlainArray {
 
 impl PlainArray {
     /// Whether the file called `path` is an npy or npz file, and no user's format replaces those.
-    pub fn may_be_in(path: &str, options: &DecodeOptions<'_>) -> bool {
-        let format = options.formats.find(path);
+    pub fn may_be_in(formats: &Formats, path: &str) -> bool {
+        let format = formats.find(path);
         matches!(format, Some((Found::BuiltIn(_), "npy" | "npz")))
     }
 
     /// The array of an npy file that has no checksum to be verified by.
-    pub fn in_unchecked(path: &str, file: &OpenFile, options: &DecodeOptions<'_>) -> Option<Self> {
-        let is_npy = matches!(options.formats.find(path), Some((Found::BuiltIn(_), "npy")));
+    pub fn in_unchecked(
+        formats: &Formats,
+        path: &str,
+        file: &OpenFile,
+        options: &DecodeOptions<'_>,
+    ) -> Option<Self> {
+        let is_npy = matches!(formats.find(path), Some((Found::BuiltIn(_), "npy")));
         if !is_npy || file.has_checksum() {
             return None;
         }

@@ -6,7 +6,9 @@ use bytes::Bytes;
 use super::built_in::BuiltIn;
 use super::codec::Probe;
 use super::contents::Contents;
-use super::{DecodeOptions, Found, Header, PictureFacts, blaming_the_file, own};
+use super::formats::Found;
+use super::reading::blaming_the_file;
+use super::{DecodeOptions, Formats, Header, PictureFacts, own};
 use crate::error::{ErrorKind, Result};
 use crate::io::source::{File, FileVersion, Source};
 
@@ -31,11 +33,12 @@ pub(crate) struct Probed {
 /// A large local file is not read whole where its format allows that. The caller can then read it
 /// just before using it, so that it is still in the processor's cache.
 pub(crate) fn probe(
+    formats: &Formats,
     source: &dyn Source,
     file: File<'_>,
     options: &DecodeOptions<'_>,
 ) -> Result<Probed> {
-    let Some((format, _)) = options.formats.find(file.path) else {
+    let Some((format, _)) = formats.find(file.path) else {
         return Ok(Probed::default());
     };
     match probe_as(format, source, file, options) {

@@ -8,7 +8,8 @@ use bytes::Bytes;
 use walkdir::{DirEntry, WalkDir};
 
 use super::open_file::stamp_of;
-use super::{File, FileVersion, OnDisk, OpenFile, Source, is_litter, name_is_not_utf8};
+use super::refusal::name_is_not_utf8;
+use super::{File, FileVersion, OnDisk, OpenFile, Source, is_litter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 

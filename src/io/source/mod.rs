@@ -4,17 +4,19 @@
 mod archive;
 mod folder;
 mod open_file;
+mod opening;
 mod own;
+mod refusal;
 #[cfg(feature = "s3")]
 mod s3;
 mod version;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use bytes::Bytes;
 pub(crate) use open_file::OpenFile;
+pub(crate) use opening::open;
 pub use own::DataSource;
 pub(crate) use own::OwnSource;
 pub(crate) use version::FileVersion;
@@ -101,30 +103,6 @@ pub(crate) struct Remote {
     pub cache: Option<(PathBuf, u64)>,
 }
 
-/// Opens a folder, an archive, or an address such as `s3://bucket/prefix`.
-#[cfg_attr(not(feature = "s3"), allow(unused_variables))]
-pub(crate) fn open(root: &Path, remote: &Remote) -> Result<Arc<dyn Source>> {
-    let Some((scheme, place)) = root.to_str().and_then(|root| root.split_once("://")) else {
-        return open_on_disk(root).map_err(|error| error.in_file(root.display()));
-    };
-    #[cfg(feature = "s3")]
-    if scheme.eq_ignore_ascii_case("s3") {
-        return Ok(Arc::new(s3::Bucket::open(place, remote)?));
-    }
-    let cause = format!("this build cannot read {scheme}:// addresses");
-    Err(Error::new(ErrorKind::Unsupported, cause)
-        .in_file(root.display())
-        .with_help("use a folder, or s3:// in a build with `--features s3`"))
-}
-
-fn open_on_disk(root: &Path) -> Result<Arc<dyn Source>> {
-    if std::fs::metadata(root)?.is_dir() {
-        Ok(Arc::new(folder::Folder::open(root)?))
-    } else {
-        Ok(Arc::new(archive::Archive::open(root)?))
-    }
-}
-
 /// A file that may not be there.
 pub(crate) fn optional(read: Result<Bytes>) -> Result<Option<Bytes>> {
     match read {
@@ -163,14 +141,4 @@ pub(crate) fn has_litter(path: &str) -> bool {
 fn is_below(folder: &str, path: &str) -> bool {
     path.strip_prefix(folder)
         .is_some_and(|rest| rest.starts_with('/'))
-}
-
-fn name_is_not_utf8() -> Error {
-    Error::new(ErrorKind::Unsupported, "the name is not UTF-8").with_help("rename the file")
-}
-
-fn cut_short(needed: u64) -> Error {
-    Error::corrupt(format!(
-        "the file is cut short: it should have at least {needed} bytes"
-    ))
 }

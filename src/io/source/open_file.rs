@@ -11,7 +11,8 @@ use std::{fs, io};
 use bytes::Bytes;
 use rawzip::ReaderAt;
 
-use super::{FileVersion, cut_short};
+use super::FileVersion;
+use super::refusal::cut_short;
 use crate::error::{Error, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{File, OnDisk, Source, cut_short, has_litter, is_below};
+use super::refusal::cut_short;
+use super::{File, OnDisk, Source, has_litter, is_below};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;

@@ -19,7 +19,7 @@ use super::{Domain, LabelFormat, Representation, pose_units};
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Axes;
-use crate::io::format::{self, DecodeOptions, Pixels};
+use crate::io::format::{self, DecodeOptions, Formats, Pixels};
 use crate::limits::Limits;
 use crate::wording;
 
@@ -35,6 +35,10 @@ impl<'a> Decoder<'a> {
         &self.storage.limits
     }
 
+    pub fn formats(&self) -> &'a Formats {
+        &self.storage.formats
+    }
+
     /// How the file formats are to read this task's files.
     pub fn options(&self) -> DecodeOptions<'a> {
         DecodeOptions {
@@ -42,7 +46,6 @@ impl<'a> Decoder<'a> {
             exif: self.storage.exif,
             pixels: self.pixels(),
             limits: &self.storage.limits,
-            formats: &self.storage.formats,
         }
     }
 
@@ -106,7 +109,7 @@ impl<'a> Decoder<'a> {
     /// The stored array in the file called `path`, with its channels last.
     pub fn read(&self, path: &str, bytes: Bytes) -> Result<Array> {
         let palette = self.deciding_palette(path, &bytes);
-        let mut array = format::read(path, bytes, &self.options())?;
+        let mut array = format::read(self.formats(), path, bytes, &self.options())?;
         if let Some(palette) = palette {
             array = self.labels_by_color(&array, &palette)?.unwrap_or(array);
         }
@@ -119,7 +122,7 @@ impl<'a> Decoder<'a> {
         if self.storage.layout == Layout::Chw || self.deciding_palette(path, &bytes).is_some() {
             return self.read(path, bytes).map(Part::whole);
         }
-        let part = format::read_part(path, bytes, area, &self.options())?;
+        let part = format::read_part(self.formats(), path, bytes, area, &self.options())?;
         match part.place {
             Some(_) => Ok(part),
             None => self.arrange(part.array).map(Part::whole),

@@ -56,7 +56,7 @@ impl Decoder<'_> {
         let Some(palette) = self.deciding_palette(path, &bytes) else {
             return Ok(false);
         };
-        let indices = format::read(path, bytes, &self.options())?;
+        let indices = format::read(self.formats(), path, bytes, &self.options())?;
         Ok(self.labels_by_color(&indices, &palette)?.is_some())
     }
 

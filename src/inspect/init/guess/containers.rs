@@ -81,7 +81,8 @@ fn keys_in(files: Files<'_>) -> Vec<String> {
         let Ok(bytes) = files.bytes(path) else {
             continue;
         };
-        let keys = format::keys(path, bytes, &files.options(Pixels::Stored));
+        let options = files.options(Pixels::Stored);
+        let keys = format::keys(files.guesser.formats, path, bytes, &options);
         if !keys.is_empty() {
             return keys;
         }

@@ -151,18 +151,23 @@ impl Files<'_> {
         DecodeOptions {
             key: self.key,
             pixels,
-            formats: self.guesser.formats,
             ..DecodeOptions::plain(self.guesser.limits)
         }
     }
 
     fn decode(&self, path: &str) -> Result<Contents> {
         let bytes = self.bytes(path)?;
-        let array = format::read(path, bytes.clone(), &self.options(Pixels::Channels))?;
+        let formats = self.guesser.formats;
+        let array = format::read(
+            formats,
+            path,
+            bytes.clone(),
+            &self.options(Pixels::Channels),
+        )?;
         if array.is_empty() {
             return Err(Error::shape("the array is empty"));
         }
-        let is_picture = self.guesser.formats.is_picture(path);
+        let is_picture = formats.is_picture(path);
         if !is_picture && (self.is_text(path) || !matrices::could_be_image(&array, self.hint)) {
             return Ok(Contents::Numbers(array));
         }
@@ -177,7 +182,8 @@ impl Files<'_> {
             file.is_lossy = facts.is_lossy;
             file.has_alpha = facts.has_alpha;
             if facts.palette.is_some() || facts.bits < 8 {
-                file.indices = Some(format::read(path, bytes, &self.options(Pixels::Stored))?);
+                let options = self.options(Pixels::Stored);
+                file.indices = Some(format::read(formats, path, bytes, &options)?);
             }
         }
         Ok(Contents::Image(Box::new(Evidence::of(array, file)?)))

@@ -9,7 +9,7 @@ use exr::meta::MetaData;
 use exr::meta::attribute::IntegerBounds;
 use exr::meta::header::Header as Part;
 
-use super::{damaged, damaged_by};
+use super::refusal::{damaged, damaged_by};
 use crate::error::Result;
 
 const OFFSET_BYTES: usize = 8;

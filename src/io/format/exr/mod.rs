@@ -2,8 +2,7 @@
 
 mod channels;
 mod chunks;
-
-use std::fmt::Display;
+mod refusal;
 
 use bytes::Bytes;
 use channels::{Channel, Selection};
@@ -13,17 +12,16 @@ use exr::math::Vec2;
 use exr::meta::MetaData;
 use exr::meta::header::Header as Part;
 use half::f16;
+use refusal::{damaged, damaged_by, unsupported};
 
 use super::codec::{Codec, Probe};
 use super::contents::Contents;
 use super::orientation::Orientation;
-use super::picture::{self, Picture};
+use super::picture::Picture;
 use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::runtime::memory::Scratch;
-
-const NAME: &str = "OpenEXR file";
 
 /// How much of a file a probe looks at. A header takes about 400 bytes, or some thousands with a
 /// renderer's notes.
@@ -163,21 +161,4 @@ fn scatter<'a, const FROM: usize, const TO: usize>(
     for (place, &sample) in places.zip(samples) {
         place[..TO].copy_from_slice(&widen(sample));
     }
-}
-
-fn damaged(cause: impl Display) -> Error {
-    picture::damaged(NAME, cause)
-}
-
-fn unsupported(cause: impl Display) -> Error {
-    picture::unsupported(NAME, cause)
-        .with_help("save it as a flat image with channels of full size, and ZIP or PIZ compression")
-}
-
-fn damaged_by(error: exr::error::Error) -> Error {
-    let refusal = match &error {
-        exr::error::Error::NotSupported(cause) => unsupported(cause),
-        _ => damaged(&error),
-    };
-    refusal.with_source(error)
 }

@@ -2,7 +2,7 @@
 
 use hdf5_reader::{ByteOrder, Dataset, Datatype, EnumMember};
 
-use super::{explain, unsupported};
+use super::refusal::{explain, unsupported};
 use crate::array::Dtype;
 use crate::error::Result;
 

@@ -4,6 +4,7 @@
 
 mod element;
 mod old_layout;
+mod refusal;
 mod stored;
 
 use std::collections::HashSet;
@@ -11,6 +12,7 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use hdf5_reader::error::Error as Hdf5Error;
 use hdf5_reader::{Hdf5File, OpenOptions};
+use refusal::{explain, root_cause};
 pub(super) use stored::StoredArray;
 
 use super::codec::{Codec, Probe};
@@ -22,9 +24,6 @@ use crate::wording;
 
 /// Datasets are listed down to this many groups. Deeper ones can still be named by a key.
 const DEEPEST_LISTING: usize = 32;
-
-const SAVE_PLAINLY: &str =
-    "save a dataset of plain numbers in the file itself, with gzip or without compression";
 
 pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_keys(keys);
 
@@ -144,33 +143,4 @@ fn no_such_dataset(path: &str, paths: &[String]) -> Error {
 fn no_datasets() -> Error {
     Error::new(ErrorKind::Missing, "the HDF5 file holds no dataset")
         .with_help("save one in the file itself; links to other files are never followed")
-}
-
-fn unsupported(what: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Unsupported, format!("the HDF5 dataset {what}")).with_help(SAVE_PLAINLY)
-}
-
-fn root_cause(mut error: &Hdf5Error) -> &Hdf5Error {
-    while let Hdf5Error::Context { source, .. } = error {
-        error = source;
-    }
-    error
-}
-
-/// The crate calls any unknown number unsupported. Only those that HDF5 defines are no damage.
-fn explain(error: Hdf5Error) -> Error {
-    const VIRTUAL_LAYOUT: u8 = 3;
-    const COMPLEX_CLASS: u8 = 11;
-    let explained = match root_cause(&error) {
-        Hdf5Error::InvalidMagic => Error::corrupt("this is not an HDF5 file"),
-        Hdf5Error::UnsupportedLayoutClass(VIRTUAL_LAYOUT) => {
-            unsupported("is virtual, or lies beside one that is")
-        }
-        Hdf5Error::UnsupportedDatatypeClass(COMPLEX_CLASS) => unsupported("holds complex numbers"),
-        Hdf5Error::UnsupportedFilter(_) | Hdf5Error::UnsupportedEncoding(_) => {
-            unsupported(format!("cannot be read ({error})"))
-        }
-        _ => Error::corrupt(format!("the HDF5 file is damaged ({error})")),
-    };
-    explained.with_source(error)
 }

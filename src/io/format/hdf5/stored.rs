@@ -9,7 +9,7 @@ use hdf5_reader::{ByteOrder, Dataset, Hdf5File};
 
 use super::element::ElementType;
 use super::old_layout::has_old_layout;
-use super::{explain, unsupported};
+use super::refusal::{explain, unsupported};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::format::Header;

@@ -1,6 +1,6 @@
 //! The pieces that a file of version 5 is made of. Each has a tag with its type and its length.
 
-use super::damaged;
+use super::refusal::damaged;
 use crate::array::Dtype;
 use crate::error::Result;
 

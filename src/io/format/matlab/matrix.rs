@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::element::{ByteOrder, Elements, MATRIX};
-use super::{damaged, unsupported};
+use super::refusal::{damaged, unsupported};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Header;

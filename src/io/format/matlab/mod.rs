@@ -4,13 +4,16 @@
 //! a bound, prints, and has no structs. matrw decodes every variable at once, and unwraps what the
 //! file may lack.
 
+mod choice;
 mod element;
 mod matrix;
+mod refusal;
 mod variable;
 #[cfg(feature = "hdf5")]
 mod version_7_3;
 
 use bytes::Bytes;
+use choice::position;
 use element::{ByteOrder, Elements};
 use matrix::Matrix;
 use variable::Variable;
@@ -19,7 +22,6 @@ use super::codec::{Codec, Probe};
 use super::{DecodeOptions, Header};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
-use crate::wording;
 
 const HEADER_BYTES: usize = 128;
 
@@ -127,31 +129,4 @@ fn choose<'a>(bytes: &'a [u8], order: ByteOrder, name: Option<&str>) -> Result<V
     let names: Vec<&str> = variables.iter().map(|found| found.name.as_str()).collect();
     let index = position(&names, name)?;
     Ok(variables.swap_remove(index))
-}
-
-/// Where `wanted` is among the names of a file's variables. Without it there must be only one.
-fn position(names: &[&str], wanted: Option<&str>) -> Result<usize> {
-    if names.is_empty() {
-        return Err(Error::corrupt("the MATLAB file holds no variable"));
-    }
-    let known = || wording::quoted_list(names);
-    let cause = match wanted {
-        None if names.len() == 1 => return Ok(0),
-        None => format!("the MATLAB file has the variables {}", known()),
-        // As in MATLAB, the last of several variables of one name counts.
-        Some(wanted) => match names.iter().rposition(|&name| name == wanted) {
-            Some(index) => return Ok(index),
-            None => format!("the MATLAB file has no {wanted:?}, but {}", known()),
-        },
-    };
-    Err(Error::new(ErrorKind::Missing, cause).with_help("name one of them with the task's \"key\""))
-}
-
-fn unsupported(path: &str, what: &str) -> Error {
-    Error::new(ErrorKind::Unsupported, format!("{path:?} is {what}"))
-        .with_help("name or save a full array of real numbers or logicals")
-}
-
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::corrupt(format!("the MATLAB file is cut short or damaged ({cause})"))
 }

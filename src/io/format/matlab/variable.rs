@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use miniz_oxide::inflate::decompress_slice_iter_to_slice;
 
-use super::damaged;
 use super::element::{ByteOrder, COMPRESSED, Element, MATRIX, TAG_BYTES, Tag};
 use super::matrix::Matrix;
+use super::refusal::damaged;
 use crate::error::Result;
 use crate::io::deflate;
 use crate::io::format::Header;

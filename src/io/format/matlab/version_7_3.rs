@@ -3,7 +3,8 @@
 
 use bytes::Bytes;
 
-use super::{position, unsupported};
+use super::choice::position;
+use super::refusal::unsupported;
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
 use crate::io::format::hdf5::{Container, StoredArray};

@@ -4,53 +4,24 @@ mod facts;
 // PNG and JPEG, which every build has, need only a part of it.
 #[cfg_attr(not(feature = "pictures"), allow(dead_code))]
 mod indexed;
+mod palette;
 mod refusal;
 
 pub(crate) use facts::PictureFacts;
-pub(crate) use indexed::Palette;
 pub(super) use indexed::unpack;
 #[cfg(feature = "tiff")]
 pub(super) use indexed::unpack_row;
 #[cfg(any(feature = "pictures", feature = "tiff"))]
 pub(super) use indexed::{IndexedPicture, Shades};
+pub(crate) use palette::Palette;
 #[cfg(feature = "pictures")]
 pub(super) use refusal::{animation, refused_by};
 pub(super) use refusal::{damaged, unsupported};
 
 use super::orientation::Orientation;
-use super::{DecodeOptions, Header};
+use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
-
-/// What the pixels of a picture stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Pixels {
-    /// Colours: a palette is looked up, greys of under 8 bits are stretched to 0–255, and a grey's
-    /// alpha is dropped.
-    Colors,
-    /// Numbers as they are stored: palette indices, unstretched greys, or colour channels.
-    Stored,
-    /// One number per pixel, as stored. A colour image is read only if all of it is grey.
-    Indices,
-    /// As `Indices`, except that an image of 8-bit colours keeps them.
-    IndicesOrColors,
-    /// As `Colors`, except that a grey keeps its alpha. A task with `select` or `combine` reads
-    /// pictures in this way, whatever its kind.
-    Channels,
-    /// One measurement per pixel, as stored. A colour image is read only if all of it is grey.
-    /// Outside PNG, a palette that has only greys is looked up.
-    Gray,
-}
-
-impl Pixels {
-    /// Whether they are labels. A picture of labels is decoded whole even for a crop, so that a
-    /// stray one is found wherever it is. That is a small share of a sample's time.
-    pub(super) fn are_labels(self) -> bool {
-        matches!(self, Self::Indices | Self::IndicesOrColors)
-    }
-}
 
 /// A picture as its decoder delivers it.
 pub(super) struct Picture {

@@ -2,12 +2,13 @@
 //!
 //! It reports no damage. Whatever it does not expect, it leaves to the `png` crate.
 
+use std::io::Cursor;
+
 use bytes::Bytes;
-use png::BitDepth;
+use png::{BitDepth, Reader};
 
 use super::chunks::join_pixel_chunks;
 use super::filters::{Filter, STRIP_ROWS, Strip};
-use super::{Reader, is_packed};
 use crate::array::Area;
 use crate::error::Result;
 use crate::io::deflate::inflate_start_of_zlib;
@@ -28,12 +29,12 @@ pub(super) struct OrdinaryPng<'a> {
 
 impl<'a> OrdinaryPng<'a> {
     /// `reader` has read `file` up to its pixels, and their size is within the limits.
-    pub fn new(file: &'a [u8], reader: &Reader<'_>) -> Option<Self> {
+    pub fn new(file: &'a [u8], reader: &Reader<Cursor<&[u8]>>) -> Option<Self> {
         let info = reader.info();
         let is_read_as_stored = reader.output_color_type() == (info.color_type, info.bit_depth);
         let is_ordinary = is_read_as_stored
             && !info.interlaced
-            && !is_packed(info.bit_depth)
+            && matches!(info.bit_depth, BitDepth::Eight | BitDepth::Sixteen)
             && info.raw_row_length() <= LONGEST_ROW_BYTES;
         is_ordinary.then(|| Self {
             file,

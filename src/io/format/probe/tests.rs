@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use super::*;
 use crate::array::{Array, Dtype};
-use crate::io::format::{self, Pixels};
+use crate::io::format::{self, BUILT_IN_FORMATS, Pixels};
 use crate::io::source::{self, Remote};
 use crate::limits::Limits;
 
@@ -50,7 +50,7 @@ fn every_option(limits: &Limits) -> Vec<DecodeOptions<'_>> {
 
 fn probe_in(folder: &Path, name: &str, options: &DecodeOptions<'_>) -> Result<Probed> {
     let source = source::open(folder, &Remote::default())?;
-    probe(&*source, File::at(name), options)
+    probe(&BUILT_IN_FORMATS, &*source, File::at(name), options)
 }
 
 fn probe_written(name: &str, bytes: &[u8], options: &DecodeOptions<'_>) -> Probed {
@@ -60,7 +60,12 @@ fn probe_written(name: &str, bytes: &[u8], options: &DecodeOptions<'_>) -> Probe
 }
 
 fn read_header(name: &str, bytes: &[u8], options: &DecodeOptions<'_>) -> Result<Header> {
-    let array = format::read(name, Bytes::copy_from_slice(bytes), options)?;
+    let array = format::read(
+        &BUILT_IN_FORMATS,
+        name,
+        Bytes::copy_from_slice(bytes),
+        options,
+    )?;
     Ok(Header {
         dtype: array.dtype(),
         shape: array.shape().to_vec(),
@@ -195,7 +200,7 @@ fn a_mutated_file_that_can_still_be_read_is_probed_as_it_is_read() {
                  exif-6.jpg progressive-grey.jpg flow.flo big.pfm";
     for name in names.split(' ') {
         let check = |bytes: &[u8]| {
-            let (format, _) = options.formats.find(name).unwrap();
+            let (format, _) = BUILT_IN_FORMATS.find(name).unwrap();
             let probed = probe_bytes(format, bytes, &options);
             if let Ok(read) = read_header(name, bytes, &options) {
                 assert_eq!(probed, Some(read), "{name}: {bytes:?}");

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 
 use super::compression::Compression;
 use super::directory::{Directory, Tag};
+use super::refusal::{damaged, unsupported};
 use super::rows::{Predictor, RowEncoding};
 use super::samples::Samples;
-use super::{damaged, unsupported};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::runtime::memory::Scratch;

@@ -3,7 +3,7 @@
 use weezl::decode::Configuration;
 use weezl::{BitOrder, LzwStatus};
 
-use super::{damaged, unsupported};
+use super::refusal::{damaged, unsupported};
 use crate::error::Result;
 use crate::io::deflate;
 

@@ -2,7 +2,7 @@
 //!
 //! The `tiff` crate gives no access to the tags of a file whose pixels it would refuse.
 
-use super::damaged;
+use super::refusal::damaged;
 use crate::error::Result;
 use crate::io::format::contents::Contents;
 

@@ -6,25 +6,23 @@ mod blocks;
 mod compression;
 mod directory;
 mod pages;
+mod refusal;
 mod rows;
 mod samples;
-
-use std::fmt::Display;
 
 use blocks::Blocks;
 use bytes::Bytes;
 use directory::{Directory, File, Tag};
+use refusal::{NAME, damaged, unsupported};
 use samples::{Photometric, Samples};
 
 use super::codec::{Codec, Probe};
 use super::contents::Contents;
 use super::orientation::Orientation;
-use super::picture::{self, IndexedPicture, Palette, Picture, PictureFacts, Shades};
+use super::picture::{IndexedPicture, Palette, Picture, PictureFacts, Shades};
 use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
-use crate::error::{Error, Result};
-
-const NAME: &str = "TIFF";
+use crate::error::Result;
 
 /// How the stored numbers become what a task wants.
 enum Meaning {
@@ -190,15 +188,4 @@ fn invert_greys(pixels: &mut [u8], samples: Samples) {
             *byte = largest_byte - *byte;
         }
     }
-}
-
-fn damaged(cause: impl Display) -> Error {
-    picture::damaged(NAME, cause)
-}
-
-fn unsupported(feature: impl Display) -> Error {
-    picture::unsupported(NAME, format!("it has {feature}")).with_help(
-        "save it as a TIFF of greys, RGB or bands, with whole bytes for each number, \
-         and with deflate, LZW or no compression",
-    )
 }

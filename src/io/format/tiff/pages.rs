@@ -1,7 +1,7 @@
 //! Finding the one page of a TIFF that is the image, among its overviews and masks.
 
-use super::damaged;
 use super::directory::{Directory, File, Tag};
+use super::refusal::damaged;
 use crate::error::{Error, ErrorKind, Result};
 
 /// The flags of `NewSubfileType` that mark a smaller copy of the image, and a mask for it.

@@ -2,8 +2,8 @@
 
 use super::compression::Compression;
 use super::directory::{Directory, Tag};
+use super::refusal::unsupported;
 use super::samples::Samples;
-use super::unsupported;
 use crate::error::Result;
 use crate::io::format::picture::unpack_row;
 

@@ -1,7 +1,7 @@
 //! What the numbers in a TIFF are: their type, how many a pixel has, and what they stand for.
 
 use super::directory::{Directory, Tag};
-use super::{damaged, unsupported};
+use super::refusal::{damaged, unsupported};
 use crate::array::Dtype;
 use crate::error::Result;
 

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::zip_entry::ZipEntry;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::source::{has_litter, is_below, name_is_not_utf8};
+use crate::io::source::refusal::name_is_not_utf8;
+use crate::io::source::{has_litter, is_below};
 
 /// A longer chain of links is taken for a loop.
 const MOST_LINKS: usize = 16;

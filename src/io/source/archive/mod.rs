@@ -3,6 +3,7 @@
 //! Its paths are only ever looked up in a table, so none of them reaches the file system.
 
 mod members;
+mod refusal;
 #[cfg(feature = "tar")]
 mod tar;
 mod zip;
@@ -14,11 +15,13 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use members::{Contents, Members};
+use refusal::{no_archive, no_random_access};
 #[cfg(feature = "tar")]
 use tar::members as tar_members;
 use zip_entry::Stored;
 
-use super::{File, FileVersion, OnDisk, OpenFile, Source, cut_short};
+use super::refusal::cut_short;
+use super::{File, FileVersion, OnDisk, OpenFile, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -159,24 +162,4 @@ fn tar_members(_: &OpenFile) -> Result<Vec<members::Member>> {
         Error::new(ErrorKind::Unsupported, "this build cannot read tar files")
             .with_help("turn on the Cargo feature \"tar\""),
     )
-}
-
-fn no_random_access() -> Error {
-    let cause = "this archive is compressed as a whole, so its files cannot be read in any order";
-    Error::new(ErrorKind::Unsupported, cause).with_help("unpack it to a folder or a plain .tar")
-}
-
-fn no_archive() -> Error {
-    let cause = "a dataset's root is a folder, a .zip or a .tar, and this is another file";
-    Error::config(cause).with_help(
-        "give the folder that holds the tasks; a manifest elsewhere goes after --manifest",
-    )
-}
-
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::corrupt(format!("the archive is cut short or damaged ({cause})"))
-}
-
-fn damaged_by(error: impl std::error::Error + Send + Sync + 'static) -> Error {
-    damaged(&error).with_source(error)
 }

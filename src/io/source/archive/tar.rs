@@ -7,7 +7,7 @@ use rawzip::ReaderAt;
 use tar::{Entry, EntryType};
 
 use super::members::{Contents, Kind, Member, resolve_path};
-use super::{damaged, damaged_by, no_random_access};
+use super::refusal::{damaged, damaged_by, no_random_access};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::OpenFile;
 

@@ -3,8 +3,8 @@
 use rawzip::{CompressionMethod, ZipFileHeaderRecord, ZipLocator};
 
 use super::members::{Contents, Kind, Member};
+use super::refusal::{damaged, damaged_by};
 use super::zip_entry::{Stored, ZipEntry};
-use super::{damaged, damaged_by};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::OpenFile;
 

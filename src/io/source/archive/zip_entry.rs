@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use rawzip::{CompressionMethod, ReaderAt, ZipFileHeaderRecord};
 
-use super::{damaged, damaged_by};
+use super::refusal::{damaged, damaged_by};
 use crate::error::Result;
 use crate::io::deflate;
 use crate::io::source::OpenFile;

@@ -17,7 +17,8 @@ use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreEx
 use self::client::Client;
 use self::downloads::Downloads;
 use self::errors::{CHECK_SETTINGS, explain};
-use super::{File, OnDisk, Remote, Source, cut_short, has_litter};
+use super::refusal::cut_short;
+use super::{File, OnDisk, Remote, Source, has_litter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;

@@ -1,6 +1,6 @@
 //! The segments before the scan.
 
-use super::SIDE;
+use super::block::SIDE;
 
 pub(super) const MARKER: u8 = 0xff;
 

@@ -6,8 +6,8 @@
 
 use std::rc::Rc;
 
-use super::Block;
 use super::bits::{self, Bits};
+use super::block::Block;
 use super::headers::{Headers, HuffmanTable, ZIGZAG, nibbles};
 
 /// The bits that the tables are indexed by. With more, they would not stay in the fastest cache.

@@ -8,7 +8,7 @@ use std::mem::take;
 use bytemuck::cast;
 use fearless_simd::kernel;
 
-use super::{Block, SIDE};
+use super::block::{Block, SIDE};
 
 type Rows = [__m256i; SIDE];
 

@@ -10,6 +10,7 @@
 //! blocks inside it are turned into pixels.
 
 mod bits;
+mod block;
 mod color;
 mod headers;
 mod huffman;
@@ -25,6 +26,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use fearless_simd::Avx2;
 
+use self::block::SIDE;
 use self::headers::Headers;
 use self::huffman::Codes;
 use self::plane::Plane;
@@ -33,12 +35,6 @@ use self::upsampling::Upsampler;
 use crate::array::Area;
 use crate::runtime::memory::Scratch;
 use crate::runtime::simd;
-
-/// The pixels along each side of a block.
-const SIDE: usize = 8;
-
-/// The coefficients of a block, row by row.
-type Block = [i16; SIDE * SIDE];
 
 /// In a smaller file, building the tables of codes takes longer than they save.
 const FEWEST_BYTES: usize = 16 << 10;

@@ -3,9 +3,10 @@
 use fearless_simd::Avx2;
 
 use super::bits::Bits;
+use super::block::{Block, SIDE};
 use super::headers::Component;
 use super::huffman::Codes;
-use super::{Block, SIDE, color, idct};
+use super::{color, idct};
 
 /// The rows of samples that are kept: those of two rows of the tallest MCUs.
 const KEPT_ROWS: usize = 4 * SIDE;

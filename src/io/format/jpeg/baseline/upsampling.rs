@@ -4,9 +4,10 @@
 //! At the image's edge, the other is its own again. Neighbouring pixels round differently, as in
 //! libjpeg, so that the image gets no tint.
 
+use super::block::SIDE;
+use super::color;
 use super::headers::Headers;
 use super::plane::Plane;
-use super::{SIDE, color};
 use crate::runtime::simd::vectorized;
 
 pub(super) struct Upsampler {
