@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::manifest::{Description, Parser, Registry, Split};
 use super::open_dataset::Settings;
-use super::{MultiTaskReader, View, normalization, unlabelled};
+use super::{BadFiles, MultiTaskReader, View, normalization, unlabelled};
 use crate::dataset::Dataset;
 use crate::dataset::Missing;
 use crate::dataset::pack::Pack;
@@ -90,7 +90,9 @@ impl ReaderBuilder {
             Some(given) if training.is_unlabelled => given.clone(),
             _ => {
                 let names = view.task_names().chain(inputs.iter().map(String::as_str));
-                normalization::in_use(&view.with_tasks(names)?)?
+                let with_inputs = view.with_tasks(names)?;
+                let recipe = with_inputs.recipe(BadFiles::Refuse)?;
+                normalization::in_use(&view.open, &recipe.outputs)
             }
         };
         let clips = match view.split() {

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::View;
 use super::normalization::are_from_pack;
+use super::open_dataset::OpenDataset;
 use crate::dataset::index::Selection;
 use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::error::{Error, Result};
@@ -18,11 +18,11 @@ pub(super) enum Writing {
     AnythingElse,
 }
 
-pub(super) fn refuse_replacing(view: &View, output: &Path, writing: Writing) -> Result<()> {
+pub(super) fn refuse_replacing(open: &OpenDataset, output: &Path, writing: Writing) -> Result<()> {
     let Some(existing) = ExistingFile::at(output) else {
         return Ok(());
     };
-    let Some(role) = role_of(&existing, view, writing) else {
+    let Some(role) = role_of(&existing, open, writing) else {
         return Ok(());
     };
     let cause = format!("the output would replace {role}");
@@ -32,9 +32,9 @@ pub(super) fn refuse_replacing(view: &View, output: &Path, writing: Writing) -> 
 }
 
 /// What a file is to the dataset, if it is one of its inputs.
-fn role_of(file: &ExistingFile, view: &View, writing: Writing) -> Option<String> {
-    let description = &view.open.description;
-    let dataset = view.dataset();
+fn role_of(file: &ExistingFile, open: &OpenDataset, writing: Writing) -> Option<String> {
+    let description = &open.description;
+    let dataset = &open.dataset;
     if let Some(path) = &description.manifest_file
         && file.is_at(path)
     {
@@ -58,7 +58,7 @@ fn role_of(file: &ExistingFile, view: &View, writing: Writing) -> Option<String>
         }
     }
     // What a pack has brought from other splits cannot be computed again.
-    let may_refresh = writing == Writing::Statistics && !are_from_pack(&view.open);
+    let may_refresh = writing == Writing::Statistics && !are_from_pack(open);
     let statistics_file = description.statistics_file.as_deref();
     if !may_refresh && statistics_file.is_some_and(is_below_root) {
         return Some("the statistics that the dataset is normalized by".to_owned());

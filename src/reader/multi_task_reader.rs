@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use candle_core::Device;
 
-use super::normalization::tasks_to_measure;
 use super::{BadFiles, Packer, ReaderBuilder, SampleKey, View, edit, sample_key};
 use crate::batch::{Batch, FinishedBatch, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{self, Statistics};
@@ -122,8 +121,7 @@ impl MultiTaskReader {
 
     /// The samples' ids, in natural order: `2` before `10`.
     pub fn ids(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
-        let samples = self.view.samples().iter();
-        samples.map(|&sample| self.view.dataset().id(sample))
+        self.view.ids()
     }
 
     /// Each split's name and number of samples.
@@ -235,14 +233,14 @@ impl MultiTaskReader {
     /// One sample by index or id, transformed as in epoch 0 of seed 0, and normalized.
     pub fn get(&self, key: impl SampleKey) -> Result<Sample> {
         let recipe = self.view.recipe(BadFiles::Refuse)?.clone();
-        self.view.sample(recipe, sample_key::find(self, key)?)
+        self.view.sample(recipe, sample_key::find(&self.view, key)?)
     }
 
     /// One sample in its true units, as f32 with the channels last.
     /// It has had no transforms and no normalization.
     pub fn get_raw(&self, key: impl SampleKey) -> Result<Sample> {
         let recipe = self.view.raw_recipe()?;
-        self.view.sample(recipe, sample_key::find(self, key)?)
+        self.view.sample(recipe, sample_key::find(&self.view, key)?)
     }
 
     /// Samples by a range of indices or a list of ids, collated exactly as a loader gives them in
@@ -267,7 +265,9 @@ impl MultiTaskReader {
         seed: u64,
         kind: OutputKind,
     ) -> Result<FinishedBatch> {
-        let samples = keys.into_iter().map(|key| sample_key::find(self, key));
+        let samples = keys
+            .into_iter()
+            .map(|key| sample_key::find(&self.view, key));
         let samples = samples.collect::<Result<Vec<_>>>()?;
         let workers = self.view.workers();
         self.view.batch(recipe, &samples, seed, kind, workers)
@@ -284,7 +284,7 @@ impl MultiTaskReader {
     pub fn statistics(&self) -> Result<Statistics> {
         let view = &self.view;
         let summarizer = view.summarizer(BadFiles::Refuse);
-        let tasks = tasks_to_measure(view);
+        let tasks = view.tasks_to_measure();
         Ok(view.named(&tasks, summarizer.totals(&tasks, view.frames())?))
     }
 
@@ -294,7 +294,7 @@ impl MultiTaskReader {
         let view = &self.view;
         let summarizer = view.summarizer(BadFiles::Refuse);
         let folder = folder.as_ref();
-        let tasks = tasks_to_measure(view);
+        let tasks = view.tasks_to_measure();
         statistics::write_part(summarizer, &tasks, view.frames(), rank, folder)
     }
 
@@ -304,14 +304,14 @@ impl MultiTaskReader {
         let view = &self.view;
         let summarizer = view.summarizer(BadFiles::Refuse);
         let folder = folder.as_ref();
-        let tasks = tasks_to_measure(view);
+        let tasks = view.tasks_to_measure();
         let totals = statistics::merge_parts(summarizer, &tasks, view.frames(), folder)?;
         Ok(view.named(&tasks, totals))
     }
 
     /// Prepares to pack this reader's samples, with all the dataset's tasks, into `folder`.
     pub fn packer(&self, folder: impl AsRef<Path>) -> Packer<'_> {
-        Packer::new(self, folder.as_ref().to_owned())
+        Packer::new(&self.view, folder.as_ref().to_owned())
     }
 
     /// Refuses a path at which an output would replace a file that the dataset is read from.
@@ -325,7 +325,7 @@ impl MultiTaskReader {
     pub(crate) fn check_statistics_output(&self, path: impl AsRef<Path>) -> Result<()> {
         use super::inputs::{self, Writing};
 
-        inputs::refuse_replacing(&self.view, path.as_ref(), Writing::Statistics)
+        inputs::refuse_replacing(&self.view.open, path.as_ref(), Writing::Statistics)
     }
 
     /// Adds a task and lists the files again. The missing-data policy applies to it too.

@@ -4,26 +4,12 @@ use std::sync::PoisonError;
 
 use super::normalize_as::source_of_statistics;
 use super::open_dataset::OpenDataset;
-use super::{BadFiles, View};
 use crate::batch::Output;
 use crate::dataset::TaskId;
 use crate::dataset::pack::NORMALIZATION;
-use crate::dataset::statistics::Statistics;
+use crate::dataset::statistics::{Statistics, Summarizer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::{Normalization, Task, TaskStatistics};
-
-/// The tasks that a view gives statistics of: those that it delivers, and then the others that
-/// those are normalized as. So a saved file has all that normalizing the view takes.
-pub(super) fn tasks_to_measure(view: &View) -> Vec<TaskId> {
-    let mut tasks = view.tasks().to_vec();
-    for &task in view.tasks() {
-        let source = source_of_statistics(&view.dataset().graph, task);
-        if !tasks.contains(&source) {
-            tasks.push(source);
-        }
-    }
-    tasks
-}
 
 /// `task` with a normalization, if it has none of its own: that of the task that it is normalized
 /// as, or else the dataset's default.
@@ -50,11 +36,11 @@ fn method_of(task: &Task, open: &OpenDataset) -> Option<Normalization> {
 
 /// Gives the outputs that need them the statistics to be normalized by.
 pub(super) fn give_statistics(
-    view: &View,
+    open: &OpenDataset,
     outputs: &mut [Output],
-    bad_files: BadFiles,
+    summarizer: Summarizer<'_>,
 ) -> Result<()> {
-    let graph = &view.dataset().graph;
+    let graph = &open.dataset.graph;
     let mut waiting = Vec::new();
     let mut sources = Vec::new();
     for output in outputs {
@@ -72,12 +58,12 @@ pub(super) fn give_statistics(
         }
     }
 
-    let statistics = match &view.open.description.statistics {
+    let statistics = match &open.description.statistics {
         Some(given) => {
-            let of_task = |&task: &TaskId| from_given(&view.open, given, task);
+            let of_task = |&task: &TaskId| from_given(open, given, task);
             sources.iter().map(of_task).collect::<Result<_>>()?
         }
-        None => measured(view, &sources, bad_files)?,
+        None => measured(open, &sources, summarizer)?,
     };
     for (task, statistics) in waiting.into_iter().zip(statistics) {
         task.set_normalization(task.normalization(), statistics)?;
@@ -85,18 +71,18 @@ pub(super) fn give_statistics(
     Ok(())
 }
 
-/// The statistics that normalize a view's tasks, under the names that they are looked up by.
-pub(super) fn in_use(view: &View) -> Result<Statistics> {
-    let graph = &view.dataset().graph;
+/// The statistics that normalize these outputs, under the names that they are looked up by.
+pub(super) fn in_use(open: &OpenDataset, outputs: &[Output]) -> Statistics {
+    let graph = &open.dataset.graph;
     let mut named = Vec::new();
-    for output in &view.recipe(BadFiles::Refuse)?.outputs {
+    for output in outputs {
         let was_looked_up = graph.tasks[output.id].statistics().is_none();
         if let Some(statistics) = output.task.statistics().filter(|_| was_looked_up) {
             let source = source_of_statistics(graph, output.id);
             named.push((graph.name(source), statistics.clone()));
         }
     }
-    Ok(named.into_iter().collect())
+    named.into_iter().collect()
 }
 
 /// Whether the given statistics are those that a pack of one split has brought from the others.
@@ -140,9 +126,13 @@ pub(super) fn from_given(
 }
 
 /// The statistics of each of `tasks` over the training samples. All views share them.
-fn measured(view: &View, tasks: &[TaskId], bad_files: BadFiles) -> Result<Vec<TaskStatistics>> {
-    let dataset = view.dataset();
-    let samples = view.open.normalizing_samples();
+fn measured(
+    open: &OpenDataset,
+    tasks: &[TaskId],
+    summarizer: Summarizer<'_>,
+) -> Result<Vec<TaskStatistics>> {
+    let dataset = &open.dataset;
+    let samples = open.normalizing_samples();
     for &task in tasks {
         if !samples.iter().any(|&sample| dataset.has(task, sample)) {
             let cause =
@@ -152,7 +142,7 @@ fn measured(view: &View, tasks: &[TaskId], bad_files: BadFiles) -> Result<Vec<Ta
         }
     }
 
-    let known = view.open.measured.lock();
+    let known = open.measured.lock();
     let mut known = known.unwrap_or_else(PoisonError::into_inner);
     // Several outputs may be normalized as one task, which must be counted only once.
     let mut unknown = Vec::new();
@@ -162,7 +152,7 @@ fn measured(view: &View, tasks: &[TaskId], bad_files: BadFiles) -> Result<Vec<Ta
         }
     }
     if !unknown.is_empty() {
-        let totals = view.summarizer(bad_files).totals(&unknown, samples)?;
+        let totals = summarizer.totals(&unknown, samples)?;
         known.extend(unknown.into_iter().zip(totals));
     }
     Ok(tasks.iter().map(|task| known[task].clone()).collect())

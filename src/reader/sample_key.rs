@@ -1,6 +1,6 @@
 //! The ways to name a sample of a reader.
 
-use super::{MultiTaskReader, View};
+use super::View;
 use crate::dataset::SampleId;
 use crate::error::{Error, ErrorKind, Result};
 use crate::wording;
@@ -45,10 +45,10 @@ mod sealed {
     }
 }
 
-pub(super) fn find(reader: &MultiTaskReader, key: impl SampleKey) -> Result<SampleId> {
+pub(super) fn find(view: &View, key: impl SampleKey) -> Result<SampleId> {
     match key.as_key() {
-        sealed::Key::Index(index) => by_index(reader.view(), index),
-        sealed::Key::Id(id) => by_id(reader, id),
+        sealed::Key::Index(index) => by_index(view, index),
+        sealed::Key::Id(id) => by_id(view, id),
     }
 }
 
@@ -60,8 +60,7 @@ fn by_index(view: &View, index: usize) -> Result<SampleId> {
     })
 }
 
-fn by_id(reader: &MultiTaskReader, id: &str) -> Result<SampleId> {
-    let view = reader.view();
+fn by_id(view: &View, id: &str) -> Result<SampleId> {
     match view.dataset().index.ids.find(id).map(SampleId::new) {
         Some(sample) if view.samples().binary_search(&sample).is_ok() => Ok(sample),
         Some(frame) if view.contains(frame) => {
@@ -71,6 +70,6 @@ fn by_id(reader: &MultiTaskReader, id: &str) -> Result<SampleId> {
             let help = "a sample has the id of its frame 0, and `multitask info --json` lists them";
             Err(Error::new(ErrorKind::Missing, cause).with_help(help))
         }
-        _ => Err(wording::unknown(ErrorKind::Missing, "id", id, reader.ids())),
+        _ => Err(wording::unknown(ErrorKind::Missing, "id", id, view.ids())),
     }
 }

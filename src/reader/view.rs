@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 use super::inputs::{self, Writing};
 use super::manifest::Description;
 use super::normalization;
+use super::normalize_as::source_of_statistics;
 use super::open_dataset::{OpenDataset, Settings};
 use crate::array::Dtype;
 use crate::batch::{Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, Sample};
@@ -173,6 +174,12 @@ impl View {
         self.clips.samples()
     }
 
+    /// The ids of the samples.
+    pub(super) fn ids(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        let samples = self.samples().iter();
+        samples.map(|&sample| self.dataset().id(sample))
+    }
+
     /// All frames, in the order of their ids. Without clips they are the samples.
     pub fn frames(&self) -> &Arc<[SampleId]> {
         self.clips.frames()
@@ -241,6 +248,19 @@ impl View {
         &self.tasks
     }
 
+    /// The tasks that it gives statistics of: those that it delivers, and then the others that
+    /// those are normalized as. So a saved file has all that normalizing the view takes.
+    pub(super) fn tasks_to_measure(&self) -> Vec<TaskId> {
+        let mut tasks = self.tasks.clone();
+        for &task in &self.tasks {
+            let source = source_of_statistics(&self.dataset().graph, task);
+            if !tasks.contains(&source) {
+                tasks.push(source);
+            }
+        }
+        tasks
+    }
+
     pub(super) fn task_names(&self) -> impl Iterator<Item = &str> + Clone {
         let graph = &self.dataset().graph;
         self.tasks.iter().map(|&task| graph.name(task))
@@ -280,7 +300,7 @@ impl View {
 
     /// Refuses a path at which an output would replace a file that the dataset is read from.
     pub fn check_output(&self, path: &Path) -> Result<()> {
-        inputs::refuse_replacing(self, path, Writing::AnythingElse)
+        inputs::refuse_replacing(&self.open, path, Writing::AnythingElse)
     }
 
     /// The statistics of `tasks`, given in their order, by name.
@@ -298,7 +318,8 @@ impl View {
             let task = self.pipeline.delivering(task)?;
             Ok(normalization::with_default(task, &self.open))
         })?;
-        normalization::give_statistics(self, &mut recipe.outputs, bad_files)?;
+        let summarizer = self.summarizer(bad_files);
+        normalization::give_statistics(&self.open, &mut recipe.outputs, summarizer)?;
         Ok(self.recipe.get_or_init(|| Arc::new(recipe)))
     }
 
@@ -313,7 +334,8 @@ impl View {
             is_borrowed: false,
             is_masked: false,
         }];
-        normalization::give_statistics(self, &mut outputs, BadFiles::Refuse)?;
+        let summarizer = self.summarizer(BadFiles::Refuse);
+        normalization::give_statistics(&self.open, &mut outputs, summarizer)?;
         let [output] = outputs;
         Ok(output.task)
     }

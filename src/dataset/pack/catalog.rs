@@ -8,13 +8,12 @@ use bytes::Bytes;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::INDEX;
 use super::tiles::Tiling;
-use super::{INDEX, hash_of_fitting};
 use crate::array::Dtype;
+use crate::dataset::SequenceSteps;
 use crate::dataset::index::{Ids, Origin};
-use crate::dataset::{Dataset, SequenceSteps, TaskId, example_shape};
 use crate::error::{Error, Result};
-use crate::geometry::Size;
 use crate::io::format::checksummed::ChecksummedFile;
 use crate::io::version::StoredFormat;
 use crate::task::ReadOptions;
@@ -183,43 +182,6 @@ pub(crate) struct PackedTask {
 }
 
 impl PackedTask {
-    /// A task with no arrays yet. `has_samples` tells whether any packed sample has it.
-    pub fn new(dataset: &Dataset, id: TaskId, has_samples: bool) -> Self {
-        let task = dataset.task(id);
-        let files = match &dataset.pack {
-            Some(pack) => pack.files_of(task.name()),
-            None => Origin::of(task),
-        };
-        let example_shape = if has_samples {
-            None
-        } else {
-            // Samples that are not packed need not be sound.
-            example_shape(dataset, id).unwrap_or_default()
-        };
-        Self {
-            name: task.name().to_owned(),
-            reading: task.decoder().read_options(dataset.index.has_pictures(id)),
-            lineage: dataset.lineages[id].hash,
-            layouts: IndexSet::new(),
-            files,
-            example_shape,
-            fitting: None,
-            entries: Vec::new(),
-        }
-    }
-
-    /// The same task in a pack whose images have `size`.
-    pub fn resized(mut self, dataset: &Dataset, id: TaskId, size: Size) -> Self {
-        self.fitting = Some(hash_of_fitting(&dataset.graph, id));
-        if dataset.task(id).is_image()
-            && let Some([height, width, ..]) = self.example_shape.as_deref_mut()
-        {
-            *height = size.height;
-            *width = size.width;
-        }
-        self
-    }
-
     pub(super) fn layout_of(&self, entry: &Entry) -> Option<&ArrayLayout> {
         self.layouts.get_index(entry.layout_index()?)
     }

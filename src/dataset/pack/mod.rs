@@ -6,14 +6,16 @@ mod bit_planes;
 mod blocks;
 mod catalog;
 mod fitting;
+mod new_task;
 mod reader;
 mod settings;
 mod shard_reader;
 mod shard_writer;
 mod tiles;
 
-pub(crate) use catalog::{Catalog, PackedTask, WrittenShard, is_shard_name};
+pub(crate) use catalog::{Catalog, WrittenShard, is_shard_name};
 pub(crate) use fitting::{Fitting, hash_of_fitting, values_depend_on_size};
+pub(crate) use new_task::new_task;
 pub(crate) use reader::Pack;
 pub(crate) use shard_writer::{ShardWriter, ShardedArray};
 

@@ -6,8 +6,6 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::optional::with;
-use super::step_keys::read_steps;
-use super::task_keys::read_task;
 use super::{Description, Registry, Split};
 use crate::dataset::ClipSettings;
 use crate::dataset::pack::{INDEX, MANIFEST};
@@ -108,7 +106,7 @@ impl Parser<'_> {
         keys.check_version(FORMAT)?;
         let mut description = Description::default();
         for (name, object) in keys.required::<IndexMap<String, Value>>("tasks")? {
-            let task = Keys::read(object, |keys| read_task(self.registry, &name, keys));
+            let task = self.registry.task(&name, object);
             let task = task.map_err(|error| error.in_task(&name))?;
             description.tasks.push(task);
         }
@@ -158,7 +156,7 @@ impl Parser<'_> {
         let Some(objects) = keys.optional::<Vec<Value>>("transforms")? else {
             return Ok(None);
         };
-        let steps = read_steps(self.registry, objects)?;
+        let steps = self.registry.steps(objects)?;
         // Building a pipeline checks the steps, while the error can still name their split.
         Pipeline::new(steps.clone())?;
         Ok(Some(steps))

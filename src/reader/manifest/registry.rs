@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
-use super::step_keys::read_one_of;
+use super::step_keys::{BuildStep, read_one_of, read_steps};
 use super::task_keys::read_task;
 use crate::error::{ErrorKind, Result};
 use crate::io::format::{Format, Formats};
@@ -15,8 +16,8 @@ use crate::transform::{self, Step};
 use crate::wording;
 
 type KindFromKeys = dyn Fn(&str, &mut Keys) -> Result<Arc<dyn Representation>> + Send + Sync;
-/// It gets the registry too, for steps that hold others.
-type StepFromKeys = dyn Fn(&Registry, &mut Keys) -> Result<Step> + Send + Sync;
+/// It is also told how to build steps, in case it holds others.
+type StepFromKeys = dyn Fn(BuildStep<'_>, &mut Keys) -> Result<Step> + Send + Sync;
 
 /// The `kind`s and `op`s that a manifest can name, and the formats that files can have: the
 /// built-in ones, and yours.
@@ -61,8 +62,17 @@ impl Default for Registry {
 
 impl Registry {
     /// The task that one entry of a manifest describes.
-    pub(crate) fn task(&self, name: &str, entry: serde_json::Value) -> Result<Task> {
-        Keys::read(entry, |keys| read_task(self, name, keys))
+    pub(crate) fn task(&self, name: &str, object: Value) -> Result<Task> {
+        Keys::read(object, |keys| {
+            // The kind goes first, since labels have an `offset` of their own.
+            let kind = entry(&self.kinds, "kind", keys)?(name, keys)?;
+            read_task(kind, keys)
+        })
+    }
+
+    /// The steps that a list in a manifest describes.
+    pub(super) fn steps(&self, objects: Vec<Value>) -> Result<Vec<Step>> {
+        read_steps(&|keys| self.build_step(keys), objects)
     }
 
     /// The built-in kinds, steps and formats.
@@ -111,16 +121,9 @@ impl Registry {
         &self.formats
     }
 
-    pub(super) fn build_kind(
-        &self,
-        name: &str,
-        keys: &mut Keys,
-    ) -> Result<Arc<dyn Representation>> {
-        entry(&self.kinds, "kind", keys)?(name, keys)
-    }
-
-    pub(super) fn build_step(&self, keys: &mut Keys) -> Result<Step> {
-        entry(&self.steps, "op", keys)?(self, keys)
+    fn build_step(&self, keys: &mut Keys) -> Result<Step> {
+        let build = entry(&self.steps, "op", keys)?;
+        build(&|keys| self.build_step(keys), keys)
     }
 }
 

@@ -2,25 +2,27 @@
 
 use serde_json::Value;
 
-use super::Registry;
 use super::optional::with;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::transform::Step;
 
+/// Makes the step that `op` names, from that step's own keys.
+pub(super) type BuildStep<'a> = &'a dyn Fn(&mut Keys) -> Result<Step>;
+
 /// Each of a list of JSON objects as a step.
-pub(super) fn read_steps(registry: &Registry, objects: Vec<Value>) -> Result<Vec<Step>> {
+pub(super) fn read_steps(build: BuildStep<'_>, objects: Vec<Value>) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     for (number, object) in (1..).zip(objects) {
-        let step = Keys::read(object, |keys| read_step(registry, keys));
+        let step = Keys::read(object, |keys| read_step(build, keys));
         steps.push(step.map_err(|error| error.within(format!("step {number}")))?);
     }
     Ok(steps)
 }
 
-fn read_step(registry: &Registry, keys: &mut Keys) -> Result<Step> {
+fn read_step(build: BuildStep<'_>, keys: &mut Keys) -> Result<Step> {
     // The step goes first, since a flip or a user's step may have a `prob` of its own.
-    let mut step = registry.build_step(keys)?;
+    let mut step = build(keys)?;
     step = with(step, keys.optional("paired")?, Step::paired);
     step = with(step, keys.list::<String>("keys")?, Step::keys);
     step = with(step, keys.optional("prob")?, Step::probability);
@@ -28,9 +30,9 @@ fn read_step(registry: &Registry, keys: &mut Keys) -> Result<Step> {
     Ok(with(step, keys.list::<i32>("frames")?, Step::frames))
 }
 
-/// The step `one_of`, whose own steps may be any that `registry` has.
-pub(super) fn read_one_of(registry: &Registry, keys: &mut Keys) -> Result<Step> {
-    let steps = read_steps(registry, keys.required("steps")?)?;
+/// The step `one_of`, whose own steps may be any that `build` makes.
+pub(super) fn read_one_of(build: BuildStep<'_>, keys: &mut Keys) -> Result<Step> {
+    let steps = read_steps(build, keys.required("steps")?)?;
     let Some(weights) = keys.list::<f64>("weights")? else {
         return Ok(Step::one_of(steps));
     };

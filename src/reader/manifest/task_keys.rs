@@ -1,18 +1,18 @@
 //! Reading one task of a manifest.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use super::Registry;
 use super::optional::with;
 use crate::error::{Error, Result};
 use crate::io::format;
 use crate::io::keys::Keys;
-use crate::task::{Frames, Task};
+use crate::task::{Frames, Representation, Task};
 
-pub(super) fn read_task(registry: &Registry, name: &str, keys: &mut Keys) -> Result<Task> {
-    // The kind goes first, since labels have an `offset` of their own.
-    let task = Task::from(registry.build_kind(name, keys)?);
-    let task = with_location(task, keys)?;
+/// A task of `kind`, with the keys that every kind takes.
+pub(super) fn read_task(kind: Arc<dyn Representation>, keys: &mut Keys) -> Result<Task> {
+    let task = with_location(Task::from(kind), keys)?;
     let task = with_storage_keys(task, keys)?;
     let task = with_camera_keys(task, keys)?;
     with_output_keys(task, keys)

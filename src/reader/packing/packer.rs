@@ -6,12 +6,12 @@ use super::description::{self, TextFile};
 use super::folder;
 use super::sample::Options;
 use super::unit::{Receipt, Unit};
-use crate::dataset::pack::{Catalog, PackedTask};
+use crate::dataset::pack::{Catalog, new_task};
 use crate::dataset::statistics::{Statistics, Summary, total_key};
 use crate::dataset::{Dataset, PerTask, SampleId, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
-use crate::reader::MultiTaskReader;
+use crate::reader::View;
 use crate::reader::normalization::are_from_pack;
 use crate::runtime::rank::Rank;
 use crate::runtime::threads::{self, Workers};
@@ -46,7 +46,7 @@ const RECEIPTS_AT_ONCE: usize = 64;
 #[derive(Clone)]
 #[must_use]
 pub struct Packer<'a> {
-    reader: &'a MultiTaskReader,
+    view: &'a View,
     /// All that is packed, in order.
     frames: Vec<SampleId>,
     folder: PathBuf,
@@ -54,11 +54,10 @@ pub struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
-    pub(in crate::reader) fn new(reader: &'a MultiTaskReader, folder: PathBuf) -> Self {
-        let view = reader.view();
+    pub(in crate::reader) fn new(view: &'a View, folder: PathBuf) -> Self {
         let mut clips = view.open.splits.values().chain([&view.open.all]);
         Self {
-            reader,
+            view,
             frames: description::packed_frames(view),
             folder,
             options: Options {
@@ -112,7 +111,7 @@ impl<'a> Packer<'a> {
 
     /// Checks that every share is written and still fits the files, and completes the pack.
     pub fn merge(&self) -> Result<()> {
-        let view = self.reader.view();
+        let view = self.view;
         let dataset = self.dataset();
         let mut catalog = self.empty_catalog();
         // The totals of all samples come first, and then those of each split.
@@ -147,7 +146,7 @@ impl<'a> Packer<'a> {
     }
 
     fn dataset(&self) -> &Dataset {
-        self.reader.view().dataset()
+        self.view.dataset()
     }
 
     fn units(&self) -> Result<Vec<Unit<'_>>> {
@@ -182,7 +181,7 @@ impl<'a> Packer<'a> {
             let bytes = task.decoder().limits().array_size(&shape, size_of::<f64>());
             bytes.map_err(task.blame())?;
         }
-        if are_from_pack(&self.reader.view().open) {
+        if are_from_pack(&self.view.open) {
             let cause = "this pack is normalized by samples that it lacks, and cannot resize those";
             return Err(
                 Error::config(cause).with_help("resize the dataset that it was packed from")
@@ -192,23 +191,19 @@ impl<'a> Packer<'a> {
     }
 
     fn workers(&self) -> Workers {
-        let mut workers = self.reader.view().workers().clone();
+        let mut workers = self.view.workers().clone();
         workers.threads = workers.threads.min(WORKERS_PER_CORE * threads::cores());
         workers
     }
 
     fn empty_catalog(&self) -> Catalog {
-        let view = self.reader.view();
+        let view = self.view;
         let dataset = self.dataset();
-        let size_of_source = self.reader.resized_to().map(Size::from);
+        let size_of_source = dataset.pack.as_ref().and_then(|pack| pack.resized_to());
         let size = self.options.resize.or(size_of_source);
         let packed_task = |&task: &TaskId| {
             let has_samples = self.frames.iter().any(|&id| dataset.has(task, id));
-            let packed = PackedTask::new(dataset, task, has_samples);
-            match size {
-                Some(size) => packed.resized(dataset, task, size),
-                None => packed,
-            }
+            new_task(dataset, task, has_samples, size)
         };
         let mut catalog = Catalog::new(dataset.graph.order.iter().map(packed_task).collect());
         catalog.compressed = self.options.compress;
@@ -258,7 +253,8 @@ impl<'a> Packer<'a> {
 impl std::fmt::Debug for Packer<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Packer")
-            .field("reader", &self.reader)
+            .field("root", &self.dataset().root())
+            .field("split", &self.view.split())
             .field("folder", &self.folder)
             .field("store_derived", &self.options.store_derived)
             .field("compress", &self.options.compress)
