@@ -4,32 +4,31 @@ use std::path::Path;
 
 use candle_core::{Device, Tensor};
 
-use super::Task;
 use super::values::{Values, labels};
+use super::{Decoder, LabelFormat};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
 use crate::io::format;
 use crate::io::source::{self, File};
 use crate::runtime::memory::zeroed;
 
-pub(super) fn load(task: &Task, path: &Path) -> Result<Tensor> {
-    task.validate()?;
+pub(super) fn load(decoder: Decoder<'_>, path: &Path) -> Result<Tensor> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let folder = match path.parent() {
         Some(folder) if !folder.as_os_str().is_empty() => folder,
         _ => Path::new("."),
     };
-    let decoder = task.decoder();
     let source = source::open(folder, &Default::default())?;
     let bytes = source.read(File::at(&name), decoder.limits().array())?;
     let values = decoder.decode(decoder.read(&name, bytes)?)?;
-    loaded_array(task, &values)?.to_tensor(&Device::Cpu)
+    loaded_array(decoder, &values)?.to_tensor(&Device::Cpu)
 }
 
-/// The values in the dtype that [`Task::load_from_disk`] promises.
-fn loaded_array(task: &Task, values: &Values) -> Result<Array> {
-    if task.is_classification() && !task.has_indices() {
-        return class_scores(task, values);
+/// The values in the dtype that `Task::load_from_disk` promises.
+fn loaded_array(decoder: Decoder<'_>, values: &Values) -> Result<Array> {
+    let classes = decoder.representation.classes();
+    if classes.is_some_and(|classes| classes.format() != LabelFormat::Indices) {
+        return class_scores(decoder, values);
     }
     let stored = values.stored();
     match stored.dtype() {
@@ -41,10 +40,10 @@ fn loaded_array(task: &Task, values: &Values) -> Result<Array> {
 }
 
 /// `(H, W, classes)` f32, all zero where ignored.
-fn class_scores(task: &Task, values: &Values) -> Result<Array> {
+fn class_scores(decoder: Decoder<'_>, values: &Values) -> Result<Array> {
     let size = values.image_size()?;
-    let shape = [size.height, size.width, task.channels()];
-    task.storage().limits.array_size(&shape, size_of::<f32>())?;
+    let shape = [size.height, size.width, decoder.representation.channels()];
+    decoder.limits().array_size(&shape, size_of::<f32>())?;
     let mut scores: Vec<f32> = zeroed(shape.iter().product())?;
     if values.are_labels() {
         labels::one_hot(&values.to_labels()?, &mut scores);
@@ -59,14 +58,12 @@ fn class_scores(task: &Task, values: &Values) -> Result<Array> {
     Array::new(scores, shape)
 }
 
-pub(super) fn save(task: &Task, tensor: &Tensor, path: &Path) -> Result<()> {
-    task.validate()?;
-    let decoder = task.decoder();
+pub(super) fn save(decoder: Decoder<'_>, tensor: &Tensor, path: &Path) -> Result<()> {
     let values = decoder.conform(Array::from_tensor(tensor)?.into())?;
     let mut stored = decoder.encode(&values)?;
     if decoder.is_stored_channels_first(stored.shape()) {
         stored = stored.transposed(&[2, 0, 1])?;
     }
     let deflate = true;
-    format::save(path, &stored, task.storage().key.as_deref(), deflate)
+    format::save(path, &stored, decoder.storage.key.as_deref(), deflate)
 }

@@ -4,6 +4,7 @@
 //! adds the settings of one dataset, and hands its work to a `Decoder`, a `Normalizer` and a
 //! `Plotter`.
 
+mod channel_order;
 mod classes;
 mod decoder;
 mod definition;
@@ -25,9 +26,9 @@ mod statistics;
 mod storage;
 pub(crate) mod values;
 
+pub(crate) use channel_order::ChannelOrder;
 pub use classes::{Classes, LabelFormat, PaletteLabels};
 pub(crate) use decoder::{Decoder, as_mask};
-pub(crate) use definition::ChannelOrder;
 pub use definition::Task;
 pub(crate) use fingerprint::Fingerprint;
 pub use frames::Frames;

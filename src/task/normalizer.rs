@@ -2,7 +2,7 @@
 
 use candle_core::Tensor;
 
-use super::{ChannelOrder, Outliers, Scaling, Task, TaskStatistics};
+use super::{ChannelOrder, Outliers, Representation, Scaling, Space, TaskStatistics};
 use crate::error::{Error, ErrorKind, Result};
 use crate::wording;
 
@@ -35,8 +35,10 @@ pub(super) struct NormalizerSettings {
 
 /// Finds a task's scaling, and applies it to tensors.
 pub(crate) struct Normalizer<'a> {
-    pub(super) task: &'a Task,
+    pub(super) representation: &'a dyn Representation,
     pub(super) settings: &'a NormalizerSettings,
+    pub(super) space: Space,
+    pub(super) channel_order: ChannelOrder,
 }
 
 /// Applies or undoes a scaling on a tensor whose channels lie along an axis.
@@ -48,9 +50,18 @@ impl Normalizer<'_> {
         self.settings.method
     }
 
+    fn method(&self) -> Normalization {
+        self.settings.method.unwrap_or_default()
+    }
+
+    pub(super) fn has_channels_first(&self, shape: &[usize]) -> bool {
+        let channels = self.representation.channels();
+        self.channel_order.has_channels_first(shape, channels)
+    }
+
     /// Whether delivering the task takes statistics that it does not have yet.
     pub fn needs_statistics(&self) -> bool {
-        self.task.normalization() != Normalization::None
+        self.method() != Normalization::None
             && self.settings.statistics.is_none()
             && self.settings.from_steps.is_none()
     }
@@ -64,7 +75,7 @@ impl Normalizer<'_> {
     pub fn scaling(&self) -> Result<Option<Scaling>> {
         match &self.settings.from_steps {
             Some(scaling) => Ok(Some(scaling.clone())),
-            None => self.scaling_by(self.task.normalization()),
+            None => self.scaling_by(self.method()),
         }
     }
 
@@ -79,21 +90,21 @@ impl Normalizer<'_> {
                 "mean and std",
             ),
         };
-        let channels = self.task.channels();
+        let channels = self.representation.channels();
         let fits = scaling.centre.len() == channels && scaling.spread.len() == channels;
         if !fits || scaling.spread.iter().any(|&spread| spread < 0.0) {
             let cause = format!("it has no valid {needed_figures} for its {channels} channels");
             let help = "give it statistics with set_normalization or a file from \
                         `multitask stats -o`";
             return Err(Error::new(ErrorKind::Statistics, cause)
-                .in_task(self.task.name())
+                .in_task(self.representation.name())
                 .with_help(help));
         }
         Ok(Some(scaling))
     }
 
     pub(super) fn apply(&self, method: Normalization, values: &Tensor) -> Result<Tensor> {
-        let values = self.task.space().apply_to_tensor(values)?;
+        let values = self.space.apply_to_tensor(values)?;
         self.rescale(&values, self.scaling_by(method)?, Scaling::apply_to_tensor)
     }
 
@@ -108,7 +119,7 @@ impl Normalizer<'_> {
 
     fn in_true_units(&self, values: &Tensor, scaling: Option<Scaling>) -> Result<Tensor> {
         let unscaled = self.rescale(values, scaling, Scaling::undo_on_tensor)?;
-        self.task.space().undo_on_tensor(&unscaled)
+        self.space.undo_on_tensor(&unscaled)
     }
 
     fn rescale(
@@ -121,15 +132,15 @@ impl Normalizer<'_> {
             return Ok(values.clone());
         };
         let shape = values.dims();
-        if self.task.has_channels_first(shape) {
-            if self.task.channel_order() == ChannelOrder::FirstReversed {
+        if self.has_channels_first(shape) {
+            if self.channel_order == ChannelOrder::FirstReversed {
                 scaling = scaling.reversed();
             }
             return rescale(&scaling, values, shape.len() - 3);
         }
 
-        let channels = self.task.channels();
-        let fits = if self.task.is_image() {
+        let channels = self.representation.channels();
+        let fits = if self.representation.geometry().is_image() {
             channels == 1 || shape.last() == Some(&channels)
         } else {
             values.elem_count().is_multiple_of(channels)
@@ -137,7 +148,7 @@ impl Normalizer<'_> {
         if !fits {
             let shape = wording::shape(shape);
             let cause = format!("a tensor of shape {shape} does not have its {channels} channels");
-            return Err(Error::shape(cause).in_task(self.task.name()));
+            return Err(Error::shape(cause).in_task(self.representation.name()));
         }
         let pixels = values.reshape(((), channels))?;
         Ok(rescale(&scaling, &pixels, 1)?.reshape(shape)?)

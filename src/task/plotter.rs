@@ -2,12 +2,13 @@
 
 use candle_core::{Device, Tensor};
 
+use super::normalizer::Normalizer;
 use super::values::Values;
-use super::{ChannelOrder, Task};
+use super::{ChannelOrder, Decoder};
 use crate::array::Array;
 use crate::error::Result;
 
-/// Options for [`Task::plot_with`].
+/// Options for [`Task::plot_with`](crate::Task::plot_with).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct PlotOptions {
@@ -32,7 +33,7 @@ impl PlotOptions {
     }
 
     /// The range to spread colours over, in the task's true units.
-    /// [`Task::plot_range`] gives one to share.
+    /// [`Task::plot_range`](crate::Task::plot_range) gives one to share.
     pub fn range(self, range: [f32; 2]) -> Self {
         Self {
             range: Some(range),
@@ -48,7 +49,8 @@ impl PlotOptions {
 
 /// Turns a task's tensors back into true values, and has its representation draw them.
 pub(crate) struct Plotter<'a> {
-    pub(super) task: &'a Task,
+    pub(super) decoder: Decoder<'a>,
+    pub(super) normalizer: Normalizer<'a>,
 }
 
 impl Plotter<'_> {
@@ -63,23 +65,24 @@ impl Plotter<'_> {
 
     /// An `(H, W, 3)` u8 picture of true values.
     pub fn draw(&self, values: &Values, range: Option<[f32; 2]>) -> Result<Array> {
+        let representation = self.decoder.representation;
         let draw = || {
             let range = match range {
                 Some(range) => range,
                 None => self.own_range(values)?,
             };
-            self.task.representation().draw(values, range)
+            representation.draw(values, range)
         };
-        draw().map_err(self.task.blame())
+        draw().map_err(|error| error.in_task(representation.name()))
     }
 
     fn own_range(&self, values: &Values) -> Result<[f32; 2]> {
-        if let Some(colors) = self.task.storage().given_color_range() {
+        if let Some(colors) = self.decoder.storage.given_color_range() {
             return Ok(range_between(colors.black(), colors.white()));
         }
-        let representation = self.task.representation();
-        let units = &self.task.storage().units;
-        if !(self.task.geometry().is_color() && units.puts_black_below_zero()) {
+        let representation = self.decoder.representation;
+        let units = &self.decoder.storage.units;
+        if !(representation.geometry().is_color() && units.puts_black_below_zero()) {
             return representation.draw_range(values);
         }
         // A bright picture does not show where black is, but its stored numbers do.
@@ -95,16 +98,16 @@ impl Plotter<'_> {
         let mut array = if options.raw {
             Array::from_tensor(tensor)?
         } else {
-            Array::from_tensor(&self.task.restore(tensor)?)?
+            Array::from_tensor(&self.normalizer.restore(tensor)?)?
         };
         let shape = array.shape();
-        let is_as_loaded = options.raw && shape.last() == Some(&self.task.channels());
-        if shape.len() == 3 && self.task.has_channels_first(shape) && !is_as_loaded {
-            array = with_channels_last(&array, self.task.channel_order())?;
+        let is_as_loaded =
+            options.raw && shape.last() == Some(&self.decoder.representation.channels());
+        if shape.len() == 3 && self.normalizer.has_channels_first(shape) && !is_as_loaded {
+            array = with_channels_last(&array, self.normalizer.channel_order)?;
         }
-        let decoder = self.task.decoder();
-        let values = decoder.conform(array.into())?;
-        decoder.masked(values, options.mask.as_ref())
+        let values = self.decoder.conform(array.into())?;
+        self.decoder.masked(values, options.mask.as_ref())
     }
 }
 

@@ -1,37 +1,32 @@
 //! Naming the pixel that a stored array does not give back.
 
-use super::Decoder;
-use crate::array::Array;
 use crate::error::Result;
 use crate::task::values::Values;
 use crate::wording;
 
-impl Decoder<'_> {
-    /// The first pixel of `wanted` that `stored` misses by more than `tolerance`, in words.
-    pub fn first_mismatch(
-        &self,
-        stored: &Array,
-        wanted: &Values,
-        tolerance: f32,
-    ) -> Result<Option<String>> {
-        let found = self.decode(stored.clone())?;
-        if found.shape() != wanted.shape() {
-            let shape = wording::shape(found.shape());
-            return Ok(Some(format!("they would be read with the shape {shape}")));
-        }
-        let mut pairs = wanted.to_f32()?.into_iter().zip(found.to_f32()?);
-        let Some(index) = pairs.position(|(a, b)| !are_near(a, b, tolerance)) else {
-            return Ok(None);
-        };
-        let pixel = index / wanted.channels();
-        let given = if self.is_image() {
-            describe_pixel(wanted, pixel)?
-        } else {
-            format!("element {pixel} is {}", value_at(wanted, pixel)?)
-        };
-        let read = value_at(&found, pixel)?;
-        Ok(Some(format!("{given}, and would be read as {read}")))
+/// The first pixel of `wanted` that `found` misses by more than `tolerance`, in words.
+pub(super) fn describe_first(
+    found: &Values,
+    wanted: &Values,
+    is_image: bool,
+    tolerance: f32,
+) -> Result<Option<String>> {
+    if found.shape() != wanted.shape() {
+        let shape = wording::shape(found.shape());
+        return Ok(Some(format!("they would be read with the shape {shape}")));
     }
+    let mut pairs = wanted.to_f32()?.into_iter().zip(found.to_f32()?);
+    let Some(index) = pairs.position(|(a, b)| !are_near(a, b, tolerance)) else {
+        return Ok(None);
+    };
+    let pixel = index / wanted.channels();
+    let given = if is_image {
+        describe_pixel(wanted, pixel)?
+    } else {
+        format!("element {pixel} is {}", value_at(wanted, pixel)?)
+    };
+    let read = value_at(found, pixel)?;
+    Ok(Some(format!("{given}, and would be read as {read}")))
 }
 
 /// Whether two numbers differ by `tolerance` at most. NaN is near NaN, and infinity near itself.

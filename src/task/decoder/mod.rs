@@ -330,6 +330,17 @@ impl<'a> Decoder<'a> {
         self.units().invert(encoded, self.representation.channels())
     }
 
+    /// The first pixel of `wanted` that `stored` misses by more than `tolerance`, in words.
+    pub fn first_mismatch(
+        &self,
+        stored: &Array,
+        wanted: &Values,
+        tolerance: f32,
+    ) -> Result<Option<String>> {
+        let found = self.decode(stored.clone())?;
+        mismatch::describe_first(&found, wanted, self.is_image(), tolerance)
+    }
+
     pub(super) fn decodes_to(&self, stored: &Array, wanted: &Values) -> Result<bool> {
         let Ok(found) = self.decode(stored.clone()) else {
             return Ok(false);

@@ -13,22 +13,12 @@ use super::normalizer::{Normalizer, NormalizerSettings};
 use super::plotter::Plotter;
 use super::storage::Storage;
 use super::{
-    Classes, Decoder, Frames, Geometry, LabelFormat, Normalization, PlotOptions, Representation,
-    Scaling, Space, TaskStatistics, kinds, loose_file,
+    ChannelOrder, Classes, Decoder, Frames, Geometry, LabelFormat, Normalization, PlotOptions,
+    Representation, Scaling, Space, TaskStatistics, kinds, loose_file,
 };
 use crate::array::Dtype;
 use crate::error::{Error, Result};
 use crate::geometry::{Axes, Convention};
-
-/// Where the channels of a delivered image are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum ChannelOrder {
-    #[default]
-    Last,
-    First,
-    /// First, and from the last channel to the first, as in BGR.
-    FirstReversed,
-}
 
 /// The form in which a reader delivers a task.
 #[derive(Clone, Debug)]
@@ -168,7 +158,8 @@ impl Task {
     /// invalid value makes them f32. Labels come as a reader delivers them.
     pub fn load_from_disk(&self, path: impl AsRef<Path>) -> Result<Tensor> {
         let path = path.as_ref();
-        loose_file::load(self, path)
+        self.validate()
+            .and_then(|()| loose_file::load(self.decoder(), path))
             .map_err(|error| error.in_file(path.display()).in_task(self.name()))
     }
 
@@ -180,7 +171,8 @@ impl Task {
     /// prediction.
     pub fn save_to_disk(&self, values: &Tensor, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        loose_file::save(self, values, path)
+        self.validate()
+            .and_then(|()| loose_file::save(self.decoder(), values, path))
             .map_err(|error| error.in_file(path.display()).in_task(self.name()))
     }
 
@@ -273,13 +265,18 @@ impl Task {
 
     pub(crate) fn normalizer(&self) -> Normalizer<'_> {
         Normalizer {
-            task: self,
+            representation: self.representation(),
             settings: &self.normalizer,
+            space: self.space(),
+            channel_order: self.channel_order(),
         }
     }
 
     pub(crate) fn plotter(&self) -> Plotter<'_> {
-        Plotter { task: self }
+        Plotter {
+            decoder: self.decoder(),
+            normalizer: self.normalizer(),
+        }
     }
 
     /// The same settings around the representation that `bind` has returned.
@@ -389,8 +386,8 @@ impl Task {
 
     /// Whether a tensor of this shape has the task's channels first, as it is delivered.
     pub(crate) fn has_channels_first(&self, shape: &[usize]) -> bool {
-        let fits = matches!(*shape, [.., channels, _, _] if channels == self.channels());
-        fits && self.channel_order() != ChannelOrder::Last
+        self.channel_order()
+            .has_channels_first(shape, self.channels())
     }
 
     /// Whether it delivers a mask, given whether whole samples of it may be fills.

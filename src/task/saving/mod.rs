@@ -3,6 +3,7 @@
 //! `keys` describes a task for a manifest. A [`NearestEncoder`] makes the arrays that such a task
 //! reads, from `numbers` or from `labels`.
 
+mod form;
 mod keys;
 mod labels;
 mod numbers;
@@ -11,28 +12,8 @@ use super::Task;
 use super::values::Values;
 use crate::array::{Array, Dtype};
 use crate::error::Result;
+pub(crate) use form::StoredForm;
 use labels::LabelTable;
-
-/// What a task's keys leave open about its stored arrays.
-#[derive(Clone, Copy)]
-pub(crate) struct StoredForm {
-    pub dtype: Dtype,
-    /// The length of the third axis, if a dataset's files have one.
-    pub channels: Option<usize>,
-    /// Whether labels are stored as their colours.
-    pub has_colors: bool,
-}
-
-impl StoredForm {
-    /// Arrays of this dtype, with no more channels than the task needs.
-    pub fn of_dtype(dtype: Dtype) -> Self {
-        Self {
-            dtype,
-            channels: None,
-            has_colors: false,
-        }
-    }
-}
 
 /// Rounds and clamps values to what a task of a built-in kind can store.
 pub(crate) struct NearestEncoder {
