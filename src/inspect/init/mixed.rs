@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::guess::{Guesser, Look};
+use super::guess::{FileAccess, Look, look};
 use super::leftovers::Leftovers;
 use super::tree::{Group, GroupFile, MOST_TASKS_IN_FOLDER, words};
 
@@ -17,10 +17,10 @@ const FEATURES: [Feature; 4] = [extension, first_folder, last_folder, letters_of
 /// The group as it is, or its parts if it has both photos and masks, or else nothing.
 pub(super) fn separate<'a>(
     group: Group<'a>,
-    guesser: &Guesser<'_>,
+    access: &FileAccess<'_>,
     leftovers: &mut Leftovers<'a>,
 ) -> Vec<Group<'a>> {
-    let looks = Looks::of(&group, guesser);
+    let looks = Looks::of(&group, access);
     if !looks.are_mixed() {
         return vec![group];
     }
@@ -47,12 +47,12 @@ struct Looks<'g, 'a> {
 }
 
 impl<'g, 'a> Looks<'g, 'a> {
-    fn of(group: &'g Group<'a>, guesser: &Guesser<'_>) -> Self {
+    fn of(group: &'g Group<'a>, access: &FileAccess<'_>) -> Self {
         let mut looks = Self::default();
         let parts = group.files.chunks(group.files.len().div_ceil(PAIRS));
         let tried = parts.flat_map(|part| part.iter().take(2));
-        for file in tried.filter(|file| guesser.formats.is_picture(file.path)) {
-            match guesser.look(file.path) {
+        for file in tried.filter(|file| access.formats.is_picture(file.path)) {
+            match look(access, file.path) {
                 Some(Look::Photo) => looks.photos.push(file),
                 Some(Look::Mask) => looks.masks.push(file),
                 _ => {}

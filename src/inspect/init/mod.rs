@@ -26,7 +26,7 @@ mod unfit_tables;
 use serde_json::json;
 
 pub use self::draft::Draft;
-use self::guess::Guesser;
+use self::guess::FileAccess;
 use self::leftovers::Leftovers;
 use self::tasks::Tasks;
 use crate::dataset::index::natural_order;
@@ -44,7 +44,7 @@ impl ReaderBuilder {
     /// It reads some files of each task, and all the files of a task that may hold labels.
     pub fn draft_manifest(self) -> Result<Draft> {
         let (source, workers, limits) = self.connect()?;
-        let guesser = Guesser {
+        let access = FileAccess {
             source: &*source,
             workers: &workers,
             limits: &limits,
@@ -53,10 +53,10 @@ impl ReaderBuilder {
         let mut notes = Vec::new();
         let paths = list_files(&*source, &mut notes)?;
         let mut leftovers = Leftovers::new(&paths, self.formats());
-        let mut tasks = find_tasks(&paths, &guesser, &mut leftovers)?;
+        let mut tasks = find_tasks(&paths, &access, &mut leftovers)?;
         if tasks.entries.is_empty() {
             notes.extend(leftovers.notes());
-            return Err(nothing_readable(&guesser, &notes));
+            return Err(nothing_readable(&access, &notes));
         }
         if tasks.has_tables() {
             // The second trial meets and reports whatever faults are left.
@@ -104,27 +104,27 @@ fn list_files(source: &dyn Source, notes: &mut Vec<String>) -> Result<Vec<String
 
 fn find_tasks<'a>(
     paths: &'a [String],
-    guesser: &Guesser<'a>,
+    access: &FileAccess<'a>,
     leftovers: &mut Leftovers<'a>,
 ) -> Result<Tasks> {
     let mut groups = Vec::new();
-    for group in tree::find_groups(paths, guesser.formats) {
-        groups.extend(mixed::separate(group, guesser, leftovers));
+    for group in tree::find_groups(paths, access.formats) {
+        groups.extend(mixed::separate(group, access, leftovers));
     }
     let mut tasks = Tasks::default();
-    for paired in pairing::pair(groups, guesser, leftovers)? {
-        tasks.add_paired(paired, paths, guesser.formats, leftovers);
+    for paired in pairing::pair(groups, access, leftovers)? {
+        tasks.add_paired(paired, paths, access.formats, leftovers);
     }
-    shared::add(&mut tasks, paths, guesser, leftovers)?;
+    shared::add(&mut tasks, paths, access, leftovers)?;
     Ok(tasks)
 }
 
-fn nothing_readable(guesser: &Guesser<'_>, notes: &[String]) -> Error {
+fn nothing_readable(access: &FileAccess<'_>, notes: &[String]) -> Error {
     let mut cause = "there are no files that can be read".to_owned();
     for note in notes {
         cause += &format!(" ({note})");
     }
     Error::new(ErrorKind::Missing, cause)
-        .in_file(guesser.source.locate(""))
-        .with_help(format!("the formats are {}", guesser.formats.extensions()))
+        .in_file(access.source.locate(""))
+        .with_help(format!("the formats are {}", access.formats.extensions()))
 }

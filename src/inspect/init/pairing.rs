@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::guess::{Guess, Guesser, Outcome};
+use super::guess::{FileAccess, Guess, Outcome, guess};
 use super::hint::Hint;
 use super::leftovers::Leftovers;
 use super::tree::Group;
@@ -34,10 +34,10 @@ struct Candidate<'a> {
 /// The tasks. The first is the anchor, which says what a sample is.
 pub(super) fn pair<'a>(
     groups: Vec<Group<'a>>,
-    guesser: &Guesser<'_>,
+    access: &FileAccess<'_>,
     leftovers: &mut Leftovers<'a>,
 ) -> Result<Vec<Paired<'a>>> {
-    let mut others = guess_all(groups, guesser, leftovers)?;
+    let mut others = guess_all(groups, access, leftovers)?;
     if others.is_empty() {
         return Ok(Vec::new());
     }
@@ -88,13 +88,13 @@ pub(super) fn pair<'a>(
 /// The groups that can be read. Photos come first, and larger groups before smaller ones.
 fn guess_all<'a>(
     groups: Vec<Group<'a>>,
-    guesser: &Guesser<'_>,
+    access: &FileAccess<'_>,
     leftovers: &mut Leftovers<'a>,
 ) -> Result<Vec<Candidate<'a>>> {
     let mut candidates = Vec::new();
     for group in groups {
-        let is_text = guesser.formats.standing(group.files[0].path) == Some(Standing::Numbers);
-        match guesser.guess(&group.name, &group.paths())? {
+        let is_text = access.formats.standing(group.files[0].path) == Some(Standing::Numbers);
+        match guess(access, &group.name, &group.paths())? {
             // Tables are shared files. Other text is mostly lists, boxes and notes.
             Outcome::Guessed(guess) if guess.table_rows.is_some() => {}
             Outcome::Guessed(guess)

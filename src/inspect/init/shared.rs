@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::guess::{Guesser, Outcome};
+use super::guess::{self, FileAccess, Outcome};
 use super::hint::Hint;
 use super::leftovers::Leftovers;
 use super::tasks::Tasks;
@@ -22,7 +22,7 @@ struct Template<'a> {
 pub(super) fn add<'a>(
     tasks: &mut Tasks,
     paths: &[String],
-    guesser: &Guesser<'_>,
+    access: &FileAccess<'_>,
     leftovers: &mut Leftovers<'a>,
 ) -> Result<()> {
     if tasks.entries.is_empty() {
@@ -30,8 +30,8 @@ pub(super) fn add<'a>(
     }
     let mut templates = BTreeMap::<_, Vec<_>>::new();
     for path in leftovers.unused() {
-        if let Some((stem, _)) = guesser.formats.split(path)
-            && !guesser.formats.is_picture(path)
+        if let Some((stem, _)) = access.formats.split(path)
+            && !access.formats.is_picture(path)
             && is_named_after_cameras(stem)
         {
             let template = Template::of(path, stem, &tasks.folders_of_ids);
@@ -41,7 +41,7 @@ pub(super) fn add<'a>(
     let templates = without_strangers(templates);
     for (template, files) in templates.into_iter().take(MOST_TASKS_IN_FOLDER) {
         let name = template.name();
-        let Outcome::Guessed(mut guess) = guesser.guess(&name, &files)? else {
+        let Outcome::Guessed(mut guess) = guess::guess(access, &name, &files)? else {
             continue;
         };
         let is_table = guess.table_rows.is_some();
@@ -51,8 +51,7 @@ pub(super) fn add<'a>(
             continue;
         }
         let pattern = [template.before, template.wildcard, template.after].concat();
-        if !matches!(guess.kind(), "intrinsics" | "pose") || is_ambiguous(&pattern, paths, guesser)
-        {
+        if !matches!(guess.kind(), "intrinsics" | "pose") || is_ambiguous(&pattern, paths, access) {
             continue;
         }
         if !is_table {
@@ -93,8 +92,8 @@ fn without_strangers<'a>(
 }
 
 /// Whether the matcher refuses the pattern, or finds two files for one folder.
-fn is_ambiguous(pattern: &str, paths: &[String], guesser: &Guesser<'_>) -> bool {
-    let Ok(pattern) = Pattern::new(pattern, guesser.formats) else {
+fn is_ambiguous(pattern: &str, paths: &[String], access: &FileAccess<'_>) -> bool {
+    let Ok(pattern) = Pattern::new(pattern, access.formats) else {
         return true;
     };
     let mut folders = HashSet::new();

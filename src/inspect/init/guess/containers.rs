@@ -75,14 +75,14 @@ fn guess_array(files: Files<'_>) -> Result<Outcome> {
 /// The keys in the first file that has any. Pictures have none, and are not fetched for this.
 fn keys_in(files: Files<'_>) -> Vec<String> {
     for path in files.judged_paths().into_iter().take(2) {
-        if files.guesser.formats.is_picture(path) {
+        if files.access.formats.is_picture(path) {
             break;
         }
         let Ok(bytes) = files.bytes(path) else {
             continue;
         };
         let options = files.options(Pixels::Stored);
-        let keys = format::keys(files.guesser.formats, path, bytes, &options);
+        let keys = format::keys(files.access.formats, path, bytes, &options);
         if !keys.is_empty() {
             return keys;
         }

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::evidence::{Evidence, FileFacts, Look};
-use super::{Guess, Guesser, matrices};
+use super::{FileAccess, Guess, matrices};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::inspect::init::hint::Hint;
@@ -18,7 +18,7 @@ const JUDGED_FILES: usize = 16;
 /// The files of a group, or one array in each of them.
 #[derive(Clone, Copy)]
 pub(super) struct Files<'a> {
-    pub guesser: &'a Guesser<'a>,
+    pub access: &'a FileAccess<'a>,
     pub name: &'a str,
     pub hint: Option<Hint>,
     pub paths: &'a [&'a str],
@@ -85,7 +85,7 @@ impl Files<'_> {
 
     /// The extension that the first file has, in lower case.
     pub fn extension(&self) -> &str {
-        let split = self.guesser.formats.split(self.paths[0]);
+        let split = self.access.formats.split(self.paths[0]);
         split.map_or("", |(_, extension)| extension)
     }
 
@@ -133,31 +133,31 @@ impl Files<'_> {
             visit(paths[index], contents);
             Ok(())
         };
-        let workers = self.guesser.workers;
+        let workers = self.access.workers;
         workers.run(self.name, paths.len(), read, collect)
     }
 
     pub fn read(&self, path: &str) -> Result<Contents> {
         let contents = guarded(|| self.decode(path));
-        contents.map_err(|error| error.in_file(self.guesser.source.locate(path)))
+        contents.map_err(|error| error.in_file(self.access.source.locate(path)))
     }
 
     pub fn bytes(&self, path: &str) -> Result<bytes::Bytes> {
-        let guesser = self.guesser;
-        guesser.source.read(File::at(path), guesser.limits.array())
+        let access = self.access;
+        access.source.read(File::at(path), access.limits.array())
     }
 
     pub fn options(&self, pixels: Pixels) -> DecodeOptions<'_> {
         DecodeOptions {
             key: self.key,
             pixels,
-            ..DecodeOptions::plain(self.guesser.limits)
+            ..DecodeOptions::plain(self.access.limits)
         }
     }
 
     fn decode(&self, path: &str) -> Result<Contents> {
         let bytes = self.bytes(path)?;
-        let formats = self.guesser.formats;
+        let formats = self.access.formats;
         let array = format::read(
             formats,
             path,
@@ -190,7 +190,7 @@ impl Files<'_> {
     }
 
     fn is_text(&self, path: &str) -> bool {
-        let formats = self.guesser.formats;
+        let formats = self.access.formats;
         let is_json = matches!(formats.split(path), Some((_, "json")));
         is_json || formats.standing(path) == Some(Standing::Numbers)
     }

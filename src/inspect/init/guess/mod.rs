@@ -5,6 +5,7 @@
 
 mod containers;
 mod evidence;
+mod file_access;
 mod files;
 mod images;
 mod labels;
@@ -16,50 +17,37 @@ mod tally;
 mod titles;
 
 pub(super) use self::evidence::Look;
+pub(super) use self::file_access::FileAccess;
 use self::files::{Contents, Files};
 pub(super) use self::outcome::{Guess, Outcome};
 use super::hint::Hint;
 use crate::error::Result;
-use crate::io::format::Formats;
-use crate::io::source::Source;
-use crate::limits::Limits;
-use crate::runtime::threads::Workers;
 
-/// Reads files, to guess what they are.
-pub(super) struct Guesser<'a> {
-    pub source: &'a dyn Source,
-    pub workers: &'a Workers,
-    pub limits: &'a Limits,
-    pub formats: &'a Formats,
+/// What the files at `paths` are, or why none of those that were tried can be read.
+///
+/// `name` is that of their task or folder. There must be at least one path. An error means
+/// that the workers were stopped, and is never about a file.
+pub(super) fn guess(access: &FileAccess<'_>, name: &str, paths: &[&str]) -> Result<Outcome> {
+    containers::guess(Files {
+        access,
+        name,
+        hint: Hint::of(name),
+        paths,
+        key: None,
+    })
 }
 
-impl Guesser<'_> {
-    /// What the files at `paths` are, or why none of those that were tried can be read.
-    ///
-    /// `name` is that of their task or folder. There must be at least one path. An error means
-    /// that the workers were stopped, and is never about a file.
-    pub fn guess(&self, name: &str, paths: &[&str]) -> Result<Outcome> {
-        containers::guess(Files {
-            guesser: self,
-            name,
-            hint: Hint::of(name),
-            paths,
-            key: None,
-        })
-    }
-
-    /// What one file looks like, if it can be read.
-    pub fn look(&self, path: &str) -> Option<Look> {
-        let files = Files {
-            guesser: self,
-            name: "",
-            hint: None,
-            paths: &[path],
-            key: None,
-        };
-        match files.read(path).ok()? {
-            Contents::Image(image) => Some(image.look()),
-            Contents::Numbers(_) => Some(Look::Other),
-        }
+/// What one file looks like, if it can be read.
+pub(super) fn look(access: &FileAccess<'_>, path: &str) -> Option<Look> {
+    let files = Files {
+        access,
+        name: "",
+        hint: None,
+        paths: &[path],
+        key: None,
+    };
+    match files.read(path).ok()? {
+        Contents::Image(image) => Some(image.look()),
+        Contents::Numbers(_) => Some(Look::Other),
     }
 }
