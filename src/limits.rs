@@ -30,6 +30,32 @@ impl Default for Limits {
     }
 }
 
+/// The limits that a user of the command or of Python has given. The others keep their defaults.
+#[derive(Clone, Copy, Debug)]
+#[allow(
+    missing_docs,
+    reason = "each field is the method of `Limits` with that name"
+)]
+pub struct GivenLimits {
+    pub array_bytes: Option<u64>,
+    pub header_bytes: Option<u64>,
+    pub manifest_bytes: Option<u64>,
+    pub nesting: Option<usize>,
+}
+
+impl GivenLimits {
+    /// All limits.
+    pub fn or_defaults(self) -> Limits {
+        let default = Limits::default();
+        Limits {
+            array_bytes: self.array_bytes.unwrap_or(default.array_bytes),
+            header_bytes: self.header_bytes.unwrap_or(default.header_bytes),
+            manifest_bytes: self.manifest_bytes.unwrap_or(default.manifest_bytes),
+            nesting: self.nesting.unwrap_or(default.nesting),
+        }
+    }
+}
+
 /// One bound on a number of bytes, with the name that raises it.
 #[derive(Clone, Copy)]
 pub(crate) struct Bound {

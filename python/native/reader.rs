@@ -74,20 +74,13 @@ impl Options {
     }
 
     fn limits(&self) -> Limits {
-        let mut limits = Limits::default();
-        if let Some(bytes) = self.max_array_bytes {
-            limits = limits.array_bytes(bytes);
-        }
-        if let Some(bytes) = self.max_header_bytes {
-            limits = limits.header_bytes(bytes);
-        }
-        if let Some(bytes) = self.max_manifest_bytes {
-            limits = limits.manifest_bytes(bytes);
-        }
-        if let Some(depth) = self.max_nesting {
-            limits = limits.nesting(depth);
-        }
-        limits
+        let given = bindings::GivenLimits {
+            array_bytes: self.max_array_bytes,
+            header_bytes: self.max_header_bytes,
+            manifest_bytes: self.max_manifest_bytes,
+            nesting: self.max_nesting,
+        };
+        given.or_defaults()
     }
 }
 

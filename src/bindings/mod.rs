@@ -12,6 +12,7 @@ mod reader;
 mod tasks;
 
 pub use crate::batch::{FinishedBatch, WritableArray};
+pub use crate::limits::GivenLimits;
 pub use call::Call;
 pub use epoch::{ArrayEpoch, ArrayLoader, rank_of_launcher};
 pub use names::{align, average, crop, file_format};
