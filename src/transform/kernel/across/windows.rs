@@ -26,6 +26,9 @@ struct Group<const LANES: usize> {
 
 pub(super) struct Table<const LANES: usize> {
     blends: bool,
+    /// Whether no source is in the second vector of its window, as when a row is enlarged or only
+    /// flipped. With AVX2, that saves half of the shuffles.
+    has_short_windows: bool,
     /// The element of the source row at which each group's window starts.
     window_starts: Vec<u32>,
     groups: Vec<Group<LANES>>,
@@ -37,15 +40,18 @@ impl<const LANES: usize> Table<LANES> {
         let count = columns.content.len().div_ceil(LANES);
         let mut table = Self {
             blends: taps > 1,
+            has_short_windows: true,
             window_starts: Vec::with_capacity(count),
             groups: Vec::with_capacity(count),
         };
         let all_weights = columns.weights.chunks(LANES * taps);
         for (sources, weights) in columns.sources.chunks(LANES * taps).zip(all_weights) {
             let start = *sources.iter().min()?;
-            if sources.iter().max()? - start >= 2 * LANES {
+            let largest_offset = sources.iter().max()? - start;
+            if largest_offset >= 2 * LANES {
                 return None;
             }
+            table.has_short_windows &= largest_offset < LANES;
             let mut group = Group {
                 selectors: [[0; LANES]; MOST_TAPS],
                 weights: [[0.0; LANES]; MOST_TAPS],
@@ -83,14 +89,17 @@ impl Windows {
 
     pub fn run<const PLANES: usize>(&self, rows: [&[f32]; PLANES], outs: [&mut [f32]; PLANES]) {
         match self {
-            Self::Avx2(avx2, table) => run_avx2(*avx2, table, rows, outs),
+            Self::Avx2(avx2, table) if table.has_short_windows => {
+                run_avx2::<PLANES, true>(*avx2, table, rows, outs)
+            }
+            Self::Avx2(avx2, table) => run_avx2::<PLANES, false>(*avx2, table, rows, outs),
             Self::Avx512(avx512, table) => run_avx512(*avx512, table, rows, outs),
         }
     }
 }
 
 fearless_simd::kernel!(
-    fn run_avx2<const PLANES: usize>(
+    fn run_avx2<const PLANES: usize, const SHORT_WINDOWS: bool>(
         _avx2: Avx2,
         table: &Table<AVX2_LANES>,
         rows: [&[f32]; PLANES],
@@ -108,11 +117,12 @@ fearless_simd::kernel!(
                 let window = &rows[plane][start as usize..start as usize + 2 * AVX2_LANES];
                 let [first, second]: [__m256; 2] = pod_read_unaligned(cast_slice(window));
                 let pick = |tap: usize| {
-                    _mm256_blendv_ps(
-                        _mm256_permutevar8x32_ps(first, cast(selectors[tap])),
-                        _mm256_permutevar8x32_ps(second, cast(selectors[tap])),
-                        cast(selectors[tap]),
-                    )
+                    let from_first = _mm256_permutevar8x32_ps(first, cast(selectors[tap]));
+                    if SHORT_WINDOWS {
+                        return from_first;
+                    }
+                    let from_second = _mm256_permutevar8x32_ps(second, cast(selectors[tap]));
+                    _mm256_blendv_ps(from_first, from_second, cast(selectors[tap]))
                 };
                 let weigh = |tap: usize| _mm256_mul_ps(pick(tap), cast(weights[tap]));
                 // One tap may carry labels, whose bits arithmetic would change.
