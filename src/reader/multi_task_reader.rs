@@ -41,6 +41,9 @@ pub struct MultiTaskReader {
 
 impl MultiTaskReader {
     /// Opens the folder, pack or `s3://` URL that `multitask.json` in its root describes.
+    ///
+    /// A relative root is looked up again for each file. Give an absolute one if the program
+    /// changes its working directory while it reads.
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
         Self::builder(root).manifest().build()
     }
