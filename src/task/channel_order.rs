@@ -9,11 +9,3 @@ pub(crate) enum ChannelOrder {
     /// First, and from the last channel to the first, as in BGR.
     FirstReversed,
 }
-
-impl ChannelOrder {
-    /// Whether a tensor of this shape has its `channels` first, as it is delivered.
-    pub fn has_channels_first(self, shape: &[usize], channels: usize) -> bool {
-        let fits = matches!(*shape, [.., first, _, _] if first == channels);
-        fits && self != Self::Last
-    }
-}

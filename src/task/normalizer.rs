@@ -50,13 +50,15 @@ impl Normalizer<'_> {
         self.settings.method
     }
 
-    fn method(&self) -> Normalization {
+    pub(super) fn method(&self) -> Normalization {
         self.settings.method.unwrap_or_default()
     }
 
+    /// Whether a tensor of this shape has the task's channels first, as it is delivered.
     pub(super) fn has_channels_first(&self, shape: &[usize]) -> bool {
         let channels = self.representation.channels();
-        self.channel_order.has_channels_first(shape, channels)
+        let fits = matches!(*shape, [.., first, _, _] if first == channels);
+        fits && self.channel_order != ChannelOrder::Last
     }
 
     /// Whether delivering the task takes statistics that it does not have yet.

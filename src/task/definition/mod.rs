@@ -178,7 +178,7 @@ impl Task {
 
     /// Its normalization.
     pub fn normalization(&self) -> Normalization {
-        self.normalizer.method.unwrap_or_default()
+        self.normalizer().method()
     }
 
     /// The statistics that it is normalized by.
@@ -386,8 +386,7 @@ impl Task {
 
     /// Whether a tensor of this shape has the task's channels first, as it is delivered.
     pub(crate) fn has_channels_first(&self, shape: &[usize]) -> bool {
-        self.channel_order()
-            .has_channels_first(shape, self.channels())
+        self.normalizer().has_channels_first(shape)
     }
 
     /// Whether it delivers a mask, given whether whole samples of it may be fills.
