@@ -26,8 +26,8 @@ struct Group<const LANES: usize> {
 
 pub(super) struct Table<const LANES: usize> {
     blends: bool,
-    /// Whether no source is in the second vector of its window, as when a row is enlarged or only
-    /// flipped. With AVX2, that saves half of the shuffles.
+    /// Whether no source is in the second vector of its window, as when a row is only flipped, or
+    /// enlarged by about a sixth or more. With AVX2, that saves half of the shuffles.
     has_short_windows: bool,
     /// The element of the source row at which each group's window starts.
     window_starts: Vec<u32>,
