@@ -5,6 +5,7 @@
 
 mod builder;
 mod edit;
+mod held_out;
 mod inputs;
 pub(crate) mod manifest;
 mod multi_task_reader;

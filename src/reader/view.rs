@@ -159,6 +159,11 @@ impl View {
         self.split.as_deref()
     }
 
+    /// Whether it is of a split that is kept for validation or tests.
+    pub fn is_held_out(&self) -> bool {
+        self.split().is_some_and(super::held_out::is_held_out)
+    }
+
     /// Each split's name and samples.
     pub fn splits(&self) -> impl Iterator<Item = (&str, &[SampleId])> {
         let splits = self.open.splits.iter();

@@ -28,6 +28,20 @@ mod cropped_arrays;
 #[cfg(all(feature = "cli", unix))]
 mod dataset_files;
 mod datasets;
+#[cfg(feature = "cli")]
+mod default_drafts;
+mod default_findings;
+#[cfg(feature = "cli")]
+mod default_formats;
+mod default_geometry;
+mod default_index;
+#[cfg(feature = "cli")]
+mod default_outputs;
+mod default_ranks;
+#[cfg(feature = "cli")]
+mod default_scores;
+mod default_splits;
+mod default_values;
 mod device;
 mod drafted_tables;
 mod encodings;

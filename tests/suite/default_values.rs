@@ -1,0 +1,1 @@
+//! Right by default: values.
