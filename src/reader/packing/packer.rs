@@ -51,6 +51,7 @@ pub struct Packer<'a> {
     frames: Vec<SampleId>,
     folder: PathBuf,
     options: Options,
+    force: bool,
 }
 
 impl<'a> Packer<'a> {
@@ -64,6 +65,7 @@ impl<'a> Packer<'a> {
                 has_clips: clips.any(|clips| clips.shape().has_neighbours()),
                 ..Options::default()
             },
+            force: false,
         }
     }
 
@@ -88,6 +90,13 @@ impl<'a> Packer<'a> {
     /// Derived tasks are derived from the resized images, and the statistics are of those.
     pub fn resize(mut self, size: [usize; 2]) -> Self {
         self.options.resize = Some(size.into());
+        self
+    }
+
+    /// Whether a pack is replaced even if it is of another dataset, or its manifest was edited.
+    /// Default: false.
+    pub fn force(mut self, force: bool) -> Self {
+        self.force = force;
         self
     }
 
@@ -259,6 +268,7 @@ impl std::fmt::Debug for Packer<'_> {
             .field("store_derived", &self.options.store_derived)
             .field("compress", &self.options.compress)
             .field("resize", &self.options.resize)
+            .field("force", &self.force)
             .finish_non_exhaustive()
     }
 }
