@@ -30,6 +30,10 @@ impl Record {
         self.0.datasets()
     }
 
+    fn repeats(&self) -> &[bool] {
+        self.0.repeats()
+    }
+
     fn present(&self, key: &str) -> Option<&[bool]> {
         self.0.present(key)
     }

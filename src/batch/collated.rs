@@ -27,6 +27,7 @@ const WARP_SUFFIX: &str = ".warp";
 pub struct Batch {
     ids: Vec<String>,
     datasets: Vec<usize>,
+    repeats: Vec<bool>,
     tensors: IndexMap<String, Tensor>,
     records: IndexMap<String, TaskRecord>,
     skipped: Vec<Error>,
@@ -47,6 +48,7 @@ impl Batch {
         Self {
             ids: Vec::new(),
             datasets: Vec::new(),
+            repeats: Vec::new(),
             tensors: IndexMap::new(),
             records: IndexMap::new(),
             skipped: Vec::new(),
@@ -69,6 +71,11 @@ impl Batch {
     pub(super) fn push_sample(&mut self, id: &str, dataset: usize) {
         self.ids.push(id.to_owned());
         self.datasets.push(dataset);
+        self.repeats.push(false);
+    }
+
+    pub(crate) fn mark_as_repeats(&mut self) {
+        self.repeats.fill(true);
     }
 
     pub(super) fn push_skipped(&mut self, reason: Error) {
@@ -128,6 +135,12 @@ impl Batch {
     /// Each sample's dataset, counted from 0 in the order of joining.
     pub fn datasets(&self) -> &[usize] {
         &self.datasets
+    }
+
+    /// For each sample, whether it only repeats another, to fill the last batch of a
+    /// [rank](crate::LoaderBuilder::rank) that has none left. Metrics and restoring skip those.
+    pub fn repeats(&self) -> &[bool] {
+        &self.repeats
     }
 
     /// The tensor of a task, or of a mask such as `depth.valid`.

@@ -275,13 +275,16 @@ impl Epoch {
             return None;
         }
         let asked = Instant::now();
-        let batch = self.pool.take();
+        let mut batch = self.pool.take();
         self.waited += asked.elapsed();
 
         let steps_before = self.steps;
         self.steps += 1;
-        let steps_done = match &batch {
+        let steps_done = match &mut batch {
             Ok(finished) => {
+                if self.schedule.is_padding(steps_before) {
+                    finished.batch.mark_as_repeats();
+                }
                 self.skipped += finished.batch.skipped().len();
                 self.steps
             }

@@ -2,6 +2,8 @@
 //!
 //! In each step the ranks take the next units of the order, dealt out like cards.
 
+use std::ops::Range;
+
 use super::order::{Order, OrderSettings};
 use super::pick::Pick;
 use crate::runtime::rank::Rank;
@@ -80,14 +82,23 @@ impl Schedule {
 
     /// This rank's batch in a step.
     pub fn batch(&self, step: usize) -> Vec<Pick> {
-        let first = self.first_unit_of(step) + self.rank.index();
-        let end = self.first_unit_of(step + 1);
-        if first >= end {
-            return self.order.picks_after_end(first);
+        let units = self.units_from_own(step);
+        if units.is_empty() {
+            return self.order.picks_after_end(units.start);
         }
-        let own_units = (first..end).step_by(self.rank.size());
+        let own_units = units.step_by(self.rank.size());
         let picks = own_units.flat_map(|unit| self.order.picks_of(unit));
         picks.copied().collect()
+    }
+
+    /// Whether the order has nothing left for this rank in a step, so that its batch repeats.
+    pub fn is_padding(&self, step: usize) -> bool {
+        self.units_from_own(step).is_empty()
+    }
+
+    /// The units of a step, from this rank's first on.
+    fn units_from_own(&self, step: usize) -> Range<usize> {
+        self.first_unit_of(step) + self.rank.index()..self.first_unit_of(step + 1)
     }
 
     fn first_unit_of(&self, step: usize) -> usize {

@@ -76,6 +76,14 @@ class Batch(Arrays):
         return self._record.datasets()
 
     @cached_property
+    def repeats(self) -> Array:
+        """For each sample, whether it only repeats another, to fill a rank's last batch.
+
+        `Reader.restore` and `Metrics` leave those out.
+        """
+        return np.array(self._record.repeats())
+
+    @cached_property
     def warps(self) -> dict[str, Array]:
         """For each image task, the matrices that take its stored pixels to its delivered ones.
 
