@@ -55,6 +55,7 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
         bits: bmp.layout.bits.min(8) as u8,
         palette: bmp.shades().and_then(Shades::into_palette),
         has_alpha: bmp.decoder.color_type().has_alpha(),
+        orientation: Orientation::UPRIGHT,
         is_turned: false,
     })
 }

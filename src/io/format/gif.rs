@@ -42,6 +42,7 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
             .as_ref()
             .is_some_and(|palette| !palette.alphas.is_empty()),
         palette,
+        orientation: Orientation::UPRIGHT,
         is_turned: false,
     })
 }

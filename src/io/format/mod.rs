@@ -51,6 +51,7 @@ pub use header::Header;
 pub(crate) use middlebury::write_flow as write_flo;
 pub(crate) use options::DecodeOptions;
 pub use options::Pixels;
+pub(crate) use orientation::Orientation;
 pub use own::Format;
 pub(crate) use pfm::write as write_pfm;
 pub(crate) use picture::{Palette, PictureFacts};

@@ -2,55 +2,41 @@
 
 use std::ops::Range;
 
-use image::metadata::Orientation as Exif;
-
 use crate::array::{Area, Array};
 use crate::error::Result;
 
+const ORIENTATION_TAG: u32 = 274;
+
+/// An entry of EXIF data has a tag, a type, a count, and four bytes for its value.
+const ENTRY_BYTES: usize = 12;
+
 /// How to turn a stored picture upright: first reverse its axes, then swap them.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Orientation {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Orientation {
     reverses_rows: bool,
     reverses_columns: bool,
     pub swaps_axes: bool,
 }
 
 impl Orientation {
-    pub const UPRIGHT: Self = Self {
-        reverses_rows: false,
-        reverses_columns: false,
-        swaps_axes: false,
-    };
+    pub const UPRIGHT: Self = Self::from_code(1);
 
-    pub fn from_exif(chunk: &[u8]) -> Self {
-        Exif::from_exif_chunk(chunk).map_or(Self::UPRIGHT, Self::new)
-    }
-
-    /// From the value of the orientation tag, from 1 to 8.
-    #[cfg(feature = "tiff")]
-    pub fn from_code(code: u8) -> Self {
-        Exif::from_exif(code).map_or(Self::UPRIGHT, Self::new)
-    }
-
-    fn new(exif: Exif) -> Self {
-        use Exif::*;
+    /// From the value of the orientation tag. Any but 2 to 8 counts as upright.
+    pub(super) const fn from_code(code: u64) -> Self {
         Self {
-            reverses_rows: matches!(exif, Rotate180 | FlipVertical | Rotate90 | Rotate270FlipH),
-            reverses_columns: matches!(
-                exif,
-                Rotate180 | FlipHorizontal | Rotate270 | Rotate270FlipH
-            ),
-            swaps_axes: matches!(exif, Rotate90 | Rotate90FlipH | Rotate270 | Rotate270FlipH),
+            reverses_rows: matches!(code, 3 | 4 | 6 | 7),
+            reverses_columns: matches!(code, 2 | 3 | 7 | 8),
+            swaps_axes: matches!(code, 5..=8),
         }
     }
 
-    /// Whether this EXIF data turns or mirrors its picture.
-    pub fn is_turned_by(exif: Option<&[u8]>) -> bool {
-        exif.is_some_and(|exif| Self::from_exif(exif) != Self::UPRIGHT)
+    pub(super) fn from_exif(exif: Option<&[u8]>) -> Self {
+        let code = exif.and_then(orientation_code);
+        code.map_or(Self::UPRIGHT, |code| Self::from_code(code.into()))
     }
 
     /// Where an area of the upright picture lies in the stored one, which has this size.
-    pub fn stored_area(self, upright: &Area, height: usize, width: usize) -> Area {
+    pub(super) fn stored_area(self, upright: &Area, height: usize, width: usize) -> Area {
         let mirrored = |range: Range<usize>, len: usize| len - range.end..len - range.start;
         let mut area = upright.clone();
         if self.swaps_axes {
@@ -66,7 +52,7 @@ impl Orientation {
     }
 
     /// Turns a picture of shape `(H, W, channels)`.
-    pub fn turn_upright(self, picture: Array) -> Result<Array> {
+    pub(super) fn turn_upright(self, picture: Array) -> Result<Array> {
         if self == Self::UPRIGHT {
             return Ok(picture);
         }
@@ -90,5 +76,35 @@ impl Orientation {
             axes.swap(0, 1);
         }
         picture.strided(start, &axes)
+    }
+}
+
+/// EXIF data is laid out like a TIFF, whose first directory has the tag.
+fn orientation_code(exif: &[u8]) -> Option<u32> {
+    // Some writers of PNG and WebP keep the prefix that the data has in a JPEG.
+    let exif = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif);
+    let is_big_endian = match exif.first_chunk()? {
+        b"II*\0" => false,
+        b"MM\0*" => true,
+        _ => return None,
+    };
+    let number_at = |offset: usize, len: usize| {
+        let bytes = exif.get(offset..)?.get(..len)?.iter();
+        let append = |number: u32, &byte: &u8| (number << 8) | u32::from(byte);
+        Some(if is_big_endian {
+            bytes.fold(0, append)
+        } else {
+            bytes.rfold(0, append)
+        })
+    };
+    let directory = number_at(4, 4)? as usize;
+    let entry = (0..number_at(directory, 2)? as usize)
+        .map(|index| directory + 2 + index * ENTRY_BYTES)
+        .find(|&entry| number_at(entry, 2) == Some(ORIENTATION_TAG))?;
+    // It should be one SHORT, but some writers make it a LONG, or signed.
+    match (number_at(entry + 2, 2)?, number_at(entry + 4, 4)?) {
+        (3 | 8, 1 | 2) => number_at(entry + 8, 2),
+        (4 | 9, 1) => number_at(entry + 8, 4),
+        _ => None,
     }
 }

@@ -49,6 +49,7 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
         bits: if pnm.is_bitmap() { 1 } else { stored_bits },
         palette: None,
         has_alpha: false,
+        orientation: Orientation::UPRIGHT,
         is_turned: false,
     })
 }

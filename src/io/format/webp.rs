@@ -35,13 +35,15 @@ fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let mut webp = WebP::open(bytes).ok()?;
+    let orientation = Orientation::from_exif(webp.exif);
     Some(PictureFacts {
         format: FORMAT,
         is_lossy: webp.decoder.is_lossy(),
         bits: 8,
         palette: None,
         has_alpha: webp.decoder.has_alpha(),
-        is_turned: Orientation::is_turned_by(webp.exif),
+        orientation,
+        is_turned: orientation != Orientation::UPRIGHT,
     })
 }
 
@@ -70,8 +72,7 @@ impl<'a> WebP<'a> {
                 b"VP8 " if lossy_dimensions(chunk.data) != Some(decoder.dimensions()) => {
                     return Err(damaged("its frame does not have the size of its canvas"));
                 }
-                // Some writers keep the prefix that the data has in a JPEG.
-                b"EXIF" => exif = chunk.data.strip_prefix(b"Exif\0\0").or(Some(chunk.data)),
+                b"EXIF" => exif = Some(chunk.data),
                 _ => {}
             }
             rest = after;

@@ -5,6 +5,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod baseline;
+mod segments;
 
 use bytes::Bytes;
 use zune_jpeg::JpegDecoder;
@@ -13,6 +14,7 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+use self::segments::find_exif;
 use super::codec::{Codec, Probe};
 use super::orientation::Orientation;
 use super::picture::{self, Picture, PictureFacts};
@@ -92,14 +94,15 @@ fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let frame = Frame::find(bytes)?;
-    let decoder = read_headers(bytes).ok()?;
+    let orientation = Orientation::from_exif(find_exif(bytes));
     Some(PictureFacts {
         format: FORMAT,
         is_lossy: !frame.is_lossless(),
         bits: frame.bits,
         palette: None,
         has_alpha: false,
-        is_turned: Orientation::is_turned_by(decoder.exif().map(Vec::as_slice)),
+        orientation,
+        is_turned: orientation != Orientation::UPRIGHT,
     })
 }
 
@@ -141,8 +144,7 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Decoder<'a>
         height,
         width,
         channels: color_space.num_components(),
-        // As in Pillow, EXIF data counts only if it comes before the pixels.
-        orientation: Picture::orientation(decoder.exif().map(Vec::as_slice), options),
+        orientation: Picture::orientation(find_exif(bytes), options),
     };
     picture.decoded_header().byte_len(options.limits)?;
     let is_arithmetic = frame.is_some_and(|frame| frame.is_arithmetic());

@@ -1,6 +1,7 @@
 //! How a picture is stored, which its array no longer shows.
 
 use super::Palette;
+use crate::io::format::Orientation;
 
 /// What a picture's header says.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +15,8 @@ pub(crate) struct PictureFacts {
     pub palette: Option<Palette>,
     /// Whether `select` finds an alpha channel after the greys or colours.
     pub has_alpha: bool,
+    /// What its EXIF data says, whether or not a task follows that.
+    pub orientation: Orientation,
     /// Whether its EXIF data turns or mirrors it.
     pub is_turned: bool,
 }

@@ -35,10 +35,7 @@ pub(super) struct Picture {
 impl Picture {
     /// The orientation in a picture's EXIF data, unless `options` say to leave that alone.
     pub fn orientation(exif: Option<&[u8]>, options: &DecodeOptions<'_>) -> Orientation {
-        match exif {
-            Some(exif) if options.exif => Orientation::from_exif(exif),
-            _ => Orientation::UPRIGHT,
-        }
+        Orientation::from_exif(exif.filter(|_| options.exif))
     }
 
     /// The header of the array that the decoder fills.

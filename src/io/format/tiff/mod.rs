@@ -68,13 +68,15 @@ fn facts(file: &[u8]) -> Option<PictureFacts> {
     let contents = Contents::in_memory(&file);
     let tags = pages::full_size_page(File::open(&contents).ok()?).ok()?;
     let samples = Samples::of(&tags).ok()?;
+    let orientation = orientation(&tags);
     Some(PictureFacts {
         format: NAME,
         is_lossy: false,
         bits: samples.bits as u8,
         palette: shades(&tags, samples).ok()?.and_then(Shades::into_palette),
         has_alpha: samples.has_alpha && samples.are_a_picture(),
-        is_turned: orientation(&tags) != Orientation::UPRIGHT,
+        orientation,
+        is_turned: orientation != Orientation::UPRIGHT,
     })
 }
 
@@ -143,7 +145,7 @@ fn meaning(tags: &Directory<'_>, blocks: &Blocks, options: &DecodeOptions<'_>) -
 /// As in EXIF data, an invalid orientation counts as upright.
 fn orientation(tags: &Directory<'_>) -> Orientation {
     match tags.number(Tag::ORIENTATION) {
-        Ok(Some(code @ 1..=8)) => Orientation::from_code(code as u8),
+        Ok(Some(code)) => Orientation::from_code(code),
         _ => Orientation::UPRIGHT,
     }
 }
