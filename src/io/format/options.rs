@@ -45,9 +45,17 @@ pub enum Pixels {
     /// One measurement per pixel, as stored. A colour image is read only if all of it is grey.
     /// Outside PNG, a palette that has only greys is looked up.
     Gray,
+    /// As `Colors`, except that a TIFF which stores white as 0 is not inverted. A task with
+    /// `threshold` reads pictures in this way, whatever its kind.
+    Mask,
 }
 
 impl Pixels {
+    /// Whether a palette is looked up, and greys of under 8 bits are stretched.
+    pub(super) fn are_shades(self) -> bool {
+        matches!(self, Self::Colors | Self::Channels | Self::Mask)
+    }
+
     /// Whether they are labels. A picture of labels is decoded whole even for a crop, so that a
     /// stray one is found wherever it is. That is a small share of a sample's time.
     pub(super) fn are_labels(self) -> bool {

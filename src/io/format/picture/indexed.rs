@@ -91,7 +91,7 @@ impl IndexedPicture {
 
     /// How many of red, green, blue and alpha are wanted. `None` if the numbers themselves are.
     fn channels_to_look_up(&self, pixels: Pixels) -> Option<usize> {
-        let wants_colors = matches!(pixels, Pixels::Colors | Pixels::Channels);
+        let wants_colors = pixels.are_shades();
         match &self.shades {
             Shades::Greys { bits } => (wants_colors && *bits < 8).then_some(1),
             Shades::Palette(palette) if wants_colors => {

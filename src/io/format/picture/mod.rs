@@ -121,7 +121,7 @@ impl Picture {
     fn keeps_channels(&self, pixels: Pixels) -> bool {
         match pixels {
             Pixels::Stored | Pixels::Channels => self.channels > 1,
-            Pixels::Colors => self.has_colors(),
+            Pixels::Colors | Pixels::Mask => self.has_colors(),
             Pixels::IndicesOrColors => self.has_colors() && self.dtype == Dtype::U8,
             Pixels::Indices | Pixels::Gray => false,
         }

@@ -21,7 +21,7 @@ use self::ordinary::OrdinaryPng;
 use super::codec::{Codec, Probe};
 use super::orientation::Orientation;
 use super::picture::{self, Palette, Picture, PictureFacts};
-use super::{DecodeOptions, Header, Pixels};
+use super::{DecodeOptions, Header};
 use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};
 use crate::io::deflate;
@@ -162,7 +162,7 @@ fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Reader<'a>,
     if declared / (8 * deflate::BEST_RATIO) > bytes.len() {
         return Err(damaged("it declares more pixels than it can hold"));
     }
-    if matches!(options.pixels, Pixels::Colors | Pixels::Channels) && is_expandable(info) {
+    if options.pixels.are_shades() && is_expandable(info) {
         decoder.set_transformations(Transformations::EXPAND);
     }
 
@@ -202,6 +202,7 @@ fn damaged_by(error: png::DecodingError) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::io::format::Pixels;
     use crate::limits::Limits;
 
     /// Leaves this thread's pool with buffers in which every bit is set.

@@ -30,6 +30,7 @@ fn every_option(limits: &Limits) -> Vec<DecodeOptions<'_>> {
         Pixels::Indices,
         Pixels::IndicesOrColors,
         Pixels::Gray,
+        Pixels::Mask,
     ] {
         for exif in [true, false] {
             options.push(DecodeOptions {

@@ -124,7 +124,7 @@ fn meaning(tags: &Directory<'_>, blocks: &Blocks, options: &DecodeOptions<'_>) -
     } else {
         Pixels::Stored
     };
-    if matches!(pixels, Pixels::Colors | Pixels::Channels) {
+    if pixels.are_shades() {
         if samples.photometric == Photometric::Palette {
             return Err(unsupported("a palette of over 256 colours"));
         }
