@@ -1,4 +1,4 @@
-//! Zip and tar files as roots.
+//! Zip and tar files as roots, with deflate and Deflate64.
 #![no_main]
 
 use candle_multitask_fuzz::{builder, exercise, put};

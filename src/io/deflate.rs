@@ -1,6 +1,7 @@
 //! Inflating the entries of zip files, npz among them, and the pixels of PNGs.
 
 use bytes::Bytes;
+use deflate64::InflaterManaged;
 use libdeflater::{DecompressionError, Decompressor};
 
 use crate::error::{Error, Result};
@@ -8,6 +9,9 @@ use crate::runtime::memory::Scratch;
 
 /// Deflate cannot compress better than this, so a file that declares more is damaged.
 pub(crate) const BEST_RATIO: usize = 1032;
+
+/// In Deflate64, a match of 18 bits stands for up to 64 KiB.
+pub(crate) const BEST_DEFLATE64_RATIO: usize = 1 << 15;
 
 /// The most that one step of inflating writes, which is a block stored without compression.
 const LONGEST_STEP: usize = u16::MAX as usize;
@@ -24,6 +28,21 @@ pub(crate) fn inflate(
         .deflate_decompress(deflated, &mut inflated)
         .map_err(damaged_by)?;
     Ok(inflated.freeze().slice(..len))
+}
+
+/// Up to `declared_len` bytes from a Deflate64 stream. There are fewer if it is damaged.
+pub(crate) fn inflate64(deflated: &[u8], declared_len: usize) -> Result<Bytes> {
+    let mut inflated = Scratch::new(declared_len)?;
+    let result = InflaterManaged::new().inflate(deflated, &mut inflated);
+    Ok(inflated.freeze().slice(..result.bytes_written))
+}
+
+/// Fills `out` from the start of a zlib stream, and tells whether the stream was good for that.
+pub(crate) fn fill_from_zlib(stream: &[u8], out: &mut [u8]) -> bool {
+    let mut decompressor = fdeflate::Decompressor::new();
+    decompressor.ignore_adler32();
+    let read = decompressor.read(stream, out, 0, true);
+    read.is_ok_and(|(_, written)| written == out.len())
 }
 
 /// The first `wanted_len` bytes of a zlib stream that should hold `full_len`. `None` if it is

@@ -8,9 +8,10 @@ use candle_multitask::{Error, ErrorKind, Limits, MultiTaskReader, Npz, ReaderBui
 
 use crate::common::*;
 
-const GOOD: [&str; 11] = [
+const GOOD: [&str; 12] = [
     "stored.zip",
     "deflated.zip",
+    "deflate64.zip",
     "mac.zip",
     "windows.ZIP",
     "link.zip",
@@ -95,9 +96,15 @@ fn no_path_in_an_archive_reaches_the_file_system() {
 fn what_cannot_be_read_in_place_is_unsupported_and_not_damaged() {
     let data = Data::new();
     let gzip = b"\x1f\x8b\x08\0\0\0\0\0";
+    let mut last_part = archive("stored.zip");
+    let part_number_at = last_part.len() - 18;
+    last_part[part_number_at] = 1;
     for (name, bytes, cause) in [
         ("a.zip", &archive("bad-bzip2.zip")[..], "by method"),
         ("a.tar.gz", gzip, "compressed as a whole"),
+        ("a.zip", b"7z\xbc\xaf\x27\x1c", "compressed as a whole"),
+        ("a.zip", &last_part, "split into several"),
+        ("a.tar", &archive("dot.tar").repeat(2), "joined"),
         ("a.tar", gzip, "compressed as a whole"),
         ("a.tar", b"BZh91AY&SY\0\0\0\0", "compressed as a whole"),
     ] {
@@ -119,6 +126,30 @@ fn a_download_that_stopped_early_never_has_fewer_samples() {
             }
         }
     }
+}
+
+#[test]
+fn zeros_in_a_tar_never_hide_its_later_files() {
+    let data = Data::new();
+    let whole = archive("dot.tar");
+    let is_its_name = |name: &[u8]| name == b"./x/2.npy";
+    let last_header = whole.windows(9).position(is_its_name).unwrap();
+    let mut without_header = whole.clone();
+    without_header[last_header..][..512].fill(0);
+    let reserved = [&whole[..last_header], &vec![0; (1 << 20) + 512]].concat();
+    for bytes in [without_header, reserved] {
+        let error = values(&data, "a.tar", &bytes).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+        assert_says(&error, &["a.tar", "zeros", "again"]);
+    }
+    let padded = [whole, vec![0; 1 << 19]].concat();
+    assert_eq!(values(&data, "a.tar", &padded).unwrap(), [0.0, 1.0, 2.0]);
+}
+
+#[test]
+fn a_zip_that_is_named_as_a_tar_is_read() {
+    let found = values(&Data::new(), "a.tar", &archive("stored.zip"));
+    assert_eq!(found.unwrap(), [0.0, 1.0, 2.0]);
 }
 
 #[test]

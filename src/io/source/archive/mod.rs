@@ -18,7 +18,7 @@ use members::{Contents, Members};
 use refusal::{no_archive, no_random_access};
 #[cfg(feature = "tar")]
 use tar::members as tar_members;
-use zip_entry::Stored;
+use zip_entry::{LOCAL_HEADER_SIGNATURE, Stored};
 
 use super::refusal::cut_short;
 use super::{File, FileVersion, OnDisk, OpenFile, Source};
@@ -28,6 +28,18 @@ use crate::runtime::digest::Digest;
 
 /// Archives that can only be read from their start.
 const STREAMED_EXTENSIONS: [&str; 8] = ["7z", "bz2", "gz", "rar", "tbz2", "tgz", "xz", "zst"];
+
+/// How gzip, xz, Zstandard, 7-Zip and RAR start. Browsers often save their files as `.tar`.
+const STREAMED_SIGNATURES: [&[u8]; 5] = [
+    b"\x1f\x8b",
+    b"\xfd7zXZ",
+    b"\x28\xb5\x2f\xfd",
+    b"7z\xbc\xaf",
+    b"Rar!\x1a",
+];
+
+/// How much of an archive's start tells what it is.
+const SIGNATURE_BYTES: u64 = 16;
 
 pub(super) struct Archive {
     path: PathBuf,
@@ -44,8 +56,11 @@ impl Archive {
         let file = OpenFile::open(path)?;
         let stamp = file.stamp()?;
         let extension = path.extension().unwrap_or_default();
+        let start = file.read(0..file.len().min(SIGNATURE_BYTES))?;
         let members = match extension.to_string_lossy().to_lowercase().as_str() {
+            "zip" | "tar" if is_compressed(&start) => return Err(no_random_access()),
             "zip" => zip::members(&file)?,
+            "tar" if start.starts_with(LOCAL_HEADER_SIGNATURE) => zip::members(&file)?,
             "tar" => tar_members(&file)?,
             other if STREAMED_EXTENSIONS.contains(&other) => return Err(no_random_access()),
             _ => return Err(no_archive()),
@@ -154,6 +169,14 @@ impl Source for Archive {
     fn on_disk(&self) -> OnDisk<'_> {
         OnDisk::Archive(&self.path)
     }
+}
+
+fn is_compressed(start: &[u8]) -> bool {
+    // A tar starts with a name, which could be `BZh`. So the mark of bzip2's first block counts
+    // too. It follows the digit that gives the size of the blocks.
+    let is_bzip2 = start.starts_with(b"BZh") && start.get(4..10) == Some(b"1AY&SY");
+    let mut signatures = STREAMED_SIGNATURES.iter();
+    is_bzip2 || signatures.any(|signature| start.starts_with(signature))
 }
 
 #[cfg(not(feature = "tar"))]

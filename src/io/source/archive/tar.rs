@@ -7,7 +7,7 @@ use rawzip::ReaderAt;
 use tar::{Entry, EntryType};
 
 use super::members::{Contents, Kind, Member, resolve_path};
-use super::refusal::{damaged, damaged_by, no_random_access};
+use super::refusal::{damaged, damaged_by};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::OpenFile;
 
@@ -16,14 +16,16 @@ const BLOCK_BYTES: u64 = 512;
 /// The `tar` crate reads a long name or other extras whole, however long they claim to be.
 const LONGEST_HEADERS: usize = 1 << 20;
 
-/// How gzip, xz and Zstandard start. Browsers often save their files as `.tar`.
-const COMPRESSED_SIGNATURES: [&[u8]; 3] = [b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"];
+/// Archivers pad a tar with zeros, usually to 10 KiB. More of them stand for files that were lost,
+/// as in a download that had reserved its space.
+const MOST_PADDING_BYTES: u64 = 1 << 20;
+
+/// Where a header says that it is one.
+const MAGIC_AT: usize = 257;
+
+const COPY_AGAIN: &str = "copy or download it again";
 
 pub(super) fn members(file: &OpenFile) -> Result<Vec<Member>> {
-    let start = file.read(0..file.len().min(BLOCK_BYTES))?;
-    if is_compressed(&start) {
-        return Err(no_random_access());
-    }
     let allowance = Cell::new(LONGEST_HEADERS);
     let mut archive = tar::Archive::new(HeaderReader {
         file,
@@ -42,19 +44,31 @@ pub(super) fn members(file: &OpenFile) -> Result<Vec<Member>> {
         end = entry.raw_file_position().saturating_add(stored_len);
         members.extend(member_of(&mut entry)?);
     }
-    // A download that stopped between two files would otherwise just have fewer samples.
-    if end > file.len() || end.next_multiple_of(BLOCK_BYTES) + BLOCK_BYTES > file.len() {
-        return Err(damaged("the mark for its end is missing"));
-    }
+    check_end(file, end)?;
     Ok(members)
 }
 
-fn is_compressed(start: &[u8]) -> bool {
-    // A tar starts with a name, which could be `BZh`. So the mark of bzip2's first block counts
-    // too. It follows the digit that gives the size of the blocks.
-    let is_bzip2 = start.starts_with(b"BZh") && start.get(4..10) == Some(b"1AY&SY");
-    let mut signatures = COMPRESSED_SIGNATURES.iter();
-    is_bzip2 || signatures.any(|signature| start.starts_with(signature))
+/// Checks what follows the last member. A tar ends at its first block of zeros, so the files after
+/// damage or a cut would otherwise just be missing.
+fn check_end(file: &OpenFile, end: u64) -> Result<()> {
+    if end > file.len() || end.next_multiple_of(BLOCK_BYTES) + BLOCK_BYTES > file.len() {
+        return Err(damaged("the mark for its end is missing"));
+    }
+    let start = end.next_multiple_of(BLOCK_BYTES);
+    let padding = file.read(start..file.len().min(start + MOST_PADDING_BYTES))?;
+    let Some(zeros) = padding.iter().position(|&byte| byte != 0) else {
+        if file.len() - start > MOST_PADDING_BYTES {
+            return Err(damaged("over 1 MiB of zeros follow its last file").with_help(COPY_AGAIN));
+        }
+        return Ok(());
+    };
+    let magic = padding.get(zeros + MAGIC_AT..).unwrap_or_default();
+    if zeros as u64 >= 2 * BLOCK_BYTES && magic.starts_with(b"ustar") {
+        let cause = "more files follow the zeros that end this tar, as if several tars were joined";
+        let help = "if they were, unpack it with `tar --ignore-zeros`; if not, copy it again";
+        return Err(Error::new(ErrorKind::Unsupported, cause).with_help(help));
+    }
+    Err(damaged("it has zeros in place of a header, and data after them").with_help(COPY_AGAIN))
 }
 
 /// `None` for folders, devices and the like.

@@ -11,10 +11,22 @@ use crate::io::source::OpenFile;
 /// It holds any record of the directory, whose name, extras and comment take up to 64 KiB each.
 const DIRECTORY_BUFFER_BYTES: usize = 256 << 10;
 
+/// Windows uses Deflate64 for large zips.
+const READABLE_METHODS: [CompressionMethod; 3] = [
+    CompressionMethod::STORE,
+    CompressionMethod::DEFLATE,
+    CompressionMethod::DEFLATE64,
+];
+
 /// Linux's limit on the length of a link's target.
 const LONGEST_LINK: u64 = 4096;
 
 pub(super) fn members(file: &OpenFile) -> Result<Vec<Member>> {
+    if is_last_of_several_parts(file)? {
+        let cause = "this zip is split into several files";
+        return Err(Error::new(ErrorKind::Unsupported, cause)
+            .with_help("join them with `zip -s 0 IN.zip --out OUT.zip`, or unpack them"));
+    }
     let mut buffer = vec![0; DIRECTORY_BUFFER_BYTES];
     let archive = ZipLocator::new()
         .locate_in_reader(file, &mut buffer, file.len())
@@ -37,12 +49,24 @@ pub(super) fn members(file: &OpenFile) -> Result<Vec<Member>> {
     Ok(members)
 }
 
+/// The record that ends a zip has the number of its part after its signature. One that has a
+/// comment after it is not looked for.
+fn is_last_of_several_parts(file: &OpenFile) -> Result<bool> {
+    const END_RECORD_BYTES: u64 = 22;
+    let record = file.read(file.len().saturating_sub(END_RECORD_BYTES)..file.len())?;
+    let part = record
+        .strip_prefix(b"PK\x05\x06")
+        .and_then(<[u8]>::first_chunk);
+    // The highest number says only that the zip has 64 bits.
+    Ok(part.is_some_and(|&part| !matches!(u16::from_le_bytes(part), 0 | u16::MAX)))
+}
+
 fn kind_of(record: &ZipFileHeaderRecord<'_>, path: &str, file: &OpenFile) -> Result<Kind> {
     let method = record.compression_method();
     if record.flags().is_encrypted() {
         return Ok(unsupported("the zip has encrypted this file".to_owned()));
     }
-    if method != CompressionMethod::STORE && method != CompressionMethod::DEFLATE {
+    if !READABLE_METHODS.contains(&method) {
         let cause = format!("the zip has compressed this file by method {method}");
         return Ok(unsupported(cause));
     }

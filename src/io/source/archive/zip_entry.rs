@@ -11,7 +11,7 @@ use crate::limits::Bound;
 
 /// An entry starts with a header of this length, and then has its name and extras.
 const LOCAL_HEADER_BYTES: usize = 30;
-const LOCAL_HEADER_SIGNATURE: &[u8] = b"PK\x03\x04";
+pub(super) const LOCAL_HEADER_SIGNATURE: &[u8] = b"PK\x03\x04";
 
 /// One file, as the zip's directory describes it.
 pub(super) struct ZipEntry {
@@ -19,7 +19,7 @@ pub(super) struct ZipEntry {
     stored_len: u64,
     len: u64,
     checksum: u32,
-    is_deflated: bool,
+    method: CompressionMethod,
 }
 
 /// A member as it lies in the archive.
@@ -36,7 +36,7 @@ impl ZipEntry {
             stored_len: record.compressed_size_hint(),
             len: record.uncompressed_size_hint(),
             checksum: record.crc32(),
-            is_deflated: record.compression_method() == CompressionMethod::DEFLATE,
+            method: record.compression_method(),
         }
     }
 
@@ -47,11 +47,12 @@ impl ZipEntry {
     pub fn stored_in(&self, archive: &OpenFile, path: &str) -> Result<Stored> {
         let start = self.data_start(archive)?;
         let stored = archive.part(start..start.saturating_add(self.stored_len))?;
-        if self.is_deflated {
+        if self.method != CompressionMethod::STORE {
             return Ok(Stored::Deflated(Deflated {
                 stored,
                 len: self.len,
                 checksum: self.checksum,
+                is_deflate64: self.method == CompressionMethod::DEFLATE64,
             }));
         }
         if self.stored_len != self.len {
@@ -85,6 +86,7 @@ pub(super) struct Deflated {
     stored: OpenFile,
     len: u64,
     checksum: u32,
+    is_deflate64: bool,
 }
 
 impl Deflated {
@@ -94,11 +96,21 @@ impl Deflated {
     }
 
     pub fn inflate(&self, bound: Bound) -> Result<Bytes> {
-        if self.len / deflate::BEST_RATIO as u64 > self.stored.len() {
+        let best_ratio = if self.is_deflate64 {
+            deflate::BEST_DEFLATE64_RATIO
+        } else {
+            deflate::BEST_RATIO
+        };
+        if self.len / best_ratio as u64 > self.stored.len() {
             return Err(damaged("a file declares more than it can hold"));
         }
         let len = bound.admit(self.len, "the file")?;
-        let contents = deflate::inflate(&self.stored.read_whole(bound)?, len, damaged_by)?;
+        let stored = self.stored.read_whole(bound)?;
+        let contents = if self.is_deflate64 {
+            deflate::inflate64(&stored, len)?
+        } else {
+            deflate::inflate(&stored, len, damaged_by)?
+        };
         if contents.len() != len || crc32fast::hash(&contents) != self.checksum {
             return Err(damaged("the checksum of this file does not match"));
         }
