@@ -78,7 +78,7 @@ fn open(extension: &str) -> Vec<MultiTaskReader> {
     let keys: &[&str] = match extension {
         "json" => &["a.0"],
         "txt" | "cam" => &["intrinsics"],
-        "h5" => &["depth", "maps/alias", "roomy", "huge_chunk"],
+        "h5" => &["depth", "maps/alias", "roomy", "huge_chunk", "shuffled"],
         "mat" => &[
             "depth",
             "GTcls.Segmentation",

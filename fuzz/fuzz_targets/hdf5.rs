@@ -1,4 +1,4 @@
-//! HDF5.
+//! HDF5, and its filter LZF.
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -152,8 +152,11 @@ fn compare(file: &[u8]) {
     for (reader, crop) in readers.cropped.iter().zip(CROPS) {
         let found = read(reader);
         assert!(found != Err(ErrorKind::Panic));
-        // A crop need not find damage below it.
-        if let Some(expected) = reference.values_in(crop).filter(|_| whole.is_ok()) {
+        if whole.is_err() {
+            assert!(found.is_err(), "only the whole picture is refused");
+        } else if let Some(expected) = reference.values_in(crop) {
+            // The first read has verified the file, and only the second decodes the crop alone.
+            assert!(read(reader) == found);
             assert!(found == Ok(expected));
         }
     }

@@ -9,12 +9,13 @@ use candle_multitask::*;
 use crate::common::*;
 
 /// Files and keys whose array counts from 0 to 23 in the shape (2, 4, 3).
-const COUNTING: [(&str, Option<&str>, DType); 11] = [
+const COUNTING: [(&str, Option<&str>, DType); 12] = [
     ("half.hdf5", None, DType::F32),
     ("latest.flo5", None, DType::F32),
     ("latest.flo5", Some("/group/flow"), DType::F32),
     ("several.h5", Some("depth"), DType::U32),
     ("several.h5", Some("maps/alias"), DType::U32),
+    ("several.h5", Some("lzf"), DType::I64),
     ("plain.mat", None, DType::U32),
     ("big.mat", None, DType::F32),
     ("several.mat", Some("depth"), DType::F32),
@@ -90,7 +91,7 @@ fn hdf5_never_reads_another_file() {
 #[test]
 fn what_is_valid_but_not_read_is_unsupported() {
     for (name, key, message) in [
-        ("several.h5", "lzf", "\"lzf\""),
+        ("lzf.h5", "scaled", "\"scaleoffset\""),
         ("several.h5", "text", "text"),
         ("several.h5", "roomy", "maxshape"),
         ("old-layout.h5", "contiguous", "early HDF5 library"),

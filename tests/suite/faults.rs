@@ -88,7 +88,7 @@ fn a_bad_npz_is_named_with_its_task_its_kind_of_fault_and_a_way_out() {
 fn a_bad_npy_is_named_with_its_task_its_kind_of_fault_and_a_way_out() {
     assert_refused("pickle.npy", good_file("pickle.npy"), Unsupported);
     assert_refused("complex.npy", good_file("complex.npy"), Unsupported);
-    assert_refused("structured.npy", good_file("structured.npy"), Corrupt);
+    assert_refused("structured.npy", good_file("structured.npy"), Unsupported);
     assert_refused("nested.npy", npy(&"[".repeat(50_000), 0), Corrupt);
     assert_refused("header.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff", Limit);
     assert_refused("channels.npy", npy_declaring("(2, 2, 3)", 48), Shape);

@@ -89,8 +89,15 @@ fn a_crop_of_any_kind_of_jpeg_has_the_values_of_the_whole() {
 
         let expected = whole.crop_imm(left as u32, top as u32, width as u32, height as u32);
         let expected: Vec<f64> = expected.into_bytes().into_iter().map(f64::from).collect();
-        let found = cropped(&file, channels, [left, top], [height, width]).batch();
-        assert!(flat(&found["x"]) == expected, "case {case}");
+        let data = cropped(&file, channels, [left, top], [height, width]);
+        let reader = data.open();
+        // The first read verifies the whole file.
+        for read in 0..2 {
+            assert!(
+                flat(&all(&reader)["x"]) == expected,
+                "case {case}, read {read}"
+            );
+        }
     }
 }
 
@@ -106,6 +113,28 @@ fn a_file_that_is_cut_below_the_crop_is_corrupt() {
             assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
             assert_says(&error, &["0.jpg"]);
         }
+    }
+}
+
+#[test]
+fn a_file_that_has_lost_bytes_is_refused_in_every_epoch_and_after_a_sound_one() {
+    let shape = [96, 96, 3];
+    let sound = encoded(&noise(shape), shape, |_| {});
+    let scan = sound.windows(2).position(|it| it == [0xff, 0xda]).unwrap();
+    let data = cropped(&sound, 3, [16, 16], [8, 8]);
+    let reader = data.open();
+    let right = flat(&all(&reader)["x"]);
+    for lost in [scan + 100..scan + 900, scan + 2000..scan + 3000] {
+        data.write(
+            "x/0.jpg",
+            [&sound[..lost.start], &sound[lost.end..]].concat(),
+        );
+        for _ in 0..2 {
+            let error = reader.get(0).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+        }
+        data.write("x/0.jpg", &sound);
+        assert_eq!(flat(&all(&reader)["x"]), right);
     }
 }
 

@@ -145,8 +145,8 @@ fn a_mutated_picture_never_stops_its_decoder_and_a_cut_is_noticed() -> TestResul
             .with_limits(Limits::default().array_bytes(1 << 20));
         let original = bytes_of(&name);
         let right = values_of(task.clone(), &name);
-        // Neither shows a cut in its last number.
-        let shows_cuts = !name.contains("text") && !name.contains("windows");
+        // A text does not show a cut in its last number.
+        let shows_cuts = !name.contains("text");
         for round in 0..150 {
             let offset = random(original.len());
             let bytes = mutated(&original, offset, round, &mut random);

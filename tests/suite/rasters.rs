@@ -128,6 +128,8 @@ fn a_key_names_a_part_a_layer_or_a_channel() -> TestResult {
 fn a_valid_file_that_is_not_read_is_unsupported() {
     for (name, cause) in [
         ("pages.tif", "several full-size pages"),
+        ("imagej-slices.tif", "several full-size pages"),
+        ("imagej-truncated.tif", "several full-size pages"),
         ("zstd.tif", "Zstandard"),
         ("complex.tif", "not real numbers"),
         ("cmyk.tif", "CMYK"),

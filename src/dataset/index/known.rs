@@ -1,8 +1,9 @@
-//! What a reader has learnt of one task's large local files, for as long as they do not change.
+//! What a reader has learnt of one task's files, for as long as they do not change.
 //!
-//! It holds no values, and takes 16 bytes for each file.
+//! It holds no values. It takes 16 bytes for each file of a task with large local arrays, and 8 for
+//! each file of one with cropped JPEGs.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexSet;
@@ -10,6 +11,7 @@ use indexmap::IndexSet;
 use super::FileId;
 use crate::io::format::{Header, PlainArray};
 use crate::io::source::FileVersion;
+use crate::runtime::digest;
 
 /// The files of a task mostly share a few shapes. Past this many, others are not remembered.
 const MOST_DISTINCT_FACTS: usize = 1 << 14;
@@ -38,6 +40,16 @@ pub(super) struct Known {
     pub fact: Fact,
 }
 
+/// A hash of all of a file's bytes. Unlike a version, every file has one, wherever it lies.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct ContentHash(NonZeroU64);
+
+impl ContentHash {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(NonZeroU64::MIN | digest::of_bytes(bytes))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct KnownFiles(Mutex<Records>);
 
@@ -46,6 +58,8 @@ struct Records {
     /// It stays empty for a task whose files are small or remote.
     by_file: Vec<Option<Record>>,
     facts: IndexSet<Fact>,
+    /// What each file held when all of it was decoded, if its crops are not checked by themselves.
+    croppable: Vec<Option<ContentHash>>,
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +91,17 @@ impl KnownFiles {
             version: known.version,
             fact: NonZeroU32::MIN.saturating_add(position as u32),
         });
+    }
+
+    pub fn is_croppable(&self, file: FileId, contents: ContentHash) -> bool {
+        self.lock().croppable.get(file.index()) == Some(&Some(contents))
+    }
+
+    /// Notes that any crop of one of `file_count` files is right, while it has these contents.
+    pub fn set_croppable(&self, file: FileId, file_count: usize, contents: ContentHash) {
+        let mut records = self.lock();
+        records.croppable.resize(file_count, None);
+        records.croppable[file.index()] = Some(contents);
     }
 
     fn lock(&self) -> MutexGuard<'_, Records> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use indexmap::IndexSet;
 
-use super::known::{Fact, Known, KnownFiles};
+use super::known::{ContentHash, Fact, Known, KnownFiles};
 use super::{Column, DecodedPart, FileId, Ids, Listing, TaskFiles, natural_order};
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, Result};
@@ -136,6 +136,32 @@ impl Paths {
         }
         Ok(decoded)
     }
+
+    /// At least `area` of a file that has no checksum, but in which damage shifts all later pixels.
+    /// Only its end shows that, so the first read of these `bytes` decodes all of them.
+    fn verified_part(
+        &self,
+        file: FileId,
+        path: &str,
+        bytes: Bytes,
+        decoder: Decoder<'_>,
+        area: &Area,
+    ) -> Result<Part> {
+        let contents = ContentHash::of(&bytes);
+        if self.known.is_croppable(file, contents) {
+            return decoder.read_part(path, bytes, area);
+        }
+        let Some(whole) = format::whole_area(decoder.formats(), path, &bytes, &decoder.options())
+        else {
+            return decoder.read(path, bytes).map(Part::whole);
+        };
+        let part = decoder.read_part(path, bytes, &whole)?;
+        if part.place.is_some() {
+            self.known
+                .set_croppable(file, self.template_of.len(), contents);
+        }
+        Ok(part)
+    }
 }
 
 /// Some rows of a file that has no checksum, so that reading the others would verify nothing.
@@ -222,7 +248,12 @@ impl TaskFiles for Paths {
             };
         }
         let bytes = self.contents(file, path, decoder, fetched)?;
-        DecodedPart::of(decoder.read_part(path, bytes, area)?, decoder)
+        let part = if format::has_unchecked_parts(decoder.formats(), path, &bytes) {
+            self.verified_part(file, path, bytes, decoder, area)?
+        } else {
+            decoder.read_part(path, bytes, area)?
+        };
+        DecodedPart::of(part, decoder)
     }
 
     fn has_pictures(&self) -> bool {

@@ -7,6 +7,7 @@ use image::codecs::bmp::BmpDecoder;
 use image::{ImageDecoder, ImageError};
 
 use super::codec::{Codec, Probe};
+use super::expansion::check_expansion;
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Palette, Picture, PictureFacts, Shades};
 use super::{DecodeOptions, Header};
@@ -89,6 +90,8 @@ impl<'a> Bmp<'a> {
         if !self.layout.has_runs && row_bytes * picture.height > stored_bytes {
             return Err(damaged("it declares more pixels than it can hold"));
         }
+        let pixels = picture.height * picture.width;
+        check_expansion(pixels, self.bytes.len() as u64, options.limits)?;
         match self.indexed() {
             Some(indexed) => indexed.result_header(options),
             None => Ok(picture.result_header(options.pixels)),

@@ -29,6 +29,8 @@ pub(super) struct Codec {
     pub read: Read,
     /// Decodes at least an area of an image, or gives `None` to leave the file to `read`.
     pub read_part: ReadPart,
+    /// Whether damage outside an area can change its pixels unnoticed.
+    pub has_unchecked_parts: bool,
     /// Tells its dtype and shape without decoding it.
     pub probe: Probe,
     /// Lists what a task's `key` can name.
@@ -42,6 +44,7 @@ impl Codec {
         Self {
             read,
             read_part: |_, _, _| Ok(None),
+            has_unchecked_parts: false,
             probe,
             keys: |_, _| Ok(Vec::new()),
             facts: |_| None,
@@ -50,6 +53,13 @@ impl Codec {
 
     pub const fn with_parts(self, read_part: ReadPart) -> Self {
         Self { read_part, ..self }
+    }
+
+    pub const fn with_unchecked_parts(self, read_part: ReadPart) -> Self {
+        Self {
+            has_unchecked_parts: true,
+            ..self.with_parts(read_part)
+        }
     }
 
     pub const fn with_keys(self, keys: Keys) -> Self {

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use gif::{Decoder, DecodingError};
 
 use super::codec::{Codec, Probe};
+use super::expansion::check_expansion;
 use super::orientation::Orientation;
 use super::picture::{self, IndexedPicture, Palette, PictureFacts, Shades};
 use super::{DecodeOptions, Header};
@@ -108,6 +109,8 @@ impl<'a> Gif<'a> {
         if self.frame.height * self.frame.width / MOST_PIXELS_PER_BYTE > bytes.len() {
             return Err(damaged("it declares more pixels than it can hold"));
         }
+        let pixels = self.screen.height * self.screen.width;
+        check_expansion(pixels, bytes.len() as u64, options.limits)?;
         if has_second_frame(bytes).map_err(damaged_by)? {
             return Err(picture::animation(FORMAT));
         }

@@ -11,6 +11,7 @@ mod capacity;
 pub(crate) mod checksummed;
 mod codec;
 mod contents;
+mod expansion;
 #[cfg(feature = "exr")]
 mod exr;
 mod formats;
@@ -24,6 +25,7 @@ pub(crate) mod json;
 #[cfg(feature = "matlab")]
 mod matlab;
 mod middlebury;
+mod misnamed;
 mod npy;
 mod npz;
 mod options;
@@ -57,6 +59,6 @@ pub(crate) use pfm::write as write_pfm;
 pub(crate) use picture::{Palette, PictureFacts};
 pub(crate) use plain_array::PlainArray;
 pub(crate) use png::writing::write as write_png;
-pub(crate) use probe::{Probed, probe};
-pub(crate) use reading::{keys, read, read_part};
+pub(crate) use probe::{Probed, probe, whole_area};
+pub(crate) use reading::{has_unchecked_parts, keys, read, read_part};
 pub(crate) use saving::{save, write};

@@ -174,8 +174,14 @@ fn header_text(bytes: &[u8], limits: &Limits) -> Result<Range<usize>> {
 /// Refuses what would make npyz slow, or overflow it: it multiplies the shape unchecked.
 fn check_safe_to_parse(text: &[u8], limits: &Limits) -> Result<()> {
     if !PLAIN_HEADER.is_match(text) {
-        let cause = "the npy header is damaged, or is that of a structured array";
-        return Err(Error::corrupt(cause).with_help(SAVE_NUMBERS));
+        if text.starts_with(b"{'descr': [") {
+            return Err(unsupported("records, as it is a structured array"));
+        }
+        return Err(Error::corrupt("the npy header is damaged").with_help(SAVE_NUMBERS));
+    }
+    if text.ends_with(b"\r") {
+        let cause = "the npy was written or copied as text, which put bytes among its numbers";
+        return Err(Error::corrupt(cause).with_help("write or copy it again in binary mode"));
     }
     let mut product = 1u64;
     for digits in text.split(|byte| !byte.is_ascii_digit()) {

@@ -103,6 +103,10 @@ fn check_not_shifted(bytes: &[u8], elements: &Range<usize>) -> Result<()> {
         let cause = "the PFM was written or copied as text, which put bytes among its floats";
         return Err(Error::corrupt(cause).with_help("write or copy it again in binary mode"));
     }
+    if !is_blank(extra) && extra.len().is_multiple_of(elements.len()) {
+        let cause = "the PFM has more channels or pictures than its header declares";
+        return Err(Error::corrupt(cause).with_help("start it with PF if it has three channels"));
+    }
     Ok(())
 }
 

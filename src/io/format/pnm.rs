@@ -58,6 +58,8 @@ struct Pnm<'a> {
     header: PnmHeader,
     /// All that follows the header.
     raster: &'a [u8],
+    /// One byte ends a header, so the line feed of such a pair is taken for a pixel.
+    ends_header_with_crlf: bool,
 }
 
 impl<'a> Pnm<'a> {
@@ -70,14 +72,12 @@ impl<'a> Pnm<'a> {
         if header.height() == 0 || header.width() == 0 {
             return Err(damaged("it has no pixels"));
         }
-        let mut pnm = Self { header, raster };
-        // One byte ends the header, but on Windows some programs write two. Only the length tells
-        // that from a first pixel of 10.
-        let line_end = &bytes[bytes.len() - raster.len() - 1..];
-        if line_end.starts_with(b"\r\n") && raster.len() > pnm.least_raster_bytes() {
-            pnm.raster = &raster[1..];
-        }
-        Ok(pnm)
+        let end_of_header = &bytes[bytes.len() - raster.len() - 1..];
+        Ok(Self {
+            header,
+            raster,
+            ends_header_with_crlf: end_of_header.starts_with(b"\r\n"),
+        })
     }
 
     fn is_bitmap(&self) -> bool {
@@ -137,6 +137,11 @@ impl<'a> Pnm<'a> {
         };
         if matches!(rest.trim_ascii_start(), [b'P', b'1'..=b'7', ..]) {
             return Err(several_pictures());
+        }
+        let is_blank = rest.trim_ascii().is_empty() && !self.ends_header_with_crlf;
+        if !self.is_text() && !rest.is_empty() && !is_blank {
+            let help = "end the header with a single line feed, and write the file in binary mode";
+            return Err(damaged("it is longer than its header says").with_help(help));
         }
         Ok(picture.result_header(options.pixels))
     }

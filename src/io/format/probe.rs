@@ -9,6 +9,7 @@ use super::contents::Contents;
 use super::formats::Found;
 use super::reading::blaming_the_file;
 use super::{DecodeOptions, Formats, Header, PictureFacts, own};
+use crate::array::Area;
 use crate::error::{ErrorKind, Result};
 use crate::io::source::{File, FileVersion, Source};
 
@@ -94,6 +95,19 @@ fn probe_bytes(format: Found<'_>, bytes: &[u8], options: &DecodeOptions<'_>) -> 
         Probe::Whole(probe_whole) => unless_it_panics(|| probe_whole(bytes, options)),
         Probe::Impossible => None,
     }
+}
+
+/// All of the image in the file called `path`, if its header tells how large that is.
+pub(crate) fn whole_area(
+    formats: &Formats,
+    path: &str,
+    bytes: &[u8],
+    options: &DecodeOptions<'_>,
+) -> Option<Area> {
+    let (format, _) = formats.find(path)?;
+    let header = probe_bytes(format, bytes, options)?;
+    let &[height, width] = header.shape.first_chunk()?;
+    Some(Area::whole(height, width))
 }
 
 impl PictureFacts {

@@ -2,7 +2,9 @@
 
 use bytes::Bytes;
 
+use super::codec::Codec;
 use super::formats::Found;
+use super::misnamed::misnamed;
 use super::{DecodeOptions, Formats, own};
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, ErrorKind, Result};
@@ -29,13 +31,18 @@ pub(crate) fn read(
     match format {
         Found::Own(format) => own::read(format, &bytes, options),
         Found::BuiltIn(format) => {
-            let codec = format.corrected_by(&bytes)?.codec()?;
-            blaming_the_file(|| (codec.read)(bytes, options))
+            let format = format.corrected_by(&bytes)?;
+            let codec = format.codec()?;
+            blaming_the_file(|| (codec.read)(bytes.clone(), options)).map_err(|error| {
+                let is_corrupt = error.kind() == ErrorKind::Corrupt;
+                let other = misnamed(&bytes, format.extensions).filter(|_| is_corrupt);
+                other.unwrap_or(error)
+            })
         }
     }
 }
 
-/// As [`read`], but perhaps with no more of an image than `area`.
+/// As [`read`], but perhaps with no more of an image than `area`. See [`has_unchecked_parts`].
 pub(crate) fn read_part(
     formats: &Formats,
     path: &str,
@@ -43,15 +50,26 @@ pub(crate) fn read_part(
     area: &Area,
     options: &DecodeOptions<'_>,
 ) -> Result<Part> {
-    if let Some((Found::BuiltIn(format), _)) = formats.find(path)
-        && let Ok(codec) = format
-            .corrected_by(&bytes)
-            .and_then(|format| format.codec())
-        && let Some(part) = blaming_the_file(|| (codec.read_part)(&bytes, area, options))?
+    // Reading the whole file gives the error, so that a crop is refused in the same words.
+    if let Some(codec) = built_in_codec(formats, path, &bytes)
+        && let Ok(Some(part)) = blaming_the_file(|| (codec.read_part)(&bytes, area, options))
     {
         return Ok(part);
     }
     read(formats, path, bytes, options).map(Part::whole)
+}
+
+/// Whether [`read_part`] may give wrong pixels from a damaged file that [`read`] refuses. It does
+/// not once it has given a part with a place for the whole area of the same bytes.
+pub(crate) fn has_unchecked_parts(formats: &Formats, path: &str, bytes: &[u8]) -> bool {
+    built_in_codec(formats, path, bytes).is_some_and(|codec| codec.has_unchecked_parts)
+}
+
+fn built_in_codec(formats: &Formats, path: &str, bytes: &[u8]) -> Option<Codec> {
+    let (Found::BuiltIn(format), _) = formats.find(path)? else {
+        return None;
+    };
+    format.corrected_by(bytes).ok()?.codec().ok()
 }
 
 /// What a task's `key` can name in the file called `path`. A damaged file has none.

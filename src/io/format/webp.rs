@@ -6,6 +6,7 @@ use bytes::Bytes;
 use image_webp::{DecodingError, WebPDecoder};
 
 use super::codec::{Codec, Probe};
+use super::expansion::check_expansion;
 use super::orientation::Orientation;
 use super::picture::{self, Picture, PictureFacts};
 use super::{DecodeOptions, Header};
@@ -51,6 +52,7 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
 struct WebP<'a> {
     decoder: WebPDecoder<Cursor<&'a [u8]>>,
     exif: Option<&'a [u8]>,
+    file_len: u64,
 }
 
 impl<'a> WebP<'a> {
@@ -77,7 +79,11 @@ impl<'a> WebP<'a> {
             }
             rest = after;
         }
-        Ok(Self { decoder, exif })
+        Ok(Self {
+            decoder,
+            exif,
+            file_len: bytes.len() as u64,
+        })
     }
 
     /// The decoded picture, if it is within the limits.
@@ -91,6 +97,11 @@ impl<'a> WebP<'a> {
             orientation: Picture::orientation(self.exif, options),
         };
         picture.decoded_header().byte_len(options.limits)?;
+        check_expansion(
+            picture.height * picture.width,
+            self.file_len,
+            options.limits,
+        )?;
         Ok(picture)
     }
 }

@@ -3,6 +3,7 @@
 //! The crate is given bytes and no way to open files, so it cannot follow a link out of the file.
 
 mod element;
+mod lzf;
 mod old_layout;
 mod refusal;
 mod stored;
@@ -16,6 +17,7 @@ use refusal::{explain, root_cause};
 pub(super) use stored::StoredArray;
 
 use super::codec::{Codec, Probe};
+use super::expansion::check_expansion;
 use super::{DecodeOptions, Header};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
@@ -56,6 +58,7 @@ fn chosen(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<StoredArray> {
 /// An open HDF5 file.
 pub(super) struct Container {
     file: Hdf5File,
+    file_len: u64,
 }
 
 impl Container {
@@ -65,6 +68,7 @@ impl Container {
         // Each chunk is read once, so a cache would only hold memory.
         let options = OpenOptions::default()
             .with_chunk_cache_bytes(0)
+            .with_filter_registry(lzf::filters_with_lzf(largest_array))
             .with_max_chunk_bytes(largest_array)
             .with_max_object_header_bytes(bytes.len());
         let file = Hdf5File::from_owner(bytes, options).map_err(explain)?;
@@ -74,7 +78,7 @@ impl Container {
                 "the HDF5 file is cut short: it has {file_len} of its {declared_len} bytes"
             )));
         }
-        Ok(Self { file })
+        Ok(Self { file, file_len })
     }
 
     /// The paths of all datasets, in alphabetical order.
@@ -108,7 +112,12 @@ impl Container {
     /// The dataset at `path`, if there is one. It is an error if it cannot be read.
     pub fn find(&self, path: &str, limits: &Limits) -> Result<Option<StoredArray>> {
         match self.file.dataset(path) {
-            Ok(dataset) => StoredArray::new(&self.file, dataset, limits).map(Some),
+            Ok(dataset) => {
+                let stored = StoredArray::new(&self.file, dataset, limits)?;
+                // Chunks that were never written take no room.
+                check_expansion(stored.header.shape.iter().product(), self.file_len, limits)?;
+                Ok(Some(stored))
+            }
             Err(error) => match root_cause(&error) {
                 Hdf5Error::DatasetNotFound(_) | Hdf5Error::GroupNotFound(_) => Ok(None),
                 _ => Err(explain(error)),

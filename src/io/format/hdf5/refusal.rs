@@ -5,7 +5,7 @@ use hdf5_reader::error::Error as Hdf5Error;
 use crate::error::{Error, ErrorKind};
 
 const SAVE_PLAINLY: &str =
-    "save a dataset of plain numbers in the file itself, with gzip or without compression";
+    "save a dataset of plain numbers in the file itself, with gzip, LZF or no compression";
 
 pub(super) fn unsupported(what: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Unsupported, format!("the HDF5 dataset {what}")).with_help(SAVE_PLAINLY)

@@ -8,6 +8,7 @@ use hdf5_reader::messages::layout::{ChunkIndexing, DataLayout};
 use hdf5_reader::{ByteOrder, Dataset, Hdf5File};
 
 use super::element::ElementType;
+use super::lzf::FILTER_LZF;
 use super::old_layout::has_old_layout;
 use super::refusal::{explain, unsupported};
 use crate::array::Array;
@@ -16,7 +17,12 @@ use crate::io::format::Header;
 use crate::limits::Limits;
 use crate::runtime::memory::Scratch;
 
-const READABLE_FILTERS: [u16; 3] = [FILTER_DEFLATE, FILTER_SHUFFLE, FILTER_FLETCHER32];
+const READABLE_FILTERS: [u16; 4] = [
+    FILTER_DEFLATE,
+    FILTER_LZF,
+    FILTER_SHUFFLE,
+    FILTER_FLETCHER32,
+];
 
 /// HDF5's own bound on both the axes and the filters of a dataset.
 const MOST_AXES_OR_FILTERS: usize = 32;

@@ -1,10 +1,12 @@
 //! JPEG, decoded strictly: a lenient decoder fills what is cut off with grey and says nothing.
 //!
-//! `zune-jpeg` reads all headers and whole pictures, and reports every error. It cannot leave out
-//! columns, or the rows above an area, so crops of usual photos come from `baseline`.
+//! Usual photos go to `baseline`, which can leave out what lies outside a crop. It decodes their
+//! whole pictures too, so that the two agree whatever the version of `zune-jpeg`. That crate reads
+//! all headers and all other files, and reports every error.
 
 #[cfg(target_arch = "x86_64")]
 mod baseline;
+mod frame;
 mod segments;
 
 use bytes::Bytes;
@@ -14,8 +16,10 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+use self::frame::{FORMAT, Frame, MOST_SCANS, damaged};
 use self::segments::find_exif;
 use super::codec::{Codec, Probe};
+use super::expansion::check_expansion;
 use super::orientation::Orientation;
 use super::picture::{self, Picture, PictureFacts};
 use super::{DecodeOptions, Header};
@@ -23,33 +27,27 @@ use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
-const FORMAT: &str = "JPEG";
-
 /// With Huffman codes, each block of 8×8 pixels takes at least one bit.
 const MOST_PIXELS_PER_BYTE: usize = 8 * 8 * 8;
 
-type Decoder<'a> = JpegDecoder<ZCursor<&'a [u8]>>;
-
 pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe))
-    .with_parts(read_part)
+    .with_unchecked_parts(read_part)
     .with_facts(facts);
 
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let (mut decoder, picture) = open(&bytes, options)?;
-    let header = picture.decoded_header();
-    let mut pixels = Scratch::new(header.byte_len(options.limits)?)?;
-    // The decoder may leave pixels of a damaged file unwritten, and they must not show an earlier
-    // sample.
-    pixels.fill(0);
-    decoder.decode_into(&mut pixels).map_err(refused_by)?;
-    picture.finish(header.into_array(pixels.freeze())?, options.pixels)
+    let (jpeg, picture) = open(&bytes, options)?;
+    let pixels = match jpeg.decode_area(&Area::whole(picture.height, picture.width)) {
+        Some(pixels) => pixels,
+        None => jpeg.decode_with_crate(&picture)?,
+    };
+    picture.finish(picture.decoded_header().into_array(pixels)?, options.pixels)
 }
 
 fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<Option<Part>> {
     if options.pixels.are_labels() {
         return Ok(None);
     }
-    let (decoder, picture) = open(bytes, options)?;
+    let (jpeg, picture) = open(bytes, options)?;
     let upright = picture.result_header(options.pixels);
     let place = Place {
         top: area.rows.start,
@@ -63,28 +61,19 @@ fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<
     }
     let orientation = picture.orientation;
     let stored_area = orientation.stored_area(area, picture.height, picture.width);
-    let Some(pixels) = decode_area(bytes, &decoder, &stored_area) else {
-        return Ok(None);
+    let (pixels, picture, place) = match jpeg.decode_area(&stored_area) {
+        Some(pixels) => {
+            let part = Picture {
+                height: stored_area.rows.len(),
+                width: stored_area.columns.len(),
+                ..picture
+            };
+            (pixels, part, Some(place))
+        }
+        None => (jpeg.decode_with_crate(&picture)?, picture, None),
     };
-    let part = Picture {
-        height: stored_area.rows.len(),
-        width: stored_area.columns.len(),
-        ..picture
-    };
-    Ok(Some(Part {
-        array: part.finish(part.decoded_header().into_array(pixels)?, options.pixels)?,
-        place: Some(place),
-    }))
-}
-
-/// The pixels in an area of the stored picture, if they can be decoded alone.
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-fn decode_area(bytes: &[u8], decoder: &Decoder<'_>, area: &Area) -> Option<Bytes> {
-    match decoder.input_colorspace()? {
-        #[cfg(target_arch = "x86_64")]
-        ColorSpace::Luma | ColorSpace::YCbCr => baseline::decode(bytes, area),
-        _ => None,
-    }
+    let array = picture.finish(picture.decoded_header().into_array(pixels)?, options.pixels)?;
+    Ok(Some(Part { array, place }))
 }
 
 fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
@@ -106,129 +95,104 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     })
 }
 
-fn read_headers(bytes: &[u8]) -> Result<Decoder<'_>> {
-    // Stray bytes between the headers are common and harmless. Only the pixels are read
-    // strictly.
-    let lenient = DecoderOptions::default()
-        .set_strict_mode(false)
-        .set_max_width(usize::MAX)
-        .set_max_height(usize::MAX);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), lenient);
-    decoder.decode_headers().map_err(refused_by)?;
-    Ok(decoder)
-}
-
 /// Reads up to the pixels, and checks that they are within the limits.
-fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Decoder<'a>, Picture)> {
-    let frame = Frame::find(bytes);
-    if let Some(frame) = &frame {
-        frame.check()?;
-    }
-    let mut decoder = read_headers(bytes)?;
-    let Some((width, height)) = decoder.dimensions() else {
-        return Err(damaged("it has no size"));
+fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Jpeg<'a>, Picture)> {
+    let jpeg = Jpeg::open(bytes)?;
+    let channels = match jpeg.colors {
+        ColorSpace::Luma => 1,
+        ColorSpace::MultiBand(_) => return Err(picture::unsupported(FORMAT, "it has 2 channels")),
+        _ => 3,
     };
-    let color_space = match decoder.input_colorspace() {
-        Some(ColorSpace::Luma) => ColorSpace::Luma,
-        _ => ColorSpace::RGB,
-    };
-    decoder.set_options(
-        decoder
-            .options()
-            .set_strict_mode(true)
-            .jpeg_set_out_colorspace(color_space),
-    );
-
     let picture = Picture {
         dtype: Dtype::U8,
-        height,
-        width,
-        channels: color_space.num_components(),
+        height: jpeg.height,
+        width: jpeg.width,
+        channels,
         orientation: Picture::orientation(find_exif(bytes), options),
     };
     picture.decoded_header().byte_len(options.limits)?;
-    let is_arithmetic = frame.is_some_and(|frame| frame.is_arithmetic());
-    if !is_arithmetic && height * width / MOST_PIXELS_PER_BYTE > bytes.len() {
+    let pixels = jpeg.height * jpeg.width;
+    if jpeg.frame.is_arithmetic() {
+        check_expansion(pixels, bytes.len() as u64, options.limits)?;
+    } else if pixels / MOST_PIXELS_PER_BYTE > bytes.len() {
         return Err(damaged("it declares more pixels than it can hold"));
     }
-    Ok((decoder, picture))
+    Ok((jpeg, picture))
 }
 
-/// The segment that says how the pixels are coded.
-struct Frame<'a> {
-    /// The number n of its marker, which the standard calls SOFn.
-    process: u8,
-    bits: u8,
-    /// The file from this segment on.
-    rest: &'a [u8],
+/// A file that has been read up to its pixels.
+pub(super) struct Jpeg<'a> {
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    bytes: &'a [u8],
+    decoder: JpegDecoder<ZCursor<&'a [u8]>>,
+    frame: Frame<'a>,
+    pub height: usize,
+    pub width: usize,
+    /// What its stored channels are.
+    pub colors: ColorSpace,
 }
 
-impl<'a> Frame<'a> {
-    const MARKER: u8 = 0xff;
-    const FIRST_PROCESS: u8 = 0xc0;
-    const END_OF_IMAGE: [u8; 2] = [Self::MARKER, 0xd9];
+impl<'a> Jpeg<'a> {
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        let frame = Frame::find(bytes);
+        if let Some(frame) = &frame {
+            frame.check_is_supported()?;
+        }
+        // Stray bytes between the headers are common and harmless. Only the pixels are read
+        // strictly.
+        let lenient = DecoderOptions::default()
+            .set_strict_mode(false)
+            .set_max_width(usize::MAX)
+            .set_max_height(usize::MAX)
+            .jpeg_set_max_scans(MOST_SCANS);
+        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), lenient);
+        decoder.decode_headers().map_err(refused_by)?;
+        let (Some(frame), Some((width, height @ 1..)), Some(colors)) =
+            (frame, decoder.dimensions(), decoder.input_colorspace())
+        else {
+            return Err(damaged("it has no size"));
+        };
+        Ok(Self {
+            bytes,
+            decoder,
+            frame,
+            height,
+            width,
+            colors,
+        })
+    }
 
-    fn find(bytes: &'a [u8]) -> Option<Self> {
-        let mut rest = bytes;
-        loop {
-            rest = match *rest {
-                // The gaps in these ranges are the markers of tables.
-                [
-                    Self::MARKER,
-                    code @ (0xc0..=0xc3 | 0xc5..=0xc7 | 0xc9..=0xcb | 0xcd..=0xcf),
-                    _,
-                    _,
-                    bits,
-                    ..,
-                ] => {
-                    let process = code - Self::FIRST_PROCESS;
-                    return Some(Self {
-                        process,
-                        bits,
-                        rest,
-                    });
-                }
-                // These segments start with their length. One may hold a whole thumbnail.
-                [Self::MARKER, 0xc4 | 0xcc | 0xdb..=0xfe, high, low, ..] => {
-                    rest[2..].get(u16::from_be_bytes([high, low]).into()..)?
-                }
-                _ => rest.get(1..)?,
-            };
+    /// The pixels in an area of the stored picture, unless the file is unusual or damaged.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    fn decode_area(&self, area: &Area) -> Option<Bytes> {
+        match self.colors {
+            #[cfg(target_arch = "x86_64")]
+            ColorSpace::Luma | ColorSpace::YCbCr => baseline::decode(self.bytes, area),
+            _ => None,
         }
     }
 
-    fn is_lossless(&self) -> bool {
-        matches!(self.process, 3 | 7 | 11 | 15)
+    fn decode_with_crate(self, picture: &Picture) -> Result<Bytes> {
+        let mut pixels = Scratch::new(picture.height * picture.width * picture.channels)?;
+        let colors = match picture.channels {
+            1 => ColorSpace::Luma,
+            _ => ColorSpace::RGB,
+        };
+        self.decode_into(colors, &mut pixels)?;
+        Ok(pixels.freeze())
     }
 
-    fn is_hierarchical(&self) -> bool {
-        matches!(self.process, 5..=7 | 13..=15)
+    /// Fills `out` with the whole picture in these `colors`.
+    pub fn decode_into(mut self, colors: ColorSpace, out: &mut [u8]) -> Result<()> {
+        self.frame.check_is_complete()?;
+        let strict = self.decoder.options().set_strict_mode(true);
+        self.decoder
+            .set_options(strict.jpeg_set_out_colorspace(colors));
+        // The decoder may leave pixels of a damaged file unwritten, and they must not show an
+        // earlier sample.
+        out.fill(0);
+        self.decoder.decode_into(out).map_err(refused_by)
     }
-
-    fn is_arithmetic(&self) -> bool {
-        self.process >= 9
-    }
-
-    fn check(&self) -> Result<()> {
-        if self.is_hierarchical() {
-            return Err(picture::unsupported(FORMAT, "it is hierarchical"));
-        }
-        let bits = self.bits;
-        let is_valid = bits == 12 || self.is_lossless() && (2..=16).contains(&bits);
-        if bits != 8 && is_valid {
-            return Err(picture::unsupported(FORMAT, format!("it has {bits} bits")));
-        }
-        // An arithmetic code may leave out its last zeros, so only this marker shows a cut.
-        let is_end = |pair: &[u8]| pair == Self::END_OF_IMAGE;
-        if self.is_arithmetic() && !self.rest.windows(2).any(is_end) {
-            return Err(damaged("it has no end"));
-        }
-        Ok(())
-    }
-}
-
-fn damaged(cause: &str) -> Error {
-    picture::damaged(FORMAT, cause)
 }
 
 fn refused_by(error: DecodeErrors) -> Error {

@@ -2,13 +2,18 @@
 //! is a tile as wide as the image.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::compression::Compression;
 use super::directory::{Directory, Tag};
+use super::jpeg::JpegBlocks;
+use super::pages::several_pages;
 use super::refusal::{damaged, unsupported};
 use super::rows::{Predictor, RowEncoding};
-use super::samples::Samples;
+use super::samples::{Photometric, Samples};
+use crate::array::Dtype;
 use crate::error::Result;
+use crate::io::format::expansion::check_expansion;
 use crate::limits::Limits;
 use crate::runtime::memory::Scratch;
 
@@ -19,15 +24,16 @@ const PLANAR: u64 = 2;
 const LOWEST_BIT_FIRST: u64 = 2;
 
 /// More than any compression adds to a block for its headers and tables.
-const MOST_OVERHEAD_BYTES: usize = 1024;
+const MOST_OVERHEAD_BYTES: usize = 4096;
 
 /// How an image is cut into blocks, and how those are encoded.
+#[derive(PartialEq)]
 pub(super) struct Blocks {
     pub height: usize,
     pub width: usize,
     block_height: usize,
     block_width: usize,
-    /// One for each band in a planar file, and otherwise 1.
+    /// One for each band in a planar file or one of several pages, and otherwise 1.
     planes: usize,
     compression: Compression,
     has_reversed_bits: bool,
@@ -46,8 +52,26 @@ struct Block<'a> {
 }
 
 impl Blocks {
-    /// Also checks that the image is within the limits.
-    pub fn of(page: &Directory<'_>, limits: &Limits) -> Result<Self> {
+    /// Those of one page, or of several that hold one band each. Also checks that the image is
+    /// within the limits.
+    pub fn of(pages: &[Directory<'_>], limits: &Limits) -> Result<Self> {
+        let mut blocks = Self::of_page(&pages[0])?;
+        if pages.len() > 1 {
+            for page in &pages[1..] {
+                if blocks.samples().bands > 1 || Self::of_page(page)? != blocks {
+                    return Err(several_pages());
+                }
+            }
+            blocks.planes = pages.len();
+            blocks.rows.samples.bands = pages.len();
+            // A channel's palette only says how ImageJ shows it.
+            blocks.rows.samples.photometric = Photometric::BlackIsZero;
+        }
+        blocks.check_size(pages[0].file.len(), limits)?;
+        Ok(blocks)
+    }
+
+    fn of_page(page: &Directory<'_>) -> Result<Self> {
         if page.number(Tag::IMAGE_DEPTH)?.unwrap_or(1) > 1 {
             return Err(unsupported("a volume of several slices"));
         }
@@ -57,6 +81,14 @@ impl Blocks {
         let width = page.side(Tag::IMAGE_WIDTH)?;
         let is_planar = page.number(Tag::PLANAR_CONFIGURATION)? == Some(PLANAR);
         let planes = if is_planar { samples.bands } else { 1 };
+        let is_jpeg = compression == Compression::Jpeg;
+        if samples.photometric == Photometric::YCbCr && (!is_jpeg || samples.bands / planes != 3) {
+            return Err(unsupported("YCbCr colours that are not those of a JPEG"));
+        }
+        if is_jpeg && (samples.dtype != Dtype::U8 || samples.are_packed()) {
+            return Err(unsupported("JPEG compression of other samples than bytes"));
+        }
+        let is_lowest_bit_first = page.number(Tag::FILL_ORDER)? == Some(LOWEST_BIT_FIRST);
         let mut blocks = Self {
             height,
             width,
@@ -64,7 +96,7 @@ impl Blocks {
             block_width: width,
             planes,
             compression,
-            has_reversed_bits: page.number(Tag::FILL_ORDER)? == Some(LOWEST_BIT_FIRST),
+            has_reversed_bits: is_lowest_bit_first && !is_jpeg,
             rows: RowEncoding {
                 samples,
                 bands: samples.bands / planes,
@@ -78,7 +110,6 @@ impl Blocks {
         } else if let Some(rows @ 1..) = page.number(Tag::ROWS_PER_STRIP)? {
             blocks.block_height = rows.min(height as u64) as usize;
         }
-        blocks.check_size(limits)?;
         Ok(blocks)
     }
 
@@ -86,24 +117,41 @@ impl Blocks {
         self.rows.samples
     }
 
+    pub fn is_lossy(&self) -> bool {
+        self.compression == Compression::Jpeg
+    }
+
     /// Tiles are decoded whole, so one that is larger than the image counts in full.
-    fn check_size(&self, limits: &Limits) -> Result<()> {
+    fn check_size(&self, file_len: u64, limits: &Limits) -> Result<()> {
         let height = self.height.max(self.block_height);
         let width = self.width.max(self.block_width);
         let samples = self.samples();
         limits.array_size(&[height, width, samples.bands], samples.dtype.size())?;
-        Ok(())
+        // Many blocks may point to the same few bytes.
+        check_expansion(height * width * samples.bands, file_len, limits)
     }
 
     /// The stored numbers, as the bytes of an array of shape `(H, W, bands)`.
-    pub fn decode(&self, page: &Directory<'_>, file: &[u8]) -> Result<Scratch> {
-        let blocks = self.locate(page, file)?;
+    pub fn decode(&self, pages: &[Directory<'_>], file: &[u8]) -> Result<Scratch> {
+        let planes = self.planes / pages.len();
+        let mut located = Vec::new();
+        for (index, page) in pages.iter().enumerate() {
+            located.push(self.locate(page, index * planes..(index + 1) * planes, file)?);
+        }
         let Samples { dtype, bands, .. } = self.samples();
         let mut image = Scratch::new(self.height * self.width * bands * dtype.size())?;
         let mut buffer = Scratch::new(self.block_height * self.stored_row_len())?;
-        for block in &blocks {
-            self.decompress(block, &mut buffer)?;
-            self.place(block, &mut buffer, &mut image);
+        for (page, blocks) in pages.iter().zip(&located) {
+            let jpeg = JpegBlocks {
+                tables: page.bytes(Tag::JPEG_TABLES, MOST_OVERHEAD_BYTES)?,
+                photometric: self.samples().photometric,
+                width: self.block_width,
+                bands: self.rows.bands,
+            };
+            for block in blocks {
+                self.decompress(block, &jpeg, &mut buffer)?;
+                self.place(block, &mut buffer, &mut image);
+            }
         }
         Ok(image)
     }
@@ -114,10 +162,15 @@ impl Blocks {
 
     /// Finds every block, so that a file that cannot hold its image is refused before memory is
     /// allocated for that.
-    fn locate<'a>(&self, page: &Directory<'_>, file: &'a [u8]) -> Result<Vec<Block<'a>>> {
+    fn locate<'a>(
+        &self,
+        page: &Directory<'_>,
+        planes: Range<usize>,
+        file: &'a [u8],
+    ) -> Result<Vec<Block<'a>>> {
         let across = self.width.div_ceil(self.block_width);
         let per_plane = across * self.height.div_ceil(self.block_height);
-        let count = per_plane * self.planes;
+        let count = per_plane * planes.len();
         let offsets = one_for_each_block(page, [Tag::TILE_OFFSETS, Tag::STRIP_OFFSETS], count)?;
         let len_tags = [Tag::TILE_BYTE_COUNTS, Tag::STRIP_BYTE_COUNTS];
         let lens = one_for_each_block(page, len_tags, count)?;
@@ -128,7 +181,7 @@ impl Blocks {
             let left = index % across * self.block_width;
             let block = Block {
                 stored: stored_block(file, offset, len)?,
-                plane: index / per_plane,
+                plane: planes.start + index / per_plane,
                 top,
                 left,
                 height: self.block_height.min(self.height - top),
@@ -143,14 +196,14 @@ impl Blocks {
         Ok(blocks)
     }
 
-    fn decompress(&self, block: &Block<'_>, buffer: &mut [u8]) -> Result<()> {
+    fn decompress(&self, block: &Block<'_>, jpeg: &JpegBlocks, buffer: &mut [u8]) -> Result<()> {
         // Blocks may overlap, so without this bound each could take as long as the whole file.
         let longest = 2 * buffer.len() + MOST_OVERHEAD_BYTES;
         let mut stored = Cow::Borrowed(&block.stored[..block.stored.len().min(longest)]);
         if self.has_reversed_bits {
             stored = stored.iter().map(|byte| byte.reverse_bits()).collect();
         }
-        let written = self.compression.decompress(&stored, buffer)?;
+        let written = self.compression.decompress(&stored, jpeg, buffer)?;
         if written < block.height * self.stored_row_len() {
             return Err(damaged("a strip or tile has too few pixels"));
         }

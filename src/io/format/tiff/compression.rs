@@ -1,8 +1,10 @@
 //! Decompressing one strip or tile.
 
+use libdeflater::{DecompressionError, Decompressor};
 use weezl::decode::Configuration;
 use weezl::{BitOrder, LzwStatus};
 
+use super::jpeg::JpegBlocks;
 use super::refusal::{damaged, unsupported};
 use crate::error::Result;
 use crate::io::deflate;
@@ -13,12 +15,16 @@ const BEST_LZW_RATIO: usize = 4096;
 /// Two bytes of PackBits stand for up to 128.
 const BEST_PACKBITS_RATIO: usize = 64;
 
+/// A bit of JPEG stands for up to 64 samples, or for more where they are subsampled.
+const BEST_JPEG_RATIO: usize = 2048;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Compression {
     None,
     Lzw,
     Deflate,
     PackBits,
+    Jpeg,
 }
 
 impl Compression {
@@ -26,10 +32,11 @@ impl Compression {
         let name = match code {
             1 => return Ok(Self::None),
             5 => return Ok(Self::Lzw),
+            7 => return Ok(Self::Jpeg),
             8 | 32946 => return Ok(Self::Deflate),
             32773 => return Ok(Self::PackBits),
             2..=4 => "CCITT fax",
-            6 | 7 => "JPEG",
+            6 => "the obsolete kind of JPEG",
             34712 => "JPEG 2000",
             34887 => "LERC",
             34925 => "LZMA",
@@ -47,18 +54,18 @@ impl Compression {
             Self::Lzw => BEST_LZW_RATIO,
             Self::Deflate => deflate::BEST_RATIO,
             Self::PackBits => BEST_PACKBITS_RATIO,
+            Self::Jpeg => BEST_JPEG_RATIO,
         }
     }
 
     /// Fills `out` as far as `stored` goes, and returns the number of bytes written.
-    pub fn decompress(self, stored: &[u8], out: &mut [u8]) -> Result<usize> {
+    pub fn decompress(self, stored: &[u8], jpeg: &JpegBlocks, out: &mut [u8]) -> Result<usize> {
         match self {
             Self::None => Ok(copy_what_fits(stored, out)),
             Self::Lzw => decode_lzw(stored, out),
-            Self::Deflate => libdeflater::Decompressor::new()
-                .zlib_decompress(stored, out)
-                .map_err(|error| damaged("its pixels do not inflate").with_source(error)),
+            Self::Deflate => inflate(stored, out),
             Self::PackBits => Ok(decode_packbits(stored, out)),
+            Self::Jpeg => jpeg.decompress(stored, out),
         }
     }
 }
@@ -69,11 +76,24 @@ fn copy_what_fits(bytes: &[u8], out: &mut [u8]) -> usize {
     len
 }
 
+fn inflate(stored: &[u8], out: &mut [u8]) -> Result<usize> {
+    match Decompressor::new().zlib_decompress(stored, out) {
+        // Some writers pad a strip to more rows than the image has, and libtiff drops those.
+        Err(DecompressionError::InsufficientSpace) if deflate::fill_from_zlib(stored, out) => {
+            Ok(out.len())
+        }
+        result => result.map_err(|error| damaged("its pixels do not inflate").with_source(error)),
+    }
+}
+
 fn decode_lzw(mut stored: &[u8], out: &mut [u8]) -> Result<usize> {
+    // Before TIFF 6, codes had their lowest bit first. The first code, 256, shows that.
+    let codes = match stored {
+        [0, second, ..] if second % 2 == 1 => Configuration::new(BitOrder::Lsb, 8),
+        _ => Configuration::with_tiff_size_switch(BitOrder::Msb, 8),
+    };
     // Some writers leave out the code that ends the data, so decoding stops once `out` is full.
-    let mut decoder = Configuration::with_tiff_size_switch(BitOrder::Msb, 8)
-        .with_yield_on_full_buffer(true)
-        .build();
+    let mut decoder = codes.with_yield_on_full_buffer(true).build();
     let mut written = 0;
     while written < out.len() {
         let step = decoder.decode_bytes(stored, &mut out[written..]);

@@ -21,6 +21,7 @@ impl Tag {
     pub const COMPRESSION: Self = Self(259, "Compression");
     pub const PHOTOMETRIC: Self = Self(262, "PhotometricInterpretation");
     pub const FILL_ORDER: Self = Self(266, "FillOrder");
+    pub const DESCRIPTION: Self = Self(270, "ImageDescription");
     pub const STRIP_OFFSETS: Self = Self(273, "StripOffsets");
     pub const ORIENTATION: Self = Self(274, "Orientation");
     pub const SAMPLES_PER_PIXEL: Self = Self(277, "SamplesPerPixel");
@@ -35,7 +36,9 @@ impl Tag {
     pub const TILE_BYTE_COUNTS: Self = Self(325, "TileByteCounts");
     pub const EXTRA_SAMPLES: Self = Self(338, "ExtraSamples");
     pub const SAMPLE_FORMAT: Self = Self(339, "SampleFormat");
+    pub const JPEG_TABLES: Self = Self(347, "JPEGTables");
     pub const IMAGE_DEPTH: Self = Self(32997, "ImageDepth");
+    pub const GDAL_NO_DATA: Self = Self(42113, "GDAL_NODATA");
 }
 
 /// A TIFF, and how it writes its numbers.
@@ -66,6 +69,10 @@ impl<'a> File<'a> {
             _ => return Err(no_header()),
         };
         Ok(file)
+    }
+
+    pub fn len(self) -> u64 {
+        self.contents.len
     }
 
     /// Where the first directory starts.
@@ -130,27 +137,51 @@ pub(super) struct Directory<'a> {
 }
 
 impl Directory<'_> {
+    /// The bytes that it takes in the file.
+    pub fn stored_len(&self) -> usize {
+        self.entries.len()
+    }
+
     /// The first values of a tag of whole numbers, up to `most`. An absent tag has none.
     pub fn numbers(&self, tag: Tag, most: usize) -> Result<Vec<u64>> {
-        let file = self.file;
-        let mut entries = self.entries.chunks_exact(file.entry_bytes());
-        let Some(entry) = entries.find(|entry| file.number(&entry[..2]) == tag.0) else {
+        let Some(entry) = self.entry(tag) else {
             return Ok(Vec::new());
         };
-        let Some(size) = integer_size(file.number(&entry[2..4])) else {
+        let Some(size) = integer_size(self.file.number(&entry[2..4])) else {
             return Err(damaged(format!("its {} is not a whole number", tag.1)));
         };
+        let bytes = self.values(entry, size, most)?;
+        let values = bytes
+            .chunks_exact(size)
+            .map(|value| self.file.number(value));
+        Ok(values.collect())
+    }
+
+    /// The start of a tag of text or bytes, up to `most`. An absent tag has none.
+    pub fn bytes(&self, tag: Tag, most: usize) -> Result<Vec<u8>> {
+        match self.entry(tag) {
+            Some(entry) => self.values(entry, 1, most),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    fn entry(&self, tag: Tag) -> Option<&[u8]> {
+        let mut entries = self.entries.chunks_exact(self.file.entry_bytes());
+        entries.find(|entry| self.file.number(&entry[..2]) == tag.0)
+    }
+
+    /// The first of an entry's values, which take `size` bytes each.
+    fn values(&self, entry: &[u8], size: usize, most: usize) -> Result<Vec<u8>> {
+        let file = self.file;
         let (count, field) = entry[4..].split_at(file.offset_bytes);
         let count = file.number(count);
         let len = (count.min(most as u64) as usize).saturating_mul(size);
         let fits_in_the_entry = count <= (field.len() / size) as u64;
-        let bytes = if fits_in_the_entry {
-            field[..len].to_vec()
+        if fits_in_the_entry {
+            Ok(field[..len].to_vec())
         } else {
-            file.bytes_at(file.number(field), len)?
-        };
-        let values = bytes.chunks_exact(size).map(|value| file.number(value));
-        Ok(values.collect())
+            file.bytes_at(file.number(field), len)
+        }
     }
 
     /// The first value of a tag.

@@ -1,10 +1,12 @@
-//! TIFF and BigTIFF of one page, with any number of bands.
+//! TIFF and BigTIFF of one image, with any number of bands.
 //!
 //! The `tiff` crate would drop bands, invert stored numbers and refuse palettes.
 
 mod blocks;
 mod compression;
 mod directory;
+mod jpeg;
+mod no_data;
 mod pages;
 mod refusal;
 mod rows;
@@ -13,6 +15,7 @@ mod samples;
 use blocks::Blocks;
 use bytes::Bytes;
 use directory::{Directory, File, Tag};
+use no_data::NoData;
 use refusal::{NAME, damaged, unsupported};
 use samples::{Photometric, Samples};
 
@@ -23,6 +26,7 @@ use super::picture::{IndexedPicture, Palette, Picture, PictureFacts, Shades};
 use super::{DecodeOptions, Header, Pixels};
 use crate::array::{Array, Dtype};
 use crate::error::Result;
+use crate::limits::Limits;
 
 /// How the stored numbers become what a task wants.
 enum Meaning {
@@ -30,13 +34,14 @@ enum Meaning {
     Direct(Picture, Pixels),
 }
 
-/// The page that holds the image, known to be within the limits.
-struct Page<'a> {
-    tags: Directory<'a>,
+/// A file's image, known to be within the limits.
+struct Image<'a> {
+    pages: Vec<Directory<'a>>,
     blocks: Blocks,
     meaning: Meaning,
     /// Whether the stored numbers are inverted, to be brightnesses.
     inverts: bool,
+    no_data: Option<NoData>,
     /// The dtype and shape of the result.
     header: Header,
 }
@@ -46,17 +51,21 @@ pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe)).with_facts
 fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let file: &[u8] = &bytes;
     let contents = Contents::in_memory(&file);
-    let page = open(&contents, options)?;
-    let mut stored = page.blocks.decode(&page.tags, file)?;
-    if page.inverts {
-        invert_greys(&mut stored, page.blocks.samples());
+    let image = open(&contents, options)?;
+    let mut stored = image.blocks.decode(&image.pages, file)?;
+    if image.inverts {
+        invert_greys(&mut stored, image.blocks.samples());
     }
-    match page.meaning {
-        Meaning::Indexed(picture) => picture.finish(stored.freeze(), options),
+    let array = match image.meaning {
+        Meaning::Indexed(picture) => picture.finish(stored.freeze(), options)?,
         Meaning::Direct(picture, pixels) => picture.finish(
             picture.decoded_header().into_array(stored.freeze())?,
             pixels,
-        ),
+        )?,
+    };
+    match image.no_data {
+        Some(no_data) => no_data.apply(&array),
+        None => Ok(array),
     }
 }
 
@@ -66,23 +75,27 @@ fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header>
 
 fn facts(file: &[u8]) -> Option<PictureFacts> {
     let contents = Contents::in_memory(&file);
-    let tags = pages::full_size_page(File::open(&contents).ok()?).ok()?;
-    let samples = Samples::of(&tags).ok()?;
-    let orientation = orientation(&tags);
+    let pages = pages::full_size_pages(File::open(&contents).ok()?).ok()?;
+    // No pixels are decoded here.
+    let blocks = Blocks::of(&pages, &Limits::default().array_bytes(u64::MAX)).ok()?;
+    let samples = blocks.samples();
+    let orientation = orientation(&pages[0]);
     Some(PictureFacts {
         format: NAME,
-        is_lossy: false,
+        is_lossy: blocks.is_lossy(),
         bits: samples.bits as u8,
-        palette: shades(&tags, samples).ok()?.and_then(Shades::into_palette),
+        palette: shades(&pages[0], samples)
+            .ok()?
+            .and_then(Shades::into_palette),
         has_alpha: samples.has_alpha && samples.are_a_picture(),
         orientation,
         is_turned: orientation != Orientation::UPRIGHT,
     })
 }
 
-fn open<'a>(contents: &'a Contents<'a>, options: &DecodeOptions<'_>) -> Result<Page<'a>> {
-    let tags = pages::full_size_page(File::open(contents)?)?;
-    let blocks = Blocks::of(&tags, options.limits)?;
+fn open<'a>(contents: &'a Contents<'a>, options: &DecodeOptions<'_>) -> Result<Image<'a>> {
+    let pages = pages::full_size_pages(File::open(contents)?)?;
+    let blocks = Blocks::of(&pages, options.limits)?;
     let samples = blocks.samples();
     let inverts = samples.photometric == Photometric::WhiteIsZero
         && samples.are_a_picture()
@@ -90,16 +103,22 @@ fn open<'a>(contents: &'a Contents<'a>, options: &DecodeOptions<'_>) -> Result<P
     if inverts && !samples.are_unsigned() {
         return Err(unsupported("white at zero and no number for black"));
     }
-    let meaning = meaning(&tags, &blocks, options)?;
-    let header = match &meaning {
+    let meaning = meaning(&pages[0], &blocks, options)?;
+    let mut header = match &meaning {
         Meaning::Indexed(picture) => picture.result_header(options)?,
         Meaning::Direct(picture, pixels) => picture.result_header(*pixels),
     };
-    Ok(Page {
-        tags,
+    let no_data = NoData::of(&pages[0], samples, options.pixels)?;
+    if let Some(no_data) = no_data {
+        header.dtype = no_data.dtype;
+        header.byte_len(options.limits)?;
+    }
+    Ok(Image {
+        pages,
         blocks,
         meaning,
         inverts,
+        no_data,
         header,
     })
 }

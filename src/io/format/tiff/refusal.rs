@@ -14,6 +14,6 @@ pub(super) fn damaged(cause: impl Display) -> Error {
 pub(super) fn unsupported(feature: impl Display) -> Error {
     picture::unsupported(NAME, format!("it has {feature}")).with_help(
         "save it as a TIFF of greys, RGB or bands, with whole bytes for each number, \
-         and with deflate, LZW or no compression",
+         and with deflate, LZW, JPEG or no compression",
     )
 }

@@ -22,7 +22,7 @@ impl Predictor {
     pub fn of(page: &Directory<'_>, samples: Samples, compression: Compression) -> Result<Self> {
         let code = page.number(Tag::PREDICTOR)?.unwrap_or(1);
         // The tag may outlive the compression when a file is saved again, and libtiff ignores it.
-        if code == 1 || compression == Compression::None {
+        if code == 1 || matches!(compression, Compression::None | Compression::Jpeg) {
             return Ok(Self::None);
         }
         // Here tifffile applies the predictor and libtiff does not, so the values are ambiguous.
@@ -41,7 +41,7 @@ impl Predictor {
 }
 
 /// How the rows of a strip or tile are encoded.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct RowEncoding {
     pub samples: Samples,
     /// The samples that each pixel has in a row: all its bands, or one in a planar file.

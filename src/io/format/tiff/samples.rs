@@ -20,10 +20,12 @@ pub(super) enum Photometric {
     WhiteIsZero,
     BlackIsZero,
     Rgb,
+    /// Only with JPEG compression, whose decoder makes it RGB.
+    YCbCr,
     Palette,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Samples {
     /// Samples of under 8 bits are unpacked into a byte each.
     pub dtype: Dtype,
@@ -73,7 +75,7 @@ impl Samples {
     /// measurements, of which none may be dropped.
     pub fn are_a_picture(self) -> bool {
         let color_bands = match self.photometric {
-            Photometric::Rgb => 3,
+            Photometric::Rgb | Photometric::YCbCr => 3,
             _ => 1,
         };
         self.bands == color_bands + usize::from(self.has_alpha)
@@ -87,7 +89,7 @@ fn photometric(page: &Directory<'_>) -> Result<Photometric> {
         Some(2) => Ok(Photometric::Rgb),
         Some(3) => Ok(Photometric::Palette),
         Some(5) => Err(unsupported("CMYK colours")),
-        Some(6) => Err(unsupported("YCbCr colours")),
+        Some(6) => Ok(Photometric::YCbCr),
         Some(8..=10) => Err(unsupported("Lab colours")),
         Some(code) => Err(unsupported(format!("photometric interpretation {code}"))),
     }
