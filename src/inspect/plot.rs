@@ -5,7 +5,7 @@ use candle_core::Tensor;
 use crate::batch::Sample;
 use crate::error::Result;
 use crate::reader::{MultiTaskReader, SampleKey};
-use crate::task::draw::{self, CELL_SIDE, ClassCounts, Sheet};
+use crate::task::draw::{self, ClassCounts, Sheet};
 use crate::task::{PlotOptions, Task};
 
 impl MultiTaskReader {
@@ -27,10 +27,11 @@ impl MultiTaskReader {
         let columns = groups.iter().flat_map(|group| &group.columns);
         let mut sheet = Sheet::new(title, columns.map(|column| &column.name));
         for key in keys {
+            let side = sheet.side_with_next_row()?;
             let sample = self.batch([key], seed)?.sample(0)?;
             let mut pictures = Vec::new();
             for group in &mut groups {
-                pictures.extend(group.draw(&sample)?);
+                pictures.extend(group.draw(&sample, side)?);
             }
             sheet.add_row(sample.id(), pictures)?;
         }
@@ -63,11 +64,11 @@ impl<'a> TaskColumns<'a> {
     }
 
     /// A sample's picture for each column. The classes in them are counted for the legend.
-    fn draw(&mut self, sample: &Sample) -> Result<Vec<Option<Tensor>>> {
+    fn draw(&mut self, sample: &Sample, side: u32) -> Result<Vec<Option<Tensor>>> {
         let task = self.task;
         let mut cells = Vec::new();
         for column in &self.columns {
-            cells.push(column.cell(sample)?);
+            cells.push(column.cell(sample, side)?);
         }
         if cells.len() > 1 {
             share_range(task, &mut cells)?;
@@ -78,7 +79,11 @@ impl<'a> TaskColumns<'a> {
                 counts.add(&values.to_labels()?);
             }
         }
-        let draw = |cell: Cell| task.plot_with(&cell.values, &cell.options);
+        // The picture of a camera or a pose is large, however few its numbers are.
+        let draw = |cell: Cell| {
+            let picture = task.plot_with(&cell.values, &cell.options)?;
+            draw::thin_tensor(&picture, 0, side)
+        };
         let pictures = cells.into_iter().map(|cell| cell.map(draw).transpose());
         pictures.collect()
     }
@@ -117,7 +122,7 @@ impl<'a> Column<'a> {
     }
 
     /// `None` if the sample has only a fill here.
-    fn cell(&self, sample: &Sample) -> Result<Option<Cell>> {
+    fn cell(&self, sample: &Sample, side: u32) -> Result<Option<Cell>> {
         let task = self.task;
         let position = self.position.unwrap_or(0);
         let is_filled = task.is_image() && sample.placements(task.name())?[position].is_none();
@@ -129,9 +134,9 @@ impl<'a> Column<'a> {
         let mut mask = mask.map(|mask| self.frame_of(mask)).transpose()?;
         if task.is_image() {
             let row_axis = usize::from(task.has_channels_first(values.dims()));
-            values = draw::thin_tensor(&values, row_axis, CELL_SIDE)?;
+            values = draw::thin_tensor(&values, row_axis, side)?;
             if let Some(mask) = &mut mask {
-                *mask = draw::thin_tensor(mask, 0, CELL_SIDE)?;
+                *mask = draw::thin_tensor(mask, 0, side)?;
             }
         }
         let options = PlotOptions::new().mask(mask.as_ref());

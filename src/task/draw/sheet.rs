@@ -3,18 +3,20 @@
 use std::path::Path;
 
 use candle_core::Tensor;
-use image::{Rgb, RgbImage, imageops};
+use image::{RgbImage, imageops};
 
 use super::legend::Legend;
 use super::lettering::{FAINT_INK, INK, LINE_HEIGHT, PAPER, TextBox};
 use super::picture::{encode_png, fit_to_square, to_image};
 use crate::array::Array;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::io::output;
-use crate::limits::Limits;
 
-/// The longer side of each picture on a sheet, in pixels.
+/// The longer side of each picture on a sheet that has room for it, in pixels.
 pub(crate) const CELL_SIDE: u32 = 320;
+const SMALLEST_CELL_SIDE: u32 = 20;
+/// The pixels of all rows together. Saving a sheet takes about nine bytes for each.
+const MOST_PIXELS: usize = 1 << 25;
 const GAP: u32 = 8;
 /// The height of a line of text with the space below it.
 const CAPTION_HEIGHT: u32 = LINE_HEIGHT + GAP / 2;
@@ -23,6 +25,8 @@ const HEADER_HEIGHT: u32 = 2 * (GAP + CAPTION_HEIGHT);
 
 /// A titled grid of pictures from [`Task::plot_fn`](crate::Task::plot_fn), with named rows and
 /// columns.
+///
+/// The pictures are 320 pixels on their longer side, and smaller once there are about 300 of them.
 ///
 /// ```
 /// use candle_multitask::{MultiTaskReader, Sheet};
@@ -42,6 +46,7 @@ pub struct Sheet {
     columns: Vec<String>,
     rows: Vec<Row>,
     legends: Vec<Legend>,
+    cell_side: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +66,7 @@ impl Sheet {
             columns: columns.into_iter().map(Into::into).collect(),
             rows: Vec::new(),
             legends: Vec::new(),
+            cell_side: CELL_SIDE,
         }
     }
 
@@ -70,9 +76,10 @@ impl Sheet {
         name: impl Into<String>,
         pictures: impl IntoIterator<Item = Option<Tensor>>,
     ) -> Result<()> {
+        let side = self.side_with_next_row()?;
         let mut cells = Vec::new();
         for picture in pictures {
-            cells.push(picture.as_ref().map(to_cell).transpose()?);
+            cells.push(picture.map(|picture| to_cell(&picture, side)).transpose()?);
         }
         if cells.len() != self.columns.len() {
             return Err(Error::shape(format!(
@@ -81,16 +88,33 @@ impl Sheet {
                 self.columns.len()
             )));
         }
-        let side = CELL_SIDE as usize;
-        let all_cells = [self.rows.len() + 1, cells.len(), side, side];
-        Limits::default()
-            .array_size(&all_cells, size_of::<Rgb<u8>>())
-            .map_err(|error| error.with_help("draw fewer rows"))?;
+        if side < self.cell_side {
+            for cell in self.rows.iter_mut().flat_map(|row| &mut row.cells) {
+                *cell = cell.take().map(|image| fit_to_square(image, side));
+            }
+            self.cell_side = side;
+        }
         self.rows.push(Row {
             name: name.into(),
             cells,
         });
         Ok(())
+    }
+
+    /// The longer side that the pictures have once another row is added.
+    pub(crate) fn side_with_next_row(&self) -> Result<u32> {
+        let cells = (self.rows.len() + 1).saturating_mul(self.columns.len());
+        let mut side = self.cell_side;
+        // Halving it means that earlier rows are seldom scaled again.
+        while side >= SMALLEST_CELL_SIDE {
+            let pixels = (side + GAP) * (side + GAP + CAPTION_HEIGHT);
+            if cells <= MOST_PIXELS / pixels as usize {
+                return Ok(side);
+            }
+            side /= 2;
+        }
+        let cause = format!("a sheet has no room for {cells} pictures");
+        Err(Error::new(ErrorKind::Limit, cause).with_help("draw fewer rows, tasks or frames"))
     }
 
     /// Adds a legend below the rows.
@@ -104,7 +128,8 @@ impl Sheet {
     }
 
     fn render(&self) -> RgbImage {
-        let width = column_left(self.columns.len().max(1));
+        let side = self.cell_side;
+        let width = column_left(self.columns.len(), side).max(column_left(1, side));
         let legend_height = |legend: &Legend| legend.height(width - 2 * GAP) + GAP;
         let height = HEADER_HEIGHT
             + self.rows.iter().map(Row::height).sum::<u32>()
@@ -113,11 +138,11 @@ impl Sheet {
 
         across_sheet(&image, GAP).write(&mut image, &self.title, INK);
         for (column, name) in self.columns.iter().enumerate() {
-            across_cell(column, HEADER_HEIGHT - CAPTION_HEIGHT).write(&mut image, name, INK);
+            across_cell(column, side, HEADER_HEIGHT - CAPTION_HEIGHT).write(&mut image, name, INK);
         }
         let mut top = HEADER_HEIGHT;
         for row in &self.rows {
-            row.render(&mut image, top);
+            row.render(&mut image, side, top);
             top += row.height();
         }
         for legend in &self.legends {
@@ -136,26 +161,26 @@ impl Row {
         CAPTION_HEIGHT + tallest_cell + GAP
     }
 
-    fn render(&self, image: &mut RgbImage, top: u32) {
+    fn render(&self, image: &mut RgbImage, side: u32, top: u32) {
         across_sheet(image, top).write(image, &self.name, FAINT_INK);
         let cell_top = top + CAPTION_HEIGHT;
         for (column, cell) in self.cells.iter().enumerate() {
-            let left = column_left(column);
+            let left = column_left(column, side);
             match cell {
                 Some(picture) => imageops::replace(image, picture, left.into(), cell_top.into()),
-                None => across_cell(column, cell_top).write(image, "(none)", FAINT_INK),
+                None => across_cell(column, side, cell_top).write(image, "(none)", FAINT_INK),
             }
         }
     }
 }
 
-fn to_cell(picture: &Tensor) -> Result<RgbImage> {
+fn to_cell(picture: &Tensor, side: u32) -> Result<RgbImage> {
     let image = to_image(&Array::from_tensor(picture)?)?;
-    Ok(fit_to_square(image, CELL_SIDE))
+    Ok(fit_to_square(image, side))
 }
 
-fn column_left(column: usize) -> u32 {
-    GAP + column as u32 * (CELL_SIDE + GAP)
+fn column_left(column: usize, side: u32) -> u32 {
+    GAP + column as u32 * (side + GAP)
 }
 
 /// Room for a line of text from one margin to the other.
@@ -168,10 +193,10 @@ fn across_sheet(sheet: &RgbImage, top: u32) -> TextBox {
 }
 
 /// Room for a line of text within one column.
-fn across_cell(column: usize, top: u32) -> TextBox {
+fn across_cell(column: usize, side: u32, top: u32) -> TextBox {
     TextBox {
-        left: column_left(column),
+        left: column_left(column, side),
         top,
-        width: CELL_SIDE,
+        width: side,
     }
 }
