@@ -30,7 +30,7 @@ pub fn parse(arguments: &[OsString]) -> Command {
 #[derive(Parser)]
 #[command(name = "multitask", version)]
 #[command(after_help = "Examples:
-  multitask init my-data > my-data/multitask.json   Draft a manifest, then read its notes
+  multitask init my-data -o my-data/multitask.json  Draft a manifest, then read its notes
   multitask check my-data                           List every fault, with its fix
   multitask stats my-data --split train             Statistics per channel and class
   multitask plot my-data -o sheet.png               Look at some samples
@@ -45,7 +45,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Guess a manifest from a folder, or take that of a known dataset, and print it
+    /// Guess a manifest from a folder, or take that of a known dataset
     Init(Init),
     /// Show the tasks, shapes, dependencies and missing files
     Info(Info),
@@ -70,19 +70,39 @@ pub enum Command {
 
 #[derive(Args)]
 #[command(after_help = "Examples:
-  multitask init my-data > my-data/multitask.json
-  multitask init CamVid --like camvid > CamVid/multitask.json")]
+  multitask init my-data -o my-data/multitask.json
+  multitask init CamVid --like camvid -o CamVid/multitask.json
+  multitask init stereo --task 'left=left/{id}.png' --task 'disparity=gt/{id}.pfm'")]
 pub struct Init {
     #[command(flatten)]
     pub dataset: DatasetOptions,
-    #[arg(long, value_name = "NAME", help = help_of_like())]
+    /// The manifest to write [default: print it]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Replace that file if it exists, unless it is one of the dataset's other files
+    #[arg(long, requires = "output")]
+    pub force: bool,
+    /// A task and the pattern of its files, so that only its kind is guessed; may be repeated
+    #[arg(long, value_name = "NAME=PATTERN", value_parser = name_and_pattern)]
+    pub task: Vec<(String, String)>,
+    #[arg(long, value_name = "NAME", help = help_of_like(), conflicts_with = "task")]
     pub like: Option<String>,
+}
+
+fn name_and_pattern(text: &str) -> Result<(String, String), &'static str> {
+    // A pattern without a name may have a `=` of its own, in `{folder=test}`.
+    let is_whole = |(name, pattern): &(&str, &str)| {
+        !name.is_empty() && !name.contains('{') && !pattern.is_empty()
+    };
+    let parts = text.split_once('=').filter(is_whole);
+    let (name, pattern) = parts.ok_or("give a name and a pattern, such as 'depth=gt/{id}.png'")?;
+    Ok((name.to_owned(), pattern.to_owned()))
 }
 
 fn help_of_like() -> String {
     let names: Vec<&str> = Draft::known_datasets().collect();
     format!(
-        "Print the manifest of a known dataset, less what has no files: {}",
+        "Take the manifest of a known dataset, less what has no files: {}",
         names.join(", ")
     )
 }
@@ -102,7 +122,7 @@ pub struct Info {
 pub struct Check {
     #[command(flatten)]
     pub dataset: DatasetOptions,
-    /// Print JSON
+    /// Print JSON, with every case of each finding
     #[arg(long)]
     pub json: bool,
 }
@@ -202,6 +222,9 @@ pub struct Pack {
     /// Store all images at this height and width, with flow, disparity and cameras made to fit
     #[arg(long, value_name = "H,W", value_parser = height_and_width)]
     pub resize: Option<[usize; 2]>,
+    /// Replace a pack of another dataset, or one whose manifest was edited
+    #[arg(long)]
+    pub force: bool,
     #[command(flatten)]
     pub ranks: RankOptions,
 }

@@ -36,13 +36,23 @@ fn init(arguments: Init) -> Result<()> {
         note("note: `init` looks at all files, so --manifest and --split have no effect");
     }
     let builder = arguments.dataset.builder();
+    let output = arguments.output.as_deref();
+    let output = output.map(|path| builder.manifest_output(path, arguments.force));
+    let output = output.transpose()?;
     let draft = match &arguments.like {
         Some(name) => builder.draft_manifest_like(name)?,
-        None => builder.draft_manifest()?,
+        None if arguments.task.is_empty() => builder.draft_manifest()?,
+        None => builder.draft_manifest_of(arguments.task)?,
     };
-    print_json(&draft)?;
+    match output {
+        Some(output) => output.write(&draft)?,
+        None => print_json(&draft)?,
+    }
     for text in draft.notes() {
         note(format_args!("note: {text}"));
+    }
+    if let Some(path) = &arguments.output {
+        note(format_args!("wrote {}", path.display()));
     }
     Ok(())
 }
@@ -159,7 +169,8 @@ fn pack(arguments: Pack) -> Result<()> {
     let mut packer = reader
         .packer(&arguments.output)
         .store_derived(arguments.derived)
-        .compress(arguments.compress);
+        .compress(arguments.compress)
+        .force(arguments.force);
     if let Some(size) = arguments.resize {
         packer = packer.resize(size);
     }

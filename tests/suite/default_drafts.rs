@@ -1,1 +1,256 @@
-//! Right by default: drafts.
+//! `init` loses no file, takes the user's patterns, and says when it is not sure.
+
+use std::fs;
+
+use candle_multitask::{Draft, ErrorKind};
+use serde_json::{Value, json};
+
+use crate::command::{run, stdout_of};
+use crate::common::*;
+use crate::guessing::{SIDE, drawn, photo, photos, put_picture, put_sixteen_bits, stripes};
+
+fn draft(data: &Data) -> Draft {
+    data.bare().draft_manifest().unwrap()
+}
+
+/// The notes that advise patterns, one to a line.
+fn doubts(draft: &Draft) -> String {
+    let mut notes = draft.notes().to_vec();
+    notes.retain(|note| note.contains("--task"));
+    notes.join("\n")
+}
+
+fn put_depth(data: &Data, path: &str) {
+    data.put(path, [SIDE; 2], drawn(|x, y| [1.5 + (x + 2 * y) as f32]));
+}
+
+fn stereo_pairs(sides: [&str; 2]) -> Data {
+    let data = Data::new();
+    for side in sides {
+        for id in 0..3 {
+            put_picture(&data, &format!("frames/{side}/{id}.png"), &photo());
+            put_depth(&data, &format!("disparity/{side}/{id}.npy"));
+        }
+    }
+    data
+}
+
+#[test]
+fn given_patterns_are_kept_and_their_kinds_are_guessed() -> TestResult {
+    let data = stereo_pairs(["left", "right"]);
+    let draft = data.bare().draft_manifest_of([
+        ("left", "frames/left/{id}.png"),
+        ("right", "frames/right/{id}"),
+        ("truth", "disparity/left/{id}.npy"),
+    ])?;
+    let tasks = json!({
+        "left": {"kind": "rgb", "files": "frames/left/{id}.png"},
+        "right": {"kind": "rgb", "files": "frames/right/{id}"},
+        "truth": {"kind": "disparity", "files": "disparity/left/{id}.npy"},
+    });
+    assert_eq!(draft.manifest(), &json!({"tasks": tasks}));
+    assert_eq!(doubts(&draft), "");
+    assert_eq!(
+        data.describe(draft.manifest().clone()).ids(),
+        ["0", "1", "2"]
+    );
+    Ok(())
+}
+
+#[test]
+fn a_name_that_is_given_twice_gets_both_patterns() -> TestResult {
+    let data = photos();
+    put_picture(&data, "more/7.png", &photo());
+    let given = [("x", "rgb/{id}.png"), ("x", "more/{id}.png")];
+    let draft = data.bare().draft_manifest_of(given)?;
+    let ids = data.describe(draft.manifest().clone()).ids();
+    assert_eq!(ids, ["0", "1", "2", "7"]);
+    Ok(())
+}
+
+#[test]
+fn a_pattern_that_matches_nothing_is_refused() {
+    let given = [("rgb", "rgb/{id}.png"), ("depth", "rgb/{id}.tif")];
+    let error = photos().bare().draft_manifest_of(given).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Missing);
+    assert_says(&error, &["\"depth\"", "rgb/{id}.tif", "is rgb/"]);
+}
+
+#[test]
+fn patterns_that_give_no_common_id_get_a_warning() -> TestResult {
+    let data = photos();
+    put_depth(&data, "depth/gt_0.npy");
+    let given = [("rgb", "rgb/{id}.png"), ("depth", "depth/{id}.npy")];
+    let draft = data.bare().draft_manifest_of(given)?;
+    assert_says(
+        &doubts(&draft),
+        &[r#"no sample has both "rgb" and "depth""#],
+    );
+    Ok(())
+}
+
+#[test]
+fn the_sides_of_a_pair_become_samples_only_with_a_warning() {
+    for sides in [["left", "right"], ["L", "R"], ["cam0", "cam1"]] {
+        let found = doubts(&draft(&stereo_pairs(sides)));
+        assert_says(&found, &["stereo pair", sides[0], sides[1]]);
+    }
+    assert_eq!(doubts(&draft(&stereo_pairs(["hall", "harr"]))), "");
+}
+
+#[test]
+fn unlike_files_share_a_task_only_with_a_warning() {
+    let data = photos();
+    assert_eq!(doubts(&draft(&data)), "");
+    let depth = drawn(|x, y| [(1000 + x + 90 * y) as u16]);
+    put_sixteen_bits(&data, "rgb/3.png", depth);
+    assert_says(&doubts(&draft(&data)), &["unlike files", "\"rgb\""]);
+}
+
+#[test]
+fn many_files_stay_unused_only_with_a_warning() {
+    let data = photos();
+    for name in ["a", "b", "c"] {
+        put_depth(&data, &format!("depth/{name}.npy"));
+    }
+    assert_says(&doubts(&draft(&data)), &["3 of the 6"]);
+}
+
+/// Thirty photos and masks, with `#` in their paths as the number.
+fn thirty_pairs(paths: [&str; 2]) -> Data {
+    let data = Data::new();
+    for id in 0..30 {
+        let paths = paths.map(|path| path.replace('#', &id.to_string()));
+        put_picture(&data, &paths[0], &photo());
+        put_picture(&data, &paths[1], &stripes(&[[0], [1]]));
+    }
+    data
+}
+
+#[test]
+fn one_pair_with_an_odd_name_leaves_the_tasks_as_they_are() {
+    for (usual, odd) in [
+        (["rgb/#.png", "gt/#.png"], ["rgb/img 1.png", "gt/img 1.png"]),
+        (["rgb/#.png", "gt/#.png"], ["rgb/5 (1).png", "gt/5 (1).png"]),
+        (["rgb/#.png", "gt/gt_#.png"], ["rgb/x.png", "gt/x.png"]),
+        (["#_rgb.png", "#_seg.png"], ["x_rgb.png", "x_seg.png"]),
+    ] {
+        let data = thirty_pairs(usual);
+        let before = draft(&data);
+        put_picture(&data, odd[0], &photo());
+        put_picture(&data, odd[1], &stripes(&[[0], [1]]));
+        let after = draft(&data);
+        assert_eq!(after.manifest()["tasks"], before.manifest()["tasks"]);
+        assert_says(&after.notes().join("\n"), &odd);
+    }
+}
+
+#[test]
+fn the_classes_of_a_file_with_an_odd_name_are_counted() {
+    let data = thirty_pairs(["rgb/#.png", "gt/#.png"]);
+    put_picture(&data, "rgb/img 1.png", &photo());
+    put_picture(&data, "gt/img 1.png", &stripes(&[[0], [2]]));
+    assert_eq!(draft(&data).manifest()["tasks"]["gt"], classes(3));
+}
+
+#[test]
+fn the_only_mask_among_many_frames_is_still_a_task() {
+    let data = Data::new();
+    for id in 0..30 {
+        put_picture(&data, &format!("{id}.png"), &photo());
+    }
+    put_picture(&data, "0_gt.png", &stripes(&[[0], [1]]));
+    assert_eq!(draft(&data).manifest()["tasks"]["gt"]["classes"], 2);
+}
+
+#[test]
+fn a_mask_beside_depth_is_no_depth() {
+    let kind_of = |name: &str, values: &[[f32; 1]]| {
+        let data = photos();
+        for id in 0..3 {
+            data.put(&format!("{name}/{id}.npy"), [SIDE; 2], stripes(values));
+        }
+        let draft = draft(&data);
+        data.describe(draft.manifest().clone()).batch();
+        draft.manifest()["tasks"][name]["kind"].clone()
+    };
+    assert_eq!(kind_of("depth_valid", &[[0.], [1.]]), "classification");
+    assert_eq!(kind_of("depth_valid", &[[1.]]), "classification");
+    assert_eq!(kind_of("disp_occ", &[[0.], [255.]]), "classification");
+    assert_eq!(kind_of("depth", &[[1.]]), "depth");
+    assert_eq!(kind_of("depth_raw", &[[0.], [2.]]), "depth");
+}
+
+#[test]
+fn lists_that_would_train_on_held_out_samples_are_not_both_used() {
+    let splits = |lists: Value| {
+        let data = photos();
+        for (name, lines) in lists.as_object().unwrap() {
+            data.write(&format!("{name}.txt"), lines.as_str().unwrap());
+        }
+        let draft = draft(&data);
+        let names = draft.manifest()["splits"].as_object().unwrap().keys();
+        Vec::from_iter(names.cloned())
+    };
+    assert_eq!(splits(json!({"train": "0\n1", "val": "1\n2"})), ["train"]);
+    assert_eq!(splits(json!({"trainval": "0\n1", "val": "1"})), ["val"]);
+    let all = json!({"train": "0", "val": "1", "trainval": "0\n1"});
+    assert_eq!(splits(all), ["train", "val", "trainval"]);
+}
+
+const EDITED: &str = r#"{"tasks": {"rgb": {"kind": "rgb", "white": 200}}}"#;
+
+#[test]
+fn a_manifest_is_replaced_only_with_force() -> TestResult {
+    let data = photos();
+    let printed = stdout_of(data.command("init", &[]));
+    for path in [data.path("multitask.json"), data.path("other.json")] {
+        assert_eq!(stdout_of(data.command("init", &[&"-o", &path])), "");
+        assert_eq!(fs::read_to_string(&path)?, printed);
+
+        fs::write(&path, EDITED)?;
+        let refused = run(data.command("init", &[&"-o", &path]));
+        assert_eq!(refused.status, Some(1));
+        assert_says(&refused.stderr, &["--force"]);
+        assert_eq!(fs::read_to_string(&path)?, EDITED);
+
+        stdout_of(data.command("init", &[&"-o", &path, &"--force"]));
+        assert_eq!(fs::read_to_string(&path)?, printed);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failure_leaves_the_manifest() -> TestResult {
+    let data = Data::new();
+    let path = data.path("multitask.json");
+    fs::write(&path, EDITED)?;
+    let failed = run(data.command("init", &[&"-o", &path, &"--force"]));
+    assert_eq!(failed.status, Some(1));
+    assert_says(&failed.stderr, &["--task"]);
+    assert_eq!(fs::read_to_string(&path)?, EDITED);
+    Ok(())
+}
+
+#[test]
+fn force_replaces_no_file_of_the_dataset() -> TestResult {
+    let data = photos();
+    data.write("train.txt", "0");
+    data.write("camera/0.json", "[50, 50, 16, 16]");
+    for name in ["rgb/0.png", "train.txt", "camera/0.json"] {
+        let path = data.path(name);
+        let before = fs::read(&path)?;
+        let refused = run(data.command("init", &[&"-o", &path, &"--force"]));
+        assert_says(&refused.stderr, &["would replace a file of the dataset"]);
+        assert_eq!(fs::read(&path)?, before);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_task_needs_a_name_before_its_pattern() {
+    let data = photos();
+    let with_task = |task: &str| run(data.command("init", &[&"--task", &task]));
+    assert_says(&with_task("x={folder=rgb}/{id}.png").stdout, &["\"x\""]);
+    assert_eq!(with_task("{folder=rgb}/{id}.png").status, Some(2));
+}

@@ -84,6 +84,12 @@ pub(super) fn names_instances(name: &str) -> bool {
     words.iter().any(|word| name.contains(word))
 }
 
+/// Whether a name tells of a mask that says where a measurement has data.
+pub(super) fn names_validity(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["valid", "mask"].iter().any(|word| name.contains(word))
+}
+
 /// Whether a name tells of poses that map from the world to the camera.
 pub(super) fn names_world_to_camera(name: &str) -> bool {
     let name = name.to_lowercase().replace(['_', '-', ' '], "");

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::guess::{FileAccess, Look, look};
 use super::leftovers::Leftovers;
 use super::tree::{Group, GroupFile, MOST_TASKS_IN_FOLDER, words};
+use super::warnings::GIVE_PATTERNS;
 
 /// This many pairs of neighbouring files are looked at.
 const PAIRS: usize = 6;
@@ -32,7 +33,7 @@ pub(super) fn separate<'a>(
         }
     }
     let cause = format!(
-        "{} is a photo and {} a mask, and their paths do not tell which is which",
+        "{} is a photo and {} a mask, and their paths do not tell which is which; {GIVE_PATTERNS}",
         looks.photos[0].path, looks.masks[0].path
     );
     leftovers.leave_out(&group, cause);

@@ -1,19 +1,27 @@
 //! Drafting a manifest from a folder, in six steps.
 //!
-//! 1. [`tree`] sorts the files into groups that may be tasks, by their paths alone.
+//! 1. [`tree`] sorts the files into groups that may be tasks, by their paths alone. Those with
+//!    [`odd_names`] have no say in that.
 //! 2. [`mixed`] parts photos from masks, and [`guess`] reads each group and guesses its kind.
 //! 3. [`pairing`] finds the ids that the groups share, and [`patterns`] a pattern for each.
 //! 4. [`shared`] finds cameras and tables of poses among the files that are left, and
 //!    [`unfit_tables`] takes out those that the ids cannot index.
-//! 5. [`trial`] opens the draft, and [`splits`] divides its ids by folders and lists.
-//! 6. [`leftovers`] names every file that is still unused.
+//! 5. [`trial`] opens the draft and reads some samples, and [`splits`] divides its ids by folders
+//!    and lists.
+//! 6. [`leftovers`] names every file that is still unused, and [`warnings`] every sign that the
+//!    layout was guessed wrongly.
+//!
+//! Patterns that are [`given`] take the place of the search in the first four.
 
 mod draft;
+mod given;
 mod guess;
 mod hint;
 mod known;
 mod leftovers;
 mod mixed;
+mod odd_names;
+mod output;
 mod pairing;
 mod patterns;
 mod shared;
@@ -22,18 +30,22 @@ mod tasks;
 mod tree;
 mod trial;
 mod unfit_tables;
+mod warnings;
 
 use serde_json::json;
 
 pub use self::draft::Draft;
+use self::given::GivenTasks;
 use self::guess::FileAccess;
 use self::leftovers::Leftovers;
 use self::tasks::Tasks;
+use self::warnings::GIVE_PATTERNS;
 use crate::dataset::index::natural_order;
 use crate::dataset::pack::MANIFEST;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::Source;
 use crate::reader::ReaderBuilder;
+use crate::wording;
 
 const NORMALIZATION_NOTE: &str =
     "values stay in their stored units; for training, add \"normalization\": \"standardization\"";
@@ -43,6 +55,39 @@ impl ReaderBuilder {
     ///
     /// It reads some files of each task, and all the files of a task that may hold labels.
     pub fn draft_manifest(self) -> Result<Draft> {
+        self.draft(&GivenTasks::new())
+    }
+
+    /// Drafts a manifest of these tasks, each given as its name and the
+    /// [pattern](crate::Task::with_files) of its files. Only their kinds and keys are guessed.
+    ///
+    /// A name that comes again gets another pattern.
+    ///
+    /// ```
+    /// use candle_multitask::MultiTaskReader;
+    ///
+    /// let tasks = [("photo", "rgb/{id}.png"), ("truth", "depth/{id}.png")];
+    /// let draft = MultiTaskReader::builder("data/scene").draft_manifest_of(tasks)?;
+    /// assert_eq!(draft.manifest()["tasks"]["truth"]["kind"], "depth");
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn draft_manifest_of(
+        self,
+        tasks: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<Draft> {
+        let mut given = GivenTasks::new();
+        for (name, pattern) in tasks {
+            given.entry(name.into()).or_default().push(pattern.into());
+        }
+        if given.is_empty() {
+            return Err(Error::config("no task is given")
+                .with_help("give a name and a pattern, or call `draft_manifest`"));
+        }
+        self.draft(&given)
+    }
+
+    /// Without `given` tasks, it looks for them.
+    fn draft(&self, given: &GivenTasks) -> Result<Draft> {
         let (source, workers, limits) = self.connect()?;
         let access = FileAccess {
             source: &*source,
@@ -53,7 +98,11 @@ impl ReaderBuilder {
         let mut notes = Vec::new();
         let paths = list_files(&*source, &mut notes)?;
         let mut leftovers = Leftovers::new(&paths, self.formats());
-        let mut tasks = find_tasks(&paths, &access, &mut leftovers)?;
+        let mut tasks = if given.is_empty() {
+            find_tasks(&paths, &access, &mut leftovers)?
+        } else {
+            given::tasks(given, &paths, &access, &mut leftovers)?
+        };
         if tasks.entries.is_empty() {
             notes.extend(leftovers.notes());
             return Err(nothing_readable(&access, &notes));
@@ -69,23 +118,29 @@ impl ReaderBuilder {
 
         let mut manifest = json!({"tasks": tasks.entries});
         let mut faults = Vec::new();
-        match self.try_manifest(source.clone(), &manifest, &mut faults) {
-            Ok(dataset) => {
-                if let Some(policy) = trial::policy_for_gaps(&dataset, &tasks, &mut notes) {
-                    manifest["missing"] = policy.into();
-                }
-                let splits = splits::find(&dataset, &limits, &mut leftovers, &mut notes);
-                if !splits.is_empty() {
-                    manifest["splits"] = splits.into();
-                }
-                notes.extend(trial::note_on_sizes(&dataset));
-                notes.extend(trial::note_on_sequences(&dataset, &tasks));
-            }
-            Err(error) => faults.push(error),
+        let dataset = match self.try_manifest(source.clone(), &manifest, &mut faults) {
+            Ok(dataset) => dataset,
+            Err(error) if given.is_empty() => return Err(no_draft(error)),
+            Err(error) => return Err(error),
+        };
+        if let Some(policy) = trial::policy_for_gaps(&dataset, &tasks, &mut notes) {
+            manifest["missing"] = policy.into();
         }
+        splits::add(&mut manifest, &dataset, &limits, &mut leftovers);
+        notes.extend(trial::note_on_sizes(&dataset));
+        notes.extend(trial::note_on_sequences(&dataset, &tasks));
+        faults.extend(trial::faults_of_samples(&dataset, &workers)?);
         trial::note_faults(&faults, &mut notes);
+
+        let mut warnings = Vec::from_iter(warnings::unlike_files(&tasks));
+        warnings.extend(warnings::stereo_pairs(&dataset));
+        warnings.extend(trial::warning_of_unpaired_tasks(&dataset));
+        if given.is_empty() {
+            warnings.extend(warnings::unused_files(&paths, &leftovers, self.formats()));
+        }
         notes.extend(leftovers.notes());
         notes.push(NORMALIZATION_NOTE.to_owned());
+        notes.append(&mut warnings);
         Ok(Draft { manifest, notes })
     }
 }
@@ -107,16 +162,35 @@ fn find_tasks<'a>(
     access: &FileAccess<'a>,
     leftovers: &mut Leftovers<'a>,
 ) -> Result<Tasks> {
+    let odd_files = odd_names::find(paths, access);
+    let all_paths = paths.iter().map(String::as_str);
+    let usual: Vec<_> = all_paths.filter(|it| !odd_files.contains_key(it)).collect();
     let mut groups = Vec::new();
-    for group in tree::find_groups(paths, access.formats) {
+    for group in tree::find_groups(&usual, access.formats) {
         groups.extend(mixed::separate(group, access, leftovers));
     }
     let mut tasks = Tasks::default();
-    for paired in pairing::pair(groups, access, leftovers)? {
-        tasks.add_paired(paired, paths, access.formats, leftovers);
+    for paired in pairing::pair(groups, &odd_files, access, leftovers)? {
+        tasks.add_paired(paired, &usual, access.formats, leftovers);
+    }
+    if !odd_files.is_empty() {
+        tasks.notes.push(format!(
+            "named unlike the others, and read only if a task's pattern matches them too: {}",
+            wording::list(odd_files.keys())
+        ));
+        leftovers.mark_used(odd_files.into_keys());
     }
     shared::add(&mut tasks, paths, access, leftovers)?;
     Ok(tasks)
+}
+
+fn no_draft(error: Error) -> Error {
+    let error = error.within("no draft opens");
+    // An interrupt or a failed read has nothing to do with the patterns.
+    match error.kind() {
+        ErrorKind::Config | ErrorKind::Missing => error.with_help(GIVE_PATTERNS),
+        _ => error,
+    }
 }
 
 fn nothing_readable(access: &FileAccess<'_>, notes: &[String]) -> Error {
@@ -126,5 +200,8 @@ fn nothing_readable(access: &FileAccess<'_>, notes: &[String]) -> Error {
     }
     Error::new(ErrorKind::Missing, cause)
         .in_file(access.source.locate(""))
-        .with_help(format!("the formats are {}", access.formats.extensions()))
+        .with_help(format!(
+            "the formats are {}; if the files have one of those, {GIVE_PATTERNS}",
+            access.formats.extensions()
+        ))
 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::guess::{FileAccess, Guess, Outcome, guess};
 use super::hint::Hint;
 use super::leftovers::Leftovers;
+use super::odd_names::OddFiles;
 use super::tree::Group;
 use super::tree::affixes::{Affixes, Anchor, Matcher};
 use super::tree::words::SplitWord;
@@ -34,10 +35,11 @@ struct Candidate<'a> {
 /// The tasks. The first is the anchor, which says what a sample is.
 pub(super) fn pair<'a>(
     groups: Vec<Group<'a>>,
+    odd_files: &OddFiles<'a>,
     access: &FileAccess<'_>,
     leftovers: &mut Leftovers<'a>,
 ) -> Result<Vec<Paired<'a>>> {
-    let mut others = guess_all(groups, access, leftovers)?;
+    let mut others = guess_all(groups, odd_files, access, leftovers)?;
     if others.is_empty() {
         return Ok(Vec::new());
     }
@@ -88,13 +90,21 @@ pub(super) fn pair<'a>(
 /// The groups that can be read. Photos come first, and larger groups before smaller ones.
 fn guess_all<'a>(
     groups: Vec<Group<'a>>,
+    odd_files: &OddFiles<'a>,
     access: &FileAccess<'_>,
     leftovers: &mut Leftovers<'a>,
 ) -> Result<Vec<Candidate<'a>>> {
     let mut candidates = Vec::new();
     for group in groups {
         let is_text = access.formats.standing(group.files[0].path) == Some(Standing::Numbers);
-        match guess(access, &group.name, &group.paths())? {
+        // A file with an odd name may hold a class that no other has.
+        let mut paths = group.paths();
+        for (odd, peer) in odd_files {
+            if paths.contains(peer) {
+                paths.push(odd);
+            }
+        }
+        match guess(access, &group.name, &paths)? {
             // Tables are shared files. Other text is mostly lists, boxes and notes.
             Outcome::Guessed(guess) if guess.table_rows.is_some() => {}
             Outcome::Guessed(guess)

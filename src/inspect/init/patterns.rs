@@ -17,7 +17,7 @@ pub(super) struct Patterns {
 }
 
 /// The simplest patterns that match just these files, or else some that match more.
-pub(super) fn find(part: &Part<'_>, paths: &[String], formats: &Formats) -> Option<Patterns> {
+pub(super) fn find(part: &Part<'_>, paths: &[&str], formats: &Formats) -> Option<Patterns> {
     let files = part.group.files.iter();
     let ids = files.map(|file| Some((file.path, part.affixes.id(file)?)));
     let trial = Trial {
@@ -83,7 +83,7 @@ fn extensions<'a>(part: &Part<'a>) -> Vec<Vec<&'a str>> {
 struct Trial<'a> {
     /// The id that each file of the group should get.
     ids: HashMap<&'a str, String>,
-    paths: &'a [String],
+    paths: &'a [&'a str],
     formats: &'a Formats,
 }
 
@@ -96,7 +96,7 @@ impl Trial<'_> {
         for text in &list {
             let pattern = Pattern::new(text, self.formats).ok()?;
             let folder = pattern.folder();
-            for path in self.paths.iter().filter(|path| path.starts_with(folder)) {
+            for &path in self.paths.iter().filter(|path| path.starts_with(folder)) {
                 let Some(matched) = pattern.find(path) else {
                     continue;
                 };
@@ -105,7 +105,7 @@ impl Trial<'_> {
                     continue;
                 }
                 let id = matched.id();
-                match self.ids.get(path.as_str()) {
+                match self.ids.get(path) {
                     Some(wanted) if *wanted == id => own_count += 1,
                     Some(_) => return None,
                     None => intruder = intruder.or(Some(path)),
@@ -115,7 +115,7 @@ impl Trial<'_> {
                 }
             }
         }
-        let intruder = intruder.cloned();
+        let intruder = intruder.map(str::to_owned);
         (own_count == self.ids.len()).then_some(Patterns { list, intruder })
     }
 }

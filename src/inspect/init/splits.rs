@@ -2,57 +2,98 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Map, Value, json};
+use indexmap::IndexMap;
+use serde_json::{Value, json};
 
 use super::hint::Hint;
 use super::leftovers::Leftovers;
 use super::tree::MOST_TASKS_IN_FOLDER;
 use super::tree::words::{self, SplitWord};
-use crate::dataset::Dataset;
 use crate::dataset::index::Selection;
+use crate::dataset::{Dataset, SampleId};
 use crate::limits::Limits;
+
+type Splits = IndexMap<String, Selection>;
 
 const LIST_EXTENSIONS: [&str; 4] = ["txt", "csv", "lst", "list"];
 /// No more lists than this are read for one split.
 const TRIED_LISTS: usize = 8;
 
-/// The manifest's `splits`.
-pub(super) fn find(
+/// The usual names of lists. Of two that may not share samples, the earlier one is used.
+const LIST_ORDER: [&str; 4] = ["train", "val", "test", "trainval"];
+
+/// Gives the manifest its `splits`, if there are any.
+pub(super) fn add(
+    manifest: &mut Value,
     dataset: &Dataset,
     limits: &Limits,
     leftovers: &mut Leftovers<'_>,
-    notes: &mut Vec<String>,
-) -> Map<String, Value> {
+) {
     let mut splits = from_folders(dataset);
+    let mut lists = lists_by_split(leftovers.unused());
     let mut spare = Vec::new();
-    for (name, lists) in lists_by_split(leftovers.unused()) {
-        for (rank, path) in lists.into_iter().enumerate() {
+    for name in LIST_ORDER {
+        let paths = lists.remove(name).unwrap_or_default();
+        for (rank, path) in paths.into_iter().enumerate() {
             if splits.contains_key(name) || rank >= TRIED_LISTS {
                 spare.push(path);
                 continue;
             }
-            let cause = match Selection::File(path.to_owned()).resolve(dataset, limits) {
-                Ok(samples) if !samples.is_empty() => {
-                    splits.insert(name.to_owned(), json!({"ids": path}));
-                    leftovers.mark_used([path]);
-                    continue;
-                }
-                Ok(_) => "it is empty",
-                Err(_) => "not every line of it names a sample that is here",
+            let selection = Selection::File(path.to_owned());
+            let cause = match selection.resolve(dataset, limits) {
+                Ok(samples) if samples.is_empty() => "it is empty".to_owned(),
+                Ok(samples) => match leak(name, &samples, &splits, dataset, limits) {
+                    Some(cause) => cause,
+                    None => {
+                        splits.insert(name.to_owned(), selection);
+                        leftovers.mark_used([path]);
+                        continue;
+                    }
+                },
+                Err(_) => "not every line of it names a sample that is here".to_owned(),
             };
-            leftovers.explain(
-                vec![path],
-                format!("it is not used as a split, since {cause}"),
-            );
+            let cause = format!("it is not used as a split, since {cause}");
+            leftovers.explain(vec![path], cause);
         }
     }
     let cause =
         "other folders or lists give the splits; to use a list, give it as a split's \"ids\"";
     leftovers.explain(spare, cause.to_owned());
-    if !splits.is_empty() && !splits.contains_key("train") {
-        notes.push("no split is called \"train\", so the statistics are of all samples".to_owned());
+
+    for (name, selection) in &splits {
+        manifest["splits"][name] = match selection {
+            Selection::Prefixes(prefixes) if prefixes.len() == 1 => json!({"prefix": prefixes[0]}),
+            Selection::Prefixes(prefixes) => json!({"prefix": prefixes}),
+            Selection::Ids(ids) => json!({"ids": ids}),
+            Selection::File(path) => json!({"ids": path}),
+        };
     }
-    splits
+}
+
+/// Why the new split `name` would put held-out samples into training.
+fn leak(
+    name: &str,
+    samples: &[SampleId],
+    splits: &Splits,
+    dataset: &Dataset,
+    limits: &Limits,
+) -> Option<String> {
+    // Beside `train`, a split such as `trainval` supplies no statistics.
+    let has_train = name == "train" || splits.contains_key("train");
+    let trains = |name: &str| name == "train" || !has_train && name.contains("train");
+    let is_held_out = |name| SplitWord::find(name).is_some_and(|it| !it.usual.contains("train"));
+    for (other, selection) in splits {
+        if !(trains(name) && is_held_out(other) || trains(other) && is_held_out(name)) {
+            continue;
+        }
+        let others = selection.resolve(dataset, limits).unwrap_or_default();
+        let mut shared = others.iter().filter(|it| samples.binary_search(it).is_ok());
+        if let Some(&sample) = shared.next() {
+            let id = dataset.id(sample);
+            return Some(format!("the split {other:?} has its sample {id:?} too"));
+        }
+    }
+    None
 }
 
 /// The files that may list a split, by its usual name, and the likeliest first.
@@ -79,7 +120,7 @@ fn lists_by_split(paths: Vec<&str>) -> BTreeMap<&'static str, Vec<&str>> {
 }
 
 /// A split for each name of a folder in the ids, at any depth, that is a split's.
-fn from_folders(dataset: &Dataset) -> Map<String, Value> {
+fn from_folders(dataset: &Dataset) -> Splits {
     let mut prefixes = BTreeMap::<_, Vec<_>>::new();
     let children = folders_by_parent(dataset);
     let mut parents = vec![""];
@@ -109,20 +150,17 @@ fn from_folders(dataset: &Dataset) -> Map<String, Value> {
             }
         }
     }
-    let mut splits = Map::new();
+    let mut splits = Splits::new();
     for ((_, folder_name, usual), mut prefixes) in prefixes {
-        // Only a split called `train` gives the statistics, so a free usual name is preferred.
+        // A split called `train` gives the statistics, so a free usual name is preferred.
         let name = if splits.contains_key(usual) {
             folder_name
         } else {
             usual
         };
         prefixes.sort_unstable();
-        let split = match &prefixes[..] {
-            [only] => json!({"prefix": only}),
-            _ => json!({"prefix": prefixes}),
-        };
-        splits.entry(name).or_insert(split);
+        let selection = Selection::Prefixes(prefixes);
+        splits.entry(name.to_owned()).or_insert(selection);
     }
     splits
 }

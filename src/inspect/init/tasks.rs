@@ -15,7 +15,7 @@ use crate::wording::counted;
 
 const BACKWARD_FLOW: &str = "by its name it points into the previous frame, but flow is taken \
     to point into the next, and \"to\" can only name another view; leave it out unless all frames \
-    get the same transforms, and do not negate it if `multitask check` advises that";
+    get the same transforms";
 
 #[derive(Default)]
 pub(super) struct Tasks {
@@ -26,6 +26,8 @@ pub(super) struct Tasks {
     pub folders_of_ids: HashSet<String>,
     /// Whether a pattern also matches files that are no samples.
     pub has_intruders: bool,
+    /// The tasks in which some files hold another sort of thing than most.
+    pub with_unlike_files: Vec<String>,
 }
 
 impl Tasks {
@@ -33,7 +35,7 @@ impl Tasks {
     pub fn add_paired<'a>(
         &mut self,
         Paired { mut guess, parts }: Paired<'a>,
-        paths: &[String],
+        paths: &[&str],
         formats: &Formats,
         leftovers: &mut Leftovers<'a>,
     ) {
@@ -95,6 +97,9 @@ impl Tasks {
             guess = guess.with_doubt(BACKWARD_FLOW);
         }
         let own_name = self.free_name(name);
+        if guess.has_unlike_files {
+            self.with_unlike_files.push(own_name.clone());
+        }
         let source = counted(file_count, "file");
         let mut note = format!("{own_name}: {} from {source}", guess.kind());
         for doubt in guess.doubts {

@@ -1,19 +1,67 @@
 //! What opening the draft shows: files that do not pair up, sizes, sequences and faults.
 
+use std::collections::HashSet;
+
 use super::tasks::Tasks;
 use super::tree::words::{self, SplitWord};
-use crate::dataset::{Dataset, SampleId, TaskId};
-use crate::error::Error;
+use super::warnings;
+use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
+use crate::error::{Error, Result};
 use crate::geometry::Size;
+use crate::runtime::threads::{Workers, guarded};
 
 /// `check` lists the faults after these.
 const MOST_FAULTS: usize = 8;
-/// Sizes are compared in this many samples.
-const MEASURED_SAMPLES: usize = 16;
+/// This many samples are read.
+const TRIED_SAMPLES: usize = 16;
 
-/// The note for a fault that keeps a draft from opening.
+/// The note for a fault that keeps a draft from opening, or a sample from loading.
 pub(super) fn mend(fault: &Error) -> String {
-    format!("mend this first: {}", fault.headline())
+    let help = fault.help().map(|help| format!("; {help}"));
+    let help = help.unwrap_or_default();
+    format!("mend this first: {}{help}", fault.headline())
+}
+
+/// A few samples from all over the dataset.
+fn tried_samples(dataset: &Dataset) -> Vec<SampleId> {
+    let step = dataset.samples().count().div_ceil(TRIED_SAMPLES).max(1);
+    dataset.samples().step_by(step).collect()
+}
+
+/// For each task, the first error in reading a few samples as the draft says.
+pub(super) fn faults_of_samples(dataset: &Dataset, workers: &Workers) -> Result<Vec<Error>> {
+    let samples = tried_samples(dataset);
+    let read = |index: usize| {
+        let sample = samples[index];
+        let reader = SampleReader::new(dataset, sample);
+        let tasks = dataset.graph.tasks.ids();
+        let present = tasks.filter(|&task| dataset.has(task, sample));
+        let fault_of = |task| {
+            let values = guarded(|| reader.values(task));
+            values.err().map(dataset.blame(task, sample))
+        };
+        Ok(Vec::from_iter(present.filter_map(fault_of)))
+    };
+    let mut faults = workers
+        .map("trying the draft", samples.len(), read)?
+        .concat();
+    let mut seen_tasks = HashSet::new();
+    faults.retain(|fault| seen_tasks.insert(fault.task().map(str::to_owned)));
+    Ok(faults)
+}
+
+/// A warning if some task has no sample in common with the first.
+pub(super) fn warning_of_unpaired_tasks(dataset: &Dataset) -> Option<String> {
+    let graph = &dataset.graph;
+    let first = graph.tasks.ids().next()?;
+    let is_unpaired = |&task: &TaskId| {
+        let has_both = |sample| dataset.has(first, sample) && dataset.has(task, sample);
+        !dataset.samples().any(has_both)
+    };
+    let other = graph.tasks.ids().skip(1).find(is_unpaired)?;
+    let [first, other] = [first, other].map(|task| graph.name(task));
+    let sign = format!("no sample has both {first:?} and {other:?}");
+    Some(warnings::not_sure(&sign))
 }
 
 pub(super) fn note_faults(faults: &[Error], notes: &mut Vec<String>) {
@@ -64,8 +112,7 @@ pub(super) fn policy_for_gaps(
 
 /// A note if the images of a sample differ in size, among a few from all over the dataset.
 pub(super) fn note_on_sizes(dataset: &Dataset) -> Option<String> {
-    let step = dataset.samples().count().div_ceil(MEASURED_SAMPLES).max(1);
-    for sample in dataset.samples().step_by(step) {
+    for sample in tried_samples(dataset) {
         let mut images = Vec::new();
         for (task, definition) in dataset.graph.tasks.entries() {
             if let Some(size) = stored_size(dataset, task, sample) {

@@ -220,6 +220,7 @@ impl Strays {
     /// `guess`, with these files named among its doubts.
     pub fn noted_in(&self, mut guess: Guess) -> Guess {
         if !self.different.is_empty() {
+            guess.has_unlike_files = true;
             let paths = wording::list(&self.different);
             guess = guess.with_doubt(format!("unlike the other files, and not judged: {paths}"));
         }

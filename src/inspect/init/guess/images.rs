@@ -1,11 +1,13 @@
 //! Choosing the kind of images, from their name and their looks.
 
+use std::collections::BTreeSet;
+
 use super::evidence::{Evidence, Look, most};
 use super::files::{Files, Strays};
 use super::{Guess, labels, measurements};
 use crate::array::Dtype;
 use crate::error::Result;
-use crate::inspect::init::hint::Hint;
+use crate::inspect::init::hint::{self, Hint};
 use crate::inspect::marks::Extremes;
 
 /// Up to this many whole values are labels, even if the name does not say so.
@@ -17,7 +19,12 @@ const DIM_SIXTEEN_BITS: f64 = 16383.0;
 
 /// `images` are alike, and there is at least one. Further files that differ go to `strays`.
 pub(super) fn guess(files: Files<'_>, images: &[Evidence], strays: &mut Strays) -> Result<Guess> {
-    let guess = if let Some(guess) = measurements::guess(files, images) {
+    let guess = if are_masks_of_measurements(files, images) {
+        labels::guess(files, images, strays)?.with_doubt(
+            "it has only two values, so it is taken for a mask and for no measurement; \
+             if it says where another task has data, name it in that task's \"valid_from\"",
+        )
+    } else if let Some(guess) = measurements::guess(files, images) {
         guess
     } else if are_labels(files.hint, images) {
         labels::guess(files, images, strays)?
@@ -30,6 +37,26 @@ pub(super) fn guess(files: Files<'_>, images: &[Evidence], strays: &mut Strays) 
     } else {
         guess
     })
+}
+
+/// Whether files with a name such as `depth_valid` hold only 0 and 1, or only 0 and 255.
+fn are_masks_of_measurements(files: Files<'_>, images: &[Evidence]) -> bool {
+    if !files.hint.is_some_and(Hint::is_measured) {
+        return false;
+    }
+    let mut values = BTreeSet::new();
+    for image in images {
+        match &image.tally {
+            Some(tally) if image.is_grey() => values.extend(tally.counts.keys().map(|it| it[0])),
+            _ => return false,
+        }
+    }
+    match Vec::from_iter(values)[..] {
+        [0, 1 | 255] => true,
+        // Without a hole, only the name tells a mask from a flat wall.
+        [1 | 255] => hint::names_validity(files.name),
+        _ => false,
+    }
 }
 
 /// Names a far value such as -9999 in measurements, unless the guess has a mark already.

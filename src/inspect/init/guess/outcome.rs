@@ -17,6 +17,8 @@ pub(in crate::inspect::init) struct Guess {
     pub keys: Map<String, Value>,
     /// What the files cannot tell, for the user to check.
     pub doubts: Vec<String>,
+    /// Whether some files hold another sort of thing than most.
+    pub has_unlike_files: bool,
     /// If each file is a table with a row for each frame, the number of rows in one of them.
     pub table_rows: Option<usize>,
     /// Further tasks in the same files, each with its name.
@@ -28,6 +30,7 @@ impl Guess {
         let empty = Self {
             keys: Map::new(),
             doubts: Vec::new(),
+            has_unlike_files: false,
             table_rows: None,
             other_arrays: Vec::new(),
         };

@@ -19,8 +19,8 @@ use crate::io::format::{Formats, Standing};
 const DEEPEST_LEVEL: usize = 32;
 
 /// The groups among the files that have a known format. `paths` are in natural order.
-pub(crate) fn find_groups<'a>(paths: &'a [String], formats: &'a Formats) -> Vec<Group<'a>> {
-    let is_in_reach = |path: &&String| path.matches('/').count() <= DEEPEST_LEVEL;
+pub(crate) fn find_groups<'a>(paths: &[&'a str], formats: &'a Formats) -> Vec<Group<'a>> {
+    let is_in_reach = |path: &&&str| path.matches('/').count() <= DEEPEST_LEVEL;
     let paths = paths.iter().filter(is_in_reach);
     let mut files: Vec<_> = paths.filter_map(|path| File::new(path, formats)).collect();
     drop_parts_of_photos(&mut files, formats);

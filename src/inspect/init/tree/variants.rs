@@ -3,16 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::MOST_TASKS_IN_FOLDER;
 use super::file::File;
 use super::words::{self, SEPARATORS};
+use super::{FILES_PER_STRAY, MOST_TASKS_IN_FOLDER};
 use crate::inspect::init::hint::Hint;
 use crate::io::format::Standing;
 
 /// Folders of samples hold no more different names than this.
 const MOST_NAMES_IN_SAMPLES: usize = 4 * MOST_TASKS_IN_FOLDER;
-/// One file in this many may fit none of the tasks of its folder.
-const FILES_PER_STRAY: usize = 20;
 
 /// The files of one task in a folder.
 pub(crate) struct Variant<'a> {
