@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use crate::error::{Error, ErrorKind};
 use crate::wording::counted;
 
+/// How many cases of one title are printed.
+const PRINTED_ITEMS: usize = 10;
+
 /// Faults or warnings of one kind that have one fix.
 #[derive(Clone, Debug)]
 pub struct Finding {
@@ -66,7 +69,7 @@ impl Finding {
 
 /// All that [`ReaderBuilder::check`](crate::ReaderBuilder::check) has found, faults first.
 ///
-/// It prints as a list with one line for each case.
+/// It prints each title once, with the number of its cases and the first ten of them.
 #[derive(Clone, Debug)]
 pub struct Findings {
     samples: usize,
@@ -123,18 +126,38 @@ impl Findings {
 
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A line break in a file's name would look like another case.
-        let one_line = |text: &str| text.replace('\n', "\\n");
-        for finding in self.iter() {
-            let count = finding.items.len();
-            writeln!(f, "{}: {} ({count})", finding.severity(), finding.title())?;
-            for item in &finding.items {
-                writeln!(f, "  {}", one_line(item))?;
-            }
-            writeln!(f, "  help: {}\n", one_line(finding.help()))?;
+        let have_one_title =
+            |a: &Finding, b: &Finding| (a.severity(), a.title()) == (b.severity(), b.title());
+        for findings in self.findings.chunk_by(have_one_title) {
+            write_title(f, findings)?;
         }
         f.write_str(&self.tally())
     }
+}
+
+/// Writes the findings of one title. They share the lines, so that one fix does not hide the rest.
+fn write_title(f: &mut fmt::Formatter<'_>, findings: &[Finding]) -> fmt::Result {
+    // A line break in a file's name would look like another case.
+    let one_line = |text: &str| text.replace('\n', "\\n");
+    let count: usize = findings.iter().map(|finding| finding.items.len()).sum();
+    let first = &findings[0];
+    writeln!(f, "{}: {} ({count})", first.severity(), first.title())?;
+
+    let shown = &findings[..findings.len().min(PRINTED_ITEMS)];
+    let mut printed = 0;
+    for (index, finding) in shown.iter().enumerate() {
+        let later_findings = shown.len() - 1 - index;
+        let room = PRINTED_ITEMS - printed - later_findings;
+        for item in finding.items.iter().take(room) {
+            writeln!(f, "  {}", one_line(item))?;
+            printed += 1;
+        }
+        if later_findings == 0 && printed < count {
+            writeln!(f, "  and {} more, which --json lists", count - printed)?;
+        }
+        writeln!(f, "  help: {}", one_line(finding.help()))?;
+    }
+    writeln!(f)
 }
 
 /// Findings as they come in.

@@ -145,7 +145,7 @@ fn finding_details(finding: &Finding) -> String {
     }
     if count > SHOWN_ITEMS {
         let more = count - SHOWN_ITEMS;
-        items += &format!("<li>and {more} more, which <code>multitask check</code> lists</li>");
+        items += &format!("<li>and {more} more, which <code>check --json</code> lists</li>");
     }
     let severity = finding.severity();
     let open = if count <= UNFOLDED_ITEMS { "open" } else { "" };

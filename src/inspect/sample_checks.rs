@@ -15,9 +15,6 @@ use crate::wording;
 /// Normals stored in 8 bits are off by up to 1%.
 const UNIT_TOLERANCE: f32 = 0.05;
 
-/// Colours of a high dynamic range go past 1, but bytes go much further.
-const BRIGHTEST_OF_UNIT_COLORS: f64 = 100.0;
-
 /// Checks one task of the sample `id`.
 pub(super) fn check_values(
     id: &str,
@@ -65,41 +62,59 @@ pub(super) fn check_sizes(
             views.entry(task.view()).or_default().push((task, size));
         }
     }
+    let mut do_views_fit = true;
     for images in views.values() {
-        check_sizes_in_view(id, images, pipeline, notes);
+        do_views_fit &= check_sizes_in_view(id, images, pipeline, notes);
+    }
+    // A step may also be refused for what it does to two views together.
+    if do_views_fit && views.len() > 1 {
+        let images: Vec<_> = views.into_values().flatten().collect();
+        check_steps_fit(id, &images, pipeline, notes);
     }
 }
 
+/// Whether nothing is wrong with them.
 fn check_sizes_in_view(
     id: &str,
     images: &[(&Task, Size)],
     pipeline: &Pipeline,
     notes: &mut Notebook,
-) {
-    let draws = Draws::of_sample(0, id);
-    let usual = plan_shapes(pipeline, images, &draws);
-    let end_alike = |shapes: &Vec<OutputShape>| all_equal(shapes.iter().map(|shape| &shape.mask));
+) -> bool {
+    let end_alike = |shapes: Vec<OutputShape>| all_equal(shapes.iter().map(|shape| &shape.mask));
     let start_alike = all_equal(images.iter().map(|&(_, size)| size));
-    if !start_alike && !usual.as_ref().is_ok_and(end_alike) {
-        let describe = |(task, size): &(&Task, Size)| format!("{} is {size}", task.name());
-        let sizes: Vec<_> = images.iter().map(describe).collect();
-        let help =
-            "export them at one size, or start the transforms with a `resize` to [height, width]";
-        let item = format!("sample {id:?}: {}", sizes.join(", "));
-        return notes.fault("sizes that disagree within a sample", help, item);
+    if start_alike || plan_shapes(pipeline, images, &Draws::of_sample(0, id)).is_ok_and(end_alike) {
+        return check_steps_fit(id, images, pipeline, notes);
     }
+    let describe = |(task, size): &(&Task, Size)| format!("{} is {size}", task.name());
+    let sizes: Vec<_> = images.iter().map(describe).collect();
+    let help =
+        "export them at one size, or start the transforms with a `resize` to [height, width]";
+    let item = format!("sample {id:?}: {}", sizes.join(", "));
+    notes.fault("sizes that disagree within a sample", help, item);
+    false
+}
 
+/// Whether the steps can run on images of these sizes.
+fn check_steps_fit(
+    id: &str,
+    images: &[(&Task, Size)],
+    pipeline: &Pipeline,
+    notes: &mut Notebook,
+) -> bool {
+    let draws = Draws::of_sample(0, id);
     // A draw that comes only once in many epochs would stop a training just as well.
     let at = |extreme| plan_shapes(pipeline, images, &draws.clone().at_extreme(extreme));
-    let all = usual
+    let all = plan_shapes(pipeline, images, &draws)
         .and_then(|_| at(Extreme::Lowest))
         .and_then(|_| at(Extreme::Highest));
-    if let Err(error) = all {
-        let error = error.in_sample(id);
-        let title = "samples that do not fit the transforms";
-        let help = error.help().unwrap_or("correct the step");
-        notes.fault(title, help, error.headline());
-    }
+    let Err(error) = all else {
+        return true;
+    };
+    let error = error.in_sample(id);
+    let title = "samples that do not fit the transforms";
+    let help = error.help().unwrap_or("correct the step");
+    notes.fault(title, help, error.headline());
+    false
 }
 
 fn all_equal<T: PartialEq>(mut items: impl Iterator<Item = T>) -> bool {
@@ -116,6 +131,10 @@ pub(super) fn check_total(task: &Task, total: &Summary, notes: &mut Notebook) {
             let item = format!("task {name:?}: channel {channel} is always {}", moments.min);
             notes.warn("constant channels", help, item);
         }
+    }
+
+    if task.geometry().pixel_channels() == (Some(0), None) {
+        check_sign_of_disparity(task, total, notes);
     }
 
     let Some(classes) = task.classes() else {
@@ -135,27 +154,18 @@ pub(super) fn check_total(task: &Task, total: &Summary, notes: &mut Notebook) {
     }
 }
 
-/// Warns of a `normalize` step with figures like torchvision's, if the colours are not from 0 to 1.
-pub(super) fn check_normalize_step(
-    pipeline: &Pipeline,
-    task: &Task,
-    total: &Summary,
-    notes: &mut Notebook,
-) -> Result<()> {
-    let maxima = total.moments.iter().map(|moments| moments.max);
-    let brightest = maxima.fold(0.0, f64::max);
-    if !task.geometry().is_color() || brightest <= BRIGHTEST_OF_UNIT_COLORS {
-        return Ok(());
-    }
-    let delivered = pipeline.delivering(task)?;
-    let Some(scaling) = delivered.normalizer().scaling_of_steps() else {
-        return Ok(());
+/// Some datasets store the shift into the right image, which is the negated disparity.
+fn check_sign_of_disparity(task: &Task, total: &Summary, notes: &mut Notebook) {
+    let Some(moments) = total.moments.first() else {
+        return;
     };
-    let mut figures = scaling.centre.iter().chain(&scaling.spread);
-    if figures.all(|&figure| 0.0 < figure && figure < 1.0) {
-        let help = "multiply \"mean\" and \"std\" by the value of white, such as 255";
-        let item = format!("task {:?}: its values go up to {brightest}", task.name());
-        notes.warn("a normalization for colours from 0 to 1", help, item);
+    // A disparity of 0 is a point at infinity, or a hole that nothing marks.
+    if moments.min < 0.0 && moments.max <= 0.0 {
+        let name = task.name();
+        let negated = -task.scale().first().unwrap_or(&1.0);
+        let help =
+            format!("if it is stored negated, set \"scale\": {negated} in the task {name:?}");
+        let item = format!("task {name:?}: from {} to {}", moments.min, moments.max);
+        notes.warn("disparity that is negative everywhere", &help, item);
     }
-    Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::agreement::{self, cameras, derived, unpaired};
 use super::findings::{Findings, Notebook};
-use super::sample_checks::{check_normalize_step, check_sizes, check_total, check_values};
+use super::sample_checks::{check_sizes, check_total, check_values};
 use super::stored::{SeenFile, StorageCheck};
 use super::tables;
 use crate::dataset::statistics::Summary;
@@ -143,9 +143,6 @@ impl Survey {
         }
         for split in self.splits_and_whole() {
             unpaired::check(split, &example_sizes, &mut notes);
-            for (id, task) in tasks.entries() {
-                check_normalize_step(split.pipeline(), task, &totals[id], &mut notes)?;
-            }
         }
         agreement::check_conventions(&self.view, &self.samples, &mut notes)?;
         let findings = notes.close(count);

@@ -489,3 +489,74 @@ fn the_report_shows_the_advice_beside_poses_points_views_and_clips() {
     let page = fs::read_to_string(data.beside("report.html")).unwrap();
     assert_says(&page, &[POSES, "world_to_camera", "Points, in 4 samples"]);
 }
+
+/// The findings of a walk whose camera is for images that are `zoom` times as large.
+fn check_with_zoomed_camera(zoom: f64, pose: Value) -> Findings {
+    let data = walk(6, 1.0, Room::camera_to_world);
+    let mut manifest = walk_manifest();
+    let focal = 16.0 * zoom;
+    manifest["tasks"]["intrinsics"]["value"] = json!([focal, focal, focal - 0.5, focal - 0.5]);
+    manifest["tasks"]["pose"] = with(json!({"kind": "pose"}), pose);
+    checker(&data)(&manifest)
+}
+
+#[test]
+fn a_camera_of_another_resolution_is_named_and_no_other_keys_are_advised() {
+    for zoom in [0.5, 1.125, 2.0] {
+        for pose in [json!({}), json!({"axes": "rub"})] {
+            let findings = check_with_zoomed_camera(zoom, pose);
+            assert_silent(&findings);
+            let factor = format!("fx and cx by about {:.3}", 1.0 / zoom);
+            assert_says(&findings, &["intrinsics of another resolution", &factor]);
+        }
+    }
+}
+
+#[test]
+fn a_camera_that_was_cropped_off_centre_is_cleared_by_the_poses() {
+    const KEPT: usize = 24;
+    let data = walk(6, 1.0, Room::view_matrix);
+    for frame in 0..6 {
+        let depths = Room::at(frame as f64).depths(SIDE);
+        let corner = depths.chunks(SIDE).take(KEPT).flat_map(|row| &row[..KEPT]);
+        data.put(&format!("depth/{frame}.npy"), [KEPT; 2], corner.copied());
+    }
+    assert_advice(checker(&data), walk_manifest(), VIEW_MATRIX_ADVICE);
+}
+
+#[test]
+fn a_quaternion_in_another_order_gets_a_selection() {
+    let data = walk(6, 1.0, Room::camera_to_world);
+    let store = |is_scalar_first: bool| {
+        for frame in 0..6 {
+            // The product of a turn about y and one about x.
+            let room = Room::at(frame as f64);
+            let (sin_y, cos_y) = (room.yaw / 2.0).sin_cos();
+            let (sin_x, cos_x) = (room.pitch / 2.0).sin_cos();
+            let mut parts = [cos_y * sin_x, sin_y * cos_x, -sin_y * sin_x, cos_y * cos_x];
+            parts.rotate_right(usize::from(is_scalar_first));
+            let list = room.position.into_iter().chain(parts);
+            data.put(&format!("pose/{frame}.npy"), [7], list);
+        }
+    };
+    store(true);
+    let expected = r#"in the task "pose", set "select": [0, 1, 2, 4, 5, 6, 3]"#;
+    assert_advice(checker(&data), walk_manifest(), expected);
+
+    store(false);
+    let mut needless = walk_manifest();
+    follow(expected, &mut needless);
+    let expected = r#"in the task "pose", set "select": [0, 1, 2, 3, 4, 5, 6]"#;
+    assert_advice(checker(&data), needless, expected);
+}
+
+#[test]
+fn flow_into_the_previous_frame_is_not_to_be_negated() {
+    let data = moving_waves();
+    put_waves(&data, "rgb/2.npy", SIDE, [9.0, -4.0]);
+    let backward = [-4.0, 2.0].repeat(SIDE * SIDE);
+    data.put("flow/1.npy", [SIDE, SIDE, 2], backward);
+    let helps = advice(&checker(&data)(&flow_manifest(json!({}))));
+    assert_eq!(helps.len(), 1);
+    assert_says(&helps[0], &["points into the previous frame"]);
+}

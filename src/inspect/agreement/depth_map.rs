@@ -1,5 +1,6 @@
 //! A depth image with its camera, thinned so that many of them fit in memory.
 
+use super::camera_size::zoom_to_centre;
 use super::pixels::corners;
 use crate::dataset::{Graph, SampleReader, TaskId};
 use crate::geometry::{Camera, Point, Size, Vector3, Warp};
@@ -7,6 +8,14 @@ use crate::task::values::Values;
 
 /// The longer side of a thinned depth image has at most this many pixels.
 const LONGEST_SIDE: usize = 160;
+
+/// Which camera a depth image is seen through.
+#[derive(Clone, Copy)]
+pub(super) enum Lens {
+    AsGiven,
+    /// The given one, taken for that of a resolution which has its principal point in the middle.
+    ScaledToCentre,
+}
 
 /// The tasks of a view that are depths along the camera's axis, if the view has intrinsics.
 pub(super) fn depth_tasks(graph: &Graph, view: Option<&str>) -> Vec<TaskId> {
@@ -24,7 +33,7 @@ pub(super) fn depth_tasks(graph: &Graph, view: Option<&str>) -> Vec<TaskId> {
 }
 
 /// The camera of a depth's view, in the pixels of that depth, if the sample has one that is sound.
-fn fitted_camera(sample: &SampleReader<'_>, depth: TaskId) -> Option<Camera> {
+fn fitted_camera(sample: &SampleReader<'_>, depth: TaskId, lens: Lens) -> Option<Camera> {
     let dataset = sample.dataset();
     let view = dataset.task(depth).view();
     let intrinsics = dataset.graph.intrinsics(view)?;
@@ -35,7 +44,19 @@ fn fitted_camera(sample: &SampleReader<'_>, depth: TaskId) -> Option<Camera> {
     let camera_image = dataset.graph.camera_image(view)?;
     let from = sample.camera_image_size(camera_image).ok()?;
     let to = sample.size(depth).ok()?;
-    Some(Camera::from_matrix(&matrix).after(&Warp::resize(from, to)))
+    let camera = Camera::from_matrix(&matrix).after(&Warp::resize(from, to));
+    Some(match lens {
+        Lens::AsGiven => camera,
+        Lens::ScaledToCentre => {
+            let [zoom_x, zoom_y] = zoom_to_centre(&camera, to);
+            Camera {
+                fx: camera.fx * zoom_x,
+                fy: camera.fy * zoom_y,
+                skew: camera.skew * zoom_x,
+                ..Camera::centred(to)
+            }
+        }
+    })
 }
 
 /// Every n-th pixel of every n-th row of a depth image.
@@ -51,9 +72,9 @@ pub(super) struct DepthMap {
 
 impl DepthMap {
     /// A sample's depth, unless it or its camera cannot be read.
-    pub fn read(sample: &SampleReader<'_>, depth: TaskId) -> Option<Self> {
+    pub fn read(sample: &SampleReader<'_>, depth: TaskId, lens: Lens) -> Option<Self> {
         let values = sample.values(depth).ok()?;
-        let camera = fitted_camera(sample, depth)?;
+        let camera = fitted_camera(sample, depth, lens)?;
         Self::thinned(&values, camera)
     }
 

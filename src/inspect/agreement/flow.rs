@@ -12,6 +12,9 @@ use crate::wording::counted;
 
 const TITLE: &str = "flow disagrees with the images";
 
+const BACKWARD_HELP: &str = "it points into the previous frame, which a manifest cannot say; use \
+                             the dataset's forward flow, since negating this does not give it";
+
 /// The grid is much finer than the number of pixels that are used, since flow may be sparse.
 const GRID_SIDE: usize = 64;
 const MOST_PIXELS: usize = 256;
@@ -37,6 +40,9 @@ struct Reading {
     signs: [f64; 2],
 }
 
+/// The index in [`READINGS`] of both signs changed.
+const NEGATED: usize = 1;
+
 /// The manifest's own reading, and then the others from the most usual mistake on.
 const READINGS: [Reading; 8] = [
     Reading::new(false, [1.0, 1.0]),
@@ -61,12 +67,13 @@ impl Reading {
 }
 
 /// A flow task, and the colour images that it leads from and to.
+#[derive(Clone, Copy)]
 struct Tasks {
     flow: TaskId,
     from: TaskId,
     to: TaskId,
-    /// Whether `to` is in the next frame, and not in another view of the same one.
-    is_to_next_frame: bool,
+    /// How many frames later `to` is. In another view, it is of the same frame.
+    offset: i32,
 }
 
 /// A pixel that moves.
@@ -100,33 +107,56 @@ pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) -> Result<()> {
 }
 
 fn check_task(trial: &Trial<'_>, tasks: &Tasks, notes: &mut Notebook) -> Result<()> {
-    let samples = trial.spread(|sample| tasks.other_sample(trial, sample).is_some());
-    let pairs = trial.measure(&samples, |sample| {
-        let pair = Pair::read(trial, tasks, sample)?;
-        Some(READINGS.map(|reading| pair.error(reading)))
-    })?;
+    let samples = tasks.samples(trial);
+    let pairs = errors_of_pairs(trial, tasks, &samples)?;
     if pairs.is_empty() {
         return Ok(());
     }
-    let errors: Errors =
-        std::array::from_fn(|reading| median(pairs.iter().map(|pair| pair[reading]).collect()));
+    let errors = medians(&pairs);
     let Some(better) = clearly_better(&errors) else {
         return Ok(());
     };
 
     let graph = &trial.dataset.graph;
-    let item = format!(
-        "task {:?}: in {}, it leaves {:.0}% of the difference between the images, and {:.0}% \
-         with other keys",
+    let mut item = format!(
+        "task {:?}: in {}, it leaves {:.0}% of the difference between the images, and ",
         graph.name(tasks.flow),
         counted(pairs.len(), "pair"),
         100.0 * errors[0],
-        100.0 * errors[better],
     );
+    let may_point_back = better == NEGATED && tasks.offset == 1;
+    if may_point_back {
+        let back = Tasks {
+            offset: -1,
+            ..*tasks
+        };
+        let error = medians(&errors_of_pairs(trial, &back, &back.samples(trial))?)[0];
+        if AS_GOOD * error < errors[better] {
+            item += &format!("{:.0}% with the previous frame", 100.0 * error);
+            notes.warn(TITLE, BACKWARD_HELP, item);
+            return Ok(());
+        }
+    }
+    item += &format!("{:.0}% with other keys", 100.0 * errors[better]);
+    if may_point_back {
+        item +=
+            "; if it is backward flow, which looks the same in steady motion, remove it instead";
+    }
     let selected = selected_channels(trial, tasks.flow, &samples);
     let advice = advice(&graph.tasks[tasks.flow], selected, READINGS[better]);
     notes.warn(TITLE, &advice.to_string(), item);
     Ok(())
+}
+
+fn errors_of_pairs(trial: &Trial<'_>, tasks: &Tasks, samples: &[SampleId]) -> Result<Vec<Errors>> {
+    trial.measure(samples, |sample| {
+        let pair = Pair::read(trial, tasks, sample)?;
+        Some(READINGS.map(|reading| pair.error(reading)))
+    })
+}
+
+fn medians(pairs: &[Errors]) -> Errors {
+    std::array::from_fn(|reading| median(pairs.iter().map(|pair| pair[reading]).collect()))
 }
 
 /// The index of a reading that fits, and clearly better than the manifest's.
@@ -153,8 +183,13 @@ impl Tasks {
             flow,
             from: color_image(task.view())?,
             to: color_image(task.target_view().or(task.view()))?,
-            is_to_next_frame: task.target_view().is_none(),
+            offset: task.target_view().is_none().into(),
         })
+    }
+
+    /// Some of the samples that start a pair.
+    fn samples(&self, trial: &Trial<'_>) -> Vec<SampleId> {
+        trial.spread(|sample| self.other_sample(trial, sample).is_some())
     }
 
     /// The sample with the image that this sample's flow points into, if all three files exist.
@@ -162,10 +197,9 @@ impl Tasks {
         if !trial.has(sample, &[self.flow, self.from]) {
             return None;
         }
-        let other = if self.is_to_next_frame {
-            trial.later_frame(sample, 1)?
-        } else {
-            sample
+        let other = match self.offset {
+            0 => sample,
+            offset => trial.later_frame(sample, offset)?,
         };
         trial.has(other, &[self.to]).then_some(other)
     }

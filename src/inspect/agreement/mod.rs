@@ -4,6 +4,7 @@
 //! other readings of a task on a few samples, and name the keys of one that fits clearly better.
 
 mod advice;
+mod camera_size;
 pub(super) mod cameras;
 mod depth_map;
 pub(super) mod derived;
@@ -14,13 +15,17 @@ mod poses;
 mod trial;
 pub(super) mod unpaired;
 
+use indexmap::IndexSet;
+
 use super::findings::Notebook;
 use crate::dataset::SampleId;
 use crate::error::Result;
 use crate::reader::View;
+use crate::task::Task;
+use camera_size::CameraSize;
 use trial::Trial;
 
-/// Tries the conventions of poses, normals and flow on some of these samples.
+/// Tries the conventions of cameras, poses, normals and flow on some of these samples.
 pub(super) fn check_conventions(
     view: &View,
     samples: &[SampleId],
@@ -31,7 +36,21 @@ pub(super) fn check_conventions(
         samples,
         workers: view.workers(),
     };
-    poses::check(&trial, notes)?;
-    normals::check(&trial, notes)?;
+    let graph = &trial.dataset.graph;
+    let views: IndexSet<_> = graph.tasks.iter().map(Task::view).collect();
+    for view in views {
+        let Some(camera) = CameraSize::measure(&trial, view)? else {
+            continue;
+        };
+        // With a wrong camera, other axes may fit better by chance, and would hide the mistake.
+        let mut advice = Notebook::default();
+        let fits_poses = poses::check(&trial, view, camera.is_off_centre(), &mut advice)?;
+        if fits_poses.unwrap_or(!camera.is_far_off_centre()) {
+            notes.absorb(advice);
+            normals::check(&trial, view, notes)?;
+        } else {
+            camera.warn(notes);
+        }
+    }
     flow::check(&trial, notes)
 }

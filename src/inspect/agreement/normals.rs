@@ -1,7 +1,7 @@
 //! Whether normals stand upright on the surface that depth describes.
 
 use super::advice::Advice;
-use super::depth_map::{DepthMap, depth_tasks};
+use super::depth_map::{DepthMap, Lens, depth_tasks};
 use super::pixels::{Image, grid};
 use super::trial::{Trial, median};
 use crate::dataset::{SampleId, SampleReader, TaskId};
@@ -67,11 +67,11 @@ impl Reading {
     }
 }
 
-pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) -> Result<()> {
+pub(super) fn check(trial: &Trial<'_>, view: Option<&str>, notes: &mut Notebook) -> Result<()> {
     let graph = &trial.dataset.graph;
     for (normals, task) in graph.tasks.entries() {
-        if are_stored_in_camera_frame(task) {
-            for depth in depth_tasks(graph, task.view()) {
+        if task.view() == view && are_stored_in_camera_frame(task) {
+            for depth in depth_tasks(graph, view) {
                 check_tasks(trial, normals, depth, notes)?;
             }
         }
@@ -171,7 +171,7 @@ fn read_pixels(
     depth: TaskId,
 ) -> Option<Vec<Pixel>> {
     let reader = SampleReader::new(trial.dataset, sample);
-    let map = DepthMap::read(&reader, depth)?;
+    let map = DepthMap::read(&reader, depth, Lens::AsGiven)?;
     let image = Image::<3>::new(reader.values(normals).ok()?)?;
     let fit = Warp::resize(map.stored_size, image.size);
     let to_stored = Matrix3(given_axes(trial.dataset.task(normals)).matrix()).transposed();

@@ -7,8 +7,9 @@ use crate::reader::View;
 use crate::runtime::threads::guarded;
 
 const TITLE: &str = "steps that part an image from its labels";
-const HELP: &str = "remove the step's \"paired\": false; to move frames or views each on their \
-                    own, with their labels, set \"per_frame\": true";
+const HELP: &str = "remove the step's \"paired\": false, or let its \"keys\" name both tasks; \
+                    to move frames or views each on their own, with their labels, set \
+                    \"per_frame\": true";
 
 /// Tries the steps of a split on images of these `sizes`.
 ///
@@ -23,12 +24,13 @@ pub(in crate::inspect) fn check(split: &View, sizes: &PerTask<Option<Size>>, not
         let Some(main) = main.filter(|&main| main != id) else {
             continue;
         };
-        let Some(size) = sizes[main] else {
+        let Some((size, own_size)) = sizes[main].zip(sizes[id]) else {
             continue;
         };
         let image = &graph.tasks[main];
         // Steps that do not fit the size are reported as a fault of their own.
-        let steps = guarded(|| split.pipeline().parting_steps(image, size, labels));
+        let images = [(image, size), (labels, own_size)];
+        let steps = guarded(|| split.pipeline().parting_steps(images));
         for step in steps.unwrap_or_default() {
             let item = format!(
                 "{step} moves {:?} and {:?} differently",

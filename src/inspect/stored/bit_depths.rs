@@ -1,4 +1,4 @@
-//! Files of one task whose numbers have different ranges, such as photos of 8 and 16 bits.
+//! Files of one task whose numbers have different ranges, such as depth of 8 and 16 bits.
 
 use std::fmt;
 
@@ -34,8 +34,9 @@ impl BitDepth {
             });
         }
         // An array of plain numbers is often saved in the narrowest dtype that holds it.
-        let has_range = task.geometry().is_color() || task.geometry().has_holes();
-        if facts.is_none() && !has_range {
+        let has_range = facts.is_some() || task.geometry().has_holes();
+        // Colours that differ in this way are refused when they are read.
+        if !has_range || task.geometry().is_color() {
             return None;
         }
         Some(if dtype.is_float() {

@@ -1,17 +1,20 @@
 //! Whether poses carry the depth of one frame onto that of a later one.
 
 mod pair;
+mod quaternion;
 mod units;
 
 use super::advice::Advice;
-use super::depth_map::depth_tasks;
+use super::depth_map::{Lens, depth_tasks};
 use super::trial::{Trial, evenly, median};
+use crate::dataset::Graph;
 use crate::error::Result;
 use crate::geometry::{Axes, Convention, Pose};
 use crate::inspect::findings::Notebook;
 use crate::task::Task;
 use crate::wording::counted;
-use pair::{MOST_POINTS, Pair, Tasks};
+use pair::{FramePose, MOST_POINTS, Pair, Tasks};
+use quaternion::Order;
 use units::Rescaled;
 
 const TITLE: &str = "poses disagree with depth";
@@ -25,7 +28,7 @@ const AS_GOOD: f64 = 1.4;
 /// A reading is clearly worse than another if it misses by this many times as much.
 const CLEARLY_WORSE: f64 = 2.0;
 
-/// There are some 700 readings, so they are first tried on a few points of a few pairs. The best
+/// There are up to 2,000 readings, so they are first tried on a few points of a few pairs. The best
 /// of them are then tried on all.
 const QUICK_PAIRS: usize = 5;
 const QUICK_POINTS: usize = 40;
@@ -39,6 +42,7 @@ const USUAL_AXES: [&str; 4] = ["rdf", "rub", "frd", "flu"];
 struct Reading {
     convention: Convention,
     axes: Axes,
+    order: Order,
     /// What the manifest's depth is multiplied by.
     depth_factor: f64,
 }
@@ -54,41 +58,47 @@ struct Fit {
 struct Evidence {
     pairs: Vec<Pair>,
     given: Reading,
+    /// All that are tried, the manifest's among them.
+    readings: Vec<Reading>,
 }
 
-pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) -> Result<()> {
+/// Advises other keys for the poses of a view.
+///
+/// If the camera `may_be_scaled`, it also tells whether the camera is right, where the poses can.
+pub(super) fn check(
+    trial: &Trial<'_>,
+    view: Option<&str>,
+    may_be_scaled: bool,
+    notes: &mut Notebook,
+) -> Result<Option<bool>> {
     let graph = &trial.dataset.graph;
+    let mut is_camera_right = None;
     for (pose, task) in graph.tasks.entries() {
-        let Some(given) = Reading::given_for(task) else {
+        let Some(given) = Reading::given_for(task).filter(|_| task.view() == view) else {
             continue;
         };
-        for depth in depth_tasks(graph, task.view()) {
-            check_tasks(trial, Tasks { pose, depth }, given, notes)?;
+        for depth in depth_tasks(graph, view) {
+            let tasks = |lens| Tasks { pose, depth, lens };
+            let Some(evidence) = Evidence::gather(trial, tasks(Lens::AsGiven), given)? else {
+                continue;
+            };
+            if may_be_scaled
+                && is_camera_right.is_none()
+                && let Some(scaled) = Evidence::gather(trial, tasks(Lens::ScaledToCentre), given)?
+            {
+                is_camera_right = evidence.has_better_camera_than(&scaled);
+            }
+            advise(graph, tasks(Lens::AsGiven), &evidence, notes);
         }
     }
-    Ok(())
+    Ok(is_camera_right)
 }
 
-fn check_tasks(
-    trial: &Trial<'_>,
-    tasks: Tasks,
-    given: Reading,
-    notes: &mut Notebook,
-) -> Result<()> {
-    let has_both = |sample| trial.has(sample, &[tasks.pose, tasks.depth]);
-    let starts_a_pair =
-        |sample| has_both(sample) && trial.later_frame(sample, 1).is_some_and(has_both);
-    let samples = trial.spread(starts_a_pair);
-    let pairs = trial.measure(&samples, |sample| Pair::read(trial, tasks, sample))?;
-    if pairs.is_empty() {
-        return Ok(());
-    }
-    let graph = &trial.dataset.graph;
-    let rescaled = Rescaled::choose(graph, tasks);
-    let evidence = Evidence { pairs, given };
+fn advise(graph: &Graph, tasks: Tasks, evidence: &Evidence, notes: &mut Notebook) {
+    let given = evidence.given;
     let given_miss = evidence.fit(given).miss;
-    let Some(better) = evidence.clearly_better(given_miss, &rescaled.factors()) else {
-        return Ok(());
+    let Some(better) = evidence.clearly_better(given_miss) else {
+        return;
     };
 
     let item = format!(
@@ -100,13 +110,16 @@ fn check_tasks(
         100.0 * given_miss,
         100.0 * better.miss,
     );
+    let rescaled = Rescaled::choose(graph, tasks);
     let advice = advice(&graph.tasks[tasks.pose], rescaled, given, better.reading);
     notes.warn(TITLE, &advice.to_string(), item);
-    Ok(())
 }
 
 fn advice(pose: &Task, rescaled: Rescaled<'_>, given: Reading, better: Reading) -> Advice {
     let mut advice = Advice::default();
+    if better.order != given.order {
+        better.order.advise(pose, &mut advice);
+    }
     if better.convention != given.convention {
         advice.set_word(pose, "convention", better.convention);
     }
@@ -125,19 +138,23 @@ impl Reading {
         Some(Self {
             convention: task.convention()?,
             axes: task.representation().stored_axes()?,
+            order: Order::AsGiven,
             depth_factor: 1.0,
         })
     }
 
-    fn all(depth_factors: &[f64]) -> Vec<Self> {
+    fn all(orders: &[Order], depth_factors: &[f64]) -> Vec<Self> {
         let mut readings = Vec::new();
         for axes in Axes::all().filter(|axes| axes.is_right_handed()) {
             for convention in [Convention::CameraToWorld, Convention::WorldToCamera] {
-                readings.extend(depth_factors.iter().map(|&depth_factor| Self {
-                    convention,
-                    axes,
-                    depth_factor,
-                }));
+                for &order in orders {
+                    readings.extend(depth_factors.iter().map(|&depth_factor| Self {
+                        convention,
+                        axes,
+                        order,
+                        depth_factor,
+                    }));
+                }
             }
         }
         readings
@@ -150,6 +167,7 @@ impl Reading {
         let oddities = [
             self.convention != given.convention,
             self.depth_factor != given.depth_factor,
+            self.order != given.order,
             has_other_axes,
             has_other_axes && !USUAL_AXES.contains(&self.axes.to_string().as_str()),
         ];
@@ -158,31 +176,67 @@ impl Reading {
 }
 
 impl Evidence {
-    /// A reading that fits, and clearly better than both the manifest's and a camera at rest.
+    /// `None` if no pair of frames tells anything.
+    fn gather(trial: &Trial<'_>, tasks: Tasks, given: Reading) -> Result<Option<Self>> {
+        let has_both = |sample| trial.has(sample, &[tasks.pose, tasks.depth]);
+        let starts_a_pair =
+            |sample| has_both(sample) && trial.later_frame(sample, 1).is_some_and(has_both);
+        let samples = trial.spread(starts_a_pair);
+        let pairs = trial.measure(&samples, |sample| Pair::read(trial, tasks, sample))?;
+
+        let graph = &trial.dataset.graph;
+        let orders = if pairs.iter().all(|pair| pair.first_pose.list.is_some()) {
+            Order::all_for(&graph.tasks[tasks.pose])
+        } else {
+            vec![Order::AsGiven]
+        };
+        let readings = Reading::all(&orders, &Rescaled::choose(graph, tasks).factors());
+        Ok((!pairs.is_empty()).then_some(Self {
+            pairs,
+            given,
+            readings,
+        }))
+    }
+
+    /// A reading that fits, and clearly better than both `miss` and a camera at rest.
     ///
     /// Without the second demand, poses that are simply bad would be improved by any reading that
     /// makes their motion vanish.
-    fn clearly_better(&self, given_miss: f64, depth_factors: &[f64]) -> Option<Fit> {
+    fn clearly_better(&self, miss: f64) -> Option<Fit> {
         let miss_at_rest = median(self.pairs.iter().map(|pair| pair.miss_at_rest).collect());
-        let miss_to_beat = given_miss.min(miss_at_rest) / CLEARLY_WORSE;
+        let miss_to_beat = miss.min(miss_at_rest) / CLEARLY_WORSE;
         if miss_to_beat <= NEGLIGIBLE_MISS {
             return None;
         }
-        let best = self.best_of(Reading::all(depth_factors))?;
+        let best = self.best();
         (best.miss <= miss_to_beat && best.miss <= LARGEST_FITTING_MISS).then_some(best)
     }
 
+    /// Which of two cameras explains the same frames, unless both or neither do.
+    fn has_better_camera_than(&self, other: &Self) -> Option<bool> {
+        let best = self.best();
+        if other.clearly_better(best.miss).is_some() {
+            return Some(false);
+        }
+        // Another camera is a simpler explanation than other keys that do no better.
+        let needs_other_keys = self.clearly_better(self.fit(self.given).miss).is_some();
+        if needs_other_keys && other.fit(other.given).miss <= AS_GOOD * best.miss {
+            return Some(false);
+        }
+        self.clearly_better(other.best().miss).map(|_| true)
+    }
+
     /// The least strange of the readings that are as good as the best.
-    fn best_of(&self, readings: Vec<Reading>) -> Option<Fit> {
-        let quick_fit = |reading| self.fit_on(reading, QUICK_PAIRS, QUICK_POINTS);
-        let mut fits: Vec<_> = readings.into_iter().map(quick_fit).collect();
+    fn best(&self) -> Fit {
+        let quick_fit = |&reading| self.fit_on(reading, QUICK_PAIRS, QUICK_POINTS);
+        let mut fits: Vec<_> = self.readings.iter().map(quick_fit).collect();
         self.sort(&mut fits);
         fits.truncate(FINALISTS);
         for fit in &mut fits {
             *fit = self.fit(fit.reading);
         }
         self.sort(&mut fits);
-        fits.first().copied()
+        fits[0]
     }
 
     /// Puts the readings that are as good as the best first, from the least strange one on. The
@@ -211,8 +265,9 @@ impl Evidence {
     /// What takes a point from the first camera's frame to the second's, in the manifest's unit of
     /// depth. Larger depth has the same effect as a shorter translation.
     fn motion(&self, pair: &Pair, reading: Reading) -> Pose {
-        let read_again = |delivered: Pose| {
+        let read_again = |FramePose { delivered, list }| {
             let stored = delivered.stored_as(self.given.convention, self.given.axes);
+            let stored = reading.order.read(stored, list);
             stored.delivered_from(reading.convention, reading.axes)
         };
         let motion = read_again(pair.second_pose).inverse() * read_again(pair.first_pose);

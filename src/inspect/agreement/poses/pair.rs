@@ -1,8 +1,9 @@
 //! Two frames with depth and poses, and how far one's depth misses the other's.
 
+use super::quaternion::PoseList;
 use crate::dataset::{SampleId, SampleReader, TaskId};
 use crate::geometry::{Matrix3, Pose, Vector3};
-use crate::inspect::agreement::depth_map::DepthMap;
+use crate::inspect::agreement::depth_map::{DepthMap, Lens};
 use crate::inspect::agreement::pixels::grid;
 use crate::inspect::agreement::trial::{Trial, evenly, median};
 
@@ -23,16 +24,26 @@ const AMPLE_CHANGE: f64 = 0.02;
 /// A pair whose depth has changed by less than this share tells nothing.
 const LEAST_CHANGE: f64 = 0.001;
 
-/// A pose task, and a depth task of the same view.
+/// A pose task, a depth task of the same view, and the camera that they are tried with.
 #[derive(Clone, Copy)]
 pub(super) struct Tasks {
     pub pose: TaskId,
     pub depth: TaskId,
+    pub lens: Lens,
+}
+
+/// The pose of one frame.
+#[derive(Clone, Copy)]
+pub(super) struct FramePose {
+    /// As the manifest delivers it.
+    pub delivered: Pose,
+    /// Its numbers, if it is stored with a quaternion.
+    pub list: Option<PoseList>,
 }
 
 struct Frame {
     depth: DepthMap,
-    pose: Pose,
+    pose: FramePose,
 }
 
 impl Frame {
@@ -41,9 +52,14 @@ impl Frame {
             return None;
         }
         let reader = SampleReader::new(trial.dataset, sample);
-        let pose = Pose::from_matrix(&reader.values(tasks.pose).ok()?.to_f64().ok()?);
-        let depth = DepthMap::read(&reader, tasks.depth)?;
-        pose.is_finite().then_some(Self { depth, pose })
+        let stored = reader.stored(tasks.pose).ok()?;
+        let numbers = stored.as_ref().and_then(|it| it.to_vec::<f64>().ok());
+        let pose = FramePose {
+            delivered: Pose::from_matrix(&reader.values(tasks.pose).ok()?.to_f64().ok()?),
+            list: numbers.and_then(|numbers| numbers.try_into().ok()),
+        };
+        let depth = DepthMap::read(&reader, tasks.depth, tasks.lens)?;
+        pose.delivered.is_finite().then_some(Self { depth, pose })
     }
 }
 
@@ -51,9 +67,8 @@ pub(super) struct Pair {
     /// What the first frame sees, in the frame of its camera.
     points: Vec<Vector3>,
     second_depth: DepthMap,
-    /// The two poses, as the manifest delivers them.
-    pub first_pose: Pose,
-    pub second_pose: Pose,
+    pub first_pose: FramePose,
+    pub second_pose: FramePose,
     /// The miss of a camera that is taken to stand still.
     pub miss_at_rest: f64,
 }
@@ -84,7 +99,7 @@ impl Pair {
         found.filter(|pair| pair.miss_at_rest >= LEAST_CHANGE && pair.miss_at_rest != FAILED)
     }
 
-    fn new(points: Vec<Vector3>, first_pose: Pose, second: Frame) -> Self {
+    fn new(points: Vec<Vector3>, first_pose: FramePose, second: Frame) -> Self {
         let mut pair = Self {
             points,
             second_depth: second.depth,
