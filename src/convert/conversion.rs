@@ -154,22 +154,36 @@ impl Conversion {
         let device = chosen_device.unwrap_or(Device::Cpu);
         // Where candle can do the cast, the tensor stays on its device and in its graph.
         if let Some(tensor) = value.as_tensor()
-            && self.candle_casts_alike(tensor)
+            && let Some(cast) = self.cast_by_candle(tensor)?
         {
-            let dtype = self.dtype.map_or(tensor.dtype(), Dtype::to_candle);
-            return Ok(tensor.to_dtype(dtype)?.to_device(&device)?.contiguous()?);
+            return Ok(cast.to_device(&device)?.contiguous()?);
         }
-        self.array(value, Dtype::F32)?.to_tensor(&device)
+        let array = self.array(value, Dtype::F32)?;
+        match value.untagged() {
+            // The array has settled the dtype and checked the shapes, but has no graph.
+            Value::List(items) if array.dtype().is_float() && has_gradients(value) => {
+                let alike = self.clone().dtype(array.dtype()).device(&device);
+                let tensors = items.iter().map(|item| alike.tensor(item));
+                Ok(Tensor::stack(&tensors.collect::<Result<Vec<_>>>()?, 0)?)
+            }
+            _ => array.to_tensor(&device),
+        }
     }
 
-    /// Whether candle's cast of this tensor gives the same numbers as that of [`Array::cast`].
-    fn candle_casts_alike(&self, tensor: &Tensor) -> bool {
-        let Some(wanted) = self.dtype else {
-            return true;
+    /// The tensor in the wanted dtype, if candle can give the same numbers as [`Array::cast`].
+    fn cast_by_candle(&self, tensor: &Tensor) -> Result<Option<Tensor>> {
+        let own = Dtype::try_from(tensor.dtype()).ok();
+        let Some(wanted) = self.dtype.filter(|&wanted| Some(wanted) != own) else {
+            return Ok(Some(tensor.clone()));
         };
-        let is_unchanged = Dtype::try_from(tensor.dtype()).is_ok_and(|dtype| dtype == wanted);
-        let is_between_floats = tensor.dtype().is_float() && wanted.is_float();
-        is_unchanged || (is_between_floats && self.overflow == Overflow::Wrap)
+        if !(tensor.dtype().is_float() && wanted.is_float()) {
+            return Ok(None);
+        }
+        let cast = tensor.to_dtype(wanted.to_candle())?;
+        match self.overflow {
+            Overflow::Wrap => Ok(Some(cast)),
+            Overflow::Clamp => clamped(&cast, wanted.bounds()).map(Some),
+        }
     }
 
     /// One array of a value that is all numbers. Without a dtype, plain floats become `float`.
@@ -199,4 +213,24 @@ impl Conversion {
             None => Ok(array),
         }
     }
+}
+
+fn has_gradients(value: &Value) -> bool {
+    match value.untagged() {
+        Value::List(items) => items.iter().any(has_gradients),
+        other => other.as_tensor().is_some_and(Tensor::track_op),
+    }
+}
+
+/// candle's own `clamp` halves the gradient of a value that equals a bound.
+fn clamped(floats: &Tensor, (lowest, highest): (f64, f64)) -> Result<Tensor> {
+    let filled = |bound: f64| {
+        let bound = Tensor::new(bound, &Device::Cpu)?.to_dtype(floats.dtype())?;
+        bound
+            .to_device(floats.device())?
+            .broadcast_as(floats.shape())
+    };
+    let (lowest, highest) = (filled(lowest)?, filled(highest)?);
+    let raised = floats.lt(&lowest)?.where_cond(&lowest, floats)?;
+    Ok(floats.gt(&highest)?.where_cond(&highest, &raised)?)
 }
