@@ -1,7 +1,8 @@
 //! Losses that know about masks, and class weights.
 //!
 //! Each loss is an f32 scalar: the mean over what is valid, and 0 if nothing is. What is masked
-//! never reaches a gradient, even if it is NaN.
+//! never reaches a gradient, even if it is NaN. Clips have their frames after the samples, as
+//! batches do: `(B, T, C, H, W)` with a mask or labels of `(B, T, H, W)`.
 //!
 //! ```
 //! use candle_core::{Device, Tensor};
@@ -21,15 +22,13 @@ use crate::task::TaskStatistics;
 use crate::task::values::IGNORED;
 use crate::wording::shape;
 
-/// The axis of the classes in logits, and of the channels in a batch that has them first.
-const CHANNEL_AXIS: usize = 1;
 /// Added to a squared length, so that the gradient of a zero vector's length is finite.
 const TINY: f64 = 1e-12;
 /// Depths are raised to this before their logarithm is taken.
 const SMALLEST_DEPTH: f32 = 1e-6;
 
-/// Cross-entropy of `(B, C, H, W)` logits and `(B, H, W)` u32 labels, over the pixels that are not
-/// [`IGNORED`].
+/// Cross-entropy of `(B, [T,] C, H, W)` logits and `(B, [T,] H, W)` u32 labels, over the pixels
+/// that are not [`IGNORED`].
 pub fn cross_entropy(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
     let losses = negative_log_likelihoods(logits, labels)?;
     mean(&losses, &labels.ne(IGNORED)?)
@@ -44,7 +43,7 @@ pub fn weighted_cross_entropy(
     weights: &Tensor,
 ) -> Result<Tensor> {
     let losses = negative_log_likelihoods(logits, labels)?;
-    if weights.dims() != [logits.dim(CHANNEL_AXIS)?] {
+    if weights.dims() != [logits.dim(channel_axis_before(labels))?] {
         return Err(Error::shape(format!(
             "weights of shape {} do not fit logits of shape {}",
             shape(weights.dims()),
@@ -69,19 +68,20 @@ fn negative_log_likelihoods(logits: &Tensor, labels: &Tensor) -> Result<Tensor> 
             labels.dtype().as_str(),
             shape(labels.dims())
         ))
-        .with_help("give (B, C, H, W) logits and (B, H, W) u32 labels"));
+        .with_help("give (B, [T,] C, H, W) logits and (B, [T,] H, W) u32 labels"));
     }
-    let labels = labels.unsqueeze(CHANNEL_AXIS)?.contiguous()?;
+    let class_axis = channel_axis_before(labels);
+    let labels = labels.unsqueeze(class_axis)?.contiguous()?;
     let logits = zero_where_invalid(logits, &labels.ne(IGNORED)?)?;
-    let log_probabilities = candle_nn::ops::log_softmax(&logits, CHANNEL_AXIS)?.contiguous()?;
-    let of_true_class = log_probabilities.gather(&labels, CHANNEL_AXIS)?;
-    Ok(of_true_class.squeeze(CHANNEL_AXIS)?.neg()?)
+    let log_probabilities = candle_nn::ops::log_softmax(&logits, class_axis)?.contiguous()?;
+    let of_true_class = log_probabilities.gather(&labels, class_axis)?;
+    Ok(of_true_class.squeeze(class_axis)?.neg()?)
 }
 
 /// The mean absolute error over valid values.
 ///
-/// `valid` is a task's mask: `(B, H, W)` for `(B, C, H, W)` or `(B, H, W, C)` images, and `(B,)`
-/// for vectors. If both fit, as when C, H and W are equal, the channels are taken to be first.
+/// `valid` is a task's mask: `(B, [T,] H, W)` for images with the channels before or after H and W,
+/// and `(B, [T])` for vectors. If C, H and W are all equal, the channels are taken to be first.
 pub fn masked_l1(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let masked = Masked::new(prediction, target, valid)?;
     let errors = (masked.prediction - masked.target)?.abs()?;
@@ -93,7 +93,7 @@ pub fn masked_l1(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result
 /// Shapes are as for [`masked_l1`].
 pub fn masked_cosine(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let masked = Masked::new(prediction, target, valid)?;
-    let axis = masked.channel_axis;
+    let axis = masked.vector_axis()?;
     let length = |vectors: &Tensor| (vectors.sqr()?.sum_keepdim(axis)? + TINY)?.sqrt();
 
     let dot_products = (&masked.prediction * &masked.target)?.sum_keepdim(axis)?;
@@ -108,9 +108,9 @@ pub fn masked_cosine(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Re
 /// The means are over the valid pixels of the whole batch, and λ is `variance_weight`, from 0 to 1.
 /// With 0.5 it is the loss of Depth Anything V2, and with 0.85 a tenth of that of BTS.
 ///
-/// Both depths are in true units, as [`Task::restore`](crate::Task::restore) gives them. A target
-/// that is not positive does not count. A prediction below 1e-6 counts as 1e-6 and gets no
-/// gradient, so the model should end in an exponential or the like. Shapes are as for
+/// Both depths are in true units, as [`Task::restore`](crate::Task::restore) gives them. A valid
+/// target below 0 is refused, and one of 0 does not count. A prediction below 1e-6 counts as 1e-6
+/// and gets no gradient, so the model should end in an exponential or the like. Shapes are as for
 /// [`masked_l1`].
 ///
 /// ```
@@ -135,6 +135,7 @@ pub fn masked_silog(
     }
     let masked = Masked::new(prediction, target, valid)?;
     // A target that is masked is 0 by now.
+    check_true_depths(&masked.target)?;
     let counts = masked.target.gt(0f32)?;
     let errors = (log_of_depths(&masked.prediction)? - log_of_depths(&masked.target)?)?;
     let errors = zero_where_invalid(&errors, &counts)?;
@@ -146,6 +147,17 @@ pub fn masked_silog(
     root(&(variance + (mean_error.sqr()? * (1.0 - variance_weight))?)?)
 }
 
+/// Standardized depths are negative in half of their pixels, which would silently not count.
+fn check_true_depths(depths: &Tensor) -> Result<()> {
+    let negative = depths.lt(0f32)?.to_dtype(DType::F32)?.sum_all()?;
+    if negative.to_scalar::<f32>()? > 0.0 {
+        let cause = "the target has negative depths, so it is not in true units";
+        let help = "give the prediction and the target to `Task::restore` first";
+        return Err(Error::config(cause).with_help(help));
+    }
+    Ok(())
+}
+
 fn log_of_depths(depths: &Tensor) -> Result<Tensor> {
     let smallest = Tensor::full(SMALLEST_DEPTH, depths.shape(), depths.device())?;
     let is_too_small = depths.lt(SMALLEST_DEPTH)?;
@@ -155,8 +167,7 @@ fn log_of_depths(depths: &Tensor) -> Result<Tensor> {
 /// The end-point error of flow: the mean length of the difference, over valid pixels.
 ///
 /// It is in the units of its arguments, which are pixels after
-/// [`Task::restore`](crate::Task::restore). They are `(B, C, H, W)` or `(B, H, W, C)`, with a mask
-/// as for [`masked_l1`].
+/// [`Task::restore`](crate::Task::restore). Shapes are as for [`masked_l1`].
 ///
 /// ```
 /// use candle_core::{Device, Tensor};
@@ -169,15 +180,10 @@ fn log_of_depths(depths: &Tensor) -> Result<Tensor> {
 /// # Ok::<(), candle_multitask::Error>(())
 /// ```
 pub fn masked_epe(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
-    // In a clip of two frames, those could be taken for the channels.
-    if target.rank() != 4 {
-        let cause = format!("a target {} is not a batch of flow", shape(target.dims()));
-        let help = "give four axes; for clips, join the first two with `flatten_to(1)`";
-        return Err(Error::shape(cause).with_help(help));
-    }
     let masked = Masked::new(prediction, target, valid)?;
+    let axis = masked.vector_axis()?;
     let squares = (masked.prediction - masked.target)?.sqr()?;
-    let lengths = root(&squares.sum_keepdim(masked.channel_axis)?)?;
+    let lengths = root(&squares.sum_keepdim(axis)?)?;
     mean(&lengths, &masked.valid.broadcast_as(lengths.shape())?)
 }
 
@@ -196,12 +202,14 @@ struct Masked {
     target: Tensor,
     /// The mask, shaped to broadcast over them.
     valid: Tensor,
-    channel_axis: usize,
+    /// The one axis that the mask lacks, if it lacks just one.
+    channel_axis: Option<usize>,
 }
 
 impl Masked {
     fn new(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Self> {
-        let channels_first = matches_without_channel_axis(target, valid);
+        // The mask of a clip of vectors has two axes too, and those are always the leading ones.
+        let channels_first = valid.rank() > 2 && matches_without_channel_axis(target, valid);
         let channels_last = target.dims().starts_with(valid.dims());
         if prediction.dims() != target.dims() || !(channels_first || channels_last) {
             return Err(Error::shape(format!(
@@ -209,15 +217,16 @@ impl Masked {
                 shape(prediction.dims()),
                 shape(target.dims()),
                 shape(valid.dims())
-            )));
+            ))
+            .with_help("give the prediction the shape of the task, and the mask as delivered"));
         }
         let mut mask_shape = valid.dims().to_vec();
         let channel_axis = if channels_first {
-            mask_shape.insert(CHANNEL_AXIS, 1);
-            CHANNEL_AXIS
+            mask_shape.insert(channel_axis_before(valid), 1);
+            Some(channel_axis_before(valid))
         } else {
             mask_shape.resize(target.rank(), 1);
-            target.rank().saturating_sub(1)
+            (target.rank() == valid.rank() + 1).then_some(valid.rank())
         };
         let valid = valid.ne(0u8)?.reshape(mask_shape)?;
         Ok(Self {
@@ -227,14 +236,32 @@ impl Masked {
             channel_axis,
         })
     }
+
+    /// The axis along which the components of each vector lie.
+    fn vector_axis(&self) -> Result<usize> {
+        self.channel_axis.ok_or_else(|| {
+            let target = shape(self.target.dims());
+            let cause = format!("the mask does not tell which axis of {target} has the channels");
+            Error::shape(cause).with_help("give a mask with all axes of the target but that one")
+        })
+    }
 }
 
-/// Whether `values` is `(B, C, …)` and `per_pixel` is `(B, …)`.
+/// Where channels that come first lie in the values that `per_pixel` belongs to: before the height
+/// and the width, but never before the samples.
+fn channel_axis_before(per_pixel: &Tensor) -> usize {
+    per_pixel.rank().saturating_sub(2).max(1)
+}
+
+/// Whether `values` is `(B, [T,] C, …)` and `per_pixel` is `(B, [T,] …)`.
 fn matches_without_channel_axis(values: &Tensor, per_pixel: &Tensor) -> bool {
-    let [batch, _channels, size @ ..] = values.dims() else {
-        return false;
-    };
-    per_pixel.dims().split_first() == Some((batch, size))
+    match values
+        .dims()
+        .split_at_checked(channel_axis_before(per_pixel))
+    {
+        Some((leading, [_channels, size @ ..])) => [leading, size].concat() == per_pixel.dims(),
+        _ => false,
+    }
 }
 
 /// This selects and does not multiply, since 0 · NaN is NaN.
@@ -259,7 +286,8 @@ fn mean(losses: &Tensor, weights: &Tensor) -> Result<Tensor> {
 pub enum Weighting {
     /// Every class weighs the same in all: the mean count over the class's count.
     InverseFrequency,
-    /// The median count over the class's count.
+    /// The median frequency over the class's, as in Eigen and Fergus. A class's frequency is its
+    /// share of the pixels of those images that contain it.
     MedianFrequency,
     /// 1 / ln(1.02 + share), as in ENet, which stays below 51 however rare a class is.
     InverseLog,
@@ -273,8 +301,16 @@ pub fn class_weights(
     weighting: Weighting,
     device: &Device,
 ) -> Result<Tensor> {
-    let counts = statistics.class_counts().iter().map(|&count| count as f64);
-    let mut occurring: Vec<f64> = counts.clone().filter(|&count| count > 0.0).collect();
+    let amounts: Vec<f64> = match weighting {
+        Weighting::MedianFrequency => frequencies(statistics)?,
+        _ => statistics
+            .class_counts()
+            .iter()
+            .map(|&count| count as f64)
+            .collect(),
+    };
+    let mut occurring = amounts.clone();
+    occurring.retain(|&amount| amount > 0.0);
     if occurring.is_empty() {
         let cause = "the statistics have no labelled pixel";
         let help = "give those of a task with classes";
@@ -286,12 +322,26 @@ pub fn class_weights(
     let mean = total / classes as f64;
     let median = occurring[(classes - 1) / 2].midpoint(occurring[classes / 2]);
 
-    let weight = |count: f64| match weighting {
-        _ if count == 0.0 => 0.0,
-        Weighting::InverseFrequency => mean / count,
-        Weighting::MedianFrequency => median / count,
-        Weighting::InverseLog => 1.0 / (1.02 + count / total).ln(),
+    let weight = |amount: f64| match weighting {
+        _ if amount == 0.0 => 0.0,
+        Weighting::InverseFrequency => mean / amount,
+        Weighting::MedianFrequency => median / amount,
+        Weighting::InverseLog => 1.0 / (1.02 + amount / total).ln(),
     };
-    let weights = counts.map(|count| weight(count) as f32);
+    let weights = amounts.into_iter().map(|amount| weight(amount) as f32);
     Ok(Tensor::from_iter(weights, device)?)
+}
+
+/// Each class's share of the pixels of the images that contain it.
+fn frequencies(statistics: &TaskStatistics) -> Result<Vec<f64>> {
+    let (counts, pixels) = (statistics.class_counts(), statistics.image_pixels());
+    let pairs = counts.iter().zip(pixels);
+    if counts.len() != pixels.len() || pairs.clone().any(|(count, pixels)| count > pixels) {
+        let cause = "the statistics have no \"image_pixels\" that fit their classes, which median \
+                     frequencies need";
+        let help = "compute them again with `MultiTaskReader::statistics` or `multitask stats -o`";
+        return Err(Error::new(ErrorKind::Statistics, cause).with_help(help));
+    }
+    let share = |(&count, &pixels): (&u64, &u64)| count as f64 / pixels.max(1) as f64;
+    Ok(pairs.map(share).collect())
 }

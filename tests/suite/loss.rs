@@ -4,7 +4,7 @@ use candle_core::{Device, Tensor, Var};
 use candle_multitask::loss::*;
 use candle_multitask::{IGNORED, Result, Statistics};
 
-use crate::common::{Data, assert_values};
+use crate::common::{Data, assert_says, assert_values};
 
 /// `(1, C, 1, W)` from each channel's row.
 fn image<const W: usize>(channels: &[[f32; W]]) -> Tensor {
@@ -120,7 +120,8 @@ fn class_weights_favour_rare_classes_and_skip_absent_ones() {
     let weights = |weighting| class_weights(task, weighting, &Device::Cpu).unwrap();
 
     assert_values(&weights(Weighting::InverseFrequency), &[3., 0., 1.5, 0.5]);
-    assert_values(&weights(Weighting::MedianFrequency), &[2., 0., 1., 1. / 3.]);
+    let refusal = class_weights(task, Weighting::MedianFrequency, &Device::Cpu);
+    assert_says(&refusal.unwrap_err(), &["image_pixels", "stats -o"]);
     let inverse_log = |count: f64| 1. / (1.02 + count / 90.).ln();
     let expected = [inverse_log(10.), 0., inverse_log(20.), inverse_log(60.)];
     assert_values(&weights(Weighting::InverseLog), &expected);

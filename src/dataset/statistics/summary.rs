@@ -13,6 +13,9 @@ pub(crate) struct Summary {
     pub moments: Vec<Moments>,
     /// The pixels of each class, then those that are ignored.
     pub counts: Vec<u64>,
+    /// For each class, all pixels of the files that have it. It is empty until files are merged,
+    /// since the counts of one file tell.
+    image_pixels: Vec<u64>,
 }
 
 impl Summary {
@@ -46,14 +49,30 @@ impl Summary {
         for (ours, theirs) in self.moments.iter_mut().zip(&other.moments) {
             ours.merge(theirs);
         }
+        if self.image_pixels.is_empty() {
+            self.image_pixels = self.image_pixels().collect();
+        }
+        for (ours, theirs) in self.image_pixels.iter_mut().zip(other.image_pixels()) {
+            *ours = ours.saturating_add(theirs);
+        }
         for (ours, &theirs) in self.counts.iter_mut().zip(&other.counts) {
             *ours = ours.saturating_add(theirs);
         }
     }
 
+    fn image_pixels(&self) -> impl Iterator<Item = u64> {
+        let pixels = self.size.pixels() as u64;
+        (0..self.counts.len().saturating_sub(1)).map(move |class| {
+            let of_one_file = if self.counts[class] > 0 { pixels } else { 0 };
+            self.image_pixels.get(class).copied().unwrap_or(of_one_file)
+        })
+    }
+
     pub fn to_statistics(&self) -> TaskStatistics {
         match self.counts.split_last() {
-            Some((&ignored, classes)) => TaskStatistics::of_classes(classes.to_vec(), ignored),
+            Some((&ignored, classes)) => {
+                TaskStatistics::of_classes(classes.to_vec(), self.image_pixels().collect(), ignored)
+            }
             None => TaskStatistics::of_channels(&self.moments),
         }
     }
@@ -70,21 +89,29 @@ impl Summary {
         (valid as f64 / all as f64).min(1.0)
     }
 
-    /// The height and width, then the moments or counts, with floats as their bits.
+    /// The height and width, then the moments or the counts and pixels, with floats as their bits.
     pub fn to_words(&self) -> Vec<u64> {
         let size = [self.size.height as u64, self.size.width as u64];
-        [&size, bytemuck::cast_slice(&self.moments), &self.counts].concat()
+        let moments: &[u64] = bytemuck::cast_slice(&self.moments);
+        [&size, moments, &self.counts, &self.image_pixels].concat()
     }
 
-    /// The summary of the same task that `words` hold, if they are as many as its own.
+    /// The summary of the same task that `words` hold, if they are a whole one.
     pub fn with_words(&self, words: &[u64]) -> Option<Self> {
         let moment_words = size_of_val(&*self.moments) / size_of::<u64>();
         let (size, rest) = words.split_first_chunk::<2>()?;
-        let (moments, counts) = rest.split_at_checked(moment_words)?;
-        (counts.len() == self.counts.len()).then(|| Self {
+        let (moments, rest) = rest.split_at_checked(moment_words)?;
+        let (counts, image_pixels) = rest.split_at_checked(self.counts.len())?;
+        let is_whole = match image_pixels.len() {
+            // The totals in earlier packs have neither a size nor these, and are measured anew.
+            0 => *size != [0, 0] || counts.iter().all(|&count| count == 0),
+            classes => classes + 1 == counts.len(),
+        };
+        is_whole.then(|| Self {
             size: size.map(|side| side as usize).into(),
             moments: bytemuck::cast_slice(moments).to_vec(),
             counts: counts.to_vec(),
+            image_pixels: image_pixels.to_vec(),
         })
     }
 }

@@ -18,6 +18,7 @@ pub struct TaskStatistics {
     mean: Vec<f64>,
     std: Vec<f64>,
     class_counts: Vec<u64>,
+    image_pixels: Vec<u64>,
     ignored: u64,
 }
 
@@ -70,6 +71,11 @@ impl TaskStatistics {
         &self.class_counts
     }
 
+    /// For each class, how many pixels the images that contain it have in all.
+    pub fn image_pixels(&self) -> &[u64] {
+        &self.image_pixels
+    }
+
     /// How many pixels are ignored.
     pub fn ignored(&self) -> u64 {
         self.ignored
@@ -92,10 +98,17 @@ impl TaskStatistics {
         if self.class_counts.is_empty() || self.class_counts.len() != other.class_counts.len() {
             return None;
         }
-        let pairs = self.class_counts.iter().zip(&other.class_counts);
-        let counts = pairs.map(|(ours, theirs)| ours.saturating_add(*theirs));
-        let ignored = self.ignored.saturating_add(other.ignored);
-        Some(Self::of_classes(counts.collect(), ignored))
+        let sums = |ours: &[u64], theirs: &[u64]| {
+            let pairs = ours.iter().zip(theirs);
+            pairs
+                .map(|(ours, theirs)| ours.saturating_add(*theirs))
+                .collect()
+        };
+        Some(Self::of_classes(
+            sums(&self.class_counts, &other.class_counts),
+            sums(&self.image_pixels, &other.image_pixels),
+            self.ignored.saturating_add(other.ignored),
+        ))
     }
 
     fn merge_channels(&self, other: &Self) -> Option<Self> {
@@ -140,9 +153,10 @@ impl TaskStatistics {
         }
     }
 
-    pub(crate) fn of_classes(class_counts: Vec<u64>, ignored: u64) -> Self {
+    pub(crate) fn of_classes(class_counts: Vec<u64>, image_pixels: Vec<u64>, ignored: u64) -> Self {
         Self {
             class_counts,
+            image_pixels,
             ignored,
             ..Self::default()
         }
@@ -150,7 +164,11 @@ impl TaskStatistics {
 
     pub(crate) fn to_json(&self) -> Value {
         if !self.class_counts.is_empty() {
-            return json!({"class_counts": self.class_counts, "ignored": self.ignored});
+            return json!({
+                "class_counts": self.class_counts,
+                "image_pixels": self.image_pixels,
+                "ignored": self.ignored,
+            });
         }
         json!({
             "count": self.count,
@@ -169,6 +187,7 @@ impl TaskStatistics {
             std: figures(keys, "std")?,
             count: keys.list("count")?.unwrap_or_default(),
             class_counts: keys.list("class_counts")?.unwrap_or_default(),
+            image_pixels: keys.list("image_pixels")?.unwrap_or_default(),
             ignored: keys.optional("ignored")?.unwrap_or(0),
         })
     }
