@@ -72,7 +72,7 @@ def train(model: Model, reader: Reader) -> None:
 
 def predict(model: Model, reader: Reader) -> list[Prediction]:
     predictions = []
-    for batch in reader.loader(batch_size=4, evaluation_rank=True):
+    for batch in reader.loader(batch_size=4):
         with torch.no_grad():
             outputs = model(torch.from_numpy(batch["rgb"]))
         for task, output in outputs.items():

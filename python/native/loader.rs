@@ -31,8 +31,9 @@ struct Options {
     pool_statistics: bool,
     weighted: Option<(Vec<f64>, usize)>,
     group_by_size: bool,
-    rank: (usize, usize),
-    /// Whether `rank` is the `evaluation_rank`.
+    /// The rank that each call will give, if that is known already.
+    rank: Option<(usize, usize)>,
+    /// Whether it is the `evaluation_rank`.
     evaluates: bool,
     skip_corrupt: bool,
     threads: Option<usize>,
@@ -62,7 +63,7 @@ impl Options {
         if let Some(threads) = self.threads {
             builder = builder.threads(threads);
         }
-        let (index, size) = self.rank;
+        let (index, size) = self.rank.unwrap_or((0, 1));
         let rank = Rank::new(index, size)?;
         builder = if self.evaluates {
             builder.evaluation_rank(rank)
@@ -92,13 +93,17 @@ impl Loader {
         run(py, move || options.build(builder)).map(Self)
     }
 
+    fn statistics(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(self.0.statistics().or_raise(py)?.to_json().to_string())
+    }
+
     fn task(&self, py: Python<'_>, name: &str) -> PyResult<Task> {
         self.0.task(name).cloned().map(Task).or_raise(py)
     }
 
-    fn batch_count(&self, py: Python<'_>, epoch: u64) -> PyResult<usize> {
+    fn batch_count(&self, py: Python<'_>, epoch: u64, rank: (usize, usize)) -> PyResult<usize> {
         let loader = self.0.clone();
-        run(py, move || Ok(loader.batch_count(epoch)))
+        run(py, move || Ok(on_rank(&loader, rank)?.batch_count(epoch)))
     }
 
     fn first_state(&self, epoch: u64) -> String {
@@ -110,10 +115,14 @@ impl Loader {
         run(py, move || loader.check_state(&state))
     }
 
-    fn resume(&self, py: Python<'_>, state: String) -> PyResult<Epoch> {
+    fn resume(&self, py: Python<'_>, state: String, rank: (usize, usize)) -> PyResult<Epoch> {
         let loader = self.0.clone();
-        run(py, move || loader.resume(&state)).map(Epoch)
+        run(py, move || on_rank(&loader, rank)?.resume(&state)).map(Epoch)
     }
+}
+
+fn on_rank(loader: &ArrayLoader, (index, size): (usize, usize)) -> Result<ArrayLoader> {
+    loader.on_rank(Rank::new(index, size)?)
 }
 
 #[pyclass(module = "candle_multitask._native")]

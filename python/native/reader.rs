@@ -142,6 +142,10 @@ impl Reader {
         self.0.splits().collect()
     }
 
+    fn is_held_out(&self) -> bool {
+        bindings::is_held_out(&self.0)
+    }
+
     fn task_names(&self) -> Vec<String> {
         let tasks = self.0.described_tasks();
         let delivered = tasks.filter(|task| task.is_delivered());
@@ -162,8 +166,8 @@ impl Reader {
             .map(Self)
     }
 
-    fn sample(&self, py: Python<'_>, id: String) -> PyResult<Parts> {
-        self.run(py, move |reader| bindings::sample(reader, id))
+    fn sample(&self, py: Python<'_>, id: String, seed: u64, epoch: u64) -> PyResult<Parts> {
+        self.run(py, move |reader| bindings::sample(reader, id, seed, epoch))
             .map(into_parts)
     }
 

@@ -1,6 +1,7 @@
 """What the tests share. They run against the installed wheel."""
 
 import json
+import os
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -13,14 +14,15 @@ SCENE = PROJECT / "data" / "scene"
 FIXTURES = PROJECT / "tests" / "fixtures"
 COMMAND = Path(sysconfig.get_path("scripts")) / "multitask"
 
-LAUNCHER_VARIABLES = ["RANK", "WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"]
+LAUNCHER_PREFIXES = ("RANK", "LOCAL_RANK", "NODE_RANK", "WORLD_SIZE", "OMPI_", "PMI_", "SLURM_")
 
 
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
-    for name in LAUNCHER_VARIABLES:
-        monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name.startswith(LAUNCHER_PREFIXES):
+            monkeypatch.delenv(name)
 
 
 def multitask(*arguments):

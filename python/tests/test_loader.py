@@ -85,24 +85,6 @@ def test_a_state_of_another_loader_is_refused_when_it_is_loaded(small):
     assert len(ids_of(loader)) == 6
 
 
-def test_the_rank_comes_from_torchrun_unless_it_is_given(small, monkeypatch):
-    monkeypatch.setenv("RANK", "1")
-    monkeypatch.setenv("WORLD_SIZE", "4")
-    reader = Reader(small)
-    assert ids_of(reader.loader()) == ["1", "5"]
-    assert len(ids_of(reader.loader(rank=(0, 1)))) == 6
-
-    monkeypatch.setenv("RANK", "3")
-    assert len(reader.loader()) == 2
-    assert ids_of(reader.loader(evaluation_rank=True)) == ["3"]
-    assert len(reader.loader(evaluation_rank=True)) == 1
-    assert ids_of(reader.loader(evaluation_rank=(0, 4))) == ["0", "4"]
-
-    monkeypatch.setenv("RANK", "4")
-    with pytest.raises(Error, match="no rank 4 among 4"):
-        reader.loader()
-
-
 def test_a_join_has_a_fixed_share_and_masks_what_a_dataset_lacks(small):
     reader = Reader(small)
     loader = reader.loader(join=[reader.with_tasks(["depth"])], samples_per_batch=[2, 1])
@@ -125,11 +107,16 @@ def test_tasks_are_chosen_among_those_of_all_joined_datasets(small):
 def test_pooled_statistics_are_those_of_both_datasets(tmp_path):
     first = Reader(write_dataset(tmp_path / "a", samples=2, normalization="standardization"))
     second = Reader(write_dataset(tmp_path / "b", samples=4, normalization="standardization"))
-    loader = first.loader(6, join=[second], pool_statistics=True)
+    loader = first.loader(6, join=[second])
     delivered = next(iter(loader))["depth"]
     depths = np.array([1, 2, 1, 2, 3, 4])
     assert delivered[:, 1, 1, 0] == pytest.approx((depths - depths.mean()) / depths.std(), abs=1e-6)
     assert loader.task("depth").restore(delivered)[:, 1, 1, 0] == pytest.approx(depths)
+
+    alone = Reader(tmp_path / "b", statistics=loader.statistics())
+    assert np.array_equal(alone[3]["depth"], delivered[5])
+    apart = first.loader(6, join=[second], pool_statistics=False)
+    assert next(iter(apart))["depth"][:2, 1, 1, 0].tolist() == [-1, 1]
 
 
 def test_weights_draws_and_drop_last(small):

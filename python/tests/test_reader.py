@@ -1,6 +1,7 @@
 """Opening a dataset and looking at it."""
 
 import pickle
+import random
 import tarfile
 from pathlib import Path
 
@@ -168,9 +169,26 @@ def test_plot_fn_takes_true_units_and_only_one_image():
         reader.plot_fn("rgb", reader.batch([0, 1])["rgb"])
 
 
-def test_what_a_data_loader_would_call_warns_that_nothing_is_augmented_anew(small):
-    with pytest.warns(UserWarning, match="same augmentation"):
-        assert [sample.id for sample in Reader(small).__getitems__([2, 0])] == ["2", "0"]
+@pytest.fixture
+def augmented():
+    return Reader(SCENE, split="train").with_tasks(["rgb"])
+
+
+def test_indexing_augments_anew_with_a_seed_from_random(augmented):
+    def photos(seed):
+        random.seed(seed)
+        return [augmented[0]["rgb"].tobytes() for _ in range(3)]
+
+    assert len({*photos(1), *photos(2)}) == 6
+    assert photos(1) == photos(1)
+
+
+@pytest.mark.parametrize(("seed", "epoch"), [(0, 0), (0, 3), (7, 3)])
+def test_get_gives_the_sample_of_a_loader(augmented, seed, epoch):
+    loader = augmented.loader(2, seed=seed)
+    loader.set_epoch(epoch)
+    sample = augmented.get("train/1", seed=seed, epoch=epoch)
+    assert np.array_equal(sample["rgb"], next(iter(loader))["rgb"][1])
 
 
 def test_slips_with_a_batch_say_what_to_do(small):

@@ -11,11 +11,21 @@ use crate::runtime::threads::Workers;
 impl Collator {
     /// Makes a batch of epoch 0 here and now. One that cannot fit in memory is refused at once.
     pub fn collate(self, entries: Vec<Entry>, workers: &Workers) -> Result<FinishedBatch> {
+        self.collate_in(0, entries, workers)
+    }
+
+    /// The same for any epoch.
+    pub fn collate_in(
+        self,
+        epoch: u64,
+        entries: Vec<Entry>,
+        workers: &Workers,
+    ) -> Result<FinishedBatch> {
         if entries.is_empty() {
             return Err(no_samples());
         }
         let count = entries.len();
-        let mut batch = BatchInProgress::new(Arc::new(self), 0, entries);
+        let mut batch = BatchInProgress::new(Arc::new(self), epoch, entries);
         if count > 1
             && let Some(bytes) = memory::available_bytes()
         {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::call::Call;
 use super::fork::{self, Running};
 use crate::batch::{FinishedBatch, OutputKind};
+use crate::dataset::statistics::Statistics;
 use crate::error::Result;
 use crate::loader::{Epoch, Loader, LoaderBuilder};
 use crate::runtime::rank::Rank;
@@ -44,6 +45,19 @@ impl ArrayLoader {
             loader: builder.build_for(OutputKind::arrays())?,
             may_run_ahead: prefetch.is_none(),
         })
+    }
+
+    /// The same loader for another rank.
+    pub fn on_rank(&self, rank: Rank) -> Result<Self> {
+        Ok(Self {
+            loader: self.loader.on_rank(rank)?,
+            may_run_ahead: self.may_run_ahead,
+        })
+    }
+
+    /// As [`Loader::statistics`].
+    pub fn statistics(&self) -> Result<Statistics> {
+        self.loader.statistics()
     }
 
     /// As [`Loader::task`].

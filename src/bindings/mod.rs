@@ -15,11 +15,11 @@ pub use crate::batch::{FinishedBatch, WritableArray};
 pub use crate::limits::GivenLimits;
 pub use call::Call;
 pub use epoch::{ArrayEpoch, ArrayLoader, rank_of_launcher};
-pub use names::{align, average, crop, file_format};
-pub use predictions::{
-    ArrayPrediction, add_batch, add_image, merge_metrics, metrics_state, prediction, restore,
+pub use names::*;
+pub use predictions::*;
+pub use reader::{
+    batch, is_held_out, raw_sample, sample, statistics_from_json, warps, with_manifest,
 };
-pub use reader::{batch, raw_sample, sample, statistics_from_json, warps, with_manifest};
 pub use tasks::{array_from_bytes, plot, restore_units};
 
 /// Runs a command line that starts with the program's name. `bench` times batches of arrays.

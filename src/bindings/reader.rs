@@ -1,9 +1,11 @@
 //! Opening a reader, and its samples and batches as arrays.
 
-use std::sync::Arc;
+use candle_core::Device;
 
 use super::tasks::writable;
-use crate::batch::{Batch, FinishedBatch, OutputKind, Recipe, WritableArray, mask_key};
+use crate::batch::{
+    Batch, Collator, Entry, FinishedBatch, OutputKind, Recipe, WritableArray, mask_key,
+};
 use crate::dataset::Missing;
 use crate::dataset::statistics::Statistics;
 use crate::error::Result;
@@ -31,23 +33,48 @@ pub fn batch(
     reader.batch_by(recipe, keys, seed, OutputKind::arrays())
 }
 
-/// As [`MultiTaskReader::get`]. It is a batch of one whose arrays have no axis of samples.
-pub fn sample(reader: &MultiTaskReader, key: impl SampleKey) -> Result<FinishedBatch> {
-    sample_by(reader, reader.view().recipe(BadFiles::Refuse)?.clone(), key)
+/// Whether the reader is of a split that is kept for validation or tests.
+pub fn is_held_out(reader: &MultiTaskReader) -> bool {
+    reader.view().is_held_out()
+}
+
+/// As [`MultiTaskReader::get`], for any seed and epoch. It is a batch of one whose arrays have no
+/// axis of samples.
+pub fn sample(
+    reader: &MultiTaskReader,
+    key: impl SampleKey,
+    seed: u64,
+    epoch: u64,
+) -> Result<FinishedBatch> {
+    let view = reader.view();
+    let recipe = view.recipe(BadFiles::Refuse)?;
+    let collator = Collator {
+        recipes: vec![recipe.clone()],
+        kind: OutputKind::arrays(),
+        device: Device::Cpu,
+        converts_on_device: false,
+        seed,
+        skips_corrupt: false,
+    };
+    collator.check()?;
+    let entry = Entry {
+        dataset: 0,
+        sample: view.find_sample(key)?,
+        repeat: 0,
+    };
+    let batch = collator.collate_in(epoch, vec![entry], view.workers())?;
+    Ok(only_sample(batch, recipe))
 }
 
 /// As [`MultiTaskReader::get_raw`], in the form of [`sample`].
 pub fn raw_sample(reader: &MultiTaskReader, key: impl SampleKey) -> Result<FinishedBatch> {
-    sample_by(reader, reader.view().raw_recipe()?, key)
+    let recipe = reader.view().raw_recipe()?;
+    let batch = reader.batch_by(recipe.clone(), [key], 0, OutputKind::arrays())?;
+    Ok(only_sample(batch, &recipe))
 }
 
-fn sample_by(
-    reader: &MultiTaskReader,
-    recipe: Arc<Recipe>,
-    key: impl SampleKey,
-) -> Result<FinishedBatch> {
-    let FinishedBatch { batch, mut arrays } =
-        reader.batch_by(recipe.clone(), [key], 0, OutputKind::arrays())?;
+fn only_sample(finished: FinishedBatch, recipe: &Recipe) -> FinishedBatch {
+    let FinishedBatch { batch, mut arrays } = finished;
     if recipe.missing == Missing::FillNone {
         for task in recipe.outputs.iter().map(|output| output.task.name()) {
             if batch.present(task) == Some(&[false]) {
@@ -57,10 +84,10 @@ fn sample_by(
     }
     let arrays = arrays.into_iter();
     let arrays = arrays.map(|(key, array)| (key, array.with_leading_axes(&[])));
-    Ok(FinishedBatch {
+    FinishedBatch {
         batch,
         arrays: arrays.collect(),
-    })
+    }
 }
 
 /// As [`Batch::warps`]. It is `None` for a key that is no image's.

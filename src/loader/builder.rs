@@ -49,7 +49,7 @@ impl MultiTaskReader {
             readers: vec![self.clone()],
             batch_size: None,
             samples_per_batch: None,
-            pool_statistics: false,
+            pool_statistics: true,
             seed: 0,
             shuffle: false,
             weights: None,
@@ -98,7 +98,8 @@ impl LoaderBuilder {
         }
     }
 
-    /// Appends another dataset, with its own transforms and normalization.
+    /// Appends another dataset, with its own transforms.
+    /// [Statistics are pooled](Self::pool_statistics).
     ///
     /// Batches have the tasks of all. A task that a sample lacks is masked, and is 0 unless its
     /// dataset fills with NaN.
@@ -136,10 +137,11 @@ impl LoaderBuilder {
     }
 
     /// Whether each task is normalized by the statistics of all joined datasets that deliver it,
-    /// so that a number means the same in every sample. [`Loader::task`] restores predictions.
+    /// so that a number means the same in every sample. Default: true.
     ///
     /// Every pixel weighs the same, however often it is drawn. Readers with equal statistics, such
-    /// as two splits of one dataset, count once. The readers themselves do not change.
+    /// as two splits of one dataset, count once. The readers themselves do not change:
+    /// [`Loader::task`] and [`Loader::statistics`] have the pooled figures.
     pub fn pool_statistics(self, pool_statistics: bool) -> Self {
         Self {
             pool_statistics,
@@ -156,14 +158,16 @@ impl LoaderBuilder {
         }
     }
 
-    /// Whether the samples that do not fill a batch on every rank are left out.
+    /// Whether the samples that do not fill a batch on every rank are left out. It is refused if
+    /// that leaves no batch.
     pub fn drop_last(self, drop_last: bool) -> Self {
         Self { drop_last, ..self }
     }
 
     /// Takes this rank's share for training: every rank gets the same number of batches.
     ///
-    /// If the last step leaves a rank nothing, it repeats a sample from the start of the epoch.
+    /// If the last step leaves a rank nothing, it repeats a sample from the start of the epoch,
+    /// which [`Batch::repeats`](crate::Batch::repeats) marks.
     pub fn rank(self, rank: Rank) -> Self {
         let sharing = Sharing {
             rank,
@@ -259,17 +263,17 @@ impl LoaderBuilder {
             datasets = identify(datasets, view)?;
         }
         let default_prefetch = self.threads.div_ceil(order.batch_size) + 1;
-        Ok(Loader::new(LoaderSettings {
+        let settings = LoaderSettings {
             collator: Arc::new(collator),
             samples: self.views().map(|view| view.samples().clone()).collect(),
             first_state: LoaderState::first(datasets.finish(), order.hash(), self.seed),
             order,
-            sharing: self.sharing,
             threads: self.threads,
             prefetch: self.prefetch.unwrap_or(default_prefetch),
             times_stages: self.time_stages,
             spare_pools: Arc::default(),
-        }))
+        };
+        Loader::new(Arc::new(settings), self.sharing)
     }
 
     fn views(&self) -> impl Iterator<Item = &View> {
@@ -369,12 +373,13 @@ impl LoaderBuilder {
         for view in self.views() {
             recipes.push(view.recipe(self.bad_files())?.clone());
         }
-        if self.pool_statistics {
+        let is_join = recipes.len() > 1;
+        recipes = joined(&recipes, self.skip_corrupt || is_join)?;
+        if is_join && self.pool_statistics {
             recipes = with_pooled_statistics(&recipes)?;
         }
-        let may_be_filled = self.skip_corrupt || recipes.len() > 1;
         Ok(Collator {
-            recipes: joined(&recipes, may_be_filled)?,
+            recipes,
             kind,
             device: self.device.clone(),
             converts_on_device: self.finish_on_device.unwrap_or(!self.device.is_cpu()),

@@ -8,14 +8,17 @@ use super::join::check_scaled_alike;
 use super::order::OrderSettings;
 use super::pick::Pick;
 use super::pool::Pool;
+use super::pooled_statistics::statistics_of;
 use super::schedule::{Schedule, Sharing};
 use super::state::LoaderState;
 use crate::batch::{
     Batch, BatchInProgress, Collator, Entry, FinishedBatch, SharedTimes, StageTimes,
 };
 use crate::dataset::SampleId;
+use crate::dataset::statistics::Statistics;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::memory::SparePools;
+use crate::runtime::rank::Rank;
 use crate::task::Task;
 use crate::wording;
 
@@ -25,7 +28,6 @@ pub(super) struct LoaderSettings {
     /// The samples of each joined dataset.
     pub samples: Vec<Arc<[SampleId]>>,
     pub order: OrderSettings,
-    pub sharing: Sharing,
     pub threads: usize,
     pub prefetch: usize,
     pub times_stages: bool,
@@ -71,13 +73,34 @@ impl LoaderSettings {
 #[derive(Clone)]
 pub struct Loader {
     settings: Arc<LoaderSettings>,
+    sharing: Sharing,
 }
 
 impl Loader {
-    pub(super) fn new(settings: LoaderSettings) -> Self {
-        Self {
-            settings: Arc::new(settings),
+    pub(super) fn new(settings: Arc<LoaderSettings>, sharing: Sharing) -> Result<Self> {
+        let loader = Self { settings, sharing };
+        if loader.settings.order.drop_last && loader.batch_count(0) == 0 {
+            let cause = format!(
+                "`drop_last` leaves no batch: the samples do not fill one of {} on each of {} ranks",
+                loader.settings.order.batch_size,
+                sharing.rank.size()
+            );
+            let help = "use a smaller batch size, or leave out `drop_last`";
+            return Err(Error::config(cause).with_help(help));
         }
+        Ok(loader)
+    }
+
+    /// The same loader for another rank, of training or of evaluation as before.
+    pub(crate) fn on_rank(&self, rank: Rank) -> Result<Self> {
+        if rank == self.sharing.rank {
+            return Ok(self.clone());
+        }
+        let sharing = Sharing {
+            rank,
+            ..self.sharing
+        };
+        Self::new(self.settings.clone(), sharing)
     }
 
     /// This rank's batches of an epoch. The threads start on them at once.
@@ -96,9 +119,9 @@ impl Loader {
     /// A task as this loader delivers it, with its statistics and layout, for
     /// [`Task::restore`] and [`Task::plot_fn`].
     ///
-    /// It is an error if joined datasets normalize the task differently, as they do unless
-    /// [statistics are pooled](crate::LoaderBuilder::pool_statistics). Each reader then has the
-    /// task for its own samples.
+    /// It is an error if joined datasets normalize the task differently, as they do once
+    /// [pooling](crate::LoaderBuilder::pool_statistics) is off. Each reader then has the task for
+    /// its own samples.
     pub fn task(&self, name: &str) -> Result<&Task> {
         let recipes = &self.settings.collator.recipes;
         let tasks = recipes[0].outputs.iter().map(|output| &output.task);
@@ -106,7 +129,7 @@ impl Loader {
             let names = tasks.map(Task::name);
             return Err(wording::unknown(ErrorKind::Missing, "task", name, names));
         };
-        let help = "use `pool_statistics`, or take the task from the reader of each sample, \
+        let help = "leave `pool_statistics` on, or take the task from the reader of each sample, \
                     which `Batch::datasets` tells";
         check_scaled_alike(recipes, name, help)?;
         Ok(task)
@@ -118,6 +141,13 @@ impl Loader {
         outputs
             .map(|output| self.task(output.task.name()))
             .collect()
+    }
+
+    /// The statistics that normalize its [`tasks`](Self::tasks). Give them to
+    /// [`ReaderBuilder::statistics`](crate::ReaderBuilder::statistics) to evaluate a model that
+    /// was trained on a join.
+    pub fn statistics(&self) -> Result<Statistics> {
+        self.tasks().map(|tasks| statistics_of(&tasks))
     }
 
     /// The state before the first batch of an epoch.
@@ -144,7 +174,7 @@ impl Loader {
         let settings = &self.settings;
         state.check_against(&settings.first_state)?;
         let position = usize::try_from(state.position()).unwrap_or(usize::MAX);
-        let schedule = Schedule::new(&settings.order, settings.sharing, state.epoch(), position);
+        let schedule = Schedule::new(&settings.order, self.sharing, state.epoch(), position);
         schedule.ok_or_else(|| {
             let cause = format!("no batch starts at position {}", state.position());
             Error::new(ErrorKind::State, cause).with_help("start a new epoch")

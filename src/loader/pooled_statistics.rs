@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::join::check_scaled_alike;
 use crate::batch::Recipe;
+use crate::dataset::statistics::Statistics;
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::{Normalization, Task, TaskStatistics};
 
@@ -26,10 +27,16 @@ pub(super) fn with_pooled_statistics(recipes: &[Arc<Recipe>]) -> Result<Vec<Arc<
 
     for output in changed.iter().flat_map(|recipe| &recipe.outputs) {
         let help = "give it the same \"normalization\", \"normalize_as\" and `normalize` steps in \
-                    all datasets, or do not pool their statistics";
+                    all datasets, or set `pool_statistics` to false";
         check_scaled_alike(&changed, output.task.name(), help)?;
     }
     Ok(changed)
+}
+
+/// The statistics that normalize `tasks`, under the names that a reader looks them up by.
+pub(super) fn statistics_of(tasks: &[&Task]) -> Statistics {
+    let named = |task: &&Task| Some((pool_name(task).to_owned(), statistics_in_use(task)?.clone()));
+    tasks.iter().filter_map(named).collect()
 }
 
 /// The task whose statistics normalize `task`.
@@ -71,7 +78,8 @@ fn merged(task: &str, first: &TaskStatistics, second: &TaskStatistics) -> Result
     first.merge(second).map_err(|_| {
         let cause = "its statistics cannot be pooled: that takes the count, min, max, mean and \
                      std of the same channels from every dataset";
-        let help = "give complete statistics from `multitask stats -o`, or the same ones to all";
+        let help = "give complete statistics from `multitask stats -o` or the same ones to all, \
+                    or set `pool_statistics` to false";
         Error::new(ErrorKind::Statistics, cause)
             .in_task(task)
             .with_help(help)

@@ -45,6 +45,13 @@ mod sealed {
     }
 }
 
+impl View {
+    /// The sample that an index or an id stands for.
+    pub(crate) fn find_sample(&self, key: impl SampleKey) -> Result<SampleId> {
+        find(self, key)
+    }
+}
+
 pub(super) fn find(view: &View, key: impl SampleKey) -> Result<SampleId> {
     match key.as_key() {
         sealed::Key::Index(index) => by_index(view, index),

@@ -20,6 +20,12 @@ const TORCHRUN: Launcher = Launcher {
     local_index: "LOCAL_RANK",
 };
 
+/// Lightning's own launcher never sets `RANK`. On its first node, the local index is the rank.
+const LIGHTNING: Launcher = Launcher {
+    index: "LOCAL_RANK",
+    ..TORCHRUN
+};
+
 const OPEN_MPI: Launcher = Launcher {
     index: "OMPI_COMM_WORLD_RANK",
     size: "OMPI_COMM_WORLD_SIZE",
@@ -39,9 +45,6 @@ const SRUN: Launcher = Launcher {
     size: "SLURM_STEP_NUM_TASKS",
     local_index: "SLURM_LOCALID",
 };
-
-/// Slurm comes last, because the others often run inside it and inherit its variables.
-const LAUNCHERS: [Launcher; 4] = [TORCHRUN, OPEN_MPI, MPICH, SRUN];
 
 /// Looks up an environment variable.
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -93,10 +96,12 @@ impl Rank {
         })
     }
 
-    /// The rank that torchrun, Open MPI, MPICH or Slurm's `srun` has set, looked for in that order.
+    /// The rank that torchrun, Lightning, Open MPI, MPICH or Slurm's `srun` has set, looked for in
+    /// that order.
     ///
-    /// It is an error if none has. A Slurm batch script that starts the program without `srun` is
-    /// the only process if its job has one task, and an error if the job has more.
+    /// It is an error if none has, or if `WORLD_SIZE` counts other processes than the launcher. A
+    /// program that is started in the shell of `srun --pty` is the only process. So is one that a
+    /// Slurm batch script starts without `srun` if its job has one task; with more it is an error.
     pub fn from_env() -> Result<Self> {
         Self::from_variables(&|name| std::env::var(name).ok())
     }
@@ -116,15 +121,45 @@ impl Rank {
     }
 
     fn of_any_launcher(variable: Variables<'_>) -> Result<Option<Self>> {
-        for launcher in LAUNCHERS {
-            if let Some(rank) = launcher.rank(variable)? {
+        if let Some(rank) = TORCHRUN.rank(variable)? {
+            return Ok(Some(rank));
+        }
+        if number(variable, "NODE_RANK")? == Some(0)
+            && let Some(rank) = LIGHTNING.rank(variable)?
+        {
+            return Ok(Some(rank));
+        }
+        let rank = Self::of_cluster(variable)?;
+        match number(variable, TORCHRUN.size)? {
+            Some(size) if size > 1 && rank.map(Self::size) != Some(size) => {
+                let cause = format!("WORLD_SIZE is {size}, but nothing says which rank this is");
+                Err(Error::config(cause)
+                    .with_help("set RANK, give the rank yourself, or unset WORLD_SIZE"))
+            }
+            _ => Ok(rank),
+        }
+    }
+
+    /// Slurm comes last, because MPI often runs inside it and inherits its variables.
+    fn of_cluster(variable: Variables<'_>) -> Result<Option<Self>> {
+        if let Some(rank) = OPEN_MPI.rank(variable)? {
+            return Ok(Some(rank));
+        }
+        if let Some(rank) = MPICH.rank(variable)? {
+            // `srun --mpi=pmi2` sets MPICH's rank itself, but not its local index.
+            let is_from_srun =
+                variable(MPICH.local_index).is_none() && SRUN.rank(variable)? == Some(rank);
+            if !is_from_srun {
                 return Ok(Some(rank));
             }
         }
-        if variable(SRUN.index).is_some() {
-            return Self::of_batch_script(variable).map(Some);
+        match SRUN.rank(variable)? {
+            Some(rank) if rank.index == 0 && is_in_shell_of_srun(variable)? => {
+                Ok(Some(Self::default()))
+            }
+            None if variable(SRUN.index).is_some() => Self::of_batch_script(variable).map(Some),
+            rank => Ok(rank),
         }
-        Ok(None)
     }
 
     /// A batch script runs once. As rank 0 of all the job's tasks, it would see only a share of
@@ -229,16 +264,28 @@ impl Launcher {
         let rank = Rank::from_str(&format!("{index}/{size}"))
             .map_err(|error| error.within(format!("{} and {}", self.index, self.size)))?;
 
-        let mut local_index = number(variable, self.local_index)?;
-        // `srun --mpi=pmi2` sets MPICH's rank itself, and then Slurm has the local index.
-        if local_index.is_none() && self.index == MPICH.index && SRUN.rank(variable)? == Some(rank)
-        {
-            local_index = number(variable, SRUN.local_index)?;
-        }
+        let local_index = number(variable, self.local_index)?;
         Ok(Some(
             rank.with_local_index(local_index.unwrap_or(rank.index)),
         ))
     }
+}
+
+/// Whether this process was started by hand in the shell of `srun --pty`, which has all the
+/// variables of a step although its other tasks have ended.
+///
+/// The job's name cannot tell, since the tasks of `srun bash -c …` are called `bash` too.
+fn is_in_shell_of_srun(variable: Variables<'_>) -> Result<bool> {
+    if variable("SLURM_PTY_PORT").is_none() {
+        return Ok(false);
+    }
+    let Some(task) = number(variable, "SLURM_TASK_PID")? else {
+        return Ok(true);
+    };
+    // A further `srun` in that shell hands the port on to its tasks, but not the terminal.
+    let input = std::fs::read_link(format!("/proc/{task}/fd/0"));
+    let has_terminal = input.map_or(true, |input| input.starts_with("/dev/pts"));
+    Ok(has_terminal && task != std::process::id() as usize)
 }
 
 /// The whole number in the variable `name`, unless that is unset or empty.
@@ -324,6 +371,55 @@ mod tests {
             rank("SLURM_PROCID=0 SLURM_NTASKS=8").unwrap_err().cause(),
             "the Slurm job has 8 tasks, but this process was not started by srun"
         );
+    }
+
+    #[test]
+    fn lightning_gives_the_rank_on_its_first_node() {
+        let lightning = "LOCAL_RANK=3 NODE_RANK=0 WORLD_SIZE=4";
+        assert_eq!(place(lightning), [3, 4, 3]);
+        assert_eq!(place(&format!("{IN_SRUN} {lightning}")), [3, 4, 3]);
+    }
+
+    #[test]
+    fn a_world_size_needs_a_rank_among_as_many() {
+        let other_node = "LOCAL_RANK=3 NODE_RANK=1 WORLD_SIZE=8";
+        for environment in [
+            "WORLD_SIZE=8",
+            "WORLD_SIZE=8 LOCAL_RANK=3",
+            other_node,
+            &format!("{IN_SRUN} {other_node}"),
+        ] {
+            let error = rank(environment).unwrap_err();
+            assert!(error.cause().contains("WORLD_SIZE is 8"), "{environment}");
+        }
+        assert_eq!(place(&format!("{IN_SRUN} WORLD_SIZE=12")), [9, 12, 4]);
+    }
+
+    const FIRST_TASK: &str = "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 SLURM_JOB_NAME=bash";
+
+    #[test]
+    fn a_process_in_the_shell_of_srun_is_alone_unless_a_launcher_started_it() {
+        let in_shell = |more: &str| place(&format!("{FIRST_TASK} SLURM_PTY_PORT=40000 {more}"));
+        assert_eq!(place(FIRST_TASK), [0, 4, 0]);
+        assert_eq!(in_shell(""), [0, 1, 0]);
+        assert_eq!(in_shell("PMI_RANK=0 PMI_SIZE=4"), [0, 1, 0]);
+        assert_eq!(
+            in_shell("PMI_RANK=0 PMI_SIZE=4 MPI_LOCALRANKID=0"),
+            [0, 4, 0]
+        );
+        assert_eq!(in_shell("RANK=1 WORLD_SIZE=2"), [1, 2, 1]);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_task_that_has_only_inherited_the_port_of_a_shell_takes_its_share() {
+        use std::process::{Command, Stdio};
+
+        let mut task = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let variables = format!("SLURM_PTY_PORT=40000 SLURM_TASK_PID={}", task.id());
+        let found = rank(&format!("{FIRST_TASK} {variables}"));
+        task.wait().unwrap();
+        assert_eq!(found.unwrap().size(), 4);
     }
 
     #[test]

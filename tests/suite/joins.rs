@@ -131,8 +131,9 @@ fn every_rank_gets_the_same_counts_in_every_batch() {
         assert_whole_passes(&ids_from(1, &batches), 4);
         let distinct: HashSet<_> = batches.iter().flatten().collect();
         assert_eq!(distinct.len(), 6 * batches.len());
-
-        let dropping = builder.clone().drop_last(true);
+    }
+    let dropping = builder.drop_last(true);
+    for size in [2, 3] {
         let batches = on_ranks(size, |rank| epoch_of(&dropping.clone().rank(rank), 0));
         assert_eq!(batches, alone[..4 / size * size]);
     }
@@ -224,8 +225,7 @@ fn pixels(values: &[f32], more_keys: Value) -> Data {
 }
 
 fn pooled(first: &MultiTaskReader, second: &MultiTaskReader) -> LoaderBuilder {
-    let builder = first.loader().join(second);
-    builder.batch_size(100).pool_statistics(true)
+    first.loader().join(second).batch_size(100)
 }
 
 // Together these have a mean of 5 and a std of 2.
@@ -286,7 +286,8 @@ fn a_task_that_is_normalized_as_another_gets_its_pooled_statistics() -> TestResu
 fn without_pooling_the_loader_has_no_one_task_to_restore_with() -> TestResult {
     let low = pixels(&LOW, json!({}));
     let high = pixels(&HIGH, json!({}));
-    let loader = low.open().loader().join(&high.open()).build()?;
+    let unpooled = pooled(&low.open(), &high.open()).pool_statistics(false);
+    let loader = unpooled.build()?;
     let error = loader.task("x").unwrap_err();
     assert_says(&error, &["\"x\"", "datasets 0 and 1"]);
     assert_says(&error.help().unwrap(), &["pool_statistics"]);
@@ -308,6 +309,7 @@ fn pooling_refuses_datasets_that_would_still_be_scaled_differently() {
         let high = pixels(&HIGH, keys);
         let error = pooled(&low.open(), &high.open()).build().unwrap_err();
         assert_says(&error, &["\"x\"", "normalize it differently"]);
+        assert_says(&error.help().unwrap(), &["`pool_statistics` to false"]);
     }
 }
 

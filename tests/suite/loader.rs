@@ -184,8 +184,13 @@ fn ranks_keep_step_in_training_and_share_exactly_in_evaluation() {
             assert_eq!(batches.len(), samples.div_ceil(per_step));
             trained.extend(batches.concat());
 
-            let full = first_epoch(builder.clone().rank(rank).drop_last(true));
-            assert_eq!(full.concat().len(), samples / per_step * batch_size);
+            let dropping = builder.clone().rank(rank).drop_last(true);
+            if samples < per_step {
+                assert_says(&dropping.build().unwrap_err(), &["leaves no batch"]);
+            } else {
+                let full = first_epoch(dropping);
+                assert_eq!(full.concat().len(), samples / per_step * batch_size);
+            }
 
             let share = first_epoch(builder.clone().evaluation_rank(rank)).concat();
             if samples == 10 {

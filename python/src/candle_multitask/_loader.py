@@ -9,6 +9,7 @@ from . import _native
 from ._arguments import whole_number
 from ._batch import Batch
 from ._documents import to_json
+from ._ranks import Rank, rank_of_process
 from ._task import Task
 
 
@@ -34,9 +35,11 @@ class Loader:
     # That of the latest iteration, unless another start has been chosen since.
     _progress: Progress
 
-    def __init__(self, native: _native.Loader) -> None:
+    def __init__(self, native: _native.Loader, rank: Rank | None) -> None:
+        """Without a `rank`, the process is asked at each use, since its group may start later."""
         self._native = native
-        self._lengths: dict[int, int] = {}
+        self._fixed_rank = rank
+        self._lengths: dict[tuple[int, Rank], int] = {}
         self._start_at(native.first_state(0))
 
     def __iter__(self) -> Iterator[Batch]:
@@ -45,7 +48,7 @@ class Loader:
         # This comes first, since another thread may begin an iteration while `resume` waits.
         self._next_start = following
         try:
-            epoch = self._native.resume(start)
+            epoch = self._native.resume(start, self._rank())
         except BaseException:
             self._next_start = start
             raise
@@ -55,11 +58,11 @@ class Loader:
 
     def __len__(self) -> int:
         """The number of this rank's batches in the whole of the current epoch."""
-        epoch = self.epoch
-        length = self._lengths.get(epoch)
+        key = self.epoch, self._rank()
+        length = self._lengths.get(key)
         if length is None:
-            length = self._native.batch_count(epoch)
-            self._lengths = {epoch: length}
+            length = self._native.batch_count(*key)
+            self._lengths = {key: length}
         return length
 
     @property
@@ -91,6 +94,13 @@ class Loader:
     def task(self, name: str) -> Task:
         """A task as this loader delivers it, with pooled statistics if it has those."""
         return Task(self._native.task(name))
+
+    def statistics(self) -> dict[str, Any]:
+        """Those that normalize its tasks. Give a join's to the `Reader` that you evaluate on."""
+        return dict(json.loads(self._native.statistics()))
+
+    def _rank(self) -> Rank:
+        return self._fixed_rank or rank_of_process()
 
     def _start_at(self, state: str) -> None:
         self._next_start = state

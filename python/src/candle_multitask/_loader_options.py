@@ -1,14 +1,9 @@
 """The options of `Reader.loader` that have several forms, each in the one that Rust takes."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
 from ._arguments import whole_number
-
-Rank = tuple[int, int]
 
 
 def is_flag(value: object) -> bool:
@@ -21,21 +16,6 @@ def shuffle_and_seed(shuffle: bool | int | None, seed: int | None) -> tuple[bool
     if seed is not None:
         raise TypeError("give the seed either as `shuffle` or as `seed`")
     return True, whole_number("shuffle", shuffle)
-
-
-def chosen_rank(rank: Rank | None, evaluation_rank: bool | Rank | None) -> Rank:
-    given: Any = rank
-    if evaluation_rank is not None and not is_flag(evaluation_rank):
-        if rank is not None:
-            raise TypeError("give the rank either as `rank` or as `evaluation_rank`")
-        given = evaluation_rank
-    match given:
-        case None:
-            return _native.rank_of_launcher()
-        case [index, size]:
-            return whole_number("a rank", index), whole_number("the number of ranks", size)
-        case _:
-            raise TypeError(f"a rank must be (index, size), such as (0, 4), and not {given!r}")
 
 
 def weights_and_draws(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import warnings
+import random
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
@@ -18,9 +18,10 @@ from ._batch import Batch, Sample, record_of
 from ._documents import StrPath
 from ._findings import Findings
 from ._loader import Loader
-from ._loader_options import chosen_rank, shuffle_and_seed, weights_and_draws
+from ._loader_options import shuffle_and_seed, weights_and_draws
 from ._options import ReaderOptions, make_builder
 from ._prediction import Prediction
+from ._ranks import chosen_rank
 from ._task import Task
 
 if TYPE_CHECKING:
@@ -50,23 +51,17 @@ class Reader:
         return len(self._native)
 
     def __getitem__(self, key: Key) -> Sample:
-        """One sample by index or id, transformed as in epoch 0 of seed 0, and normalized."""
-        return Sample(*self._native.sample(self._id_of(key)))
+        """One sample by index or id, normalized, and augmented anew at each call.
+
+        Its seed comes from the module `random`, which PyTorch seeds in each of its workers.
+        """
+        return self.get(key, seed=random.getrandbits(64))
 
     def __iter__(self) -> Iterator[Sample]:
         return (self[id] for id in self.ids)
 
     def __contains__(self, id: object) -> bool:
         return id in self.ids
-
-    def __getitems__(self, keys: Sequence[Key]) -> list[Sample]:
-        """PyTorch's DataLoader asks for samples in this way."""
-        warnings.warn(
-            "indexing gives the same augmentation in every epoch; "
-            "to train, use `reader.loader` in place of a DataLoader",
-            stacklevel=2,
-        )
-        return [self[key] for key in keys]
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Reader cannot be pickled or copied; open one in each process")
@@ -102,6 +97,11 @@ class Reader:
     def with_tasks(self, names: Sequence[str]) -> Reader:
         """The same samples with only some tasks, in this order."""
         return self._with_view(self._native.with_tasks(task_names("names", names)))
+
+    def get(self, key: Key, *, seed: int = 0, epoch: int = 0) -> Sample:
+        """One sample by index or id, exactly as a loader of this seed gives it in this epoch."""
+        seed, epoch = whole_number("seed", seed), whole_number("epoch", epoch)
+        return Sample(*self._native.sample(self._id_of(key), seed, epoch))
 
     def get_raw(self, key: Key) -> Sample:
         """One sample in true units with the channels last, with no transforms or normalization."""
@@ -153,11 +153,11 @@ class Reader:
         tasks: Sequence[str] | None = None,
         join: Reader | Sequence[Reader] | None = None,
         samples_per_batch: Sequence[int] | None = None,
-        pool_statistics: bool = False,
+        pool_statistics: bool | None = True,
         weights: ArrayLike | None = None,
         draws: int | None = None,
         group_by_size: bool = False,
-        rank: tuple[int, int] | None = None,
+        rank: bool | tuple[int, int] | None = None,
         evaluation_rank: bool | tuple[int, int] | None = False,
         skip_corrupt: bool = False,
         threads: int | None = None,
@@ -171,15 +171,16 @@ class Reader:
             seed: Seeds the order, the transforms and weighted draws. Default: 0.
             drop_last: Leaves out the samples that do not fill a batch on every rank.
             tasks: Only these tasks, of this reader and of those that are joined.
-            join: More datasets, each with its own transforms and normalization. A task that a
-                sample lacks is masked.
+            join: More datasets, each with its own transforms. A task that a sample lacks is masked.
             samples_per_batch: How many samples of each joined dataset every batch has.
-            pool_statistics: Normalizes by the statistics of all joined datasets together.
+            pool_statistics: Normalizes by the statistics of all joined datasets together,
+                and not each by its own.
             weights: One for each sample of each dataset. Samples are then drawn with replacement.
             draws: How many are drawn in an epoch. Default: as many as there are weights.
             group_by_size: Puts only samples of one stored size into a batch.
-            rank: (index, size) for training, where all ranks get the same number of batches.
-                Default: what torchrun, mpirun or srun has set, or else (0, 1).
+            rank: Takes a share for training, where all ranks get the same number of batches. It is
+                (index, size), True for the rank from torch.distributed or the launcher, or False
+                for all samples. Default: False for a held-out split, and otherwise True.
             evaluation_rank: True, or (index, size), to deliver each sample on exactly one rank.
             skip_corrupt: Masks a corrupt sample, and reports it in `Batch.skipped`.
             threads: Default: the reader's.
@@ -191,23 +192,25 @@ class Reader:
         if samples_per_batch is not None:
             samples_per_batch = [whole_number("samples_per_batch", n) for n in samples_per_batch]
         shuffle, seed = shuffle_and_seed(shuffle, seed)
+        is_held_out = all(reader._native.is_held_out() for reader in readers)
+        fixed_rank = chosen_rank(rank, evaluation_rank, is_held_out)
         options = {
             "batch_size": number_if_any("batch_size", batch_size),
             "shuffle": shuffle,
             "seed": seed,
             "drop_last": bool(drop_last),
             "samples_per_batch": samples_per_batch,
-            "pool_statistics": bool(pool_statistics),
+            "pool_statistics": pool_statistics is None or bool(pool_statistics),
             "weighted": weights_and_draws(weights, draws),
             "group_by_size": bool(group_by_size),
-            "rank": chosen_rank(rank, evaluation_rank),
+            "rank": fixed_rank,
             "evaluates": bool(evaluation_rank),
             "skip_corrupt": bool(skip_corrupt),
             "threads": number_if_any("threads", threads, MOST_THREADS),
             "prefetch": number_if_any("prefetch", prefetch),
         }
         first, *others = [reader._native for reader in readers]
-        return Loader(_native.Loader(first, others, options))
+        return Loader(_native.Loader(first, others, options), fixed_rank)
 
     def _id_of(self, key: Key) -> str:
         if isinstance(key, str):
