@@ -3,10 +3,14 @@
 use super::stopwatch::{Stopwatch, TimedContext};
 use super::task_buffers::TaskBuffers;
 use super::{Output, Recipe, SlotId, Stage};
+use crate::array::Dtype;
 use crate::dataset::{Clip, ClipReader, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
-use crate::transform::{Draws, Frame, Placement, SampleInputs, TaskInput, TaskPlan, plan_sample};
+use crate::task::Task;
+use crate::transform::{
+    Band, Draws, Frame, Placement, SampleInputs, TaskInput, TaskPlan, plan_sample,
+};
 use crate::wording;
 
 /// One sample, and where it goes.
@@ -85,6 +89,7 @@ impl<'a> SampleJob<'a> {
             // 3. Read: only the pixels that the plan needs, where the file allows that.
             let read = || plan.source(|area| part.reader.area(part.output.id, area));
             let source = stopwatch.time(Stage::Read, task, read)?;
+            check_has_signs(&part.output.task, &source).map_err(|error| part.blame(error))?;
 
             // 4. Write: one pass, straight into the batch.
             let write = || part.buffers.write(part.slot, &plan, &source);
@@ -226,6 +231,22 @@ impl<'a> Part<'a, '_> {
         let shape = wording::shape(plan.shape.for_messages());
         format!("{id:?} at offset {} is {shape}", self.frame.offset)
     }
+}
+
+/// Refuses directions that are read from a picture's levels as if none could be negative.
+fn check_has_signs(task: &Task, source: &Band) -> Result<()> {
+    let dtype = source.values.stored().dtype();
+    let is_unshifted = task.storage().units.offset.is_empty();
+    if !(matches!(dtype, Dtype::U8 | Dtype::U16)
+        && is_unshifted
+        && task.geometry().is_unit_length())
+    {
+        return Ok(());
+    }
+    let cause = format!("its directions are stored as {dtype}, so none could point left or up");
+    let scale = 2.0 / dtype.bounds().1;
+    let help = format!("for the usual encoding, set \"scale\": {scale} and \"offset\": -1");
+    Err(Error::config(cause).with_help(help))
 }
 
 /// Refuses a task whose frames cannot lie along one axis.

@@ -35,7 +35,7 @@ impl<'a> ClipReader<'a> {
 
     /// The reader of the frame at an offset of the clip, or at one more than such an offset.
     ///
-    /// A frame outside the split does not exist, so that a pack of the split gives the same.
+    /// The latter may lie outside the split, since flow still points into it.
     pub fn frame(&self, offset: i32) -> Option<&SampleReader<'a>> {
         let offsets = self.clips.shape().offsets();
         let reader = match offsets.binary_search(&offset) {
@@ -45,8 +45,7 @@ impl<'a> ClipReader<'a> {
         let open = || {
             let dataset = self.clips.dataset();
             let frame = self.clip.frame(dataset, offset)?;
-            let exists = offset == 0 || self.clips.has_frame(frame);
-            exists.then(|| SampleReader::new(dataset, frame))
+            Some(SampleReader::new(dataset, frame))
         };
         reader.get_or_init(open).as_ref()
     }

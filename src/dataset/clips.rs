@@ -75,6 +75,11 @@ impl Clips {
         &self.shape
     }
 
+    /// All ids of the split, in order, whatever files they have.
+    pub fn members(&self) -> &Arc<[SampleId]> {
+        &self.members
+    }
+
     /// The frame 0 of each clip, in order.
     pub fn samples(&self) -> &Arc<[SampleId]> {
         &self.samples

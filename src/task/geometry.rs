@@ -26,6 +26,8 @@ pub struct Geometry {
     pixels: AxisChannels,
     signed: AxisChannels,
     follows: Follows,
+    /// Whether it is only known which channel points along x.
+    lacks_axes: bool,
 }
 
 /// How values follow a warp, beyond what their channels in pixels and their signs say.
@@ -73,6 +75,7 @@ impl Geometry {
             pixels: AxisChannels::NONE,
             signed: AxisChannels::NONE,
             follows: Follows::Nothing,
+            lacks_axes: false,
         }
     }
 
@@ -187,6 +190,14 @@ impl Geometry {
         }
     }
 
+    /// The first channel points along x. The second is likely to point along y, but need not.
+    pub(crate) const fn without_axes(self) -> Self {
+        Self {
+            lacks_axes: true,
+            ..self.signed(Some(0), Some(1))
+        }
+    }
+
     /// Whether the values have a height and a width.
     pub fn is_image(&self) -> bool {
         self.domain == Domain::Image
@@ -245,6 +256,15 @@ impl Geometry {
     /// Whether the values are optical flow: the way from each pixel to its place in another image.
     pub fn is_flow(&self) -> bool {
         self.pixels.x.is_some() && self.pixels.y.is_some() && self.pixels == self.signed
+    }
+
+    /// Whether the values are a length along the rows, as disparity is.
+    pub(crate) fn is_disparity(&self) -> bool {
+        self.pixels.x.is_some() && !self.is_flow()
+    }
+
+    pub(crate) fn lacks_axes(&self) -> bool {
+        self.lacks_axes
     }
 
     pub(crate) fn follows(&self) -> Follows {

@@ -222,12 +222,15 @@ pub(super) fn check_can_turn(task: &Task) -> Result<()> {
         return Ok(());
     }
     let help = if geometry.is_unit_length() {
-        "say where x, y and z point with \"axes\", such as \"rdf\"; `multitask check` can tell"
+        GIVE_AXES
     } else {
         "in place of Geometry::signed, declare `in_camera_frame` or `with_warp_hook`"
     };
     Err(Error::config("the step turns its directions, whose axes are not known").with_help(help))
 }
+
+pub(super) const GIVE_AXES: &str =
+    "say where x, y and z point with \"axes\", such as \"rdf\"; `multitask check` can tell";
 
 pub(super) const DERIVE_DEPTH: &str =
     "derive a `depth_from_disparity` task from it, and set \"deliver\": false on the disparity";

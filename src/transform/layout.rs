@@ -1,7 +1,9 @@
 //! The canvases of one sample: one for each input, and those that only serve others.
 
 use super::canvas::Place;
-use super::{Canvas, Frame, Input, Motion, Pipeline, SampleContext, SampleInputs, views};
+use super::{
+    Canvas, Frame, Input, Interpolation, Motion, Pipeline, SampleContext, SampleInputs, Step, views,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
@@ -53,6 +55,9 @@ pub(super) fn lay_out<'a>(
     layout.add_read_tasks()?;
     for index in 0..layout.members.len() {
         let task = layout.members[index].canvas.task();
+        if task.geometry().is_camera() {
+            layout.check_image_is_known(index).map_err(task.blame())?;
+        }
         if task.geometry().follows_an_image() {
             layout.give_leader(index).map_err(task.blame())?;
         } else if task.geometry().is_flow() && !layout.members[index].canvas.is_blank() {
@@ -125,6 +130,31 @@ impl<'a> Layout<'a, '_> {
         Ok(())
     }
 
+    /// Refuses a second camera in a view whose images differ in size. It is surely meant for
+    /// another image than the first, and both would be read in the pixels of the main one.
+    fn check_image_is_known(&self, camera: usize) -> Result<()> {
+        let camera = &self.members[camera].canvas;
+        let first = views::intrinsics_of(self.context.tasks(), camera.view());
+        let Some(first) = first.filter(|first| first.name() != camera.task().name()) else {
+            return Ok(());
+        };
+        let canvases = self.members.iter().filter(|it| it.role == Role::Delivered);
+        let mut images = canvases.map(|member| &member.canvas).filter(|it| {
+            it.task().is_image() && it.view() == camera.view() && it.frame() == camera.frame()
+        });
+        let size = images.next().map(Canvas::size);
+        if images.all(|image| Some(image.size()) == size) {
+            return Ok(());
+        }
+        let cause = format!(
+            "it shares a view with the camera {:?} and with images of different sizes, so it is \
+             not known in whose pixels it is given",
+            first.name()
+        );
+        Err(Error::config(cause)
+            .with_help("give each camera and its images a \"view\" of their own"))
+    }
+
     /// Lets a camera or the like follow the image of its view, if any step could move the two.
     fn give_leader(&mut self, index: usize) -> Result<()> {
         let task = self.members[index].canvas.task();
@@ -162,7 +192,8 @@ impl<'a> Layout<'a, '_> {
     fn add_target(&mut self, index: usize, target_view: Option<&'a str>) -> Result<()> {
         let flow = &self.members[index].canvas;
         let task = flow.task();
-        if !self.pipeline.may_move(task) {
+        let parted_image = target_view.and_then(|view| self.parted_image(task.view(), view));
+        if parted_image.is_none() && !self.pipeline.may_move(task) {
             return Ok(());
         }
         let place = match target_view {
@@ -170,29 +201,63 @@ impl<'a> Layout<'a, '_> {
             Some(view) => Place::new(self.context, Some(view), flow.frame()),
         };
         let size = self.size_at(flow, &place)?;
-        let tells_frames_apart = self.pipeline.leaves().any(|step| {
-            let motion = step.motion();
-            motion == Motion::CameraTurn || step.per_frame && motion != Motion::None
-        });
-        if tells_frames_apart || size != flow.size().into() {
-            let target = Canvas::new(task, Input::Blank(size), place, size)?;
-            self.push(target, Role::TargetOf(index));
-            self.members[index].canvas.part_from_target();
+        let draws_per_frame = |step: &Step| step.per_frame && step.motion() != Motion::None;
+        let moves_along = parted_image.is_none()
+            && size == flow.size().into()
+            && !self.turns_cameras()
+            && !self.pipeline.leaves().any(draws_per_frame);
+        if moves_along {
+            return Ok(());
         }
+
+        let mut target = Canvas::new(
+            parted_image.unwrap_or(task),
+            Input::Blank(size),
+            place,
+            size,
+        )?;
+        if let Some(image) = parted_image {
+            // The flow may be stored at another scale than the image.
+            let stored = self.context.image_size(image.name(), place.frame.offset)?;
+            target.resize(stored.into(), Interpolation::Nearest)?;
+        }
+        let flow = &mut self.members[index].canvas;
+        flow.part_from_target();
+        flow.follow_target(target.moves());
+        self.push(target, Role::TargetOf(index));
         Ok(())
     }
 
+    /// The image of `target_view`, if some step treats it otherwise than the image of `view`.
+    /// While steps treat the two alike, flow keeps both of its ends in its own pixels.
+    fn parted_image(&self, view: Option<&str>, target_view: &str) -> Option<&'a Task> {
+        let tasks = self.context.tasks();
+        let own = views::delivered_image_of(tasks, view)?;
+        let target = views::delivered_image_of(tasks, Some(target_view))?;
+        self.pipeline.may_part(own, target).then_some(target)
+    }
+
+    fn turns_cameras(&self) -> bool {
+        let mut steps = self.pipeline.leaves();
+        steps.any(|step| step.motion() == Motion::CameraTurn)
+    }
+
     /// The size that `flow` would be stored at in another place, going by the images there.
-    /// A frame that the sample does not have is taken to be as large as the flow's own.
+    /// A frame that the sample does not have is looked at only for the sake of its camera.
     fn size_at(&self, flow: &Canvas<'_>, place: &Place<'_>) -> Result<Size> {
         let size = Size::from(flow.size());
         let tasks = self.context.tasks();
-        let mut members = self.members.iter();
-        let has_frame = members.any(|member| {
-            member.role == Role::Delivered && member.canvas.frame().offset == place.frame.offset
-        });
+        let offset = place.frame.offset;
         let own_image = views::image_of(tasks, flow.view());
-        let other_image = views::image_of(tasks, place.view).filter(|_| has_frame);
+        let mut other_image = views::image_of(tasks, place.view);
+        let is_there =
+            |it: &Member<'_>| it.role == Role::Delivered && it.canvas.frame().offset == offset;
+        if let Some(image) = other_image
+            && !self.members.iter().any(is_there)
+            && !(self.turns_cameras() && self.context.probe(image.name(), offset)?.is_some())
+        {
+            other_image = None;
+        }
         let (Some(own_image), Some(other_image)) = (own_image, other_image) else {
             return Ok(size);
         };

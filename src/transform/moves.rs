@@ -75,6 +75,15 @@ pub(super) fn mirror(moves: &[Move]) -> [f64; 3] {
     signs
 }
 
+/// The directions in which `moves` have reversed the order of the pixels, if they keep rows.
+pub(super) fn reversed(moves: &[Move]) -> impl Iterator<Item = Direction> + use<> {
+    let warp = whole_warp(moves).filter(Warp::keeps_rows);
+    let warp = warp.unwrap_or(Warp::IDENTITY);
+    let across = (warp.zoom_x() < 0.0).then_some(Direction::Horizontal);
+    let down = (warp.zoom_y() < 0.0).then_some(Direction::Vertical);
+    across.into_iter().chain(down)
+}
+
 /// Where the pixels of a stored image went, as [`Batch::placements`](crate::Batch::placements)
 /// tells.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::step::{Op, Step};
-use super::{Motion, refusals};
+use super::{Interpolation, Motion, Resize, mirroring, refusals};
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Direction;
 use crate::task::{ChannelOrder, Scaling, Task};
 use crate::wording;
 
@@ -59,6 +60,23 @@ impl Pipeline {
         Ok(())
     }
 
+    /// Refuses steps that would be wrong for the tasks that are `delivered` together. It waits
+    /// until samples are loaded, since a reader may yet leave some of `all_tasks` out.
+    pub(crate) fn check_loading(&self, all_tasks: &[Task], delivered: &[&Task]) -> Result<()> {
+        for (index, step) in self.steps.iter().enumerate() {
+            for leaf in step.leaves() {
+                let directions = [Direction::Horizontal, Direction::Vertical].into_iter();
+                for direction in directions.filter(|&direction| leaf.may_reverse(direction)) {
+                    for task in delivered.iter().filter(|task| leaf.applies_to(task)) {
+                        mirroring::check(task, direction, all_tasks, delivered)
+                            .map_err(step.blame(index))?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Refuses a step that is limited to a frame which is not among `offsets`, and so never runs.
     pub(crate) fn check_frames(&self, offsets: &[i32]) -> Result<()> {
         for (index, step) in self.steps.iter().enumerate() {
@@ -86,6 +104,39 @@ impl Pipeline {
     pub(crate) fn may_move(&self, task: &Task) -> bool {
         let mut steps = self.leaves();
         steps.any(|step| step.motion() != Motion::None && step.applies_to(task))
+    }
+
+    /// Whether any step may give this image pixels without data.
+    pub(crate) fn can_pad(&self, task: &Task) -> bool {
+        let mut steps = self.leaves();
+        task.is_image() && steps.any(|step| step.can_pad() && step.applies_to(task))
+    }
+
+    /// The filter of the first step that moves `task`, if that always resizes `from` to `to`.
+    pub(crate) fn first_resize(
+        &self,
+        task: &Task,
+        from: [usize; 2],
+        to: [usize; 2],
+    ) -> Option<Interpolation> {
+        let moves = |leaf: &Step| leaf.motion() != Motion::None && leaf.applies_to(task);
+        let first = self
+            .steps
+            .iter()
+            .find(|step| step.leaves().into_iter().any(moves))?;
+        let resize = first.built_in::<Resize>()?;
+        let does_it = first.probability == 1.0 && resize.new_size(from) == to;
+        resize.filter().ok().filter(|_| does_it)
+    }
+
+    /// Whether `keys` or `"paired": false` may let a step move two images differently.
+    pub(super) fn may_part(&self, first: &Task, second: &Task) -> bool {
+        let parts = |step: &Step| {
+            let applies = [first, second].map(|image| step.applies_to(image));
+            applies[0] != applies[1] || applies[0] && !step.paired
+        };
+        let mut moving = self.leaves().filter(|step| step.motion() != Motion::None);
+        first.name() != second.name() && moving.any(parts)
     }
 
     /// Where the task's channels are when the step at `index` is reached.

@@ -9,7 +9,7 @@ use super::layout::{Member, Role, lay_out, with_targets};
 use super::step::{Op, Step, frames_on_moving_step};
 use super::{
     Canvas, Draws, Frame, Input, Motion, OutputShape, Pipeline, SampleInputs, TaskInput, TaskPlan,
-    Transform, WayBack, moves,
+    Transform, WayBack, mirroring, moves,
 };
 use crate::error::{Error, Result};
 use crate::geometry::Size;
@@ -85,7 +85,10 @@ pub(crate) fn plan_ways_back<'a>(
     for &index in carriers {
         members[index].canvas.prepare_way_back();
     }
-    let mut planner = Planner { members };
+    let mut planner = Planner {
+        members,
+        tasks: context.tasks(),
+    };
     planner.run_steps(pipeline, draws)?;
 
     let way_back = |&index: &usize| {
@@ -98,6 +101,8 @@ pub(crate) fn plan_ways_back<'a>(
 
 struct Planner<'a> {
     members: Vec<Member<'a>>,
+    /// All tasks of the dataset.
+    tasks: &'a [Task],
 }
 
 /// How far a canvas had come before a step.
@@ -105,6 +110,7 @@ struct Planner<'a> {
 struct Progress {
     moves: usize,
     size: [usize; 2],
+    padding: [usize; 2],
 }
 
 impl<'a> Planner<'a> {
@@ -115,6 +121,7 @@ impl<'a> Planner<'a> {
         draws: &Draws,
     ) -> Result<Vec<Canvas<'a>>> {
         let mut planner = Self {
+            tasks: inputs.context.tasks(),
             members: lay_out(pipeline, inputs)?,
         };
         planner.run_steps(pipeline, draws)?;
@@ -151,6 +158,11 @@ impl<'a> Planner<'a> {
 
     fn canvas(&self, index: usize) -> &Canvas<'a> {
         &self.members[index].canvas
+    }
+
+    fn delivered(&self) -> impl Iterator<Item = &Canvas<'a>> + Clone {
+        let delivered = self.members.iter().filter(|it| it.role == Role::Delivered);
+        delivered.map(|member| &member.canvas)
     }
 
     fn normalize(&mut self, pipeline: &Pipeline, index: usize) -> Result<()> {
@@ -221,6 +233,7 @@ impl<'a> Planner<'a> {
         let progress_of = |member: &Member<'_>| Progress {
             moves: member.canvas.moves().len(),
             size: member.canvas.size(),
+            padding: member.canvas.padding(),
         };
         let before: Vec<Progress> = self.members.iter().map(progress_of).collect();
         let read = self.read_values(step, transform)?;
@@ -232,14 +245,25 @@ impl<'a> Planner<'a> {
             canvas.begin_step(read.clone());
             let applied = transform.apply(canvas, &mut random);
             canvas.end_step();
+            if canvas.was_cropped() && step.paired && !step.per_frame {
+                self.check_views_alike(index, chosen, &before)?;
+            }
             applied.map_err(task.blame())?;
 
+            let canvas = self.canvas(index);
             let new_moves = canvas.moves()[before[index].moves..].to_vec();
             if step.frames.is_some() && !new_moves.is_empty() {
                 return Err(frames_on_moving_step());
             }
             if !new_moves.is_empty() || canvas.size() != before[index].size {
                 check_motion(step.motion(), canvas).map_err(task.blame())?;
+            }
+            // Built-in steps have been checked already, but a user's own can only be checked here.
+            if !canvas.is_blank() {
+                for direction in moves::reversed(&new_moves) {
+                    let delivered: Vec<_> = self.delivered().map(Canvas::task).collect();
+                    mirroring::check(task, direction, self.tasks, &delivered)?;
+                }
             }
             if let Role::TargetOf(flow) = self.members[index].role {
                 self.members[flow].canvas.follow_target(&new_moves);
@@ -316,11 +340,47 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
+    /// One crop shows different places in views of different sizes, even if padding has made up
+    /// the difference.
+    fn check_views_alike(
+        &self,
+        cropped: usize,
+        sharing: &[usize],
+        before: &[Progress],
+    ) -> Result<()> {
+        let is_image = |index: usize| {
+            self.members[index].role == Role::Delivered && self.canvas(index).task().is_image()
+        };
+        let extent = |index: usize| (before[index].size, before[index].padding);
+        let canvas = self.canvas(cropped);
+        let differs = |&&other: &&usize| {
+            extent(other) != extent(cropped)
+                && is_image(other)
+                && self.canvas(other).frame() == canvas.frame()
+                && self.canvas(other).view() != canvas.view()
+        };
+        let Some(&other) = sharing.iter().find(differs).filter(|_| is_image(cropped)) else {
+            return Ok(());
+        };
+        let name = self.canvas(other).task().name();
+        let [size, other_size] = [cropped, other].map(|index| Size::from(before[index].size));
+        let difference = if size == other_size {
+            format!("only padding has given it the size of {name:?}")
+        } else {
+            format!("it is {size}, but {name:?} is {other_size}")
+        };
+        let cause = format!("one crop would show different places in two views: {difference}");
+        let help = "start the transforms with a `resize` to [height, width]; if the cameras are \
+                    unrelated, give the crop \"per_frame\": true";
+        Err(Error::shape(cause)
+            .in_task(canvas.task().name())
+            .with_help(help))
+    }
+
     /// A flip mirrors the world of a pose, and a sample has only one world. The built-in flips are
     /// checked when the pipeline is built, and a user's own can only be checked here.
     fn check_flipped_together(&self) -> Result<()> {
-        let delivered = self.members.iter().filter(|it| it.role == Role::Delivered);
-        let mut canvases = delivered.map(|member| &member.canvas);
+        let mut canvases = self.delivered();
         let is_pose = |canvas: &&Canvas<'_>| canvas.task().geometry().is_pose();
         let Some(pose) = canvases.clone().find(is_pose) else {
             return Ok(());

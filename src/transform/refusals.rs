@@ -34,8 +34,7 @@ fn check_task(step: &Step, task: &Task, tasks: &[Task]) -> Result<()> {
     if motion == Motion::Closer {
         check_can_come_closer(task)?;
     }
-    let is_disparity = !geometry.is_flow() && geometry.pixel_channels().0.is_some();
-    if is_disparity && moves_views_differently(step, tasks) {
+    if geometry.is_disparity() && moves_views_differently(step, tasks) {
         let cause = "it relates two views, and the step moves the views differently";
         return Err(Error::config(cause).with_help(DERIVE_DEPTH));
     }

@@ -1,11 +1,17 @@
 //! A transform with its place in a pipeline: the tasks and frames that it is for, and its chance.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use super::steps::{Normalize, Permute, check_probability};
+use serde_json::Value;
+
+use super::steps::{
+    Normalize, Permute, RandomFlip, RandomRotate90, check_probability, is_uncertain,
+};
 use super::{Frame, Motion, Transform};
 use crate::error::{Error, Result};
+use crate::geometry::Direction;
 use crate::task::Task;
 
 #[derive(Clone)]
@@ -40,6 +46,8 @@ pub struct Step {
     pub(super) probability: f64,
     pub(super) per_frame: bool,
     pub(super) frames: Option<Vec<i32>>,
+    /// Its object in a manifest, unless it was made in code.
+    written: Option<Arc<Value>>,
 }
 
 impl Step {
@@ -51,6 +59,7 @@ impl Step {
             probability: 1.0,
             per_frame: false,
             frames: None,
+            written: None,
         }
     }
 
@@ -87,8 +96,13 @@ impl Step {
         Self { paired, ..self }
     }
 
-    /// The chance that it runs. Default: 1. A flip has a chance of its own besides.
+    /// The chance that it runs. Default: 0.5 for a flip, and 1 for the rest.
     pub fn probability(self, probability: f64) -> Self {
+        if let Some(flip) = self.built_in::<RandomFlip>() {
+            // A flip draws for itself, and the two chances must not multiply.
+            let op = Op::Transform(Arc::new(flip.clone().probability(probability)));
+            return Self { op, ..self };
+        }
         Self {
             probability,
             ..self
@@ -105,6 +119,45 @@ impl Step {
         Self {
             frames: Some(offsets.into_iter().collect()),
             ..self
+        }
+    }
+
+    /// The same step, knowing the object that it was read from.
+    pub(crate) fn with_written(self, object: Value) -> Self {
+        let written = Some(Arc::new(object));
+        Self { written, ..self }
+    }
+
+    pub(crate) fn written(&self) -> Option<&Value> {
+        self.written.as_deref()
+    }
+
+    /// Whether what it does to a sample depends on the seed and the epoch.
+    pub(crate) fn is_random(&self) -> bool {
+        let draws = match &self.op {
+            Op::Transform(transform) => transform.is_random(),
+            Op::OneOf(choices) => choices.is_random(),
+            Op::Normalize(_) | Op::Permute(_) => false,
+        };
+        self.probability > 0.0 && (draws || is_uncertain(self.probability))
+    }
+
+    /// Whether a step that holds no others may leave pixels without data.
+    pub(super) fn can_pad(&self) -> bool {
+        matches!(&self.op, Op::Transform(transform) if transform.can_pad())
+    }
+
+    /// Whether a built-in step may reverse the order of the columns, or of the rows.
+    pub(super) fn may_reverse(&self, direction: Direction) -> bool {
+        let (flip, turn) = (self.built_in::<RandomFlip>(), self.built_in());
+        flip.is_some_and(|flip| flip.may_reverse(direction))
+            || turn.is_some_and(RandomRotate90::may_turn_by_half)
+    }
+
+    pub(super) fn built_in<T: Transform>(&self) -> Option<&T> {
+        match &self.op {
+            Op::Transform(transform) => (&**transform as &dyn Any).downcast_ref(),
+            _ => None,
         }
     }
 
@@ -182,7 +235,7 @@ impl Step {
         frames.is_none_or(|offsets| offsets.contains(&frame.offset))
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         match &self.op {
             Op::Transform(transform) => transform.name(),
             Op::OneOf(_) => "one_of",
@@ -205,7 +258,7 @@ impl Step {
     }
 
     /// What messages call it at `index` of a list, such as "step 2 (random_crop)".
-    pub(super) fn named(&self, index: usize) -> NamedStep<'_> {
+    pub(crate) fn named(&self, index: usize) -> NamedStep<'_> {
         NamedStep { index, step: self }
     }
 
@@ -229,6 +282,12 @@ impl fmt::Display for NamedStep<'_> {
 }
 
 impl Choices {
+    fn is_random(&self) -> bool {
+        let weighted = self.steps.iter().zip(&self.weights);
+        let mut possible = weighted.filter(|(_, weight)| **weight > 0.0);
+        possible.next().is_some_and(|(step, _)| step.is_random()) || possible.next().is_some()
+    }
+
     fn validate(&self) -> Result<()> {
         if self.steps.is_empty() {
             return Err(Error::config("it has no \"steps\"").with_help("list some to choose from"));

@@ -1,5 +1,7 @@
 //! The trait that every step implements.
 
+use std::any::Any;
+
 use super::canvas::Canvas;
 use crate::error::Result;
 use crate::runtime::random::Random;
@@ -33,7 +35,7 @@ use crate::task::Representation;
 /// # reader.get(0)?;
 /// # Ok::<(), candle_multitask::Error>(())
 /// ```
-pub trait Transform: Send + Sync + 'static {
+pub trait Transform: Any + Send + Sync + 'static {
     /// Its name in messages.
     fn name(&self) -> &str;
 
@@ -55,6 +57,18 @@ pub trait Transform: Send + Sync + 'static {
     /// not only once a sample is made.
     fn motion(&self) -> Motion {
         Motion::Unknown
+    }
+
+    /// Whether its result depends on the numbers that it draws. By default it does. A held-out
+    /// split does not inherit such a step.
+    fn is_random(&self) -> bool {
+        true
+    }
+
+    /// Whether it may leave pixels without data, so that its tasks need masks. By default it may,
+    /// unless it declares [`Motion::None`].
+    fn can_pad(&self) -> bool {
+        self.motion() != Motion::None
     }
 
     /// The tasks that it looks at through [`Canvas::values_of`], whether they are delivered or not.

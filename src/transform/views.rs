@@ -17,6 +17,13 @@ pub(crate) fn image_of<'a>(tasks: &'a [Task], view: Option<&str>) -> Option<&'a 
     images.min_by_key(|image| image_rank(image))
 }
 
+/// The best of the images of `view` that are delivered.
+pub(super) fn delivered_image_of<'a>(tasks: &'a [Task], view: Option<&str>) -> Option<&'a Task> {
+    let is_its_image = |task: &&Task| task.is_image() && task.is_delivered() && task.view() == view;
+    let images = tasks.iter().filter(is_its_image);
+    images.min_by_key(|image| image_rank(image))
+}
+
 /// The first intrinsics of `view`.
 pub(crate) fn intrinsics_of<'a>(tasks: &'a [Task], view: Option<&str>) -> Option<&'a Task> {
     let are_its = |task: &&Task| task.geometry().is_camera() && task.view() == view;

@@ -14,14 +14,15 @@ pub(super) type BuildStep<'a> = &'a dyn Fn(&mut Keys) -> Result<Step>;
 pub(super) fn read_steps(build: BuildStep<'_>, objects: Vec<Value>) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     for (number, object) in (1..).zip(objects) {
-        let step = Keys::read(object, |keys| read_step(build, keys));
-        steps.push(step.map_err(|error| error.within(format!("step {number}")))?);
+        let step = Keys::read(object.clone(), |keys| read_step(build, keys));
+        let step = step.map_err(|error| error.within(format!("step {number}")))?;
+        steps.push(step.with_written(object));
     }
     Ok(steps)
 }
 
 fn read_step(build: BuildStep<'_>, keys: &mut Keys) -> Result<Step> {
-    // The step goes first, since a flip or a user's step may have a `prob` of its own.
+    // The step goes first, since a user's step may have a `prob` of its own.
     let mut step = build(keys)?;
     step = with(step, keys.optional("paired")?, Step::paired);
     step = with(step, keys.list::<String>("keys")?, Step::keys);

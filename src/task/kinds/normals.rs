@@ -24,8 +24,8 @@ enum Frame {
 }
 
 impl Normals {
-    /// Normals in the camera's frame, with x to the right and y down or up. A flip negates one of
-    /// them.
+    /// Normals in the camera's frame, whose first channel is horizontal. A vertical flip and a
+    /// rotation need [`with_axes`](Self::with_axes).
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -69,7 +69,7 @@ impl Representation for Normals {
         let directions = Geometry::image().with_holes().unit_length();
         match self.frame {
             Frame::Camera if self.axes.is_some() => directions.in_camera_frame(),
-            Frame::Camera => directions.signed(Some(0), Some(1)),
+            Frame::Camera => directions.without_axes(),
             Frame::World => directions.in_world_frame(),
         }
     }

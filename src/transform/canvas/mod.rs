@@ -51,6 +51,10 @@ pub struct Canvas<'a> {
     read: Option<Rc<ReadValues>>,
     /// Whether the latest step has asked for the intrinsics.
     has_shown_intrinsics: Cell<bool>,
+    /// Whether the latest step has cropped it.
+    was_cropped: bool,
+    /// The rows and the columns that all padding so far has added.
+    padding: [usize; 2],
 }
 
 enum Content<'a> {
@@ -100,6 +104,8 @@ impl<'a> Canvas<'a> {
             normalization: None,
             read: None,
             has_shown_intrinsics: Cell::new(false),
+            was_cropped: false,
+            padding: [0, 0],
         })
     }
 
@@ -129,6 +135,14 @@ impl<'a> Canvas<'a> {
         &self.moves
     }
 
+    pub(super) fn was_cropped(&self) -> bool {
+        self.was_cropped
+    }
+
+    pub(super) fn padding(&self) -> [usize; 2] {
+        self.padding
+    }
+
     pub(super) fn is_blank(&self) -> bool {
         matches!(self.content, Content::Blank)
     }
@@ -148,6 +162,7 @@ impl<'a> Canvas<'a> {
     pub(super) fn begin_step(&mut self, read: Option<Rc<ReadValues>>) {
         self.read = read;
         self.has_shown_intrinsics.set(false);
+        self.was_cropped = false;
     }
 
     pub(super) fn end_step(&mut self) {

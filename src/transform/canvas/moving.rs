@@ -27,13 +27,17 @@ impl Canvas<'_> {
         if let Content::Image(image) = &mut self.content {
             image.crop(corner, size);
         }
+        self.was_cropped = true;
         self.record(Move::Warp(Warp::crop(corner)), Camera::SQUARE_PIXELS, size);
         Ok(())
     }
 
     /// Grows to at least `size`, with pixels that have no data on the right and at the bottom.
     pub fn pad(&mut self, size: [usize; 2]) -> Result<()> {
-        self.size = checked(self.size.at_least(size.into()))?;
+        let padded = checked(self.size.at_least(size.into()))?;
+        self.padding[0] += padded.height - self.size.height;
+        self.padding[1] += padded.width - self.size.width;
+        self.size = padded;
         if let Content::Image(image) = &mut self.content {
             image.pad(self.size);
         }

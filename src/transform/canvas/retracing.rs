@@ -3,9 +3,9 @@
 use super::Canvas;
 use crate::error::Result;
 use crate::task::Task;
-use crate::transform::WayBack;
 use crate::transform::following::{PendingMoves, check_can_come_closer, check_can_turn};
-use crate::transform::moves::Move;
+use crate::transform::moves::{self, Move};
+use crate::transform::{WayBack, mirroring};
 
 impl Canvas<'_> {
     /// From now on, it notes what [`way_back`](Self::way_back) needs.
@@ -16,6 +16,9 @@ impl Canvas<'_> {
     /// The way back for values of `task` that have moved as this canvas has.
     /// If they are flow, they point into `target`.
     pub(in crate::transform) fn way_back(&self, task: &Task, target: &Self) -> Result<WayBack> {
+        for direction in moves::reversed(&self.moves) {
+            mirroring::check(task, direction, &[], &[])?;
+        }
         let mut followed = PendingMoves::NONE;
         for (index, next) in self.moves.iter().enumerate() {
             let Some(warp) = next.warp() else {

@@ -101,6 +101,10 @@ impl Transform for RandomAffine {
         }
     }
 
+    fn is_random(&self) -> bool {
+        range::any_is_wide([self.degrees, self.scale, self.shear, self.translate])
+    }
+
     fn validate(&self) -> Result<()> {
         range::check_angles("degrees", self.degrees)?;
 

@@ -42,6 +42,10 @@ impl Transform for Blur {
 
     color_hooks!();
 
+    fn is_random(&self) -> bool {
+        range::any_is_wide([self.sigma])
+    }
+
     fn validate(&self) -> Result<()> {
         let is_allowed = |sigma| (0.0..=LARGEST_SIGMA).contains(&sigma);
         let help = format!("give from 0 to {LARGEST_SIGMA} pixels; for more, `resize` first");

@@ -37,6 +37,14 @@ impl Transform for Crop {
         Motion::AlongRows
     }
 
+    fn is_random(&self) -> bool {
+        false
+    }
+
+    fn can_pad(&self) -> bool {
+        false
+    }
+
     fn validate(&self) -> Result<()> {
         self.size.validate()
     }
@@ -100,6 +108,14 @@ impl Transform for CenterCrop {
 
     fn motion(&self) -> Motion {
         Motion::AlongRows
+    }
+
+    fn is_random(&self) -> bool {
+        false
+    }
+
+    fn can_pad(&self) -> bool {
+        false
     }
 
     fn validate(&self) -> Result<()> {

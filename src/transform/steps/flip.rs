@@ -1,9 +1,9 @@
 //! The steps `random_horizontal_flip` and `random_vertical_flip`.
 
-use super::range::check_probability;
+use super::range;
 use crate::error::Result;
-use crate::io::keys::Keys;
-use crate::transform::{Canvas, Motion, Random, Step, Transform};
+use crate::geometry::Direction;
+use crate::transform::{Canvas, Motion, Random, Transform};
 
 /// Mirrors some samples. Flow and normals change sign, and cameras follow.
 #[derive(Clone, Debug)]
@@ -38,17 +38,9 @@ impl RandomFlip {
         }
     }
 
-    pub(super) fn horizontal_from_keys(keys: &mut Keys) -> Result<Step> {
-        Self::horizontal().with_keys(keys)
-    }
-
-    pub(super) fn vertical_from_keys(keys: &mut Keys) -> Result<Step> {
-        Self::vertical().with_keys(keys)
-    }
-
-    fn with_keys(self, keys: &mut Keys) -> Result<Step> {
-        let probability = keys.optional("prob")?.unwrap_or(self.probability);
-        Ok(self.probability(probability).into())
+    /// Whether it ever mirrors in this direction.
+    pub(in crate::transform) fn may_reverse(&self, direction: Direction) -> bool {
+        self.probability > 0.0 && self.vertical == (direction == Direction::Vertical)
     }
 }
 
@@ -65,6 +57,14 @@ impl Transform for RandomFlip {
         Motion::Flip
     }
 
+    fn is_random(&self) -> bool {
+        range::is_uncertain(self.probability)
+    }
+
+    fn can_pad(&self) -> bool {
+        false
+    }
+
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
         if random.chance(self.probability) {
             if self.vertical {
@@ -77,6 +77,6 @@ impl Transform for RandomFlip {
     }
 
     fn validate(&self) -> Result<()> {
-        check_probability(self.probability)
+        range::check_probability(self.probability)
     }
 }

@@ -38,7 +38,7 @@ pub use pad::Pad;
 pub use permute::Permute;
 pub use random_crop::RandomCrop;
 pub use random_resize::RandomResize;
-pub(super) use range::check_probability;
+pub(super) use range::{check_probability, is_uncertain};
 pub use resize::Resize;
 pub use resized_crop::RandomResizedCrop;
 pub use rotate_camera::RotateCamera;
@@ -60,8 +60,13 @@ pub(crate) const BUILT_IN: &[(&str, FromKeys)] = &[
     ("random_crop", RandomCrop::from_keys),
     ("random_resized_crop", RandomResizedCrop::from_keys),
     ("pad", Pad::from_keys),
-    ("random_horizontal_flip", RandomFlip::horizontal_from_keys),
-    ("random_vertical_flip", RandomFlip::vertical_from_keys),
+    ("random_horizontal_flip", |_| {
+        Ok(RandomFlip::horizontal().into())
+    }),
+    (
+        "random_vertical_flip",
+        |_| Ok(RandomFlip::vertical().into()),
+    ),
     ("random_affine", RandomAffine::from_keys),
     ("random_rotate90", RandomRotate90::from_keys),
     ("rotate_camera", RotateCamera::from_keys),

@@ -62,6 +62,10 @@ impl Transform for Pad {
         Motion::AlongRows
     }
 
+    fn is_random(&self) -> bool {
+        false
+    }
+
     fn validate(&self) -> Result<()> {
         self.size.validate()?;
         size::check_multiple(self.multiple_of)

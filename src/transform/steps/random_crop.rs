@@ -130,6 +130,10 @@ impl Transform for RandomCrop {
         Motion::AlongRows
     }
 
+    fn can_pad(&self) -> bool {
+        false
+    }
+
     fn reads(&self) -> &[String] {
         match &self.limit {
             Some(limit) => std::slice::from_ref(&limit.task),

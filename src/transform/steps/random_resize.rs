@@ -104,6 +104,14 @@ impl Transform for RandomResize {
         }
     }
 
+    fn is_random(&self) -> bool {
+        range::any_is_wide([self.scale].into_iter().chain(self.stretch))
+    }
+
+    fn can_pad(&self) -> bool {
+        false
+    }
+
     fn validate(&self) -> Result<()> {
         range::check_factors("scale", self.scale)?;
         if let Some(size) = self.at_least {

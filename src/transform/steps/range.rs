@@ -64,6 +64,16 @@ pub(in crate::transform) fn check_probability(probability: f64) -> Result<()> {
     Err(Error::config(cause).with_help("give a probability from 0 to 1"))
 }
 
+/// Whether something with this probability happens in some samples and not in others.
+pub(in crate::transform) fn is_uncertain(probability: f64) -> bool {
+    0.0 < probability && probability < 1.0
+}
+
+/// Whether any of the ranges holds more than one number.
+pub(super) fn any_is_wide(ranges: impl IntoIterator<Item = [f64; 2]>) -> bool {
+    ranges.into_iter().any(|[low, high]| low != high)
+}
+
 /// A number of the range, drawn evenly.
 pub(super) fn draw(random: &mut Random, [low, high]: [f64; 2]) -> f64 {
     random.uniform(low, high)

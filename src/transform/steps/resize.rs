@@ -18,6 +18,7 @@ use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform};
 pub struct Resize {
     size: Size,
     longest: bool,
+    at_least: Option<Size>,
     multiple_of: Option<usize>,
     interpolation: Interpolation,
     antialias: bool,
@@ -29,6 +30,7 @@ impl Resize {
         Self {
             size: size.into(),
             longest: false,
+            at_least: None,
             multiple_of: None,
             interpolation: Interpolation::Linear,
             antialias: false,
@@ -38,6 +40,13 @@ impl Resize {
     /// Whether a size of one number is the longer edge. The shorter is then rounded down.
     pub fn longest(self, longest: bool) -> Self {
         Self { longest, ..self }
+    }
+
+    /// For a size of one number, raises the zoom wherever the result would be lower or narrower
+    /// than this.
+    pub fn at_least(self, size: impl Into<Size>) -> Self {
+        let at_least = Some(size.into());
+        Self { at_least, ..self }
     }
 
     /// Rounds both sides to the nearest multiple of this, and to at least one.
@@ -65,6 +74,7 @@ impl Resize {
         let step = Self {
             size: keys.required("size")?,
             longest: keys.optional("longest")?.unwrap_or(false),
+            at_least: keys.optional("at_least")?,
             multiple_of: keys.optional("multiple_of")?,
             interpolation: keys.optional("interpolation")?.unwrap_or_default(),
             antialias: keys.optional("antialias")?.unwrap_or(false),
@@ -72,7 +82,11 @@ impl Resize {
         Ok(step.into())
     }
 
-    fn new_size(&self, [height, width]: [usize; 2]) -> [usize; 2] {
+    pub(in crate::transform) fn filter(&self) -> Result<Interpolation> {
+        with_antialias(self.interpolation, self.antialias)
+    }
+
+    pub(in crate::transform) fn new_size(&self, [height, width]: [usize; 2]) -> [usize; 2] {
         let Some(new_edge) = self.size.single() else {
             return self.size.sides().map(|side| self.rounded(side, 1));
         };
@@ -81,7 +95,15 @@ impl Resize {
         } else {
             height.min(width)
         };
-        [height, width].map(|side| self.rounded(side.saturating_mul(new_edge), old_edge))
+        // The zoom stays a fraction, so that the side which decides it comes out exactly.
+        let (mut new, mut old) = (new_edge, old_edge);
+        let least = self.at_least.map_or([0, 0], Size::sides);
+        for (least, side) in least.into_iter().zip([height, width]) {
+            if least.saturating_mul(old) > new.saturating_mul(side) {
+                (new, old) = (least, side);
+            }
+        }
+        [height, width].map(|side| self.rounded(side.saturating_mul(new), old))
     }
 
     /// The side that is `numerator / denominator` long before it is rounded.
@@ -103,6 +125,14 @@ impl Transform for Resize {
         Motion::AlongRows
     }
 
+    fn is_random(&self) -> bool {
+        false
+    }
+
+    fn can_pad(&self) -> bool {
+        false
+    }
+
     fn validate(&self) -> Result<()> {
         self.size.validate()?;
         size::check_multiple(self.multiple_of)?;
@@ -110,13 +140,19 @@ impl Transform for Resize {
             return Err(Error::config("\"longest\" needs a \"size\" of one number")
                 .with_help("give the length of the longer edge, or remove \"longest\""));
         }
-        with_antialias(self.interpolation, self.antialias)?;
+        if let Some(least) = self.at_least {
+            least.validate_as("at_least")?;
+            if self.size.single().is_none() || self.multiple_of.is_some() {
+                let cause = "\"at_least\" needs a \"size\" of one number, and no \"multiple_of\"";
+                return Err(Error::config(cause).with_help("remove \"at_least\", or the other key"));
+            }
+        }
+        self.filter()?;
         Ok(())
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        let interpolation = with_antialias(self.interpolation, self.antialias)?;
-        canvas.resize(self.new_size(canvas.size()), interpolation)
+        canvas.resize(self.new_size(canvas.size()), self.filter()?)
     }
 
     fn needs_equal_sizes(&self) -> bool {

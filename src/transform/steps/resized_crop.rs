@@ -108,6 +108,10 @@ impl Transform for RandomResizedCrop {
         Motion::AlongRows
     }
 
+    fn can_pad(&self) -> bool {
+        false
+    }
+
     fn validate(&self) -> Result<()> {
         self.size.validate()?;
         let help = "give shares of the image, above 0 and up to 1";

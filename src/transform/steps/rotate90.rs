@@ -32,6 +32,10 @@ impl RandomRotate90 {
         Self { turns }
     }
 
+    pub(in crate::transform) fn may_turn_by_half(&self) -> bool {
+        self.turns.contains(&2)
+    }
+
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
         let step = match keys.list("turns")? {
             Some(turns) => Self { turns },
@@ -52,6 +56,14 @@ impl Transform for RandomRotate90 {
         } else {
             Motion::AlongRows
         }
+    }
+
+    fn is_random(&self) -> bool {
+        self.turns.windows(2).any(|pair| pair[0] != pair[1])
+    }
+
+    fn can_pad(&self) -> bool {
+        false
     }
 
     fn validate(&self) -> Result<()> {

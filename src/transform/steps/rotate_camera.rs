@@ -90,6 +90,14 @@ impl Transform for RotateCamera {
         Motion::CameraTurn
     }
 
+    fn is_random(&self) -> bool {
+        range::any_is_wide(
+            [self.yaw, self.pitch, self.roll]
+                .into_iter()
+                .chain(self.fov),
+        )
+    }
+
     fn validate(&self) -> Result<()> {
         range::check_angles("yaw", self.yaw)?;
         range::check_angles("pitch", self.pitch)?;
