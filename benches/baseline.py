@@ -87,7 +87,7 @@ def standardized(arrays: Arrays, channels_first: bool) -> Arrays:
         shape = (channels, 1, 1) if channels_first else (width, channels)
         x -= np.full(shape, 0.5, np.float32)
         x *= np.full(shape, 0.02, np.float32)
-        np.copyto(x, 0, where=~(np.abs(x) <= 10))
+        np.copyto(x, 0, where=np.isnan(x))
         result[task] = x
     return result
 

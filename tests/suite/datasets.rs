@@ -108,9 +108,19 @@ fn class_name(reader: &MultiTaskReader, task: &str, class: usize) -> TestResult<
     Ok(classes.ok_or("the task has no classes")?.names()[class].to_string())
 }
 
+/// A NaN in `expected` stands for a pixel that is masked.
 #[track_caller]
 fn assert_values(sample: &Sample, task: &str, expected: &[f32]) -> TestResult {
-    let found = sample[task].flatten_all()?.to_vec1::<f32>()?;
+    let mut found = sample[task].flatten_all()?.to_vec1::<f32>()?;
+    if let Some(mask) = sample.get(&format!("{task}.valid")) {
+        let mask = mask.flatten_all()?.to_vec1::<u8>()?;
+        let channels = found.len() / mask.len();
+        for (pixel, valid) in found.chunks_mut(channels).zip(mask) {
+            if valid == 0 {
+                pixel.fill(NAN);
+            }
+        }
+    }
     let agree = |(a, b): (&f32, &f32)| (a - b).abs() < 1e-4 || a.is_nan() && b.is_nan();
     assert!(
         found.len() == expected.len() && found.iter().zip(expected).all(agree),
@@ -150,12 +160,12 @@ fn cityscapes_gives_training_classes_and_metres_from_each_frames_camera() -> Tes
     let val = "val/lindau/lindau_000002_000019";
     let tree = Tree::new()?;
     for (id, fx, baseline) in [(train, 2000, 0.25), (val, 1000, 0.2)] {
-        tree.photo(&format!("leftImg8bit/{id}_leftImg8bit.png"), 4, 9)?;
+        tree.photo(&format!("leftImg8bit/{id}_leftImg8bit.png"), 5, 9)?;
         tree.photo(&format!("gtFine/{id}_gtFine_color.png"), 4, 9)?;
         let labels = format!("gtFine/{id}_gtFine_labelIds.png");
-        tree.png8(&labels, Grayscale, &[7, 26, 33, 9])?;
+        tree.png8(&labels, Grayscale, &[7, 26, 33, 9, 7])?;
         let disparity = format!("disparity/{id}_disparity.png");
-        tree.png16(&disparity, Grayscale, &[0, 1, 2561, 12801])?;
+        tree.png16(&disparity, Grayscale, &[0, 1, 2561, 12801, 65])?;
         let camera = json!({
             "extrinsic": {
                 "baseline": baseline,
@@ -173,16 +183,16 @@ fn cityscapes_gives_training_classes_and_metres_from_each_frames_camera() -> Tes
     assert_eq!(ids(&reader.split("train")?), [train]);
     assert_eq!(ids(&reader.split("val")?), [val]);
     let sample = reader.get(train)?;
-    assert_eq!(integers(&sample, "semantic")?, [0, 13, 18, IGNORED]);
+    assert_eq!(integers(&sample, "semantic")?, [0, 13, 18, IGNORED, 0]);
     assert_eq!(class_name(&reader, "semantic", 13)?, "car");
     let camera = [2000., 0., 1.5, 0., 2100., 0.25, 0., 0., 1.];
     assert_values(&sample, "camera", &camera)?;
-    // (2561 − 1) / 256 = 10 pixels, and 2000 · 0.25 / 10 = 50 metres.
-    assert_values(&sample, "disparity", &[NAN, 0., 10., 50.])?;
-    assert_values(&sample, "depth", &[NAN, NAN, 50., 10.])?;
-    assert_eq!(integers(&sample, "disparity.valid")?, [0, 1, 1, 1]);
-    assert_eq!(integers(&sample, "depth.valid")?, [0, 0, 1, 1]);
-    assert_values(&reader.get(val)?, "depth", &[NAN, NAN, 20., 4.])
+    // (2561 − 1) / 256 = 10 pixels, and 2000 · 0.25 / 10 = 50 metres. The last would be 2 km.
+    assert_values(&sample, "disparity", &[NAN, 0., 10., 50., 0.25])?;
+    assert_values(&sample, "depth", &[NAN, NAN, 50., 10., NAN])?;
+    assert_eq!(integers(&sample, "disparity.valid")?, [0, 1, 1, 1, 1]);
+    assert_eq!(integers(&sample, "depth.valid")?, [0, 0, 1, 1, 0]);
+    assert_values(&reader.get(val)?, "depth", &[NAN, NAN, 20., 4., NAN])
 }
 
 #[test]
@@ -251,6 +261,7 @@ fn kitti_pairs_frames_and_gives_flow_and_disparity_in_pixels() -> TestResult {
     for (task, grey) in [("rgb", 1.), ("rgb_next", 2.), ("rgb_right", 3.)] {
         assert_values(&sample, task, &[grey; 6])?;
     }
+    assert_eq!(reader.task("rgb_right")?.view(), Some("right"));
     assert_values(&sample, "flow", &[1.5, -2., NAN, NAN])?;
     assert_eq!(integers(&sample, "flow.valid")?, [1, 0]);
     assert_values(&sample, "disparity", &[NAN, 12.5])?;

@@ -270,6 +270,17 @@ fn flow_uses_the_camera_of_a_next_frame_that_is_outside_the_split() -> TestResul
 }
 
 #[test]
+fn a_resize_grows_until_a_later_crop_fits() {
+    let data = Data::new();
+    let resize = json!({"op": "resize", "size": 4, "at_least": [3, 6]});
+    for (stored, expected) in [([8, 16], [4, 8]), ([8, 8], [6, 6]), ([14, 7], [12, 6])] {
+        fill(&data, "x/0", stored, &[0.0]);
+        let batch = with_step(&data, &json!({"x": plain(1)}), resize.clone()).batch();
+        assert_eq!(batch["x"].dims()[1..3], expected);
+    }
+}
+
+#[test]
 fn a_flip_has_one_probability_in_rust_as_in_a_manifest() -> TestResult {
     let data = Data::new();
     for sample in 0..64 {

@@ -237,11 +237,11 @@ fn dsine_keeps_the_floor_where_depth_normals_and_camera_agree() -> TestResult {
     let mut errors = Vec::new();
     for index in 0..3 {
         let k = flat(&batch["intrinsics"].i(index)?);
-        assert_near(&[k[1], k[2], k[4], k[5]], &[0., 319.5, k[0], 239.5], 1e-3);
-        let field_of_view = 2.0 * (320.0 / k[0]).atan().to_degrees();
-        assert!((60.0..=90.0).contains(&field_of_view));
+        // The stored focal length is 156, and a crop of 0.4 to all of the image is made 640 wide.
+        assert_near(&[k[1], k[4] / k[0]], &[0., 1.], 0.01);
+        assert!((624.0..=990.0).contains(&k[0]));
 
-        // However the camera turns, it stays as high above the floor as it was rendered.
+        // Whatever its lens, the camera stays as high above the floor as it was rendered.
         let altitude = 2.5 + 0.5 * (0.22 * index as f64).sin();
         let depth = Image::new(&batch["depth"].i(index)?);
         let normals = Image::new(&batch["normals"].i(index)?);
@@ -295,4 +295,27 @@ fn dust3r_gives_frames_at_several_strides_with_points_in_one_world() -> TestResu
     }
     assert!(strides.iter().any(|&stride| stride != strides[0]));
     Ok(())
+}
+
+#[test]
+fn dust3r_takes_images_of_any_shape() {
+    let data = Data::new();
+    let steps = &manifest("DUSt3R")["transforms"];
+    let tasks = json!({"rgb": {"kind": "rgb"}, "depth": plain(1), "points": plain(1)});
+    data.describe(json!({"tasks": tasks, "transforms": steps}));
+    for [height, width] in [[7, 7], [9, 5], [5, 9]] {
+        data.put(
+            "rgb/0.npy",
+            [height, width, 3],
+            vec![9u8; 3 * height * width],
+        );
+        for task in ["depth", "points"] {
+            data.put(
+                &format!("{task}/0.npy"),
+                [height, width],
+                vec![1f32; height * width],
+            );
+        }
+        assert_eq!(data.batch()["rgb"].dims(), [1, 3, 384, 512]);
+    }
 }

@@ -196,7 +196,7 @@ fn virtual_kitti_gives_metres_pixels_of_flow_and_classes_by_colour() -> TestResu
 
 #[cfg(feature = "hdf5")]
 #[test]
-fn hypersim_gives_depth_along_the_axis_and_normals_that_face_the_camera() -> TestResult {
+fn hypersim_gives_distances_but_no_camera_and_normals_that_face_the_camera() -> TestResult {
     let camera = "ai_001_001/images/scene_cam_00";
     let tree = Tree::new()?;
     let photo = format!("{camera}_final_preview/frame.0007.tonemap.jpg");
@@ -210,8 +210,8 @@ fn hypersim_gives_depth_along_the_axis_and_normals_that_face_the_camera() -> Tes
     let reader = tree.open_like("hypersim")?;
     assert_eq!(ids(&reader), [format!("{camera}/0007")]);
     let sample = reader.get(0)?;
-    // The distances are 2 and 4. For the first, 2 · 886.81 / √(886.81² + 511.5² + 383.5²).
-    assert_values(&sample, "depth", &[1.62238, 3.24614, NAN])?;
+    assert_values(&sample, "distance", &[2., 4., NAN])?;
+    assert!(!sample.has("camera") && !sample.has("depth"));
     let normals = [0., 0., -1., 0., -1., 0., NAN, NAN, NAN];
     assert_values(&sample, "normals", &normals)?;
     assert_eq!(integers(&sample, "semantic")?, [0, 39, IGNORED]);

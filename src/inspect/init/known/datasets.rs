@@ -34,7 +34,7 @@ pub(super) const KNOWN: &[Known] = &[
     known!("camvid", "camvid.json"),
     known!("cityscapes", "cityscapes.json"),
     known!("dronescapes", "dronescapes.json"),
-    known!("hypersim", "hypersim.json").with_doubt(ONE_FOCAL_LENGTH),
+    known!("hypersim", "hypersim.json").with_doubt(ALONG_RAYS),
     known!("kitti", "kitti_cameras.json").with_doubt(NOMINAL_BASELINE),
     known!("nyud", "nyud.json"),
     known!("nyud-invpt", "nyud_invpt.json"),
@@ -48,8 +48,8 @@ pub(super) const KNOWN: &[Known] = &[
 
 const UNCALIBRATED_PHOTOS: &str =
     "the camera is that of the depth sensor, and the photos are not aligned with it";
-const ONE_FOCAL_LENGTH: &str =
-    "the camera is that of most scenes; its focal length is over 1% off in 47 of 482";
+const ALONG_RAYS: &str =
+    "distance is along each pixel's ray; depth needs each scene's camera, which the download lacks";
 const NOMINAL_BASELINE: &str =
     "depth uses the nominal baseline of 0.54 m, which may be 1 or 2% above a scene's own";
 const FAR_DEPTH: &str =
