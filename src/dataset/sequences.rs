@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::SampleId;
-use super::index::Ids;
+use super::index::{Ids, frame_digits};
 
 /// A number of this many digits fits an `i128`. Any digits before them count as part of the name.
 const MAX_DIGITS: usize = 38;
 
-/// The sequences among a dataset's ids. A sequence is the ids that differ only in their last run of
-/// digits.
+/// The sequences among a dataset's ids. A sequence is the ids that differ only in their frame's
+/// number.
 ///
 /// If one number is written in two ways, as in `f_1` and `f_01`, the ids with each count of digits
 /// form a sequence of their own.
@@ -155,7 +155,7 @@ impl Sequences {
     }
 }
 
-/// An id, cut around its last run of digits.
+/// An id, cut around the digits that number its frame.
 struct NumberedId<'a> {
     name: Name<'a>,
     /// The digits that count, without leading zeros.
@@ -174,11 +174,9 @@ struct Name<'a> {
 
 impl<'a> NumberedId<'a> {
     fn of(id: &'a str) -> Self {
+        let Range { start, end } = frame_digits(id).unwrap_or(0..0);
         let id = id.as_bytes();
-        let last_digit = id.iter().rposition(u8::is_ascii_digit);
-        let (rest, after) = id.split_at(last_digit.map_or(0, |index| index + 1));
-        let last_other = rest.iter().rposition(|byte| !byte.is_ascii_digit());
-        let (before, run) = rest.split_at(last_other.map_or(0, |index| index + 1));
+        let (before, run, after) = (&id[..start], &id[start..end], &id[end..]);
 
         let zeros = run.iter().take_while(|&&digit| digit == b'0').count();
         let number = &run[zeros..];

@@ -5,6 +5,7 @@ pub(crate) mod format;
 pub(crate) mod keys;
 pub(crate) mod memory_source;
 pub(crate) mod output;
+pub(crate) mod parts;
 pub(crate) mod source;
 pub(crate) mod text;
 pub(crate) mod version;

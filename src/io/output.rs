@@ -5,13 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, PersistError};
 
 use crate::error::{Error, Result};
 use crate::runtime::interrupt::interrupted;
 
 /// The start of the name of a file that is still being written.
 pub(crate) const UNFINISHED: &str = ".multitask-";
+
+/// The folder that holds what is done so far while a pack is being written.
+pub(crate) const UNFINISHED_WORK: &str = "pack-unfinished";
+/// The folder in it whose files count in place of the pack's own, until they have been moved there.
+/// One rename of this folder thus replaces them all.
+pub(crate) const COMMITTED: &str = "committed";
 
 static UNFINISHED_FILES: UnfinishedFiles = UnfinishedFiles::new();
 
@@ -31,6 +37,15 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         file.write_all(bytes)?;
         file.sync_all()
     })
+}
+
+/// As [`write`], but it is an error if `path` exists, even if it appears meanwhile.
+#[cfg(feature = "cli")]
+pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> Result<()> {
+    let fill = |file: &mut fs::File| Ok(file.write_all(bytes).and_then(|()| file.sync_all())?);
+    UNFINISHED_FILES
+        .finish(path, fill, NamedTempFile::persist_noclobber)
+        .map_err(|error| error.within("cannot write").in_file(path.display()))
 }
 
 /// Lets `fill` write a temporary file, which then replaces `path`.
@@ -77,6 +92,15 @@ impl UnfinishedFiles {
     }
 
     fn replace(&self, path: &Path, fill: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
+        self.finish(path, fill, NamedTempFile::persist)
+    }
+
+    fn finish(
+        &self,
+        path: &Path,
+        fill: impl FnOnce(&mut fs::File) -> Result<()>,
+        persist: fn(NamedTempFile, PathBuf) -> Result<fs::File, PersistError>,
+    ) -> Result<()> {
         // Renaming over a link or a device, such as /dev/null, would replace it instead of writing
         // to it.
         let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
@@ -86,7 +110,7 @@ impl UnfinishedFiles {
         let mut file = self.create_in(folder_of(&path))?;
         let temporary = file.path().to_owned();
         let written = fill(file.as_file_mut()).and_then(|()| {
-            file.persist(&path).map_err(io::Error::from)?;
+            persist(file, path).map_err(io::Error::from)?;
             Ok(())
         });
 

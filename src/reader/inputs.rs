@@ -1,12 +1,16 @@
-//! Telling whether an output would replace one of the files that a dataset is read from.
+//! The guard on outputs: none may replace a file that a dataset is read from, or be taken for one.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use indexmap::IndexSet;
+
+use super::View;
 use super::normalization::are_from_pack;
 use super::open_dataset::OpenDataset;
-use crate::dataset::index::Selection;
+use crate::dataset::index::{Search, Selection};
 use crate::dataset::pack::{INDEX, MANIFEST};
+use crate::dataset::{Dataset, TaskId};
 use crate::error::{Error, Result};
 use crate::io::source::{self, OnDisk};
 
@@ -18,17 +22,228 @@ pub(super) enum Writing {
     AnythingElse,
 }
 
+/// Refuses a path for one file.
 pub(super) fn refuse_replacing(open: &OpenDataset, output: &Path, writing: Writing) -> Result<()> {
-    let Some(existing) = ExistingFile::at(output) else {
+    let existing = ExistingFile::at(output);
+    let error = if let Some(role) = existing.and_then(|file| role_of(&file, open, writing)) {
+        Error::config(format!("the output would replace {role}"))
+    } else if let Some(task) = task_that_would_take(output, &open.dataset)? {
+        let cause = "the output would lie among the files of this task, and be read as one";
+        Error::config(cause).in_task(open.dataset.graph.name(task))
+    } else {
         return Ok(());
     };
-    let Some(role) = role_of(&existing, open, writing) else {
-        return Ok(());
-    };
-    let cause = format!("the output would replace {role}");
-    Err(Error::config(cause)
+    Err(error
         .in_file(output.display())
         .with_help("write to another path"))
+}
+
+impl View {
+    /// Refuses a folder for a pack, unless it lies apart from the dataset, and is new, empty or
+    /// `is_a_pack`.
+    pub(super) fn check_folder_for_pack(
+        &self,
+        path: &Path,
+        is_a_pack: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
+        check_folder(path, self.dataset(), "a pack", is_a_pack).map(drop)
+    }
+
+    /// As that, for predictions. It gives the absolute path without links.
+    pub fn check_folder_for_predictions(
+        &self,
+        path: &Path,
+        has_predictions: impl Fn(&Path) -> bool,
+    ) -> Result<PathBuf> {
+        let folder = check_folder(path, self.dataset(), "predictions", has_predictions)?;
+        // Unlike shards, earlier predictions may have been linked into the dataset one by one.
+        if folder.exists()
+            && let Some(tree) = Tree::of(self.dataset())
+            && tree.has_link_into(&folder)?
+        {
+            return Err(unfit_folder(
+                "the dataset has links that lead to this folder",
+            ));
+        }
+        Ok(folder)
+    }
+}
+
+fn check_folder(
+    path: &Path,
+    dataset: &Dataset,
+    contents: &str,
+    is_ours: impl Fn(&Path) -> bool,
+) -> Result<PathBuf> {
+    if path.to_string_lossy().contains("://") {
+        let cause = format!("{contents} can only be written to a local folder");
+        return Err(Error::config(cause).with_help("write to one, and upload it afterwards"));
+    }
+    let folder = resolved(path)?;
+    if folder.exists() && !folder.is_dir() {
+        return Err(unfit_folder("this is a file, not a folder"));
+    }
+    if root_of(dataset).is_some_and(|root| root.starts_with(&folder)) {
+        return Err(unfit_folder("this is the dataset itself, or holds it"));
+    }
+    if let Some(tree) = Tree::of(dataset) {
+        tree.keep_apart(&folder)?;
+    }
+    // Emptiness comes first: another rank may be starting too, and marks the folder before it
+    // writes any file.
+    if has_visible_entries(&folder)? && !is_ours(&folder) {
+        let cause = format!("the folder is not empty, and was not made for {contents}");
+        return Err(unfit_folder(&cause));
+    }
+    Ok(folder)
+}
+
+fn unfit_folder(cause: &str) -> Error {
+    Error::config(cause).with_help("choose a new or empty folder outside the dataset")
+}
+
+fn has_visible_entries(folder: &Path) -> Result<bool> {
+    if !folder.exists() {
+        return Ok(false);
+    }
+    for entry in fs::read_dir(folder)? {
+        if !source::is_litter(&entry?.file_name().to_string_lossy()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The absolute path with all links followed, although its end need not exist.
+fn resolved(path: &Path) -> Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for part in std::path::absolute(path)?.components() {
+        if part == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+        }
+        if let Ok(real) = fs::canonicalize(&resolved) {
+            resolved = real;
+        }
+    }
+    Ok(resolved)
+}
+
+/// The absolute root of a dataset or a pack that is a folder.
+fn root_of(dataset: &Dataset) -> Option<&Path> {
+    let source = &dataset.source;
+    (source.on_disk() == OnDisk::Folder).then(|| Path::new(source.identity()))
+}
+
+fn task_that_would_take(file: &Path, dataset: &Dataset) -> Result<Option<TaskId>> {
+    let Some(tree) = Tree::of(dataset) else {
+        return Ok(None);
+    };
+    let file = resolved(file)?;
+    for (id, task) in dataset.graph.tasks.entries() {
+        let is_readable = task
+            .storage()
+            .formats
+            .split(&file.to_string_lossy())
+            .is_some();
+        if is_readable && let Some(search) = Search::of(task)? {
+            let paths = Tree::paths_to(&file, &tree.folders(id, &search)?);
+            if paths.iter().any(|path| search.could_take(path, task)) {
+                return Ok(Some(id));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// A dataset whose tasks look for their files in folders on this machine.
+struct Tree<'a> {
+    dataset: &'a Dataset,
+    root: &'a Path,
+}
+
+/// One of its folders.
+struct TaskFolder {
+    below_root: PathBuf,
+    /// Where it is, once links are followed.
+    real: PathBuf,
+}
+
+impl<'a> Tree<'a> {
+    fn of(dataset: &'a Dataset) -> Option<Self> {
+        let root = root_of(dataset).filter(|_| dataset.pack.is_none())?;
+        Some(Self { dataset, root })
+    }
+
+    /// The paths of a task's files below the root.
+    fn files(&self, task: TaskId) -> impl Iterator<Item = PathBuf> {
+        let dataset = self.dataset;
+        let root = dataset.root();
+        dataset.samples().filter_map(move |sample| {
+            let located = dataset.file(task, sample)?.locate();
+            let below = located.strip_prefix(&root)?;
+            Some(below.trim_start_matches(std::path::is_separator).into())
+        })
+    }
+
+    /// The folders that a task's search starts from, and those in which it has found files. Links
+    /// may put any of them elsewhere.
+    fn folders(&self, task: TaskId, search: &Search) -> Result<Vec<TaskFolder>> {
+        let mut paths: IndexSet<PathBuf> = search.folders().iter().map(PathBuf::from).collect();
+        for mut path in self.files(task) {
+            path.pop();
+            if paths.last().map(|last| last.as_os_str()) != Some(path.as_os_str()) {
+                paths.insert(path);
+            }
+        }
+        let located = |below_root: PathBuf| {
+            let path = self.root.join(&below_root);
+            let real = fs::canonicalize(&path).or_else(|_| resolved(&path))?;
+            Ok(TaskFolder { below_root, real })
+        };
+        paths.into_iter().map(located).collect()
+    }
+
+    /// The paths below the root under which a listing would reach `place`.
+    fn paths_to(place: &Path, folders: &[TaskFolder]) -> Vec<String> {
+        let through = |folder: &TaskFolder| {
+            let inside = place.strip_prefix(&folder.real).ok()?;
+            let parts = folder.below_root.iter().chain(inside);
+            let parts: Vec<_> = parts.map(|part| part.to_string_lossy()).collect();
+            Some(parts.join("/"))
+        };
+        folders.iter().filter_map(through).collect()
+    }
+
+    /// Refuses a resolved `folder` whose files could replace a task's, or be taken for them.
+    fn keep_apart(&self, folder: &Path) -> Result<()> {
+        for (id, task) in self.dataset.graph.tasks.entries() {
+            let Some(search) = Search::of(task)? else {
+                continue;
+            };
+            let folders = self.folders(id, &search)?;
+            let paths = Self::paths_to(folder, &folders);
+            if paths.iter().any(|path| search.looks_in(path, task))
+                || folders.iter().any(|it| it.real.starts_with(folder))
+            {
+                let cause = "the dataset's own files are looked for in this folder";
+                return Err(unfit_folder(cause).in_task(task.name()));
+            }
+        }
+        Ok(())
+    }
+
+    fn has_link_into(&self, folder: &Path) -> Result<bool> {
+        let tasks = self.dataset.graph.tasks.ids();
+        for path in tasks.flat_map(|task| self.files(task)) {
+            let path = self.root.join(path);
+            if path.is_symlink() && resolved(&path)?.starts_with(folder) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
 /// What a file is to the dataset, if it is one of its inputs.
@@ -46,9 +261,9 @@ fn role_of(file: &ExistingFile, open: &OpenDataset, writing: Writing) -> Option<
         OnDisk::No | OnDisk::Unknown => return None,
     }
 
-    let is_below_root = |path: &str| {
-        source::below_root(path).is_ok_and(|path| file.is_at(dataset.source.locate(&path)))
-    };
+    let root = root_of(dataset)?;
+    let is_below_root =
+        |path: &str| source::below_root(path).is_ok_and(|path| file.is_at(root.join(path)));
     if is_below_root(MANIFEST) {
         return Some("the manifest".to_owned());
     }
@@ -67,9 +282,9 @@ fn role_of(file: &ExistingFile, open: &OpenDataset, writing: Writing) -> Option<
         let is_part = is_below_root(INDEX) || pack.shard_names().any(is_below_root);
         return is_part.then(|| "a part of the pack".to_owned());
     }
+    let tree = Tree::of(dataset)?;
     for task in dataset.graph.tasks.ids() {
-        let mut files = dataset.samples().filter_map(|id| dataset.file(task, id));
-        if files.any(|stored| file.is_at(stored.locate())) {
+        if tree.files(task).any(|path| file.is_at(root.join(path))) {
             return Some(format!("a file of the task {:?}", dataset.graph.name(task)));
         }
     }

@@ -28,9 +28,8 @@ fn only_a_link_that_a_task_could_match_stops_the_listing() -> TestResult {
     for lost in [
         "scene/x/1.npy",
         "scene/x/more",
+        "scene/x/part.0001",
         "second/x",
-        "third",
-        "scene.0001",
     ] {
         symlink("nowhere", data.path(lost))?;
         assert_says(&data.refusal(), &[lost, "leads nowhere"]);
@@ -105,7 +104,7 @@ fn no_output_replaces_an_input() -> TestResult {
         let path = entry?.path();
         assert_eq!(
             pack.check_output(&path).is_ok(),
-            path.ends_with("statistics.json")
+            path.ends_with("statistics.json") || path.ends_with(".pack-lock")
         );
     }
     Ok(())

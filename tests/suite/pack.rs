@@ -279,7 +279,7 @@ fn a_pack_carries_what_the_builder_said_or_no_manifest() -> TestResult {
 
     let scaled = Task::new(Npz::new("x", 1)).with_scale([2.0]);
     let described_in_code = data.builder().task(scaled).build()?;
-    described_in_code.packer(&pack.root).write()?;
+    described_in_code.packer(&pack.root).force(true).write()?;
     assert_says(&pack.refusal(), &["no manifest", "builder"]);
     Ok(())
 }

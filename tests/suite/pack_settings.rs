@@ -149,13 +149,13 @@ fn an_older_pack_stays_whole_if_the_new_index_cannot_be_written() -> TestResult 
     let packer = reader.packer(data.beside("pack"));
     packer.write_part(Rank::default())?;
 
-    // A folder in its place fails the last write, as a full disk would.
-    let obstacle = data.beside("pack/pack-unfinished/pack-index.safetensors");
-    fs::create_dir(&obstacle)?;
+    // A file in the place of their folder fails the last writes, as a full disk would.
+    let obstacle = data.beside("pack/pack-unfinished/draft");
+    fs::write(&obstacle, "")?;
     assert_eq!(packer.merge().unwrap_err().kind(), ErrorKind::Io);
     assert_values(&all(&open_pack(&data)?)["x"], &[0., 1.]);
 
-    fs::remove_dir(obstacle)?;
+    fs::remove_file(obstacle)?;
     packer.merge()?;
     assert_values(&all(&open_pack(&data)?)["x"], &[0., 1., 2.]);
     Ok(())

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{FileId, Ids, StoredArray, Table, TaskFiles, natural_order};
 use crate::dataset::{PerTask, SampleId, TaskId};
+use crate::error::Error;
 use crate::task::Decoder;
 
 /// One task's files, with an entry for each of some ids.
@@ -56,6 +57,9 @@ pub(crate) struct Index {
     columns: PerTask<Option<Column>>,
     /// The tasks for which shared files were found, even if no sample has a row in them.
     shared: Vec<TaskId>,
+    /// The links that lead nowhere, and that only a wildcard for folders could match. Each may be a
+    /// scene on a disk that is not mounted, or have nothing to do with the dataset.
+    pub broken_links: Vec<Error>,
 }
 
 impl Index {
@@ -76,6 +80,7 @@ impl Index {
             ids,
             columns,
             shared: Vec::new(),
+            broken_links: Vec::new(),
         }
     }
 
@@ -97,7 +102,7 @@ impl Index {
     /// See [`TaskFiles::tables`].
     pub fn tables(&self, task: TaskId, decoder: Decoder<'_>) -> Vec<Table<'_>> {
         match &self.columns[task] {
-            Some(column) => column.files.tables(&self.ids, decoder),
+            Some(column) => column.files.tables(decoder),
             None => Vec::new(),
         }
     }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use bytes::Bytes;
 
-use super::{Ids, Table};
+use super::Table;
 use crate::array::{Area, Array, Part, Place};
 use crate::error::Result;
 use crate::io::format::Probed;
@@ -85,8 +85,8 @@ pub(crate) trait TaskFiles: Send + Sync {
     /// Whether any of them is, or was packed from, a PNG or JPEG.
     fn has_pictures(&self) -> bool;
 
-    /// The tables that can be read and are for some of `ids`, if the task has `rows`.
-    fn tables<'a>(&'a self, _ids: &'a Ids, _decoder: Decoder<'_>) -> Vec<Table<'a>> {
+    /// The tables that can be read and are for some samples, if the task has `rows`.
+    fn tables(&self, _decoder: Decoder<'_>) -> Vec<Table<'_>> {
         Vec::new()
     }
 

@@ -1,19 +1,21 @@
 //! Finding each task's files in a source.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::layout::{self, Folders};
 use super::paths::ListingBuilder;
 use super::pattern::{Match, Pattern};
-use super::search::{Extensions, Search};
+use super::search::{Extensions, Search, is_other_photo};
 use super::shared::SharedListing;
 use super::walk::{Walk, Walks};
 use super::{Index, Listing};
 use crate::dataset::PerTask;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::{File, Source};
-use crate::task::{ID, Task};
+use crate::task::{ID, Location, Task};
 
 /// Lists each task that can have files. What is wrong with single files goes to `faults`, and the
 /// listing goes on.
@@ -28,16 +30,24 @@ pub(crate) fn list_tasks(
 
     let mut listings = Vec::new();
     let mut shared = Vec::new();
+    let mut broken_links: Vec<Error> = Vec::new();
+    let all: Vec<&Candidates<'_>> = candidates.iter().flatten().collect();
     for (task, candidates) in candidates.entries() {
         let mut listing = None;
         if let Some(candidates) = candidates {
             let blame = candidates.task.blame();
-            faults.extend(candidates.faults(&**source).into_iter().map(&blame));
+            for fault in candidates.faults_of_walks() {
+                match candidates.concern(fault, &**source) {
+                    Concern::None => {}
+                    Concern::Possible => broken_links.push(fault.clone()),
+                    Concern::Likely => faults.push(blame(fault.clone())),
+                }
+            }
             let report = |fault| faults.push(blame(fault));
             if candidates.task.storage().is_shared() {
                 shared.push((task, candidates.shared_files(source, report)));
             } else {
-                listing = Some(candidates.samples(source, keeps_parts, report));
+                listing = Some(candidates.samples(source, keeps_parts, &all, report));
             }
         }
         listings.push(listing);
@@ -46,6 +56,10 @@ pub(crate) fn list_tasks(
     drop(candidates);
 
     let mut index = Index::new(listings.into_iter().collect());
+    broken_links.sort_by(|a, b| a.file().cmp(&b.file()));
+    broken_links.dedup_by(|a, b| a.file() == b.file());
+    broken_links.retain(|link| faults.iter().all(|fault| fault.file() != link.file()));
+    index.broken_links = broken_links;
     for (id, listing) in shared {
         let task = &tasks[id];
         let report = |fault: Error| faults.push(fault.in_task(task.name()));
@@ -66,6 +80,23 @@ fn walk_for<'a>(
     let mut walks = Walks::new(source, &has_format);
     let of_task = |task: &'a Task| Candidates::of(task, &mut walks).map_err(task.blame());
     tasks.iter().map(of_task).collect()
+}
+
+/// Whether something that could not be listed hides files of a task.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Concern {
+    None,
+    /// It is a broken link that only a wildcard for folders could match.
+    Possible,
+    Likely,
+}
+
+/// A file of one sample.
+struct Found<'a> {
+    file: File<'a>,
+    id: Cow<'a, str>,
+    /// The byte of the path at which the id ends.
+    id_end: usize,
 }
 
 /// The files among which those of one task are.
@@ -95,11 +126,24 @@ impl<'a> Candidates<'a> {
             walks,
             extensions: Extensions::Released,
         };
-        // A derived task opens without files, so new formats would change its values and ids.
+        // A derived task opens without files, so a preview would take the place of its values.
         if !task.is_derived() && !candidates.has_released_file() {
             candidates.extensions = Extensions::All;
+        } else if candidates.has_photos_of_other_formats() {
+            candidates.extensions = Extensions::WithPhotos;
         }
         Ok(Some(candidates))
+    }
+
+    /// Whether it has PNGs or JPEGs, and there may be other photos among them.
+    fn has_photos_of_other_formats(&self) -> bool {
+        let storage = self.task.storage();
+        let mut pictures = self.walks.iter().flat_map(|walk| &walk.pictures);
+        let is_picture = |found: Found<'_>| storage.formats.is_picture(found.file.path);
+        pictures.any(|path| is_other_photo(path, self.task))
+            && !storage.is_shared()
+            && !matches!(storage.location, Location::Root)
+            && self.found(false).any(is_picture)
     }
 
     fn has_released_file(&self) -> bool {
@@ -177,21 +221,59 @@ impl<'a> Candidates<'a> {
             && layout::parts_reuse_names(self.samples_in(folder).map(|(_, stem)| stem))
     }
 
+    fn found(&self, keeps_parts: bool) -> Box<dyn Iterator<Item = Found<'_>> + '_> {
+        let Search::Folder(folder) = &self.search else {
+            return Box::new(self.matches().map(|(file, found)| Found {
+                file,
+                id: found.id(),
+                id_end: found.id_end,
+            }));
+        };
+        Box::new(self.samples_in(folder).map(move |(file, stem)| Found {
+            file,
+            id: layout::id_of(stem, keeps_parts).into(),
+            id_end: folder.len() + 1 + stem.len(),
+        }))
+    }
+
+    /// Whether the task's `files` match a path.
+    fn claims(&self, path: &str) -> bool {
+        let mut patterns = self.patterns().iter();
+        patterns.any(|pattern| self.find(pattern, path).is_some())
+    }
+
+    /// Whether a file counts only if its id has no other.
+    fn is_second_choice(&self, path: &str) -> bool {
+        let is_named = |pattern: &Pattern| !pattern.is_open() && pattern.find(path).is_some();
+        self.extensions == Extensions::WithPhotos
+            && is_other_photo(path, self.task)
+            && !self.patterns().iter().any(is_named)
+    }
+
+    /// `all` has the candidates of every task.
     fn samples(
         &self,
         source: &Arc<dyn Source>,
         keeps_parts: bool,
+        all: &[&Self],
         report: impl FnMut(Error),
     ) -> Listing {
-        let mut samples = ListingBuilder::default();
-        if let Search::Folder(folder) = &self.search {
-            for (file, stem) in self.samples_in(folder) {
-                let id_end = folder.len() + 1 + stem.len();
-                samples.add(file, &layout::id_of(stem, keeps_parts), id_end);
-            }
+        // The folder of a derived task's name may well hold its input.
+        let gives_way = self.task.is_derived() && matches!(self.search, Search::Folder(_));
+        let is_free = |found: &Found<'_>| {
+            !(gives_way && all.iter().any(|other| other.claims(found.file.path)))
+        };
+        let is_second_choice = |found: &Found<'_>| self.is_second_choice(found.file.path);
+        let own = || self.found(keeps_parts).filter(is_free);
+        let mut taken = HashSet::new();
+        if self.extensions == Extensions::WithPhotos {
+            taken.extend(own().filter(|it| !is_second_choice(it)).map(|it| it.id));
         }
-        for (file, found) in self.matches() {
-            samples.add(file, &found.id(), found.id_end);
+        let mut samples = ListingBuilder::default();
+        for found in own() {
+            if !(is_second_choice(&found) && taken.contains(&found.id)) {
+                samples.add(found.file, &found.id, found.id_end);
+            }
         }
         samples.finish(source, report)
     }
@@ -201,38 +283,44 @@ impl<'a> Candidates<'a> {
         SharedListing::new(source, files, report)
     }
 
-    /// The faults of its walks that may hide one of the task's files.
-    fn faults(&self, source: &dyn Source) -> Vec<Error> {
+    fn faults_of_walks(&self) -> Vec<&Error> {
         let mut faults = Vec::new();
         for (index, walk) in self.walks.iter().enumerate() {
             let is_same = |earlier| Rc::ptr_eq(earlier, walk);
             if !self.walks[..index].iter().any(is_same) {
-                let may_hide = |fault: &&Error| self.may_be_hidden_by(fault, source);
-                faults.extend(walk.faults.iter().filter(may_hide).cloned());
+                faults.extend(&walk.faults);
             }
         }
         faults
     }
 
-    fn may_be_hidden_by(&self, fault: &Error, source: &dyn Source) -> bool {
+    fn concern(&self, fault: &Error, source: &dyn Source) -> Concern {
         let root = source.locate("");
         let Some(path) = fault.file().and_then(|file| file.strip_prefix(&root)) else {
-            return true;
+            return Concern::Likely;
         };
         let path = path.replace(std::path::MAIN_SEPARATOR, "/");
         let path = path.trim_start_matches('/');
-        let could_concern = |pattern: &Pattern| {
-            if has_extension(path) {
-                self.find(pattern, path).is_some()
-            } else {
-                pattern.could_lie_in(path)
+        let is_link = fault.kind() == ErrorKind::Missing;
+        let concern_of = |pattern: &Pattern| match has_extension(path) {
+            true if self.find(pattern, path).is_some() => Concern::Likely,
+            false if pattern.could_lie_in(path) => {
+                if is_link && pattern.takes_any_folder_at(path) {
+                    Concern::Possible
+                } else {
+                    Concern::Likely
+                }
             }
+            _ => Concern::None,
         };
         match &self.search {
-            Search::Patterns(patterns) => patterns.iter().any(could_concern),
+            Search::Patterns(patterns) => {
+                let concerns = patterns.iter().map(concern_of);
+                concerns.max().unwrap_or(Concern::None)
+            }
             Search::Folder(folder) => {
                 let whole = Pattern::new(&format!("{folder}/{ID}"), &self.task.storage().formats);
-                whole.ok().is_none_or(|whole| could_concern(&whole))
+                whole.map_or(Concern::Likely, |whole| concern_of(&whole))
             }
         }
     }

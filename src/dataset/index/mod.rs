@@ -3,6 +3,7 @@
 
 mod columns;
 mod files;
+mod frame_number;
 mod ids;
 mod known;
 pub(crate) mod layout;
@@ -20,10 +21,12 @@ mod walk;
 
 pub(crate) use columns::{Column, Index, Listing};
 pub(crate) use files::{DecodedPart, FileId, StoredArray, TaskFiles};
+pub(crate) use frame_number::frame_digits;
 pub(crate) use ids::{Ids, natural_order};
 pub(crate) use listing::list_tasks;
 pub(crate) use origin::Origin;
 pub(crate) use passed_over::passed_over;
 pub(crate) use pattern::{FOLDER, FOLDERS, Pattern};
 pub(crate) use rows::{Table, row_of};
+pub(crate) use search::Search;
 pub(crate) use split::Selection;

@@ -17,8 +17,10 @@ pub(crate) const FOLDERS: &str = "{folders}";
 pub(super) const NAMED_FOLDER: &str = "{folder=";
 
 pub(crate) struct Pattern {
-    /// The pattern without its extension, and with no wildcards but `*` for text within a name and
-    /// `{id}` for text that may span folders.
+    /// The pattern without its extension.
+    stem: String,
+    /// The same with no wildcards but `*` for text within a name, and `{id}` for text that may span
+    /// folders.
     outline: String,
     /// `None` if it is left open.
     extension: Option<String>,
@@ -74,6 +76,7 @@ impl Pattern {
             landmark: landmark.unwrap_or_default().to_owned(),
             extension: extension.map(|_| path[stem.len() + 1..].to_owned()),
             has_folder: folder.is_some(),
+            stem: stem.to_owned(),
             outline,
             regex,
         })
@@ -157,6 +160,22 @@ impl Pattern {
             }
         }
         true
+    }
+
+    /// Whether a folder that [could hold matches](Self::could_lie_in) is one that a wildcard for
+    /// folders takes under any name. Nothing then says that it belongs to the dataset.
+    pub fn takes_any_folder_at(&self, path: &str) -> bool {
+        let parts: Vec<&str> = self.stem.split('/').collect();
+        let names: Vec<&str> = path.split('/').collect();
+        let spans_folders = |part: &&str| part.contains(ID) || part.contains(FOLDERS);
+        let Some(wide) = parts.iter().take(names.len()).position(spans_folders) else {
+            return names.len() < parts.len() && matches!(parts[names.len() - 1], FOLDER | "*");
+        };
+        let is_named = |name: &&str| match &parts[wide + 1..] {
+            [next, _, ..] => name_matches(&next.replace(ID, "*"), name),
+            _ => false,
+        };
+        parts[wide] == FOLDERS && !names[wide..].iter().any(is_named)
     }
 }
 

@@ -4,12 +4,12 @@ use super::pattern::Pattern;
 use super::{Ids, layout};
 use crate::dataset::SampleId;
 use crate::error::Result;
-use crate::io::format::Standing;
+use crate::io::format::{BUILT_IN_FORMATS, Standing};
 use crate::io::source;
 use crate::task::{Location, Task};
 
 /// Where one task's files are looked for.
-pub(super) enum Search {
+pub(crate) enum Search {
     /// All of this folder is the task's.
     Folder(String),
     /// A file belongs to the first that matches it.
@@ -33,6 +33,35 @@ impl Search {
         Ok(Some(search))
     }
 
+    /// The folders that it starts from.
+    pub fn folders(&self) -> Vec<&str> {
+        match self {
+            Self::Folder(folder) => vec![folder],
+            Self::Patterns(patterns) => patterns.iter().map(Pattern::folder).collect(),
+        }
+    }
+
+    /// Whether `task` could take a new file at `path` for one of its own.
+    pub fn could_take(&self, path: &str, task: &Task) -> bool {
+        let counts = Extensions::All.include(path, task);
+        let takes = |it: &Pattern| it.find(path).is_some() && (counts || !it.is_open());
+        let is_found = match self {
+            Self::Folder(folder) => counts && source::is_below(folder, path),
+            Self::Patterns(patterns) => patterns.iter().any(takes),
+        };
+        is_found && !source::has_litter(path)
+    }
+
+    /// Whether `task` looks for files in the folder at `path`, which is not the root.
+    pub fn looks_in(&self, path: &str, task: &Task) -> bool {
+        let is_reached = match self {
+            _ if matches!(task.storage().location, Location::Root) => false,
+            Self::Folder(folder) => path == folder || source::is_below(folder, path),
+            Self::Patterns(patterns) => patterns.iter().any(|it| it.could_lie_in(path)),
+        };
+        is_reached && !source::has_litter(path)
+    }
+
     /// The sample that a file at `path` would belong to. The file need not exist.
     pub fn sample_at(&self, path: &str, ids: &Ids) -> Option<SampleId> {
         let index = match self {
@@ -52,10 +81,12 @@ impl Search {
 }
 
 /// Which extensions count where a task leaves them open.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Extensions {
-    /// Those of the first release. A folder that it could open keeps its ids.
+    /// The commonest ones, beside which other files are mostly previews or side files.
     Released,
+    /// Those, and the [other formats of photos](is_other_photo).
+    WithPhotos,
     All,
 }
 
@@ -66,8 +97,18 @@ impl Extensions {
         }
         match (task.storage().formats.standing(path), self) {
             (Some(Standing::Released), _) | (Some(Standing::Added), Self::All) => true,
+            (Some(Standing::Added), Self::WithPhotos) => is_other_photo(path, task),
             (Some(Standing::Numbers), Self::All) => !task.is_image(),
-            (Some(_), Self::Released) | (None, _) => false,
+            _ => false,
         }
     }
+}
+
+/// Whether a file is a picture other than a PNG or JPEG that may well be a sample among those. A GIF
+/// is mostly a preview of the frames around it.
+pub(super) fn is_other_photo(path: &str, task: &Task) -> bool {
+    let is_gif = |(_, extension)| extension == "gif";
+    BUILT_IN_FORMATS.is_picture(path)
+        && task.storage().formats.standing(path) == Some(Standing::Added)
+        && !BUILT_IN_FORMATS.split(path).is_some_and(is_gif)
 }

@@ -1,11 +1,12 @@
 //! Files that many samples share: one for all, or one for the ids inside a folder.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
 use super::parsed::Parsed;
+use super::rows::Usage;
 use super::{Column, FileId, Ids, Table, TaskFiles, rows};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
@@ -83,7 +84,7 @@ impl SharedListing {
     /// The file of each of `ids`. It is `None` if no file was found.
     pub fn into_column(
         self,
-        ids: &Ids,
+        ids: &Arc<Ids>,
         task: &Task,
         mut report: impl FnMut(Error),
     ) -> Option<Column> {
@@ -92,13 +93,14 @@ impl SharedListing {
         if ids.len() > 0 && entries.iter().all(Option::is_none) {
             report(for_no_sample(first, ids).in_file(self.source.locate(&first.path)));
         }
+        let has_rows = task.storage().rows;
         let files = SharedFiles {
             parsed: Parsed::new(self.files.len()),
-            has_rows: task.storage().rows,
+            tables: has_rows.then(|| Tables::new(task, ids, &entries, self.files.len())),
             source: self.source,
             files: self.files,
         };
-        if files.has_rows {
+        if has_rows {
             files.keep_those_with_rows(&mut entries, ids, task.decoder(), report);
         }
         let files = Arc::new(files);
@@ -142,12 +144,49 @@ fn for_no_sample(file: &SharedFile, ids: &Ids) -> Error {
 struct SharedFiles {
     source: Arc<dyn Source>,
     files: Vec<SharedFile>,
-    /// Whether each file is a table, of which a sample gets one row.
-    has_rows: bool,
+    /// It is there if each file is a table, of which a sample gets one row.
+    tables: Option<Tables>,
     parsed: Parsed,
 }
 
+/// What it takes to tell whether the tables of a task fit their samples.
+struct Tables {
+    usage: Usage,
+    ids: Arc<Ids>,
+    /// For each file, the positions of the ids that it is for.
+    samples: Vec<Vec<u32>>,
+    /// For each file, why it does not fit. That is found when a row is first read.
+    misfits: Vec<OnceLock<Option<Error>>>,
+}
+
+impl Tables {
+    fn new(task: &Task, ids: &Arc<Ids>, entries: &[Option<FileId>], files: usize) -> Self {
+        let mut samples = vec![Vec::new(); files];
+        for (sample, file) in (0..).zip(entries) {
+            if let Some(file) = file {
+                samples[file.index()].push(sample);
+            }
+        }
+        Self {
+            usage: Usage::of(task),
+            ids: ids.clone(),
+            samples,
+            misfits: vec![OnceLock::new(); files],
+        }
+    }
+}
+
 impl SharedFiles {
+    fn table<'a>(&'a self, tables: &'a Tables, file: usize, rows: Array) -> Table<'a> {
+        let id_of = |&sample: &u32| tables.ids.get(sample as usize);
+        Table {
+            path: &self.files[file].path,
+            rows,
+            ids: tables.samples[file].iter().map(id_of).collect(),
+            usage: tables.usage,
+        }
+    }
+
     /// Takes the file from each sample that has no row in it.
     fn keep_those_with_rows(
         &self,
@@ -215,7 +254,7 @@ impl SharedFiles {
                 Some(bytes) => bytes,
                 None => self.source.read(in_source, decoder.limits().array())?,
             };
-            if !self.has_rows {
+            if self.tables.is_none() {
                 return decoder.read(path, bytes);
             }
             let table = format::read(decoder.formats(), path, bytes, &decoder.options())?;
@@ -233,7 +272,7 @@ impl TaskFiles for SharedFiles {
     fn stamp(&self, file: FileId, _: &str) -> Result<u64> {
         let file = &self.files[file.index()];
         let digest = Digest::default().text(&file.path).number(file.stamp);
-        Ok(digest.number(self.has_rows.into()).finish())
+        Ok(digest.number(self.tables.is_some().into()).finish())
     }
 
     /// Parsing once costs less than probing for each sample. A fault is left for `read` to tell.
@@ -257,33 +296,26 @@ impl TaskFiles for SharedFiles {
         _: Option<Bytes>,
     ) -> Result<Array> {
         let whole = self.whole(file, decoder, None)?;
-        if self.has_rows {
-            decoder.arrange(rows::row_in(&whole, id)?)
-        } else {
-            Ok(whole)
+        let Some(tables) = &self.tables else {
+            return Ok(whole);
+        };
+        let misfit = || self.table(tables, file.index(), whole.clone()).misfit();
+        match tables.misfits[file.index()].get_or_init(misfit) {
+            Some(error) => Err(error.clone()),
+            None => decoder.arrange(rows::row_in(&whole, id)?),
         }
     }
 
-    fn tables<'a>(&'a self, ids: &'a Ids, decoder: Decoder<'_>) -> Vec<Table<'a>> {
-        if !self.has_rows {
+    fn tables(&self, decoder: Decoder<'_>) -> Vec<Table<'_>> {
+        let Some(tables) = &self.tables else {
             return Vec::new();
-        }
-        let mut ids_by_file = vec![Vec::new(); self.files.len()];
-        for (id, file) in ids.iter().zip(deepest_files(&self.files, ids)) {
-            if let Some(file) = file {
-                ids_by_file[file.index()].push(id);
-            }
-        }
-        let mut tables = Vec::new();
-        for (index, ids) in ids_by_file.into_iter().enumerate() {
-            if !ids.is_empty()
-                && let Ok(rows) = self.whole(FileId::new(index), decoder, None)
-            {
-                let path = &self.files[index].path;
-                tables.push(Table { path, rows, ids });
-            }
-        }
-        tables
+        };
+        let in_use = (0..self.files.len()).filter(|&file| !tables.samples[file].is_empty());
+        let table_of = |file| {
+            let rows = self.whole(FileId::new(file), decoder, None).ok()?;
+            Some(self.table(tables, file, rows))
+        };
+        in_use.filter_map(table_of).collect()
     }
 
     fn has_pictures(&self) -> bool {

@@ -7,6 +7,7 @@ use super::Ids;
 use super::pattern::Pattern;
 use crate::dataset::pack::MANIFEST;
 use crate::error::{Error, Result};
+use crate::io::format::BUILT_IN_FORMATS;
 use crate::io::source::{File, Source};
 
 /// What lies below one folder.
@@ -15,6 +16,9 @@ pub(super) struct Walk {
     paths: Ids,
     /// One for each path, or none if the source tells them only when asked.
     stamps: Vec<u64>,
+    /// The first picture with each extension.
+    pub pictures: Vec<String>,
+    last_ending: String,
     /// What could not be listed, such as a link that leads nowhere.
     pub faults: Vec<Error>,
 }
@@ -30,6 +34,15 @@ impl Walk {
     fn push(&mut self, file: File<'_>) {
         self.paths.push(file.path);
         self.stamps.extend(file.stamp);
+        // Nearly every file has the extension of the one before it.
+        let ending = &file.path[file.path.rfind('.').unwrap_or(0)..];
+        if ending != self.last_ending {
+            ending.clone_into(&mut self.last_ending);
+            let is_new = !self.pictures.iter().any(|path| path.ends_with(ending));
+            if is_new && BUILT_IN_FORMATS.is_picture(file.path) {
+                self.pictures.push(file.path.to_owned());
+            }
+        }
     }
 }
 

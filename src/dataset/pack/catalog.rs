@@ -8,7 +8,7 @@ use bytes::Bytes;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::INDEX;
+use super::Provenance;
 use super::tiles::Tiling;
 use crate::array::Dtype;
 use crate::dataset::SequenceSteps;
@@ -207,6 +207,9 @@ pub(crate) struct Catalog {
     /// The height and width that all images were resized to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resized: Option<[usize; 2]>,
+    /// Packs of version 0.1 of this crate have none.
+    #[serde(default)]
+    pub provenance: Option<Provenance>,
 }
 
 impl Catalog {
@@ -221,6 +224,7 @@ impl Catalog {
             sequence_steps: SequenceSteps::new(),
             compressed: false,
             resized: None,
+            provenance: None,
         }
     }
 
@@ -255,11 +259,6 @@ impl Catalog {
             file.put(&entries_section(number), words.to_vec())?;
         }
         file.write(path, FORMAT)
-    }
-
-    /// Whether this folder has an undamaged index.
-    pub fn is_in(folder: &Path) -> bool {
-        ChecksummedFile::read(&folder.join(INDEX), FORMAT).is_ok()
     }
 
     pub(super) fn parse(bytes: Bytes) -> Result<(Self, Ids)> {

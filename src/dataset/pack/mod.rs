@@ -7,6 +7,7 @@ mod blocks;
 mod catalog;
 mod fitting;
 mod new_task;
+mod provenance;
 mod reader;
 mod settings;
 mod shard_reader;
@@ -16,6 +17,7 @@ mod tiles;
 pub(crate) use catalog::{Catalog, WrittenShard, is_shard_name};
 pub(crate) use fitting::{Fitting, hash_of_fitting, values_depend_on_size};
 pub(crate) use new_task::new_task;
+pub(crate) use provenance::Provenance;
 pub(crate) use reader::Pack;
 pub(crate) use shard_writer::{ShardWriter, ShardedArray};
 
@@ -25,5 +27,5 @@ pub(crate) const MANIFEST: &str = "multitask.json";
 pub(crate) const INDEX: &str = "pack-index.safetensors";
 /// The statistics that a pack is normalized by, if they are not those of its own samples.
 pub(crate) const NORMALIZATION: &str = "normalization.json";
-/// The folder that holds what is done so far while a pack is being written.
-pub(crate) const UNFINISHED_WORK: &str = "pack-unfinished";
+/// What `stats -o` would write. Nothing reads it.
+pub(crate) const STATISTICS: &str = "statistics.json";

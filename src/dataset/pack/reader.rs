@@ -6,12 +6,13 @@ use super::arrays::PackedArrays;
 use super::catalog::{Catalog, Entry, PackedTask};
 use super::settings::{check_origin, check_settings, has_arrays_from_files};
 use super::shard_reader::ShardReader;
-use super::{Fitting, INDEX, MANIFEST, UNFINISHED_WORK, hash_of_fitting};
-use crate::dataset::index::{Column, FileId, Ids, Listing, Origin};
+use super::{Fitting, INDEX, MANIFEST, Provenance, hash_of_fitting};
+use crate::dataset::index::{Column, FileId, Ids, Listing, Origin, Pattern};
 use crate::dataset::{Graph, Lineage, SequenceSteps, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::io::format::BUILT_IN_FORMATS;
+use crate::io::output::UNFINISHED_WORK;
 use crate::io::source::{self, File, Source};
 use crate::io::text;
 use crate::limits::Limits;
@@ -77,6 +78,15 @@ impl Pack {
         &self.catalog.sequence_steps
     }
 
+    pub fn provenance(&self) -> Option<&Provenance> {
+        self.catalog.provenance.as_ref()
+    }
+
+    /// The split that it holds, if only one was packed.
+    pub fn split(&self) -> Option<&str> {
+        self.provenance()?.split.as_deref()
+    }
+
     pub fn shard_names(&self) -> impl Iterator<Item = &str> {
         self.catalog.shard_names()
     }
@@ -130,9 +140,23 @@ impl Pack {
         check_settings(packed, task, self.catalog.version).map_err(task.blame())?;
 
         let is_stale = task.is_derived() && !self.can_serve_derived(graph, id, lineage);
+        let rivals = self.rivals_for_folder(graph, task);
+        let is_claimed = |index: usize| {
+            rivals.iter().any(|(pattern, rival)| {
+                let stem = format!("{}/{}", task.name(), self.ids.get(index));
+                let found = pattern.find_in_stem(&stem);
+                let sample = found.and_then(|found| self.ids.find(&found.id()));
+                sample.is_some_and(|sample| rival.entries[sample].layout_index().is_some())
+            })
+        };
         let file_of = |(index, entry): (usize, &Entry)| {
-            let layout = packed.layout_of(entry)?;
-            (!(layout.derived && is_stale)).then(|| FileId::new(index))
+            let is_derived = packed.layout_of(entry)?.derived;
+            let is_wrong = if is_derived {
+                is_stale
+            } else {
+                is_claimed(index)
+            };
+            (!is_wrong).then(|| FileId::new(index))
         };
         Ok(Some(Listing {
             ids: self.ids.clone(),
@@ -142,6 +166,23 @@ impl Pack {
                 files: Arc::new(PackedArrays::new(self.shards.clone(), position)),
             },
         }))
+    }
+
+    /// The patterns of other tasks, if a derived task may have been packed from files that those
+    /// claim. Packs without a provenance took all that lay in the folder of its name.
+    fn rivals_for_folder(&self, graph: &Graph, task: &Task) -> Vec<(Pattern, &PackedTask)> {
+        let mut rivals = Vec::new();
+        let has_no_files = task.storage().patterns().is_none();
+        if self.provenance().is_none() && task.is_derived() && has_no_files {
+            for other in graph.tasks.iter() {
+                let storage = other.storage();
+                for pattern in storage.patterns().unwrap_or_default() {
+                    let pattern = Pattern::new(pattern, &storage.formats).ok();
+                    rivals.extend(pattern.zip(self.task(other.name())));
+                }
+            }
+        }
+        rivals
     }
 
     /// Refuses settings with which resizing would have given other arrays than the pack has.

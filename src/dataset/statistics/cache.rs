@@ -24,6 +24,7 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub fn new(folder: PathBuf) -> Self {
+        let folder = std::path::absolute(&folder).unwrap_or(folder);
         Self { folder }
     }
 
@@ -35,24 +36,25 @@ impl Cache {
         Some(Self::new(folder.join("candle-multitask")))
     }
 
-    fn path(&self, dataset: &Dataset, task: TaskId) -> PathBuf {
+    /// A task has no file if nothing tells whether a user's format is still the same.
+    fn path(&self, dataset: &Dataset, task: TaskId) -> Option<PathBuf> {
         let patterns = dataset.task(task).storage().patterns();
         // Another release may round differently, and cached figures must equal fresh ones.
-        let mut key = Digest::default()
+        let key = Digest::default()
             .text(env!("CARGO_PKG_VERSION"))
             .text(dataset.source.identity())
             .text(&patterns.unwrap_or_default().join("\n"))
-            .number(dataset.lineages[task].hash);
-        for format in dataset.task(task).storage().formats.fingerprints() {
-            key = key.text(&format);
-        }
+            .number(dataset.lineages[task].hash)
+            .number(dataset.task(task).storage().formats.fingerprint()?);
         let name = format!("{:032x}.safetensors", key.finish_wide());
-        self.folder.join(name)
+        Some(self.folder.join(name))
     }
 
     pub(super) fn load(&self, dataset: &Dataset, task: TaskId) -> Records {
         let mut records = Records::new(dataset.task(task));
-        if let Ok(file) = ChecksummedFile::read(&self.path(dataset, task), FORMAT) {
+        if let Some(path) = self.path(dataset, task)
+            && let Ok(file) = ChecksummedFile::read(&path, FORMAT)
+        {
             records.load(&file, SECTION);
         }
         records
@@ -61,11 +63,14 @@ impl Cache {
     /// Replaces the file in one step. Processes that share it see one's records or another's, and
     /// never a mixture.
     pub(super) fn store(&self, dataset: &Dataset, task: TaskId, records: Records) {
+        let Some(path) = self.path(dataset, task) else {
+            return;
+        };
         let write = || -> Result<()> {
             let mut file = ChecksummedFile::default();
             records.store(&mut file, SECTION)?;
             output::create_folder(&self.folder)?;
-            file.write(&self.path(dataset, task), FORMAT)
+            file.write(&path, FORMAT)
         };
         // A cache that cannot be written only costs time.
         let _ = write();

@@ -13,7 +13,7 @@ pub(crate) struct SummaryKey {
     pub contents: u64,
 }
 
-/// The key of each of `tasks` in one sample. The files are asked for their sizes and times.
+/// The key of each of `tasks` in one sample. The files are asked for their stamps.
 pub(crate) fn summary_keys(
     dataset: &Dataset,
     tasks: &[TaskId],

@@ -1,7 +1,6 @@
 //! Statistics that many processes share out: each writes a part, and one merges the parts.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::path::Path;
 
 use super::keys::SummaryKey;
 use super::records::Records;
@@ -9,15 +8,31 @@ use super::{Summarizer, Summary, summary_keys};
 use crate::dataset::{Dataset, SampleId, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::checksummed::ChecksummedFile;
-use crate::io::output;
+use crate::io::parts::{Origin, Parts};
 use crate::io::version::StoredFormat;
+use crate::runtime::digest::Digest;
 use crate::runtime::rank::Rank;
 use crate::task::TaskStatistics;
 
 const FORMAT: StoredFormat = StoredFormat {
     name: "statistics-part",
-    version: 1,
+    version: 2,
 };
+
+/// Each record knows its own task and files, so that the parts of all samples serve any split.
+fn origin(dataset: &Dataset) -> Origin {
+    let tasks = dataset.graph.tasks.first();
+    let formats = tasks.and_then(|task| task.storage().formats.fingerprint());
+    Origin {
+        settings: Digest::default().numbers(formats).finish(),
+        files: 0,
+    }
+}
+
+fn parts(folder: &Path) -> Parts<'_> {
+    let format = FORMAT;
+    Parts { folder, format }
+}
 
 /// The section of a part that holds a task's records.
 fn section(dataset: &Dataset, task: TaskId) -> String {
@@ -52,14 +67,7 @@ pub(crate) fn write_part(
     for (&task, records) in tasks.iter().zip(records) {
         records.store(&mut file, &section(dataset, task))?;
     }
-    output::create_folder(folder)?;
-    let name = format!(
-        "{}-{}-of-{}.safetensors",
-        FORMAT.name,
-        rank.index(),
-        rank.size()
-    );
-    file.write(&folder.join(name), FORMAT)
+    parts(folder).write(rank, origin(dataset), file)
 }
 
 /// The statistics of each of `tasks` from all parts in `folder`. No sample is read.
@@ -70,15 +78,28 @@ pub(crate) fn merge_parts(
     folder: &Path,
 ) -> Result<Vec<TaskStatistics>> {
     let dataset = summarizer.dataset;
-    let mut records = no_records(dataset, tasks);
-    let parts = parts_in(folder).map_err(|error| Error::from(error).in_file(folder.display()))?;
-    for path in parts {
-        let file = ChecksummedFile::read(&path, FORMAT)?;
-        for (&task, records) in tasks.iter().zip(&mut records) {
-            records.load(&file, &section(dataset, task));
+    let parts = parts(folder);
+    parts.merge(|ranks| {
+        let mut records = no_records(dataset, tasks);
+        for rank in ranks {
+            let file = parts.read(rank, origin(dataset))?;
+            for (&task, records) in tasks.iter().zip(&mut records) {
+                records.load(&file, &section(dataset, task));
+            }
         }
-    }
+        totals(summarizer, tasks, samples, &records, folder)
+    })
+}
 
+/// Adds up the records of `samples`, of which there is a list for each of `tasks`.
+fn totals(
+    summarizer: Summarizer<'_>,
+    tasks: &[TaskId],
+    samples: &[SampleId],
+    records: &[Records],
+    folder: &Path,
+) -> Result<Vec<TaskStatistics>> {
+    let dataset = summarizer.dataset;
     let empty = |&task: &TaskId| Summary::empty(dataset.task(task));
     let mut totals: Vec<Summary> = tasks.iter().map(empty).collect();
     let keys_of = |index: usize| summary_keys(dataset, tasks, samples[index]);
@@ -101,19 +122,6 @@ pub(crate) fn merge_parts(
 fn no_records(dataset: &Dataset, tasks: &[TaskId]) -> Vec<Records> {
     let records_of = |&task: &TaskId| Records::new(dataset.task(task));
     tasks.iter().map(records_of).collect()
-}
-
-/// The oldest first, so that what an earlier run has left is replaced.
-fn parts_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut parts = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with(FORMAT.name) {
-            parts.push((entry.metadata()?.modified()?, entry.path()));
-        }
-    }
-    parts.sort();
-    Ok(parts.into_iter().map(|(_, path)| path).collect())
 }
 
 fn no_part_has(dataset: &Dataset, task: TaskId, sample: SampleId, folder: &Path) -> Error {

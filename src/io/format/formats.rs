@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Format;
 use super::built_in::{BuiltIn, Standing};
-use crate::wording;
+use crate::runtime::digest::Digest;
 
 /// The built-in formats, and those that a user has added.
 #[derive(Clone, Default)]
@@ -67,9 +67,14 @@ impl Formats {
         all.join(", ")
     }
 
-    /// The fingerprints of the user's formats.
-    pub fn fingerprints(&self) -> impl Iterator<Item = String> {
-        self.own.iter().map(|format| format.fingerprint())
+    /// A hash of the user's formats, unless one has no fingerprint and so may have changed unseen.
+    pub fn fingerprint(&self) -> Option<u64> {
+        let mut digest = Digest::default();
+        for format in &self.own {
+            let text = Some(format.fingerprint()).filter(|text| !text.is_empty())?;
+            digest = digest.text(&format.extensions().join(" ")).text(&text);
+        }
+        Some(digest.finish())
     }
 
     /// The format that a path's extension names, and its own spelling of that.
@@ -94,6 +99,7 @@ fn spelling_among<'a>(known: &[&'a str], extension: &str) -> Option<&'a str> {
 
 impl fmt::Debug for Formats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}]", wording::list(self.fingerprints()))
+        let extensions = self.own.iter().flat_map(|format| format.extensions());
+        f.debug_list().entries(extensions).finish()
     }
 }

@@ -56,9 +56,10 @@ pub trait Format: Send + Sync + 'static {
     fn decode(&self, file: &[u8], key: Option<&str>) -> Result<Array>;
 
     /// Text that changes whenever `decode` would give other values, such as a version number.
-    /// Cached statistics are used only while it stays the same. Default: the type's name.
+    /// Cached statistics are used only while it stays the same. Default: empty, and nothing is
+    /// cached.
     fn fingerprint(&self) -> String {
-        std::any::type_name::<Self>().to_owned()
+        String::new()
     }
 }
 

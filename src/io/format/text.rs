@@ -13,12 +13,17 @@ use crate::wording;
 /// A message quotes no more than this of a word.
 const QUOTED_CHARACTERS: usize = 40;
 
-/// A line that is not blank, without its comment.
+/// What spreadsheets, R and Python write for a number that is not known, in any letter case.
+const UNKNOWN: [&str; 6] = ["#N/A", "N/A", "NA", "<NA>", "null", "None"];
+
+/// A line without its comment, and without the spaces around it.
 #[derive(Clone, Copy)]
 struct Line<'a> {
     /// Counted from 1, as editors do.
     number: usize,
     text: &'a str,
+    /// Whether it is an empty row of a spreadsheet, which has only separators.
+    is_empty_row: bool,
 }
 
 pub(super) const CODEC: Codec = Codec::new(read, Probe::Impossible).with_keys(keys);
@@ -30,9 +35,13 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
         let line = line_with_key(&text, key)?;
         return parse_rows(std::iter::once(line), options.limits);
     }
-    let mut lines = lines(&text).peekable();
-    lines.next_if(|line| holds_titles(line.text));
-    parse_rows(lines, options.limits)
+    let mut rows = lines(&text).peekable();
+    // Empty rows above the titles take no row's place.
+    let mut from_titles = lines(&text).skip_while(|line| line.is_blank() || line.is_empty_row);
+    if let Some(titles) = from_titles.next().filter(|line| holds_titles(line.text)) {
+        while rows.next_if(|line| line.number <= titles.number).is_some() {}
+    }
+    parse_rows(rows, options.limits)
 }
 
 fn keys(bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
@@ -41,34 +50,65 @@ fn keys(bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
     Ok(keys.map(str::to_owned).collect())
 }
 
+/// All lines but those that are only a comment.
 fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     // `str::lines` does not know the lone carriage return that Excel writes on a Mac.
-    let all = text.lines().flat_map(|line| line.split('\r'));
-    all.enumerate()
-        .map(|(index, line)| Line {
-            number: index + 1,
-            text: without_comment(line).trim(),
+    let all = text
+        .lines()
+        .flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    (1..).zip(all).filter_map(|(number, whole)| {
+        let text = without_comment(whole).trim();
+        let is_separator = |it: char| matches!(it, ',' | ';' | '"') || it.is_whitespace();
+        let is_empty_row = whole.chars().all(is_separator) && whole.contains([',', ';', '"', '\t']);
+        let is_comment = text.is_empty() && !whole.trim().is_empty();
+        (!is_comment).then_some(Line {
+            number,
+            text,
+            is_empty_row,
         })
-        .filter(|line| !line.text.is_empty())
+    })
 }
 
 /// A comment starts a word. Old Windows programs write infinity as `1.#INF`, which is not 1.
 fn without_comment(line: &str) -> &str {
     for (position, _) in line.match_indices('#') {
-        let before = &line[..position];
-        if before.is_empty() || before.ends_with(char::is_whitespace) {
+        let (before, rest) = line.split_at(position);
+        let starts_a_word = before.is_empty() || before.ends_with(char::is_whitespace);
+        if starts_a_word && !words(rest).next().is_some_and(is_spreadsheet_error) {
             return before;
         }
     }
     line
 }
 
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    let words = line.split(|it: char| matches!(it, ',' | ';') || it.is_whitespace());
+    words.filter(|word| !word.is_empty())
+}
+
+/// Whether a word is like `#N/A`, `#DIV/0!` or `#NAME?`. Other languages have other letters, and
+/// German has `#NV`.
+fn is_spreadsheet_error(word: &str) -> bool {
+    let Some(name) = word.strip_prefix('#') else {
+        return false;
+    };
+    let has_the_form = name.ends_with(['!', '?']) || name.starts_with("N/") || name == "NV";
+    is_unknown(word) || has_the_form && !name.contains(char::is_lowercase) && name.len() > 1
+}
+
+fn is_unknown(word: &str) -> bool {
+    UNKNOWN.iter().any(|mark| mark.eq_ignore_ascii_case(word))
+}
+
 /// Later titles may be numbers, as in Virtual KITTI's `frame cameraID r1,1 … 0 0 0 1`. But one
 /// word before numbers is the name of a row, and skipping that row would lose data.
 fn holds_titles(line: &str) -> bool {
-    let words = line.split(|character: char| character == ',' || character.is_whitespace());
-    let mut first_two = words.filter(|word| !word.is_empty()).take(2);
-    first_two.all(|word| !looks_like_a_number(word))
+    let first_two: Vec<&str> = words(line).take(2).collect();
+    let could_be_a_cell =
+        |word: &&str| looks_like_a_number(word) || is_unknown(word) || is_spreadsheet_error(word);
+    // No two columns have one title, but a row that was lost has one mark in all.
+    let is_one_mark = first_two.len() == 2 && words(line).all(|word| word == first_two[0]);
+    !first_two.iter().any(could_be_a_cell) && !is_one_mark
 }
 
 /// A mistyped number counts too, so that it is reported and not skipped as a title.
@@ -98,7 +138,20 @@ fn parse_rows<'a>(lines: impl Iterator<Item = Line<'a>>, limits: &Limits) -> Res
     let mut numbers = Vec::new();
     let mut rows = 0;
     let mut columns = 0;
+    let mut gap = None;
     for line in lines {
+        if line.is_blank() || line.is_empty_row {
+            // In a single column, a blank line is how an empty cell is written.
+            if line.is_empty_row || columns == 1 {
+                gap = gap.or(Some(line));
+            }
+            continue;
+        }
+        if let Some(gap) = gap {
+            let cause = format!("line {} is an empty row, and rows follow it", gap.number);
+            let help = "write nan in its cells to keep its place, or delete it if it is no row";
+            return Err(Error::corrupt(cause).with_help(help));
+        }
         let count = line.parse_into(&mut numbers, limits)?;
         if rows > 0 && count != columns {
             let cause = format!(
@@ -120,6 +173,10 @@ fn parse_rows<'a>(lines: impl Iterator<Item = Line<'a>>, limits: &Limits) -> Res
 }
 
 impl<'a> Line<'a> {
+    fn is_blank(self) -> bool {
+        self.text.is_empty()
+    }
+
     fn key(self) -> Option<&'a str> {
         let (key, _) = self.text.split_once(':')?;
         Some(key.trim_end())
@@ -150,7 +207,11 @@ impl<'a> Line<'a> {
         }
         limits.array_size(&[numbers.len() + count], size_of::<f64>())?;
         for field in self.fields() {
-            numbers.push(field.parse().map_err(|_| self.not_a_number(field))?);
+            numbers.push(match field.parse() {
+                Ok(number) => number,
+                Err(_) if is_unknown(field) => f64::NAN,
+                Err(_) => return Err(self.not_a_number(field)),
+            });
         }
         Ok(count)
     }
@@ -167,7 +228,9 @@ impl<'a> Line<'a> {
             return Error::corrupt(cause)
                 .with_help("write 1.5 for 1,5, and part the numbers by either spaces or commas");
         }
-        let help = if self.key().is_some() {
+        let help = if is_spreadsheet_error(field) {
+            "correct the cell, or write nan for a number that is not known"
+        } else if self.key().is_some() {
             "to read the numbers after a name and a colon, give that name as the task's \"key\""
         } else {
             "part the numbers by spaces or commas, and put # before a line that is no row"

@@ -11,10 +11,16 @@ use super::open_file::stamp_of;
 use super::refusal::name_is_not_utf8;
 use super::{File, FileVersion, OnDisk, OpenFile, Source, is_litter};
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::output::{COMMITTED, UNFINISHED_WORK};
 use crate::limits::Bound;
 
 pub(super) struct Folder {
+    /// As it was given, for messages.
     root: PathBuf,
+    /// It stays the same folder if the working directory, or a link to the root, changes.
+    absolute: PathBuf,
+    /// Where files wait that have taken the place of the root's, if a pack is being written here.
+    committed: Option<PathBuf>,
     identity: String,
     /// A disk that is unmounted leaves an empty folder behind, and this tells it from one that was
     /// always empty.
@@ -24,18 +30,37 @@ pub(super) struct Folder {
 impl Folder {
     pub fn open(root: &Path) -> Result<Self> {
         let absolute = fs::canonicalize(root)?;
+        let work = absolute.join(UNFINISHED_WORK);
         Ok(Self {
             root: root.to_owned(),
+            committed: work.is_dir().then(|| work.join(COMMITTED)),
             identity: absolute.display().to_string(),
+            absolute,
             had_files: has_entries(root).unwrap_or(false),
         })
     }
 
     /// Opens a file for `work`, and names it in any error.
     fn with_file<T>(&self, path: &str, work: impl FnOnce(OpenFile) -> Result<T>) -> Result<T> {
-        OpenFile::open(&self.root.join(path))
+        self.open_file(path)
             .and_then(work)
             .map_err(|error| self.blame_root_if_gone(error).in_file(self.locate(path)))
+    }
+
+    fn open_file(&self, path: &str) -> Result<OpenFile> {
+        let in_place = || OpenFile::open(&self.absolute.join(path));
+        let Some(committed) = &self.committed else {
+            return in_place();
+        };
+        let either = || OpenFile::open(&committed.join(path)).or_else(|_| in_place());
+        // The switch may begin between the two tries.
+        either().or_else(|_| either())
+    }
+
+    /// A path of a walk, below the root as that was given.
+    fn as_given(&self, path: &Path) -> PathBuf {
+        let relative = path.strip_prefix(&self.absolute).unwrap_or(path);
+        self.root.join(relative)
     }
 
     /// A disk that has gone away is no fault of one sample, which a loader might skip.
@@ -49,7 +74,7 @@ impl Folder {
     }
 
     fn is_gone(&self) -> bool {
-        match has_entries(&self.root) {
+        match has_entries(&self.absolute) {
             Ok(has_files) => self.had_files && !has_files,
             Err(_) => true,
         }
@@ -57,8 +82,8 @@ impl Folder {
 
     /// A path below the root, with `/` between its parts.
     fn relative(&self, path: &Path) -> Result<String> {
-        let Some(relative) = path.strip_prefix(&self.root).unwrap_or(path).to_str() else {
-            return Err(name_is_not_utf8().in_file(path.display()));
+        let Some(relative) = path.strip_prefix(&self.absolute).unwrap_or(path).to_str() else {
+            return Err(name_is_not_utf8().in_file(self.as_given(path).display()));
         };
         Ok(relative.replace(std::path::MAIN_SEPARATOR, "/"))
     }
@@ -81,7 +106,7 @@ impl Source for Folder {
         let is_wanted = |entry: &DirEntry| {
             entry.depth() == 0 || !is_litter(&entry.file_name().to_string_lossy())
         };
-        let walk = WalkDir::new(self.root.join(folder)).follow_links(true);
+        let walk = WalkDir::new(self.absolute.join(folder)).follow_links(true);
         for entry in walk.into_iter().filter_entry(is_wanted) {
             match entry {
                 Ok(entry) if entry.depth() > 0 && entry.file_type().is_file() => {
@@ -92,8 +117,8 @@ impl Source for Folder {
                 }
                 Ok(_) => {}
                 Err(error) => {
-                    if let Some(fault) = fault_of_walk(error) {
-                        visit(Err(fault));
+                    if let Some((path, fault)) = fault_of_walk(error) {
+                        visit(Err(fault.in_file(self.as_given(&path).display())));
                     }
                 }
             }
@@ -117,11 +142,11 @@ impl Source for Folder {
     }
 
     fn version(&self, path: &str) -> Option<FileVersion> {
-        FileVersion::of(&fs::metadata(self.root.join(path)).ok()?)
+        FileVersion::of(&fs::metadata(self.absolute.join(path)).ok()?)
     }
 
     fn stamp(&self, path: &str) -> Result<u64> {
-        let stamp = || stamp_of(&fs::metadata(self.root.join(path))?);
+        let stamp = || stamp_of(&fs::metadata(self.absolute.join(path))?);
         stamp().map_err(|error| error.in_file(self.locate(path)))
     }
 
@@ -134,8 +159,8 @@ fn has_entries(folder: &Path) -> io::Result<bool> {
     Ok(fs::read_dir(folder)?.next().is_some())
 }
 
-/// What a failed step of a walk means for the dataset, if anything.
-fn fault_of_walk(error: walkdir::Error) -> Option<Error> {
+/// What a failed step of a walk means for the dataset, if anything, and where it failed.
+fn fault_of_walk(error: walkdir::Error) -> Option<(PathBuf, Error)> {
     let is_start = error.depth() == 0;
     // Only a loop of links has no path or no cause, and its files are listed once already.
     let path = error.path()?.to_owned();
@@ -151,7 +176,7 @@ fn fault_of_walk(error: walkdir::Error) -> Option<Error> {
         let message = format!("the link to {} leads nowhere", target.display());
         let error = Error::new(ErrorKind::Missing, message)
             .with_help("restore its target, or remove the link");
-        return Some(error.in_file(path.display()).with_source(cause));
+        return Some((path, error.with_source(cause)));
     }
     let is_absent = matches!(
         cause.kind(),
@@ -160,5 +185,5 @@ fn fault_of_walk(error: walkdir::Error) -> Option<Error> {
     if is_start && is_absent {
         return None;
     }
-    Some(Error::from(cause).in_file(path.display()))
+    Some((path, Error::from(cause)))
 }

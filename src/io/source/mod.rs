@@ -68,7 +68,7 @@ pub(crate) trait Source: Send + Sync {
         None
     }
 
-    /// A number that changes with the file's size and modification time.
+    /// A number that changes whenever the file is written or replaced.
     fn stamp(&self, path: &str) -> Result<u64>;
 
     /// Where its files lie, so that no output replaces one of them.
@@ -138,7 +138,7 @@ pub(crate) fn has_litter(path: &str) -> bool {
     path.split('/').any(is_litter)
 }
 
-fn is_below(folder: &str, path: &str) -> bool {
+pub(crate) fn is_below(folder: &str, path: &str) -> bool {
     path.strip_prefix(folder)
         .is_some_and(|rest| rest.starts_with('/'))
 }

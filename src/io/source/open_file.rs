@@ -13,6 +13,7 @@ use rawzip::ReaderAt;
 
 use super::FileVersion;
 use super::refusal::cut_short;
+use super::version::time_of_change;
 use crate::error::{Error, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -69,9 +70,14 @@ impl OpenFile {
         self.len
     }
 
-    /// A number that changes with the size and modification time of the file on the disk.
+    /// A number that changes whenever the file on the disk is written or replaced.
     pub fn stamp(&self) -> Result<u64> {
         stamp_of(&self.file.metadata()?)
+    }
+
+    /// Unlike the stamp, it stays the same when the file gets another name, link or owner.
+    pub fn size_and_time(&self) -> Result<u64> {
+        Ok(size_and_time(&self.file.metadata()?)?.finish())
     }
 
     /// The present version of the file on the disk, if it has one.
@@ -136,9 +142,16 @@ impl ReaderAt for OpenFile {
     }
 }
 
+/// `cp -p`, rsync and archivers keep the modification time, but no program can set that of the
+/// inode's last change. The inode's number is left out, as mounted buckets give each rank another.
 pub(super) fn stamp_of(metadata: &fs::Metadata) -> Result<u64> {
+    let digest = size_and_time(metadata)?;
+    Ok(digest.numbers(time_of_change(metadata)).finish())
+}
+
+fn size_and_time(metadata: &fs::Metadata) -> Result<Digest> {
     let since_1970 = metadata.modified()?.duration_since(UNIX_EPOCH);
     let time = since_1970.unwrap_or_else(|earlier| earlier.duration());
     let fields = [metadata.len(), time.as_secs(), time.subsec_nanos().into()];
-    Ok(Digest::default().numbers(fields).finish())
+    Ok(Digest::default().numbers(fields))
 }

@@ -29,6 +29,11 @@ impl FileVersion {
     }
 }
 
+/// When a file's inode last changed, if the system tells.
+pub(super) fn time_of_change(metadata: &Metadata) -> Option<u64> {
+    Some(nanoseconds(Change::of(metadata)?.time))
+}
+
 /// The last change to an inode. Programs can set the modification time, but not this one.
 struct Change {
     device: u64,

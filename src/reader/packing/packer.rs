@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use super::description::{self, TextFile};
-use super::folder;
+use super::folder::{Access, PackFolder};
 use super::sample::Options;
 use super::unit::{Receipt, Unit};
-use crate::dataset::pack::{Catalog, new_task};
+use crate::dataset::pack::{Catalog, Provenance, STATISTICS, new_task};
 use crate::dataset::statistics::{Statistics, Summary, total_key};
 use crate::dataset::{Dataset, PerTask, SampleId, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
+use crate::io::output::UNFINISHED_WORK;
 use crate::reader::View;
 use crate::reader::normalization::are_from_pack;
 use crate::runtime::rank::Rank;
@@ -26,8 +27,9 @@ const RECEIPTS_AT_ONCE: usize = 64;
 /// Writes a reader's samples as a pack: safetensors shards that are quick to read.
 ///
 /// The pack opens as any root does and gives bit-identical results, unless it is
-/// [resized](Self::resize). A run that is killed leaves nothing that opens as a new pack, and
-/// running it again finishes the job. A folder that holds anything but a pack is refused.
+/// [resized](Self::resize). Whenever a run is killed, the older pack or the new one opens, and
+/// running it again finishes the job. It is an error if another run is writing to the folder, if
+/// that holds anything but a pack, or if a task looks for files there.
 ///
 /// The pack holds each frame once, and carries the manifest with its transforms and `frames`. If
 /// the reader had no manifest, or code replaced one of its tasks, it has none and is opened with
@@ -102,8 +104,10 @@ impl<'a> Packer<'a> {
 
     /// Writes the whole pack.
     pub fn write(&self) -> Result<()> {
-        self.write_part(Rank::default())?;
-        self.merge()
+        let units = self.units()?;
+        let folder = self.claim(Access::Alone)?;
+        self.write_units(&units)?;
+        self.finish(&units, &folder)
     }
 
     /// Writes this rank's share of the shards.
@@ -111,15 +115,29 @@ impl<'a> Packer<'a> {
     /// When all ranks are done, one of them calls [`merge`](Self::merge).
     pub fn write_part(&self, rank: Rank) -> Result<()> {
         let units = self.units()?;
-        folder::claim(&self.folder, self.dataset())?;
-        let share = &units[rank.share(units.len())];
-        let write = |index: usize| share[index].write_unless_done();
-        self.workers()
-            .run("packing", share.len(), write, |_, ()| Ok(()))
+        let _folder = self.claim(Access::WithOtherRanks)?;
+        self.write_units(&units[rank.share(units.len())])
     }
 
     /// Checks that every share is written and still fits the files, and completes the pack.
     pub fn merge(&self) -> Result<()> {
+        if !self.folder.join(UNFINISHED_WORK).is_dir() {
+            return Err(self.unfinished());
+        }
+        self.finish(&self.units()?, &self.claim(Access::Alone)?)
+    }
+
+    fn claim(&self, access: Access) -> Result<PackFolder<'_>> {
+        PackFolder::claim(&self.folder, self.view, access, self.force)
+    }
+
+    fn write_units(&self, units: &[Unit<'_>]) -> Result<()> {
+        let write = |index: usize| units[index].write_unless_done();
+        self.workers()
+            .run("packing", units.len(), write, |_, ()| Ok(()))
+    }
+
+    fn finish(&self, units: &[Unit<'_>], folder: &PackFolder<'_>) -> Result<()> {
         let view = self.view;
         let dataset = self.dataset();
         let mut catalog = self.empty_catalog();
@@ -133,7 +151,7 @@ impl<'a> Packer<'a> {
             progress: None,
             ..self.workers()
         };
-        for units in self.units()?.chunks(RECEIPTS_AT_ONCE) {
+        for units in units.chunks(RECEIPTS_AT_ONCE) {
             let read = |index: usize| units[index].receipt()?.ok_or_else(|| self.unfinished());
             workers.run("merging", units.len(), read, |index, receipt| {
                 self.add_summaries(units[index], &receipt, &mut totals)?;
@@ -149,9 +167,12 @@ impl<'a> Packer<'a> {
 
         let mut files = description::files(view, self.options)?;
         let statistics = totals[0].to_statistics(dataset);
-        files.push(TextFile::json("statistics.json", &statistics.to_json()));
+        let texts = files.iter().map(|file| (&*file.name, &*file.text));
+        let split = view.split().or_else(|| dataset.pack.as_ref()?.split());
+        catalog.provenance = Some(Provenance::new(dataset, split, texts));
+        files.push(TextFile::json(STATISTICS, &statistics.to_json()));
         let ids = self.frames.iter().map(|&frame| dataset.id(frame)).collect();
-        folder::publish(&self.folder, catalog, ids, &files)
+        folder.publish(catalog, ids, &files)
     }
 
     fn dataset(&self) -> &Dataset {

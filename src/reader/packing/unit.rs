@@ -1,24 +1,27 @@
 //! Writing some consecutive samples as shards, and the receipt that says so.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::sample::{Options, PackedSample};
-use crate::dataset::pack::{ShardWriter, UNFINISHED_WORK, WrittenShard, hash_of_fitting};
+use crate::dataset::pack::{ShardWriter, WrittenShard, hash_of_fitting};
 use crate::dataset::statistics::summary_keys;
 use crate::dataset::{Dataset, SampleId, SampleReader};
 use crate::error::Result;
 use crate::geometry::Size;
 use crate::io::format::checksummed::ChecksummedFile;
+use crate::io::output::UNFINISHED_WORK;
+use crate::io::parts::{Origin, Parts};
 use crate::io::version::StoredFormat;
 use crate::runtime::digest::Digest;
+use crate::runtime::rank::Rank;
 
 const SHARD_BYTES: usize = 64 << 20;
 const SHARD_SAMPLES: usize = 4096;
 const RECEIPT: StoredFormat = StoredFormat {
     name: "pack-receipt",
-    version: 1,
+    version: 2,
 };
 
 /// About one shard's worth of samples.
@@ -27,6 +30,8 @@ pub(super) struct Unit<'a> {
     dataset: &'a Dataset,
     folder: &'a Path,
     options: Options,
+    /// Which of how many units it is.
+    number: Rank,
     /// The position of its first sample in the pack.
     first: usize,
     pub samples: &'a [SampleId],
@@ -34,8 +39,6 @@ pub(super) struct Unit<'a> {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Receipt {
-    /// A hash of the unit's samples, files and settings.
-    digest: u64,
     pub shards: Vec<WrittenShard>,
     /// The words of a summary for each sample and each task that it has, in dependency order.
     #[serde(skip)]
@@ -52,68 +55,78 @@ impl<'a> Unit<'a> {
     ) -> Result<Vec<Self>> {
         let sample_bytes = plain_bytes(dataset, samples[0], options)?;
         let len = (SHARD_BYTES / sample_bytes.max(1)).clamp(1, SHARD_SAMPLES);
-        let unit_of = |(index, samples)| Self {
-            dataset,
-            folder,
-            options,
-            first: index * len,
-            samples,
+        let count = samples.len().div_ceil(len);
+        let unit_of = |(index, samples)| {
+            Ok(Self {
+                dataset,
+                folder,
+                options,
+                number: Rank::new(index, count)?,
+                first: index * len,
+                samples,
+            })
         };
-        Ok(samples.chunks(len).enumerate().map(unit_of).collect())
+        samples.chunks(len).enumerate().map(unit_of).collect()
     }
 
     /// Writes the unit, unless an earlier run has done that and nothing has changed since.
     pub fn write_unless_done(&self) -> Result<()> {
         // Only fingerprints can tell that the code which wrote a receipt is still the same.
         let lineages = &self.dataset.lineages;
-        let trusts_receipts = lineages.iter().all(|lineage| lineage.is_complete);
-        // Files are stamped before they are read, so one that changes meanwhile is noticed.
-        let digest = self.digest()?;
-        if trusts_receipts && self.receipt_with(digest).is_some() {
+        let trusts_receipts =
+            lineages.iter().all(|lineage| lineage.is_complete) && self.formats().is_some();
+        let origin = self.origin()?;
+        if trusts_receipts && self.receipt_with(origin).is_some() {
             return Ok(());
         }
-        self.write(digest)
+        self.write(origin)
     }
 
     /// The unit's receipt, if it is for these files and its shards are there.
     pub fn receipt(&self) -> Result<Option<Receipt>> {
-        Ok(self.receipt_with(self.digest()?))
+        Ok(self.receipt_with(self.origin()?))
     }
 
-    fn receipt_with(&self, digest: u64) -> Option<Receipt> {
-        let file = ChecksummedFile::read(&self.receipt_path(), RECEIPT).ok()?;
+    fn receipt_with(&self, origin: Origin) -> Option<Receipt> {
+        let work = self.folder.join(UNFINISHED_WORK);
+        let file = receipts(&work).read(self.number, origin).ok()?;
         let mut receipt: Receipt = file.get_json("receipt").ok()?;
         receipt.summaries = file.get("summaries").ok()?;
         let has_shards = receipt.shards.iter().all(|shard| shard.is_in(self.folder));
-        (receipt.digest == digest && has_shards).then_some(receipt)
+        has_shards.then_some(receipt)
     }
 
-    fn receipt_path(&self) -> PathBuf {
-        let name = format!("{}.receipt", self.first);
-        self.folder.join(UNFINISHED_WORK).join(name)
+    fn formats(&self) -> Option<u64> {
+        let task = self.dataset.graph.tasks.first()?;
+        task.storage().formats.fingerprint()
     }
 
-    fn digest(&self) -> Result<u64> {
-        let mut digest = Digest::default()
+    fn origin(&self) -> Result<Origin> {
+        let mut settings = Digest::default()
+            .number(self.first as u64)
+            .numbers(self.formats())
             .number(self.options.store_derived.into())
             .number(self.options.compress.into());
         if let Some(size) = self.options.resize {
             let graph = &self.dataset.graph;
-            digest = digest
+            settings = settings
                 .numbers([size.height as u64, size.width as u64])
                 .number(self.options.has_clips.into())
                 .numbers(graph.tasks.ids().map(|task| hash_of_fitting(graph, task)));
         }
+        let mut files = Digest::default();
         for &sample in self.samples {
             let keys = summary_keys(self.dataset, &self.dataset.graph.order, sample)?;
-            digest = digest.numbers(keys.iter().map(|key| key.contents));
+            files = files.numbers(keys.iter().map(|key| key.contents));
         }
-        Ok(digest.finish())
+        Ok(Origin {
+            settings: settings.finish(),
+            files: files.finish(),
+        })
     }
 
-    fn write(&self, digest: u64) -> Result<()> {
+    fn write(&self, origin: Origin) -> Result<()> {
         let mut receipt = Receipt {
-            digest,
             shards: Vec::new(),
             summaries: Vec::new(),
         };
@@ -135,8 +148,13 @@ impl<'a> Unit<'a> {
         let mut file = ChecksummedFile::default();
         file.put_json("receipt", &receipt)?;
         file.put("summaries", receipt.summaries)?;
-        file.write(&self.receipt_path(), RECEIPT)
+        receipts(&self.folder.join(UNFINISHED_WORK)).write(self.number, origin, file)
     }
+}
+
+fn receipts(folder: &Path) -> Parts<'_> {
+    let format = RECEIPT;
+    Parts { folder, format }
 }
 
 /// About the bytes of a sample's arrays before they are compressed.

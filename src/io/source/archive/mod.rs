@@ -47,6 +47,8 @@ pub(super) struct Archive {
     file: OpenFile,
     /// The stamp that `file` had when `members` were read from it.
     stamp: u64,
+    /// Its size and time then. A new link or owner must not stop a reader.
+    size_and_time: u64,
     members: Members,
 }
 
@@ -55,6 +57,7 @@ impl Archive {
     pub fn open(path: &Path) -> Result<Self> {
         let file = OpenFile::open(path)?;
         let stamp = file.stamp()?;
+        let size_and_time = file.size_and_time()?;
         let extension = path.extension().unwrap_or_default();
         let start = file.read(0..file.len().min(SIGNATURE_BYTES))?;
         let members = match extension.to_string_lossy().to_lowercase().as_str() {
@@ -70,6 +73,7 @@ impl Archive {
             identity: fs::canonicalize(path)?.display().to_string(),
             file,
             stamp,
+            size_and_time,
             members: Members::new(members),
         })
     }
@@ -86,7 +90,7 @@ impl Archive {
 
     /// A tar has no checksums, so another one in its place would be misread.
     fn check_is_unchanged(&self) -> Result<()> {
-        if self.file.stamp()? == self.stamp {
+        if self.file.size_and_time()? == self.size_and_time {
             return Ok(());
         }
         let cause = "the archive has changed since it was opened";

@@ -32,7 +32,7 @@ pub(super) struct Downloads {
 impl Downloads {
     pub fn open(folder: &Path, limit: u64) -> Self {
         Self {
-            folder: folder.to_owned(),
+            folder: std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned()),
             limit,
             allowance: Mutex::new(0),
         }
