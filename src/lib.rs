@@ -53,11 +53,11 @@ pub use runtime::rank::Rank;
 pub use task::draw::Sheet;
 pub use task::kinds::{
     Classification, Depth, DepthFromDisparity, DepthFromDistance, Derived, Disparity, Edges, Flow,
-    Hsv, Intrinsics, Normals, NormalsFromDepth, Npz, Points, Pose, Remap, Rgb, Vector, Vote,
+    Hsv, Ids, Intrinsics, Normals, NormalsFromDepth, Npz, Points, Pose, Remap, Rgb, Vector, Vote,
 };
 pub use task::values::{ColorRange, IGNORED, Values};
 pub use task::{
-    Classes, Frames, Geometry, LabelFormat, Layout, Normalization, Outliers, PaletteLabels,
+    Classes, Frames, Geometry, Holes, LabelFormat, Layout, Normalization, Outliers, PaletteLabels,
     PlotOptions, Representation, Space, Task, TaskStatistics,
 };
 

@@ -12,7 +12,7 @@ use crate::transform::{
     Band, BufferFormat, IGNORED_SIGNED, TaskPlan, TaskTensors, convert_on_device,
 };
 
-/// A fill is written in pieces of this many elements.
+/// A fill is written in pieces of about this many elements.
 const FILL_PIECE: usize = 1024;
 
 pub(super) struct Buffer {
@@ -59,18 +59,21 @@ impl Buffer {
         plan.write(source, &self.format, claim_values, mask)
     }
 
-    /// Fills a slot with `value`, or as ignored if it holds class indices, and masks all of it.
-    pub fn fill(&self, slot: SlotId, value: f32) -> Result<()> {
+    /// Fills a slot with the numbers of `pattern` over and over, or as ignored if it holds class
+    /// indices, and masks all of it.
+    pub fn fill(&self, slot: SlotId, pattern: &[f32]) -> Result<()> {
         let dtype = self.format.dtype;
+        let piece_len = FILL_PIECE.next_multiple_of(pattern.len());
         let piece = match dtype {
-            Dtype::U32 => Array::new(vec![IGNORED; FILL_PIECE], [FILL_PIECE])?,
-            Dtype::I64 => Array::new(vec![IGNORED_SIGNED; FILL_PIECE], [FILL_PIECE])?,
-            _ => Array::new(vec![value; FILL_PIECE], [FILL_PIECE])?.cast(dtype, Overflow::Wrap)?,
+            Dtype::U32 => Array::new(vec![IGNORED; piece_len], [piece_len])?,
+            Dtype::I64 => Array::new(vec![IGNORED_SIGNED; piece_len], [piece_len])?,
+            _ => Array::new(pattern.repeat(piece_len / pattern.len()), [piece_len])?
+                .cast(dtype, Overflow::Wrap)?,
         };
         let elements: usize = self.format.shape.values.iter().product();
         let mut values = self.values.claim(slot.index(), 1);
-        for start in (0..elements).step_by(FILL_PIECE) {
-            let len = FILL_PIECE.min(elements - start);
+        for start in (0..elements).step_by(piece_len) {
+            let len = piece_len.min(elements - start);
             values.push(0, &piece.bytes()[..len * dtype.size()]);
         }
         if let Some(mask) = &self.mask {

@@ -12,9 +12,10 @@ use super::{
     Batch, Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, SlotId, Stage,
     device, mask_key,
 };
-use crate::dataset::Clip;
+use crate::dataset::{Clip, Missing};
 use crate::error::{Error, Result};
 use crate::runtime::threads::guarded;
+use crate::task::Holes;
 use crate::transform::{Draws, OutputShape};
 
 pub(crate) struct BatchInProgress {
@@ -133,7 +134,7 @@ impl BatchInProgress {
             finished.batch.push_record(name, record);
 
             let count = output.offsets().len();
-            let fill = |frame: SlotId| self.fill_value(column, frame.of_sample(count));
+            let fill = |frame: SlotId| self.fill(column, frame.of_sample(count));
             let deliver = || self.deliver(output, buffers.complete(shape, fill)?, &mut finished);
             let delivered = self.stopwatch().time(Stage::Write, Some(name), deliver);
             delivered.map_err(output.task.blame())?;
@@ -236,15 +237,27 @@ impl BatchInProgress {
             .map_err(|error: Error| error.in_sample(self.id(slot)))
     }
 
-    fn fill_value(&self, column: usize, slot: SlotId) -> f32 {
+    /// The numbers that are repeated in place of an output which a sample lacks.
+    fn fill(&self, column: usize, slot: SlotId) -> Vec<f32> {
         let recipe = self.recipe(slot);
+        let Output {
+            task, is_masked, ..
+        } = &recipe.outputs[column];
         // NaN in a skipped sample's input would reach the weights through any mask.
         let is_skipped = self.outcome(slot).is_err();
-        if is_skipped || recipe.outputs[column].task.is_classification() {
-            0.0
-        } else {
-            recipe.missing.fill_value()
+        let is_nan = match recipe.missing {
+            _ if is_skipped || task.has_labels() => false,
+            Missing::FillNan => true,
+            Missing::FillNone => {
+                let is_normalized = matches!(task.normalizer().scaling(), Ok(Some(_)));
+                !is_masked || !is_normalized && task.holes() != Some(Holes::Zero)
+            }
+            _ => false,
+        };
+        if is_nan {
+            return vec![f32::NAN];
         }
+        task.identity_for_holes().unwrap_or_else(|| vec![0.0])
     }
 
     /// Whether to leave an output's last steps to the device. That pays only if all samples of the

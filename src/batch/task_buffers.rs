@@ -95,7 +95,7 @@ impl TaskBuffers {
     pub fn complete(
         self,
         shape: OutputShape,
-        fill: impl Fn(SlotId) -> f32,
+        fill: impl Fn(SlotId) -> Vec<f32>,
     ) -> Result<CompleteBuffers> {
         let options = self.options;
         let mut state = self
@@ -120,7 +120,7 @@ impl TaskBuffers {
             }
             for slot in SlotId::all(options.slot_count) {
                 if state.formats[slot.index()].as_ref() != Some(&buffer.format) {
-                    buffer.fill(slot, fill(slot))?;
+                    buffer.fill(slot, &fill(slot))?;
                 }
             }
             buffers.push(Arc::into_inner(buffer).expect("no thread is still writing"));

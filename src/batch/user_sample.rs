@@ -59,7 +59,9 @@ fn transform(
 
     let mut inputs = Vec::new();
     for task in &present {
-        let input = Input::Values(true_values(sample, task).map_err(task.blame())?);
+        let values = true_values(sample, task).map_err(task.blame())?;
+        task.check_units_of_normalization(|| Ok(values.color_range().ok()))?;
+        let input = Input::Values(values);
         inputs.push(TaskInput {
             task,
             frame: Frame::OWN,
@@ -78,7 +80,9 @@ fn transform(
 
     let mut tensors = Vec::new();
     for (task, plan) in present.iter().zip(plans) {
-        let written = write(sample, task, &plan).map_err(task.blame())?;
+        let may_be_padded = task.masks_padding() && pipeline.can_pad(task);
+        let is_masked = task.is_masked(may_be_padded || sample.mask(task.name()).is_some());
+        let written = write(sample, task, &plan, is_masked).map_err(task.blame())?;
         tensors.push((task.name().to_owned(), written.values.get(0)?));
         if let Some(mask) = written.mask {
             tensors.push((mask_key(task.name()), mask.get(0)?));
@@ -131,18 +135,18 @@ impl SampleContext for OwnTensors<'_> {
 }
 
 /// Runs a plan into a batch of one.
-fn write(sample: &Sample, task: &Task, plan: &TaskPlan) -> Result<TaskTensors> {
+fn write(sample: &Sample, task: &Task, plan: &TaskPlan, is_masked: bool) -> Result<TaskTensors> {
     let buffers = TaskBuffers::new(BufferOptions {
         kind: OutputKind::Tensors,
         slot_count: 1,
         dtype: task.dtype(),
-        is_masked: task.is_masked(sample.mask(task.name()).is_some()),
+        is_masked,
         converts_on_device: false,
         skips_samples: false,
     });
     let source = plan.source(|_| unreachable!("a user's values are in memory"))?;
     buffers.write(SlotId::new(0), plan, &source)?;
     let device = sample[task.name()].device();
-    let buffers = buffers.complete(plan.shape.clone(), |_| 0.0)?;
+    let buffers = buffers.complete(plan.shape.clone(), |_| vec![0.0])?;
     buffers.into_tensors(device)
 }

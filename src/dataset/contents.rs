@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::consistency::Precedents;
 use super::index::{self, Index, StoredArray};
 use super::pack::Pack;
 use super::{Graph, Lineage, PerTask, SampleId, Sequences, TaskId};
@@ -30,6 +31,7 @@ pub(crate) struct Dataset {
     present: PerTask<Vec<bool>>,
     /// For each image, how its size goes with that of the cameras' image, once that was needed.
     pub(super) size_pairs: PerTask<OnceLock<Option<SizePair>>>,
+    pub(super) precedents: PerTask<Precedents>,
 }
 
 /// The sizes of the cameras' image and of another image, in a sample that has both.
@@ -70,6 +72,7 @@ impl Dataset {
         let dataset = Self {
             present: presence(&graph, &index),
             size_pairs: graph.tasks.map(|_| OnceLock::new()),
+            precedents: graph.tasks.map(|_| Precedents::default()),
             sequences: OnceLock::new(),
             source,
             pack,

@@ -7,8 +7,8 @@ use crate::runtime::digest::{self, Digest};
 use crate::task::{Space, Task};
 use crate::wording;
 
-/// Raise this whenever a correction changes the values or the statistics of some task. What has
-/// been cached or packed until then is computed anew.
+/// It is frozen. A correction adds a mark to the hashes of the tasks that it concerns, so that what
+/// has been cached or packed of those is computed anew.
 const REVISION: u64 = 2;
 
 #[derive(Clone, Copy, Default)]
@@ -17,6 +17,9 @@ pub(crate) struct Lineage {
     pub hash: u64,
     /// As `hash`, without the task's `space`. Tasks that are derived from it see linear depth.
     hash_as_input: u64,
+    /// What release 0.1 wrote into packs of version 2. **It must never change.**
+    pub hash_in_version_2: u64,
+    input_in_version_2: u64,
     /// What a pack of version 1 holds in place of `hash`. **It must never change.**
     pub hash_in_version_1: u64,
     /// Whether all those tasks have fingerprints. If not, their code may have changed unseen.
@@ -40,11 +43,23 @@ impl Lineage {
         let inputs = graph.dependencies[id].iter().map(|&input| known[input]);
         let camera_image = graph.camera_image_for(id).map(|image| &graph.tasks[image]);
 
-        let hash_as_input = with_corrections(settings(task), task)
-            .number(REVISION)
-            .numbers(inputs.clone().map(|input| input.hash_as_input))
-            .numbers(camera_image.map(|image| settings(image).finish()))
-            .finish();
+        let hash_with = |settings: Digest, of_input: fn(Self) -> u64| {
+            settings
+                .number(REVISION)
+                .numbers(inputs.clone().map(of_input))
+                .numbers(camera_image.map(|image| self::settings(image).finish()))
+                .finish()
+        };
+        let mut own = with_corrections(settings(task), task);
+        let input_in_version_2 = hash_with(own.clone(), |input| input.input_in_version_2);
+        if task.geometry().is_distance() {
+            own = own.text("positive");
+        }
+        let is_color = |&input: &TaskId| graph.tasks[input].geometry().is_color();
+        if graph.inputs[id].iter().any(is_color) {
+            own = own.text("one range of colours");
+        }
+        let hash_as_input = hash_with(own, |input| input.hash_as_input);
         let hash_in_version_1 = settings(task)
             .numbers(inputs.clone().map(|input| input.hash_in_version_1))
             .finish();
@@ -55,6 +70,8 @@ impl Lineage {
         Self {
             hash: in_space(hash_as_input, task.space()),
             hash_as_input,
+            hash_in_version_2: in_space(input_in_version_2, task.space()),
+            input_in_version_2,
             hash_in_version_1: in_space(hash_in_version_1, task.space()),
             is_complete,
             was_corrected,
@@ -98,6 +115,9 @@ fn settings(task: &Task) -> Digest {
     }
     if let Some(white) = task.storage().white {
         digest = digest.text(&format!("white: {white:?}"));
+    }
+    if let Some(black) = task.storage().black {
+        digest = digest.text(&format!("black: {black:?}"));
     }
     if let Some(mask) = task.valid_from() {
         digest = digest.text(&format!("valid_from: {mask:?}"));

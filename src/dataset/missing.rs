@@ -17,9 +17,9 @@ pub enum Missing {
     Raise,
     /// Only the samples that have all tasks are kept.
     Drop,
-    /// The task is left out of the sample. In a batch it is NaN, with a zero mask.
+    /// The task is left out of the sample. In a batch it is all [holes](crate::Holes).
     FillNone,
-    /// The task is 0 after normalization, with a zero mask.
+    /// The task is 0 after normalization, with a zero mask. A camera or a pose is the identity.
     FillZero,
     /// The task is NaN, with a zero mask.
     FillNan,
@@ -28,15 +28,6 @@ pub enum Missing {
 impl Missing {
     pub(crate) fn fills(self) -> bool {
         matches!(self, Self::FillNone | Self::FillZero | Self::FillNan)
-    }
-
-    /// What stands in a batch for a task that a sample lacks.
-    pub(crate) fn fill_value(self) -> f32 {
-        if matches!(self, Self::FillNone | Self::FillNan) {
-            f32::NAN
-        } else {
-            0.0
-        }
     }
 }
 

@@ -7,6 +7,7 @@
 mod clip_reader;
 mod clip_shape;
 mod clips;
+mod consistency;
 mod contents;
 mod examples;
 mod graph;
@@ -22,6 +23,7 @@ pub(crate) mod statistics;
 pub(crate) use clip_reader::ClipReader;
 pub(crate) use clip_shape::{ClipSettings, ClipShape};
 pub(crate) use clips::{Clip, Clips};
+pub(crate) use consistency::color_range;
 pub(crate) use contents::Dataset;
 pub(crate) use examples::example_shape;
 pub(crate) use graph::Graph;

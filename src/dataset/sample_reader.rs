@@ -6,11 +6,12 @@ use bytes::Bytes;
 
 use super::examples::size_of_missing_image;
 use super::index::StoredArray;
-use super::{Dataset, PerTask, SampleId, TaskId};
+use super::{Dataset, PerTask, SampleId, TaskId, consistency};
 use crate::array::{Area, Array};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Size, Warp};
-use crate::io::format::{Header, Probed};
+use crate::io::format::{Header, PictureFacts, Probed};
+use crate::task::values::color::Colors;
 use crate::task::values::{ColorRange, Values};
 use crate::transform::{Band, Input, UnreadImage};
 
@@ -19,6 +20,8 @@ pub(crate) struct SampleReader<'a> {
     dataset: &'a Dataset,
     sample: SampleId,
     known: RefCell<PerTask<Known>>,
+    /// Whether each file is held to the others of its task and its view.
+    is_checked: bool,
 }
 
 /// What has been learnt of one task so far.
@@ -37,6 +40,15 @@ impl<'a> SampleReader<'a> {
             dataset,
             sample,
             known,
+            is_checked: true,
+        }
+    }
+
+    /// A reader that takes each file on its own. Its shapes are right, but its values may not be.
+    pub fn unchecked(dataset: &'a Dataset, sample: SampleId) -> Self {
+        Self {
+            is_checked: false,
+            ..Self::new(dataset, sample)
         }
     }
 
@@ -119,8 +131,61 @@ impl<'a> SampleReader<'a> {
         let Some(file) = self.file(task) else {
             return Ok(None);
         };
+        let facts = self.facts_in_question(task, file)?;
         let array = file.read(self.dataset.task(task).decoder(), self.take_fetched(task));
-        array.map(Some).map_err(self.blame(task))
+        let array = array.map_err(self.blame(task))?;
+        if let Some(facts) = facts {
+            consistency::check_picture(self, task, &facts, &array).map_err(self.blame(task))?;
+        }
+        Ok(Some(array))
+    }
+
+    /// How a task's file is stored, if it is a picture that has not been read yet.
+    pub fn picture_facts(
+        &self,
+        task: TaskId,
+        file: StoredArray<'_>,
+    ) -> Result<Option<PictureFacts>> {
+        let decoder = self.dataset.task(task).decoder();
+        let path = file.locate();
+        if self.dataset.pack.is_some() || !decoder.formats().is_picture(&path) {
+            return Ok(None);
+        }
+        self.header(task)?;
+        let bytes = self.fetched_bytes(task);
+        Ok(bytes.and_then(|bytes| decoder.picture_facts(&path, &bytes)))
+    }
+
+    /// The same, if they must be checked once the picture has been read.
+    fn facts_in_question(
+        &self,
+        task: TaskId,
+        file: StoredArray<'_>,
+    ) -> Result<Option<PictureFacts>> {
+        let is_from_files = self.is_checked && self.dataset.pack.is_none();
+        if !(is_from_files && consistency::looks_at_pictures(self.dataset, task)) {
+            return Ok(None);
+        }
+        let has_labels = self.dataset.task(task).has_labels();
+        let facts = self.picture_facts(task, file)?;
+        Ok(facts.filter(|facts| consistency::is_in_question(facts, has_labels)))
+    }
+
+    fn check_bit_depth(&self, task: TaskId, stored: &Array) -> Result<()> {
+        if !self.is_checked {
+            return Ok(());
+        }
+        consistency::check_bit_depth(self, task, stored.dtype()).map_err(self.blame(task))
+    }
+
+    /// The same values, knowing their task's black and white if they are colours.
+    fn with_colors(&self, task: TaskId, values: Values) -> Result<Values> {
+        let is_color = self.dataset.task(task).geometry().is_color();
+        if !(self.is_checked && is_color) || values.known_colors().is_some() {
+            return Ok(values);
+        }
+        let range = consistency::color_range(self.dataset, task)?;
+        Ok(values.with_colors(Some(Colors::Usually(range))))
     }
 
     /// The contents of a task's file, if probing has fetched them.
@@ -137,7 +202,7 @@ impl<'a> SampleReader<'a> {
             Some(stored) => definition.decoder().decode(stored),
             None => self.derive(task),
         };
-        let values = values.and_then(|values| self.masked(task, values));
+        let values = values.and_then(|values| self.masked(task, self.with_colors(task, values)?));
         let values = values.map_err(self.blame(task))?;
         let known = &mut self.known.borrow_mut()[task];
         if definition.is_image() && known.size.is_none() {
@@ -192,10 +257,14 @@ impl<'a> SampleReader<'a> {
 
     /// The values of a task whose dependencies, if it needs them, are kept.
     fn load(&self, task: TaskId) -> Result<Values> {
-        match self.kept(task) {
-            Some(values) => Ok(values),
-            None => self.decode(task, self.stored(task)?),
+        if let Some(values) = self.kept(task) {
+            return Ok(values);
         }
+        let stored = self.stored(task)?;
+        if let Some(stored) = &stored {
+            self.check_bit_depth(task, stored)?;
+        }
+        self.decode(task, stored)
     }
 
     fn derive(&self, task: TaskId) -> Result<Values> {
@@ -299,8 +368,10 @@ impl<'a> SampleReader<'a> {
             || graph.masks[task].is_some()
             || self.kept(task).is_some()
             || area == Area::whole(planned.height, planned.width);
-        let (band, found) = match self.file(task) {
-            Some(file) if kind.decodes_rows_alone() && !is_needed_whole => self
+        let mut file = self.file(task);
+        file.take_if(|_| is_needed_whole || !kind.decodes_rows_alone());
+        let (band, found) = match file {
+            Some(file) if self.facts_in_question(task, file)?.is_none() => self
                 .read_part(task, file, &area)
                 .map_err(self.blame(task))?,
             _ => {
@@ -321,6 +392,7 @@ impl<'a> SampleReader<'a> {
         let part = file.decode_part(decoder, self.take_fetched(task), area)?;
         let stored_size = image_size(&part.stored_shape);
         let values = part.values;
+        self.check_bit_depth(task, values.stored())?;
         let size = values.image_size()?;
         let Some(place) = part.place else {
             return Ok((Band::whole(values), size));

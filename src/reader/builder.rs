@@ -19,7 +19,7 @@ use crate::io::format::Formats;
 use crate::io::source::{self, DataSource, OnDisk, OwnSource, Remote, Source};
 use crate::limits::Limits;
 use crate::runtime::threads::{self, Progress, Workers};
-use crate::task::{Frames, Normalization, Task};
+use crate::task::{Frames, Holes, Normalization, Task};
 use crate::transform::Step;
 use crate::wording;
 
@@ -46,6 +46,10 @@ pub struct ReaderBuilder {
     manifest: Manifest,
     registry: Registry,
     description: Description,
+    /// Whether the steps began with `transform`, which does not say that they replace any.
+    appends_steps: bool,
+    /// Whether the files are a model's output.
+    holds_predictions: bool,
     split: Option<String>,
     /// The only tasks that the root has, if it is not a whole dataset.
     inputs: Option<Vec<String>>,
@@ -102,6 +106,8 @@ impl ReaderBuilder {
         let description = Description {
             tasks: training.tasks.clone(),
             normalization: training.normalization,
+            holes: training.holes,
+            statistics_from: training.statistics_from.clone(),
             missing: training.missing,
             transforms: Some(view.pipeline().steps().to_vec()),
             clips,
@@ -132,6 +138,8 @@ impl ReaderBuilder {
             manifest: Manifest::None,
             registry: Registry::new(),
             description: Description::default(),
+            appends_steps: false,
+            holds_predictions: false,
             split: None,
             inputs: None,
             files: IndexMap::new(),
@@ -165,6 +173,14 @@ impl ReaderBuilder {
     pub(crate) fn manifest_text(self, json: String) -> Self {
         Self {
             manifest: Manifest::Text(json),
+            ..self
+        }
+    }
+
+    /// Reads every task [as predictions](Task::for_predictions).
+    pub(crate) fn for_predictions(self) -> Self {
+        Self {
+            holds_predictions: true,
             ..self
         }
     }
@@ -228,6 +244,21 @@ impl ReaderBuilder {
         self
     }
 
+    /// The split whose statistics normalize every split.
+    ///
+    /// By default that is `train`, or else the only one with `train` in its name. Without either,
+    /// the statistics are those of all samples outside the held-out [splits](Split).
+    pub fn statistics_from(mut self, split: impl Into<String>) -> Self {
+        self.description.statistics_from = Some(split.into());
+        self
+    }
+
+    /// What holes hold in the tasks that have a mask and are not normalized. Default: 0.
+    pub fn holes(mut self, holes: Holes) -> Self {
+        self.description.holes = Some(holes);
+        self
+    }
+
     /// What happens to a sample that lacks a task.
     pub fn missing(mut self, missing: Missing) -> Self {
         self.description.missing = Some(missing);
@@ -259,9 +290,12 @@ impl ReaderBuilder {
         self
     }
 
-    /// Appends a step. The steps given to the builder replace all of the manifest's, its splits'
-    /// included.
+    /// Appends a step to those that the builder has been given.
+    ///
+    /// It is refused if the manifest has steps, until [`transforms`](Self::transforms) has replaced
+    /// them.
     pub fn transform(mut self, step: impl Into<Step>) -> Self {
+        self.appends_steps |= self.description.transforms.is_none();
         self.description
             .transforms
             .get_or_insert_default()
@@ -269,8 +303,10 @@ impl ReaderBuilder {
         self
     }
 
-    /// Replaces all steps so far, the manifest's included. With none, they are only switched off.
+    /// Replaces all steps so far, those of the manifest and of its splits included. With none,
+    /// they are only switched off.
     pub fn transforms(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.appends_steps = false;
         self.description.transforms = Some(steps.into_iter().collect());
         self
     }
@@ -455,9 +491,21 @@ impl ReaderBuilder {
             Manifest::Text(json) => (parser.read_text(json)?, None),
             Manifest::At(path) => (parser.read(Some(path))?, Some(parser.locate(Some(path)))),
         };
+        if self.appends_steps {
+            written.check_appending(&self.description, self.split.as_deref())?;
+        }
+        let sets_steps = self.description.transforms.is_some();
         let mut description = written.overridden_by(self.description);
+        // Steps that are given together with a split are meant for it, even if it is held out.
+        if let Some(split) = self.split.as_ref().filter(|_| sets_steps) {
+            description.hand_steps_to(split);
+        }
         for (name, pattern) in self.files {
             replace_files(&mut description, &name, pattern)?;
+        }
+        if self.holds_predictions {
+            let tasks = description.tasks.into_iter();
+            description.tasks = tasks.map(Task::for_predictions).collect();
         }
         let can_be_cached = match &self.root {
             Root::At(_) => true,

@@ -45,5 +45,5 @@ fn reopen(view: &View, description: Description, delivered: &[&str]) -> Result<V
     let settings = view.open.settings.clone();
     let reopened = View::open(settings, description, view.split())?.with_tasks(delivered)?;
     view.pipeline().check(&reopened.dataset().graph.tasks)?;
-    Ok(reopened.with_pipeline(view.pipeline().clone()))
+    Ok(reopened.with_steps_of(view))
 }

@@ -41,9 +41,6 @@ pub struct MultiTaskReader {
 
 impl MultiTaskReader {
     /// Opens the folder, pack or `s3://` URL that `multitask.json` in its root describes.
-    ///
-    /// A relative root is looked up again for each file. Give an absolute one if the program
-    /// changes its working directory while it reads.
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
         Self::builder(root).manifest().build()
     }
@@ -223,7 +220,7 @@ impl MultiTaskReader {
         let Some(&sample) = samples.find(|&&sample| dataset.has(task, sample)) else {
             return Ok(None);
         };
-        let values = SampleReader::new(dataset, sample).values(task)?;
+        let values = SampleReader::unchecked(dataset, sample).values(task)?;
         let mut shape = values.shape().to_vec();
         let task = dataset.task(task);
         let becomes_one_hot = values.are_labels() && !task.has_indices();
@@ -239,7 +236,7 @@ impl MultiTaskReader {
         self.view.sample(recipe, sample_key::find(&self.view, key)?)
     }
 
-    /// One sample in its true units, as f32 with the channels last.
+    /// One sample in its true units, as f32 with the channels last and NaN in its holes.
     /// It has had no transforms and no normalization.
     pub fn get_raw(&self, key: impl SampleKey) -> Result<Sample> {
         let recipe = self.view.raw_recipe()?;
@@ -288,7 +285,26 @@ impl MultiTaskReader {
         let view = &self.view;
         let summarizer = view.summarizer(BadFiles::Refuse);
         let tasks = view.tasks_to_measure();
+        view.check_tasks(&tasks)?;
         Ok(view.named(&tasks, summarizer.totals(&tasks, view.frames())?))
+    }
+
+    /// As [`statistics`](Self::statistics), over the samples whose statistics normalize every split.
+    ///
+    /// These are the ones to save. [`ReaderBuilder::statistics_from`] says which samples they are.
+    pub fn training_statistics(&self) -> Result<Statistics> {
+        let view = &self.view;
+        let summarizer = view.summarizer(BadFiles::Refuse);
+        let tasks = view.tasks_to_measure();
+        view.check_tasks(&tasks)?;
+        let totals = summarizer.totals(&tasks, &view.open.training_frames()?)?;
+        let graph = &view.dataset().graph;
+        let measured = tasks.into_iter().zip(totals);
+        Ok(Statistics::measured(
+            graph,
+            view.open.training_split()?,
+            measured,
+        ))
     }
 
     /// Summarizes this rank's share of the samples into a file in `folder`, for

@@ -1,19 +1,21 @@
 //! Which normalization each task of a reader gets, and by whose statistics.
 
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 
+use super::held_out::check_given_statistics;
 use super::normalize_as::source_of_statistics;
 use super::open_dataset::OpenDataset;
 use crate::batch::Output;
-use crate::dataset::TaskId;
 use crate::dataset::pack::NORMALIZATION;
 use crate::dataset::statistics::{Statistics, Summarizer};
+use crate::dataset::{SampleId, TaskId};
 use crate::error::{Error, ErrorKind, Result};
-use crate::task::{Normalization, Task, TaskStatistics};
+use crate::task::{Normalization, Space, Task, TaskStatistics};
 
 /// `task` with a normalization, if it has none of its own: that of the task that it is normalized
-/// as, or else the dataset's default.
+/// as, or else the dataset's default. Its holes get the dataset's default likewise.
 pub(super) fn with_default(task: Task, open: &OpenDataset) -> Task {
+    let task = task.with_default_holes(open.description.holes);
     let mut tasks = open.dataset.graph.tasks.iter();
     let stand_in = tasks.find(|other| Some(other.name()) == task.normalized_as());
     let own_method = task.normalizer().own_method();
@@ -29,16 +31,19 @@ fn method_of(task: &Task, open: &OpenDataset) -> Option<Normalization> {
     let takes_default = geometry.is_image()
         && !geometry.is_unit_length()
         && !geometry.has_points()
-        && !task.is_classification();
+        && !task.has_labels();
     let default = open.description.normalization.filter(|_| takes_default);
     task.normalizer().own_method().or(default)
 }
 
 /// Gives the outputs that need them the statistics to be normalized by.
+///
+/// Without a `summarizer` they get only those that were given, and it is checked that the others
+/// can be measured.
 pub(super) fn give_statistics(
     open: &OpenDataset,
     outputs: &mut [Output],
-    summarizer: Summarizer<'_>,
+    summarizer: Option<Summarizer<'_>>,
 ) -> Result<()> {
     let graph = &open.dataset.graph;
     let mut waiting = Vec::new();
@@ -58,12 +63,19 @@ pub(super) fn give_statistics(
         }
     }
 
+    if sources.is_empty() {
+        return Ok(());
+    }
     let statistics = match &open.description.statistics {
         Some(given) => {
+            check_given_statistics(&open.description)?;
             let of_task = |&task: &TaskId| from_given(open, given, task);
             sources.iter().map(of_task).collect::<Result<_>>()?
         }
-        None => measured(open, &sources, summarizer)?,
+        None => match summarizer {
+            Some(summarizer) => measured(open, &sources, summarizer)?,
+            None => return frames_to_measure(open, &sources).map(drop),
+        },
     };
     for (task, statistics) in waiting.into_iter().zip(statistics) {
         task.set_normalization(task.normalization(), statistics)?;
@@ -122,7 +134,40 @@ pub(super) fn from_given(
         let file = dataset.source.locate(NORMALIZATION);
         return Err(refusal(name, cause).in_file(file).with_help(help));
     }
+    if are_from_pack(open) {
+        // A pack of release 0.1 counted the holes of a depth that had no "invalid".
+        let definition = dataset.task(task);
+        let is_linear_depth =
+            definition.geometry().is_distance() && definition.space() == Space::Linear;
+        if is_linear_depth && statistics.min().iter().any(|&min| min <= 0.0) {
+            let cause = "the pack's statistics count depths that are not positive, which are holes";
+            let help =
+                "name a file from `multitask stats -o` on the training data in \"statistics\"";
+            let file = dataset.source.locate(NORMALIZATION);
+            return Err(refusal(name, cause).in_file(file).with_help(help));
+        }
+    } else {
+        given.check_units(&dataset.graph, task)?;
+    }
     Ok(statistics.clone())
+}
+
+/// The frames whose statistics normalize, if they have each of `tasks`.
+fn frames_to_measure(open: &OpenDataset, tasks: &[TaskId]) -> Result<Arc<[SampleId]>> {
+    let dataset = &open.dataset;
+    let frames = open.training_frames()?;
+    for &task in tasks {
+        if !frames.iter().any(|&frame| dataset.has(task, frame)) {
+            let place = match open.training_split()? {
+                Some(name) => format!("of the split {name:?}"),
+                None => "outside the held-out splits".to_owned(),
+            };
+            let cause = format!("no sample {place} has it, so there is nothing to normalize it by");
+            let help = "correct the split, or set the task's \"normalization\" to \"none\"";
+            return Err(refusal(dataset.graph.name(task), &cause).with_help(help));
+        }
+    }
+    Ok(frames)
 }
 
 /// The statistics of each of `tasks` over the training samples. All views share them.
@@ -131,31 +176,25 @@ fn measured(
     tasks: &[TaskId],
     summarizer: Summarizer<'_>,
 ) -> Result<Vec<TaskStatistics>> {
-    let dataset = &open.dataset;
-    let samples = open.normalizing_samples();
-    for &task in tasks {
-        if !samples.iter().any(|&sample| dataset.has(task, sample)) {
-            let cause =
-                "no sample of the split \"train\" has it, so there is nothing to normalize it by";
-            let help = "correct the split, or set the task's \"normalization\" to \"none\"";
-            return Err(refusal(dataset.graph.name(task), cause).with_help(help));
-        }
-    }
-
+    let frames = frames_to_measure(open, tasks)?;
     let known = open.measured.lock();
     let mut known = known.unwrap_or_else(PoisonError::into_inner);
+    let key = |task: TaskId| (task, summarizer.skips_bad_files);
     // Several outputs may be normalized as one task, which must be counted only once.
     let mut unknown = Vec::new();
     for &task in tasks {
-        if !known.contains_key(&task) && !unknown.contains(&task) {
+        if !known.contains_key(&key(task)) && !unknown.contains(&task) {
             unknown.push(task);
         }
     }
     if !unknown.is_empty() {
-        let totals = summarizer.totals(&unknown, samples)?;
-        known.extend(unknown.into_iter().zip(totals));
+        let totals = summarizer.totals(&unknown, &frames)?;
+        known.extend(unknown.into_iter().map(key).zip(totals));
     }
-    Ok(tasks.iter().map(|task| known[task].clone()).collect())
+    Ok(tasks
+        .iter()
+        .map(|&task| known[&key(task)].clone())
+        .collect())
 }
 
 fn refusal(task: &str, cause: &str) -> Error {

@@ -26,7 +26,7 @@ fn check_stand_in(task: &Task, name: &str, graph: &Graph) -> Result<()> {
         let help = "name a task that has no \"normalize_as\" of its own";
         return Err(Error::config(cause).with_help(help));
     }
-    let is_never_normalized = |task: &Task| task.is_classification() || task.geometry().is_pose();
+    let is_never_normalized = |task: &Task| task.has_labels() || task.geometry().is_pose();
     let cause = if is_never_normalized(task) || is_never_normalized(other) {
         "labels and poses are never normalized, and normalize nothing else".to_owned()
     } else if task.channels() != other.channels() {

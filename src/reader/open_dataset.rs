@@ -6,21 +6,20 @@ use std::sync::{Arc, Mutex};
 use candle_core::Device;
 use indexmap::IndexMap;
 
+use super::held_out::{TRAIN, check_statistics_from};
 use super::manifest::Description;
 use super::normalize_as::check_normalize_as;
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::Cache;
-use crate::dataset::{ClipSettings, ClipShape, Clips, Dataset, Missing, SampleId, TaskId};
-use crate::error::{Error, Result};
+use crate::dataset::{ClipSettings, ClipShape, Clips, Dataset, Missing, TaskId};
+use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
 use crate::io::source::Source;
 use crate::limits::Limits;
 use crate::runtime::threads::Workers;
 use crate::task::TaskStatistics;
 use crate::transform::Pipeline;
-
-/// If a split has this name, its statistics normalize every split.
-const TRAIN: &str = "train";
+use crate::wording;
 
 /// What stays the same when a reader's tasks change.
 pub(super) struct Settings {
@@ -43,8 +42,11 @@ pub(super) struct OpenDataset {
     pub all: Arc<Clips>,
     /// Those of each split.
     pub splits: IndexMap<String, Arc<Clips>>,
-    /// The statistics that tasks are normalized by, as far as they have been needed.
-    pub measured: Mutex<HashMap<TaskId, TaskStatistics>>,
+    /// Why each of the other splits cannot be used.
+    unusable_splits: HashMap<String, Error>,
+    /// The statistics that tasks are normalized by, as far as they have been needed. Those for
+    /// which bad files could be skipped are kept apart.
+    pub measured: Mutex<HashMap<(TaskId, bool), TaskStatistics>>,
 }
 
 impl OpenDataset {
@@ -74,6 +76,7 @@ impl OpenDataset {
         let shape = shape_of_whole(&dataset, &description)?;
         let mut offsets = shape.offsets().to_vec();
         let mut splits = IndexMap::new();
+        let mut unusable_splits = HashMap::new();
         for (name, split) in &description.splits {
             let in_split = |error: Error| error.within(format!("split {name:?}"));
             let shape = shape_of_split(&dataset, &split.clips, &description).map_err(in_split)?;
@@ -83,11 +86,15 @@ impl OpenDataset {
                 Ok(samples) => {
                     splits.insert(name.clone(), clips_of(shape, samples.into()));
                 }
-                Err(error) if is_needed => faults.push(in_split(error)),
-                Err(_) => {}
+                Err(error) => {
+                    let error = in_split(error);
+                    faults.extend(is_needed.then(|| error.clone()));
+                    unusable_splits.insert(name.clone(), error);
+                }
             }
         }
         check_normalize_as(&dataset.graph)?;
+        check_statistics_from(&description)?;
         for steps in description.all_step_lists() {
             let pipeline = Pipeline::new(steps.iter().cloned())?;
             pipeline.check(&dataset.graph.tasks)?;
@@ -97,15 +104,27 @@ impl OpenDataset {
             all: clips_of(shape, dataset.samples().collect()),
             dataset,
             splits,
+            unusable_splits,
             settings,
             description,
             measured: Mutex::default(),
         })
     }
 
-    /// The frames whose statistics normalize every split.
-    pub fn normalizing_samples(&self) -> &Arc<[SampleId]> {
+    pub fn normalizing_samples(&self) -> &Arc<[crate::dataset::SampleId]> {
         self.splits.get(TRAIN).unwrap_or(&self.all).frames()
+    }
+
+    /// The samples of a split.
+    pub fn split(&self, name: &str) -> Result<&Arc<Clips>> {
+        self.splits.get(name).ok_or_else(|| {
+            let known = self.splits.keys().map(String::as_str);
+            let unknown = || wording::unknown(ErrorKind::Missing, "split", name, known);
+            self.unusable_splits
+                .get(name)
+                .cloned()
+                .unwrap_or_else(unknown)
+        })
     }
 }
 

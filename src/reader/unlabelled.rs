@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::View;
+use super::held_out::check_inherited_steps;
 use super::manifest::Description;
 use super::open_dataset::Settings;
 use crate::dataset::Graph;
@@ -54,6 +55,7 @@ fn without_splits(mut description: Description, split: Option<&str>) -> Result<D
             return Err(wording::unknown(ErrorKind::Missing, "split", name, known));
         };
         description.clips = chosen.clips.or(&description.clips);
+        check_inherited_steps(&description, name)?;
     }
     let has_own_frames = description.tasks.iter().any(|task| task.frames().is_some());
     if description.clips.frames.is_none() && !has_own_frames {

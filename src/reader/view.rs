@@ -8,19 +8,20 @@ use indexmap::IndexSet;
 
 use super::inputs::{self, Writing};
 use super::manifest::Description;
-use super::normalization;
 use super::normalize_as::source_of_statistics;
 use super::open_dataset::{OpenDataset, Settings};
-use crate::array::Dtype;
+use super::{held_out, normalization};
 use crate::batch::{Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{Statistics, Summarizer};
-use crate::dataset::{Clips, Dataset, Missing, PerTask, SampleId, TaskId, refuse_gaps};
+use crate::dataset::{
+    Clips, Dataset, Missing, PerTask, SampleId, TaskId, color_range, refuse_gaps,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::runtime::threads::Workers;
-use crate::task::{Normalization, Space, Task, TaskStatistics};
+use crate::task::kinds::Vote;
+use crate::task::{Normalization, Task, TaskStatistics};
 use crate::transform::Pipeline;
-use crate::wording;
 
 /// What a bad file means while statistics are found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,8 +38,11 @@ pub(crate) struct View {
     /// Those that were chosen, in their order. At first they include any that are not delivered.
     tasks: Vec<TaskId>,
     pipeline: Pipeline,
-    /// Made when it is first needed, since that may mean computing statistics.
-    recipe: OnceLock<Arc<Recipe>>,
+    /// Whether the steps were set on this view, and are not those that its split is described with.
+    has_own_steps: bool,
+    /// One for each [`BadFiles`]. It is made when it is first needed, since that may mean computing
+    /// statistics.
+    recipes: [OnceLock<Arc<Recipe>>; 2],
     /// Each absent task as it would be delivered, once that was asked for.
     absent: Arc<PerTask<OnceLock<Task>>>,
 }
@@ -71,7 +75,8 @@ impl View {
             clips: open.all.clone(),
             tasks: open.dataset.graph.tasks.ids().collect(),
             pipeline: Pipeline::default(),
-            recipe: OnceLock::new(),
+            has_own_steps: false,
+            recipes: Default::default(),
             absent: Arc::new(open.dataset.graph.tasks.map(|_| OnceLock::new())),
             open,
         };
@@ -83,23 +88,29 @@ impl View {
         let open = &self.open;
         let clips = match split {
             None => &open.all,
-            Some(name) => open.splits.get(name).ok_or_else(|| {
-                let known = open.splits.keys().map(String::as_str);
-                wording::unknown(ErrorKind::Missing, "split", name, known)
-            })?,
+            Some(name) => open.split(name)?,
         };
         let steps = open.description.steps_of(split);
         Ok(Self {
             split: split.map(str::to_owned),
             clips: clips.clone(),
+            has_own_steps: false,
             ..self.with_pipeline(Pipeline::new(steps.iter().cloned())?)
         })
+    }
+
+    pub(super) fn with_steps_of(&self, other: &Self) -> Self {
+        Self {
+            has_own_steps: other.has_own_steps,
+            ..self.with_pipeline(other.pipeline.clone())
+        }
     }
 
     pub(super) fn with_pipeline(&self, pipeline: Pipeline) -> Self {
         Self {
             pipeline,
-            recipe: OnceLock::new(),
+            has_own_steps: true,
+            recipes: Default::default(),
             absent: Arc::new(self.absent.map(|_| OnceLock::new())),
             ..self.clone()
         }
@@ -115,7 +126,7 @@ impl View {
         }
         Ok(Self {
             tasks: tasks.into_iter().collect(),
-            recipe: OnceLock::new(),
+            recipes: Default::default(),
             ..self.clone()
         })
     }
@@ -161,7 +172,14 @@ impl View {
 
     /// Whether it is of a split that is kept for validation or tests.
     pub fn is_held_out(&self) -> bool {
-        self.split().is_some_and(super::held_out::is_held_out)
+        self.own_split().is_some_and(held_out::is_held_out)
+    }
+
+    /// The split that was chosen, or else the only one that was packed.
+    fn own_split(&self) -> Option<&str> {
+        let packed = self.dataset().pack.as_ref().and_then(|pack| pack.split());
+        let packed = packed.filter(|&name| self.open.splits.contains_key(name));
+        self.split().or(packed)
     }
 
     /// Each split's name and samples.
@@ -310,22 +328,69 @@ impl View {
 
     /// The statistics of `tasks`, given in their order, by name.
     pub(super) fn named(&self, tasks: &[TaskId], totals: Vec<TaskStatistics>) -> Statistics {
-        let names = tasks.iter().map(|&task| self.dataset().graph.name(task));
-        names.zip(totals).collect()
+        let measured = tasks.iter().copied().zip(totals);
+        Statistics::measured(&self.dataset().graph, self.own_split(), measured)
+    }
+
+    /// Refuses those of `tasks` that are described well enough to be listed, but not to be read.
+    pub(super) fn check_tasks(&self, tasks: &[TaskId]) -> Result<()> {
+        let graph = &self.dataset().graph;
+        let mut needed = graph.with_dependencies(tasks, |_| true).into_iter();
+        needed.try_for_each(|task| Vote::check_voters(graph.tasks[task].representation()))
+    }
+
+    /// Refuses a view whose samples would be wrong, or would mix training and validation data.
+    ///
+    /// Such a view can still be listed, checked and packed. No statistics are measured.
+    pub fn check_loading(&self) -> Result<()> {
+        self.recipe_to_measure().map(drop)
     }
 
     /// How this view's samples are made. The first call finds the statistics.
     pub fn recipe(&self, bad_files: BadFiles) -> Result<&Arc<Recipe>> {
-        if let Some(recipe) = self.recipe.get() {
+        let [strict, lenient] = &self.recipes;
+        let own = match bad_files {
+            BadFiles::Refuse => strict,
+            BadFiles::Skip => lenient,
+        };
+        if let Some(recipe) = strict.get().or(own.get()) {
             return Ok(recipe);
+        }
+        let mut recipe = self.recipe_to_measure()?;
+        let summarizer = self.summarizer(bad_files);
+        normalization::give_statistics(&self.open, &mut recipe.outputs, Some(summarizer))?;
+        Ok(own.get_or_init(|| Arc::new(recipe)))
+    }
+
+    /// The checked recipe, which still lacks the statistics that have to be measured.
+    fn recipe_to_measure(&self) -> Result<Recipe> {
+        if let Some(split) = self.own_split() {
+            self.open.check_apart(split)?;
+            if !self.has_own_steps {
+                held_out::check_inherited_steps(&self.open.description, split)?;
+            }
         }
         let mut recipe = self.recipe_with(self.pipeline.clone(), |task| {
             let task = self.pipeline.delivering(task)?;
             Ok(normalization::with_default(task, &self.open))
         })?;
-        let summarizer = self.summarizer(bad_files);
-        normalization::give_statistics(&self.open, &mut recipe.outputs, summarizer)?;
-        Ok(self.recipe.get_or_init(|| Arc::new(recipe)))
+        let delivered: Vec<_> = recipe.outputs.iter().map(|output| &output.task).collect();
+        let all_tasks = &self.dataset().graph.tasks;
+        self.pipeline.check_loading(all_tasks, &delivered)?;
+        normalization::give_statistics(&self.open, &mut recipe.outputs, None)?;
+        for Output { task, id, .. } in &recipe.outputs {
+            task.check_units_of_normalization(|| color_range(self.dataset(), *id))?;
+        }
+        Ok(recipe)
+    }
+
+    /// Takes a sample through this view's steps and drops it. No statistics are measured.
+    pub fn try_sample(&self, sample: SampleId) -> Result<()> {
+        let recipe = self.recipe_with(self.pipeline.clone(), |task| {
+            let task = self.pipeline.delivering(task)?;
+            Ok(task.with_normalization(Normalization::None).with_mask(true))
+        })?;
+        self.sample(Arc::new(recipe), sample).map(drop)
     }
 
     /// Any task of the dataset, with the layout and the statistics that it would be delivered with.
@@ -340,17 +405,14 @@ impl View {
             is_masked: false,
         }];
         let summarizer = self.summarizer(BadFiles::Refuse);
-        normalization::give_statistics(&self.open, &mut outputs, summarizer)?;
+        normalization::give_statistics(&self.open, &mut outputs, Some(summarizer))?;
         let [output] = outputs;
         Ok(output.task)
     }
 
     /// The recipe for true values as f32, with no steps.
     pub fn raw_recipe(&self) -> Result<Arc<Recipe>> {
-        let raw = |task: &Task| {
-            let task = task.clone().with_normalization(Normalization::None);
-            Ok(task.with_space(Space::Linear).with_dtype(Dtype::F32))
-        };
+        let raw = |task: &Task| Ok(task.clone().raw());
         self.recipe_with(Pipeline::default(), raw).map(Arc::new)
     }
 
@@ -361,14 +423,21 @@ impl View {
     ) -> Result<Recipe> {
         let dataset = self.dataset();
         let missing = self.missing();
+        self.check_tasks(&self.tasks)?;
+        // All splits deliver the same keys, so that one loop can take the batches of any.
+        let mut pipelines = vec![self.pipeline.clone()];
+        for steps in self.open.description.all_step_lists() {
+            pipelines.push(Pipeline::new(steps.iter().cloned())?);
+        }
         let mut outputs = Vec::new();
         for &id in &self.tasks {
             if !dataset.task(id).is_delivered() {
                 continue;
             }
             let task = as_delivered(&self.described(id))?;
+            let is_padded = task.masks_padding() && pipelines.iter().any(|it| it.can_pad(&task));
             outputs.push(Output {
-                is_masked: task.is_masked(missing.fills()),
+                is_masked: task.is_masked(missing.fills() || is_padded),
                 task,
                 dataset: dataset.clone(),
                 id,

@@ -41,9 +41,8 @@ impl LabelFormat {
 
 /// What tells the class of a pixel in a picture with a palette.
 ///
-/// By default its colour does, if the task has colours that all differ and neither a map nor an
-/// offset, and if every colour that the picture uses is listed or ignored. Otherwise its index
-/// does.
+/// Until this is set, a reader refuses a file whose indices and colours give different classes, or
+/// whose palette differs from that of another file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -67,14 +66,17 @@ pub enum PaletteLabels {
 pub struct Classes {
     names: Vec<String>,
     colors: Vec<[u8; 3]>,
+    /// Whether labels may be stored in those colours.
+    are_colors_given: bool,
     format: LabelFormat,
 }
 
 impl Classes {
-    /// The same classes in these colours, one for each.
+    /// The same classes in these colours, one for each. Colour-coded labels are read by them.
     pub fn with_colors(self, colors: impl Into<Vec<[u8; 3]>>) -> Self {
         Self {
             colors: colors.into(),
+            are_colors_given: true,
             ..self
         }
     }
@@ -109,6 +111,15 @@ impl Classes {
         self.format
     }
 
+    /// The colours, unless they were made up.
+    pub(super) fn given_colors(&self) -> &[[u8; 3]] {
+        if self.are_colors_given {
+            &self.colors
+        } else {
+            &[]
+        }
+    }
+
     pub(super) fn fingerprint(&self) -> Fingerprint {
         let format = match self.format {
             LabelFormat::Indices => "Indices",
@@ -132,6 +143,7 @@ impl<S: Into<String>> FromIterator<S> for Classes {
             .collect();
         Self {
             colors: (0..names.len()).map(class_color).collect(),
+            are_colors_given: false,
             names,
             format: LabelFormat::Indices,
         }
@@ -160,7 +172,7 @@ impl<S: Into<String>> From<Vec<S>> for Classes {
 ///
 /// The first ten are a well-known palette. Later ones differ from their neighbours in both hue
 /// and shade.
-fn class_color(class: usize) -> [u8; 3] {
+pub(super) fn class_color(class: usize) -> [u8; 3] {
     if let Some(color) = colorous::TABLEAU10.get(class) {
         return color.as_array();
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use candle_core::{Device, Tensor};
 
 use super::values::{Values, labels};
-use super::{Decoder, LabelFormat};
+use super::{Decoder, LabelFormat, used_indices};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
 use crate::io::format;
@@ -20,7 +20,12 @@ pub(super) fn load(decoder: Decoder<'_>, path: &Path) -> Result<Tensor> {
     };
     let source = source::open(folder, &Default::default())?;
     let bytes = source.read(File::at(&name), decoder.limits().array())?;
-    let values = decoder.decode(decoder.read(&name, bytes)?)?;
+    let facts = decoder.picture_facts(&name, &bytes);
+    let stored = decoder.read(&name, bytes)?;
+    if let Some(palette) = facts.and_then(|facts| facts.palette) {
+        decoder.check_palette(&used_indices(&stored), &palette)?;
+    }
+    let values = decoder.decode(stored)?;
     loaded_array(decoder, &values)?.to_tensor(&Device::Cpu)
 }
 

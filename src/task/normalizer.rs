@@ -13,7 +13,7 @@ use crate::wording;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Normalization {
-    /// Values stay as they are, NaN included.
+    /// Values stay as they are.
     #[default]
     None,
     /// (x − min) / (max − min) per channel.

@@ -51,6 +51,8 @@ impl PlotOptions {
 pub(crate) struct Plotter<'a> {
     pub(super) decoder: Decoder<'a>,
     pub(super) normalizer: Normalizer<'a>,
+    /// Whether the task is a measurement that can have holes.
+    pub(super) has_holes: bool,
 }
 
 impl Plotter<'_> {
@@ -95,19 +97,39 @@ impl Plotter<'_> {
 
     /// The true values in a tensor, channels last, with no data where they are masked.
     pub fn true_values(&self, tensor: &Tensor, options: &PlotOptions) -> Result<Values> {
-        let mut array = if options.raw {
-            Array::from_tensor(tensor)?
+        let values = if options.raw {
+            self.arranged(tensor, options)?
         } else {
-            Array::from_tensor(&self.normalizer.restore(tensor)?)?
+            self.arranged(&self.normalizer.restore(tensor)?, options)?
         };
+        if options.mask.is_none() && !options.raw && self.takes_zero_for_holes()? {
+            let delivered = self.arranged(tensor, options)?.to_f32()?;
+            let pixels = delivered.chunks_exact(values.channels());
+            let has_data = |pixel: &[f32]| f32::from(pixel.iter().any(|&value| value != 0.0));
+            let mask: Vec<f32> = pixels.map(has_data).collect();
+            return self.decoder.blank(&values, &mask);
+        }
+        self.decoder.masked(values, options.mask.as_ref())
+    }
+
+    /// Whether a delivered pixel of only zeros is a hole. Flow of 0 is as often a point at rest.
+    fn takes_zero_for_holes(&self) -> Result<bool> {
+        let geometry = self.decoder.representation.geometry();
+        let is_never_zero =
+            geometry.is_distance() || geometry.is_unit_length() || geometry.has_points();
+        Ok(self.has_holes && (is_never_zero || self.normalizer.scaling()?.is_some()))
+    }
+
+    /// A tensor's numbers in the task's shape.
+    fn arranged(&self, tensor: &Tensor, options: &PlotOptions) -> Result<Values> {
+        let mut array = Array::from_tensor(tensor)?;
         let shape = array.shape();
         let is_as_loaded =
             options.raw && shape.last() == Some(&self.decoder.representation.channels());
         if shape.len() == 3 && self.normalizer.has_channels_first(shape) && !is_as_loaded {
             array = with_channels_last(&array, self.normalizer.channel_order)?;
         }
-        let values = self.decoder.conform(array.into())?;
-        self.decoder.masked(values, options.mask.as_ref())
+        self.decoder.conform(array.into())
     }
 }
 

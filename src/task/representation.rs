@@ -67,6 +67,11 @@ pub trait Representation: Any + Send + Sync + 'static {
         None
     }
 
+    /// Whether the values are ids: labels of one channel that have no list of classes.
+    fn has_ids(&self) -> bool {
+        false
+    }
+
     /// How the values behave when the pixels of the image move.
     fn geometry(&self) -> Geometry {
         Geometry::image()

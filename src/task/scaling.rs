@@ -11,11 +11,11 @@ use crate::error::Result;
 #[non_exhaustive]
 pub enum Outliers {
     /// It becomes 0, and its pixel is masked.
-    #[default]
     Zero,
     /// It becomes ±10.
     Clamp,
     /// It stays.
+    #[default]
     Keep,
 }
 

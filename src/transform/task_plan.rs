@@ -9,7 +9,7 @@ use crate::geometry::Size;
 use crate::runtime::memory::Slot;
 use crate::runtime::simd::vectorized;
 use crate::task::values::Values;
-use crate::task::{ChannelOrder, Scaling, Task};
+use crate::task::{ChannelOrder, Holes, Scaling, Task};
 
 /// What one sample of a task looks like in a batch.
 #[derive(Clone, Debug, PartialEq)]
@@ -104,7 +104,11 @@ pub(crate) struct TaskPlan {
 enum Work {
     Image(Box<FinalPass>),
     /// A camera or a vector, which is written as one pixel.
-    Array(Values),
+    Array {
+        values: Values,
+        /// What is delivered in its place if it is masked.
+        identity: Option<Vec<f32>>,
+    },
 }
 
 impl TaskPlan {
@@ -116,9 +120,11 @@ impl TaskPlan {
             channels = task.channels();
             format.order = task.channel_order();
             format.scaling = scaling_left(task, image.scaled_by.as_ref())?;
-            // Ignored class scores and padded colours are 0, as after any normalization.
-            let is_padded_color = image.was_padded && task.geometry().is_color();
-            if task.is_classification() || is_padded_color {
+            format.holes = task.holes();
+            // Ignored class scores and missing colours are 0, as after any normalization.
+            let has_marks = task.storage().units.makes_holes() && format.holes == Some(Holes::Zero);
+            let lacks_colors = task.geometry().is_color() && (image.was_padded || has_marks);
+            if task.is_classification() || lacks_colors {
                 format.scaling.get_or_insert(Scaling::identity(channels));
             }
         }
@@ -142,17 +148,21 @@ impl TaskPlan {
             placement: None,
             format: OutputFormat {
                 scaling: scaling_left(task, in_f64.as_ref())?,
+                holes: task.holes(),
                 ..OutputFormat::plain(task.dtype())
             },
             channels: values.stored().len(),
-            work: Work::Array(values),
+            work: Work::Array {
+                values,
+                identity: task.identity_for_holes(),
+            },
         })
     }
 
     /// The values to write from. `read` is asked only if planning has not needed them.
     pub fn source(&self, read: impl FnOnce(Area) -> Result<Band>) -> Result<Band> {
         match &self.work {
-            Work::Array(values) => Ok(Band::whole(values.clone())),
+            Work::Array { values, .. } => Ok(Band::whole(values.clone())),
             Work::Image(image) => match &image.source {
                 Some(source) => Ok(source.clone()),
                 None => read(image.pass.source_area()),
@@ -213,7 +223,9 @@ impl TaskPlan {
         let slot = claim_values(format.planes(self.channels));
         let overflow = match &self.work {
             Work::Image(image) => self.write_image(image, source, format, slot, mask)?,
-            Work::Array(values) => self.write_array(values, format, slot, mask)?,
+            Work::Array { values, identity } => {
+                self.write_array(values, identity.as_deref(), format, slot, mask)?
+            }
         };
         match overflow {
             Some(value) => Err(too_large(value, format.dtype)),
@@ -236,7 +248,7 @@ impl TaskPlan {
             if let Some(value) = beyond_f32(values)? {
                 return Ok(Some(value));
             }
-            let is_as_stored = *format == OutputFormat::plain(values.stored().dtype());
+            let is_as_stored = format.leaves_unchanged(values.stored().dtype());
             if values.is_plain()
                 && is_as_stored
                 && let Some(rows) = image.pass.stored_rows(&source)
@@ -262,6 +274,7 @@ impl TaskPlan {
     fn write_array(
         &self,
         values: &Values,
+        identity: Option<&[f32]>,
         format: &OutputFormat,
         slot: Slot<'_>,
         mask: Option<Slot<'_>>,
@@ -271,8 +284,18 @@ impl TaskPlan {
         {
             return Ok(Some(value));
         }
+        let mut numbers = values.to_f32()?;
+        if let Some(identity) = identity
+            && mask.is_some()
+            && !numbers.iter().all(|number| number.is_finite())
+        {
+            // A mask that is not written becomes zero.
+            let plain = OutputFormat::plain(format.dtype);
+            RowWriter::new(&plain, 1, self.channels, slot, None)?.numbers(&mut identity.to_vec());
+            return Ok(None);
+        }
         let mut writer = RowWriter::new(format, 1, self.channels, slot, mask)?;
-        writer.numbers(&mut values.to_f32()?);
+        writer.numbers(&mut numbers);
         Ok(writer.overflow().map(f64::from))
     }
 }

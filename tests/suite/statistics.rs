@@ -131,7 +131,7 @@ fn classes_are_counted_and_a_channel_without_values_has_nulls() -> TestResult {
                 "mean": [null, 3.0],
                 "std": [null, 0.0],
             },
-            "y": {"class_counts": [3, 0, 33], "ignored": 4},
+            "y": {"class_counts": [3, 0, 33], "image_pixels": [40, 0, 40], "ignored": 4},
         },
     });
     assert_eq!(data.open().statistics()?.to_json(), expected);
@@ -233,7 +233,7 @@ fn parts_merge_to_the_bits_of_one_process_and_a_missing_part_is_noticed() -> Tes
     reader.write_statistics_part(Rank::new(0, 3)?, parts.path())?;
     reader.write_statistics_part(Rank::new(1, 3)?, parts.path())?;
     let error = reader.merge_statistics(parts.path()).unwrap_err();
-    assert_says(&error, &["train/16", "every rank"]);
+    assert_says(&error, &["rank 2 of 3", "every rank"]);
 
     reader.write_statistics_part(Rank::new(2, 3)?, parts.path())?;
     assert_eq!(reader.merge_statistics(parts.path())?, reader.statistics()?);

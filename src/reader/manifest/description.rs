@@ -7,10 +7,14 @@ use indexmap::IndexMap;
 use crate::dataset::index::Selection;
 use crate::dataset::statistics::Statistics;
 use crate::dataset::{ClipSettings, Missing};
-use crate::task::{Frames, Normalization, Task};
+use crate::error::{Error, Result};
+use crate::task::{Frames, Holes, Normalization, Task};
 use crate::transform::Step;
 
-/// A named part of a dataset. If one is named `train`, all normalization uses its statistics.
+/// A named part of a dataset.
+///
+/// The one named `train` gives the statistics that normalize all. One with a name such as `val` or
+/// `test` is *held out*: it stays out of those statistics, and inherits no random steps.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Split {
@@ -78,10 +82,13 @@ impl Split {
 pub(in crate::reader) struct Description {
     pub tasks: Vec<Task>,
     pub normalization: Option<Normalization>,
+    pub holes: Option<Holes>,
     pub missing: Option<Missing>,
     pub transforms: Option<Vec<Step>>,
     pub clips: ClipSettings,
     pub splits: IndexMap<String, Split>,
+    /// The split whose statistics normalize.
+    pub statistics_from: Option<String>,
     pub statistics: Option<Statistics>,
     /// The file below the root that `statistics` were read from, if they were.
     pub statistics_file: Option<String>,
@@ -123,12 +130,45 @@ impl Description {
         self.normalization = other.normalization.or(self.normalization);
         self.clips = other.clips.or(&self.clips);
         self.missing = other.missing.or(self.missing);
+        self.holes = other.holes.or(self.holes);
+        self.statistics_from = other.statistics_from.or(self.statistics_from);
         self
+    }
+
+    /// The steps of a split, if it does not inherit those of the dataset.
+    pub fn own_steps_of(&self, split: &str) -> Option<&[Step]> {
+        self.splits.get(split)?.transforms.as_deref()
+    }
+
+    /// Makes the steps of the dataset those of a split, unless that has its own.
+    pub fn hand_steps_to(&mut self, split: &str) {
+        if let Some(split) = self.splits.get_mut(split) {
+            split.transforms = split.transforms.take().or(self.transforms.clone());
+        }
+    }
+
+    /// Refuses steps that are appended to `code` where that would drop others, or be dropped.
+    pub fn check_appending(&self, code: &Self, split: Option<&str>) -> Result<()> {
+        if self.all_step_lists().any(|steps| !steps.is_empty()) {
+            let cause = "`ReaderBuilder::transform` would drop the steps of the manifest";
+            let help = "call `.transforms([])` first to replace them, or add the step to them";
+            return Err(Error::config(cause).with_help(help));
+        }
+        if let Some(name) = split.filter(|name| code.own_steps_of(name).is_some()) {
+            let cause = format!(
+                "the split {name:?} has its own steps, so those of `ReaderBuilder::transform` would \
+                 not run"
+            );
+            let help = "give them to `Split::transforms`, or to `ReaderBuilder::transforms` if they \
+                        are only for other splits";
+            return Err(Error::config(cause).with_help(help));
+        }
+        Ok(())
     }
 
     /// The steps of a split, or of the whole dataset.
     pub fn steps_of(&self, split: Option<&str>) -> &[Step] {
-        let own = split.and_then(|name| self.splits.get(name)?.transforms.as_deref());
+        let own = split.and_then(|name| self.own_steps_of(name));
         own.or(self.transforms.as_deref()).unwrap_or_default()
     }
 

@@ -97,8 +97,8 @@ impl Parser<'_> {
             let help = "open it with the builder that described its dataset, or use --manifest";
             return Err(Error::new(ErrorKind::Missing, "this pack has no manifest").with_help(help));
         }
-        let help =
-            "let `multitask init ROOT` draft one and save it there, or name one with --manifest";
+        let help = "draft one with `multitask init ROOT -o ROOT/multitask.json`, or name one with \
+                    --manifest";
         Err(Error::new(ErrorKind::Missing, "there is no manifest").with_help(help))
     }
 
@@ -111,6 +111,8 @@ impl Parser<'_> {
             description.tasks.push(task);
         }
         description.normalization = keys.optional("normalization")?;
+        description.statistics_from = keys.optional("statistics_from")?;
+        description.holes = keys.optional("holes")?;
         description.missing = keys.optional("missing")?;
         description.clips = read_clip_settings(keys)?;
         description.transforms = self.transforms(keys)?;

@@ -57,6 +57,7 @@ fn with_storage_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
     let other_task = keys.optional::<String>("valid_from")?;
     task = with(task, other_task, Task::with_valid_from);
     task = with(task, keys.optional("white")?, Task::with_white);
+    task = with(task, keys.optional("black")?, Task::with_black);
     Ok(task)
 }
 
@@ -65,6 +66,7 @@ fn with_output_keys(mut task: Task, keys: &mut Keys) -> Result<Task> {
     task = with(task, normalization, Task::with_normalization);
     task = with(task, keys.optional("outliers")?, Task::with_outliers);
     task = with(task, keys.optional("mask")?, Task::with_mask);
+    task = with(task, keys.optional("holes")?, Task::with_holes);
     task = with(task, keys.optional("deliver")?, Task::with_deliver);
     task = with(task, keys.optional("space")?, Task::with_space);
     task = with(task, keys.optional::<Frames>("frames")?, Task::with_frames);

@@ -45,11 +45,11 @@ impl Decoder<'_> {
             return Ok(blanked);
         }
         // The colours are floats now, whose dtype no longer tells where white is.
-        Ok(blanked.with_color_range(values.color_range()?))
+        Ok(blanked.with_colors(values.known_colors()))
     }
 
     /// `mask` has an entry for each pixel, which is 0 where there is to be no data.
-    fn blank(&self, values: &Values, mask: &[f32]) -> Result<Values> {
+    pub(in crate::task) fn blank(&self, values: &Values, mask: &[f32]) -> Result<Values> {
         let shape = values.shape();
         let masked = if values.are_labels() {
             Values::new(blanked(values.to_labels()?, mask, IGNORED), shape)

@@ -11,11 +11,13 @@ use bytes::Bytes;
 use candle_core::Tensor;
 
 pub(crate) use masking::as_mask;
+pub(crate) use palette::used_indices;
 
 use super::storage::{Layout, PictureOptions, ReadOptions, Storage};
+use super::values::color::Colors;
 use super::values::labels::LabelRules;
-use super::values::{Units, Values};
-use super::{Domain, LabelFormat, Representation, pose_units};
+use super::values::{Quantity, Units, Values};
+use super::{Classes, Domain, Representation, pose_units};
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Axes;
@@ -53,7 +55,7 @@ impl<'a> Decoder<'a> {
         if self.storage.selection.is_some() || self.storage.combination.is_some() {
             Pixels::Channels
         } else if self.storage.threshold.is_some() {
-            Pixels::Colors
+            Pixels::Mask
         } else {
             self.representation.pixels()
         }
@@ -67,6 +69,8 @@ impl<'a> Decoder<'a> {
                 // Packs hold this name for tasks of one channel. Both give the same array for
                 // every file that such a task could read under it.
                 Pixels::Gray => Pixels::Stored,
+                // And this one for tasks with a threshold.
+                Pixels::Mask => Pixels::Colors,
                 other => other,
             },
             palette: self.palette_labels(),
@@ -111,14 +115,13 @@ impl<'a> Decoder<'a> {
         let palette = self.deciding_palette(path, &bytes);
         let mut array = format::read(self.formats(), path, bytes, &self.options())?;
         if let Some(palette) = palette {
-            array = self.labels_by_color(&array, &palette)?.unwrap_or(array);
+            array = self.labels_by_color(array, &palette)?;
         }
         self.arrange(array)
     }
 
     /// As [`read`](Self::read), but perhaps with no more of an image than `area`.
     pub fn read_part(&self, path: &str, bytes: Bytes, area: &Area) -> Result<Part> {
-        // Whether a palette's colours are the labels depends on all the colours in use.
         if self.storage.layout == Layout::Chw || self.deciding_palette(path, &bytes).is_some() {
             return self.read(path, bytes).map(Part::whole);
         }
@@ -238,15 +241,19 @@ impl<'a> Decoder<'a> {
 
     fn in_units(&self, values: Values, units: &Units) -> Result<Values> {
         let values = self.conform(values)?;
-        if self.representation.classes().is_some() {
+        if !values.are_numbers() {
             return Ok(values);
         }
-        let are_directions = self.representation.geometry().is_unit_length();
-        let values = values.in_units(self.representation.channels(), units, are_directions)?;
-        Ok(match self.storage.given_color_range() {
-            Some(range) => values.with_color_range(range),
-            None => values,
-        })
+        let geometry = self.representation.geometry();
+        let quantity = if geometry.is_unit_length() {
+            Quantity::Direction
+        } else if geometry.is_distance() && !self.storage.holds_predictions {
+            Quantity::Depth
+        } else {
+            Quantity::Any
+        };
+        let values = values.in_units(self.representation.channels(), units, quantity)?;
+        Ok(values.with_colors(self.storage.given_color_range().map(Colors::Exactly)))
     }
 
     /// Checks values that are in true units already, and gives them the task's shape.
@@ -254,7 +261,13 @@ impl<'a> Decoder<'a> {
         refuse_empty(values.shape())?;
         let channels = self.representation.channels();
         if let Some(classes) = self.representation.classes() {
-            return conform_labels(values, channels, classes.format());
+            return conform_labels(values, classes);
+        }
+        if self.representation.has_ids() {
+            return match values.classes() {
+                Some(_) => Ok(values),
+                None => LabelRules::default().decode_ids(as_stored(&values)?),
+            };
         }
         let values = match self.representation.geometry().domain() {
             Domain::Image => self.conform_image(values)?,
@@ -275,7 +288,7 @@ impl<'a> Decoder<'a> {
         if values.are_numbers() && values.channels() == channels {
             Ok(values)
         } else {
-            values.in_units(channels, &Units::default(), false)
+            values.in_units(channels, &Units::default(), Quantity::Any)
         }
     }
 
@@ -357,16 +370,19 @@ impl<'a> Decoder<'a> {
     }
 }
 
-fn conform_labels(values: Values, classes: usize, format: LabelFormat) -> Result<Values> {
-    if values.are_labels_of(classes) {
+fn conform_labels(values: Values, classes: &Classes) -> Result<Values> {
+    if values.are_labels_of(classes.len()) {
         return Ok(values);
     }
-    let array = if values.is_plain() {
-        values.stored().clone()
+    LabelRules::of(classes).decode(as_stored(&values)?, classes.len(), classes.format())
+}
+
+fn as_stored(values: &Values) -> Result<Array> {
+    if values.is_plain() {
+        Ok(values.stored().clone())
     } else {
-        values.to_array()?
-    };
-    LabelRules::default().decode(array, classes, format)
+        values.to_array()
+    }
 }
 
 fn wrong_shape(values: &Values, expected: &str) -> Error {

@@ -3,17 +3,15 @@
 use std::any::Any;
 use std::collections::HashSet;
 
-use bytes::Bytes;
-
 use super::Decoder;
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::format::{self, Palette, PictureFacts, Pixels};
+use crate::io::format::{Palette, PictureFacts, Pixels};
 use crate::runtime::digest::{self, Digest};
 use crate::task::PaletteLabels;
 use crate::task::kinds::Classification;
 use crate::task::values::IGNORED;
-use crate::task::values::labels::{LabelRules, unknown_color};
+use crate::task::values::labels::{LabelRules, occurring_bytes, unknown_color};
 
 impl Decoder<'_> {
     /// The task's key `palette`, if it has been given.
@@ -33,11 +31,7 @@ impl Decoder<'_> {
     }
 
     pub fn validate_palette(&self) -> Result<()> {
-        let gets_indices = matches!(
-            self.options().pixels,
-            Pixels::Indices | Pixels::IndicesOrColors
-        );
-        if gets_indices || self.palette_labels() != Some(PaletteLabels::Indices) {
+        if self.gets_indices() || self.palette_labels() != Some(PaletteLabels::Indices) {
             return Ok(());
         }
         let cause = "\"select\", \"combine\" and \"threshold\" see a palette's colours, but \
@@ -45,57 +39,73 @@ impl Decoder<'_> {
         Err(Error::config(cause).with_help("remove one of the two keys"))
     }
 
-    /// Whether a palette's colours can decide the task's classes.
+    /// Whether a palette picture is read as its indices, and not as the colours that they have.
+    fn gets_indices(&self) -> bool {
+        matches!(self.pixels(), Pixels::Indices | Pixels::IndicesOrColors)
+    }
+
+    /// Whether a palette's colours can decide the task's classes, or be at odds with them.
     pub fn reads_palette_colors(&self) -> bool {
         self.color_rules().is_some()
     }
 
-    /// Whether a file has other classes by its palette's colours, as it is read, than by its
-    /// indices.
-    pub fn palette_changes_classes(&self, path: &str, bytes: Bytes) -> Result<bool> {
-        let Some(palette) = self.deciding_palette(path, &bytes) else {
-            return Ok(false);
-        };
-        let indices = format::read(self.formats(), path, bytes, &self.options())?;
-        Ok(self.labels_by_color(&indices, &palette)?.is_some())
+    /// Whether the task takes a palette's indices for its classes without having been told to.
+    pub fn assumes_indices(&self) -> bool {
+        let has_classes = self.representation.classes().is_some();
+        has_classes && self.gets_indices() && self.palette_labels().is_none()
     }
 
-    /// A file's palette, if it has one and the task may go by its colours.
+    /// Refuses a picture in which an index that it uses has the colour of another class.
+    pub fn check_palette(&self, used: &[u8], palette: &Palette) -> Result<()> {
+        let Some(rules) = self.color_rules().filter(|_| self.assumes_indices()) else {
+            return Ok(());
+        };
+        for &index in used {
+            let meaning = match label_of(index.into(), palette, rules) {
+                Ok(IGNORED) => "is ignored".to_owned(),
+                Ok(class) if class != u32::from(index) => format!("is that of the class {class}"),
+                _ => continue,
+            };
+            let color = palette.colors[usize::from(index)];
+            let cause = format!("its palette gives the index {index} {color:?}, which {meaning}");
+            let help = "set \"palette\" to \"colors\" if the colours stand for the classes, or to \
+                        \"indices\" if the indices do";
+            return Err(Error::config(cause).with_help(help));
+        }
+        Ok(())
+    }
+
+    /// A file's palette, if it has one and the task goes by its colours.
     pub(super) fn deciding_palette(&self, path: &str, bytes: &[u8]) -> Option<Palette> {
-        self.color_rules()?;
-        // What a user's format makes of a picture need not be indices into its palette.
+        self.color_rules()?.palette?;
+        self.picture_facts(path, bytes)?.palette
+    }
+
+    /// How a file is stored, if it is a picture.
+    pub fn picture_facts(&self, path: &str, bytes: &[u8]) -> Option<PictureFacts> {
+        // What a user's format makes of a picture need not be its pixels.
         if self.storage.formats.is_own(path) {
             return None;
         }
-        PictureFacts::of(bytes)?.palette
+        PictureFacts::of(bytes)
     }
 
-    /// The labels that a picture's colours stand for, unless its indices are its labels.
-    pub(super) fn labels_by_color(
-        &self,
-        indices: &Array,
-        palette: &Palette,
-    ) -> Result<Option<Array>> {
-        let Some(rules) = self.color_rules().filter(|_| indices.dtype() == Dtype::U8) else {
-            return Ok(None);
+    /// The labels that the colours of a picture's indices stand for.
+    pub(super) fn labels_by_color(&self, indices: Array, palette: &Palette) -> Result<Array> {
+        let Some(rules) = self.color_rules() else {
+            return Ok(indices);
         };
-        let mut is_used = [false; 256];
-        for &index in indices.bytes() {
-            is_used[usize::from(index)] = true;
-        }
         let mut labels = [0; 256];
         let mut changes_a_label = false;
-        for index in (0..256).filter(|&index| is_used[index]) {
-            labels[index] = match label_of(index, palette, rules) {
-                Ok(label) => label,
-                Err(error) if rules.palette == Some(PaletteLabels::Colors) => return Err(error),
-                Err(_) => return Ok(None),
-            };
+        for index in used_indices(&indices).into_iter().map(usize::from) {
+            labels[index] = label_of(index, palette, rules)?;
             changes_a_label |= labels[index] as usize != index;
         }
-        changes_a_label
-            .then(|| look_up(indices, &labels))
-            .transpose()
+        if changes_a_label {
+            look_up(&indices, &labels)
+        } else {
+            Ok(indices)
+        }
     }
 
     pub fn label_rules(&self) -> Option<&LabelRules> {
@@ -113,6 +123,16 @@ impl Decoder<'_> {
         let gets_indices = self.options().pixels == Pixels::IndicesOrColors;
         (goes_by_color && gets_indices).then_some(rules)
     }
+}
+
+/// The indices that a palette picture uses, in order.
+pub(crate) fn used_indices(indices: &Array) -> Vec<u8> {
+    if indices.dtype() != Dtype::U8 {
+        return Vec::new();
+    }
+    let occurs = occurring_bytes(indices.bytes());
+    let all = 0..=u8::MAX;
+    all.filter(|&index| occurs[usize::from(index)]).collect()
 }
 
 fn all_differ(colors: &[[u8; 3]]) -> bool {

@@ -13,8 +13,8 @@ use super::normalizer::{Normalizer, NormalizerSettings};
 use super::plotter::Plotter;
 use super::storage::Storage;
 use super::{
-    ChannelOrder, Classes, Decoder, Frames, Geometry, LabelFormat, Normalization, PlotOptions,
-    Representation, Scaling, Space, TaskStatistics, kinds, loose_file,
+    ChannelOrder, Classes, Decoder, Frames, Geometry, Holes, LabelFormat, Normalization,
+    PlotOptions, Representation, Scaling, Space, TaskStatistics, kinds, loose_file,
 };
 use crate::array::Dtype;
 use crate::error::{Error, Result};
@@ -25,6 +25,10 @@ use crate::geometry::{Axes, Convention};
 struct OutputSettings {
     /// `None` leaves the choice to the reader.
     mask: Option<bool>,
+    /// `None` leaves the choice to the reader.
+    holes: Option<Holes>,
+    /// Whether its true values are handed out untouched, whatever is not finite included.
+    is_raw: bool,
     dtype: Dtype,
     channel_order: ChannelOrder,
     is_delivered: bool,
@@ -86,6 +90,8 @@ impl From<Arc<dyn Representation>> for Task {
             normalizer: NormalizerSettings::default(),
             output: OutputSettings {
                 mask: None,
+                holes: None,
+                is_raw: false,
                 dtype: Dtype::F32,
                 channel_order: ChannelOrder::Last,
                 is_delivered: true,
@@ -154,8 +160,8 @@ impl Task {
 
     /// The values in a file, channels last and not normalized, on the CPU.
     ///
-    /// Floats become f32. Integers keep their values, as u8, u32 or i64, unless a scale, range or
-    /// invalid value makes them f32. Labels come as a reader delivers them.
+    /// Floats become f32. Integers keep their values, as u8, u32 or i64, unless they are depths or
+    /// have a scale, range or invalid value. Holes are NaN. Labels come as a reader delivers them.
     pub fn load_from_disk(&self, path: impl AsRef<Path>) -> Result<Tensor> {
         let path = path.as_ref();
         self.validate()
@@ -236,7 +242,7 @@ impl Task {
     /// An `(H, W, 3)` u8 picture, on the CPU, of one sample's tensor as a reader delivers it or a
     /// model predicts it.
     ///
-    /// Normalization is undone first, NaN is black, and of class scores the highest is shown.
+    /// Normalization is undone first, holes are black, and of class scores the highest is shown.
     pub fn plot_fn(&self, values: &Tensor) -> Result<Tensor> {
         self.plot_with(values, &PlotOptions::new())
     }
@@ -276,6 +282,7 @@ impl Task {
         Plotter {
             decoder: self.decoder(),
             normalizer: self.normalizer(),
+            has_holes: self.masks_padding() && self.is_masked(false),
         }
     }
 
@@ -365,10 +372,17 @@ impl Task {
         self.channels() == 1 || self.is_classification()
     }
 
-    /// Whether it is delivered as class indices.
+    /// Whether its numbers are names, of classes or of segments, and measure nothing.
+    pub(crate) fn has_labels(&self) -> bool {
+        self.is_classification() || self.representation.has_ids()
+    }
+
+    /// Whether it is delivered as class indices or ids.
     pub(crate) fn has_indices(&self) -> bool {
-        self.classes()
-            .is_some_and(|classes| classes.format() == LabelFormat::Indices)
+        match self.classes() {
+            Some(classes) => classes.format() == LabelFormat::Indices,
+            None => self.representation.has_ids(),
+        }
     }
 
     /// The dtype that it is delivered in.
@@ -392,8 +406,53 @@ impl Task {
     /// Whether it delivers a mask, given whether whole samples of it may be fills.
     pub(crate) fn is_masked(&self, may_be_filled: bool) -> bool {
         let geometry = self.geometry();
-        let by_default = may_be_filled || geometry.has_holes() || geometry.is_pose();
+        let has_marks = self.storage.units.makes_holes() && !geometry.is_color();
+        let by_default = may_be_filled || has_marks || geometry.has_holes() || geometry.is_pose();
         self.output.mask.unwrap_or(by_default)
+    }
+
+    /// Whether only a mask can tell its padding. That of colours is black, and that of labels is
+    /// ignored.
+    pub(crate) fn masks_padding(&self) -> bool {
+        self.is_image() && !self.geometry().is_color() && !self.has_labels()
+    }
+
+    /// What its holes are delivered as, unless they stay as they are.
+    pub(crate) fn holes(&self) -> Option<Holes> {
+        (!self.output.is_raw).then(|| self.output.holes.unwrap_or_default())
+    }
+
+    /// The same task, with a reader's choice for its holes if it has none of its own.
+    pub(crate) fn with_default_holes(mut self, holes: Option<Holes>) -> Self {
+        self.output.holes = self.output.holes.or(holes);
+        self
+    }
+
+    /// The same task, delivered as its true values in f32.
+    pub(crate) fn raw(mut self) -> Self {
+        self.output.is_raw = true;
+        self.with_normalization(Normalization::None)
+            .with_space(Space::Linear)
+            .with_dtype(Dtype::F32)
+    }
+
+    /// The identity, if this is a camera or a pose whose holes are delivered as that.
+    pub(crate) fn identity_for_holes(&self) -> Option<Vec<f32>> {
+        let geometry = self.geometry();
+        let side = match self.holes()? {
+            Holes::Zero if geometry.is_camera() => 3,
+            Holes::Zero if geometry.is_pose() => 4,
+            _ => return None,
+        };
+        let entry = |index: usize| f32::from(index / side == index % side);
+        Some((0..side * side).map(entry).collect())
+    }
+
+    /// The same task for a model's output, in which a depth that is not positive is an error of
+    /// the model and no hole.
+    pub(crate) fn for_predictions(mut self) -> Self {
+        self.storage.holds_predictions = true;
+        self
     }
 
     /// Puts the task's name on an error.

@@ -5,7 +5,7 @@ use crate::array::{Array, Dtype};
 use crate::io::format::Formats;
 use crate::limits::Limits;
 use crate::task::storage::{Combination, Selection, Threshold};
-use crate::task::{Frames, Layout, Location, Normalization, Outliers, Space};
+use crate::task::{Frames, Holes, Layout, Location, Normalization, Outliers, Space};
 
 impl Task {
     /// Its files, as a pattern under the root.
@@ -68,8 +68,12 @@ impl Task {
         self
     }
 
-    /// Whether a photo is turned as its EXIF data says. Default: true.
+    /// Whether a photo is turned as its EXIF data says.
+    ///
+    /// By default it is, but a reader refuses one that this may part from the other images of its
+    /// view.
     pub fn with_exif(mut self, exif: bool) -> Self {
+        self.storage.is_exif_given = true;
         self.storage.exif = exif;
         self
     }
@@ -156,10 +160,15 @@ impl Task {
 
     /// Full brightness of a colour image, after `scale` and `offset`, such as 4095 for 12 bits.
     ///
-    /// Colour steps, derived tasks and pictures go by it, and take a stored 0 for black. By default
-    /// it is found as [`ColorRange`](crate::ColorRange) describes.
+    /// Colour steps, derived tasks and pictures go by it. By default it is found as [`ColorRange`](crate::ColorRange) describes.
     pub fn with_white(mut self, white: f64) -> Self {
         self.storage.white = Some(white);
+        self
+    }
+
+    /// Black, beside [`with_white`](Self::with_white) and in its units. Default: a stored 0.
+    pub fn with_black(mut self, black: f64) -> Self {
+        self.storage.black = Some(black);
         self
     }
 
@@ -180,7 +189,7 @@ impl Task {
         self
     }
 
-    /// What becomes of a standardized value beyond ±10.
+    /// What becomes of a standardized value beyond ±10. By default it stays.
     pub fn with_outliers(mut self, outliers: Outliers) -> Self {
         self.normalizer.outliers = outliers;
         self
@@ -189,9 +198,16 @@ impl Task {
     /// Whether `<name>.valid` is delivered.
     ///
     /// By default it is for kinds with holes, for poses, with `valid_from`, under a fill policy,
-    /// and in a join.
+    /// and in a join. Any task but colours and labels also has one with `invalid` or `valid_range`,
+    /// or if a step can pad it.
     pub fn with_mask(mut self, mask: bool) -> Self {
         self.output.mask = Some(mask);
+        self
+    }
+
+    /// What its holes hold, if it has a mask and is not normalized. It replaces the reader's choice.
+    pub fn with_holes(mut self, holes: Holes) -> Self {
+        self.output.holes = Some(holes);
         self
     }
 

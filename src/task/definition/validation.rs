@@ -3,7 +3,8 @@
 use super::Task;
 use crate::array::Dtype;
 use crate::error::{Error, Result};
-use crate::task::{Classes, MAX_CHANNELS, Normalization, Space, pose_units};
+use crate::task::values::ColorRange;
+use crate::task::{Classes, MAX_CHANNELS, Normalization, Scaling, Space, pose_units};
 
 impl Task {
     /// Refuses settings that cannot work.
@@ -26,6 +27,9 @@ impl Task {
         if let Some(classes) = self.classes() {
             self.validate_labels(classes)?;
         }
+        if self.has_labels() {
+            self.validate_plain_labels()?;
+        }
         if self.geometry().is_pose() {
             self.validate_pose()?;
         }
@@ -39,7 +43,7 @@ impl Task {
         self.storage.units.validate(channels)?;
         self.validate_white()?;
         let geometry = self.representation.geometry();
-        geometry.validate(channels, self.is_classification())?;
+        geometry.validate(channels, self.has_labels())?;
         self.representation.validate()
     }
 
@@ -93,6 +97,10 @@ impl Task {
 
     fn validate_white(&self) -> Result<()> {
         let Some(colors) = self.storage.given_color_range() else {
+            if self.storage.black.is_some() {
+                return Err(Error::config("it has a \"black\", but no \"white\"")
+                    .with_help("give both, as values after \"scale\" and \"offset\""));
+            }
             return Ok(());
         };
         if !self.geometry().is_color() {
@@ -100,12 +108,61 @@ impl Task {
                 .with_help("remove the key, or use the kind \"rgb\""));
         }
         let [white, ..] = colors.white();
-        if !white.is_finite() || colors.black().iter().any(|&black| black >= white) {
+        let is_below_white = |black: &f32| black.is_finite() && *black < white;
+        if !white.is_finite() || !colors.black().iter().all(is_below_white) {
             let help = "give the value of full brightness after \"scale\" and \"offset\", which \
-                        must be above that of a stored 0";
+                        must be above \"black\", or else that of a stored 0";
             return Err(Error::config(format!("\"white\" cannot be {white}")).with_help(help));
         }
         Ok(())
+    }
+
+    /// Refuses a given mean and std that were meant for colours in other units. `colors` tells the
+    /// task's range, if it has one.
+    pub(crate) fn check_units_of_normalization(
+        &self,
+        colors: impl FnOnce() -> Result<Option<ColorRange>>,
+    ) -> Result<()> {
+        let normalizer = self.normalizer();
+        let is_measured = normalizer.scaling_of_steps().is_none()
+            && self.statistics().is_none_or(|it| !it.count().is_empty());
+        if is_measured || !self.geometry().is_color() {
+            return Ok(());
+        }
+        let Some(Scaling { centre, spread, .. }) = normalizer.scaling()? else {
+            return Ok(());
+        };
+        let changes_nothing = centre.iter().all(|&it| it == 0.0) && spread == [1.0; 3];
+        let numbers = centre.iter().chain(&spread);
+        let are_fractions = numbers.clone().all(|it| (0.0..=1.0).contains(it)) && !changes_nothing;
+        let are_bytes = numbers.clone().all(|it| (10.0..=255.0).contains(it));
+        if !are_fractions && !are_bytes {
+            return Ok(());
+        }
+        let Some(colors) = colors()? else {
+            return Ok(());
+        };
+        let white = f64::from(colors.white()[0]);
+        let meant_white = match white {
+            _ if are_fractions && white > 100.0 => 1.0,
+            _ if are_bytes && !(2.0..=1000.0).contains(&white) => 255.0,
+            _ => return Ok(()),
+        };
+        let rescaled = |numbers: &[f64]| -> Vec<f32> {
+            let factor = white / meant_white;
+            numbers.iter().map(|it| (it * factor) as f32).collect()
+        };
+        let cause = format!(
+            "the numbers to normalize it by are for colours from 0 to {meant_white}, but its white \
+             is {white}"
+        );
+        let help = format!(
+            "use \"mean\": {:?} and \"std\": {:?}, or bring the colours into that range with the \
+             task's \"scale\"",
+            rescaled(&centre),
+            rescaled(&spread)
+        );
+        Err(Error::config(cause).in_task(self.name()).with_help(help))
     }
 
     fn validate_pose(&self) -> Result<()> {
@@ -124,6 +181,10 @@ impl Task {
             let cause = format!("it has {count} classes, {colors} colours and {channels} channels");
             return Err(Error::config(cause).with_help("give one colour per class"));
         }
+        Ok(())
+    }
+
+    fn validate_plain_labels(&self) -> Result<()> {
         if !self.storage.units.is_plain() {
             return Err(
                 Error::config("labels have no scale, range or invalid value")

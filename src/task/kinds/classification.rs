@@ -49,10 +49,11 @@ enum Ignored {
 impl Classification {
     /// A task with a count of classes or a list of their names.
     pub fn new(name: impl Into<String>, classes: impl Into<Classes>) -> Self {
+        let classes = classes.into();
         Self {
             name: name.into(),
-            classes: classes.into(),
-            rules: LabelRules::default(),
+            rules: LabelRules::of(&classes),
+            classes,
         }
     }
 

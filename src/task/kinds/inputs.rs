@@ -26,7 +26,8 @@ impl Role {
         let geometry = input.geometry();
         match self {
             Self::Image { channels } => {
-                geometry.is_image() && input.classes().is_none() && input.channels() == channels
+                let has_labels = input.classes().is_some() || input.has_ids();
+                geometry.is_image() && !has_labels && input.channels() == channels
             }
             Self::Camera => geometry.is_camera(),
             Self::Pose => geometry.is_pose(),

@@ -9,6 +9,7 @@ mod disparity;
 mod edges;
 mod flow;
 mod hsv;
+mod ids;
 mod inputs;
 mod intrinsics;
 mod normals;
@@ -32,6 +33,7 @@ pub use disparity::Disparity;
 pub use edges::Edges;
 pub use flow::Flow;
 pub use hsv::Hsv;
+pub use ids::Ids;
 pub use intrinsics::Intrinsics;
 pub use normals::Normals;
 pub use normals_from_depth::NormalsFromDepth;
@@ -65,6 +67,7 @@ pub(crate) const BUILT_IN: &[(&str, Build)] = &[
     ("npz", build::<Npz>),
     ("rgb", build::<Rgb>),
     ("classification", build::<Classification>),
+    ("ids", build::<Ids>),
     ("depth", build::<Depth>),
     ("disparity", build::<Disparity>),
     ("normals", build::<Normals>),

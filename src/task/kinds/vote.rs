@@ -1,6 +1,8 @@
 //! The kind `vote`.
 
+use std::any::Any;
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{FromKeys, inputs};
@@ -18,15 +20,18 @@ pub struct Vote {
     from: Vec<String>,
     /// Those of the first voter, once bound.
     classes: Classes,
+    /// How two voters number one class differently, if any do.
+    conflict: Option<String>,
 }
 
 impl Vote {
-    /// A vote among tasks with the same number of classes.
+    /// A vote among tasks with the same classes, in the same order.
     pub fn new(name: impl Into<String>, from: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             name: name.into(),
             from: from.into_iter().map(Into::into).collect(),
             classes: 0.into(),
+            conflict: None,
         }
     }
 
@@ -37,6 +42,39 @@ impl Vote {
             ..self
         }
     }
+
+    /// Refuses a task of this kind whose voters have their classes in different orders.
+    pub(crate) fn check_voters(kind: &dyn Representation) -> Result<()> {
+        let vote = (kind as &dyn Any).downcast_ref::<Self>();
+        let Some(conflict) = vote.and_then(|vote| vote.conflict.as_ref()) else {
+            return Ok(());
+        };
+        let help = "put their classes in one order with a `remap` task, and let that vote";
+        Err(Error::config(conflict).in_task(kind.name()).with_help(help))
+    }
+}
+
+/// A class that two voters name alike and number differently, in words.
+fn conflict(voters: &[&dyn Representation]) -> Result<Option<String>> {
+    let mut first_seen = HashMap::new();
+    for &voter in voters {
+        for (index, name) in inputs::classes_of(voter)?.names().iter().enumerate() {
+            let own = (voter.name(), index);
+            let (other, theirs) = *first_seen.entry(name.to_lowercase()).or_insert(own);
+            let is_repeated = || {
+                voter
+                    .classes()
+                    .is_some_and(|it| it.names()[theirs] == *name)
+            };
+            if theirs != index && !is_repeated() {
+                return Ok(Some(format!(
+                    "the class {name:?} is number {theirs} in {other:?}, but {index} in {:?}",
+                    voter.name()
+                )));
+            }
+        }
+    }
+    Ok(None)
 }
 
 impl FromKeys for Vote {
@@ -79,6 +117,7 @@ impl Representation for Vote {
         let classes = classes.clone().with_format(self.classes.format());
         Ok(Some(Arc::new(Self {
             classes,
+            conflict: conflict(inputs)?,
             ..self.clone()
         })))
     }

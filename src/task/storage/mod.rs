@@ -61,6 +61,8 @@ pub(crate) struct Storage {
     /// Which array to read from a file that holds several.
     pub key: Option<String>,
     pub exif: bool,
+    /// Whether the user has chosen `exif`.
+    pub is_exif_given: bool,
     pub layout: Layout,
     pub selection: Option<Selection>,
     pub combination: Option<Combination>,
@@ -68,6 +70,9 @@ pub(crate) struct Storage {
     pub units: Units,
     /// Full brightness, as a true value.
     pub white: Option<f64>,
+    pub black: Option<f64>,
+    /// Whether a depth that is not positive stays as it is.
+    pub holds_predictions: bool,
     /// The task that says where this one has data.
     pub valid_from: Option<String>,
     pub limits: Limits,
@@ -82,12 +87,15 @@ impl Default for Storage {
             rows: false,
             key: None,
             exif: true,
+            is_exif_given: false,
             layout: Layout::Hwc,
             selection: None,
             combination: None,
             threshold: None,
             units: Units::default(),
             white: None,
+            black: None,
+            holds_predictions: false,
             valid_from: None,
             limits: Limits::default(),
             formats: Formats::default(),
@@ -96,9 +104,9 @@ impl Default for Storage {
 }
 
 impl Storage {
-    /// The range of colours that the key `white` gives.
+    /// The range of colours that the keys `black` and `white` give.
     pub fn given_color_range(&self) -> Option<ColorRange> {
-        Some(ColorRange::up_to(self.white?, &self.units))
+        Some(ColorRange::given(self.black, self.white?, &self.units))
     }
 
     /// The first of the keys `select`, `combine` and `threshold` that the task has.

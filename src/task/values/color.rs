@@ -1,19 +1,33 @@
 //! Where black and white lie in a colour image, and what is computed from one of its pixels.
 
-use super::Units;
+use super::{Units, Values};
 use crate::array::Dtype;
+use crate::error::{Error, Result};
 
-/// Sharp interpolation overshoots, so a picture may be this much brighter than its white.
-const OVERSHOOT: f32 = 1.5;
+/// Sharp interpolation overshoots, so a picture may go this share of its range beyond white.
+const OVERSHOOT: f32 = 0.5;
 
-/// Floats that end at 1 and go below this are taken to run from −1.
-const CLEARLY_NEGATIVE: f32 = -0.25;
+/// The same below black.
+const UNDERSHOOT: f32 = 0.25;
+
+/// About this many numbers of an image are enough to tell its range.
+const SAMPLED_NUMBERS: usize = 1 << 14;
+
+/// What is known of the range of a task's colours.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Colors {
+    /// From its keys or its dtype.
+    Exactly(ColorRange),
+    /// The usual range that some of its images fit, if there is one.
+    Usually(Option<ColorRange>),
+}
 
 /// The true values of black and white in each channel of a colour image.
 ///
 /// For 8 and 16 bits they are the ends of the dtype, through the task's `scale` and `offset`.
-/// Other dtypes get the usual range that fits the image: 0 to 1, −1 to 1, 0 to 255 or 0 to 65535.
-/// A task's key `white` takes the place of both rules.
+/// Other dtypes get the usual range that fits all but the stray pixels of several of the task's
+/// images: 0 to 1, −1 to 1, 0 to 255 or 0 to 65535. The keys `black` and `white` take the place of
+/// both rules.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ColorRange {
     black: [f32; 3],
@@ -44,10 +58,10 @@ impl ColorRange {
         }
     }
 
-    /// From a stored 0 to the true value `white`.
-    pub(crate) fn up_to(white: f64, units: &Units) -> Self {
+    /// Between two true values. Without `black`, that is a stored 0.
+    pub(crate) fn given(black: Option<f64>, white: f64, units: &Units) -> Self {
         Self {
-            black: units.stored_color(0.0),
+            black: black.map_or(units.stored_color(0.0), |black| [black as f32; 3]),
             white: [white as f32; 3],
         }
     }
@@ -59,10 +73,33 @@ impl ColorRange {
             .then(|| Self::from_stored(0.0, largest as f32, units))
     }
 
-    /// The usual range that fits the `stored` numbers, as they are read through `units`.
-    pub(super) fn usual_for(stored: &[f32], units: &Units) -> Self {
-        let [black, white] = usual_range(stored);
-        Self::from_stored(black, white, units)
+    /// The usual range that fits all `images`, which were read through `units`, if one does.
+    pub(crate) fn usual_for(
+        images: impl IntoIterator<Item = Values>,
+        units: &Units,
+    ) -> Result<Option<Self>> {
+        // A negative offset has moved black, so it is the stored numbers that have a usual range.
+        let plain = Units::default();
+        let has_moved_black = units.puts_black_below_zero();
+        let units = if has_moved_black { units } else { &plain };
+        let mut all = Bulk::of(&[]);
+        for image in images {
+            let stored = units.invert(image.to_array()?, image.channels())?;
+            all = all.with(Bulk::of(&stored.to_vec()?));
+        }
+        let range = all.usual_range();
+        Ok(range.map(|[black, white]| Self::from_stored(black, white, units)))
+    }
+
+    /// Whether all but the stray pixels of an image lie in this range, or near it.
+    pub(super) fn holds(&self, image: &Values) -> Result<bool> {
+        let ends = self.black.into_iter().chain(self.white);
+        let range = [
+            ends.clone().fold(f32::MAX, f32::min),
+            ends.fold(f32::MIN, f32::max),
+        ];
+        let bulk = Bulk::of(&image.to_f32()?);
+        Ok(bulk.low > bulk.high || bulk.lies_near(range))
     }
 
     /// Full brightness of the pixels that [`level`](Self::level) gives.
@@ -93,20 +130,71 @@ impl ColorRange {
     }
 }
 
-/// Black and white of the narrowest usual range that holds the finite numbers.
-fn usual_range(numbers: &[f32]) -> [f32; 2] {
-    let finite = numbers.iter().copied().filter(|number| number.is_finite());
-    let darkest = finite.clone().fold(0.0, f32::min);
-    let brightest = finite.fold(0.0, f32::max);
-    if brightest > OVERSHOOT * 255.0 {
-        [0.0, 65535.0]
-    } else if brightest > OVERSHOOT {
-        [0.0, 255.0]
-    } else if darkest < CLEARLY_NEGATIVE {
-        [-1.0, 1.0]
-    } else {
-        [0.0, 1.0]
+/// The finite numbers of some images, without the hundredth of each at either end.
+#[derive(Clone, Copy)]
+struct Bulk {
+    /// It is above `high` if there are none.
+    low: f32,
+    high: f32,
+    are_whole: bool,
+}
+
+impl Bulk {
+    fn of(numbers: &[f32]) -> Self {
+        // A step of one more than whole pixels goes through the channels in turn.
+        let step = 3 * (numbers.len() / (3 * SAMPLED_NUMBERS)) + 1;
+        let sampled = numbers.iter().copied().step_by(step);
+        let mut finite: Vec<f32> = sampled.filter(|number| number.is_finite()).collect();
+        let count = finite.len();
+        // In a small image, one pixel is more than a hundredth.
+        let strays = if count < 48 { 0 } else { (count / 100).max(3) };
+        let mut at = |rank: usize| *finite.select_nth_unstable_by(rank, f32::total_cmp).1;
+        let [low, high] = match count {
+            0 => [f32::MAX, f32::MIN],
+            _ => [at(strays), at(count - 1 - strays)],
+        };
+        let is_whole_or_stray = |it: &f32| it.fract() == 0.0 || !(low..=high).contains(it);
+        Self {
+            low,
+            high,
+            are_whole: finite.iter().all(is_whole_or_stray),
+        }
     }
+
+    fn with(self, other: Self) -> Self {
+        Self {
+            low: self.low.min(other.low),
+            high: self.high.max(other.high),
+            are_whole: self.are_whole && other.are_whole,
+        }
+    }
+
+    fn lies_near(self, [black, white]: [f32; 2]) -> bool {
+        let span = white - black;
+        self.low >= black - UNDERSHOOT * span && self.high <= white + OVERSHOOT * span
+    }
+
+    fn usual_range(self) -> Option<[f32; 2]> {
+        // Radiance of a few times white, standardized colours and 12 bits all lie within a wider
+        // range, but are no dark picture in it.
+        let starts_at_zero = self.low >= -UNDERSHOOT * self.high;
+        let may_be_bytes = starts_at_zero && (self.are_whole || self.high >= 32.0);
+        let may_be_16_bits = starts_at_zero && self.high > 8192.0;
+        let ranges = [
+            ([0.0, 1.0], true),
+            ([-1.0, 1.0], self.high <= 1.0 + OVERSHOOT),
+            ([0.0, 255.0], may_be_bytes),
+            ([0.0, 65535.0], may_be_16_bits),
+        ];
+        let fits = |&(range, is_likely): &([f32; 2], bool)| is_likely && self.lies_near(range);
+        ranges.into_iter().find(fits).map(|(range, _)| range)
+    }
+}
+
+pub(super) fn no_usual_range() -> Error {
+    let cause = "black and white are needed, but its images do not all fit one of 0 to 1, −1 to 1, \
+                 0 to 255 and 0 to 65535";
+    Error::config(cause).with_help("give the task \"white\", and \"black\" if that is not 0")
 }
 
 /// Brightness by ITU-R BT.601.

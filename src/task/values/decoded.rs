@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::color::{Colors, no_usual_range};
 use super::scores::best_class;
 use super::turn::turn_into_rdf;
 use super::units::SimpleUnits;
@@ -47,10 +48,20 @@ struct Numbers {
     channels: usize,
     units: Option<Arc<Units>>,
     scaling: Option<Arc<Scaling>>,
-    /// Whether each pixel is a direction, which has no data if it is too short.
-    are_directions: bool,
+    quantity: Quantity,
     /// Where black and white lie, if that is not to be told from the numbers.
-    color_range: Option<ColorRange>,
+    colors: Option<Colors>,
+}
+
+/// Which values cannot have been measured, and so stand for no data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Quantity {
+    #[default]
+    Any,
+    /// It has no data if it is too short.
+    Direction,
+    /// It has no data unless it is positive.
+    Depth,
 }
 
 impl Numbers {
@@ -149,28 +160,34 @@ impl Values {
     }
 
     /// Where black and white lie, if these are the values of a colour image.
+    ///
+    /// It is an error if neither the task's keys nor the dtype tell, and no usual range fits.
     pub fn color_range(&self) -> Result<ColorRange> {
-        if let Some(range) = self.numbers().and_then(|numbers| numbers.color_range) {
-            return Ok(range);
-        }
-        let plain = Units::default();
-        let units = self.numbers().and_then(|numbers| numbers.units.as_deref());
-        let units = units.unwrap_or(&plain);
-        if let Some(range) = ColorRange::of_dtype(self.array.dtype(), units) {
-            return Ok(range);
-        }
-        // A negative offset has moved black, so it is the stored numbers that have a usual range.
-        if units.puts_black_below_zero() {
-            let stored = units.invert(self.to_array()?, self.channels())?;
-            return Ok(ColorRange::usual_for(&stored.to_vec()?, units));
-        }
-        Ok(ColorRange::usual_for(&self.to_f32()?, &plain))
+        let range = match self.known_colors() {
+            Some(Colors::Exactly(range)) => Some(range),
+            Some(Colors::Usually(Some(range))) => range.holds(self)?.then_some(range),
+            Some(Colors::Usually(None)) => None,
+            None => ColorRange::usual_for([self.clone()], &self.units())?,
+        };
+        range.ok_or_else(no_usual_range)
     }
 
-    /// The same colours, with black and white where `range` says.
-    pub(crate) fn with_color_range(mut self, range: ColorRange) -> Self {
+    /// What the task or the dtype says of black and white.
+    pub(crate) fn known_colors(&self) -> Option<Colors> {
+        let of_dtype = || ColorRange::of_dtype(self.array.dtype(), &self.units());
+        let of_task = self.numbers().and_then(|numbers| numbers.colors);
+        of_task.or_else(|| of_dtype().map(Colors::Exactly))
+    }
+
+    fn units(&self) -> Arc<Units> {
+        let units = self.numbers().and_then(|numbers| numbers.units.clone());
+        units.unwrap_or_default()
+    }
+
+    /// The same values, with black and white where `colors` says.
+    pub(crate) fn with_colors(mut self, colors: Option<Colors>) -> Self {
         if let Meaning::Numbers(numbers) = &mut self.meaning {
-            numbers.color_range = Some(range);
+            numbers.colors = colors;
         }
         self
     }
@@ -192,7 +209,7 @@ impl Values {
         self,
         channels: usize,
         units: &Units,
-        are_directions: bool,
+        quantity: Quantity,
     ) -> Result<Self> {
         let array = if self.is_plain() {
             self.array
@@ -204,14 +221,20 @@ impl Values {
         let units = if units.is_plain() {
             None
         } else {
-            Some(Arc::new(units.for_dtype(array.dtype())?))
+            let mut units = units.for_dtype(array.dtype())?;
+            // `clip` would lift a hole to its lower end.
+            if quantity == Quantity::Depth && units.clip.is_some() {
+                let [low, high] = units.valid_range.unwrap_or([0.0, f64::MAX]);
+                units.valid_range = Some([low.max(f64::MIN_POSITIVE), high]);
+            }
+            Some(Arc::new(units))
         };
         let meaning = Meaning::Numbers(Numbers {
             channels,
             units,
             scaling: None,
-            are_directions,
-            color_range: None,
+            quantity,
+            colors: None,
         });
         Ok(Self { array, meaning })
     }
@@ -229,10 +252,10 @@ impl Values {
         self
     }
 
-    /// The same values, in which a direction has data however short it is.
+    /// The same values, in which a short direction and a depth below 0 count as data.
     pub(crate) fn with_short_directions(mut self) -> Self {
         if let Meaning::Numbers(numbers) = &mut self.meaning {
-            numbers.are_directions = false;
+            numbers.quantity = Quantity::Any;
         }
         self
     }
@@ -241,7 +264,7 @@ impl Values {
     pub(crate) fn with_camera(&self, change: impl FnOnce(Camera) -> Camera) -> Result<Self> {
         let mut matrix = self.to_f64()?;
         change(Camera::from_matrix(&matrix)).write_into(&mut matrix);
-        Self::new(matrix, [3, 3])?.in_units(self.channels(), &Units::default(), false)
+        Self::new(matrix, [3, 3])?.in_units(self.channels(), &Units::default(), Quantity::Any)
     }
 
     pub(crate) fn reshape(self, shape: impl Into<Vec<usize>>) -> Result<Self> {
@@ -303,7 +326,7 @@ impl Values {
         }
     }
 
-    /// Whether the values are the stored numbers, except that short directions are NaN.
+    /// Whether the values are the stored numbers, except that impossible ones are NaN.
     pub(crate) fn has_stored_units(&self) -> bool {
         !self.numbers().is_some_and(Numbers::are_converted)
     }
@@ -311,7 +334,7 @@ impl Values {
     /// Whether the values are the stored numbers.
     pub(crate) fn is_plain(&self) -> bool {
         self.numbers()
-            .is_some_and(|numbers| !numbers.are_converted() && !numbers.are_directions)
+            .is_some_and(|numbers| !numbers.are_converted() && numbers.quantity == Quantity::Any)
     }
 
     /// Whether reading the values as f32 rounds none of them.
@@ -368,14 +391,19 @@ impl Values {
                 units.apply(&mut exact, numbers.channels);
             }
             if let Some(scaling) = &numbers.scaling {
+                if numbers.quantity == Quantity::Depth {
+                    blank_unless_positive(&mut exact);
+                }
                 scaling.apply_in_f64(&mut exact);
             }
             cast_into(Dtype::F64, bytemuck::cast_slice(&exact), out);
         } else {
             self.array.read(start, out);
         }
-        if numbers.are_directions {
-            blank_short_directions(out, numbers.channels);
+        match numbers.quantity {
+            Quantity::Direction => blank_short_directions(out, numbers.channels),
+            Quantity::Depth if numbers.scaling.is_none() => blank_unless_positive(out),
+            _ => {}
         }
     }
 
@@ -393,6 +421,13 @@ impl Values {
             *out = if label < classes { label } else { IGNORED };
         });
     }
+}
+
+fn blank_unless_positive<T: Float>(row: &mut [T]) {
+    let zero = T::nearest(0.0);
+    vectorized!(for depth in row {
+        *depth = if *depth > zero { *depth } else { T::NAN };
+    });
 }
 
 #[inline(always)]

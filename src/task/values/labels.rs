@@ -8,10 +8,13 @@ use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::memory::zeroed;
 use crate::runtime::simd::vectorized;
-use crate::task::{Fingerprint, LabelFormat, PaletteLabels};
+use crate::task::{Classes, Fingerprint, LabelFormat, PaletteLabels};
 use crate::wording;
 
 const BLACK: [u8; 3] = [0; 3];
+
+/// Ids run from 0 up to the label that means ignored.
+const ID_COUNT: usize = IGNORED as usize;
 
 /// This many neighbours mostly share a label, and then need only one look-up.
 const GROUP: usize = 32;
@@ -30,6 +33,24 @@ pub(crate) struct LabelRules {
 }
 
 impl LabelRules {
+    /// The rules by which each label is its own class, or has that class's colour.
+    pub fn of(classes: &Classes) -> Self {
+        Self {
+            colors: classes.given_colors().to_vec(),
+            ..Self::default()
+        }
+    }
+
+    /// The ids in `stored`: labels of as many classes as a u32 can tell apart.
+    pub fn decode_ids(&self, stored: Array) -> Result<Values> {
+        let ([height, width] | [height, width, 1]) = *stored.shape() else {
+            let shape = wording::shape(stored.shape());
+            let help = "if each id is spread over the channels, add \"combine\": [1, 256, 65536]";
+            return Err(Error::shape(format!("the shape is {shape}, not (H, W)")).with_help(help));
+        };
+        self.decode_indices(&stored.reshape([height, width])?, ID_COUNT)
+    }
+
     /// The labels in `stored`. Scores stay scores only if they are delivered as soft labels.
     pub fn decode(&self, stored: Array, classes: usize, format: LabelFormat) -> Result<Values> {
         match *stored.shape() {
@@ -220,6 +241,11 @@ impl LabelRules {
         if (0..classes as i64).contains(&class) {
             return Ok(class as u32);
         }
+        if classes == ID_COUNT {
+            let cause = format!("the id {label} does not lie from 0 to {}", ID_COUNT - 1);
+            let help = format!("if it marks pixels without one, add \"ignore\": {label}");
+            return Err(Error::new(ErrorKind::Label, cause).with_help(help));
+        }
         let cause = format!("label {label} is not one of the {classes} classes");
         let help = format!(
             "if {label} marks unlabelled pixels, add \"ignore\": {label} to the task; \
@@ -283,7 +309,7 @@ impl LabelRules {
 }
 
 /// Whether each byte is among `labels`.
-fn occurring_bytes(labels: &[u8]) -> [bool; 256] {
+pub(crate) fn occurring_bytes(labels: &[u8]) -> [bool; 256] {
     let mut occurs = [false; 256];
     let mut note = |labels: &[u8]| {
         for &label in labels {

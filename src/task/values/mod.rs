@@ -12,8 +12,8 @@ mod turn;
 mod units;
 
 pub use color::ColorRange;
-pub(crate) use decoded::SHORTEST_DIRECTION;
 pub use decoded::Values;
+pub(crate) use decoded::{Quantity, SHORTEST_DIRECTION};
 pub(crate) use float::Float;
 pub(crate) use units::{Units, rounded};
 

@@ -100,6 +100,11 @@ impl Units {
         *self == Self::default()
     }
 
+    /// Whether some stored numbers stand for no data.
+    pub fn makes_holes(&self) -> bool {
+        !self.invalid.is_empty() || self.valid_range.is_some()
+    }
+
     /// The axes, if turning them is all that there is to do. That rounds nothing in any dtype.
     pub fn only_axes(&self) -> Option<Axes> {
         let only_turning = Self {

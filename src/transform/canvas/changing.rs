@@ -159,7 +159,7 @@ impl<'a> Content<'a> {
     /// The plan of its pixels, unless it has none or they are the labels of `task`.
     fn image_of_numbers(&mut self, task: &Task) -> Option<&mut ImagePlan<'a>> {
         match self {
-            Self::Image(image) if !task.is_classification() => Some(image),
+            Self::Image(image) if !task.has_labels() => Some(image),
             _ => None,
         }
     }

@@ -40,6 +40,13 @@ pub(crate) fn convert_on_device(
         None => Some(values.abs()?.le(f32::MAX)?.min(CHANNEL_AXIS)?),
     };
 
+    if let (Some(mask), Some(holes)) = (&mask, format.holes) {
+        let hole = format.scaling.as_ref().map_or(holes.value(), |_| 0.0);
+        let holes = Tensor::new(hole, values.device())?.broadcast_as(values.shape())?;
+        let valid = mask.unsqueeze(CHANNEL_AXIS)?.broadcast_as(values.shape())?;
+        values = valid.where_cond(&values, &holes)?;
+    }
+
     values = values.to_dtype(format.dtype.to_candle())?;
     if format.order != ChannelOrder::Last {
         values = values.permute((0, CHANNEL_AXIS, 1, 2))?.contiguous()?;

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::runtime::memory::{Row, Slot};
 use crate::runtime::simd::vectorized;
 use crate::task::values::{IGNORED, labels};
-use crate::task::{Bounds, ChannelOrder, Line, Outliers, Scaling};
+use crate::task::{Bounds, ChannelOrder, Holes, Line, Outliers, Scaling};
 
 /// What class indices of i64 hold where they are ignored, as PyTorch's losses expect.
 pub(crate) const IGNORED_SIGNED: i64 = -100;
@@ -28,6 +28,8 @@ pub(crate) struct OutputFormat {
     pub scaling: Option<Scaling>,
     pub order: ChannelOrder,
     pub dtype: Dtype,
+    /// What all channels of a masked pixel become. `None` leaves them as they are.
+    pub holes: Option<Holes>,
 }
 
 impl OutputFormat {
@@ -37,7 +39,22 @@ impl OutputFormat {
             scaling: None,
             order: ChannelOrder::Last,
             dtype,
+            holes: None,
         }
+    }
+
+    /// Whether values of `dtype` that have no mask are delivered as they are.
+    pub fn leaves_unchanged(&self, dtype: Dtype) -> bool {
+        self.scaling.is_none() && self.order == ChannelOrder::Last && self.dtype == dtype
+    }
+
+    /// What a masked pixel must hold before it is scaled, which makes NaN 0.
+    fn hole_before_scaling(&self) -> Option<f32> {
+        let holes = self.holes?;
+        Some(match self.scaling {
+            Some(_) => f32::NAN,
+            None => holes.value(),
+        })
     }
 
     /// How many parts of a slot fill side by side.
@@ -128,6 +145,9 @@ impl<'a> RowWriter<'a> {
         if let Some(mask) = &mut self.mask {
             mark_valid_pixels(row, &self.lines, keep, &mut self.bytes);
             mask.push(0, &self.bytes);
+            if let Some(hole) = self.hole_in_row() {
+                fill_holes(row, &self.bytes, hole);
+            }
         } else if self.format.can_overflow() && self.overflow.is_none() {
             self.overflow = first_overflow(row, &self.lines, keep);
         }
@@ -151,7 +171,7 @@ impl<'a> RowWriter<'a> {
     }
 
     /// Takes a row of three channels in planes. What it holds afterwards is arbitrary.
-    pub fn planes(&mut self, row: Planes<'_>) {
+    pub fn planes(&mut self, mut row: Planes<'_>) {
         let keep = self.bounds.keep;
         if let Some(mask) = &mut self.mask {
             self.bytes.fill(1);
@@ -159,6 +179,11 @@ impl<'a> RowWriter<'a> {
                 unmark_invalid_values(plane, line, keep, &mut self.bytes);
             }
             mask.push(0, &self.bytes);
+            if let Some(hole) = self.hole_in_row() {
+                for plane in &mut row {
+                    fill_holes(plane, &self.bytes, hole);
+                }
+            }
         } else if self.format.can_overflow() && self.overflow.is_none() {
             let mut planes = row.iter().zip(&self.lines);
             self.overflow = planes.find_map(|(plane, &line)| first_overflow(plane, &[line], keep));
@@ -166,6 +191,16 @@ impl<'a> RowWriter<'a> {
         for (index, values) in row.into_iter().enumerate() {
             self.write_plane(index, values);
         }
+    }
+
+    /// What to put into the holes of the row that has just been masked, if they need anything.
+    fn hole_in_row(&self) -> Option<f32> {
+        // Scaling makes each masked number 0, so only the other channels of its pixel are left.
+        if self.channels == 1 && self.format.scaling.is_some() {
+            return None;
+        }
+        let hole = self.format.hole_before_scaling()?;
+        memchr::memchr(0, &self.bytes).map(|_| hole)
     }
 
     /// Normalizes and stores one channel of a row, or all of it if the channels stay last.
@@ -240,6 +275,17 @@ fn mark_valid_pixels(row: &[f32], lines: &[Line], keep: f32, valid: &mut [u8]) {
             all &= line.at(value).abs() <= keep;
         }
         *valid = all.into();
+    });
+}
+
+/// Puts `hole` into all channels of each pixel that is not valid.
+fn fill_holes(row: &mut [f32], valid: &[u8], hole: f32) {
+    let channels = row.len() / valid.len();
+    vectorized!(channels => for (pixel, &valid) in row.chunks_exact_mut(channels).zip(valid) {
+        // Storing every pixel, changed or not, keeps the loop free of branches.
+        for value in pixel {
+            *value = if valid == 0 { hole } else { *value };
+        }
     });
 }
 

@@ -418,7 +418,7 @@ impl Case {
         let values = match self.content {
             Content::Labels => Values::labels(array, MARK as usize),
             Content::InUnits => {
-                (Values::from(array).in_units(self.channels, &units, false)).unwrap()
+                (Values::from(array).in_units(self.channels, &units, Default::default())).unwrap()
             }
             _ => Values::from(array),
         };

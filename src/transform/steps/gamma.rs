@@ -41,6 +41,10 @@ impl Transform for Gamma {
         range::check("gamma", self.gamma, is_allowed, &help)
     }
 
+    fn is_random(&self) -> bool {
+        range::any_is_wide([self.gamma])
+    }
+
     fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
         let gamma = range::draw(random, self.gamma) as f32;
         let colors = canvas.color_range()?;

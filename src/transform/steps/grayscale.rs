@@ -30,6 +30,10 @@ impl Transform for Grayscale {
 
     color_hooks!();
 
+    fn is_random(&self) -> bool {
+        false
+    }
+
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
         let colors = canvas.color_range()?;
         canvas.map_true_pixels(move |pixels| {

@@ -39,7 +39,7 @@ impl Normalize {
     }
 
     pub(crate) fn scaling(&self, task: &Task) -> Result<Scaling> {
-        if task.is_classification() {
+        if task.has_labels() {
             return Err(Error::config("labels are never normalized")
                 .with_help("remove the task from \"keys\""));
         }
