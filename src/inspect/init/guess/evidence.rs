@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::tally::{Color, Tally};
+use super::tally::{Color, Tally, equal_rows};
 use crate::array::{Array, Dtype};
 use crate::error::Result;
 
@@ -116,9 +116,9 @@ impl Evidence {
         // An odd step does not keep to a few columns of an image of the usual widths.
         let step = self.pixel_count / KEPT_PIXELS / 2 * 2 + 1;
         let mut row = vec![0.0_f64; width * self.channels];
-        for y in 0..image.shape()[0] {
-            image.read(y * row.len(), &mut row);
-            for (x, pixel) in row.chunks_exact(self.channels).enumerate() {
+        for rows in equal_rows(image) {
+            image.read(rows.start * row.len(), &mut row);
+            for pixel in row.chunks_exact(self.channels) {
                 let mut is_black = true;
                 for &number in &pixel[..color_channels] {
                     self.lowest = self.lowest.min(number);
@@ -126,8 +126,11 @@ impl Evidence {
                     is_black &= number == 0.0;
                 }
                 self.has_black |= is_black;
-                let is_kept = (y * width + x).is_multiple_of(step);
-                if is_kept && pixel.iter().all(|number| number.is_finite()) {
+            }
+            let first_kept = (rows.start * width).next_multiple_of(step);
+            for index in (first_kept..rows.end * width).step_by(step) {
+                let pixel = &row[index % width * self.channels..][..self.channels];
+                if pixel.iter().all(|number| number.is_finite()) {
                     self.pixels.push(pixel.to_vec());
                 }
             }

@@ -1,6 +1,7 @@
 //! Counting the whole values of images, and telling areas from blended edges.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::array::Array;
 
@@ -48,18 +49,21 @@ pub(super) struct Tally {
 impl Tally {
     /// Counts three `channels` of an `(H, W, C)` array, unless its values are many or not whole.
     pub fn of(image: &Array, channels: [usize; 3]) -> Option<Self> {
-        let &[height, width, stride] = image.shape() else {
+        let &[_, width, stride] = image.shape() else {
             return None;
         };
         let mut tally = Self::default();
         let mut numbers = vec![0.0; width * stride];
         let mut above = Vec::new();
-        for y in 0..height {
-            image.read(y * numbers.len(), &mut numbers);
+        for rows in equal_rows(image) {
+            image.read(rows.start * numbers.len(), &mut numbers);
             let pixels = numbers.chunks_exact(stride);
             let row: Option<Vec<Color>> = pixels.map(|pixel| color(pixel, channels)).collect();
             let row = row?;
-            tally.add_row(&row, &above);
+            tally.add_row(&row, &above, 1);
+            if rows.len() > 1 {
+                tally.add_row(&row, &row, rows.len() as u64 - 1);
+            }
             if tally.len() > MOST_VALUES {
                 return None;
             }
@@ -70,15 +74,15 @@ impl Tally {
     }
 
     /// Neighbouring pixels mostly agree, so each run of equal ones is looked up once.
-    fn add_row(&mut self, row: &[Color], above: &[Color]) {
+    fn add_row(&mut self, row: &[Color], above: &[Color], times: u64) {
         let mut start = 0;
         for run in row.chunk_by(|left, right| left == right) {
             let color = run[0];
             let over_run = above.get(start..start + run.len()).unwrap_or_default();
             let solid = over_run.windows(2).filter(|pair| *pair == [color; 2]);
             self.counts.entry(color).or_default().add(Count {
-                pixels: run.len() as u64,
-                solid: solid.count() as u64,
+                pixels: times * run.len() as u64,
+                solid: times * solid.count() as u64,
             });
             start += run.len();
         }
@@ -158,6 +162,18 @@ impl Tally {
         let was_compressed = in_range(middle.end..WHITE).count() >= FEWEST_NEAR_WHITES;
         is_lossy || has_two_greys || is_blended || was_compressed
     }
+}
+
+/// The runs of rows that have the same bytes. A tiny file can hold a huge picture of those.
+pub(super) fn equal_rows(image: &Array) -> Vec<Range<usize>> {
+    let bytes = image.bytes();
+    let rows: Vec<_> = bytes.chunks(bytes.len() / image.shape()[0]).collect();
+    let mut end = 0;
+    let next_range = |run: &[&[u8]]| {
+        end += run.len();
+        end - run.len()..end
+    };
+    rows.chunk_by(PartialEq::eq).map(next_range).collect()
 }
 
 /// Three channels of a pixel, if they are whole.
