@@ -142,7 +142,8 @@ pub struct Stats {
     /// Read every file, and neither use nor fill the cache
     #[arg(long)]
     pub no_cache: bool,
-    /// Also write them as JSON, for a manifest's "statistics"
+    /// Also write them as JSON, for a manifest's "statistics"; without --split, those that
+    /// normalize
     #[arg(short, long, value_name = "FILE", conflicts_with = "rank")]
     pub output: Option<PathBuf>,
     #[command(flatten)]

@@ -88,11 +88,27 @@ fn stats(arguments: Stats) -> Result<()> {
     if let Some(output) = &arguments.output {
         reader.check_statistics_output(output)?;
     }
-    let statistics = match (arguments.parts, arguments.ranks.rank) {
+    let merged = match (arguments.parts, arguments.ranks.rank) {
         (Some(parts), Some(rank)) => return reader.write_statistics_part(rank, parts),
-        (Some(parts), None) => reader.merge_statistics(parts)?,
-        (None, _) => reader.statistics()?,
+        (Some(parts), None) => Some(reader.merge_statistics(parts)?),
+        (None, _) => None,
     };
+    // A saved file is for normalizing, so it must not have seen validation data.
+    let is_for_training = arguments.output.is_some() && reader.view().split().is_none();
+    let statistics = match merged {
+        _ if is_for_training => reader.training_statistics()?,
+        Some(merged) => merged,
+        None => reader.statistics()?,
+    };
+    if is_for_training && reader.view().splits().next().is_some() {
+        let samples = match statistics.split() {
+            Some(split) => format!("the split {split:?}"),
+            None => "all samples outside the held-out splits".to_owned(),
+        };
+        note(format_args!(
+            "note: these are the statistics that normalize, of {samples}"
+        ));
+    }
     if arguments.json {
         print_json(statistics.to_json())?;
     } else {

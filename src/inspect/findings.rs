@@ -181,8 +181,29 @@ impl Notebook {
             ErrorKind::Io => "failed reads",
             _ => "other faults",
         };
+        self.refusal(title, error);
+    }
+
+    /// Notes an error as a fault with this title.
+    pub fn refusal(&mut self, title: &'static str, error: &Error) {
         let help = error.help().unwrap_or("correct or remove them");
         self.fault(title, help, error.headline());
+    }
+
+    pub fn has_faults(&self) -> bool {
+        self.faults().next().is_some()
+    }
+
+    /// Whether a fault has been noted that is this error, or that has its fix.
+    pub fn has_fault_like(&self, error: &Error) -> bool {
+        let item = error.headline();
+        let mut faults = self.faults();
+        faults.any(|(heading, items)| items.contains(&item) || error.help() == Some(&heading.help))
+    }
+
+    fn faults(&self) -> impl Iterator<Item = (&Heading, &IndexSet<String>)> {
+        let cases = self.cases.iter();
+        cases.filter(|(heading, _)| heading.severity == Severity::Fault)
     }
 
     pub fn fault(&mut self, title: &'static str, help: &str, item: String) {

@@ -13,7 +13,6 @@ mod sample_checks;
 mod spread;
 mod stored;
 mod survey;
-mod tables;
 
 pub use findings::{Finding, Findings};
 pub use init::Draft;

@@ -2,19 +2,21 @@
 
 use std::collections::HashMap;
 
-use super::agreement::{self, cameras, derived, unpaired};
+use super::agreement::{self, derived, unpaired};
 use super::findings::{Findings, Notebook};
 use super::sample_checks::{check_sizes, check_total, check_values};
 use super::stored::{SeenFile, StorageCheck};
-use super::tables;
 use crate::dataset::statistics::Summary;
 use crate::dataset::{Missing, POLICY_HELP, PerTask, SampleId, SampleReader, TaskId, gaps};
-use crate::error::{Error, Result};
-use crate::reader::{BadFiles, ReaderBuilder, View};
+use crate::error::{Error, ErrorKind, Result};
+use crate::reader::{ReaderBuilder, View};
 use crate::runtime::digest;
 use crate::runtime::threads::guarded;
 use crate::task::Task;
 use crate::task::values::Values;
+
+const AMBIGUOUS_FILES: &str = "files that would be misread";
+const REFUSED_SETTINGS: &str = "settings that loading refuses";
 
 pub(super) struct Survey {
     view: View,
@@ -60,6 +62,10 @@ impl Survey {
         for error in &errors {
             notes.error(error);
         }
+        for link in &view.dataset().index.broken_links {
+            let help = "if one led to a folder of samples, restore its target; otherwise leave it";
+            notes.warn("broken links", help, link.headline());
+        }
 
         let mut splits = Vec::new();
         for (name, _) in view.splits() {
@@ -79,16 +85,9 @@ impl Survey {
             None => view.dataset().samples().collect(),
         };
         note_gaps(&view, &samples, &mut notes);
-        tables::check(view.dataset(), &mut notes);
         // A split with frames of its own may ask for other files.
         for split in &splits {
             note_gaps(split, split.frames(), &mut notes);
-        }
-        // With statistics given, this reads nothing and only sees whether they fit.
-        if view.has_given_statistics()
-            && let Err(error) = view.recipe(BadFiles::Refuse)
-        {
-            notes.error(&error);
         }
         Ok(Self {
             view,
@@ -113,6 +112,7 @@ impl Survey {
         let mut notes = std::mem::take(&mut self.notes);
         let tasks = &self.view.dataset().graph.tasks;
         let mut totals = tasks.map(Summary::empty);
+        let mut sound = Vec::new();
         let mut first_seen = FirstSeen::new();
         let mut example_sizes = tasks.map(|_| None);
         let mut storage = StorageCheck::new(self.view.dataset());
@@ -120,6 +120,9 @@ impl Survey {
         let read = |index: usize| self.read(self.samples[index], &extract);
         let collect = |index: usize, seen: SeenSample<T>| {
             let sample = self.samples[index];
+            if !seen.notes.has_faults() && self.view.dataset().has_delivered_tasks(sample) {
+                sound.push(sample);
+            }
             notes.absorb(seen.notes);
             storage.add(&seen.files);
             if let Some(image) = seen.image {
@@ -142,6 +145,7 @@ impl Survey {
             check_total(task, &totals[id], &mut notes);
         }
         for split in self.splits_and_whole() {
+            note_refusal(split, &sound, &mut notes);
             unpaired::check(split, &example_sizes, &mut notes);
         }
         agreement::check_conventions(&self.view, &self.samples, &mut notes)?;
@@ -185,7 +189,11 @@ impl Survey {
             let values = match guarded(|| reader.values(task)) {
                 Ok(values) => values,
                 Err(error) => {
-                    seen.notes.error(&dataset.blame(task, sample)(error));
+                    let error = dataset.blame(task, sample)(error);
+                    match error.kind() {
+                        ErrorKind::Config => seen.notes.refusal(AMBIGUOUS_FILES, &error),
+                        _ => seen.notes.error(&error),
+                    }
                     continue;
                 }
             };
@@ -221,8 +229,6 @@ impl Survey {
                 images.push((task, one.summary.size));
             }
         }
-        cameras::check(&dataset.graph, &images, notes);
-
         let mut splits: Vec<&View> = self.splits_of(sample).collect();
         if splits.is_empty() {
             splits.push(&self.view);
@@ -251,6 +257,24 @@ impl Survey {
                 notes.warn("identical images in two splits", help, item);
             }
         }
+    }
+}
+
+/// Notes why a view would not load even the samples whose files are `sound`, which are in order.
+fn note_refusal(view: &View, sound: &[SampleId], notes: &mut Notebook) {
+    let is_sound = |sample: &&SampleId| sound.binary_search(sample).is_ok();
+    let load = || {
+        view.check_loading()?;
+        let example = view.samples().iter().find(is_sound);
+        example.map_or(Ok(()), |&sample| view.try_sample(sample))
+    };
+    let Err(error) = guarded(load) else {
+        return;
+    };
+    // A bad file may be met again here, as another frame of the clip or as an example of its task.
+    let is_of_a_sample = error.file().is_some() || error.sample().is_some();
+    if !(is_of_a_sample && notes.has_fault_like(&error)) {
+        notes.refusal(REFUSED_SETTINGS, &error);
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::common::*;
 
 const SIZES: &str = "sizes that disagree within a sample";
-const CAMERAS: &str = "several cameras in one view";
+const CAMERAS: &str = "settings that loading refuses";
 const UNPAIRED: &str = "steps that part an image from its labels";
 const STALE: &str = "stored files that differ from their derivation";
 
@@ -52,21 +52,22 @@ fn sizes_must_agree_only_within_a_view_and_among_delivered_tasks() {
 }
 
 #[test]
-fn two_cameras_in_a_view_with_two_sizes_are_a_warning() {
+fn two_cameras_in_a_view_with_two_sizes_are_a_fault() {
     let data = two_sizes();
     let camera = json!({"kind": "intrinsics", "value": [[2, 0, 1], [0, 2, 1], [0, 0, 1]]});
-    let warnings = |more: Value| {
-        let tasks = json!({"rgb": {"kind": "rgb"}, "first": camera});
-        items(&data, json!({"tasks": with(tasks, more)}), CAMERAS)
+    let faults = |more: Value| {
+        let tasks = with(json!({"rgb": {"kind": "rgb"}, "first": camera}), more);
+        let steps = json!([{"op": "resize", "size": [4, 4]}]);
+        items(&data, json!({"tasks": tasks, "transforms": steps}), CAMERAS)
     };
-    let found = warnings(json!({"second": camera, "small": plain(1)}));
+    let found = faults(json!({"second": camera, "small": plain(1)}));
     assert_eq!(found.len(), 1);
-    assert_says(&found[0], &[r#""first", "second""#, "\"rgb\"", "\"small\""]);
+    assert_says(&found[0], &["\"first\"", "\"second\"", "different sizes"]);
 
     let in_b = |task: &Value| with(task.clone(), json!({"view": "b"}));
-    assert!(warnings(json!({"second": in_b(&camera), "small": in_b(&plain(1))})).is_empty());
-    assert!(warnings(json!({"second": camera, "labels": classes(2)})).is_empty());
-    assert!(warnings(json!({"small": plain(1)})).is_empty());
+    assert!(faults(json!({"second": in_b(&camera), "small": in_b(&plain(1))})).is_empty());
+    assert!(faults(json!({"second": camera, "labels": classes(2)})).is_empty());
+    assert!(faults(json!({"small": plain(1)})).is_empty());
 }
 
 #[test]

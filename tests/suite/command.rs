@@ -315,3 +315,17 @@ mod under_limits {
         }
     }
 }
+
+#[test]
+fn stats_writes_the_statistics_of_the_training_split() {
+    let data = Data::counting(3);
+    let splits = json!({"training": {"ids": ["0", "1"]}, "val": {"ids": ["2"]}});
+    data.describe(json!({"tasks": {"x": plain(1)}, "splits": splits}));
+    let file = data.beside("statistics.json");
+    let outcome = run(data.command("stats", &[&"-o", &file]));
+    assert_says(&outcome.stderr, &["the split \"training\""]);
+    let written: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    assert_eq!(written["tasks"]["x"]["mean"], json!([0.5]));
+    let of_all = json_of(data.command("stats", &[&"--json"]));
+    assert_eq!(of_all["tasks"]["x"]["mean"], json!([1.0]));
+}

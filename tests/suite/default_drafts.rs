@@ -154,13 +154,13 @@ fn the_classes_of_a_file_with_an_odd_name_are_counted() {
 }
 
 #[test]
-fn the_only_mask_among_many_frames_is_still_a_task() {
+fn the_only_mask_among_many_frames_is_no_odd_photo() {
     let data = Data::new();
     for id in 0..30 {
         put_picture(&data, &format!("{id}.png"), &photo());
     }
     put_picture(&data, "0_gt.png", &stripes(&[[0], [1]]));
-    assert_eq!(draft(&data).manifest()["tasks"]["gt"]["classes"], 2);
+    assert_says(&doubts(&draft(&data)), &["also matches"]);
 }
 
 #[test]
@@ -253,4 +253,116 @@ fn a_task_needs_a_name_before_its_pattern() {
     let with_task = |task: &str| run(data.command("init", &[&"--task", &task]));
     assert_says(&with_task("x={folder=rgb}/{id}.png").stdout, &["\"x\""]);
     assert_eq!(with_task("{folder=rgb}/{id}.png").status, Some(2));
+}
+
+#[test]
+fn numbers_of_segments_are_ids() {
+    let delivered = |name: &str, put: &dyn Fn(&Data, &str)| {
+        let data = photos();
+        for id in 0..3 {
+            put(&data, &format!("{name}/{id}.png"));
+        }
+        let draft = draft(&data);
+        assert_eq!(draft.manifest()["tasks"][name]["kind"], "ids", "{draft}");
+        let ids = flat(&data.describe(draft.manifest().clone()).batch()[name]);
+        [ids[0], ids[SIDE - 1]]
+    };
+    let too_high = |data: &Data, path: &str| put_sixteen_bits(data, path, stripes(&[[7], [26001]]));
+    assert_eq!(delivered("labels", &too_high), [7., 26001.]);
+    let many = |data: &Data, path: &str| {
+        put_sixteen_bits(data, path, drawn(|x, y| [(3 * x + 100 * y) as u16]));
+    };
+    assert_eq!(delivered("instances", &many), [0., 93.]);
+    let colors = |data: &Data, path: &str| {
+        put_picture(data, path, &stripes(&[[5, 1, 0], [9, 9, 9], [0, 0, 2]]));
+    };
+    assert_eq!(delivered("panoptic", &colors), [261., 131072.]);
+}
+
+/// A PNG with this palette, whose left and right halves have these indices.
+fn put_indexed(data: &Data, path: &str, colors: [[u8; 3]; 3], indices: [[u8; 1]; 2]) {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, SIDE as u32, SIDE as u32);
+    encoder.set_color(png::ColorType::Indexed);
+    encoder.set_palette(colors.concat());
+    let mut writer = encoder.write_header().unwrap();
+    writer.write_image_data(&stripes(&indices)).unwrap();
+    writer.finish().unwrap();
+    data.write(path, bytes);
+}
+
+#[test]
+fn the_draft_says_how_to_read_palettes_that_differ() {
+    const RED: [u8; 3] = [200, 0, 0];
+    const GREEN: [u8; 3] = [0, 200, 0];
+    const BLUE: [u8; 3] = [0, 0, 200];
+    // Each second mask shows green beside red, as the first does.
+    let palette_key = |put_second: &dyn Fn(&Data, &str)| {
+        let data = Data::new();
+        put_indexed(&data, "masks/0.png", [GREEN, RED, BLUE], [[0], [1]]);
+        put_second(&data, "masks/1.png");
+        let draft = draft(&data);
+        let labels = flat(&data.describe(draft.manifest().clone()).batch()["masks"]);
+        assert_eq!(labels[..SIDE * SIDE], labels[SIDE * SIDE..], "{draft}");
+        draft.manifest()["tasks"]["masks"]["palette"].clone()
+    };
+    let indexed = |colors, indices| palette_key(&|data, at| put_indexed(data, at, colors, indices));
+    assert_eq!(indexed([GREEN, RED, BLUE], [[0], [1]]), Value::Null);
+    assert_eq!(indexed([GREEN, RED, RED], [[0], [1]]), "indices");
+    assert_eq!(indexed([GREEN, BLUE, RED], [[0], [2]]), "colors");
+    let plain = |data: &Data, path: &str| put_picture(data, path, &stripes(&[GREEN, RED]));
+    assert_eq!(palette_key(&plain), "colors");
+}
+
+/// A PNG that is stored twice as wide as it is high, with this EXIF orientation.
+fn put_oriented(data: &Data, path: &str, orientation: u8) {
+    // Big-endian TIFF with one entry: the orientation (0x0112), as one short.
+    let mut exif = b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0".to_vec();
+    exif.extend([orientation, 0, 0, 0, 0, 0, 0]);
+    let mut info = png::Info::with_size(SIDE as u32, SIDE as u32 / 2);
+    info.color_type = png::ColorType::Rgb;
+    info.exif_metadata = Some(exif.into());
+    let mut bytes = Vec::new();
+    let encoder = png::Encoder::with_info(&mut bytes, info).unwrap();
+    let mut writer = encoder.write_header().unwrap();
+    writer
+        .write_image_data(&photo()[..SIDE * SIDE / 2 * 3])
+        .unwrap();
+    writer.finish().unwrap();
+    data.write(path, bytes);
+}
+
+#[test]
+fn the_draft_sets_exif_only_where_sizes_tell() {
+    const WIDE: [usize; 3] = [SIDE / 2, SIDE, 1];
+    const HIGH: [usize; 3] = [SIDE, SIDE / 2, 1];
+    // The first photo is turned by a half, and the second as given.
+    let drafted = |orientation: u8, shape_of_mask: [usize; 3]| {
+        let data = Data::new();
+        let mask = &stripes(&[[0], [1]])[..SIDE * SIDE / 2];
+        put_oriented(&data, "rgb/0.png", 3);
+        data.png("masks/0.png", WIDE, mask);
+        put_oriented(&data, "rgb/1.png", orientation);
+        data.png("masks/1.png", shape_of_mask, mask);
+        let draft = draft(&data);
+        let findings = data.describe(draft.manifest().clone()).builder().check();
+        let exif = draft.manifest()["tasks"]["rgb"]["exif"].as_bool();
+        (exif, findings.unwrap().faults(), draft.notes().join("\n"))
+    };
+    assert!(matches!(drafted(6, WIDE), (Some(false), 0, _)));
+    assert!(matches!(drafted(6, HIGH), (Some(true), 0, _)));
+    let (exif, faults, notes) = drafted(1, WIDE);
+    assert_eq!((exif, faults), (None, 1));
+    assert_says(&notes, &["mend this first", "rgb/0.png", "set \"exif\""]);
+}
+
+#[test]
+fn photos_in_several_formats_are_one_task() {
+    let data = Data::new();
+    for (id, extension) in ["png", "jpg", "png", "bmp"].into_iter().enumerate() {
+        put_picture(&data, &format!("rgb/{id}.{extension}"), &photo());
+    }
+    let draft = draft(&data);
+    let ids = data.describe(draft.manifest().clone()).ids();
+    assert_eq!(ids, ["0", "1", "2", "3"], "{draft}");
 }

@@ -116,3 +116,70 @@ fn the_pictures_of_a_long_clip_shrink() -> TestResult {
     assert_eq!(image::image_dimensions(&path)?.0, 8 + 200 * 168);
     Ok(())
 }
+
+#[test]
+fn what_loading_refuses_is_listed_once() {
+    let data = Data::new();
+    for id in ["train/0", "train/1", "val/0"] {
+        data.put(&format!("rgb/{id}.npy"), [4, 4, 3], 0..48u8);
+        data.put(&format!("right/{id}.npy"), [4, 4, 3], 1..49u8);
+        data.put(&format!("small/{id}.npy"), [3, 3, 3], 0..27u8);
+        data.put(&format!("disparity/{id}.npy"), [4, 4], 1..17u8);
+        data.put(&format!("normals/{id}.npy"), [4, 4, 3], 0..48u8);
+        data.put(
+            &format!("bright/{id}.npy"),
+            [4, 4, 3],
+            (0..48).map(|it| it as f32 * 9e4 - 1e6),
+        );
+    }
+    let assert_refused = |tasks: Value, more: Value, words: &str| {
+        let tasks = with(json!({"rgb": {"kind": "rgb"}}), tasks);
+        let splits = json!({"train": {"prefix": "train/"}, "other": {"prefix": "val/"}});
+        let findings = check(&data, with(json!({"tasks": tasks, "splits": splits}), more));
+        let faults: Vec<_> = findings.iter().filter(|it| it.is_fault()).collect();
+        assert_eq!(faults.len(), 1, "{findings}");
+        assert_says(&faults[0].help(), &[words]);
+        faults[0].items().len()
+    };
+    let none = || json!({});
+    let steps = |step: Value| json!({"transforms": [step]});
+    let flip = || steps(json!({"op": "random_horizontal_flip"}));
+    let in_view = json!({"kind": "rgb", "view": "second"});
+
+    let stereo = json!({"right": in_view, "disparity": {"kind": "disparity"}});
+    assert_eq!(assert_refused(stereo, flip(), "deliver"), 1);
+    let held_out = json!({"splits": {"val": {"prefix": "val/"}}});
+    assert_eq!(
+        assert_refused(none(), with(flip(), held_out), "transforms"),
+        1
+    );
+    let overlap = json!({"splits": {"train": {"prefix": ""}, "val": {"prefix": "val/"}}});
+    assert_eq!(assert_refused(none(), overlap, "rename"), 1);
+    let normalize = steps(json!({"op": "normalize", "mean": 0.5, "std": 0.25}));
+    assert_eq!(assert_refused(none(), normalize, "127.5"), 1);
+    let gamma = steps(json!({"op": "color_jitter", "brightness": 0.5}));
+    assert_eq!(
+        assert_refused(json!({"bright": {"kind": "rgb"}}), gamma, "white"),
+        1
+    );
+    let normals = json!({"normals": {"kind": "normals"}});
+    assert_eq!(assert_refused(normals, none(), "offset"), 1);
+    let crop = steps(json!({"op": "random_crop", "size": 2}));
+    assert_eq!(assert_refused(json!({"small": in_view}), crop, "resize"), 3);
+
+    data.put("rgb/train/1.npy", [4, 4, 3], (0..48u16).map(|it| it * 1000));
+    assert_eq!(assert_refused(none(), none(), "bit depth"), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_broken_link_beside_the_scenes_is_only_a_warning() -> TestResult {
+    let data = Data::new();
+    data.put("hall/x/0.npy", [1, 2], [1f32, 2.]);
+    std::os::unix::fs::symlink("unmounted", data.path("checkpoints"))?;
+    let task = with(plain(1), json!({"files": "{folder}/x/{id}.npy"}));
+    let findings = check(&data, json!({"tasks": {"x": task}}));
+    assert_eq!(titles(&findings), ["broken links"]);
+    assert_eq!(findings.faults(), 0);
+    Ok(())
+}

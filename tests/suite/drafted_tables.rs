@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::common::*;
 
-const TITLE: &str = "ids that do not fit the rows of a table";
+const TITLE: &str = "files that would be misread";
 
 fn photos(ids: &[&str]) -> Data {
     let data = Data::new();
@@ -36,9 +36,9 @@ fn a_table_that_the_ids_cannot_index_is_left_out() {
         assert_says(&notes, &["left out:", "poses.txt", cause]);
         assert!(!notes.contains("pose from"), "{notes}");
     };
-    assert_left_out(&["f0_cam0", "f1_cam0"], &[""; 2], "both get row 0");
+    assert_left_out(&["1_0", "2_0"], &[""; 2], "both get row 0");
     assert_left_out(&["1", "2", "3"], &[""; 3], "run from 1 to 3");
-    assert_left_out(&["1", "2"], &["1", "2", "3"], "has 1 in row 0");
+    assert_left_out(&["1", "2"], &["1", "2", "3"], "row 0 starts with 1");
     assert_left_out(&["0", "2", "4"], &[""; 3], "\"4\" names none");
     assert_left_out(&["9.17", "9.25"], &["9.17", "9.25"], "names none");
     assert_left_out(&["a", "b"], &[""; 2], "\"a\" names none");
@@ -58,22 +58,22 @@ fn a_table_that_the_ids_index_is_kept() {
 }
 
 #[test]
-fn check_warns_of_ids_that_do_not_fit_a_table() {
-    let warning = |ids: &[&str], rows: usize| {
+fn check_lists_a_table_that_does_not_fit_the_ids_once() {
+    let fault = |ids: &[&str], rows: usize| {
         let data = with_poses(ids, &vec![""; rows]);
         let pose = json!({"kind": "pose", "files": "poses.txt", "rows": true});
         let tasks = json!({"rgb": {"kind": "rgb"}, "pose": pose});
         data.describe(json!({"tasks": tasks, "missing": "fill_none"}));
         let findings = data.builder().check().unwrap();
         let found = findings.iter().find(|finding| finding.title() == TITLE);
+        assert_eq!(findings.faults(), usize::from(found.is_some()));
         found.map(|finding| finding.items().join("\n"))
     };
-    let same_row = warning(&["f0_cam0", "f1_cam0"], 2).unwrap();
+    let same_row = fault(&["1_0", "2_0"], 2).unwrap();
     assert_says(&same_row, &["poses.txt", "both get row 0"]);
-    assert_says(&warning(&["1", "2"], 2).unwrap(), &["from 1 to 2"]);
-    assert_eq!(warning(&["f0_cam0", "f1_cam0"], 1), None);
-    assert_eq!(warning(&["1", "2"], 3), None);
-    assert_eq!(warning(&["0", "1"], 2), None);
+    assert_says(&fault(&["1", "2"], 2).unwrap(), &["from 1 to 2"]);
+    assert_eq!(fault(&["1", "2"], 3), None);
+    assert_eq!(fault(&["0", "1"], 2), None);
 }
 
 #[test]

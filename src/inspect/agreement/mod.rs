@@ -5,7 +5,6 @@
 
 mod advice;
 mod camera_size;
-pub(super) mod cameras;
 mod depth_map;
 pub(super) mod derived;
 mod flow;

@@ -4,10 +4,9 @@
 //!    [`odd_names`] have no say in that.
 //! 2. [`mixed`] parts photos from masks, and [`guess`] reads each group and guesses its kind.
 //! 3. [`pairing`] finds the ids that the groups share, and [`patterns`] a pattern for each.
-//! 4. [`shared`] finds cameras and tables of poses among the files that are left, and
-//!    [`unfit_tables`] takes out those that the ids cannot index.
-//! 5. [`trial`] opens the draft and reads some samples, and [`splits`] divides its ids by folders
-//!    and lists.
+//! 4. [`shared`] finds cameras and tables of poses among the files that are left.
+//! 5. The draft is opened. [`unfit_tables`] and [`orientation`] correct it, [`trial`] reads some
+//!    samples with it, and [`splits`] divides its ids by folders and lists.
 //! 6. [`leftovers`] names every file that is still unused, and [`warnings`] every sign that the
 //!    layout was guessed wrongly.
 //!
@@ -21,6 +20,8 @@ mod known;
 mod leftovers;
 mod mixed;
 mod odd_names;
+mod orientation;
+#[cfg(feature = "cli")]
 mod output;
 mod pairing;
 mod patterns;
@@ -107,22 +108,23 @@ impl ReaderBuilder {
             notes.extend(leftovers.notes());
             return Err(nothing_readable(&access, &notes));
         }
-        if tasks.has_tables() {
-            // The second trial meets and reports whatever faults are left.
+        let open = |tasks: &Tasks| {
+            let mut faults = Vec::new();
             let manifest = json!({"tasks": tasks.entries});
-            if let Ok(dataset) = self.try_manifest(source.clone(), &manifest, &mut Vec::new()) {
-                unfit_tables::leave_out(&dataset, &mut tasks);
+            match self.try_manifest(source.clone(), &manifest, &mut faults) {
+                Ok(dataset) => Ok((manifest, dataset, faults)),
+                Err(error) if given.is_empty() => Err(no_draft(error)),
+                Err(error) => Err(error),
             }
+        };
+        let (mut manifest, mut dataset, mut faults) = open(&tasks)?;
+        let has_lost_tables = unfit_tables::leave_out(&dataset, &mut tasks);
+        if orientation::settle(&dataset, &mut tasks, &workers)? || has_lost_tables {
+            drop(dataset);
+            (manifest, dataset, faults) = open(&tasks)?;
         }
         notes.append(&mut tasks.notes);
 
-        let mut manifest = json!({"tasks": tasks.entries});
-        let mut faults = Vec::new();
-        let dataset = match self.try_manifest(source.clone(), &manifest, &mut faults) {
-            Ok(dataset) => dataset,
-            Err(error) if given.is_empty() => return Err(no_draft(error)),
-            Err(error) => return Err(error),
-        };
         if let Some(policy) = trial::policy_for_gaps(&dataset, &tasks, &mut notes) {
             manifest["missing"] = policy.into();
         }
@@ -133,6 +135,7 @@ impl ReaderBuilder {
         trial::note_faults(&faults, &mut notes);
 
         let mut warnings = Vec::from_iter(warnings::unlike_files(&tasks));
+        warnings.extend(warnings::intruders(&tasks, &manifest));
         warnings.extend(warnings::stereo_pairs(&dataset));
         warnings.extend(trial::warning_of_unpaired_tasks(&dataset));
         if given.is_empty() {

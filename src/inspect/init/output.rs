@@ -31,12 +31,15 @@ impl ReaderBuilder {
                 .in_file(path.display())
                 .with_help("write to another path"));
         }
-        let output = ManifestOutput {
+        if !force && path.symlink_metadata().is_ok() {
+            return Err(Error::config("the file exists")
+                .in_file(path.display())
+                .with_help("add --force to replace it, or write to another path"));
+        }
+        Ok(ManifestOutput {
             path,
             may_replace: force,
-        };
-        output.refuse_existing()?;
-        Ok(output)
+        })
     }
 
     /// What a file is to the dataset. No manifest tells yet, so all files below the root count.
@@ -76,17 +79,11 @@ fn holds_a_manifest(file: &Path, limits: &Limits) -> bool {
 
 impl ManifestOutput<'_> {
     pub fn write(&self, draft: &Draft) -> Result<()> {
-        // Drafting may have taken long.
-        self.refuse_existing()?;
-        output::write(self.path, format!("{draft}\n").as_bytes())
-    }
-
-    fn refuse_existing(&self) -> Result<()> {
-        if self.may_replace || self.path.symlink_metadata().is_err() {
-            return Ok(());
+        let text = format!("{draft}\n");
+        if self.may_replace {
+            output::write(self.path, text.as_bytes())
+        } else {
+            output::write_new(self.path, text.as_bytes())
         }
-        Err(Error::config("the file exists")
-            .in_file(self.path.display())
-            .with_help("add --force to replace it, or write to another path"))
     }
 }

@@ -100,8 +100,11 @@ impl Trial<'_> {
                 let Some(matched) = pattern.find(path) else {
                     continue;
                 };
-                // An open extension passes over later formats where there are released ones.
                 if pattern.is_open() && self.formats.standing(path) != Some(Standing::Released) {
+                    // Whether it takes such a picture depends on the other files of its id.
+                    if self.formats.is_picture(path) {
+                        return None;
+                    }
                     continue;
                 }
                 let id = matched.id();

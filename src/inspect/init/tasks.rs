@@ -144,10 +144,6 @@ impl Tasks {
         self.notes.push(reason);
     }
 
-    pub fn has_tables(&self) -> bool {
-        self.entries.values().any(|keys| keys["rows"] == true)
-    }
-
     pub fn has_kind(&self, kind: &str) -> bool {
         self.entries.values().any(|keys| keys["kind"] == kind)
     }

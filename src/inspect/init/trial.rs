@@ -22,15 +22,15 @@ pub(super) fn mend(fault: &Error) -> String {
     format!("mend this first: {}{help}", fault.headline())
 }
 
-/// A few samples from all over the dataset.
-fn tried_samples(dataset: &Dataset) -> Vec<SampleId> {
-    let step = dataset.samples().count().div_ceil(TRIED_SAMPLES).max(1);
+/// Up to `most` samples from all over the dataset.
+pub(super) fn spread(dataset: &Dataset, most: usize) -> Vec<SampleId> {
+    let step = dataset.samples().count().div_ceil(most).max(1);
     dataset.samples().step_by(step).collect()
 }
 
 /// For each task, the first error in reading a few samples as the draft says.
 pub(super) fn faults_of_samples(dataset: &Dataset, workers: &Workers) -> Result<Vec<Error>> {
-    let samples = tried_samples(dataset);
+    let samples = spread(dataset, TRIED_SAMPLES);
     let read = |index: usize| {
         let sample = samples[index];
         let reader = SampleReader::new(dataset, sample);
@@ -112,7 +112,7 @@ pub(super) fn policy_for_gaps(
 
 /// A note if the images of a sample differ in size, among a few from all over the dataset.
 pub(super) fn note_on_sizes(dataset: &Dataset) -> Option<String> {
-    for sample in tried_samples(dataset) {
+    for sample in spread(dataset, TRIED_SAMPLES) {
         let mut images = Vec::new();
         for (task, definition) in dataset.graph.tasks.entries() {
             if let Some(size) = stored_size(dataset, task, sample) {

@@ -1,5 +1,7 @@
 //! The signs that a draft has taken the wrong files for a task or a sample.
 
+use serde_json::Value;
+
 use super::leftovers::Leftovers;
 use super::tasks::Tasks;
 use super::tree::words::SEPARATORS;
@@ -32,6 +34,12 @@ pub(super) fn unlike_files(tasks: &Tasks) -> Option<String> {
     let is_drafted = |name: &&String| tasks.entries.contains_key(*name);
     let names = wording::quoted_list(tasks.with_unlike_files.iter().filter(is_drafted));
     (!names.is_empty()).then(|| not_sure(&format!("unlike files are put together in {names}")))
+}
+
+/// A warning if files of no concern are samples. `drop` hides them only where they lack a task.
+pub(super) fn intruders(tasks: &Tasks, manifest: &Value) -> Option<String> {
+    let are_samples = tasks.has_intruders && manifest["missing"] != "drop";
+    are_samples.then(|| not_sure("a pattern also matches files that are not the task's"))
 }
 
 /// A warning if a third of the pictures and arrays are in no task, as when one of two is lost.

@@ -23,7 +23,7 @@ impl BitDepth {
     /// The bit depth of a file, as far as it changes what the task's numbers mean.
     pub fn of(task: &Task, dtype: Dtype, facts: Option<&PictureFacts>) -> Option<Self> {
         let storage = task.storage();
-        if task.is_classification() && storage.threshold.is_none() {
+        if task.has_labels() && storage.threshold.is_none() {
             // A palette takes as few bits as its colours need, and `select` stretches greys.
             let greys = facts.filter(|facts| facts.palette.is_none())?;
             let is_packed = greys.bits < 8 && storage.channel_key().is_none();
@@ -75,7 +75,7 @@ impl BitDepths {
         for (bit_depth, cases) in &self.0 {
             parts.push(format!("{bit_depth} in {}", cases.describe()));
         }
-        let help = if task.is_classification() && task.storage().threshold.is_none() {
+        let help = if task.has_labels() && task.storage().threshold.is_none() {
             "white is 1 in a picture of 1 bit, and 255 in one of 8: for black and white masks, set \
              \"threshold\": 128 in place of any \"map\" and \"ignore\"; otherwise save them alike"
         } else {

@@ -70,7 +70,7 @@ pub(super) struct FarValues {
 impl FarValues {
     /// Those of one file, unless it holds colours or labels.
     pub fn of(task: &Task, values: &Values) -> Option<Self> {
-        let is_measured = !task.geometry().is_color() && !task.is_classification();
+        let is_measured = !task.geometry().is_color() && !task.has_labels();
         // Clipping piles values up on purpose.
         if !is_measured || task.storage().units.clip.is_some() {
             return None;

@@ -1,6 +1,6 @@
 //! Two frames with depth and poses, and how far one's depth misses the other's.
 
-use super::quaternion::PoseList;
+use super::quaternion::{PoseList, list_in};
 use crate::dataset::{SampleId, SampleReader, TaskId};
 use crate::geometry::{Matrix3, Pose, Vector3};
 use crate::inspect::agreement::depth_map::{DepthMap, Lens};
@@ -53,10 +53,9 @@ impl Frame {
         }
         let reader = SampleReader::new(trial.dataset, sample);
         let stored = reader.stored(tasks.pose).ok()?;
-        let numbers = stored.as_ref().and_then(|it| it.to_vec::<f64>().ok());
         let pose = FramePose {
             delivered: Pose::from_matrix(&reader.values(tasks.pose).ok()?.to_f64().ok()?),
-            list: numbers.and_then(|numbers| numbers.try_into().ok()),
+            list: stored.and_then(|stored| list_in(stored, trial.dataset.task(tasks.pose))),
         };
         let depth = DepthMap::read(&reader, tasks.depth, tasks.lens)?;
         pose.delivered.is_finite().then_some(Self { depth, pose })

@@ -1,11 +1,21 @@
 //! Other orders that the parts of a stored quaternion may have.
 
+use crate::array::Array;
 use crate::geometry::Pose;
 use crate::inspect::agreement::advice::Advice;
 use crate::task::Task;
 
 /// The numbers of a pose as a list: `tx ty tz qx qy qz qw`.
 pub(super) type PoseList = [f64; 7];
+
+/// The numbers that a task selects from a stored array, if they are seven.
+pub(super) fn list_in(mut stored: Array, task: &Task) -> Option<PoseList> {
+    let storage = task.storage();
+    if let Some(selection) = &storage.selection {
+        stored = selection.apply(stored, false, &storage.limits).ok()?;
+    }
+    stored.to_vec().ok()?.try_into().ok()
+}
 
 /// Where w is among the four numbers that the manifest takes for `qx qy qz qw`.
 #[derive(Clone, Copy, PartialEq)]

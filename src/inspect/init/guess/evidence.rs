@@ -40,6 +40,7 @@ pub(super) struct FileFacts {
     pub has_alpha: bool,
     /// The stored numbers, if the array has their palette's colours or their stretched greys.
     pub indices: Option<Array>,
+    pub palette_hash: Option<u64>,
 }
 
 pub(super) struct Evidence {
@@ -57,6 +58,8 @@ pub(super) struct Evidence {
     pub alpha: Option<Tally>,
     /// The colour of each index in use. It is empty for a file without indices.
     pub palette: BTreeMap<i64, Color>,
+    /// A hash of the whole palette.
+    pub palette_hash: Option<u64>,
     /// The extremes of all channels but alpha.
     pub lowest: f64,
     pub highest: f64,
@@ -89,6 +92,7 @@ impl Evidence {
             tally: None,
             alpha: None,
             palette: BTreeMap::new(),
+            palette_hash: file.palette_hash,
             lowest: f64::INFINITY,
             highest: f64::NEG_INFINITY,
             has_black: false,

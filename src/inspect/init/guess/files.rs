@@ -6,9 +6,10 @@ use super::evidence::{Evidence, FileFacts, Look};
 use super::{FileAccess, Guess, matrices};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
-use crate::inspect::init::hint::Hint;
+use crate::inspect::init::hint::{self, Hint};
 use crate::io::format::{self, DecodeOptions, PictureFacts, Pixels, Standing};
 use crate::io::source::File;
+use crate::runtime::digest;
 use crate::runtime::threads::guarded;
 use crate::wording;
 
@@ -87,6 +88,12 @@ impl Files<'_> {
     pub fn extension(&self) -> &str {
         let split = self.access.formats.split(self.paths[0]);
         split.map_or("", |(_, extension)| extension)
+    }
+
+    /// Whether their name or their key tells of labels that number the objects in an image.
+    pub fn names_instances(&self) -> bool {
+        let mut names = [self.name].into_iter().chain(self.key);
+        names.any(hint::names_instances)
     }
 
     /// Reads the judged files.
@@ -177,10 +184,13 @@ impl Files<'_> {
             is_lossy: false,
             has_alpha: false,
             indices: None,
+            palette_hash: None,
         };
         if let Some(facts) = PictureFacts::of(&bytes) {
             file.is_lossy = facts.is_lossy;
             file.has_alpha = facts.has_alpha;
+            let colors = facts.palette.as_ref().map(|it| it.colors.as_flattened());
+            file.palette_hash = colors.map(digest::of_bytes);
             if facts.palette.is_some() || facts.bits < 8 {
                 let options = self.options(Pixels::Stored);
                 file.indices = Some(format::read(formats, path, bytes, &options)?);

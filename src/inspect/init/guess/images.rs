@@ -28,6 +28,8 @@ pub(super) fn guess(files: Files<'_>, images: &[Evidence], strays: &mut Strays) 
         guess
     } else if are_labels(files.hint, images) {
         labels::guess(files, images, strays)?
+    } else if let Some(guess) = many_ids(files, images) {
+        guess
     } else {
         photos_or_plain(files.hint, images)
     };
@@ -59,9 +61,18 @@ fn are_masks_of_measurements(files: Files<'_>, images: &[Evidence]) -> bool {
     }
 }
 
+/// For instance maps with so many objects that they do not look like masks.
+fn many_ids(files: Files<'_>, images: &[Evidence]) -> Option<Guess> {
+    let may_be_ids = matches!(files.hint, None | Some(Hint::Labels)) && files.names_instances();
+    let are_numbers = images[0].look() == Look::Other && most(images, Evidence::is_grey);
+    labels::ids::guess(images).filter(|_| may_be_ids && are_numbers)
+}
+
 /// Names a far value such as -9999 in measurements, unless the guess has a mark already.
 fn with_mark_noted(guess: Guess, images: &[Evidence]) -> Guess {
-    if matches!(guess.kind(), "classification" | "rgb") || guess.keys.contains_key("invalid") {
+    if matches!(guess.kind(), "classification" | "ids" | "rgb")
+        || guess.keys.contains_key("invalid")
+    {
         return guess;
     }
     let pixels = images.iter().flat_map(|image| &image.pixels);

@@ -4,7 +4,7 @@ use super::Guess;
 use super::evidence::{Evidence, Look, most};
 use super::files::Files;
 use crate::array::Dtype;
-use crate::inspect::init::hint::{self, Hint};
+use crate::inspect::init::hint::Hint;
 use crate::wording;
 
 /// The guess, if the images are measurements of a known kind.
@@ -38,7 +38,7 @@ fn by_looks(files: Files<'_>, images: &[Evidence]) -> Option<Guess> {
         return Some(normals(images)?.with_doubt(doubt));
     }
     let is_wide_grey = first.is_picture && first.dtype == Dtype::U16 && first.is_grey();
-    if !is_wide_grey || hint::names_instances(files.name) {
+    if !is_wide_grey || files.names_instances() {
         return None;
     }
     Some(distances("depth", "metres", images)?.with_doubt(

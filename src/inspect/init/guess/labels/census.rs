@@ -22,6 +22,8 @@ pub(super) struct Census {
     pub has_lossy_files: bool,
     /// The colours that each index of a palette has in any file.
     pub palette: BTreeMap<i64, BTreeSet<Color>>,
+    /// A hash of each palette that some file has, with the entries that it does not use.
+    pub whole_palettes: BTreeSet<u64>,
     /// The values in the files that have no palette.
     pub plain_values: BTreeSet<Color>,
     pub tones: Tones,
@@ -61,6 +63,7 @@ impl Census {
         self.add_values(tally);
         self.tones.add(path, image, tally);
         self.files += 1;
+        self.whole_palettes.extend(image.palette_hash);
         self.has_lossy_files |= image.is_lossy;
         if image.is_numbered() {
             self.numbered_lengths.push(tally.len());
@@ -77,9 +80,11 @@ impl Census {
         self.tally = self.tally.take().and_then(|all| all.merged(values));
     }
 
-    /// Whether some index has different colours in different files.
+    /// Whether an index has two colours, or files with other palettes give a colour two indices.
     pub fn palettes_differ(&self) -> bool {
-        self.palette.values().any(|colors| colors.len() > 1)
+        let colors: BTreeSet<_> = self.palette.values().flatten().collect();
+        let has_moved_color = self.whole_palettes.len() > 1 && colors.len() < self.palette.len();
+        has_moved_color || self.palette.values().any(|colors| colors.len() > 1)
     }
 
     /// The stored numbers, if some files have a palette and all can be read by index.

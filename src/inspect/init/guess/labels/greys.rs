@@ -11,7 +11,7 @@ use crate::wording;
 /// Higher values than this are measurements or instances, and not classes.
 const MOST_CLASSES: i64 = 1000;
 /// The values that mean "unlabelled" in the wider dtypes.
-const VOID_LABELS: [i64; 4] = [-100, -1, u16::MAX as i64, u32::MAX as i64];
+pub(super) const VOID_LABELS: [i64; 4] = [-100, -1, u16::MAX as i64, u32::MAX as i64];
 /// Greys that were chosen to be told apart by eye are at least this far from each other.
 const VISIBLE_STEP: i64 = 10;
 /// Numbers below this are indices, however far apart they are.

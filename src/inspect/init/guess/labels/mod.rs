@@ -3,6 +3,7 @@
 mod census;
 mod colors;
 mod greys;
+pub(super) mod ids;
 mod tones;
 
 use serde_json::json;
@@ -14,7 +15,6 @@ use super::files::{Files, Strays};
 use super::tally::Tally;
 use crate::array::Dtype;
 use crate::error::Result;
-use crate::inspect::init::hint;
 use crate::wording;
 
 /// Halfway between black and white.
@@ -35,15 +35,34 @@ pub(super) fn guess(files: Files<'_>, images: &[Evidence], strays: &mut Strays) 
     }
 
     let census = Census::take(files, Place::Colors, strays)?;
-    let guess = match by_most_files(&census, first) {
+    let classes = by_most_files(&census, first);
+    // Black and white masks of single objects are two classes, whatever their name.
+    let is_binary = |guess: &Guess| guess.keys["classes"] == 2;
+    let are_ids = classes.as_ref().is_none_or(|classes| {
+        files.names_instances() && !is_binary(classes) && !census.palettes_differ()
+    });
+    if are_ids
+        && !census.has_lossy_files
+        && let Some(ids) = ids::guess(images)
+    {
+        // What stands for unlabelled among indices does so among ids.
+        let classes = classes.filter(|classes| !classes.keys.contains_key("colors"));
+        return Ok(
+            match classes.and_then(|mut it| it.keys.shift_remove("ignore")) {
+                Some(ignored) => ids.with("ignore", ignored),
+                None => ids,
+            },
+        );
+    }
+    let guess = match classes {
         Some(guess) => guess,
         None if first.is_picture && first.channels == 2 => no_classes(1, &census),
         None => no_classes(first.channels, &census),
     };
-    let mut names = [files.name].into_iter().chain(files.key);
-    if names.any(hint::names_instances) || census.looks_like_instances() {
+    if files.names_instances() || census.looks_like_instances() {
         return Ok(guess.with_doubt(
-            "it may be an instance map, whose numbers tell objects apart and are no classes",
+            "it may be an instance map, whose numbers tell objects apart and are no classes; \
+             then write \"kind\": \"ids\", without \"classes\"",
         ));
     }
     Ok(guess)
@@ -132,7 +151,13 @@ fn in_colors(census: &Census, example: &Evidence) -> Option<Guess> {
         return None;
     }
     if let Some(indices) = census.palette_indices() {
-        return greys::indices(&indices);
+        let guess = greys::indices(&indices)?;
+        // They differ only where it does not matter, since each index in use has one colour.
+        return Some(if census.whole_palettes.len() > 1 {
+            guess.with("palette", "indices")
+        } else {
+            guess
+        });
     }
     let first_channel = tally.numbers(|color| color[0]);
     if census.palettes_differ() {
@@ -151,7 +176,12 @@ fn in_colors(census: &Census, example: &Evidence) -> Option<Guess> {
         });
     }
     if example.dtype == Dtype::U8 {
-        return colors::guess(tally);
+        let guess = colors::guess(tally)?;
+        return Some(if census.palette.is_empty() {
+            guess
+        } else {
+            guess.with("palette", "colors")
+        });
     }
     Some(
         greys::guess(&first_channel)?
@@ -187,7 +217,7 @@ fn no_classes(channels: usize, census: &Census) -> Guess {
         "JPEG and lossy WebP blur labels, so it is taken for plain numbers; \
          export it again as PNG from its source to get classes"
     } else {
-        "it looks like labels, but its values are too many or too high for classes, \
+        "it looks like labels, but its values fit neither classes nor ids, \
          so it is taken for plain numbers, which a resize blends"
     };
     Guess::plain(channels).with_doubt(doubt)
