@@ -26,6 +26,8 @@ fn a_table_reads_the_same_however_it_is_typed() -> TestResult {
         "1 2 3\n4 5 -6.5\n",
         "\u{feff}# a comment\r\n\r\n  1\t2  3 # another\r\n4e0 +5 -65E-1",
         "1,2,3\r4,5,-6.5\r",
+        "x;y;z\n1;2;3\n4;5;-6.5\n",
+        "\"1\",\"2\",\"3\"\n\"4\",\"5\",\"-6.5\"\n",
         "x, y, z\n1, 2, 3,\n4., 5, -6.5,\n",
         "frame cameraID r1,1 0 1\n1 2 3\n4 5 -6.5\n",
     ] {
@@ -64,6 +66,7 @@ fn text_that_could_be_misread_is_refused_with_its_line() {
         ("1 2\r\n\r\n3\r\n", Shape, "line 3 has 1 numbers"),
         ("1 2\n1,5 2,5\n", Corrupt, "line 2 has decimal commas"),
         ("1,5;2,5\n", Corrupt, "line 1 has decimal commas"),
+        ("\"1,5\",2\n", Corrupt, "which is no number"),
         ("1,,3\n", Corrupt, "line 1 lacks a number"),
         ("1.O 2.O\n1 2\n", Corrupt, "line 1 has \"1.O\""),
         ("K 1 2\n3 4\n", Corrupt, "line 1 has \"K\""),

@@ -21,11 +21,21 @@ pub(super) struct PackedArrays {
     shards: Arc<ShardReader>,
     /// The task's position in the catalog.
     position: usize,
+    /// Why the task cannot be read with its present settings. The pack opens all the same.
+    refusal: Option<Error>,
 }
 
 impl PackedArrays {
-    pub fn new(shards: Arc<ShardReader>, position: usize) -> Self {
-        Self { shards, position }
+    pub fn new(shards: Arc<ShardReader>, position: usize, refusal: Option<Error>) -> Self {
+        Self {
+            shards,
+            position,
+            refusal,
+        }
+    }
+
+    fn check_settings(&self) -> Result<()> {
+        self.refusal.clone().map_or(Ok(()), Err)
     }
 
     fn task(&self) -> &PackedTask {
@@ -178,6 +188,7 @@ impl TaskFiles for PackedArrays {
     }
 
     fn read(&self, file: FileId, id: &str, _: Decoder<'_>, _: Option<Bytes>) -> Result<Array> {
+        self.check_settings()?;
         if self.layout(file).compressed {
             return Ok(self.read_tiles(file, id, None)?.array);
         }
@@ -196,6 +207,7 @@ impl TaskFiles for PackedArrays {
         _: Option<Bytes>,
         area: &Area,
     ) -> Result<DecodedPart> {
+        self.check_settings()?;
         DecodedPart::of(self.read_area(file, id, area)?, decoder)
     }
 

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::Provenance;
 use super::tiles::Tiling;
+use super::{Provenance, UsedColors};
 use crate::array::Dtype;
 use crate::dataset::SequenceSteps;
 use crate::dataset::index::{Ids, Origin};
@@ -177,6 +177,9 @@ pub(crate) struct PackedTask {
     /// In a resized pack, a hash of the settings that its arrays were resized with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) fitting: Option<u64>,
+    /// It is there if its labels are known to be the indices of any palettes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) palette: Option<UsedColors>,
     #[serde(skip)]
     pub(super) entries: Vec<Entry>,
 }
@@ -241,6 +244,13 @@ impl Catalog {
             }
         }
         self.shards.push(written.shard);
+    }
+
+    /// Adds the colours that some files of the task at `position` use.
+    pub fn add_colors(&mut self, position: usize, colors: &UsedColors) -> Result<()> {
+        let task = &mut self.tasks[position];
+        let merged = task.palette.as_mut().map_or(Ok(()), |it| it.merge(colors));
+        merged.map_err(|error| error.in_task(&task.name))
     }
 
     pub fn shard_names(&self) -> impl Iterator<Item = &str> {

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::catalog::PackedTask;
-use super::hash_of_fitting;
+use super::{UsedColors, hash_of_fitting};
 use crate::dataset::index::Origin;
 use crate::dataset::{Dataset, TaskId, example_shape};
 use crate::geometry::Size;
@@ -34,6 +34,10 @@ pub(crate) fn new_task(
         *height = size.height;
         *width = size.width;
     }
+    let palette = match &dataset.pack {
+        Some(pack) => pack.used_colors(task.name()).cloned(),
+        None => task.decoder().assumes_indices().then(UsedColors::default),
+    };
     PackedTask {
         name: task.name().to_owned(),
         reading: task.decoder().read_options(dataset.index.has_pictures(id)),
@@ -42,6 +46,7 @@ pub(crate) fn new_task(
         files,
         example_shape,
         fitting: resized.map(|_| hash_of_fitting(&dataset.graph, id)),
+        palette,
         entries: Vec::new(),
     }
 }

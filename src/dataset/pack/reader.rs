@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::arrays::PackedArrays;
 use super::catalog::{Catalog, Entry, PackedTask};
-use super::settings::{check_origin, check_settings, has_arrays_from_files};
+use super::settings::{check_classes, check_origin, check_settings, has_arrays_from_files};
 use super::shard_reader::ShardReader;
-use super::{Fitting, INDEX, MANIFEST, Provenance, hash_of_fitting};
+use super::{Fitting, INDEX, MANIFEST, Provenance, UsedColors, hash_of_fitting};
 use crate::dataset::index::{Column, FileId, Ids, Listing, Origin, Pattern};
 use crate::dataset::{Graph, Lineage, SequenceSteps, TaskId};
 use crate::error::{Error, ErrorKind, Result};
@@ -66,6 +66,10 @@ impl Pack {
         self.task(task)?.files.clone()
     }
 
+    pub(super) fn used_colors(&self, task: &str) -> Option<&UsedColors> {
+        self.task(task)?.palette.as_ref()
+    }
+
     /// The shape that a task had in the samples that were not packed.
     pub fn example_shape(&self, task: &str) -> Option<Vec<usize>> {
         let shape = self.task(task)?.example_shape.clone()?;
@@ -107,11 +111,11 @@ impl Pack {
 
     /// Whether a task has the settings that it was packed with.
     pub fn has_same_lineage(&self, task: &str, lineage: Lineage) -> bool {
-        let hash = match self.catalog.version {
-            1 => lineage.hash_in_version_1,
-            _ => lineage.hash,
+        let is_same = |hash| match self.catalog.version {
+            1 => hash == lineage.hash_in_version_1,
+            _ => hash == lineage.hash || hash == lineage.hash_in_version_2,
         };
-        self.task(task).is_some_and(|task| task.lineage == hash)
+        self.task(task).is_some_and(|task| is_same(task.lineage))
     }
 
     /// What the pack holds of a task, which it knows by its name.
@@ -138,6 +142,8 @@ impl Pack {
         };
         let packed = &self.catalog.tasks[position];
         check_settings(packed, task, self.catalog.version).map_err(task.blame())?;
+        let is_edited = !self.has_same_lineage(task.name(), lineage);
+        let refusal = check_classes(packed, task, self.catalog.version, is_edited).err();
 
         let is_stale = task.is_derived() && !self.can_serve_derived(graph, id, lineage);
         let rivals = self.rivals_for_folder(graph, task);
@@ -163,7 +169,7 @@ impl Pack {
             adds_ids: !packed.files.as_ref().is_some_and(Origin::is_shared),
             column: Column {
                 entries: packed.entries.iter().enumerate().map(file_of).collect(),
-                files: Arc::new(PackedArrays::new(self.shards.clone(), position)),
+                files: Arc::new(PackedArrays::new(self.shards.clone(), position, refusal)),
             },
         }))
     }
@@ -219,9 +225,17 @@ impl Pack {
     }
 
     fn can_serve_derived(&self, graph: &Graph, task: TaskId, lineage: Lineage) -> bool {
-        let may_be_wrong = self.catalog.version == 1
-            && (lineage.was_corrected || self.lacks_a_camera_image(graph, task));
-        lineage.is_complete && self.has_same_lineage(graph.name(task), lineage) && !may_be_wrong
+        let packed = self.task(graph.name(task)).map(|task| task.lineage);
+        let is_current = match self.catalog.version {
+            1 => {
+                packed == Some(lineage.hash_in_version_1)
+                    && lineage.hash == lineage.hash_in_version_2
+                    && !lineage.was_corrected
+                    && !self.lacks_a_camera_image(graph, task)
+            }
+            _ => packed == Some(lineage.hash),
+        };
+        lineage.is_complete && is_current
     }
 
     /// Whether a task was derived, in some sample, with a camera whose image was missing. Version 1

@@ -38,13 +38,15 @@ pub(super) fn check_settings(packed: &PackedTask, task: &Task, version: u64) -> 
     if !has_arrays_from_files(packed) {
         return Ok(());
     }
-    let old = &packed.reading;
+    let mut old = packed.reading.clone();
     let mut new = task.decoder().read_options(old.pictures.is_some());
     // Version 1 had no such key, and stored the indices of every palette.
-    if version == 1 && task.decoder().palette_labels() == Some(PaletteLabels::Indices) {
+    let holds_indices = version == 1 || packed.palette.is_some();
+    if holds_indices && task.decoder().palette_labels() != Some(PaletteLabels::Colors) {
+        old = old.with_palette(None);
         new = new.with_palette(None);
     }
-    if would_read_alike(packed, task, &new) {
+    if would_read_alike(packed, task, &old, &new) {
         return Ok(());
     }
     let mut cause = format!("it was packed with {old}, but is now read with {new}");
@@ -54,9 +56,37 @@ pub(super) fn check_settings(packed: &PackedTask, task: &Task, version: u64) -> 
     Err(Error::config(cause).with_help(AS_PACKED))
 }
 
+/// Refuses rules for labels by which the files' palettes would give other classes than were packed.
+/// `is_edited` tells whether any of the task's settings have changed.
+pub(super) fn check_classes(
+    packed: &PackedTask,
+    task: &Task,
+    version: u64,
+    is_edited: bool,
+) -> Result<()> {
+    if let Some(colors) = &packed.palette {
+        return colors.check(task.decoder());
+    }
+    // Release 0.1 went by the colours of a palette wherever they were all listed, and kept no trace.
+    let went_by_colors = packed.reading.pictures.is_some_and(|pictures| {
+        pictures.pixels == Pixels::IndicesOrColors && pictures.palette.is_none()
+    });
+    let has_indices = packed.layouts.iter().any(|layout| layout.shape.len() == 2);
+    if version == 1 || !(is_edited && went_by_colors && has_indices) {
+        return Ok(());
+    }
+    let cause = "its keys have changed, and a pack of release 0.1 does not tell whether its labels \
+                 came from a palette by the old \"colors\"";
+    Err(Error::config(cause).with_help(AS_PACKED))
+}
+
 /// Whether the options `new` would have given the arrays that were packed.
-fn would_read_alike(packed: &PackedTask, task: &Task, new: &ReadOptions) -> bool {
-    let old = &packed.reading;
+fn would_read_alike(
+    packed: &PackedTask,
+    task: &Task,
+    old: &ReadOptions,
+    new: &ReadOptions,
+) -> bool {
     let are_indices = packed.layouts.iter().all(|layout| layout.shape.len() == 2);
     let have_channels = packed.layouts.iter().all(|layout| layout.shape.len() == 3);
     // Pictures that gave an axis of channels were read whole, and with three or more as colours.

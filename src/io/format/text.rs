@@ -82,7 +82,7 @@ fn without_comment(line: &str) -> &str {
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    let words = line.split(|it: char| matches!(it, ',' | ';') || it.is_whitespace());
+    let words = line.split(|it: char| matches!(it, ',' | ';' | '"') || it.is_whitespace());
     words.filter(|word| !word.is_empty())
 }
 
@@ -190,12 +190,16 @@ impl<'a> Line<'a> {
         })
     }
 
-    /// A line is parted by commas or by spaces, never by both: `1,5 2,5` is not four numbers.
+    /// A line has one kind of separator: `1,5 2,5` and `1,5;2,5` are not four numbers.
     fn fields(self) -> Box<dyn Iterator<Item = &'a str> + 'a> {
-        if self.text.contains(',') {
-            Box::new(self.text.split_terminator(',').map(str::trim))
-        } else {
-            Box::new(self.text.split_whitespace())
+        let unquoted = |field: &'a str| {
+            let field = field.trim();
+            let inside = field.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+            inside.unwrap_or(field)
+        };
+        match [',', ';'].into_iter().find(|&it| self.text.contains(it)) {
+            Some(separator) => Box::new(self.text.split_terminator(separator).map(unquoted)),
+            None => Box::new(self.text.split_whitespace().map(unquoted)),
         }
     }
 
@@ -233,7 +237,8 @@ impl<'a> Line<'a> {
         } else if self.key().is_some() {
             "to read the numbers after a name and a colon, give that name as the task's \"key\""
         } else {
-            "part the numbers by spaces or commas, and put # before a line that is no row"
+            "write plain numbers such as -1234.5, parted by spaces or commas, and put # before a \
+             line that is no row"
         };
         let quoted: String = field.chars().take(QUOTED_CHARACTERS).collect();
         Error::corrupt(format!("line {number} has {quoted:?}, which is no number")).with_help(help)

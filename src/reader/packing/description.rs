@@ -2,14 +2,19 @@
 
 use serde_json::{Value, json};
 
+use super::filters::Filters;
 use super::sample::{Options, PackedSample};
+use crate::dataset::index::Selection;
 use crate::dataset::pack::{MANIFEST, NORMALIZATION};
 use crate::dataset::statistics::{Statistics, Summary};
-use crate::dataset::{ClipSettings, SampleId};
-use crate::error::Result;
+use crate::dataset::{ClipSettings, SampleId, SampleReader};
+use crate::error::{Error, Result};
 use crate::io::text;
-use crate::reader::normalization::{are_from_pack, from_given};
+use crate::reader::held_out::is_held_out;
+use crate::reader::normalization::{are_from_pack, from_given, with_default};
 use crate::reader::{BadFiles, View};
+use crate::task::TaskStatistics;
+use crate::transform::Step;
 
 pub(super) struct TextFile {
     pub name: String,
@@ -44,14 +49,55 @@ pub(super) fn packed_frames(view: &View) -> Vec<SampleId> {
     frames
 }
 
+/// Refuses a view that its pack would deliver otherwise, before anything is written.
+pub(super) fn check(view: &View) -> Result<()> {
+    let has_manifest = manifest(view, &mut Vec::new())?.is_some();
+    if view.split().is_none() {
+        return Ok(());
+    }
+    let dataset = view.dataset();
+    for (id, task) in dataset.graph.tasks.entries() {
+        // The photos are held to those of the other splits here, and only to each other in the pack.
+        let first = view.frames().iter().find(|&&frame| dataset.has(id, frame));
+        if let Some(&frame) = first.filter(|_| task.geometry().is_color()) {
+            SampleReader::new(dataset, frame).values(id)?;
+        }
+        let normalized = with_default(task.clone(), &view.open);
+        let is_measured =
+            !view.has_given_statistics() && normalized.normalizer().needs_statistics();
+        if is_measured && !has_manifest && !has_training_samples(view) {
+            let cause = "it is normalized by samples outside the split, and a pack without a \
+                         manifest cannot carry their statistics";
+            let help = "pack all splits, or give `ReaderBuilder::statistics` the reader's \
+                        `training_statistics`, here and when you open the pack";
+            return Err(Error::config(cause).in_task(task.name()).with_help(help));
+        }
+    }
+    Ok(())
+}
+
 /// The manifest and the files that it names. There are none if no manifest describes the tasks.
-pub(super) fn files(view: &View, options: Options) -> Result<Vec<TextFile>> {
+pub(super) fn files(view: &View, options: Options, filters: &Filters) -> Result<Vec<TextFile>> {
     let mut files = Vec::new();
-    let Some(mut manifest) = view.open.description.document.clone() else {
+    let Some(mut manifest) = manifest(view, &mut files)? else {
         return Ok(files);
     };
+    if let Some(statistics) = normalization(view, options, filters)? {
+        manifest["statistics"] = NORMALIZATION.into();
+        files.push(TextFile::json(NORMALIZATION, &statistics.to_json()));
+    }
+    files.push(TextFile::json(MANIFEST, &manifest));
+    Ok(files)
+}
+
+/// The manifest without its statistics. The lists of its splits are added to `files`.
+fn manifest(view: &View, files: &mut Vec<TextFile>) -> Result<Option<Value>> {
+    let Some(mut manifest) = view.open.description.document.clone() else {
+        return Ok(None);
+    };
     apply_changes_from_code(view, &mut manifest);
-    manifest["splits"] = splits(view, &manifest["splits"], &mut files);
+    manifest["splits"] = splits(view, &manifest["splits"], files);
+    write_steps(view, &mut manifest)?;
     // A pack of one split gives what that split gives, whether or not it is asked for by name.
     if let Some(split) = view.split() {
         for key in ["transforms", "frames", "frame_stride"] {
@@ -62,18 +108,48 @@ pub(super) fn files(view: &View, options: Options) -> Result<Vec<TextFile>> {
             }
         }
         // The stride may have been meant only for other splits.
-        if !view.clips().shape().has_frames()
-            && let Some(keys) = manifest.as_object_mut()
-        {
-            keys.shift_remove("frame_stride");
+        if !view.clips().shape().has_frames() {
+            set(&mut manifest, "frame_stride", None);
         }
     }
-    if let Some(statistics) = normalization(view, options)? {
-        manifest["statistics"] = NORMALIZATION.into();
-        files.push(TextFile::json(NORMALIZATION, &statistics.to_json()));
+    Ok(Some(manifest))
+}
+
+fn set(object: &mut Value, key: &str, value: Option<Value>) {
+    if let Some(value) = value {
+        object[key] = value;
+    } else if let Some(keys) = object.as_object_mut() {
+        keys.shift_remove(key);
     }
-    files.push(TextFile::json(MANIFEST, &manifest));
-    Ok(files)
+}
+
+/// Gives the manifest and its splits the steps that the view has, since code may have replaced them.
+fn write_steps(view: &View, manifest: &mut Value) -> Result<()> {
+    let description = &view.open.description;
+    let in_use = as_written(view.pipeline().steps())?;
+    let was_replaced = as_written(description.steps_of(view.split())).ok() != Some(in_use.clone());
+    for (name, _) in packed_splits(view) {
+        let own = match description.own_steps_of(name) {
+            _ if was_replaced && view.split().is_some() => Some(view.pipeline().steps()),
+            None if was_replaced => Some(description.steps_of(None)),
+            own => own,
+        };
+        let own = own.map(as_written).transpose()?;
+        set(&mut manifest["splits"][name], "transforms", own);
+    }
+    let is_needed = description.transforms.is_some() || was_replaced;
+    set(manifest, "transforms", is_needed.then_some(in_use));
+    Ok(())
+}
+
+fn as_written(steps: &[Step]) -> Result<Value> {
+    let written: Option<Value> = steps.iter().map(|step| step.written().cloned()).collect();
+    written.ok_or_else(|| {
+        let cause = "the reader has steps that were made in code, which a pack cannot hold";
+        let help = "write them into the manifest, or pack a reader without them and give them to \
+                    the one that opens the pack";
+        Error::config(cause).with_help(help)
+    })
 }
 
 /// Writes into the manifest what the builder or the reader has changed since it was read.
@@ -94,6 +170,12 @@ fn apply_changes_from_code(view: &View, manifest: &mut Value) {
     }
     if let Some(missing) = description.missing {
         manifest["missing"] = json!(missing);
+    }
+    if let Some(holes) = description.holes {
+        manifest["holes"] = json!(holes);
+    }
+    if let Some(split) = &description.statistics_from {
+        manifest["statistics_from"] = json!(split);
     }
     write_clip_settings(&description.clips, manifest);
 }
@@ -116,13 +198,18 @@ fn splits(view: &View, written: &Value, files: &mut Vec<TextFile>) -> Value {
             object @ Value::Object(_) => object.clone(),
             _ => json!({}),
         };
-        if let Some(keys) = split.as_object_mut() {
-            // Code may have replaced the split with one that has neither.
-            keys.shift_remove("frames");
-            keys.shift_remove("frame_stride");
+        // Code may have replaced the split with another.
+        for key in ["prefix", "ids", "frames", "frame_stride"] {
+            set(&mut split, key, None);
         }
-        write_clip_settings(&view.open.description.splits[name].clips, &mut split);
-        if split["prefix"].is_null() {
+        let described = &view.open.description.splits[name];
+        write_clip_settings(&described.clips, &mut split);
+        if let Selection::Prefixes(prefixes) = &described.selection {
+            split["prefix"] = match &prefixes[..] {
+                [only] => json!(only),
+                several => json!(several),
+            };
+        } else {
             let ids: Vec<&str> = samples.iter().map(|&id| view.dataset().id(id)).collect();
             let text: String = ids.iter().flat_map(|id| [id, "\n"]).collect();
             split["ids"] = if reads_back_as(&text, &ids) {
@@ -136,7 +223,27 @@ fn splits(view: &View, written: &Value, files: &mut Vec<TextFile>) -> Value {
         }
         splits[name] = split;
     }
+    for (name, shared) in leaks(view) {
+        splits[name] = json!({"ids": shared});
+    }
     splits
+}
+
+/// The ids that a split for training shares with each held-out one. Its pack keeps those, so that
+/// loading it is refused as loading the split is.
+fn leaks(view: &View) -> Vec<(&str, Vec<&str>)> {
+    let mut leaks = Vec::new();
+    let Some(packed) = view.split().filter(|split| view.open.trains_on(split)) else {
+        return leaks;
+    };
+    for (name, clips) in &view.open.splits {
+        if name != packed && is_held_out(name) {
+            let shared = clips.frames().iter().filter(|&&frame| view.contains(frame));
+            let ids: Vec<&str> = shared.map(|&frame| view.dataset().id(frame)).collect();
+            leaks.extend((!ids.is_empty()).then_some((name.as_str(), ids)));
+        }
+    }
+    leaks
 }
 
 /// Whether a text file gives these ids. It loses spaces around them, and line breaks in them.
@@ -149,8 +256,21 @@ pub(super) fn has_given_normalization(view: &View) -> bool {
     view.has_given_statistics() && !are_from_pack(&view.open)
 }
 
+/// Whether the pack, with only its own splits, would find the same samples to be normalized by.
+fn has_training_samples(view: &View) -> bool {
+    match (view.split(), view.open.training_split()) {
+        (None, _) => true,
+        (Some(packed), Ok(Some(training))) => packed == training,
+        (Some(_), Ok(None)) => view
+            .open
+            .training_frames()
+            .is_ok_and(|it| it == *view.frames()),
+        (Some(_), Err(_)) => false,
+    }
+}
+
 /// The statistics that the pack has to carry: given ones, or those of samples that it lacks.
-fn normalization(view: &View, options: Options) -> Result<Option<Statistics>> {
+fn normalization(view: &View, options: Options, filters: &Filters) -> Result<Option<Statistics>> {
     let open = &view.open;
     let graph = &open.dataset.graph;
     if let Some(given) = &open.description.statistics {
@@ -158,31 +278,43 @@ fn normalization(view: &View, options: Options) -> Result<Option<Statistics>> {
             return Ok(Some(given.clone()));
         }
         // From one pack to the next, only those go along that still fit their tasks.
-        let if_it_fits = |task| Some((graph.name(task), from_given(open, given, task).ok()?));
-        return Ok(Some(graph.tasks.ids().filter_map(if_it_fits).collect()));
+        let if_it_fits = |task| Some((task, from_given(open, given, task).ok()?));
+        let fitting = graph.tasks.ids().filter_map(if_it_fits);
+        return Ok(Some(Statistics::measured(graph, given.split(), fitting)));
     }
-    let samples = open.normalizing_samples();
-    if view.split().is_none() || view.frames() == samples {
+    if has_training_samples(view) {
         return Ok(None);
     }
-    if options.resize.is_some() {
-        return statistics_as_packed(view, samples, options).map(Some);
-    }
-    let summarizer = view.summarizer(BadFiles::Refuse);
-    let totals = summarizer.totals(&graph.order, samples)?;
-    let names = graph.order.iter().map(|&task| graph.name(task));
-    Ok(Some(names.zip(totals).collect()))
+    let Ok(samples) = open.training_frames() else {
+        // The dataset cannot be normalized, and its pack must not fall back on its own samples.
+        return Ok(Some(Statistics::default()));
+    };
+    let totals = if options.resize.is_some() {
+        statistics_as_packed(view, &samples, options, filters)?
+    } else {
+        let summarizer = view.summarizer(BadFiles::Refuse);
+        summarizer.totals(&graph.order, &samples)?
+    };
+    let totals = graph.order.iter().copied().zip(totals);
+    let split = open.training_split()?;
+    Ok(Some(Statistics::measured(graph, split, totals)))
 }
 
-/// The statistics that `samples` would have in a pack with these options.
-fn statistics_as_packed(view: &View, samples: &[SampleId], options: Options) -> Result<Statistics> {
+/// The statistics that `samples` would have in a pack with these options, in dependency order.
+fn statistics_as_packed(
+    view: &View,
+    samples: &[SampleId],
+    options: Options,
+    filters: &Filters,
+) -> Result<Vec<TaskStatistics>> {
     let dataset = view.dataset();
     let options = Options {
         store_derived: false,
         ..options
     };
     let mut totals = dataset.graph.tasks.map(Summary::empty);
-    let read = |index: usize| Ok(PackedSample::read(dataset, samples[index], options)?.summaries);
+    let read =
+        |index: usize| Ok(PackedSample::read(dataset, samples[index], options, filters)?.summaries);
     view.workers()
         .run("statistics", samples.len(), read, |_, summaries| {
             for (task, summary) in summaries {
@@ -190,6 +322,6 @@ fn statistics_as_packed(view: &View, samples: &[SampleId], options: Options) -> 
             }
             Ok(())
         })?;
-    let named = |&task| (dataset.graph.name(task), totals[task].to_statistics());
-    Ok(dataset.graph.order.iter().map(named).collect())
+    let order = dataset.graph.order.iter();
+    Ok(order.map(|&task| totals[task].to_statistics()).collect())
 }

@@ -7,7 +7,9 @@ use std::{fs, io};
 
 use super::description::TextFile;
 use crate::dataset::index::Ids;
-use crate::dataset::pack::{Catalog, INDEX, MANIFEST, NORMALIZATION, Pack, is_shard_name};
+use crate::dataset::pack::{
+    Catalog, INDEX, MANIFEST, NORMALIZATION, Pack, STATISTICS, is_shard_name,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::output::{self, COMMITTED, UNFINISHED_WORK};
 use crate::io::source::{self, File, Remote};
@@ -162,7 +164,7 @@ impl<'a> PackFolder<'a> {
         for entry in fs::read_dir(self.path)? {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
-            let is_of_a_pack = is_shard_name(&name) || name == NORMALIZATION;
+            let is_of_a_pack = is_shard_name(&name) || name == NORMALIZATION || name == STATISTICS;
             if is_of_a_pack && !names.contains(&name) || name.starts_with(output::UNFINISHED) {
                 fs::remove_file(entry.path())?;
             }

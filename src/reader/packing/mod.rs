@@ -4,6 +4,7 @@
 //! files, and the merge turns all receipts into the index.
 
 mod description;
+mod filters;
 mod folder;
 mod packer;
 mod resizing;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::description::{self, TextFile};
+use super::filters::Filters;
 use super::folder::{Access, PackFolder};
 use super::sample::Options;
 use super::unit::{Receipt, Unit};
@@ -16,7 +17,6 @@ use crate::reader::View;
 use crate::reader::normalization::are_from_pack;
 use crate::runtime::rank::Rank;
 use crate::runtime::threads::{self, Workers};
-use crate::task::Task;
 
 /// Each worker holds a shard in memory, so an object store's many threads would be too many.
 const WORKERS_PER_CORE: usize = 4;
@@ -33,7 +33,8 @@ const RECEIPTS_AT_ONCE: usize = 64;
 ///
 /// The pack holds each frame once, and carries the manifest with its transforms and `frames`. If
 /// the reader had no manifest, or code replaced one of its tasks, it has none and is opened with
-/// the same builder.
+/// the same builder. A manifest cannot hold steps that were made in code, so it is an error if such
+/// steps have taken the place of its own.
 ///
 /// ```
 /// use candle_multitask::MultiTaskReader;
@@ -86,8 +87,9 @@ impl<'a> Packer<'a> {
         self
     }
 
-    /// Stores every image at `[height, width]`, as an antialiased `resize` gives it, but rounded to
-    /// its stored dtype. Flow, disparity and cameras are made to fit.
+    /// Stores every image at `[height, width]`, as a `resize` gives it, but rounded to its stored
+    /// dtype. Flow, disparity and cameras are made to fit. If the first step that moves pixels is a
+    /// `resize` to that size, its filter is used, and otherwise a linear one with antialiasing.
     ///
     /// Derived tasks are derived from the resized images, and the statistics are of those.
     pub fn resize(mut self, size: [usize; 2]) -> Self {
@@ -104,17 +106,19 @@ impl<'a> Packer<'a> {
 
     /// Writes the whole pack.
     pub fn write(&self) -> Result<()> {
-        let units = self.units()?;
+        let filters = Filters::of(self.view)?;
+        let units = self.units(&filters)?;
         let folder = self.claim(Access::Alone)?;
         self.write_units(&units)?;
-        self.finish(&units, &folder)
+        self.finish(&units, &filters, &folder)
     }
 
     /// Writes this rank's share of the shards.
     ///
     /// When all ranks are done, one of them calls [`merge`](Self::merge).
     pub fn write_part(&self, rank: Rank) -> Result<()> {
-        let units = self.units()?;
+        let filters = Filters::of(self.view)?;
+        let units = self.units(&filters)?;
         let _folder = self.claim(Access::WithOtherRanks)?;
         self.write_units(&units[rank.share(units.len())])
     }
@@ -124,7 +128,12 @@ impl<'a> Packer<'a> {
         if !self.folder.join(UNFINISHED_WORK).is_dir() {
             return Err(self.unfinished());
         }
-        self.finish(&self.units()?, &self.claim(Access::Alone)?)
+        let filters = Filters::of(self.view)?;
+        self.finish(
+            &self.units(&filters)?,
+            &filters,
+            &self.claim(Access::Alone)?,
+        )
     }
 
     fn claim(&self, access: Access) -> Result<PackFolder<'_>> {
@@ -137,15 +146,20 @@ impl<'a> Packer<'a> {
             .run("packing", units.len(), write, |_, ()| Ok(()))
     }
 
-    fn finish(&self, units: &[Unit<'_>], folder: &PackFolder<'_>) -> Result<()> {
+    fn finish(&self, units: &[Unit<'_>], filters: &Filters, folder: &PackFolder<'_>) -> Result<()> {
         let view = self.view;
         let dataset = self.dataset();
         let mut catalog = self.empty_catalog();
-        // The totals of all samples come first, and then those of each split.
-        let mut totals = vec![Totals::new(dataset, view.frames())];
-        for (_, samples) in description::packed_splits(view) {
-            totals.push(Totals::new(dataset, samples));
-        }
+        let is_packed = |frame: &SampleId| self.frames.binary_search(frame).is_ok();
+        let training = view.open.training_frames().ok();
+        let training = training.filter(|frames| frames.iter().all(is_packed));
+        // The totals of the training samples come first, if the pack has those.
+        let splits = description::packed_splits(view).map(|(_, samples)| samples);
+        let groups = training.as_deref().into_iter().chain([&**view.frames()]);
+        let mut totals: Vec<_> = groups
+            .chain(splits)
+            .map(|it| Totals::new(dataset, it))
+            .collect();
 
         let workers = Workers {
             progress: None,
@@ -155,6 +169,9 @@ impl<'a> Packer<'a> {
             let read = |index: usize| units[index].receipt()?.ok_or_else(|| self.unfinished());
             workers.run("merging", units.len(), read, |index, receipt| {
                 self.add_summaries(units[index], &receipt, &mut totals)?;
+                for (position, colors) in receipt.colors.iter().enumerate() {
+                    catalog.add_colors(position, colors)?;
+                }
                 for shard in receipt.shards {
                     catalog.push(shard);
                 }
@@ -165,12 +182,14 @@ impl<'a> Packer<'a> {
             totals.store_in(&mut catalog, dataset);
         }
 
-        let mut files = description::files(view, self.options)?;
-        let statistics = totals[0].to_statistics(dataset);
+        let mut files = description::files(view, self.options, filters)?;
         let texts = files.iter().map(|file| (&*file.name, &*file.text));
         let split = view.split().or_else(|| dataset.pack.as_ref()?.split());
         catalog.provenance = Some(Provenance::new(dataset, split, texts));
-        files.push(TextFile::json(STATISTICS, &statistics.to_json()));
+        if training.is_some() {
+            let statistics = totals[0].to_statistics(dataset, view.open.training_split()?);
+            files.push(TextFile::json(STATISTICS, &statistics.to_json()));
+        }
         let ids = self.frames.iter().map(|&frame| dataset.id(frame)).collect();
         folder.publish(catalog, ids, &files)
     }
@@ -179,11 +198,18 @@ impl<'a> Packer<'a> {
         self.view.dataset()
     }
 
-    fn units(&self) -> Result<Vec<Unit<'_>>> {
+    fn units<'u>(&'u self, filters: &'u Filters) -> Result<Vec<Unit<'u>>> {
+        description::check(self.view)?;
         if let Some(size) = self.options.resize {
             self.check_size(size)?;
         }
-        Unit::all(self.dataset(), &self.frames, &self.folder, self.options)
+        Unit::all(
+            self.dataset(),
+            &self.frames,
+            &self.folder,
+            self.options,
+            filters,
+        )
     }
 
     /// Refuses a size that this dataset cannot be given, before anything is written.
@@ -322,9 +348,9 @@ impl<'a> Totals<'a> {
         }
     }
 
-    fn to_statistics(&self, dataset: &Dataset) -> Statistics {
-        let names = dataset.graph.tasks.iter().map(Task::name);
-        let totals = self.summaries.iter().map(Summary::to_statistics);
-        names.zip(totals).collect()
+    fn to_statistics(&self, dataset: &Dataset, split: Option<&str>) -> Statistics {
+        let totals = self.summaries.entries();
+        let totals = totals.map(|(task, summary)| (task, summary.to_statistics()));
+        Statistics::measured(&dataset.graph, split, totals)
     }
 }

@@ -1,5 +1,6 @@
 //! The stored arrays of one sample, made to fit one size.
 
+use super::filters::Filters;
 use crate::array::Array;
 use crate::dataset::pack::{Fitting, values_depend_on_size};
 use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
@@ -21,10 +22,17 @@ pub(super) struct Resizing<'a> {
     /// The frame that its flow points into, if the dataset is read as clips.
     next: Option<SampleReader<'a>>,
     size: Size,
+    filters: &'a Filters,
 }
 
 impl<'a> Resizing<'a> {
-    pub fn new(dataset: &'a Dataset, sample: SampleId, size: Size, has_clips: bool) -> Self {
+    pub fn new(
+        dataset: &'a Dataset,
+        sample: SampleId,
+        size: Size,
+        has_clips: bool,
+        filters: &'a Filters,
+    ) -> Self {
         let mut next = None;
         if has_clips && let Some(frame) = dataset.neighbour(sample, 1) {
             next = Some(SampleReader::new(dataset, frame));
@@ -33,7 +41,12 @@ impl<'a> Resizing<'a> {
             source: SampleReader::new(dataset, sample),
             next,
             size,
+            filters,
         }
+    }
+
+    pub fn source(&self) -> &SampleReader<'a> {
+        &self.source
     }
 
     /// The array to store of a task. There is none of a derived task, since that is derived from
@@ -87,7 +100,11 @@ impl<'a> Resizing<'a> {
 
     /// What the step `resize` makes of a task's values.
     fn resized(&self, task: &Task, values: &Values) -> Result<Values> {
-        let resize = Resize::new(<[usize; 2]>::from(self.size)).antialias(true);
+        let mut resize = Resize::new(<[usize; 2]>::from(self.size));
+        if task.is_image() {
+            let (sample, from) = (self.source.id(), values.image_size()?);
+            resize = resize.interpolation(self.filters.filter(task, sample, from, self.size));
+        }
         let mut tasks = vec![TaskInput {
             task,
             frame: Frame::OWN,

@@ -1,11 +1,13 @@
 //! What a pack stores of one sample, and the statistics of that.
 
+use super::filters::Filters;
 use super::resizing::Resizing;
-use crate::dataset::pack::ShardedArray;
+use crate::dataset::pack::{ShardedArray, UsedColors};
 use crate::dataset::statistics::Summary;
 use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::Result;
 use crate::geometry::Size;
+use crate::task::used_indices;
 
 /// How the samples are stored. All ranks and the merge must agree on it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,11 +24,18 @@ pub(super) struct PackedSample<'a> {
     pub arrays: Vec<ShardedArray<'a>>,
     /// One for each task that the sample has, in the same order.
     pub summaries: Vec<(TaskId, Summary)>,
+    /// One for each task, in the same order.
+    pub colors: Vec<UsedColors>,
 }
 
 impl<'a> PackedSample<'a> {
-    pub fn read(dataset: &'a Dataset, sample: SampleId, options: Options) -> Result<Self> {
-        let resizing = |size| Resizing::new(dataset, sample, size, options.has_clips);
+    pub fn read(
+        dataset: &'a Dataset,
+        sample: SampleId,
+        options: Options,
+        filters: &Filters,
+    ) -> Result<Self> {
+        let resizing = |size| Resizing::new(dataset, sample, size, options.has_clips, filters);
         let resizing = options.resize.map(resizing);
         // This reader decodes the arrays that are stored, so it sees what the pack's reader will.
         let reader = match options.resize {
@@ -36,14 +45,25 @@ impl<'a> PackedSample<'a> {
         let mut packed = Self {
             arrays: Vec::new(),
             summaries: Vec::new(),
+            colors: Vec::new(),
         };
         for &id in &dataset.graph.order {
             let task = dataset.task(id);
+            let file = dataset.file(id, sample);
+            let source = resizing.as_ref().map_or(&reader, Resizing::source);
+            let facts = match file.filter(|_| task.decoder().assumes_indices()) {
+                Some(file) => source.picture_facts(id, file)?,
+                None => None,
+            };
             let mut array = match &resizing {
                 Some(resizing) => resizing.array(id)?,
                 None => reader.stored(id)?,
             };
-            let file = dataset.file(id, sample);
+            let palette = facts.and_then(|facts| facts.palette);
+            packed.colors.push(match (&palette, &array) {
+                (Some(palette), Some(array)) => UsedColors::of(palette, &used_indices(array)),
+                _ => UsedColors::default(),
+            });
             let is_constant = task.storage().constant().is_some();
             if dataset.has(id, sample) {
                 let values = reader.decode(id, array.clone())?;

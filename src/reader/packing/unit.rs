@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::filters::Filters;
 use super::sample::{Options, PackedSample};
-use crate::dataset::pack::{ShardWriter, WrittenShard, hash_of_fitting};
+use crate::dataset::pack::{ShardWriter, UsedColors, WrittenShard, hash_of_fitting};
 use crate::dataset::statistics::summary_keys;
 use crate::dataset::{Dataset, SampleId, SampleReader};
 use crate::error::Result;
@@ -30,6 +31,7 @@ pub(super) struct Unit<'a> {
     dataset: &'a Dataset,
     folder: &'a Path,
     options: Options,
+    filters: &'a Filters,
     /// Which of how many units it is.
     number: Rank,
     /// The position of its first sample in the pack.
@@ -40,6 +42,8 @@ pub(super) struct Unit<'a> {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Receipt {
     pub shards: Vec<WrittenShard>,
+    /// One for each task, in dependency order.
+    pub colors: Vec<UsedColors>,
     /// The words of a summary for each sample and each task that it has, in dependency order.
     #[serde(skip)]
     pub summaries: Vec<u64>,
@@ -52,6 +56,7 @@ impl<'a> Unit<'a> {
         samples: &'a [SampleId],
         folder: &'a Path,
         options: Options,
+        filters: &'a Filters,
     ) -> Result<Vec<Self>> {
         let sample_bytes = plain_bytes(dataset, samples[0], options)?;
         let len = (SHARD_BYTES / sample_bytes.max(1)).clamp(1, SHARD_SAMPLES);
@@ -61,6 +66,7 @@ impl<'a> Unit<'a> {
                 dataset,
                 folder,
                 options,
+                filters,
                 number: Rank::new(index, count)?,
                 first: index * len,
                 samples,
@@ -74,7 +80,7 @@ impl<'a> Unit<'a> {
         // Only fingerprints can tell that the code which wrote a receipt is still the same.
         let lineages = &self.dataset.lineages;
         let trusts_receipts =
-            lineages.iter().all(|lineage| lineage.is_complete) && self.formats().is_some();
+            lineages.iter().all(|lineage| lineage.is_complete) && self.fingerprint().is_some();
         let origin = self.origin()?;
         if trusts_receipts && self.receipt_with(origin).is_some() {
             return Ok(());
@@ -96,15 +102,20 @@ impl<'a> Unit<'a> {
         has_shards.then_some(receipt)
     }
 
-    fn formats(&self) -> Option<u64> {
+    /// A hash of the user's formats, and of the steps if they matter.
+    fn fingerprint(&self) -> Option<u64> {
         let task = self.dataset.graph.tasks.first()?;
-        task.storage().formats.fingerprint()
+        let mut digest = Digest::default().number(task.storage().formats.fingerprint()?);
+        if self.options.resize.is_some() {
+            digest = digest.number(self.filters.fingerprint(self.samples)?);
+        }
+        Some(digest.finish())
     }
 
     fn origin(&self) -> Result<Origin> {
         let mut settings = Digest::default()
             .number(self.first as u64)
-            .numbers(self.formats())
+            .numbers(self.fingerprint())
             .number(self.options.store_derived.into())
             .number(self.options.compress.into());
         if let Some(size) = self.options.resize {
@@ -128,12 +139,16 @@ impl<'a> Unit<'a> {
     fn write(&self, origin: Origin) -> Result<()> {
         let mut receipt = Receipt {
             shards: Vec::new(),
+            colors: vec![UsedColors::default(); self.dataset.graph.order.len()],
             summaries: Vec::new(),
         };
         let mut shard = ShardWriter::new(self.options.compress);
         let mut shard_start = self.first;
         for (index, &sample) in self.samples.iter().enumerate() {
-            let packed = PackedSample::read(self.dataset, sample, self.options)?;
+            let packed = PackedSample::read(self.dataset, sample, self.options, self.filters)?;
+            for (all, own) in receipt.colors.iter_mut().zip(&packed.colors) {
+                all.merge(own)?;
+            }
             for (_, summary) in &packed.summaries {
                 receipt.summaries.extend(summary.to_words());
             }
