@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Barrier};
 
 use candle_multitask::evaluate::Scorer;
+use candle_multitask::transform::{Crop, Resize};
 use candle_multitask::*;
 use serde_json::json;
 
@@ -291,5 +292,210 @@ fn nothing_is_reused_from_a_format_without_a_fingerprint() -> TestResult {
     assert_eq!(later.statistics()?.task("x")?.mean(), [2.]);
     later.packer(&pack).write()?;
     assert_eq!(values_in(&pack), [2.]);
+    Ok(())
+}
+
+#[test]
+fn a_pack_keeps_the_steps_that_code_has_left_or_refuses_them() -> TestResult {
+    let data = Data::counting(0);
+    data.put("x/0.npy", [1, 2], [1f32, 2.]);
+    let crop = json!([{"op": "crop", "pos": [0, 0], "size": 1}]);
+    let splits = json!({"a": {"prefix": "0", "transforms": crop}});
+    data.describe(with(
+        scaled(1),
+        json!({"transforms": crop, "splits": splits}),
+    ));
+    let pack = data.beside("pack");
+
+    let step = || Crop::new([1, 0], [1, 1]).into();
+    let in_split = Split::prefix("0").transforms([step()]);
+    for builder in [
+        data.builder().transforms([step()]),
+        data.builder().define_split("b", in_split),
+    ] {
+        let error = builder.build()?.packer(&pack).write().unwrap_err();
+        assert_says(&error, &["made in code"]);
+        assert!(!pack.exists());
+    }
+
+    data.builder()
+        .transforms([])
+        .build()?
+        .packer(&pack)
+        .write()?;
+    assert_eq!(values_in(&pack), [1., 2.]);
+    assert_values(&all(&open(&pack)?.split("a")?)["x"], &[1., 2.]);
+    Ok(())
+}
+
+#[test]
+fn a_pack_keeps_a_split_that_code_has_replaced() -> TestResult {
+    let data = Data::counting(3);
+    data.describe(with(scaled(1), json!({"splits": {"a": {"prefix": "0"}}})));
+    let reader = data
+        .builder()
+        .define_split("a", Split::ids(["2"]))
+        .build()?;
+    reader.packer(data.beside("pack")).write()?;
+    assert!(open(&data.beside("pack"))?.split("a")?.ids().eq(["2"]));
+    Ok(())
+}
+
+#[test]
+fn a_resized_pack_uses_the_filter_of_each_samples_first_step() -> TestResult {
+    let data = Data::new();
+    for id in ["a", "b", "c"] {
+        data.put(&format!("x/{id}.npy"), [1, 4], [0f32, 8., 16., 64.]);
+    }
+    let resize = json!({"op": "resize", "size": [1, 1]});
+    let nearest = with(resize.clone(), json!({"interpolation": "nearest"}));
+    let splits = json!({
+        "a": {"prefix": "a", "transforms": [resize]},
+        "b": {"prefix": "b", "transforms": [nearest]},
+    });
+    let pack = data.beside("pack");
+    let packed = |reader: MultiTaskReader| {
+        reader.packer(&pack).resize([1, 1]).write()?;
+        Ok::<_, Error>(values_in(&pack))
+    };
+    let reader = data
+        .describe(with(scaled(1), json!({"splits": splits})))
+        .open();
+    let of_b = flat(&all(&reader.split("b")?)["x"])[0];
+    assert!([0., 8., 16.].contains(&of_b));
+    // A linear resize takes the middle of the two inner pixels.
+    assert_eq!(packed(reader)?, [12., of_b, 12.]);
+
+    // Pillow's triangle gives the pixels the weights 5, 7, 7 and 5.
+    let antialiased = (7. * 8. + 7. * 16. + 5. * 64.) / 24.;
+    let other_size = json!({"transforms": [{"op": "resize", "size": [1, 2]}]});
+    let reader = data.describe(with(scaled(1), other_size)).open();
+    reader.packer(&pack).resize([1, 1]).write()?;
+    assert_values(&open(&pack)?.get_raw(0)?["x"], &[antialiased]);
+
+    let in_code = data.bare().task(Npz::new("x", 1));
+    let reader = in_code.transform(Resize::new([1, 1])).build()?;
+    reader.packer(&pack).resize([1, 1]).write()?;
+    let packed = MultiTaskReader::builder(&pack).task(Npz::new("x", 1));
+    assert_values(&packed.no_cache().build()?.get(0)?["x"], &[12.]);
+    Ok(())
+}
+
+#[test]
+fn a_resized_pack_blends_neither_ids_nor_the_holes_of_a_depth() -> TestResult {
+    let data = Data::new();
+    data.put("ids/0.npy", [1, 4], [70_000_001u32, 70_000_001, 3, 3]);
+    data.put("depth/0.npy", [1, 4], [0u16, 0, 500, 500]);
+    let tasks = json!({"ids": {"kind": "ids"}, "depth": {"kind": "depth"}});
+    let reader = data.describe(json!({"tasks": tasks})).builder();
+    let reader = reader.holes(Holes::Nan).build()?;
+    reader.packer(data.beside("pack")).resize([1, 2]).write()?;
+    let sample = open(&data.beside("pack"))?.get(0)?;
+    assert_values(&sample["ids"], &[70_000_001., 3.]);
+    assert_values(&sample["depth"], &[NAN, 500.]);
+    Ok(())
+}
+
+#[test]
+fn a_pack_refuses_the_colours_that_its_palettes_contradict() -> TestResult {
+    let data = Data::new();
+    fs::copy(
+        fixture("formats/picture-reordered.png"),
+        data.path("y/0.png"),
+    )?;
+    let describe = |keys| data.describe(json!({"tasks": {"y": with(classes(3), keys)}}));
+    let (black, red, green) = ([0, 0, 0], [200, 0, 0], [0, 90, 0]);
+    let (in_file, other) = ([green, black, red], [black, red, green]);
+    let indices = [1., 2., 0., 0., 2., 0., 0., 1., 2., 2.];
+    for keys in [json!({}), json!({"colors": in_file})] {
+        let reader = describe(keys).open();
+        reader.packer(data.beside("pack")).force(true).write()?;
+
+        let changed = describe(json!({"colors": other})).pack_as_described()?;
+        assert_says(&changed.get(0).unwrap_err(), &["palette", "\"indices\""]);
+        let by_color = describe(json!({"colors": other, "palette": "colors"}));
+        assert_says(&by_color.pack_as_described().unwrap_err(), &["packed with"]);
+        for keys in [
+            json!({"colors": other, "palette": "indices"}),
+            json!({"colors": in_file}),
+        ] {
+            assert_values(&describe(keys).pack_as_described()?.get(0)?["y"], &indices);
+        }
+    }
+    Ok(())
+}
+
+/// The samples `a`, `b` and `c` have the means 2, 6 and 40, and the deviations 1, 1 and 20.
+fn split_up(splits: serde_json::Value, keys: serde_json::Value) -> Data {
+    let data = Data::new();
+    for (id, values) in [("a", [1f32, 3.]), ("b", [5., 7.]), ("c", [20., 60.])] {
+        data.put(&format!("x/{id}.npy"), [1, 2], values);
+    }
+    let more = json!({"normalization": "standardization", "splits": splits});
+    data.describe(with(with(scaled(1), more), keys));
+    data
+}
+
+fn pack_of(data: &Data, split: &str) -> Result<MultiTaskReader> {
+    let pack = data.beside(split);
+    data.open().split(split)?.packer(&pack).write()?;
+    open(&pack)
+}
+
+#[test]
+fn a_pack_of_one_split_is_normalized_as_that_split_is() -> TestResult {
+    let names =
+        |a: &str, b: &str| json!({a: {"prefix": "a"}, b: {"prefix": "b"}, "val": {"prefix": "c"}});
+    let by_both = [16. / 5f64.sqrt(), 56. / 5f64.sqrt()];
+    for (splits, keys, expected) in [
+        (names("training", "demo"), json!({}), [18., 58.]),
+        (
+            names("train", "b"),
+            json!({"statistics_from": "b"}),
+            [14., 54.],
+        ),
+        (names("a", "b"), json!({}), by_both),
+        (
+            names("a", "b"),
+            json!({"statistics_from": "val"}),
+            [-1., 1.],
+        ),
+    ] {
+        let data = split_up(splits, keys);
+        assert_values(&all(&pack_of(&data, "val")?)["x"], &expected);
+    }
+
+    let data = split_up(names("a", "b"), json!({"statistics_from": "val"}));
+    assert_values(&all(&pack_of(&data, "a")?)["x"], &[-1.95, -1.85]);
+
+    let undecided = split_up(names("train_a", "train_b"), json!({}));
+    for split in ["train_a", "val"] {
+        let error = pack_of(&undecided, split)?.get(0).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Statistics);
+    }
+    let decided = undecided.builder().statistics_from("train_b").build()?;
+    decided.packer(undecided.beside("pack")).write()?;
+    assert_values(
+        &open(&undecided.beside("pack"))?.get("c")?["x"],
+        &[14., 54.],
+    );
+    let saved = Statistics::load(undecided.beside("pack/statistics.json"))?;
+    assert_eq!(saved.task("x")?.mean(), [6.]);
+    Ok(())
+}
+
+#[test]
+fn a_pack_of_one_split_refuses_what_that_split_refuses() -> TestResult {
+    let splits = json!({"train": {"ids": ["a", "b"]}, "val": {"ids": ["b", "c"]}});
+    let flip = json!([{"op": "random_horizontal_flip"}]);
+    let data = split_up(splits, json!({"transforms": flip}));
+    let error = pack_of(&data, "train")?.get(0).unwrap_err();
+    assert_says(&error, &["shares 1 sample", "\"val\""]);
+    let error = pack_of(&data, "val")?.get(0).unwrap_err();
+    assert_says(&error, &["held out", "random"]);
+
+    let in_code = data.builder().task(Npz::new("x", 1)).split("val").build()?;
+    let error = in_code.packer(data.beside("pack")).write().unwrap_err();
+    assert_says(&error, &["without a manifest"]);
     Ok(())
 }

@@ -52,7 +52,7 @@ pub(crate) fn hash_of_fitting(graph: &Graph, id: TaskId) -> u64 {
     };
     // Nearest pixels stay in line with a mask of labels, whenever that is named.
     if let Some(mask) = graph.masks[id]
-        && (Fitting::of(task) != Fitting::Nearest || !graph.tasks[mask].is_classification())
+        && (Fitting::of(task) != Fitting::Nearest || !graph.tasks[mask].has_labels())
     {
         let kind = graph.tasks[mask].representation();
         digest = digest

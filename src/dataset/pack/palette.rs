@@ -37,7 +37,8 @@ impl UsedColors {
     /// Refuses a task for which these colours stand for other classes than their indices.
     pub(super) fn check(&self, decoder: Decoder<'_>) -> Result<()> {
         let color_of = |index| self.0.get(&index).copied().unwrap_or_default();
-        let palette = Palette::of_colors((0..=u8::MAX).map(color_of).collect());
+        let colors: Vec<[u8; 3]> = (0..=u8::MAX).map(color_of).collect();
+        let palette = Palette::from_rgb(colors.as_flattened());
         let used: Vec<u8> = self.0.keys().copied().collect();
         let help = "the pack holds the indices: set \"palette\" to \"indices\" if those stand for \
                     the classes, and renumber them with \"map\" if need be";
