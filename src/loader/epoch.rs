@@ -80,10 +80,13 @@ impl Loader {
     pub(super) fn new(settings: Arc<LoaderSettings>, sharing: Sharing) -> Result<Self> {
         let loader = Self { settings, sharing };
         if loader.settings.order.drop_last && loader.batch_count(0) == 0 {
+            let ranks = match sharing.rank.size() {
+                1 => "this rank".to_owned(),
+                size => format!("each of {size} ranks"),
+            };
             let cause = format!(
-                "`drop_last` leaves no batch: the samples do not fill one of {} on each of {} ranks",
-                loader.settings.order.batch_size,
-                sharing.rank.size()
+                "`drop_last` leaves no batch: the samples do not fill one of {} on {ranks}",
+                loader.settings.order.batch_size
             );
             let help = "use a smaller batch size, or leave out `drop_last`";
             return Err(Error::config(cause).with_help(help));
