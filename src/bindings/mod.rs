@@ -18,7 +18,7 @@ pub use epoch::{ArrayEpoch, ArrayLoader, rank_of_launcher};
 pub use names::*;
 pub use predictions::*;
 pub use reader::{
-    batch, is_held_out, raw_sample, sample, statistics_from_json, warps, with_manifest,
+    batch, is_held_out, raw_sample, sample, statistics_from_json, warps, with_holes, with_manifest,
 };
 pub use tasks::{array_from_bytes, plot, restore_units};
 

@@ -8,7 +8,7 @@ use crate::batch::{
 };
 use crate::dataset::Missing;
 use crate::dataset::statistics::Statistics;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::text;
 use crate::limits::Limits;
 use crate::reader::{BadFiles, MultiTaskReader, ReaderBuilder, SampleKey};
@@ -16,6 +16,13 @@ use crate::reader::{BadFiles, MultiTaskReader, ReaderBuilder, SampleKey};
 /// Starts from the JSON of a manifest.
 pub fn with_manifest(builder: ReaderBuilder, json: String) -> ReaderBuilder {
     builder.manifest_text(json)
+}
+
+/// As [`ReaderBuilder::holes`], by the name that a manifest uses.
+pub fn with_holes(builder: ReaderBuilder, name: &str) -> Result<ReaderBuilder> {
+    let holes = serde_json::from_value(name.into());
+    let holes = holes.map_err(|error| Error::config(error.to_string()).within("holes"))?;
+    Ok(builder.holes(holes))
 }
 
 /// Reads what [`Statistics::to_json`] gives.

@@ -44,13 +44,13 @@ pub(super) fn tensor_of(task: &Task, values: Array) -> Result<Tensor> {
     with_our_labels(task, values)?.to_tensor(&Device::Cpu)
 }
 
-/// The array with [`IGNORED`] in place of -100, if it holds the task's class indices.
+/// The array with [`IGNORED`] in place of -100, if it holds the task's class indices or ids.
 pub(super) fn with_our_labels(task: &Task, values: Array) -> Result<Array> {
     let is_signed = matches!(
         values.dtype(),
         Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64
     );
-    if !(task.is_classification() && is_signed) {
+    if !(task.has_labels() && is_signed) {
         return Ok(values);
     }
     // They stay i64, so that any other negative number is refused as it was given.

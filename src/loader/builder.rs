@@ -5,7 +5,7 @@ use std::sync::Arc;
 use candle_core::Device;
 
 use super::epoch::{Loader, LoaderSettings};
-use super::join::joined;
+use super::join::{check_colors_alike, joined};
 use super::mixture::Mixture;
 use super::order::{OrderSettings, Sampling};
 use super::pooled_statistics::with_pooled_statistics;
@@ -375,6 +375,9 @@ impl LoaderBuilder {
         }
         let is_join = recipes.len() > 1;
         recipes = joined(&recipes, self.skip_corrupt || is_join)?;
+        if is_join {
+            check_colors_alike(&recipes, self.pool_statistics)?;
+        }
         if is_join && self.pool_statistics {
             recipes = with_pooled_statistics(&recipes)?;
         }

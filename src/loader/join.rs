@@ -5,8 +5,14 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::batch::{Output, Recipe};
+use crate::dataset::color_range;
 use crate::error::{Error, Result};
+use crate::task::values::ColorRange;
 use crate::task::{ChannelOrder, Space, Task};
+
+/// How far the ends of two ranges of colours may differ, as a share of the range. It allows for a
+/// `scale` of 1/256 or a rounded 1/255.
+const COLOR_TOLERANCE: f32 = 0.01;
 
 /// Each recipe with the outputs of all, in one order.
 ///
@@ -61,6 +67,7 @@ fn describe(task: &Task) -> String {
             let names = classes.names().join(", ");
             format!("{:?} of the classes {names}", classes.format())
         }
+        None if task.has_labels() => "ids".to_owned(),
         None if task.is_image() => format!("{channels} channels"),
         None => format!("{channels} channels and no image"),
     };
@@ -80,6 +87,54 @@ fn describe(task: &Task) -> String {
         description += &format!(", in clips of length {}", frames.offsets().len());
     }
     description
+}
+
+/// Refuses colours that have another black or white in one dataset, as with photos of 8 and 16
+/// bits, unless each dataset is normalized on its own.
+pub(super) fn check_colors_alike(recipes: &[Arc<Recipe>], are_pooled: bool) -> Result<()> {
+    let mut first_by_name = IndexMap::new();
+    for (dataset, recipe) in recipes.iter().enumerate() {
+        for output in &recipe.outputs {
+            let task = &output.task;
+            if output.is_borrowed || !task.geometry().is_color() {
+                continue;
+            }
+            let is_scaled_alone = !are_pooled && task.normalizer().scaling()?.is_some();
+            if is_scaled_alone {
+                continue;
+            }
+            let Some(range) = color_range(&output.dataset, output.id)? else {
+                continue;
+            };
+            let first = *first_by_name.entry(task.name()).or_insert((dataset, range));
+            if !are_alike(first.1, range) {
+                return Err(different_colors(first, (dataset, range)).in_task(task.name()));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn are_alike(first: ColorRange, second: ColorRange) -> bool {
+    let ends = |range: ColorRange| range.black().into_iter().chain(range.white());
+    let mut pairs = ends(first).zip(ends(second));
+    pairs.all(|(ours, theirs)| (ours - theirs).abs() <= COLOR_TOLERANCE * first.span())
+}
+
+/// The error for two datasets, each given by its number and its range.
+fn different_colors(first: (usize, ColorRange), other: (usize, ColorRange)) -> Error {
+    let describe = |(dataset, range): (usize, ColorRange)| {
+        let (black, white) = (range.black()[0], range.white()[0]);
+        format!("from {black} to {white} in dataset {dataset}")
+    };
+    let cause = format!(
+        "its colours run {}, but {}",
+        describe(first),
+        describe(other)
+    );
+    let help = "give one of them a \"scale\" or \"offset\" that makes the ranges equal, or \
+                normalize it and set `pool_statistics` to false";
+    Error::config(cause).with_help(help)
 }
 
 /// Refuses a task whose delivered numbers do not mean the same in all datasets that have it.

@@ -73,6 +73,44 @@ fn a_join_pools_its_statistics_and_hands_them_to_a_reader_for_evaluation() -> Te
     Ok(())
 }
 
+#[test]
+fn photos_of_8_and_16_bits_are_joined_only_in_one_range() -> TestResult {
+    let (narrow, wide) = (Data::new(), Data::new());
+    narrow.put("rgb/0.npy", [1, 2, 3], [0u8, 0, 0, 255, 255, 255]);
+    wide.put("rgb/0.npy", [1, 2, 3], [0u16, 0, 0, 65535, 65535, 65535]);
+    let join = |normalization: &str, scale: f64| {
+        let open = |data: &Data, scale: f64| {
+            let tasks = json!({"rgb": {"kind": "rgb", "scale": scale}});
+            data.describe(json!({"tasks": tasks, "normalization": normalization}))
+                .open()
+        };
+        open(&narrow, 1.)
+            .loader()
+            .join(&open(&wide, scale))
+            .batch_size(2)
+    };
+    let unnormalized = join("none", 1.).pool_statistics(false);
+    for refused in [join("min_max", 1.), join("none", 1.), unnormalized] {
+        let error = refused.build().unwrap_err();
+        assert_says(
+            &error,
+            &[
+                "\"rgb\"",
+                "0 to 255 in dataset 0",
+                "0 to 65535 in dataset 1",
+            ],
+        );
+    }
+    let apart = join("min_max", 1.).pool_statistics(false);
+    for accepted in [join("min_max", 1. / 257.), apart] {
+        assert_values(
+            &first_batch(accepted)?["rgb"],
+            &[0., 0., 0., 1., 1., 1.].repeat(2),
+        );
+    }
+    Ok(())
+}
+
 /// Numbers from 1 to 10 that follow no pattern.
 fn noise(shape: &[usize], seed: u64) -> Tensor {
     let mut random = random(seed);
