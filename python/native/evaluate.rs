@@ -47,6 +47,7 @@ impl Metrics {
         crop: Option<&str>,
         range: Option<[f64; 2]>,
         align: Option<&str>,
+        one_channel: Option<&str>,
     ) -> PyResult<Self> {
         let mut options = MetricOptions::new();
         if let Some(name) = average {
@@ -60,6 +61,9 @@ impl Metrics {
         }
         if let Some(name) = align {
             options = options.align(bindings::align(name).or_raise(py)?);
+        }
+        if let Some(name) = one_channel {
+            options = options.one_channel(bindings::one_channel(name).or_raise(py)?);
         }
         let empty = evaluate::Metrics::new(&task.0, &options).or_raise(py)?;
         Ok(Self {
@@ -86,10 +90,11 @@ impl Metrics {
         task: String,
         id: String,
         values: GivenArray,
+        provenance: bindings::PlainProvenance,
     ) -> PyResult<()> {
         let reader = reader.0.clone();
         Self::add_with(this, move |metrics, _| {
-            let prediction = bindings::prediction(&reader, &task, &id, values.0)?;
+            let prediction = bindings::prediction(&reader, &task, &id, values.0, provenance)?;
             metrics.add_prediction(&reader, &prediction)
         })
     }
@@ -113,6 +118,10 @@ impl Metrics {
         Self::add_with(this, move |metrics, _| {
             bindings::merge_metrics(metrics, &state)
         })
+    }
+
+    fn reset(&mut self) {
+        self.total.reset();
     }
 
     fn state(&self) -> String {
@@ -148,9 +157,12 @@ impl Writer {
         dataset_encoding: bool,
     ) -> PyResult<Self> {
         reader.run(py, move |reader| {
+            // A wrong name must not leave an unfinished writer behind.
+            let named = formats.iter().map(|(_, name)| bindings::file_format(name));
+            let named = named.collect::<Result<Vec<_>>>()?;
             let mut writer = evaluate::Writer::new(reader, folder)?;
-            for (task, format) in formats {
-                writer = writer.format(&task, bindings::file_format(&format)?)?;
+            for ((task, _), format) in formats.iter().zip(named) {
+                writer = writer.format(task, format)?;
             }
             Ok(Self {
                 reader: reader.clone(),
@@ -166,11 +178,12 @@ impl Writer {
         task: String,
         id: String,
         values: GivenArray,
+        provenance: bindings::PlainProvenance,
     ) -> PyResult<PathBuf> {
         let reader = self.reader.clone();
         let writer = self.writer.clone();
         run(py, move || {
-            let prediction = bindings::prediction(&reader, &task, &id, values.0)?;
+            let prediction = bindings::prediction(&reader, &task, &id, values.0, provenance)?;
             match &*writer.read().unwrap_or_else(PoisonError::into_inner) {
                 Some(writer) => writer.write(&prediction),
                 None => Err(Error::new(ErrorKind::State, "the writer is finished")

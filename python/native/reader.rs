@@ -191,12 +191,18 @@ impl Reader {
         task: String,
         record: &Record,
         prediction: GivenArray,
-    ) -> PyResult<Vec<(String, Buffer)>> {
+        one_channel: Option<&str>,
+    ) -> PyResult<Vec<(String, Buffer, bindings::PlainProvenance)>> {
+        let one_channel = one_channel
+            .map(bindings::one_channel)
+            .transpose()
+            .or_raise(py)?;
         let batch = record.0.clone();
-        let restore = move |reader: &_| bindings::restore(reader, &task, &batch, prediction.0);
+        let restore =
+            move |reader: &_| bindings::restore(reader, &task, &batch, prediction.0, one_channel);
         let restored = self.run(py, restore)?.into_iter();
         Ok(restored
-            .map(|each| (each.id, Buffer(each.values)))
+            .map(|each| (each.id, Buffer(each.values), each.provenance))
             .collect())
     }
 }

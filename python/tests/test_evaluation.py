@@ -1,6 +1,7 @@
 """Restoring, writing and scoring predictions."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -45,7 +46,7 @@ def test_the_options_of_metrics_reach_rust(small):
     metrics.add("kitchen", [[10.0, 20.0, 7.0]], [[1.0, 2.0, 100.0]])
     assert metrics.results()["abs_rel"] == pytest.approx(0, abs=1e-6)
     with pytest.raises(Error, match="garg"):
-        Metrics(task, crop="eigen")
+        Metrics(task, crop="kitti")
 
 
 def test_a_batch_is_scored_without_its_ignored_labels_and_holes(small):
@@ -102,3 +103,47 @@ def test_the_writer_takes_predictions_of_your_own_in_a_chosen_format(small, tmp_
     assert Reader(tmp_path / "out")[0]["label"].tolist() == [[2, -100]]
     with pytest.raises(Error, match="finished"):
         writer.write(Prediction("depth", "1", depth))
+
+
+def test_a_frame_counts_once_until_the_metrics_are_reset(small):
+    reader = Reader(small)
+    batch = reader.batch([0])
+    [prediction] = reader.restore("depth", batch, batch["depth"])
+    metrics = Metrics(reader.task("depth"))
+    metrics.add_prediction(reader, prediction)
+    with pytest.raises(Error, match="twice"):
+        metrics.add_prediction(reader, prediction)
+    metrics.reset()
+    metrics.add_prediction(reader, prediction)
+    assert metrics.samples == 1
+
+
+def test_a_pickled_prediction_of_a_join_knows_its_dataset(tmp_path):
+    readers = []
+    for name in ["a", "b"]:
+        (tmp_path / name).mkdir()
+        readers.append(Reader(write_dataset(tmp_path / name)))
+    batch = next(iter(readers[0].loader(join=readers[1], samples_per_batch=[1, 1])))
+    restored = pickle.loads(pickle.dumps(readers[0].restore("depth", batch, batch["depth"])))
+    assert [prediction.dataset for prediction in restored] == [0, 1]
+    metrics = Metrics(readers[0].task("depth"))
+    with pytest.raises(Error, match="join"):
+        metrics.add_prediction(readers[0], restored[1])
+    metrics.add_prediction(readers[1], restored[1])
+    assert metrics.results()["abs_rel"] == pytest.approx(0, abs=1e-6)
+
+
+def test_one_channel_within_0_to_1_needs_the_option(tmp_path):
+    (tmp_path / "mask").mkdir()
+    np.save(tmp_path / "mask" / "0.npy", np.uint8([[0, 0, 1]]))
+    manifest = {"tasks": {"mask": {"kind": "classification", "classes": 2}}}
+    (tmp_path / "multitask.json").write_text(json.dumps(manifest))
+    reader = Reader(tmp_path)
+    batch, output = reader.batch([0]), np.float32([[[0.1, 0.4, 0.8]]])
+    with pytest.raises(Error, match="one_channel"):
+        reader.restore("mask", batch, output)
+    [restored] = reader.restore("mask", batch, output, one_channel="probabilities")
+    assert restored.values.tolist() == [[0, 0, 1]]
+    metrics = Metrics(reader.task("mask"), one_channel="logits")
+    metrics.add_batch(batch, output)
+    assert metrics.results()["pixel_accuracy"] == pytest.approx(1 / 3)

@@ -1,7 +1,7 @@
 //! The frames and the files that a batch was read from.
 
 use super::{Batch, Output};
-use crate::dataset::SampleId;
+use crate::dataset::{Dataset, SampleId};
 use crate::error::{ErrorKind, Result};
 use crate::wording;
 
@@ -36,6 +36,13 @@ impl Batch {
     /// ```
     pub fn files(&self, task: &str) -> Result<Vec<Vec<String>>> {
         Ok(self.sources(task)?.iter().map(Source::files).collect())
+    }
+
+    /// The dataset of a sample, if the batch is from a join.
+    pub(crate) fn joined_dataset(&self, sample: usize) -> Result<Option<&Dataset>> {
+        let origins = self.origins()?;
+        let is_joined = origins.collator.recipes.len() > 1;
+        Ok(is_joined.then(|| &*origins.recipe(sample).dataset))
     }
 
     fn sources(&self, task: &str) -> Result<Vec<Source<'_>>> {

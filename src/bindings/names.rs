@@ -1,7 +1,7 @@
 //! The choices of `evaluate` by their names, which are those of the command's flags.
 
 use crate::error::{ErrorKind, Result};
-use crate::evaluate::{Align, Average, Crop, FileFormat};
+use crate::evaluate::{Align, Average, Crop, FileFormat, OneChannel};
 use crate::wording;
 
 /// `pixel` or `image`.
@@ -10,16 +10,25 @@ pub fn average(name: &str) -> Result<Average> {
     choose("average", name, &choices)
 }
 
-/// `garg` or `nyu`.
+/// `garg`, `eigen` or `nyu`.
 pub fn crop(name: &str) -> Result<Crop> {
-    let choices = [Crop::Garg, Crop::Nyu].map(|each| (each.name(), each));
+    let choices = [Crop::Garg, Crop::Eigen, Crop::Nyu].map(|each| (each.name(), each));
     choose("crop", name, &choices)
 }
 
-/// `median` or `scale_shift`.
+/// `median`, `scale_shift` or `inverse_scale_shift`.
 pub fn align(name: &str) -> Result<Align> {
-    let choices = [Align::Median, Align::ScaleShift].map(|each| (each.name(), each));
-    choose("alignment", name, &choices)
+    let choices = [Align::Median, Align::ScaleShift, Align::InverseScaleShift];
+    choose("alignment", name, &choices.map(|each| (each.name(), each)))
+}
+
+/// `logits` or `probabilities`.
+pub fn one_channel(name: &str) -> Result<OneChannel> {
+    let choices = [
+        ("logits", OneChannel::Logits),
+        ("probabilities", OneChannel::Probabilities),
+    ];
+    choose("one_channel", name, &choices)
 }
 
 /// The name of a variant, in lower case.

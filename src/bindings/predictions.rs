@@ -6,11 +6,15 @@ use super::tasks::{tensor_of, with_our_labels, writable_values};
 use crate::array::Array;
 use crate::batch::{Batch, WritableArray, mask_key};
 use crate::error::Result;
-use crate::evaluate::{Metrics, Prediction};
+use crate::evaluate::{Metrics, OneChannel, Prediction, Provenance};
 use crate::io::text;
 use crate::limits::Limits;
 use crate::reader::MultiTaskReader;
 use crate::task::Task;
+
+/// What a restored [`Prediction`] knows beside its values, as plain numbers that can be pickled.
+/// The first is its [`dataset`](Prediction::dataset).
+pub type PlainProvenance = (usize, Option<u64>, bool);
 
 /// A [`Prediction`] for the caller to keep.
 pub struct ArrayPrediction {
@@ -18,6 +22,8 @@ pub struct ArrayPrediction {
     pub id: String,
     /// `(H, W, channels)` in true units, or `(H, W)` class indices.
     pub values: WritableArray,
+    /// For [`prediction`].
+    pub provenance: PlainProvenance,
 }
 
 /// As [`MultiTaskReader::restore`].
@@ -26,17 +32,25 @@ pub fn restore(
     name: &str,
     batch: &Batch,
     prediction: Array,
+    one_channel: Option<OneChannel>,
 ) -> Result<Vec<ArrayPrediction>> {
     // In a join, the batch may have a task that this reader lacks.
     let task = match batch.delivered_task(0, name)? {
         Some(task) => task,
         None => described_task(reader, name)?,
     };
+    let output = tensor_of(task, prediction)?;
+    let all = match one_channel {
+        Some(one_channel) => reader.restore_as(name, batch, &output, one_channel)?,
+        None => reader.restore(name, batch, &output)?,
+    };
     let mut predictions = Vec::new();
-    for restored in reader.restore(name, batch, &tensor_of(task, prediction)?)? {
+    for restored in all {
+        let known = restored.provenance();
         predictions.push(ArrayPrediction {
             id: restored.id().to_owned(),
             values: writable_values(restored.values())?,
+            provenance: (known.dataset, known.joined, known.has_gaps),
         });
     }
     Ok(predictions)
@@ -48,9 +62,15 @@ pub fn prediction(
     task: &str,
     id: &str,
     values: Array,
+    (dataset, joined, has_gaps): PlainProvenance,
 ) -> Result<Prediction> {
     let values = with_our_labels(described_task(reader, task)?, values)?;
-    Ok(Prediction::new(task, id, values.into()))
+    let provenance = Provenance {
+        dataset,
+        joined,
+        has_gaps,
+    };
+    Ok(Prediction::new(task, id, values.into()).with_provenance(provenance))
 }
 
 /// As [`Metrics::add`], for the task that the metrics were made with.

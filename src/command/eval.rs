@@ -66,7 +66,7 @@ struct Protocol {
     /// Score only this part of each depth map
     #[arg(long, help_heading = "Metrics")]
     crop: Option<CropName>,
-    /// Score only true depths strictly between these, and clamp the prediction to them
+    /// Score only true depths and disparities strictly between these, and clamp depth to them
     #[arg(long, value_name = "LOW,HIGH", help_heading = "Metrics")]
     #[arg(value_parser = low_and_high)]
     range: Option<[f64; 2]>,
@@ -84,6 +84,7 @@ enum AverageName {
 #[derive(Clone, Copy, ValueEnum)]
 enum CropName {
     Garg,
+    Eigen,
     Nyu,
 }
 
@@ -93,6 +94,8 @@ enum AlignName {
     Median,
     #[value(alias = "scale-shift")]
     ScaleShift,
+    #[value(alias = "inverse-scale-shift")]
+    InverseScaleShift,
 }
 
 fn low_and_high(text: &str) -> Result<[f64; 2], &'static str> {
@@ -103,7 +106,7 @@ fn low_and_high(text: &str) -> Result<[f64; 2], &'static str> {
     {
         return Ok([low, high]);
     }
-    Err("give two depths with 0 <= LOW < HIGH, such as 0.001,80")
+    Err("give two numbers with 0 <= LOW < HIGH, such as 0.001,80")
 }
 
 impl Protocol {
@@ -118,6 +121,7 @@ impl Protocol {
         if let Some(crop) = self.crop {
             options = options.crop(match crop {
                 CropName::Garg => Crop::Garg,
+                CropName::Eigen => Crop::Eigen,
                 CropName::Nyu => Crop::Nyu,
             });
         }
@@ -128,6 +132,7 @@ impl Protocol {
             options = options.align(match align {
                 AlignName::Median => Align::Median,
                 AlignName::ScaleShift => Align::ScaleShift,
+                AlignName::InverseScaleShift => Align::InverseScaleShift,
             });
         }
         options
@@ -188,7 +193,12 @@ fn text_of(scores: &Scores) -> String {
                 row.push(number(figure));
             }
         }
-        blocks.push(tables::table(&["task"], &columns, vec![row]));
+        let heading = match metrics.average() {
+            Average::Image => "Averaged by image",
+            Average::Pixel => "Pooled over all pixels",
+        };
+        let table = tables::table(&["task"], &columns, vec![row]);
+        blocks.push(format!("{heading}\n{table}"));
 
         let classes: Vec<_> = scores.classes(task).iter().map(class_row).collect();
         if !classes.is_empty() {

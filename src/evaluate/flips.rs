@@ -6,6 +6,7 @@ use super::planes::{Planes, Signature, Sums};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Direction;
 use crate::task::{Follows, Normalization, Task};
+use crate::transform::check_mirroring;
 
 /// Runs a model on a batch and on its mirror images, and averages the predictions.
 ///
@@ -69,6 +70,18 @@ impl Flips {
             check_can_flip(task)?;
         }
         let runs = self.runs();
+        let all: Vec<&Task> = self.signature.tasks().collect();
+        for &direction in runs.iter().flatten() {
+            for task in &all {
+                check_mirroring(task, direction, &self.signature.inputs, &all).map_err(
+                    |error| {
+                        error.with_help(
+                            "leave this flip out; normals can follow it once they have \"axes\"",
+                        )
+                    },
+                )?;
+            }
+        }
         let mut sums = Sums::default();
         for directions in &runs {
             let flip = |input| flipped_input(input, directions);
@@ -113,13 +126,12 @@ fn check_can_flip(task: &Task) -> Result<()> {
         .with_help("predict it in the camera's frame, or run without flips"))
 }
 
-/// As [`flipped`]. A reader delivers holes as 0 after standardization, so those stay 0.
+/// As [`flipped`]. A reader delivers holes as 0, so those stay 0.
 ///
 /// After `min_max`, 0 is also the smallest value, which is common and has to change its sign.
 fn flipped_input(input: &Planes<'_>, directions: &[Direction]) -> Result<Tensor> {
     let values = flipped(input, directions)?.tensor;
-    let is_standardized = input.task.normalization() == Normalization::Standardization;
-    if !(is_standardized && input.task.geometry().has_holes()) {
+    if input.task.normalization() == Normalization::MinMax || !input.task.geometry().has_holes() {
         return Ok(values);
     }
     let moved = with_pixels_flipped(input, directions)?;

@@ -2,9 +2,9 @@
 //!
 //! `docs/evaluation.md` goes through it from a trained model to a table.
 
+mod class_scores;
 mod directions;
 mod flips;
-mod guard;
 mod metrics;
 mod planes;
 mod prediction;
@@ -14,9 +14,11 @@ mod scoring;
 mod windows;
 mod writer;
 
+pub use class_scores::OneChannel;
 pub use flips::Flips;
 pub use metrics::{Align, Average, Crop, MetricOptions, Metrics};
 pub use prediction::Prediction;
+pub(crate) use prediction::Provenance;
 pub use scoring::{Scorer, Scores};
 pub use windows::SlidingWindows;
 pub use writer::{FileFormat, Writer};

@@ -2,6 +2,7 @@
 
 use candle_core::{DType, Tensor};
 
+use super::class_scores::has_two_classes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::{ChannelOrder, Follows, Scaling, Task};
@@ -102,6 +103,10 @@ impl<'a> Planes<'a> {
     }
 
     fn of_head(task: &'a Task, tensor: &Tensor) -> Result<Self> {
+        if task.representation().has_ids() {
+            let error = Error::new(ErrorKind::Unsupported, "ids cannot be averaged");
+            return Err(error.in_task(task.name()).with_help("leave this head out"));
+        }
         if !tensor.dtype().is_float() {
             let cause = format!("{} values cannot be averaged", tensor.dtype().as_str());
             let help = "return floats; for labels those are class scores, before any argmax";
@@ -116,8 +121,11 @@ impl<'a> Planes<'a> {
         if rank < BATCH_RANK {
             return Err(misfit(task, &tensor));
         }
-        let fits_first = tensor.dim(rank - 3)? == task.channels();
-        let fits_last = tensor.dim(rank - 1)? == task.channels();
+        let ends = [tensor.dim(rank - 3)?, tensor.dim(rank - 1)?];
+        // Two classes may have one channel between them.
+        let has_one_channel = has_two_classes(task) && !ends.contains(&task.channels());
+        let channels = if has_one_channel { 1 } else { task.channels() };
+        let [fits_first, fits_last] = ends.map(|end| end == channels);
         // Class indices are delivered without channels, so their scores may have either layout.
         let are_first = match task.channel_order() {
             ChannelOrder::Last => task.has_indices() && !fits_last,

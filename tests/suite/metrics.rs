@@ -50,7 +50,12 @@ fn an_ignored_prediction_is_wrong_and_an_absent_class_is_left_out() -> TestResul
     let mut metrics = empty(Classification::new("labels", 4));
     let truth = row([0u8, 0, 0, 0, 2, 255], 1);
     metrics.add("a", &row([0u8, 0, 3, 255, 2, 1], 1), &truth)?;
-    let expected = json!({"iou": [0.5, null, 1.0, 0.0], "miou": 0.5, "pixel_accuracy": 0.6});
+    let expected = json!({
+        "iou": [0.5, null, 1.0, 0.0],
+        "miou": 0.5,
+        "pixel_accuracy": 0.6,
+        "mean_class_accuracy": 0.75,
+    });
     assert_eq!(metrics.to_json(), expected);
     Ok(())
 }
@@ -70,14 +75,14 @@ fn the_highest_score_is_the_label_and_255_can_be_a_class() -> TestResult {
 
 #[test]
 fn a_label_that_is_no_class_is_refused_with_its_place() {
-    let metrics = &mut empty(Classification::new("labels", 2));
+    let metrics = &mut empty(Classification::new("labels", 3));
     let truth = || row([0u8, 1], 1);
-    for (label, text) in [(2.0, "label 2 "), (-1.0, "label -1 "), (0.5, "label 0.5 ")] {
+    for (label, text) in [(3.0, "label 3 "), (-1.0, "label -1 "), (0.5, "label 0.5 ")] {
         let error = refusal(metrics, row([0.0, label], 1), truth());
         assert_eq!(error.kind(), ErrorKind::Label);
         assert_says(&error, &["predicted", text, "row 0, column 1"]);
     }
-    let error = refusal(metrics, row([1.0, 0.0, NAN, 1.0], 2), truth());
+    let error = refusal(metrics, row([1.0, 0.0, 0.0, NAN, 1.0, 0.0], 3), truth());
     assert_says(&error, &["not finite", "column 1"]);
     assert_says(
         &refusal(metrics, truth(), row([0u8, 9], 1)),
@@ -113,6 +118,7 @@ fn stored_bytes_count_as_a_plain_loop_does() -> TestResult {
         let iou = both.count() as f64 / either.count() as f64;
         assert_eq!(metrics.to_json()["iou"][usize::from(class)], iou);
     }
+    metrics.reset();
     let error = metrics.add_prediction(&reader, &prediction(vec![3; 41 * 53]));
     assert_says(&error.unwrap_err(), &["\"a\"", "predicted label 3"]);
     Ok(())
@@ -215,6 +221,7 @@ fn an_average_by_image_leaves_out_images_without_truth() -> TestResult {
 fn crops_keep_exactly_their_rectangles() -> TestResult {
     let cases = [
         (Crop::Garg, [100, 200], 40..99, 7..192),
+        (Crop::Eigen, [375, 1242], 124..342, 44..1197),
         (Crop::Nyu, [480, 640], 45..471, 41..601),
     ];
     for (crop, [height, width], rows, columns) in cases {
@@ -274,7 +281,7 @@ fn an_outlier_is_off_by_over_three_pixels_and_over_five_percent() -> TestResult 
     assert_figures(&flow, &["epe", "fl_all"], &[4.0, 1.0 / 3.0]);
     let mut disparity = empty(Disparity::new("disparity"));
     disparity.add("a", &row([96.0, 4.0], 1), &row([100.0, 0.0], 1))?;
-    assert_eq!(disparity.to_json(), json!({"epe": 4.0, "d1": 0.5}));
+    assert_figures(&disparity, &["epe", "d1"], &[4.0, 0.5]);
     Ok(())
 }
 
@@ -381,7 +388,7 @@ fn a_damaged_or_newer_file_is_refused() -> TestResult {
     let saved = std::fs::read_to_string(fixture("v1/metrics/labels.json"))?;
     let data = Data::new();
     let cases = [
-        ("\"version\":1", "\"version\":2", ErrorKind::Unsupported),
+        ("\"version\":1", "\"version\":3", ErrorKind::Unsupported),
         ("\"metrics\"", "\"other\"", ErrorKind::Corrupt),
         ("[4,3,3,", "[4,3,", ErrorKind::Corrupt),
         ("[4,3,3,", "[18446744073709551615,3,3,", ErrorKind::Corrupt),
@@ -439,7 +446,13 @@ fn each_joined_dataset_is_scored_by_its_own_normalization() -> TestResult {
     let small = up_to(1.0);
     let large = up_to(9.0);
     let reader = small.open();
-    let batch = first_batch(reader.loader().join(&large.open()).batch_size(2))?;
+    let batch = first_batch(
+        reader
+            .loader()
+            .join(&large.open())
+            .pool_statistics(false)
+            .batch_size(2),
+    )?;
     let mut metrics = empty(reader.task("x")?.clone());
     metrics.add_batch(&batch, &batch["x"].zeros_like()?)?;
     assert_figures(&metrics, &["mae"], &[(1.0 + 9.0) / 4.0]);

@@ -299,6 +299,77 @@ fn the_truth_comes_back_through_any_steps_that_come_closer() -> TestResult {
     check_round_trips(&coming_closer(), 100..105)
 }
 
+/// Linear resampling keeps a field that is linear in x and y, so all of it must come back.
+#[test]
+fn smooth_flow_comes_back_to_three_thousandths_of_a_pixel() -> TestResult {
+    let flow_at = |pixel: usize| {
+        let [x, y] = [(pixel % WIDTH) as f64, (pixel / WIDTH) as f64];
+        [0.05 * x - 0.02 * y + 1.5, 0.03 * x + 0.04 * y - 6.0]
+    };
+    let data = Data::new();
+    data.put(
+        "flow/0.npy",
+        [HEIGHT, WIDTH, 2],
+        (0..HEIGHT * WIDTH).flat_map(flow_at),
+    );
+    let mut choices = steps_along_axes();
+    choices.push(json!({"op": "random_affine", "degrees": 25, "shear": 8, "scale": [0.9, 1.2]}));
+    choices.push(json!({"op": "random_rotate90"}));
+    for seed in 0..12 {
+        let mut below = random(seed);
+        let pad = json!({"op": "pad", "size": [80, 80]});
+        let steps = [(); 3].map(|()| [choices[below(choices.len())].clone(), pad.clone()]);
+        let manifest = json!({"tasks": {"flow": {"kind": "flow"}}, "transforms": steps.concat()});
+        let reader = data.describe(manifest.clone()).open();
+        let batch = reader.batch([0], seed)?;
+        let restored = reader.restore("flow", &batch, &perfect(&batch, "flow", false)?)?;
+        let found = Image(restored[0].values().to_f64()?);
+        let inner = (0..HEIGHT * WIDTH).filter(|&pixel| !found.is_on_rim(pixel));
+        let errors = inner.map(|pixel| distance(found.pixel(pixel), &flow_at(pixel)));
+        let worst = errors.reduce(f64::max).ok_or("nothing has come back")?;
+        assert!(worst < 0.003, "it is off by {worst} in {manifest}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_checkerboard_of_labels_comes_back_from_two_enlargements() -> TestResult {
+    let data = Data::new();
+    let board: Vec<u32> = (0..20 * 30)
+        .map(|pixel| (pixel / 30 + pixel % 30) % 2)
+        .collect();
+    data.put("x/0.npy", [20, 30], board.clone());
+    let first = json!({"op": "resize", "size": [23, 34]});
+    let second = json!({"op": "resize", "size": [27, 39]});
+    // At an earlier place, the last two would make a resize shrink.
+    for (other, first_place) in [
+        (json!({"op": "random_horizontal_flip", "prob": 1}), 0),
+        (json!({"op": "center_crop", "size": [19, 27]}), 0),
+        (json!({"op": "pad", "size": [24, 36]}), 1),
+        (json!({"op": "random_rotate90"}), 2),
+    ] {
+        for place in first_place..3 {
+            let mut steps = vec![first.clone(), second.clone()];
+            steps.insert(place, other.clone());
+            let manifest = json!({"tasks": {"x": classes(2)}, "transforms": steps});
+            let reader = data.describe(manifest.clone()).open();
+            for seed in 0..4 {
+                let batch = reader.batch([0], seed)?;
+                let restored = reader.restore("x", &batch, &batch["x"])?;
+                let labels = restored[0].values().to_labels()?;
+                let seen = labels.iter().zip(&board).filter(|(label, _)| **label < 2);
+                assert!(seen.clone().count() > 250, "{manifest}");
+                assert_eq!(
+                    seen.filter(|(label, truth)| label != truth).count(),
+                    0,
+                    "{manifest}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
 fn ids_of(restored: &[Prediction]) -> Vec<&str> {
     restored.iter().map(Prediction::id).collect()
 }
@@ -417,7 +488,13 @@ fn each_joined_dataset_goes_back_by_its_own_steps() -> TestResult {
     let first = row_of_four(plain(1), json!([normalize(10)]));
     let second = row_of_four(plain(1), json!([flip, normalize(20)]));
     let reader = first.open();
-    let batch = first_batch(reader.loader().join(&second.open()).batch_size(2))?;
+    let batch = first_batch(
+        reader
+            .loader()
+            .join(&second.open())
+            .pool_statistics(false)
+            .batch_size(2),
+    )?;
     let prediction = tensor(&[1., 2., 3., 4.].repeat(2), &[2, 1, 4, 1]);
     let restored = reader.restore("x", &batch, &prediction)?;
     let expected = [[11., 12., 13., 14.], [24., 23., 22., 21.]];

@@ -173,19 +173,14 @@ fn missing_truth_is_left_out_and_a_missing_prediction_is_refused() -> TestResult
 }
 
 #[test]
-fn a_range_that_keeps_nothing_or_applies_to_nothing_is_told() -> TestResult {
+fn a_range_that_keeps_nothing_is_refused() {
     let (truth, predictions) = depths(2);
     let far = MetricOptions::new().range(10.0, 20.0);
-    let outcome = scorer(&truth, &predictions).options(far.clone()).score();
+    let outcome = scorer(&truth, &predictions).options(far).score();
     assert_says(
         &outcome.unwrap_err(),
         &["no pixel has valid truth", "range"],
     );
-
-    predictions.png("labels/a.png", [1, 4, 1], &[0; 4]);
-    let found = scorer(&labels(), &predictions).options(far).score()?;
-    assert_says(&found.warnings().concat(), &["applies to depth"]);
-    Ok(())
 }
 
 #[test]
@@ -270,7 +265,8 @@ fn the_table_has_a_row_for_each_class() {
     let words: Vec<&str> = text.split_whitespace().collect();
     assert_eq!(
         words.join(" "),
-        "task samples miou pixel_accuracy labels 1 0.5833 0.7500 class iou accuracy pixels \
+        "Pooled over all pixels task samples miou pixel_accuracy mean_class_accuracy \
+         labels 1 0.5833 0.7500 0.7500 class iou accuracy pixels \
          road 0.5000 0.5000 2 car\\u{1b} 0.6667 1.0000 2 bus - - 0"
     );
 }

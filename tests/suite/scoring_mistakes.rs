@@ -35,7 +35,7 @@ fn figure(truth: &Data, predictions: &Data, metric: &str) -> Value {
 }
 
 /// The warnings of one process, which merged parts must give too.
-fn warnings(scorer: &Scorer) -> String {
+pub fn warnings(scorer: &Scorer) -> String {
     let parts = tempfile::tempdir().unwrap();
     for rank in 0..2 {
         scorer
@@ -128,10 +128,6 @@ fn logarithms_of_zero_are_scored_beside_a_finite_score() {
 fn doubtful_predictions_are_warned_of() {
     let of = |truth: &Data, predictions: Data| warnings(&scorer(truth, &predictions));
     assert_eq!(of(&depth(), bare(&[2, 3], &DEPTHS)), "");
-    assert_says(
-        &of(&depth(), bare(&[3, 2], &DEPTHS)),
-        &["1 of 1", "transposed"],
-    );
     for factor in [1000.0, -1.0] {
         let truth = depth();
         let scaled = bare(&[2, 3], &DEPTHS.map(|depth| depth * factor));
@@ -141,8 +137,8 @@ fn doubtful_predictions_are_warned_of() {
     }
     let mask = one(classes(2), &[1, 2], &[0.0, 1.0]);
     assert_says(
-        &of(&mask, bare(&[1, 2], &[0.0, 255.0])),
-        &["50.0%", "threshold"],
+        &of(&mask, bare(&[1, 2], &[255.0, 1.0])),
+        &["50.0%", "ignored"],
     );
     let normals = one(json!({"kind": "normals"}), &[1, 1, 3], &[0.0, 0.0, 1.0]);
     assert_says(

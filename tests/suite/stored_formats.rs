@@ -432,17 +432,27 @@ fn version_1_metrics_of_labels_flow_disparity_and_numbers_merge() -> TestResult 
     // Four pixels are road and one is a car. One of the road was taken for a car.
     let task = Classification::new("labels", ["road", "car"]);
     let labels = saved_metrics("labels", task, MetricOptions::new())?;
-    let expected = json!({"iou": [0.75, 0.5], "miou": 0.625, "pixel_accuracy": 0.8});
+    let expected = json!({
+        "iou": [0.75, 0.5],
+        "miou": 0.625,
+        "pixel_accuracy": 0.8,
+        "mean_class_accuracy": 0.875,
+    });
     assert_eq!(labels.to_json(), expected);
 
     // Two pixels that stand still were given (3, 4) and (0, 1).
     let flow = saved_metrics("flow", Flow::new("flow"), MetricOptions::new())?;
-    assert_eq!(flow.to_json(), json!({"epe": 3.0, "fl_all": 0.5}));
+    let unmeasured = json!({"bad1": null, "bad2": null, "bad3": null, "bad5": null});
+    let expected = with(json!({"epe": 3.0, "fl_all": 0.5}), unmeasured.clone());
+    assert_eq!(flow.to_json(), expected);
 
     // The truth is 10. One image has 14, and another has 11 and 12.
     let by_image = MetricOptions::new().average(Average::Image);
     let disparity = saved_metrics("disparity", Disparity::new("disparity"), by_image)?;
-    assert_eq!(disparity.to_json(), json!({"epe": 2.75, "d1": 0.5}));
+    assert_eq!(
+        disparity.to_json(),
+        with(json!({"epe": 2.75, "d1": 0.5}), unmeasured)
+    );
 
     // One pixel is off by 1 and by 7.
     let numbers = saved_metrics("numbers", Npz::new("x", 2), MetricOptions::new())?;
@@ -464,6 +474,7 @@ fn version_1_metrics_of_normals_merge() -> TestResult {
     ];
     let rmse = ((100. + 400. + 625. + 2025.) / 4f64).sqrt();
     assert_figures(&metrics, &names, &[25., 22.5, rmse, 0.25, 0.5, 0.75]);
+    assert_eq!(metrics.get("within_5"), None);
     Ok(())
 }
 
@@ -497,7 +508,7 @@ fn version_1_metrics_of_depth_merge() -> TestResult {
     let second = depth_figures([2.5, 5., 7.5], [2., 5., 6.]);
     let means: [f64; 8] = std::array::from_fn(|index| first[index].midpoint(second[index]));
     assert_figures(&by_image, &DEPTH_METRICS, &means);
-    assert_eq!(by_image.samples(), 3);
+    assert_eq!((by_image.samples(), by_image.get("log10")), (3, None));
 
     let options = MetricOptions::new()
         .average(Average::Pixel)
@@ -553,7 +564,10 @@ fn a_version_1_folder_of_predictions_opens_and_is_scored() -> TestResult {
     let tasks = &scores.to_json()["tasks"];
     assert_eq!(tasks["depth"]["abs_rel"], (0.5 + 0.5) / 3.);
     assert_eq!(tasks["label"]["iou"], json!([2. / 3., 0.5]));
-    assert_eq!(tasks["match"], json!({"epe": 5.0, "fl_all": 1.0}));
+    assert_eq!(
+        [&tasks["match"]["epe"], &tasks["match"]["fl_all"]],
+        [5.0, 1.0]
+    );
     let angle = tasks["normals"]["mean"].as_f64().unwrap();
     assert_near(&[angle], &[0.8f64.acos().to_degrees()], 1e-5);
     Ok(())

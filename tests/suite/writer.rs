@@ -82,7 +82,7 @@ fn true_units_keep_a_zero_and_a_value_past_the_clip() -> TestResult {
     let data = dataset(keys, &[1u16]);
     let path = writer(&data).write(&row("a/b.c", 1, &[0.0, 11.25, NAN]))?;
     assert!(path.ends_with("out/x/a/b.c.npy"));
-    assert_near(&read_back(&data, "a/b.c"), &[0.0, 11.25, NAN], 0.0);
+    assert_near(&stored(path, 1), &[0.0, 11.25, NAN], 0.0);
     Ok(())
 }
 
@@ -401,7 +401,9 @@ fn writing_again_replaces_files_but_not_their_meaning() -> TestResult {
 #[test]
 fn a_folder_of_a_later_release_is_refused() -> TestResult {
     let data = depth();
-    writer(&data).write(&row("a", 1, &[1.0]))?;
+    let earlier = writer(&data);
+    earlier.write(&row("a", 1, &[1.0]))?;
+    earlier.finish()?;
     for record in fs::read_dir(data.beside("out/.predictions"))? {
         fs::write(record?.path(), json!({"version": 2}).to_string())?;
     }

@@ -12,7 +12,7 @@ from . import _native
 from ._arrays import to_rust, to_rust_if_any
 from ._batch import Batch, record_of
 from ._documents import to_json
-from ._prediction import Prediction, values_of
+from ._prediction import OneChannel, Prediction, parts_of
 from ._reader import Reader
 from ._task import Task
 
@@ -22,6 +22,7 @@ class Metrics:
 
     The figures are the same to the last bit in whatever order images are added and accumulators are
     merged. A call that fails adds nothing. The options are the flags of `multitask eval`.
+    `one_channel` says what a single channel of floats holds for two classes, as in `restore`.
     """
 
     def __init__(
@@ -29,14 +30,15 @@ class Metrics:
         task: Task,
         *,
         average: Literal["pixel", "image"] | None = None,
-        crop: Literal["garg", "nyu"] | None = None,
+        crop: Literal["garg", "eigen", "nyu"] | None = None,
         range: tuple[float, float] | None = None,
-        align: Literal["median", "scale_shift"] | None = None,
+        align: Literal["median", "scale_shift", "inverse_scale_shift"] | None = None,
+        one_channel: OneChannel | None = None,
     ) -> None:
         if not isinstance(task, Task):
             raise TypeError('give a task, such as `reader.task("depth")`')
         self._task = task.name
-        self._native = _native.Metrics(task._native, average, crop, range, align)
+        self._native = _native.Metrics(task._native, average, crop, range, align, one_channel)
 
     @property
     def samples(self) -> int:
@@ -48,9 +50,11 @@ class Metrics:
         self._native.add(id, to_rust(prediction), to_rust(truth))
 
     def add_prediction(self, reader: Reader, prediction: Prediction) -> None:
-        """Adds a prediction beside its stored truth, as a benchmark scores it."""
-        values = values_of(prediction)
-        self._native.add_prediction(reader._native, prediction.task, prediction.id, values)
+        """Adds a prediction beside its stored truth, as a benchmark scores it.
+
+        A second one for the same frame of the same dataset is refused.
+        """
+        self._native.add_prediction(reader._native, *parts_of(prediction))
 
     def add_batch(self, batch: Batch, prediction: ArrayLike) -> None:
         """Adds a model's output for `batch`. It is scored on the pixels that were delivered."""
@@ -58,6 +62,10 @@ class Metrics:
         truth = to_rust_if_any(batch.get(self._task))
         mask = to_rust_if_any(batch.get(f"{self._task}.valid"))
         self._native.add_batch(record, truth, mask, to_rust(prediction))
+
+    def reset(self) -> None:
+        """Forgets all that has been added, as before the next validation."""
+        self._native.reset()
 
     def state_dict(self) -> dict[str, Any]:
         """All that it has seen, for `merge` on another rank. Rust saves the same JSON."""

@@ -1,8 +1,12 @@
 """What a model says of one stored image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
 from ._arrays import Array, GivenArray, to_rust
+
+OneChannel: TypeAlias = Literal["logits", "probabilities"]
+Provenance: TypeAlias = tuple[int, int | None, bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,10 +17,16 @@ class Prediction:
     id: str
     values: Array
     """(H, W, channels) with NaN, or (H, W) class indices with -100, where nothing is predicted."""
+    _provenance: Provenance = field(default=(0, None, False), repr=False)
+
+    @property
+    def dataset(self) -> int:
+        """The dataset of its sample, counted from 0 in the order of joining."""
+        return self._provenance[0]
 
 
-def values_of(prediction: Prediction) -> GivenArray:
+def parts_of(prediction: Prediction) -> tuple[str, str, GivenArray, Provenance]:
     if not isinstance(prediction, Prediction):
         given = type(prediction).__name__
         raise TypeError(f"give one Prediction, such as each that `restore` lists, and no {given}")
-    return to_rust(prediction.values)
+    return prediction.task, prediction.id, to_rust(prediction.values), prediction._provenance

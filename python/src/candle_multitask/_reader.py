@@ -20,7 +20,7 @@ from ._findings import Findings
 from ._loader import Loader
 from ._loader_options import shuffle_and_seed, weights_and_draws
 from ._options import ReaderOptions, make_builder
-from ._prediction import Prediction
+from ._prediction import OneChannel, Prediction
 from ._ranks import chosen_rank
 from ._task import Task
 
@@ -134,14 +134,24 @@ class Reader:
         """An (H, W, 3) uint8 picture of one sample's array, as `Task.plot_fn` draws it."""
         return self.task(task).plot_fn(values, mask=mask, range=range, raw=raw)
 
-    def restore(self, task: str, batch: Batch, prediction: ArrayLike) -> list[Prediction]:
+    def restore(
+        self,
+        task: str,
+        batch: Batch,
+        prediction: ArrayLike,
+        *,
+        one_channel: OneChannel | None = None,
+    ) -> list[Prediction]:
         """Takes a model's output for `batch` back to the dataset's pixels and units.
 
         It is laid out and normalized as the task is delivered. Labels are class indices or scores.
-        There is one prediction for each frame of each sample.
+        There is one prediction for each frame of each sample, except the batch's `repeats`.
+
+        Two classes may have one channel of logits. If it lies within 0 to 1, `one_channel` must
+        say whether it holds "logits" or "probabilities".
         """
-        restored = self._native.restore(task, record_of(batch), to_rust(prediction))
-        return [Prediction(task, id, np.asarray(buffer)) for id, buffer in restored]
+        restored = self._native.restore(task, record_of(batch), to_rust(prediction), one_channel)
+        return [Prediction(task, id, np.asarray(buffer), known) for id, buffer, known in restored]
 
     def loader(
         self,

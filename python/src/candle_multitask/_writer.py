@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from . import _native
 from ._arguments import fixed_path
 from ._documents import StrPath
-from ._prediction import Prediction, values_of
+from ._prediction import Prediction, parts_of
 from ._reader import Reader
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Writer:
 
     By default labels are PNGs, flow is .flo, and all else is npy in true units. `formats` chooses
     another for some tasks. With `dataset_encoding`, files have the format, units and label ids of
-    the dataset's own. Ranks may each have a writer for the same folder.
+    the dataset's own. Ranks may each have a writer for the same folder, and each must finish.
     """
 
     def __init__(
@@ -43,11 +43,10 @@ class Writer:
 
     def write(self, prediction: Prediction) -> Path:
         """Writes one file, whole or not at all, and returns its path."""
-        values = values_of(prediction)
-        return self._native.write(prediction.task, prediction.id, values)
+        return self._native.write(*parts_of(prediction))
 
     def finish(self) -> None:
-        """Completes the manifest. The end of a `with` block does that too."""
+        """Lets the folder be scored. The end of a `with` block does that too."""
         self._native.finish()
 
     def __enter__(self) -> Self:

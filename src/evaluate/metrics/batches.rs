@@ -5,6 +5,9 @@ use candle_core::Tensor;
 use crate::array::Array;
 use crate::batch::Batch;
 use crate::error::{Error, ErrorKind, Result};
+use crate::evaluate::restore::check_lengths_are_clear;
+use crate::evaluate::{OneChannel, class_scores};
+use crate::geometry::Size;
 use crate::task::values::Values;
 use crate::task::{ChannelOrder, Task};
 use crate::wording;
@@ -24,9 +27,13 @@ impl BatchImages {
             return Err(error.with_help("load the batch from a reader that delivers this task"));
         };
         let mask = batch.mask(task.name());
-        if mask.is_none() && task.geometry().has_holes() && !task.is_classification() {
+        // Without a mask, holes stay NaN unless they are normalized.
+        let hides_marks =
+            task.storage().units.makes_holes() && task.normalizer().scaling()?.is_some();
+        let has_holes = task.geometry().has_holes() || hides_marks;
+        if mask.is_none() && has_holes && !task.is_classification() {
             let error = Error::config("the batch has no mask to say where its truth is valid");
-            return Err(error.with_help("remove \"mask\": false from the task"));
+            return Err(error.with_help("set \"mask\" to true on the task"));
         }
         let leading = leading_axes(task, truth, prediction)?;
         let flattened = |tensor: &Tensor| tensor.flatten_to(leading.len() - 1);
@@ -43,9 +50,20 @@ impl BatchImages {
         sample * self.frames_per_sample..(sample + 1) * self.frames_per_sample
     }
 
-    /// `task` is as it is delivered for the image's sample.
-    pub fn prediction(&self, task: &Task, image: usize) -> Result<Values> {
-        in_true_units(task, &self.prediction.get(image)?)
+    /// `task` is as it is delivered for the image's sample, and its truth has the size `delivered`.
+    pub fn prediction(
+        &self,
+        task: &Task,
+        image: usize,
+        delivered: Size,
+        one_channel: Option<OneChannel>,
+    ) -> Result<Values> {
+        let values = in_true_units(task, &self.prediction.get(image)?)?;
+        if values.channels() == task.channels() {
+            check_lengths_are_clear(task, values.image_size()?, delivered)?;
+        }
+        let whole = || Array::from_tensor(&self.prediction.detach());
+        class_scores::of_output(task, values, one_channel, whole)
     }
 
     /// It is NaN wherever the mask says that there is no data.

@@ -19,6 +19,11 @@ pub(super) fn family_of(task: &Task, options: &MetricOptions) -> Result<Arc<dyn 
         let error = Error::config("it is not an image, and only images have metrics");
         return Err(error.with_help("leave this task out"));
     }
+    if task.representation().has_ids() {
+        let error = Error::config("ids only name segments, so there is no metric for them");
+        let help = "leave this task out; if its ids are classes, make it a \"classification\"";
+        return Err(error.with_help(help));
+    }
     let channels = task.channels();
     let (along_x, along_y) = geometry.pixel_channels();
     let has_lengths_in_pixels = along_x.is_some() || along_y.is_some();
@@ -31,7 +36,7 @@ pub(super) fn family_of(task: &Task, options: &MetricOptions) -> Result<Arc<dyn 
     } else if geometry.is_flow() && channels == 2 {
         Arc::new(Displacement::FLOW)
     } else if has_lengths_in_pixels && channels == 1 {
-        Arc::new(Displacement::DISPARITY)
+        Arc::new(Displacement::disparity(options.range))
     } else {
         Arc::new(Numbers { channels })
     })

@@ -1,14 +1,21 @@
 //! The errors of depth, after the crop, the range, the alignment and the clamp.
 
+use std::f64::consts::LN_10;
+
 use serde_json::{Map, Value, json};
 
-use super::family::{ErrorMap, Family, Tally};
+use super::family::{Added, ErrorMap, Family, Tally};
 use super::options::{Align, Average, Crop, DepthRange, MetricOptions, Region};
 use super::pair::Pair;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Logarithms need a positive prediction, so this is its least value unless a range gives one.
 const NEAREST: f64 = 0.001;
+
+/// An aligned inverse depth may be 0 or less. Without a range, its depth is at most this, or at
+/// most so many times the farthest true depth if that is more.
+const FARTHEST: f64 = 1000.0;
+const FARTHEST_FACTOR: f64 = 10.0;
 
 /// The powers of 1.25 that `delta1` to `delta3` compare with. A tally has a count for each.
 const DELTAS: [f64; 3] = [1.25, 1.5625, 1.953125];
@@ -19,7 +26,8 @@ const RELATIVE_SQUARES: usize = 1;
 const SQUARES: usize = 2;
 const LOGS: usize = 3;
 const LOG_SQUARES: usize = 4;
-const SUMS: usize = 5;
+const ABSOLUTE_LOGS: usize = 5;
+const SUMS: usize = 6;
 
 #[derive(Debug)]
 pub(super) struct Depth {
@@ -32,6 +40,8 @@ pub(super) struct Depth {
 struct Fit {
     scale: f64,
     shift: f64,
+    /// If the result is an inverse depth, the least that it may be.
+    least_inverse: Option<f64>,
 }
 
 impl Depth {
@@ -71,7 +81,29 @@ impl Depth {
         }
         match align {
             Align::Median => Fit::of_medians(&mut predictions, &mut truths),
-            Align::ScaleShift => Ok(Fit::of_least_squares(&predictions, &truths)),
+            Align::ScaleShift => Fit::of_least_squares(&predictions, &truths).rising(
+                "the prediction falls where the true depth rises",
+                "if the model predicts inverse depth, align by inverse_scale_shift",
+            ),
+            Align::InverseScaleShift => self.fit_inverse(&predictions, truths).rising(
+                "the prediction rises with the true depth, and inverse depth would fall",
+                "if the model predicts depth, align by scale_shift",
+            ),
+        }
+    }
+
+    fn fit_inverse(&self, predictions: &[f64], mut truths: Vec<f64>) -> Fit {
+        let mut farthest = FARTHEST;
+        for truth in &mut truths {
+            farthest = farthest.max(FARTHEST_FACTOR * *truth);
+            *truth = truth.recip();
+        }
+        if self.range.high.is_finite() {
+            farthest = self.range.high;
+        }
+        Fit {
+            least_inverse: Some(farthest.recip()),
+            ..Fit::of_least_squares(predictions, &truths)
         }
     }
 
@@ -86,12 +118,34 @@ impl Fit {
     const NONE: Self = Self {
         scale: 1.0,
         shift: 0.0,
+        least_inverse: None,
     };
+
+    #[inline]
+    fn depth(&self, predicted: f64) -> f64 {
+        let fitted = predicted * self.scale + self.shift;
+        match self.least_inverse {
+            Some(least) => fitted.max(least).recip(),
+            None => fitted,
+        }
+    }
+
+    /// Refuses a negative scale, which makes a fair figure of a prediction in the other space.
+    fn rising(self, finding: &str, help: &str) -> Result<Self> {
+        if self.scale < 0.0 {
+            let cause = format!("the fitted scale is negative: {finding}");
+            return Err(Error::config(cause).with_help(help));
+        }
+        Ok(self)
+    }
 
     fn of_medians(predictions: &mut [f64], truths: &mut [f64]) -> Result<Self> {
         let scale = median(truths) / median(predictions);
         if scale.is_finite() {
-            return Ok(Self { scale, shift: 0.0 });
+            return Ok(Self {
+                scale,
+                ..Self::NONE
+            });
         }
         let cause = "the median of the prediction is 0, so no scale aligns it with the truth";
         let help = "predict positive depths, or align by scale and shift";
@@ -109,11 +163,16 @@ impl Fit {
             squares += deviation * deviation;
             products += deviation * (truth - true_mean);
         }
-        // A constant prediction has no slope, and its best fit is the mean of the truth.
-        let is_constant = predictions.iter().all(|&depth| depth == predictions[0]);
+        // A constant has no slope, whatever rounding says, and the best fit is the truth's mean.
+        let is_flat = |depths: &[f64]| depths.iter().all(|&depth| depth == depths[0]);
+        let is_constant = is_flat(predictions) || is_flat(truths);
         let scale = if is_constant { 0.0 } else { products / squares };
         let shift = true_mean - scale * predicted_mean;
-        Self { scale, shift }
+        Self {
+            scale,
+            shift,
+            ..Self::NONE
+        }
     }
 }
 
@@ -144,6 +203,7 @@ fn add_pixel(tally: &mut Tally, predicted: f64, truth: f64) {
     tally.sums[SQUARES] += square;
     tally.sums[LOGS] += log;
     tally.sums[LOG_SQUARES] += log * log;
+    tally.sums[ABSOLUTE_LOGS] += log.abs();
     let larger_ratio = ratio.max(truth / predicted);
     for (count, delta) in tally.counts.iter_mut().zip(DELTAS) {
         *count += u64::from(larger_ratio < delta);
@@ -157,8 +217,16 @@ impl Family for Depth {
 
     fn metrics(&self) -> &'static [&'static str] {
         &[
-            "abs_rel", "sq_rel", "rmse", "rmse_log", "silog", "delta1", "delta2", "delta3",
+            "abs_rel", "sq_rel", "rmse", "rmse_log", "silog", "log10", "delta1", "delta2", "delta3",
         ]
+    }
+
+    fn added_in_version_2(&self) -> Added {
+        Added {
+            metrics: &["log10"],
+            sums: 1,
+            counts: 0,
+        }
     }
 
     fn average(&self, asked: Option<Average>) -> Average {
@@ -167,9 +235,7 @@ impl Family for Depth {
 
     fn describe(&self, settings: &mut Map<String, Value>) {
         settings.insert("crop".into(), json!(self.crop.map(Crop::name)));
-        // It is text because JSON has no infinity, and takes 80.0 and 80 for different values.
-        let DepthRange { low, high } = self.range;
-        settings.insert("range".into(), json!(format!("{low},{high}")));
+        settings.insert("range".into(), json!(self.range.to_text()));
         settings.insert("align".into(), json!(self.align.map(Align::name)));
     }
 
@@ -181,7 +247,7 @@ impl Family for Depth {
         let fit = self.fit(pair)?;
         let mut tally = self.empty_tally();
         self.visit(pair, |pixel, predicted, truth| {
-            let predicted = self.clamped(predicted * fit.scale + fit.shift);
+            let predicted = self.clamped(fit.depth(predicted));
             add_pixel(&mut tally, predicted, truth);
             errors.set(pixel, (predicted - truth).abs() / truth);
         })?;
@@ -198,6 +264,7 @@ impl Family for Depth {
             mean(SQUARES).sqrt(),
             mean(LOG_SQUARES).sqrt(),
             100.0 * log_variance.sqrt(),
+            mean(ABSOLUTE_LOGS) / LN_10,
         ];
         figures.extend(tally.counts.iter().map(|&count| tally.share(count)));
         figures

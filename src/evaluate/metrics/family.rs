@@ -21,6 +21,10 @@ pub(super) trait Family: Debug + Send + Sync {
     /// The names of the [`figures`](Self::figures), in their order.
     fn metrics(&self) -> &'static [&'static str];
 
+    fn added_in_version_2(&self) -> Added {
+        Added::default()
+    }
+
     fn average(&self, asked: Option<Average>) -> Average {
         asked.unwrap_or(Average::Pixel)
     }
@@ -41,6 +45,11 @@ pub(super) trait Family: Debug + Send + Sync {
     /// The metrics of a tally that has pixels.
     fn figures(&self, tally: &Tally) -> Vec<f64>;
 
+    /// A warning, if the `clues` of all tallies show that another form would fit far better.
+    fn doubt(&self, _clues: &[f64]) -> Option<String> {
+        None
+    }
+
     fn error_name(&self) -> &'static str {
         self.metrics()[0]
     }
@@ -51,12 +60,23 @@ pub(super) trait Family: Debug + Send + Sync {
     }
 }
 
+/// What a saved accumulator of version 1 lacks.
+#[derive(Default)]
+pub(super) struct Added {
+    pub metrics: &'static [&'static str],
+    /// How many of a tally's sums and counts, at their ends.
+    pub sums: usize,
+    pub counts: usize,
+}
+
 /// The sums and counts of some pixels. Each family says what they stand for.
 pub(super) struct Tally {
     /// How many pixels count.
     pub pixels: u64,
     pub sums: Vec<f64>,
     pub counts: Vec<u64>,
+    /// Sums that only warnings go by. They are pooled whatever the average.
+    pub clues: Vec<f64>,
 }
 
 impl Tally {
@@ -65,7 +85,13 @@ impl Tally {
             pixels: 0,
             sums: vec![0.0; sums],
             counts: vec![0; counts],
+            clues: Vec::new(),
         }
+    }
+
+    pub fn with_clues(self, clues: usize) -> Self {
+        let clues = vec![0.0; clues];
+        Self { clues, ..self }
     }
 
     pub fn mean(&self, sum: f64) -> f64 {
@@ -78,7 +104,8 @@ impl Tally {
 
     /// Refuses sums that have overflowed, or that could when more are added.
     pub fn checked(self) -> Result<Self> {
-        if self.sums.iter().all(|sum| sum.abs() <= LARGEST_SUM) {
+        let mut sums = self.sums.iter().chain(&self.clues);
+        if sums.all(|sum| sum.abs() <= LARGEST_SUM) {
             return Ok(self);
         }
         let error = Error::new(ErrorKind::Limit, "the errors are too large to be summed");

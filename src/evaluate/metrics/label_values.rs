@@ -1,6 +1,6 @@
 //! What the pixels of an image of labels stand for, in whichever form it comes.
 
-use crate::array::Dtype;
+use crate::array::{Array, Dtype};
 use crate::error::Result;
 use crate::task::values::labels::best_class;
 use crate::task::values::{IGNORED, Values};
@@ -11,6 +11,13 @@ const NO_INDEX: u32 = IGNORED - 2;
 
 /// What files of bytes hold for [`IGNORED`], unless it is a class.
 pub(in crate::evaluate) const IGNORED_BYTE: u32 = 255;
+
+pub(in crate::evaluate) fn has_ignored_byte(indices: &Array) -> Result<bool> {
+    if indices.dtype() == Dtype::U8 {
+        return Ok(indices.bytes().contains(&u8::MAX));
+    }
+    Ok(indices.to_vec::<f32>()?.contains(&f32::from(u8::MAX)))
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Label {

@@ -9,7 +9,7 @@ use super::family::{ErrorMap, Family, Tally};
 use super::label_bytes;
 use super::label_values::{Label, LabelImage};
 use super::options::Average;
-use super::pair::{Pair, place};
+use super::pair::{IgnoredLabels, Pair, place};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
@@ -21,6 +21,13 @@ const COUNTS_PER_CLASS: usize = 3;
 const TRUE: usize = 0;
 const PREDICTED: usize = 1;
 const RIGHT: usize = 2;
+
+/// A tally's clues count the pixels that are right, one class too high, one too low, and all.
+const RIGHT_PIXELS: usize = 0;
+const ONE_ABOVE: usize = 1;
+const ONE_BELOW: usize = 2;
+const PIXELS: usize = 3;
+const CLUES: usize = 4;
 
 /// How one class has fared.
 #[derive(Clone, Debug)]
@@ -42,7 +49,7 @@ pub(super) fn rows(classes: &Classes, counts: &[u64]) -> Vec<ClassRow> {
         rows.push(ClassRow {
             name: name.clone(),
             iou: iou(class),
-            accuracy: share(class[RIGHT] as f64, class[TRUE] as f64),
+            accuracy: accuracy(class),
             pixels: class[TRUE],
             predicted_pixels: class[PREDICTED],
         });
@@ -53,6 +60,25 @@ pub(super) fn rows(classes: &Classes, counts: &[u64]) -> Vec<ClassRow> {
 fn iou(class: &[u64]) -> Option<f64> {
     let right = class[RIGHT] as f64;
     share(right, class[TRUE] as f64 + class[PREDICTED] as f64 - right)
+}
+
+fn accuracy(class: &[u64]) -> Option<f64> {
+    share(class[RIGHT] as f64, class[TRUE] as f64)
+}
+
+/// The mean of a figure over the classes that have it.
+fn mean_of_classes(tally: &Tally, figure: fn(&[u64]) -> Option<f64>) -> f64 {
+    let classes = tally.counts.chunks(COUNTS_PER_CLASS);
+    let figures: Vec<f64> = classes.filter_map(figure).collect();
+    figures.iter().sum::<f64>() / figures.len() as f64
+}
+
+/// One of the counts, summed over the classes.
+fn total(tally: &Tally, offset: usize) -> u64 {
+    tally.counts[offset..]
+        .iter()
+        .step_by(COUNTS_PER_CLASS)
+        .sum()
 }
 
 fn share(part: f64, whole: f64) -> Option<f64> {
@@ -123,6 +149,34 @@ impl Labels {
         Ok(tally)
     }
 
+    /// Refuses ignored labels at pixels with truth, unless the model has chosen them.
+    fn check_ignored(&self, tally: &Tally, ignored: IgnoredLabels) -> Result<()> {
+        let count = tally.pixels - total(tally, PREDICTED);
+        if count == 0 {
+            return Ok(());
+        }
+        let lacks_class_1 = self.classes == 2 && tally.counts[COUNTS_PER_CLASS + PREDICTED] == 0;
+        let error = if ignored.may_be_white && lacks_class_1 {
+            let cause =
+                "the prediction is a mask of 0 and 255, where 255 may be class 1 or no class";
+            Error::new(ErrorKind::Label, cause).with_help(
+                "give 0 and 1, or give such files a manifest of their own with \"threshold\": 128, \
+                 or with \"ignore\": 255 if that is meant",
+            )
+        } else if ignored.are_gaps {
+            let cause = format!(
+                "the prediction does not cover {count} pixels that have a true label, as after a \
+                 crop or where scores are NaN"
+            );
+            Error::new(ErrorKind::Label, cause).with_help(
+                "predict a class for each of them: resize in place of a crop, or use sliding windows",
+            )
+        } else {
+            return Ok(());
+        };
+        Err(error)
+    }
+
     fn no_class(&self, side: &str, labels: &LabelImage, size: Size, pixel: usize) -> Error {
         let label = labels.stored_at(pixel);
         let place = place(size, pixel);
@@ -144,6 +198,13 @@ fn count(tally: &mut Tally, predicted: Label, truth: usize, pixels: u64) {
         tally.counts[predicted * COUNTS_PER_CLASS + PREDICTED] += pixels;
         if predicted == truth {
             tally.counts[truth * COUNTS_PER_CLASS + RIGHT] += pixels;
+        } else if predicted.abs_diff(truth) == 1 {
+            let clue = if predicted > truth {
+                ONE_ABOVE
+            } else {
+                ONE_BELOW
+            };
+            tally.clues[clue] += pixels as f64;
         }
     }
 }
@@ -154,7 +215,7 @@ impl Family for Labels {
     }
 
     fn metrics(&self) -> &'static [&'static str] {
-        &["miou", "pixel_accuracy"]
+        &["miou", "pixel_accuracy", "mean_class_accuracy"]
     }
 
     fn average(&self, _asked: Option<Average>) -> Average {
@@ -166,7 +227,7 @@ impl Family for Labels {
     }
 
     fn empty_tally(&self) -> Tally {
-        Tally::zeros(0, self.classes * COUNTS_PER_CLASS)
+        Tally::zeros(0, self.classes * COUNTS_PER_CLASS).with_clues(CLUES)
     }
 
     /// Plain indices may hold 255, which only scoring takes for ignored.
@@ -193,19 +254,44 @@ impl Family for Labels {
     fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally> {
         let prediction = LabelImage::new(&pair.prediction, self.classes);
         let truth = LabelImage::new(&pair.truth, self.classes);
-        if !errors.is_wanted()
+        let mut tally = if !errors.is_wanted()
             && let Some(tally) = self.tally_bytes(&prediction, &truth)
         {
-            return Ok(tally);
-        }
-        self.tally_pixels(pair, &prediction, &truth, errors)
+            tally
+        } else {
+            self.tally_pixels(pair, &prediction, &truth, errors)?
+        };
+        self.check_ignored(&tally, pair.ignored)?;
+        tally.clues[RIGHT_PIXELS] = total(&tally, RIGHT) as f64;
+        tally.clues[PIXELS] = tally.pixels as f64;
+        Ok(tally)
     }
 
     fn figures(&self, tally: &Tally) -> Vec<f64> {
-        let classes = tally.counts.chunks(COUNTS_PER_CLASS);
-        let present: Vec<f64> = classes.filter_map(iou).collect();
-        let miou = present.iter().sum::<f64>() / present.len() as f64;
-        vec![miou, pixel_accuracy(tally)]
+        vec![
+            mean_of_classes(tally, iou),
+            pixel_accuracy(tally),
+            mean_of_classes(tally, accuracy),
+        ]
+    }
+
+    fn doubt(&self, clues: &[f64]) -> Option<String> {
+        let (clue, side) = if clues[ONE_ABOVE] > clues[ONE_BELOW] {
+            (ONE_ABOVE, "above")
+        } else {
+            (ONE_BELOW, "below")
+        };
+        let shifted = clues[clue] / clues[PIXELS];
+        let right = clues[RIGHT_PIXELS] / clues[PIXELS];
+        // Guessing among many classes gets neither share near a quarter.
+        (shifted > 0.25 && shifted > 2.0 * right).then(|| {
+            format!(
+                "the labels would fit far better shifted by one: {:.1}% are right, and {:.1}% are \
+                 one {side} the truth; check that both count their classes from the same index",
+                100.0 * right,
+                100.0 * shifted
+            )
+        })
     }
 
     fn error_name(&self) -> &'static str {

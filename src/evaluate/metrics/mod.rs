@@ -9,6 +9,7 @@ mod depth;
 mod displacement;
 mod exact_sum;
 mod family;
+mod frames;
 mod label_bytes;
 mod label_values;
 mod labels;
@@ -26,8 +27,9 @@ use std::sync::Arc;
 use candle_core::Tensor;
 use serde_json::{Map, Value, json};
 
-use super::Prediction;
+use super::prediction::identity;
 use super::resized::resized;
+use super::{OneChannel, Prediction, class_scores};
 use crate::batch::Batch;
 use crate::error::{Error, Result};
 use crate::io::format::checksummed::ChecksummedFile;
@@ -38,18 +40,19 @@ use crate::task::Task;
 use crate::task::values::Values;
 use batches::BatchImages;
 use family::{ErrorMap, Family, Tally};
-pub(super) use label_values::IGNORED_BYTE;
+use frames::ScoredFrames;
+pub(super) use label_values::{IGNORED_BYTE, has_ignored_byte};
 use labels::ClassRow;
 pub use options::{Align, Average, Crop, MetricOptions};
+pub(super) use pair::IgnoredLabels;
 use pair::Pair;
 use totals::Totals;
 
 /// The metrics of one image task, over all the images that have been added.
 ///
 /// What the task declares chooses the metrics: its classes, or its [`Geometry`](crate::Geometry).
-/// `docs/evaluation.md` defines them. Memory does not grow with the images. The figures are the
-/// same to the last bit in whatever order the images are added and the accumulators are merged.
-/// A call that fails adds nothing.
+/// `docs/evaluation.md` defines them. The figures are the same to the last bit in whatever order
+/// the images are added and the accumulators are merged. A call that fails adds nothing.
 ///
 /// ```
 /// use candle_multitask::evaluate::{MetricOptions, Metrics};
@@ -66,7 +69,9 @@ use totals::Totals;
 pub struct Metrics {
     task: Task,
     family: Arc<dyn Family>,
+    one_channel: Option<OneChannel>,
     totals: Totals,
+    frames: ScoredFrames,
 }
 
 impl Metrics {
@@ -78,7 +83,15 @@ impl Metrics {
             task: task.clone(),
             totals: Totals::new(&*family, family.average(options.average)),
             family,
+            one_channel: options.one_channel,
+            frames: ScoredFrames::default(),
         })
+    }
+
+    /// Forgets all that has been added, as before the next validation.
+    pub fn reset(&mut self) {
+        self.totals = Totals::new(&*self.family, self.average());
+        self.frames = ScoredFrames::default();
     }
 
     /// Adds one image. Errors name it by `id`.
@@ -86,13 +99,16 @@ impl Metrics {
     /// Both are `(H, W, channels)` in true units, and the truth is NaN where it has no data. Labels
     /// are `(H, W)` indices or `(H, W, classes)` scores. [`IGNORED`](crate::IGNORED) is ignored,
     /// and so is 255 unless it is a class. A prediction of another size is resized to the truth's.
+    /// For two classes, one channel of floats may also hold [logits](MetricOptions::one_channel).
     pub fn add(&mut self, id: &str, prediction: &Values, truth: &Values) -> Result<()> {
-        self.add_with_error(id, prediction, truth)?;
-        Ok(())
+        self.add_output(id, prediction, truth, false)
     }
 
     /// Adds a prediction beside its truth, which is read from `reader` in true units and at the
     /// stored size, whatever the reader's transforms. A sample that lacks the task adds nothing.
+    ///
+    /// It refuses a second prediction for one frame of one dataset, one that lacks pixels which
+    /// have truth, and a sample of a join with the reader of another dataset.
     pub fn add_prediction(
         &mut self,
         reader: &MultiTaskReader,
@@ -103,10 +119,17 @@ impl Metrics {
             let error = Error::config(cause).with_help("keep one Metrics for each task");
             return Err(error.in_task(self.task.name()));
         }
-        match truth::read(reader, prediction)? {
-            Some(truth) => self.add(prediction.id(), prediction.values(), &truth),
-            None => Ok(()),
+        let dataset = reader.view().dataset();
+        prediction.check_is_of(dataset)?;
+        let id = prediction.id();
+        let frame = ScoredFrames::one(identity(dataset, prediction.task()), id);
+        self.frames.check_apart(&frame).map_err(self.task.blame())?;
+        if let Some(truth) = truth::read(reader, prediction)? {
+            let has_gaps = prediction.provenance().has_gaps;
+            self.add_output(id, prediction.values(), &truth, has_gaps)?;
+            self.frames.extend(&frame);
         }
+        Ok(())
     }
 
     /// Adds a model's output for `batch`, in the delivered layout and on any device.
@@ -116,13 +139,14 @@ impl Metrics {
     ///
     /// It is scored in true units against the batch's own truth and mask, on the pixels that the
     /// transforms have delivered. For the figures of a benchmark, restore the output to the stored
-    /// size and use [`add_prediction`](Self::add_prediction).
+    /// size and use [`add_prediction`](Self::add_prediction). The batch's
+    /// [`repeats`](Batch::repeats) are left out.
     pub fn add_batch(&mut self, batch: &Batch, prediction: &Tensor) -> Result<()> {
         let images = BatchImages::new(&self.task, batch, prediction).map_err(self.task.blame())?;
         let present = batch.present(self.task.name());
         let mut totals = self.totals.clone();
         for (sample, id) in batch.ids().iter().enumerate() {
-            if present.is_some_and(|present| !present[sample]) {
+            if batch.repeats()[sample] || present.is_some_and(|present| !present[sample]) {
                 continue;
             }
             // Joined datasets may each have a normalization of their own.
@@ -132,9 +156,11 @@ impl Metrics {
                 _ => &self.task,
             };
             for image in images.of_sample(sample) {
-                let prediction = images.prediction(task, image)?;
                 let truth = images.truth(task, image)?;
-                let tally = self.tally(id, &prediction, &truth, &mut ErrorMap::unwanted())?;
+                let output = images.prediction(task, image, truth.image_size()?, self.one_channel);
+                let output = output.map_err(self.blame(id))?;
+                let ignored = self.ignored_in(&output, false)?;
+                let tally = self.tally(id, &output, &truth, ignored, &mut ErrorMap::unwanted())?;
                 totals.add(&*self.family, &tally);
             }
         }
@@ -142,10 +168,11 @@ impl Metrics {
         Ok(())
     }
 
-    /// Adds all that `other` has seen. Another task or other options are refused.
+    /// Adds all that `other` has seen. Another task or other options are refused, and so is a
+    /// frame that both have had from [`add_prediction`](Self::add_prediction).
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         stored::check_settings(&self.settings(), &other.settings())
-            .and_then(|()| self.totals.merge(&other.totals))
+            .and_then(|()| self.merge_parts(&other.totals, &other.frames))
             .map_err(self.task.blame())
     }
 
@@ -169,11 +196,12 @@ impl Metrics {
     }
 
     /// One figure by its name, such as `miou` or `abs_rel`. It is `None` if the task has no such
-    /// metric, or if no pixel has had valid truth.
+    /// metric, if no pixel has had valid truth, or if a merged file was saved before there was
+    /// such a metric.
     pub fn get(&self, metric: &str) -> Option<f64> {
         let names = self.family.metrics();
         let index = names.iter().position(|&name| name == metric)?;
-        Some(self.totals.figures(&*self.family)?[index])
+        self.totals.figures(&*self.family)[index]
     }
 
     /// `{metric: value}`, as `multitask eval --json` prints it for each task. Values are `null`
@@ -188,22 +216,36 @@ impl Metrics {
             );
         }
         let figures = self.totals.figures(&*self.family);
-        for (index, &name) in self.family.metrics().iter().enumerate() {
-            let figure = figures.as_ref().map(|figures| figures[index]);
+        for (&name, figure) in self.family.metrics().iter().zip(figures) {
             object.insert(name.into(), json!(figure));
         }
         Value::Object(object)
     }
 
-    /// As [`add`](Self::add). It returns the mean of the image's [`error_map`](Self::error_map),
-    /// or `None` if no pixel counts.
-    pub(crate) fn add_with_error(
+    pub(crate) fn average(&self) -> Average {
+        self.totals.average()
+    }
+
+    /// Which sort of metrics these are, such as `depth` or `labels`.
+    pub(super) fn family_name(&self) -> &'static str {
+        self.family.name()
+    }
+
+    /// A warning, if the predictions would fit far better in another form.
+    pub(super) fn doubt(&self) -> Option<String> {
+        self.family.doubt(&self.totals.clues())
+    }
+
+    /// Adds an image whose labels are class indices or scores. It returns the mean of the image's
+    /// [`error_map`](Self::error_map), or `None` if no pixel counts.
+    pub(super) fn add_with_error(
         &mut self,
         id: &str,
         prediction: &Values,
         truth: &Values,
+        ignored: IgnoredLabels,
     ) -> Result<Option<f64>> {
-        let tally = self.tally(id, prediction, truth, &mut ErrorMap::unwanted())?;
+        let tally = self.tally(id, prediction, truth, ignored, &mut ErrorMap::unwanted())?;
         self.totals.add(&*self.family, &tally);
         Ok((tally.pixels > 0).then(|| self.family.error(&tally)))
     }
@@ -223,7 +265,7 @@ impl Metrics {
     ) -> Result<Values> {
         let size = truth.image_size()?;
         let mut errors = ErrorMap::new(size);
-        self.tally(id, prediction, truth, &mut errors)?;
+        self.tally(id, prediction, truth, IgnoredLabels::default(), &mut errors)?;
         errors.into_values(size)
     }
 
@@ -246,13 +288,52 @@ impl Metrics {
     }
 
     pub(crate) fn document(&self) -> Value {
-        stored::document(&self.settings(), &self.totals)
+        stored::document(&self.settings(), &self.totals, &self.frames)
     }
 
     pub(crate) fn merge_document(&mut self, document: &Value) -> Result<()> {
-        stored::totals(document, &self.settings())
-            .and_then(|totals| self.totals.merge(&totals))
+        let mut saved = stored::contents(document, &self.settings()).map_err(self.task.blame())?;
+        if saved.version == 1 {
+            saved.totals.upgrade(&*self.family, self.average());
+        }
+        self.merge_parts(&saved.totals, &saved.frames)
             .map_err(self.task.blame())
+    }
+
+    fn merge_parts(&mut self, totals: &Totals, frames: &ScoredFrames) -> Result<()> {
+        self.frames.check_apart(frames)?;
+        self.totals.merge(totals)?;
+        self.frames.extend(frames);
+        Ok(())
+    }
+
+    /// Adds one image as a model has given it.
+    fn add_output(
+        &mut self,
+        id: &str,
+        output: &Values,
+        truth: &Values,
+        has_gaps: bool,
+    ) -> Result<()> {
+        let whole = || Ok(output.stored().clone());
+        let output = class_scores::of_output(&self.task, output.clone(), self.one_channel, whole);
+        let output = output.map_err(self.blame(id))?;
+        self.add_with_error(id, &output, truth, self.ignored_in(&output, has_gaps)?)?;
+        Ok(())
+    }
+
+    fn ignored_in(&self, output: &Values, are_gaps: bool) -> Result<IgnoredLabels> {
+        let may_be_mask = class_scores::has_two_classes(&self.task)
+            && output.are_numbers()
+            && output.channels() == 1;
+        Ok(IgnoredLabels {
+            are_gaps,
+            may_be_white: may_be_mask && has_ignored_byte(output.stored())?,
+        })
+    }
+
+    fn blame(&self, id: &str) -> impl Fn(Error) -> Error {
+        move |error| error.in_sample(id).in_task(self.task.name())
     }
 
     fn tally(
@@ -260,15 +341,16 @@ impl Metrics {
         id: &str,
         prediction: &Values,
         truth: &Values,
+        ignored: IgnoredLabels,
         errors: &mut ErrorMap,
     ) -> Result<Tally> {
-        self.pair(prediction, truth)
+        self.pair(prediction, truth, ignored)
             .and_then(|pair| self.family.tally(&pair, errors))
             .and_then(Tally::checked)
-            .map_err(|error| error.in_sample(id).in_task(self.task.name()))
+            .map_err(self.blame(id))
     }
 
-    fn pair(&self, prediction: &Values, truth: &Values) -> Result<Pair> {
+    fn pair(&self, prediction: &Values, truth: &Values, ignored: IgnoredLabels) -> Result<Pair> {
         let size = pair::checked_size(&self.task, truth, "truth")?;
         let predicted_size = pair::checked_size(&self.task, prediction, "prediction")?;
         let mut prediction = prediction.clone();
@@ -279,6 +361,7 @@ impl Metrics {
             prediction,
             truth: truth.clone(),
             size,
+            ignored,
         })
     }
 

@@ -1,14 +1,16 @@
 //! The angle between predicted and true directions, in degrees.
 
-use super::family::{ErrorMap, Family, Tally};
+use super::family::{Added, ErrorMap, Family, Tally};
 use super::options::Region;
 use super::pair::{Pair, place};
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::directions::{length, with_unit_length};
 use crate::task::values::{SHORTEST_DIRECTION, Values};
 
-/// A tally's counts are those of the angles below each of these, and then a histogram.
+/// A tally's counts are those of the angles below each of these, then a histogram, and then those
+/// below the small ones. Saved accumulators have this order.
 const THRESHOLDS: [f64; 3] = [11.25, 22.5, 30.0];
+const SMALL_THRESHOLDS: [f64; 2] = [5.0, 7.5];
 
 /// The histogram gives the median without keeping the angles. Each goes to its nearest bin.
 const BINS_PER_DEGREE: usize = 100;
@@ -60,7 +62,11 @@ fn add_angle(tally: &mut Tally, angle: f64) {
     tally.pixels += 1;
     tally.sums[ANGLES] += angle;
     tally.sums[SQUARES] += angle * angle;
-    let (within, histogram) = tally.counts.split_at_mut(THRESHOLDS.len());
+    let (within, rest) = tally.counts.split_at_mut(THRESHOLDS.len());
+    let (histogram, within_small) = rest.split_at_mut(BINS);
+    for (count, threshold) in within_small.iter_mut().zip(SMALL_THRESHOLDS) {
+        *count += u64::from(angle < threshold);
+    }
     for (count, threshold) in within.iter_mut().zip(THRESHOLDS) {
         *count += u64::from(angle < threshold);
     }
@@ -97,14 +103,24 @@ impl Family for Normals {
             "mean",
             "median",
             "rmse",
+            "within_5",
+            "within_7.5",
             "within_11.25",
             "within_22.5",
             "within_30",
         ]
     }
 
+    fn added_in_version_2(&self) -> Added {
+        Added {
+            metrics: &["within_5", "within_7.5"],
+            sums: 0,
+            counts: SMALL_THRESHOLDS.len(),
+        }
+    }
+
     fn empty_tally(&self) -> Tally {
-        Tally::zeros(SUMS, THRESHOLDS.len() + BINS)
+        Tally::zeros(SUMS, THRESHOLDS.len() + BINS + SMALL_THRESHOLDS.len())
     }
 
     /// A short vector would otherwise be taken for a hole.
@@ -127,13 +143,15 @@ impl Family for Normals {
     }
 
     fn figures(&self, tally: &Tally) -> Vec<f64> {
-        let (within, histogram) = tally.counts.split_at(THRESHOLDS.len());
+        let (within, rest) = tally.counts.split_at(THRESHOLDS.len());
+        let (histogram, within_small) = rest.split_at(BINS);
         let mut figures = vec![
             tally.mean(tally.sums[ANGLES]),
             median(histogram, tally.pixels),
             tally.mean(tally.sums[SQUARES]).sqrt(),
         ];
-        figures.extend(within.iter().map(|&count| tally.share(count)));
+        let counts = within_small.iter().chain(within);
+        figures.extend(counts.map(|&count| tally.share(count)));
         figures
     }
 }

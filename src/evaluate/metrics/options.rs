@@ -3,11 +3,16 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result};
+use crate::evaluate::OneChannel;
 use crate::geometry::Size;
 
 /// The bounds of the Garg crop, as shares of the height and of the width.
 const GARG_ROWS: Range<f64> = 0.40810811..0.99189189;
 const GARG_COLUMNS: Range<f64> = 0.03594771..0.96405229;
+
+/// Those of the Eigen crop.
+const EIGEN_ROWS: Range<f64> = 0.3324324..0.91351351;
+const EIGEN_COLUMNS: Range<f64> = 0.0359477..0.96405229;
 
 const NYU_SIZE: Size = Size {
     height: 480,
@@ -34,6 +39,9 @@ pub enum Crop {
     Garg,
     /// Rows 45 to 470 and columns 41 to 600 of NYU Depth v2. Any size but 480×640 is refused.
     Nyu,
+    /// The crop of Eigen et al. for KITTI, which is relative to the size of the image. It is
+    /// refused at 480×640, where papers mean [`Nyu`](Self::Nyu) by that name.
+    Eigen,
 }
 
 /// How each predicted depth map is fitted to its truth before it is scored.
@@ -42,11 +50,15 @@ pub enum Crop {
 pub enum Align {
     /// It is multiplied by the ratio of the medians.
     Median,
-    /// It gets the scale and the shift with the least squared error.
+    /// It gets the scale and the shift with the least squared error. A negative scale is refused.
     ScaleShift,
+    /// The prediction is inverse depth. It gets the scale and the shift with the least squared
+    /// error in inverse depth, and is then inverted. A negative scale is refused.
+    InverseScaleShift,
 }
 
-/// The protocol of a benchmark. The crop, the range and the alignment apply to depth alone.
+/// The protocol of a benchmark. The crop and the alignment apply to depth, and the range to depth
+/// and disparity.
 ///
 /// ```
 /// use candle_multitask::evaluate::{Align, Crop, MetricOptions};
@@ -60,6 +72,7 @@ pub struct MetricOptions {
     pub(super) crop: Option<Crop>,
     pub(super) range: Option<DepthRange>,
     pub(super) align: Option<Align>,
+    pub(super) one_channel: Option<OneChannel>,
 }
 
 impl MetricOptions {
@@ -81,6 +94,7 @@ impl MetricOptions {
     }
 
     /// Scores only true depths strictly between the two, and clamps the prediction to them.
+    /// It also limits which true disparities count, but clamps none.
     ///
     /// Without a range, or if `low` is 0, the prediction is raised to at least 0.001.
     pub fn range(mut self, low: f64, high: f64) -> Self {
@@ -94,8 +108,32 @@ impl MetricOptions {
         self
     }
 
-    pub(crate) fn has_options_for_depth(&self) -> bool {
-        self.crop.is_some() || self.range.is_some() || self.aligns()
+    /// What a single channel of floats holds, for a task of two classes.
+    ///
+    /// Without this it holds logits, and is refused if it lies within 0 to 1 and is not just 0 and
+    /// 1. A [`Scorer`](crate::evaluate::Scorer) always takes it for probabilities.
+    pub fn one_channel(mut self, one_channel: OneChannel) -> Self {
+        self.one_channel = Some(one_channel);
+        self
+    }
+
+    /// Refuses an option that none of these families of metrics goes by, since their figures would pass
+    /// for those of the protocol.
+    pub(in crate::evaluate) fn check_used(&self, families: &[&str]) -> Result<()> {
+        let has = |family| families.contains(&family);
+        let has_numbers = families.iter().any(|&family| family != "labels");
+        let cause = if self.crop.is_some() && !has("depth") {
+            "a crop applies to depth, and none is scored"
+        } else if self.aligns() && !has("depth") {
+            "an alignment applies to depth, and none is scored"
+        } else if self.range.is_some() && !has("depth") && !has("disparity") {
+            "a range applies to depth and disparity, and neither is scored"
+        } else if self.average == Some(Average::Image) && !has_numbers {
+            "labels are not averaged by image, and nothing else is scored"
+        } else {
+            return Ok(());
+        };
+        Err(Error::config(cause).with_help("leave that option out"))
     }
 
     pub(crate) fn aligns(&self) -> bool {
@@ -110,7 +148,7 @@ impl MetricOptions {
     }
 }
 
-/// The bounds that true depths must lie between.
+/// The bounds that true depths or disparities must lie between.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct DepthRange {
     pub low: f64,
@@ -127,12 +165,17 @@ impl DepthRange {
         self.low < depth && depth < self.high
     }
 
+    /// For saved accumulators, since JSON has no infinity, and takes 80.0 and 80 for different.
+    pub fn to_text(self) -> String {
+        format!("{},{}", self.low, self.high)
+    }
+
     fn validate(self) -> Result<()> {
         let Self { low, high } = self;
         if 0.0 <= low && low < high {
             return Ok(());
         }
-        let cause = format!("{low},{high} is not a range of depths");
+        let cause = format!("{low},{high} is not a range");
         Err(Error::config(cause).with_help("give LOW,HIGH with 0 <= LOW < HIGH, such as 0.001,80"))
     }
 }
@@ -168,6 +211,7 @@ impl Align {
         match self {
             Self::Median => "median",
             Self::ScaleShift => "scale_shift",
+            Self::InverseScaleShift => "inverse_scale_shift",
         }
     }
 }
@@ -178,6 +222,7 @@ impl Crop {
         match self {
             Self::Garg => "garg",
             Self::Nyu => "nyu",
+            Self::Eigen => "eigen",
         }
     }
 
@@ -186,6 +231,14 @@ impl Crop {
             Self::Garg => Ok(Region {
                 rows: share_of(size.height, GARG_ROWS),
                 columns: share_of(size.width, GARG_COLUMNS),
+            }),
+            Self::Eigen if size == NYU_SIZE => {
+                let cause = "the eigen crop is KITTI's, but the truth is 480×640, as in NYU Depth";
+                Err(Error::shape(cause).with_help("for Eigen's crop of that, use the crop nyu"))
+            }
+            Self::Eigen => Ok(Region {
+                rows: share_of(size.height, EIGEN_ROWS),
+                columns: share_of(size.width, EIGEN_COLUMNS),
             }),
             Self::Nyu if size == NYU_SIZE => Ok(Region {
                 rows: NYU_ROWS,

@@ -12,6 +12,16 @@ pub(super) struct Pair {
     pub prediction: Values,
     pub truth: Values,
     pub size: Size,
+    pub ignored: IgnoredLabels,
+}
+
+/// What is known of the labels that a prediction ignores. With neither, they count as wrong.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct IgnoredLabels {
+    /// Whether they are pixels that the model did not see.
+    pub are_gaps: bool,
+    /// Whether they were given as 255, which nothing has declared as the mark for no class.
+    pub may_be_white: bool,
 }
 
 /// One pixel whose truth is valid and whose prediction is finite.
@@ -24,6 +34,7 @@ pub(super) struct Pixel<'a> {
 
 impl Pair {
     /// Visits, in row-major order, each pixel of `region` whose truth is finite and `is_valid`.
+    #[inline(always)]
     pub fn visit(
         &self,
         region: Region,

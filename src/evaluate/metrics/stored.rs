@@ -3,13 +3,14 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::frames::ScoredFrames;
 use super::totals::Totals;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::version::StoredFormat;
 
 const FORMAT: StoredFormat = StoredFormat {
     name: "metrics",
-    version: 1,
+    version: 2,
 };
 
 /// What every version starts with.
@@ -20,22 +21,30 @@ struct Header {
 }
 
 #[derive(Deserialize)]
-struct Contents {
+pub(super) struct Contents {
+    pub version: u64,
     settings: Map<String, Value>,
-    totals: Totals,
+    pub totals: Totals,
+    #[serde(default)]
+    pub frames: ScoredFrames,
 }
 
-pub(super) fn document(settings: &Map<String, Value>, totals: &Totals) -> Value {
+pub(super) fn document(
+    settings: &Map<String, Value>,
+    totals: &Totals,
+    frames: &ScoredFrames,
+) -> Value {
     json!({
         "format": FORMAT.name,
         "version": FORMAT.version,
         "settings": settings,
         "totals": totals,
+        "frames": frames,
     })
 }
 
-/// The totals in a document, if it was made with these settings.
-pub(super) fn totals(document: &Value, settings: &Map<String, Value>) -> Result<Totals> {
+/// What a document holds, if it was made with these settings.
+pub(super) fn contents(document: &Value, settings: &Map<String, Value>) -> Result<Contents> {
     match Header::deserialize(document) {
         Ok(header) if header.format == FORMAT.name => FORMAT.check(header.version)?,
         _ => {
@@ -49,7 +58,7 @@ pub(super) fn totals(document: &Value, settings: &Map<String, Value>) -> Result<
     let contents = Contents::deserialize(document);
     let contents = contents.map_err(|error| Error::corrupt(&error).with_source(error))?;
     check_settings(settings, &contents.settings)?;
-    Ok(contents.totals)
+    Ok(contents)
 }
 
 /// Refuses to merge accumulators that do not measure the same thing.

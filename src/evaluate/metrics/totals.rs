@@ -21,6 +21,11 @@ pub(super) struct Totals {
     sums: Vec<ExactSum>,
     /// The counts of the tallies. An average by image has none.
     counts: Vec<u64>,
+    #[serde(default)]
+    clues: Vec<ExactSum>,
+    /// Whether some pixels have come from a file of version 1, which lacks some metrics.
+    #[serde(default)]
+    has_version_1: bool,
     /// A saved accumulator has this among its settings.
     #[serde(skip)]
     is_by_image: bool,
@@ -39,8 +44,31 @@ impl Totals {
             weight: 0,
             sums: vec![ExactSum::default(); empty.sums.len()],
             counts: empty.counts,
+            clues: vec![ExactSum::default(); family.empty_tally().clues.len()],
+            has_version_1: false,
             is_by_image,
         }
+    }
+
+    /// Makes room in the totals of a file of version 1 for what has been added since.
+    pub fn upgrade(&mut self, family: &dyn Family, average: Average) {
+        let added = family.added_in_version_2();
+        if average == Average::Image {
+            for (index, name) in family.metrics().iter().enumerate() {
+                if added.metrics.contains(name) && index <= self.sums.len() {
+                    self.sums.insert(index, ExactSum::default());
+                }
+            }
+        } else {
+            self.sums.extend(vec![ExactSum::default(); added.sums]);
+            self.counts.extend(vec![0; added.counts]);
+        }
+        self.clues = Self::new(family, average).clues;
+        self.has_version_1 = self.weight > 0;
+    }
+
+    pub fn clues(&self) -> Vec<f64> {
+        self.clues.iter().map(ExactSum::value).collect()
     }
 
     pub fn average(&self) -> Average {
@@ -61,6 +89,9 @@ impl Totals {
 
     pub fn add(&mut self, family: &dyn Family, tally: &Tally) {
         self.samples += 1;
+        for (sum, &clue) in self.clues.iter_mut().zip(&tally.clues) {
+            sum.add(clue);
+        }
         if !self.is_by_image {
             self.weight += tally.pixels;
             self.add_sums(&tally.sums);
@@ -85,13 +116,17 @@ impl Totals {
 
     /// Adds totals of the same settings, which may have come from a file.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        let fits = self.sums.len() == other.sums.len() && self.counts.len() == other.counts.len();
+        let fits = self.sums.len() == other.sums.len()
+            && self.counts.len() == other.counts.len()
+            && self.clues.len() == other.clues.len();
         if !fits || !self.is_in_range() || !other.is_in_range() {
             return Err(Error::corrupt("its totals are not those of these metrics"));
         }
         self.samples += other.samples;
         self.weight += other.weight;
-        for (sum, more) in self.sums.iter_mut().zip(&other.sums) {
+        self.has_version_1 |= other.has_version_1;
+        let sums = self.sums.iter_mut().chain(&mut self.clues);
+        for (sum, more) in sums.zip(other.sums.iter().chain(&other.clues)) {
             sum.merge(more);
         }
         self.add_counts(&other.counts);
@@ -100,25 +135,39 @@ impl Totals {
 
     fn is_in_range(&self) -> bool {
         let largest_part = LARGEST_SUM * LARGEST_COUNT as f64;
-        let mut parts = self.sums.iter().flat_map(ExactSum::parts);
+        let mut parts = self
+            .sums
+            .iter()
+            .chain(&self.clues)
+            .flat_map(ExactSum::parts);
         self.samples.max(self.weight) <= LARGEST_COUNT
             && self.counts.iter().all(|&count| count <= self.weight)
             && parts.all(|part| part.abs() <= largest_part)
     }
 
-    /// The family's figures, unless no pixel has counted.
-    pub fn figures(&self, family: &dyn Family) -> Option<Vec<f64>> {
+    /// The family's figures. There are none if no pixel has counted, and none that some pixels
+    /// have not been measured for.
+    pub fn figures(&self, family: &dyn Family) -> Vec<Option<f64>> {
         if self.weight == 0 {
-            return None;
+            return vec![None; family.metrics().len()];
         }
+        let added = family.added_in_version_2().metrics;
+        let is_known = |name| !(self.has_version_1 && added.contains(name));
+        let figures = family.metrics().iter().zip(self.all_figures(family));
+        let figures = figures.map(|(name, figure)| is_known(name).then_some(figure));
+        figures.collect()
+    }
+
+    fn all_figures(&self, family: &dyn Family) -> Vec<f64> {
         let sums = self.sums.iter().map(ExactSum::value);
         if self.is_by_image {
-            return Some(sums.map(|sum| sum / self.weight as f64).collect());
+            return sums.map(|sum| sum / self.weight as f64).collect();
         }
-        Some(family.figures(&Tally {
+        family.figures(&Tally {
             pixels: self.weight,
             sums: sums.collect(),
             counts: self.counts.clone(),
-        }))
+            clues: Vec::new(),
+        })
     }
 }

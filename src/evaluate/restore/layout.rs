@@ -3,6 +3,7 @@
 use candle_core::Tensor;
 
 use crate::error::{Error, Result};
+use crate::evaluate::class_scores::has_two_classes;
 use crate::geometry::Size;
 use crate::task::{ChannelOrder, Task};
 use crate::wording;
@@ -24,10 +25,10 @@ pub(super) fn channels_last(task: &Task, image: &Tensor, delivered: Size) -> Res
         if !is_fraction_of(size, delivered) {
             continue;
         }
-        if task.is_classification() && channels == 1 && image.dtype().is_int() {
+        if task.has_labels() && channels == 1 && image.dtype().is_int() {
             return Ok(reading.squeeze(2)?);
         }
-        if channels == task.channels() {
+        if channels == task.channels() || channels == 1 && has_two_classes(task) {
             check_lengths_are_clear(task, size, delivered)?;
             return Ok(reading);
         }
@@ -46,7 +47,11 @@ fn is_fraction_of(size: Size, whole: Size) -> bool {
 }
 
 /// Some models give coarse flow in the batch's pixels, and others in its own.
-fn check_lengths_are_clear(task: &Task, size: Size, delivered: Size) -> Result<()> {
+pub(in crate::evaluate) fn check_lengths_are_clear(
+    task: &Task,
+    size: Size,
+    delivered: Size,
+) -> Result<()> {
     if size == delivered || task.geometry().pixel_channels() == (None, None) {
         return Ok(());
     }

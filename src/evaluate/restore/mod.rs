@@ -4,8 +4,9 @@ mod layout;
 
 use candle_core::{DType, Device, Tensor};
 
-use super::Prediction;
+use super::prediction::identity;
 use super::resized::checked;
+use super::{OneChannel, Prediction, Provenance, class_scores};
 use crate::array::Array;
 use crate::batch::Batch;
 use crate::error::{Error, Result};
@@ -14,6 +15,7 @@ use crate::task::values::Values;
 use crate::task::{ChannelOrder, Frames, Task};
 use crate::transform::WayBack;
 use crate::wording;
+pub(super) use layout::check_lengths_are_clear;
 
 impl MultiTaskReader {
     /// Takes a model's `prediction` of an image task for `batch` back to the dataset: one
@@ -25,6 +27,10 @@ impl MultiTaskReader {
     /// disparity. Flow, disparity, depth, normals and points are turned back, and pixels that the
     /// model did not see have no data.
     ///
+    /// For two classes, it may also be one channel of logits. If that lies within 0 to 1 and is not
+    /// just 0 and 1, it is refused: [`restore_as`](Self::restore_as) says what it holds.
+    ///
+    /// The batch's [`repeats`](Batch::repeats) give no prediction.
     /// A task that the sample lacks or the batch leaves out goes back as the image of its view
     /// does. A frame with no image of that view, as in a skipped sample, gives no prediction. In a
     /// joined loader, each sample goes by the steps and statistics of its own dataset.
@@ -46,7 +52,19 @@ impl MultiTaskReader {
         batch: &Batch,
         prediction: &Tensor,
     ) -> Result<Vec<Prediction>> {
-        restore_batch(self, task, batch, prediction).map_err(|error| error.in_task(task))
+        restore_batch(self, task, batch, prediction, None).map_err(|error| error.in_task(task))
+    }
+
+    /// As [`restore`](Self::restore), for a model that predicts two classes in one channel.
+    pub fn restore_as(
+        &self,
+        task: &str,
+        batch: &Batch,
+        prediction: &Tensor,
+        one_channel: OneChannel,
+    ) -> Result<Vec<Prediction>> {
+        let restored = restore_batch(self, task, batch, prediction, Some(one_channel));
+        restored.map_err(|error| error.in_task(task))
     }
 }
 
@@ -55,6 +73,7 @@ fn restore_batch(
     name: &str,
     batch: &Batch,
     prediction: &Tensor,
+    one_channel: Option<OneChannel>,
 ) -> Result<Vec<Prediction>> {
     let left_out = match batch.delivered_task(0, name)? {
         Some(_) => None,
@@ -73,11 +92,21 @@ fn restore_batch(
         }
         let frames = batch.frames_of(sample, task)?;
         let images = by_frame(&prediction, batch.len(), &frames)?.get(sample)?;
+        if batch.repeats()[sample] {
+            continue;
+        }
+        let joined = batch.joined_dataset(sample)?.map(|it| identity(it, name));
         let retraced = batch.retrace(sample, task, &frames);
         for frame in retraced.map_err(|error| error.in_sample(id))? {
-            let values = restore_image(task, &images.get(frame.position)?, &frame.way_back);
-            let values = values.map_err(|error| error.in_sample(&frame.id))?;
-            restored.push(Prediction::new(name, frame.id, values));
+            let image = images.get(frame.position)?;
+            let taken_back = restore_image(task, &image, &frame.way_back, one_channel, &prediction);
+            let (values, has_gaps) = taken_back.map_err(|error| error.in_sample(&frame.id))?;
+            let provenance = Provenance {
+                dataset: batch.datasets()[sample],
+                joined,
+                has_gaps,
+            };
+            restored.push(Prediction::new(name, frame.id, values).with_provenance(provenance));
         }
     }
     Ok(restored)
@@ -106,14 +135,26 @@ fn by_frame(prediction: &Tensor, samples: usize, frames: &Frames) -> Result<Tens
     }
 }
 
-fn restore_image(task: &Task, image: &Tensor, way_back: &WayBack) -> Result<Values> {
+/// One image of the `whole` output at its stored size, and whether it is labels with gaps. Those
+/// look like labels that the model has chosen to ignore, while the gaps in numbers are NaN.
+fn restore_image(
+    task: &Task,
+    image: &Tensor,
+    way_back: &WayBack,
+    one_channel: Option<OneChannel>,
+    whole: &Tensor,
+) -> Result<(Values, bool)> {
     let image = layout::channels_last(task, image, way_back.delivered_size)?;
-    let values = if task.is_classification() {
-        Array::from_tensor(&image)?.into()
-    } else {
-        in_true_units(task, &image)?
-    };
-    way_back.apply(task, checked(task, values)?)
+    if !task.has_labels() {
+        let values = checked(task, in_true_units(task, &image)?)?;
+        return Ok((way_back.apply(task, values)?, false));
+    }
+    let values = Array::from_tensor(&image)?.into();
+    let values = class_scores::of_output(task, values, one_channel, || Array::from_tensor(whole))?;
+    let values = checked(task, values)?;
+    let has_nan = values.are_numbers() && !class_scores::are_moderate(&values);
+    let has_gaps = has_nan || way_back.leaves_pixels_out();
+    Ok((way_back.apply(task, values)?, has_gaps))
 }
 
 /// Undoes the normalization, the space and the order of channels of an `(H, W, channels)` image.

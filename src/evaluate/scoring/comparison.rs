@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::fitting::{fitted, without_scores};
-use super::predictions::{PredictedTask, Predictions};
+use super::fitting::{fitted, has_unseen_margin, without_scores};
+use super::predictions::{PredictedTask, Predictions, Truth};
 use super::strays;
 use crate::dataset::statistics::summary_keys;
 use crate::dataset::{Dataset, Missing, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
-use crate::evaluate::MetricOptions;
+use crate::evaluate::metrics::IgnoredLabels;
+use crate::evaluate::{MetricOptions, Metrics};
 use crate::reader::{MultiTaskReader, View};
 use crate::runtime::digest::Digest;
 use crate::runtime::threads::Workers;
@@ -37,8 +38,7 @@ pub(super) struct ScoredTask {
 pub(super) struct Pair {
     pub prediction: Values,
     pub truth: Values,
-    /// Whether the stored prediction has the truth's height and width the other way round.
-    pub is_transposed: bool,
+    pub ignored: IgnoredLabels,
 }
 
 impl Comparison {
@@ -64,7 +64,8 @@ impl Comparison {
         }
         comparison.keep_what_has_truth(names.is_some())?;
         comparison.warn_of_resized_packs();
-        comparison.warn_of_unused_options();
+        comparison.check_options()?;
+        comparison.check_finished()?;
         Ok(comparison)
     }
 
@@ -94,6 +95,12 @@ impl Comparison {
     fn add_predicted_tasks(&mut self, reader: &MultiTaskReader) -> Result<()> {
         let mut images: Vec<_> = reader.representations().collect();
         images.retain(|task| task.geometry().is_image());
+        for task in images.extract_if(.., |task| task.has_ids()) {
+            if self.predictions.with_files(task.name()).is_some() {
+                let warning = format!("task {:?} is not scored: ids have no metric", task.name());
+                self.warnings.push(warning);
+            }
+        }
         for task in &images {
             let name = task.name();
             if !self.add_task(name)? && self.predictions.describes(name) {
@@ -107,8 +114,13 @@ impl Comparison {
             self.warnings.extend(strays);
             return Ok(());
         }
+        if images.is_empty() {
+            return Err(Error::config("the dataset has no images that have metrics")
+                .in_file(self.dataset().root())
+                .with_help("describe a task with a value or a class for each pixel"));
+        }
         let names = wording::list(images.iter().map(|task| task.name()));
-        let cause = format!("there are no predictions of any image task of the dataset ({names})");
+        let cause = format!("there are no predictions of any task that can be scored ({names})");
         Err(self.no_predictions(&cause, self.likeliest_target(&images)))
     }
 
@@ -227,12 +239,22 @@ impl Comparison {
         }
     }
 
-    fn warn_of_unused_options(&mut self) {
-        let has_depth = self.tasks.iter().any(|it| it.task.geometry().is_distance());
-        if self.options.has_options_for_depth() && !has_depth {
-            let warning = "a crop, a range or an alignment applies to depth, and none is scored";
-            self.warnings.push(warning.to_owned());
+    fn check_options(&self) -> Result<()> {
+        let mut families = Vec::new();
+        for scored in &self.tasks {
+            families.push(Metrics::new(&scored.task, &self.options)?.family_name());
         }
+        self.options.check_used(&families)
+    }
+
+    fn check_finished(&self) -> Result<()> {
+        let unfinished = self.predictions.unfinished()?;
+        for task in &self.tasks {
+            for &sample in self.samples.iter().filter(|&&it| self.has_truth(task, it)) {
+                unfinished.check(task.task.name(), self.id(sample))?;
+            }
+        }
+        Ok(())
     }
 
     /// The dataset of the truth.
@@ -296,7 +318,11 @@ impl Comparison {
             0 => format!("there is no prediction for sample {id:?}"),
             _ => format!("there is no prediction for sample {id:?} and {others} more"),
         };
-        let advice = self.predictions.advice(name, id);
+        let mut advice = self.predictions.advice(name, id);
+        if self.truth.missing() == Missing::Drop && !self.truth.contains(sample) {
+            advice += "; \"missing\": \"drop\" keeps this sample from a loader, so predict with \
+                       \"fill_none\"";
+        }
         Error::new(ErrorKind::Missing, cause)
             .in_file(self.predictions_root())
             .in_task(name)
@@ -306,24 +332,30 @@ impl Comparison {
             ))
     }
 
-    /// Reads a task that the sample of `truth` has.
-    pub fn read(&self, task: &ScoredTask, truth: &SampleReader<'_>) -> Result<Pair> {
-        let sample = truth.id();
+    /// Reads a task that the sample of `reader` has.
+    pub fn read<'a>(&self, task: &ScoredTask, reader: &'a SampleReader<'a>) -> Result<Pair> {
+        let sample = reader.id();
         let Some(predicted) = self.predicted_sample(task, sample) else {
             return Err(self.lacks_prediction(task, sample, 0));
         };
-        let truth = without_scores(truth.values(task.truth)?, &task.task)?;
-        let size = truth.image_size()?;
-        let predicted = self.predictions.read(&task.predicted, predicted, size)?;
-        let shape = predicted.values.shape();
-        let is_square = size.height == size.width;
-        let is_transposed = !is_square && shape.starts_with(&[size.width, size.height]);
+        let truth = without_scores(reader.values(task.truth)?, &task.task)?;
+        let beside = Truth {
+            reader,
+            id: task.truth,
+            values: &truth,
+        };
+        let predicted = self.predictions.read(&task.predicted, predicted, &beside)?;
+        let may_be_white = predicted.may_be_white;
         let prediction = fitted(predicted, &truth, &task.task);
         let prediction = prediction.map_err(|error| self.blame(task, sample, error))?;
+        let ignored = IgnoredLabels {
+            are_gaps: has_unseen_margin(&prediction, &truth)?,
+            may_be_white,
+        };
         Ok(Pair {
             prediction,
             truth,
-            is_transposed,
+            ignored,
         })
     }
 
@@ -372,17 +404,12 @@ impl Comparison {
     }
 }
 
-/// The samples that the view would have without clips, or those of them that `ids` names.
+/// All samples of the split, whichever tasks they lack, or those of them that `ids` names.
 fn chosen_samples(truth: &View, ids: Option<&[String]>) -> Result<Vec<SampleId>> {
     let dataset = truth.dataset();
-    let mut all = truth.frames().to_vec();
-    if truth.missing() == Missing::Drop {
-        // A clip may use a frame that lacks some task, and that would be dropped on its own.
-        let is_a_sample = |frame| truth.samples().binary_search(&frame).is_ok();
-        all.retain(|&frame| is_a_sample(frame) || dataset.has_delivered_tasks(frame));
-    }
+    let all = truth.clips().members();
     let Some(ids) = ids else {
-        return Ok(all);
+        return Ok(all.to_vec());
     };
     let find = |id: &str| {
         let sample = SampleId::new(dataset.index.ids.find(id)?);

@@ -3,7 +3,6 @@
 //! They go by the totals alone, so that merged parts give the warnings of one process.
 
 use super::totals::TaskTotal;
-use crate::dataset::pack::MANIFEST;
 use crate::evaluate::{MetricOptions, Metrics};
 use crate::task::Task;
 
@@ -19,7 +18,7 @@ const LARGEST_MEAN_ANGLE: f64 = 100.0;
 /// The warnings about one task's figures.
 pub(super) fn of(task: &Task, total: &TaskTotal, options: &MetricOptions) -> Vec<String> {
     let doubts = [
-        transposed(total),
+        total.metrics.doubt(),
         ignored_labels(&total.metrics),
         depth_in_other_units(&total.metrics, options),
         normals_in_other_axes(task, &total.metrics),
@@ -27,17 +26,6 @@ pub(super) fn of(task: &Task, total: &TaskTotal, options: &MetricOptions) -> Vec
     let name = task.name();
     let doubts = doubts.into_iter().flatten();
     doubts.map(|it| format!("task {name:?}: {it}")).collect()
-}
-
-fn transposed(total: &TaskTotal) -> Option<String> {
-    (total.transposed > 0).then(|| {
-        format!(
-            "{} of {} predictions have the truth's height as their width and its width as their \
-             height, and were stretched to fit; check whether they are transposed",
-            total.transposed,
-            total.metrics.samples()
-        )
-    })
 }
 
 fn ignored_labels(metrics: &Metrics) -> Option<String> {
@@ -48,18 +36,11 @@ fn ignored_labels(metrics: &Metrics) -> Option<String> {
     if share < NOTABLE_SHARE {
         return None;
     }
-    let mut warning = format!(
+    Some(format!(
         "{:.1}% of the pixels with a true label are predicted as ignored (such as 255, or scores \
          that are all zero), which counts as wrong",
         100.0 * share
-    );
-    if rows.len() == 2 {
-        warning += &format!(
-            "; if the predictions are masks of 0 and 255, save 0 and 1, or describe them with \
-             \"threshold\": 128 in a {MANIFEST} of their own"
-        );
-    }
-    Some(warning)
+    ))
 }
 
 fn depth_in_other_units(metrics: &Metrics, options: &MetricOptions) -> Option<String> {

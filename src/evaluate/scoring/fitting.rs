@@ -59,6 +59,33 @@ fn check_finite(stored: &Array, truth: &Values) -> Result<()> {
     Ok(())
 }
 
+/// Whether labels ignore whole rows or columns at an edge, in which the truth has a label.
+///
+/// That is what remains of a prediction for a crop. A file cannot say so in any other way.
+pub(super) fn has_unseen_margin(labels: &Values, truth: &Values) -> Result<bool> {
+    let Size { height, width } = labels.image_size()?;
+    if !labels.are_labels() || height < 2 || width < 2 {
+        return Ok(false);
+    }
+    let is_ignored = |values: &Values, pixel: usize| {
+        let mut label = [0];
+        values.read_labels(pixel, &mut label);
+        label == [IGNORED]
+    };
+    // The count of the rows or columns, the step between them, and the same within one.
+    for (lines, across, len, along) in [(height, width, width, 1), (width, 1, height, width)] {
+        let is_blank = |values: &Values, line: usize| {
+            (0..len).all(|place| is_ignored(values, line * across + place * along))
+        };
+        let first = (0..lines).take_while(|&line| is_blank(labels, line));
+        let last = (0..lines).rev().take_while(|&line| is_blank(labels, line));
+        if first.chain(last).any(|line| !is_blank(truth, line)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Which of `to` pixels lies under the centre of pixel `index` of `from`.
 fn nearest(index: usize, from: usize, to: usize) -> usize {
     (2 * index + 1) * to / (2 * from)

@@ -16,6 +16,7 @@ mod scorer;
 mod scores;
 mod strays;
 mod totals;
+mod undescribed;
 mod worst_sheet;
 
 pub use scorer::Scorer;

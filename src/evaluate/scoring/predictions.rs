@@ -4,29 +4,40 @@ use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::agreement;
 use super::layout::channels_last;
-use crate::array::Array;
+use super::{agreement, undescribed};
+use crate::array::{Array, Dtype};
 use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
-use crate::evaluate::metrics::IGNORED_BYTE;
-use crate::geometry::Size;
-use crate::io::source::Source;
+use crate::evaluate::class_scores;
+use crate::evaluate::metrics::{IGNORED_BYTE, has_ignored_byte};
+use crate::evaluate::writer::Unfinished;
+use crate::io::source::{OnDisk, Source};
 use crate::reader::manifest::Registry;
 use crate::reader::{MultiTaskReader, View};
 use crate::task::kinds::{Classification, Flow, Npz};
 use crate::task::values::Values;
-use crate::task::{ID, LabelFormat, Task};
-
-/// Stands for the logarithm of 0. It is far enough from the least f32 to be blended.
-const LEAST_SCORE: f32 = f32::MIN / 4.0;
+use crate::task::{ID, LabelFormat, PaletteLabels, Task};
 
 pub(super) struct Predictions {
     view: View,
     has_manifest: bool,
     /// What was amiss when the files were listed. It matters only for the tasks that are scored.
     faults: Vec<Error>,
+}
+
+/// The truth of one task of one sample.
+pub(super) struct Truth<'a> {
+    pub reader: &'a SampleReader<'a>,
+    pub id: TaskId,
+    pub values: &'a Values,
+}
+
+impl Truth<'_> {
+    pub fn task(&self) -> &Task {
+        self.reader.dataset().task(self.id)
+    }
 }
 
 /// One task of the predictions.
@@ -41,6 +52,8 @@ pub(super) struct Predicted {
     pub values: Values,
     /// The array in the file, for labels that are stored as floats. Decoding hides their NaNs.
     pub float_labels: Option<Array>,
+    /// Whether it has labels of two classes and 255, and no manifest says what that stands for.
+    pub may_be_white: bool,
 }
 
 impl Predictions {
@@ -54,7 +67,7 @@ impl Predictions {
         let (source, _, _) = builder.connect()?;
         let has_manifest = has_file(&*source, MANIFEST)? || has_file(&*source, INDEX)?;
         if has_manifest {
-            builder = builder.manifest();
+            builder = builder.manifest().for_predictions();
         } else {
             let mut images = truth_tasks.iter().filter(|task| task.is_image()).peekable();
             if images.peek().is_none() {
@@ -85,6 +98,15 @@ impl Predictions {
 
     pub fn has_manifest(&self) -> bool {
         self.has_manifest
+    }
+
+    /// The writers that have not finished. They write only to local folders.
+    pub fn unfinished(&self) -> Result<Unfinished> {
+        let dataset = self.dataset();
+        if dataset.source.on_disk() != OnDisk::Folder {
+            return Ok(Unfinished::default());
+        }
+        Unfinished::in_folder(Path::new(&dataset.root()))
     }
 
     /// The task of this name, if any sample has it.
@@ -148,51 +170,100 @@ impl Predictions {
         dataset.has(task.id, sample).then_some(sample)
     }
 
-    /// Reads a prediction whose truth has the size `truth`.
-    pub fn read(&self, task: &PredictedTask, sample: SampleId, truth: Size) -> Result<Predicted> {
+    pub fn read(
+        &self,
+        task: &PredictedTask,
+        sample: SampleId,
+        truth: &Truth<'_>,
+    ) -> Result<Predicted> {
         self.decode(task, &SampleReader::new(self.dataset(), sample), truth)
             .map_err(self.dataset().blame(task.id, sample))
             .map_err(|error| self.with_fitting_advice(error))
     }
 
     /// The array in a prediction's file, with its channels last.
-    fn stored(&self, id: TaskId, reader: &SampleReader<'_>, truth: Size) -> Result<Option<Array>> {
-        let dataset = self.dataset();
-        let knows_layout = self.has_manifest || dataset.index.has_pictures(id);
-        match reader.stored(id)? {
-            Some(stored) if !knows_layout => {
-                channels_last(stored, dataset.task(id), truth).map(Some)
-            }
-            stored => Ok(stored),
+    fn stored(
+        &self,
+        id: TaskId,
+        reader: &SampleReader<'_>,
+        truth: &Truth<'_>,
+    ) -> Result<Option<Array>> {
+        if self.has_manifest {
+            return reader.stored(id);
         }
+        let task = self.dataset().task(id);
+        let mut palette = None;
+        if task.is_classification() {
+            palette = undescribed::palette(reader, id)?;
+        }
+        let Some(stored) = reader.stored(id)? else {
+            return Ok(None);
+        };
+        if let Some(palette) = palette {
+            undescribed::check_palette(&stored, &palette, truth)?;
+        }
+        let has_pictures = self.dataset().index.has_pictures(id);
+        undescribed::check_integers(&stored, has_pictures, truth)?;
+        if has_pictures {
+            return Ok(Some(stored));
+        }
+        channels_last(stored, task, truth.values.image_size()?).map(Some)
     }
 
     fn decode(
         &self,
         task: &PredictedTask,
         reader: &SampleReader<'_>,
-        truth: Size,
+        truth: &Truth<'_>,
     ) -> Result<Predicted> {
         if let Some(labels) = &task.keeping_scores
             && let Some(stored) = self.stored(task.id, reader, truth)?
         {
-            let stored = with_finite_logarithms(stored, labels.channels())?;
-            let float_labels = stored.dtype().is_float().then(|| stored.clone());
-            return Ok(Predicted {
-                values: labels.decoder().decode(stored)?,
-                float_labels,
-            });
+            return self.decode_labels(labels, stored, truth.task());
         }
         let values = if self.has_manifest {
             reader.values(task.id)?
         } else {
             reader.decode(task.id, self.stored(task.id, reader, truth)?)?
         };
+        // Plain numbers may stand for labels too.
+        let values = class_scores::of_file(truth.task(), values.with_short_directions())?;
+        let may_hide_nan = truth.task().is_classification() && values.are_numbers();
         Ok(Predicted {
-            values: values.with_short_directions(),
-            float_labels: None,
+            float_labels: may_hide_nan.then(|| values.to_array()).transpose()?,
+            values,
+            may_be_white: false,
         })
     }
+
+    fn decode_labels(&self, labels: &Task, mut stored: Array, truth: &Task) -> Result<Predicted> {
+        if !is_explained_by_keys(labels, &stored) {
+            stored = class_scores::of_file(truth, stored.into())?
+                .stored()
+                .clone();
+        }
+        let has_one_channel = matches!(stored.shape(), [_, _] | [_, _, 1]);
+        let may_be_mask = class_scores::has_two_classes(truth) && has_one_channel;
+        Ok(Predicted {
+            may_be_white: may_be_mask && !self.has_manifest && has_ignored_byte(&stored)?,
+            float_labels: stored.dtype().is_float().then(|| stored.clone()),
+            values: labels.decoder().decode(stored)?,
+        })
+    }
+}
+
+/// Whether a task's keys say what the numbers in its array are, which may then be no scores.
+fn is_explained_by_keys(labels: &Task, stored: &Array) -> bool {
+    let decoder = labels.decoder();
+    let has_rules = decoder.label_rules().is_some_and(|rules| {
+        let may_be_colors = stored.dtype() == Dtype::U8 && !rules.colors.is_empty();
+        may_be_colors || rules.renumbers() || rules.ignore.iter().any(|&label| label < 0)
+    });
+    has_rules && !has_scores(labels, stored) || labels.storage().channel_key().is_some()
+}
+
+fn has_scores(labels: &Task, stored: &Array) -> bool {
+    stored.dtype().is_float() && stored.shape().get(2) == Some(&labels.channels())
 }
 
 fn has_file(source: &dyn Source, path: &str) -> Result<bool> {
@@ -209,7 +280,8 @@ fn without_encoding(truth: &Task) -> Task {
     let task = if let Some(classes) = truth.classes() {
         let is_a_class = (IGNORED_BYTE as usize) < classes.len();
         let ignored = (!is_a_class).then_some(IGNORED_BYTE.into());
-        Task::new(Classification::new(name, classes.len()).ignore(ignored))
+        let labels = Classification::new(name, classes.len()).ignore(ignored);
+        Task::new(labels.palette(PaletteLabels::Indices))
     } else if truth.geometry().is_flow() && truth.channels() == 2 {
         // This kind knows that PFM pads flow with a third channel.
         Task::new(Flow::new(name))
@@ -229,30 +301,12 @@ fn keeping_scores(task: &Task) -> Option<Task> {
     has_no_mask.then(|| task.clone().with_representation(soft))
 }
 
-/// Class scores in which -inf is a very low number, at the pixels that also have a finite score.
-fn with_finite_logarithms(stored: Array, classes: usize) -> Result<Array> {
-    let are_scores = matches!(*stored.shape(), [_, _, channels] if channels == classes);
-    if !are_scores || !stored.dtype().is_float() {
-        return Ok(stored);
-    }
-    let mut scores = stored.to_vec::<f32>()?;
-    if !scores.contains(&f32::NEG_INFINITY) {
-        return Ok(stored);
-    }
-    for pixel in scores.chunks_exact_mut(classes) {
-        if pixel.iter().any(|score| score.is_finite()) {
-            for score in pixel.iter_mut().filter(|it| **it == f32::NEG_INFINITY) {
-                *score = LEAST_SCORE;
-            }
-        }
-    }
-    Array::new(scores, stored.shape())
-}
-
 /// The usual advice names keys of a task, which the dataset's own manifest cannot supply here.
 fn advise_without_manifest(error: Error) -> Error {
     let expected = match error.kind() {
-        ErrorKind::Label => "save class indices that count from 0",
+        ErrorKind::Label => {
+            "save class indices from 0, float scores or a binary mask's probabilities"
+        }
         ErrorKind::Shape => "save (H, W), (H, W, channels) or (channels, H, W) in true units",
         ErrorKind::Config if error.help().is_some_and(|help| help.contains("\"files\"")) => {
             "keep one file for each sample and move others, such as previews, out of this folder"

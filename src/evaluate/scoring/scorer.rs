@@ -8,7 +8,6 @@ use super::totals::Totals;
 use super::{Scores, parts};
 use crate::error::Result;
 use crate::evaluate::MetricOptions;
-use crate::evaluate::guard::keep_file_apart;
 use crate::reader::MultiTaskReader;
 use crate::reader::manifest::Registry;
 use crate::runtime::rank::Rank;
@@ -69,7 +68,7 @@ impl Scorer {
         }
     }
 
-    /// Scores these samples, each once. Default: all frames of the reader.
+    /// Scores these samples, each once. Default: all of the reader's split.
     pub fn ids(self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             ids: Some(ids.into_iter().map(Into::into).collect()),
@@ -85,7 +84,9 @@ impl Scorer {
     /// Scores all samples. The result is the same to the last bit for any number of threads.
     ///
     /// A sample that lacks the truth of a task is left out of that task. One that has the truth
-    /// and lacks the prediction is an error. So is having no pixel with valid truth at all.
+    /// and lacks the prediction is an error, even if the reader drops it for lack of another task.
+    /// So are a writer that has not finished, an option that applies to none of the tasks, and
+    /// having no pixel with valid truth at all.
     pub fn score(&self) -> Result<Scores> {
         let comparison = self.compare()?;
         let totals = Totals::of_samples(&comparison, comparison.samples())?;
@@ -114,7 +115,6 @@ impl Scorer {
         let predictions = self.open_predictions()?;
         for view in [self.truth.view(), predictions.view()] {
             view.check_output(path)?;
-            keep_file_apart(path, view.dataset())?;
         }
         Ok(())
     }

@@ -18,8 +18,6 @@ pub(super) struct Totals {
 pub(super) struct TaskTotal {
     pub metrics: Metrics,
     pub worst: Ranking,
-    /// How many predictions have the size of their truth, transposed.
-    pub transposed: u64,
 }
 
 impl Totals {
@@ -29,7 +27,6 @@ impl Totals {
             tasks.push(TaskTotal {
                 metrics: Metrics::new(&task.task, comparison.options())?,
                 worst: Ranking::default(),
-                transposed: 0,
             });
         }
         Ok(Self { tasks })
@@ -56,7 +53,6 @@ impl Totals {
             for (sum, total) in sum.tasks.iter_mut().zip(totals.tasks) {
                 sum.metrics.merge(&total.metrics)?;
                 sum.worst.merge(&total.worst);
-                sum.transposed += total.transposed;
             }
         }
         Ok(sum)
@@ -70,10 +66,10 @@ impl Totals {
                 continue;
             }
             let pair = comparison.read(task, &reader)?;
-            total.transposed += u64::from(pair.is_transposed);
-            let added = total
-                .metrics
-                .add_with_error(id, &pair.prediction, &pair.truth);
+            let added =
+                total
+                    .metrics
+                    .add_with_error(id, &pair.prediction, &pair.truth, pair.ignored);
             if let Some(error) = added.map_err(|error| comparison.blame(task, sample, error))? {
                 total.worst.add(id, error);
             }

@@ -47,6 +47,8 @@ impl Encoding {
         let format = format.unwrap_or_else(|| default_format(task));
         let choice = if task.is_classification() {
             indices(task, format)
+        } else if task.has_labels() {
+            ids(task, format)?
         } else if let Some(dtype) = format.dtype().filter(|_| format.is_png()) {
             numbers_in_png(dataset, id, format, dtype)?
         } else {
@@ -65,6 +67,13 @@ impl Encoding {
         let task = dataset.task(id);
         if task.is_derived() {
             return Self::plain(dataset, id, format);
+        }
+        if task.representation().has_ids() {
+            let error = Error::new(
+                ErrorKind::Unsupported,
+                "ids are not written in the dataset's encoding",
+            );
+            return Err(error.with_help("write this task with a writer of its own, without it"));
         }
         let example = Example::of(dataset, id)?.ok_or_else(no_example)?;
         let format = format.unwrap_or(example.format);
@@ -98,7 +107,9 @@ impl Encoding {
         let name = task.name();
         let extension = choice.format.extension();
         choice.keys["files"] = json!(format!("{name}/{ID}.{extension}"));
-        let saved = Registry::new().task(name, choice.keys.clone())?;
+        let saved = Registry::new()
+            .task(name, choice.keys.clone())?
+            .for_predictions();
         Ok(Self {
             format: choice.format,
             keys: choice.keys,
@@ -210,6 +221,22 @@ fn indices(task: &Task, format: FileFormat) -> Choice {
         form: StoredForm::of_dtype(format.dtype().unwrap_or(task.dtype_of_indices())),
         tolerance: None,
     }
+}
+
+/// A PNG gives up its highest number to mark the pixels without an id.
+fn ids(task: &Task, format: FileFormat) -> Result<Choice> {
+    let dtype = format.dtype().unwrap_or(Dtype::U32);
+    if dtype.is_float() {
+        return Err(Error::config("floats would round large ids").with_help("choose npy or PNG"));
+    }
+    let mut keys = task.plain_keys();
+    keys["ignore"] = json!(dtype.bounds().1 as u32);
+    Ok(Choice {
+        format,
+        keys,
+        form: StoredForm::of_dtype(dtype),
+        tolerance: Some(0.0),
+    })
 }
 
 /// The usual way to put a kind into a PNG. It rounds, but a value beyond its range is refused.

@@ -5,21 +5,20 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::record::Record;
-use crate::dataset::Dataset;
 use crate::dataset::pack::MANIFEST;
 use crate::error::{Error, ErrorKind, Result};
-use crate::evaluate::guard::{self, refusal};
 use crate::io::output;
 use crate::io::source::has_litter;
+use crate::reader::View;
 use crate::runtime::digest;
 
-const RECORDS: &str = ".predictions";
+pub(super) const RECORDS: &str = ".predictions";
 
 pub(super) struct Folder {
     /// It is absolute and has no links.
@@ -28,22 +27,8 @@ pub(super) struct Folder {
 
 impl Folder {
     /// Makes the folder and marks it, unless it holds anything but predictions.
-    pub fn claim(path: &Path, dataset: &Dataset) -> Result<Self> {
-        if path.to_string_lossy().contains("://") {
-            return Err(Error::config("predictions are written to a local folder")
-                .with_help("write them to one, and upload it afterwards"));
-        }
-        let path = guard::resolved(path)?;
-        if path.exists() && !path.is_dir() {
-            return Err(refusal("this is a file, not a folder"));
-        }
-        guard::keep_apart(&path, dataset)?;
-        // Emptiness comes first: another rank may be starting too, and marks the folder before it
-        // writes any file.
-        if has_visible_entries(&path)? && !path.join(RECORDS).is_dir() {
-            let cause = "the folder is not empty, and was not made for predictions";
-            return Err(refusal(cause));
-        }
+    pub fn claim(path: &Path, view: &View) -> Result<Self> {
+        let path = view.check_folder_for_predictions(path, |it| it.join(RECORDS).is_dir())?;
         let folder = Self { path };
         output::create_folder(&folder.inside(RECORDS)?)?;
         Ok(folder)
@@ -101,11 +86,25 @@ impl Folder {
     }
 
     fn has_files(&self, record: &Record) -> bool {
-        let has_extension = |path: &Path| path.extension() == Some(record.extension.as_ref());
-        let mut entries = WalkDir::new(self.path.join(&record.task))
-            .into_iter()
-            .flatten();
-        entries.any(|entry| entry.file_type().is_file() && has_extension(entry.path()))
+        self.ids(record).next().is_some()
+    }
+
+    /// The id of each file of a task.
+    fn ids(&self, record: &Record) -> impl Iterator<Item = String> + use<> {
+        let folder = self.path.join(&record.task);
+        let extension = format!(".{}", record.extension);
+        let entries = WalkDir::new(&folder).into_iter().flatten();
+        let files = entries.filter(|entry| entry.file_type().is_file());
+        files.filter_map(move |file| {
+            let path = file.path().strip_prefix(&folder).ok()?.to_string_lossy();
+            Some(path.strip_suffix(&extension)?.replace(MAIN_SEPARATOR, "/"))
+        })
+    }
+
+    /// Whether `holds` is true of the task and the id of each prediction.
+    pub fn all_files(&self, holds: impl Fn(&str, &str) -> bool) -> Result<bool> {
+        let holds_for = |record: &Record| self.ids(record).all(|id| holds(&record.task, &id));
+        Ok(self.records()?.iter().all(holds_for))
     }
 
     /// Writes the manifest of all tasks that have files.
@@ -127,34 +126,24 @@ impl Folder {
 
     /// The keys of each task that has files.
     fn tasks(&self) -> Result<BTreeMap<String, Value>> {
-        let records = self.path.join(RECORDS);
-        let blame = |error| Error::from(error).in_file(records.display());
-        let mut tasks = BTreeMap::new();
-        for entry in fs::read_dir(&records).map_err(blame)? {
-            let entry = entry.map_err(blame)?;
-            // A file that is still being written is hidden.
-            if has_litter(&entry.file_name().to_string_lossy()) {
-                continue;
-            }
-            let record = Record::read(&entry.path())?;
-            if self.has_files(&record) {
-                tasks.insert(record.task, record.keys);
-            }
-        }
-        Ok(tasks)
+        let mut records = self.records()?;
+        records.retain(|record| self.has_files(record));
+        Ok(records.into_iter().map(|it| (it.task, it.keys)).collect())
     }
-}
 
-fn has_visible_entries(folder: &Path) -> Result<bool> {
-    if !folder.exists() {
-        return Ok(false);
-    }
-    for entry in fs::read_dir(folder)? {
-        if !has_litter(&entry?.file_name().to_string_lossy()) {
-            return Ok(true);
+    fn records(&self) -> Result<Vec<Record>> {
+        let folder = self.path.join(RECORDS);
+        let blame = |error| Error::from(error).in_file(folder.display());
+        let mut records = Vec::new();
+        for entry in fs::read_dir(&folder).map_err(blame)? {
+            let entry = entry.map_err(blame)?;
+            // The marks of writers are hidden, and so is a file that is still being written.
+            if !has_litter(&entry.file_name().to_string_lossy()) {
+                records.push(Record::read(&entry.path())?);
+            }
         }
+        Ok(records)
     }
-    Ok(false)
 }
 
 /// Whether text is a path that stays below a folder, and that listing the folder gives back.

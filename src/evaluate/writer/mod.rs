@@ -6,19 +6,22 @@ mod encoding;
 mod file_format;
 mod folder;
 mod record;
+mod unfinished;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 use candle_core::Tensor;
 use encoding::Encoding;
 pub use file_format::FileFormat;
 use folder::Folder;
 use record::Record;
+use unfinished::Run;
+pub(super) use unfinished::Unfinished;
 
-use super::Prediction;
+use super::{Prediction, class_scores};
 use crate::array::Array;
 use crate::dataset::{Dataset, TaskId};
 use crate::error::{Error, ErrorKind, Result};
@@ -30,7 +33,7 @@ use crate::task::{ChannelOrder, Task};
 ///
 /// By default labels are PNGs of class indices, flow is `.flo`, and all else is npy in true units.
 /// Each file appears whole or not at all. Threads may share one writer, and ranks may each have
-/// one for the same folder.
+/// one for the same folder. It is not scored until each of them has [finished](Self::finish).
 ///
 /// ```
 /// use candle_multitask::evaluate::{Prediction, Writer};
@@ -52,6 +55,7 @@ use crate::task::{ChannelOrder, Task};
 pub struct Writer {
     reader: MultiTaskReader,
     folder: Folder,
+    run: Run,
     formats: HashMap<TaskId, FileFormat>,
     uses_dataset_encoding: bool,
     warnings: Vec<String>,
@@ -72,10 +76,12 @@ impl Writer {
     /// has or would find files in it.
     pub fn new(reader: &MultiTaskReader, folder: impl AsRef<Path>) -> Result<Self> {
         let path = folder.as_ref();
-        let folder = Folder::claim(path, reader.view().dataset());
+        let folder = Folder::claim(path, reader.view());
+        let folder = folder.map_err(|error| error.in_file(path.display()))?;
         Ok(Self {
             reader: reader.clone(),
-            folder: folder.map_err(|error| error.in_file(path.display()))?,
+            run: Run::begin(&folder)?,
+            folder,
             formats: HashMap::new(),
             uses_dataset_encoding: false,
             warnings: reader.resized_to().map(resized_pack).into_iter().collect(),
@@ -85,7 +91,12 @@ impl Writer {
 
     /// The format of one task's files, in place of the default.
     pub fn format(mut self, task: &str, format: FileFormat) -> Result<Self> {
-        let task = self.find(task)?;
+        let task = match self.find(task) {
+            Ok(task) => task,
+            // Nobody could finish this writer any more.
+            Err(error) if self.lock_outputs().is_empty() => return self.finish().and(Err(error)),
+            Err(error) => return Err(error),
+        };
         self.formats.insert(task, format);
         self.outputs = Mutex::default();
         Ok(self)
@@ -110,7 +121,7 @@ impl Writer {
     /// Writes one file, in place of any earlier one, and returns its path.
     ///
     /// Normals are made unit length, and of class scores the highest is written. The id need not
-    /// be one of the reader's.
+    /// be one of the reader's, but a sample of a join must be of the reader's dataset.
     pub fn write(&self, prediction: &Prediction) -> Result<PathBuf> {
         let written = self.write_file(prediction);
         written.map_err(|error| error.in_task(prediction.task()).in_sample(prediction.id()))
@@ -124,9 +135,14 @@ impl Writer {
         self.write(&Prediction::new(task, id, array.into()))
     }
 
-    /// Completes the manifest. Each rank calls it, in any order.
+    /// Completes the manifest, and lets the folder be scored. Each rank calls it, in any order.
     pub fn finish(self) -> Result<()> {
-        self.folder.publish()
+        self.folder.publish()?;
+        self.run.finish(&self.folder)
+    }
+
+    fn lock_outputs(&self) -> MutexGuard<'_, HashMap<TaskId, Arc<Output>>> {
+        self.outputs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn dataset(&self) -> &Dataset {
@@ -141,13 +157,18 @@ impl Writer {
 
     fn write_file(&self, prediction: &Prediction) -> Result<PathBuf> {
         let task = prediction.task();
-        let output = self.output(self.find(task)?)?;
+        prediction.check_is_of(self.dataset())?;
+        let id = self.find(task)?;
+        let output = self.output(id)?;
         let extension = output.encoding.format.extension();
         let path = self.folder.file(task, prediction.id(), extension)?;
-        let contents = output.encoding.contents(prediction.values());
+        let values = class_scores::of_file(self.dataset().task(id), prediction.values().clone());
+        let contents = values.and_then(|values| output.encoding.contents(&values));
         let contents = contents.map_err(|error| error.in_file(path.display()))?;
         output::create_folder(path.parent().unwrap_or(self.folder.path()))?;
+        self.run.go_on()?;
         output::write(&path, &contents)?;
+        self.run.note(task, prediction.id());
 
         let mut published = Ok(());
         let publish = || published = self.folder.publish();
@@ -156,7 +177,7 @@ impl Writer {
     }
 
     fn output(&self, task: TaskId) -> Result<Arc<Output>> {
-        let mut outputs = self.outputs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut outputs = self.lock_outputs();
         if let Some(output) = outputs.get(&task) {
             return Ok(output.clone());
         }
@@ -189,7 +210,7 @@ impl Writer {
         let channels = task.channels();
         // Labels may be `(1, H, W)`, unless that could be one row of scores or of indices.
         let could_be_one_row = width == channels || width == 1;
-        if task.is_classification() && first == 1 && !could_be_one_row {
+        if task.has_labels() && first == 1 && !could_be_one_row {
             return array.reshape([height, width]);
         }
         if first != channels {

@@ -23,6 +23,9 @@ impl Task {
                 "colors": classes.colors(),
             });
         }
+        if self.representation().has_ids() {
+            return json!({"kind": "ids"});
+        }
         let geometry = self.representation().geometry();
         match self.channels() {
             1 if geometry.is_distance() => json!({"kind": "depth"}),

@@ -10,7 +10,7 @@ mod numbers;
 
 use super::Task;
 use super::values::Values;
-use crate::array::{Array, Dtype};
+use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
 pub(crate) use form::StoredForm;
 use labels::LabelTable;
@@ -36,6 +36,10 @@ impl NearestEncoder {
 
     /// The stored array, with its channels last, for values that have the task's shape.
     pub fn encode(&self, values: &Values) -> Result<Array> {
+        let kind = self.task.representation();
+        if kind.has_ids() {
+            return kind.encode(values)?.cast(self.form.dtype, Overflow::Clamp);
+        }
         let mut array = match &self.labels {
             Some(table) => table.encode(values)?,
             None => numbers::encode(self.task.decoder(), self.form.dtype, values)?,

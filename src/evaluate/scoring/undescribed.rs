@@ -1,0 +1,88 @@
+//! Files of predictions that have no manifest, and whose meaning only one could tell.
+
+use super::predictions::Truth;
+use crate::array::{Array, Dtype};
+use crate::dataset::pack::MANIFEST;
+use crate::dataset::{SampleReader, TaskId};
+use crate::error::{Error, Result};
+use crate::io::format::PictureFacts;
+
+/// Refuses integers that may be in the dataset's encoding, or in a picture's, as well as in true
+/// units.
+pub(super) fn check_integers(stored: &Array, is_picture: bool, truth: &Truth<'_>) -> Result<()> {
+    let task = truth.task();
+    let storage = task.storage();
+    let units = &storage.units;
+    let is_scaled = units.scale.iter().any(|&scale| scale != 1.0)
+        || units.offset.iter().any(|&offset| offset != 0.0);
+    let is_stored_otherwise = storage.threshold.is_some()
+        || storage.combination.is_some()
+        || truth.values.stored().dtype() != stored.dtype();
+    let dtype = stored.dtype();
+    let may_be_encoded = is_scaled || is_picture && is_stored_otherwise;
+    if dtype.is_float() || dtype == Dtype::Bool || task.is_classification() || !may_be_encoded {
+        return Ok(());
+    }
+    let cause = format!("it holds integers ({dtype}), and nothing says what their unit is");
+    Err(Error::config(cause).with_help(format!(
+        "save floats in true units, or describe the files in a {MANIFEST} among the predictions, \
+         with their \"scale\" or \"encoding\"; for files like the dataset's own, copy its keys"
+    )))
+}
+
+/// The colours of a file that has not been read yet, if it is a picture with a palette.
+pub(super) fn palette(reader: &SampleReader<'_>, task: TaskId) -> Result<Option<Vec<[u8; 3]>>> {
+    if !reader.dataset().index.has_pictures(task) {
+        return Ok(None);
+    }
+    reader.header(task)?;
+    let facts = reader
+        .fetched_bytes(task)
+        .and_then(|it| PictureFacts::of(&it));
+    Ok(facts.and_then(|it| it.palette).map(|it| it.colors))
+}
+
+/// Refuses labels that are painted in the colours of the truth's classes, under other indices.
+pub(super) fn check_palette(indices: &Array, own: &[[u8; 3]], truth: &Truth<'_>) -> Result<()> {
+    let colors = class_colors(truth)?;
+    let is_moved = |index: usize| {
+        let color = &own[index];
+        colors.get(index) != Some(color) && colors.contains(color)
+    };
+    if !(0..own.len()).any(is_moved) {
+        return Ok(());
+    }
+    let mut is_used = [false; 256];
+    for &index in indices.bytes() {
+        is_used[usize::from(index)] = true;
+    }
+    // 255 is the mark for no class, whatever its colour.
+    let mut used = (0..own.len().min(255)).filter(|&index| is_used[index]);
+    // A palette of other colours may share a few with the truth's by chance.
+    let are_all_listed = used.clone().all(|index| colors.contains(&own[index]));
+    let Some(index) = used.find(|&index| are_all_listed && is_moved(index)) else {
+        return Ok(());
+    };
+    let color = own[index];
+    let cause = format!("its palette gives index {index} the colour {color:?} of another class");
+    Err(Error::config(cause).with_help(format!(
+        "describe the files in a {MANIFEST} among the predictions, with the \"colors\" of the \
+         classes and with \"palette\" set to \"colors\" or \"indices\""
+    )))
+}
+
+/// The colours that the truth's task lists, or else those that its file has for the classes.
+fn class_colors(truth: &Truth<'_>) -> Result<Vec<[u8; 3]>> {
+    let task = truth.task();
+    let decoder = task.decoder();
+    let Some(rules) = decoder.label_rules() else {
+        return Ok(Vec::new());
+    };
+    if !rules.colors.is_empty() || rules.renumbers() {
+        return Ok(rules.colors.clone());
+    }
+    let unread = SampleReader::new(truth.reader.dataset(), truth.reader.id());
+    let mut colors = palette(&unread, truth.id)?.unwrap_or_default();
+    colors.truncate(task.channels());
+    Ok(colors)
+}
