@@ -204,7 +204,7 @@ impl<'a> Layout<'a, '_> {
         let draws_per_frame = |step: &Step| step.per_frame && step.motion() != Motion::None;
         let moves_along = parted_image.is_none()
             && size == flow.size().into()
-            && !self.turns_cameras()
+            && !self.pipeline.turns_cameras()
             && !self.pipeline.leaves().any(draws_per_frame);
         if moves_along {
             return Ok(());
@@ -237,11 +237,6 @@ impl<'a> Layout<'a, '_> {
         self.pipeline.may_part(own, target).then_some(target)
     }
 
-    fn turns_cameras(&self) -> bool {
-        let mut steps = self.pipeline.leaves();
-        steps.any(|step| step.motion() == Motion::CameraTurn)
-    }
-
     /// The size that `flow` would be stored at in another place, going by the images there.
     /// A frame that the sample does not have is looked at only for the sake of its camera.
     fn size_at(&self, flow: &Canvas<'_>, place: &Place<'_>) -> Result<Size> {
@@ -254,7 +249,8 @@ impl<'a> Layout<'a, '_> {
             |it: &Member<'_>| it.role == Role::Delivered && it.canvas.frame().offset == offset;
         if let Some(image) = other_image
             && !self.members.iter().any(is_there)
-            && !(self.turns_cameras() && self.context.probe(image.name(), offset)?.is_some())
+            && !(self.pipeline.turns_cameras()
+                && self.context.probe(image.name(), offset)?.is_some())
         {
             other_image = None;
         }

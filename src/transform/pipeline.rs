@@ -106,6 +106,12 @@ impl Pipeline {
         steps.any(|step| step.motion() != Motion::None && step.applies_to(task))
     }
 
+    /// Whether any step moves pixels by their camera.
+    pub(crate) fn turns_cameras(&self) -> bool {
+        let mut steps = self.leaves();
+        steps.any(|step| step.motion() == Motion::CameraTurn)
+    }
+
     /// Whether any step may give this image pixels without data.
     pub(crate) fn can_pad(&self, task: &Task) -> bool {
         let mut steps = self.leaves();

@@ -148,7 +148,7 @@ fn dropping_a_clip_keeps_the_frames_that_others_use() -> TestResult {
 fn a_fill_takes_the_place_of_single_frames() -> TestResult {
     let data = with_gaps("fill_none", json!([0, 1]));
     let batch = data.batch();
-    assert_values(&batch["y"], &[0., 1., 1., NAN, NAN, 3., 3., NAN]);
+    assert_values(&batch["y"], &[0., 1., 1., 0., 0., 3., 3., 0.]);
     assert_eq!(batch["y.valid"].dims(), [4, 2, 1, 1]);
     assert_values(&batch["y.valid"], &[1., 1., 1., 0., 0., 1., 1., 0.]);
     assert_eq!(batch.present("y"), Some(&[true; 4][..]));

@@ -161,7 +161,7 @@ fn flow_into_a_frame_of_another_size_follows_that_frames_warp() {
     data.put(
         "rgb/1.npy",
         [2 * SIDE, 2 * SIDE, 3],
-        [0u8; 12 * SIDE * SIDE],
+        [0f32; 12 * SIDE * SIDE],
     );
     fill(&data, "flow", SIDE, &[4.5, 2.5]);
     let tasks = json!({"rgb": {"kind": "rgb", "frames": [0, 1]}, "flow": {"kind": "flow"}});
@@ -229,7 +229,8 @@ fn a_derived_task_and_its_camera_belong_to_the_view_of_its_image() -> TestResult
         "depth": {"kind": "depth_from_disparity", "from": ["disparity", "camera"], "baseline": 1},
     });
     // Only sizes within a view have to agree.
-    data.describe(json!({"tasks": tasks, "transforms": [flip()]}));
+    let flip = json!({"op": "random_vertical_flip", "prob": 1});
+    data.describe(json!({"tasks": tasks, "transforms": [flip]}));
     assert_eq!(data.open().task("depth")?.view(), Some("b"));
     assert_middle(&data.batch()["depth"], &[5.0]);
     Ok(())

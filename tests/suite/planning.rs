@@ -92,7 +92,7 @@ fn map_pixels_changes_only_the_pixels_that_survive_and_leaves_labels_alone() -> 
         .transform(Crop::new([1, 0], [1, 2]))
         .transform(Pad::new([1, 3]));
     let sample = builder.build()?.get(0)?;
-    assert_values(&sample["x"], &[12., 13., NAN]);
+    assert_values(&sample["x"], &[12., 13., 0.]);
     assert_values(&sample["labels"], &[2., 3., IGNORED]);
     assert_eq!(*seen.lock().unwrap(), [2., 3.]);
     Ok(())

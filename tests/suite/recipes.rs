@@ -177,7 +177,7 @@ fn raft_flow_carries_the_first_frame_onto_the_second() -> TestResult {
         let second = Image::new(&batch["semantic"].i((index, 1))?);
         let mut wrong_with_flow = 0;
         let mut wrong_without = 0;
-        for [x, y] in flow.places() {
+        for [x, y] in Image::new(&batch["flow.valid"].i(index)?).places_of(1.0) {
             let [u, v] = flow.at([x, y]).unwrap();
             let Some(reached) = second.at::<1>([x + u, y + v]) else {
                 continue;
