@@ -497,7 +497,11 @@ impl ReaderBuilder {
         let sets_steps = self.description.transforms.is_some();
         let mut description = written.overridden_by(self.description);
         // Steps that are given together with a split are meant for it, even if it is held out.
-        if let Some(split) = self.split.as_ref().filter(|_| sets_steps) {
+        let split = self
+            .split
+            .as_deref()
+            .or(pack.as_ref().and_then(|it| it.split()));
+        if let Some(split) = split.filter(|_| sets_steps) {
             description.hand_steps_to(split);
         }
         for (name, pattern) in self.files {

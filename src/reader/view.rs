@@ -90,7 +90,7 @@ impl View {
             None => &open.all,
             Some(name) => open.split(name)?,
         };
-        let steps = open.description.steps_of(split);
+        let steps = open.description.steps_of(split.or(self.packed_split()));
         Ok(Self {
             split: split.map(str::to_owned),
             clips: clips.clone(),
@@ -177,9 +177,12 @@ impl View {
 
     /// The split that was chosen, or else the only one that was packed.
     fn own_split(&self) -> Option<&str> {
-        let packed = self.dataset().pack.as_ref().and_then(|pack| pack.split());
-        let packed = packed.filter(|&name| self.open.splits.contains_key(name));
-        self.split().or(packed)
+        self.split().or(self.packed_split())
+    }
+
+    fn packed_split(&self) -> Option<&str> {
+        let name = self.dataset().pack.as_ref()?.split()?;
+        self.open.splits.contains_key(name).then_some(name)
     }
 
     /// Each split's name and samples.

@@ -84,7 +84,7 @@ fn units_apply_to_the_stored_channels_before_the_axes_turn_them() -> TestResult 
     data.describe(json!({"tasks": {"normals": keys}}));
     let reader = data.open();
     let sample = reader.get(0)?;
-    assert_values(&sample["normals"], &[NAN, NAN, NAN, 0., -0.8, -0.8]);
+    assert_masked(&sample, "normals", &[NAN, NAN, NAN, 0., -0.8, -0.8]);
     assert_values(&sample["normals.valid"], &[0., 1.]);
 
     let task = reader.task("normals")?;
@@ -160,7 +160,8 @@ fn an_unknown_pose_is_masked() {
     lost[1][3] = f64::NEG_INFINITY;
     for (keys, numbers) in [(json!({}), lost), (json!({"invalid": 0}), [[0.; 4]; 4])] {
         let batch = one_file("pose", keys, &[4, 4], numbers.as_flattened()).batch();
-        assert_values(&batch["pose"], &[NAN; 16]);
+        let identity = [1., 0., 0., 0., 0.].repeat(4);
+        assert_values(&batch["pose"], &identity[..16]);
         assert_values(&batch["pose.valid"], &[0.]);
     }
 }
@@ -251,12 +252,12 @@ fn depths_with(derived: Value) -> Data {
 fn points_lie_in_the_cameras_or_the_worlds_frame_and_are_not_normalized() {
     let batch = depths_with(json!({"kind": "points", "from": ["depth", "k"]})).batch();
     assert_eq!(batch["derived"].dims(), [1, 1, 3, 3]);
-    assert_values(&batch["derived"], &[0., 1., 2., 3., 1.5, 3., NAN, NAN, NAN]);
+    assert_masked(&batch, "derived", &[0., 1., 2., 3., 1.5, 3., NAN, NAN, NAN]);
     assert_values(&batch["derived.valid"], &[1., 1., 0.]);
 
     let data = depths_with(json!({"kind": "points", "from": ["depth", "k", "pose"]}));
     let batch = data.batch();
-    assert_values(&batch["derived"], &[3., 3., 3., 4., 3.5, 0., NAN, NAN, NAN]);
+    assert_masked(&batch, "derived", &[3., 3., 3., 4., 3.5, 0., NAN, NAN, NAN]);
     assert_values(&batch["pose"], POSE.as_flattened());
 
     data.put("pose/0.npy", [7], [NAN; 7]);
@@ -271,12 +272,12 @@ fn a_pack_stores_points_and_derives_them_again_for_another_convention() -> TestR
         .store_derived(true)
         .write()?;
     let points = &data.pack_as_described()?.get(0)?["derived"];
-    assert_values(points, &[3., 3., 3., 4., 3.5, 0., NAN, NAN, NAN]);
+    assert_values(points, &[3., 3., 3., 4., 3.5, 0., 0., 0., 0.]);
 
     let inverted = Pose::new("pose").with_convention(Convention::WorldToCamera);
     let pack = MultiTaskReader::builder(data.beside("pack")).manifest();
     let points = &pack.no_cache().task(inverted).build()?.get(0)?["derived"];
-    assert_values(points, &[1., -1., -1., 0., -0.5, 2., NAN, NAN, NAN]);
+    assert_values(points, &[1., -1., -1., 0., -0.5, 2., 0., 0., 0.]);
     Ok(())
 }
 

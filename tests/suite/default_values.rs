@@ -291,13 +291,13 @@ fn photos_of_different_bit_depths_are_refused_in_any_split_and_crop() {
     data.put("x/b.npy", [2, 2, 3], [255u16; 12]);
     assert_says(
         &second(rgb.clone()).unwrap_err(),
-        &["b.npy", "u16", "a.npy", "\"white\""],
+        &["b.npy", "uint16", "a.npy", "\"white\""],
     );
     let sample = second(with(rgb.clone(), json!({"white": 255}))).unwrap();
     assert_values(&sample["x"], &[255.; 3]);
 
     data.put("x/b.npy", [2, 2, 3], [0.5f32; 12]);
-    assert_says(&second(rgb.clone()).unwrap_err(), &["b.npy", "f32"]);
+    assert_says(&second(rgb.clone()).unwrap_err(), &["b.npy", "float32"]);
     data.put("x/b.npy", [2, 2, 3], [127.5f32; 12]);
     assert_values(&second(rgb).unwrap()["x"], &[127.5; 3]);
 }

@@ -44,7 +44,7 @@ fn check_known_values(device: &Device) -> TestResult {
     assert_eq!(batch["rgb"].dims(), [1, 1, 3, 3]);
     assert_eq!(batch["rgb"].dtype(), DType::BF16);
     assert_values(&batch["rgb"], &[-0.5, 0.5, 0., 2., 3., 1., 0.5, -0.5, 2.]);
-    assert_values(&batch["depth"], &[1.5, NAN, 4.]);
+    assert_masked(&batch, "depth", &[1.5, NAN, 4.]);
     assert_values(&batch["depth.valid"], &[1., 0., 1.]);
     assert_eq!(batch["y"].dtype(), DType::U32);
     assert_values(&batch["y"], &[2., IGNORED, 0.]);

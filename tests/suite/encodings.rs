@@ -20,7 +20,7 @@ fn kind(name: &str) -> Value {
 }
 
 fn pack(data: &Data) -> Result<()> {
-    data.open().packer(data.beside("pack")).write()
+    data.open().packer(data.beside("pack")).force(true).write()
 }
 
 /// A pack of version 1, under its own manifest with more keys for one task.
@@ -53,7 +53,7 @@ fn integers_that_are_packed_into_colours_are_exact_beyond_f32() -> TestResult {
     describe_x(&data, classes(3), json!({"combine": PACKED, "map": map}));
     assert_values(&data.batch()["x"], &[1., 2.]);
     let keys = json!({"combine": PACKED, "offset": -16777216, "invalid": 4294967293u32});
-    assert_values(&describe_x(&data, plain(1), keys).batch()["x"], &[1., NAN]);
+    assert_masked(&describe_x(&data, plain(1), keys).batch(), "x", &[1., NAN]);
     Ok(())
 }
 
@@ -158,12 +158,13 @@ fn a_pixel_is_a_hole_if_all_its_channels_equal_the_same_mark() {
     let data = Data::new();
     data.put("x/0.npy", [1, 3, 2], [0u8, 0, 9, 9, 0, 9]);
     describe_x(&data, plain(2), json!({"invalid": [0, 9]}));
-    assert_values(&data.batch()["x"], &[NAN, NAN, NAN, NAN, 0., 9.]);
+    assert_masked(&data.batch(), "x", &[NAN, NAN, NAN, NAN, 0., 9.]);
 
     for (name, count) in [("pose", 16), ("intrinsics", 4), ("intrinsics", 12)] {
         data.put("x/0.npy", [count], vec![-1f32; count]);
         describe_x(&data, kind(name), json!({"invalid": [0, -1]}));
-        assert!(flat(&data.batch()["x"]).iter().all(|entry| entry.is_nan()));
+        let raw = data.open().get_raw(0).unwrap();
+        assert!(flat(&raw["x"]).iter().all(|entry| entry.is_nan()));
     }
 }
 

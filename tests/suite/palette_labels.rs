@@ -29,10 +29,10 @@ fn labels(data: &Data, keys: Value) -> Vec<f64> {
 }
 
 #[test]
-fn listed_colours_decide_the_classes_unless_indices_are_asked_for() {
+fn the_key_decides_between_listed_colours_and_indices() {
     for extension in [".png", ".gif", ".bmp"] {
         let data = reordered(extension);
-        assert_eq!(labels(&data, json!({})), BY_COLOR);
+        assert_says(&describe(&data, json!({})).refusal(), &["\"palette\""]);
         assert_eq!(labels(&data, json!({"palette": "colors"})), BY_COLOR);
         assert_eq!(labels(&data, json!({"palette": "indices"})), BY_INDEX);
     }
@@ -48,12 +48,17 @@ fn the_key_has_a_typed_value() -> TestResult {
 }
 
 #[test]
-fn indices_stay_where_colours_cannot_decide() {
+fn indices_are_read_where_no_listed_colour_speaks_against_them() {
     let data = reordered(".png");
     for keys in [
-        json!({"colors": null}),
         json!({"colors": [[0, 0, 0], [200, 0, 0], [1, 2, 3]]}),
-        json!({"colors": [[0, 0, 0], [200, 0, 0], [200, 0, 0]], "ignore": [[0, 90, 0]]}),
+        json!({"colors": [[0, 0, 0], [200, 0, 0], [200, 0, 0]]}),
+    ] {
+        assert_says(&describe(&data, keys).refusal(), &["\"palette\""]);
+    }
+    for keys in [
+        json!({"colors": null}),
+        json!({"colors": [[1, 1, 1], [0, 0, 0], [0, 0, 0]]}),
         json!({"map": {"0": 0, "1": 1, "2": 2}}),
     ] {
         assert_eq!(labels(&data, keys.clone()), BY_INDEX, "{keys}");
@@ -64,6 +69,7 @@ fn indices_stay_where_colours_cannot_decide() {
 fn ignored_colours_classes_and_marks_are_ignored() {
     let data = reordered(".png");
     let without_green = BY_COLOR.map(|class| if class == 2. { IGNORED } else { class });
+    let labels = |data: &Data, keys| labels(data, with(keys, json!({"palette": "colors"})));
     let keys = json!({"colors": [[0, 0, 0], [200, 0, 0], [1, 2, 3]], "ignore": [[0, 90, 0]]});
     assert_eq!(labels(&data, keys), without_green);
     assert_eq!(labels(&data, json!({"ignore": 2})), without_green);
@@ -97,7 +103,7 @@ fn a_palette_key_that_cannot_be_followed_is_refused() {
 #[test]
 fn a_pack_keeps_the_classes_and_refuses_another_palette_key() -> TestResult {
     let data = reordered(".png");
-    describe(&data, json!({}))
+    describe(&data, json!({"palette": "colors"}))
         .open()
         .packer(data.beside("pack"))
         .write()?;

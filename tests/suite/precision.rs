@@ -131,7 +131,10 @@ fn times() -> Vec<f64> {
 fn large_values_are_normalized_before_they_are_narrowed() {
     let normalized = json!({"normalization": "standardization"});
     let twice = json!([{"op": "resize", "size": [2, 8]}, {"op": "resize", "size": [1, 8]}]);
-    let huge: Vec<f64> = times().iter().map(|time| (time - 1.7e9) * 1e300).collect();
+    let huge: Vec<f64> = times()
+        .iter()
+        .map(|time| (time - 1.7e9 + 1.) * 1e300)
+        .collect();
     let small: Vec<f64> = times().iter().map(|time| time - 1.7e9).collect();
     for task in [
         json!({"kind": "vector"}),

@@ -109,7 +109,7 @@ fn units_apply_in_order() {
     });
     data.describe(json!({"tasks": {"x": with(plain(2), units)}}));
     let batch = data.batch();
-    assert_values(&batch["x"], &[NAN, NAN, 0., 9., 1., 20., NAN, 1.]);
+    assert_masked(&batch, "x", &[NAN, NAN, 0., 9., 1., 20., NAN, NAN]);
     assert_values(&batch["x.valid"], &[0., 1., 1., 0.]);
 }
 
@@ -118,7 +118,7 @@ fn a_short_normal_has_no_data() {
     let data = Data::new();
     data.put("n/0.npy", [1, 2, 3], [0.2f32, 0.2, 0.2, 0., 0.6, 0.]);
     data.describe(json!({"tasks": {"n": {"kind": "normals"}}, "normalization": "min_max"}));
-    assert_values(&data.batch()["n"], &[NAN, NAN, NAN, 0., 0.6, 0.]);
+    assert_masked(&data.batch(), "n", &[NAN, NAN, NAN, 0., 0.6, 0.]);
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn each_missing_data_policy_does_what_it_says() -> TestResult {
     assert_says(&error, &["task \"y\" has no file for a"]);
     assert_eq!(with_policy("drop").ids(), ["both"]);
 
-    for (missing, fill) in [("fill_zero", 0.), ("fill_nan", NAN), ("fill_none", NAN)] {
+    for (missing, fill) in [("fill_zero", 0.), ("fill_nan", NAN), ("fill_none", 0.)] {
         let reader = with_policy(missing).open();
         let batch = all(&reader);
         assert_values(&batch["x"], &[-1., 1., fill]);
@@ -420,7 +420,7 @@ fn depth_from_disparity_fits_the_camera_to_the_disparitys_size() {
         "depth": {"kind": "depth_from_disparity", "from": ["disparity", "camera"], "baseline": 0.2},
     }}));
     // At half the width fx is 50, and 50 · 0.2 / 4 = 2.5.
-    assert_values(&data.batch()["depth"], &[2.5, NAN]);
+    assert_masked(&data.batch(), "depth", &[2.5, NAN]);
 }
 
 #[test]
@@ -428,7 +428,7 @@ fn half_precision_is_chosen_per_task_and_what_overflows_it_is_masked() {
     let data = Data::new();
     data.put("x/0.npy", [1, 2], [2049u16, 65535]);
     for (name, dtype, values, valid) in [
-        ("f16", DType::F16, [2048., f64::INFINITY], [1., 0.]),
+        ("f16", DType::F16, [2048., 0.], [1., 0.]),
         ("bf16", DType::BF16, [2048., 65536.], [1., 1.]),
     ] {
         data.describe(json!({"tasks": {"x": {"kind": "depth", "dtype": name}}}));

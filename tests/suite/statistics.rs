@@ -122,7 +122,8 @@ fn classes_are_counted_and_a_channel_without_values_has_nulls() -> TestResult {
     let labelled = with(classes(3), json!({"ignore": 255}));
     data.describe(json!({"tasks": {"x": plain(2), "y": labelled}}));
     let expected = json!({
-        "version": 1,
+        "version": 2,
+        "split": null,
         "tasks": {
             "x": {
                 "count": [0, 1],
@@ -130,6 +131,7 @@ fn classes_are_counted_and_a_channel_without_values_has_nulls() -> TestResult {
                 "max": [null, 3.0],
                 "mean": [null, 3.0],
                 "std": [null, 0.0],
+                "units": {},
             },
             "y": {"class_counts": [3, 0, 33], "image_pixels": [40, 0, 40], "ignored": 4},
         },
@@ -261,7 +263,10 @@ fn every_split_is_normalized_by_the_training_statistics_or_by_given_ones() -> Te
     assert_statistics(&of_both, 1, &[0., 4., 2., 8.]);
 
     of_val.save(data.path("val.json"))?;
-    data.describe(with(manifest, json!({"statistics": "val.json"})));
+    data.describe(with(
+        manifest,
+        json!({"statistics": "val.json", "statistics_from": "val"}),
+    ));
     assert_values(&data.batch()["x"], &[-5. / 3., -1. / 3., -1., 1.]);
 
     data.write("val.json", r#"{"tasks": {"x": {"min": [0], "max": [1]}}}"#);

@@ -20,7 +20,7 @@ fn channels_are_selected_before_the_other_keys_apply() {
     data.put("x/0.npy", [3, 1, 2], [1i16, 9, 2, 7, 3, 9]);
     let flow = json!({"kind": "flow", "layout": "chw", "scale": [1, -1], "invalid": 9});
     describe_x(&data, selecting(flow, &[2, 0]));
-    assert_values(&data.batch()["x"], &[3., -1., NAN, NAN]);
+    assert_masked(&data.batch(), "x", &[3., -1., NAN, NAN]);
 }
 
 #[test]
@@ -163,7 +163,11 @@ fn statistics_are_in_the_space_while_derived_tasks_see_linear_depth() -> TestRes
     let data = depths();
     let linear = describe_depth(&data, "linear").open();
     linear.packer(data.beside("pack")).write()?;
-    for (space, mean) in [("linear", 3.5), ("log", 4f64.ln()), ("inverse", 0.875 / 3.)] {
+    for (space, mean) in [
+        ("linear", 14. / 3.),
+        ("log", 4f64.ln()),
+        ("inverse", 0.875 / 3.),
+    ] {
         for reader in [
             describe_depth(&data, space).open(),
             data.pack_as_described()?,
@@ -190,7 +194,7 @@ fn a_tasks_methods_go_between_linear_depth_and_what_is_delivered() -> TestResult
         assert_values(&sample["depth.valid"], &[1., 1., 0., 1.]);
 
         let raw = &reader.get_raw(0)?["depth"];
-        assert_values(raw, &DEPTHS);
+        assert_values(raw, &[2., 8., NAN, 4.]);
         assert_values(&task.normalize(raw)?, &delivered);
         for restored in [
             task.restore(&sample["depth"]),

@@ -75,7 +75,7 @@ fn labels_resize_by_their_centres_and_pad_as_ignored() {
 fn holes_and_padding_do_not_bleed() {
     let depth = json!({"kind": "depth", "invalid": 0});
     let stretched = after(depth, &[1, 2], &[0., 10.], json!([resize(1, 4)]));
-    assert_values(&stretched["x"], &[NAN, NAN, 10., 10.]);
+    assert_masked(&stretched, "x", &[NAN, NAN, 10., 10.]);
 
     let steps = json!([{"op": "pad", "size": [1, 2]}, resize(1, 4), {"op": "permute"}]);
     let letterbox = after(json!({"kind": "rgb"}), &[1, 1], &[200.], steps);
@@ -341,7 +341,7 @@ fn after_any_geometry_flow_still_warps_a_frame_onto_the_next() -> TestResult {
     let tasks = [
         Rgb::new("rgb").into(),
         Rgb::new("next").into(),
-        Flow::new("flow").into(),
+        Task::new(Flow::new("flow")).with_holes(Holes::Nan),
     ];
     for steps in geometric_pipelines() {
         let pair = pair.transformed(&Pipeline::new(steps.clone())?, &tasks, 5)?;

@@ -39,7 +39,7 @@ fn zero_and_nan_make_holes_in_samples_masks_and_statistics() -> TestResult {
         .task(Npz::new("known", 1));
     for reader in [data.open(), typed.build()?] {
         let sample = reader.get(0)?;
-        assert_values(&sample["x"], &[NAN, NAN, 3., 6.]);
+        assert_masked(&sample, "x", &[NAN, NAN, 3., 6.]);
         assert_values(&sample["x.valid"], &[0., 0., 1., 1.]);
         assert_near(&[mean(&reader, "x")?], &[4.5], 1e-9);
     }
@@ -75,7 +75,7 @@ fn the_holes_stay_out_of_a_resize_in_any_kind() {
     manifest["tasks"]["x"] = with(plain(1), json!({"valid_from": "known"}));
     manifest["transforms"] = json!([{"op": "resize", "size": [1, 4]}]);
     let batch = data.describe(manifest).batch();
-    assert_values(&batch["x"], &[4., 4., NAN, NAN]);
+    assert_masked(&batch, "x", &[4., 4., NAN, NAN]);
     assert_values(&batch["x.valid"], &[1., 1., 0., 0.]);
 }
 
@@ -88,7 +88,7 @@ fn a_dark_photo_keeps_its_white() {
     manifest["tasks"]["x"] = json!({"kind": "rgb", "valid_from": "known"});
     manifest["tasks"]["hsv"] = json!({"kind": "hsv", "from": "x"});
     let batch = data.describe(manifest).batch();
-    assert_values(&batch["hsv"], &[0., 0., 1. / 255., NAN, NAN, NAN]);
+    assert_masked(&batch, "hsv", &[0., 0., 1. / 255., NAN, NAN, NAN]);
 }
 
 #[test]
@@ -170,9 +170,10 @@ fn a_pack_follows_a_mask_that_is_added_changed_or_removed() -> TestResult {
         data.describe(packed.clone())
             .open()
             .packer(data.beside("pack"))
+            .force(true)
             .write()?;
         for (manifest, middle, expected_mean) in
-            [(&masked, NAN, 3.5), (&unmasked, 2., 3.), (&changed, 2., 4.)]
+            [(&masked, 0., 3.5), (&unmasked, 2., 3.), (&changed, 2., 4.)]
         {
             let pack = data.describe(manifest.clone()).pack_as_described()?;
             assert_values(&pack.get(0)?["x"], &[middle]);

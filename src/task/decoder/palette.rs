@@ -57,10 +57,16 @@ impl Decoder<'_> {
 
     /// Refuses a picture in which an index that it uses has the colour of another class.
     pub fn check_palette(&self, used: &[u8], palette: &Palette) -> Result<()> {
-        let Some(rules) = self.color_rules().filter(|_| self.assumes_indices()) else {
+        let rules = self.label_rules().filter(|rules| !rules.renumbers());
+        let Some(rules) = rules.filter(|_| self.assumes_indices()) else {
             return Ok(());
         };
         for &index in used {
+            // Several classes may share this colour.
+            let listed = rules.colors.get(usize::from(index));
+            if listed.is_some() && listed == palette.colors.get(usize::from(index)) {
+                continue;
+            }
             let meaning = match label_of(index.into(), palette, rules) {
                 Ok(IGNORED) => "is ignored".to_owned(),
                 Ok(class) if class != u32::from(index) => format!("is that of the class {class}"),

@@ -215,6 +215,24 @@ pub fn assert_values(found: &Tensor, expected: &[f64]) {
     assert_near(&flat(found), expected, 1e-5);
 }
 
+/// Compares a task of a batch or a sample, with its channels last. Where NaN is expected, it must
+/// be 0 and masked.
+#[track_caller]
+pub fn assert_masked<Tensors>(found: &Tensors, task: &str, expected: &[f64])
+where
+    Tensors: for<'a> std::ops::Index<&'a str, Output = Tensor>,
+{
+    let mask = flat(&found[&format!("{task}.valid")]);
+    let pixels = expected.chunks(expected.len() / mask.len());
+    let valid = pixels.map(|pixel| f64::from(!pixel[0].is_nan()));
+    assert_eq!(mask, valid.collect::<Vec<_>>());
+    let or_zero = |&value: &f64| if value.is_nan() { 0. } else { value };
+    assert_values(
+        &found[task],
+        &expected.iter().map(or_zero).collect::<Vec<_>>(),
+    );
+}
+
 #[track_caller]
 pub fn assert_says(message: &impl ToString, parts: &[&str]) {
     let message = message.to_string();
