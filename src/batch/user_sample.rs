@@ -80,7 +80,7 @@ fn transform(
 
     let mut tensors = Vec::new();
     for (task, plan) in present.iter().zip(plans) {
-        let may_be_padded = task.masks_padding() && pipeline.can_pad(task);
+        let may_be_padded = task.needs_mask_for_holes() && pipeline.can_pad(task);
         let is_masked = task.is_masked(may_be_padded || sample.mask(task.name()).is_some());
         let written = write(sample, task, &plan, is_masked).map_err(task.blame())?;
         tensors.push((task.name().to_owned(), written.values.get(0)?));

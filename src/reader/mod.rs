@@ -6,12 +6,12 @@
 mod builder;
 mod edit;
 mod held_out;
-mod inputs;
 pub(crate) mod manifest;
 mod multi_task_reader;
 mod normalization;
 mod normalize_as;
 mod open_dataset;
+mod output_guard;
 mod packing;
 mod sample_key;
 mod unlabelled;

@@ -342,9 +342,9 @@ impl MultiTaskReader {
     /// They may replace those that the manifest names.
     #[cfg(feature = "cli")]
     pub(crate) fn check_statistics_output(&self, path: impl AsRef<Path>) -> Result<()> {
-        use super::inputs::{self, Writing};
+        use super::output_guard::{self, Writing};
 
-        inputs::refuse_replacing(&self.view.open, path.as_ref(), Writing::Statistics)
+        output_guard::check_file(&self.view.open, path.as_ref(), Writing::Statistics)
     }
 
     /// Adds a task and lists the files again. The missing-data policy applies to it too.

@@ -111,10 +111,6 @@ impl OpenDataset {
         })
     }
 
-    pub fn normalizing_samples(&self) -> &Arc<[crate::dataset::SampleId]> {
-        self.splits.get(TRAIN).unwrap_or(&self.all).frames()
-    }
-
     /// The samples of a split.
     pub fn split(&self, name: &str) -> Result<&Arc<Clips>> {
         self.splits.get(name).ok_or_else(|| {

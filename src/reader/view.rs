@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 use candle_core::Device;
 use indexmap::IndexSet;
 
-use super::inputs::{self, Writing};
 use super::manifest::Description;
 use super::normalize_as::source_of_statistics;
 use super::open_dataset::{OpenDataset, Settings};
+use super::output_guard::{self, Writing};
 use super::{held_out, normalization};
 use crate::batch::{Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{Statistics, Summarizer};
@@ -326,7 +326,7 @@ impl View {
 
     /// Refuses a path at which an output would replace a file that the dataset is read from.
     pub fn check_output(&self, path: &Path) -> Result<()> {
-        inputs::refuse_replacing(&self.open, path, Writing::AnythingElse)
+        output_guard::check_file(&self.open, path, Writing::AnythingElse)
     }
 
     /// The statistics of `tasks`, given in their order, by name.
@@ -438,9 +438,12 @@ impl View {
                 continue;
             }
             let task = as_delivered(&self.described(id))?;
-            let is_padded = task.masks_padding() && pipelines.iter().any(|it| it.can_pad(&task));
+            let is_padded = pipelines.iter().any(|it| it.can_pad(&task));
+            let sources = dataset.graph.with_dependencies(&[id], |_| true);
+            let inherits_holes = sources.iter().any(|&it| dataset.task(it).can_have_holes());
+            let has_holes = task.needs_mask_for_holes() && (is_padded || inherits_holes);
             outputs.push(Output {
-                is_masked: task.is_masked(missing.fills() || is_padded),
+                is_masked: task.is_masked(missing.fills() || has_holes),
                 task,
                 dataset: dataset.clone(),
                 id,

@@ -206,3 +206,21 @@ fn a_step_in_code_never_drops_others_in_silence() -> TestResult {
     );
     Ok(())
 }
+
+#[test]
+fn version_2_statistics_open_whole() -> TestResult {
+    let statistics = Statistics::load(fixture("v2/statistics.json"))?;
+    assert_eq!(statistics.split(), Some("train"));
+    assert_near(statistics.task("depth")?.std(), &[2.49f64.sqrt()], 1e-12);
+    assert_eq!(statistics.task("label")?.class_counts(), [3, 5, 2]);
+    let written = std::fs::read(fixture("v2/statistics.json"))?;
+    assert_eq!(
+        statistics.to_json(),
+        serde_json::from_slice::<Value>(&written)?
+    );
+
+    let dataset = MultiTaskReader::builder(fixture("v1/dataset")).manifest();
+    let reader = dataset.no_cache().statistics(statistics).build()?;
+    assert_eq!(reader.task("depth")?.statistics().unwrap().mean(), [3.1]);
+    Ok(())
+}

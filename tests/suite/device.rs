@@ -53,7 +53,7 @@ fn check_known_values(device: &Device) -> TestResult {
     // The last pixel's flow lies 20 standard deviations from the mean.
     for (outliers, value, valid) in [("zero", 0., 0.), ("clamp", 10., 1.), ("keep", 20., 1.)] {
         let batch = three_pixels(device, outliers, json!([]))?;
-        assert_values(&batch["flow"], &[1., -2., 0., 0., value, -1.]);
+        assert_values(&batch["flow"], &[1., -2., 0., 0., value, -valid]);
         assert_values(&batch["flow.valid"], &[1., 0., valid]);
     }
 

@@ -282,7 +282,7 @@ impl Task {
         Plotter {
             decoder: self.decoder(),
             normalizer: self.normalizer(),
-            has_holes: self.masks_padding() && self.is_masked(false),
+            has_holes: self.needs_mask_for_holes() && self.is_masked(false),
         }
     }
 
@@ -411,9 +411,14 @@ impl Task {
         self.output.mask.unwrap_or(by_default)
     }
 
-    /// Whether only a mask can tell its padding. That of colours is black, and that of labels is
-    /// ignored.
-    pub(crate) fn masks_padding(&self) -> bool {
+    /// Whether its kind or its keys give some pixels no data.
+    pub(crate) fn can_have_holes(&self) -> bool {
+        self.geometry().has_holes() || self.is_image() && self.storage.units.makes_holes()
+    }
+
+    /// Whether only a mask can tell its holes and its padding. Those of colours are black, and
+    /// those of labels are ignored.
+    pub(crate) fn needs_mask_for_holes(&self) -> bool {
         self.is_image() && !self.geometry().is_color() && !self.has_labels()
     }
 

@@ -199,7 +199,7 @@ impl Task {
     ///
     /// By default it is for kinds with holes, for poses, with `valid_from`, under a fill policy,
     /// and in a join. Any task but colours and labels also has one with `invalid` or `valid_range`,
-    /// or if a step can pad it.
+    /// if it is derived from a task with holes, or if a step can pad it.
     pub fn with_mask(mut self, mask: bool) -> Self {
         self.output.mask = Some(mask);
         self

@@ -23,7 +23,7 @@ pub(super) enum Writing {
 }
 
 /// Refuses a path for one file.
-pub(super) fn refuse_replacing(open: &OpenDataset, output: &Path, writing: Writing) -> Result<()> {
+pub(super) fn check_file(open: &OpenDataset, output: &Path, writing: Writing) -> Result<()> {
     let existing = ExistingFile::at(output);
     let error = if let Some(role) = existing.and_then(|file| role_of(&file, open, writing)) {
         Error::config(format!("the output would replace {role}"))
