@@ -198,6 +198,19 @@ fn lists_that_would_train_on_held_out_samples_are_not_both_used() {
     assert_eq!(splits(all), ["train", "val", "trainval"]);
 }
 
+#[test]
+fn one_of_several_training_splits_supplies_the_statistics() -> TestResult {
+    let data = Data::new();
+    for split in ["trainval2014", "trainval2017", "test"] {
+        put_picture(&data, &format!("rgb/{split}/0.png"), &photo());
+    }
+    let normalized = json!({"normalization": "standardization"});
+    let manifest = with(draft(&data).manifest().clone(), normalized);
+    assert_eq!(manifest["statistics_from"], "trainval");
+    data.describe(manifest).open().split("test")?.get(0)?;
+    Ok(())
+}
+
 const EDITED: &str = r#"{"tasks": {"rgb": {"kind": "rgb", "white": 200}}}"#;
 
 #[test]

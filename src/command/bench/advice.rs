@@ -87,7 +87,7 @@ impl Advice {
         if let Some(Size { height, width }) = self.resize {
             lines.push(format!(
                 "The steps shrink images to {height}×{width}. If they begin with that `resize`, \
-                 a pack can do it once,\nwith antialiasing, which changes the values:"
+                 a pack can do it once,\nand rounds the result to the stored dtype:"
             ));
             lines.push(format!("  {command} --resize {height},{width}"));
         }

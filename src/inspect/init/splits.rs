@@ -68,6 +68,12 @@ pub(super) fn add(
             Selection::File(path) => json!({"ids": path}),
         };
     }
+    // A reader would not choose among several, and any of them holds only training data.
+    let is_for_training = |name: &&String| name.to_lowercase().contains("train");
+    let training: Vec<_> = splits.keys().filter(is_for_training).collect();
+    if training.len() > 1 && !splits.contains_key("train") {
+        manifest["statistics_from"] = json!(training[0]);
+    }
 }
 
 /// Why the new split `name` would put held-out samples into training.
