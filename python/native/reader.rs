@@ -21,6 +21,8 @@ struct Options {
     manifest_json: Option<String>,
     statistics_file: Option<PathBuf>,
     statistics_json: Option<String>,
+    statistics_from: Option<String>,
+    holes: Option<String>,
     inputs: Option<Vec<String>>,
     threads: Option<usize>,
     cache_dir: Option<PathBuf>,
@@ -51,6 +53,12 @@ impl Options {
         }
         if let Some(json) = self.statistics_json {
             builder = builder.statistics(bindings::statistics_from_json(&json)?);
+        }
+        if let Some(split) = self.statistics_from {
+            builder = builder.statistics_from(split);
+        }
+        if let Some(name) = self.holes {
+            builder = bindings::with_holes(builder, &name)?;
         }
         if let Some(tasks) = self.inputs {
             builder = builder.inputs(tasks);

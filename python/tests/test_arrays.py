@@ -79,6 +79,21 @@ def test_labels_that_are_stored_as_int64_are_still_translated(small):
     assert Reader(small)[1]["label"][0].tolist() == [1, -100, 1, 1]
 
 
+def test_ids_are_int64_with_minus_100_and_can_be_drawn(small):
+    reader = Reader(small, manifest={"tasks": {"label": {"kind": "ids", "ignore": 255}}})
+    ids = reader[2]["label"]
+    assert (ids.dtype, ids[0].tolist()) == (np.int64, [2, -100, 2, 2])
+    assert reader.plot_fn("label", ids)[0].any(axis=1).tolist() == [True, False, True, True]
+
+
+def test_holes_are_zero_unless_nan_is_asked_for(small):
+    assert Reader(small)[2]["depth"][0, :2, 0].tolist() == [0, 3]
+    assert np.isnan(Reader(small, holes="nan")[2]["depth"][0, 0, 0])
+    assert np.isnan(Reader(small).get_raw(2)["depth"][0, 0, 0])
+    with pytest.raises(Error, match="zero"):
+        Reader(small, holes="zeros")
+
+
 def test_a_missing_label_is_all_minus_100(tmp_path):
     root = write_dataset(tmp_path, missing="fill_zero")
     (root / "label" / "1.npy").unlink()

@@ -65,6 +65,12 @@ def test_statistics_are_those_of_numpy_and_can_be_given_to_another_reader(small)
     assert reader.task("depth").restore(reader[4]["depth"])[1, 1, 0] == 5
 
 
+def test_statistics_from_names_the_split_that_normalizes(tmp_path):
+    splits = {"near": {"ids": ["0", "1"]}, "far": {"ids": ["2", "3", "4", "5"]}}
+    root = write_dataset(tmp_path, splits=splits, normalization="min_max")
+    assert Reader(root, statistics_from="near")[3]["depth"][1, 1, 0] == (4 - 1) / (2 - 1)
+
+
 def test_a_folder_of_photos_is_delivered_as_in_training():
     validation = Reader(SCENE, split="val")
     statistics = Reader(SCENE, split="train").statistics()

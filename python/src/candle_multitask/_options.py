@@ -1,7 +1,7 @@
 """The keyword arguments that say how a dataset is opened."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from . import _native
 from ._arguments import MOST_THREADS, fixed_path, number_if_any, task_names
@@ -27,6 +27,10 @@ class ReaderOptions(TypedDict, total=False):
     """A file or its contents. Default: multitask.json in the root."""
     statistics: StrPath | Mapping[str, Any] | None
     """Those to normalize by, as `Reader.statistics` gives them, or a file of them."""
+    statistics_from: str | None
+    """The split whose statistics normalize, in place of the manifest's choice."""
+    holes: Literal["zero", "nan"] | None
+    """What holes hold in the tasks that are not normalized, in place of the manifest's choice."""
     inputs: Sequence[str] | None
     """The only tasks that the root has, such as ["rgb"] for a folder of photos."""
     threads: int | None
