@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::{Buffer, GivenArray};
 use crate::batch::{Parts, Record, into_parts};
+use crate::errors::OrRaise;
 use crate::task::Task;
 use crate::waiting::run;
 
