@@ -493,9 +493,54 @@ fn a_pack_of_one_split_refuses_what_that_split_refuses() -> TestResult {
     assert_says(&error, &["shares 1 sample", "\"val\""]);
     let error = pack_of(&data, "val")?.get(0).unwrap_err();
     assert_says(&error, &["held out", "random"]);
+    let path = data.beside("val/multitask.json");
+    let mut manifest: serde_json::Value = serde_json::from_slice(&fs::read(&path)?)?;
+    manifest["splits"]["val"]["transforms"] = json!([]);
+    manifest["normalization"] = json!("none");
+    fs::write(path, manifest.to_string())?;
+    let mended = open(&data.beside("val"))?;
+    for seed in 0..8 {
+        assert_values(&mended.batch(0..2, seed)?["x"], &[5., 7., 20., 60.]);
+    }
 
     let in_code = data.builder().task(Npz::new("x", 1)).split("val").build()?;
     let error = in_code.packer(data.beside("pack")).write().unwrap_err();
     assert_says(&error, &["without a manifest"]);
+    Ok(())
+}
+
+#[test]
+fn a_pack_does_not_lose_a_camera_that_flow_needs() -> TestResult {
+    let data = Data::new();
+    for (frame, focal) in [4., 4., 8.].into_iter().enumerate() {
+        data.put(&format!("flow/{frame}.npy"), [2, 2, 2], [0f32; 8]);
+        let camera = [focal, 0., 1., 0., focal, 1., 0., 0., 1f32];
+        data.put(&format!("camera/{frame}.npy"), [3, 3], camera);
+    }
+    data.describe(json!({
+        "tasks": {"flow": {"kind": "flow"}, "camera": {"kind": "intrinsics"}},
+        "transforms": [{"op": "rotate_camera", "yaw": 5}],
+        "splits": {"first": {"ids": ["0"]}, "second": {"ids": ["1"]}},
+    }));
+    pack_of(&data, "first")?;
+    let error = pack_of(&data, "second").unwrap_err();
+    assert_says(&error, &["flow", "\"2\"", "another camera"]);
+    Ok(())
+}
+
+/// Release 0.1 wrote `v2/misread`. It took the file of a disparity of 4 for the derived `depth`
+/// too, and read `y` by the colours of its palette.
+#[test]
+fn a_pack_of_release_0_1_gives_no_value_that_is_known_to_be_wrong() -> TestResult {
+    let pack = fixture("v2/misread");
+    let reader = open(&pack)?;
+    assert_values(&reader.get(0)?["depth"], &[10. * 2. / 4.]);
+    let by_color = [0., 1., 2., 2., 1., 2., 2., 0., 1., 1.];
+    assert_values(&reader.get(0)?["y"], &by_color);
+
+    let colors = [[0, 90, 0], [0, 0, 0], [200, 0, 0]];
+    let reordered = Classification::new("y", 3).colors(colors);
+    let edited = MultiTaskReader::builder(&pack).task(reordered).build()?;
+    assert_says(&edited.get(0).unwrap_err(), &["release 0.1", "colors"]);
     Ok(())
 }

@@ -62,9 +62,9 @@ impl Table<'_> {
                     && without_camera_numbers(owner) == without_camera_numbers(id))
             {
                 let cause = format!("the ids {owner:?} and {id:?} would both get row {row}");
-                let help = "a sample gets the row of the last number in its id; give each sequence \
-                            a table of its own, as with \"{folder}/poses.txt\", or let the \"files\" \
-                            of each camera be a task of its own, with ids that are only frames";
+                let help = "a sample gets the row of the last number in its id; give each \
+                            sequence a table of its own, as with \"{folder}/poses.txt\", or give \
+                            each camera its own tasks, so that an id names only a frame";
                 return Some(Error::config(cause).with_help(help));
             }
         }

@@ -104,8 +104,8 @@ impl Extensions {
     }
 }
 
-/// Whether a file is a picture other than a PNG or JPEG that may well be a sample among those. A GIF
-/// is mostly a preview of the frames around it.
+/// Whether a file is a picture other than a PNG or JPEG that may well be a sample among those.
+/// A GIF is mostly a preview of the frames around it.
 pub(super) fn is_other_photo(path: &str, task: &Task) -> bool {
     let is_gif = |(_, extension)| extension == "gif";
     BUILT_IN_FORMATS.is_picture(path)

@@ -67,7 +67,7 @@ pub(super) fn check_classes(
     if let Some(colors) = &packed.palette {
         return colors.check(task.decoder());
     }
-    // Release 0.1 went by the colours of a palette wherever they were all listed, and kept no trace.
+    // Release 0.1 went by the colours of a palette if they were all listed, and kept no trace.
     let went_by_colors = packed.reading.pictures.is_some_and(|pictures| {
         pictures.pixels == Pixels::IndicesOrColors && pictures.palette.is_none()
     });

@@ -13,8 +13,8 @@ use crate::io::text;
 use crate::reader::held_out::is_held_out;
 use crate::reader::normalization::{are_from_pack, from_given, with_default};
 use crate::reader::{BadFiles, View};
-use crate::task::TaskStatistics;
-use crate::transform::Step;
+use crate::task::{Task, TaskStatistics};
+use crate::transform::{Pipeline, Step};
 
 pub(super) struct TextFile {
     pub name: String,
@@ -28,6 +28,13 @@ impl TextFile {
             text: format!("{document:#}\n"),
         }
     }
+}
+
+/// The one split that the pack holds: that of the view, or of the pack which it is made from.
+pub(super) fn only_split(view: &View) -> Option<&str> {
+    let packed = view.dataset().pack.as_ref().and_then(|pack| pack.split());
+    let packed = packed.filter(|&name| view.open.splits.contains_key(name));
+    view.split().or(packed)
 }
 
 /// The splits that the pack has, with their frames: all, or only the one that is packed.
@@ -57,7 +64,7 @@ pub(super) fn check(view: &View) -> Result<()> {
     }
     let dataset = view.dataset();
     for (id, task) in dataset.graph.tasks.entries() {
-        // The photos are held to those of the other splits here, and only to each other in the pack.
+        // Only here can the photos be held to those of the other splits.
         let first = view.frames().iter().find(|&&frame| dataset.has(id, frame));
         if let Some(&frame) = first.filter(|_| task.geometry().is_color()) {
             SampleReader::new(dataset, frame).values(id)?;
@@ -71,6 +78,46 @@ pub(super) fn check(view: &View) -> Result<()> {
             let help = "pack all splits, or give `ReaderBuilder::statistics` the reader's \
                         `training_statistics`, here and when you open the pack";
             return Err(Error::config(cause).in_task(task.name()).with_help(help));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses flow that points into a frame which is not among the packed `frames`, if a step needs
+/// that frame's camera. The flow's own would stand in for it.
+pub(super) fn check_next_cameras(view: &View, frames: &[SampleId]) -> Result<()> {
+    let mut turns_cameras = view.pipeline().turns_cameras();
+    for (name, _) in packed_splits(view) {
+        let steps = view.open.description.steps_of(Some(name));
+        turns_cameras |= Pipeline::new(steps.iter().cloned())?.turns_cameras();
+    }
+    let dataset = view.dataset();
+    let tasks = &dataset.graph.tasks;
+    let points_ahead = |task: &Task| task.geometry().is_flow() && task.target_view().is_none();
+    let Some(flow) = tasks
+        .ids()
+        .find(|&id| turns_cameras && points_ahead(&tasks[id]))
+    else {
+        return Ok(());
+    };
+    for &frame in frames.iter().filter(|&&frame| dataset.has(flow, frame)) {
+        let next = dataset.neighbour(frame, 1);
+        let Some(next) = next.filter(|next| frames.binary_search(next).is_err()) else {
+            continue;
+        };
+        for camera in tasks.ids().filter(|&id| tasks[id].geometry().is_camera()) {
+            let of = |frame| SampleReader::new(dataset, frame).values(camera)?.to_f32();
+            let both_have_it = dataset.has(camera, frame) && dataset.has(camera, next);
+            if both_have_it && of(frame)? != of(next)? {
+                let cause = format!(
+                    "it points into {:?}, which has another camera and would not be packed",
+                    dataset.id(next)
+                );
+                let help = "pack all splits, with a \"missing\" that drops no frame";
+                return Err(dataset.blame(flow, frame)(
+                    Error::config(cause).with_help(help),
+                ));
+            }
         }
     }
     Ok(())
@@ -99,8 +146,12 @@ fn manifest(view: &View, files: &mut Vec<TextFile>) -> Result<Option<Value>> {
     manifest["splits"] = splits(view, &manifest["splits"], files);
     write_steps(view, &mut manifest)?;
     // A pack of one split gives what that split gives, whether or not it is asked for by name.
-    if let Some(split) = view.split() {
-        for key in ["transforms", "frames", "frame_stride"] {
+    if let Some(split) = only_split(view) {
+        // It takes the split's steps by itself, and an edit of others would do nothing.
+        if manifest["splits"][split].get("transforms").is_some() {
+            set(&mut manifest, "transforms", None);
+        }
+        for key in ["frames", "frame_stride"] {
             if let Some(value) = manifest["splits"][split].get(key)
                 && !value.is_null()
             {
@@ -123,14 +174,15 @@ fn set(object: &mut Value, key: &str, value: Option<Value>) {
     }
 }
 
-/// Gives the manifest and its splits the steps that the view has, since code may have replaced them.
+/// Gives the manifest and its splits the view's steps, since code may have replaced theirs.
 fn write_steps(view: &View, manifest: &mut Value) -> Result<()> {
     let description = &view.open.description;
     let in_use = as_written(view.pipeline().steps())?;
-    let was_replaced = as_written(description.steps_of(view.split())).ok() != Some(in_use.clone());
+    let split = only_split(view);
+    let was_replaced = as_written(description.steps_of(split)).ok() != Some(in_use.clone());
     for (name, _) in packed_splits(view) {
         let own = match description.own_steps_of(name) {
-            _ if was_replaced && view.split().is_some() => Some(view.pipeline().steps()),
+            _ if was_replaced && split == Some(name) => Some(view.pipeline().steps()),
             None if was_replaced => Some(description.steps_of(None)),
             own => own,
         };

@@ -184,7 +184,7 @@ impl<'a> Packer<'a> {
 
         let mut files = description::files(view, self.options, filters)?;
         let texts = files.iter().map(|file| (&*file.name, &*file.text));
-        let split = view.split().or_else(|| dataset.pack.as_ref()?.split());
+        let split = description::only_split(view);
         catalog.provenance = Some(Provenance::new(dataset, split, texts));
         if training.is_some() {
             let statistics = totals[0].to_statistics(dataset, view.open.training_split()?);
@@ -200,6 +200,7 @@ impl<'a> Packer<'a> {
 
     fn units<'u>(&'u self, filters: &'u Filters) -> Result<Vec<Unit<'u>>> {
         description::check(self.view)?;
+        description::check_next_cameras(self.view, &self.frames)?;
         if let Some(size) = self.options.resize {
             self.check_size(size)?;
         }
