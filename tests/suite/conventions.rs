@@ -494,15 +494,15 @@ fn the_report_shows_the_advice_beside_poses_points_views_and_clips() {
 fn check_with_zoomed_camera(zoom: f64, pose: Value) -> Findings {
     let data = walk(6, 1.0, Room::camera_to_world);
     let mut manifest = walk_manifest();
-    let focal = 16.0 * zoom;
-    manifest["tasks"]["intrinsics"]["value"] = json!([focal, focal, focal - 0.5, focal - 0.5]);
+    let camera = [16.0, 16.0, 15.5, 15.5].map(|entry| zoom * entry);
+    manifest["tasks"]["intrinsics"]["value"] = json!(camera);
     manifest["tasks"]["pose"] = with(json!({"kind": "pose"}), pose);
     checker(&data)(&manifest)
 }
 
 #[test]
 fn a_camera_of_another_resolution_is_named_and_no_other_keys_are_advised() {
-    for zoom in [0.5, 1.125, 2.0] {
+    for zoom in [1.0 / 32.0, 0.5, 1.125, 2.0] {
         for pose in [json!({}), json!({"axes": "rub"})] {
             let findings = check_with_zoomed_camera(zoom, pose);
             assert_silent(&findings);

@@ -97,7 +97,7 @@ fn a_principal_point_far_from_the_centre_names_the_intrinsics() {
             json!({"tasks": {"rgb": {"kind": "rgb"}, "k": camera}}),
         )
     };
-    let doubled = found([39.5, 19.5]);
+    let doubled = found([39., 19.]);
     assert_eq!(titles(&doubled), ["intrinsics of another resolution"]);
     assert_says(&doubled, &["\"k\"", "fx and cx by about 0.500"]);
     for usual in [[19.5, 9.5], [21., 9.], [12.5, 9.5]] {

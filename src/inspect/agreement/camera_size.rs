@@ -26,9 +26,9 @@ pub(super) struct CameraSize<'a> {
     zoom: [f64; 2],
 }
 
-/// The zoom along x and y that puts the principal point in the middle of an image.
+/// The factors along x and y that put the principal point in the middle of an image.
 pub(super) fn zoom_to_centre(camera: &Camera, size: Size) -> [f64; 2] {
-    let zoom = |side: usize, centre: f64| side as f64 / (2.0 * centre + 1.0);
+    let zoom = |side: usize, centre: f64| (side as f64 - 1.0) / (2.0 * centre);
     [zoom(size.width, camera.cx), zoom(size.height, camera.cy)]
 }
 
