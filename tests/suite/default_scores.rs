@@ -710,3 +710,29 @@ fn ids_are_restored_and_written_exactly_but_are_not_scored_or_averaged() -> Test
     assert_says(&averaged.unwrap_err(), &["averaged"]);
     Ok(())
 }
+
+#[test]
+fn version_2_metrics_merge_with_all_their_figures() -> TestResult {
+    let saved = |task: Task| {
+        let mut metrics = metrics(task.clone(), MetricOptions::new());
+        metrics.merge_file(fixture(format!("v2/metrics/{}.json", task.name())))?;
+        Ok::<_, Error>(metrics)
+    };
+    // The truth is 1 and 2, and the prediction 100 and 0.2.
+    let depth = saved(Depth::new("depth").into())?;
+    assert_figures(&depth, &["abs_rel", "log10", "delta3"], &[49.95, 1.5, 0.0]);
+    // The pixels are off by 4°, 6° and 20°.
+    let normals = saved(Normals::new("normals").into())?;
+    let names = ["median", "within_5", "within_7.5", "within_22.5"];
+    assert_figures(&normals, &names, &[6.0, 1.0 / 3.0, 2.0 / 3.0, 1.0]);
+    // The truth is 0, 0 and 1, and the prediction 0, 1 and 1.
+    let labels = saved(Classification::new("labels", 2).into())?;
+    assert_figures(&labels, &["miou", "mean_class_accuracy"], &[0.5, 0.75]);
+    // Two pixels that stand still were given (3, 4) and (0, 2), for the frame "0" of some dataset.
+    let mut flow = saved(Flow::new("flow").into())?;
+    let names = ["epe", "bad1", "bad2", "bad5"];
+    assert_figures(&flow, &names, &[3.5, 1.0, 0.5, 0.0]);
+    let again = flow.merge_file(fixture("v2/metrics/flow.json"));
+    assert_says(&again.unwrap_err(), &["twice"]);
+    Ok(())
+}

@@ -27,7 +27,7 @@ impl ScoredFrames {
         };
         let cause = format!("the frame {id:?} has been scored already, and would count twice");
         let help = "of overlapping clips, add each frame once; call `reset` before each \
-                    validation; give loaders an `evaluation_rank` if their ranks' metrics are merged";
+                    validation; to merge ranks, give their loaders an `evaluation_rank`";
         Err(Error::new(ErrorKind::State, cause)
             .in_sample(id)
             .with_help(help))

@@ -169,7 +169,7 @@ impl Labels {
                  crop or where scores are NaN"
             );
             Error::new(ErrorKind::Label, cause).with_help(
-                "predict a class for each of them: resize in place of a crop, or use sliding windows",
+                "predict a class for each: resize in place of a crop, or use sliding windows",
             )
         } else {
             return Ok(());

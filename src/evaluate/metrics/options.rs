@@ -117,8 +117,8 @@ impl MetricOptions {
         self
     }
 
-    /// Refuses an option that none of these families of metrics goes by, since their figures would pass
-    /// for those of the protocol.
+    /// Refuses an option that none of these families of metrics goes by, since their figures would
+    /// pass for those of the protocol.
     pub(in crate::evaluate) fn check_used(&self, families: &[&str]) -> Result<()> {
         let has = |family| families.contains(&family);
         let has_numbers = families.iter().any(|&family| family != "labels");
