@@ -176,7 +176,7 @@ impl View {
     }
 
     /// The split that was chosen, or else the only one that was packed.
-    fn own_split(&self) -> Option<&str> {
+    pub(super) fn own_split(&self) -> Option<&str> {
         self.split().or(self.packed_split())
     }
 

@@ -164,19 +164,14 @@ fn change_manifest(data: &Data, change: impl FnOnce(&mut Value)) {
 #[test]
 fn a_version_1_pack_serves_its_derived_arrays_until_their_settings_change() -> TestResult {
     let data = with_damaged_derived_arrays()?;
-    for task in DERIVED_TASKS {
-        assert!(is_read_from_pack(&data, task), "{task}");
-    }
+    let served = || DERIVED_TASKS.map(|task| is_read_from_pack(&data, task));
+    // What comes from colours or is a depth has been corrected since, and is derived anew.
+    assert_eq!(served(), [true, true, false, false, false, false, false]);
     change_manifest(&data, |manifest| {
-        manifest["tasks"]["lens"]["scale"] = json!(2)
+        manifest["tasks"]["lens"]["scale"] = json!(2);
+        manifest["tasks"]["other"]["ignore"] = json!([254, 255]);
     });
-    for task in DERIVED_TASKS {
-        assert_eq!(
-            is_read_from_pack(&data, task),
-            !task.starts_with("stereo"),
-            "{task}"
-        );
-    }
+    assert_eq!(served(), [true, false, false, false, false, false, false]);
     // fx · baseline / disparity, where fx is now 4 and the disparity runs from 5 to 10.
     let stereo = data.open().with_tasks(["stereo"])?.get_raw(0)?;
     assert_values(
@@ -358,8 +353,10 @@ fn a_version_2_pack_of_clips_opens_whole() -> TestResult {
 
     let derived = ["points", "along_axis"];
     let damaged = with_damaged_arrays("v2/clips", &derived, "walk/0")?;
+    // They come from a depth, whose holes have been corrected since.
+    assert_is_first_clip(&damaged.open())?;
     for task in derived {
-        assert!(is_read_from_pack(&damaged, task), "{task}");
+        assert!(!is_read_from_pack(&damaged, task), "{task}");
     }
     Ok(())
 }

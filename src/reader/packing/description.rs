@@ -30,13 +30,6 @@ impl TextFile {
     }
 }
 
-/// The one split that the pack holds: that of the view, or of the pack which it is made from.
-pub(super) fn only_split(view: &View) -> Option<&str> {
-    let packed = view.dataset().pack.as_ref().and_then(|pack| pack.split());
-    let packed = packed.filter(|&name| view.open.splits.contains_key(name));
-    view.split().or(packed)
-}
-
 /// The splits that the pack has, with their frames: all, or only the one that is packed.
 pub(super) fn packed_splits(view: &View) -> impl Iterator<Item = (&str, &[SampleId])> {
     let splits = view.open.splits.iter();
@@ -146,7 +139,7 @@ fn manifest(view: &View, files: &mut Vec<TextFile>) -> Result<Option<Value>> {
     manifest["splits"] = splits(view, &manifest["splits"], files);
     write_steps(view, &mut manifest)?;
     // A pack of one split gives what that split gives, whether or not it is asked for by name.
-    if let Some(split) = only_split(view) {
+    if let Some(split) = view.own_split() {
         // It takes the split's steps by itself, and an edit of others would do nothing.
         if manifest["splits"][split].get("transforms").is_some() {
             set(&mut manifest, "transforms", None);
@@ -178,7 +171,7 @@ fn set(object: &mut Value, key: &str, value: Option<Value>) {
 fn write_steps(view: &View, manifest: &mut Value) -> Result<()> {
     let description = &view.open.description;
     let in_use = as_written(view.pipeline().steps())?;
-    let split = only_split(view);
+    let split = view.own_split();
     let was_replaced = as_written(description.steps_of(split)).ok() != Some(in_use.clone());
     for (name, _) in packed_splits(view) {
         let own = match description.own_steps_of(name) {

@@ -184,7 +184,7 @@ impl<'a> Packer<'a> {
 
         let mut files = description::files(view, self.options, filters)?;
         let texts = files.iter().map(|file| (&*file.name, &*file.text));
-        let split = description::only_split(view);
+        let split = view.own_split();
         catalog.provenance = Some(Provenance::new(dataset, split, texts));
         if training.is_some() {
             let statistics = totals[0].to_statistics(dataset, view.open.training_split()?);
