@@ -91,7 +91,7 @@ fn hdf5_never_reads_another_file() {
 #[test]
 fn what_is_valid_but_not_read_is_unsupported() {
     for (name, key, message) in [
-        ("lzf.h5", "scaled", "\"scaleoffset\""),
+        ("lzf.h5", "scaled", "filter"),
         ("several.h5", "text", "text"),
         ("several.h5", "roomy", "maxshape"),
         ("old-layout.h5", "contiguous", "early HDF5 library"),

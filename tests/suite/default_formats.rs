@@ -181,10 +181,15 @@ fn a_valid_file_that_is_not_read_is_never_called_damaged() {
     let mut late_height = patched("photo.jpg", frame + 5, &[0, 0]);
     let end = late_height.len() - 2;
     late_height.splice(end..end, [0xff, 0xdc, 0, 4, 0, 16]);
+    let without_palette = b"GIF89a\x01\0\x01\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
     for (name, bytes, cause) in [
         ("a.jpg", late_height, "height comes after"),
         ("a.jpg", patched("photo.jpg", frame + 11, &[0x31]), "factor"),
         ("a.jpg", b"\0\0\0\x0cjP  \r\n\x87\n".into(), "JPEG 2000"),
+        ("a.bmp", patched("picture-32.bmp", 28, &[64]), "64 bits"),
+        ("a.bmp", patched("picture-32.bmp", 30, &[6]), "bit masks"),
+        ("a.bmp", patched("picture-32.bmp", 20, &[1]), "65,535"),
+        ("a.gif", without_palette.into(), "no palette"),
         ("a.npy", bytes_of("structured.npy"), "structured"),
         ("a.npy", bytes_of("stored.npz"), ".npz"),
         ("a.npz", bytes_of("little-f4.npy"), ".npy"),

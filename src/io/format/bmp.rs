@@ -20,6 +20,7 @@ const FORMAT: &str = "BMP";
 // The offsets of the fields that the decoder does not tell.
 const PIXELS_OFFSET_AT: usize = 10;
 const INFO_AT: usize = 14;
+const SIDES_AT: [usize; 2] = [18, 22];
 const OLD_BITS_AT: usize = 24;
 const BITS_AT: usize = 28;
 const COMPRESSION_AT: usize = 30;
@@ -28,6 +29,10 @@ const COLOR_COUNT_AT: usize = 46;
 /// The length of OS/2's header, which has no compression and no count of colours.
 const OLD_INFO_BYTES: usize = 12;
 const RUN_LENGTH_COMPRESSIONS: [usize; 2] = [1, 2];
+const ALPHA_BIT_FIELDS: usize = 6;
+
+/// The decoder takes no longer one.
+const LONGEST_SIDE: u32 = u16::MAX as u32;
 
 pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
 
@@ -70,8 +75,12 @@ struct Bmp<'a> {
 
 impl<'a> Bmp<'a> {
     fn open(bytes: &'a [u8]) -> Result<Self> {
+        let layout = Layout::of(bytes);
+        if let Some(cause) = layout.as_ref().and_then(|layout| layout.rarity) {
+            return Err(picture::unsupported(FORMAT, cause));
+        }
         let decoder = BmpDecoder::new(Cursor::new(bytes)).map_err(refused_by)?;
-        let Some(layout) = Layout::of(bytes) else {
+        let Some(layout) = layout else {
             return Err(damaged("its header does not lead to its pixels"));
         };
         Ok(Self {
@@ -169,6 +178,8 @@ struct Layout {
     /// The length of the palette, or 0 if it has a colour for every index.
     color_count: usize,
     has_runs: bool,
+    /// What is valid about it, although the decoder would take it for damage.
+    rarity: Option<&'static str>,
 }
 
 impl Layout {
@@ -180,13 +191,23 @@ impl Layout {
         };
         let info_bytes = long_at(INFO_AT)?;
         let is_old = info_bytes == OLD_INFO_BYTES;
+        let bits = short_at(if is_old { OLD_BITS_AT } else { BITS_AT })?.into();
+        let compression = if is_old { 0 } else { long_at(COMPRESSION_AT)? };
+        let is_long = |at| long_at(at).is_some_and(|side| (side as i32).unsigned_abs() > LONGEST_SIDE);
+        let rarity = match (bits, compression) {
+            (64, _) => Some("it has 64 bits for each pixel"),
+            (_, ALPHA_BIT_FIELDS) => Some("it has the bit masks of Windows CE"),
+            _ if !is_old && SIDES_AT.into_iter().any(is_long) => Some("a side has over 65,535 pixels"),
+            _ => None,
+        };
         let layout = Self {
             is_old,
             palette_at: INFO_AT + info_bytes,
             pixels_at: long_at(PIXELS_OFFSET_AT)?,
-            bits: short_at(if is_old { OLD_BITS_AT } else { BITS_AT })?.into(),
+            bits,
             color_count: if is_old { 0 } else { long_at(COLOR_COUNT_AT)? },
-            has_runs: !is_old && RUN_LENGTH_COMPRESSIONS.contains(&long_at(COMPRESSION_AT)?),
+            has_runs: RUN_LENGTH_COMPRESSIONS.contains(&compression),
+            rarity,
         };
         let is_in_order = (layout.palette_at..=bytes.len()).contains(&layout.pixels_at);
         is_in_order.then_some(layout)

@@ -150,5 +150,11 @@ fn damaged(cause: &str) -> Error {
 }
 
 fn damaged_by(error: DecodingError) -> Error {
-    picture::damaged(FORMAT, &error).with_source(error)
+    // The format leaves the colours of such a file to the viewer. Only these words tell the case.
+    let refusal = if error.to_string().contains("no color table") {
+        picture::unsupported(FORMAT, "it has no palette")
+    } else {
+        picture::damaged(FORMAT, &error)
+    };
+    refusal.with_source(error)
 }

@@ -196,7 +196,14 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 }
 
 fn damaged_by(error: png::DecodingError) -> Error {
-    damaged(&error).with_source(error)
+    let refusal = match error {
+        png::DecodingError::LimitsExceeded => {
+            picture::unsupported("PNG", "a row or a chunk takes over 64 MiB")
+                .with_help("save it as npy, or without its metadata")
+        }
+        _ => damaged(&error),
+    };
+    refusal.with_source(error)
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 //! an area.
 //!
 //! It reads one Huffman-coded scan of grey, or of YCbCr whose chroma is whole or halved. Its values
-//! are those of `zune-jpeg`, to the bit. It reports no errors: at anything unusual or damaged it
-//! gives `None`, and the file is left to that crate.
+//! are those of `zune-jpeg`, to the bit. It reports no errors: at anything unusual or
+//! damaged it gives `None`, and the file is left to that crate.
 //!
 //! A scan is a sequence of MCUs, each with the blocks of 8×8 coefficients that cover one small
 //! rectangle. Their codes have no fixed length, so those before the area must be read too. Only the

@@ -122,11 +122,12 @@ impl Reader<'_> {
         Some(start)
     }
 
-    /// Checks that the MCUs so far took no more bytes than their interval has, and at its end no
-    /// fewer.
+    /// Checks that the MCUs so far took no more bytes than their interval has, and before a
+    /// restart marker no fewer. Some cameras pad the last interval.
     pub fn finish(&self) -> Option<()> {
         let unread = self.bits.unread_bytes()?;
-        (unread == 0 || !self.is_at_end_of_interval()).then_some(())
+        let is_before_restart = self.is_at_end_of_interval() && self.next_mcu < self.scan.mcu_count;
+        (unread == 0 || !is_before_restart).then_some(())
     }
 
     #[inline(always)]

@@ -148,6 +148,15 @@ fn a_damaged_scan_is_left_to_the_crate_or_has_its_values() {
 }
 
 #[test]
+fn padding_before_the_end_marker_changes_no_pixel() {
+    for_photos(10, |mut photo, _| {
+        let end = photo.file.len() - 2;
+        photo.file.splice(end..end, [0x55; 40]);
+        assert!(decode(&photo.file, &photo.whole()).unwrap() == photo.reference().unwrap());
+    });
+}
+
+#[test]
 fn numbers_beyond_sixteen_bits_are_left_to_the_crate() {
     for_photos(30, |mut photo, rng| {
         let table = photo.file.windows(2).position(|pair| pair == [0xff, 0xdb]);
