@@ -1,4 +1,5 @@
-//! A crop of a PNG, against the `png` crate's whole picture.
+//! A crop of a PNG, and the inflater that stops at its last row, against the `png` crate's whole
+//! picture.
 //!
 //! The file is built around the input with right checksums, so that the input reaches the decoder.
 #![no_main]

@@ -193,11 +193,14 @@ impl Layout {
         let is_old = info_bytes == OLD_INFO_BYTES;
         let bits = short_at(if is_old { OLD_BITS_AT } else { BITS_AT })?.into();
         let compression = if is_old { 0 } else { long_at(COMPRESSION_AT)? };
-        let is_long = |at| long_at(at).is_some_and(|side| (side as i32).unsigned_abs() > LONGEST_SIDE);
+        let is_long =
+            |at| long_at(at).is_some_and(|side| (side as i32).unsigned_abs() > LONGEST_SIDE);
         let rarity = match (bits, compression) {
             (64, _) => Some("it has 64 bits for each pixel"),
             (_, ALPHA_BIT_FIELDS) => Some("it has the bit masks of Windows CE"),
-            _ if !is_old && SIDES_AT.into_iter().any(is_long) => Some("a side has over 65,535 pixels"),
+            _ if !is_old && SIDES_AT.into_iter().any(is_long) => {
+                Some("a side has over 65,535 pixels")
+            }
             _ => None,
         };
         let layout = Self {

@@ -68,11 +68,11 @@ enum Position {
     After,
 }
 
-/// Joins the compressed pixels in `buffer`, which is as long as the file, and returns them.
+/// Joins the compressed pixels in `buffer`, which is no shorter than the file, and counts them.
 ///
 /// `None` unless the file is one still picture whose chunks are all intact and in order. What the
 /// chunks before the pixels say is for the `png` crate to judge.
-pub(super) fn join_pixel_chunks<'a>(file: &[u8], buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+pub(super) fn join_pixel_chunks(file: &[u8], buffer: &mut [u8]) -> Option<usize> {
     let mut len = 0;
     let mut position = Position::Before;
     for chunk in Chunks::of(file) {
@@ -86,7 +86,7 @@ pub(super) fn join_pixel_chunks<'a>(file: &[u8], buffer: &'a mut [u8]) -> Option
                 len += chunk.data.len();
                 position = Position::Within;
             }
-            b"IEND" if chunk.data.is_empty() => return Some(&buffer[..len]),
+            b"IEND" if chunk.data.is_empty() => return Some(len),
             _ if position == Position::Before => {}
             _ if chunk.is_optional() => position = Position::After,
             _ => return None,

@@ -11,7 +11,7 @@ use super::chunks::join_pixel_chunks;
 use super::filters::{Filter, STRIP_ROWS, Strip};
 use crate::array::Area;
 use crate::error::Result;
-use crate::io::deflate::inflate_start_of_zlib;
+use crate::io::deflate::{READ_AHEAD, inflate_start_of_zlib, inflate_zlib};
 use crate::runtime::memory::Scratch;
 use crate::runtime::simd::vectorized;
 
@@ -69,12 +69,16 @@ impl<'a> OrdinaryPng<'a> {
 
     /// The first `count` stored rows, once the checksums of the whole file have been verified.
     fn inflate_rows(&self, count: usize) -> Result<Option<Bytes>> {
-        let mut buffer = Scratch::new(self.file.len())?;
-        let Some(stream) = join_pixel_chunks(self.file, &mut buffer) else {
+        let mut buffer = Scratch::new(self.file.len() + READ_AHEAD)?;
+        let Some(stream_len) = join_pixel_chunks(self.file, &mut buffer) else {
             return Ok(None);
         };
-        let row_bytes = self.stored_row_bytes();
-        inflate_start_of_zlib(stream, count * row_bytes, self.height * row_bytes)
+        let len = count * self.stored_row_bytes();
+        if count == self.height {
+            return inflate_zlib(&buffer[..stream_len], len);
+        }
+        buffer[stream_len..][..READ_AHEAD].fill(0);
+        inflate_start_of_zlib(&buffer[..stream_len + READ_AHEAD], len)
     }
 
     /// `stored` and `filters` end with the last row of `area`.

@@ -77,13 +77,15 @@ fn copy_what_fits(bytes: &[u8], out: &mut [u8]) -> usize {
 }
 
 fn inflate(stored: &[u8], out: &mut [u8]) -> Result<usize> {
-    match Decompressor::new().zlib_decompress(stored, out) {
-        // Some writers pad a strip to more rows than the image has, and libtiff drops those.
-        Err(DecompressionError::InsufficientSpace) if deflate::fill_from_zlib(stored, out) => {
-            Ok(out.len())
+    let result = Decompressor::new().zlib_decompress(stored, out);
+    // Some writers pad a strip to more rows than the image has, and libtiff drops those.
+    if result == Err(DecompressionError::InsufficientSpace) {
+        let padded = [stored, &[0; deflate::READ_AHEAD]].concat();
+        if let Some(start) = deflate::inflate_start_of_zlib(&padded, out.len())? {
+            return Ok(copy_what_fits(&start, out));
         }
-        result => result.map_err(|error| damaged("its pixels do not inflate").with_source(error)),
     }
+    result.map_err(|error| damaged("its pixels do not inflate").with_source(error))
 }
 
 fn decode_lzw(mut stored: &[u8], out: &mut [u8]) -> Result<usize> {
