@@ -62,7 +62,6 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
         palette: bmp.shades().and_then(Shades::into_palette),
         has_alpha: bmp.decoder.color_type().has_alpha(),
         orientation: Orientation::UPRIGHT,
-        is_turned: false,
     })
 }
 

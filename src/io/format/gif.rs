@@ -44,7 +44,6 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
             .is_some_and(|palette| !palette.alphas.is_empty()),
         palette,
         orientation: Orientation::UPRIGHT,
-        is_turned: false,
     })
 }
 

@@ -50,7 +50,6 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
         palette: None,
         has_alpha: false,
         orientation: Orientation::UPRIGHT,
-        is_turned: false,
     })
 }
 

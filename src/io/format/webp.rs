@@ -36,15 +36,13 @@ fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let mut webp = WebP::open(bytes).ok()?;
-    let orientation = Orientation::from_exif(webp.exif);
     Some(PictureFacts {
         format: FORMAT,
         is_lossy: webp.decoder.is_lossy(),
         bits: 8,
         palette: None,
         has_alpha: webp.decoder.has_alpha(),
-        orientation,
-        is_turned: orientation != Orientation::UPRIGHT,
+        orientation: Orientation::from_exif(webp.exif),
     })
 }
 

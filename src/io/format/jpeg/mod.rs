@@ -83,15 +83,13 @@ fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
 
 fn facts(bytes: &[u8]) -> Option<PictureFacts> {
     let frame = Frame::find(bytes)?;
-    let orientation = Orientation::from_exif(find_exif(bytes));
     Some(PictureFacts {
         format: FORMAT,
         is_lossy: !frame.is_lossless(),
         bits: frame.bits,
         palette: None,
         has_alpha: false,
-        orientation,
-        is_turned: orientation != Orientation::UPRIGHT,
+        orientation: Orientation::from_exif(find_exif(bytes)),
     })
 }
 

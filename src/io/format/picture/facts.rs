@@ -17,6 +17,4 @@ pub(crate) struct PictureFacts {
     pub has_alpha: bool,
     /// What its EXIF data says, whether or not a task follows that.
     pub orientation: Orientation,
-    /// Whether its EXIF data turns or mirrors it.
-    pub is_turned: bool,
 }

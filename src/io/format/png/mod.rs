@@ -123,15 +123,13 @@ fn facts(bytes: &[u8]) -> Option<PictureFacts> {
         ..Palette::from_rgb(info.palette.as_deref().unwrap_or_default())
     });
     let has_alpha_channel = matches!(info.color_type, ColorType::GrayscaleAlpha | ColorType::Rgba);
-    let orientation = Orientation::from_exif(find_exif(bytes));
     Some(PictureFacts {
         format: "PNG",
         is_lossy: false,
         bits: info.bit_depth as u8,
         palette,
         has_alpha: has_alpha_channel || is_expandable(info) && info.trns.is_some(),
-        orientation,
-        is_turned: orientation != Orientation::UPRIGHT,
+        orientation: Orientation::from_exif(find_exif(bytes)),
     })
 }
 

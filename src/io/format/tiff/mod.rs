@@ -79,7 +79,6 @@ fn facts(file: &[u8]) -> Option<PictureFacts> {
     // No pixels are decoded here.
     let blocks = Blocks::of(&pages, &Limits::default().array_bytes(u64::MAX)).ok()?;
     let samples = blocks.samples();
-    let orientation = orientation(&pages[0]);
     Some(PictureFacts {
         format: NAME,
         is_lossy: blocks.is_lossy(),
@@ -88,8 +87,7 @@ fn facts(file: &[u8]) -> Option<PictureFacts> {
             .ok()?
             .and_then(Shades::into_palette),
         has_alpha: samples.has_alpha && samples.are_a_picture(),
-        orientation,
-        is_turned: orientation != Orientation::UPRIGHT,
+        orientation: orientation(&pages[0]),
     })
 }
 
