@@ -20,7 +20,7 @@ const PIECE: usize = 32;
 
 /// The room that is needed after the wanted bytes, for the literals of a few entries and a match
 /// in whole pieces. It is generous, so that the compiler can drop its checks.
-pub(super) const SPARE_BYTES: usize = 8 * MOST_LITERALS + LONGEST_MATCH + 2 * PIECE;
+pub(super) const SPARE_BYTES: usize = 16 * MOST_LITERALS + LONGEST_MATCH + 2 * PIECE;
 
 const STORED_BLOCK: usize = 0;
 const FIXED_CODES: usize = 1;
@@ -97,15 +97,17 @@ fn inflate_block<'a>(
         // A refill lasts for literals, a length, a distance and a look at the next entry. Without
         // subtables they take at most 11 + 16 + 21 + 11 bits.
         bits.refill()?;
-        len += entry.write_literals(&mut out[len..]);
+        let room = &mut out[len..len + SPARE_BYTES];
+        let mut count = entry.write_literals(room);
         if entry.has_only_literals() {
             entry = table.after(entry, &mut bits);
-            len += entry.write_literals(&mut out[len..]);
+            count += entry.write_literals(&mut room[count..]);
             if entry.has_only_literals() {
                 entry = table.after(entry, &mut bits);
-                len += entry.write_literals(&mut out[len..]);
+                count += entry.write_literals(&mut room[count..]);
                 if entry.has_only_literals() {
                     entry = table.after(entry, &mut bits);
+                    len += count;
                     continue;
                 }
                 bits.refill()?;
@@ -114,16 +116,18 @@ fn inflate_block<'a>(
         if entry.is_special() {
             entry = table.resolve(entry, &mut bits);
             bits.refill()?;
+            count += entry.write_literals(&mut room[count..]);
             if entry.is_special() {
                 entry.take(&mut bits);
-                return entry.is_end_of_block().then_some((bits, len));
+                return entry.is_end_of_block().then_some((bits, len + count));
             }
             if entry.has_only_literals() {
-                len += entry.write_literals(&mut out[len..]);
                 entry = table.after(entry, &mut bits);
+                len += count;
                 continue;
             }
         }
+        len += count;
         let match_len = entry.take_length(&mut bits);
         entry = codes.distances.look_up(&bits);
         if entry.is_special() {
@@ -141,31 +145,32 @@ fn inflate_block<'a>(
     Some((bits, len))
 }
 
-/// Copies `len` bytes as if one by one, and changes up to two pieces after them.
+/// Copies `len` bytes as if one by one, and changes up to a [`PIECE`] after them.
 #[inline(always)]
 fn repeat(out: &mut [u8], mut from: usize, mut to: usize, len: usize) {
     let end = to + len;
+    out.copy_within(from..from + PIECE, to);
     if len <= (to - from).min(PIECE) {
-        out.copy_within(from..from + PIECE, to);
         return;
     }
     if to - from == 1 {
-        let pieces = [out[from]; 2 * PIECE];
+        let piece = [out[from]; PIECE];
         while to < end {
-            out[to..][..pieces.len()].copy_from_slice(&pieces);
-            to += pieces.len();
+            out[to..][..PIECE].copy_from_slice(&piece);
+            to += PIECE;
         }
         return;
     }
-    // Of bytes that overlap, each copy doubles those that can be copied next.
-    while to - from < PIECE && to < end {
-        out.copy_within(from..from + PIECE, to);
-        to += to - from;
-    }
-    while to < end {
-        for _ in 0..2 {
-            out.copy_within(from..from + PIECE, to);
-            (from, to) = (from + PIECE, to + PIECE);
+    loop {
+        // Of bytes that overlap, each copy doubles those that can be copied next.
+        let distance = to - from;
+        if distance >= PIECE {
+            from += PIECE;
         }
+        to += distance.min(PIECE);
+        if to >= end {
+            return;
+        }
+        out.copy_within(from..from + PIECE, to);
     }
 }
