@@ -37,8 +37,8 @@ pub(crate) fn inflate64(deflated: &[u8], declared_len: usize) -> Result<Bytes> {
     Ok(inflated.freeze().slice(..result.bytes_written))
 }
 
-/// The first `wanted_len` bytes of a zlib stream, unless it is damaged or ends before them. `padded`
-/// is the stream and [`READ_AHEAD`] other bytes.
+/// The first `wanted_len` bytes of a zlib stream, unless it is damaged or ends before them.
+/// `padded` is the stream and [`READ_AHEAD`] other bytes.
 pub(crate) fn inflate_start_of_zlib(padded: &[u8], wanted_len: usize) -> Result<Option<Bytes>> {
     let mut inflated = Scratch::new(wanted_len + prefix::SPARE_BYTES)?;
     let is_filled = prefix::inflate(padded, &mut inflated).is_some();
