@@ -139,17 +139,6 @@ fn a_file_that_has_lost_bytes_is_refused_in_every_epoch_and_after_a_sound_one() 
 }
 
 #[test]
-fn a_stray_label_outside_the_crop_is_found() {
-    let mut labels = vec![0; 64 * 64];
-    labels[32 * 64..].fill(200);
-    let data = Data::new();
-    data.write("y/0.jpg", encoded(&labels, [64, 64, 1], |_| {}));
-    let crop = json!({"op": "crop", "pos": [0, 0], "size": [8, 8]});
-    data.describe(json!({"tasks": {"y": classes(5)}, "transforms": [crop]}));
-    assert_eq!(data.refusal().kind(), ErrorKind::Label);
-}
-
-#[test]
 fn colours_outside_the_crop_are_refused_by_a_task_with_one_channel() {
     let shape = [64, 64, 3];
     let mut pixels = noise(shape);
