@@ -255,7 +255,11 @@ fn flow_uses_the_camera_of_a_next_frame_that_is_outside_the_split() -> TestResul
         data.put(&format!("camera/{frame}.npy"), [4], camera);
     }
     data.describe(json!({
-        "tasks": {"rgb": rgb(json!({})), "flow": {"kind": "flow"}, "camera": {"kind": "intrinsics"}},
+        "tasks": {
+            "rgb": {"kind": "rgb"},
+            "flow": {"kind": "flow"},
+            "camera": {"kind": "intrinsics"},
+        },
         "splits": {"first": {"ids": ["0"]}},
         "transforms": [{"op": "rotate_camera", "yaw": [4, 4]}],
     }));
