@@ -130,6 +130,35 @@ pub(super) fn check_bit_depth(reader: &SampleReader<'_>, task: TaskId, dtype: Dt
     Err(Error::config(cause).with_help(help))
 }
 
+/// Refuses a depth, flow or the like in 8 or 16 bits beside one in another dtype. Such integers are
+/// an encoding, and the task's one `scale` cannot fit both.
+pub(super) fn check_encoding(reader: &SampleReader<'_>, task: TaskId, dtype: Dtype) -> Result<()> {
+    let dataset = reader.dataset();
+    let definition = dataset.task(task);
+    let kind = definition.representation();
+    let is_measured = kind.geometry().has_holes() && kind.keeps_size() && !definition.has_labels();
+    // A pack may hold floats where the stored dtype could not, as after resizing.
+    if !is_measured || definition.storage().holds_predictions || dataset.pack.is_some() {
+        return Ok(());
+    }
+    let Some((first_dtype, first)) = first_dtype(dataset, task)? else {
+        return Ok(());
+    };
+    let are_unlike = |narrow: Dtype, other: Dtype| match narrow {
+        Dtype::U8 => other != Dtype::U8,
+        Dtype::U16 => other.is_float(),
+        _ => false,
+    };
+    if !are_unlike(dtype, first_dtype) && !are_unlike(first_dtype, dtype) {
+        return Ok(());
+    }
+    let other = locate(dataset, task, first);
+    let cause = format!("it is {dtype}, but {other} is {first_dtype}, so their units may differ");
+    let help = "save all alike, or describe each sort with its own \"files\" and \"scale\", as \
+                datasets to join; the kind \"npz\" reads them as they are";
+    Err(Error::config(cause).with_help(help))
+}
+
 /// Whether [`check_picture`] has anything to say of a task's pictures.
 pub(super) fn looks_at_pictures(dataset: &Dataset, task: TaskId) -> bool {
     let definition = dataset.task(task);
@@ -158,6 +187,17 @@ pub(super) fn check_picture(
                     \"ignore\"; otherwise export the labels again from their source, as PNG";
         return Err(Error::config(cause).with_help(help));
     }
+    if let Some(white) = white_of_few_bits(facts)
+        && let Some(rules) = definition.decoder().label_rules()
+        && let Some(map) = &rules.map
+        && map.contains_key(&255)
+        && !map.contains_key(&white)
+        && definition.storage().channel_key().is_none()
+    {
+        let cause = format!("its white is {white} and not 255, so \"map\" would ignore it");
+        let help = format!("set \"threshold\": 128 in place of \"map\", or map {white} too");
+        return Err(Error::config(cause).with_help(help));
+    }
     match &facts.palette {
         Some(palette) if definition.decoder().assumes_indices() => {
             check_palette(reader, task, &used_indices(stored), palette)
@@ -169,10 +209,15 @@ pub(super) fn check_picture(
 /// Whether [`check_picture`] needs to see such a picture whole.
 pub(super) fn is_in_question(facts: &PictureFacts, has_labels: bool) -> bool {
     if has_labels {
-        facts.is_lossy || facts.palette.is_some()
+        facts.is_lossy || facts.palette.is_some() || white_of_few_bits(facts).is_some()
     } else {
         facts.orientation != Orientation::UPRIGHT
     }
+}
+
+/// The stored white of a grey picture that has fewer than 8 bits, as PNG optimizers leave a mask.
+fn white_of_few_bits(facts: &PictureFacts) -> Option<i64> {
+    (facts.palette.is_none() && facts.bits < 8).then(|| (1 << facts.bits) - 1)
 }
 
 /// The other images that show what `image` shows, and may have files.
@@ -295,7 +340,7 @@ impl SharedPalette {
                     known.color
                 );
                 let help = "if the colours stand for the classes, list them in \"colors\" and set \
-                            \"palette\": \"colors\"; if the indices do, set \"palette\": \"indices\"";
+                            \"palette\": \"colors\"; if the indices do, set it to \"indices\"";
                 let error = Error::config(cause).with_help(help);
                 self.conflict = Some(dataset.blame(task, sample)(error));
             }

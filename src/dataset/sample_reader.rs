@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::examples::size_of_missing_image;
 use super::index::StoredArray;
 use super::{Dataset, PerTask, SampleId, TaskId, consistency};
-use crate::array::{Area, Array};
+use crate::array::{Area, Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Size, Warp};
 use crate::io::format::{Header, PictureFacts, Probed};
@@ -137,6 +137,7 @@ impl<'a> SampleReader<'a> {
         if let Some(facts) = facts {
             consistency::check_picture(self, task, &facts, &array).map_err(self.blame(task))?;
         }
+        self.check_dtype(task, array.dtype(), consistency::check_encoding)?;
         Ok(Some(array))
     }
 
@@ -171,11 +172,16 @@ impl<'a> SampleReader<'a> {
         Ok(facts.filter(|facts| consistency::is_in_question(facts, has_labels)))
     }
 
-    fn check_bit_depth(&self, task: TaskId, stored: &Array) -> Result<()> {
+    fn check_dtype(
+        &self,
+        task: TaskId,
+        dtype: Dtype,
+        check: fn(&Self, TaskId, Dtype) -> Result<()>,
+    ) -> Result<()> {
         if !self.is_checked {
             return Ok(());
         }
-        consistency::check_bit_depth(self, task, stored.dtype()).map_err(self.blame(task))
+        check(self, task, dtype).map_err(self.blame(task))
     }
 
     /// The same values, knowing their task's black and white if they are colours.
@@ -262,7 +268,8 @@ impl<'a> SampleReader<'a> {
         }
         let stored = self.stored(task)?;
         if let Some(stored) = &stored {
-            self.check_bit_depth(task, stored)?;
+            // Not in `stored`, since a pack keeps the dtype, and a key can settle this later.
+            self.check_dtype(task, stored.dtype(), consistency::check_bit_depth)?;
         }
         self.decode(task, stored)
     }
@@ -392,7 +399,8 @@ impl<'a> SampleReader<'a> {
         let part = file.decode_part(decoder, self.take_fetched(task), area)?;
         let stored_size = image_size(&part.stored_shape);
         let values = part.values;
-        self.check_bit_depth(task, values.stored())?;
+        self.check_dtype(task, part.stored_dtype, consistency::check_encoding)?;
+        self.check_dtype(task, part.stored_dtype, consistency::check_bit_depth)?;
         let size = values.image_size()?;
         let Some(place) = part.place else {
             return Ok((Band::whole(values), size));

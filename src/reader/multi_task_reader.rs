@@ -289,7 +289,7 @@ impl MultiTaskReader {
         Ok(view.named(&tasks, summarizer.totals(&tasks, view.frames())?))
     }
 
-    /// As [`statistics`](Self::statistics), over the samples whose statistics normalize every split.
+    /// As [`statistics`](Self::statistics), over the samples that normalize every split.
     ///
     /// These are the ones to save. [`ReaderBuilder::statistics_from`] says which samples they are.
     pub fn training_statistics(&self) -> Result<Statistics> {

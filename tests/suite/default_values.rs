@@ -415,3 +415,32 @@ fn labels_in_a_jpeg_need_a_threshold() {
     let task = with(classes(2), json!({"threshold": 128}));
     assert_values(&one_task(&data, task, json!([])).batch()["x"], &[0., 0.]);
 }
+
+#[test]
+fn a_depth_in_16_bits_is_refused_beside_one_in_8_bits_or_in_floats() {
+    let data = Data::new();
+    data.put("x/0.npy", [1, 1], [2000u16]);
+    let depth = json!({"kind": "depth", "scale": 0.001});
+    data.put("x/1.npy", [1, 1], [2f32]);
+    let error = refusal_of_loading(one_task(&data, depth.clone(), json!([])));
+    assert_says(&error, &["1.npy", "float32", "0.npy", "uint16", "\"npz\""]);
+    data.put("x/1.npy", [1, 1], [7u8]);
+    assert_says(&data.refusal(), &["1.npy", "uint8"]);
+    data.put("x/1.npy", [1, 1], [70000i32]);
+    assert_values(&data.batch()["x"], &[2., 70.]);
+}
+
+#[test]
+fn a_map_of_255_is_refused_for_a_mask_of_one_bit() {
+    let data = Data::new();
+    let mut encoder = png::Encoder::new(File::create(data.path("x/0.png")).unwrap(), 2, 1);
+    encoder.set_depth(png::BitDepth::One);
+    let mut writer = encoder.write_header().unwrap();
+    writer.write_image_data(&[0b0100_0000]).unwrap();
+    drop(writer);
+    let task = with(classes(2), json!({"map": {"0": 0, "255": 1}}));
+    let error = refusal_of_loading(one_task(&data, task, json!([])));
+    assert_says(&error, &["0.png", "white is 1", "\"threshold\""]);
+    let task = with(classes(2), json!({"threshold": 128}));
+    assert_values(&one_task(&data, task, json!([])).batch()["x"], &[0., 1.]);
+}

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use bytes::Bytes;
 
 use super::Table;
-use crate::array::{Area, Array, Part, Place};
+use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::Result;
 use crate::io::format::Probed;
 use crate::task::Decoder;
@@ -28,8 +28,9 @@ impl FileId {
 /// The values of a [`Part`] of an image.
 pub(crate) struct DecodedPart {
     pub values: Values,
-    /// The shape of the array that they were decoded from.
+    /// The shape and dtype of the array that they were decoded from.
     pub stored_shape: Vec<usize>,
+    pub stored_dtype: Dtype,
     /// `None` if they are the whole image.
     pub place: Option<Place>,
 }
@@ -38,6 +39,7 @@ impl DecodedPart {
     pub fn of(part: Part, decoder: Decoder<'_>) -> Result<Self> {
         Ok(Self {
             stored_shape: part.array.shape().to_vec(),
+            stored_dtype: part.array.dtype(),
             values: decoder.decode(part.array)?,
             place: part.place,
         })

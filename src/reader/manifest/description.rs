@@ -156,11 +156,11 @@ impl Description {
         }
         if let Some(name) = split.filter(|name| code.own_steps_of(name).is_some()) {
             let cause = format!(
-                "the split {name:?} has its own steps, so those of `ReaderBuilder::transform` would \
-                 not run"
+                "the split {name:?} has its own steps, so those of `ReaderBuilder::transform` \
+                 would not run"
             );
-            let help = "give them to `Split::transforms`, or to `ReaderBuilder::transforms` if they \
-                        are only for other splits";
+            let help = "give them to `Split::transforms`, or to `ReaderBuilder::transforms` if \
+                        they are only for other splits";
             return Err(Error::config(cause).with_help(help));
         }
         Ok(())

@@ -160,7 +160,8 @@ impl Task {
 
     /// Full brightness of a colour image, after `scale` and `offset`, such as 4095 for 12 bits.
     ///
-    /// Colour steps, derived tasks and pictures go by it. By default it is found as [`ColorRange`](crate::ColorRange) describes.
+    /// Colour steps, derived tasks and pictures go by it. By default it is found as
+    /// [`ColorRange`](crate::ColorRange) describes.
     pub fn with_white(mut self, white: f64) -> Self {
         self.storage.white = Some(white);
         self
@@ -205,7 +206,7 @@ impl Task {
         self
     }
 
-    /// What its holes hold, if it has a mask and is not normalized. It replaces the reader's choice.
+    /// What its holes hold, if it has a mask and is not normalized. Default: the reader's choice.
     pub fn with_holes(mut self, holes: Holes) -> Self {
         self.output.holes = Some(holes);
         self
