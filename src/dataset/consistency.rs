@@ -155,7 +155,7 @@ pub(super) fn check_encoding(reader: &SampleReader<'_>, task: TaskId, dtype: Dty
     let other = locate(dataset, task, first);
     let cause = format!("it is {dtype}, but {other} is {first_dtype}, so their units may differ");
     let help = "save all alike, or describe each sort with its own \"files\" and \"scale\", as \
-                datasets to join; the kind \"npz\" reads them as they are";
+                datasets to join; the kind \"npz\", with its \"channels\", reads them as they are";
     Err(Error::config(cause).with_help(help))
 }
 
@@ -259,8 +259,8 @@ fn check_orientation(
             definition.name()
         );
         let help = "set \"exif\" in the photos' task: true if the other images fit the photos as a \
-                    viewer shows them, or false if they fit the stored pixels; `multitask plot` \
-                    shows which";
+                    viewer shows them, or false if they fit the stored pixels; set one, and look \
+                    at `multitask plot`";
         return Err(Error::config(cause).with_help(help));
     }
     Ok(())

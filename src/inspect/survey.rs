@@ -9,7 +9,7 @@ use super::stored::{SeenFile, StorageCheck};
 use crate::dataset::statistics::Summary;
 use crate::dataset::{Missing, POLICY_HELP, PerTask, SampleId, SampleReader, TaskId, gaps};
 use crate::error::{Error, ErrorKind, Result};
-use crate::reader::{ReaderBuilder, View};
+use crate::reader::{ReaderBuilder, View, is_for_training, is_only_for_training};
 use crate::runtime::digest;
 use crate::runtime::threads::guarded;
 use crate::task::Task;
@@ -248,8 +248,12 @@ impl Survey {
     ) {
         let dataset = self.view.dataset();
         for split in self.splits_of(sample).filter_map(View::split) {
+            // One such as `trainval` is meant to repeat the others.
+            if is_for_training(split) && !is_only_for_training(split) {
+                continue;
+            }
             let (first_split, first) = *first_seen.entry(image).or_insert((split, sample));
-            if first_split != split {
+            if first_split != split && !(is_for_training(first_split) && is_for_training(split)) {
                 let first_id = dataset.id(first);
                 let id = dataset.id(sample);
                 let item = format!("{first_id:?} in {first_split:?} and {id:?} in {split:?}");

@@ -462,7 +462,7 @@ impl ReaderBuilder {
             limits: &self.limits,
         };
         if self.description.statistics.is_some() {
-            return parser.read_without_statistics(path);
+            return parser.read_without_statistics(Some(path));
         }
         let mut description = parser.read(Some(path))?;
         description.statistics_file = None;
@@ -483,6 +483,10 @@ impl ReaderBuilder {
         };
         let (written, manifest_name) = match &self.manifest {
             Manifest::None => (Description::default(), None),
+            Manifest::InRoot if self.holds_predictions => {
+                let written = parser.read_without_statistics(None)?;
+                (written, Some(parser.locate(None)))
+            }
             Manifest::InRoot => (parser.read(None)?, Some(parser.locate(None))),
             Manifest::At(path) if self.inputs.is_some() => {
                 let written = self.read_training_manifest(path)?;

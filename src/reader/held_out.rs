@@ -30,8 +30,13 @@ pub(crate) fn is_held_out(split: &str) -> bool {
     !is_for_training(split) && words(split).into_iter().any(is_listed)
 }
 
-fn is_for_training(split: &str) -> bool {
+pub(crate) fn is_for_training(split: &str) -> bool {
     split.to_lowercase().contains("train")
+}
+
+/// A name such as `trainval` or `train_test` says that the split has held-out samples too.
+pub(crate) fn is_only_for_training(split: &str) -> bool {
+    is_for_training(split) && !is_held_out(&split.to_lowercase().replace("train", " "))
 }
 
 /// A word ends at anything but a letter, and before a capital that follows a small letter.
@@ -135,21 +140,16 @@ impl OpenDataset {
         }
         if frames.is_empty() {
             let cause = "all samples are in held-out splits, so none can give the statistics";
-            let help = "name those of the training data in \"statistics\", or a split in \
-                        \"statistics_from\"";
+            let help = "run `multitask stats -o` on the training data, and name that file in \
+                        \"statistics\"; or name a split in \"statistics_from\" if that is meant";
             return Err(Error::new(ErrorKind::Statistics, cause).with_help(help));
         }
         Ok(frames.into())
     }
 
-    /// Whether a split is `train`, or may give the statistics.
+    /// Whether a split gives the statistics, or its name says that it is only for training.
     pub fn trains_on(&self, split: &str) -> bool {
-        match training_splits(&self.description)[..] {
-            _ if split == TRAIN => true,
-            [only] => only == split,
-            // One such as `trainval` says that it holds both.
-            ref several => several.contains(&split) && !split.to_lowercase().contains("val"),
-        }
+        is_only_for_training(split) || training_splits(&self.description) == [split]
     }
 
     /// Refuses a split for training that shares a sample with another, held-out one.

@@ -18,6 +18,7 @@ mod unlabelled;
 mod view;
 
 pub use builder::ReaderBuilder;
+pub(crate) use held_out::{is_for_training, is_held_out, is_only_for_training};
 pub use multi_task_reader::MultiTaskReader;
 pub use packing::Packer;
 pub use sample_key::SampleKey;

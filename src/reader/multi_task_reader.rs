@@ -339,12 +339,19 @@ impl MultiTaskReader {
     }
 
     /// As [`check_output`](Self::check_output), for statistics.
-    /// They may replace those that the manifest names.
+    /// They may replace those that the manifest names, unless they are of a held-out split.
     #[cfg(feature = "cli")]
     pub(crate) fn check_statistics_output(&self, path: impl AsRef<Path>) -> Result<()> {
         use super::output_guard::{self, Writing};
 
-        output_guard::check_file(&self.view.open, path.as_ref(), Writing::Statistics)
+        let view = &self.view;
+        let is_asked_for = view.own_split() == view.open.description.statistics_from.as_deref();
+        let writing = if view.is_held_out() && !is_asked_for {
+            Writing::AnythingElse
+        } else {
+            Writing::Statistics
+        };
+        output_guard::check_file(&view.open, path.as_ref(), writing)
     }
 
     /// Adds a task and lists the files again. The missing-data policy applies to it too.

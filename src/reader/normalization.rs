@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, PoisonError};
 
-use super::held_out::check_given_statistics;
+use super::held_out::{TRAIN, check_given_statistics, is_only_for_training};
 use super::normalize_as::source_of_statistics;
 use super::open_dataset::OpenDataset;
 use crate::batch::Output;
@@ -134,22 +134,31 @@ pub(super) fn from_given(
         let file = dataset.source.locate(NORMALIZATION);
         return Err(refusal(name, cause).in_file(file).with_help(help));
     }
-    if are_from_pack(open) {
-        // A pack of release 0.1 counted the holes of a depth that had no "invalid".
-        let definition = dataset.task(task);
-        let is_linear_depth =
-            definition.geometry().is_distance() && definition.space() == Space::Linear;
-        if is_linear_depth && statistics.min().iter().any(|&min| min <= 0.0) {
-            let cause = "the pack's statistics count depths that are not positive, which are holes";
-            let help =
-                "name a file from `multitask stats -o` on the training data in \"statistics\"";
-            let file = dataset.source.locate(NORMALIZATION);
-            return Err(refusal(name, cause).in_file(file).with_help(help));
-        }
-    } else {
+    if !are_from_pack(open) {
         given.check_units(&dataset.graph, task)?;
+    } else if let Some(cause) = why_outdated(open, dataset.task(task), statistics) {
+        let help = "name a file from `multitask stats -o` on the training data in \"statistics\"; \
+                    for a model that was trained with these, name a copy of them";
+        let file = dataset.source.locate(NORMALIZATION);
+        return Err(refusal(name, cause).in_file(file).with_help(help));
     }
     Ok(statistics.clone())
+}
+
+/// Why the statistics in a pack of release 0.1 are not those that its dataset has now.
+fn why_outdated(open: &OpenDataset, task: &Task, found: &TaskStatistics) -> Option<&'static str> {
+    let is_of_0_1 = open.dataset.pack.as_ref()?.provenance().is_none();
+    let is_linear_depth = task.geometry().is_distance() && task.space() == Space::Linear;
+    let mut splits = open.description.splits.keys();
+    if !is_of_0_1 {
+        None
+    } else if is_linear_depth && found.min().iter().any(|&min| min <= 0.0) {
+        Some("the pack's statistics count depths that are not positive, which are holes")
+    } else if splits.any(|split| split != TRAIN && is_only_for_training(split)) {
+        Some("the pack's statistics are not those of its own split, and may count held-out samples")
+    } else {
+        None
+    }
 }
 
 /// The frames whose statistics normalize, if they have each of `tasks`.

@@ -6,10 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use indexmap::IndexSet;
 
 use super::View;
-use super::normalization::are_from_pack;
 use super::open_dataset::OpenDataset;
 use crate::dataset::index::{Search, Selection};
-use crate::dataset::pack::{INDEX, MANIFEST};
+use crate::dataset::pack::{INDEX, MANIFEST, NORMALIZATION};
 use crate::dataset::{Dataset, TaskId};
 use crate::error::{Error, Result};
 use crate::io::source::{self, OnDisk};
@@ -272,9 +271,10 @@ fn role_of(file: &ExistingFile, open: &OpenDataset, writing: Writing) -> Option<
             return Some(format!("the list of the split {name:?}"));
         }
     }
-    // What a pack has brought from other splits cannot be computed again.
-    let may_refresh = writing == Writing::Statistics && !are_from_pack(open);
+    // What a pack has brought along cannot be computed again.
     let statistics_file = description.statistics_file.as_deref();
+    let is_from_pack = dataset.pack.is_some() && statistics_file == Some(NORMALIZATION);
+    let may_refresh = writing == Writing::Statistics && !is_from_pack;
     if !may_refresh && statistics_file.is_some_and(is_below_root) {
         return Some("the statistics that the dataset is normalized by".to_owned());
     }

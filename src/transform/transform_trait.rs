@@ -31,7 +31,7 @@ use crate::task::Representation;
 /// }
 ///
 /// let builder = MultiTaskReader::builder("data/scene").manifest();
-/// let reader = builder.transform(RandomInvert).build()?;
+/// let reader = builder.transforms([RandomInvert.into()]).build()?;
 /// # reader.get(0)?;
 /// # Ok::<(), candle_multitask::Error>(())
 /// ```

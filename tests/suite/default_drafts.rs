@@ -379,3 +379,24 @@ fn photos_in_several_formats_are_one_task() {
     let ids = data.describe(draft.manifest().clone()).ids();
     assert_eq!(ids, ["0", "1", "2", "3"], "{draft}");
 }
+
+#[test]
+fn a_folder_with_a_held_out_name_becomes_a_held_out_split() {
+    for (folders, split) in [
+        (&["trainset", "valset"][..], "val"),
+        (&["train", "dev"], "val"),
+        (&["training", "Evaluation"], "val"),
+        (&["day", "night", "test"], "test"),
+    ] {
+        let data = Data::new();
+        for folder in folders {
+            for id in 0..2 {
+                put_picture(&data, &format!("{folder}/rgb/{id}.png"), &photo());
+                put_depth(&data, &format!("{folder}/depth/{id}.npy"));
+            }
+        }
+        let manifest = draft(&data).manifest().clone();
+        let held_out = format!("{}/", folders[folders.len() - 1]);
+        assert_eq!(manifest["splits"][split]["prefix"], held_out, "{manifest}");
+    }
+}

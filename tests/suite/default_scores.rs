@@ -736,3 +736,22 @@ fn version_2_metrics_merge_with_all_their_figures() -> TestResult {
     assert_says(&again.unwrap_err(), &["twice"]);
     Ok(())
 }
+
+#[test]
+fn colours_that_the_predictions_list_in_another_order_are_refused() {
+    let truth = labelled(with(classes(3), json!({"colors": COLORS})), &[0, 1, 2]);
+    let painted = |colors: [[u8; 3]; 3]| {
+        let data = bare(&[1, 3, 3], COLORS.as_flattened());
+        let task = with(classes(3), json!({"colors": colors}));
+        // Scoring needs no statistics, so a copy of the dataset's manifest may name absent ones.
+        data.describe(json!({"tasks": {"x": task}, "statistics": "absent.json"}));
+        data
+    };
+    assert_eq!(figure(&truth, &painted(COLORS), "miou"), 1.);
+    let sorted = painted([COLORS[1], COLORS[2], COLORS[0]]);
+    let error = scorer(&truth, &sorted).score().unwrap_err();
+    assert_says(
+        &error,
+        &["[20, 20, 220] is class 0", "[[200, 30, 30], [20, 20, 220]"],
+    );
+}

@@ -168,6 +168,13 @@ fn a_split_for_training_is_refused_while_it_shares_a_sample_with_a_held_out_one(
         assert_says(&error, &[name, "1 sample", "\"test\"", "rename"]);
         assert!(data.open().split("test")?.get(0).is_ok());
     }
+    let splits = [("train", "a"), ("train_aug", "abc"), ("val", "c")];
+    let reader = split_up(&data, &splits, unnormalized.clone()).open();
+    assert_says(
+        &reader.split("train_aug")?.get(0).unwrap_err(),
+        &["\"val\""],
+    );
+
     let splits = [
         ("train", "ab"),
         ("demo", "a"),
@@ -222,5 +229,42 @@ fn version_2_statistics_open_whole() -> TestResult {
     let dataset = MultiTaskReader::builder(fixture("v1/dataset")).manifest();
     let reader = dataset.no_cache().statistics(statistics).build()?;
     assert_eq!(reader.task("depth")?.statistics().unwrap().mean(), [3.1]);
+    Ok(())
+}
+
+#[test]
+fn a_pack_of_0_1_is_refused_statistics_that_may_have_seen_held_out_samples() -> TestResult {
+    let data = Data::new();
+    for file in std::fs::read_dir(fixture("v1/derived-pack"))? {
+        let file = file?;
+        std::fs::copy(file.path(), data.root.join(file.file_name()))?;
+    }
+    let mut manifest: Value = serde_json::from_slice(&std::fs::read(data.path("multitask.json"))?)?;
+    manifest["splits"] = json!({"training": {"prefix": ""}});
+    let error = data.describe(manifest.clone()).refusal();
+    assert_says(&error, &["normalization.json", "held-out", "a copy"]);
+
+    std::fs::copy(data.path("normalization.json"), data.path("kept.json"))?;
+    let reader = data
+        .describe(with(manifest, json!({"statistics": "kept.json"})))
+        .open();
+    assert_eq!(reader.task("plain")?.statistics().unwrap().mean(), [2.5]);
+    Ok(())
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn statistics_of_a_held_out_split_do_not_replace_those_that_normalize() -> TestResult {
+    let data = depths();
+    let saved = data.path("saved.json");
+    let save = |split: &str| {
+        data.command("stats", &[&"--split", &split, &"-o", &saved])
+            .output()
+    };
+    split_up(&data, &SPLITS, json!({}));
+    assert!(save("train")?.status.success());
+    split_up(&data, &SPLITS, json!({"statistics": "saved.json"}));
+    assert!(save("train")?.status.success() && !save("val")?.status.success());
+    assert_eq!(range(&data, "val")?, [1., 7.]);
     Ok(())
 }

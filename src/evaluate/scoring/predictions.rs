@@ -188,10 +188,14 @@ impl Predictions {
         reader: &SampleReader<'_>,
         truth: &Truth<'_>,
     ) -> Result<Option<Array>> {
-        if self.has_manifest {
-            return reader.stored(id);
-        }
         let task = self.dataset().task(id);
+        if self.has_manifest {
+            let stored = reader.stored(id)?;
+            if let Some(stored) = &stored {
+                undescribed::check_listed_colors(task, stored, truth)?;
+            }
+            return Ok(stored);
+        }
         let mut palette = None;
         if task.is_classification() {
             palette = undescribed::palette(reader, id)?;

@@ -6,6 +6,7 @@ use crate::dataset::pack::MANIFEST;
 use crate::dataset::{SampleReader, TaskId};
 use crate::error::{Error, Result};
 use crate::io::format::PictureFacts;
+use crate::task::{PaletteLabels, Task};
 
 /// Refuses integers that may be in the dataset's encoding, or in a picture's, as well as in true
 /// units.
@@ -69,6 +70,28 @@ pub(super) fn check_palette(indices: &Array, own: &[[u8; 3]], truth: &Truth<'_>)
         "describe the files in a {MANIFEST} among the predictions, with the \"colors\" of the \
          classes and with \"palette\" set to \"colors\" or \"indices\""
     )))
+}
+
+/// Refuses a task that reads the colours of the truth's classes as other classes, as a manifest
+/// from `init` does, which cannot know their order.
+pub(super) fn check_listed_colors(task: &Task, stored: &Array, truth: &Truth<'_>) -> Result<()> {
+    let decoder = task.decoder();
+    let goes_by_color =
+        stored.shape().len() == 3 || decoder.palette_labels() == Some(PaletteLabels::Colors);
+    let own = decoder.label_rules().map_or(&[][..], |rules| &rules.colors);
+    if !goes_by_color || own.is_empty() {
+        return Ok(());
+    }
+    let colors = class_colors(truth)?;
+    let is_moved = |&class: &usize| colors.get(class) != Some(&own[class]);
+    let are_all_listed = own.iter().all(|color| colors.contains(color));
+    let Some(class) = (0..own.len()).find(is_moved).filter(|_| are_all_listed) else {
+        return Ok(());
+    };
+    let color = own[class];
+    let cause = format!("{color:?} is class {class} in the predictions, but not in the truth");
+    let help = format!("give the predictions' {MANIFEST} the truth's \"colors\": {colors:?}");
+    Err(Error::config(cause).with_help(help))
 }
 
 /// The colours that the truth's task lists, or else those that its file has for the classes.

@@ -12,6 +12,7 @@ use super::tree::words::{self, SplitWord};
 use crate::dataset::index::Selection;
 use crate::dataset::{Dataset, SampleId};
 use crate::limits::Limits;
+use crate::reader::{is_for_training, is_held_out, is_only_for_training};
 
 type Splits = IndexMap<String, Selection>;
 
@@ -69,8 +70,7 @@ pub(super) fn add(
         };
     }
     // A reader would not choose among several, and any of them holds only training data.
-    let is_for_training = |name: &&String| name.to_lowercase().contains("train");
-    let training: Vec<_> = splits.keys().filter(is_for_training).collect();
+    let training: Vec<_> = splits.keys().filter(|it| is_for_training(it)).collect();
     if training.len() > 1 && !splits.contains_key("train") {
         manifest["statistics_from"] = json!(training[0]);
     }
@@ -86,8 +86,7 @@ fn leak(
 ) -> Option<String> {
     // Beside `train`, a split such as `trainval` supplies no statistics.
     let has_train = name == "train" || splits.contains_key("train");
-    let trains = |name: &str| name == "train" || !has_train && name.contains("train");
-    let is_held_out = |name| SplitWord::find(name).is_some_and(|it| !it.usual.contains("train"));
+    let trains = |name: &str| is_only_for_training(name) || !has_train && is_for_training(name);
     for (other, selection) in splits {
         if !(trains(name) && is_held_out(other) || trains(other) && is_held_out(name)) {
             continue;
@@ -191,6 +190,6 @@ fn folders_by_parent(dataset: &Dataset) -> BTreeMap<&str, BTreeSet<&str>> {
 fn are_splits(folders: &BTreeSet<&str>) -> bool {
     let names = folders.iter().map(|folder| words::file_name(folder));
     let with_word = names.clone().filter_map(SplitWord::find).count();
-    let plain = names.filter_map(words::split_named).count();
-    2 * with_word >= folders.len() || (plain > 1 && folders.len() <= MOST_TASKS_IN_FOLDER)
+    let has_held_out = names.filter_map(words::split_named).any(is_held_out);
+    2 * with_word >= folders.len() || (has_held_out && folders.len() <= MOST_TASKS_IN_FOLDER)
 }

@@ -49,10 +49,7 @@ impl Parser<'_> {
     /// Reads the manifest at `path`, or else the one in the root.
     pub fn read(&self, path: Option<&Path>) -> Result<Description> {
         let read = || -> Result<Description> {
-            let document = match path {
-                Some(path) => text::json_file(path, self.limits)?,
-                None => self.document_in_root()?,
-            };
+            let document = self.document(path)?;
             let mut description = self.describe(&document)?;
             description.document = Some(document);
             description.manifest_file = path.map(Path::to_owned);
@@ -69,18 +66,18 @@ impl Parser<'_> {
         Ok(description)
     }
 
-    /// Reads the manifest at `path`, without the statistics that it names.
-    pub fn read_without_statistics(&self, path: &Path) -> Result<Description> {
+    /// As [`read`](Self::read), without the statistics that it names.
+    pub fn read_without_statistics(&self, path: Option<&Path>) -> Result<Description> {
         let read = || -> Result<Description> {
-            let mut document = text::json_file(path, self.limits)?;
+            let mut document = self.document(path)?;
             if let Some(keys) = document.as_object_mut() {
                 keys.shift_remove("statistics");
             }
             let mut description = self.describe(&document)?;
-            description.manifest_file = Some(path.to_owned());
+            description.manifest_file = path.map(Path::to_owned);
             Ok(description)
         };
-        read().map_err(|error| error.in_file(path.display()))
+        read().map_err(|error| error.in_file(self.locate(path)))
     }
 
     /// What a manifest says.
@@ -88,7 +85,10 @@ impl Parser<'_> {
         Keys::read(document.clone(), |keys| self.top_level(keys))
     }
 
-    fn document_in_root(&self) -> Result<Value> {
+    fn document(&self, path: Option<&Path>) -> Result<Value> {
+        if let Some(path) = path {
+            return text::json_file(path, self.limits);
+        }
         let read = self.source.read(File::at(MANIFEST), self.limits.manifest());
         if let Some(bytes) = source::optional(read)? {
             return text::json(&bytes, self.limits);

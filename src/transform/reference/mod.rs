@@ -41,7 +41,7 @@ impl Kind {
             Self::Labels => Classification::new("x", 100).into(),
             Self::Depth => Depth::new("x").into(),
             Self::Disparity => Disparity::new("x").into(),
-            Self::Normals => Normals::new("x").into(),
+            Self::Normals => Normals::new("x").with_axes(crate::Axes::OPENCV).into(),
             Self::Flow => Flow::new("x").into(),
         }
     }
@@ -462,7 +462,7 @@ impl Case {
     fn delivered(&self, value: f64) -> f64 {
         match value.is_nan() {
             true if self.kind == Kind::Labels => f64::from(IGNORED),
-            true if self.normalize || self.kind == Kind::Rgb => 0.0,
+            true if self.normalize || self.mask || self.kind == Kind::Rgb => 0.0,
             false if self.normalize => (value - MEAN) / STD,
             _ => value,
         }
@@ -477,7 +477,12 @@ impl Case {
         assert_eq!(tensor.dims()[..2], image.size());
         let found: Vec<f64> = Array::from_tensor(&tensor).unwrap().to_vec().unwrap();
 
-        let expected: Vec<f64> = image.values().iter().map(|&x| self.delivered(x)).collect();
+        let mut expected = Vec::new();
+        for pixel in image.pixels() {
+            let is_hole = self.mask && !has_data(pixel);
+            let value_of = |&x: &f64| self.delivered(if is_hole { f64::NAN } else { x });
+            expected.extend(pixel.iter().map(value_of));
+        }
         let tolerance = match self.kind {
             Kind::Labels => 0.0,
             _ => 1e-5 * expected.iter().map(|x| x.abs()).fold(1.0, f64::max),

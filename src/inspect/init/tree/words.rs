@@ -8,14 +8,21 @@ use crate::inspect::init::hint::Hint;
 pub(crate) const SEPARATORS: [char; 5] = ['_', '-', '.', ' ', '/'];
 
 /// The spellings of each split. One that starts with another comes before it.
-const SPLIT_WORDS: [(&str, &str); 11] = [
+const SPLIT_WORDS: [(&str, &str); 18] = [
     ("trainval", "trainval"),
     ("training", "train"),
+    ("trainset", "train"),
     ("train", "train"),
     ("validation", "val"),
     ("valid", "val"),
+    ("valset", "val"),
     ("val", "val"),
+    ("minival", "val"),
+    ("evaluation", "val"),
+    ("eval", "val"),
+    ("dev", "val"),
     ("testing", "test"),
+    ("testset", "test"),
     ("test", "test"),
     ("tr", "train"),
     ("te", "test"),
