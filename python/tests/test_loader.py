@@ -126,8 +126,8 @@ def test_weights_draws_and_drop_last(small):
 
 
 def test_samples_are_grouped_by_size(small):
-    for task in ["depth", "label"]:
-        np.save(small / task / "1.npy", np.ones((2, 2), np.uint8))
+    for task, dtype in [("depth", np.float32), ("label", np.uint8)]:
+        np.save(small / task / "1.npy", np.ones((2, 2), dtype))
     batches = list(Reader(small).loader(6, group_by_size=True))
     assert sorted(batch.ids for batch in batches) == [["0", "2", "3", "4", "5"], ["1"]]
 
