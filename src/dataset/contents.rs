@@ -253,7 +253,8 @@ fn no_files(task: &Task) -> Error {
         }
         None if matches!(task.storage().location, Location::Root) => {
             let cause = "there are no photos here, or where the training data has them";
-            let help = "give their place with `ReaderBuilder::files`, such as \"photos/{id}.jpg\"";
+            let help = "give their place, such as \"photos/{id}.npy\", in the task's \"files\" or \
+                        with `ReaderBuilder::files`";
             Error::new(ErrorKind::Missing, cause).with_help(help)
         }
         None => {

@@ -74,8 +74,8 @@ pub(super) fn of_output(
             return Ok(Some(OneChannel::Logits));
         }
         let cause = "its one channel lies within 0 to 1, so it may hold probabilities or logits";
-        let help = "say which: one_channel=\"probabilities\" or \"logits\" in Python, and \
-                    `restore_as` or `MetricOptions::one_channel` in Rust";
+        let help = "tell this call which: one_channel=\"probabilities\" or \"logits\" in Python, \
+                    and `restore_as` or `MetricOptions::one_channel` in Rust";
         Err(Error::new(ErrorKind::Label, cause).with_help(help))
     })
 }

@@ -383,6 +383,9 @@ impl View {
         normalization::give_statistics(&self.open, &mut recipe.outputs, None)?;
         for Output { task, id, .. } in &recipe.outputs {
             task.check_units_of_normalization(|| color_range(self.dataset(), *id))?;
+            if self.has_given_statistics() && !normalization::are_from_pack(&self.open) {
+                task.check_units_of_statistics(|| color_range(self.dataset(), *id))?;
+            }
         }
         Ok(recipe)
     }

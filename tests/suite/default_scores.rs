@@ -755,3 +755,21 @@ fn colours_that_the_predictions_list_in_another_order_are_refused() {
         &["[20, 20, 220] is class 0", "[[200, 30, 30], [20, 20, 220]"],
     );
 }
+
+#[test]
+fn metrics_of_a_join_refuse_a_batch_with_the_statistics_of_one_dataset() -> TestResult {
+    let depth = json!({"kind": "depth", "normalization": "min_max"});
+    let near = described(bare(&[1, 2], &[1f32, 3.]), depth.clone());
+    let far = described(bare(&[1, 2], &[5f32, 9.]), depth);
+    let loader = near.open().loader().join(&far.open()).build()?;
+    let mut metrics = Metrics::new(loader.task("x")?, &MetricOptions::new())?;
+    // What a perfect model gives for 1 m and 3 m, in a range from 1 m to 9 m.
+    let output = Tensor::new(&[[[[0f32], [0.25]]]], &Device::Cpu)?;
+    let error = metrics.add_batch(&near.batch(), &output).unwrap_err();
+    assert_says(&error, &["normalized otherwise", "join"]);
+
+    let pooled = near.builder().statistics(loader.statistics()?).build()?;
+    metrics.add_batch(&all(&pooled), &output)?;
+    assert_eq!(metrics.get("abs_rel"), Some(0.));
+    Ok(())
+}

@@ -444,3 +444,23 @@ fn a_map_of_255_is_refused_for_a_mask_of_one_bit() {
     let task = with(classes(2), json!({"threshold": 128}));
     assert_values(&one_task(&data, task, json!([])).batch()["x"], &[0., 1.]);
 }
+
+#[test]
+fn new_photos_in_another_range_than_the_training_data_are_refused() -> TestResult {
+    let (training, photos) = (Data::new(), Data::new());
+    training.put("x/0.npy", [1, 2, 3], [0., 0., 0., 1f32, 1., 1.]);
+    photos.png("x/0.png", [1, 1, 3], &[51, 102, 255]);
+    let manifest = |keys| {
+        let tasks = json!({"x": with(json!({"kind": "rgb"}), keys)});
+        json!({"tasks": tasks, "normalization": "min_max"})
+    };
+    let reader = training.describe(manifest(json!({}))).open();
+    let error = reader.open_inputs(&photos.root, ["x"]).unwrap_err();
+    assert_says(&error, &["up to 1", "white is 255", "\"scale\""]);
+
+    let figures = [("x", reader.statistics()?.task("x")?.clone())];
+    let scaled = photos.describe(manifest(json!({"scale": 1. / 255.})));
+    let reader = scaled.builder().statistics(figures.into_iter().collect());
+    assert_values(&reader.build()?.get(0)?["x"], &[0.2, 0.4, 1.]);
+    Ok(())
+}

@@ -31,7 +31,7 @@ use super::prediction::identity;
 use super::resized::resized;
 use super::{OneChannel, Prediction, class_scores};
 use crate::batch::Batch;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::checksummed::ChecksummedFile;
 use crate::io::{output, text};
 use crate::limits::Limits;
@@ -151,7 +151,8 @@ impl Metrics {
             }
             // Joined datasets may each have a normalization of their own.
             let task = match batch.delivered_task(sample, self.task.name()) {
-                Ok(Some(delivered)) => delivered,
+                Ok(Some(delivered)) if batch.joined_dataset(sample)?.is_some() => delivered,
+                Ok(Some(delivered)) => self.normalized_alike(delivered)?,
                 // A batch from `Batch::collate` does not know how its samples were delivered.
                 _ => &self.task,
             };
@@ -305,6 +306,22 @@ impl Metrics {
         self.totals.merge(totals)?;
         self.frames.extend(frames);
         Ok(())
+    }
+
+    /// A batch's task, unless it has other statistics than the task that the model was trained on.
+    fn normalized_alike<'a>(&self, delivered: &'a Task) -> Result<&'a Task> {
+        let scalings = [&self.task, delivered].map(|task| task.normalizer().scaling());
+        if let [Ok(Some(own)), Ok(Some(other))] = scalings
+            && own != other
+        {
+            let cause = "the batch is normalized otherwise than the task of these metrics";
+            let help = "give the batch's reader the statistics that the model was trained with, \
+                        such as those of a join's loader; if each reader is meant to have its own, \
+                        give each its own metrics";
+            let error = Error::new(ErrorKind::Statistics, cause).with_help(help);
+            return Err(error.in_task(self.task.name()));
+        }
+        Ok(delivered)
     }
 
     /// Adds one image as a model has given it.

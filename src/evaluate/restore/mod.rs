@@ -9,7 +9,7 @@ use super::resized::checked;
 use super::{OneChannel, Prediction, Provenance, class_scores};
 use crate::array::Array;
 use crate::batch::Batch;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::reader::MultiTaskReader;
 use crate::task::values::Values;
 use crate::task::{ChannelOrder, Frames, Task};
@@ -151,7 +151,12 @@ fn restore_image(
     }
     let values = Array::from_tensor(&image)?.into();
     let values = class_scores::of_output(task, values, one_channel, || Array::from_tensor(whole))?;
-    let values = checked(task, values)?;
+    // The advice for a file names keys, which do not apply to a model's output.
+    let help = "give class scores, or the indices or ids as integers from 0";
+    let values = checked(task, values).map_err(|error| match error.kind() {
+        ErrorKind::Label => error.with_help(help),
+        _ => error,
+    })?;
     let has_nan = values.are_numbers() && !class_scores::are_moderate(&values);
     let has_gaps = has_nan || way_back.leaves_pixels_out();
     Ok((way_back.apply(task, values)?, has_gaps))

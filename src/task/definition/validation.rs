@@ -165,6 +165,34 @@ impl Task {
         Err(Error::config(cause).in_task(self.name()).with_help(help))
     }
 
+    /// Refuses statistics that were measured on colours whose white was far from this task's.
+    pub(crate) fn check_units_of_statistics(
+        &self,
+        colors: impl FnOnce() -> Result<Option<ColorRange>>,
+    ) -> Result<()> {
+        let is_in_use =
+            self.geometry().is_color() && self.normalizer().scaling_of_steps().is_none();
+        let maxima = self.statistics().filter(|_| is_in_use).map(|it| it.max());
+        let Some(brightest) = maxima.and_then(|all| all.iter().copied().reduce(f64::max)) else {
+            return Ok(());
+        };
+        let Some(white) = colors()?.map(|range| f64::from(range.white()[0])) else {
+            return Ok(());
+        };
+        // The usual ranges are a factor of 255 apart.
+        let ratio = brightest / white;
+        if !(ratio > 100.0 || (0.0..0.01).contains(&ratio)) {
+            return Ok(());
+        }
+        let cause = format!(
+            "the given statistics are of colours up to {brightest}, but its white is {white}"
+        );
+        let help = "bring the photos into the range of the training data with \"scale\", and \
+                    remove the task's \"units\" from the statistics; if they are in it already, \
+                    give a \"white\" near their brightest colour";
+        Err(Error::config(cause).in_task(self.name()).with_help(help))
+    }
+
     fn validate_pose(&self) -> Result<()> {
         if self.normalization() != Normalization::None {
             return Err(Error::config("a pose is never normalized")
