@@ -126,6 +126,11 @@ impl Slot<'_> {
         self.mark_written(plane, len);
     }
 
+    /// Whether its stores bypass the processor's cache.
+    pub fn is_streamed(&self) -> bool {
+        self.streamed
+    }
+
     #[inline]
     fn mark_written(&mut self, plane: usize, len: usize) {
         let rest = std::mem::take(&mut self.unwritten[plane]);

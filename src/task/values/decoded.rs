@@ -374,6 +374,9 @@ impl Values {
     }
 
     fn read_numbers<T: Float>(&self, numbers: &Numbers, start: usize, out: &mut [T]) {
+        if numbers.quantity == Quantity::Depth && self.read_usual_depths(numbers, start, out) {
+            return;
+        }
         if let Some(axes) = numbers.only_axes() {
             self.array.read(start, out);
             turn_into_rdf(out, axes);
@@ -381,7 +384,7 @@ impl Values {
             && self.array.dtype().fits_f32()
         {
             self.array.read(start, out);
-            units.apply(out);
+            units.apply(out, |value| value);
         } else if numbers.are_converted() {
             // In f64, so that each value is rounded once, and the statistics see the same ranges
             // as the samples.
@@ -407,6 +410,23 @@ impl Values {
         }
     }
 
+    /// Reads depths of the usual forms without another pass for their holes, if these are such.
+    fn read_usual_depths<T: Float>(&self, numbers: &Numbers, start: usize, out: &mut [T]) -> bool {
+        let dtype = self.array.dtype();
+        if !numbers.are_converted() && dtype == Dtype::F32 {
+            let stored = &self.array.bytes().as_chunks().0[start..start + out.len()];
+            vectorized!(for (out, &bytes) in out.iter_mut().zip(stored) {
+                *out = positive(T::nearest(f32::from_ne_bytes(bytes).into()));
+            });
+        } else if let Some(units) = numbers.only_simple_units().filter(|_| dtype.fits_f32()) {
+            self.array.read(start, out);
+            units.apply(out, positive);
+        } else {
+            return false;
+        }
+        true
+    }
+
     /// Fills `out` with the labels from pixel `start` on.
     pub(crate) fn read_labels(&self, start: usize, out: &mut [u32]) {
         let Meaning::Labels { classes } = self.meaning else {
@@ -423,10 +443,18 @@ impl Values {
     }
 }
 
+#[inline(always)]
+fn positive<T: Float>(depth: T) -> T {
+    if depth > T::nearest(0.0) {
+        depth
+    } else {
+        T::NAN
+    }
+}
+
 fn blank_unless_positive<T: Float>(row: &mut [T]) {
-    let zero = T::nearest(0.0);
     vectorized!(for depth in row {
-        *depth = if *depth > zero { *depth } else { T::NAN };
+        *depth = positive(*depth);
     });
 }
 

@@ -66,10 +66,11 @@ pub(super) struct SimpleUnits {
 
 impl SimpleUnits {
     /// Gives the bits of [`Units::apply`] in one loop, for a row that holds the stored numbers.
-    pub fn apply<T: Float>(self, row: &mut [T]) {
+    /// Each value then goes through `finish`.
+    pub fn apply<T: Float>(self, row: &mut [T], finish: impl Fn(T) -> T) {
         vectorized!(for number in row {
             let stored: f64 = (*number).into();
-            let value = T::nearest(self.conversion.to_value(stored));
+            let value = finish(T::nearest(self.conversion.to_value(stored)));
             *number = if stored == self.mark { T::NAN } else { value };
         });
     }

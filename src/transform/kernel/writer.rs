@@ -48,15 +48,6 @@ impl OutputFormat {
         self.scaling.is_none() && self.order == ChannelOrder::Last && self.dtype == dtype
     }
 
-    /// What a masked pixel must hold before it is scaled, which makes NaN 0.
-    fn hole_before_scaling(&self) -> Option<f32> {
-        let holes = self.holes?;
-        Some(match self.scaling {
-            Some(_) => f32::NAN,
-            None => holes.value(),
-        })
-    }
-
     /// How many parts of a slot fill side by side.
     pub fn planes(&self, channels: usize) -> usize {
         match self.order {
@@ -143,10 +134,14 @@ impl<'a> RowWriter<'a> {
         let channels = self.channels;
         let keep = self.bounds.keep;
         if let Some(mask) = &mut self.mask {
-            mark_valid_pixels(row, &self.lines, keep, &mut self.bytes);
+            let has_partial_holes = match self.format.scaling {
+                Some(_) => mark_valid_pixels(row, &self.lines, Line::at, keep, &mut self.bytes),
+                None => mark_valid_pixels(row, &self.lines, unscaled, keep, &mut self.bytes),
+            };
             mask.push(0, &self.bytes);
-            if let Some(hole) = self.hole_in_row() {
-                fill_holes(row, &self.bytes, hole);
+            // Nearly always all channels of a hole are invalid, and each can be filled on its own.
+            if has_partial_holes && self.format.holes.is_some() {
+                self.spread_holes(row);
             }
         } else if self.format.can_overflow() && self.overflow.is_none() {
             self.overflow = first_overflow(row, &self.lines, keep);
@@ -174,14 +169,14 @@ impl<'a> RowWriter<'a> {
     pub fn planes(&mut self, mut row: Planes<'_>) {
         let keep = self.bounds.keep;
         if let Some(mask) = &mut self.mask {
-            self.bytes.fill(1);
-            for (plane, &line) in row.iter().zip(&self.lines) {
-                unmark_invalid_values(plane, line, keep, &mut self.bytes);
-            }
+            let has_partial_holes = match self.format.scaling {
+                Some(_) => mark_valid_planes(&row, &self.lines, Line::at, keep, &mut self.bytes),
+                None => mark_valid_planes(&row, &self.lines, unscaled, keep, &mut self.bytes),
+            };
             mask.push(0, &self.bytes);
-            if let Some(hole) = self.hole_in_row() {
+            if has_partial_holes && self.format.holes.is_some() {
                 for plane in &mut row {
-                    fill_holes(plane, &self.bytes, hole);
+                    self.spread_holes(plane);
                 }
             }
         } else if self.format.can_overflow() && self.overflow.is_none() {
@@ -193,14 +188,14 @@ impl<'a> RowWriter<'a> {
         }
     }
 
-    /// What to put into the holes of the row that has just been masked, if they need anything.
-    fn hole_in_row(&self) -> Option<f32> {
-        // Scaling makes each masked number 0, so only the other channels of its pixel are left.
-        if self.channels == 1 && self.format.scaling.is_some() {
-            return None;
+    /// Makes all channels of each masked pixel NaN, in a row or in one of its planes.
+    fn spread_holes(&self, values: &mut [f32]) {
+        let channels = values.len() / self.bytes.len();
+        for (pixel, &valid) in values.chunks_exact_mut(channels).zip(&self.bytes) {
+            if valid == 0 {
+                pixel.fill(f32::NAN);
+            }
         }
-        let hole = self.format.hole_before_scaling()?;
-        memchr::memchr(0, &self.bytes).map(|_| hole)
     }
 
     /// Normalizes and stores one channel of a row, or all of it if the channels stay last.
@@ -222,6 +217,28 @@ impl<'a> RowWriter<'a> {
                 return lines.write(values, within_bounds, &mut self.values, plane);
             }
             lines.apply(values, within_bounds);
+        } else if let Some(holes) = self.format.holes.filter(|_| self.mask.is_some()) {
+            let hole = holes.value();
+            let filled = move |value: f32| if value.abs() <= keep { value } else { hole };
+            // Streaming stores wait for memory, so filling costs nothing on their way.
+            if dtype == Dtype::F32 && self.values.is_streamed() {
+                return self.values.push_changed(
+                    plane,
+                    values,
+                    #[inline(always)]
+                    move |_, mut vector| {
+                        for value in &mut vector {
+                            *value = filled(*value);
+                        }
+                        vector
+                    },
+                );
+            }
+            if memchr::memchr(0, &self.bytes).is_some() {
+                vectorized!([values] for value in values {
+                    *value = filled(*value);
+                });
+            }
         }
         narrow(values, dtype, &mut self.narrowed, |bytes| {
             self.values.push(plane, bytes);
@@ -266,34 +283,59 @@ impl<'a> RowWriter<'a> {
     }
 }
 
-/// Marks each pixel whose normalized channels are all within `keep`, which NaN never is.
-fn mark_valid_pixels(row: &[f32], lines: &[Line], keep: f32, valid: &mut [u8]) {
+/// Saves the arithmetic of a line that changes nothing.
+#[inline(always)]
+fn unscaled(_: Line, value: f32) -> f32 {
+    value
+}
+
+/// Marks each pixel whose normalized channels are all within `keep`, which NaN never is. It tells
+/// whether some pixel has both valid and invalid channels.
+fn mark_valid_pixels(
+    row: &[f32],
+    lines: &[Line],
+    scale: impl Fn(Line, f32) -> f32,
+    keep: f32,
+    valid: &mut [u8],
+) -> bool {
     let channels = lines.len();
-    vectorized!(channels => for (valid, pixel) in valid.iter_mut().zip(row.chunks_exact(channels)) {
-        let mut all = true;
-        for (&value, line) in pixel.iter().zip(&lines[..channels]) {
-            all &= line.at(value).abs() <= keep;
+    vectorized!(channels => {
+        let mut partial = 0;
+        for (valid, pixel) in valid.iter_mut().zip(row.chunks_exact(channels)) {
+            let (mut all, mut any) = (true, false);
+            for (&value, &line) in pixel.iter().zip(&lines[..channels]) {
+                let is_valid = scale(line, value).abs() <= keep;
+                all &= is_valid;
+                any |= is_valid;
+            }
+            *valid = all.into();
+            partial |= u8::from(all != any);
         }
-        *valid = all.into();
-    });
+        partial != 0
+    })
 }
 
-/// Puts `hole` into all channels of each pixel that is not valid.
-fn fill_holes(row: &mut [f32], valid: &[u8], hole: f32) {
-    let channels = row.len() / valid.len();
-    vectorized!(channels => for (pixel, &valid) in row.chunks_exact_mut(channels).zip(valid) {
-        // Storing every pixel, changed or not, keeps the loop free of branches.
-        for value in pixel {
-            *value = if valid == 0 { hole } else { *value };
+/// As [`mark_valid_pixels`], for a row in planes.
+fn mark_valid_planes(
+    row: &Planes<'_>,
+    lines: &[Line],
+    scale: impl Fn(Line, f32) -> f32,
+    keep: f32,
+    valid: &mut [u8],
+) -> bool {
+    let [first, second, third] = row.each_ref().map(|plane| &**plane);
+    let lines = [lines[0], lines[1], lines[2]];
+    vectorized!({
+        let mut partial = 0;
+        for (((valid, &a), &b), &c) in valid.iter_mut().zip(first).zip(second).zip(third) {
+            let a = scale(lines[0], a).abs() <= keep;
+            let b = scale(lines[1], b).abs() <= keep;
+            let c = scale(lines[2], c).abs() <= keep;
+            *valid = (a & b & c).into();
+            partial |= u8::from((a & b & c) != (a | b | c));
         }
-    });
-}
-
-/// Clears the mark of each normalized value that is not within `keep`.
-fn unmark_invalid_values(plane: &[f32], line: Line, keep: f32, valid: &mut [u8]) {
-    vectorized!(for (valid, &value) in valid.iter_mut().zip(plane) {
-        *valid &= u8::from(line.at(value).abs() <= keep);
-    });
+        partial != 0
+    })
 }
 
 /// The first finite value of a row that is beyond `largest` once it is normalized.
