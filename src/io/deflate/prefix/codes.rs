@@ -55,7 +55,7 @@ const fn extra_bits(index: usize, group_size: usize) -> usize {
 
 pub(super) struct Codes {
     pub literals_and_lengths: Table<2048>,
-    pub distances: Table<256>,
+    pub distances: Table<512>,
 }
 
 impl Codes {

@@ -104,18 +104,25 @@ impl Entry {
         self.literal_count()
     }
 
+    /// The number in its extra bits, if it starts at the lowest of `bits`.
+    #[inline(always)]
+    fn extra_in(self, bits: u64) -> usize {
+        let (all_bits, code_bits) = (self.0 as u32, self.0 as u32 >> 8);
+        (bits & !u64::MAX.wrapping_shl(all_bits)).wrapping_shr(code_bits) as usize
+    }
+
     /// Takes all its bits, and returns the number that the extra ones hold.
     #[inline(always)]
     pub fn take(self, bits: &mut Bits<'_>) -> usize {
-        let (all_bits, code_bits) = (self.0 as u32, self.0 as u32 >> 8);
-        let extra = (bits.peek() & !u64::MAX.wrapping_shl(all_bits)).wrapping_shr(code_bits);
-        bits.skip(all_bits);
-        extra as usize
+        let extra = self.extra_in(bits.peek());
+        bits.skip(self.0 as u32);
+        extra
     }
 
+    /// The length of its match, if it starts at the lowest of `bits`.
     #[inline(always)]
-    pub fn take_length(self, bits: &mut Bits<'_>) -> usize {
-        SHORTEST_MATCH + usize::from((self.0 >> 24) as u8) + self.take(bits)
+    pub fn length_in(self, bits: u64) -> usize {
+        SHORTEST_MATCH + usize::from((self.0 >> 24) as u8) + self.extra_in(bits)
     }
 
     #[inline(always)]

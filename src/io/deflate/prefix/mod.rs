@@ -9,6 +9,8 @@ mod codes;
 mod entry;
 mod table;
 
+use std::hint::black_box;
+
 use self::bits::Bits;
 pub(crate) use self::bits::READ_AHEAD;
 use self::codes::{Codes, LONGEST_MATCH};
@@ -93,43 +95,60 @@ fn inflate_block<'a>(
     let table = &codes.literals_and_lengths;
     bits.refill()?;
     let mut entry = table.look_up(&bits);
-    while len < wanted {
-        // A refill lasts for literals, a length, a distance and a look at the next entry. Without
-        // subtables they take at most 11 + 16 + 21 + 11 bits.
+    'entries: while len < wanted {
+        // A refill lasts for two entries of literals, one with a length, and a look at the next.
+        // They take at most 11 + 11 + 16 + 11 bits.
         bits.refill()?;
         let room = &mut out[len..len + SPARE_BYTES];
-        let mut count = entry.write_literals(room);
-        if entry.has_only_literals() {
-            entry = table.after(entry, &mut bits);
-            count += entry.write_literals(&mut room[count..]);
-            if entry.has_only_literals() {
-                entry = table.after(entry, &mut bits);
-                count += entry.write_literals(&mut room[count..]);
-                if entry.has_only_literals() {
-                    entry = table.after(entry, &mut bits);
-                    len += count;
-                    continue;
-                }
-                bits.refill()?;
+        let mut count = 0;
+        let (mut before, mut next_distance);
+        'literals: {
+            // The compiler does not unroll a loop over this.
+            macro_rules! take_entry {
+                () => {
+                    count += entry.write_literals(&mut room[count..]);
+                    before = bits.peek();
+                    let next = table.after(entry, &mut bits);
+                    next_distance = codes.distances.look_up(&bits);
+                    // The branch is often guessed wrong. What is loaded before it is ready then.
+                    black_box(next);
+                    if !entry.has_only_literals() {
+                        break 'literals;
+                    }
+                    entry = next;
+                };
             }
+            take_entry!();
+            take_entry!();
+            take_entry!();
+            len += count;
+            continue 'entries;
         }
+        bits.refill()?;
+        len += count;
+        let match_len;
         if entry.is_special() {
+            if entry.is_end_of_block() {
+                return Some((bits, len));
+            }
             entry = table.resolve(entry, &mut bits);
             bits.refill()?;
-            count += entry.write_literals(&mut room[count..]);
+            len += entry.write_literals(&mut out[len..]);
             if entry.is_special() {
                 entry.take(&mut bits);
-                return entry.is_end_of_block().then_some((bits, len + count));
+                return entry.is_end_of_block().then_some((bits, len));
             }
             if entry.has_only_literals() {
                 entry = table.after(entry, &mut bits);
-                len += count;
                 continue;
             }
+            match_len = entry.length_in(bits.peek());
+            entry.take(&mut bits);
+            entry = codes.distances.look_up(&bits);
+        } else {
+            match_len = entry.length_in(before);
+            entry = next_distance;
         }
-        len += count;
-        let match_len = entry.take_length(&mut bits);
-        entry = codes.distances.look_up(&bits);
         if entry.is_special() {
             entry = codes.distances.resolve(entry, &mut bits);
             bits.refill()?;
