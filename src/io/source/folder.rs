@@ -82,7 +82,14 @@ impl Folder {
 
     /// A path below the root, with `/` between its parts.
     fn relative(&self, path: &Path) -> Result<String> {
-        let Some(relative) = path.strip_prefix(&self.absolute).unwrap_or(path).to_str() else {
+        // `Path::strip_prefix` would parse the root again for each file.
+        let quick = path.to_str().zip(self.absolute.to_str());
+        let quick = quick.and_then(|(path, root)| path.strip_prefix(root)?.strip_prefix('/'));
+        let parsed = || path.strip_prefix(&self.absolute).unwrap_or(path).to_str();
+        let Some(relative) = quick
+            .filter(|it| !it.starts_with(['/', '.']))
+            .or_else(parsed)
+        else {
             return Err(name_is_not_utf8().in_file(self.as_given(path).display()));
         };
         Ok(relative.replace(std::path::MAIN_SEPARATOR, "/"))
