@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::collated::no_samples;
-use super::{BatchInProgress, Collator, Entry, FinishedBatch, SlotId};
+use super::{BatchEntry, BatchInProgress, Collator, FinishedBatch, SlotId};
 use crate::error::Result;
 use crate::runtime::memory;
 use crate::runtime::threads::Workers;
 
 impl Collator {
     /// Makes a batch of epoch 0 here and now. One that cannot fit in memory is refused at once.
-    pub fn collate(self, entries: Vec<Entry>, workers: &Workers) -> Result<FinishedBatch> {
+    pub fn collate(self, entries: Vec<BatchEntry>, workers: &Workers) -> Result<FinishedBatch> {
         self.collate_in(0, entries, workers)
     }
 
@@ -18,7 +18,7 @@ impl Collator {
     pub fn collate_in(
         self,
         epoch: u64,
-        entries: Vec<Entry>,
+        entries: Vec<BatchEntry>,
         workers: &Workers,
     ) -> Result<FinishedBatch> {
         if entries.is_empty() {

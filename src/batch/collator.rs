@@ -22,7 +22,7 @@ pub(crate) struct Collator {
 
 /// One sample of a batch.
 #[derive(Clone, Copy)]
-pub(crate) struct Entry {
+pub(crate) struct BatchEntry {
     /// The dataset's number in a join.
     pub dataset: usize,
     pub sample: SampleId,

@@ -9,14 +9,14 @@ use super::stages::{Failure, SampleJob, WrittenSample};
 use super::stopwatch::Stopwatch;
 use super::task_buffers::{BufferOptions, CompleteBuffers, TaskBuffers};
 use super::{
-    Batch, Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, SlotId, Stage,
-    device, mask_key,
+    Batch, BatchEntry, Collator, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, SlotId,
+    Stage, device, mask_key,
 };
 use crate::dataset::{Clip, Missing};
 use crate::error::{Error, Result};
 use crate::runtime::threads::guarded;
 use crate::task::Holes;
-use crate::transform::{Draws, OutputShape};
+use crate::transform::{OutputShape, SampleRng};
 
 pub(crate) struct BatchInProgress {
     origins: Origins,
@@ -29,7 +29,7 @@ pub(crate) struct BatchInProgress {
 }
 
 impl BatchInProgress {
-    pub fn new(collator: Arc<Collator>, epoch: u64, entries: Vec<Entry>) -> Self {
+    pub fn new(collator: Arc<Collator>, epoch: u64, entries: Vec<BatchEntry>) -> Self {
         let mut batch = Self {
             buffers: Vec::new(),
             outcomes: entries.iter().map(|_| OnceLock::new()).collect(),
@@ -75,7 +75,7 @@ impl BatchInProgress {
         let job = SampleJob {
             recipe: self.recipe(slot),
             clip: self.clip(slot),
-            draws: self.draws(slot),
+            rng: self.rng(slot),
             slot,
             buffers: &self.buffers,
             room: self.room_per_sample,
@@ -233,7 +233,7 @@ impl BatchInProgress {
         };
         let recipe = self.recipe(slot);
         recipe
-            .shape_of_fill(&recipe.outputs[column], size, &self.draws(slot))
+            .shape_of_fill(&recipe.outputs[column], size, &self.rng(slot))
             .map_err(|error: Error| error.in_sample(self.id(slot)))
     }
 
@@ -308,8 +308,8 @@ impl BatchInProgress {
         self.origins.clip(slot.index())
     }
 
-    fn draws(&self, slot: SlotId) -> Draws {
-        self.origins.draws(slot.index())
+    fn rng(&self, slot: SlotId) -> SampleRng {
+        self.origins.rng(slot.index())
     }
 }
 

@@ -27,7 +27,7 @@ mod user_sample;
 pub(crate) use arrays::OutputKind;
 pub use arrays::WritableArray;
 pub use collated::{Batch, FinishedBatch};
-pub(crate) use collator::{Collator, Entry};
+pub(crate) use collator::{BatchEntry, Collator};
 pub(crate) use in_progress::BatchInProgress;
 pub(crate) use recipe::{Output, Recipe};
 pub use sample::Sample;

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Collator, Entry, Recipe};
+use super::{BatchEntry, Collator, Recipe};
 use crate::dataset::{Clip, SampleId};
-use crate::transform::Draws;
+use crate::transform::SampleRng;
 
 /// All that decides the samples of a batch. A finished batch keeps it, so that its files and its
 /// moves can be worked out later, and cost nothing until then.
@@ -13,7 +13,7 @@ use crate::transform::Draws;
 pub(super) struct Origins {
     pub collator: Arc<Collator>,
     pub epoch: u64,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<BatchEntry>,
 }
 
 impl Origins {
@@ -26,7 +26,7 @@ impl Origins {
     }
 
     pub fn clip(&self, sample: usize) -> Clip {
-        let random = || self.draws(sample).for_purpose("frame_stride");
+        let random = || self.rng(sample).for_purpose("frame_stride");
         let clips = &self.recipe(sample).clips;
         clips.draw(self.entries[sample].sample, random)
     }
@@ -37,12 +37,12 @@ impl Origins {
         self.clip(sample).frame(dataset, offset)
     }
 
-    pub fn draws(&self, sample: usize) -> Draws {
-        let Entry {
+    pub fn rng(&self, sample: usize) -> SampleRng {
+        let BatchEntry {
             dataset, repeat, ..
         } = self.entries[sample];
         let seed = self.collator.seed;
-        Draws::new(seed, self.epoch, self.id(sample), dataset, repeat)
+        SampleRng::new(seed, self.epoch, self.id(sample), dataset, repeat)
     }
 }
 

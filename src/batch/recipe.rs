@@ -6,7 +6,7 @@ use crate::dataset::{Clip, Clips, Dataset, Missing, SampleId, TaskId, example_sh
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::{Frames, Task};
-use crate::transform::{Draws, Frame, OutputShape, Pipeline, plan_shapes};
+use crate::transform::{ClipFrame, OutputShape, Pipeline, SampleRng, plan_shapes};
 
 /// One task of a batch.
 #[derive(Clone)]
@@ -35,8 +35,8 @@ impl Output {
     }
 
     /// The frame at a position on that axis.
-    pub(super) fn frame(&self, position: usize) -> Frame {
-        Frame::at(self.offsets(), position)
+    pub(super) fn frame(&self, position: usize) -> ClipFrame {
+        ClipFrame::at(self.offsets(), position)
     }
 
     /// Whether every frame of a clip has values for it.
@@ -87,7 +87,7 @@ impl Recipe {
         &self,
         output: &Output,
         size: Option<Size>,
-        draws: &Draws,
+        rng: &SampleRng,
     ) -> Result<OutputShape> {
         if !output.task.is_image() {
             return Ok(OutputShape::of_array(&output.example_shape()?));
@@ -97,7 +97,7 @@ impl Recipe {
             None => Size::of_shape(&output.example_shape()?)
                 .ok_or_else(|| Error::shape("its example in the pack is not an image"))?,
         };
-        let mut shapes = plan_shapes(&self.pipeline, &[(&output.task, size)], draws)?;
+        let mut shapes = plan_shapes(&self.pipeline, &[(&output.task, size)], rng)?;
         Ok(shapes.remove(0))
     }
 }

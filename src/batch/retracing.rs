@@ -1,15 +1,15 @@
 //! Planning a sample of a finished batch again, to learn the way back from each of its images.
 //!
 //! A batch notes only each image's whole warp. Undoing it also takes the single moves, the camera
-//! and the warp of the image that flow points into. The same draws give them again.
+//! and the warp of the image that flow points into. The same rng give them again.
 
 use super::{Batch, Output, Recipe};
 use crate::dataset::ClipReader;
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::{Frames, Task};
 use crate::transform::{
-    Frame, Input, Placement, SampleContext, SampleInputs, TaskInput, WayBack, image_rank,
-    plan_ways_back,
+    ClipFrame, Input, InverseTransform, Placement, SampleContext, SampleInputs, TaskInput,
+    image_rank, plan_ways_back,
 };
 
 /// One frame of one sample that a prediction can be taken back to.
@@ -17,13 +17,13 @@ pub(crate) struct Retraced {
     /// Its position on the axis of frames.
     pub position: usize,
     pub id: String,
-    pub way_back: WayBack,
+    pub inverse: InverseTransform,
 }
 
 /// One frame of one output that a sample has.
 struct Part<'a> {
     task: &'a Task,
-    frame: Frame,
+    frame: ClipFrame,
     /// Only an image has one.
     placement: Option<Placement>,
 }
@@ -68,7 +68,7 @@ impl Batch {
         let mut carriers = Vec::new();
         for (position, &offset) in frames.offsets().iter().enumerate() {
             check_has_frame(recipe, task, offset)?;
-            let frame = Frame::at(frames.offsets(), position);
+            let frame = ClipFrame::at(frames.offsets(), position);
             if let Some(carrier) = carrier_of(&parts, task, frame) {
                 positions.push(position);
                 carriers.push(carrier);
@@ -80,12 +80,12 @@ impl Batch {
 
         let ways = self.ways_back(sample, task, &parts, &carriers)?;
         let mut retraced = Vec::new();
-        for (position, way_back) in positions.into_iter().zip(ways) {
+        for (position, inverse) in positions.into_iter().zip(ways) {
             if let Some(frame) = origins.frame(sample, frames.offsets()[position]) {
                 retraced.push(Retraced {
                     position,
                     id: recipe.dataset.id(frame).to_owned(),
-                    way_back,
+                    inverse,
                 });
             }
         }
@@ -99,13 +99,13 @@ impl Batch {
         task: &Task,
         parts: &[Part<'_>],
         carriers: &[usize],
-    ) -> Result<Vec<WayBack>> {
+    ) -> Result<Vec<InverseTransform>> {
         for placement in carriers.iter().filter_map(|&index| parts[index].placement) {
             placement.warp()?;
         }
         let origins = self.origins()?;
         let recipe = origins.recipe(sample);
-        let draws = origins.draws(sample);
+        let rng = origins.rng(sample);
         let reader = ClipReader::new(&recipe.clips, origins.clip(sample));
         // Sizes are enough, unless a user's step moves an image by what it shows.
         for shown in [Shown::Sizes, Shown::Files] {
@@ -114,7 +114,7 @@ impl Batch {
                 tasks: inputs.collect::<Result<_>>()?,
                 context: &reader,
             };
-            let ways = match plan_ways_back(&recipe.pipeline, inputs, &draws, task, carriers) {
+            let ways = match plan_ways_back(&recipe.pipeline, inputs, &rng, task, carriers) {
                 Err(_) if shown == Shown::Sizes => continue,
                 ways => ways?,
             };
@@ -200,7 +200,7 @@ fn best_image<'a>(recipe: &'a Recipe, task: &Task) -> Option<&'a Output> {
 }
 
 /// The index of the part whose moves stand for those of `task` in one frame.
-fn carrier_of(parts: &[Part<'_>], task: &Task, frame: Frame) -> Option<usize> {
+fn carrier_of(parts: &[Part<'_>], task: &Task, frame: ClipFrame) -> Option<usize> {
     let fits = |&index: &usize| {
         let part = &parts[index];
         part.frame == frame && is_image_beside(part.task, task)

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::transform::{
-    Band, Draws, Frame, Placement, SampleInputs, TaskInput, TaskPlan, plan_sample,
+    Band, ClipFrame, Placement, SampleInputs, SampleRng, TaskInput, TaskPlan, plan_sample,
 };
 use crate::wording;
 
@@ -17,7 +17,7 @@ use crate::wording;
 pub(super) struct SampleJob<'a> {
     pub recipe: &'a Recipe,
     pub clip: Clip,
-    pub draws: Draws,
+    pub rng: SampleRng,
     pub slot: SlotId,
     /// One for each of the recipe's outputs.
     pub buffers: &'a [TaskBuffers],
@@ -38,7 +38,7 @@ struct Part<'a, 'dataset> {
     output: &'a Output,
     buffers: &'a TaskBuffers,
     reader: &'a SampleReader<'dataset>,
-    frame: Frame,
+    frame: ClipFrame,
     /// Where it goes in `buffers`.
     slot: SlotId,
     /// Its number among all frames of all outputs.
@@ -142,7 +142,7 @@ impl<'a> SampleJob<'a> {
     }
 
     fn plan(&self, parts: &[Part<'_, '_>], inputs: SampleInputs<'_>) -> Result<Vec<TaskPlan>> {
-        let plans = plan_sample(&self.recipe.pipeline, inputs, &self.draws)?;
+        let plans = plan_sample(&self.recipe.pipeline, inputs, &self.rng)?;
         check_frames_end_alike(parts, &plans)?;
         self.check_room(parts, &plans)?;
         Ok(plans)

@@ -9,8 +9,8 @@ use crate::geometry::Size;
 use crate::task::Task;
 use crate::task::values::Values;
 use crate::transform::{
-    Draws, Frame, Input, Pipeline, SampleContext, SampleInputs, TaskInput, TaskPlan, TaskTensors,
-    plan_sample,
+    ClipFrame, Input, Pipeline, SampleContext, SampleInputs, SampleRng, TaskInput, TaskPlan,
+    TaskTensors, plan_sample,
 };
 use crate::wording;
 
@@ -64,7 +64,7 @@ fn transform(
         let input = Input::Values(values);
         inputs.push(TaskInput {
             task,
-            frame: Frame::OWN,
+            frame: ClipFrame::OWN,
             input,
         });
     }
@@ -76,7 +76,7 @@ fn transform(
         tasks: inputs,
         context: &context,
     };
-    let plans = plan_sample(pipeline, inputs, &Draws::of_sample(seed, sample.id()))?;
+    let plans = plan_sample(pipeline, inputs, &SampleRng::of_sample(seed, sample.id()))?;
 
     let mut tensors = Vec::new();
     for (task, plan) in present.iter().zip(plans) {

@@ -4,7 +4,7 @@ use candle_core::Device;
 
 use super::tasks::writable;
 use crate::batch::{
-    Batch, Collator, Entry, FinishedBatch, OutputKind, Recipe, WritableArray, mask_key,
+    Batch, BatchEntry, Collator, FinishedBatch, OutputKind, Recipe, WritableArray, mask_key,
 };
 use crate::dataset::Missing;
 use crate::dataset::statistics::Statistics;
@@ -64,7 +64,7 @@ pub fn sample(
         skips_corrupt: false,
     };
     collator.check()?;
-    let entry = Entry {
+    let entry = BatchEntry {
         dataset: 0,
         sample: view.find_sample(key)?,
         repeat: 0,

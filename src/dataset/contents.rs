@@ -31,6 +31,8 @@ pub(crate) struct Dataset {
     present: PerTask<Vec<bool>>,
     /// For each image, how its size goes with that of the cameras' image, once that was needed.
     pub(super) size_pairs: PerTask<OnceLock<Option<SizePair>>>,
+    /// The shape of each task in some sample, once a sample that lacks it has needed that.
+    pub(super) example_shapes: PerTask<OnceLock<Option<Vec<usize>>>>,
     pub(super) precedents: PerTask<Precedents>,
 }
 
@@ -72,6 +74,7 @@ impl Dataset {
         let dataset = Self {
             present: presence(&graph, &index),
             size_pairs: graph.tasks.map(|_| OnceLock::new()),
+            example_shapes: graph.tasks.map(|_| OnceLock::new()),
             precedents: graph.tasks.map(|_| Precedents::default()),
             sequences: OnceLock::new(),
             source,

@@ -28,6 +28,15 @@ fn in_first_sample<T>(
 
 /// The shape of a task's values in one of the first samples that have it, if any has.
 pub(crate) fn example_shape(dataset: &Dataset, task: TaskId) -> Result<Option<Vec<usize>>> {
+    let known = &dataset.example_shapes[task];
+    if let Some(shape) = known.get() {
+        return Ok(shape.clone());
+    }
+    let shape = find_example_shape(dataset, task)?;
+    Ok(known.get_or_init(|| shape).clone())
+}
+
+fn find_example_shape(dataset: &Dataset, task: TaskId) -> Result<Option<Vec<usize>>> {
     let shape_in = |sample: &SampleReader<'_>| Ok(sample.values(task)?.shape().to_vec());
     if let Some(shape) = in_first_sample(dataset, &[task], shape_in)? {
         return Ok(Some(shape));

@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::task::values::Values;
-use crate::transform::WayBack;
+use crate::transform::InverseTransform;
 
 /// True values at `size`.
 ///
@@ -15,7 +15,7 @@ pub(super) fn resized(task: &Task, values: Values, size: Size) -> Result<Values>
     let values = checked(task, values)?;
     let own = values.image_size()?;
     refuse_transposed(own, size)?;
-    WayBack::of_resize(size, own).apply(task, values)
+    InverseTransform::of_resize(size, own).apply(task, values)
 }
 
 /// Refuses the proportions of the truth the other way round, as far as rounding lets them be.

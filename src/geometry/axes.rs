@@ -3,7 +3,8 @@
 use std::fmt::{self, Write};
 use std::str::FromStr;
 
-use super::Matrix3;
+use glam::DMat3;
+
 use crate::error::{Error, Result};
 
 /// The letters for this crate's x, y and z, and for the opposite of each.
@@ -106,7 +107,12 @@ impl Axes {
 
     /// Whether a rotation, with no mirror, takes these axes to `rdf`.
     pub fn is_right_handed(self) -> bool {
-        Matrix3(self.matrix()).determinant() > 0.0
+        self.to_rdf().determinant() > 0.0
+    }
+
+    /// As [`matrix`](Self::matrix).
+    pub(crate) fn to_rdf(self) -> DMat3 {
+        DMat3::from_cols_array_2d(&self.matrix()).transpose()
     }
 
     /// The axes whose matrix undoes that of these.

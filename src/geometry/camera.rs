@@ -1,7 +1,8 @@
 //! A pinhole camera that follows its image.
 
-use super::matrix::{difference, dot, length, scaled};
-use super::{Matrix3, Size, Warp};
+use glam::{DMat3, DVec3, dvec3};
+
+use super::{Size, Warp};
 
 /// The five free entries of a camera matrix, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,7 +21,7 @@ pub(crate) struct TurnedCamera {
     pub camera: Camera,
     /// R, which takes a direction in the old camera's frame to the new one's. It is orthogonal, and
     /// mirrors if the warp does.
-    pub turn: Matrix3,
+    pub turn: DMat3,
     /// H / c. It takes a pixel `(x, y, 1)` times its depth to the new pixel times its new depth.
     pub warp: Warp,
 }
@@ -46,12 +47,12 @@ impl Camera {
         }
     }
 
-    pub fn matrix(self) -> Matrix3 {
-        Matrix3([
-            [self.fx, self.skew, self.cx],
-            [0.0, self.fy, self.cy],
-            [0.0, 0.0, 1.0],
-        ])
+    pub fn matrix(self) -> DMat3 {
+        DMat3::from_cols(
+            dvec3(self.fx, 0.0, 0.0),
+            dvec3(self.skew, self.fy, 0.0),
+            dvec3(self.cx, self.cy, 1.0),
+        )
     }
 
     /// The camera of a 3×3 matrix, given by rows.
@@ -88,25 +89,30 @@ impl Camera {
         }
     }
 
-    /// That camera, and how it is turned against this one.
+    /// The camera of an image after it is resized.
+    pub fn resized(self, from: Size, to: Size) -> Self {
+        self.after(&Warp::resize(from, to))
+    }
+
+    /// The camera [`after`](Self::after) a warp, and how it is turned against this one.
     ///
     /// A flip mirrors the world with the image, so the focal lengths keep their signs.
     pub fn turned_by(self, warp: &Warp) -> TurnedCamera {
         // K′ is upper triangular, so the rows of R follow one by one, from the last row up.
         let product = warp.matrix * self.matrix();
-        let factor = 1.0 / length(product.0[2]);
-        let [first, second, forward] = product.scaled(factor).0;
+        let factor = 1.0 / product.row(2).length();
+        let [first, second, forward] = [0, 1, 2].map(|row| product.row(row) * factor);
 
-        let cy = dot(second, forward);
-        let along_y = difference(second, scaled(forward, cy));
-        let fy = length(along_y).copysign(self.fy);
-        let down = along_y.map(|part| part / fy);
+        let cy = second.dot(forward);
+        let along_y = second - forward * cy;
+        let fy = along_y.length().copysign(self.fy);
+        let down = along_y / fy;
 
-        let cx = dot(first, forward);
-        let skew = dot(first, down);
-        let along_x = difference(difference(first, scaled(forward, cx)), scaled(down, skew));
-        let fx = length(along_x).copysign(self.fx);
-        let right = along_x.map(|part| part / fx);
+        let cx = first.dot(forward);
+        let skew = first.dot(down);
+        let along_x = first - forward * cx - down * skew;
+        let fx = along_x.length().copysign(self.fx);
+        let right = along_x / fx;
 
         TurnedCamera {
             camera: Self {
@@ -116,8 +122,8 @@ impl Camera {
                 cy,
                 skew,
             },
-            turn: Matrix3([right, down, forward]),
-            warp: warp.matrix.scaled(factor).into(),
+            turn: DMat3::from_cols(right, down, forward).transpose(),
+            warp: (warp.matrix * factor).into(),
         }
     }
 
@@ -128,9 +134,9 @@ impl Camera {
     }
 
     /// The point that the pixel `(x, y)` shows, if it lies `depth` along the optical axis.
-    pub fn point_at(&self, x: f64, y: f64, depth: f64) -> [f64; 3] {
+    pub fn point_at(&self, x: f64, y: f64, depth: f64) -> DVec3 {
         let down = (y - self.cy) / self.fy;
         let right = (x - self.cx - self.skew * down) / self.fx;
-        [right * depth, down * depth, depth]
+        dvec3(right * depth, down * depth, depth)
     }
 }

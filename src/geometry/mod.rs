@@ -5,14 +5,12 @@
 
 mod axes;
 mod camera;
-pub(crate) mod matrix;
 mod pose;
 mod size;
 mod warp;
 
 pub use axes::Axes;
 pub(crate) use camera::Camera;
-pub(crate) use matrix::{Matrix3, Vector3};
 pub use pose::Convention;
 pub(crate) use pose::Pose;
 pub(crate) use size::{Direction, Point, Size, nearest_source};

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::ops::Mul;
 
-use super::matrix::scaled;
-use super::{Axes, Matrix3, Vector3};
+use glam::{DMat3, DMat4, DQuat, DVec3};
+
+use super::Axes;
 
 /// Which way a stored pose maps points.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
@@ -31,29 +32,24 @@ impl fmt::Display for Convention {
 /// A rigid motion, which takes a point p to rotation·p + translation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Pose {
-    pub rotation: Matrix3,
-    pub translation: Vector3,
+    pub rotation: DMat3,
+    pub translation: DVec3,
 }
 
 impl Pose {
     /// The pose of a 3×4 or 4×4 matrix, given by rows.
     pub fn from_matrix(matrix: &[f64]) -> Self {
-        let rows = [0, 1, 2].map(|row| &matrix[4 * row..]);
+        let column = |x: usize| DVec3::new(matrix[x], matrix[4 + x], matrix[8 + x]);
         Self {
-            rotation: Matrix3(rows.map(|row| [row[0], row[1], row[2]])),
-            translation: rows.map(|row| row[3]),
+            rotation: DMat3::from_cols(column(0), column(1), column(2)),
+            translation: column(3),
         }
     }
 
     /// The pose with this translation and the rotation of a unit quaternion.
-    pub fn from_quaternion(translation: Vector3, [x, y, z, w]: [f64; 4]) -> Self {
-        let halved = Matrix3([
-            [0.5 - y * y - z * z, x * y - z * w, x * z + y * w],
-            [x * y + z * w, 0.5 - x * x - z * z, y * z - x * w],
-            [x * z - y * w, y * z + x * w, 0.5 - x * x - y * y],
-        ]);
+    pub fn from_quaternion(translation: DVec3, xyzw: [f64; 4]) -> Self {
         Self {
-            rotation: halved.scaled(2.0),
+            rotation: DMat3::from_quat(DQuat::from_array(xyzw)),
             translation,
         }
     }
@@ -63,24 +59,18 @@ impl Pose {
         if !self.is_finite() {
             return vec![f64::NAN; 16];
         }
-        let mut matrix = Vec::with_capacity(16);
-        for (row, shift) in self.rotation.0.into_iter().zip(self.translation) {
-            matrix.extend(row);
-            matrix.push(shift);
-        }
-        matrix.extend([0.0, 0.0, 0.0, 1.0]);
-        matrix
+        let mut matrix = DMat4::from_mat3(self.rotation);
+        matrix.w_axis = self.translation.extend(1.0);
+        matrix.transpose().to_cols_array().to_vec()
     }
 
     pub fn is_finite(self) -> bool {
-        self.rotation.is_finite() && self.translation.iter().all(|part| part.is_finite())
+        self.rotation.is_finite() && self.translation.is_finite()
     }
 
     #[inline(always)]
-    pub fn apply(self, point: Vector3) -> Vector3 {
-        let [x, y, z] = self.rotation * point;
-        let [tx, ty, tz] = self.translation;
-        [x + tx, y + ty, z + tz]
+    pub fn apply(self, point: DVec3) -> DVec3 {
+        self.rotation * point + self.translation
     }
 
     /// The motion that undoes this one.
@@ -89,36 +79,33 @@ impl Pose {
         let rotation = self.rotation.inverse();
         Self {
             rotation,
-            translation: scaled(rotation * self.translation, -1.0),
+            translation: -(rotation * self.translation),
         }
     }
 
     /// The same pose in a unit of length that is `factor` times smaller.
     pub fn with_translation_scaled(self, factor: f64) -> Self {
         Self {
-            translation: scaled(self.translation, factor),
+            translation: self.translation * factor,
             ..self
         }
     }
 
     /// The largest entry of RᵀR − I, which is 0 for a rotation or a mirror.
     pub fn distance_from_orthonormal(self) -> f64 {
-        let product = self.rotation.transposed() * self.rotation;
-        let identity = Matrix3::IDENTITY;
-        let pairs = (product.0.as_flattened().iter()).zip(identity.0.as_flattened());
-        let distances = pairs.map(|(entry, wanted)| (entry - wanted).abs());
-        distances.fold(0.0, f64::max)
+        let error = self.rotation.transpose() * self.rotation - DMat3::IDENTITY;
+        error.abs().to_cols_array().into_iter().fold(0.0, f64::max)
     }
 
     /// This stored pose as it is delivered: from a camera with the axes `rdf` to the world.
     pub fn delivered_from(self, convention: Convention, axes: Axes) -> Self {
         let to_world = self.inverted_for(convention);
-        to_world * Self::from(Matrix3(axes.matrix()).transposed())
+        to_world * Self::from(axes.to_rdf().transpose())
     }
 
     /// The inverse of [`delivered_from`](Self::delivered_from).
     pub fn stored_as(self, convention: Convention, axes: Axes) -> Self {
-        let to_world = self * Self::from(Matrix3(axes.matrix()));
+        let to_world = self * Self::from(axes.to_rdf());
         to_world.inverted_for(convention)
     }
 
@@ -131,11 +118,11 @@ impl Pose {
 }
 
 /// A turn or a mirror about the origin.
-impl From<Matrix3> for Pose {
-    fn from(rotation: Matrix3) -> Self {
+impl From<DMat3> for Pose {
+    fn from(rotation: DMat3) -> Self {
         Self {
             rotation,
-            translation: [0.0; 3],
+            translation: DVec3::ZERO,
         }
     }
 }

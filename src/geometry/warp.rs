@@ -1,6 +1,10 @@
 //! Where a step moves the pixels of an image.
 
-use super::{Direction, Matrix3, Point, Size};
+use std::fmt;
+
+use glam::{DMat3, dvec3};
+
+use super::{Direction, Point, Size};
 
 /// The 3×3 matrix that takes a pixel `(x, y, 1)` to its new place. Pixel centres are at whole
 /// coordinates.
@@ -14,31 +18,38 @@ use super::{Direction, Matrix3, Point, Size};
 /// let zoom = Warp::new([[2., 0., 0.], [0., 2., 0.], [0., 0., 1.]]);
 /// assert_eq!(shift.then(&zoom).apply(1., 3.), [12., 6.]);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Warp {
-    pub(crate) matrix: Matrix3,
+    pub(crate) matrix: DMat3,
 }
 
-impl From<Matrix3> for Warp {
-    fn from(matrix: Matrix3) -> Self {
+impl From<DMat3> for Warp {
+    fn from(matrix: DMat3) -> Self {
         Self { matrix }
+    }
+}
+
+/// The matrix by rows.
+impl fmt::Debug for Warp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Warp").field(&self.rows()).finish()
     }
 }
 
 impl Warp {
     /// Leaves every pixel where it is.
     pub const IDENTITY: Self = Self {
-        matrix: Matrix3::IDENTITY,
+        matrix: DMat3::IDENTITY,
     };
 
     /// The warp of a matrix, given by rows.
     pub fn new(rows: [[f64; 3]; 3]) -> Self {
-        Matrix3(rows).into()
+        DMat3::from_cols_array_2d(&rows).transpose().into()
     }
 
     /// The matrix, by rows.
     pub fn rows(&self) -> [[f64; 3]; 3] {
-        self.matrix.0
+        self.matrix.transpose().to_cols_array_2d()
     }
 
     /// This warp, and then `next`.
@@ -53,8 +64,8 @@ impl Warp {
 
     /// Where the point `(x, y)` goes. The result means nothing if it lies behind the new camera.
     pub fn apply(&self, x: f64, y: f64) -> [f64; 2] {
-        let [new_x, new_y, scale] = self.matrix * [x, y, 1.0];
-        [new_x / scale, new_y / scale]
+        let moved = self.matrix * dvec3(x, y, 1.0);
+        [moved.x / moved.z, moved.y / moved.z]
     }
 
     /// Whether it has an inverse.

@@ -164,11 +164,11 @@ fn write_title(f: &mut fmt::Formatter<'_>, findings: &[Finding]) -> fmt::Result 
 ///
 /// A case that is met twice, such as a bad file that two tasks are derived from, counts once.
 #[derive(Default)]
-pub(super) struct Notebook {
+pub(super) struct FindingsBuilder {
     cases: IndexMap<Heading, IndexSet<String>>,
 }
 
-impl Notebook {
+impl FindingsBuilder {
     /// Notes an error as a fault, under the title of its kind.
     pub fn error(&mut self, error: &Error) {
         let title = match error.kind() {

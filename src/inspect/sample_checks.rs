@@ -2,14 +2,14 @@
 
 use indexmap::IndexMap;
 
-use super::findings::Notebook;
+use super::findings::FindingsBuilder;
 use crate::dataset::statistics::Summary;
 use crate::error::Result;
 use crate::geometry::Size;
 use crate::runtime::random::Extreme;
 use crate::task::Task;
 use crate::task::values::Values;
-use crate::transform::{Draws, OutputShape, Pipeline, plan_shapes};
+use crate::transform::{OutputShape, Pipeline, SampleRng, plan_shapes};
 use crate::wording;
 
 /// Normals stored in 8 bits are off by up to 1%.
@@ -21,7 +21,7 @@ pub(super) fn check_values(
     task: &Task,
     values: &Values,
     summary: &Summary,
-    notes: &mut Notebook,
+    notes: &mut FindingsBuilder,
 ) -> Result<()> {
     let item = || format!("sample {id:?}: task {:?}", task.name());
     if summary.valid_share() == 0.0 {
@@ -54,7 +54,7 @@ pub(super) fn check_sizes(
     id: &str,
     images: &[(&Task, Size)],
     pipeline: &Pipeline,
-    notes: &mut Notebook,
+    notes: &mut FindingsBuilder,
 ) {
     let mut views: IndexMap<Option<&str>, Vec<_>> = IndexMap::new();
     for &(task, size) in images {
@@ -78,11 +78,13 @@ fn check_sizes_in_view(
     id: &str,
     images: &[(&Task, Size)],
     pipeline: &Pipeline,
-    notes: &mut Notebook,
+    notes: &mut FindingsBuilder,
 ) -> bool {
     let end_alike = |shapes: Vec<OutputShape>| all_equal(shapes.iter().map(|shape| &shape.mask));
     let start_alike = all_equal(images.iter().map(|&(_, size)| size));
-    if start_alike || plan_shapes(pipeline, images, &Draws::of_sample(0, id)).is_ok_and(end_alike) {
+    if start_alike
+        || plan_shapes(pipeline, images, &SampleRng::of_sample(0, id)).is_ok_and(end_alike)
+    {
         return check_steps_fit(id, images, pipeline, notes);
     }
     let describe = |(task, size): &(&Task, Size)| format!("{} is {size}", task.name());
@@ -99,9 +101,9 @@ fn check_steps_fit(
     id: &str,
     images: &[(&Task, Size)],
     pipeline: &Pipeline,
-    notes: &mut Notebook,
+    notes: &mut FindingsBuilder,
 ) -> bool {
-    let draws = Draws::of_sample(0, id);
+    let draws = SampleRng::of_sample(0, id);
     // A draw that comes only once in many epochs would stop a training just as well.
     let at = |extreme| plan_shapes(pipeline, images, &draws.clone().at_extreme(extreme));
     let all = plan_shapes(pipeline, images, &draws)
@@ -123,7 +125,7 @@ fn all_equal<T: PartialEq>(mut items: impl Iterator<Item = T>) -> bool {
 }
 
 /// Checks a task's total over all samples.
-pub(super) fn check_total(task: &Task, total: &Summary, notes: &mut Notebook) {
+pub(super) fn check_total(task: &Task, total: &Summary, notes: &mut FindingsBuilder) {
     let name = task.name();
     for (channel, moments) in total.moments.iter().enumerate() {
         if task.is_image() && moments.count > 1 && moments.min == moments.max {
@@ -155,7 +157,7 @@ pub(super) fn check_total(task: &Task, total: &Summary, notes: &mut Notebook) {
 }
 
 /// Some datasets store the shift into the right image, which is the negated disparity.
-fn check_sign_of_disparity(task: &Task, total: &Summary, notes: &mut Notebook) {
+fn check_sign_of_disparity(task: &Task, total: &Summary, notes: &mut FindingsBuilder) {
     let Some(moments) = total.moments.first() else {
         return;
     };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::agreement::{self, derived, unpaired};
-use super::findings::{Findings, Notebook};
+use super::findings::{Findings, FindingsBuilder};
 use super::sample_checks::{check_sizes, check_total, check_values};
 use super::stored::{SeenFile, StorageCheck};
 use crate::dataset::statistics::Summary;
@@ -26,7 +26,7 @@ pub(super) struct Survey {
     splits: Vec<View>,
     listing_faults: Vec<Error>,
     /// What was found before any sample was read.
-    notes: Notebook,
+    notes: FindingsBuilder,
 }
 
 pub(super) struct Surveyed {
@@ -37,7 +37,7 @@ pub(super) struct Surveyed {
 
 /// What one sample has shown.
 struct SeenSample<T> {
-    notes: Notebook,
+    notes: FindingsBuilder,
     tasks: Vec<SeenTask<T>>,
     files: Vec<SeenFile>,
     /// A hash of its main image.
@@ -58,7 +58,7 @@ impl Survey {
     pub fn open(builder: ReaderBuilder) -> Result<Self> {
         let mut errors = Vec::new();
         let view = builder.open_with_faults(&mut errors)?;
-        let mut notes = Notebook::default();
+        let mut notes = FindingsBuilder::default();
         for error in &errors {
             notes.error(error);
         }
@@ -173,7 +173,7 @@ impl Survey {
         let id = dataset.id(sample);
         let reader = SampleReader::new(dataset, sample);
         let mut seen = SeenSample {
-            notes: Notebook::default(),
+            notes: FindingsBuilder::default(),
             tasks: Vec::new(),
             files: Vec::new(),
             image: None,
@@ -220,7 +220,7 @@ impl Survey {
     }
 
     /// Checks the sizes of a sample's images against each other, and against the steps.
-    fn note_sizes<T>(&self, sample: SampleId, seen: &[SeenTask<T>], notes: &mut Notebook) {
+    fn note_sizes<T>(&self, sample: SampleId, seen: &[SeenTask<T>], notes: &mut FindingsBuilder) {
         let dataset = self.view.dataset();
         let mut images = Vec::new();
         for one in seen {
@@ -244,7 +244,7 @@ impl Survey {
         sample: SampleId,
         image: u64,
         first_seen: &mut FirstSeen<'a>,
-        notes: &mut Notebook,
+        notes: &mut FindingsBuilder,
     ) {
         let dataset = self.view.dataset();
         for split in self.splits_of(sample).filter_map(View::split) {
@@ -265,7 +265,7 @@ impl Survey {
 }
 
 /// Notes why a view would not load even the samples whose files are `sound`, which are in order.
-fn note_refusal(view: &View, sound: &[SampleId], notes: &mut Notebook) {
+fn note_refusal(view: &View, sound: &[SampleId], notes: &mut FindingsBuilder) {
     let is_sound = |sample: &&SampleId| sound.binary_search(sample).is_ok();
     let load = || {
         view.check_loading()?;
@@ -283,7 +283,7 @@ fn note_refusal(view: &View, sound: &[SampleId], notes: &mut Notebook) {
 }
 
 /// Notes a split that has no samples, or a split or a dataset in which no clip fits.
-fn note_emptiness(view: &View, notes: &mut Notebook) {
+fn note_emptiness(view: &View, notes: &mut FindingsBuilder) {
     if !view.samples().is_empty() {
         return;
     }
@@ -303,7 +303,7 @@ fn note_emptiness(view: &View, notes: &mut Notebook) {
 }
 
 /// Notes the samples that lack a task, unless the missing-data policy fills them.
-fn note_gaps(view: &View, samples: &[SampleId], notes: &mut Notebook) {
+fn note_gaps(view: &View, samples: &[SampleId], notes: &mut FindingsBuilder) {
     if view.missing().fills() {
         return;
     }

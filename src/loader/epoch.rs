@@ -12,7 +12,7 @@ use super::pooled_statistics::statistics_of;
 use super::schedule::{Schedule, Sharing};
 use super::state::LoaderState;
 use crate::batch::{
-    Batch, BatchInProgress, Collator, Entry, FinishedBatch, SharedTimes, StageTimes,
+    Batch, BatchEntry, BatchInProgress, Collator, FinishedBatch, SharedTimes, StageTimes,
 };
 use crate::dataset::SampleId;
 use crate::dataset::statistics::Statistics;
@@ -39,14 +39,14 @@ pub(super) struct LoaderSettings {
 
 impl LoaderSettings {
     /// The dataset and the sample that a pick stands for.
-    fn entry(&self, pick: Pick) -> Entry {
+    fn entry(&self, pick: Pick) -> BatchEntry {
         let mut dataset = 0;
         let mut position = pick.position as usize;
         while position >= self.samples[dataset].len() {
             position -= self.samples[dataset].len();
             dataset += 1;
         }
-        Entry {
+        BatchEntry {
             dataset,
             sample: self.samples[dataset][position],
             repeat: pick.repeat,

@@ -11,7 +11,7 @@ use super::normalize_as::source_of_statistics;
 use super::open_dataset::{OpenDataset, Settings};
 use super::output_guard::{self, Writing};
 use super::{held_out, normalization};
-use crate::batch::{Collator, Entry, FinishedBatch, Output, OutputKind, Recipe, Sample};
+use crate::batch::{BatchEntry, Collator, FinishedBatch, Output, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{Statistics, Summarizer};
 use crate::dataset::{
     Clips, Dataset, Missing, PerTask, SampleId, TaskId, color_range, refuse_gaps,
@@ -492,7 +492,7 @@ impl View {
             seed,
             skips_corrupt: false,
         };
-        let entry_of = |&sample: &SampleId| Entry {
+        let entry_of = |&sample: &SampleId| BatchEntry {
             dataset: 0,
             sample,
             repeat: 0,

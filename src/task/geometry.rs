@@ -49,6 +49,7 @@ pub(crate) enum Domain {
     Image,
     Camera,
     Fixed,
+    List,
 }
 
 /// The channels that belong to the image's x and y.
@@ -91,6 +92,19 @@ impl Geometry {
     pub const fn fixed() -> Self {
         Self {
             domain: Domain::Fixed,
+            ..Self::image()
+        }
+    }
+
+    /// `(N, channels)` numbers, where each sample has its own N, which may be 0.
+    ///
+    /// A batch pads the lists to the longest, or to one row, and its mask tells the rows from the
+    /// padding. With [`with_warp_hook`](Self::with_warp_hook), a list follows an image as a camera
+    /// does. That hook and [`Canvas::retain_rows`](crate::transform::Canvas::retain_rows) may drop
+    /// rows.
+    pub const fn list() -> Self {
+        Self {
+            domain: Domain::List,
             ..Self::image()
         }
     }
@@ -213,7 +227,12 @@ impl Geometry {
         self.domain == Domain::Camera
     }
 
-    /// Whether the values are neither an image nor a camera, so that steps are not called for them.
+    /// Whether the values are a list of any length.
+    pub fn is_list(&self) -> bool {
+        self.domain == Domain::List
+    }
+
+    /// Whether the values are an array of one shape that is neither an image nor a camera.
     pub fn is_fixed(&self) -> bool {
         self.domain == Domain::Fixed
     }
@@ -278,7 +297,7 @@ impl Geometry {
 
     /// Whether the values have no pixels of their own, but change with those of an image.
     pub(crate) fn follows_an_image(&self) -> bool {
-        self.is_camera() || self.is_fixed() && self.follows != Follows::Nothing
+        self.is_camera() || !self.is_image() && self.follows != Follows::Nothing
     }
 
     pub(crate) fn domain(&self) -> Domain {
@@ -306,6 +325,7 @@ impl Geometry {
             Domain::Image => "Image",
             Domain::Camera => "Camera",
             Domain::Fixed => "Fixed",
+            Domain::List => "List",
         };
         Fingerprint::of("Geometry")
             .with("domain", Fingerprint::word(domain))

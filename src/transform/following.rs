@@ -3,10 +3,12 @@
 //! Moves are only added up at first. The values catch up once, when they are next looked at, so
 //! that any number of moves can be sampled together.
 
+use glam::{DMat3, DVec3, dvec3};
+
 use super::kernel::{Pass, PixelRun};
 use super::moves::{self, Move};
 use crate::error::{Error, Result};
-use crate::geometry::{Camera, Direction, Matrix3, Warp};
+use crate::geometry::{Camera, Direction, Warp};
 use crate::runtime::simd::vectorized;
 use crate::task::{Follows, Geometry, Task};
 
@@ -21,9 +23,9 @@ pub(super) struct PendingMoves {
     /// The warp of the image that flow points into.
     target_warp: Warp,
     /// What directions in the camera's frame are multiplied by.
-    turn: Matrix3,
+    turn: DMat3,
     /// What the world's axes are multiplied by.
-    mirror: Matrix3,
+    mirror: DMat3,
     /// How many times as close the camera has come.
     zoom: f64,
     /// Whether pixels may have been blended.
@@ -54,8 +56,8 @@ impl PendingMoves {
     pub const NONE: Self = Self {
         warp: Warp::IDENTITY,
         target_warp: Warp::IDENTITY,
-        turn: Matrix3::IDENTITY,
-        mirror: Matrix3::IDENTITY,
+        turn: DMat3::IDENTITY,
+        mirror: DMat3::IDENTITY,
         zoom: 1.0,
         is_resampled: false,
     };
@@ -72,10 +74,10 @@ impl PendingMoves {
             &turned.warp
         });
         self.turn = turned.turn * self.turn;
-        self.mirror = Matrix3::diagonal(moves::mirror(&[*next])) * self.mirror;
+        self.mirror = DMat3::from_diagonal(moves::mirror(&[*next]).into()) * self.mirror;
         if let Move::Closer(_, zoom) = *next {
             // The scene is flattened along the optical axis, which turns normals towards that axis.
-            self.turn = Matrix3::diagonal([1.0, 1.0, zoom]) * self.turn;
+            self.turn = DMat3::from_diagonal(dvec3(1.0, 1.0, zoom)) * self.turn;
             self.zoom *= zoom;
         }
     }
@@ -100,10 +102,10 @@ impl PendingMoves {
     /// A 4×4 pose by rows after these moves, which is M · pose · Rᵀ.
     pub fn move_pose(&self, pose: &mut [f64]) {
         for (index, row) in pose.chunks_exact_mut(4).take(3).enumerate() {
-            let turned = self.turn * [row[0], row[1], row[2]];
-            row[..3].copy_from_slice(&turned);
+            let turned = self.turn * DVec3::from_slice(row);
+            turned.write_to_slice(row);
             for entry in row {
-                *entry *= self.mirror.0[index][index];
+                *entry *= self.mirror.col(index)[index];
             }
         }
     }
@@ -118,7 +120,7 @@ impl PendingMoves {
         if geometry.is_flow() {
             changes.extend(self.follow_with_flow(geometry, &mut factors));
         } else if geometry.follows() == Follows::CameraFrame && !is_diagonal(self.turn) {
-            let turn = self.turn.0.map(|row| row.map(|entry| entry as f32));
+            let turn = self.turn.transpose().as_mat3().to_cols_array_2d();
             changes.push(Change::Anywhere(Box::new(move |row| {
                 turn_vectors(row, turn)
             })));
@@ -126,8 +128,8 @@ impl PendingMoves {
             self.follow_along_axes(geometry, &mut factors);
         }
         if geometry.follows() == Follows::WorldFrame && has_pose {
-            factors[0] *= self.mirror.0[0][0];
-            factors[1] *= self.mirror.0[1][1];
+            factors[0] *= self.mirror.x_axis.x;
+            factors[1] *= self.mirror.y_axis.y;
         }
         if geometry.is_distance() {
             for factor in &mut factors {
@@ -156,13 +158,13 @@ impl PendingMoves {
             (y_length, self.warp.zoom_y().abs()),
             (
                 geometry.signed_channel(Direction::Horizontal),
-                self.turn.0[0][0],
+                self.turn.x_axis.x,
             ),
             (
                 geometry.signed_channel(Direction::Vertical),
-                self.turn.0[1][1],
+                self.turn.y_axis.y,
             ),
-            (forward, self.turn.0[2][2]),
+            (forward, self.turn.z_axis.z),
         ];
         for (channel, factor) in channel_factors {
             if let Some(channel) = channel {
@@ -246,8 +248,8 @@ pub(super) fn check_can_come_closer(task: &Task) -> Result<()> {
     Ok(())
 }
 
-fn is_diagonal(matrix: Matrix3) -> bool {
-    matrix == Matrix3::diagonal([0, 1, 2].map(|axis| matrix.0[axis][axis]))
+fn is_diagonal(matrix: DMat3) -> bool {
+    matrix == DMat3::from_diagonal(dvec3(matrix.x_axis.x, matrix.y_axis.y, matrix.z_axis.z))
 }
 
 /// The change that multiplies each channel by its factor, unless all are 1.
@@ -336,10 +338,10 @@ fn warp_flow(row: &mut [f32], run: PixelRun, layout: FlowLayout, back: &Warp, ta
     let y = run.y() as f64;
     vectorized!(channels => for (index, pixel) in row.chunks_exact_mut(channels).enumerate() {
         let x = f64::from(run.x(index) as i32);
-        let [old_x, old_y, scale] = back * [x, y, 1.0];
+        let [old_x, old_y, scale] = (back * dvec3(x, y, 1.0)).into();
         let old_end_x = old_x / scale + f64::from(pixel[u]);
         let old_end_y = old_y / scale + f64::from(pixel[v]);
-        let [end_x, end_y, ahead] = target * [old_end_x, old_end_y, 1.0];
+        let [end_x, end_y, ahead] = (target * dvec3(old_end_x, old_end_y, 1.0)).into();
         // Flow that ends behind the camera is a hole.
         let ahead = if ahead > 0.0 { ahead } else { f64::NAN };
         pixel[u] = (end_x / ahead - x) as f32;

@@ -28,14 +28,14 @@ pub(crate) enum Input<'a> {
 
 /// One frame of a clip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Frame {
+pub(crate) struct ClipFrame {
     /// As the task's `frames` give it, before any stride.
     pub offset: i32,
     /// How often the same offset has come before in the task's `frames`.
     pub occurrence: u32,
 }
 
-impl Frame {
+impl ClipFrame {
     /// The sample's own frame.
     pub const OWN: Self = Self {
         offset: 0,
@@ -56,7 +56,7 @@ impl Frame {
 /// One task in one frame.
 pub(crate) struct TaskInput<'a> {
     pub task: &'a Task,
-    pub frame: Frame,
+    pub frame: ClipFrame,
     pub input: Input<'a>,
 }
 

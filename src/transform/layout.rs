@@ -2,7 +2,8 @@
 
 use super::canvas::Place;
 use super::{
-    Canvas, Frame, Input, Interpolation, Motion, Pipeline, SampleContext, SampleInputs, Step, views,
+    Canvas, ClipFrame, Input, Interpolation, Motion, Pipeline, SampleContext, SampleInputs, Step,
+    views,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
@@ -93,7 +94,13 @@ pub(super) fn with_targets<'a>(
 }
 
 impl<'a> Layout<'a, '_> {
-    fn add(&mut self, task: &'a Task, frame: Frame, input: Input<'a>, role: Role) -> Result<usize> {
+    fn add(
+        &mut self,
+        task: &'a Task,
+        frame: ClipFrame,
+        input: Input<'a>,
+        role: Role,
+    ) -> Result<usize> {
         let place = Place::new(self.context, task.view(), frame);
         let canvas = Canvas::new(task, input, place, NO_IMAGE).map_err(task.blame())?;
         Ok(self.push(canvas, role))
@@ -118,7 +125,8 @@ impl<'a> Layout<'a, '_> {
             let Some(task) = task.filter(|_| !is_there) else {
                 continue;
             };
-            let mut frames: Vec<Frame> = self.members.iter().map(|it| it.canvas.frame()).collect();
+            let mut frames: Vec<ClipFrame> =
+                self.members.iter().map(|it| it.canvas.frame()).collect();
             frames.sort();
             frames.dedup();
             for frame in frames {

@@ -6,10 +6,10 @@
 
 mod array_plan;
 mod canvas;
-mod draws;
 mod following;
 mod image_plan;
 mod input;
+mod inverse;
 mod kernel;
 mod layout;
 mod mirroring;
@@ -20,22 +20,23 @@ mod planner;
 #[cfg(test)]
 mod reference;
 mod refusals;
+mod rng;
 mod step;
 mod steps;
 mod task_plan;
 mod transform_trait;
 mod views;
-mod way_back;
 
 pub use canvas::Canvas;
-pub(crate) use draws::Draws;
-pub(crate) use input::{Frame, Input, SampleContext, SampleInputs, TaskInput, UnreadImage};
+pub(crate) use input::{ClipFrame, Input, SampleContext, SampleInputs, TaskInput, UnreadImage};
+pub(crate) use inverse::InverseTransform;
 pub(crate) use kernel::{Band, IGNORED_SIGNED, TaskTensors, convert_on_device, signed_label};
 pub use kernel::{Interpolation, PixelRun};
 pub(crate) use mirroring::check as check_mirroring;
 pub use moves::Placement;
 pub use pipeline::Pipeline;
 pub(crate) use planner::{plan_sample, plan_shapes, plan_ways_back, true_values};
+pub(crate) use rng::SampleRng;
 pub use step::Step;
 pub(crate) use steps::BUILT_IN;
 pub use steps::{
@@ -46,7 +47,6 @@ pub use steps::{
 pub(crate) use task_plan::{BufferFormat, OutputShape, TaskPlan};
 pub use transform_trait::{Motion, Transform};
 pub(crate) use views::{image_of, image_rank, intrinsics_of};
-pub(crate) use way_back::WayBack;
 
 pub use crate::geometry::Warp;
 pub use crate::runtime::random::Random;

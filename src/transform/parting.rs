@@ -2,7 +2,7 @@
 
 use super::planner::plan_blanks;
 use super::step::NamedStep;
-use super::{Canvas, Draws, Motion, Pipeline, Step, moves};
+use super::{Canvas, Motion, Pipeline, SampleRng, Step, moves};
 use crate::error::Result;
 use crate::geometry::{Size, Warp};
 use crate::task::Task;
@@ -35,7 +35,7 @@ impl Pipeline {
                 continue;
             }
             let earlier = Self::new(self.steps()[..index].iter().cloned())?;
-            let before = plan_blanks(&earlier, &images, &Draws::of_sample(0, ""))?;
+            let before = plan_blanks(&earlier, &images, &SampleRng::of_sample(0, ""))?;
             let reached = [0, 1].map(|image| (images[image].0, before[image].size().into()));
             if Self::new([step.clone()])?.moves_apart(reached)? {
                 parting.push(step.named(index));
@@ -46,7 +46,7 @@ impl Pipeline {
 
     fn moves_apart(&self, images: Images<'_>) -> Result<bool> {
         for seed in 0..DRAWS {
-            let canvases = plan_blanks(self, &images, &Draws::of_sample(seed, ""))?;
+            let canvases = plan_blanks(self, &images, &SampleRng::of_sample(seed, ""))?;
             if !are_in_line([&canvases[0], &canvases[1]], [images[0].1, images[1].1]) {
                 return Ok(true);
             }

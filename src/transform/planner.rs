@@ -3,13 +3,13 @@
 use std::rc::Rc;
 
 use super::canvas::ReadValues;
-use super::draws::Sharers;
 use super::input::NoFiles;
 use super::layout::{Member, Role, lay_out, with_targets};
+use super::rng::RngScope;
 use super::step::{Op, Step, frames_on_moving_step};
 use super::{
-    Canvas, Draws, Frame, Input, Motion, OutputShape, Pipeline, SampleInputs, TaskInput, TaskPlan,
-    Transform, WayBack, mirroring, moves,
+    Canvas, ClipFrame, Input, InverseTransform, Motion, OutputShape, Pipeline, SampleInputs,
+    SampleRng, TaskInput, TaskPlan, Transform, mirroring, moves,
 };
 use crate::error::{Error, Result};
 use crate::geometry::Size;
@@ -20,10 +20,10 @@ use crate::task::values::Values;
 pub(crate) fn plan_sample(
     pipeline: &Pipeline,
     inputs: SampleInputs<'_>,
-    draws: &Draws,
+    rng: &SampleRng,
 ) -> Result<Vec<TaskPlan>> {
     let mut plans = Vec::new();
-    for canvas in Planner::run(pipeline, inputs, draws)? {
+    for canvas in Planner::run(pipeline, inputs, rng)? {
         let task = canvas.task();
         plans.extend(canvas.into_plan().map_err(task.blame())?);
     }
@@ -34,9 +34,9 @@ pub(crate) fn plan_sample(
 pub(crate) fn true_values(
     pipeline: &Pipeline,
     inputs: SampleInputs<'_>,
-    draws: &Draws,
+    rng: &SampleRng,
 ) -> Result<Values> {
-    let values = Planner::run(pipeline, inputs, draws)?[0].true_values()?;
+    let values = Planner::run(pipeline, inputs, rng)?[0].true_values()?;
     values.ok_or_else(|| Error::shape("only the size of the image is known"))
 }
 
@@ -44,9 +44,9 @@ pub(crate) fn true_values(
 pub(crate) fn plan_shapes(
     pipeline: &Pipeline,
     images: &[(&Task, Size)],
-    draws: &Draws,
+    rng: &SampleRng,
 ) -> Result<Vec<OutputShape>> {
-    let canvases = plan_blanks(pipeline, images, draws)?;
+    let canvases = plan_blanks(pipeline, images, rng)?;
     let shape_of = |canvas: &Canvas<'_>| canvas.image_shape().map_err(canvas.task().blame());
     canvases.iter().map(shape_of).collect()
 }
@@ -55,28 +55,28 @@ pub(crate) fn plan_shapes(
 pub(super) fn plan_blanks<'a>(
     pipeline: &Pipeline,
     images: &[(&'a Task, Size)],
-    draws: &Draws,
+    rng: &SampleRng,
 ) -> Result<Vec<Canvas<'a>>> {
     let blank = |&(task, size)| TaskInput {
         task,
-        frame: Frame::OWN,
+        frame: ClipFrame::OWN,
         input: Input::Blank(size),
     };
     let inputs = SampleInputs {
         tasks: images.iter().map(blank).collect(),
         context: &NoFiles,
     };
-    Planner::run(pipeline, inputs, draws)
+    Planner::run(pipeline, inputs, rng)
 }
 
 /// The ways back for `task`, if it moves as the inputs with the indices `carriers` do.
 pub(crate) fn plan_ways_back<'a>(
     pipeline: &Pipeline,
     inputs: SampleInputs<'a>,
-    draws: &Draws,
+    rng: &SampleRng,
     task: &'a Task,
     carriers: &[usize],
-) -> Result<Vec<WayBack>> {
+) -> Result<Vec<InverseTransform>> {
     let context = inputs.context;
     let mut members = lay_out(pipeline, inputs)?;
     if task.geometry().is_flow() {
@@ -89,14 +89,14 @@ pub(crate) fn plan_ways_back<'a>(
         members,
         tasks: context.tasks(),
     };
-    planner.run_steps(pipeline, draws)?;
+    planner.run_steps(pipeline, rng)?;
 
-    let way_back = |&index: &usize| {
+    let inverse = |&index: &usize| {
         let is_target = |member: &Member<'_>| member.role == Role::TargetOf(index);
         let target = planner.members.iter().rposition(is_target).unwrap_or(index);
-        planner.canvas(index).way_back(task, planner.canvas(target))
+        planner.canvas(index).inverse(task, planner.canvas(target))
     };
-    carriers.iter().map(way_back).collect()
+    carriers.iter().map(inverse).collect()
 }
 
 struct Planner<'a> {
@@ -118,13 +118,13 @@ impl<'a> Planner<'a> {
     fn run(
         pipeline: &Pipeline,
         inputs: SampleInputs<'a>,
-        draws: &Draws,
+        rng: &SampleRng,
     ) -> Result<Vec<Canvas<'a>>> {
         let mut planner = Self {
             tasks: inputs.context.tasks(),
             members: lay_out(pipeline, inputs)?,
         };
-        planner.run_steps(pipeline, draws)?;
+        planner.run_steps(pipeline, rng)?;
         planner.check_flipped_together()?;
 
         let members = planner.members.into_iter();
@@ -132,12 +132,12 @@ impl<'a> Planner<'a> {
         Ok(delivered.map(|member| member.canvas).collect())
     }
 
-    fn run_steps(&mut self, pipeline: &Pipeline, draws: &Draws) -> Result<()> {
+    fn run_steps(&mut self, pipeline: &Pipeline, rng: &SampleRng) -> Result<()> {
         let everyone = self.in_order_of_work();
         for (index, step) in pipeline.steps().iter().enumerate() {
             let planned = match &step.op {
                 Op::Normalize(_) => self.normalize(pipeline, index),
-                _ => self.step(step, &draws.of_step(index), &everyone),
+                _ => self.step(step, &rng.of_step(index), &everyone),
             };
             planned.map_err(step.blame(index))?;
         }
@@ -175,7 +175,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Runs a step on those of the `candidates` that it applies to and is drawn for.
-    fn step(&mut self, step: &Step, draws: &Draws, candidates: &[usize]) -> Result<()> {
+    fn step(&mut self, step: &Step, rng: &SampleRng, candidates: &[usize]) -> Result<()> {
         let mut chosen = candidates.to_vec();
         chosen.retain(|&index| {
             let canvas = self.canvas(index);
@@ -187,17 +187,17 @@ impl<'a> Planner<'a> {
         {
             self.check_equal_sizes(&chosen)?;
         }
-        chosen.retain(|&index| draws.runs(step.probability, self.sharers(step, index)));
+        chosen.retain(|&index| rng.runs(step.probability, self.sharers(step, index)));
 
         match &step.op {
-            Op::Transform(transform) => self.transform(step, &**transform, draws, &chosen),
+            Op::Transform(transform) => self.transform(step, &**transform, rng, &chosen),
             Op::OneOf(choices) => {
                 for (number, inner) in choices.steps.iter().enumerate() {
                     let mut drawn = chosen.clone();
                     drawn.retain(|&index| {
-                        draws.choice(&choices.weights, self.sharers(step, index)) == number
+                        rng.choice(&choices.weights, self.sharers(step, index)) == number
                     });
-                    let planned = self.step(inner, &draws.of_step(number), &drawn);
+                    let planned = self.step(inner, &rng.of_step(number), &drawn);
                     planned.map_err(inner.blame(number))?;
                 }
                 Ok(())
@@ -208,9 +208,9 @@ impl<'a> Planner<'a> {
     }
 
     /// Who shares a draw with a canvas. In an unpaired step, a camera draws as its image does.
-    fn sharers(&self, step: &Step, index: usize) -> Sharers<'a> {
+    fn sharers(&self, step: &Step, index: usize) -> RngScope<'a> {
         let canvas = self.canvas(self.members[index].leader.unwrap_or(index));
-        Sharers {
+        RngScope {
             task: if step.paired {
                 ""
             } else {
@@ -224,7 +224,7 @@ impl<'a> Planner<'a> {
         &mut self,
         step: &Step,
         transform: &dyn Transform,
-        draws: &Draws,
+        rng: &SampleRng,
         chosen: &[usize],
     ) -> Result<()> {
         if chosen.is_empty() {
@@ -239,7 +239,7 @@ impl<'a> Planner<'a> {
         let read = self.read_values(step, transform)?;
 
         for &index in chosen {
-            let mut random = draws.numbers(self.sharers(step, index));
+            let mut random = rng.numbers(self.sharers(step, index));
             let canvas = &mut self.members[index].canvas;
             let task = canvas.task();
             canvas.begin_step(read.clone());

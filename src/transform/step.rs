@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::steps::{
     Normalize, Permute, RandomFlip, RandomRotate90, check_probability, is_uncertain,
 };
-use super::{Frame, Motion, Transform};
+use super::{ClipFrame, Motion, Transform};
 use crate::error::{Error, Result};
 use crate::geometry::Direction;
 use crate::task::Task;
@@ -230,7 +230,7 @@ impl Step {
         }
     }
 
-    pub(super) fn applies_in(&self, frame: Frame) -> bool {
+    pub(super) fn applies_in(&self, frame: ClipFrame) -> bool {
         let frames = self.frames.as_ref();
         frames.is_none_or(|offsets| offsets.contains(&frame.offset))
     }

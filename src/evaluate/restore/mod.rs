@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::reader::MultiTaskReader;
 use crate::task::values::Values;
 use crate::task::{ChannelOrder, Frames, Task};
-use crate::transform::WayBack;
+use crate::transform::InverseTransform;
 use crate::wording;
 pub(super) use layout::check_lengths_are_clear;
 
@@ -99,7 +99,7 @@ fn restore_batch(
         let retraced = batch.retrace(sample, task, &frames);
         for frame in retraced.map_err(|error| error.in_sample(id))? {
             let image = images.get(frame.position)?;
-            let taken_back = restore_image(task, &image, &frame.way_back, one_channel, &prediction);
+            let taken_back = restore_image(task, &image, &frame.inverse, one_channel, &prediction);
             let (values, has_gaps) = taken_back.map_err(|error| error.in_sample(&frame.id))?;
             let provenance = Provenance {
                 dataset: batch.datasets()[sample],
@@ -140,14 +140,14 @@ fn by_frame(prediction: &Tensor, samples: usize, frames: &Frames) -> Result<Tens
 fn restore_image(
     task: &Task,
     image: &Tensor,
-    way_back: &WayBack,
+    inverse: &InverseTransform,
     one_channel: Option<OneChannel>,
     whole: &Tensor,
 ) -> Result<(Values, bool)> {
-    let image = layout::channels_last(task, image, way_back.delivered_size)?;
+    let image = layout::channels_last(task, image, inverse.delivered_size)?;
     if !task.has_labels() {
         let values = checked(task, in_true_units(task, &image)?)?;
-        return Ok((way_back.apply(task, values)?, false));
+        return Ok((inverse.apply(task, values)?, false));
     }
     let values = Array::from_tensor(&image)?.into();
     let values = class_scores::of_output(task, values, one_channel, || Array::from_tensor(whole))?;
@@ -158,8 +158,8 @@ fn restore_image(
         _ => error,
     })?;
     let has_nan = values.are_numbers() && !class_scores::are_moderate(&values);
-    let has_gaps = has_nan || way_back.leaves_pixels_out();
-    Ok((way_back.apply(task, values)?, has_gaps))
+    let has_gaps = has_nan || inverse.leaves_pixels_out();
+    Ok((inverse.apply(task, values)?, has_gaps))
 }
 
 /// Undoes the normalization, the space and the order of channels of an `(H, W, channels)` image.

@@ -4,7 +4,7 @@ use super::trial::{Trial, median};
 use crate::dataset::SampleReader;
 use crate::error::Result;
 use crate::geometry::{Camera, Size};
-use crate::inspect::findings::Notebook;
+use crate::inspect::findings::FindingsBuilder;
 use crate::task::Task;
 
 const TITLE: &str = "intrinsics of another resolution";
@@ -76,7 +76,7 @@ impl<'a> CameraSize<'a> {
         is_scaled && self.zoom.iter().any(|it| it.max(1.0 / it) >= least_zoom)
     }
 
-    pub fn warn(&self, notes: &mut Notebook) {
+    pub fn warn(&self, notes: &mut FindingsBuilder) {
         let (camera, size) = self.example;
         let [zoom_x, zoom_y] = self.zoom;
         let name = self.intrinsics.name();

@@ -1,9 +1,11 @@
 //! A depth image with its camera, thinned so that many of them fit in memory.
 
+use glam::DVec3;
+
 use super::camera_size::zoom_to_centre;
 use super::pixels::corners;
 use crate::dataset::{Graph, SampleReader, TaskId};
-use crate::geometry::{Camera, Point, Size, Vector3, Warp};
+use crate::geometry::{Camera, Point, Size};
 use crate::task::values::Values;
 
 /// The longer side of a thinned depth image has at most this many pixels.
@@ -44,7 +46,7 @@ fn fitted_camera(sample: &SampleReader<'_>, depth: TaskId, lens: Lens) -> Option
     let camera_image = dataset.graph.camera_image(view)?;
     let from = sample.camera_image_size(camera_image).ok()?;
     let to = sample.size(depth).ok()?;
-    let camera = Camera::from_matrix(&matrix).after(&Warp::resize(from, to));
+    let camera = Camera::from_matrix(&matrix).resized(from, to);
     Some(match lens {
         Lens::AsGiven => camera,
         Lens::ScaledToCentre => {
@@ -118,7 +120,7 @@ impl DepthMap {
     }
 
     /// The point that a pixel shows, unless it is a hole or lies outside the map.
-    pub fn point(&self, pixel: Point) -> Option<Vector3> {
+    pub fn point(&self, pixel: Point) -> Option<DVec3> {
         if pixel.x >= self.size.width || pixel.y >= self.size.height {
             return None;
         }
@@ -127,7 +129,7 @@ impl DepthMap {
     }
 
     /// The depth that the camera has measured in the direction of a point, if it has one there.
-    pub fn depth_towards(&self, [x, y, z]: Vector3) -> Option<f64> {
+    pub fn depth_towards(&self, DVec3 { x, y, z }: DVec3) -> Option<f64> {
         if z <= 0.0 {
             return None;
         }

@@ -1,7 +1,7 @@
 //! Whether the stored file of a derived task is still what its inputs give.
 
 use crate::dataset::{SampleReader, TaskId};
-use crate::inspect::findings::Notebook;
+use crate::inspect::findings::FindingsBuilder;
 use crate::runtime::threads::guarded;
 use crate::task::Task;
 use crate::task::values::Values;
@@ -23,7 +23,7 @@ pub(in crate::inspect) fn check(
     sample: &SampleReader<'_>,
     task: TaskId,
     stored: &Values,
-    notes: &mut Notebook,
+    notes: &mut FindingsBuilder,
 ) {
     let dataset = sample.dataset();
     let Some(file) = dataset.file(task, sample.id()) else {

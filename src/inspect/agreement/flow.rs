@@ -6,7 +6,7 @@ use super::trial::{Trial, evenly, median};
 use crate::dataset::{Graph, SampleId, SampleReader, TaskId};
 use crate::error::Result;
 use crate::geometry::{Point, Warp};
-use crate::inspect::findings::Notebook;
+use crate::inspect::findings::FindingsBuilder;
 use crate::task::Task;
 use crate::wording::counted;
 
@@ -96,7 +96,7 @@ struct Pair {
 /// The error of each of the [`READINGS`] in one pair.
 type Errors = [f64; READINGS.len()];
 
-pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) -> Result<()> {
+pub(super) fn check(trial: &Trial<'_>, notes: &mut FindingsBuilder) -> Result<()> {
     let graph = &trial.dataset.graph;
     for flow in graph.tasks.ids() {
         if let Some(tasks) = Tasks::of(graph, flow) {
@@ -106,7 +106,7 @@ pub(super) fn check(trial: &Trial<'_>, notes: &mut Notebook) -> Result<()> {
     Ok(())
 }
 
-fn check_task(trial: &Trial<'_>, tasks: &Tasks, notes: &mut Notebook) -> Result<()> {
+fn check_task(trial: &Trial<'_>, tasks: &Tasks, notes: &mut FindingsBuilder) -> Result<()> {
     let samples = tasks.samples(trial);
     let pairs = errors_of_pairs(trial, tasks, &samples)?;
     if pairs.is_empty() {

@@ -16,7 +16,7 @@ pub(super) mod unpaired;
 
 use indexmap::IndexSet;
 
-use super::findings::Notebook;
+use super::findings::FindingsBuilder;
 use crate::dataset::SampleId;
 use crate::error::Result;
 use crate::reader::View;
@@ -28,7 +28,7 @@ use trial::Trial;
 pub(super) fn check_conventions(
     view: &View,
     samples: &[SampleId],
-    notes: &mut Notebook,
+    notes: &mut FindingsBuilder,
 ) -> Result<()> {
     let trial = Trial {
         dataset: view.dataset(),
@@ -42,7 +42,7 @@ pub(super) fn check_conventions(
             continue;
         };
         // With a wrong camera, other axes may fit better by chance, and would hide the mistake.
-        let mut advice = Notebook::default();
+        let mut advice = FindingsBuilder::default();
         let fits_poses = poses::check(&trial, view, camera.is_off_centre(), &mut advice)?;
         if fits_poses.unwrap_or(!camera.is_far_off_centre()) {
             notes.absorb(advice);

@@ -1,14 +1,15 @@
 //! Whether normals stand upright on the surface that depth describes.
 
+use glam::{DMat3, DVec3};
+
 use super::advice::Advice;
 use super::depth_map::{DepthMap, Lens, depth_tasks};
 use super::pixels::{Image, grid};
 use super::trial::{Trial, median};
 use crate::dataset::{SampleId, SampleReader, TaskId};
 use crate::error::Result;
-use crate::geometry::matrix::{cross, difference, dot, length, scaled};
-use crate::geometry::{Axes, Matrix3, Point, Vector3, Warp};
-use crate::inspect::findings::Notebook;
+use crate::geometry::{Axes, Point, Warp};
+use crate::inspect::findings::FindingsBuilder;
 use crate::task::Task;
 use crate::wording::counted;
 
@@ -39,22 +40,22 @@ const CLEARLY_WORSE: f64 = 2.0;
 #[derive(Clone, Copy)]
 struct Pixel {
     /// In the axes that it is stored in.
-    stored: Vector3,
-    from_depth: Vector3,
+    stored: DVec3,
+    from_depth: DVec3,
 }
 
 /// A value of `axes`, and how well it fits.
 #[derive(Clone, Copy)]
 struct Reading {
     axes: Axes,
-    to_rdf: Matrix3,
+    to_rdf: DMat3,
     /// The mean, and not the median, since most of an image may be one floor that fits many axes.
     mean_angle: f64,
 }
 
 impl Reading {
     fn new(axes: Axes, pixels: &[Pixel]) -> Self {
-        let to_rdf = Matrix3(axes.matrix());
+        let to_rdf = axes.to_rdf();
         let mut sum = 0.0;
         for pixel in pixels {
             sum += angle(to_rdf * pixel.stored, pixel.from_depth);
@@ -67,7 +68,11 @@ impl Reading {
     }
 }
 
-pub(super) fn check(trial: &Trial<'_>, view: Option<&str>, notes: &mut Notebook) -> Result<()> {
+pub(super) fn check(
+    trial: &Trial<'_>,
+    view: Option<&str>,
+    notes: &mut FindingsBuilder,
+) -> Result<()> {
     let graph = &trial.dataset.graph;
     for (normals, task) in graph.tasks.entries() {
         if task.view() == view && are_stored_in_camera_frame(task) {
@@ -89,7 +94,7 @@ fn check_tasks(
     trial: &Trial<'_>,
     normals: TaskId,
     depth: TaskId,
-    notes: &mut Notebook,
+    notes: &mut FindingsBuilder,
 ) -> Result<()> {
     let samples = trial.spread(|sample| trial.has(sample, &[normals, depth]));
     let per_sample = trial.measure(&samples, |sample| {
@@ -137,7 +142,7 @@ fn clearly_better(given: &Reading, pixels: &[Pixel]) -> Option<Reading> {
         return None;
     }
     // Nearly every dataset has x to the right, so that decides a tie.
-    let has_x_to_the_right = |reading: &&Reading| reading.to_rdf.0[0][0] > 0.0;
+    let has_x_to_the_right = |reading: &&Reading| reading.to_rdf.x_axis.x > 0.0;
     let best = *readings
         .iter()
         .find(has_x_to_the_right)
@@ -174,17 +179,17 @@ fn read_pixels(
     let map = DepthMap::read(&reader, depth, Lens::AsGiven)?;
     let image = Image::<3>::new(reader.values(normals).ok()?)?;
     let fit = Warp::resize(map.stored_size, image.size);
-    let to_stored = Matrix3(given_axes(trial.dataset.task(normals)).matrix()).transposed();
+    let to_stored = given_axes(trial.dataset.task(normals)).to_rdf().transpose();
 
     let mut pixels = Vec::new();
     for place in grid(map.size, GRID_SIDE) {
         let [x, y] = map.stored_position(place);
         let [x, y] = fit.apply(x, y);
-        if let Some(normal) = image.nearest(x, y)
-            && (length(normal) - 1.0).abs() <= LENGTH_TOLERANCE
+        if let Some(normal) = image.nearest(x, y).map(DVec3::from)
+            && (normal.length() - 1.0).abs() <= LENGTH_TOLERANCE
             && let Some(from_depth) = surface_normal(&map, place)
         {
-            let stored = to_stored * at_unit_length(normal);
+            let stored = to_stored * normal.normalize();
             pixels.push(Pixel { stored, from_depth });
         }
     }
@@ -192,23 +197,19 @@ fn read_pixels(
 }
 
 /// The normal of the surface around a pixel. It faces the camera.
-fn surface_normal(map: &DepthMap, place: Point) -> Option<Vector3> {
+fn surface_normal(map: &DepthMap, place: Point) -> Option<DVec3> {
     let Point { x, y } = place;
     let point = |x, y| map.point(Point { x, y });
-    let across = difference(point(x + REACH, y)?, point(x.checked_sub(REACH)?, y)?);
-    let down = difference(point(x, y + REACH)?, point(x, y.checked_sub(REACH)?)?);
-    let normal = at_unit_length(cross(down, across));
-    let away_from_camera = dot(normal, map.point(place)?);
+    let across = point(x + REACH, y)? - point(x.checked_sub(REACH)?, y)?;
+    let down = point(x, y + REACH)? - point(x, y.checked_sub(REACH)?)?;
+    let normal = down.cross(across).normalize();
+    let away_from_camera = normal.dot(map.point(place)?);
     away_from_camera
         .is_finite()
-        .then(|| scaled(normal, -away_from_camera.signum()))
-}
-
-fn at_unit_length(vector: Vector3) -> Vector3 {
-    scaled(vector, 1.0 / length(vector))
+        .then(|| normal * -away_from_camera.signum())
 }
 
 /// The angle between two unit vectors, in degrees.
-fn angle(a: Vector3, b: Vector3) -> f64 {
-    dot(a, b).clamp(-1.0, 1.0).acos().to_degrees()
+fn angle(a: DVec3, b: DVec3) -> f64 {
+    a.dot(b).clamp(-1.0, 1.0).acos().to_degrees()
 }

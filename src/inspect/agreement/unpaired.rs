@@ -2,7 +2,7 @@
 
 use crate::dataset::{Graph, PerTask, TaskId};
 use crate::geometry::Size;
-use crate::inspect::findings::Notebook;
+use crate::inspect::findings::FindingsBuilder;
 use crate::reader::View;
 use crate::runtime::threads::guarded;
 
@@ -14,7 +14,11 @@ const HELP: &str = "remove the step's \"paired\": false, or let its \"keys\" nam
 /// Tries the steps of a split on images of these `sizes`.
 ///
 /// Any image but a colour image counts as labels. Two photos may well be meant to differ.
-pub(in crate::inspect) fn check(split: &View, sizes: &PerTask<Option<Size>>, notes: &mut Notebook) {
+pub(in crate::inspect) fn check(
+    split: &View,
+    sizes: &PerTask<Option<Size>>,
+    notes: &mut FindingsBuilder,
+) {
     let graph = &split.dataset().graph;
     for (id, labels) in graph.tasks.entries() {
         if !labels.is_image() || !labels.is_delivered() || labels.geometry().is_color() {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::cases::Cases;
 use crate::array::Dtype;
-use crate::inspect::findings::Notebook;
+use crate::inspect::findings::FindingsBuilder;
 use crate::io::format::PictureFacts;
 use crate::task::Task;
 
@@ -67,7 +67,7 @@ impl BitDepths {
         self.0.entry(bit_depth).or_default().add(location);
     }
 
-    pub fn warn(&self, task: &Task, notes: &mut Notebook) {
+    pub fn warn(&self, task: &Task, notes: &mut FindingsBuilder) {
         if self.0.len() < 2 {
             return;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::inspect::findings::Notebook;
+use crate::inspect::findings::FindingsBuilder;
 use crate::inspect::marks::Extremes;
 use crate::task::Task;
 use crate::task::values::Values;
@@ -89,7 +89,7 @@ impl FarValues {
         self.extremes.merge(&other.extremes);
     }
 
-    pub fn warn(&self, task: &Task, notes: &mut Notebook) {
+    pub fn warn(&self, task: &Task, notes: &mut FindingsBuilder) {
         let distances = &self.distances;
         let (share, values) = if let Some(far) = distances.far() {
             (

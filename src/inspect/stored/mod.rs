@@ -6,7 +6,7 @@ mod far_values;
 
 use self::bit_depths::{BitDepth, BitDepths};
 use self::far_values::FarValues;
-use super::findings::Notebook;
+use super::findings::FindingsBuilder;
 use crate::dataset::{Dataset, PerTask, SampleReader, TaskId, index};
 use crate::error::{Error, Result};
 use crate::io::format::PictureFacts;
@@ -83,7 +83,7 @@ impl<'a> StorageCheck<'a> {
     }
 
     /// `listing_faults` are those of opening the dataset.
-    pub fn finish(self, listing_faults: &[Error], notes: &mut Notebook) -> Result<()> {
+    pub fn finish(self, listing_faults: &[Error], notes: &mut FindingsBuilder) -> Result<()> {
         let passed_over = index::passed_over(self.dataset)?;
         for (id, task) in self.dataset.graph.tasks.entries() {
             self.tasks[id].bit_depths.warn(task, notes);

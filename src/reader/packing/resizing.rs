@@ -9,10 +9,11 @@ use crate::geometry::Size;
 use crate::task::values::Values;
 use crate::task::{NearestPixels, RESIZE_LATER, Task, as_mask};
 use crate::transform::{
-    Draws, Frame, Input, Pipeline, Resize, SampleContext, SampleInputs, TaskInput, true_values,
+    ClipFrame, Input, Pipeline, Resize, SampleContext, SampleInputs, SampleRng, TaskInput,
+    true_values,
 };
 
-const NEXT_FRAME: Frame = Frame {
+const NEXT_FRAME: ClipFrame = ClipFrame {
     offset: 1,
     occurrence: 0,
 };
@@ -107,7 +108,7 @@ impl<'a> Resizing<'a> {
         }
         let mut tasks = vec![TaskInput {
             task,
-            frame: Frame::OWN,
+            frame: ClipFrame::OWN,
             input: Input::Values(values.clone()),
         }];
         if task.geometry().is_flow() && self.next.is_some() {
@@ -120,8 +121,8 @@ impl<'a> Resizing<'a> {
         }
         let context = self;
         let pipeline = Pipeline::new([resize.into()])?;
-        let draws = Draws::of_sample(0, "");
-        true_values(&pipeline, SampleInputs { tasks, context }, &draws)
+        let rng = SampleRng::of_sample(0, "");
+        true_values(&pipeline, SampleInputs { tasks, context }, &rng)
     }
 
     /// Refuses a task in a `valid_from` that would mask other pixels once it is resized.

@@ -148,6 +148,9 @@ impl<'a> Decoder<'a> {
 
     /// The true values of a stored array.
     pub fn decode(&self, stored: Array) -> Result<Values> {
+        if self.representation.geometry().is_list() && stored.len() == 0 {
+            return self.conform(stored.into());
+        }
         refuse_empty(stored.shape())?;
         let stored = self.apply_channel_keys(stored)?;
         if self.is_pose() {
@@ -258,7 +261,9 @@ impl<'a> Decoder<'a> {
 
     /// Checks values that are in true units already, and gives them the task's shape.
     pub fn conform(&self, values: Values) -> Result<Values> {
-        refuse_empty(values.shape())?;
+        if !self.representation.geometry().is_list() {
+            refuse_empty(values.shape())?;
+        }
         let channels = self.representation.channels();
         if let Some(classes) = self.representation.classes() {
             return conform_labels(values, classes);
@@ -271,6 +276,7 @@ impl<'a> Decoder<'a> {
         }
         let values = match self.representation.geometry().domain() {
             Domain::Image => self.conform_image(values)?,
+            Domain::List => conform_list(values, channels)?,
             Domain::Camera if values.shape() != [3, 3] => {
                 let help = "store a camera as a 3×3 matrix, or in JSON as fx, fy, cx and cy";
                 return Err(wrong_shape(&values, "(3, 3)").with_help(help));
@@ -367,6 +373,18 @@ impl<'a> Decoder<'a> {
         let mut pairs = found.to_f32()?.into_iter().zip(numbers);
         Ok(found.shape() == wanted.shape()
             && pairs.all(|(a, b)| mismatch::are_near(a, b, tolerance)))
+    }
+}
+
+fn conform_list(values: Values, channels: usize) -> Result<Values> {
+    match *values.shape() {
+        _ if values.shape().contains(&0) => Values::new(Vec::<f32>::new(), [0, channels]),
+        [rows] if channels == 1 => values.reshape([rows, 1]),
+        // A text file of one line has one axis.
+        [columns] if columns == channels => values.reshape([1, channels]),
+        [_, columns] if columns == channels => Ok(values),
+        _ => Err(wrong_shape(&values, &format!("(N, {channels})"))
+            .with_help("give a row for each item of the list, or correct its channels")),
     }
 }
 

@@ -408,7 +408,7 @@ impl Task {
         let geometry = self.geometry();
         let has_marks = self.storage.units.makes_holes() && !geometry.is_color();
         let by_default = may_be_filled || has_marks || geometry.has_holes() || geometry.is_pose();
-        self.output.mask.unwrap_or(by_default)
+        geometry.is_list() || self.output.mask.unwrap_or(by_default)
     }
 
     /// Whether its kind or its keys give some pixels no data.

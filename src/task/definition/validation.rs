@@ -59,6 +59,12 @@ impl Task {
             return Err(Error::config("only flow points \"to\" a view")
                 .with_help("remove the key; a task's own camera is its \"view\""));
         }
+        if geometry.is_list() && self.output.mask == Some(false) {
+            return Err(
+                Error::config("only its mask tells the rows of a list from padding")
+                    .with_help("remove \"mask\""),
+            );
+        }
         if self.valid_from().is_some() && !geometry.is_image() {
             return Err(Error::config("only an image has a \"valid_from\"")
                 .with_help("remove the key; \"invalid\" marks a camera or pose without data"));

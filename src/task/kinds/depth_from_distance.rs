@@ -7,7 +7,6 @@ use super::inputs::{self, Role};
 use super::{Depth, FromKeys};
 use crate::error::Result;
 use crate::geometry::Camera;
-use crate::geometry::matrix::length;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
 use crate::task::{Fingerprint, Geometry, Representation};
@@ -74,7 +73,7 @@ impl Representation for DepthFromDistance {
         for (y, row) in pixels.chunks_exact_mut(width).enumerate() {
             for (x, pixel) in row.iter_mut().enumerate() {
                 let distance = f64::from(*pixel);
-                let distance_at_depth_one = length(camera.point_at(x as f64, y as f64, 1.0));
+                let distance_at_depth_one = camera.point_at(x as f64, y as f64, 1.0).length();
                 let has_data = distance > 0.0 && distance.is_finite();
                 *pixel = if has_data {
                     (distance / distance_at_depth_one) as f32

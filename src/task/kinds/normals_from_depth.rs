@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use glam::DVec3;
+
 use super::inputs::{self, Role};
 use super::{FromKeys, Normals};
 use crate::error::Result;
-use crate::geometry::matrix::{cross, difference, length};
 use crate::geometry::{Axes, Camera, Size};
 use crate::io::keys::Keys;
 use crate::task::values::Values;
@@ -96,7 +97,7 @@ struct Surface {
 
 impl Surface {
     /// The point of a pixel, unless that is a hole or lies outside the image.
-    fn point(&self, x: usize, y: usize) -> Option<[f64; 3]> {
+    fn point(&self, x: usize, y: usize) -> Option<DVec3> {
         if x >= self.size.width || y >= self.size.height {
             return None;
         }
@@ -110,10 +111,9 @@ impl Surface {
         // Beside a hole or the border, the pixel itself stands in for its neighbour. Left of the
         // first column, `wrapping_sub` lands outside the image.
         let neighbour = |x, y| self.point(x, y).unwrap_or(here);
-        let right = difference(neighbour(x + 1, y), neighbour(x.wrapping_sub(1), y));
-        let down = difference(neighbour(x, y + 1), neighbour(x, y.wrapping_sub(1)));
-        let normal = cross(down, right);
-        let length = length(normal);
-        Some(normal.map(|part| (part / length) as f32))
+        let right = neighbour(x + 1, y) - neighbour(x.wrapping_sub(1), y);
+        let down = neighbour(x, y + 1) - neighbour(x, y.wrapping_sub(1));
+        let normal = down.cross(right);
+        Some((normal / normal.length()).as_vec3().into())
     }
 }

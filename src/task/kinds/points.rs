@@ -110,7 +110,7 @@ impl Representation for Points {
                 if let Some(pose) = pose {
                     point = pose.apply(point);
                 }
-                *out = point.map(|part| part as f32);
+                *out = point.as_vec3().into();
             }
         }
         Values::new(points, [height, width, 3])

@@ -137,7 +137,7 @@ fn stored_pose(stored: &Array) -> Result<Option<geometry::Pose>> {
     }
     let pose = match *numbers {
         [tx, ty, tz, x, y, z, w] => {
-            geometry::Pose::from_quaternion([tx, ty, tz], unit_quaternion([x, y, z, w])?)
+            geometry::Pose::from_quaternion([tx, ty, tz].into(), unit_quaternion([x, y, z, w])?)
         }
         _ => rigid_matrix(&numbers)?,
     };

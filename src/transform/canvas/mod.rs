@@ -18,7 +18,7 @@ pub(super) use read_values::ReadValues;
 use super::array_plan::ArrayPlan;
 use super::image_plan::{ImagePlan, Original};
 use super::moves::{self, Move, Placement, SizedWarp};
-use super::{Frame, Input, OutputShape, TaskPlan};
+use super::{ClipFrame, Input, OutputShape, TaskPlan};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::task::{Follows, Representation, Scaling, Task};
@@ -123,7 +123,7 @@ impl<'a> Canvas<'a> {
         self.task
     }
 
-    pub(super) fn frame(&self) -> Frame {
+    pub(super) fn frame(&self) -> ClipFrame {
         self.place.frame
     }
 

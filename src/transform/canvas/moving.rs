@@ -163,7 +163,7 @@ impl Canvas<'_> {
             None if self.place.has_no_files() => Camera::centred(self.size),
             None => return Err(no_intrinsics()),
         };
-        Ok(camera.matrix().0)
+        Ok(Warp::from(camera.matrix()).rows())
     }
 
     /// The camera after `moves`, unless there is none or one of the moves is unknown.
@@ -174,8 +174,9 @@ impl Canvas<'_> {
         let Some(stored) = self.place.stored_camera(self.stored_size)? else {
             return Ok(None);
         };
-        if !Warp::from(stored.matrix()).is_regular() {
-            let cause = format!("the camera matrix {:?} has no inverse", stored.matrix().0);
+        let matrix = Warp::from(stored.matrix());
+        if !matrix.is_regular() {
+            let cause = format!("the camera matrix {:?} has no inverse", matrix.rows());
             let help = "give finite intrinsics, with focal lengths that are not 0";
             return Err(Error::corrupt(cause).with_help(help));
         }

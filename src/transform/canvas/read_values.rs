@@ -1,7 +1,7 @@
 //! The values of other tasks that a step has asked to see.
 
 use crate::task::values::Values;
-use crate::transform::Frame;
+use crate::transform::ClipFrame;
 
 pub(in crate::transform) struct ReadValues {
     entries: Vec<Entry>,
@@ -11,7 +11,7 @@ pub(in crate::transform) struct ReadValues {
 
 struct Entry {
     task: String,
-    frame: Frame,
+    frame: ClipFrame,
     values: Values,
 }
 
@@ -23,7 +23,7 @@ impl ReadValues {
         }
     }
 
-    pub fn push(&mut self, task: &str, frame: Frame, values: Values) {
+    pub fn push(&mut self, task: &str, frame: ClipFrame, values: Values) {
         let task = task.to_owned();
         self.entries.push(Entry {
             task,
@@ -32,18 +32,18 @@ impl ReadValues {
         });
     }
 
-    pub fn in_frame(&self, task: &str, frame: Frame) -> Option<&Values> {
+    pub fn in_frame(&self, task: &str, frame: ClipFrame) -> Option<&Values> {
         let mut entries = self.entries.iter();
         let entry = entries.find(|entry| entry.task == task && entry.frame == frame)?;
         Some(&entry.values)
     }
 
     /// The values that all who share a draw with `frame` get.
-    pub fn shared(&self, task: &str, frame: Frame) -> Option<&Values> {
+    pub fn shared(&self, task: &str, frame: ClipFrame) -> Option<&Values> {
         if self.is_per_frame {
             return self.in_frame(task, frame);
         }
         let first = self.entries.iter().find(|entry| entry.task == task)?;
-        self.in_frame(task, Frame::OWN).or(Some(&first.values))
+        self.in_frame(task, ClipFrame::OWN).or(Some(&first.values))
     }
 }

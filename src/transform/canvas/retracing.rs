@@ -5,17 +5,21 @@ use crate::error::Result;
 use crate::task::Task;
 use crate::transform::following::{PendingMoves, check_can_come_closer, check_can_turn};
 use crate::transform::moves::{self, Move};
-use crate::transform::{WayBack, mirroring};
+use crate::transform::{InverseTransform, mirroring};
 
 impl Canvas<'_> {
-    /// From now on, it notes what [`way_back`](Self::way_back) needs.
+    /// From now on, it notes what [`inverse`](Self::inverse) needs.
     pub(in crate::transform) fn prepare_way_back(&mut self) {
         self.sized_warps = Some(Vec::new());
     }
 
     /// The way back for values of `task` that have moved as this canvas has.
     /// If they are flow, they point into `target`.
-    pub(in crate::transform) fn way_back(&self, task: &Task, target: &Self) -> Result<WayBack> {
+    pub(in crate::transform) fn inverse(
+        &self,
+        task: &Task,
+        target: &Self,
+    ) -> Result<InverseTransform> {
         for direction in moves::reversed(&self.moves) {
             mirroring::check(task, direction, &[], &[])?;
         }
@@ -35,7 +39,7 @@ impl Canvas<'_> {
         for warp in target.moves.iter().filter_map(Move::warp) {
             followed.add_to_target(&warp);
         }
-        Ok(WayBack {
+        Ok(InverseTransform {
             placement: self.placement(),
             delivered_size: self.size,
             sized_warps: self.sized_warps.clone().unwrap_or_default(),

@@ -119,7 +119,7 @@ impl Plain {
         let mut exact = [x as f64, y as f64];
         let mut nudged = exact;
         for Move { back, size_before } in self.moves.iter().rev() {
-            let [_, _, ahead] = back.matrix * [exact[0], exact[1], 1.0];
+            let ahead = (back.matrix * glam::dvec3(exact[0], exact[1], 1.0)).z;
             exact = back.apply(exact[0], exact[1]);
             nudged = back.apply(nudged[0], nudged[1]);
             if back.rows()[0].iter().any(|entry| entry.fract() != 0.0)
@@ -480,7 +480,7 @@ fn any_matrix() -> impl Strategy<Value = [[f64; 3]; 3]> {
             [0.0, 0.0, 1.0],
         ]);
         let tilt = Warp::new([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [tilt[0], tilt[1], 1.0]]);
-        tilt.then(&affine).matrix.scaled(scale).0
+        Warp::from(tilt.then(&affine).matrix * scale).rows()
     })
 }
 

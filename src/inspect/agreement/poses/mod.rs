@@ -10,7 +10,7 @@ use super::trial::{Trial, evenly, median};
 use crate::dataset::Graph;
 use crate::error::Result;
 use crate::geometry::{Axes, Convention, Pose};
-use crate::inspect::findings::Notebook;
+use crate::inspect::findings::FindingsBuilder;
 use crate::task::Task;
 use crate::wording::counted;
 use pair::{FramePose, MOST_POINTS, Pair, Tasks};
@@ -69,7 +69,7 @@ pub(super) fn check(
     trial: &Trial<'_>,
     view: Option<&str>,
     may_be_scaled: bool,
-    notes: &mut Notebook,
+    notes: &mut FindingsBuilder,
 ) -> Result<Option<bool>> {
     let graph = &trial.dataset.graph;
     let mut is_camera_right = None;
@@ -94,7 +94,7 @@ pub(super) fn check(
     Ok(is_camera_right)
 }
 
-fn advise(graph: &Graph, tasks: Tasks, evidence: &Evidence, notes: &mut Notebook) {
+fn advise(graph: &Graph, tasks: Tasks, evidence: &Evidence, notes: &mut FindingsBuilder) {
     let given = evidence.given;
     let given_miss = evidence.fit(given).miss;
     let Some(better) = evidence.clearly_better(given_miss) else {

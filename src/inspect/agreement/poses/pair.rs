@@ -1,8 +1,10 @@
 //! Two frames with depth and poses, and how far one's depth misses the other's.
 
+use glam::{DMat3, DVec3};
+
 use super::quaternion::{PoseList, list_in};
 use crate::dataset::{SampleId, SampleReader, TaskId};
-use crate::geometry::{Matrix3, Pose, Vector3};
+use crate::geometry::Pose;
 use crate::inspect::agreement::depth_map::{DepthMap, Lens};
 use crate::inspect::agreement::pixels::grid;
 use crate::inspect::agreement::trial::{Trial, evenly, median};
@@ -64,7 +66,7 @@ impl Frame {
 
 pub(super) struct Pair {
     /// What the first frame sees, in the frame of its camera.
-    points: Vec<Vector3>,
+    points: Vec<DVec3>,
     second_depth: DepthMap,
     pub first_pose: FramePose,
     pub second_pose: FramePose,
@@ -98,7 +100,7 @@ impl Pair {
         found.filter(|pair| pair.miss_at_rest >= LEAST_CHANGE && pair.miss_at_rest != FAILED)
     }
 
-    fn new(points: Vec<Vector3>, first_pose: FramePose, second: Frame) -> Self {
+    fn new(points: Vec<DVec3>, first_pose: FramePose, second: Frame) -> Self {
         let mut pair = Self {
             points,
             second_depth: second.depth,
@@ -106,7 +108,7 @@ impl Pair {
             second_pose: second.pose,
             miss_at_rest: FAILED,
         };
-        pair.miss_at_rest = pair.miss(Matrix3::IDENTITY.into(), MOST_POINTS);
+        pair.miss_at_rest = pair.miss(DMat3::IDENTITY.into(), MOST_POINTS);
         pair
     }
 
@@ -117,7 +119,7 @@ impl Pair {
         for &point in &points {
             let moved = motion.apply(point);
             if let Some(depth) = self.second_depth.depth_towards(moved) {
-                misses.push((moved[2] - depth).abs() / depth);
+                misses.push((moved.z - depth).abs() / depth);
             }
         }
         if (misses.len() as f64) < LEAST_OVERLAP * points.len() as f64 {

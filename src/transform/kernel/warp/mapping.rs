@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use glam::{DMat3, DVec2, DVec3, dvec3};
+
 use crate::array::Area;
-use crate::geometry::{Direction, Matrix3, Point, Size, Warp};
+use crate::geometry::{Direction, Point, Size, Warp};
 use crate::transform::kernel::Interpolation;
 
 /// A point halfway between two pixels is moved by this much, so that rounding errors do not decide
@@ -12,14 +14,14 @@ const TIE_BREAK: f64 = 1e-6;
 /// A matrix entry this close to a whole number is taken as one. The cosine of 90° is 6e-17.
 const ROUNDING_ERROR: f64 = 1e-10;
 
-/// The points `(x, y)` for which `a·x + b·y + c` is not negative, as `[a, b, c]`.
-type HalfPlane = [f64; 3];
+/// The points `(x, y)` for which `a·x + b·y + c` is not negative, as `(a, b, c)`.
+type HalfPlane = DVec3;
 
 #[derive(Clone, Debug)]
 pub(in crate::transform::kernel) struct Mapping {
     size: Size,
     /// Takes a pixel of the result to the source.
-    pub(super) to_source: Matrix3,
+    pub(super) to_source: DMat3,
     /// The pixels of the result that lie in all of these are not padding.
     borders: Vec<HalfPlane>,
     /// The source pixels that have not been cropped away. Taps are clamped to them.
@@ -35,7 +37,7 @@ impl Mapping {
     pub fn new(size: Size) -> Self {
         Self {
             size,
-            to_source: Matrix3::IDENTITY,
+            to_source: DMat3::IDENTITY,
             borders: Vec::new(),
             kept: Area {
                 rows: 0..size.height,
@@ -73,7 +75,7 @@ impl Mapping {
         let size = size.at_least(self.size);
         if size != self.size {
             self.add_borders();
-            self.move_whole_pixels(Matrix3::IDENTITY, size);
+            self.move_whole_pixels(DMat3::IDENTITY, size);
         }
     }
 
@@ -98,16 +100,16 @@ impl Mapping {
         let right = self.size.width as f64 - 0.5;
         let bottom = self.size.height as f64 - 0.5;
         self.borders.extend([
-            [1.0, 0.0, 0.5],
-            [-1.0, 0.0, right],
-            [0.0, 1.0, 0.5],
-            [0.0, -1.0, bottom],
+            dvec3(1.0, 0.0, 0.5),
+            dvec3(-1.0, 0.0, right),
+            dvec3(0.0, 1.0, 0.5),
+            dvec3(0.0, -1.0, bottom),
         ]);
     }
 
     /// Adds a step. `back` takes a pixel from after it to before it.
-    fn move_whole_pixels(&mut self, back: Matrix3, size: Size) {
-        self.to_source = self.to_source * back;
+    fn move_whole_pixels(&mut self, back: DMat3, size: Size) {
+        self.to_source *= back;
         self.move_borders(back);
         self.size = size;
         if self.moves_whole_pixels {
@@ -116,26 +118,23 @@ impl Mapping {
     }
 
     /// Adds a step that samples between pixels. `back` takes a pixel from after it to before it.
-    fn resample(&mut self, back: Matrix3, size: Size, interpolation: Interpolation) {
+    fn resample(&mut self, back: DMat3, size: Size, interpolation: Interpolation) {
         if self.moves_whole_pixels {
-            let [x, y, _] = self.to_source * [TIE_BREAK, TIE_BREAK, 0.0];
-            self.tie_break = [x, y];
+            self.tie_break = (self.to_source * dvec3(TIE_BREAK, TIE_BREAK, 0.0))
+                .truncate()
+                .into();
             self.moves_whole_pixels = false;
         }
-        let nudge = Matrix3([
-            [1.0, 0.0, TIE_BREAK],
-            [0.0, 1.0, TIE_BREAK],
-            [0.0, 0.0, 1.0],
-        ]);
-        self.to_source = self.to_source * back;
+        let nudge = DMat3::from_translation(DVec2::splat(TIE_BREAK));
+        self.to_source *= back;
         self.move_borders(nudge * back);
         self.size = size;
         self.blends |= interpolation != Interpolation::Nearest;
     }
 
-    fn move_borders(&mut self, back: Matrix3) {
+    fn move_borders(&mut self, back: DMat3) {
         for border in &mut self.borders {
-            *border = back.transposed() * *border;
+            *border = back.transpose() * *border;
         }
     }
 
@@ -156,7 +155,7 @@ impl Mapping {
     pub(super) fn content_of_row(&self, y: usize) -> Range<usize> {
         let mut first = 0.0_f64;
         let mut last = self.size.width as f64 - 1.0;
-        for &[a, b, c] in &self.borders {
+        for &DVec3 { x: a, y: b, z: c } in &self.borders {
             let at_zero = b * y as f64 + c;
             if a > 0.0 {
                 first = first.max(-at_zero / a);
@@ -192,13 +191,12 @@ impl Mapping {
 }
 
 /// The exact matrix, if this one only turns by quarters, mirrors, and shifts by whole pixels.
-fn as_whole_move(matrix: Matrix3) -> Option<Matrix3> {
+fn as_whole_move(matrix: DMat3) -> Option<DMat3> {
     // Dividing by the absolute value keeps what is behind the camera there.
-    let matrix = matrix.scaled(1.0 / matrix.0[2][2].abs());
-    let whole = Matrix3(matrix.0.map(|row| row.map(f64::round)));
-    let mut entries = matrix.0.as_flattened().iter();
-    let is_whole = entries.all(|entry| (entry - entry.round()).abs() <= ROUNDING_ERROR);
-    let [[xx, xy, _], [yx, yy, _], last_row] = whole.0;
+    let matrix = matrix / matrix.z_axis.z.abs();
+    let whole = DMat3::from_cols_array(&matrix.to_cols_array().map(f64::round));
+    let is_whole = matrix.abs_diff_eq(whole, ROUNDING_ERROR);
+    let [[xx, xy, _], [yx, yy, _], last_row] = Warp::from(whole).rows();
     let lengths = [xx, xy, yx, yy].map(f64::abs);
     let keeps_grid = lengths == [1.0, 0.0, 0.0, 1.0] || lengths == [0.0, 1.0, 1.0, 0.0];
     (is_whole && keeps_grid && last_row == [0.0, 0.0, 1.0]).then_some(whole)

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use glam::{DMat3, dvec2, dvec3};
+
 use super::lookahead::Lookahead;
 use super::mapping::Mapping;
 use super::source::Strides;
 use crate::array::Area;
 use crate::error::Result;
-use crate::geometry::{Matrix3, Warp};
+use crate::geometry::Warp;
 use crate::runtime::memory::{Row, zeroed};
 use crate::runtime::simd::vectorized;
 
@@ -45,7 +47,7 @@ impl<'a> Taps<'a> {
 
 /// Computes taps, counted from the first pixel of the area that is read.
 pub(super) struct TapFinder {
-    to_area: Matrix3,
+    to_area: DMat3,
     grid: Grid,
     strides: Strides,
     /// The number of each column of the result, which is faster to load than to convert.
@@ -74,15 +76,11 @@ struct Line {
 
 impl TapFinder {
     pub fn new(mapping: &Mapping, area: &Area, strides: Strides) -> Result<Self> {
-        let shift = Matrix3([
-            [1.0, 0.0, -(area.columns.start as f64)],
-            [0.0, 1.0, -(area.rows.start as f64)],
-            [0.0, 0.0, 1.0],
-        ]);
+        let corner = dvec2(area.columns.start as f64, area.rows.start as f64);
+        let shift = DMat3::from_translation(-corner);
         let mut to_area = shift * mapping.to_source;
         if Warp::from(to_area).is_affine() {
-            let scale = to_area.0[2][2];
-            to_area.0 = to_area.0.map(|row| row.map(|entry| entry / scale));
+            to_area /= to_area.z_axis.z;
         }
         let width = mapping.size().width;
         let mut columns = zeroed(width)?;
@@ -108,8 +106,8 @@ impl TapFinder {
 
     fn line(&self, y: usize) -> Line {
         Line {
-            origin: self.to_area * [0.0, y as f64, 1.0],
-            step: self.to_area * [1.0, 0.0, 0.0],
+            origin: (self.to_area * dvec3(0.0, y as f64, 1.0)).into(),
+            step: self.to_area.x_axis.into(),
         }
     }
 

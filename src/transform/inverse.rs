@@ -16,7 +16,7 @@ const TOP_LEFT: Point = Point { x: 0, y: 0 };
 const HAS_HOLES: bool = true;
 
 /// What the steps have done to one image, as far as undoing it needs to know.
-pub(crate) struct WayBack {
+pub(crate) struct InverseTransform {
     pub placement: Placement,
     pub delivered_size: Size,
     /// In the order in which the steps made them.
@@ -27,7 +27,7 @@ pub(crate) struct WayBack {
     pub(super) has_pose: bool,
 }
 
-impl WayBack {
+impl InverseTransform {
     /// The way back from a resize alone.
     pub fn of_resize(stored_size: Size, delivered_size: Size) -> Self {
         let warp = Warp::resize(stored_size, delivered_size);

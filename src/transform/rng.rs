@@ -1,26 +1,26 @@
 //! The random numbers of one sample, and which of them a step gets for each task and frame.
 
-use super::Frame;
+use super::ClipFrame;
 use crate::runtime::digest::Digest;
 use crate::runtime::random::{Extreme, Random};
 
 /// All random numbers of one sample in one epoch.
 #[derive(Clone)]
-pub(crate) struct Draws {
+pub(crate) struct SampleRng {
     key: Digest,
     extreme: Option<Extreme>,
 }
 
 /// Who shares one draw of a step.
 #[derive(Clone, Copy)]
-pub(super) struct Sharers<'a> {
+pub(super) struct RngScope<'a> {
     /// The one task, or nothing if the step is paired.
     pub task: &'a str,
     /// The one frame of one view, if the step draws for each.
-    pub frame: Option<(Frame, Option<&'a str>)>,
+    pub frame: Option<(ClipFrame, Option<&'a str>)>,
 }
 
-impl Draws {
+impl SampleRng {
     /// `dataset` is the sample's number in a join, and `repeat` counts how often it has come before
     /// in the epoch.
     pub fn new(seed: u64, epoch: u64, id: &str, dataset: usize, repeat: u32) -> Self {
@@ -57,7 +57,7 @@ impl Draws {
     }
 
     /// The numbers that a step's transform gets.
-    pub(super) fn numbers(&self, sharers: Sharers<'_>) -> Random {
+    pub(super) fn numbers(&self, sharers: RngScope<'_>) -> Random {
         let random = Random::new(&self.key_of(sharers));
         match self.extreme {
             Some(extreme) => random.at_extreme(extreme),
@@ -66,7 +66,7 @@ impl Draws {
     }
 
     /// Whether a step with this probability runs. At the extremes it does, if it ever can.
-    pub(super) fn runs(&self, probability: f64, sharers: Sharers<'_>) -> bool {
+    pub(super) fn runs(&self, probability: f64, sharers: RngScope<'_>) -> bool {
         if probability >= 1.0 || self.extreme.is_some() {
             return probability > 0.0;
         }
@@ -74,7 +74,7 @@ impl Draws {
     }
 
     /// The index of one of `weights`, each with its share of their sum.
-    pub(super) fn choice(&self, weights: &[f64], sharers: Sharers<'_>) -> usize {
+    pub(super) fn choice(&self, weights: &[f64], sharers: RngScope<'_>) -> usize {
         let mut left = self.numbers(sharers).uniform(0.0, weights.iter().sum());
         for (index, &weight) in weights.iter().enumerate() {
             if left < weight {
@@ -90,7 +90,7 @@ impl Draws {
     }
 
     /// Released pipelines rest on this key, so anything new is added only where it is used.
-    fn key_of(&self, sharers: Sharers<'_>) -> Digest {
+    fn key_of(&self, sharers: RngScope<'_>) -> Digest {
         let key = self.key.clone().text(sharers.task);
         let Some((frame, view)) = sharers.frame else {
             return key;
