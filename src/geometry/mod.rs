@@ -7,11 +7,12 @@ mod axes;
 mod camera;
 mod pose;
 mod size;
+pub(crate) mod vector;
 mod warp;
 
 pub use axes::Axes;
 pub(crate) use camera::Camera;
 pub use pose::Convention;
 pub(crate) use pose::Pose;
-pub(crate) use size::{Direction, Point, Size, nearest_source};
+pub(crate) use size::{Direction, Point, Size, evenly_spaced, nearest_source};
 pub use warp::Warp;

@@ -78,3 +78,9 @@ impl fmt::Display for Size {
 pub(crate) fn nearest_source(position: usize, from: usize, to: usize) -> usize {
     ((2 * position as u64 + 1) * from as u64 / (2 * to as u64)) as usize
 }
+
+/// The middle of each of `count` equal parts of `0..length`: the positions that a resize to `count`
+/// takes, if it does not blend.
+pub(crate) fn evenly_spaced(length: usize, count: usize) -> impl Iterator<Item = usize> {
+    (0..count).map(move |position| nearest_source(position, length, count))
+}

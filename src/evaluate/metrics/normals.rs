@@ -4,7 +4,8 @@ use super::family::{Added, ErrorMap, Family, Tally};
 use super::options::Region;
 use super::pair::{Pair, place};
 use crate::error::{Error, ErrorKind, Result};
-use crate::evaluate::directions::{length, with_unit_length};
+use crate::evaluate::directions::with_unit_length;
+use crate::geometry::vector::norm;
 use crate::task::values::{SHORTEST_DIRECTION, Values};
 
 /// A tally's counts are those of the angles below each of these, then a histogram, and then those
@@ -31,11 +32,11 @@ pub(super) struct Normals {
 /// It comes from the diagonals of the rhombus of the unit vectors. The arc cosine of their product
 /// would lose half its digits near 0° and 180°.
 fn angle(predicted: &[f64], truth: &[f64]) -> Option<f64> {
-    let predicted_length = length(predicted.iter().copied());
+    let predicted_length = norm(predicted.iter().copied());
     if !predicted_length.is_normal() {
         return None;
     }
-    let true_length = length(truth.iter().copied());
+    let true_length = norm(truth.iter().copied());
     let mut apart = 0.0;
     let mut together = 0.0;
     for (predicted, truth) in predicted.iter().zip(truth) {
@@ -49,7 +50,7 @@ fn angle(predicted: &[f64], truth: &[f64]) -> Option<f64> {
 
 #[inline]
 fn is_direction(truth: &[f64]) -> bool {
-    length(truth.iter().copied()) >= f64::from(SHORTEST_DIRECTION)
+    norm(truth.iter().copied()) >= f64::from(SHORTEST_DIRECTION)
 }
 
 fn no_direction(pair: &Pair, pixel: usize) -> Error {

@@ -4,7 +4,7 @@ use super::predictions::Predicted;
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::resized::resized;
-use crate::geometry::Size;
+use crate::geometry::{Size, nearest_source};
 use crate::task::Task;
 use crate::task::values::{IGNORED, Values};
 
@@ -47,8 +47,8 @@ fn check_finite(stored: &Array, truth: &Values) -> Result<()> {
     let channels = numbers.len() / (own.height * own.width);
     let size = truth.image_size()?;
     for (pixel, label) in truth.to_labels()?.into_iter().enumerate() {
-        let row = nearest(pixel / size.width, size.height, own.height);
-        let column = nearest(pixel % size.width, size.width, own.width);
+        let row = nearest_source(pixel / size.width, own.height, size.height);
+        let column = nearest_source(pixel % size.width, own.width, size.width);
         let start = (row * own.width + column) * channels;
         if label != IGNORED && !are_finite(&numbers[start..start + channels]) {
             let cause = format!("the prediction is not finite at row {row}, column {column}");
@@ -84,9 +84,4 @@ pub(super) fn has_unseen_margin(labels: &Values, truth: &Values) -> Result<bool>
         }
     }
     Ok(false)
-}
-
-/// Which of `to` pixels lies under the centre of pixel `index` of `from`.
-fn nearest(index: usize, from: usize, to: usize) -> usize {
-    (2 * index + 1) * to / (2 * from)
 }

@@ -1,14 +1,11 @@
 //! Looking at single pixels of an image, so that a large one costs little more than a small one.
 
-use crate::geometry::{Point, Size};
+use crate::geometry::{Point, Size, evenly_spaced};
 use crate::task::values::Values;
 
 /// The centres of a grid with at most `side` rows and columns that covers an image.
 pub(super) fn grid(size: Size, side: usize) -> Vec<Point> {
-    let centres = |length: usize| {
-        let cells = side.min(length);
-        (0..cells).map(move |cell| (2 * cell + 1) * length / (2 * cells))
-    };
+    let centres = |length: usize| evenly_spaced(length, side.min(length));
     let mut points = Vec::new();
     for y in centres(size.height) {
         points.extend(centres(size.width).map(|x| Point { x, y }));

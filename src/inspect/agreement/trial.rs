@@ -2,6 +2,7 @@
 
 use crate::dataset::{Dataset, SampleId, TaskId};
 use crate::error::Result;
+use crate::geometry::evenly_spaced;
 use crate::runtime::threads::{Workers, guarded};
 
 /// The most samples, or pairs of frames, that one check looks at.
@@ -50,9 +51,8 @@ impl Trial<'_> {
 
 /// At most `most` of the items, at even distances.
 pub(super) fn evenly<T: Copy>(items: &[T], most: usize) -> Vec<T> {
-    let count = most.min(items.len());
-    let middle_of_part = |part: usize| (2 * part + 1) * items.len() / (2 * count);
-    (0..count).map(|part| items[middle_of_part(part)]).collect()
+    let places = evenly_spaced(items.len(), most.min(items.len()));
+    places.map(|place| items[place]).collect()
 }
 
 /// The middle number, or the lower of the middle two. It is NaN if there are no numbers.

@@ -6,6 +6,7 @@
 use candle_core::Tensor;
 
 use crate::error::Result;
+use crate::geometry::evenly_spaced;
 use crate::task::values::Values;
 
 /// How many rows and columns are kept for each one of the picture. Scaling the coloured image
@@ -23,17 +24,18 @@ impl Grid {
     fn new(height: usize, width: usize, side: u32) -> Option<Self> {
         let step = height.max(width) as f64 / (OVERSAMPLING * side as usize) as f64;
         (step > 1.0).then(|| Self {
-            rows: evenly_spaced(height, step),
-            columns: evenly_spaced(width, step),
+            rows: kept_lines(height, step),
+            columns: kept_lines(width, step),
         })
     }
 }
 
 /// The middle of each of the equal parts, about `step` long, that make up `0..length`.
-fn evenly_spaced(length: usize, step: f64) -> Vec<u32> {
+fn kept_lines(length: usize, step: f64) -> Vec<u32> {
     let parts = ((length as f64 / step).round() as usize).max(1);
-    let middle = |part: usize| ((2 * part + 1) * length / (2 * parts)) as u32;
-    (0..parts).map(middle).collect()
+    evenly_spaced(length, parts)
+        .map(|line| line as u32)
+        .collect()
 }
 
 /// Enough of an image for a picture whose longer side is `side`. Its columns are the axis after

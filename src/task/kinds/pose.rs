@@ -5,7 +5,7 @@ use std::any::Any;
 use super::FromKeys;
 use crate::array::Array;
 use crate::error::{Error, Result};
-use crate::geometry::{self, Axes, Convention};
+use crate::geometry::{self, Axes, Convention, vector};
 use crate::io::keys::Keys;
 use crate::task::values::Values;
 use crate::task::{Fingerprint, Geometry, Representation};
@@ -144,13 +144,13 @@ fn stored_pose(stored: &Array) -> Result<Option<geometry::Pose>> {
     Ok(Some(pose))
 }
 
-fn unit_quaternion(parts: [f64; 4]) -> Result<[f64; 4]> {
-    let length = parts.iter().map(|part| part * part).sum::<f64>().sqrt();
+fn unit_quaternion(mut parts: [f64; 4]) -> Result<[f64; 4]> {
+    let length = vector::normalize(&mut parts);
     if (length - 1.0).abs() > TOLERANCE {
         let cause = format!("the pose's quaternion has the length {length:.3}, not 1");
         return Err(Error::corrupt(cause).with_help("store the numbers as tx ty tz qx qy qz qw"));
     }
-    Ok(parts.map(|part| part / length))
+    Ok(parts)
 }
 
 /// The pose in the 12 or 16 numbers of a matrix.

@@ -1,7 +1,7 @@
 //! Other orders that the parts of a stored quaternion may have.
 
 use crate::array::Array;
-use crate::geometry::Pose;
+use crate::geometry::{Pose, vector};
 use crate::inspect::agreement::advice::Advice;
 use crate::task::Task;
 
@@ -48,10 +48,9 @@ impl Order {
         let Some(list) = list.filter(|_| self != Self::AsGiven) else {
             return stored;
         };
-        let [_, _, _, quaternion @ ..] = self.selection().map(|index| list[index]);
-        let squares = quaternion.iter().map(|part| part * part);
-        let length = squares.sum::<f64>().sqrt();
-        Pose::from_quaternion(stored.translation, quaternion.map(|part| part / length))
+        let [_, _, _, mut quaternion @ ..] = self.selection().map(|index| list[index]);
+        vector::normalize(&mut quaternion);
+        Pose::from_quaternion(stored.translation, quaternion)
     }
 
     /// Adds the `select` that takes the place of the task's own.
