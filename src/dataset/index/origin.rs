@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::pattern::{FOLDERS, NAMED_FOLDER, split_extension};
-use crate::io::format::{Formats, Standing};
+use crate::io::format::{Formats, Precedence};
 use crate::io::source;
 use crate::task::{ID, Location, Task};
 
@@ -62,7 +62,7 @@ impl Origin {
             return false;
         };
         let has_new_wildcard = pattern.contains(FOLDERS) || pattern.contains(NAMED_FOLDER);
-        !self.is_shared() && !has_new_wildcard && !has_new_extension(pattern, formats)
+        !self.is_shared() && !has_new_wildcard && !has_secondary_extension(pattern, formats)
     }
 
     /// Whether both name the same files, and read them alike.
@@ -92,14 +92,16 @@ fn are_same_files(a: &str, b: &str, formats: &Formats) -> bool {
     match (split_extension(a, formats), split_extension(b, formats)) {
         (Some((a_stem, Some(a))), Some((b_stem, Some(b)))) => a_stem == b_stem && a == b,
         (Some((a_stem, _)), Some((b_stem, _))) => {
-            a_stem == b_stem && !has_new_extension(a, formats) && !has_new_extension(b, formats)
+            a_stem == b_stem
+                && !has_secondary_extension(a, formats)
+                && !has_secondary_extension(b, formats)
         }
         // A pack is read without the user's format that its files had.
         _ => a == b,
     }
 }
 
-fn has_new_extension(pattern: &str, formats: &Formats) -> bool {
-    let standing = formats.standing(pattern);
-    standing.is_some_and(|standing| standing != Standing::Released)
+fn has_secondary_extension(pattern: &str, formats: &Formats) -> bool {
+    let precedence = formats.precedence(pattern);
+    precedence.is_some_and(|precedence| precedence != Precedence::Primary)
 }

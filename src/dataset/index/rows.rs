@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::frame_number::{frame_digits, without_camera_numbers};
 use crate::array::Array;
 use crate::error::{Error, Result};
-use crate::io::format::Standing;
+use crate::io::format::Precedence;
 use crate::task::{Decoder, Task};
 use crate::wording;
 
@@ -151,7 +151,7 @@ pub(super) fn ids_without_numbers(ids: &[&str]) -> Error {
 
 /// The shape of a file's array as a table, with its rows along the first axis.
 pub(super) fn table_shape(path: &str, shape: &[usize], decoder: Decoder<'_>) -> Result<Vec<usize>> {
-    let is_text = decoder.formats().standing(path) == Some(Standing::Numbers);
+    let is_text = decoder.formats().precedence(path) == Some(Precedence::Text);
     match *shape {
         [] => Err(Error::shape("it holds one number, and no rows").with_help("remove \"rows\"")),
         // Text of one line has one axis, and so has what NumPy saves of it. Otherwise, each number

@@ -4,7 +4,7 @@ use super::pattern::Pattern;
 use super::{Ids, layout};
 use crate::dataset::SampleId;
 use crate::error::Result;
-use crate::io::format::{BUILT_IN_FORMATS, Standing};
+use crate::io::format::{BUILT_IN_FORMATS, Precedence};
 use crate::io::source;
 use crate::task::{Location, Task};
 
@@ -95,10 +95,10 @@ impl Extensions {
         if matches!(task.storage().location, Location::Root) {
             return task.storage().formats.is_picture(path);
         }
-        match (task.storage().formats.standing(path), self) {
-            (Some(Standing::Released), _) | (Some(Standing::Added), Self::All) => true,
-            (Some(Standing::Added), Self::WithPhotos) => is_other_photo(path, task),
-            (Some(Standing::Numbers), Self::All) => !task.is_image(),
+        match (task.storage().formats.precedence(path), self) {
+            (Some(Precedence::Primary), _) | (Some(Precedence::Fallback), Self::All) => true,
+            (Some(Precedence::Fallback), Self::WithPhotos) => is_other_photo(path, task),
+            (Some(Precedence::Text), Self::All) => !task.is_image(),
             _ => false,
         }
     }
@@ -109,6 +109,6 @@ impl Extensions {
 pub(super) fn is_other_photo(path: &str, task: &Task) -> bool {
     let is_gif = |(_, extension)| extension == "gif";
     BUILT_IN_FORMATS.is_picture(path)
-        && task.storage().formats.standing(path) == Some(Standing::Added)
+        && task.storage().formats.precedence(path) == Some(Precedence::Fallback)
         && !BUILT_IN_FORMATS.split(path).is_some_and(is_gif)
 }

@@ -8,7 +8,7 @@ use super::leftovers::Leftovers;
 use super::tasks::Tasks;
 use crate::dataset::index::Pattern;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::format::{Formats, Standing};
+use crate::io::format::{Formats, Precedence};
 use crate::wording;
 
 /// The patterns of each task, by its name.
@@ -50,7 +50,7 @@ fn matches<'a>(text: &str, paths: &'a [String], formats: &Formats) -> Result<Vec
     let matched = readable.clone().filter(|path| pattern.find(path).is_some());
     let mut files: Vec<_> = matched.collect();
     // Under an open extension, text beside images only describes them.
-    let is_no_text = |path: &&str| formats.standing(path) != Some(Standing::Numbers);
+    let is_no_text = |path: &&str| formats.precedence(path) != Some(Precedence::Text);
     if files.iter().any(is_no_text) {
         files.retain(is_no_text);
     }

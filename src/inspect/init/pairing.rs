@@ -10,7 +10,7 @@ use super::tree::Group;
 use super::tree::affixes::{Affixes, Anchor, Matcher};
 use super::tree::words::SplitWord;
 use crate::error::Result;
-use crate::io::format::Standing;
+use crate::io::format::Precedence;
 
 /// So many of the largest groups of photos are tried as the one that says what a sample is.
 const TRIED_ANCHORS: usize = 4;
@@ -96,7 +96,7 @@ fn guess_all<'a>(
 ) -> Result<Vec<Candidate<'a>>> {
     let mut candidates = Vec::new();
     for group in groups {
-        let is_text = access.formats.standing(group.files[0].path) == Some(Standing::Numbers);
+        let is_text = access.formats.precedence(group.files[0].path) == Some(Precedence::Text);
         // A file with an odd name may hold a class that no other has.
         let mut paths = group.paths();
         for (odd, peer) in odd_files {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::pairing::Part;
 use crate::dataset::index::{FOLDER, FOLDERS, Pattern};
-use crate::io::format::{Formats, Standing};
+use crate::io::format::{Formats, Precedence};
 
 /// No more outer folders than this are named one by one.
 const MOST_NAMED_FOLDERS: usize = 16;
@@ -100,7 +100,7 @@ impl Trial<'_> {
                 let Some(matched) = pattern.find(path) else {
                     continue;
                 };
-                if pattern.is_open() && self.formats.standing(path) != Some(Standing::Released) {
+                if pattern.is_open() && self.formats.precedence(path) != Some(Precedence::Primary) {
                     // Whether it takes such a picture depends on the other files of its id.
                     if self.formats.is_picture(path) {
                         return None;

@@ -6,7 +6,7 @@ use super::leftovers::Leftovers;
 use super::tasks::Tasks;
 use super::tree::words::SEPARATORS;
 use crate::dataset::Dataset;
-use crate::io::format::{Formats, Standing};
+use crate::io::format::{Formats, Precedence};
 use crate::wording;
 
 /// The way out, wherever the guess of the layout may be wrong.
@@ -49,8 +49,8 @@ pub(super) fn unused_files(
     formats: &Formats,
 ) -> Option<String> {
     let is_data = |path: &&str| {
-        let standing = formats.standing(path);
-        standing.is_some_and(|it| it != Standing::Numbers) && !path.ends_with(".json")
+        let precedence = formats.precedence(path);
+        precedence.is_some_and(|it| it != Precedence::Text) && !path.ends_with(".json")
     };
     let all = paths.iter().map(String::as_str).filter(is_data).count();
     let unused = leftovers.unused().into_iter().filter(is_data).count();

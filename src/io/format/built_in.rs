@@ -8,13 +8,13 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// When the files of a format count for a task whose `files` leave the extension open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
-    /// Always. The first release read these.
-    Released,
-    /// If the task has no file of a released format, so that its ids stay the same.
-    Added,
-    /// As `Added`, and only for tasks that are a few numbers. Most text files are no data.
-    Numbers,
+pub(crate) enum Precedence {
+    /// Always. These are the commonest formats of datasets.
+    Primary,
+    /// If the task has no file of a primary format, beside which these are mostly previews.
+    Fallback,
+    /// As `Fallback`, and only for tasks that are a few numbers. Most text files are no data.
+    Text,
 }
 
 /// A codec, or the name of the Cargo feature that this build lacks for it.
@@ -35,33 +35,33 @@ macro_rules! optional {
 #[rustfmt::skip]
 const BUILT_IN: &[BuiltIn] = {
     use ImageFormat::{Bmp, Gif, Jpeg, Png, Pnm, Tiff, WebP};
-    use Standing::{Added, Numbers, Released};
+    use Precedence::{Fallback, Text, Primary};
     &[
-        arrays(&["npz"], Released, Ok(npz::CODEC)),
-        arrays(&["npy"], Released, Ok(npy::CODEC)),
-        picture(Png, &["png"], Released, Ok(png::CODEC)),
-        picture(Jpeg, &["jpg", "jpeg"], Released, Ok(jpeg::CODEC)),
-        arrays(&["flo"], Released, Ok(middlebury::FLOW)),
-        arrays(&["dpt"], Released, Ok(middlebury::DEPTH)),
-        arrays(&["pfm"], Released, Ok(pfm::CODEC)),
-        arrays(&["json"], Released, Ok(json::CODEC)),
-        picture(WebP, &["webp"], Added, optional!(webp, "pictures")),
-        picture(Bmp, &["bmp"], Added, optional!(bmp, "pictures")),
-        picture(Gif, &["gif"], Added, optional!(gif, "pictures")),
-        picture(Pnm, &["pbm", "pgm", "ppm", "pnm"], Added, optional!(pnm, "pictures")),
-        picture(Tiff, &["tif", "tiff"], Added, optional!(tiff, "tiff")),
-        arrays(&["exr"], Added, optional!(exr, "exr")),
-        arrays(&["h5", "hdf5", "flo5", "dsp5"], Added, optional!(hdf5, "hdf5")),
-        arrays(&["mat"], Added, optional!(matlab, "matlab")),
-        arrays(&["txt", "csv"], Numbers, Ok(text::CODEC)),
-        arrays(&["cam"], Numbers, Ok(cam::CODEC)),
+        arrays(&["npz"], Primary, Ok(npz::CODEC)),
+        arrays(&["npy"], Primary, Ok(npy::CODEC)),
+        picture(Png, &["png"], Primary, Ok(png::CODEC)),
+        picture(Jpeg, &["jpg", "jpeg"], Primary, Ok(jpeg::CODEC)),
+        arrays(&["flo"], Primary, Ok(middlebury::FLOW)),
+        arrays(&["dpt"], Primary, Ok(middlebury::DEPTH)),
+        arrays(&["pfm"], Primary, Ok(pfm::CODEC)),
+        arrays(&["json"], Primary, Ok(json::CODEC)),
+        picture(WebP, &["webp"], Fallback, optional!(webp, "pictures")),
+        picture(Bmp, &["bmp"], Fallback, optional!(bmp, "pictures")),
+        picture(Gif, &["gif"], Fallback, optional!(gif, "pictures")),
+        picture(Pnm, &["pbm", "pgm", "ppm", "pnm"], Fallback, optional!(pnm, "pictures")),
+        picture(Tiff, &["tif", "tiff"], Fallback, optional!(tiff, "tiff")),
+        arrays(&["exr"], Fallback, optional!(exr, "exr")),
+        arrays(&["h5", "hdf5", "flo5", "dsp5"], Fallback, optional!(hdf5, "hdf5")),
+        arrays(&["mat"], Fallback, optional!(matlab, "matlab")),
+        arrays(&["txt", "csv"], Text, Ok(text::CODEC)),
+        arrays(&["cam"], Text, Ok(cam::CODEC)),
     ]
 };
 
 pub(super) struct BuiltIn {
     /// In lower case.
     pub extensions: &'static [&'static str],
-    pub standing: Standing,
+    pub precedence: Precedence,
     /// How a picture's first bytes identify it.
     signature: Option<ImageFormat>,
     codec: MaybeCodec,
@@ -69,12 +69,12 @@ pub(super) struct BuiltIn {
 
 const fn arrays(
     extensions: &'static [&'static str],
-    standing: Standing,
+    precedence: Precedence,
     codec: MaybeCodec,
 ) -> BuiltIn {
     BuiltIn {
         extensions,
-        standing,
+        precedence,
         signature: None,
         codec,
     }
@@ -83,12 +83,12 @@ const fn arrays(
 const fn picture(
     signature: ImageFormat,
     extensions: &'static [&'static str],
-    standing: Standing,
+    precedence: Precedence,
     codec: MaybeCodec,
 ) -> BuiltIn {
     BuiltIn {
         signature: Some(signature),
-        ..arrays(extensions, standing, codec)
+        ..arrays(extensions, precedence, codec)
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Format;
-use super::built_in::{BuiltIn, Standing};
+use super::built_in::{BuiltIn, Precedence};
 use crate::runtime::digest::Digest;
 
 /// The built-in formats, and those that a user has added.
@@ -35,15 +35,15 @@ impl Formats {
         Some((stem, extension))
     }
 
-    pub fn standing(&self, path: &str) -> Option<Standing> {
+    pub fn precedence(&self, path: &str) -> Option<Precedence> {
         match BUILT_IN_FORMATS.find(path) {
-            Some((Found::BuiltIn(format), _)) if format.standing != Standing::Numbers => {
-                Some(format.standing)
+            Some((Found::BuiltIn(format), _)) if format.precedence != Precedence::Text => {
+                Some(format.precedence)
             }
             // A user's format for text need not be one for a few numbers.
             _ => match self.find(path)? {
-                (Found::BuiltIn(format), _) => Some(format.standing),
-                (Found::Own(_), _) => Some(Standing::Added),
+                (Found::BuiltIn(format), _) => Some(format.precedence),
+                (Found::Own(_), _) => Some(Precedence::Fallback),
             },
         }
     }

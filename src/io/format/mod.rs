@@ -47,7 +47,7 @@ mod tiff;
 #[cfg(feature = "pictures")]
 mod webp;
 
-pub(crate) use built_in::Standing;
+pub(crate) use built_in::Precedence;
 pub(crate) use formats::{BUILT_IN_FORMATS, Formats};
 pub use header::Header;
 pub(crate) use middlebury::write_flow as write_flo;

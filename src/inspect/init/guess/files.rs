@@ -7,7 +7,7 @@ use super::{FileAccess, Guess, matrices};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::inspect::init::hint::{self, Hint};
-use crate::io::format::{self, DecodeOptions, PictureFacts, Pixels, Standing};
+use crate::io::format::{self, DecodeOptions, PictureFacts, Pixels, Precedence};
 use crate::io::source::File;
 use crate::runtime::digest;
 use crate::runtime::threads::guarded;
@@ -202,7 +202,7 @@ impl Files<'_> {
     fn is_text(&self, path: &str) -> bool {
         let formats = self.access.formats;
         let is_json = matches!(formats.split(path), Some((_, "json")));
-        is_json || formats.standing(path) == Some(Standing::Numbers)
+        is_json || formats.precedence(path) == Some(Precedence::Text)
     }
 
     fn family(&self, contents: &Contents) -> Family {

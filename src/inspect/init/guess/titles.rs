@@ -2,7 +2,7 @@
 
 use super::Guess;
 use super::files::Files;
-use crate::io::format::Standing;
+use crate::io::format::Precedence;
 use crate::io::text;
 
 /// The order in which the kind `pose` takes seven numbers.
@@ -40,7 +40,7 @@ pub(super) fn with_order(guess: Guess, files: Files<'_>, first_column: usize) ->
 
 /// The parts of a pose that are named in the last line about a quaternion above the numbers.
 fn titles_in(files: Files<'_>, path: &str) -> Option<Vec<String>> {
-    if files.access.formats.standing(path) != Some(Standing::Numbers) {
+    if files.access.formats.precedence(path) != Some(Precedence::Text) {
         return None;
     }
     let bytes = files.bytes(path).ok()?;

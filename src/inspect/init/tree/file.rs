@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::io::format::{Formats, Standing};
+use crate::io::format::{Formats, Precedence};
 
 /// A file that is in no group yet.
 ///
@@ -12,7 +12,7 @@ use crate::io::format::{Formats, Standing};
 pub(crate) struct File<'a> {
     pub path: &'a str,
     pub extension: &'a str,
-    pub standing: Standing,
+    pub precedence: Precedence,
     outer_start: usize,
     outer_end: usize,
     stem_start: usize,
@@ -26,7 +26,7 @@ impl<'a> File<'a> {
         Some(Self {
             path,
             extension,
-            standing: formats.standing(path)?,
+            precedence: formats.precedence(path)?,
             outer_start: 0,
             outer_end: 0,
             stem_start: 0,
@@ -48,7 +48,7 @@ impl<'a> File<'a> {
 
     /// Text is mostly lists and notes, so it has no say in what a folder stands for.
     pub fn is_text(&self) -> bool {
-        self.standing == Standing::Numbers
+        self.precedence == Precedence::Text
     }
 
     /// The file as it is seen from inside its first folder.

@@ -13,7 +13,7 @@ use super::{MOST_TASKS_IN_FOLDER, nested, variants, words};
 use crate::dataset::index::layout::{self, Folders};
 use crate::dataset::index::natural_order;
 use crate::inspect::init::hint::Hint;
-use crate::io::format::{Formats, Standing};
+use crate::io::format::{Formats, Precedence};
 
 /// The search goes no deeper than this, which also bounds its recursion.
 const DEEPEST_LEVEL: usize = 32;
@@ -294,8 +294,11 @@ fn default_layout<'a>(parent: &Place, name: &str, all: &[File<'a>]) -> Option<Gr
         return None;
     }
     let mut files = all.to_vec();
-    if files.iter().any(|file| file.standing == Standing::Released) {
-        files.retain(|file| file.standing == Standing::Released);
+    if files
+        .iter()
+        .any(|file| file.precedence == Precedence::Primary)
+    {
+        files.retain(|file| file.precedence == Precedence::Primary);
     }
     let count = files.len();
     let files = samples_among(&files);

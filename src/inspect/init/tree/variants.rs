@@ -7,7 +7,7 @@ use super::file::File;
 use super::words::{self, SEPARATORS};
 use super::{FILES_PER_STRAY, MOST_TASKS_IN_FOLDER};
 use crate::inspect::init::hint::Hint;
-use crate::io::format::Standing;
+use crate::io::format::Precedence;
 
 /// Folders of samples hold no more different names than this.
 const MOST_NAMES_IN_SAMPLES: usize = 4 * MOST_TASKS_IN_FOLDER;
@@ -91,21 +91,21 @@ fn by_format<'a>(folder_name: &str, files: &[File<'a>]) -> Vec<Variant<'a>> {
         let sort = (file.is_text(), file.extension == "json");
         parts.entry(sort).or_default().push(file);
     }
-    // The default layout takes the files of the first standing that there is.
-    let standings = [Standing::Released, Standing::Added, Standing::Numbers];
-    let count_of = |standing| {
+    // The default layout takes the files of the first precedence that there is.
+    let precedences = [Precedence::Primary, Precedence::Fallback, Precedence::Text];
+    let count_of = |precedence| {
         files
             .iter()
-            .filter(|file| file.standing == standing)
+            .filter(|file| file.precedence == precedence)
             .count()
     };
-    let first_standing = standings
+    let first_precedence = precedences
         .into_iter()
-        .find(|&standing| count_of(standing) > 0);
+        .find(|&precedence| count_of(precedence) > 0);
     let variant = |files: Vec<File<'a>>| Variant {
         name: folder_name.to_owned(),
-        is_default: first_standing.is_some_and(|first| {
-            files.len() == count_of(first) && files.iter().all(|file| file.standing == first)
+        is_default: first_precedence.is_some_and(|first| {
+            files.len() == count_of(first) && files.iter().all(|file| file.precedence == first)
         }),
         files,
     };
@@ -227,16 +227,16 @@ impl<'a> Sorting<'a> {
     }
 
     fn into_variants(self, folder_name: &str, is_alone: bool) -> Vec<Variant<'a>> {
-        let is_released = |files: &[File<'_>]| files[0].standing == Standing::Released;
+        let is_primary = |files: &[File<'_>]| files[0].precedence == Precedence::Primary;
         let signatures: BTreeSet<_> = self.variants.keys().copied().collect();
-        let mut released = signatures.clone();
-        released.retain(|signature| is_released(&self.variants[signature]));
+        let mut primary = signatures.clone();
+        primary.retain(|signature| is_primary(&self.variants[signature]));
 
         let mut variants = Vec::new();
         for (Signature { mark, extension }, files) in self.variants {
-            // Files of later formats beside them do not change what released ones are called.
-            let rivals = if is_released(&files) {
-                &released
+            // Files of other formats beside them do not change what primary ones are called.
+            let rivals = if is_primary(&files) {
+                &primary
             } else {
                 &signatures
             };
