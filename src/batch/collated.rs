@@ -2,13 +2,14 @@
 
 use std::ops::Index;
 use std::path::Path;
+use std::sync::Arc;
 
 use candle_core::Tensor;
 use indexmap::{IndexMap, IndexSet};
 
-use super::origins::Origins;
-use super::record::{Placements, TaskRecord, no_placements};
-use super::sample::tensor_or_panic;
+use super::collator::Origins;
+use super::sample::{Placements, TaskRecord, no_placements, tensor_or_panic};
+use super::stages::WrittenSample;
 use super::{MASK_SUFFIX, Sample, WritableArray, mask_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::tensors::save_tensors;
@@ -33,6 +34,8 @@ pub struct Batch {
     skipped: Vec<Error>,
     /// `None` if the user has collated it.
     origins: Option<Origins>,
+    /// One for each sample, if there are origins.
+    plans: Arc<[WrittenSample]>,
 }
 
 /// A batch that is ready.
@@ -53,11 +56,24 @@ impl Batch {
             records: IndexMap::new(),
             skipped: Vec::new(),
             origins: None,
+            plans: Arc::default(),
         }
     }
 
-    pub(super) fn set_origins(&mut self, origins: Origins) {
+    pub(super) fn set_origins(&mut self, origins: Origins, plans: Arc<[WrittenSample]>) {
         self.origins = Some(origins);
+        self.plans = plans;
+    }
+
+    /// What was planned for one sample.
+    pub(super) fn written(&self, index: usize) -> Result<&WrittenSample> {
+        self.origins()?;
+        self.plans.get(index).ok_or_else(|| self.no_sample(index))
+    }
+
+    fn no_sample(&self, index: usize) -> Error {
+        let cause = format!("a batch of {} has no sample {index}", self.len());
+        Error::new(ErrorKind::Missing, cause)
     }
 
     pub(super) fn origins(&self) -> Result<&Origins> {
@@ -234,10 +250,7 @@ impl Batch {
 
     /// One sample, as views into the batch.
     pub fn sample(&self, index: usize) -> Result<Sample> {
-        let Some(id) = self.ids.get(index) else {
-            let cause = format!("a batch of {} has no sample {index}", self.len());
-            return Err(Error::new(ErrorKind::Missing, cause));
-        };
+        let id = self.ids.get(index).ok_or_else(|| self.no_sample(index))?;
         let mut sample = Sample::new(id);
         for (key, tensor) in self.iter() {
             sample = sample.with(key, tensor.get(index)?);

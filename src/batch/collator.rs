@@ -1,13 +1,18 @@
-//! What all batches of a loader share.
+//! What a batch is made of: the tasks and steps of each dataset, and the samples that were drawn.
 
+use std::fmt;
 use std::sync::Arc;
 
 use candle_core::Device;
 
-use super::{OutputKind, Recipe};
-use crate::dataset::SampleId;
-use crate::error::Result;
+use super::OutputKind;
+use crate::dataset::{Clip, Clips, Dataset, Missing, SampleId, TaskId, example_shape};
+use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Size;
+use crate::task::{Frames, Task};
+use crate::transform::{ClipFrame, OutputShape, Pipeline, SampleRng, plan_shapes};
 
+/// What all batches of a loader share.
 pub(crate) struct Collator {
     /// One for each joined dataset, all with the same outputs.
     pub recipes: Vec<Arc<Recipe>>,
@@ -37,5 +42,147 @@ impl Collator {
             self.kind.check(&output.task)?;
         }
         Ok(())
+    }
+}
+
+/// One task of a batch.
+#[derive(Clone)]
+pub(crate) struct Output {
+    /// With its statistics, its layout and its frames.
+    pub task: Task,
+    /// The dataset that has the task, and the task's id there.
+    pub dataset: Arc<Dataset>,
+    pub id: TaskId,
+    /// Whether only another part of a join delivers it. Then it is always filled in, even if that
+    /// part is a view of the same dataset.
+    pub is_borrowed: bool,
+    pub is_masked: bool,
+}
+
+impl Output {
+    /// The offset of each frame that it is delivered for.
+    pub(super) fn offsets(&self) -> &[i32] {
+        self.task.frames().map_or(&[0], Frames::offsets)
+    }
+
+    /// The length of its axis of frames, if it has one.
+    pub(super) fn frame_axis(&self) -> Option<usize> {
+        let frames = self.task.frames().filter(|frames| frames.has_axis());
+        frames.map(|frames| frames.offsets().len())
+    }
+
+    /// The frame at a position on that axis.
+    pub(super) fn frame(&self, position: usize) -> ClipFrame {
+        ClipFrame::at(self.offsets(), position)
+    }
+
+    /// Whether every frame of a clip has values for it.
+    pub(super) fn is_in_all_of(&self, clip: Clip) -> bool {
+        let has_it = |&offset: &i32| {
+            let frame = clip.frame(&self.dataset, offset);
+            frame.is_some_and(|frame| self.is_in(frame))
+        };
+        !self.is_borrowed && self.offsets().iter().all(has_it)
+    }
+
+    /// Whether a frame of the recipe's dataset has values for it.
+    pub(super) fn is_in(&self, sample: SampleId) -> bool {
+        !self.is_borrowed && self.dataset.has(self.id, sample)
+    }
+
+    /// The shape of its values in some sample that has them.
+    fn example_shape(&self) -> Result<Vec<usize>> {
+        example_shape(&self.dataset, self.id)?.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Missing,
+                "no sample has it, so its shape is unknown",
+            )
+            .with_help("leave the task out, or pack the dataset anew if this is a pack")
+        })
+    }
+
+    /// The same for an image.
+    pub(super) fn example_size(&self) -> Result<Size> {
+        Size::of_shape(&self.example_shape()?)
+            .ok_or_else(|| Error::shape("its example in the pack is not an image"))
+    }
+}
+
+/// Which tasks a dataset delivers into a batch, and through which steps.
+#[derive(Clone)]
+pub(crate) struct Recipe {
+    pub dataset: Arc<Dataset>,
+    pub clips: Arc<Clips>,
+    pub pipeline: Pipeline,
+    pub outputs: Vec<Output>,
+    pub missing: Missing,
+}
+
+impl Recipe {
+    pub(super) fn output(&self, task: &str) -> Option<&Output> {
+        self.outputs
+            .iter()
+            .find(|output| output.task.name() == task)
+    }
+
+    /// The shape of an output that no sample of a batch has, where no plan has told it.
+    pub(super) fn shape_of_fill(&self, output: &Output, rng: &SampleRng) -> Result<OutputShape> {
+        let task = &output.task;
+        if task.geometry().is_list() {
+            return Ok(OutputShape::of_list(1, task.channels()));
+        }
+        if !task.is_image() {
+            return Ok(OutputShape::of_array(&output.example_shape()?));
+        }
+        let mut shapes = plan_shapes(&self.pipeline, &[(task, output.example_size()?)], rng)?;
+        Ok(shapes.remove(0))
+    }
+}
+
+/// All that decides the samples of a batch. A finished batch keeps it, so that its files can be
+/// worked out later, and cost nothing until then.
+#[derive(Clone)]
+pub(super) struct Origins {
+    pub collator: Arc<Collator>,
+    pub epoch: u64,
+    pub entries: Vec<BatchEntry>,
+}
+
+impl Origins {
+    pub fn recipe(&self, sample: usize) -> &Recipe {
+        &self.collator.recipes[self.entries[sample].dataset]
+    }
+
+    pub fn id(&self, sample: usize) -> &str {
+        self.recipe(sample).dataset.id(self.entries[sample].sample)
+    }
+
+    pub fn clip(&self, sample: usize) -> Clip {
+        let random = || self.rng(sample).for_purpose("frame_stride");
+        let clips = &self.recipe(sample).clips;
+        clips.draw(self.entries[sample].sample, random)
+    }
+
+    /// The frame of a sample at an offset, if its dataset has that id.
+    pub fn frame(&self, sample: usize, offset: i32) -> Option<SampleId> {
+        let dataset = &self.recipe(sample).dataset;
+        self.clip(sample).frame(dataset, offset)
+    }
+
+    pub fn rng(&self, sample: usize) -> SampleRng {
+        let BatchEntry {
+            dataset, repeat, ..
+        } = self.entries[sample];
+        let seed = self.collator.seed;
+        SampleRng::new(seed, self.epoch, self.id(sample), dataset, repeat)
+    }
+}
+
+impl fmt::Debug for Origins {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Origins")
+            .field("seed", &self.collator.seed)
+            .field("epoch", &self.epoch)
+            .finish_non_exhaustive()
     }
 }

@@ -2,19 +2,23 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::collated::different_shapes;
-use super::origins::Origins;
-use super::record::{Placements, TaskRecord};
+use candle_core::Device;
+
+use super::buffers::{BufferOptions, CompleteBuffers, TaskBuffers};
+use super::collated::{different_shapes, no_samples};
+use super::collator::Origins;
+use super::sample::{Placements, TaskRecord};
 use super::stages::{Failure, SampleJob, WrittenSample};
-use super::stopwatch::Stopwatch;
-use super::task_buffers::{BufferOptions, CompleteBuffers, TaskBuffers};
+use super::timing::Stopwatch;
 use super::{
     Batch, BatchEntry, Collator, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, SlotId,
-    Stage, device, mask_key,
+    Stage, mask_key,
 };
+use crate::array::Dtype;
 use crate::dataset::{Clip, Missing};
-use crate::error::{Error, Result};
-use crate::runtime::threads::guarded;
+use crate::error::Result;
+use crate::runtime::memory;
+use crate::runtime::threads::{Workers, guarded};
 use crate::task::Holes;
 use crate::transform::{OutputShape, SampleRng};
 
@@ -120,7 +124,8 @@ impl BatchInProgress {
         let outputs = self.outputs();
         let mut shapes = Vec::new();
         for (column, buffers) in buffers.iter_mut().enumerate() {
-            let shape = self.common_shape(column, &buffers.shapes());
+            let written = buffers.write_lists();
+            let shape = written.and_then(|()| self.common_shape(column, &buffers.shapes()));
             shapes.push(shape.map_err(outputs[column].task.blame())?);
         }
         let mut finished = FinishedBatch {
@@ -139,9 +144,12 @@ impl BatchInProgress {
             let delivered = self.stopwatch().time(Stage::Write, Some(name), deliver);
             delivered.map_err(output.task.blame())?;
         }
-        let finish_uploads = || device::finish_uploads(&self.origins.collator.device);
-        self.stopwatch().time(Stage::Write, None, finish_uploads)?;
-        finished.batch.set_origins(self.origins);
+        let wait = || finish_uploads(&self.origins.collator.device);
+        self.stopwatch().time(Stage::Write, None, wait)?;
+        // A sample that was skipped has no plan.
+        let outcomes = self.outcomes.into_iter().filter_map(OnceLock::into_inner);
+        let samples = outcomes.map(Result::unwrap_or_default).collect();
+        finished.batch.set_origins(self.origins, samples);
         Ok(finished)
     }
 
@@ -190,13 +198,11 @@ impl BatchInProgress {
     fn placements(&self, column: usize) -> Placements {
         let output = &self.outputs()[column];
         let count = output.offsets().len();
-        let before = self.outputs()[..column].iter();
-        let first: usize = before.map(|output| output.offsets().len()).sum();
-        let mut each = Vec::with_capacity(self.len() * count);
-        for slot in self.slots() {
-            match self.outcome(slot) {
-                Ok(written) => each.extend_from_slice(&written.placements[first..][..count]),
-                Err(_) => each.resize(each.len() + count, None),
+        let mut each = vec![None; self.len() * count];
+        for (slot, placements) in self.slots().zip(each.chunks_mut(count)) {
+            let frames = self.outcome(slot).iter().flat_map(|sample| &sample.frames);
+            for frame in frames.filter(|frame| frame.column == column) {
+                placements[frame.position] = frame.image.as_ref().map(|image| image.placement);
             }
         }
         Placements {
@@ -227,14 +233,13 @@ impl BatchInProgress {
     fn shape_of_fills(&self, column: usize) -> Result<OutputShape> {
         let is_sound = |&slot: &SlotId| self.outcome(slot).is_ok();
         let slot = self.slots().find(is_sound).unwrap_or(SlotId::new(0));
-        let size = match self.outcome(slot) {
-            Ok(written) => written.sizes_for_fills.get(column).copied().flatten(),
-            Err(_) => None,
-        };
+        let mut planned = self.outcome(slot).iter().flat_map(|sample| &sample.fills);
         let recipe = self.recipe(slot);
-        recipe
-            .shape_of_fill(&recipe.outputs[column], size, &self.rng(slot))
-            .map_err(|error: Error| error.in_sample(self.id(slot)))
+        let shape = match planned.find(|(filled, _)| *filled == column) {
+            Some((_, shape)) => shape.clone(),
+            None => recipe.shape_of_fill(&recipe.outputs[column], &self.rng(slot)),
+        };
+        shape.map_err(|error| error.in_sample(self.id(slot)))
     }
 
     /// The numbers that are repeated in place of an output which a sample lacks.
@@ -274,7 +279,7 @@ impl BatchInProgress {
         let collator = &self.origins.collator;
         collator.converts_on_device
             && matches!(collator.kind, OutputKind::Tensors)
-            && device::can_convert_on(&collator.device, task.dtype())
+            && can_convert_on(&collator.device, task.dtype())
             && self.slots().all(is_alike)
     }
 
@@ -318,4 +323,75 @@ fn with_keys<T>(task: &str, values: T, mask: Option<T>) -> Vec<(String, T)> {
     let mut entries = vec![(task.to_owned(), values)];
     entries.extend(mask.map(|mask| (mask_key(task), mask)));
     entries
+}
+
+/// Batches that a reader makes while its caller waits, unlike those that a loader makes ahead.
+impl Collator {
+    /// Makes a batch of epoch 0 here and now. One that cannot fit in memory is refused at once.
+    pub fn collate(self, entries: Vec<BatchEntry>, workers: &Workers) -> Result<FinishedBatch> {
+        self.collate_in(0, entries, workers)
+    }
+
+    /// The same for any epoch.
+    pub fn collate_in(
+        self,
+        epoch: u64,
+        entries: Vec<BatchEntry>,
+        workers: &Workers,
+    ) -> Result<FinishedBatch> {
+        if entries.is_empty() {
+            return Err(no_samples());
+        }
+        let count = entries.len();
+        let mut batch = BatchInProgress::new(Arc::new(self), epoch, entries);
+        if count > 1
+            && let Some(bytes) = memory::available_bytes()
+        {
+            batch.limit_memory(bytes);
+        }
+        let write = |index| {
+            let slot = SlotId::new(index);
+            batch.write(slot);
+            batch.check(slot)
+        };
+        workers.run("samples", count, write, |_, ()| Ok(()))?;
+        batch.finish()
+    }
+}
+
+/// Whether a device can widen and normalize values that are delivered as `dtype`.
+fn can_convert_on(device: &Device, dtype: Dtype) -> bool {
+    match device {
+        Device::Cpu => true,
+        Device::Cuda(_) => dtype != Dtype::BF16 || has_bf16_kernels(device),
+        // Its kernels use fast math, in which the comparisons that find NaN are not reliable.
+        Device::Metal(_) => false,
+    }
+}
+
+/// candle's bf16 kernels need compute capability 8.0.
+#[cfg(feature = "cuda")]
+fn has_bf16_kernels(device: &Device) -> bool {
+    let Ok(cuda) = device.as_cuda_device() else {
+        return false;
+    };
+    let capability = cuda.cuda_stream().context().compute_capability();
+    capability.is_ok_and(|(major, _)| major >= 8)
+}
+
+/// Without the `cuda` feature the GPU cannot be asked, even if candle was built for it.
+#[cfg(not(feature = "cuda"))]
+fn has_bf16_kernels(_: &Device) -> bool {
+    false
+}
+
+/// Waits for this thread's uploads, before a batch leaves the thread.
+///
+/// CUDA has a stream for each thread. Metal has one queue for all, which keeps the order by itself.
+/// Waiting there would wait for the trainer's work too, and can drop the trainer's fences.
+fn finish_uploads(device: &Device) -> Result<()> {
+    if device.is_cuda() {
+        device.synchronize()?;
+    }
+    Ok(())
 }

@@ -5,35 +5,25 @@
 //! or into arrays for Python.
 
 mod arrays;
-mod at_once;
-mod buffer;
+mod buffers;
 mod collated;
 mod collator;
-mod device;
 mod in_progress;
-mod origins;
-mod recipe;
-mod record;
-mod retracing;
+mod provenance;
 mod sample;
-mod slot_id;
-mod sources;
 mod stages;
-mod stopwatch;
-mod task_buffers;
-mod times;
+mod timing;
 mod user_sample;
 
 pub(crate) use arrays::OutputKind;
 pub use arrays::WritableArray;
+pub(crate) use buffers::SlotId;
 pub use collated::{Batch, FinishedBatch};
-pub(crate) use collator::{BatchEntry, Collator};
+pub(crate) use collator::{BatchEntry, Collator, Output, Recipe};
 pub(crate) use in_progress::BatchInProgress;
-pub(crate) use recipe::{Output, Recipe};
 pub use sample::Sample;
-pub(crate) use slot_id::SlotId;
-pub(crate) use times::SharedTimes;
-pub use times::{Stage, StageTimes};
+pub(crate) use timing::SharedTimes;
+pub use timing::{Stage, StageTimes};
 
 /// What a mask's key has after the name of its task.
 const MASK_SUFFIX: &str = ".valid";

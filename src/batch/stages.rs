@@ -1,7 +1,7 @@
 //! One sample's way from its files into a batch: probe, plan, read, write.
 
-use super::stopwatch::{Stopwatch, TimedContext};
-use super::task_buffers::TaskBuffers;
+use super::buffers::TaskBuffers;
+use super::timing::{Stopwatch, TimedContext};
 use super::{Output, Recipe, SlotId, Stage};
 use crate::array::Dtype;
 use crate::dataset::{Clip, ClipReader, SampleReader};
@@ -9,7 +9,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::transform::{
-    Band, ClipFrame, Placement, SampleInputs, SampleRng, TaskInput, TaskPlan, plan_sample,
+    Absent, Band, ClipFrame, DrawnStep, OutputShape, PlannedImage, SampleInputs, SamplePlan,
+    SampleRng, TaskInput, TaskPlan, plan_sample,
 };
 use crate::wording;
 
@@ -26,23 +27,35 @@ pub(super) struct SampleJob<'a> {
     pub stopwatch: Stopwatch<'a>,
 }
 
+/// What a batch keeps of a sample's plan.
+#[derive(Debug, Default)]
 pub(super) struct WrittenSample {
-    /// If it lacks anything, the stored size that each output would be filled in at.
-    pub sizes_for_fills: Vec<Option<Size>>,
-    /// Those of each frame of the first output, then of the second, and so on.
-    pub placements: Vec<Option<Placement>>,
+    pub steps: Vec<DrawnStep>,
+    /// Those that the sample has, output after output.
+    pub frames: Vec<WrittenFrame>,
+    /// The column of each image that it lacks, with the shape that this would have.
+    pub fills: Vec<(usize, Result<OutputShape>)>,
+}
+
+#[derive(Debug)]
+pub(super) struct WrittenFrame {
+    /// The index of its output.
+    pub column: usize,
+    /// Its place on that output's axis of frames.
+    pub position: usize,
+    pub image: Option<PlannedImage>,
 }
 
 /// One frame of one output, which the sample has values for.
-struct Part<'a, 'dataset> {
+struct FrameJob<'a, 'dataset> {
     output: &'a Output,
     buffers: &'a TaskBuffers,
     reader: &'a SampleReader<'dataset>,
     frame: ClipFrame,
     /// Where it goes in `buffers`.
     slot: SlotId,
-    /// Its number among all frames of all outputs.
-    number: usize,
+    column: usize,
+    position: usize,
 }
 
 /// Why a sample could not be written.
@@ -76,14 +89,25 @@ impl<'a> SampleJob<'a> {
             context: &context,
         };
 
+        let (fill_columns, absent) = self.absent(&parts, &reader)?;
+
         // 2. Plan: run the steps once, for all tasks and frames together.
-        let plans = stopwatch
-            .time(Stage::Plan, None, || self.plan(&parts, inputs))
+        let SamplePlan {
+            tasks,
+            fills,
+            steps,
+        } = stopwatch
+            .time(Stage::Plan, None, || self.plan(&parts, inputs, &absent))
             .map_err(|error| self.explain_failed_plan(&parts, error))?;
 
         // One part after the other, so that each is written while its file is still in the cache.
-        let mut placements = vec![None; self.frame_count()];
-        for (part, plan) in parts.iter().zip(plans) {
+        let mut frames = Vec::with_capacity(parts.len());
+        for (part, mut plan) in parts.iter().zip(tasks) {
+            frames.push(WrittenFrame {
+                column: part.column,
+                position: part.position,
+                image: plan.record.take(),
+            });
             let task = Some(part.output.task.name());
 
             // 3. Read: only the pixels that the plan needs, where the file allows that.
@@ -92,64 +116,87 @@ impl<'a> SampleJob<'a> {
             check_has_signs(&part.output.task, &source).map_err(|error| part.blame(error))?;
 
             // 4. Write: one pass, straight into the batch.
-            let write = || part.buffers.write(part.slot, &plan, &source);
+            let write = || part.buffers.write(part.slot, plan, &source);
             let written = stopwatch.time(Stage::Write, task, write);
             written.map_err(|error| part.blame(error))?;
-            placements[part.number] = plan.placement;
         }
-
-        let mut sizes_for_fills = Vec::new();
-        if parts.len() < self.frame_count() {
-            for output in &self.recipe.outputs {
-                sizes_for_fills.push(self.size_in_view(&reader, output.task.view())?);
-            }
-        }
+        let fills = fill_columns.into_iter().zip(fills).collect();
         Ok(WrittenSample {
-            sizes_for_fills,
-            placements,
+            steps,
+            frames,
+            fills,
         })
     }
 
-    /// The number of frames of all outputs together.
-    fn frame_count(&self) -> usize {
-        let outputs = self.recipe.outputs.iter();
-        outputs.map(|output| output.offsets().len()).sum()
+    /// What the steps must follow although the sample lacks it, and the column of each such image.
+    fn absent(
+        &self,
+        parts: &[FrameJob<'_, '_>],
+        reader: &ClipReader<'_>,
+    ) -> Result<(Vec<usize>, Absent<'a>)> {
+        let Recipe {
+            outputs, dataset, ..
+        } = self.recipe;
+        let mut columns = Vec::new();
+        let mut absent = Absent::default();
+        for (column, output) in outputs.iter().enumerate() {
+            if !output.task.is_image() || parts.iter().any(|part| part.column == column) {
+                continue;
+            }
+            // Should there be no example, that is an error only if the batch needs one.
+            let in_view = self.size_in_view(reader, output.task.view())?;
+            if let Some(size) = in_view.or_else(|| output.example_size().ok()) {
+                columns.push(column);
+                absent.images.push((&output.task, size));
+            }
+        }
+        let is_flow = |task: &&Task| task.geometry().is_flow();
+        let flows = dataset.graph.tasks.iter().filter(is_flow);
+        let left_out = flows.filter(|flow| self.recipe.output(flow.name()).is_none());
+        let delivered = outputs.iter().map(|output| &output.task).filter(is_flow);
+        absent.flows = delivered.chain(left_out).collect();
+        Ok((columns, absent))
     }
 
     /// The frames that the sample has of each output.
-    fn parts<'b>(&'b self, reader: &'b ClipReader<'a>) -> Vec<Part<'b, 'a>> {
+    fn parts<'b>(&'b self, reader: &'b ClipReader<'a>) -> Vec<FrameJob<'b, 'a>> {
         let mut parts = Vec::new();
-        let mut number = 0;
-        for (output, buffers) in self.recipe.outputs.iter().zip(self.buffers) {
+        let outputs = self.recipe.outputs.iter().zip(self.buffers);
+        for (column, (output, buffers)) in outputs.enumerate() {
             for (position, slot) in self.slot.of_frames(output.offsets().len()).enumerate() {
                 let frame = output.frame(position);
                 if let Some(reader) = reader.frame(frame.offset)
                     && output.is_in(reader.id())
                 {
-                    parts.push(Part {
+                    parts.push(FrameJob {
                         output,
                         buffers,
                         reader,
                         frame,
                         slot,
-                        number,
+                        column,
+                        position,
                     });
                 }
-                number += 1;
             }
         }
         parts
     }
 
-    fn plan(&self, parts: &[Part<'_, '_>], inputs: SampleInputs<'_>) -> Result<Vec<TaskPlan>> {
-        let plans = plan_sample(&self.recipe.pipeline, inputs, &self.rng)?;
-        check_frames_end_alike(parts, &plans)?;
-        self.check_room(parts, &plans)?;
-        Ok(plans)
+    fn plan<'b>(
+        &'b self,
+        parts: &[FrameJob<'_, '_>],
+        inputs: SampleInputs<'b>,
+        absent: &Absent<'b>,
+    ) -> Result<SamplePlan> {
+        let plan = plan_sample(&self.recipe.pipeline, inputs, absent, &self.rng)?;
+        check_frames_end_alike(parts, &plan.tasks)?;
+        self.check_room(parts, &plan.tasks)?;
+        Ok(plan)
     }
 
     /// Refuses a batch that would exhaust the memory, before any of it is written.
-    fn check_room(&self, parts: &[Part<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
+    fn check_room(&self, parts: &[FrameJob<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
         let mut bytes = 0;
         for (part, plan) in parts.iter().zip(plans) {
             bytes += part.buffers.bytes_for(&plan.shape) as u64;
@@ -168,7 +215,7 @@ impl<'a> SampleJob<'a> {
 
     /// A plan rests on headers that have not been verified yet, so a damaged file may be the real
     /// cause. If every file is sound, sizes that do not fit the steps are the set-up's fault.
-    fn explain_failed_plan(&self, parts: &[Part<'_, '_>], error: Error) -> Failure {
+    fn explain_failed_plan(&self, parts: &[FrameJob<'_, '_>], error: Error) -> Failure {
         for part in parts {
             if let Err(fault) = part.reader.values(part.output.id) {
                 return fault.into();
@@ -204,7 +251,7 @@ impl<'a> SampleJob<'a> {
     }
 }
 
-impl<'a> Part<'a, '_> {
+impl<'a> FrameJob<'a, '_> {
     fn probe(&self, stopwatch: &'a Stopwatch<'_>) -> Result<TaskInput<'a>> {
         let task = self.output.id;
         let probe = || {
@@ -250,9 +297,11 @@ fn check_has_signs(task: &Task, source: &Band) -> Result<()> {
 }
 
 /// Refuses a task whose frames cannot lie along one axis.
-fn check_frames_end_alike(parts: &[Part<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
+fn check_frames_end_alike(parts: &[FrameJob<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
     for (parts, plans) in parts.windows(2).zip(plans.windows(2)) {
-        if parts[0].output.id != parts[1].output.id || plans[0].shape == plans[1].shape {
+        let is_padded_later = plans[0].list_len().is_some();
+        if parts[0].column != parts[1].column || plans[0].shape == plans[1].shape || is_padded_later
+        {
             continue;
         }
         let cause = format!(

@@ -2,15 +2,15 @@
 
 use candle_core::Tensor;
 
-use super::task_buffers::{BufferOptions, TaskBuffers};
+use super::buffers::{BufferOptions, TaskBuffers};
 use super::{OutputKind, Sample, SlotId, mask_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::task::values::Values;
 use crate::transform::{
-    ClipFrame, Input, Pipeline, SampleContext, SampleInputs, SampleRng, TaskInput, TaskPlan,
-    TaskTensors, plan_sample,
+    Absent, ClipFrame, Input, Pipeline, SampleContext, SampleInputs, SampleRng, TaskInput,
+    TaskPlan, TaskTensors, plan_sample,
 };
 use crate::wording;
 
@@ -76,13 +76,14 @@ fn transform(
         tasks: inputs,
         context: &context,
     };
-    let plans = plan_sample(pipeline, inputs, &SampleRng::of_sample(seed, sample.id()))?;
+    let rng = SampleRng::of_sample(seed, sample.id());
+    let plans = plan_sample(pipeline, inputs, &Absent::default(), &rng)?.tasks;
 
     let mut tensors = Vec::new();
     for (task, plan) in present.iter().zip(plans) {
         let may_be_padded = task.needs_mask_for_holes() && pipeline.can_pad(task);
         let is_masked = task.is_masked(may_be_padded || sample.mask(task.name()).is_some());
-        let written = write(sample, task, &plan, is_masked).map_err(task.blame())?;
+        let written = write(sample, task, plan, is_masked).map_err(task.blame())?;
         tensors.push((task.name().to_owned(), written.values.get(0)?));
         if let Some(mask) = written.mask {
             tensors.push((mask_key(task.name()), mask.get(0)?));
@@ -135,8 +136,8 @@ impl SampleContext for OwnTensors<'_> {
 }
 
 /// Runs a plan into a batch of one.
-fn write(sample: &Sample, task: &Task, plan: &TaskPlan, is_masked: bool) -> Result<TaskTensors> {
-    let buffers = TaskBuffers::new(BufferOptions {
+fn write(sample: &Sample, task: &Task, plan: TaskPlan, is_masked: bool) -> Result<TaskTensors> {
+    let mut buffers = TaskBuffers::new(BufferOptions {
         kind: OutputKind::Tensors,
         slot_count: 1,
         dtype: task.dtype(),
@@ -146,7 +147,9 @@ fn write(sample: &Sample, task: &Task, plan: &TaskPlan, is_masked: bool) -> Resu
     });
     let source = plan.source(|_| unreachable!("a user's values are in memory"))?;
     buffers.write(SlotId::new(0), plan, &source)?;
+    buffers.write_lists()?;
+    let shape = buffers.shapes().remove(0).expect("it has been written");
     let device = sample[task.name()].device();
-    let buffers = buffers.complete(plan.shape.clone(), |_| vec![0.0])?;
+    let buffers = buffers.complete(shape, |_| vec![0.0])?;
     buffers.into_tensors(device)
 }

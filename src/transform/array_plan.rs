@@ -1,4 +1,4 @@
-//! A camera, a pose or another small array on its way through the steps.
+//! A camera, a pose, a list or another array without pixels on its way through the steps.
 
 use super::following::PendingMoves;
 use super::moves::{Move, camera_after};
@@ -7,7 +7,7 @@ use crate::geometry::Warp;
 use crate::task::values::Values;
 use crate::task::{Follows, Scaling, Task};
 
-/// A small array. It has no pixels to save work on, so it is simply kept up to date.
+/// It has no pixels to save work on, so it is simply kept up to date.
 pub(super) struct ArrayPlan<'a> {
     task: &'a Task,
     values: Values,

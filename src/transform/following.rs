@@ -5,15 +5,10 @@
 
 use glam::{DMat3, DVec3, dvec3};
 
-use super::kernel::{Pass, PixelRun};
-use super::moves::{self, Move};
-use crate::error::{Error, Result};
+use super::kernel::{FlowLayout, PixelOp};
+use super::moves::{self, Move, MoveKind};
 use crate::geometry::{Camera, Direction, Warp};
-use crate::runtime::simd::vectorized;
 use crate::task::{Follows, Geometry, Task};
-
-/// A pixel's factors are repeated this often, so that multiplying a row is one flat loop.
-const PIXELS_PER_TILE: usize = 64;
 
 /// The moves that values have not followed yet.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,26 +25,6 @@ pub(super) struct PendingMoves {
     zoom: f64,
     /// Whether pixels may have been blended.
     pub is_resampled: bool,
-}
-
-type ChangeAnywhere = Box<dyn Fn(&mut [f32]) + Send + Sync>;
-type ChangeByPlace = Box<dyn Fn(&mut [f32], PixelRun) + Send + Sync>;
-
-/// One thing to do to each pixel, so that it is true again.
-pub(super) enum Change {
-    /// It only negates channels, so the values still fit their stored dtype.
-    Signs(ChangeAnywhere),
-    Anywhere(ChangeAnywhere),
-    ByPlace(ChangeByPlace),
-}
-
-impl Change {
-    pub fn add_to(self, pass: &mut Pass) {
-        match self {
-            Self::Signs(change) | Self::Anywhere(change) => pass.change_pixels(change),
-            Self::ByPlace(change) => pass.change_pixels_at(change),
-        }
-    }
 }
 
 impl PendingMoves {
@@ -75,7 +50,7 @@ impl PendingMoves {
         });
         self.turn = turned.turn * self.turn;
         self.mirror = DMat3::from_diagonal(moves::mirror(&[*next]).into()) * self.mirror;
-        if let Move::Closer(_, zoom) = *next {
+        if let MoveKind::Closer { zoom, .. } = next.kind {
             // The scene is flattened along the optical axis, which turns normals towards that axis.
             self.turn = DMat3::from_diagonal(dvec3(1.0, 1.0, zoom)) * self.turn;
             self.zoom *= zoom;
@@ -110,20 +85,18 @@ impl PendingMoves {
         }
     }
 
-    /// What makes the pixels of `task` true again. The world is mirrored only if it `has_pose`.
-    pub fn changes(&self, task: &Task, has_pose: bool) -> Vec<Change> {
+    /// What makes the values of `task` fit their new places. The world is mirrored only if it
+    /// `has_pose`.
+    pub fn operations(&self, task: &Task, has_pose: bool) -> Vec<PixelOp> {
         let geometry = task.geometry();
         let channels = task.channels();
-        let mut changes = Vec::new();
+        let mut operations = Vec::new();
         let mut factors = vec![1.0; channels];
-
         if geometry.is_flow() {
-            changes.extend(self.follow_with_flow(geometry, &mut factors));
+            operations.extend(self.follow_with_flow(geometry, &mut factors));
         } else if geometry.follows() == Follows::CameraFrame && !is_diagonal(self.turn) {
-            let turn = self.turn.transpose().as_mat3().to_cols_array_2d();
-            changes.push(Change::Anywhere(Box::new(move |row| {
-                turn_vectors(row, turn)
-            })));
+            let rows = self.turn.transpose().as_mat3().to_cols_array_2d();
+            operations.push(PixelOp::TurnVectors(rows));
         } else {
             self.follow_along_axes(geometry, &mut factors);
         }
@@ -137,16 +110,17 @@ impl PendingMoves {
             }
             if !self.warp.is_affine() && !task.is_along_rays() {
                 let back = self.warp.inverse();
-                let change = move |row: &mut [f32], run| turn_depth(row, run, channels, &back);
-                changes.push(Change::ByPlace(Box::new(change)));
+                operations.push(PixelOp::TurnDepth { channels, back });
             }
         }
-        changes.extend(multiply_by(&factors));
-        if geometry.is_unit_length() && self.is_resampled {
-            let change = move |row: &mut [f32]| to_unit_length(row, channels);
-            changes.push(Change::Anywhere(Box::new(change)));
+        let factors: Vec<f32> = factors.iter().map(|&factor| factor as f32).collect();
+        if factors.iter().any(|&factor| factor != 1.0) {
+            operations.push(PixelOp::Multiply(factors));
         }
-        changes
+        if geometry.is_unit_length() && self.is_resampled {
+            operations.push(PixelOp::UnitLength { channels });
+        }
+        operations
     }
 
     /// For moves that keep rows, under which each channel only needs a factor.
@@ -173,8 +147,8 @@ impl PendingMoves {
         }
     }
 
-    /// Sets `factors` if they are enough, and otherwise gives the change.
-    fn follow_with_flow(&self, geometry: Geometry, factors: &mut [f64]) -> Option<Change> {
+    /// Sets `factors` if they are enough, and otherwise gives the operation.
+    fn follow_with_flow(&self, geometry: Geometry, factors: &mut [f64]) -> Option<PixelOp> {
         let (Some(u), Some(v)) = geometry.pixel_channels() else {
             return None;
         };
@@ -187,12 +161,14 @@ impl PendingMoves {
         let target = self.target_warp;
         if warp != target || !warp.is_affine() {
             let back = warp.inverse();
-            let change = move |row: &mut [f32], run| warp_flow(row, run, layout, &back, &target);
-            return Some(Change::ByPlace(Box::new(change)));
+            return Some(PixelOp::WarpFlow {
+                layout,
+                back,
+                target,
+            });
         }
         if !warp.is_along_axes() {
-            let change = move |row: &mut [f32]| turn_flow(row, layout, &warp);
-            return Some(Change::Anywhere(Box::new(change)));
+            return Some(PixelOp::TurnFlow { layout, warp });
         }
         factors[u] *= warp.zoom_x();
         factors[v] *= warp.zoom_y();
@@ -208,143 +184,6 @@ pub(super) fn needs_camera(task: &Task, warp: &Warp) -> bool {
     turns_values && !warp.keeps_rows() || is_depth && !warp.is_affine()
 }
 
-/// Refuses a task whose values cannot follow a warp that turns rows.
-pub(super) fn check_can_turn(task: &Task) -> Result<()> {
-    let geometry = task.geometry();
-    let no_channels = (None, None);
-    if geometry.is_flow() || geometry.follows() == Follows::CameraFrame {
-        return Ok(());
-    }
-    if geometry.pixel_channels() != no_channels {
-        let cause =
-            "it is a length along the image's rows, as disparity is, and the step turns them";
-        return Err(Error::config(cause).with_help(DERIVE_DEPTH));
-    }
-    if geometry.signed_channels() == no_channels {
-        return Ok(());
-    }
-    let help = if geometry.is_unit_length() {
-        GIVE_AXES
-    } else {
-        "in place of Geometry::signed, declare `in_camera_frame` or `with_warp_hook`"
-    };
-    Err(Error::config("the step turns its directions, whose axes are not known").with_help(help))
-}
-
-pub(super) const GIVE_AXES: &str =
-    "say where x, y and z point with \"axes\", such as \"rdf\"; `multitask check` can tell";
-
-pub(super) const DERIVE_DEPTH: &str =
-    "derive a `depth_from_disparity` task from it, and set \"deliver\": false on the disparity";
-
-/// Refuses a task that would be wrong if the camera only seemed to come closer.
-pub(super) fn check_can_come_closer(task: &Task) -> Result<()> {
-    let geometry = task.geometry();
-    if geometry.is_pose() || geometry.has_points() || task.is_along_rays() {
-        let cause = "\"scale_depth\" flattens the scene, which this task cannot follow";
-        let help = "remove \"scale_depth\", or set \"deliver\": false on the task";
-        return Err(Error::config(cause).with_help(help));
-    }
-    Ok(())
-}
-
 fn is_diagonal(matrix: DMat3) -> bool {
     matrix == DMat3::from_diagonal(dvec3(matrix.x_axis.x, matrix.y_axis.y, matrix.z_axis.z))
-}
-
-/// The change that multiplies each channel by its factor, unless all are 1.
-fn multiply_by(factors: &[f64]) -> Option<Change> {
-    let pixel: Vec<f32> = factors.iter().map(|&factor| factor as f32).collect();
-    if pixel.iter().all(|&factor| factor == 1.0) {
-        return None;
-    }
-    let tile = pixel.repeat(PIXELS_PER_TILE);
-    let change = Box::new(move |row: &mut [f32]| multiply_by_tile(row, &tile));
-    if pixel.iter().all(|factor| factor.abs() == 1.0) {
-        Some(Change::Signs(change))
-    } else {
-        Some(Change::Anywhere(change))
-    }
-}
-
-fn multiply_by_tile(row: &mut [f32], tile: &[f32]) {
-    vectorized!(for chunk in row.chunks_mut(tile.len()) {
-        for (value, factor) in chunk.iter_mut().zip(tile) {
-            *value *= factor;
-        }
-    });
-}
-
-/// Opposite directions blend to nothing, which becomes NaN.
-fn to_unit_length(row: &mut [f32], channels: usize) {
-    vectorized!(channels => for pixel in row.chunks_exact_mut(channels) {
-        let squares = pixel.iter().fold(0.0, |sum, part| sum + part * part);
-        let inverse_length = 1.0 / squares.sqrt();
-        for part in pixel {
-            *part *= inverse_length;
-        }
-    });
-}
-
-fn turn_vectors(row: &mut [f32], [right, down, forward]: [[f32; 3]; 3]) {
-    vectorized!(for pixel in row.as_chunks_mut().0 {
-        let [x, y, z] = *pixel;
-        *pixel = [
-            right[0] * x + right[1] * y + right[2] * z,
-            down[0] * x + down[1] * y + down[2] * z,
-            forward[0] * x + forward[1] * y + forward[2] * z,
-        ];
-    });
-}
-
-/// The third coordinate that `back` gives a pixel is its old depth over its new one.
-fn turn_depth(row: &mut [f32], run: PixelRun, channels: usize, back: &Warp) {
-    let [per_x, per_y, constant] = back.rows()[2];
-    let at_first_column = (per_y * run.y() as f64 + constant) as f32;
-    let per_x = per_x as f32;
-    vectorized!(channels => for (index, pixel) in row.chunks_exact_mut(channels).enumerate() {
-        let ratio = at_first_column + per_x * run.x(index) as i32 as f32;
-        for depth in pixel {
-            *depth /= ratio;
-        }
-    });
-}
-
-/// Where a pixel has its flow along x and along y.
-#[derive(Clone, Copy)]
-struct FlowLayout {
-    channels: usize,
-    u: usize,
-    v: usize,
-}
-
-/// For one affine warp of both images, under which flow does not depend on its place.
-fn turn_flow(row: &mut [f32], FlowLayout { channels, u, v }: FlowLayout, warp: &Warp) {
-    let [across, down, _] = warp.rows().map(|row| row.map(|entry| entry as f32));
-    vectorized!(channels => for pixel in row.chunks_exact_mut(channels) {
-        let old = [pixel[u], pixel[v]];
-        pixel[u] = across[0] * old[0] + across[1] * old[1];
-        pixel[v] = down[0] * old[0] + down[1] * old[1];
-    });
-}
-
-/// Takes each pixel `back` to its old place, along its flow, and through the `target`'s warp.
-///
-/// It works in f64, since flow is the small difference of two large positions.
-fn warp_flow(row: &mut [f32], run: PixelRun, layout: FlowLayout, back: &Warp, target: &Warp) {
-    let FlowLayout { channels, u, v } = layout;
-    let back = back.matrix;
-    let target = target.matrix;
-    let y = run.y() as f64;
-    vectorized!(channels => for (index, pixel) in row.chunks_exact_mut(channels).enumerate() {
-        let x = f64::from(run.x(index) as i32);
-        let [old_x, old_y, scale] = (back * dvec3(x, y, 1.0)).into();
-        let old_end_x = old_x / scale + f64::from(pixel[u]);
-        let old_end_y = old_y / scale + f64::from(pixel[v]);
-        let [end_x, end_y, ahead] = (target * dvec3(old_end_x, old_end_y, 1.0)).into();
-        // Flow that ends behind the camera is a hole.
-        let ahead = if ahead > 0.0 { ahead } else { f64::NAN };
-        pixel[u] = (end_x / ahead - x) as f32;
-        pixel[v] = (end_y / ahead - y) as f32;
-    });
 }

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use super::UnreadImage;
-use super::following::{Change, PendingMoves};
-use super::kernel::{Band, ColorChange, Interpolation, Lines, Pass, PixelRun};
+use super::following::PendingMoves;
+use super::kernel::{Band, Gaussian, Interpolation, Pass, PixelOp};
+use super::plan::ValueOp;
 use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::geometry::{Direction, Point, Size, Warp};
@@ -27,6 +28,8 @@ pub(super) struct ImagePlan<'a> {
     /// Applied in f64 while the pass reads its source.
     scaling_on_read: Option<Scaling>,
     pass: Pass,
+    /// All that is done to the values, by this pass and by earlier ones.
+    ops: Vec<ValueOp>,
     /// The moves that the values have not followed yet.
     pub pending: PendingMoves,
     /// The moves that the kind's own hook has not been given yet.
@@ -49,6 +52,7 @@ pub(super) struct FinalPass {
     pub source: Option<Band>,
     pub scaling_on_read: Option<Scaling>,
     pub pass: Pass,
+    pub ops: Vec<ValueOp>,
     pub scaled_by: Option<Scaling>,
     pub was_padded: bool,
     pub is_altered: bool,
@@ -64,6 +68,7 @@ impl<'a> ImagePlan<'a> {
             source: None,
             scaling_on_read: None,
             pass: Pass::new(size),
+            ops: Vec::new(),
             pending: PendingMoves::NONE,
             pending_for_hook: Warp::IDENTITY,
             has_pose,
@@ -150,11 +155,16 @@ impl<'a> ImagePlan<'a> {
             return;
         }
         self.pending_for_hook = self.pending_for_hook.then(&pending.warp);
-        for change in pending.changes(self.task, self.has_pose) {
+        for op in pending.operations(self.task, self.has_pose) {
             self.scale_to(None);
-            self.is_altered |= !matches!(change, Change::Signs(_));
-            change.add_to(&mut self.pass);
+            self.push(op);
         }
+    }
+
+    fn push(&mut self, op: PixelOp) {
+        self.is_altered |= !op.only_negates();
+        self.ops.push(ValueOp::Pixels(op.clone()));
+        self.pass.push(op);
     }
 
     /// As [`catch_up`](Self::catch_up), and also through the kind's hook, which needs whole values.
@@ -179,24 +189,19 @@ impl<'a> ImagePlan<'a> {
         Ok(())
     }
 
-    /// Adds a change that sees the values as `scaling` gives them, or true values without one.
-    pub fn change_pixels(
-        &mut self,
-        scaling: Option<&Scaling>,
-        change: impl Fn(&mut [f32]) + Send + Sync + 'static,
-    ) {
+    /// Adds an operation that sees the values as `scaling` gives them, or true values without one.
+    pub fn apply(&mut self, scaling: Option<&Scaling>, op: PixelOp) {
         self.catch_up();
         self.scale_to(scaling);
-        self.pass.change_pixels(change);
-        self.is_altered = true;
+        self.push(op);
     }
 
-    /// Adds a change of true colours, which must leave NaN as it is.
-    pub fn change_colors(&mut self, change: impl ColorChange) {
-        self.catch_up();
-        self.scale_to(None);
-        self.pass.change_colors(change);
-        self.is_altered = true;
+    /// Runs the plan so far, and goes on from its blurred true values.
+    pub fn blur(&mut self, sigma: f64) -> Result<()> {
+        let blurred = Gaussian::new(sigma).blur(&self.values(None)?)?;
+        self.start_from(self.task.decoder().conform(blurred)?, self.pass.size());
+        self.ops.push(ValueOp::Blur { sigma });
+        Ok(())
     }
 
     /// The mean brightness of the true colours so far. Padding does not count.
@@ -212,28 +217,17 @@ impl<'a> ImagePlan<'a> {
         Ok(mean)
     }
 
-    /// Adds a change of true values that depends on where the pixels are.
-    pub fn change_pixels_at(
-        &mut self,
-        change: impl Fn(&mut [f32], PixelRun) + Send + Sync + 'static,
-    ) {
-        self.catch_up();
-        self.scale_to(None);
-        self.pass.change_pixels_at(change);
-        self.is_altered = true;
-    }
-
     /// From here on, the pass holds the values as `wanted` gives them, or true values without it.
     fn scale_to(&mut self, wanted: Option<&Scaling>) {
         let Some(change) = Scaling::between(self.scaled_by.as_ref(), wanted) else {
             return;
         };
         if self.can_scale_on_read() && change.part_in_f64().is_some() {
+            self.ops
+                .push(ValueOp::Pixels(PixelOp::Scale(change.clone())));
             self.scaling_on_read = Some(change);
         } else {
-            let lines = Lines::new(&change.lines().collect::<Vec<_>>());
-            self.pass
-                .change_pixels(move |row| lines.apply(row, |value| value));
+            self.push(PixelOp::Scale(change));
         }
         self.scaled_by = wanted.cloned();
         self.is_altered = true;
@@ -283,8 +277,13 @@ impl<'a> ImagePlan<'a> {
         self.run()
     }
 
-    /// Goes on from other values, which are scaled as the last that [`values`](Self::values) gave.
+    /// Goes on from what a user's function has made of the last [`values`](Self::values).
     pub fn replace(&mut self, values: Values, size: Size) {
+        self.ops.push(ValueOp::Function);
+        self.start_from(values, size);
+    }
+
+    fn start_from(&mut self, values: Values, size: Size) {
         self.source = Some(Band::whole(values));
         self.pass = Pass::new(size);
         self.has_warp = false;
@@ -317,7 +316,7 @@ impl<'a> ImagePlan<'a> {
         };
         let values = self.task.decoder().conform(values)?;
         self.scaling_on_read = None;
-        self.replace(values.clone(), size);
+        self.start_from(values.clone(), size);
         Ok(values)
     }
 
@@ -325,7 +324,7 @@ impl<'a> ImagePlan<'a> {
         self.catch_up_fully()?;
         let space = self.task.space();
         if space != Space::Linear {
-            self.change_pixels(None, move |row| space.apply(row));
+            self.apply(None, PixelOp::ToSpace(space));
         }
         self.keep_precision();
         let original = match self.original {
@@ -336,6 +335,7 @@ impl<'a> ImagePlan<'a> {
             source: self.source.or(original),
             scaling_on_read: self.scaling_on_read,
             pass: self.pass,
+            ops: self.ops,
             scaled_by: self.scaled_by,
             was_padded: self.was_padded,
             is_altered: self.is_altered,

@@ -103,3 +103,12 @@ pub(crate) struct SampleInputs<'a> {
     pub tasks: Vec<TaskInput<'a>>,
     pub context: &'a dyn SampleContext,
 }
+
+/// What a sample lacks, and the steps have to follow all the same.
+#[derive(Default)]
+pub(crate) struct Absent<'a> {
+    /// The images that are filled in, each with the size that it would be stored at.
+    pub images: Vec<(&'a Task, Size)>,
+    /// The tasks of flow that a model may predict. Frames that have them are passed over.
+    pub flows: Vec<&'a Task>,
+}

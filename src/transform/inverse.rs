@@ -2,9 +2,12 @@
 
 use super::following::PendingMoves;
 use super::kernel::{Band, Interpolation, Pass};
-use super::moves::{Move, Placement, SizedWarp};
+use super::moves::{self, Move, MoveKind};
+use super::refusals::{check_can_come_closer, check_can_turn, check_mirroring};
+use super::views::ViewFrame;
+use super::{ClipFrame, Pipeline, PlannedImage, SampleContext};
 use crate::array::Array;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Camera, Direction, Point, Size, Warp};
 use crate::task::values::Values;
 use crate::task::values::labels::best_class;
@@ -17,35 +20,88 @@ const HAS_HOLES: bool = true;
 
 /// What the steps have done to one image, as far as undoing it needs to know.
 pub(crate) struct InverseTransform {
-    pub placement: Placement,
+    stored_size: Size,
     pub delivered_size: Size,
     /// In the order in which the steps made them.
-    pub(super) sized_warps: Vec<SizedWarp>,
+    sized_warps: Vec<SizedWarp>,
     /// What the values have followed on their way out.
-    pub(super) followed: PendingMoves,
+    followed: PendingMoves,
     /// Whether the dataset has a pose, whose world a flip mirrors.
-    pub(super) has_pose: bool,
+    has_pose: bool,
+}
+
+/// A move, with the size of the image just before and just after it.
+struct SizedWarp {
+    warp: Warp,
+    from: Size,
+    to: Size,
 }
 
 impl InverseTransform {
-    /// The way back from a resize alone.
-    pub fn of_resize(stored_size: Size, delivered_size: Size) -> Self {
-        let warp = Warp::resize(stored_size, delivered_size);
+    /// For values of `task` that `pipeline` has moved as it has `image`, which is of the same view.
+    /// `context` is asked only for the camera of `frame`, if the values turn with that.
+    pub fn new(
+        task: &Task,
+        image: &PlannedImage,
+        pipeline: &Pipeline,
+        context: &dyn SampleContext,
+        frame: ClipFrame,
+    ) -> Result<Self> {
+        let own_warp = image.placement.warp()?;
+        let stored_size = image.placement.stored_size;
+        for direction in moves::reversed(&image.moves) {
+            check_mirroring(task, direction, &[], &[])?;
+        }
+        let place = ViewFrame::new(context, task.view(), frame);
         let mut followed = PendingMoves::NONE;
-        followed.add(&Move::Warp(warp), Camera::SQUARE_PIXELS);
+        let mut sized_warps = Vec::new();
+        for (index, next) in image.moves.iter().enumerate() {
+            // Undoing the move before it crops the padding away.
+            let Some(warp) = next.warp().filter(|_| next.kind != MoveKind::Pad) else {
+                continue;
+            };
+            if !warp.keeps_rows() {
+                check_can_turn(task)?;
+            }
+            if let MoveKind::Closer { .. } = next.kind {
+                check_can_come_closer(task)?;
+            }
+            let earlier = &image.moves[..index];
+            followed.add(
+                next,
+                place.camera_to_turn(task, stored_size, earlier, &warp)?,
+            );
+            let Move { from, to, .. } = *next;
+            sized_warps.push(SizedWarp { warp, from, to });
+        }
+
+        let may_point_elsewhere = task.target_view().is_some() || pipeline.may_move_frames_apart();
+        let mut targets = image.flow_targets.iter();
+        followed.add_to_target(&match targets.find(|(flow, _)| flow == task.name()) {
+            Some((_, warp)) => warp.clone()?,
+            None if task.geometry().is_flow() && may_point_elsewhere => return Err(no_target()),
+            None => own_warp,
+        });
+        Ok(Self {
+            stored_size,
+            delivered_size: image.moves.last().map_or(stored_size, |last| last.to),
+            sized_warps,
+            followed,
+            has_pose: place.has_pose(),
+        })
+    }
+
+    /// The inverse of a resize alone.
+    pub fn of_resize(from: Size, to: Size) -> Self {
+        let warp = Warp::resize(from, to);
+        let kind = MoveKind::Resize(Interpolation::Linear);
+        let mut followed = PendingMoves::NONE;
+        followed.add(&Move { kind, from, to }, Camera::SQUARE_PIXELS);
         followed.add_to_target(&warp);
         Self {
-            placement: Placement {
-                stored_size,
-                warp: Some(warp),
-                zoom: 1.0,
-            },
-            delivered_size,
-            sized_warps: vec![SizedWarp {
-                warp,
-                from: stored_size,
-                to: delivered_size,
-            }],
+            stored_size: from,
+            delivered_size: to,
+            sized_warps: vec![SizedWarp { warp, from, to }],
             followed,
             has_pose: false,
         }
@@ -57,7 +113,7 @@ impl InverseTransform {
     /// `(H, W, channels)` true values or class scores that are finite or NaN. Scores come back as
     /// labels.
     pub fn apply(&self, task: &Task, values: Values) -> Result<Values> {
-        let Size { height, width } = self.placement.stored_size;
+        let Size { height, width } = self.stored_size;
         let limits = task.decoder().limits();
         if !task.has_labels() {
             limits.array_size(&[height, width, task.channels()], size_of::<f32>())?;
@@ -96,8 +152,8 @@ impl InverseTransform {
             self.linear_pass(values.image_size()?)
         };
         let undoing = self.followed.undone();
-        for change in undoing.changes(task, self.has_pose) {
-            change.add_to(&mut pass);
+        for op in undoing.operations(task, self.has_pose) {
+            pass.push(op);
         }
 
         let values = run(&pass, values)?;
@@ -137,7 +193,7 @@ impl InverseTransform {
         for sized in self.sized_warps.iter().rev() {
             undo(&mut pass, sized, Interpolation::Linear);
         }
-        pass.crop(TOP_LEFT, self.placement.stored_size);
+        pass.crop(TOP_LEFT, self.stored_size);
         pass
     }
 
@@ -164,7 +220,7 @@ impl InverseTransform {
             }
             undo(&mut pass, sized, Interpolation::Nearest);
         }
-        pass.crop(TOP_LEFT, self.placement.stored_size);
+        pass.crop(TOP_LEFT, self.stored_size);
         (earlier, pass)
     }
 
@@ -173,6 +229,12 @@ impl InverseTransform {
         pass.resize(self.delivered_size, interpolation, HAS_HOLES);
         pass
     }
+}
+
+fn no_target() -> Error {
+    let cause = "the batch does not know how the image that it points into was moved";
+    Error::new(ErrorKind::Missing, cause)
+        .with_help("take the batch from a reader that describes this flow, in the same frames")
 }
 
 /// Adds the inverse of one move.

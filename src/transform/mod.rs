@@ -1,21 +1,22 @@
-//! Augmentation that keeps every task true.
+//! Augmentation that keeps all tasks consistent with each other.
 //!
-//! A [`Pipeline`] is a list of [`Step`]s. Each plans its work on a task's [`Canvas`], with random
-//! numbers that all tasks of the sample share. The plan then runs as one pass over the pixels that
-//! survive it.
+//! A [`Pipeline`] is a list of [`Step`]s. Each draws its [`Params`] once for a sample, and plans
+//! its work on each task's [`Canvas`]. The plan then runs as one pass over the pixels that survive
+//! it. A batch keeps each sample's [`Plan`].
 
 mod array_plan;
 mod canvas;
+mod canvas_set;
 mod following;
 mod image_plan;
 mod input;
 mod inverse;
 mod kernel;
-mod layout;
-mod mirroring;
 mod moves;
+mod params;
 mod parting;
 mod pipeline;
+mod plan;
 mod planner;
 #[cfg(test)]
 mod reference;
@@ -28,14 +29,19 @@ mod transform_trait;
 mod views;
 
 pub use canvas::Canvas;
-pub(crate) use input::{ClipFrame, Input, SampleContext, SampleInputs, TaskInput, UnreadImage};
+pub(crate) use input::{
+    Absent, ClipFrame, Input, SampleContext, SampleInputs, TaskInput, UnreadImage,
+};
 pub(crate) use inverse::InverseTransform;
 pub(crate) use kernel::{Band, IGNORED_SIGNED, TaskTensors, convert_on_device, signed_label};
 pub use kernel::{Interpolation, PixelRun};
-pub(crate) use mirroring::check as check_mirroring;
 pub use moves::Placement;
+pub use params::{Params, StepInputs};
 pub use pipeline::Pipeline;
-pub(crate) use planner::{plan_sample, plan_shapes, plan_ways_back, true_values};
+pub use plan::Plan;
+pub(crate) use plan::{DrawnStep, PlannedImage};
+pub(crate) use planner::{SamplePlan, plan_sample, plan_shapes, true_values};
+pub(crate) use refusals::check_mirroring;
 pub(crate) use rng::SampleRng;
 pub use step::Step;
 pub(crate) use steps::BUILT_IN;

@@ -1,62 +1,115 @@
 //! What the steps have done to the pixels of an image, as a list that others can follow.
 
-use crate::error::{Error, Result};
-use crate::geometry::{Camera, Direction, Size, Warp};
+use std::fmt;
 
-/// What one call on a canvas has done to its pixels.
-#[derive(Clone, Copy)]
-pub(super) enum Move {
-    Warp(Warp),
-    /// A warp that mirrors the world together with the image.
-    Flip(Warp, Direction),
-    /// A resize that stands for the same camera coming so many times as close.
-    Closer(Warp, f64),
+use super::Interpolation;
+use crate::error::{Error, Result};
+use crate::geometry::{Camera, Direction, Point, Size, Warp};
+
+/// What one call on a canvas has done to its pixels, with the image's size before and after.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Move {
+    pub kind: MoveKind,
+    pub from: Size,
+    pub to: Size,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum MoveKind {
+    Crop(Point),
+    Pad,
+    Flip(Direction),
+    Resize(Interpolation),
+    /// A resize that stands for the same camera coming `zoom` times as close.
+    Closer {
+        zoom: f64,
+        interpolation: Interpolation,
+    },
+    Warp(Warp, Interpolation),
     /// A user's step has made an image of another size, and has not said how.
     Unknown,
 }
 
 impl Move {
     pub fn warp(&self) -> Option<Warp> {
-        match *self {
-            Self::Warp(warp) | Self::Flip(warp, _) | Self::Closer(warp, _) => Some(warp),
-            Self::Unknown => None,
+        Some(match self.kind {
+            MoveKind::Crop(corner) => Warp::crop(corner),
+            MoveKind::Pad => Warp::IDENTITY,
+            MoveKind::Flip(direction) => Warp::flip(direction, self.from),
+            MoveKind::Resize(_) | MoveKind::Closer { .. } => Warp::resize(self.from, self.to),
+            MoveKind::Warp(warp, _) => warp,
+            MoveKind::Unknown => return None,
+        })
+    }
+
+    /// The direction in which it mirrors the world together with the image.
+    fn mirrors(&self) -> Option<Direction> {
+        match self.kind {
+            MoveKind::Flip(direction) => Some(direction),
+            MoveKind::Warp(warp, _) if warp.matrix.determinant() < 0.0 => {
+                Some(Direction::Horizontal)
+            }
+            _ => None,
         }
     }
 }
 
-/// A move, with the size of the image just before and just after it.
-#[derive(Clone, Copy)]
-pub(super) struct SizedWarp {
-    pub warp: Warp,
-    pub from: Size,
-    pub to: Size,
+/// A few words, for a plan that is printed.
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let to = self.to;
+        match self.kind {
+            MoveKind::Crop(Point { x, y }) => write!(f, "crop {to} at [{x}, {y}]"),
+            MoveKind::Pad => write!(f, "pad to {to}"),
+            MoveKind::Flip(Direction::Horizontal) => f.write_str("flip horizontally"),
+            MoveKind::Flip(Direction::Vertical) => f.write_str("flip vertically"),
+            MoveKind::Resize(_) => write!(f, "resize to {to}"),
+            MoveKind::Closer { zoom, .. } => write!(f, "come {zoom:.3} times as close, to {to}"),
+            MoveKind::Warp(..) => write!(f, "warp into {to}"),
+            MoveKind::Unknown => write!(f, "a step's own function, to {to}"),
+        }
+    }
 }
 
 /// The camera of an image after `moves`. It is left alone by those that are unknown.
 pub(super) fn camera_after(mut camera: Camera, moves: &[Move]) -> Camera {
     for next in moves {
-        camera = match next {
-            Move::Warp(warp) | Move::Flip(warp, _) => camera.after(warp),
-            Move::Closer(warp, _) => camera.with_same_lens_after(warp),
-            Move::Unknown => camera,
+        camera = match (next.kind, next.warp()) {
+            (MoveKind::Pad, _) | (_, None) => camera,
+            (MoveKind::Closer { .. }, Some(warp)) => camera.with_same_lens_after(&warp),
+            (_, Some(warp)) => camera.after(&warp),
         };
     }
     camera
 }
 
+/// The rows and the columns that `moves` have added as padding.
+pub(super) fn padding(moves: &[Move]) -> [usize; 2] {
+    let pads = moves.iter().filter(|next| next.kind == MoveKind::Pad);
+    pads.fold([0, 0], |[rows, columns], Move { from, to, .. }| {
+        [
+            rows + to.height - from.height,
+            columns + to.width - from.width,
+        ]
+    })
+}
+
+/// The warp of those of `moves` that are known.
+pub(super) fn known_warp(moves: &[Move]) -> Warp {
+    let warps = moves.iter().filter_map(Move::warp);
+    warps.fold(Warp::IDENTITY, |whole, next| whole.then(&next))
+}
+
 /// All of `moves` as one warp, unless one of them is unknown.
 pub(super) fn whole_warp(moves: &[Move]) -> Option<Warp> {
-    let mut whole = Warp::IDENTITY;
-    for next in moves {
-        whole = whole.then(&next.warp()?);
-    }
-    Some(whole)
+    let is_known = moves.iter().all(|next| next.kind != MoveKind::Unknown);
+    is_known.then(|| known_warp(moves))
 }
 
 /// How many times as close the camera has come.
 pub(super) fn whole_zoom(moves: &[Move]) -> f64 {
-    let zoom_of = |next: &Move| match next {
-        Move::Closer(_, zoom) => *zoom,
+    let zoom_of = |next: &Move| match next.kind {
+        MoveKind::Closer { zoom, .. } => zoom,
         _ => 1.0,
     };
     moves.iter().map(zoom_of).product()
@@ -66,10 +119,10 @@ pub(super) fn whole_zoom(moves: &[Move]) -> f64 {
 pub(super) fn mirror(moves: &[Move]) -> [f64; 3] {
     let mut signs = [1.0; 3];
     for next in moves {
-        match next {
-            Move::Flip(_, Direction::Horizontal) => signs[0] = -signs[0],
-            Move::Flip(_, Direction::Vertical) => signs[1] = -signs[1],
-            _ => {}
+        match next.mirrors() {
+            Some(Direction::Horizontal) => signs[0] = -signs[0],
+            Some(Direction::Vertical) => signs[1] = -signs[1],
+            None => {}
         }
     }
     signs

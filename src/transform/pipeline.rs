@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::step::{Op, Step};
-use super::{Interpolation, Motion, Resize, mirroring, refusals};
+use super::{Interpolation, Motion, Resize, refusals};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Direction;
 use crate::task::{ChannelOrder, Scaling, Task};
@@ -68,7 +68,7 @@ impl Pipeline {
                 let directions = [Direction::Horizontal, Direction::Vertical].into_iter();
                 for direction in directions.filter(|&direction| leaf.may_reverse(direction)) {
                     for task in delivered.iter().filter(|task| leaf.applies_to(task)) {
-                        mirroring::check(task, direction, all_tasks, delivered)
+                        refusals::check_mirroring(task, direction, all_tasks, delivered)
                             .map_err(step.blame(index))?;
                     }
                 }
@@ -110,6 +110,12 @@ impl Pipeline {
     pub(crate) fn turns_cameras(&self) -> bool {
         let mut steps = self.leaves();
         steps.any(|step| step.motion() == Motion::CameraTurn)
+    }
+
+    /// Whether two frames of one size may be moved differently.
+    pub(super) fn may_move_frames_apart(&self) -> bool {
+        let draws_per_frame = |step: &Step| step.per_frame && step.motion() != Motion::None;
+        self.turns_cameras() || self.leaves().any(draws_per_frame)
     }
 
     /// Whether any step may give this image pixels without data.
@@ -200,7 +206,7 @@ fn check_steps(steps: &[Step], leaves: &[&Step], tasks: &[Task]) -> Result<()> {
 fn check_step(step: &Step, leaves: &[&Step], tasks: &[Task]) -> Result<()> {
     check_names(step, tasks)?;
     check_reads(step, tasks)?;
-    refusals::check(step, leaves, tasks)?;
+    refusals::check_step_fits(step, leaves, tasks)?;
     check_steps(step.choices(), leaves, tasks)
 }
 

@@ -2,41 +2,72 @@
 
 use std::rc::Rc;
 
-use super::canvas::ReadValues;
+use super::canvas_set::{CanvasSet, Member, Role};
 use super::input::NoFiles;
-use super::layout::{Member, Role, lay_out, with_targets};
+use super::moves::{self, MoveKind};
+use super::params::ReadValues;
+use super::refusals::check_mirroring;
 use super::rng::RngScope;
 use super::step::{Op, Step, frames_on_moving_step};
 use super::{
-    Canvas, ClipFrame, Input, InverseTransform, Motion, OutputShape, Pipeline, SampleInputs,
-    SampleRng, TaskInput, TaskPlan, Transform, mirroring, moves,
+    Absent, Canvas, ClipFrame, DrawnStep, Input, Motion, OutputShape, Params, Pipeline, Random,
+    SampleInputs, SampleRng, TaskInput, TaskPlan, Transform,
 };
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::task::values::Values;
 
-/// The plan of each task, in the order of `inputs`, none of which may be blank.
-pub(crate) fn plan_sample(
-    pipeline: &Pipeline,
-    inputs: SampleInputs<'_>,
+/// The result of planning one sample.
+pub(crate) struct SamplePlan {
+    /// One for each input, in their order.
+    pub tasks: Vec<TaskPlan>,
+    /// The shape that each of [`Absent::images`] would be delivered in.
+    pub fills: Vec<Result<OutputShape>>,
+    pub steps: Vec<DrawnStep>,
+}
+
+/// Takes a sample through the steps. None of `inputs` may be blank.
+pub(crate) fn plan_sample<'a>(
+    pipeline: &'a Pipeline,
+    inputs: SampleInputs<'a>,
+    absent: &Absent<'a>,
     rng: &SampleRng,
-) -> Result<Vec<TaskPlan>> {
-    let mut plans = Vec::new();
-    for canvas in Planner::run(pipeline, inputs, rng)? {
+) -> Result<SamplePlan> {
+    let mut planner = Planner::run(pipeline, inputs, absent, rng)?;
+    let fills = planner
+        .set
+        .fills()
+        .map(|fill| fill?.image_shape())
+        .collect();
+    let flow_targets: Vec<_> = planner.set.flow_targets().collect();
+    let steps = std::mem::take(&mut planner.steps);
+
+    let mut tasks = Vec::new();
+    for canvas in planner.into_delivered() {
         let task = canvas.task();
-        plans.extend(canvas.into_plan().map_err(task.blame())?);
+        tasks.extend(canvas.into_plan().map_err(task.blame())?);
     }
-    Ok(plans)
+    for (start, flow, warp) in flow_targets {
+        if let Some(record) = tasks.get_mut(start).and_then(|plan| plan.record.as_mut()) {
+            record.flow_targets.push((flow.to_owned(), warp));
+        }
+    }
+    Ok(SamplePlan {
+        tasks,
+        fills,
+        steps,
+    })
 }
 
 /// The true values of the first of `inputs` after all steps.
-pub(crate) fn true_values(
-    pipeline: &Pipeline,
-    inputs: SampleInputs<'_>,
+pub(crate) fn true_values<'a>(
+    pipeline: &'a Pipeline,
+    inputs: SampleInputs<'a>,
     rng: &SampleRng,
 ) -> Result<Values> {
-    let values = Planner::run(pipeline, inputs, rng)?[0].true_values()?;
+    let mut planner = Planner::run(pipeline, inputs, &Absent::default(), rng)?;
+    let values = planner.set.members[0].canvas.true_values()?;
     values.ok_or_else(|| Error::shape("only the size of the image is known"))
 }
 
@@ -53,7 +84,7 @@ pub(crate) fn plan_shapes(
 
 /// The canvases of images of these sizes after all steps, in their order.
 pub(super) fn plan_blanks<'a>(
-    pipeline: &Pipeline,
+    pipeline: &'a Pipeline,
     images: &[(&'a Task, Size)],
     rng: &SampleRng,
 ) -> Result<Vec<Canvas<'a>>> {
@@ -66,43 +97,39 @@ pub(super) fn plan_blanks<'a>(
         tasks: images.iter().map(blank).collect(),
         context: &NoFiles,
     };
-    Planner::run(pipeline, inputs, rng)
-}
-
-/// The ways back for `task`, if it moves as the inputs with the indices `carriers` do.
-pub(crate) fn plan_ways_back<'a>(
-    pipeline: &Pipeline,
-    inputs: SampleInputs<'a>,
-    rng: &SampleRng,
-    task: &'a Task,
-    carriers: &[usize],
-) -> Result<Vec<InverseTransform>> {
-    let context = inputs.context;
-    let mut members = lay_out(pipeline, inputs)?;
-    if task.geometry().is_flow() {
-        members = with_targets(members, pipeline, context, task, carriers)?;
-    }
-    for &index in carriers {
-        members[index].canvas.prepare_way_back();
-    }
-    let mut planner = Planner {
-        members,
-        tasks: context.tasks(),
-    };
-    planner.run_steps(pipeline, rng)?;
-
-    let inverse = |&index: &usize| {
-        let is_target = |member: &Member<'_>| member.role == Role::TargetOf(index);
-        let target = planner.members.iter().rposition(is_target).unwrap_or(index);
-        planner.canvas(index).inverse(task, planner.canvas(target))
-    };
-    carriers.iter().map(inverse).collect()
+    let planner = Planner::run(pipeline, inputs, &Absent::default(), rng)?;
+    Ok(planner.into_delivered().collect())
 }
 
 struct Planner<'a> {
-    members: Vec<Member<'a>>,
-    /// All tasks of the dataset.
-    tasks: &'a [Task],
+    set: CanvasSet<'a>,
+    /// What the delivered canvases have got so far.
+    steps: Vec<DrawnStep>,
+}
+
+/// One step that holds no others, while it goes over the canvases.
+struct StepRun<'a, 'step> {
+    step: &'step Step,
+    transform: &'step dyn Transform,
+    rng: &'step SampleRng,
+    /// The indices of the canvases that it is for.
+    chosen: &'step [usize],
+    /// One for each canvas.
+    before: Vec<Progress>,
+    read: Option<Rc<ReadValues>>,
+    draws: Vec<Draw<'a>>,
+}
+
+/// What a step has drawn for some canvases.
+struct Draw<'a> {
+    scope: RngScope<'a>,
+    /// The only size that it holds for, if it depends on that.
+    size: Option<[usize; 2]>,
+    params: Params,
+    /// The numbers that `make_params` has left.
+    random: Random,
+    /// The indices of the delivered canvases that have got it.
+    inputs: Vec<usize>,
 }
 
 /// How far a canvas had come before a step.
@@ -110,46 +137,44 @@ struct Planner<'a> {
 struct Progress {
     moves: usize,
     size: [usize; 2],
-    padding: [usize; 2],
 }
 
 impl<'a> Planner<'a> {
-    /// Takes the tasks through all steps, and gives their canvases.
+    /// Takes the tasks through all steps.
     fn run(
-        pipeline: &Pipeline,
+        pipeline: &'a Pipeline,
         inputs: SampleInputs<'a>,
+        absent: &Absent<'a>,
         rng: &SampleRng,
-    ) -> Result<Vec<Canvas<'a>>> {
+    ) -> Result<Self> {
         let mut planner = Self {
-            tasks: inputs.context.tasks(),
-            members: lay_out(pipeline, inputs)?,
+            set: CanvasSet::new(pipeline, inputs, absent)?,
+            steps: Vec::new(),
         };
-        planner.run_steps(pipeline, rng)?;
-        planner.check_flipped_together()?;
-
-        let members = planner.members.into_iter();
-        let delivered = members.filter(|member| member.role == Role::Delivered);
-        Ok(delivered.map(|member| member.canvas).collect())
-    }
-
-    fn run_steps(&mut self, pipeline: &Pipeline, rng: &SampleRng) -> Result<()> {
-        let everyone = self.in_order_of_work();
+        let everyone = planner.in_order_of_work();
         for (index, step) in pipeline.steps().iter().enumerate() {
             let planned = match &step.op {
-                Op::Normalize(_) => self.normalize(pipeline, index),
-                _ => self.step(step, &rng.of_step(index), &everyone),
+                Op::Normalize(_) => planner.normalize(index),
+                _ => planner.step(step, &[index], &rng.of_step(index), &everyone),
             };
             planned.map_err(step.blame(index))?;
         }
-        Ok(())
+        planner.check_flipped_together()?;
+        Ok(planner)
+    }
+
+    fn into_delivered(self) -> impl Iterator<Item = Canvas<'a>> {
+        let members = self.set.members.into_iter();
+        let delivered = members.filter(|member| member.role == Role::Delivered);
+        delivered.map(|member| member.canvas)
     }
 
     /// The canvases' indices. Flow needs its target to have moved, so targets come first. Images
     /// are next, so that an error names an image and not the camera that follows it.
     fn in_order_of_work(&self) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..self.members.len()).collect();
+        let mut order: Vec<usize> = (0..self.set.members.len()).collect();
         order.sort_by_key(|&index| {
-            let member = &self.members[index];
+            let member = &self.set.members[index];
             let is_target = matches!(member.role, Role::TargetOf(_));
             (!is_target, !member.canvas.task().is_image())
         });
@@ -157,16 +182,21 @@ impl<'a> Planner<'a> {
     }
 
     fn canvas(&self, index: usize) -> &Canvas<'a> {
-        &self.members[index].canvas
+        &self.set.members[index].canvas
     }
 
     fn delivered(&self) -> impl Iterator<Item = &Canvas<'a>> + Clone {
-        let delivered = self.members.iter().filter(|it| it.role == Role::Delivered);
+        let delivered = self
+            .set
+            .members
+            .iter()
+            .filter(|it| it.role == Role::Delivered);
         delivered.map(|member| &member.canvas)
     }
 
-    fn normalize(&mut self, pipeline: &Pipeline, index: usize) -> Result<()> {
-        for Member { canvas, .. } in &mut self.members {
+    fn normalize(&mut self, index: usize) -> Result<()> {
+        let pipeline = self.set.pipeline;
+        for Member { canvas, .. } in &mut self.set.members {
             if let Some(scaling) = pipeline.normalization_at(index, canvas.task())? {
                 canvas.normalize(scaling);
             }
@@ -174,8 +204,15 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// Runs a step on those of the `candidates` that it applies to and is drawn for.
-    fn step(&mut self, step: &Step, rng: &SampleRng, candidates: &[usize]) -> Result<()> {
+    /// Runs a step on those of the `candidates` that it applies to and is drawn for. `path` is its
+    /// place, as in [`DrawnStep`].
+    fn step(
+        &mut self,
+        step: &Step,
+        path: &[usize],
+        rng: &SampleRng,
+        candidates: &[usize],
+    ) -> Result<()> {
         let mut chosen = candidates.to_vec();
         chosen.retain(|&index| {
             let canvas = self.canvas(index);
@@ -187,17 +224,18 @@ impl<'a> Planner<'a> {
         {
             self.check_equal_sizes(&chosen)?;
         }
-        chosen.retain(|&index| rng.runs(step.probability, self.sharers(step, index)));
+        chosen.retain(|&index| rng.runs(step.probability, self.scope(step, index)));
 
         match &step.op {
-            Op::Transform(transform) => self.transform(step, &**transform, rng, &chosen),
+            Op::Transform(transform) => self.transform(step, path, &**transform, rng, &chosen),
             Op::OneOf(choices) => {
                 for (number, inner) in choices.steps.iter().enumerate() {
                     let mut drawn = chosen.clone();
                     drawn.retain(|&index| {
-                        rng.choice(&choices.weights, self.sharers(step, index)) == number
+                        rng.choice(&choices.weights, self.scope(step, index)) == number
                     });
-                    let planned = self.step(inner, &rng.of_step(number), &drawn);
+                    let path = [path, &[number]].concat();
+                    let planned = self.step(inner, &path, &rng.of_step(number), &drawn);
                     planned.map_err(inner.blame(number))?;
                 }
                 Ok(())
@@ -208,8 +246,8 @@ impl<'a> Planner<'a> {
     }
 
     /// Who shares a draw with a canvas. In an unpaired step, a camera draws as its image does.
-    fn sharers(&self, step: &Step, index: usize) -> RngScope<'a> {
-        let canvas = self.canvas(self.members[index].leader.unwrap_or(index));
+    fn scope(&self, step: &Step, index: usize) -> RngScope<'a> {
+        let canvas = self.canvas(self.set.members[index].leader.unwrap_or(index));
         RngScope {
             task: if step.paired {
                 ""
@@ -223,6 +261,7 @@ impl<'a> Planner<'a> {
     fn transform(
         &mut self,
         step: &Step,
+        path: &[usize],
         transform: &dyn Transform,
         rng: &SampleRng,
         chosen: &[usize],
@@ -233,43 +272,74 @@ impl<'a> Planner<'a> {
         let progress_of = |member: &Member<'_>| Progress {
             moves: member.canvas.moves().len(),
             size: member.canvas.size(),
-            padding: member.canvas.padding(),
         };
-        let before: Vec<Progress> = self.members.iter().map(progress_of).collect();
-        let read = self.read_values(step, transform)?;
-
+        let mut run = StepRun {
+            step,
+            transform,
+            rng,
+            chosen,
+            before: self.set.members.iter().map(progress_of).collect(),
+            read: self.read_values(step, transform)?,
+            draws: Vec::new(),
+        };
         for &index in chosen {
-            let mut random = rng.numbers(self.sharers(step, index));
-            let canvas = &mut self.members[index].canvas;
-            let task = canvas.task();
-            canvas.begin_step(read.clone());
-            let applied = transform.apply(canvas, &mut random);
-            canvas.end_step();
-            if canvas.was_cropped() && step.paired && !step.per_frame {
-                self.check_views_alike(index, chosen, &before)?;
+            if self.set.members[index].fault.is_some() {
+                continue;
             }
-            applied.map_err(task.blame())?;
-
-            let canvas = self.canvas(index);
-            let new_moves = canvas.moves()[before[index].moves..].to_vec();
-            if step.frames.is_some() && !new_moves.is_empty() {
-                return Err(frames_on_moving_step());
-            }
-            if !new_moves.is_empty() || canvas.size() != before[index].size {
-                check_motion(step.motion(), canvas).map_err(task.blame())?;
-            }
-            // Built-in steps have been checked already, but a user's own can only be checked here.
-            if !canvas.is_blank() {
-                for direction in moves::reversed(&new_moves) {
-                    let delivered: Vec<_> = self.delivered().map(Canvas::task).collect();
-                    mirroring::check(task, direction, self.tasks, &delivered)?;
+            match self.transform_canvas(&mut run, index) {
+                Err(fault) if self.set.members[index].role == Role::StandIn => {
+                    self.set.members[index].fault = Some(step.blame(path[0])(fault));
                 }
-            }
-            if let Role::TargetOf(flow) = self.members[index].role {
-                self.members[flow].canvas.follow_target(&new_moves);
+                planned => planned?,
             }
         }
-        self.bring_followers_along(chosen, &before)
+        for Draw { params, inputs, .. } in run.draws {
+            if !inputs.is_empty() {
+                let path = path.to_vec();
+                self.steps.push(DrawnStep {
+                    path,
+                    params,
+                    inputs,
+                });
+            }
+        }
+        self.bring_followers_along(chosen, &run.before)
+    }
+
+    /// Runs a step on one canvas, and refuses what would leave that at odds with the others.
+    fn transform_canvas(&mut self, run: &mut StepRun<'a, '_>, index: usize) -> Result<()> {
+        let scope = self.scope(run.step, index);
+        let Member { canvas, role, .. } = &mut self.set.members[index];
+        let (task, role) = (canvas.task(), *role);
+        canvas.begin_step(run.read.clone());
+        let applied = run.apply(canvas, scope, (role == Role::Delivered).then_some(index));
+        canvas.end_step();
+
+        let (step, before) = (run.step, run.before[index]);
+        let canvas = self.canvas(index);
+        let new_moves = canvas.moves()[before.moves..].to_vec();
+        let is_cropped = (new_moves.iter()).any(|next| matches!(next.kind, MoveKind::Crop(_)));
+        if is_cropped && step.paired && !step.per_frame {
+            self.check_views_alike(index, run.chosen, &run.before)?;
+        }
+        applied.map_err(task.blame())?;
+        if step.frames.is_some() && !new_moves.is_empty() {
+            return Err(frames_on_moving_step());
+        }
+        if !new_moves.is_empty() || canvas.size() != before.size {
+            check_motion(step.motion(), canvas).map_err(task.blame())?;
+        }
+        // Built-in steps have been checked already, but a user's own can only be checked here.
+        if !canvas.is_blank() {
+            for direction in moves::reversed(&new_moves) {
+                let delivered: Vec<_> = self.delivered().map(Canvas::task).collect();
+                check_mirroring(task, direction, self.set.context.tasks(), &delivered)?;
+            }
+        }
+        if let Role::TargetOf(flow) = role {
+            self.set.members[flow].canvas.follow_target(&new_moves);
+        }
+        Ok(())
     }
 
     /// The true values, as they stand, of the tasks that a step reads.
@@ -283,7 +353,7 @@ impl<'a> Planner<'a> {
             return Ok(None);
         }
         let mut read = ReadValues::new(step.per_frame);
-        for Member { canvas, .. } in &mut self.members {
+        for Member { canvas, .. } in &mut self.set.members {
             let task = canvas.task();
             if names.iter().any(|name| name == task.name())
                 && let Some(values) = canvas.true_values().map_err(task.blame())?
@@ -296,15 +366,15 @@ impl<'a> Planner<'a> {
 
     /// Moves the cameras and poses that a step has passed over, as it has moved their images.
     fn bring_followers_along(&mut self, chosen: &[usize], before: &[Progress]) -> Result<()> {
-        for index in 0..self.members.len() {
-            let Some(leader) = self.members[index].leader else {
+        for index in 0..self.set.members.len() {
+            let Some(leader) = self.set.members[index].leader else {
                 continue;
             };
             let moves = self.canvas(leader).moves()[before[leader].moves..].to_vec();
             let size = self.canvas(leader).size();
             let has_moved = !moves.is_empty() || size != before[leader].size;
             if has_moved && !chosen.contains(&index) {
-                let canvas = &mut self.members[index].canvas;
+                let canvas = &mut self.set.members[index].canvas;
                 let task = canvas.task();
                 canvas.follow(&moves, size.into()).map_err(task.blame())?;
             }
@@ -321,7 +391,8 @@ impl<'a> Planner<'a> {
                 canvas,
                 role,
                 leader,
-            } = &self.members[index];
+                ..
+            } = &self.set.members[index];
             // A camera learns the size of its image only if some step may move the two.
             let is_led_camera = canvas.task().geometry().is_camera() && leader.is_some();
             let has_size = canvas.task().is_image() || is_led_camera;
@@ -349,9 +420,12 @@ impl<'a> Planner<'a> {
         before: &[Progress],
     ) -> Result<()> {
         let is_image = |index: usize| {
-            self.members[index].role == Role::Delivered && self.canvas(index).task().is_image()
+            self.set.members[index].role == Role::Delivered && self.canvas(index).task().is_image()
         };
-        let extent = |index: usize| (before[index].size, before[index].padding);
+        let extent = |index: usize| {
+            let Progress { moves, size } = before[index];
+            (size, moves::padding(&self.canvas(index).moves()[..moves]))
+        };
         let canvas = self.canvas(cropped);
         let differs = |&&other: &&usize| {
             extent(other) != extent(cropped)
@@ -396,6 +470,42 @@ impl<'a> Planner<'a> {
         Err(Error::config(cause)
             .in_task(other.task().name())
             .with_help("with a pose, let every flip be paired and apply to all tasks and frames"))
+    }
+}
+
+impl<'a> StepRun<'a, '_> {
+    /// Gives `canvas` the draw of its `scope`, which is made if this is the first to need it.
+    fn apply(
+        &mut self,
+        canvas: &mut Canvas<'_>,
+        scope: RngScope<'a>,
+        input: Option<usize>,
+    ) -> Result<()> {
+        let size = canvas.size();
+        let fits = |draw: &Draw<'_>| draw.scope == scope && draw.size.is_none_or(|it| it == size);
+        let position = match self.draws.iter().rposition(fits) {
+            Some(position) => position,
+            None => {
+                let inputs = canvas.step_inputs();
+                let mut random = self.rng.numbers(scope);
+                let params = self.transform.make_params(&inputs, &mut random)?;
+                self.draws.push(Draw {
+                    scope,
+                    size: inputs.shown_size(),
+                    params,
+                    random,
+                    inputs: Vec::new(),
+                });
+                self.draws.len() - 1
+            }
+        };
+        let draw = &mut self.draws[position];
+        draw.inputs.extend(input);
+        if draw.params.is_none() {
+            self.transform.apply(canvas, &mut draw.random.clone())
+        } else {
+            self.transform.transform(canvas, &draw.params)
+        }
     }
 }
 

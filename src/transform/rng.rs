@@ -12,7 +12,7 @@ pub(crate) struct SampleRng {
 }
 
 /// Who shares one draw of a step.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct RngScope<'a> {
     /// The one task, or nothing if the step is paired.
     pub task: &'a str,
@@ -57,8 +57,8 @@ impl SampleRng {
     }
 
     /// The numbers that a step's transform gets.
-    pub(super) fn numbers(&self, sharers: RngScope<'_>) -> Random {
-        let random = Random::new(&self.key_of(sharers));
+    pub(super) fn numbers(&self, scope: RngScope<'_>) -> Random {
+        let random = Random::new(&self.key_of(scope));
         match self.extreme {
             Some(extreme) => random.at_extreme(extreme),
             None => random,
@@ -66,16 +66,16 @@ impl SampleRng {
     }
 
     /// Whether a step with this probability runs. At the extremes it does, if it ever can.
-    pub(super) fn runs(&self, probability: f64, sharers: RngScope<'_>) -> bool {
+    pub(super) fn runs(&self, probability: f64, scope: RngScope<'_>) -> bool {
         if probability >= 1.0 || self.extreme.is_some() {
             return probability > 0.0;
         }
-        Random::new(&self.key_of(sharers).text("prob")).chance(probability)
+        Random::new(&self.key_of(scope).text("prob")).chance(probability)
     }
 
     /// The index of one of `weights`, each with its share of their sum.
-    pub(super) fn choice(&self, weights: &[f64], sharers: RngScope<'_>) -> usize {
-        let mut left = self.numbers(sharers).uniform(0.0, weights.iter().sum());
+    pub(super) fn choice(&self, weights: &[f64], scope: RngScope<'_>) -> usize {
+        let mut left = self.numbers(scope).uniform(0.0, weights.iter().sum());
         for (index, &weight) in weights.iter().enumerate() {
             if left < weight {
                 return index;
@@ -90,9 +90,9 @@ impl SampleRng {
     }
 
     /// Released pipelines rest on this key, so anything new is added only where it is used.
-    fn key_of(&self, sharers: RngScope<'_>) -> Digest {
-        let key = self.key.clone().text(sharers.task);
-        let Some((frame, view)) = sharers.frame else {
+    fn key_of(&self, scope: RngScope<'_>) -> Digest {
+        let key = self.key.clone().text(scope.task);
+        let Some((frame, view)) = scope.frame else {
             return key;
         };
         key.text(view.unwrap_or_default())

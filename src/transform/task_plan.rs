@@ -1,6 +1,6 @@
 //! A task's finished plan: the pixels that it needs, its shape, and how it is written.
 
-use super::Placement;
+use super::PlannedImage;
 use super::image_plan::{FinalPass, scaled_on_read};
 use super::kernel::{Band, OutputFormat, RowWriter};
 use crate::array::{Area, Dtype};
@@ -15,7 +15,8 @@ use crate::task::{ChannelOrder, Holes, Scaling, Task};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct OutputShape {
     pub values: Vec<usize>,
-    /// The height and width of an image. The mask of anything else is one number.
+    /// The height and width of an image, or the rows of a list. That of any other array is one
+    /// number.
     pub mask: Vec<usize>,
 }
 
@@ -32,6 +33,13 @@ impl OutputShape {
         limits.array_size(&values, task.dtype().size())?;
         let mask = vec![height, width];
         Ok(Self { values, mask })
+    }
+
+    pub fn of_list(rows: usize, channels: usize) -> Self {
+        Self {
+            values: vec![rows, channels],
+            mask: vec![rows],
+        }
     }
 
     pub fn of_array(shape: &[usize]) -> Self {
@@ -90,11 +98,11 @@ impl BufferFormat {
     }
 }
 
-/// Plain data: it refers to neither the dataset nor the steps.
+/// How one frame of one task is written. It refers to neither the dataset nor the steps.
 pub(crate) struct TaskPlan {
     pub shape: OutputShape,
     /// Only an image has one.
-    pub placement: Option<Placement>,
+    pub record: Option<PlannedImage>,
     format: OutputFormat,
     /// The elements that are written for each pixel.
     channels: usize,
@@ -109,10 +117,12 @@ enum Work {
         /// What is delivered in its place if it is masked.
         identity: Option<Vec<f32>>,
     },
+    /// It is written as one row of pixels.
+    List(Values),
 }
 
 impl TaskPlan {
-    pub(super) fn of_image(task: &Task, image: FinalPass, placement: Placement) -> Result<Self> {
+    pub(super) fn of_image(task: &Task, image: FinalPass, record: PlannedImage) -> Result<Self> {
         let shape = OutputShape::of_image(task, image.pass.size())?;
         let mut format = OutputFormat::plain(task.dtype());
         let mut channels = 1;
@@ -130,7 +140,7 @@ impl TaskPlan {
         }
         Ok(Self {
             shape,
-            placement: Some(placement),
+            record: Some(record),
             format,
             channels,
             work: Work::Image(Box::new(image)),
@@ -143,26 +153,43 @@ impl TaskPlan {
         if let Some(first) = &in_f64 {
             values = values.scaled(first);
         }
+        let format = OutputFormat {
+            scaling: scaling_left(task, in_f64.as_ref())?,
+            holes: task.holes(),
+            ..OutputFormat::plain(task.dtype())
+        };
+        let (shape, channels, work) = if task.geometry().is_list() {
+            let shape = OutputShape::of_list(values.shape()[0], task.channels());
+            (shape, task.channels(), Work::List(values))
+        } else {
+            let shape = OutputShape::of_array(values.shape());
+            let channels = values.stored().len();
+            let identity = task.identity_for_holes();
+            (shape, channels, Work::Array { values, identity })
+        };
         Ok(Self {
-            shape: OutputShape::of_array(values.shape()),
-            placement: None,
-            format: OutputFormat {
-                scaling: scaling_left(task, in_f64.as_ref())?,
-                holes: task.holes(),
-                ..OutputFormat::plain(task.dtype())
-            },
-            channels: values.stored().len(),
-            work: Work::Array {
-                values,
-                identity: task.identity_for_holes(),
-            },
+            shape,
+            record: None,
+            format,
+            channels,
+            work,
         })
+    }
+
+    /// The number of rows, if this is a list.
+    pub fn list_len(&self) -> Option<usize> {
+        matches!(self.work, Work::List(_)).then(|| self.shape.values[0])
+    }
+
+    /// Lets a list end in rows without data, until it has as many as `rows`.
+    pub fn pad_list(&mut self, rows: usize) {
+        self.shape = OutputShape::of_list(rows, self.channels);
     }
 
     /// The values to write from. `read` is asked only if planning has not needed them.
     pub fn source(&self, read: impl FnOnce(Area) -> Result<Band>) -> Result<Band> {
         match &self.work {
-            Work::Array { values, .. } => Ok(Band::whole(values.clone())),
+            Work::Array { values, .. } | Work::List(values) => Ok(Band::whole(values.clone())),
             Work::Image(image) => match &image.source {
                 Some(source) => Ok(source.clone()),
                 None => read(image.pass.source_area()),
@@ -225,6 +252,13 @@ impl TaskPlan {
             Work::Image(image) => self.write_image(image, source, format, slot, mask)?,
             Work::Array { values, identity } => {
                 self.write_array(values, identity.as_deref(), format, slot, mask)?
+            }
+            Work::List(values) => {
+                let rows = self.shape.values[0];
+                let mut numbers = values.to_f32()?;
+                numbers.resize(rows * self.channels, f32::NAN);
+                RowWriter::new(format, rows, self.channels, slot, mask)?.numbers(&mut numbers);
+                None
             }
         };
         match overflow {

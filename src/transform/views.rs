@@ -1,7 +1,9 @@
 //! Which image and which camera a view goes by. A view is the tasks that share one camera.
 
-use super::SampleContext;
-use crate::error::Result;
+use super::following::needs_camera;
+use super::moves::{self, Move};
+use super::{ClipFrame, SampleContext};
+use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Camera, Size, Warp};
 use crate::task::Task;
 
@@ -35,24 +37,113 @@ pub(super) fn has_pose(tasks: &[Task]) -> bool {
     tasks.iter().any(|task| task.geometry().is_pose())
 }
 
-/// The camera of `view` in one frame, fitted to an image that is stored at `size`.
-pub(super) fn stored_camera(
-    context: &dyn SampleContext,
-    view: Option<&str>,
-    offset: i32,
-    size: Size,
-) -> Result<Option<Camera>> {
-    let tasks = context.tasks();
-    let Some(intrinsics) = intrinsics_of(tasks, view) else {
-        return Ok(None);
-    };
-    let Some(values) = context.values(intrinsics.name(), offset)? else {
-        return Ok(None);
-    };
-    let camera = Camera::from_matrix(&values.to_f64()?);
-    let Some(image) = image_of(tasks, view) else {
-        return Ok(Some(camera));
-    };
-    let image_size = context.image_size(image.name(), offset)?;
-    Ok(Some(camera.after(&Warp::resize(image_size, size))))
+/// One frame of one view.
+#[derive(Clone, Copy)]
+pub(super) struct ViewFrame<'a> {
+    context: &'a dyn SampleContext,
+    pub view: Option<&'a str>,
+    pub frame: ClipFrame,
+    /// The frame whose camera stands in if this one has none.
+    stand_in: Option<ClipFrame>,
+}
+
+impl<'a> ViewFrame<'a> {
+    pub fn new(context: &'a dyn SampleContext, view: Option<&'a str>, frame: ClipFrame) -> Self {
+        Self {
+            context,
+            view,
+            frame,
+            stand_in: None,
+        }
+    }
+
+    /// The frame after `frame`, which flow points into. The dataset need not have it.
+    pub fn after(context: &'a dyn SampleContext, view: Option<&'a str>, frame: ClipFrame) -> Self {
+        let offset = frame.offset.saturating_add(1);
+        Self {
+            stand_in: Some(frame),
+            ..Self::new(context, view, ClipFrame { offset, ..frame })
+        }
+    }
+
+    /// Whether the dataset has a pose.
+    pub fn has_pose(&self) -> bool {
+        has_pose(self.context.tasks())
+    }
+
+    /// The camera of an image that is stored at `size`, after `moves`.
+    pub fn camera(&self, size: Size, moves: &[Move]) -> Result<Camera> {
+        match self.known_camera(size, moves)? {
+            Some(camera) => Ok(camera),
+            // Only sizes are followed, and they do not depend on the camera.
+            None if self.context.tasks().is_empty() => {
+                Ok(Camera::centred(moves.last().map_or(size, |last| last.to)))
+            }
+            None => Err(no_intrinsics()),
+        }
+    }
+
+    /// The camera that tells how `warp` turns the values of `task`, in an image that is stored at
+    /// `size` and has made the `earlier` moves. It is read only if it matters.
+    pub fn camera_to_turn(
+        &self,
+        task: &Task,
+        size: Size,
+        earlier: &[Move],
+        warp: &Warp,
+    ) -> Result<Camera> {
+        if !needs_camera(task, warp) {
+            return Ok(Camera::SQUARE_PIXELS);
+        }
+        match self.known_camera(size, earlier)? {
+            Some(camera) => Ok(camera),
+            None if warp.is_affine() => Ok(Camera::SQUARE_PIXELS),
+            None => Err(no_intrinsics()),
+        }
+    }
+
+    /// `None` if there is no camera, or one of the moves is unknown.
+    fn known_camera(&self, size: Size, moves: &[Move]) -> Result<Option<Camera>> {
+        if moves::whole_warp(moves).is_none() {
+            return Ok(None);
+        }
+        let stored = match (self.stored_camera(self.frame, size)?, self.stand_in) {
+            (None, Some(other)) => self.stored_camera(other, size)?,
+            (camera, _) => camera,
+        };
+        let Some(stored) = stored else {
+            return Ok(None);
+        };
+        let matrix = Warp::from(stored.matrix());
+        if !matrix.is_regular() {
+            let cause = format!("the camera matrix {:?} has no inverse", matrix.rows());
+            let help = "give finite intrinsics, with focal lengths that are not 0";
+            return Err(Error::corrupt(cause).with_help(help));
+        }
+        Ok(Some(moves::camera_after(stored, moves)))
+    }
+
+    /// The camera of this view in `frame`, fitted to an image that is stored at `size`.
+    fn stored_camera(&self, frame: ClipFrame, size: Size) -> Result<Option<Camera>> {
+        let tasks = self.context.tasks();
+        let Some(intrinsics) = intrinsics_of(tasks, self.view) else {
+            return Ok(None);
+        };
+        let Some(values) = self.context.values(intrinsics.name(), frame.offset)? else {
+            return Ok(None);
+        };
+        let camera = Camera::from_matrix(&values.to_f64()?);
+        let Some(image) = image_of(tasks, self.view) else {
+            return Ok(Some(camera));
+        };
+        let image_size = self.context.image_size(image.name(), frame.offset)?;
+        Ok(Some(camera.resized(image_size, size)))
+    }
+}
+
+fn no_intrinsics() -> Error {
+    let cause = "the step needs intrinsics, and those of this view and frame are not known";
+    let help = "add an `intrinsics` task with a file for every sample, \
+                and put the step before any that calls Canvas::map_to";
+    Error::new(ErrorKind::Missing, cause).with_help(help)
 }

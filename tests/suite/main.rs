@@ -59,6 +59,7 @@ mod joins;
 mod jpeg_crops;
 mod label_runs;
 mod layouts;
+mod lists;
 mod loader;
 mod loss;
 mod metrics;
@@ -75,6 +76,7 @@ mod palette_labels;
 mod picture_formats;
 mod pictures;
 mod planning;
+mod plans;
 mod png_crops;
 mod precision;
 #[cfg(all(feature = "exr", feature = "tiff"))]

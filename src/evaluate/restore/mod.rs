@@ -96,8 +96,8 @@ fn restore_batch(
             continue;
         }
         let joined = batch.joined_dataset(sample)?.map(|it| identity(it, name));
-        let retraced = batch.retrace(sample, task, &frames);
-        for frame in retraced.map_err(|error| error.in_sample(id))? {
+        let inverses = batch.inverses(sample, task, &frames);
+        for frame in inverses.map_err(|error| error.in_sample(id))? {
             let image = images.get(frame.position)?;
             let taken_back = restore_image(task, &image, &frame.inverse, one_channel, &prediction);
             let (values, has_gaps) = taken_back.map_err(|error| error.in_sample(&frame.id))?;

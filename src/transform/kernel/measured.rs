@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::grey::{FastGreySum, OrderedGreySum};
+use super::color::MeanGrey;
 use super::planes::{self, EmitPlanes, PlanarRow};
 use super::{Band, Pass};
 use crate::array::{Array, Dtype};
@@ -20,19 +20,14 @@ pub(super) enum Measured {
 impl Measured {
     /// Runs `pass`, and also gives the mean brightness of its result.
     pub fn run(pass: &Pass, source: &Band) -> Result<(Self, f32)> {
-        let mut sum = FastGreySum::new(pass.size().width)?;
+        let mut sum = MeanGrey::new(pass.size().width)?;
         let measured = if pass.is_cheap_to_repeat(source) {
             pass.planes(source, &mut |row| sum.add(row))?;
             Self::Repeated(Box::new(pass.clone()))
         } else {
             Self::keep(pass, source, &mut |row| sum.add(row))?
         };
-        if let Some(mean) = sum.certain_mean() {
-            return Ok((measured, mean));
-        }
-        let mut sum = OrderedGreySum::default();
-        measured.planes(source, &mut |row| sum.add(row))?;
-        Ok((measured, sum.mean()))
+        Ok((measured, sum.get()))
     }
 
     fn keep(pass: &Pass, source: &Band, emit: EmitPlanes<'_>) -> Result<Self> {

@@ -7,26 +7,32 @@
 mod across;
 mod axis;
 mod band;
-mod changes;
+mod blur;
+mod color;
 mod device;
-mod grey;
 mod interpolation;
 mod lines;
 mod measured;
+mod noise;
 mod pass;
+mod pixel_ops;
 mod planes;
 mod resample;
 mod separable;
+mod series;
+mod vectors;
 mod warp;
 mod writer;
 
 pub(crate) use band::Band;
-pub(crate) use changes::ColorChange;
-pub use changes::PixelRun;
+pub(crate) use blur::Gaussian;
+pub(crate) use color::{ColorOp, clamp_to_range, has_data};
 pub(crate) use device::{TaskTensors, convert_on_device};
 pub use interpolation::Interpolation;
-pub(crate) use lines::Lines;
 pub(crate) use pass::Pass;
+pub(crate) use pixel_ops::PixelOp;
+pub use pixel_ops::PixelRun;
+pub(crate) use vectors::FlowLayout;
 pub(crate) use writer::{IGNORED_SIGNED, OutputFormat, RowWriter, signed_label};
 
 /// How many spare elements must follow a source row and a result, so that loops can read and write

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::band::Band;
-use super::changes::{Changes, ColorChange, PixelRun};
 use super::interpolation::Interpolation;
 use super::measured::Measured;
+use super::pixel_ops::{PixelOp, PixelOps};
 use super::planes::{self, EmitPlanes, PlanarRow, Planes, are_color_bytes};
 use super::separable::Separable;
 use super::warp::{self, Mapping};
@@ -24,7 +24,7 @@ pub(crate) struct Pass {
     separable: Option<Separable>,
     /// The interpolation of each resize that changed the size.
     resizes: Vec<Interpolation>,
-    changes: Changes,
+    ops: PixelOps,
     /// Whether pixels without data stay out of the blend.
     has_holes: bool,
     /// Whether some step has cropped, flipped, padded, resized or warped.
@@ -40,7 +40,7 @@ impl Pass {
             mapping: Mapping::new(size),
             separable: Some(Separable::new(size)),
             resizes: Vec::new(),
-            changes: Changes::default(),
+            ops: PixelOps::default(),
             has_holes: false,
             moves_pixels: false,
             earlier: None,
@@ -65,9 +65,7 @@ impl Pass {
 
     /// Whether it changes single pixels, besides moving and blending them.
     pub fn changes_pixels(&self) -> bool {
-        self.changes.has_any_before_blend()
-            || self.changes.has_any_after_blend()
-            || self.follows_another()
+        self.ops.has_any_before_blend() || self.ops.has_any_after_blend() || self.follows_another()
     }
 
     /// Whether it starts from the f32 result of an earlier pass over the source.
@@ -80,7 +78,7 @@ impl Pass {
         if let Some(separable) = &mut self.separable {
             separable.crop(corner, size);
         }
-        self.changes.crop(corner);
+        self.ops.crop(corner);
         self.mapping.crop(corner, size);
     }
 
@@ -97,13 +95,13 @@ impl Pass {
         if let Some(separable) = &mut self.separable {
             separable.flip(direction);
         }
-        self.changes.flip(direction, self.size());
+        self.ops.flip(direction, self.size());
         self.mapping.flip(direction);
     }
 
     /// Whether a resize can still join this pass.
     pub fn can_resize(&self, interpolation: Interpolation) -> bool {
-        if self.changes.depend_on_place() {
+        if self.ops.depend_on_place() {
             return false;
         }
         if let Some(separable) = &self.separable {
@@ -140,7 +138,7 @@ impl Pass {
         };
         interpolation.suits_warps()
             && resizes_can_join
-            && !self.changes.depend_on_place()
+            && !self.ops.depend_on_place()
             && !self.changes_blended_pixels()
     }
 
@@ -158,21 +156,17 @@ impl Pass {
     fn prepare_blend(&mut self, interpolation: Interpolation, has_holes: bool) {
         if interpolation != Interpolation::Nearest && self.blends() {
             self.has_holes |= has_holes;
-            self.changes.move_before_blend();
+            self.ops.move_before_blend();
         }
     }
 
     fn changes_blended_pixels(&self) -> bool {
-        self.blends() && self.changes.has_any_after_blend()
+        self.blends() && self.ops.has_any_after_blend()
     }
 
-    pub fn change_pixels(&mut self, change: impl Fn(&mut [f32]) + Send + Sync + 'static) {
-        self.changes.push(Arc::new(change));
-    }
-
-    /// Adds a change of colours, which must leave NaN as it is.
-    pub fn change_colors(&mut self, change: impl ColorChange) {
-        self.changes.push_colors(change);
+    /// Adds an operation. It is told where its pixels lie in the image as that stands now.
+    pub fn push(&mut self, op: PixelOp) {
+        self.ops.push(op);
     }
 
     /// The mean brightness of the colours so far. From now on, the pass needs this same `source`.
@@ -196,16 +190,8 @@ impl Pass {
         self.separable.is_some()
             && !self.follows_another()
             && self.resizes.iter().copied().all(Interpolation::suits_warps)
-            && self.changes.suit_planes()
+            && self.ops.suit_planes()
             && source.values.are_exact_in_f32()
-    }
-
-    /// Adds a change that is told where its pixels lie in the image as it stands now.
-    pub fn change_pixels_at(
-        &mut self,
-        change: impl Fn(&mut [f32], PixelRun) + Send + Sync + 'static,
-    ) {
-        self.changes.push_at(Arc::new(change));
     }
 
     /// The source pixels to read. There is always one, even if the result is all padding.
@@ -237,7 +223,7 @@ impl Pass {
         }
         let mut start = Point { x: 0, y: 0 };
         earlier.numbers(source, |row| {
-            self.changes.apply_after_blend(row, start);
+            self.ops.apply_after_blend(row, start);
             start.y += 1;
             emit(row);
         })
@@ -246,16 +232,16 @@ impl Pass {
     /// As [`numbers`](Self::numbers), from what any earlier pass has given.
     fn own_numbers(&self, source: &Band, emit: &mut dyn FnMut(&mut [f32])) -> Result<()> {
         match &self.separable {
-            Some(separable) => separable.numbers(source, &self.changes, self.has_holes, emit),
-            None => warp::numbers(&self.mapping, source, &self.changes, self.has_holes, emit),
+            Some(separable) => separable.numbers(source, &self.ops, self.has_holes, emit),
+            None => warp::numbers(&self.mapping, source, &self.ops, self.has_holes, emit),
         }
     }
 
     /// As [`numbers`](Self::numbers) for three channels, with each row in planes.
     pub fn planes(&self, source: &Band, emit: EmitPlanes<'_>) -> Result<()> {
-        if self.changes.suit_planes() {
+        if self.ops.suit_planes() {
             let mut change_and_emit = |mut row: Planes<'_>| {
-                self.changes.apply_to_planes(&mut row);
+                self.ops.apply_to_planes(&mut row);
                 emit(row);
             };
             if let Some(earlier) = &self.earlier {
@@ -342,7 +328,7 @@ mod tests {
     #[test]
     fn one_linear_resize_joins_a_warp() {
         let mut pass = Pass::new(SIZE);
-        pass.change_pixels(|row| row.fill(1.0));
+        pass.push(PixelOp::Multiply(vec![2.0]));
         pass.warp(&shift(0.3, 0.0), SIZE, Linear, false);
         assert!(pass.can_warp(Linear));
         assert!(!pass.can_resize(Cubic));
@@ -354,14 +340,16 @@ mod tests {
     #[test]
     fn no_warp_joins_a_change_of_blended_pixels() {
         let mut pass = resized(Linear);
-        pass.change_pixels(|row| row.fill(1.0));
+        pass.push(PixelOp::Multiply(vec![2.0]));
         assert!(!pass.can_warp(Linear));
     }
 
     #[test]
     fn nothing_that_samples_joins_a_change_by_place() {
         let mut pass = Pass::new(SIZE);
-        pass.change_pixels_at(|row, run| row.fill(run.y() as f32));
+        pass.push(PixelOp::function_of_place(|row, run| {
+            row.fill(run.y() as f32)
+        }));
         assert!(!pass.can_warp(Nearest));
         assert!(!pass.can_resize(Nearest));
     }

@@ -6,8 +6,8 @@ use super::SLACK;
 use super::across::Across;
 use super::axis::{Axis, Taps};
 use super::band::{Band, Region};
-use super::changes::Changes;
 use super::interpolation::Interpolation;
+use super::pixel_ops::PixelOps;
 use super::planes::{self, EmitPlanes, PlanarRow, Planes};
 use super::resample::{self, PlaneMender, Window};
 use crate::array::Area;
@@ -105,7 +105,7 @@ impl Separable {
     pub fn numbers(
         &self,
         source: &Band,
-        changes: &Changes,
+        ops: &PixelOps,
         has_holes: bool,
         emit: impl FnMut(&mut [f32]),
     ) -> Result<()> {
@@ -121,12 +121,12 @@ impl Separable {
         let len = columns.content.len() * channels;
         let only_copies = columns.is_copy() && !self.blends();
         let mends_holes = has_holes && self.blends();
-        let blends_as_stored = source.values.is_plain() && !changes.has_any_before_blend();
+        let blends_as_stored = source.values.is_plain() && !ops.has_any_before_blend();
 
         let load = |row: usize, out: &mut [f32]| {
             let start = source.element(rows.span.start + row, columns.span.start);
             source.values.read(start, out);
-            changes.apply_before_blend(out);
+            ops.apply_before_blend(out);
         };
         let mut window = Window::new(rows, columns.span.len() * channels)?;
         let across = Across::new(columns, channels);
@@ -163,7 +163,7 @@ impl Separable {
                 x: columns.content.start,
                 y: rows.content.start + y,
             };
-            changes.apply_after_blend(&mut out[..len], start);
+            ops.apply_after_blend(&mut out[..len], start);
         })
     }
 
@@ -179,7 +179,7 @@ impl Separable {
         let mut row = PlanarRow::new(size.width)?;
         let across = Across::new(&columns, 1);
         if rows.width > 2 || !across.suits_planes() {
-            return self.numbers(source, &Changes::default(), false, |pixels| {
+            return self.numbers(source, &PixelOps::default(), false, |pixels| {
                 planes::split(pixels, row.pixels());
                 emit(row.pixels());
             });

@@ -9,7 +9,7 @@ use crate::array::Area;
 use crate::geometry::{Direction, Point, Size, Warp};
 use crate::runtime::digest::Digest;
 use crate::task::values::{Units, Values};
-use crate::transform::kernel::Pass;
+use crate::transform::kernel::{Pass, PixelOp};
 use crate::transform::{Band, Interpolation, Random};
 use crate::{Array, Dtype, IGNORED, Overflow};
 
@@ -296,11 +296,11 @@ impl Both {
     }
 
     fn square(&mut self) {
-        self.pass.change_pixels(|row| {
+        self.pass.push(PixelOp::function(|row| {
             for value in row {
                 *value = square(f64::from(*value)) as f32;
             }
-        });
+        }));
         if self.plain.blends {
             self.plain.squares_after_blend += 1;
         } else {
@@ -310,11 +310,11 @@ impl Both {
 
     fn add_place(&mut self) {
         let channels = self.channels;
-        self.pass.change_pixels_at(move |row, run| {
+        self.pass.push(PixelOp::function_of_place(move |row, run| {
             for (index, value) in row.iter_mut().enumerate() {
                 *value += place_value(run.x(index / channels), run.y()) as f32;
             }
-        });
+        }));
         self.plain.sample_all();
         let add = |value, Point { x, y }| value + place_value(x, y);
         self.plain.change_source(add);

@@ -1,10 +1,14 @@
 //! The step `random_affine`.
 
+use serde::Serialize;
+
 use super::range::{self, STILL};
 use super::warps;
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform, Warp};
+use crate::transform::{
+    Canvas, Interpolation, Motion, Params, Random, Step, StepInputs, Transform, Warp,
+};
 
 /// A zoom beyond this, either way, leaves a pixel or less of any usual image.
 const LARGEST_ZOOM: f64 = 1000.0;
@@ -88,6 +92,15 @@ impl RandomAffine {
     }
 }
 
+#[derive(Serialize)]
+struct AffineParams {
+    degrees: f64,
+    scale: f64,
+    shear: f64,
+    /// As shares of the width and of the height.
+    translate: [f64; 2],
+}
+
 impl Transform for RandomAffine {
     fn name(&self) -> &str {
         "random_affine"
@@ -124,20 +137,24 @@ impl Transform for RandomAffine {
         self.interpolation.check_suits_warps()
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let size = canvas.size();
-        let [height, width] = size;
-        let degrees = range::draw(random, self.degrees);
-        let zoom = range::draw(random, self.scale);
-        let slant = range::draw(random, self.shear);
-        let right = range::draw(random, self.translate) * width as f64;
-        let down = range::draw(random, self.translate) * height as f64;
+    fn make_params(&self, _: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
+        Ok(Params::new(AffineParams {
+            degrees: range::draw(random, self.degrees),
+            scale: range::draw(random, self.scale),
+            shear: range::draw(random, self.shear),
+            translate: [(); 2].map(|()| range::draw(random, self.translate)),
+        }))
+    }
 
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let drawn: &AffineParams = params.get()?;
+        let size @ [height, width] = canvas.size();
+        let [right, down] = drawn.translate;
         let warp = warps::centre_to_origin(size)
-            .then(&shear(slant))
-            .then(&warps::zoom(zoom))
-            .then(&warps::rotation(degrees))
-            .then(&warps::shift(right, down))
+            .then(&shear(drawn.shear))
+            .then(&warps::zoom(drawn.scale))
+            .then(&warps::rotation(drawn.degrees))
+            .then(&warps::shift(right * width as f64, down * height as f64))
             .then(&warps::origin_to_centre(size));
         canvas.warp(&warp, size, self.interpolation)
     }

@@ -1,12 +1,16 @@
 //! The step `color_jitter`.
 
-use super::color::{clamped, color_hooks};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::range;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::task::values::color::{hue_saturation_value, luma};
-use crate::transform::{Canvas, Random, Step, Transform};
+use crate::transform::kernel::{ColorOp, PixelOp};
+use crate::transform::{Canvas, Params, Random, Step, StepInputs, Transform};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 enum Aspect {
     Brightness,
     Contrast,
@@ -133,29 +137,56 @@ impl ColorJitter {
     }
 }
 
+/// The amount of each aspect that is jittered, in the order of their turns.
+#[derive(Serialize)]
+struct JitterParams(IndexMap<Aspect, f64>);
+
 impl Transform for ColorJitter {
     fn name(&self) -> &str {
         "color_jitter"
     }
 
-    color_hooks!();
+    super::color_hooks!();
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        // The formulas need every channel to run from 0 to the same white.
-        let colors = canvas.color_range()?;
-        if !colors.is_level() {
-            canvas.map_colors(move |pixel| colors.level(pixel));
-        }
+    fn make_params(&self, _: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
         let mut order = Aspect::ALL;
         random.shuffle(&mut order);
-        for aspect in order {
-            if let Some([low, high]) = self.range(aspect) {
-                let amount = random.uniform(low, high) as f32;
-                change(canvas, aspect, amount, colors.span())?;
-            }
+        let draw = |aspect| Some((aspect, range::draw(random, self.range(aspect)?)));
+        Ok(Params::new(JitterParams(
+            order.into_iter().filter_map(draw).collect(),
+        )))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let JitterParams(amounts) = params.get()?;
+        // The formulas need every channel to run from 0 to the same white.
+        let colors = canvas.color_range()?;
+        let white = colors.span();
+        if !colors.is_level() {
+            canvas.apply(PixelOp::Color(ColorOp::Level(colors)));
+        }
+        for (aspect, &amount) in amounts {
+            let factor = amount as f32;
+            let op = match aspect {
+                Aspect::Brightness => ColorOp::Brightness { factor, white },
+                Aspect::Saturation => ColorOp::Saturation { factor, white },
+                Aspect::Hue => ColorOp::Hue {
+                    turn: factor,
+                    white,
+                },
+                Aspect::Contrast => {
+                    let mean = canvas.mean_grey()?;
+                    ColorOp::Contrast {
+                        factor,
+                        mean,
+                        white,
+                    }
+                }
+            };
+            canvas.apply(PixelOp::Color(op));
         }
         if !colors.is_level() {
-            canvas.map_colors(move |pixel| colors.unlevel(pixel));
+            canvas.apply(PixelOp::Color(ColorOp::Unlevel(colors)));
         }
         Ok(())
     }
@@ -175,46 +206,5 @@ impl Transform for ColorJitter {
             }
         }
         Ok(())
-    }
-}
-
-/// Changes one aspect of colours that run from 0 to `white`.
-fn change(canvas: &mut Canvas<'_>, aspect: Aspect, amount: f32, white: f32) -> Result<()> {
-    // Three of the four move each pixel away from a grey, or towards it.
-    let away_from = move |grey: f32, pixel: [f32; 3]| {
-        pixel.map(|value| clamped(value * amount + grey * (1.0 - amount), white))
-    };
-    match aspect {
-        Aspect::Brightness => canvas.map_colors(move |pixel| away_from(0.0, pixel)),
-        Aspect::Saturation => canvas.map_colors(move |pixel| away_from(luma(pixel), pixel)),
-        Aspect::Contrast => {
-            let grey = canvas.mean_grey()?;
-            canvas.map_colors(move |pixel| away_from(grey, pixel));
-        }
-        // The compiler finds this one too long to inline, and would then not vectorize it.
-        Aspect::Hue => canvas.map_colors(
-            #[inline(always)]
-            move |pixel| turned(pixel.map(|value| clamped(value, white)), amount),
-        ),
-    }
-    Ok(())
-}
-
-/// A pixel with its hue turned by a share of the full circle.
-#[inline(always)]
-fn turned(pixel: [f32; 3], turn: f32) -> [f32; 3] {
-    let [hue, saturation, value] = hue_saturation_value(pixel);
-    // Round the circle, in sixths, each channel falls, stays low, rises and stays high. They differ
-    // only in where they start.
-    let channel = |start: f32| {
-        let sixths = start + 6.0 * (hue + turn);
-        let sixths = sixths - 6.0 * (sixths / 6.0).floor();
-        let drop = sixths.min(4.0 - sixths).clamp(0.0, 1.0);
-        value * (1.0 - saturation * drop)
-    };
-    if luma(pixel).is_nan() {
-        pixel
-    } else {
-        [channel(5.0), channel(3.0), channel(1.0)]
     }
 }

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
-use super::color::{clamp_to_range, color_hooks, has_data};
+use serde::Serialize;
+
 use super::range;
+use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::task::values::Values;
-use crate::transform::{Canvas, PixelRun, Random, Step, Transform};
+use crate::transform::kernel::{PixelOp, clamp_to_range, has_data};
+use crate::transform::{Canvas, Params, Random, Step, StepInputs, Transform};
 
 /// Every row is tested against every box.
 const MOST_BOXES: usize = 1000;
@@ -54,12 +57,18 @@ impl Erase {
     }
 }
 
+#[derive(Serialize)]
+struct EraseParams {
+    /// Each is x0, y0, x1 and y1.
+    boxes: Vec<[usize; 4]>,
+}
+
 impl Transform for Erase {
     fn name(&self) -> &str {
         "erase"
     }
 
-    color_hooks!();
+    super::color_hooks!();
 
     fn validate(&self) -> Result<()> {
         let [shortest, longest] = self.side;
@@ -76,14 +85,19 @@ impl Transform for Erase {
         Ok(())
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let [height, width] = canvas.size();
+    fn make_params(&self, inputs: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
+        let [height, width] = inputs.size();
         let mut boxes = Vec::new();
         for _ in 0..range::draw_whole(random, self.boxes) {
             let columns = self.draw_extent(width, random);
             let rows = self.draw_extent(height, random);
-            boxes.push(Rectangle { rows, columns });
+            boxes.push([columns.start, rows.start, columns.end, rows.end]);
         }
+        Ok(Params::new(EraseParams { boxes }))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let EraseParams { boxes } = params.get()?;
         if boxes.is_empty() {
             return Ok(());
         }
@@ -93,30 +107,13 @@ impl Transform for Erase {
         };
         let mut color = mean_color(&values)?;
         clamp_to_range(colors, &mut color);
-        canvas.map_true_pixels_at(move |pixels, run| {
-            for rectangle in &boxes {
-                rectangle.fill(pixels, &run, color);
-            }
-        });
+        let area_of = |&[left, top, right, bottom]: &[usize; 4]| Area {
+            rows: top..bottom,
+            columns: left..right,
+        };
+        let boxes = boxes.iter().map(area_of).collect();
+        canvas.apply(PixelOp::Erase { boxes, color });
         Ok(())
-    }
-}
-
-struct Rectangle {
-    rows: Range<usize>,
-    columns: Range<usize>,
-}
-
-impl Rectangle {
-    fn fill(&self, pixels: &mut [f32], run: &PixelRun, color: [f32; 3]) {
-        if !self.rows.contains(&run.y()) {
-            return;
-        }
-        for (index, pixel) in pixels.as_chunks_mut().0.iter_mut().enumerate() {
-            if self.columns.contains(&run.x(index)) && has_data(*pixel) {
-                *pixel = color;
-            }
-        }
     }
 }
 

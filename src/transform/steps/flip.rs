@@ -1,9 +1,11 @@
 //! The steps `random_horizontal_flip` and `random_vertical_flip`.
 
+use serde::Serialize;
+
 use super::range;
 use crate::error::Result;
 use crate::geometry::Direction;
-use crate::transform::{Canvas, Motion, Random, Transform};
+use crate::transform::{Canvas, Motion, Params, Random, StepInputs, Transform};
 
 /// Mirrors some samples. Flow and normals change sign, and cameras follow.
 #[derive(Clone, Debug)]
@@ -44,6 +46,11 @@ impl RandomFlip {
     }
 }
 
+#[derive(Serialize)]
+struct FlipParams {
+    flips: bool,
+}
+
 impl Transform for RandomFlip {
     fn name(&self) -> &str {
         if self.vertical {
@@ -65,13 +72,16 @@ impl Transform for RandomFlip {
         false
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        if random.chance(self.probability) {
-            if self.vertical {
-                canvas.flip_vertically();
-            } else {
-                canvas.flip_horizontally();
-            }
+    fn make_params(&self, _: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
+        let flips = random.chance(self.probability);
+        Ok(Params::new(FlipParams { flips }))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        match (params.get::<FlipParams>()?.flips, self.vertical) {
+            (true, true) => canvas.flip_vertically(),
+            (true, false) => canvas.flip_horizontally(),
+            (false, _) => {}
         }
         Ok(())
     }

@@ -1,11 +1,12 @@
 //! The step `gamma`.
 
-use super::color::{change_from_black, clamped, color_hooks};
-use super::{range, series};
+use serde::Serialize;
+
+use super::range;
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::runtime::simd::vectorized;
-use crate::transform::{Canvas, Random, Step, Transform};
+use crate::transform::kernel::PixelOp;
+use crate::transform::{Canvas, Params, Random, Step, StepInputs, Transform};
 
 /// With this exponent, all but the brightest twentieth of the range is black already.
 const LARGEST_GAMMA: f64 = 100.0;
@@ -28,12 +29,17 @@ impl Gamma {
     }
 }
 
+#[derive(Serialize)]
+struct GammaParams {
+    gamma: f64,
+}
+
 impl Transform for Gamma {
     fn name(&self) -> &str {
         "gamma"
     }
 
-    color_hooks!();
+    super::color_hooks!();
 
     fn validate(&self) -> Result<()> {
         let is_allowed = |gamma| 0.0 < gamma && gamma <= LARGEST_GAMMA;
@@ -45,25 +51,15 @@ impl Transform for Gamma {
         range::any_is_wide([self.gamma])
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let gamma = range::draw(random, self.gamma) as f32;
-        let colors = canvas.color_range()?;
-        canvas.map_true_pixels(move |pixels| {
-            change_from_black(colors, pixels, |values, white| raise(values, white, gamma));
-        });
+    fn make_params(&self, _: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
+        let gamma = range::draw(random, self.gamma);
+        Ok(Params::new(GammaParams { gamma }))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let gamma = params.get::<GammaParams>()?.gamma as f32;
+        let range = canvas.color_range()?;
+        canvas.apply(PixelOp::Gamma { range, gamma });
         Ok(())
     }
-}
-
-fn raise(values: &mut [f32], white: f32, gamma: f32) {
-    vectorized!(for value in values {
-        let share = clamped(*value / white, 1.0);
-        let raised = white * series::exp(gamma * series::ln(share));
-        // Black has no logarithm. It stays as it is, and so does NaN.
-        *value = if share >= f32::MIN_POSITIVE {
-            raised
-        } else {
-            *value
-        };
-    });
 }

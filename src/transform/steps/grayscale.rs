@@ -1,10 +1,8 @@
 //! The step `grayscale`.
 
-use super::color::{change_from_black, color_hooks};
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::runtime::simd::vectorized;
-use crate::task::values::color::luma;
+use crate::transform::kernel::PixelOp;
 use crate::transform::{Canvas, Random, Step, Transform};
 
 /// Sets all three channels of a colour image to its brightness, 0.299 R + 0.587 G + 0.114 B.
@@ -28,7 +26,7 @@ impl Transform for Grayscale {
         "grayscale"
     }
 
-    color_hooks!();
+    super::color_hooks!();
 
     fn is_random(&self) -> bool {
         false
@@ -36,15 +34,7 @@ impl Transform for Grayscale {
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
         let colors = canvas.color_range()?;
-        canvas.map_true_pixels(move |pixels| {
-            change_from_black(colors, pixels, |pixels, _| to_grey(pixels));
-        });
+        canvas.apply(PixelOp::Grayscale(colors));
         Ok(())
     }
-}
-
-fn to_grey(pixels: &mut [f32]) {
-    vectorized!(for pixel in pixels.as_chunks_mut().0 {
-        *pixel = [luma(*pixel); 3];
-    });
 }

@@ -2,7 +2,6 @@
 
 mod affine;
 mod blur;
-mod color;
 mod color_jitter;
 mod crop;
 mod erase;
@@ -20,7 +19,6 @@ mod resize;
 mod resized_crop;
 mod rotate90;
 mod rotate_camera;
-mod series;
 mod size;
 mod warps;
 
@@ -79,3 +77,22 @@ pub(crate) const BUILT_IN: &[(&str, FromKeys)] = &[
     ("normalize", |keys| Ok(Normalize::from_keys(keys)?.into())),
     ("permute", |keys| Ok(Permute::from_keys(keys)?.into())),
 ];
+
+/// The hooks that all colour steps answer alike: they move no pixel, and are only for colour
+/// images, which need not have one size.
+macro_rules! color_hooks {
+    () => {
+        fn motion(&self) -> crate::transform::Motion {
+            crate::transform::Motion::None
+        }
+
+        fn applies_to(&self, task: &dyn crate::task::Representation) -> bool {
+            task.geometry().is_color()
+        }
+
+        fn needs_equal_sizes(&self) -> bool {
+            false
+        }
+    };
+}
+use color_hooks;

@@ -1,18 +1,12 @@
 //! The step `noise`.
 
-use std::f32::consts::PI;
+use serde::Serialize;
 
-use twox_hash::XxHash3_64;
-
-use super::color::{change_from_black, color_hooks};
-use super::{range, series};
+use super::range;
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::runtime::simd::vectorized;
-use crate::transform::{Canvas, PixelRun, Random, Step, Transform};
-
-/// The places of this many pixels are looked up at a time, so that the rest is one flat loop.
-const PIXELS_PER_CHUNK: usize = 64;
+use crate::transform::kernel::PixelOp;
+use crate::transform::{Canvas, Params, Random, Step, StepInputs, Transform};
 
 /// Adds Gaussian noise to each channel of each pixel of a colour image.
 ///
@@ -34,90 +28,35 @@ impl Noise {
     }
 }
 
+#[derive(Serialize)]
+struct NoiseParams {
+    std: f64,
+    seed: u64,
+}
+
 impl Transform for Noise {
     fn name(&self) -> &str {
         "noise"
     }
 
-    color_hooks!();
+    super::color_hooks!();
 
     fn validate(&self) -> Result<()> {
         let help = "give shares of full brightness from 0 to 1, such as 0.04 for 10 of 255";
         range::check("std", self.std, |std| (0.0..=1.0).contains(&std), help)
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let std = range::draw(random, self.std) as f32;
-        let seed = random.bits();
-        let colors = canvas.color_range()?;
-        canvas.map_true_pixels_at(move |pixels, run| {
-            let noise = RowNoise::new(seed, run.y());
-            change_from_black(colors, pixels, |values, white| {
-                noise.add_to(values, &run, std * white);
-            });
-        });
+    fn make_params(&self, _: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
+        Ok(Params::new(NoiseParams {
+            std: range::draw(random, self.std),
+            seed: random.bits(),
+        }))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let &NoiseParams { std, seed } = params.get()?;
+        let (range, std) = (canvas.color_range()?, std as f32);
+        canvas.apply(PixelOp::Noise { range, std, seed });
         Ok(())
     }
-}
-
-/// The noise of one row, as a function of a value's place in that row.
-#[derive(Clone, Copy)]
-struct RowNoise {
-    radius_key: u32,
-    angle_key: u32,
-}
-
-impl RowNoise {
-    fn new(seed: u64, y: usize) -> Self {
-        let key = XxHash3_64::oneshot_with_seed(seed, &(y as u64).to_le_bytes());
-        Self {
-            radius_key: key as u32,
-            angle_key: (key >> u32::BITS) as u32,
-        }
-    }
-
-    fn add_to(self, values: &mut [f32], run: &PixelRun, std: f32) {
-        let mut places = [[0; 3]; PIXELS_PER_CHUNK];
-        for (number, chunk) in values.chunks_mut(3 * PIXELS_PER_CHUNK).enumerate() {
-            let places = &mut places[..chunk.len() / 3];
-            for (index, pixel) in (number * PIXELS_PER_CHUNK..).zip(places.iter_mut()) {
-                let red = 3 * run.x(index) as u32;
-                *pixel = [red, red + 1, red + 2];
-            }
-            let places = places.as_flattened();
-            vectorized!(for (value, &place) in chunk.iter_mut().zip(places) {
-                *value += std * self.at(place);
-            });
-        }
-    }
-
-    /// A standard normal number, by the method of Box and Muller.
-    #[inline(always)]
-    fn at(self, place: u32) -> f32 {
-        let radius = (-2.0 * series::ln(uniform(self.radius_key, place))).sqrt();
-        // Half of the circle has every sine as often as the whole does.
-        let angle = PI * (uniform(self.angle_key, place) - 0.5);
-        radius * series::sin(angle)
-    }
-}
-
-/// A number above 0 and below 1 that looks random, for each key and place.
-#[inline(always)]
-fn uniform(key: u32, place: u32) -> f32 {
-    // This is 2³² over the golden ratio, which takes neighbouring places far apart.
-    const STRIDE: u32 = 0x9e37_79b9;
-    // With one more bit for the half, the number is still exact in an f32.
-    const KEPT_BITS: u32 = f32::MANTISSA_DIGITS - 1;
-    let bits = scramble(key.wrapping_add(place.wrapping_mul(STRIDE)));
-    let whole = (bits >> (u32::BITS - KEPT_BITS)).cast_signed();
-    (whole as f32 + 0.5) / (1 << KEPT_BITS) as f32
-}
-
-/// The last stage of MurmurHash3, after which every bit depends on all bits of the input. Unlike a
-/// call to a hash function, it can be vectorized.
-#[inline(always)]
-fn scramble(mut bits: u32) -> u32 {
-    bits = (bits ^ (bits >> 16)).wrapping_mul(0x85eb_ca6b);
-    bits = (bits ^ (bits >> 13)).wrapping_mul(0xc2b2_ae35);
-    bits ^ (bits >> 16)
 }

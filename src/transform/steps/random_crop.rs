@@ -1,5 +1,7 @@
 //! The step `random_crop`.
 
+use serde::Serialize;
+
 use super::Size;
 use super::crop::last_corner;
 use crate::error::{Error, Result};
@@ -7,7 +9,7 @@ use crate::geometry::{self, Point};
 use crate::io::keys::Keys;
 use crate::task::Representation;
 use crate::task::values::{IGNORED, Values};
-use crate::transform::{Canvas, Motion, Random, Step, Transform};
+use crate::transform::{Canvas, Motion, Params, Random, Step, StepInputs, Transform};
 
 /// How often a crop is drawn at most. The last draw is kept, whatever it shows.
 const MOST_DRAWS: usize = 10;
@@ -71,8 +73,8 @@ impl RandomCrop {
         Point { x, y }
     }
 
-    /// Uses up the draws whose crop of `labels` is over the limit. Every task skips the same ones,
-    /// even if it belongs to a view of another size.
+    /// Uses up the draws whose crop of `labels` is over the limit. A view of another size skips
+    /// the same ones.
     fn skip_poor_draws(&self, labels: &Values, share: f64, random: &mut Random) -> Result<()> {
         let image = labels.size()?;
         let size = geometry::Size::from(self.size.sides());
@@ -121,6 +123,12 @@ fn is_mixed(counts: &[usize], share: f64) -> bool {
     largest as f64 / total as f64 <= share
 }
 
+#[derive(Serialize)]
+struct CropParams {
+    x: usize,
+    y: usize,
+}
+
 impl Transform for RandomCrop {
     fn name(&self) -> &str {
         "random_crop"
@@ -160,13 +168,18 @@ impl Transform for RandomCrop {
         Ok(())
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
+    fn make_params(&self, inputs: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
         if let Some(ClassLimit { share, task }) = &self.limit
-            && let Some(labels) = canvas.shared_values_of(task)
+            && let Some(labels) = inputs.values_of(task)
         {
             self.skip_poor_draws(labels, *share, random)?;
         }
-        let corner = self.draw_corner(canvas.size(), random);
-        canvas.crop([corner.x, corner.y], self.size.sides())
+        let Point { x, y } = self.draw_corner(inputs.size(), random);
+        Ok(Params::new(CropParams { x, y }))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let &CropParams { x, y } = params.get()?;
+        canvas.crop([x, y], self.size.sides())
     }
 }

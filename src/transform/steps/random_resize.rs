@@ -1,9 +1,13 @@
 //! The step `random_resize`.
 
+use serde::Serialize;
+
 use super::{Size, range};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform};
+use crate::transform::{
+    Canvas, Interpolation, Motion, Params, Random, Step, StepInputs, Transform,
+};
 
 /// Zooms by a factor drawn evenly from a range. Each edge is rounded to the nearest pixel.
 ///
@@ -91,6 +95,13 @@ impl RandomResize {
     }
 }
 
+#[derive(Serialize)]
+struct ZoomParams {
+    zoom: f64,
+    /// Along x and along y.
+    stretch: Option<[f64; 2]>,
+}
+
 impl Transform for RandomResize {
     fn name(&self) -> &str {
         "random_resize"
@@ -128,12 +139,20 @@ impl Transform for RandomResize {
         range::check_factors("stretch", stretch)
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let mut zoom = self.draw_factor(random, self.scale);
+    fn make_params(&self, _: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
+        let zoom = self.draw_factor(random, self.scale);
+        let stretch = self
+            .stretch
+            .map(|it| [(); 2].map(|()| self.draw_factor(random, it)));
+        Ok(Params::new(ZoomParams { zoom, stretch }))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let &ZoomParams { mut zoom, stretch } = params.get()?;
         let [mut height, mut width] = canvas.size().map(|side| side as f64);
-        if let Some(stretch) = self.stretch {
-            width *= self.draw_factor(random, stretch);
-            height *= self.draw_factor(random, stretch);
+        if let Some([across, down]) = stretch {
+            width *= across;
+            height *= down;
         }
         if let Some(least) = self.at_least {
             let [least_height, least_width] = least.sides();

@@ -1,10 +1,14 @@
 //! The step `random_resized_crop`.
 
+use serde::Serialize;
+
 use super::resize::with_antialias;
 use super::{Size, range};
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform};
+use crate::transform::{
+    Canvas, Interpolation, Motion, Params, Random, Step, StepInputs, Transform,
+};
 
 /// How often a part is drawn before the middle of the image is taken.
 const MOST_DRAWS: usize = 10;
@@ -99,6 +103,13 @@ fn rounded(side: f64) -> usize {
     side.round_ties_even() as usize
 }
 
+#[derive(Serialize)]
+struct PartParams {
+    x: usize,
+    y: usize,
+    size: [usize; 2],
+}
+
 impl Transform for RandomResizedCrop {
     fn name(&self) -> &str {
         "random_resized_crop"
@@ -121,17 +132,24 @@ impl Transform for RandomResizedCrop {
         Ok(())
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let [height, width] = canvas.size();
-        if let Some([part_height, part_width]) = self.draw_part(canvas.size(), random) {
-            let x = random.below(width - part_width + 1);
-            let y = random.below(height - part_height + 1);
-            canvas.crop([x, y], [part_height, part_width])?;
+    fn make_params(&self, inputs: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
+        let image @ [height, width] = inputs.size();
+        let (size, x, y);
+        if let Some(part) = self.draw_part(image, random) {
+            size = part;
+            x = random.below(width - size[1] + 1);
+            y = random.below(height - size[0] + 1);
         } else {
-            let [part_height, part_width] = self.largest_part(canvas.size());
-            let corner = [(width - part_width) / 2, (height - part_height) / 2];
-            canvas.crop(corner, [part_height, part_width])?;
+            size = self.largest_part(image);
+            x = (width - size[1]) / 2;
+            y = (height - size[0]) / 2;
         }
+        Ok(Params::new(PartParams { x, y, size }))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let &PartParams { x, y, size } = params.get()?;
+        canvas.crop([x, y], size)?;
         let interpolation = with_antialias(self.interpolation, self.antialias)?;
         canvas.resize(self.size.sides(), interpolation)
     }

@@ -1,9 +1,13 @@
 //! The step `random_rotate90`.
 
+use serde::Serialize;
+
 use super::warps;
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
-use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform};
+use crate::transform::{
+    Canvas, Interpolation, Motion, Params, Random, Step, StepInputs, Transform,
+};
 
 /// Turns counter-clockwise by whole quarter turns, which blends no pixels. An odd number of them
 /// swaps the height and the width.
@@ -45,6 +49,11 @@ impl RandomRotate90 {
     }
 }
 
+#[derive(Serialize)]
+struct TurnParams {
+    turns: u8,
+}
+
 impl Transform for RandomRotate90 {
     fn name(&self) -> &str {
         "random_rotate90"
@@ -76,8 +85,13 @@ impl Transform for RandomRotate90 {
         )
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
+    fn make_params(&self, _: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
         let turns = self.turns[random.below(self.turns.len())];
+        Ok(Params::new(TurnParams { turns }))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let &TurnParams { turns } = params.get()?;
         if turns == 0 {
             return Ok(());
         }

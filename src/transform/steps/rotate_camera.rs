@@ -1,9 +1,13 @@
 //! The step `rotate_camera`.
 
+use serde::Serialize;
+
 use super::{Size, range, warps};
 use crate::error::Result;
 use crate::io::keys::Keys;
-use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform, Warp};
+use crate::transform::{
+    Canvas, Interpolation, Motion, Params, Random, Step, StepInputs, Transform, Warp,
+};
 
 /// Shows what the camera would have seen if it had been turned on the spot. It needs intrinsics.
 ///
@@ -81,6 +85,14 @@ impl RotateCamera {
     }
 }
 
+#[derive(Serialize)]
+struct CameraParams {
+    yaw: f64,
+    pitch: f64,
+    roll: f64,
+    fov: Option<f64>,
+}
+
 impl Transform for RotateCamera {
     fn name(&self) -> &str {
         "rotate_camera"
@@ -112,15 +124,27 @@ impl Transform for RotateCamera {
         self.interpolation.check_suits_warps()
     }
 
-    fn apply(&self, canvas: &mut Canvas<'_>, random: &mut Random) -> Result<()> {
-        let yaw = range::draw(random, self.yaw);
-        let pitch = range::draw(random, self.pitch);
-        let roll = range::draw(random, self.roll);
+    fn make_params(&self, _: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
+        Ok(Params::new(CameraParams {
+            yaw: range::draw(random, self.yaw),
+            pitch: range::draw(random, self.pitch),
+            roll: range::draw(random, self.roll),
+            fov: self.fov.map(|fov| range::draw(random, fov)),
+        }))
+    }
+
+    fn transform(&self, canvas: &mut Canvas<'_>, params: &Params) -> Result<()> {
+        let &CameraParams {
+            yaw,
+            pitch,
+            roll,
+            fov,
+        } = params.get()?;
         let size = self.size.map_or(canvas.size(), Size::sides);
 
         let old_lens = with_positive_focal_lengths(canvas.intrinsics()?);
-        let new_lens = match self.fov {
-            Some(fov) => centred_lens(range::draw(random, fov), size),
+        let new_lens = match fov {
+            Some(fov) => centred_lens(fov, size),
             None => old_lens,
         };
         // A pixel becomes a ray, the ray is seen from the turned camera, and it is projected again.

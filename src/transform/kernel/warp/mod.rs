@@ -17,7 +17,7 @@ use self::blend::{blend_color_bytes, blend_color_planes, blend_floats, pick};
 pub(super) use self::mapping::Mapping;
 use self::source::Source;
 use self::taps::{TapFinder, Taps};
-use super::changes::Changes;
+use super::pixel_ops::PixelOps;
 use super::planes::{EmitPlanes, PlanarRow, are_color_bytes};
 use super::{Band, SLACK};
 use crate::array::Dtype;
@@ -31,7 +31,7 @@ use crate::task::values::IGNORED;
 pub(super) fn numbers(
     mapping: &Mapping,
     source: &Band,
-    changes: &Changes,
+    ops: &PixelOps,
     has_holes: bool,
     emit: impl FnMut(&mut [f32]),
 ) -> Result<()> {
@@ -40,7 +40,7 @@ pub(super) fn numbers(
     let area = mapping.source_area();
 
     // Bytes take a quarter of the cache that floats would, and have no holes.
-    if are_color_bytes(values) && !changes.has_any_before_blend() {
+    if are_color_bytes(values) && !ops.has_any_before_blend() {
         let bytes = if mapping.blends() {
             Source::stored(&area, source)?
         } else {
@@ -50,14 +50,14 @@ pub(super) fn numbers(
             })?
         };
         let blend = |taps: Taps<'_>, out: &mut [f32]| blend_color_bytes(&bytes, taps, out);
-        return sample_numbers(mapping, &bytes, changes, blend, emit);
+        return sample_numbers(mapping, &bytes, ops, blend, emit);
     }
     let floats = Source::new(&area, channels, |first, row| {
         values.read(source.element(first.y, first.x), row);
-        changes.apply_before_blend(row);
+        ops.apply_before_blend(row);
     })?;
     let blend = |taps: Taps<'_>, out: &mut [f32]| blend_floats(&floats, taps, has_holes, out);
-    sample_numbers(mapping, &floats, changes, blend, emit)
+    sample_numbers(mapping, &floats, ops, blend, emit)
 }
 
 /// Gives `emit` each row of the result in planes. The source has three bytes for each pixel, and
@@ -82,7 +82,7 @@ pub(super) fn planes(mapping: &Mapping, source: &Band, emit: EmitPlanes<'_>) -> 
 fn sample_numbers<T: Pod>(
     mapping: &Mapping,
     source: &Source<'_, T>,
-    changes: &Changes,
+    ops: &PixelOps,
     blend: impl Fn(Taps<'_>, &mut [f32]),
     emit: impl FnMut(&mut [f32]),
 ) -> Result<()>
@@ -100,7 +100,7 @@ where
             let lookahead = finder.lookahead(y);
             pick(source, finder.nearest(y, columns), lookahead, out);
         }
-        changes.apply_after_blend(&mut out[..len], Point { x, y });
+        ops.apply_after_blend(&mut out[..len], Point { x, y });
     })
 }
 

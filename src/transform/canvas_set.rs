@@ -1,12 +1,15 @@
 //! The canvases of one sample: one for each input, and those that only serve others.
 
-use super::canvas::Place;
+use std::collections::BTreeMap;
+
+use super::input::NoFiles;
+use super::moves;
+use super::views::{self, ViewFrame, image_rank};
 use super::{
-    Canvas, ClipFrame, Input, Interpolation, Motion, Pipeline, SampleContext, SampleInputs, Step,
-    views,
+    Absent, Canvas, ClipFrame, Input, Interpolation, Pipeline, SampleContext, SampleInputs,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::geometry::Size;
+use crate::geometry::{Size, Warp};
 use crate::task::Task;
 
 /// The size of the canvas of something that belongs to no image.
@@ -25,6 +28,8 @@ pub(super) enum Role {
     Followed,
     /// A blank for the image that the flow on the canvas with this index points into.
     TargetOf(usize),
+    /// A blank for a task that the sample lacks. A fault of it matters only once it is asked for.
+    StandIn,
 }
 
 pub(super) struct Member<'a> {
@@ -32,68 +37,87 @@ pub(super) struct Member<'a> {
     pub role: Role,
     /// The index of the image that this canvas follows, if it is a camera or the like.
     pub leader: Option<usize>,
+    /// Why a stand-in has left the steps.
+    pub fault: Option<Error>,
 }
 
-struct Layout<'a, 'b> {
-    members: Vec<Member<'a>>,
-    pipeline: &'b Pipeline,
-    context: &'a dyn SampleContext,
-}
-
-/// The canvases of `inputs` in their order, and then the others.
-pub(super) fn lay_out<'a>(
-    pipeline: &Pipeline,
-    inputs: SampleInputs<'a>,
-) -> Result<Vec<Member<'a>>> {
-    let mut layout = Layout {
-        members: Vec::new(),
-        pipeline,
-        context: inputs.context,
-    };
-    for input in inputs.tasks {
-        layout.add(input.task, input.frame, input.input, Role::Delivered)?;
-    }
-    layout.add_read_tasks()?;
-    for index in 0..layout.members.len() {
-        let task = layout.members[index].canvas.task();
-        if task.geometry().is_camera() {
-            layout.check_image_is_known(index).map_err(task.blame())?;
-        }
-        if task.geometry().follows_an_image() {
-            layout.give_leader(index).map_err(task.blame())?;
-        } else if task.geometry().is_flow() && !layout.members[index].canvas.is_blank() {
-            layout
-                .add_target(index, task.target_view())
-                .map_err(task.blame())?;
-        }
-    }
-    Ok(layout.members)
-}
-
-/// Adds what `flow` would point into, if it were on each of the canvases with these indices.
-pub(super) fn with_targets<'a>(
-    members: Vec<Member<'a>>,
-    pipeline: &Pipeline,
-    context: &'a dyn SampleContext,
+/// Flow that starts on a delivered canvas, whether the sample has that flow or a model may give it.
+struct FlowEnds<'a> {
     flow: &'a Task,
-    indices: &[usize],
-) -> Result<Vec<Member<'a>>> {
-    let mut layout = Layout {
-        members,
-        pipeline,
-        context,
-    };
-    for &index in indices {
-        let canvas = &layout.members[index].canvas;
-        let has_its_target = canvas.task().name() == flow.name() && !canvas.is_blank();
-        if !has_its_target {
-            layout.add_target(index, flow.target_view())?;
-        }
-    }
-    Ok(layout.members)
+    start: usize,
+    /// The index of the canvas that it points into. That is `start` if the two move alike.
+    target: Result<usize>,
 }
 
-impl<'a> Layout<'a, '_> {
+pub(super) struct CanvasSet<'a> {
+    /// Those of the inputs in their order, and then the others.
+    pub members: Vec<Member<'a>>,
+    /// The stand-in for each of [`Absent::images`].
+    fills: Vec<usize>,
+    flows: Vec<FlowEnds<'a>>,
+    pub pipeline: &'a Pipeline,
+    pub context: &'a dyn SampleContext,
+}
+
+impl<'a> CanvasSet<'a> {
+    pub fn new(
+        pipeline: &'a Pipeline,
+        inputs: SampleInputs<'a>,
+        absent: &Absent<'a>,
+    ) -> Result<Self> {
+        let mut set = Self {
+            members: Vec::new(),
+            fills: Vec::new(),
+            flows: Vec::new(),
+            pipeline,
+            context: inputs.context,
+        };
+        for input in inputs.tasks {
+            set.add(input.task, input.frame, input.input, Role::Delivered)?;
+        }
+        set.add_read_tasks()?;
+        for index in 0..set.members.len() {
+            let task = set.members[index].canvas.task();
+            if task.geometry().is_camera() {
+                set.check_image_is_known(index).map_err(task.blame())?;
+            }
+            if task.geometry().follows_an_image() {
+                set.give_leader(index).map_err(task.blame())?;
+            } else if task.geometry().is_flow() && !set.members[index].canvas.is_blank() {
+                set.give_target(index).map_err(task.blame())?;
+            }
+        }
+        for flow in &absent.flows {
+            set.add_targets_of_absent(flow);
+        }
+        for &(task, size) in &absent.images {
+            let place = ViewFrame::new(&NoFiles, task.view(), ClipFrame::OWN);
+            let blank = Canvas::new(task, Input::Blank(size), place, size)?;
+            let index = set.push(blank, Role::StandIn);
+            set.fills.push(index);
+        }
+        Ok(set)
+    }
+
+    /// The stand-in for each of [`Absent::images`].
+    pub fn fills(&self) -> impl Iterator<Item = Result<&Canvas<'a>>> {
+        self.fills.iter().map(|&index| self.sound_canvas(index))
+    }
+
+    /// For each flow: the index of its start, its name, and the warp of the image at its end.
+    pub fn flow_targets(&self) -> impl Iterator<Item = (usize, &'a str, Result<Warp>)> {
+        self.flows.iter().map(|ends| {
+            let target = ends.target.clone().and_then(|it| self.sound_canvas(it));
+            let warp = target.map(|target| moves::known_warp(target.moves()));
+            (ends.start, ends.flow.name(), warp)
+        })
+    }
+
+    fn sound_canvas(&self, index: usize) -> Result<&Canvas<'a>> {
+        let Member { canvas, fault, .. } = &self.members[index];
+        fault.clone().map_or(Ok(canvas), Err)
+    }
+
     fn add(
         &mut self,
         task: &'a Task,
@@ -101,7 +125,7 @@ impl<'a> Layout<'a, '_> {
         input: Input<'a>,
         role: Role,
     ) -> Result<usize> {
-        let place = Place::new(self.context, task.view(), frame);
+        let place = ViewFrame::new(self.context, task.view(), frame);
         let canvas = Canvas::new(task, input, place, NO_IMAGE).map_err(task.blame())?;
         Ok(self.push(canvas, role))
     }
@@ -111,6 +135,7 @@ impl<'a> Layout<'a, '_> {
             canvas,
             role,
             leader: None,
+            fault: None,
         });
         self.members.len() - 1
     }
@@ -196,28 +221,74 @@ impl<'a> Layout<'a, '_> {
         Ok(())
     }
 
-    /// Adds the image that flow points into, if the steps may move it and the flow differently.
-    fn add_target(&mut self, index: usize, target_view: Option<&'a str>) -> Result<()> {
+    /// Lets the flow with this index follow the image that it points into.
+    fn give_target(&mut self, start: usize) -> Result<()> {
+        let flow = self.members[start].canvas.task();
+        let mut target = start;
+        if let Some(blank) = self.target_of(start, flow.target_view())? {
+            let canvas = &mut self.members[start].canvas;
+            canvas.part_from_target();
+            canvas.follow_target(blank.moves());
+            target = self.push(blank, Role::TargetOf(start));
+        }
+        let target = Ok(target);
+        self.flows.push(FlowEnds {
+            flow,
+            start,
+            target,
+        });
+        Ok(())
+    }
+
+    /// Follows what a prediction of `flow` would point into, in each frame that lacks that flow.
+    /// It would start in the best image of its view.
+    fn add_targets_of_absent(&mut self, flow: &'a Task) {
+        let mut starts = BTreeMap::new();
+        for (index, Member { canvas, role, .. }) in self.members.iter().enumerate() {
+            let (task, frame) = (canvas.task(), canvas.frame());
+            let has_frame = flow
+                .frames()
+                .is_none_or(|it| it.offsets().contains(&frame.offset));
+            if *role == Role::Delivered
+                && task.is_image()
+                && task.view() == flow.view()
+                && has_frame
+            {
+                let is_another = task.name() != flow.name();
+                let candidate = (is_another, image_rank(task), index);
+                let best = starts.entry(frame).or_insert(candidate);
+                *best = candidate.min(*best);
+            }
+        }
+        for (_, _, start) in starts.into_values().filter(|&(is_another, ..)| is_another) {
+            let blank = self.target_of(start, flow.target_view());
+            let target = blank.map(|it| it.map_or(start, |blank| self.push(blank, Role::StandIn)));
+            self.flows.push(FlowEnds {
+                flow,
+                start,
+                target,
+            });
+        }
+    }
+
+    /// A blank for the image that flow on a canvas points into, if the steps may move the two
+    /// differently.
+    fn target_of(&self, index: usize, target_view: Option<&'a str>) -> Result<Option<Canvas<'a>>> {
         let flow = &self.members[index].canvas;
         let task = flow.task();
         let parted_image = target_view.and_then(|view| self.parted_image(task.view(), view));
         if parted_image.is_none() && !self.pipeline.may_move(task) {
-            return Ok(());
+            return Ok(None);
         }
         let place = match target_view {
-            None => Place::after(self.context, task.view(), flow.frame()),
-            Some(view) => Place::new(self.context, Some(view), flow.frame()),
+            None => ViewFrame::after(self.context, task.view(), flow.frame()),
+            Some(view) => ViewFrame::new(self.context, Some(view), flow.frame()),
         };
         let size = self.size_at(flow, &place)?;
-        let draws_per_frame = |step: &Step| step.per_frame && step.motion() != Motion::None;
-        let moves_along = parted_image.is_none()
-            && size == flow.size().into()
-            && !self.pipeline.turns_cameras()
-            && !self.pipeline.leaves().any(draws_per_frame);
-        if moves_along {
-            return Ok(());
+        let is_alike = parted_image.is_none() && size == flow.size().into();
+        if is_alike && !self.pipeline.may_move_frames_apart() {
+            return Ok(None);
         }
-
         let mut target = Canvas::new(
             parted_image.unwrap_or(task),
             Input::Blank(size),
@@ -229,11 +300,7 @@ impl<'a> Layout<'a, '_> {
             let stored = self.context.image_size(image.name(), place.frame.offset)?;
             target.resize(stored.into(), Interpolation::Nearest)?;
         }
-        let flow = &mut self.members[index].canvas;
-        flow.part_from_target();
-        flow.follow_target(target.moves());
-        self.push(target, Role::TargetOf(index));
-        Ok(())
+        Ok(Some(target))
     }
 
     /// The image of `target_view`, if some step treats it otherwise than the image of `view`.
@@ -247,7 +314,7 @@ impl<'a> Layout<'a, '_> {
 
     /// The size that `flow` would be stored at in another place, going by the images there.
     /// A frame that the sample does not have is looked at only for the sake of its camera.
-    fn size_at(&self, flow: &Canvas<'_>, place: &Place<'_>) -> Result<Size> {
+    fn size_at(&self, flow: &Canvas<'_>, place: &ViewFrame<'_>) -> Result<Size> {
         let size = Size::from(flow.size());
         let tasks = self.context.tasks();
         let offset = place.frame.offset;

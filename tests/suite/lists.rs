@@ -1,0 +1,248 @@
+//! Tasks whose values are a list of any length, none included.
+
+use candle_core::{Device, Tensor};
+use candle_multitask::transform::*;
+use candle_multitask::*;
+use serde_json::{Value, json};
+
+use crate::common::*;
+
+/// Places in an image, as x and y.
+struct Spots(String);
+
+impl Representation for Spots {
+    fn name(&self) -> &str {
+        &self.0
+    }
+
+    fn channels(&self) -> usize {
+        2
+    }
+
+    fn geometry(&self) -> Geometry {
+        Geometry::list().with_warp_hook()
+    }
+
+    fn follow_warp(&self, values: Values, warp: &Warp) -> Result<Values> {
+        let spots = values.to_f64()?;
+        let moved = spots
+            .chunks(2)
+            .flat_map(|spot| warp.apply(spot[0], spot[1]));
+        Values::new(moved.collect(), values.shape())
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Some("spots".into())
+    }
+}
+
+/// Drops the spots that lie left or right of their image.
+struct DropOutside;
+
+impl Transform for DropOutside {
+    fn name(&self) -> &str {
+        "drop_outside"
+    }
+
+    fn applies_to(&self, task: &dyn Representation) -> bool {
+        task.geometry().is_list()
+    }
+
+    fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
+        let [_, width] = canvas.size();
+        canvas.retain_rows(|spot| (0.0..width as f64).contains(&spot[0]))
+    }
+}
+
+fn registry() -> Registry {
+    Registry::new()
+        .kind("spots", |name, _| Ok(Spots(name.into())))
+        .step("drop_outside", |_| Ok(DropOutside))
+}
+
+/// Images of 2×4 pixels with three spots, none and one.
+fn spots(more: Value) -> Data {
+    let data = Data::new();
+    for id in 0..3 {
+        data.png(&format!("rgb/{id}.png"), [2, 4, 3], &[50 * id; 24]);
+    }
+    data.put("spots/0.npy", [3, 2], [0_f32, 0., 1., 1., 3., 0.]);
+    data.put("spots/1.npy", [0, 2], [0_f32; 0]);
+    data.put("spots/2.npy", [1, 2], [2_f32, 1.]);
+    let tasks = json!({"rgb": {"kind": "rgb"}, "spots": {"kind": "spots"}});
+    data.describe(with(json!({"tasks": tasks}), more));
+    data
+}
+
+fn builder(data: &Data) -> ReaderBuilder {
+    data.builder().registry(registry())
+}
+
+fn assert_are_as_stored(batch: &Batch) {
+    assert_eq!(batch["spots"].dims(), [3, 3, 2]);
+    let rows = [[0., 0., 1., 1., 3., 0.], [0.; 6], [2., 1., 0., 0., 0., 0.]];
+    assert_values(&batch["spots"], rows.as_flattened());
+    assert_values(&batch["spots.valid"], &[1., 1., 1., 0., 0., 0., 1., 0., 0.]);
+}
+
+#[test]
+fn a_batch_pads_lists_to_the_longest_and_to_at_least_one_row() -> TestResult {
+    let data = spots(json!({}));
+    let reader = builder(&data).build()?;
+    assert_are_as_stored(&all(&reader));
+
+    let empty = reader.batch(["1"], 0)?;
+    assert_eq!(empty["spots"].dims(), [1, 1, 2]);
+    assert_values(&empty["spots.valid"], &[0.]);
+    assert_eq!(empty.present("spots"), Some(&[true][..]));
+    Ok(())
+}
+
+#[test]
+#[ignore = "decoding and checks do not know lists yet"]
+fn text_and_json_hold_lists_of_any_length() -> TestResult {
+    let texts = ["0 0\n1 1\n3 0\n", "", "2 1\n"];
+    let arrays = ["[[0, 0], [1, 1], [3, 0]]", "[]", "[[2, 1]]"];
+    for (extension, files) in [("txt", texts), ("json", arrays)] {
+        let data = spots(json!({}));
+        std::fs::remove_dir_all(data.path("spots"))?;
+        for (id, text) in files.iter().enumerate() {
+            data.write(&format!("spots/{id}.{extension}"), text);
+        }
+        assert_are_as_stored(&builder(&data).build()?.batch(0..3, 0)?);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_list_follows_its_image_and_a_step_drops_rows() -> TestResult {
+    let data = spots(json!({"transforms": [
+        {"op": "crop", "pos": [1, 0], "size": [2, 2]},
+        {"op": "drop_outside"},
+        {"op": "random_horizontal_flip", "prob": 1},
+    ]}));
+    let batch = all(&builder(&data).build()?);
+    // Columns 1 and 2 are kept, and become 1 and 0.
+    assert_eq!(batch["spots"].dims(), [3, 1, 2]);
+    assert_values(&batch["spots"], &[1., 1., 0., 0., 0., 1.]);
+    assert_values(&batch["spots.valid"], &[1., 0., 1.]);
+    Ok(())
+}
+
+#[test]
+fn the_frames_of_a_clip_share_one_length() -> TestResult {
+    let data = spots(json!({"frames": [0, 1]}));
+    let batch = builder(&data).build()?.batch(["1"], 0)?;
+    assert_eq!(batch["spots"].dims(), [1, 2, 1, 2]);
+    assert_values(&batch["spots.valid"], &[0., 1.]);
+    Ok(())
+}
+
+#[test]
+fn only_present_tells_a_missing_list_from_an_empty_one() -> TestResult {
+    let data = spots(json!({"missing": "fill_zero"}));
+    std::fs::remove_file(data.path("spots/0.npy"))?;
+    let reader = builder(&data).build()?;
+    let batch = all(&reader);
+    assert_eq!(batch.present("spots"), Some(&[false, true, true][..]));
+    assert_values(&batch["spots.valid"], &[0., 0., 1.]);
+    assert_eq!(reader.batch(["0"], 0)?["spots"].dims(), [1, 1, 2]);
+    Ok(())
+}
+
+#[test]
+fn a_sample_that_is_skipped_does_not_lengthen_the_batch() -> TestResult {
+    let data = spots(json!({}));
+    data.write("rgb/0.png", "damaged");
+    let reader = builder(&data).build()?;
+    let batch = first_batch(reader.loader().batch_size(3).skip_corrupt(true))?;
+    assert_values(&batch["spots.valid"], &[0., 0., 1.]);
+    Ok(())
+}
+
+#[test]
+fn statistics_are_over_all_rows() -> TestResult {
+    let data = spots(json!({}));
+    let statistics = builder(&data).build()?.statistics()?;
+    assert_near(statistics.task("spots")?.mean(), &[1.5, 0.5], 1e-12);
+    Ok(())
+}
+
+#[test]
+fn a_pack_holds_lists_and_a_resized_one_moves_them() -> TestResult {
+    let data = spots(json!({}));
+    let reader = builder(&data).build()?;
+    let open = |name| {
+        MultiTaskReader::builder(data.beside(name))
+            .registry(registry())
+            .manifest()
+    };
+    for (name, compress) in [("plain", false), ("compressed", true)] {
+        reader
+            .packer(data.beside(name))
+            .compress(compress)
+            .write()?;
+        assert_are_as_stored(&all(&open(name).build()?));
+    }
+    reader
+        .packer(data.beside("resized"))
+        .resize([4, 8])
+        .write()?;
+    let batch = open("resized").build()?.batch(1..3, 0)?;
+    assert_values(&batch["spots"], &[0., 0., 4.5, 2.5]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "decoding and checks do not know lists yet"]
+fn lists_of_different_lengths_are_no_finding_and_can_be_drawn() -> TestResult {
+    let data = spots(json!({}));
+    let findings = builder(&data).check()?;
+    assert_eq!(findings.faults(), 0, "{findings}");
+    assert!(!findings.to_string().contains("spots"), "{findings}");
+    builder(&data)
+        .build()?
+        .sheet(0..3, 0)?
+        .save(data.beside("sheet.png"))?;
+    assert_eq!(
+        builder(&data).report(data.beside("report.html"))?.faults(),
+        0
+    );
+    Ok(())
+}
+
+#[test]
+#[ignore = "decoding and checks do not know lists yet"]
+fn a_users_own_list_goes_through_a_pipeline() -> TestResult {
+    let sample = Sample::new("mine")
+        .with(
+            "rgb",
+            Tensor::zeros((2, 4, 3), candle_core::DType::U8, &Device::Cpu)?,
+        )
+        .with(
+            "spots",
+            Tensor::new(&[[0_f32, 1.], [9., 9.]], &Device::Cpu)?,
+        )
+        .with("spots.valid", Tensor::new(&[1_u8, 0], &Device::Cpu)?);
+    let tasks = [Rgb::new("rgb").into(), Spots("spots".into()).into()];
+    let pipeline = Pipeline::new([RandomFlip::horizontal().probability(1.0).into()])?;
+    let flipped = sample.transformed(&pipeline, &tasks, 0)?;
+    assert_values(&flipped["spots"], &[3., 1., 0., 0.]);
+    assert_values(&flipped["spots.valid"], &[1., 0.]);
+    Ok(())
+}
+
+#[test]
+fn other_columns_and_a_list_without_a_mask_are_refused() -> TestResult {
+    let data = spots(json!({}));
+    data.put("spots/2.npy", [2, 3], [0_f32; 6]);
+    let error = builder(&data).build()?.get("2").unwrap_err();
+    assert_says(&error, &["2.npy", "(N, 2)"]);
+
+    let unmasked = Task::new(Spots("spots".into())).with_mask(false);
+    assert_says(
+        &builder(&data).task(unmasked).build().unwrap_err(),
+        &["spots", "mask"],
+    );
+    Ok(())
+}
