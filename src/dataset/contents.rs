@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::consistency::Precedents;
-use super::index::{self, Index, StoredArray};
+use super::index::{self, Index, RowTable, StoredArray};
 use super::pack::Pack;
 use super::{Graph, Lineage, PerTask, SampleId, Sequences, TaskId};
 use crate::error::{Error, ErrorKind, Result};
@@ -25,6 +25,7 @@ pub(crate) struct Dataset {
     pub graph: Graph,
     pub lineages: PerTask<Lineage>,
     pub index: Index,
+    pub broken_links: Vec<Error>,
     /// Found when they are first needed.
     sequences: OnceLock<Sequences>,
     /// For each task and sample, whether there is a file or a way to derive it.
@@ -59,7 +60,7 @@ impl Dataset {
         };
         let graph = Graph::new(tasks.iter().map(equip).collect())?;
         let lineages = Lineage::of_tasks(&graph);
-        let index = match &pack {
+        let mut index = match &pack {
             Some(pack) => {
                 let list = |task| {
                     if graph.tasks[task].is_absent() {
@@ -77,6 +78,7 @@ impl Dataset {
             example_shapes: graph.tasks.map(|_| OnceLock::new()),
             precedents: graph.tasks.map(|_| Precedents::default()),
             sequences: OnceLock::new(),
+            broken_links: std::mem::take(&mut index.broken_links),
             source,
             pack,
             graph,
@@ -194,6 +196,21 @@ impl Dataset {
 
     pub fn file(&self, task: TaskId, sample: SampleId) -> Option<StoredArray<'_>> {
         self.index.file(task, sample)
+    }
+
+    /// Whether any file of this task was found.
+    pub fn has_files(&self, task: TaskId) -> bool {
+        self.index.has_files(task)
+    }
+
+    /// Whether any file of this task is, or was packed from, a PNG or JPEG.
+    pub fn has_pictures(&self, task: TaskId) -> bool {
+        self.index.has_pictures(task)
+    }
+
+    /// The tables that can be read and are for some samples, if the task has `rows`.
+    pub fn tables(&self, task: TaskId) -> Vec<RowTable<'_>> {
+        self.index.tables(task, self.task(task).decoder())
     }
 
     /// The best image that a sample has, whose size stands for its own.

@@ -28,6 +28,7 @@ pub(crate) use contents::Dataset;
 pub(crate) use examples::example_shape;
 pub(crate) use graph::Graph;
 pub(crate) use handles::{PerTask, SampleId, TaskId};
+pub(crate) use index::{RowTable, row_of};
 pub(crate) use lineage::Lineage;
 pub use missing::Missing;
 pub(crate) use missing::{POLICY_HELP, gaps, refuse_gaps};

@@ -62,7 +62,7 @@ impl Survey {
         for error in &errors {
             notes.error(error);
         }
-        for link in &view.dataset().index.broken_links {
+        for link in &view.dataset().broken_links {
             let help = "if one led to a folder of samples, restore its target; otherwise leave it";
             notes.warn("broken links", help, link.headline());
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{FileId, Ids, StoredArray, Table, TaskFiles, natural_order};
+use super::{FileId, Ids, RowTable, StoredArray, TaskFiles, natural_order};
 use crate::dataset::{PerTask, SampleId, TaskId};
 use crate::error::Error;
 use crate::task::Decoder;
@@ -100,7 +100,7 @@ impl Index {
     }
 
     /// See [`TaskFiles::tables`].
-    pub fn tables(&self, task: TaskId, decoder: Decoder<'_>) -> Vec<Table<'_>> {
+    pub fn tables(&self, task: TaskId, decoder: Decoder<'_>) -> Vec<RowTable<'_>> {
         match &self.columns[task] {
             Some(column) => column.files.tables(decoder),
             None => Vec::new(),

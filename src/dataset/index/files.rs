@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use bytes::Bytes;
 
-use super::Table;
+use super::RowTable;
 use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::Result;
 use crate::io::format::Probed;
@@ -88,7 +88,7 @@ pub(crate) trait TaskFiles: Send + Sync {
     fn has_pictures(&self) -> bool;
 
     /// The tables that can be read and are for some samples, if the task has `rows`.
-    fn tables(&self, _decoder: Decoder<'_>) -> Vec<Table<'_>> {
+    fn tables(&self, _decoder: Decoder<'_>) -> Vec<RowTable<'_>> {
         Vec::new()
     }
 

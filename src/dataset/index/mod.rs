@@ -27,6 +27,6 @@ pub(crate) use listing::list_tasks;
 pub(crate) use origin::Origin;
 pub(crate) use passed_over::passed_over;
 pub(crate) use pattern::{FOLDER, FOLDERS, Pattern};
-pub(crate) use rows::{Table, row_of};
+pub(crate) use rows::{RowTable, row_of};
 pub(crate) use search::Search;
 pub(crate) use split::Selection;

@@ -10,7 +10,7 @@ use crate::task::{Decoder, Task};
 use crate::wording;
 
 /// A table, with the ids that it is for, whether or not they have a row in it.
-pub(crate) struct Table<'a> {
+pub(crate) struct RowTable<'a> {
     pub path: &'a str,
     pub rows: Array,
     pub ids: Vec<&'a str>,
@@ -39,7 +39,7 @@ impl Usage {
     }
 }
 
-impl Table<'_> {
+impl RowTable<'_> {
     pub fn row_count(&self) -> usize {
         self.rows.shape()[0]
     }

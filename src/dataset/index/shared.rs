@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::parsed::Parsed;
 use super::rows::Usage;
-use super::{Column, FileId, Ids, Table, TaskFiles, rows};
+use super::{Column, FileId, Ids, RowTable, TaskFiles, rows};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{self, BUILT_IN_FORMATS, Header, Probed};
@@ -177,9 +177,9 @@ impl Tables {
 }
 
 impl SharedFiles {
-    fn table<'a>(&'a self, tables: &'a Tables, file: usize, rows: Array) -> Table<'a> {
+    fn table<'a>(&'a self, tables: &'a Tables, file: usize, rows: Array) -> RowTable<'a> {
         let id_of = |&sample: &u32| tables.ids.get(sample as usize);
-        Table {
+        RowTable {
             path: &self.files[file].path,
             rows,
             ids: tables.samples[file].iter().map(id_of).collect(),
@@ -306,7 +306,7 @@ impl TaskFiles for SharedFiles {
         }
     }
 
-    fn tables(&self, decoder: Decoder<'_>) -> Vec<Table<'_>> {
+    fn tables(&self, decoder: Decoder<'_>) -> Vec<RowTable<'_>> {
         let Some(tables) = &self.tables else {
             return Vec::new();
         };

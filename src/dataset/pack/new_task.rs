@@ -40,7 +40,7 @@ pub(crate) fn new_task(
     };
     PackedTask {
         name: task.name().to_owned(),
-        reading: task.decoder().read_options(dataset.index.has_pictures(id)),
+        reading: task.decoder().read_options(dataset.has_pictures(id)),
         lineage: dataset.lineages[id].hash,
         layouts: IndexSet::new(),
         files,

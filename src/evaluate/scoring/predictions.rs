@@ -206,7 +206,7 @@ impl Predictions {
         if let Some(palette) = palette {
             undescribed::check_palette(&stored, &palette, truth)?;
         }
-        let has_pictures = self.dataset().index.has_pictures(id);
+        let has_pictures = self.dataset().has_pictures(id);
         undescribed::check_integers(&stored, has_pictures, truth)?;
         if has_pictures {
             return Ok(Some(stored));

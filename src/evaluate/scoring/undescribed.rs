@@ -33,7 +33,7 @@ pub(super) fn check_integers(stored: &Array, is_picture: bool, truth: &Truth<'_>
 
 /// The colours of a file that has not been read yet, if it is a picture with a palette.
 pub(super) fn palette(reader: &SampleReader<'_>, task: TaskId) -> Result<Option<Vec<[u8; 3]>>> {
-    if !reader.dataset().index.has_pictures(task) {
+    if !reader.dataset().has_pictures(task) {
         return Ok(None);
     }
     reader.header(task)?;

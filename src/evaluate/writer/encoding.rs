@@ -184,7 +184,7 @@ impl Example {
                 Some((_, "npz")) => FileFormat::Npz,
                 Some((_, "flo")) => FileFormat::Flo,
                 Some((_, "pfm")) => FileFormat::Pfm,
-                _ if dataset.index.has_pictures(task) => {
+                _ if dataset.has_pictures(task) => {
                     FileFormat::png_or_npy(definition.form_of(&array).dtype)
                 }
                 _ => FileFormat::Npy,

@@ -139,8 +139,7 @@ fn stored_size(dataset: &Dataset, task: TaskId, sample: SampleId) -> Option<Size
     if !definition.is_image() {
         return None;
     }
-    let file = dataset.file(task, sample)?;
-    let header = file.probe(definition.decoder()).ok()?.header?;
+    let header = SampleReader::new(dataset, sample).header(task).ok()??;
     Size::of_shape(&header.shape).filter(|_| header.shape.len() <= 3)
 }
 

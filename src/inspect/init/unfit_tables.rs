@@ -1,14 +1,13 @@
 //! Taking the tables out of a draft whose rows the ids do not count.
 
 use super::tasks::Tasks;
-use crate::dataset::Dataset;
-use crate::dataset::index::{Table, row_of};
+use crate::dataset::{Dataset, RowTable, row_of};
 
 /// `dataset` is the opened draft of `tasks`. Returns whether a task was taken out.
 pub(super) fn leave_out(dataset: &Dataset, tasks: &mut Tasks) -> bool {
     let count = tasks.entries.len();
     for (task, definition) in dataset.graph.tasks.entries() {
-        for table in dataset.index.tables(task, definition.decoder()) {
+        for table in dataset.tables(task) {
             if let Some(cause) = objection(&table) {
                 let note = format!(
                     "left out: the task {:?}, since \"rows\" goes by the last number in an id, \
@@ -24,7 +23,7 @@ pub(super) fn leave_out(dataset: &Dataset, tasks: &mut Tasks) -> bool {
     tasks.entries.len() < count
 }
 
-fn objection(table: &Table<'_>) -> Option<String> {
+fn objection(table: &RowTable<'_>) -> Option<String> {
     let Some(error) = table.misfit() else {
         return id_without_row(table);
     };
@@ -32,7 +31,7 @@ fn objection(table: &Table<'_>) -> Option<String> {
     Some(format!("{}; {help}", error.cause()))
 }
 
-fn id_without_row(table: &Table<'_>) -> Option<String> {
+fn id_without_row(table: &RowTable<'_>) -> Option<String> {
     let count = table.row_count();
     // A table of motions has no row for the last frame.
     let mut rows: Vec<_> = table.ids.iter().map(|id| row_of(id)).collect();

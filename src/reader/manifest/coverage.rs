@@ -75,7 +75,7 @@ fn absent_tasks(dataset: &Dataset) -> HashSet<String> {
     let mut absent = HashSet::new();
     for id in dataset.graph.tasks.ids() {
         let task = &dataset.graph.tasks[id];
-        if task.needs_files() && !dataset.index.has_files(id) {
+        if task.needs_files() && !dataset.has_files(id) {
             absent.insert(task.name().to_owned());
         }
     }
