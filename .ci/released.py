@@ -93,7 +93,8 @@ def lay_out(commit: str, folder: Path) -> Path:
 
 def snippets(release: Path, language: str) -> dict[str, list[str]]:
     """The code blocks of each page that has any."""
-    pages = [*release.glob("README.md"), *release.glob("*/README.md"), *release.glob("docs/*.md")]
+    patterns = ["README.md", "*/README.md", "docs/**/*.md"]
+    pages = [page for pattern in patterns for page in release.glob(pattern)]
     block = re.compile(rf"^```{language}\b.*?\n(.*?)^```", flags=re.DOTALL | re.MULTILINE)
     found = {str(page.relative_to(release)): block.findall(page.read_text()) for page in pages}
     return {page: blocks for page, blocks in sorted(found.items()) if blocks}

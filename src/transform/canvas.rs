@@ -25,6 +25,14 @@ const LONGEST_SIDE: usize = 1 << 20;
 /// Crops, flips, padding, resizes, warps and [`map_pixels`](Self::map_pixels) only add to a plan,
 /// which later runs as one pass. Each does what the task's [`Geometry`](crate::Geometry) asks for:
 /// flow is scaled, cameras follow, and labels are never blended.
+///
+/// | To | Call |
+/// |---|---|
+/// | Move pixels | `crop`, `pad`, `resize`, `come_closer`, `warp` or a flip |
+/// | Change each pixel in the pass | `map_pixels`, `map_true_pixels` or `map_true_pixels_at` |
+/// | Look before deciding | `intrinsics`, `color_range`, `true_values` or `values_of` |
+/// | Drop rows of a list | `retain_rows` |
+/// | Do anything else | `map`, `map_true` or `map_to` |
 pub struct Canvas<'a> {
     task: &'a Task,
     content: Content<'a>,

@@ -32,7 +32,7 @@ pub(super) enum Role {
     StandIn,
 }
 
-pub(super) struct Member<'a> {
+pub(super) struct SampleCanvas<'a> {
     pub canvas: Canvas<'a>,
     pub role: Role,
     /// The index of the image that this canvas follows, if it is a camera or the like.
@@ -51,7 +51,7 @@ struct FlowEnds<'a> {
 
 pub(super) struct CanvasSet<'a> {
     /// Those of the inputs in their order, and then the others.
-    pub members: Vec<Member<'a>>,
+    pub members: Vec<SampleCanvas<'a>>,
     /// The stand-in for each of [`Absent::images`].
     fills: Vec<usize>,
     flows: Vec<FlowEnds<'a>>,
@@ -114,7 +114,7 @@ impl<'a> CanvasSet<'a> {
     }
 
     fn sound_canvas(&self, index: usize) -> Result<&Canvas<'a>> {
-        let Member { canvas, fault, .. } = &self.members[index];
+        let SampleCanvas { canvas, fault, .. } = &self.members[index];
         fault.clone().map_or(Ok(canvas), Err)
     }
 
@@ -131,7 +131,7 @@ impl<'a> CanvasSet<'a> {
     }
 
     fn push(&mut self, canvas: Canvas<'a>, role: Role) -> usize {
-        self.members.push(Member {
+        self.members.push(SampleCanvas {
             canvas,
             role,
             leader: None,
@@ -207,7 +207,7 @@ impl<'a> CanvasSet<'a> {
         }
 
         let size = self.context.image_size(image.name(), frame.offset)?;
-        let is_image = |member: &Member<'_>| {
+        let is_image = |member: &SampleCanvas<'_>| {
             let canvas = &member.canvas;
             let is_target = matches!(member.role, Role::TargetOf(_));
             !is_target && canvas.task().name() == image.name() && canvas.frame() == frame
@@ -244,7 +244,7 @@ impl<'a> CanvasSet<'a> {
     /// It would start in the best image of its view.
     fn add_targets_of_absent(&mut self, flow: &'a Task) {
         let mut starts = BTreeMap::new();
-        for (index, Member { canvas, role, .. }) in self.members.iter().enumerate() {
+        for (index, SampleCanvas { canvas, role, .. }) in self.members.iter().enumerate() {
             let (task, frame) = (canvas.task(), canvas.frame());
             let has_frame = flow
                 .frames()
@@ -320,8 +320,9 @@ impl<'a> CanvasSet<'a> {
         let offset = place.frame.offset;
         let own_image = views::image_of(tasks, flow.view());
         let mut other_image = views::image_of(tasks, place.view);
-        let is_there =
-            |it: &Member<'_>| it.role == Role::Delivered && it.canvas.frame().offset == offset;
+        let is_there = |it: &SampleCanvas<'_>| {
+            it.role == Role::Delivered && it.canvas.frame().offset == offset
+        };
         if let Some(image) = other_image
             && !self.members.iter().any(is_there)
             && !(self.pipeline.turns_cameras()

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::canvas_set::{CanvasSet, Member, Role};
+use super::canvas_set::{CanvasSet, Role, SampleCanvas};
 use super::input::NoFiles;
 use super::moves::{self, MoveKind};
 use super::params::ReadValues;
@@ -196,7 +196,7 @@ impl<'a> Planner<'a> {
 
     fn normalize(&mut self, index: usize) -> Result<()> {
         let pipeline = self.set.pipeline;
-        for Member { canvas, .. } in &mut self.set.members {
+        for SampleCanvas { canvas, .. } in &mut self.set.members {
             if let Some(scaling) = pipeline.normalization_at(index, canvas.task())? {
                 canvas.normalize(scaling);
             }
@@ -269,7 +269,7 @@ impl<'a> Planner<'a> {
         if chosen.is_empty() {
             return Ok(());
         }
-        let progress_of = |member: &Member<'_>| Progress {
+        let progress_of = |member: &SampleCanvas<'_>| Progress {
             moves: member.canvas.moves().len(),
             size: member.canvas.size(),
         };
@@ -309,7 +309,7 @@ impl<'a> Planner<'a> {
     /// Runs a step on one canvas, and refuses what would leave that at odds with the others.
     fn transform_canvas(&mut self, run: &mut StepRun<'a, '_>, index: usize) -> Result<()> {
         let scope = self.scope(run.step, index);
-        let Member { canvas, role, .. } = &mut self.set.members[index];
+        let SampleCanvas { canvas, role, .. } = &mut self.set.members[index];
         let (task, role) = (canvas.task(), *role);
         canvas.begin_step(run.read.clone());
         let applied = run.apply(canvas, scope, (role == Role::Delivered).then_some(index));
@@ -353,7 +353,7 @@ impl<'a> Planner<'a> {
             return Ok(None);
         }
         let mut read = ReadValues::new(step.per_frame);
-        for Member { canvas, .. } in &mut self.set.members {
+        for SampleCanvas { canvas, .. } in &mut self.set.members {
             let task = canvas.task();
             if names.iter().any(|name| name == task.name())
                 && let Some(values) = canvas.true_values().map_err(task.blame())?
@@ -387,7 +387,7 @@ impl<'a> Planner<'a> {
     fn check_equal_sizes(&self, sharing: &[usize]) -> Result<()> {
         let mut firsts: Vec<&Canvas<'_>> = Vec::new();
         for &index in sharing {
-            let Member {
+            let SampleCanvas {
                 canvas,
                 role,
                 leader,

@@ -12,7 +12,6 @@ mod color;
 mod device;
 mod interpolation;
 mod lines;
-mod measured;
 mod noise;
 mod pass;
 mod pixel_ops;

@@ -214,7 +214,7 @@ impl Numbering {
 #[derive(Clone)]
 struct Prepared {
     op: PixelOp,
-    table: Table,
+    tiles: Tiles,
     /// How the step that asked for it numbered the rows and the columns of the result.
     rows: Numbering,
     columns: Numbering,
@@ -222,7 +222,7 @@ struct Prepared {
 
 /// An operation's numbers, repeated for many pixels.
 #[derive(Clone)]
-enum Table {
+enum Tiles {
     None,
     Factors(Vec<f32>),
     Lines(Arc<Lines>),
@@ -230,16 +230,16 @@ enum Table {
 
 impl Prepared {
     fn new(op: PixelOp) -> Self {
-        let table = match &op {
-            PixelOp::Multiply(factors) => Table::Factors(factors.repeat(PIXELS_PER_TILE)),
+        let tiles = match &op {
+            PixelOp::Multiply(factors) => Tiles::Factors(factors.repeat(PIXELS_PER_TILE)),
             PixelOp::Scale(scaling) => {
-                Table::Lines(Arc::new(Lines::new(&scaling.lines().collect::<Vec<_>>())))
+                Tiles::Lines(Arc::new(Lines::new(&scaling.lines().collect::<Vec<_>>())))
             }
-            _ => Table::None,
+            _ => Tiles::None,
         };
         Self {
             op,
-            table,
+            tiles,
             rows: Numbering::UNCHANGED,
             columns: Numbering::UNCHANGED,
         }
@@ -252,10 +252,10 @@ impl Prepared {
             columns: self.columns.starting_at(start.x),
         };
         match self.op {
-            PixelOp::Multiply(_) | PixelOp::Scale(_) => match &self.table {
-                Table::Factors(tile) => vectors::multiply_by_tile(pixels, tile),
-                Table::Lines(lines) => lines.apply(pixels, |value| value),
-                Table::None => unreachable!("both are prepared with a table"),
+            PixelOp::Multiply(_) | PixelOp::Scale(_) => match &self.tiles {
+                Tiles::Factors(tile) => vectors::multiply_by_tile(pixels, tile),
+                Tiles::Lines(lines) => lines.apply(pixels, |value| value),
+                Tiles::None => unreachable!("both are prepared with tiles"),
             },
             PixelOp::ToSpace(space) => space.apply(pixels),
             PixelOp::UnitLength { channels } => vectors::to_unit_length(pixels, channels),

@@ -4,8 +4,7 @@
 
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 
-use super::lookahead::Lookahead;
-use super::source::Source;
+use super::source::{Lookahead, SourcePixels};
 use super::taps::Taps;
 use crate::runtime::simd::vectorized;
 use crate::transform::kernel::planes::Planes;
@@ -61,7 +60,7 @@ impl Square<f32> {
 
 /// Fills `out`, which ends in slack, from a source of any number of channels.
 pub(super) fn blend_floats(
-    source: &Source<'_, f32>,
+    source: &SourcePixels<'_, f32>,
     taps: Taps<'_>,
     has_holes: bool,
     out: &mut [f32],
@@ -81,12 +80,12 @@ pub(super) fn blend_floats(
 }
 
 /// Fills `out` from a source of three bytes for each pixel.
-pub(super) fn blend_color_bytes(source: &Source<'_, u8>, taps: Taps<'_>, out: &mut [f32]) {
+pub(super) fn blend_color_bytes(source: &SourcePixels<'_, u8>, taps: Taps<'_>, out: &mut [f32]) {
     blend_in_groups(source, taps, out.as_chunks_mut().0, blend_color_words);
 }
 
 /// As [`blend_color_bytes`], into planes.
-pub(super) fn blend_color_planes(source: &Source<'_, u8>, taps: Taps<'_>, out: Planes<'_>) {
+pub(super) fn blend_color_planes(source: &SourcePixels<'_, u8>, taps: Taps<'_>, out: Planes<'_>) {
     let rows = source.upper_and_lower_rows();
     let [reds, greens, blues] = out;
     vectorized!({
@@ -129,12 +128,16 @@ fn byte_of(words: [u32; 2], index: usize) -> f32 {
     ((word >> shift) & u32::from(u8::MAX)) as f32
 }
 
-fn blend_one_channel(source: &Source<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
+fn blend_one_channel(source: &SourcePixels<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
     blend_in_groups(source, taps, out, Square::blend);
 }
 
 /// Depth has holes in most rows, so leaving them out at once is faster than mending afterwards.
-fn blend_one_channel_without_holes(source: &Source<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
+fn blend_one_channel_without_holes(
+    source: &SourcePixels<'_, f32>,
+    taps: Taps<'_>,
+    out: &mut [f32],
+) {
     let halfway = taps.halfway;
     blend_in_groups(
         source,
@@ -157,7 +160,7 @@ fn blend_one_channel_without_holes(source: &Source<'_, f32>, taps: Taps<'_>, out
 /// work on a vector of pixels.
 #[inline(always)]
 fn blend_in_groups<T: Pod, Word: Pod, Pixel>(
-    source: &Source<'_, T>,
+    source: &SourcePixels<'_, T>,
     taps: Taps<'_>,
     out: &mut [Pixel],
     blend: impl Fn(Square<Word>, Position) -> Pixel,
@@ -228,7 +231,7 @@ fn pair_near_end<T: Pod, Pair: Pod>(elements: &[T], start: usize) -> Pair {
 
 /// Blends a whole short vector for each pixel. The next pixel overwrites the spare elements.
 fn blend_short_pixels<const CHANNELS: usize>(
-    source: &Source<'_, f32>,
+    source: &SourcePixels<'_, f32>,
     taps: Taps<'_>,
     out: &mut [f32],
 ) {
@@ -252,7 +255,7 @@ fn blend_short_pixels<const CHANNELS: usize>(
 }
 
 /// The channels of such pixels fill vectors by themselves.
-fn blend_long_pixels(source: &Source<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
+fn blend_long_pixels(source: &SourcePixels<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
     let rows = source.upper_and_lower_rows();
     let channels = source.strides().column;
     vectorized!(for (pixel, (start, position)) in
@@ -268,7 +271,7 @@ fn blend_long_pixels(source: &Source<'_, f32>, taps: Taps<'_>, out: &mut [f32]) 
 /// Blends each pixel that a hole has spoiled again, this time without the holes.
 ///
 /// A pixel whose nearest source is a hole stays one, so holes neither grow nor shrink.
-fn mend_holes(source: &Source<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
+fn mend_holes(source: &SourcePixels<'_, f32>, taps: Taps<'_>, out: &mut [f32]) {
     let rows = source.upper_and_lower_rows();
     each_spoiled_pixel(
         out,
@@ -312,7 +315,7 @@ fn sources_at([upper, lower]: [&[f32]; 2], start: usize, channels: usize) -> Squ
 
 /// Copies the source pixel at each of `starts` to `out`, which ends in slack.
 pub(super) fn pick<T: Pod, Out: Pod + From<T>>(
-    source: &Source<'_, T>,
+    source: &SourcePixels<'_, T>,
     starts: &[u32],
     lookahead: Lookahead,
     out: &mut [Out],

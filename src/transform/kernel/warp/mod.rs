@@ -1,10 +1,10 @@
 //! The loop over rows for a pass that holds a warp.
 //!
 //! The [`Mapping`] says which part of a row is not padding, and where in the source that part lies.
-//! A [`TapFinder`] turns this into indices and weights, and [`blend`] reads the [`Source`] at them.
+//! A [`TapFinder`] turns this into indices and weights, and [`blend`] reads the [`SourcePixels`] at
+//! them.
 
 mod blend;
-mod lookahead;
 mod mapping;
 mod source;
 mod taps;
@@ -15,7 +15,7 @@ use bytemuck::Pod;
 
 use self::blend::{blend_color_bytes, blend_color_planes, blend_floats, pick};
 pub(super) use self::mapping::Mapping;
-use self::source::Source;
+use self::source::SourcePixels;
 use self::taps::{TapFinder, Taps};
 use super::pixel_ops::PixelOps;
 use super::planes::{EmitPlanes, PlanarRow, are_color_bytes};
@@ -42,17 +42,17 @@ pub(super) fn numbers(
     // Bytes take a quarter of the cache that floats would, and have no holes.
     if are_color_bytes(values) && !ops.has_any_before_blend() {
         let bytes = if mapping.blends() {
-            Source::stored(&area, source)?
+            SourcePixels::stored(&area, source)?
         } else {
             // Picking reads whole vectors, and so needs the slack of a copy.
-            Source::new(&area, channels, |first, row| {
+            SourcePixels::new(&area, channels, |first, row| {
                 values.stored().read(source.element(first.y, first.x), row);
             })?
         };
         let blend = |taps: Taps<'_>, out: &mut [f32]| blend_color_bytes(&bytes, taps, out);
         return sample_numbers(mapping, &bytes, ops, blend, emit);
     }
-    let floats = Source::new(&area, channels, |first, row| {
+    let floats = SourcePixels::new(&area, channels, |first, row| {
         values.read(source.element(first.y, first.x), row);
         ops.apply_before_blend(row);
     })?;
@@ -63,7 +63,7 @@ pub(super) fn numbers(
 /// Gives `emit` each row of the result in planes. The source has three bytes for each pixel, and
 /// the mapping blends.
 pub(super) fn planes(mapping: &Mapping, source: &Band, emit: EmitPlanes<'_>) -> Result<()> {
-    let bytes = Source::stored(&mapping.source_area(), source)?;
+    let bytes = SourcePixels::stored(&mapping.source_area(), source)?;
     let mut finder = TapFinder::new(mapping, bytes.area(), bytes.strides())?;
     let mut row = PlanarRow::new(mapping.size().width)?;
     for y in 0..mapping.size().height {
@@ -81,7 +81,7 @@ pub(super) fn planes(mapping: &Mapping, source: &Band, emit: EmitPlanes<'_>) -> 
 /// Computes each row with `blend`, or from the nearest pixels if the mapping does not blend.
 fn sample_numbers<T: Pod>(
     mapping: &Mapping,
-    source: &Source<'_, T>,
+    source: &SourcePixels<'_, T>,
     ops: &PixelOps,
     blend: impl Fn(Taps<'_>, &mut [f32]),
     emit: impl FnMut(&mut [f32]),
@@ -111,7 +111,7 @@ pub(super) fn labels(mapping: &Mapping, source: &Band, emit: impl FnMut(&mut [u3
     {
         return byte_labels(mapping, source, classes as u32, emit);
     }
-    let labels = Source::new(&mapping.source_area(), 1, |first, row| {
+    let labels = SourcePixels::new(&mapping.source_area(), 1, |first, row| {
         let start = source.element(first.y, first.x);
         source.values.read_labels(start, row);
     })?;
@@ -129,7 +129,7 @@ fn byte_labels(
     classes: u32,
     emit: impl FnMut(&mut [u32]),
 ) -> Result<()> {
-    let bytes = Source::stored(&mapping.source_area(), source)?;
+    let bytes = SourcePixels::stored(&mapping.source_area(), source)?;
     let mut finder = TapFinder::new(mapping, bytes.area(), bytes.strides())?;
     each_row(mapping, 1, IGNORED, emit, |y, columns, out| {
         let lookahead = finder.lookahead(y);

@@ -1,4 +1,4 @@
-//! The source pixels that a warp reads.
+//! The source pixels that a warp reads, and asking the processor for those of a later row.
 
 use std::marker::PhantomData;
 
@@ -7,11 +7,12 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::geometry::Point;
+use crate::runtime::memory;
 use crate::runtime::memory::Scratch;
 use crate::transform::kernel::{Band, SLACK};
 
 /// The pixels of an area. One index finds a pixel, and fixed steps from it find its neighbours.
-pub(super) struct Source<'a, T> {
+pub(super) struct SourcePixels<'a, T> {
     memory: Memory<'a>,
     area: Area,
     strides: Strides,
@@ -36,7 +37,7 @@ pub(super) struct Strides {
     pub row: usize,
 }
 
-impl<'a> Source<'a, u8> {
+impl<'a> SourcePixels<'a, u8> {
     /// The bytes of a band that holds `area`, without a copy.
     pub fn stored(area: &Area, band: &'a Band) -> Result<Self> {
         let channels = band.values.channels();
@@ -55,7 +56,7 @@ impl<'a> Source<'a, u8> {
     }
 }
 
-impl<T: Pod> Source<'_, T> {
+impl<T: Pod> SourcePixels<'_, T> {
     /// `read` fills a row with the pixels of the image from a point on.
     pub fn new(area: &Area, channels: usize, read: impl Fn(Point, &mut [T])) -> Result<Self> {
         let row_len = area.columns.len() * channels;
@@ -109,4 +110,45 @@ fn check_len(len: usize) -> Result<()> {
     }
     let cause = format!("a warp cannot read {len} values of one image");
     Err(Error::shape(cause).with_help("crop the image before the warp"))
+}
+
+/// One cache line holds the sources of several neighbouring pixels, so a few stand for all.
+const PIXELS_PER_REQUEST: usize = 4;
+
+/// How far the sources of a later row lie from those of the present one.
+///
+/// A turned row crosses many rows of the source. The processor cannot foresee those jumps, and
+/// would wait for memory at each one.
+#[derive(Clone, Copy)]
+pub(super) struct Lookahead {
+    elements: isize,
+    row_stride: usize,
+}
+
+impl Lookahead {
+    /// How many rows of the result later.
+    pub const ROWS: usize = 3;
+
+    /// From where a pixel has its source `now` to where the one below it will, each as `[x, y]`.
+    pub fn new(now: [f64; 2], later: [f64; 2], strides: Strides) -> Self {
+        let columns = (later[0] - now[0]).round();
+        let rows = (later[1] - now[1]).round();
+        Self {
+            elements: (rows * strides.row as f64 + columns * strides.column as f64) as isize,
+            row_stride: strides.row,
+        }
+    }
+
+    /// Requests what lies that far from each of `starts`, and the row below it.
+    #[inline(always)]
+    pub fn request<T: Pod>(self, elements: &[T], starts: &[u32]) {
+        for &start in starts.iter().step_by(PIXELS_PER_REQUEST) {
+            let upper = (start as usize).wrapping_add_signed(self.elements);
+            for index in [upper, upper.wrapping_add(self.row_stride)] {
+                if let Some(element) = elements.get(index) {
+                    memory::prefetch(&cast_slice(std::slice::from_ref(element))[..1]);
+                }
+            }
+        }
+    }
 }

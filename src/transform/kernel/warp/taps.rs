@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use glam::{DMat3, dvec2, dvec3};
 
-use super::lookahead::Lookahead;
 use super::mapping::Mapping;
-use super::source::Strides;
+use super::source::{Lookahead, Strides};
 use crate::array::Area;
 use crate::error::Result;
 use crate::geometry::Warp;
@@ -69,7 +68,7 @@ struct Grid {
 
 /// A row of the result as a line in the source, in homogeneous coordinates.
 #[derive(Clone, Copy)]
-struct Line {
+struct SourceLine {
     origin: [f64; 3],
     step: [f64; 3],
 }
@@ -104,8 +103,8 @@ impl TapFinder {
         })
     }
 
-    fn line(&self, y: usize) -> Line {
-        Line {
+    fn line(&self, y: usize) -> SourceLine {
+        SourceLine {
             origin: (self.to_area * dvec3(0.0, y as f64, 1.0)).into(),
             step: self.to_area.x_axis.into(),
         }
@@ -155,7 +154,7 @@ impl TapFinder {
 }
 
 fn find_nearest<const IS_AFFINE: bool>(
-    line: Line,
+    line: SourceLine,
     grid: Grid,
     columns: &[f64],
     starts: &mut [u32],
@@ -169,7 +168,7 @@ fn find_nearest<const IS_AFFINE: bool>(
 }
 
 fn find_linear<const IS_AFFINE: bool>(
-    line: Line,
+    line: SourceLine,
     grid: Grid,
     columns: &[f64],
     starts: &mut [u32],
@@ -191,7 +190,7 @@ fn find_linear<const IS_AFFINE: bool>(
     });
 }
 
-impl Line {
+impl SourceLine {
     #[inline(always)]
     fn at<const IS_AFFINE: bool>(self, column: f64) -> [f64; 2] {
         let x = self.origin[0] + self.step[0] * column;
