@@ -4,7 +4,7 @@
 
 use super::{Graph, PerTask, TaskId};
 use crate::runtime::digest::{self, Digest};
-use crate::task::{Space, Task};
+use crate::task::{Space, Task, TaskSpec};
 use crate::wording;
 
 /// It is frozen. A correction adds a mark to the hashes of the tasks that it concerns, so that what
@@ -89,6 +89,41 @@ fn in_space(hash: u64, space: Space) -> u64 {
 
 /// A task's own settings. The text is frozen, as `task/fingerprint.rs` explains.
 fn settings(task: &Task) -> Digest {
+    let TaskSpec {
+        value,
+        select,
+        combine,
+        threshold,
+        valid_from,
+        white,
+        black,
+        // In the fingerprint of its units.
+        invalid: _,
+        scale: _,
+        offset: _,
+        valid_range: _,
+        clip: _,
+        // In its options of reading.
+        key: _,
+        exif: _,
+        layout: _,
+        // `Lineage::of_task` adds the space, and the image that the view gives a camera.
+        space: _,
+        view: _,
+        // They say which arrays it has. Caches and packs compare those themselves.
+        files: _,
+        rows: _,
+        // They change nothing before the steps.
+        to: _,
+        normalization: _,
+        outliers: _,
+        mask: _,
+        holes: _,
+        deliver: _,
+        frames: _,
+        normalize_as: _,
+        dtype: _,
+    } = task.spec();
     let kind = task.representation();
     let has_pictures = true;
     let mut digest = Digest::default().text(&format!(
@@ -104,25 +139,25 @@ fn settings(task: &Task) -> Digest {
     if let Some(axes) = task.decoder().axes_to_turn() {
         digest = digest.text(&format!("axes: {axes}"));
     }
-    if let Some(selection) = &task.storage().selection {
-        digest = digest.text(&format!("select: {:?}", selection.0));
+    if let Some(channels) = select {
+        digest = digest.text(&format!("select: {channels:?}"));
     }
-    if let Some(combination) = &task.storage().combination {
-        digest = digest.text(&format!("combine: {:?}", combination.0));
+    if let Some(weights) = combine {
+        digest = digest.text(&format!("combine: {weights:?}"));
     }
-    if let Some(threshold) = task.storage().threshold {
-        digest = digest.text(&format!("threshold: {:?}", threshold.0));
+    if let Some(lowest) = threshold {
+        digest = digest.text(&format!("threshold: {lowest:?}"));
     }
-    if let Some(white) = task.storage().white {
+    if let Some(white) = white {
         digest = digest.text(&format!("white: {white:?}"));
     }
-    if let Some(black) = task.storage().black {
+    if let Some(black) = black {
         digest = digest.text(&format!("black: {black:?}"));
     }
-    if let Some(mask) = task.valid_from() {
+    if let Some(mask) = valid_from {
         digest = digest.text(&format!("valid_from: {mask:?}"));
     }
-    let Some(value) = task.storage().constant() else {
+    let Some(value) = value else {
         return digest;
     };
     let shape = wording::shape(value.shape());

@@ -37,6 +37,16 @@ impl LabelFormat {
             ),
         }
     }
+
+    /// A kind's keys, with the one that asks for this.
+    pub(super) fn added_to(self, mut keys: serde_json::Value) -> serde_json::Value {
+        match self {
+            Self::Indices => {}
+            Self::OneHot => keys["one_hot"] = true.into(),
+            Self::Soft => keys["soft"] = true.into(),
+        }
+        keys
+    }
 }
 
 /// What tells the class of a pixel in a picture with a palette.

@@ -23,8 +23,10 @@ mod resized;
 mod saving;
 mod scaling;
 mod space;
+mod spec;
 mod statistics;
 mod storage;
+mod validation;
 pub(crate) mod values;
 
 pub(crate) use channel_order::ChannelOrder;
@@ -44,6 +46,7 @@ pub(crate) use saving::{NearestEncoder, StoredForm};
 pub use scaling::Outliers;
 pub(crate) use scaling::{Bounds, Line, Scaling};
 pub use space::Space;
+pub(crate) use spec::TaskSpec;
 pub use statistics::TaskStatistics;
 pub(crate) use statistics::{Moments, count_labels, moments_of_channels};
 pub use storage::Layout;

@@ -2,7 +2,7 @@
 
 use candle_core::Tensor;
 
-use super::{ChannelOrder, Outliers, Representation, Scaling, Space, TaskStatistics};
+use super::{ChannelOrder, Outliers, Representation, Scaling, Space, TaskSpec, TaskStatistics};
 use crate::error::{Error, ErrorKind, Result};
 use crate::wording;
 
@@ -22,22 +22,13 @@ pub enum Normalization {
     Standardization,
 }
 
-/// What a task is normalized by.
-#[derive(Clone, Debug, Default)]
-pub(super) struct NormalizerSettings {
-    /// `None` leaves the choice to the reader.
-    pub method: Option<Normalization>,
-    pub statistics: Option<TaskStatistics>,
-    pub outliers: Outliers,
-    /// The pipeline's `normalize` steps, which replace the method. In the stored channel order.
-    pub from_steps: Option<Scaling>,
-}
-
 /// Finds a task's scaling, and applies it to tensors.
 pub(crate) struct Normalizer<'a> {
     pub(super) representation: &'a dyn Representation,
-    pub(super) settings: &'a NormalizerSettings,
-    pub(super) space: Space,
+    pub(super) spec: &'a TaskSpec,
+    pub(super) statistics: Option<&'a TaskStatistics>,
+    /// The pipeline's `normalize` steps, which replace the method. In the stored channel order.
+    pub(super) from_steps: Option<&'a Scaling>,
     pub(super) channel_order: ChannelOrder,
 }
 
@@ -47,11 +38,15 @@ type Rescale = fn(&Scaling, &Tensor, usize) -> Result<Tensor>;
 impl Normalizer<'_> {
     /// The method that was chosen for this task, as opposed to a reader's default.
     pub fn own_method(&self) -> Option<Normalization> {
-        self.settings.method
+        self.spec.normalization
     }
 
     pub(super) fn method(&self) -> Normalization {
-        self.settings.method.unwrap_or_default()
+        self.spec.normalization.unwrap_or_default()
+    }
+
+    fn space(&self) -> Space {
+        self.spec.space.unwrap_or_default()
     }
 
     /// Whether a tensor of this shape has the task's channels first, as it is delivered.
@@ -64,18 +59,18 @@ impl Normalizer<'_> {
     /// Whether delivering the task takes statistics that it does not have yet.
     pub fn needs_statistics(&self) -> bool {
         self.method() != Normalization::None
-            && self.settings.statistics.is_none()
-            && self.settings.from_steps.is_none()
+            && self.statistics.is_none()
+            && self.from_steps.is_none()
     }
 
     /// The scaling of the pipeline's `normalize` steps, if it has any for the task.
     pub fn scaling_of_steps(&self) -> Option<Scaling> {
-        self.settings.from_steps.clone()
+        self.from_steps.cloned()
     }
 
     /// The scaling that the task is delivered with.
     pub fn scaling(&self) -> Result<Option<Scaling>> {
-        match &self.settings.from_steps {
+        match self.from_steps {
             Some(scaling) => Ok(Some(scaling.clone())),
             None => self.scaling_by(self.method()),
         }
@@ -83,12 +78,12 @@ impl Normalizer<'_> {
 
     pub(super) fn scaling_by(&self, method: Normalization) -> Result<Option<Scaling>> {
         let none = TaskStatistics::default();
-        let figures = self.settings.statistics.as_ref().unwrap_or(&none);
+        let figures = self.statistics.unwrap_or(&none);
         let (scaling, needed_figures) = match method {
             Normalization::None => return Ok(None),
             Normalization::MinMax => (min_max(figures), "min and max"),
             Normalization::Standardization => (
-                standardization(figures, self.settings.outliers),
+                standardization(figures, self.spec.outliers.unwrap_or_default()),
                 "mean and std",
             ),
         };
@@ -106,7 +101,7 @@ impl Normalizer<'_> {
     }
 
     pub(super) fn apply(&self, method: Normalization, values: &Tensor) -> Result<Tensor> {
-        let values = self.space.apply_to_tensor(values)?;
+        let values = self.space().apply_to_tensor(values)?;
         self.rescale(&values, self.scaling_by(method)?, Scaling::apply_to_tensor)
     }
 
@@ -121,7 +116,7 @@ impl Normalizer<'_> {
 
     fn in_true_units(&self, values: &Tensor, scaling: Option<Scaling>) -> Result<Tensor> {
         let unscaled = self.rescale(values, scaling, Scaling::undo_on_tensor)?;
-        self.space.undo_on_tensor(&unscaled)
+        self.space().undo_on_tensor(&unscaled)
     }
 
     fn rescale(

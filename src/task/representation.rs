@@ -180,6 +180,14 @@ pub trait Representation: Any + Send + Sync + 'static {
     fn fingerprint(&self) -> Option<String> {
         None
     }
+
+    /// The JSON object from which a [`Registry`](crate::Registry) builds this again: `kind`, and
+    /// the keys that are the kind's own. A key that is `null` counts as left out.
+    ///
+    /// Without one, the task cannot be written into a manifest.
+    fn to_keys(&self) -> Option<serde_json::Value> {
+        None
+    }
 }
 
 /// `Kind(name[channels])`.

@@ -6,7 +6,7 @@ use crate::array::Dtype;
 use crate::error::Result;
 
 /// What becomes of a standardized value beyond ±10.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outliers {

@@ -6,7 +6,7 @@ use super::values::Values;
 use crate::error::Result;
 
 /// What is delivered for a depth. It is applied after the steps and before normalization.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Space {

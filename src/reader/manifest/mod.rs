@@ -6,7 +6,6 @@ mod optional;
 mod parse;
 mod registry;
 mod step_keys;
-mod task_keys;
 
 pub(crate) use coverage::Coverage;
 pub(super) use description::Description;

@@ -7,11 +7,10 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::step_keys::{BuildStep, read_one_of, read_steps};
-use super::task_keys::read_task;
 use crate::error::{ErrorKind, Result};
 use crate::io::format::{Format, Formats};
 use crate::io::keys::Keys;
-use crate::task::{Representation, Task, kinds};
+use crate::task::{Representation, Task, TaskSpec, kinds};
 use crate::transform::{self, Step};
 use crate::wording;
 
@@ -66,7 +65,8 @@ impl Registry {
         Keys::read(object, |keys| {
             // The kind goes first, since labels have an `offset` of their own.
             let kind = entry(&self.kinds, "kind", keys)?(name, keys)?;
-            read_task(kind, keys)
+            let given = TaskSpec::from_keys(keys)?;
+            Ok(Task::from(kind).with_keys(|spec| *spec = given))
         })
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::FromKeys;
 use crate::array::Array;
@@ -212,5 +213,30 @@ impl Representation for Classification {
             .with("classes", self.classes.fingerprint())
             .with("rules", self.rules.fingerprint())
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        let LabelRules {
+            ignore,
+            ignore_colors,
+            offset,
+            map,
+            colors,
+            palette,
+        } = &self.rules;
+        let names = self.classes.names();
+        let is_counted = names == Classes::from(names.len()).names();
+        let mut ignored: Vec<Value> = ignore.iter().map(|label| json!(label)).collect();
+        ignored.extend(ignore_colors.iter().map(|color| json!(color)));
+        let keys = json!({
+            "kind": "classification",
+            "classes": if is_counted { json!(names.len()) } else { json!(names) },
+            "colors": (!colors.is_empty()).then_some(colors),
+            "palette": palette,
+            "map": map,
+            "offset": (*offset != 0).then_some(offset),
+            "ignore": (!ignored.is_empty()).then_some(ignored),
+        });
+        Some(self.classes.format().added_to(keys))
     }
 }

@@ -1,5 +1,7 @@
 //! The kind `depth`.
 
+use serde_json::{Value, json};
+
 use super::FromKeys;
 use crate::error::Result;
 use crate::io::keys::Keys;
@@ -34,5 +36,9 @@ impl Representation for Depth {
 
     fn fingerprint(&self) -> Option<String> {
         Fingerprint::of("Depth").with("name", &self.name).finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "depth"}))
     }
 }

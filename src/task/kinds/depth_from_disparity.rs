@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 use super::inputs::{self, Role};
 use super::{Depth, FromKeys};
 use crate::error::{Error, Result};
@@ -117,6 +119,14 @@ impl Representation for DepthFromDisparity {
             .with("from", &self.from)
             .with("baseline", self.baseline)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({
+            "kind": "depth_from_disparity",
+            "from": self.from,
+            "baseline": self.baseline,
+        }))
     }
 }
 

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 use super::inputs::{self, Role};
 use super::{Depth, FromKeys};
 use crate::error::Result;
@@ -90,5 +92,9 @@ impl Representation for DepthFromDistance {
             .with("name", &self.name)
             .with("from", &self.from)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "depth_from_distance", "from": self.from}))
     }
 }

@@ -1,5 +1,7 @@
 //! The kind `disparity`.
 
+use serde_json::{Value, json};
+
 use super::FromKeys;
 use crate::error::Result;
 use crate::io::keys::Keys;
@@ -36,5 +38,9 @@ impl Representation for Disparity {
         Fingerprint::of("Disparity")
             .with("name", &self.name)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "disparity"}))
     }
 }

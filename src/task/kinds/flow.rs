@@ -1,6 +1,6 @@
 //! The kind `flow`.
 
-use std::any::Any;
+use serde_json::{Value, json};
 
 use super::FromKeys;
 use crate::array::{Array, Dtype};
@@ -74,10 +74,9 @@ impl Flow {
         }
     }
 
-    /// The key `encoding` of a kind, if it is flow and has one.
-    pub(crate) fn encoding_of(kind: &dyn Representation) -> Option<serde_json::Value> {
-        let flow = (kind as &dyn Any).downcast_ref::<Self>()?;
-        flow.encoding.map(|encoding| serde_json::json!(encoding))
+    /// The key `encoding` of a kind, if it has one.
+    pub(crate) fn encoding_of(kind: &dyn Representation) -> Option<Value> {
+        Some(kind.to_keys()?.get_mut("encoding")?.take()).filter(|it| !it.is_null())
     }
 }
 
@@ -146,6 +145,10 @@ impl Representation for Flow {
             .with("name", &self.name)
             .with("encoding", encoding)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "flow", "encoding": self.encoding}))
     }
 }
 

@@ -1,5 +1,7 @@
 //! The kind `ids`.
 
+use serde_json::{Value, json};
+
 use super::FromKeys;
 use crate::array::Array;
 use crate::error::Result;
@@ -94,5 +96,10 @@ impl Representation for Ids {
             .with("name", &self.name)
             .with("ignore", &self.rules.ignore)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        let ignored = &self.rules.ignore;
+        Some(json!({"kind": "ids", "ignore": (!ignored.is_empty()).then_some(ignored)}))
     }
 }

@@ -1,5 +1,7 @@
 //! The kind `intrinsics`.
 
+use serde_json::{Value, json};
+
 use super::FromKeys;
 use crate::array::Array;
 use crate::error::{Error, Result};
@@ -64,6 +66,10 @@ impl Representation for Intrinsics {
         Fingerprint::of("Intrinsics")
             .with("name", &self.name)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "intrinsics"}))
     }
 }
 

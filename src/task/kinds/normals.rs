@@ -1,5 +1,7 @@
 //! The kind `normals`.
 
+use serde_json::{Value, json};
+
 use super::FromKeys;
 use crate::error::{Error, Result};
 use crate::geometry::Axes;
@@ -99,5 +101,13 @@ impl Representation for Normals {
             .with("name", &self.name)
             .with("frame", Fingerprint::word(frame))
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({
+            "kind": "normals",
+            "frame": matches!(self.frame, Frame::World).then_some("world"),
+            "axes": self.axes.map(|axes| axes.to_string()),
+        }))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use glam::DVec3;
+use serde_json::{Value, json};
 
 use super::inputs::{self, Role};
 use super::{FromKeys, Normals};
@@ -85,6 +86,10 @@ impl Representation for NormalsFromDepth {
             .with("name", &self.name)
             .with("from", &self.from)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "normals_from_depth", "from": self.from}))
     }
 }
 

@@ -1,5 +1,7 @@
 //! The kind `npz`.
 
+use serde_json::{Value, json};
+
 use super::FromKeys;
 use crate::error::Result;
 use crate::io::format::Pixels;
@@ -49,5 +51,9 @@ impl Representation for Npz {
             .with("name", &self.name)
             .with("channels", self.channels)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "npz", "channels": self.channels}))
     }
 }

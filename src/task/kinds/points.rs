@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 use super::FromKeys;
 use super::inputs::{self, Role};
 use crate::error::{Error, Result};
@@ -121,5 +123,9 @@ impl Representation for Points {
             .with("name", &self.name)
             .with("from", &self.from)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "points", "from": self.from}))
     }
 }

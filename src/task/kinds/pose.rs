@@ -1,6 +1,6 @@
 //! The kind `pose`.
 
-use std::any::Any;
+use serde_json::{Value, json};
 
 use super::FromKeys;
 use crate::array::Array;
@@ -53,12 +53,6 @@ impl Pose {
     /// The axes of the stored camera, which must be right-handed. Default: `rdf`.
     pub fn with_axes(self, axes: Axes) -> Self {
         Self { axes, ..self }
-    }
-
-    /// The `convention` of a task, if it is of this kind.
-    pub(crate) fn convention_of(kind: &dyn Representation) -> Option<Convention> {
-        let pose = (kind as &dyn Any).downcast_ref::<Self>()?;
-        Some(pose.convention)
     }
 }
 
@@ -118,6 +112,14 @@ impl Representation for Pose {
             .with("name", &self.name)
             .with("convention", self.convention.to_string())
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({
+            "kind": "pose",
+            "convention": self.convention.to_string(),
+            "axes": self.axes.to_string(),
+        }))
     }
 }
 

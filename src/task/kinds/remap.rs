@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{FromKeys, inputs};
 use crate::error::{Error, ErrorKind, Result};
@@ -160,6 +161,23 @@ impl Representation for Remap {
             .with("members", &self.members)
             .with("table", &self.table)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        let names = self.classes.names();
+        let classes: IndexMap<_, _> = names.iter().zip(&self.members).collect();
+        // An object cannot have two classes of one name.
+        if classes.len() < names.len() {
+            return None;
+        }
+        let colors = self.classes.given_colors();
+        let keys = json!({
+            "kind": "remap",
+            "from": self.from,
+            "classes": classes,
+            "colors": (!colors.is_empty()).then_some(colors),
+        });
+        Some(self.classes.format().added_to(keys))
     }
 }
 

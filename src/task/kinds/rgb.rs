@@ -1,5 +1,7 @@
 //! The kind `rgb`.
 
+use serde_json::{Value, json};
+
 use super::FromKeys;
 use crate::array::Array;
 use crate::error::Result;
@@ -63,5 +65,9 @@ impl Representation for Rgb {
 
     fn fingerprint(&self) -> Option<String> {
         Fingerprint::of("Rgb").with("name", &self.name).finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "rgb"}))
     }
 }

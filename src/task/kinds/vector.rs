@@ -1,5 +1,7 @@
 //! The kind `vector`.
 
+use serde_json::{Value, json};
+
 use super::FromKeys;
 use crate::error::Result;
 use crate::io::keys::Keys;
@@ -51,5 +53,9 @@ impl Representation for Vector {
             .with("name", &self.name)
             .with("channels", self.channels)
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        Some(json!({"kind": "vector", "channels": self.channels}))
     }
 }

@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 use super::{FromKeys, inputs};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
@@ -146,6 +148,11 @@ impl Representation for Vote {
             .with("from", &self.from)
             .with("classes", self.classes.fingerprint())
             .finish()
+    }
+
+    fn to_keys(&self) -> Option<Value> {
+        let keys = json!({"kind": "vote", "from": self.from});
+        Some(self.classes.format().added_to(keys))
     }
 }
 

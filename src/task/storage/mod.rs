@@ -16,8 +16,8 @@ pub(super) use combination::Combination;
 pub(super) use selection::Selection;
 pub(super) use threshold::Threshold;
 
-use super::PaletteLabels;
 use super::values::{ColorRange, Units};
+use super::{PaletteLabels, TaskSpec};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::format::{Formats, Pixels};
@@ -51,6 +51,8 @@ pub(crate) enum Location {
     Constant(Array),
 }
 
+/// All that finding and decoding a task's arrays goes by: the keys that concern them, with their
+/// defaults and in the types that do the work, and what the reader adds.
 #[derive(Clone, Debug)]
 pub(crate) struct Storage {
     pub location: Location,
@@ -104,6 +106,70 @@ impl Default for Storage {
 }
 
 impl Storage {
+    /// The same storage under these keys.
+    pub(super) fn with_spec(self, spec: &TaskSpec) -> Self {
+        let TaskSpec {
+            files,
+            value,
+            rows,
+            key,
+            exif,
+            layout,
+            select,
+            combine,
+            threshold,
+            invalid,
+            scale,
+            offset,
+            valid_range,
+            clip,
+            valid_from,
+            white,
+            black,
+            // These apply to values that have been decoded.
+            view: _,
+            to: _,
+            normalization: _,
+            outliers: _,
+            mask: _,
+            holes: _,
+            deliver: _,
+            space: _,
+            frames: _,
+            normalize_as: _,
+            dtype: _,
+        } = spec.clone();
+        let location = match (files, value, self.location) {
+            (_, Some(value), _) => Location::Constant(value),
+            (Some(patterns), None, _) => Location::Patterns(patterns),
+            (None, None, Location::Root) => Location::Root,
+            (None, None, _) => Location::Folder,
+        };
+        Self {
+            location,
+            rows: rows.unwrap_or(false),
+            key,
+            exif: exif.unwrap_or(true),
+            is_exif_given: exif.is_some(),
+            layout: layout.unwrap_or_default(),
+            selection: select.map(Selection),
+            combination: combine.map(Combination),
+            threshold: threshold.map(Threshold),
+            units: Units {
+                invalid: invalid.unwrap_or_default(),
+                scale: scale.unwrap_or_default(),
+                offset: offset.unwrap_or_default(),
+                axes: None,
+                valid_range,
+                clip,
+            },
+            white,
+            black,
+            valid_from,
+            ..self
+        }
+    }
+
     /// The range of colours that the keys `black` and `white` give.
     pub fn given_color_range(&self) -> Option<ColorRange> {
         Some(ColorRange::given(self.black, self.white?, &self.units))

@@ -1,17 +1,53 @@
 //! Refusing a task whose settings cannot work.
 
-use super::Task;
+use super::values::ColorRange;
+use super::{Classes, MAX_CHANNELS, Normalization, Scaling, Space, Task, TaskSpec, pose_units};
 use crate::array::Dtype;
 use crate::error::{Error, Result};
-use crate::task::values::ColorRange;
-use crate::task::{Classes, MAX_CHANNELS, Normalization, Scaling, Space, pose_units};
 
 impl Task {
     /// Refuses settings that cannot work.
     pub(crate) fn validate(&self) -> Result<()> {
+        let TaskSpec {
+            frames,
+            dtype,
+            // `validate_location`
+            files: _,
+            rows: _,
+            // `validate_keys_of_some_kinds`
+            valid_from: _,
+            to: _,
+            mask: _,
+            space: _,
+            // `validate_channel_keys`
+            select: _,
+            combine: _,
+            threshold: _,
+            // `Units::validate`, `validate_plain_labels` and `validate_pose`
+            invalid: _,
+            scale: _,
+            offset: _,
+            valid_range: _,
+            clip: _,
+            normalization: _,
+            // `validate_white`
+            white: _,
+            black: _,
+            // A reader checks these, since it takes the other tasks or the data to do so.
+            value: _,
+            key: _,
+            view: _,
+            normalize_as: _,
+            // Each of their values suits any task.
+            exif: _,
+            layout: _,
+            outliers: _,
+            holes: _,
+            deliver: _,
+        } = self.spec();
         let name = self.name();
         let channels = self.channels();
-        let dtype = self.output.dtype;
+        let dtype = dtype.unwrap_or(Dtype::F32);
         if name.is_empty() || name.ends_with(".valid") || name == "__metadata__" {
             return Err(Error::config("a task cannot have this name")
                 .with_help("rename it, and find its files with \"files\""));
@@ -33,18 +69,18 @@ impl Task {
         if self.geometry().is_pose() {
             self.validate_pose()?;
         }
-        self.storage.validate_location()?;
+        self.storage().validate_location()?;
         self.validate_keys_of_some_kinds()?;
         self.decoder().validate_palette()?;
-        if let Some(frames) = self.frames() {
+        if let Some(frames) = frames {
             frames.validate()?;
         }
         self.validate_channel_keys()?;
-        self.storage.units.validate(channels)?;
+        self.storage().units.validate(channels)?;
         self.validate_white()?;
-        let geometry = self.representation.geometry();
+        let geometry = self.representation().geometry();
         geometry.validate(channels, self.has_labels())?;
-        self.representation.validate()
+        self.representation().validate()
     }
 
     /// Refuses settings that mean nothing for this task's kind.
@@ -59,7 +95,7 @@ impl Task {
             return Err(Error::config("only flow points \"to\" a view")
                 .with_help("remove the key; a task's own camera is its \"view\""));
         }
-        if geometry.is_list() && self.output.mask == Some(false) {
+        if geometry.is_list() && self.spec().mask == Some(false) {
             return Err(
                 Error::config("only its mask tells the rows of a list from padding")
                     .with_help("remove \"mask\""),
@@ -77,10 +113,10 @@ impl Task {
     }
 
     fn validate_channel_keys(&self) -> Result<()> {
-        if let Some(selection) = &self.storage.selection {
+        if let Some(selection) = &self.storage().selection {
             selection.validate()?;
         }
-        if let Some(combination) = &self.storage.combination {
+        if let Some(combination) = &self.storage().combination {
             combination.validate()?;
             if !self.has_one_number_per_pixel() {
                 let channels = self.channels();
@@ -89,7 +125,7 @@ impl Task {
                     .with_help("remove the key, or use a kind with one channel or with labels"));
             }
         }
-        if let Some(threshold) = self.storage.threshold {
+        if let Some(threshold) = self.storage().threshold {
             threshold.validate()?;
             if !self.is_classification() || self.channels() != 2 {
                 return Err(
@@ -102,8 +138,8 @@ impl Task {
     }
 
     fn validate_white(&self) -> Result<()> {
-        let Some(colors) = self.storage.given_color_range() else {
-            if self.storage.black.is_some() {
+        let Some(colors) = self.storage().given_color_range() else {
+            if self.storage().black.is_some() {
                 return Err(Error::config("it has a \"black\", but no \"white\"")
                     .with_help("give both, as values after \"scale\" and \"offset\""));
             }
@@ -204,7 +240,7 @@ impl Task {
             return Err(Error::config("a pose is never normalized")
                 .with_help("remove the task's \"normalization\""));
         }
-        pose_units::validate(&self.storage.units)
+        pose_units::validate(&self.storage().units)
     }
 
     fn validate_labels(&self, classes: &Classes) -> Result<()> {
@@ -219,7 +255,7 @@ impl Task {
     }
 
     fn validate_plain_labels(&self) -> Result<()> {
-        if !self.storage.units.is_plain() {
+        if !self.storage().units.is_plain() {
             return Err(
                 Error::config("labels have no scale, range or invalid value")
                     .with_help("use \"ignore\", \"offset\" or \"map\""),

@@ -1,54 +1,23 @@
 //! The public [`Task`]: what it holds, and the calls that it hands on.
 
-mod settings;
-mod validation;
-
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use candle_core::Tensor;
 
-use super::normalizer::{Normalizer, NormalizerSettings};
+use super::normalizer::Normalizer;
 use super::plotter::Plotter;
 use super::storage::Storage;
 use super::{
-    ChannelOrder, Classes, Decoder, Frames, Geometry, Holes, LabelFormat, Normalization,
-    PlotOptions, Representation, Scaling, Space, TaskStatistics, kinds, loose_file,
+    ChannelOrder, Classes, Decoder, Frames, Geometry, Holes, LabelFormat, Location, Normalization,
+    PlotOptions, Representation, Scaling, Space, TaskSpec, TaskStatistics, loose_file,
 };
 use crate::array::Dtype;
 use crate::error::{Error, Result};
 use crate::geometry::{Axes, Convention};
-
-/// The form in which a reader delivers a task.
-#[derive(Clone, Debug)]
-struct OutputSettings {
-    /// `None` leaves the choice to the reader.
-    mask: Option<bool>,
-    /// `None` leaves the choice to the reader.
-    holes: Option<Holes>,
-    /// Whether its true values are handed out untouched, whatever is not finite included.
-    is_raw: bool,
-    dtype: Dtype,
-    channel_order: ChannelOrder,
-    is_delivered: bool,
-    space: Space,
-    /// `None` leaves the choice to the split or the dataset.
-    frames: Option<Frames>,
-    /// The task whose statistics normalize this one, if that is another.
-    normalized_as: Option<String>,
-}
-
-/// Which camera a task belongs to.
-#[derive(Clone, Debug, Default)]
-struct CameraSettings {
-    /// `None` is the view that all tasks without one share.
-    view: Option<String>,
-    /// The view that flow points into. `None` is the next frame of its own.
-    target_view: Option<String>,
-    /// Whether its distances are along each pixel's ray, as a task derived from it says.
-    is_along_rays: bool,
-}
+use crate::io::format::Formats;
+use crate::limits::Limits;
 
 /// A [`Representation`] with its files, units and normalization. It works with or without a reader.
 ///
@@ -70,10 +39,19 @@ struct CameraSettings {
 #[must_use]
 pub struct Task {
     representation: Arc<dyn Representation>,
+    spec: TaskSpec,
+    /// It follows `spec`, so that reading a sample fills in no defaults.
     storage: Storage,
-    normalizer: NormalizerSettings,
-    output: OutputSettings,
-    camera: CameraSettings,
+    statistics: Option<TaskStatistics>,
+    /// The pipeline's `normalize` steps, which replace its normalization. In the stored order of
+    /// the channels.
+    scaling_of_steps: Option<Scaling>,
+    /// What the pipeline's `permute` step makes of it.
+    channel_order: ChannelOrder,
+    /// Whether its true values are handed out untouched, whatever is not finite included.
+    is_raw: bool,
+    /// Whether its distances are along each pixel's ray, as a task derived from it says.
+    is_along_rays: bool,
 }
 
 impl<R: Representation> From<R> for Task {
@@ -86,20 +64,13 @@ impl From<Arc<dyn Representation>> for Task {
     fn from(representation: Arc<dyn Representation>) -> Self {
         Self {
             representation,
+            spec: TaskSpec::default(),
             storage: Storage::default(),
-            normalizer: NormalizerSettings::default(),
-            output: OutputSettings {
-                mask: None,
-                holes: None,
-                is_raw: false,
-                dtype: Dtype::F32,
-                channel_order: ChannelOrder::Last,
-                is_delivered: true,
-                space: Space::Linear,
-                frames: None,
-                normalized_as: None,
-            },
-            camera: CameraSettings::default(),
+            statistics: None,
+            scaling_of_steps: None,
+            channel_order: ChannelOrder::Last,
+            is_raw: false,
+            is_along_rays: false,
         }
     }
 }
@@ -112,17 +83,17 @@ impl Task {
 
     /// Whether it is in samples and batches.
     pub fn is_delivered(&self) -> bool {
-        self.output.is_delivered
+        self.spec.deliver.unwrap_or(true)
     }
 
     /// The frames that it is delivered for, if any have been asked for.
     pub fn frames(&self) -> Option<&Frames> {
-        self.output.frames.as_ref()
+        self.spec.frames.as_ref()
     }
 
     /// The name of the camera that it belongs to, if that has one.
     pub fn view(&self) -> Option<&str> {
-        self.camera.view.as_deref()
+        self.spec.view.as_deref()
     }
 
     /// What its data means.
@@ -189,7 +160,7 @@ impl Task {
 
     /// The statistics that it is normalized by.
     pub fn statistics(&self) -> Option<&TaskStatistics> {
-        self.normalizer.statistics.as_ref()
+        self.statistics.as_ref()
     }
 
     /// Sets the normalization and its statistics, if they fit the task.
@@ -199,7 +170,7 @@ impl Task {
         statistics: TaskStatistics,
     ) -> Result<()> {
         let mut changed = self.clone().with_normalization(normalization);
-        changed.normalizer.statistics = Some(statistics);
+        changed.statistics = Some(statistics);
         changed.validate().map_err(self.blame())?;
         changed.normalizer().scaling_by(normalization)?;
         *self = changed;
@@ -258,6 +229,43 @@ impl Task {
         self.plotter().range(values, options).map_err(self.blame())
     }
 
+    /// The limits for [`load_from_disk`](Self::load_from_disk). A reader applies its own.
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.storage.limits = limits;
+        self
+    }
+
+    pub(crate) fn with_formats(mut self, formats: Formats) -> Self {
+        self.storage.formats = formats;
+        self
+    }
+
+    /// Takes the pictures that lie directly in the root, in place of its `files`.
+    pub(crate) fn with_files_in_root(mut self) -> Self {
+        self.spec.files = None;
+        self.spec.value = None;
+        self.storage.location = Location::Root;
+        self
+    }
+
+    /// Whether it is only described, and its files are not looked for.
+    pub(crate) fn with_absence(mut self, is_absent: bool) -> Self {
+        self.storage.is_absent = is_absent;
+        self
+    }
+
+    /// The same task, with the keys that `change` sets.
+    pub(crate) fn with_keys(mut self, change: impl FnOnce(&mut TaskSpec)) -> Self {
+        change(&mut self.spec);
+        self.storage = self.storage.with_spec(&self.spec);
+        self
+    }
+
+    /// The keys that it was given.
+    pub(crate) fn spec(&self) -> &TaskSpec {
+        &self.spec
+    }
+
     pub(crate) fn storage(&self) -> &Storage {
         &self.storage
     }
@@ -272,8 +280,9 @@ impl Task {
     pub(crate) fn normalizer(&self) -> Normalizer<'_> {
         Normalizer {
             representation: self.representation(),
-            settings: &self.normalizer,
-            space: self.space(),
+            spec: &self.spec,
+            statistics: self.statistics.as_ref(),
+            from_steps: self.scaling_of_steps.as_ref(),
             channel_order: self.channel_order(),
         }
     }
@@ -294,8 +303,8 @@ impl Task {
 
     /// The same task as a pipeline's `permute` and `normalize` steps deliver it.
     pub(crate) fn with_final_steps(mut self, order: ChannelOrder, steps: Option<Scaling>) -> Self {
-        self.output.channel_order = order;
-        self.normalizer.from_steps = steps;
+        self.channel_order = order;
+        self.scaling_of_steps = steps;
         self
     }
 
@@ -309,7 +318,7 @@ impl Task {
     }
 
     pub(crate) fn valid_from(&self) -> Option<&str> {
-        self.storage.valid_from.as_deref()
+        self.spec.valid_from.as_deref()
     }
 
     /// Its key `axes`. For a pose, that has a default.
@@ -317,9 +326,10 @@ impl Task {
         self.representation.stored_axes()
     }
 
-    /// Its key `convention`, if it is of the kind `pose`.
+    /// Its key `convention`, if its kind has one.
     pub(crate) fn convention(&self) -> Option<Convention> {
-        kinds::Pose::convention_of(self.representation())
+        let mut keys = self.representation.to_keys()?;
+        serde_json::from_value(keys.get_mut("convention")?.take()).ok()
     }
 
     /// Its key `scale`: no number, one number, or one for each stored channel.
@@ -328,24 +338,24 @@ impl Task {
     }
 
     pub(crate) fn space(&self) -> Space {
-        self.output.space
+        self.spec.space.unwrap_or_default()
     }
 
     pub(crate) fn normalized_as(&self) -> Option<&str> {
-        self.output.normalized_as.as_deref()
+        self.spec.normalize_as.as_deref()
     }
 
     pub(crate) fn target_view(&self) -> Option<&str> {
-        self.camera.target_view.as_deref()
+        self.spec.to.as_deref()
     }
 
     pub(crate) fn is_along_rays(&self) -> bool {
-        self.camera.is_along_rays
+        self.is_along_rays
     }
 
     /// The same task, knowing that its distances are along each pixel's ray.
     pub(crate) fn along_rays(mut self) -> Self {
-        self.camera.is_along_rays = true;
+        self.is_along_rays = true;
         self
     }
 
@@ -390,12 +400,12 @@ impl Task {
         if self.has_indices() {
             Dtype::U32
         } else {
-            self.output.dtype
+            self.spec.dtype.unwrap_or(Dtype::F32)
         }
     }
 
     pub(crate) fn channel_order(&self) -> ChannelOrder {
-        self.output.channel_order
+        self.channel_order
     }
 
     /// Whether a tensor of this shape has the task's channels first, as it is delivered.
@@ -408,7 +418,7 @@ impl Task {
         let geometry = self.geometry();
         let has_marks = self.storage.units.makes_holes() && !geometry.is_color();
         let by_default = may_be_filled || has_marks || geometry.has_holes() || geometry.is_pose();
-        geometry.is_list() || self.output.mask.unwrap_or(by_default)
+        geometry.is_list() || self.spec.mask.unwrap_or(by_default)
     }
 
     /// Whether its kind or its keys give some pixels no data.
@@ -424,18 +434,18 @@ impl Task {
 
     /// What its holes are delivered as, unless they stay as they are.
     pub(crate) fn holes(&self) -> Option<Holes> {
-        (!self.output.is_raw).then(|| self.output.holes.unwrap_or_default())
+        (!self.is_raw).then(|| self.spec.holes.unwrap_or_default())
     }
 
     /// The same task, with a reader's choice for its holes if it has none of its own.
     pub(crate) fn with_default_holes(mut self, holes: Option<Holes>) -> Self {
-        self.output.holes = self.output.holes.or(holes);
+        self.spec.holes = self.spec.holes.or(holes);
         self
     }
 
     /// The same task, delivered as its true values in f32.
     pub(crate) fn raw(mut self) -> Self {
-        self.output.is_raw = true;
+        self.is_raw = true;
         self.with_normalization(Normalization::None)
             .with_space(Space::Linear)
             .with_dtype(Dtype::F32)

@@ -1,0 +1,373 @@
+//! The keys that every kind of task takes: how they are read from a manifest, set in code, and
+//! written again.
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::{Frames, Holes, Layout, Normalization, Outliers, Space, Task};
+use crate::array::{Array, Dtype};
+use crate::error::{Error, Result};
+use crate::io::format;
+use crate::io::keys::Keys;
+
+/// A task's keys, apart from those of its kind. `None` is a key that was not given.
+///
+/// The `with_` method of each key says what it means. Code that must account for every key takes
+/// this apart without `..`, so that the compiler names it when a key is added.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct TaskSpec {
+    // Where its arrays are.
+    #[serde(serialize_with = "one_or_list")]
+    pub files: Option<Vec<String>>,
+    #[serde(serialize_with = "nested_lists")]
+    pub value: Option<Array>,
+    pub rows: Option<bool>,
+    pub key: Option<String>,
+
+    // How they become values.
+    pub exif: Option<bool>,
+    pub layout: Option<Layout>,
+    pub select: Option<Vec<usize>>,
+    pub combine: Option<Vec<f64>>,
+    pub threshold: Option<f64>,
+    #[serde(serialize_with = "one_or_list")]
+    pub invalid: Option<Vec<f64>>,
+    #[serde(serialize_with = "one_or_list")]
+    pub scale: Option<Vec<f64>>,
+    #[serde(serialize_with = "one_or_list")]
+    pub offset: Option<Vec<f64>>,
+    pub valid_range: Option<[f64; 2]>,
+    pub clip: Option<[f64; 2]>,
+    pub valid_from: Option<String>,
+    pub white: Option<f64>,
+    pub black: Option<f64>,
+
+    // Which camera it belongs to.
+    pub view: Option<String>,
+    pub to: Option<String>,
+
+    // How it is delivered.
+    pub normalization: Option<Normalization>,
+    pub outliers: Option<Outliers>,
+    pub mask: Option<bool>,
+    pub holes: Option<Holes>,
+    pub deliver: Option<bool>,
+    pub space: Option<Space>,
+    pub frames: Option<Frames>,
+    pub normalize_as: Option<String>,
+    #[serde(serialize_with = "dtype_name")]
+    pub dtype: Option<Dtype>,
+}
+
+impl TaskSpec {
+    /// Takes these keys from a manifest's entry, of which the kind has taken its own.
+    pub fn from_keys(keys: &mut Keys) -> Result<Self> {
+        let rows = keys.optional("rows")?;
+        let files = keys.list("files")?;
+        let value = keys.optional::<Value>("value")?;
+        if files.is_some() && value.is_some() {
+            return Err(Error::config("it has both \"files\" and a \"value\"")
+                .with_help("keep one of the two"));
+        }
+        let value = value.as_ref().map(format::json::array).transpose();
+        Ok(Self {
+            files,
+            value: value.map_err(|error| error.within("\"value\""))?,
+            rows,
+            key: keys.optional("key")?,
+            exif: keys.optional("exif")?,
+            layout: keys.optional("layout")?,
+            select: keys.list("select")?,
+            combine: keys.list("combine")?,
+            threshold: keys.optional("threshold")?,
+            invalid: keys.list("invalid")?,
+            scale: keys.list("scale")?,
+            offset: keys.list("offset")?,
+            valid_range: keys.optional("valid_range")?,
+            clip: keys.optional("clip")?,
+            valid_from: keys.optional("valid_from")?,
+            white: keys.optional("white")?,
+            black: keys.optional("black")?,
+            view: keys.optional("view")?,
+            to: keys.optional("to")?,
+            normalization: keys.optional("normalization")?,
+            outliers: keys.optional("outliers")?,
+            mask: keys.optional("mask")?,
+            holes: keys.optional("holes")?,
+            deliver: keys.optional("deliver")?,
+            space: keys.optional("space")?,
+            frames: keys.optional("frames")?,
+            normalize_as: keys.optional("normalize_as")?,
+            dtype: (keys.optional::<String>("dtype")?.map(|name| name.parse())).transpose()?,
+        })
+    }
+
+    /// A manifest's entry: the object `kind`, with the keys that were given added or replaced.
+    ///
+    /// It reads as a person would write it, with no `null`, and with whole numbers as integers.
+    pub fn to_entry(&self, kind: Value) -> Value {
+        let objects = [kind, json!(self)].into_iter();
+        let keys = objects.flat_map(|object| match object {
+            Value::Object(keys) => keys,
+            _ => serde_json::Map::new(),
+        });
+        let given = keys.filter(|(_, value)| !value.is_null());
+        given.map(|(key, it)| (key, with_integers(it))).collect()
+    }
+
+    /// Whether JSON holds these keys exactly. It has no infinity, and only arrays of f64.
+    fn reads_back(&self) -> bool {
+        let read = Keys::read(self.to_entry(json!({})), Self::from_keys);
+        read.is_ok_and(|spec| spec == *self)
+    }
+}
+
+fn one_or_list<T: Serialize, S: Serializer>(
+    items: &Option<Vec<T>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    match items.as_deref() {
+        Some([only]) => only.serialize(serializer),
+        _ => items.serialize(serializer),
+    }
+}
+
+fn nested_lists<S: Serializer>(array: &Option<Array>, serializer: S) -> Result<S::Ok, S::Error> {
+    fn nest(numbers: &[f64], shape: &[usize]) -> Value {
+        let Some((&rows, inner)) = shape.split_first() else {
+            return json!(numbers[0]);
+        };
+        let stride: usize = inner.iter().product();
+        let row = |index: usize| nest(&numbers[index * stride..], inner);
+        (0..rows).map(row).collect()
+    }
+    let lists = |array: &Array| Some(nest(&array.to_vec().ok()?, array.shape()));
+    array.as_ref().and_then(lists).serialize(serializer)
+}
+
+fn dtype_name<S: Serializer>(dtype: &Option<Dtype>, serializer: S) -> Result<S::Ok, S::Error> {
+    dtype.map(|dtype| dtype.to_string()).serialize(serializer)
+}
+
+/// `value` with 255 in place of 255.0, wherever that reads back as the same bits.
+fn with_integers(value: Value) -> Value {
+    match (value.as_f64().filter(|_| value.is_f64()), value) {
+        (Some(float), _) if (float as i64 as f64).to_bits() == float.to_bits() => {
+            json!(float as i64)
+        }
+        (_, Value::Array(items)) => items.into_iter().map(with_integers).collect(),
+        (_, other) => other,
+    }
+}
+
+impl Task {
+    /// Its entry in a manifest, unless JSON cannot say its kind or one of its keys.
+    #[allow(dead_code)]
+    pub(crate) fn to_manifest(&self) -> Option<Value> {
+        let kind = self.representation().to_keys()?;
+        self.spec().reads_back().then(|| self.spec().to_entry(kind))
+    }
+
+    /// Its files, as a pattern under the root.
+    ///
+    /// `{id}` may span folders, and `*` matches any text within a name. `{folder}`, `{folders}` or
+    /// `{folder=test}` puts a folder at the start of the id.
+    ///
+    /// A pattern without `{id}` names a shared file: one for all samples or, with a `{folder}`, one
+    /// for the ids inside that folder.
+    pub fn with_files(self, pattern: impl Into<String>) -> Self {
+        self.with_file_patterns([pattern])
+    }
+
+    /// Its `files` as a list of patterns. A file belongs to the first that matches it.
+    pub fn with_file_patterns(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let patterns = patterns.into_iter().map(Into::into).collect();
+        self.with_keys(|spec| {
+            spec.files = Some(patterns);
+            spec.value = None;
+        })
+    }
+
+    /// Whether its shared file is a table. A sample then gets the row whose index, from 0, is the
+    /// last number in its id, and lacks the task if there is no such row. Default: false.
+    ///
+    /// ```
+    /// use candle_multitask::{Pose, Task};
+    ///
+    /// let pose = Task::new(Pose::new("pose"))
+    ///     .with_files("{folders}/pose_left.txt")
+    ///     .with_rows(true);
+    /// ```
+    pub fn with_rows(self, rows: bool) -> Self {
+        self.with_keys(|spec| spec.rows = Some(rows))
+    }
+
+    /// One array for every sample, in place of files.
+    pub fn with_value(self, value: Array) -> Self {
+        self.with_keys(|spec| {
+            spec.files = None;
+            spec.value = Some(value);
+        })
+    }
+
+    /// Which array to read from a file that holds several, such as an npz, JSON or HDF5 file.
+    pub fn with_key(self, key: impl Into<String>) -> Self {
+        self.with_keys(|spec| spec.key = Some(key.into()))
+    }
+
+    /// Whether a photo is turned as its EXIF data says.
+    ///
+    /// By default it is, but a reader refuses one that this may part from the other images of its
+    /// view.
+    pub fn with_exif(self, exif: bool) -> Self {
+        self.with_keys(|spec| spec.exif = Some(exif))
+    }
+
+    /// Where the channels are in the files.
+    pub fn with_layout(self, layout: Layout) -> Self {
+        self.with_keys(|spec| spec.layout = Some(layout))
+    }
+
+    /// The stored channels to keep, by index and in order. Everything else applies to those.
+    ///
+    /// A picture's alpha can be selected, and a palette is looked up first. The channels of an
+    /// array that is no image lie along its last axis.
+    pub fn with_select(self, channels: impl Into<Vec<usize>>) -> Self {
+        self.with_keys(|spec| spec.select = Some(channels.into()))
+    }
+
+    /// One weight for each stored or selected channel. Their sum becomes the only channel.
+    ///
+    /// It is exact for integers that are packed into colours, as by `[1.0, 256.0, 65536.0]`. The
+    /// task must have one channel, or labels.
+    pub fn with_combine(self, weights: impl Into<Vec<f64>>) -> Self {
+        self.with_keys(|spec| spec.combine = Some(weights.into()))
+    }
+
+    /// For two classes: the label is 1 where the stored value, or the mean of red, green and blue,
+    /// is at least `lowest`, and 0 elsewhere.
+    ///
+    /// A palette is looked up first, and greys of under 8 bits are stretched to 0–255.
+    pub fn with_threshold(self, lowest: f64) -> Self {
+        self.with_keys(|spec| spec.threshold = Some(lowest))
+    }
+
+    /// value = stored × scale + offset, with one number or one per channel.
+    pub fn with_scale(self, scale: impl Into<Vec<f64>>) -> Self {
+        self.with_keys(|spec| spec.scale = Some(scale.into()))
+    }
+
+    /// See [`with_scale`](Self::with_scale).
+    pub fn with_offset(self, offset: impl Into<Vec<f64>>) -> Self {
+        self.with_keys(|spec| spec.offset = Some(offset.into()))
+    }
+
+    /// The stored number that means no data. A pixel is read as NaN if all its channels equal it.
+    pub fn with_invalid(self, stored: f64) -> Self {
+        self.with_invalid_any([stored])
+    }
+
+    /// The key `invalid` as a list of alternatives, such as `[0.0, 65535.0]`.
+    ///
+    /// A pixel is read as NaN if all its channels equal the same one of them.
+    pub fn with_invalid_any(self, stored: impl Into<Vec<f64>>) -> Self {
+        self.with_keys(|spec| spec.invalid = Some(stored.into()))
+    }
+
+    /// Values outside this range are read as NaN. Its two ends are inside it.
+    pub fn with_valid_range(self, range: [f64; 2]) -> Self {
+        self.with_keys(|spec| spec.valid_range = Some(range))
+    }
+
+    /// Values are clamped to this range.
+    pub fn with_clip(self, range: [f64; 2]) -> Self {
+        self.with_keys(|spec| spec.clip = Some(range))
+    }
+
+    /// Another task of the same size, with one channel or with labels. Where that is 0, NaN,
+    /// ignored or missing, this image has no data.
+    ///
+    /// A reader applies it. [`load_from_disk`](Self::load_from_disk) sees only one file, and gives
+    /// that file's own values.
+    pub fn with_valid_from(self, task: impl Into<String>) -> Self {
+        self.with_keys(|spec| spec.valid_from = Some(task.into()))
+    }
+
+    /// Full brightness of a colour image, after `scale` and `offset`, such as 4095 for 12 bits.
+    ///
+    /// Colour steps, derived tasks and pictures go by it. By default it is found as
+    /// [`ColorRange`](crate::ColorRange) describes.
+    pub fn with_white(self, white: f64) -> Self {
+        self.with_keys(|spec| spec.white = Some(white))
+    }
+
+    /// Black, beside [`with_white`](Self::with_white) and in its units. Default: a stored 0.
+    pub fn with_black(self, black: f64) -> Self {
+        self.with_keys(|spec| spec.black = Some(black))
+    }
+
+    /// Its normalization, in place of the reader's default.
+    pub fn with_normalization(self, normalization: Normalization) -> Self {
+        self.with_keys(|spec| spec.normalization = Some(normalization))
+    }
+
+    /// What becomes of a standardized value beyond ±10. By default it stays.
+    pub fn with_outliers(self, outliers: Outliers) -> Self {
+        self.with_keys(|spec| spec.outliers = Some(outliers))
+    }
+
+    /// Whether `<name>.valid` is delivered.
+    ///
+    /// By default it is for kinds with holes, for poses, with `valid_from`, under a fill policy,
+    /// and in a join. Any task but colours and labels also has one with `invalid` or `valid_range`,
+    /// if it is derived from a task with holes, or if a step can pad it.
+    pub fn with_mask(self, mask: bool) -> Self {
+        self.with_keys(|spec| spec.mask = Some(mask))
+    }
+
+    /// What its holes hold, if it has a mask and is not normalized. Default: the reader's choice.
+    pub fn with_holes(self, holes: Holes) -> Self {
+        self.with_keys(|spec| spec.holes = Some(holes))
+    }
+
+    /// Delivers f16 or bf16 in place of f32.
+    ///
+    /// A value that is too large for it is masked, and is an error if the task has no mask.
+    pub fn with_dtype(self, dtype: Dtype) -> Self {
+        self.with_keys(|spec| spec.dtype = Some(dtype))
+    }
+
+    /// Whether it is in samples and batches, and goes through the steps. Default: true.
+    ///
+    /// Others can be derived from it either way.
+    pub fn with_deliver(self, deliver: bool) -> Self {
+        self.with_keys(|spec| spec.deliver = Some(deliver))
+    }
+
+    /// The space that a depth is delivered in. Its statistics are in that space too.
+    pub fn with_space(self, space: Space) -> Self {
+        self.with_keys(|spec| spec.space = Some(space))
+    }
+
+    /// The frames that it is delivered for, in place of those of the split or the dataset.
+    pub fn with_frames(self, frames: impl Into<Frames>) -> Self {
+        self.with_keys(|spec| spec.frames = Some(frames.into()))
+    }
+
+    /// Normalizes it by the statistics of another task, so that the two are scaled alike.
+    pub fn with_normalize_as(self, task: impl Into<String>) -> Self {
+        self.with_keys(|spec| spec.normalize_as = Some(task.into()))
+    }
+
+    /// The name of the camera that it belongs to.
+    ///
+    /// Stored tasks without one share a camera, and a derived task has that of its first image.
+    pub fn with_view(self, view: impl Into<String>) -> Self {
+        self.with_keys(|spec| spec.view = Some(view.into()))
+    }
+
+    /// The view that flow points into. Default: the next frame of its own view.
+    pub fn with_to(self, view: impl Into<String>) -> Self {
+        self.with_keys(|spec| spec.to = Some(view.into()))
+    }
+}
