@@ -10,6 +10,8 @@ pub(crate) struct DecodeOptions<'a> {
     /// Whether a picture is turned as its EXIF data says.
     pub exif: bool,
     pub pixels: Pixels,
+    /// Whether a text file may hold no numbers, as a list without rows does.
+    pub allows_empty: bool,
     pub limits: &'a Limits,
 }
 
@@ -20,6 +22,7 @@ impl<'a> DecodeOptions<'a> {
             key: None,
             exif: true,
             pixels: Pixels::Stored,
+            allows_empty: false,
             limits,
         }
     }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::codec::Codec;
 use super::formats::Found;
 use super::misnamed::misnamed;
-use super::{DecodeOptions, Formats, own};
+use super::{DecodeOptions, Formats, Precedence, own};
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::threads;
@@ -21,7 +21,8 @@ pub(crate) fn read(
         let help = format!("use one of {}", formats.extensions());
         return Err(Error::new(ErrorKind::Unsupported, "the extension is unknown").with_help(help));
     };
-    if bytes.is_empty() {
+    let is_text = formats.precedence(path) == Some(Precedence::Text);
+    if bytes.is_empty() && !(options.allows_empty && is_text) {
         return Err(Error::corrupt("the file is empty"));
     }
     if bytes.starts_with(b"version https://git-lfs") {

@@ -33,7 +33,7 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     let text = text::decode(&bytes)?;
     if let Some(key) = options.key {
         let line = line_with_key(&text, key)?;
-        return parse_rows(std::iter::once(line), options.limits);
+        return parse_rows(std::iter::once(line), options);
     }
     let mut rows = lines(&text).peekable();
     // Empty rows above the titles take no row's place.
@@ -41,7 +41,7 @@ fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
     if let Some(titles) = from_titles.next().filter(|line| holds_titles(line.text)) {
         while rows.next_if(|line| line.number <= titles.number).is_some() {}
     }
-    parse_rows(rows, options.limits)
+    parse_rows(rows, options)
 }
 
 fn keys(bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
@@ -134,7 +134,10 @@ fn line_with_key<'a>(text: &'a str, key: &str) -> Result<Line<'a>> {
     Ok(line)
 }
 
-fn parse_rows<'a>(lines: impl Iterator<Item = Line<'a>>, limits: &Limits) -> Result<Array> {
+fn parse_rows<'a>(
+    lines: impl Iterator<Item = Line<'a>>,
+    options: &DecodeOptions<'_>,
+) -> Result<Array> {
     let mut numbers = Vec::new();
     let mut rows = 0;
     let mut columns = 0;
@@ -152,7 +155,7 @@ fn parse_rows<'a>(lines: impl Iterator<Item = Line<'a>>, limits: &Limits) -> Res
             let help = "write nan in its cells to keep its place, or delete it if it is no row";
             return Err(Error::corrupt(cause).with_help(help));
         }
-        let count = line.parse_into(&mut numbers, limits)?;
+        let count = line.parse_into(&mut numbers, options.limits)?;
         if rows > 0 && count != columns {
             let cause = format!(
                 "line {} has {count} numbers, but the rows before it have {columns}",
@@ -165,6 +168,7 @@ fn parse_rows<'a>(lines: impl Iterator<Item = Line<'a>>, limits: &Limits) -> Res
         rows += 1;
     }
     match rows {
+        0 if options.allows_empty => Array::new(numbers, [0]),
         0 => Err(Error::corrupt("the file holds no numbers")
             .with_help("write rows of numbers, parted by spaces or commas")),
         1 => Array::new(numbers, [columns]),

@@ -47,6 +47,7 @@ impl<'a> Decoder<'a> {
             key: self.storage.key.as_deref(),
             exif: self.storage.exif,
             pixels: self.pixels(),
+            allows_empty: self.representation.geometry().is_list(),
             limits: &self.storage.limits,
         }
     }
