@@ -1,17 +1,14 @@
 //! Looking at a dataset: drafting its manifest, checking it, and drawing it.
 
-mod agreement;
 mod charts;
-mod check;
+mod checks;
 mod findings;
 mod init;
-mod marks;
 mod oddness;
 mod plot;
 mod report;
-mod sample_checks;
+mod sentinels;
 mod spread;
-mod stored;
 mod survey;
 
 pub use findings::{Finding, Findings};

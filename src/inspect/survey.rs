@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::agreement::{self, derived, unpaired};
+use super::checks::conventions;
+use super::checks::steps::{check_pairing, check_sizes};
+use super::checks::storage::{SeenFile, StorageCheck};
+use super::checks::values::{check_derived, check_total, check_values};
 use super::findings::{Findings, FindingsBuilder};
-use super::sample_checks::{check_sizes, check_total, check_values};
-use super::stored::{SeenFile, StorageCheck};
 use crate::dataset::statistics::Summary;
 use crate::dataset::{Missing, POLICY_HELP, PerTask, SampleId, SampleReader, TaskId, gaps};
 use crate::error::{Error, ErrorKind, Result};
@@ -18,6 +19,25 @@ use crate::task::values::Values;
 const AMBIGUOUS_FILES: &str = "files that would be misread";
 const REFUSED_SETTINGS: &str = "settings that loading refuses";
 
+impl ReaderBuilder {
+    /// Reads every file and lists every fault and warning. Only a bad description is an error.
+    ///
+    /// It also tests poses, normals and flow against the other tasks on a few samples. If another
+    /// convention fits clearly better, the warning's help names the keys to set.
+    ///
+    /// ```
+    /// use candle_multitask::MultiTaskReader;
+    ///
+    /// let findings = MultiTaskReader::builder("data/scene").manifest().check()?;
+    /// assert_eq!(findings.faults(), 0, "{findings}");
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn check(self) -> Result<Findings> {
+        let surveyed = Survey::open(self)?.run(|_, _, _| Ok(()), |_, _, _, ()| {})?;
+        Ok(surveyed.findings)
+    }
+}
+
 pub(super) struct Survey {
     view: View,
     /// Those of the chosen split, or else all, with those that `drop` hides.
@@ -26,7 +46,7 @@ pub(super) struct Survey {
     splits: Vec<View>,
     listing_faults: Vec<Error>,
     /// What was found before any sample was read.
-    notes: FindingsBuilder,
+    findings: FindingsBuilder,
 }
 
 pub(super) struct Surveyed {
@@ -37,7 +57,7 @@ pub(super) struct Surveyed {
 
 /// What one sample has shown.
 struct SeenSample<T> {
-    notes: FindingsBuilder,
+    findings: FindingsBuilder,
     tasks: Vec<SeenTask<T>>,
     files: Vec<SeenFile>,
     /// A hash of its main image.
@@ -58,13 +78,13 @@ impl Survey {
     pub fn open(builder: ReaderBuilder) -> Result<Self> {
         let mut errors = Vec::new();
         let view = builder.open_with_faults(&mut errors)?;
-        let mut notes = FindingsBuilder::default();
+        let mut findings = FindingsBuilder::default();
         for error in &errors {
-            notes.error(error);
+            findings.error(error);
         }
         for link in &view.dataset().broken_links {
             let help = "if one led to a folder of samples, restore its target; otherwise leave it";
-            notes.warn("broken links", help, link.headline());
+            findings.warn("broken links", help, link.headline());
         }
 
         let mut splits = Vec::new();
@@ -73,28 +93,28 @@ impl Survey {
                 continue;
             }
             let split = view.with_split(Some(name))?;
-            note_emptiness(&split, &mut notes);
+            note_emptiness(&split, &mut findings);
             splits.push(split);
         }
         if splits.is_empty() {
-            note_emptiness(&view, &mut notes);
+            note_emptiness(&view, &mut findings);
         }
 
         let samples = match view.split() {
             Some(_) => view.frames().to_vec(),
             None => view.dataset().samples().collect(),
         };
-        note_gaps(&view, &samples, &mut notes);
+        note_gaps(&view, &samples, &mut findings);
         // A split with frames of its own may ask for other files.
         for split in &splits {
-            note_gaps(split, split.frames(), &mut notes);
+            note_gaps(split, split.frames(), &mut findings);
         }
         Ok(Self {
             view,
             samples,
             splits,
             listing_faults: errors,
-            notes,
+            findings,
         })
     }
 
@@ -109,7 +129,7 @@ impl Survey {
         extract: impl Fn(SampleId, &Task, &Values) -> Result<T> + Sync,
         mut keep: impl FnMut(SampleId, TaskId, &Summary, T),
     ) -> Result<Surveyed> {
-        let mut notes = std::mem::take(&mut self.notes);
+        let mut findings = std::mem::take(&mut self.findings);
         let tasks = &self.view.dataset().graph.tasks;
         let mut totals = tasks.map(Summary::empty);
         let mut sound = Vec::new();
@@ -120,13 +140,13 @@ impl Survey {
         let read = |index: usize| self.read(self.samples[index], &extract);
         let collect = |index: usize, seen: SeenSample<T>| {
             let sample = self.samples[index];
-            if !seen.notes.has_faults() && self.view.dataset().has_delivered_tasks(sample) {
+            if !seen.findings.has_faults() && self.view.dataset().has_delivered_tasks(sample) {
                 sound.push(sample);
             }
-            notes.absorb(seen.notes);
+            findings.extend(seen.findings);
             storage.add(&seen.files);
             if let Some(image) = seen.image {
-                self.note_duplicates(sample, image, &mut first_seen, &mut notes);
+                self.note_duplicates(sample, image, &mut first_seen, &mut findings);
             }
             if self.view.contains(sample) {
                 for one in seen.tasks {
@@ -140,16 +160,16 @@ impl Survey {
         let count = self.samples.len();
         self.view.workers().run("checking", count, read, collect)?;
 
-        storage.finish(&self.listing_faults, &mut notes)?;
+        storage.finish(&self.listing_faults, &mut findings)?;
         for (id, task) in tasks.entries() {
-            check_total(task, &totals[id], &mut notes);
+            check_total(task, &totals[id], &mut findings);
         }
         for split in self.splits_and_whole() {
-            note_refusal(split, &sound, &mut notes);
-            unpaired::check(split, &example_sizes, &mut notes);
+            note_refusal(split, &sound, &mut findings);
+            check_pairing(split, &example_sizes, &mut findings);
         }
-        agreement::check_conventions(&self.view, &self.samples, &mut notes)?;
-        let findings = notes.close(count);
+        conventions::check(&self.view, &self.samples, &mut findings)?;
+        let findings = findings.build(count);
         Ok(Surveyed { findings, totals })
     }
 
@@ -173,7 +193,7 @@ impl Survey {
         let id = dataset.id(sample);
         let reader = SampleReader::new(dataset, sample);
         let mut seen = SeenSample {
-            notes: FindingsBuilder::default(),
+            findings: FindingsBuilder::default(),
             tasks: Vec::new(),
             files: Vec::new(),
             image: None,
@@ -191,14 +211,14 @@ impl Survey {
                 Err(error) => {
                     let error = dataset.blame(task, sample)(error);
                     match error.kind() {
-                        ErrorKind::Config => seen.notes.refusal(AMBIGUOUS_FILES, &error),
-                        _ => seen.notes.error(&error),
+                        ErrorKind::Config => seen.findings.refusal(AMBIGUOUS_FILES, &error),
+                        _ => seen.findings.error(&error),
                     }
                     continue;
                 }
             };
             let summary = Summary::of(definition, &values)?;
-            check_values(id, definition, &values, &summary, &mut seen.notes)?;
+            check_values(id, definition, &values, &summary, &mut seen.findings)?;
             if let Some(file) = seen.files.iter_mut().find(|file| file.task == task) {
                 file.add_values(definition, &values);
             }
@@ -206,7 +226,7 @@ impl Survey {
                 seen.image = Some(digest::of_bytes(values.stored().bytes()));
             }
             if definition.is_derived() {
-                derived::check(&reader, task, &values, &mut seen.notes);
+                check_derived(&reader, task, &values, &mut seen.findings);
             }
             seen.tasks.push(SeenTask {
                 task,
@@ -215,12 +235,17 @@ impl Survey {
             });
         }
 
-        self.note_sizes(sample, &seen.tasks, &mut seen.notes);
+        self.note_sizes(sample, &seen.tasks, &mut seen.findings);
         Ok(seen)
     }
 
     /// Checks the sizes of a sample's images against each other, and against the steps.
-    fn note_sizes<T>(&self, sample: SampleId, seen: &[SeenTask<T>], notes: &mut FindingsBuilder) {
+    fn note_sizes<T>(
+        &self,
+        sample: SampleId,
+        seen: &[SeenTask<T>],
+        findings: &mut FindingsBuilder,
+    ) {
         let dataset = self.view.dataset();
         let mut images = Vec::new();
         for one in seen {
@@ -234,7 +259,7 @@ impl Survey {
             splits.push(&self.view);
         }
         for split in splits {
-            check_sizes(dataset.id(sample), &images, split.pipeline(), notes);
+            check_sizes(dataset.id(sample), &images, split.pipeline(), findings);
         }
     }
 
@@ -244,7 +269,7 @@ impl Survey {
         sample: SampleId,
         image: u64,
         first_seen: &mut FirstSeen<'a>,
-        notes: &mut FindingsBuilder,
+        findings: &mut FindingsBuilder,
     ) {
         let dataset = self.view.dataset();
         for split in self.splits_of(sample).filter_map(View::split) {
@@ -258,14 +283,14 @@ impl Survey {
                 let id = dataset.id(sample);
                 let item = format!("{first_id:?} in {first_split:?} and {id:?} in {split:?}");
                 let help = "keep each in one split, or evaluation sees what training saw";
-                notes.warn("identical images in two splits", help, item);
+                findings.warn("identical images in two splits", help, item);
             }
         }
     }
 }
 
 /// Notes why a view would not load even the samples whose files are `sound`, which are in order.
-fn note_refusal(view: &View, sound: &[SampleId], notes: &mut FindingsBuilder) {
+fn note_refusal(view: &View, sound: &[SampleId], findings: &mut FindingsBuilder) {
     let is_sound = |sample: &&SampleId| sound.binary_search(sample).is_ok();
     let load = || {
         view.check_loading()?;
@@ -277,13 +302,13 @@ fn note_refusal(view: &View, sound: &[SampleId], notes: &mut FindingsBuilder) {
     };
     // A bad file may be met again here, as another frame of the clip or as an example of its task.
     let is_of_a_sample = error.file().is_some() || error.sample().is_some();
-    if !(is_of_a_sample && notes.has_fault_like(&error)) {
-        notes.refusal(REFUSED_SETTINGS, &error);
+    if !(is_of_a_sample && findings.has_fault_like(&error)) {
+        findings.refusal(REFUSED_SETTINGS, &error);
     }
 }
 
 /// Notes a split that has no samples, or a split or a dataset in which no clip fits.
-fn note_emptiness(view: &View, notes: &mut FindingsBuilder) {
+fn note_emptiness(view: &View, findings: &mut FindingsBuilder) {
     if !view.samples().is_empty() {
         return;
     }
@@ -291,19 +316,19 @@ fn note_emptiness(view: &View, notes: &mut FindingsBuilder) {
         (Some(error), Some(name)) => {
             let help = error.help().unwrap_or_default();
             let item = format!("split {name:?}: {}", error.headline());
-            notes.fault("empty splits", help, item);
+            findings.fault("empty splits", help, item);
         }
-        (Some(error), None) => notes.error(&error),
+        (Some(error), None) => findings.error(&error),
         (None, Some(name)) => {
             let help = "correct the split's \"ids\" or \"prefix\"";
-            notes.fault("empty splits", help, format!("split {name:?}"));
+            findings.fault("empty splits", help, format!("split {name:?}"));
         }
         (None, None) => {}
     }
 }
 
 /// Notes the samples that lack a task, unless the missing-data policy fills them.
-fn note_gaps(view: &View, samples: &[SampleId], notes: &mut FindingsBuilder) {
+fn note_gaps(view: &View, samples: &[SampleId], findings: &mut FindingsBuilder) {
     if view.missing().fills() {
         return;
     }
@@ -313,9 +338,9 @@ fn note_gaps(view: &View, samples: &[SampleId], notes: &mut FindingsBuilder) {
             let item = format!("sample {id:?}: task {:?}", gap.task);
             if are_dropped {
                 let title = "samples that are dropped for a missing file";
-                notes.warn(title, "add the files, or choose a fill policy", item);
+                findings.warn(title, "add the files, or choose a fill policy", item);
             } else {
-                notes.fault("missing files", POLICY_HELP, item);
+                findings.fault("missing files", POLICY_HELP, item);
             }
         }
     }

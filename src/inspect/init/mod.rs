@@ -1,55 +1,54 @@
 //! Drafting a manifest from a folder, in six steps.
 //!
-//! 1. [`tree`] sorts the files into groups that may be tasks, by their paths alone. Those with
-//!    [`odd_names`] have no say in that.
-//! 2. [`mixed`] parts photos from masks, and [`guess`] reads each group and guesses its kind.
-//! 3. [`pairing`] finds the ids that the groups share, and [`patterns`] a pattern for each.
-//! 4. [`shared`] finds cameras and tables of poses among the files that are left.
-//! 5. The draft is opened. [`unfit_tables`] and [`orientation`] correct it, [`trial`] reads some
-//!    samples with it, and [`splits`] divides its ids by folders and lists.
-//! 6. [`leftovers`] names every file that is still unused, and [`warnings`] every sign that the
-//!    layout was guessed wrongly.
+//! 1. [`tree`] sorts the files into groups that may be tasks, by their paths alone, and [`regroup`]
+//!    corrects that by a few of their contents.
+//! 2. [`guess`] reads each group, and guesses its kind and keys.
+//! 3. [`pairing`] finds the ids that the groups share, and [`tasks`] writes a pattern for each.
+//! 4. [`shared_files`] finds cameras and tables of poses among the files that are left.
+//! 5. The draft is opened. [`dry_run`] corrects it and reads some samples with it, and [`splits`]
+//!    divides its ids by folders and lists.
+//! 6. [`unmatched`] names every file that is still unused.
 //!
-//! Patterns that are [`given`] take the place of the search in the first four.
+//! Patterns that the user gives take the place of the search in the first four. A [`known`] dataset
+//! needs none of them.
 
 mod draft;
-mod given;
+mod dry_run;
 mod guess;
-mod hint;
 mod known;
-mod leftovers;
-mod mixed;
-mod odd_names;
-mod orientation;
+mod names;
 #[cfg(feature = "cli")]
 mod output;
 mod pairing;
-mod patterns;
-mod shared;
+mod regroup;
+mod shared_files;
 mod splits;
 mod tasks;
 mod tree;
-mod trial;
-mod unfit_tables;
-mod warnings;
-
-use serde_json::json;
+mod unmatched;
 
 pub use self::draft::Draft;
-use self::given::GivenTasks;
-use self::guess::FileAccess;
-use self::leftovers::Leftovers;
-use self::tasks::Tasks;
-use self::warnings::GIVE_PATTERNS;
-use crate::dataset::index::natural_order;
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use self::guess::{FileAccess, Outcome};
+use self::names::Hint;
+use self::tasks::DraftTasks;
+use self::unmatched::{GIVE_PATTERNS, UnmatchedFiles};
+use crate::dataset::index::{Pattern, natural_order};
 use crate::dataset::pack::MANIFEST;
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::{Formats, Precedence};
 use crate::io::source::Source;
 use crate::reader::ReaderBuilder;
 use crate::wording;
 
 const NORMALIZATION_NOTE: &str =
     "values stay in their stored units; for training, add \"normalization\": \"standardization\"";
+
+/// The patterns of each task, by its name.
+type GivenTasks = IndexMap<String, Vec<String>>;
 
 impl ReaderBuilder {
     /// Guesses a manifest from the files under the root.
@@ -98,17 +97,17 @@ impl ReaderBuilder {
         };
         let mut notes = Vec::new();
         let paths = list_files(&*source, &mut notes)?;
-        let mut leftovers = Leftovers::new(&paths, self.formats());
+        let mut unmatched = UnmatchedFiles::new(&paths, self.formats());
         let mut tasks = if given.is_empty() {
-            find_tasks(&paths, &access, &mut leftovers)?
+            find_tasks(&paths, &access, &mut unmatched)?
         } else {
-            given::tasks(given, &paths, &access, &mut leftovers)?
+            given_tasks(given, &paths, &access, &mut unmatched)?
         };
         if tasks.entries.is_empty() {
-            notes.extend(leftovers.notes());
+            notes.extend(unmatched.notes());
             return Err(nothing_readable(&access, &notes));
         }
-        let open = |tasks: &Tasks| {
+        let open = |tasks: &DraftTasks| {
             let mut faults = Vec::new();
             let manifest = json!({"tasks": tasks.entries});
             match self.try_manifest(source.clone(), &manifest, &mut faults) {
@@ -118,30 +117,31 @@ impl ReaderBuilder {
             }
         };
         let (mut manifest, mut dataset, mut faults) = open(&tasks)?;
-        let has_lost_tables = unfit_tables::leave_out(&dataset, &mut tasks);
-        if orientation::settle(&dataset, &mut tasks, &workers)? || has_lost_tables {
+        let has_lost_tables = dry_run::leave_out_unfit_tables(&dataset, &mut tasks);
+        if dry_run::settle_exif(&dataset, &mut tasks, &workers)? || has_lost_tables {
             drop(dataset);
             (manifest, dataset, faults) = open(&tasks)?;
         }
         notes.append(&mut tasks.notes);
 
-        if let Some(policy) = trial::policy_for_gaps(&dataset, &tasks, &mut notes) {
+        if let Some(policy) = dry_run::policy_for_gaps(&dataset, &tasks, &mut notes) {
             manifest["missing"] = policy.into();
         }
-        splits::add(&mut manifest, &dataset, &limits, &mut leftovers);
-        notes.extend(trial::note_on_sizes(&dataset));
-        notes.extend(trial::note_on_sequences(&dataset, &tasks));
-        faults.extend(trial::faults_of_samples(&dataset, &workers)?);
-        trial::note_faults(&faults, &mut notes);
+        splits::add(&mut manifest, &dataset, &limits, &mut unmatched);
+        notes.extend(dry_run::note_on_sizes(&dataset));
+        notes.extend(dry_run::note_on_sequences(&dataset, &tasks));
+        faults.extend(dry_run::faults_of_samples(&dataset, &workers)?);
+        dry_run::note_faults(&faults, &mut notes);
 
-        let mut warnings = Vec::from_iter(warnings::unlike_files(&tasks));
-        warnings.extend(warnings::intruders(&tasks, &manifest));
-        warnings.extend(warnings::stereo_pairs(&dataset));
-        warnings.extend(trial::warning_of_unpaired_tasks(&dataset));
+        let mut warnings = dry_run::warnings(&dataset, &tasks, &manifest);
         if given.is_empty() {
-            warnings.extend(warnings::unused_files(&paths, &leftovers, self.formats()));
+            warnings.extend(dry_run::warning_of_unused_files(
+                &paths,
+                &unmatched,
+                self.formats(),
+            ));
         }
-        notes.extend(leftovers.notes());
+        notes.extend(unmatched.notes());
         notes.push(NORMALIZATION_NOTE.to_owned());
         notes.append(&mut warnings);
         Ok(Draft { manifest, notes })
@@ -154,7 +154,7 @@ fn list_files(source: &dyn Source, notes: &mut Vec<String>) -> Result<Vec<String
     source.list("", &mut |file| match file {
         Ok(file) if file.path == MANIFEST => {}
         Ok(file) => paths.push(file.path.to_owned()),
-        Err(error) => notes.push(trial::mend(&error)),
+        Err(error) => notes.push(dry_run::fault_note(&error)),
     })?;
     paths.sort_unstable_by(|a, b| natural_order(a, b));
     Ok(paths)
@@ -163,28 +163,86 @@ fn list_files(source: &dyn Source, notes: &mut Vec<String>) -> Result<Vec<String
 fn find_tasks<'a>(
     paths: &'a [String],
     access: &FileAccess<'a>,
-    leftovers: &mut Leftovers<'a>,
-) -> Result<Tasks> {
-    let odd_files = odd_names::find(paths, access);
+    unmatched: &mut UnmatchedFiles<'a>,
+) -> Result<DraftTasks> {
+    let odd_files = regroup::odd_files(paths, access);
     let all_paths = paths.iter().map(String::as_str);
     let usual: Vec<_> = all_paths.filter(|it| !odd_files.contains_key(it)).collect();
     let mut groups = Vec::new();
     for group in tree::find_groups(&usual, access.formats) {
-        groups.extend(mixed::separate(group, access, leftovers));
+        groups.extend(regroup::separate_masks(group, access, unmatched));
     }
-    let mut tasks = Tasks::default();
-    for paired in pairing::pair(groups, &odd_files, access, leftovers)? {
-        tasks.add_paired(paired, &usual, access.formats, leftovers);
+    let mut tasks = DraftTasks::default();
+    for paired in pairing::pair(groups, &odd_files, access, unmatched)? {
+        tasks.add_paired(paired, &usual, access.formats, unmatched);
     }
     if !odd_files.is_empty() {
         tasks.notes.push(format!(
             "named unlike the others, and read only if a task's pattern matches them too: {}",
             wording::list(odd_files.keys())
         ));
-        leftovers.mark_used(odd_files.into_keys());
+        unmatched.mark_used(odd_files.into_keys());
     }
-    shared::add(&mut tasks, paths, access, leftovers)?;
+    shared_files::add(&mut tasks, paths, access, unmatched)?;
     Ok(tasks)
+}
+
+/// The tasks whose patterns the user gives, so that only their kinds are guessed.
+fn given_tasks<'a>(
+    given: &GivenTasks,
+    paths: &'a [String],
+    access: &FileAccess<'_>,
+    unmatched: &mut UnmatchedFiles<'a>,
+) -> Result<DraftTasks> {
+    let mut tasks = DraftTasks::default();
+    for (name, patterns) in given {
+        let mut files = Vec::new();
+        for pattern in patterns {
+            let matched = matches(pattern, paths, access.formats);
+            files.extend(matched.map_err(|error| error.in_task(name))?);
+        }
+        let mut guess = match guess::guess(access, telling_name(name, &patterns[0]), &files)? {
+            Outcome::Guessed(guess) => guess,
+            Outcome::Unreadable(error) => return Err(error.in_task(name)),
+        };
+        let others = std::mem::take(&mut guess.other_arrays);
+        if !others.is_empty() {
+            let keys = wording::list(others.iter().map(|(_, other)| &other.keys["key"]));
+            guess = guess.with_caveat(format!("other tasks could take the \"key\" {keys}"));
+        }
+        tasks.add(name, guess, patterns, files.len());
+        unmatched.mark_used(files);
+    }
+    Ok(tasks)
+}
+
+/// The files that a pattern matches. There is at least one.
+fn matches<'a>(text: &str, paths: &'a [String], formats: &Formats) -> Result<Vec<&'a str>> {
+    let pattern = Pattern::new(text, formats)?;
+    let all = paths.iter().map(String::as_str);
+    let readable = all.filter(|path| formats.split(path).is_some());
+    let matched = readable.clone().filter(|path| pattern.find(path).is_some());
+    let mut files: Vec<_> = matched.collect();
+    // Under an open extension, text beside images only describes them.
+    let is_no_text = |path: &&str| formats.precedence(path) != Some(Precedence::Text);
+    if files.iter().any(is_no_text) {
+        files.retain(is_no_text);
+    }
+    if !files.is_empty() {
+        return Ok(files);
+    }
+    let mut help = "write the path below the root, with {id} for the sample's name".to_owned();
+    if let Some(example) = wording::nearest(text, readable.clone()).or(readable.clone().next()) {
+        help += &format!("; one of the files is {example}");
+    }
+    Err(Error::new(ErrorKind::Missing, format!("no file matches {text:?}")).with_help(help))
+}
+
+/// The task's name if it tells a kind, or else the last name in its pattern that does.
+fn telling_name<'a>(name: &'a str, pattern: &'a str) -> &'a str {
+    let stem = pattern.rsplit_once('.').map_or(pattern, |(stem, _)| stem);
+    let mut names = std::iter::once(name).chain(stem.rsplit('/'));
+    names.find(|name| Hint::of(name).is_some()).unwrap_or(name)
 }
 
 fn no_draft(error: Error) -> Error {

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::hint::Hint;
-use super::leftovers::Leftovers;
+use super::names::{self, Hint, SplitWord};
 use super::tree::MOST_TASKS_IN_FOLDER;
-use super::tree::words::{self, SplitWord};
+use super::unmatched::UnmatchedFiles;
 use crate::dataset::index::Selection;
 use crate::dataset::{Dataset, SampleId};
 use crate::limits::Limits;
@@ -28,10 +27,10 @@ pub(super) fn add(
     manifest: &mut Value,
     dataset: &Dataset,
     limits: &Limits,
-    leftovers: &mut Leftovers<'_>,
+    unmatched: &mut UnmatchedFiles<'_>,
 ) {
     let mut splits = from_folders(dataset);
-    let mut lists = lists_by_split(leftovers.unused());
+    let mut lists = lists_by_split(unmatched.unused());
     let mut spare = Vec::new();
     for name in LIST_ORDER {
         let paths = lists.remove(name).unwrap_or_default();
@@ -47,19 +46,19 @@ pub(super) fn add(
                     Some(cause) => cause,
                     None => {
                         splits.insert(name.to_owned(), selection);
-                        leftovers.mark_used([path]);
+                        unmatched.mark_used([path]);
                         continue;
                     }
                 },
                 Err(_) => "not every line of it names a sample that is here".to_owned(),
             };
             let cause = format!("it is not used as a split, since {cause}");
-            leftovers.explain(vec![path], cause);
+            unmatched.explain(vec![path], cause);
         }
     }
     let cause =
         "other folders or lists give the splits; to use a list, give it as a split's \"ids\"";
-    leftovers.explain(spare, cause.to_owned());
+    unmatched.explain(spare, cause.to_owned());
 
     for (name, selection) in &splits {
         manifest["splits"][name] = match selection {
@@ -105,13 +104,13 @@ fn leak(
 fn lists_by_split(paths: Vec<&str>) -> BTreeMap<&'static str, Vec<&str>> {
     let mut found = Vec::new();
     for path in paths {
-        if let Some((stem, extension)) = words::file_name(path).rsplit_once('.')
+        if let Some((stem, extension)) = names::file_name(path).rsplit_once('.')
             && LIST_EXTENSIONS.contains(&extension.to_lowercase().as_str())
             && let Some(word) = SplitWord::find(stem)
         {
             let says_more = word.range.len() < stem.len();
             // Beside lists for other uses, those for labels have a folder named after them.
-            let folder = words::file_name(words::folder_of(path));
+            let folder = names::file_name(names::folder_of(path));
             let is_for_other_use = Hint::of(folder) != Some(Hint::Labels);
             found.push(((says_more, is_for_other_use), word.usual, path));
         }
@@ -134,10 +133,10 @@ fn from_folders(dataset: &Dataset) -> Splits {
             continue;
         };
         let are_splits = are_splits(folders);
-        let names = folders.iter().map(|folder| words::file_name(folder));
-        let plain_splits: BTreeSet<_> = names.filter_map(words::split_named).collect();
+        let names = folders.iter().map(|folder| names::file_name(folder));
+        let plain_splits: BTreeSet<_> = names.filter_map(names::split_named).collect();
         for &folder in folders {
-            let name = words::file_name(folder);
+            let name = names::file_name(folder);
             match SplitWord::find(name) {
                 Some(word) if are_splits => {
                     let says_more = word.range.len() < name.len();
@@ -174,9 +173,9 @@ fn from_folders(dataset: &Dataset) -> Splits {
 fn folders_by_parent(dataset: &Dataset) -> BTreeMap<&str, BTreeSet<&str>> {
     let mut children = BTreeMap::<_, BTreeSet<_>>::new();
     for id in dataset.index.ids.iter() {
-        let mut folder = words::folder_of(id);
+        let mut folder = names::folder_of(id);
         while !folder.is_empty() {
-            let parent = words::folder_of(folder);
+            let parent = names::folder_of(folder);
             if !children.entry(parent).or_default().insert(folder) {
                 break;
             }
@@ -188,8 +187,8 @@ fn folders_by_parent(dataset: &Dataset) -> BTreeMap<&str, BTreeSet<&str>> {
 
 /// Whether folders side by side are splits. Among many scenes, `train` is one with a train in it.
 fn are_splits(folders: &BTreeSet<&str>) -> bool {
-    let names = folders.iter().map(|folder| words::file_name(folder));
+    let names = folders.iter().map(|folder| names::file_name(folder));
     let with_word = names.clone().filter_map(SplitWord::find).count();
-    let has_held_out = names.filter_map(words::split_named).any(is_held_out);
+    let has_held_out = names.filter_map(names::split_named).any(is_held_out);
     2 * with_word >= folders.len() || (has_held_out && folders.len() <= MOST_TASKS_IN_FOLDER)
 }

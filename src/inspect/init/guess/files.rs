@@ -1,24 +1,42 @@
 //! Reading files from all over a group, and setting aside those that differ from most.
+//!
+//! An array may be an image or a few numbers. Its shape and name tell, or else whether its numbers
+//! are those of a camera or a pose.
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::evidence::{Evidence, FileFacts, Look};
-use super::{FileAccess, Guess, matrices};
+use super::image_stats::{Appearance, FileFacts, ImageStats, SHORT_AXIS, without_leading_ones};
+use super::outcome::Guess;
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
-use crate::inspect::init::hint::{self, Hint};
-use crate::io::format::{self, DecodeOptions, PictureFacts, Pixels, Precedence};
-use crate::io::source::File;
+use crate::inspect::init::names::{self, Hint};
+use crate::io::format::{self, DecodeOptions, Formats, PictureFacts, Pixels, Precedence};
+use crate::io::source::{File, Source};
+use crate::limits::Limits;
 use crate::runtime::digest;
-use crate::runtime::threads::guarded;
+use crate::runtime::threads::{Workers, guarded};
+use crate::task::Representation;
+use crate::task::kinds::Pose;
 use crate::wording;
 
 /// How many files of a group decide its kind.
 const JUDGED_FILES: usize = 16;
+/// Up to this many rows of a table are tested.
+const TESTED_ROWS: usize = 64;
+/// No camera or pose has more numbers than a 4×4 matrix.
+const MOST_NUMBERS: usize = 16;
+
+/// What reading a dataset's files takes, before there is a manifest.
+pub(in crate::inspect::init) struct FileAccess<'a> {
+    pub source: &'a dyn Source,
+    pub workers: &'a Workers,
+    pub limits: &'a Limits,
+    pub formats: &'a Formats,
+}
 
 /// The files of a group, or one array in each of them.
 #[derive(Clone, Copy)]
-pub(super) struct Files<'a> {
+pub(super) struct TaskFiles<'a> {
     pub access: &'a FileAccess<'a>,
     pub name: &'a str,
     pub hint: Option<Hint>,
@@ -27,8 +45,8 @@ pub(super) struct Files<'a> {
 }
 
 /// What one file holds.
-pub(super) enum Contents {
-    Image(Box<Evidence>),
+pub(super) enum FileContents {
+    Image(Box<ImageStats>),
     /// An array that has no pixels, such as a camera.
     Numbers(Array),
 }
@@ -36,9 +54,9 @@ pub(super) enum Contents {
 /// The judged files that are like most of them. Either `images` or `numbers` is empty.
 #[derive(Default)]
 pub(super) struct Majority {
-    pub images: Vec<Evidence>,
+    pub images: Vec<ImageStats>,
     pub numbers: Vec<Array>,
-    pub strays: Strays,
+    pub outliers: Outliers,
     /// Why the first of the unreadable files cannot be read.
     pub first_error: Option<Error>,
 }
@@ -52,14 +70,14 @@ impl Majority {
 
 /// The files that a guess does not go by.
 #[derive(Default)]
-pub(super) struct Strays {
+pub(super) struct Outliers {
     pub different: IndexSet<String>,
     pub unreadable: IndexSet<String>,
 }
 
 /// What the files of one task must have in common.
 #[derive(PartialEq, Eq, Hash)]
-enum Family {
+enum FileFamily {
     /// Labels may be stored in any dtype, and as greys, colours or a palette.
     Masks,
     /// Grey and colour photos go together.
@@ -74,7 +92,7 @@ enum Family {
     },
 }
 
-impl Files<'_> {
+impl TaskFiles<'_> {
     /// A few paths, evenly spread from the first to the last.
     pub fn judged_paths(&self) -> Vec<&str> {
         let count = self.paths.len().min(JUDGED_FILES);
@@ -91,9 +109,9 @@ impl Files<'_> {
     }
 
     /// Whether their name or their key tells of labels that number the objects in an image.
-    pub fn names_instances(&self) -> bool {
+    pub fn suggests_instances(&self) -> bool {
         let mut names = [self.name].into_iter().chain(self.key);
-        names.any(hint::names_instances)
+        names.any(names::suggests_instances)
     }
 
     /// Reads the judged files.
@@ -106,26 +124,26 @@ impl Files<'_> {
                 members.push((path.to_owned(), contents));
             }
             Err(error) => {
-                majority.strays.unreadable.insert(path.to_owned());
+                majority.outliers.unreadable.insert(path.to_owned());
                 majority.first_error.get_or_insert(error);
             }
         })?;
 
         // On a tie, the name decides.
         families.sort_by_cached_key(|family, members| {
-            let fits_name = (*family == Family::Masks) == (self.hint == Some(Hint::Labels));
+            let fits_name = (*family == FileFamily::Masks) == (self.hint == Some(Hint::Labels));
             std::cmp::Reverse((members.len(), fits_name))
         });
         let mut families = families.into_values();
         let largest = families.next().unwrap_or_default();
         for (_, contents) in largest {
             match contents {
-                Contents::Image(image) => majority.images.push(*image),
-                Contents::Numbers(array) => majority.numbers.push(array),
+                FileContents::Image(image) => majority.images.push(*image),
+                FileContents::Numbers(array) => majority.numbers.push(array),
             }
         }
         let other_paths = families.flatten().map(|(path, _)| path);
-        majority.strays.different.extend(other_paths);
+        majority.outliers.different.extend(other_paths);
         Ok(majority)
     }
 
@@ -133,7 +151,7 @@ impl Files<'_> {
     pub fn read_each(
         &self,
         paths: &[&str],
-        mut visit: impl FnMut(&str, Result<Contents>),
+        mut visit: impl FnMut(&str, Result<FileContents>),
     ) -> Result<()> {
         let read = |index: usize| Ok(self.read(paths[index]));
         let collect = |index: usize, contents| {
@@ -144,7 +162,7 @@ impl Files<'_> {
         workers.run(self.name, paths.len(), read, collect)
     }
 
-    pub fn read(&self, path: &str) -> Result<Contents> {
+    pub fn read(&self, path: &str) -> Result<FileContents> {
         let contents = guarded(|| self.decode(path));
         contents.map_err(|error| error.in_file(self.access.source.locate(path)))
     }
@@ -162,7 +180,7 @@ impl Files<'_> {
         }
     }
 
-    fn decode(&self, path: &str) -> Result<Contents> {
+    fn decode(&self, path: &str) -> Result<FileContents> {
         let bytes = self.bytes(path)?;
         let formats = self.access.formats;
         let array = format::read(
@@ -175,8 +193,8 @@ impl Files<'_> {
             return Err(Error::shape("the array is empty"));
         }
         let is_picture = formats.is_picture(path);
-        if !is_picture && (self.is_text(path) || !matrices::could_be_image(&array, self.hint)) {
-            return Ok(Contents::Numbers(array));
+        if !is_picture && (self.is_text(path) || !could_be_image(&array, self.hint)) {
+            return Ok(FileContents::Numbers(array));
         }
 
         let mut file = FileFacts {
@@ -196,7 +214,7 @@ impl Files<'_> {
                 file.indices = Some(format::read(formats, path, bytes, &options)?);
             }
         }
-        Ok(Contents::Image(Box::new(Evidence::of(array, file)?)))
+        Ok(FileContents::Image(Box::new(ImageStats::of(array, file)?)))
     }
 
     fn is_text(&self, path: &str) -> bool {
@@ -205,20 +223,20 @@ impl Files<'_> {
         is_json || formats.precedence(path) == Some(Precedence::Text)
     }
 
-    fn family(&self, contents: &Contents) -> Family {
+    fn family(&self, contents: &FileContents) -> FileFamily {
         let image = match contents {
-            Contents::Image(image) => image,
-            Contents::Numbers(array) => {
+            FileContents::Image(image) => image,
+            FileContents::Numbers(array) => {
                 let columns = array.shape().last().copied();
-                return Family::Numbers { columns };
+                return FileFamily::Numbers { columns };
             }
         };
         // A flat wall has as few depths as a mask has labels.
         let is_measured = self.hint.is_some_and(Hint::is_measured);
-        match image.look() {
-            Look::Mask if !is_measured => Family::Masks,
-            Look::Photo if !is_measured => Family::Photos(image.dtype),
-            _ => Family::Measurements {
+        match image.appearance() {
+            Appearance::Mask if !is_measured => FileFamily::Masks,
+            Appearance::Photo if !is_measured => FileFamily::Photos(image.dtype),
+            _ => FileFamily::Measurements {
                 are_floats: image.dtype.is_float(),
                 channels: image.channels,
             },
@@ -226,18 +244,110 @@ impl Files<'_> {
     }
 }
 
-impl Strays {
-    /// `guess`, with these files named among its doubts.
+impl Outliers {
+    /// `guess`, with these files named among its caveats.
     pub fn noted_in(&self, mut guess: Guess) -> Guess {
         if !self.different.is_empty() {
             guess.has_unlike_files = true;
             let paths = wording::list(&self.different);
-            guess = guess.with_doubt(format!("unlike the other files, and not judged: {paths}"));
+            guess = guess.with_caveat(format!("unlike the other files, and not judged: {paths}"));
         }
         if !self.unreadable.is_empty() {
             let paths = wording::list(&self.unreadable);
-            guess = guess.with_doubt(format!("`multitask check` says why it cannot read {paths}"));
+            guess = guess.with_caveat(format!("`multitask check` says why it cannot read {paths}"));
         }
         guess
     }
+}
+
+/// What a few numbers stand for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum MatrixKind {
+    /// A 3×3 matrix, perhaps inside a larger one.
+    Camera,
+    /// `fx fy cx cy`.
+    CameraList,
+    PoseMatrix,
+    /// `tx ty tz qx qy qz qw`.
+    PoseList,
+    /// The same after a time.
+    TimedPoseList,
+}
+
+/// The cameras or poses in one file.
+pub(super) struct Recognized {
+    pub kind: MatrixKind,
+    /// The numbers of the first.
+    pub numbers: Vec<f64>,
+    /// How many there are, if the file is a table.
+    pub rows: Option<usize>,
+}
+
+/// Whether an array of a format that can hold anything is to be judged as an image.
+fn could_be_image(array: &Array, hint: Option<Hint>) -> bool {
+    let shape = without_leading_ones(array.shape());
+    if !matches!(shape.len(), 2 | 3) {
+        return false;
+    }
+    let is_named_numbers = matches!(hint, Some(Hint::Pose | Hint::Camera));
+    if is_named_numbers && (shape.len() == 2 || shape.iter().all(|&side| side <= SHORT_AXIS)) {
+        return false;
+    }
+    let is_named_image = hint.is_some() && !is_named_numbers;
+    is_named_image || !array.dtype().is_float() || recognize(array, hint).is_none()
+}
+
+/// The array as one camera or pose, or else as a table of them.
+pub(super) fn recognize(array: &Array, hint: Option<Hint>) -> Option<Recognized> {
+    let mut shape = array.shape().to_vec();
+    shape.retain(|&side| side != 1);
+    let (rows, length) = match *shape {
+        [length] => (None, length),
+        [3, 3] | [3 | 4, 4] => (None, array.len()),
+        [rows, length] => (Some(rows), length),
+        [rows, height @ (3 | 4), width @ (3 | 4)] => (Some(rows), height * width),
+        _ => return None,
+    };
+    if length > MOST_NUMBERS {
+        return None;
+    }
+    let mut numbers = vec![0.0_f64; array.len().min(TESTED_ROWS * length)];
+    array.read(0, &mut numbers);
+    let is_finite = |row: &&[f64]| row.iter().all(|number| number.is_finite());
+    let mut finite_rows = numbers.chunks_exact(length).filter(is_finite);
+    let first = finite_rows.next()?;
+    let kind = kind_of(first, hint)?;
+    let are_alike = finite_rows.all(|row| kind_of(row, hint) == Some(kind));
+    are_alike.then(|| Recognized {
+        kind,
+        numbers: first.to_vec(),
+        rows,
+    })
+}
+
+fn kind_of(numbers: &[f64], hint: Option<Hint>) -> Option<MatrixKind> {
+    let is_named_camera = hint == Some(Hint::Camera);
+    match numbers.len() {
+        4 if is_named_camera && numbers.iter().all(|&it| it > 0.0) => Some(MatrixKind::CameraList),
+        7 if is_pose(numbers) => Some(MatrixKind::PoseList),
+        8 if is_pose(&numbers[1..]) => Some(MatrixKind::TimedPoseList),
+        9 if is_camera(numbers, 3) => Some(MatrixKind::Camera),
+        12 | 16 if is_pose(numbers) => Some(MatrixKind::PoseMatrix),
+        12 | 16 if is_camera(numbers, 4) => Some(MatrixKind::Camera),
+        _ => None,
+    }
+}
+
+/// Whether the kind `pose` accepts these numbers.
+fn is_pose(numbers: &[f64]) -> bool {
+    let array = Array::new(numbers.to_vec(), [numbers.len()]);
+    array.is_ok_and(|array| Pose::new("pose").decode(array).is_ok())
+}
+
+/// Whether a matrix of this many columns has focal lengths, and the zeros and the 1 below them.
+fn is_camera(matrix: &[f64], columns: usize) -> bool {
+    let second_row = &matrix[columns..];
+    let third_row = &matrix[2 * columns..];
+    let has_focal_lengths = matrix[0] > 0.0 && second_row[1] > 0.0;
+    has_focal_lengths && second_row[0] == 0.0 && third_row.starts_with(&[0.0, 0.0, 1.0])
 }

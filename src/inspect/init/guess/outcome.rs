@@ -1,4 +1,4 @@
-//! The result of guessing: a task's keys, and what is in doubt about them.
+//! The result of guessing: a task's keys, and the caveats about them.
 
 use serde_json::{Map, Value};
 
@@ -16,7 +16,7 @@ pub(in crate::inspect::init) struct Guess {
     /// The task's keys in the manifest. The first is "kind".
     pub keys: Map<String, Value>,
     /// What the files cannot tell, for the user to check.
-    pub doubts: Vec<String>,
+    pub caveats: Vec<String>,
     /// Whether some files hold another sort of thing than most.
     pub has_unlike_files: bool,
     /// If each file is a table with a row for each frame, the number of rows in one of them.
@@ -29,7 +29,7 @@ impl Guess {
     pub(super) fn new(kind: &str) -> Self {
         let empty = Self {
             keys: Map::new(),
-            doubts: Vec::new(),
+            caveats: Vec::new(),
             has_unlike_files: false,
             table_rows: None,
             other_arrays: Vec::new(),
@@ -60,9 +60,9 @@ impl Guess {
         }
     }
 
-    /// Adds a doubt after those that it has.
-    pub fn with_doubt(mut self, doubt: impl Into<String>) -> Self {
-        self.doubts.push(doubt.into());
+    /// Adds a caveat after those that it has.
+    pub fn with_caveat(mut self, caveat: impl Into<String>) -> Self {
+        self.caveats.push(caveat.into());
         self
     }
 

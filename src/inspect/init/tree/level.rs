@@ -4,36 +4,34 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::MOST_TASKS_IN_FOLDER;
-use super::file::File;
-use super::words::{self, SEPARATORS, SplitWord};
-use crate::inspect::init::hint::Hint;
+use super::group::{MOST_TASKS_IN_FOLDER, TreeFile, runs};
+use crate::inspect::init::names::{self, Hint, SEPARATORS, SplitWord};
 
 /// A folder's contents are judged by this many runs of neighbouring files, each this long.
 const RUN: usize = 12;
 
 /// The files below one place. The same level of all scenes and splits counts as one.
-pub(crate) struct Level<'a> {
-    pub folders: Vec<Folder<'a>>,
+pub(super) struct Level<'a> {
+    pub folders: Vec<TreeFolder<'a>>,
     /// The files that are in none of the folders.
-    pub loose: Vec<File<'a>>,
+    pub loose: Vec<TreeFile<'a>>,
 }
 
-pub(crate) struct Folder<'a> {
+pub(super) struct TreeFolder<'a> {
     /// A `*` in it stands for the name of the outer folder.
     pub name: Cow<'a, str>,
     pub hint: Option<Hint>,
     /// Their stems still start with this folder.
-    pub files: Vec<File<'a>>,
+    pub files: Vec<TreeFile<'a>>,
 }
 
 /// For each folder of a level that is a split, a scene or a sample, the part of its name that goes
 /// into ids.
-pub(crate) type Collections = Vec<Option<Range<usize>>>;
+pub(super) type Collections = Vec<Option<Range<usize>>>;
 
 /// Hints without repeats.
 #[derive(Default)]
-pub(crate) struct Hints(Vec<Option<Hint>>);
+pub(super) struct Hints(Vec<Option<Hint>>);
 
 impl Hints {
     fn add(&mut self, hint: Option<Hint>) {
@@ -47,26 +45,24 @@ impl Hints {
     }
 }
 
-impl<'a> Folder<'a> {
+impl<'a> TreeFolder<'a> {
     pub fn is_only_text(&self) -> bool {
-        self.files.iter().all(File::is_text)
+        self.files.iter().all(TreeFile::is_text)
     }
 
-    pub fn contents(&self) -> Vec<File<'a>> {
+    pub fn contents(&self) -> Vec<TreeFile<'a>> {
         self.files.iter().map(|file| file.entered()).collect()
     }
 
-    /// Runs from all over the folder. Single files at even steps could all be of one task.
-    fn some_contents(&self) -> impl Iterator<Item = File<'a>> {
-        let parts = self.files.chunks(self.files.len().div_ceil(RUN));
-        parts.flat_map(|part| part.iter().take(RUN).map(|file| file.entered()))
+    fn some_contents(&self) -> impl Iterator<Item = TreeFile<'a>> {
+        runs(&self.files, RUN, RUN).map(|file| file.entered())
     }
 
     /// The names of some of the folders below this one, at any depth.
     pub fn names_inside(&self) -> BTreeSet<&'a str> {
         let paths = self
             .some_contents()
-            .map(|file| words::folder_of(file.stem()));
+            .map(|file| names::folder_of(file.stem()));
         let names = paths.flat_map(|path| path.split('/'));
         names.filter(|name| !name.is_empty()).collect()
     }
@@ -75,7 +71,7 @@ impl<'a> Folder<'a> {
     pub fn hints_of_folders(&self) -> Hints {
         let mut hints = Hints::default();
         // `frame_0042` has a word for photos in it, but it names a sample.
-        let is_sample = |name: &str| words::numbers(name).any(|number| number.len() > 2);
+        let is_sample = |name: &str| names::numbers(name).any(|number| number.len() > 2);
         for name in self.names_inside() {
             if let Some(hint) = Hint::of(name).filter(|_| !is_sample(name)) {
                 hints.add(Some(hint));
@@ -88,13 +84,13 @@ impl<'a> Folder<'a> {
     fn hints_of_files(&self) -> Hints {
         let mut hints = Hints::default();
         for file in self.some_contents().filter(|file| !file.is_text()) {
-            hints.add(Hint::of(words::file_name(file.stem())));
+            hints.add(Hint::of(names::file_name(file.stem())));
         }
         hints
     }
 
     pub fn holds_mostly_folders(&self) -> bool {
-        let is_nested = |file: &&File<'_>| file.entered().first_folder().is_some();
+        let is_nested = |file: &&TreeFile<'_>| file.entered().first_folder().is_some();
         let others = self.files.iter().filter(|file| !file.is_text());
         2 * others.clone().filter(is_nested).count() > others.count()
     }
@@ -105,10 +101,10 @@ impl<'a> Folder<'a> {
 }
 
 impl<'a> Level<'a> {
-    pub fn new(files: &[File<'a>]) -> Self {
+    pub fn new(files: &[TreeFile<'a>]) -> Self {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
         let mut loose = Vec::new();
-        let are_neighbours = |a: &File<'_>, b: &File<'_>| {
+        let are_neighbours = |a: &TreeFile<'_>, b: &TreeFile<'_>| {
             a.first_folder() == b.first_folder() && a.outer_folder() == b.outer_folder()
         };
         for run in files.chunk_by(are_neighbours) {
@@ -120,7 +116,7 @@ impl<'a> Level<'a> {
                 None => loose.extend_from_slice(run),
             }
         }
-        let folder = |(name, files): (Cow<'a, str>, _)| Folder {
+        let folder = |(name, files): (Cow<'a, str>, _)| TreeFolder {
             hint: Hint::of(&name),
             name,
             files,
@@ -130,7 +126,7 @@ impl<'a> Level<'a> {
     }
 
     /// The folders that hold more than text.
-    pub fn main_folders(&self) -> impl Iterator<Item = &Folder<'a>> {
+    pub fn main_folders(&self) -> impl Iterator<Item = &TreeFolder<'a>> {
         self.folders.iter().filter(|folder| !folder.is_only_text())
     }
 
@@ -187,9 +183,9 @@ impl<'a> Level<'a> {
         // A few scenes may lack tasks, and a split for testing mostly does.
         let holders = holds.iter().filter(|&&holds| holds).count();
         let most_hold = 3 * holders > 2 * self.main_folders().count();
-        let part = |(folder, holds): (&Folder<'_>, bool)| {
+        let part = |(folder, holds): (&TreeFolder<'_>, bool)| {
             let is_like_them = most_hold && folder.hint.is_none() && !folder.is_only_text();
-            let is_split = words::split_named(&folder.name).is_some();
+            let is_split = names::split_named(&folder.name).is_some();
             (holds || is_like_them || is_split).then(|| folder.whole_name())
         };
         Some(self.folders.iter().zip(holds).map(part).collect())
@@ -206,7 +202,7 @@ impl<'a> Level<'a> {
 
     /// Folders with splits in their names, as in `train/0.png` and `valannot/0.png`.
     fn splits(&self) -> Option<Collections> {
-        let word_of = |folder: &Folder<'_>| {
+        let word_of = |folder: &TreeFolder<'_>| {
             SplitWord::find(&folder.name).filter(|_| !folder.name.contains('*'))
         };
         let found: Vec<_> = self.folders.iter().map(word_of).collect();
@@ -224,8 +220,8 @@ impl<'a> Level<'a> {
         let mut scenes = BTreeSet::new();
         let mut tasks = BTreeSet::new();
         let mut parts = Vec::new();
-        for Folder { name, .. } in &self.folders {
-            let end = words::numbers(name).last().map_or(0, |number| number.end);
+        for TreeFolder { name, .. } in &self.folders {
+            let end = names::numbers(name).last().map_or(0, |number| number.end);
             let (scene, task) = name.split_at(end);
             // The cameras of one rig are tasks of one sample.
             let is_camera = scene.to_lowercase().starts_with("cam") || Hint::of(scene).is_some();
@@ -244,7 +240,7 @@ impl<'a> Level<'a> {
 
 /// `DUTS-TR-Mask` inside `DUTS-TR` is `*-Mask`, so that it is one with its like in other folders.
 fn with_star<'a>(name: &'a str, outer_folder: &str) -> Cow<'a, str> {
-    let outer_name = words::file_name(outer_folder);
+    let outer_name = names::file_name(outer_folder);
     if outer_name.is_empty() {
         return name.into();
     }

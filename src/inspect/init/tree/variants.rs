@@ -3,27 +3,25 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::file::File;
-use super::words::{self, SEPARATORS};
-use super::{FILES_PER_STRAY, MOST_TASKS_IN_FOLDER};
-use crate::inspect::init::hint::Hint;
+use super::group::{FILES_PER_OUTLIER, MOST_TASKS_IN_FOLDER, TreeFile};
+use crate::inspect::init::names::{self, Hint, SEPARATORS};
 use crate::io::format::Precedence;
 
 /// Folders of samples hold no more different names than this.
 const MOST_NAMES_IN_SAMPLES: usize = 4 * MOST_TASKS_IN_FOLDER;
 
 /// The files of one task in a folder.
-pub(crate) struct Variant<'a> {
+pub(super) struct Variant<'a> {
     pub name: String,
-    pub files: Vec<File<'a>>,
+    pub files: Vec<TreeFile<'a>>,
     /// Whether they are the files that a task without a pattern gets from this folder.
     pub is_default: bool,
 }
 
 /// A stem, cut around the part that may name the task.
 struct StemParts<'a> {
-    mark: &'a str,
-    /// What comes before and after the mark, and names the sample.
+    tag: &'a str,
+    /// What comes before and after the tag, and names the sample.
     sample: [&'a str; 2],
 }
 
@@ -43,20 +41,24 @@ const RULES: [Rule; 6] = [
 /// What the files of one variant have in common.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Signature<'a> {
-    mark: &'a str,
+    tag: &'a str,
     extension: &'a str,
 }
 
 /// The files of a folder as one rule sorts them.
 struct Sorting<'a> {
-    variants: BTreeMap<Signature<'a>, Vec<File<'a>>>,
+    variants: BTreeMap<Signature<'a>, Vec<TreeFile<'a>>>,
     /// How many files share their sample with another.
     paired: usize,
     samples: usize,
 }
 
 /// The tasks in the folder `folder_name`. `is_alone` says that it has to hold every task.
-pub(crate) fn find<'a>(folder_name: &str, files: &[File<'a>], is_alone: bool) -> Vec<Variant<'a>> {
+pub(super) fn find<'a>(
+    folder_name: &str,
+    files: &[TreeFile<'a>],
+    is_alone: bool,
+) -> Vec<Variant<'a>> {
     let mut best: Option<Sorting<'a>> = None;
     for (rank, rule) in RULES.into_iter().enumerate() {
         let Some(sorting) = Sorting::new(files, rule) else {
@@ -70,7 +72,7 @@ pub(crate) fn find<'a>(folder_name: &str, files: &[File<'a>], is_alone: bool) ->
         let is_believable = rank == 0 || sorting.names_tasks() || (has_to_be_several && pairs_most);
         let beats = |other: &Sorting<'a>| sorting.is_better_than(other);
         if is_believable && best.as_ref().is_none_or(beats) {
-            // Marks that few samples have may hold a part of the sample's name, such as a hash.
+            // Tags that few samples have may hold a part of the sample's name, such as a hash.
             let is_full = 2 * sorting.samples * sorting.variants.len() <= 3 * files.len();
             best = Some(sorting);
             if pairs_nearly_all && is_full {
@@ -85,7 +87,7 @@ pub(crate) fn find<'a>(folder_name: &str, files: &[File<'a>], is_alone: bool) ->
 }
 
 /// The files as one task. Any text and any JSON among them describe them, and are set apart.
-fn by_format<'a>(folder_name: &str, files: &[File<'a>]) -> Vec<Variant<'a>> {
+fn by_format<'a>(folder_name: &str, files: &[TreeFile<'a>]) -> Vec<Variant<'a>> {
     let mut parts = BTreeMap::<_, Vec<_>>::new();
     for &file in files {
         let sort = (file.is_text(), file.extension == "json");
@@ -102,7 +104,7 @@ fn by_format<'a>(folder_name: &str, files: &[File<'a>]) -> Vec<Variant<'a>> {
     let first_precedence = precedences
         .into_iter()
         .find(|&precedence| count_of(precedence) > 0);
-    let variant = |files: Vec<File<'a>>| Variant {
+    let variant = |files: Vec<TreeFile<'a>>| Variant {
         name: folder_name.to_owned(),
         is_default: first_precedence.is_some_and(|first| {
             files.len() == count_of(first) && files.iter().all(|file| file.precedence == first)
@@ -113,11 +115,11 @@ fn by_format<'a>(folder_name: &str, files: &[File<'a>]) -> Vec<Variant<'a>> {
 }
 
 /// A task for each name, if the outer folders are samples that all hold the same few names.
-pub(crate) fn by_file_name<'a>(files: &[File<'a>]) -> Option<Vec<Variant<'a>>> {
+pub(super) fn by_file_name<'a>(files: &[TreeFile<'a>]) -> Option<Vec<Variant<'a>>> {
     let mut variants = BTreeMap::<_, Vec<_>>::new();
     for &file in files {
         let signature = Signature {
-            mark: file.stem(),
+            tag: file.stem(),
             extension: file.extension,
         };
         variants.entry(signature).or_default().push(file);
@@ -125,7 +127,7 @@ pub(crate) fn by_file_name<'a>(files: &[File<'a>]) -> Option<Vec<Variant<'a>>> {
             return None;
         }
     }
-    let is_numbered = |signature: &Signature<'_>| words::numbers(signature.mark).next().is_some();
+    let is_numbered = |signature: &Signature<'_>| names::numbers(signature.tag).next().is_some();
     let are_numbered = 2 * variants.keys().copied().filter(is_numbered).count() >= variants.len();
     let repeats = variants.values().any(|files| files.len() > 1);
     let names: BTreeSet<_> = variants.keys().map(Signature::without_digits).collect();
@@ -133,15 +135,15 @@ pub(crate) fn by_file_name<'a>(files: &[File<'a>]) -> Option<Vec<Variant<'a>>> {
         return None;
     }
     let name_of = |signature: &Signature<'_>| {
-        let namesakes = variants.keys().filter(|other| other.mark == signature.mark);
+        let namesakes = variants.keys().filter(|other| other.tag == signature.tag);
         let extension = if namesakes.count() > 1 {
             signature.extension
         } else {
             ""
         };
-        words::join_name([signature.mark, extension])
+        names::join_name([signature.tag, extension])
     };
-    let variant = |(signature, files): (&Signature<'_>, &Vec<File<'a>>)| Variant {
+    let variant = |(signature, files): (&Signature<'_>, &Vec<TreeFile<'a>>)| Variant {
         name: name_of(signature),
         files: files.clone(),
         is_default: false,
@@ -149,7 +151,7 @@ pub(crate) fn by_file_name<'a>(files: &[File<'a>]) -> Option<Vec<Variant<'a>>> {
     Some(variants.iter().map(variant).collect())
 }
 
-/// `im0` and `im1` may be a pair, but more marks that differ only in a number are frames.
+/// `im0` and `im1` may be a pair, but more tags that differ only in a number are frames.
 fn are_frames<'s, 'a: 's>(signatures: impl Iterator<Item = &'s Signature<'a>>) -> bool {
     let mut counts = HashMap::<_, usize>::new();
     for signature in signatures {
@@ -160,19 +162,19 @@ fn are_frames<'s, 'a: 's>(signatures: impl Iterator<Item = &'s Signature<'a>>) -
 
 impl Signature<'_> {
     fn without_digits(&self) -> String {
-        format!("{}.{}", words::without_digits(self.mark), self.extension)
+        format!("{}.{}", names::without_digits(self.tag), self.extension)
     }
 }
 
 impl<'a> Sorting<'a> {
     /// `None` unless most files have one of a few signatures, and some sample has several files.
-    fn new(files: &[File<'a>], rule: Rule) -> Option<Self> {
+    fn new(files: &[TreeFile<'a>], rule: Rule) -> Option<Self> {
         let mut variants = BTreeMap::<_, Vec<_>>::new();
         for &file in files {
-            let mark = rule(file.stem()).mark;
+            let tag = rule(file.stem()).tag;
             let extension = file.extension;
             variants
-                .entry(Signature { mark, extension })
+                .entry(Signature { tag, extension })
                 .or_default()
                 .push(file);
         }
@@ -181,9 +183,9 @@ impl<'a> Sorting<'a> {
         }
         let mut largest_first: Vec<_> = variants.into_iter().collect();
         largest_first.sort_by_key(|(_, files)| Reverse(files.len()));
-        let strays = largest_first.split_off(largest_first.len().min(MOST_TASKS_IN_FOLDER));
-        let stray_count: usize = strays.iter().map(|(_, files)| files.len()).sum();
-        if FILES_PER_STRAY * stray_count > files.len() {
+        let outliers = largest_first.split_off(largest_first.len().min(MOST_TASKS_IN_FOLDER));
+        let outlier_count: usize = outliers.iter().map(|(_, files)| files.len()).sum();
+        if FILES_PER_OUTLIER * outlier_count > files.len() {
             return None;
         }
 
@@ -192,7 +194,7 @@ impl<'a> Sorting<'a> {
             let sample = (file.outer_folder(), rule(file.stem()).sample);
             *counts.entry(sample).or_default() += 1;
         }
-        // With one sample in each folder, marks such as `_img1` to `_img9` are the samples.
+        // With one sample in each folder, tags such as `_img1` to `_img9` are the samples.
         let folders: BTreeSet<_> = counts.keys().map(|&(folder, _)| folder).collect();
         let signatures = largest_first.iter().map(|(signature, _)| signature);
         if counts.len() == folders.len() && are_frames(signatures) {
@@ -219,21 +221,21 @@ impl<'a> Sorting<'a> {
         extensions.len() > 1
     }
 
-    /// Whether the marks are named after different tasks.
+    /// Whether the tags are named after different tasks.
     fn names_tasks(&self) -> bool {
-        let hints: Vec<_> = self.variants.keys().map(|key| Hint::of(key.mark)).collect();
+        let hints: Vec<_> = self.variants.keys().map(|key| Hint::of(key.tag)).collect();
         let hinted = hints.iter().flatten().count();
         2 * hinted >= hints.len() && hints.iter().any(|hint| *hint != hints[0])
     }
 
     fn into_variants(self, folder_name: &str, is_alone: bool) -> Vec<Variant<'a>> {
-        let is_primary = |files: &[File<'_>]| files[0].precedence == Precedence::Primary;
+        let is_primary = |files: &[TreeFile<'_>]| files[0].precedence == Precedence::Primary;
         let signatures: BTreeSet<_> = self.variants.keys().copied().collect();
         let mut primary = signatures.clone();
         primary.retain(|signature| is_primary(&self.variants[signature]));
 
         let mut variants = Vec::new();
-        for (Signature { mark, extension }, files) in self.variants {
+        for (Signature { tag, extension }, files) in self.variants {
             // Files of other formats beside them do not change what primary ones are called.
             let rivals = if is_primary(&files) {
                 &primary
@@ -242,17 +244,17 @@ impl<'a> Sorting<'a> {
             };
             let is_default = rivals.len() == 1;
             let mut parts = Vec::new();
-            if !is_alone || mark.is_empty() {
+            if !is_alone || tag.is_empty() {
                 parts.push(folder_name);
             }
-            parts.extend(mark.split(SEPARATORS).filter(|&word| word != folder_name));
-            if rivals.iter().filter(|other| other.mark == mark).count() > 1 {
+            parts.extend(tag.split(SEPARATORS).filter(|&word| word != folder_name));
+            if rivals.iter().filter(|other| other.tag == tag).count() > 1 {
                 parts.push(extension);
             }
             let name = if is_default && !folder_name.is_empty() {
                 folder_name.to_owned()
             } else {
-                words::join_name(parts)
+                names::join_name(parts)
             };
             variants.push(Variant {
                 name,
@@ -266,66 +268,66 @@ impl<'a> Sorting<'a> {
 
 fn cut(stem: &str, start: usize, end: usize) -> StemParts<'_> {
     StemParts {
-        mark: &stem[start..end],
+        tag: &stem[start..end],
         sample: [&stem[..start], &stem[end..]],
     }
 }
 
-/// The stem with all from `start` on as its mark, or with no mark.
-fn mark_from(stem: &str, start: Option<usize>) -> StemParts<'_> {
+/// The stem with all from `start` on as its tag, or with no tag.
+fn tag_from(stem: &str, start: Option<usize>) -> StemParts<'_> {
     cut(stem, start.unwrap_or(stem.len()), stem.len())
 }
 
-/// The stem with its file's name up to `end` as its mark, or with no mark.
-fn mark_until(stem: &str, end: Option<usize>) -> StemParts<'_> {
-    let start = stem.len() - words::file_name(stem).len();
+/// The stem with its file's name up to `end` as its tag, or with no tag.
+fn tag_until(stem: &str, end: Option<usize>) -> StemParts<'_> {
+    let start = stem.len() - names::file_name(stem).len();
     cut(stem, start, end.unwrap_or(start))
 }
 
-/// `ulm_01_19_gtFine_color` has the mark `_gtFine_color`.
+/// `ulm_01_19_gtFine_color` has the tag `_gtFine_color`.
 fn after_last_number(stem: &str) -> StemParts<'_> {
-    mark_from(stem, words::numbers(stem).last().map(|number| number.end))
+    tag_from(stem, names::numbers(stem).last().map(|number| number.end))
 }
 
-/// `frame_01.9f3a_mask` has the mark `_mask`.
+/// `frame_01.9f3a_mask` has the tag `_mask`.
 fn after_last_word_with_digit(stem: &str) -> StemParts<'_> {
-    let with_digit = words::words(stem).filter(|word| words::has_digit(&stem[word.clone()]));
-    mark_from(stem, with_digit.last().map(|word| word.end))
+    let with_digit = names::words(stem).filter(|word| names::has_digit(&stem[word.clone()]));
+    tag_from(stem, with_digit.last().map(|word| word.end))
 }
 
-/// `0001-flow_01` has the mark `-flow_01`. A mark must have a letter.
+/// `0001-flow_01` has the tag `-flow_01`. A tag must have a letter.
 fn after_first_number(stem: &str) -> StemParts<'_> {
-    let start = words::numbers(stem).next().map(|number| number.end);
-    mark_from(
+    let start = names::numbers(stem).next().map(|number| number.end);
+    tag_from(
         stem,
         start.filter(|&start| stem[start..].contains(char::is_alphabetic)),
     )
 }
 
-/// `depth_0001` has the mark `depth_`.
+/// `depth_0001` has the tag `depth_`.
 fn before_first_digit(stem: &str) -> StemParts<'_> {
-    let name = words::file_name(stem);
+    let name = names::file_name(stem);
     let digit = name.find(|letter: char| letter.is_ascii_digit());
-    mark_until(stem, digit.map(|digit| stem.len() - name.len() + digit))
+    tag_until(stem, digit.map(|digit| stem.len() - name.len() + digit))
 }
 
-/// `tabby_mask` has the mark `_mask`, and `tabby_cat` has none.
+/// `tabby_mask` has the tag `_mask`, and `tabby_cat` has none.
 fn last_word_if_task(stem: &str) -> StemParts<'_> {
-    let last = words::words(stem).skip(1).last();
+    let last = names::words(stem).skip(1).last();
     let task = last.filter(|word| names_a_task(&stem[word.clone()]));
-    mark_from(stem, task.map(|word| word.start - 1))
+    tag_from(stem, task.map(|word| word.start - 1))
 }
 
-/// `mask_tabby` has the mark `mask_`.
+/// `mask_tabby` has the tag `mask_`.
 fn first_word_if_task(stem: &str) -> StemParts<'_> {
-    let first = words::words(stem)
+    let first = names::words(stem)
         .next()
         .filter(|word| word.end < stem.len());
     let task = first.filter(|word| names_a_task(&stem[word.clone()]));
-    mark_until(stem, task.map(|word| word.end + 1))
+    tag_until(stem, task.map(|word| word.end + 1))
 }
 
 /// Most words of a large folder have a digit, which saves looking for a hint in them.
 fn names_a_task(word: &str) -> bool {
-    !words::has_digit(word) && Hint::of(word).is_some()
+    !names::has_digit(word) && Hint::of(word).is_some()
 }
