@@ -2,10 +2,8 @@
 //!
 //! `cargo bench --bench library -- ROOT`
 
-#[path = "../src/command/bench/job.rs"]
-mod job;
-#[path = "../src/command/bench/timing.rs"]
-mod timing;
+#[path = "../src/command/bench/jobs.rs"]
+mod jobs;
 
 use std::hint::black_box;
 use std::io::Read;
@@ -14,8 +12,7 @@ use std::time::Instant;
 use std::{fs, thread};
 
 use candle_multitask::{MultiTaskReader, Result};
-use job::Job;
-use timing::{consume, median_rate};
+use jobs::{BenchJob, consume, median_rate};
 use walkdir::WalkDir;
 
 const BATCH_SIZE: usize = 8;
@@ -54,10 +51,10 @@ fn seconds_to_read(files: &[PathBuf], checksum: bool) -> Result<f64> {
     Ok(start.elapsed().as_secs_f64() / ROUNDS as f64)
 }
 
-fn samples_per_second(root: &str, job: Job) -> Result<f64> {
+fn samples_per_second(root: &str, job: BenchJob) -> Result<f64> {
     let builder = MultiTaskReader::builder(root).manifest();
     let reader = job.configure(builder).build()?;
-    if job == Job::Stats {
+    if job == BenchJob::Stats {
         return median_rate(reader.len(), EPOCHS, |_| reader.statistics().map(drop));
     }
     let loader = reader.loader().batch_size(BATCH_SIZE).shuffle(0).build()?;
@@ -72,7 +69,7 @@ fn main() -> Result<()> {
     let Some(root) = arguments.find(|argument| argument != "--bench") else {
         return Ok(());
     };
-    for job in [Job::Stats, Job::Epoch, Job::Train] {
+    for job in [BenchJob::Stats, BenchJob::Epoch, BenchJob::Train] {
         let rate = samples_per_second(&root, job)?;
         println!("{}: {rate:.0} samples/s", job.name());
     }

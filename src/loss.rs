@@ -81,7 +81,10 @@ fn negative_log_likelihoods(logits: &Tensor, labels: &Tensor) -> Result<Tensor> 
 /// The mean absolute error over valid values.
 ///
 /// `valid` is a task's mask: `(B, [T,] H, W)` for images with the channels before or after H and W,
-/// and `(B, [T])` for vectors. If C, H and W are all equal, the channels are taken to be first.
+/// `(B, [T])` for vectors, and `(B, [T,] N)` for lists.
+///
+/// If C, H and W are all equal, the channels are taken to be first. A clip of lists has such a
+/// shape whenever T, N and C are equal, so join its B and T first, with `flatten_to(1)`.
 pub fn masked_l1(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let masked = Masked::new(prediction, target, valid)?;
     let errors = (masked.prediction - masked.target)?.abs()?;

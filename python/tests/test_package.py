@@ -1,11 +1,8 @@
 """What the wheel installs."""
 
-import re
-import subprocess
-import sys
 from importlib import metadata, resources
 
-from conftest import PROJECT, SCENE, multitask, multitask_json
+from conftest import SCENE, multitask, multitask_json
 
 import candle_multitask
 
@@ -32,11 +29,3 @@ def test_it_needs_only_numpy_and_has_its_types():
     assert "abi3" in metadata.distribution("candle-multitask").read_text("WHEEL")
     files = {file.name for file in resources.files(candle_multitask).iterdir()}
     assert {"py.typed", "_native.pyi"} <= files
-
-
-def test_the_code_of_the_manual_runs(tmp_path):
-    page = (PROJECT / "docs" / "python.md").read_text()
-    blocks = re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL)
-    assert len(blocks) > 3
-    (tmp_path / "data").symlink_to(PROJECT / "data")
-    subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path, check=True)

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use candle_multitask::Draft;
 use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 
-use super::bench::job::Job;
-use super::escaping;
+use super::bench::BenchJob;
 use super::eval::Eval;
 use super::options::{DatasetOptions, DeviceOptions, RankOptions};
+use super::terminal::escape_line;
 
 /// The subcommand on the command line. For bad usage or `--help`, this prints and exits.
 pub fn parse(arguments: &[OsString]) -> Command {
@@ -21,7 +21,7 @@ pub fn parse(arguments: &[OsString]) -> Command {
     // Escaped arguments give the same error with harmless quotes.
     let escaped = arguments
         .iter()
-        .map(|argument| escaping::line(argument.display()));
+        .map(|argument| escape_line(argument.display()));
     let escaped_error = Arguments::try_parse_from(escaped).err();
     escaped_error.unwrap_or(error).exit()
 }
@@ -250,7 +250,7 @@ pub struct Bench {
     pub dataset: DatasetOptions,
     /// A fixed job to measure [default: the manifest's own pipeline]
     #[arg(long)]
-    pub job: Option<Job>,
+    pub job: Option<BenchJob>,
     /// The samples in each batch
     #[arg(long, value_name = "N", default_value_t = 8)]
     #[arg(value_parser = value_parser!(u32).range(1..))]

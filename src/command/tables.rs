@@ -5,20 +5,20 @@ use comfy_table::{CellAlignment, Table, presets};
 use heck::ToSnakeCase;
 use serde_json::{Value, json};
 
-use super::escaping;
+use super::terminal::escape_line;
 
 /// How many ids are named before the rest are left out.
 const SHOWN_IDS: usize = 3;
 
-type Row = Vec<String>;
+type TableRow = Vec<String>;
 
 /// A table whose columns of text come first, and whose columns of numbers are aligned right.
-pub fn table(text_columns: &[&str], number_columns: &[&str], rows: Vec<Row>) -> String {
+pub fn table(text_columns: &[&str], number_columns: &[&str], rows: Vec<TableRow>) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING);
     table.set_header([text_columns, number_columns].concat());
     for row in rows {
-        table.add_row(row.iter().map(escaping::line));
+        table.add_row(row.iter().map(escape_line));
     }
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
@@ -57,10 +57,10 @@ pub fn info_json(reader: &MultiTaskReader) -> Result<Value> {
 }
 
 pub fn info(reader: &MultiTaskReader) -> Result<String> {
-    let ids = escaping::line(first_few(reader.ids()));
+    let ids = escape_line(first_few(reader.ids()));
     let mut text = format!("{} samples: {ids}\n", reader.len());
     for (name, samples) in reader.splits() {
-        text += &format!("split {}: {samples}\n", escaping::line(name));
+        text += &format!("split {}: {samples}\n", escape_line(name));
     }
     if reader.frame_stride() != [1, 1] {
         text += &format!("frame stride: {:?}\n", reader.frame_stride());
@@ -104,7 +104,7 @@ fn frames_cell(task: &Task) -> String {
     }
 }
 
-fn task_row(reader: &MultiTaskReader, task: &Task) -> Result<Row> {
+fn task_row(reader: &MultiTaskReader, task: &Task) -> Result<TableRow> {
     let task = task.representation();
     let missing_ids = reader.missing_ids(task.name())?;
     let missing = match missing_ids.len() {
@@ -153,7 +153,7 @@ pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
 }
 
 /// Puts a column in front of a task's rows, which names the task in the first of them.
-fn with_task_column(name: &str, mut rows: Vec<Row>) -> Vec<Row> {
+fn with_task_column(name: &str, mut rows: Vec<TableRow>) -> Vec<TableRow> {
     for (index, row) in rows.iter_mut().enumerate() {
         let cell = if index == 0 { name } else { "" };
         row.insert(0, cell.to_owned());
@@ -161,7 +161,7 @@ fn with_task_column(name: &str, mut rows: Vec<Row>) -> Vec<Row> {
     rows
 }
 
-fn channel_rows(figures: &TaskStatistics) -> Vec<Row> {
+fn channel_rows(figures: &TaskStatistics) -> Vec<TableRow> {
     let mut rows = Vec::new();
     for (channel, count) in figures.count().iter().enumerate() {
         rows.push(vec![
@@ -176,7 +176,7 @@ fn channel_rows(figures: &TaskStatistics) -> Vec<Row> {
     rows
 }
 
-fn class_rows(classes: &Classes, figures: &TaskStatistics) -> Vec<Row> {
+fn class_rows(classes: &Classes, figures: &TaskStatistics) -> Vec<TableRow> {
     let labelled: u64 = figures.class_counts().iter().sum();
     let total = (labelled + figures.ignored()).max(1) as f64;
     let row = |name: &str, count: u64| {

@@ -2,7 +2,7 @@
 
 use candle_core::{DType, Tensor};
 
-use super::planes::{Planes, Signature, Sums};
+use super::model_tensors::{HeadSums, ModelSignature, TaskTensor};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Direction;
 use crate::task::{Follows, Normalization, Task};
@@ -11,6 +11,19 @@ use crate::transform::check_mirroring;
 /// Runs a model on a batch and on its mirror images, and averages the predictions.
 ///
 /// Flow, normals and points change sign as they do under the flip steps, in inputs and in heads.
+/// An input may also be a task's mask or its class indices, for which the task itself is listed.
+/// Clips keep their axis of frames.
+///
+/// | Head | How it is averaged |
+/// |---|---|
+/// | Labels | As the scores come: apply a softmax in the closure to average probabilities |
+/// | Normals | Each run's are brought to unit length, and so is their mean |
+/// | Depth | In its `space`: `log` gives the geometric mean, and `inverse` the harmonic one |
+/// | Any other image | By the arithmetic mean |
+///
+/// Two classes may have one channel. Heads of class indices or ids are refused, and so are tasks
+/// that are no images, such as cameras and lists. So are flips of a task in the world's frame, a
+/// horizontal flip of a stereo pair with disparity, and a vertical flip of normals without `axes`.
 ///
 /// ```
 /// use candle_multitask::MultiTaskReader;
@@ -27,7 +40,7 @@ use crate::transform::check_mirroring;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Flips {
-    signature: Signature,
+    signature: ModelSignature,
     horizontal: bool,
     vertical: bool,
 }
@@ -39,7 +52,7 @@ impl Flips {
     /// their layout and normalization.
     pub fn new(inputs: &[&Task], heads: &[&Task]) -> Self {
         Self {
-            signature: Signature::new(inputs, heads),
+            signature: ModelSignature::new(inputs, heads),
             horizontal: true,
             vertical: false,
         }
@@ -82,7 +95,7 @@ impl Flips {
                 )?;
             }
         }
-        let mut sums = Sums::default();
+        let mut sums = HeadSums::default();
         for directions in &runs {
             let flip = |input| flipped_input(input, directions);
             let mirrored = inputs.iter().map(flip).collect::<Result<Vec<_>>>()?;
@@ -129,7 +142,7 @@ fn check_can_flip(task: &Task) -> Result<()> {
 /// As [`flipped`]. A reader delivers holes as 0, so those stay 0.
 ///
 /// After `min_max`, 0 is also the smallest value, which is common and has to change its sign.
-fn flipped_input(input: &Planes<'_>, directions: &[Direction]) -> Result<Tensor> {
+fn flipped_input(input: &TaskTensor<'_>, directions: &[Direction]) -> Result<Tensor> {
     let values = flipped(input, directions)?.tensor;
     if input.task.normalization() == Normalization::MinMax || !input.task.geometry().has_holes() {
         return Ok(values);
@@ -139,35 +152,35 @@ fn flipped_input(input: &Planes<'_>, directions: &[Direction]) -> Result<Tensor>
 }
 
 /// The mirror image, with the signs that it has in true units. Doing it twice changes nothing.
-fn flipped<'a>(planes: &Planes<'a>, directions: &[Direction]) -> Result<Planes<'a>> {
-    let moved = with_pixels_flipped(planes, directions)?;
-    let geometry = planes.task.geometry();
+fn flipped<'a>(images: &TaskTensor<'a>, directions: &[Direction]) -> Result<TaskTensor<'a>> {
+    let moved = with_pixels_flipped(images, directions)?;
+    let geometry = images.task.geometry();
     let signed_channel = |&direction: &Direction| geometry.signed_channel(direction);
     let negated: Vec<usize> = directions.iter().filter_map(signed_channel).collect();
-    let Some(axis) = planes.channel_axis.filter(|_| !negated.is_empty()) else {
-        return Ok(planes.with(moved));
+    let Some(axis) = images.channel_axis.filter(|_| !negated.is_empty()) else {
+        return Ok(images.with(moved));
     };
 
     // If x is delivered as z = (x − centre) / spread, then −x is −z − 2 · centre / spread.
-    let scaling = planes.scaling()?;
-    let mut factors = vec![1.0; planes.task.channels()];
-    let mut shifts = vec![0.0; planes.task.channels()];
+    let scaling = images.scaling()?;
+    let mut factors = vec![1.0; images.task.channels()];
+    let mut shifts = vec![0.0; images.task.channels()];
     for channel in negated {
         factors[channel] = -1.0;
         shifts[channel] = -2.0 * scaling.centre[channel] / scaling.spread[channel];
     }
     let values = moved
         .to_dtype(DType::F32)?
-        .broadcast_mul(&planes.along(axis, &factors)?)?
-        .broadcast_add(&planes.along(axis, &shifts)?)?;
-    Ok(planes.with(values.to_dtype(moved.dtype())?))
+        .broadcast_mul(&images.along(axis, &factors)?)?
+        .broadcast_add(&images.along(axis, &shifts)?)?;
+    Ok(images.with(values.to_dtype(moved.dtype())?))
 }
 
-fn with_pixels_flipped(planes: &Planes<'_>, directions: &[Direction]) -> Result<Tensor> {
+fn with_pixels_flipped(images: &TaskTensor<'_>, directions: &[Direction]) -> Result<Tensor> {
     let axis_of = |direction: &Direction| match direction {
-        Direction::Horizontal => planes.column_axis(),
-        Direction::Vertical => planes.row_axis,
+        Direction::Horizontal => images.column_axis(),
+        Direction::Vertical => images.row_axis,
     };
     let axes: Vec<usize> = directions.iter().map(axis_of).collect();
-    Ok(planes.tensor.contiguous()?.flip(&axes)?)
+    Ok(images.tensor.contiguous()?.flip(&axes)?)
 }

@@ -1,14 +1,14 @@
 //! From a model's output back to the dataset's pixels, to files, and to the field's metrics.
 //!
-//! `docs/evaluation.md` goes through it from a trained model to a table.
+//! [`restore`](crate::MultiTaskReader::restore) makes a [`Prediction`] of an output, which a
+//! [`Writer`] saves and [`Metrics`] score. A [`Scorer`] scores a whole folder of saved ones.
+//! [`SlidingWindows`] and [`Flips`] run a model several times and average it.
 
+mod channel_axis;
 mod class_scores;
-mod directions;
 mod flips;
 mod metrics;
-mod planes;
-mod prediction;
-mod resized;
+mod model_tensors;
 mod restore;
 mod scoring;
 mod windows;
@@ -17,8 +17,8 @@ mod writer;
 pub use class_scores::OneChannel;
 pub use flips::Flips;
 pub use metrics::{Align, Average, Crop, MetricOptions, Metrics};
-pub use prediction::Prediction;
-pub(crate) use prediction::Provenance;
+pub use restore::Prediction;
+pub(crate) use restore::Provenance;
 pub use scoring::{Scorer, Scores};
 pub use windows::SlidingWindows;
 pub use writer::{FileFormat, Writer};

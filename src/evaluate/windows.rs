@@ -2,7 +2,7 @@
 
 use candle_core::{DType, Tensor};
 
-use super::planes::{Planes, Signature, Sums};
+use super::model_tensors::{HeadSums, ModelSignature, TaskTensor};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::task::Task;
@@ -12,6 +12,9 @@ use crate::task::values::IGNORED;
 ///
 /// The last window of each row and column is moved back to end with the image. An image that is
 /// smaller than the window is padded below and on the right, and the prediction is cropped again.
+/// The padding is 0 after normalization, or ignored labels.
+///
+/// It takes and averages tensors as [`Flips`](super::Flips) does, so one can run inside the other.
 ///
 /// ```
 /// use candle_multitask::MultiTaskReader;
@@ -30,7 +33,7 @@ use crate::task::values::IGNORED;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SlidingWindows {
-    signature: Signature,
+    signature: ModelSignature,
     size: Size,
     stride: Size,
 }
@@ -42,7 +45,7 @@ impl SlidingWindows {
     /// their layout and normalization.
     pub fn new(inputs: &[&Task], heads: &[&Task], size: [usize; 2]) -> Self {
         Self {
-            signature: Signature::new(inputs, heads),
+            signature: ModelSignature::new(inputs, heads),
             size: size.into(),
             stride: size.map(|side| side - side / 3).into(),
         }
@@ -73,9 +76,9 @@ impl SlidingWindows {
         let columns = spans(image.width, self.size.width, self.stride.width);
 
         // Adding up one strip at a time saves a tensor of the whole image for every window.
-        let mut whole = Sums::default();
+        let mut whole = HeadSums::default();
         for &row in &rows {
-            let mut strip = Sums::default();
+            let mut strip = HeadSums::default();
             for &column in &columns {
                 let cut = |input| self.cut_out(input, row, column);
                 let windows = inputs.iter().map(cut).collect::<Result<Vec<_>>>()?;
@@ -92,7 +95,7 @@ impl SlidingWindows {
         whole.heads.iter().map(average).collect()
     }
 
-    fn check_settings(&self, input: &Planes<'_>) -> Result<()> {
+    fn check_settings(&self, input: &TaskTensor<'_>) -> Result<()> {
         let size = <[usize; 2]>::from(self.size);
         let stride = <[usize; 2]>::from(self.stride);
         if size.contains(&0) {
@@ -112,7 +115,7 @@ impl SlidingWindows {
     }
 
     /// One window of an input, padded to the full size.
-    fn cut_out(&self, input: &Planes<'_>, row: Span, column: Span) -> Result<Tensor> {
+    fn cut_out(&self, input: &TaskTensor<'_>, row: Span, column: Span) -> Result<Tensor> {
         let rows = input.tensor.narrow(input.row_axis, row.start, row.len)?;
         let window = rows.narrow(input.column_axis(), column.start, column.len)?;
         let window = padded(window, input.row_axis, self.size.height)?;
@@ -120,7 +123,7 @@ impl SlidingWindows {
     }
 
     /// A window's prediction at its place in a strip that is as wide as the image.
-    fn place_in_strip<'a>(&self, head: Planes<'a>, column: Span) -> Result<Planes<'a>> {
+    fn place_in_strip<'a>(&self, head: TaskTensor<'a>, column: Span) -> Result<TaskTensor<'a>> {
         if head.size() != self.size {
             let found = <[usize; 2]>::from(head.size());
             let window = <[usize; 2]>::from(self.size);
@@ -171,7 +174,7 @@ fn coverage(spans: &[Span]) -> Vec<f64> {
     counts
 }
 
-fn average(sum: &Planes<'_>, rows: &[Span], columns: &[Span]) -> Result<Tensor> {
+fn average(sum: &TaskTensor<'_>, rows: &[Span], columns: &[Span]) -> Result<Tensor> {
     let down = sum.along(sum.row_axis, &coverage(rows))?;
     let across = sum.along(sum.column_axis(), &coverage(columns))?;
     let mean = sum.tensor.broadcast_div(&down.broadcast_mul(&across)?)?;
@@ -192,7 +195,7 @@ fn padded(values: Tensor, axis: usize, len: usize) -> Result<Tensor> {
     Ok(Tensor::cat(&[values, padding], axis)?)
 }
 
-fn common_size(inputs: &[Planes<'_>]) -> Result<Size> {
+fn common_size(inputs: &[TaskTensor<'_>]) -> Result<Size> {
     let first = &inputs[0];
     let Some(other) = inputs.iter().find(|input| input.size() != first.size()) else {
         return Ok(first.size());

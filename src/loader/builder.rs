@@ -5,10 +5,8 @@ use std::sync::Arc;
 use candle_core::Device;
 
 use super::epoch::{Loader, LoaderSettings};
-use super::join::{check_colors_alike, joined};
-use super::mixture::Mixture;
-use super::order::{OrderSettings, Sampling};
-use super::pooled_statistics::with_pooled_statistics;
+use super::join::{check_colors_alike, joined, with_pooled_statistics};
+use super::order::{Mixture, OrderSettings, Sampling};
 use super::schedule::Sharing;
 use super::state::LoaderState;
 use crate::batch::{Collator, OutputKind};
@@ -103,6 +101,10 @@ impl LoaderBuilder {
     ///
     /// Batches have the tasks of all. A task that a sample lacks is masked, and is 0 unless its
     /// dataset fills with NaN.
+    ///
+    /// A task that several datasets have must agree in its channels or classes, dtype, layout,
+    /// `space` and number of frames, and be a list in all of them or in none. Colours must have the
+    /// same black and white too, unless each dataset is normalized on its own.
     pub fn join(mut self, other: &MultiTaskReader) -> Self {
         self.readers.push(other.clone());
         self
@@ -114,9 +116,13 @@ impl LoaderBuilder {
     /// An epoch lasts until every sample has come. A dataset that runs out before then starts
     /// over, in a new order if the loader shuffles, and each repeat is augmented anew. With
     /// [`drop_last`](Self::drop_last), it ends with the last batch that some dataset can fill
-    /// without a repeat.
+    /// without a repeat. In a new epoch, all datasets start over.
     ///
-    /// It is refused with `weighted`, `group_by_size` and `evaluation_rank`.
+    /// Ranks take whole batches in turn. If none is left for a rank in the last step, the datasets
+    /// go on to fill one for it. A saved state resumes only with the same counts.
+    ///
+    /// It is refused with `weighted`, `group_by_size`, `evaluation_rank`, and a `batch_size` other
+    /// than the sum of the counts.
     ///
     /// ```
     /// use candle_multitask::MultiTaskReader;
@@ -142,6 +148,11 @@ impl LoaderBuilder {
     /// Every pixel weighs the same, however often it is drawn. Readers with equal statistics, such
     /// as two splits of one dataset, count once. The readers themselves do not change:
     /// [`Loader::task`] and [`Loader::statistics`] have the pooled figures.
+    ///
+    /// The result is what one dataset with all their training samples would have, and no file is
+    /// read for it. A task with `normalize_as` gets the pooled statistics of the task that it
+    /// names. Given statistics must have the count, min, max, mean and std, or be the same for all
+    /// datasets, and a task must have the same `normalization` and `normalize` steps in all.
     pub fn pool_statistics(self, pool_statistics: bool) -> Self {
         Self {
             pool_statistics,
@@ -150,7 +161,7 @@ impl LoaderBuilder {
     }
 
     /// Whether each batch holds samples of one stored size. Their sizes are found once and cached
-    /// with the statistics.
+    /// with the statistics. The lengths of lists play no part, since a batch pads those.
     pub fn group_by_size(self, group_by_size: bool) -> Self {
         Self {
             group_by_size,

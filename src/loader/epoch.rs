@@ -4,11 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::join::check_scaled_alike;
-use super::order::OrderSettings;
-use super::pick::Pick;
-use super::pool::Pool;
-use super::pooled_statistics::statistics_of;
+use super::join::{check_scaled_alike, statistics_of};
+use super::order::{OrderSettings, Pick};
+use super::pool::WorkerPool;
 use super::schedule::{Schedule, Sharing};
 use super::state::LoaderState;
 use crate::batch::{
@@ -202,7 +200,7 @@ impl Loader {
             }
         };
         Epoch {
-            pool: Pool::start(
+            pool: WorkerPool::start(
                 schedule.len(),
                 settings.threads,
                 settings.prefetch,
@@ -239,7 +237,7 @@ impl fmt::Debug for Loader {
 ///
 /// A worker's error or panic takes its batch's place. Dropping this stops the threads.
 pub struct Epoch {
-    pool: Pool,
+    pool: WorkerPool,
     schedule: Arc<Schedule>,
     state: LoaderState,
     /// How many batches have been handed over.

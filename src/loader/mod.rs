@@ -1,17 +1,13 @@
 //! Batches in a fixed order, made ahead by threads.
 //!
 //! `order.rs` decides an epoch's order, `schedule.rs` deals it to the ranks, and `pool.rs` has the
-//! threads that an [`Epoch`] takes its batches from. `join.rs`, `mixture.rs` and
-//! `pooled_statistics.rs` make several datasets into one.
+//! threads that an [`Epoch`] takes its batches from. `join.rs` makes several datasets into one.
 
 mod builder;
 mod epoch;
 mod join;
-mod mixture;
 mod order;
-mod pick;
 mod pool;
-mod pooled_statistics;
 mod schedule;
 mod state;
 

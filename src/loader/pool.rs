@@ -14,18 +14,18 @@ use crate::error::Result;
 use crate::runtime::memory::SparePools;
 use crate::runtime::threads::{cannot_start_thread, guarded};
 
-pub(super) struct Pool {
-    shared: Arc<Shared>,
+pub(super) struct WorkerPool {
+    shared: Arc<PoolState>,
     /// An error if not even one thread could be started.
     threads: Result<Vec<JoinHandle<()>>>,
 }
 
-struct Shared {
+struct PoolState {
     start_batch: Box<dyn Fn(usize) -> BatchInProgress + Send + Sync>,
     batch_count: usize,
     prefetch: usize,
     spare_pools: Arc<SparePools>,
-    queue: Mutex<Queue>,
+    queue: Mutex<BatchQueue>,
     /// Signalled when a batch has been taken, so that another may be started.
     has_room: Condvar,
     /// Signalled when a batch is ready.
@@ -33,9 +33,9 @@ struct Shared {
 }
 
 #[derive(Default)]
-struct Queue {
+struct BatchQueue {
     /// The next sample of the latest batch, while that has one that nobody has taken.
-    next_job: Option<Job>,
+    next_job: Option<SlotJob>,
     started: usize,
     taken: usize,
     /// By their numbers.
@@ -45,7 +45,7 @@ struct Queue {
     is_stopped: bool,
 }
 
-impl Queue {
+impl BatchQueue {
     fn has_room(&self, prefetch: usize) -> bool {
         let is_running_ahead = |end| Instant::now() < end;
         self.started - self.taken < prefetch || self.runs_ahead_until.is_some_and(is_running_ahead)
@@ -57,13 +57,13 @@ impl Queue {
 }
 
 /// One sample to write.
-struct Job {
+struct SlotJob {
     number: usize,
     batch: Arc<BatchInProgress>,
     slot: SlotId,
 }
 
-impl Job {
+impl SlotJob {
     /// The next sample of the same batch, if there is one.
     fn following(&self) -> Option<Self> {
         let index = self.slot.index() + 1;
@@ -75,8 +75,8 @@ impl Job {
     }
 }
 
-impl Shared {
-    fn queue(&self) -> MutexGuard<'_, Queue> {
+impl PoolState {
+    fn queue(&self) -> MutexGuard<'_, BatchQueue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -97,7 +97,7 @@ impl Shared {
     }
 
     /// The next sample to write, or `None` when there will be no more.
-    fn wait_for_job(&self) -> Option<Job> {
+    fn wait_for_job(&self) -> Option<SlotJob> {
         let mut queue = self.queue();
         while !queue.is_stopped {
             if let Some(job) = queue.next_job.take() {
@@ -117,13 +117,13 @@ impl Shared {
         None
     }
 
-    fn start_next_batch(&self, queue: &mut Queue) {
+    fn start_next_batch(&self, queue: &mut BatchQueue) {
         let number = queue.started;
         queue.started += 1;
         // The consumer waits for every batch that was started, so even a panic must deliver one.
         match guarded(|| Ok((self.start_batch)(number))) {
             Ok(batch) => {
-                queue.next_job = Some(Job {
+                queue.next_job = Some(SlotJob {
                     number,
                     batch: Arc::new(batch),
                     slot: SlotId::new(0),
@@ -133,13 +133,13 @@ impl Shared {
         }
     }
 
-    fn deliver(&self, queue: &mut Queue, number: usize, batch: Result<FinishedBatch>) {
+    fn deliver(&self, queue: &mut BatchQueue, number: usize, batch: Result<FinishedBatch>) {
         queue.ready.insert(number, batch);
         self.has_batch.notify_one();
     }
 }
 
-impl Pool {
+impl WorkerPool {
     /// Starts threads on the batches that `start_batch` gives for `0..batch_count`.
     pub fn start(
         batch_count: usize,
@@ -148,7 +148,7 @@ impl Pool {
         spare_pools: Arc<SparePools>,
         start_batch: impl Fn(usize) -> BatchInProgress + Send + Sync + 'static,
     ) -> Self {
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(PoolState {
             start_batch: Box::new(start_batch),
             batch_count,
             prefetch,
@@ -200,7 +200,7 @@ impl Pool {
 }
 
 /// Up to `count` workers. One is enough to go on with, if the system refuses more.
-fn spawn(shared: &Arc<Shared>, count: usize) -> Result<Vec<JoinHandle<()>>> {
+fn spawn(shared: &Arc<PoolState>, count: usize) -> Result<Vec<JoinHandle<()>>> {
     let mut threads = Vec::new();
     for _ in 0..count {
         let shared = shared.clone();
@@ -214,7 +214,7 @@ fn spawn(shared: &Arc<Shared>, count: usize) -> Result<Vec<JoinHandle<()>>> {
     Ok(threads)
 }
 
-impl Drop for Pool {
+impl Drop for WorkerPool {
     fn drop(&mut self) {
         self.shared.queue().is_stopped = true;
         self.shared.has_room.notify_all();
@@ -236,9 +236,9 @@ mod tests {
     fn threads_pass_the_prefetch_depth_only_while_they_may_run_ahead() {
         let hang = Duration::from_secs(60);
         // A batch that panics is ready as soon as it has been started.
-        let pool = Pool::start(5, 1, 2, Arc::default(), |_| panic!("no batch"));
+        let pool = WorkerPool::start(5, 1, 2, Arc::default(), |_| panic!("no batch"));
         let started_once_ready = |count: usize| {
-            let is_behind = |queue: &mut Queue| queue.ready.len() < count;
+            let is_behind = |queue: &mut BatchQueue| queue.ready.len() < count;
             let has_batch = &pool.shared.has_batch;
             let woken = has_batch.wait_timeout_while(pool.shared.queue(), hang, is_behind);
             woken.unwrap().0.started
@@ -254,7 +254,7 @@ mod tests {
 
     #[test]
     fn a_panic_while_a_batch_is_started_takes_that_batchs_place() {
-        let pool = Pool::start(5, 2, 2, Arc::default(), |number| {
+        let pool = WorkerPool::start(5, 2, 2, Arc::default(), |number| {
             panic!("no batch {number}")
         });
         for number in 0..5 {

@@ -4,8 +4,7 @@
 
 use std::ops::Range;
 
-use super::order::{Order, OrderSettings};
-use super::pick::Pick;
+use super::order::{Order, OrderSettings, Pick};
 use crate::runtime::rank::Rank;
 
 /// How the ranks share an epoch.

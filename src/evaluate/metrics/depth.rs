@@ -4,9 +4,8 @@ use std::f64::consts::LN_10;
 
 use serde_json::{Map, Value, json};
 
-use super::family::{Added, ErrorMap, Family, Tally};
+use super::family::{AddedInVersion2, ErrorMap, Family, ImagePair, Tally};
 use super::options::{Align, Average, Crop, DepthRange, MetricOptions, Region};
-use super::pair::Pair;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Logarithms need a positive prediction, so this is its least value unless a range gives one.
@@ -30,21 +29,21 @@ const ABSOLUTE_LOGS: usize = 5;
 const SUMS: usize = 6;
 
 #[derive(Debug)]
-pub(super) struct Depth {
+pub(super) struct DepthMetrics {
     crop: Option<Crop>,
     range: DepthRange,
     align: Option<Align>,
 }
 
 /// What a prediction is multiplied by, and what is then added to it.
-struct Fit {
+struct Alignment {
     scale: f64,
     shift: f64,
     /// If the result is an inverse depth, the least that it may be.
     least_inverse: Option<f64>,
 }
 
-impl Depth {
+impl DepthMetrics {
     pub fn new(options: &MetricOptions) -> Self {
         Self {
             crop: options.crop,
@@ -54,7 +53,7 @@ impl Depth {
     }
 
     /// Calls `visit` with the index, the prediction and the truth of each pixel that counts.
-    fn visit(&self, pair: &Pair, mut visit: impl FnMut(usize, f64, f64)) -> Result<()> {
+    fn visit(&self, pair: &ImagePair, mut visit: impl FnMut(usize, f64, f64)) -> Result<()> {
         let region = match self.crop {
             Some(crop) => crop.region(pair.size)?,
             None => Region::whole(pair.size),
@@ -66,9 +65,9 @@ impl Depth {
         })
     }
 
-    fn fit(&self, pair: &Pair) -> Result<Fit> {
+    fn fit(&self, pair: &ImagePair) -> Result<Alignment> {
         let Some(align) = self.align else {
-            return Ok(Fit::NONE);
+            return Ok(Alignment::NONE);
         };
         let mut predictions = Vec::new();
         let mut truths = Vec::new();
@@ -77,11 +76,11 @@ impl Depth {
             truths.push(truth);
         })?;
         if truths.is_empty() {
-            return Ok(Fit::NONE);
+            return Ok(Alignment::NONE);
         }
         match align {
-            Align::Median => Fit::of_medians(&mut predictions, &mut truths),
-            Align::ScaleShift => Fit::of_least_squares(&predictions, &truths).rising(
+            Align::Median => Alignment::of_medians(&mut predictions, &mut truths),
+            Align::ScaleShift => Alignment::of_least_squares(&predictions, &truths).rising(
                 "the prediction falls where the true depth rises",
                 "if the model predicts inverse depth, align by inverse_scale_shift",
             ),
@@ -92,7 +91,7 @@ impl Depth {
         }
     }
 
-    fn fit_inverse(&self, predictions: &[f64], mut truths: Vec<f64>) -> Fit {
+    fn fit_inverse(&self, predictions: &[f64], mut truths: Vec<f64>) -> Alignment {
         let mut farthest = FARTHEST;
         for truth in &mut truths {
             farthest = farthest.max(FARTHEST_FACTOR * *truth);
@@ -101,9 +100,9 @@ impl Depth {
         if self.range.high.is_finite() {
             farthest = self.range.high;
         }
-        Fit {
+        Alignment {
             least_inverse: Some(farthest.recip()),
-            ..Fit::of_least_squares(predictions, &truths)
+            ..Alignment::of_least_squares(predictions, &truths)
         }
     }
 
@@ -114,7 +113,7 @@ impl Depth {
     }
 }
 
-impl Fit {
+impl Alignment {
     const NONE: Self = Self {
         scale: 1.0,
         shift: 0.0,
@@ -210,7 +209,7 @@ fn add_pixel(tally: &mut Tally, predicted: f64, truth: f64) {
     }
 }
 
-impl Family for Depth {
+impl Family for DepthMetrics {
     fn name(&self) -> &'static str {
         "depth"
     }
@@ -221,8 +220,8 @@ impl Family for Depth {
         ]
     }
 
-    fn added_in_version_2(&self) -> Added {
-        Added {
+    fn added_in_version_2(&self) -> AddedInVersion2 {
+        AddedInVersion2 {
             metrics: &["log10"],
             sums: 1,
             counts: 0,
@@ -243,7 +242,7 @@ impl Family for Depth {
         Tally::zeros(SUMS, DELTAS.len())
     }
 
-    fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally> {
+    fn tally(&self, pair: &ImagePair, errors: &mut ErrorMap) -> Result<Tally> {
         let fit = self.fit(pair)?;
         let mut tally = self.empty_tally();
         self.visit(pair, |pixel, predicted, truth| {

@@ -2,9 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::family::{Added, ErrorMap, Family, Tally};
+use super::family::{AddedInVersion2, ErrorMap, Family, ImagePair, Tally};
 use super::options::{DepthRange, Region};
-use super::pair::Pair;
 use crate::error::Result;
 
 /// KITTI's outliers are off by more than both of these.
@@ -21,15 +20,15 @@ const LEAST_FACTOR: f64 = 1.2;
 
 /// Disparity has one channel, and flow has two.
 ///
-/// A tally has one sum, of the errors. Its clues are the sums of p·p, p·g and g·g.
+/// A tally has one sum, of the errors. Its diagnostics are the sums of p·p, p·g and g·g.
 #[derive(Debug)]
-pub(super) struct Displacement<const CHANNELS: usize> {
+pub(super) struct DisplacementMetrics<const CHANNELS: usize> {
     name: &'static str,
     metrics: &'static [&'static str],
     range: Option<DepthRange>,
 }
 
-impl Displacement<2> {
+impl DisplacementMetrics<2> {
     pub const FLOW: Self = Self {
         name: "flow",
         metrics: &["epe", "fl_all", "bad1", "bad2", "bad3", "bad5"],
@@ -37,7 +36,7 @@ impl Displacement<2> {
     };
 }
 
-impl Displacement<1> {
+impl DisplacementMetrics<1> {
     pub fn disparity(range: Option<DepthRange>) -> Self {
         Self {
             name: "disparity",
@@ -47,7 +46,7 @@ impl Displacement<1> {
     }
 }
 
-impl<const CHANNELS: usize> Family for Displacement<CHANNELS> {
+impl<const CHANNELS: usize> Family for DisplacementMetrics<CHANNELS> {
     fn name(&self) -> &'static str {
         self.name
     }
@@ -56,8 +55,8 @@ impl<const CHANNELS: usize> Family for Displacement<CHANNELS> {
         self.metrics
     }
 
-    fn added_in_version_2(&self) -> Added {
-        Added {
+    fn added_in_version_2(&self) -> AddedInVersion2 {
+        AddedInVersion2 {
             metrics: &self.metrics[2..],
             sums: 0,
             counts: BAD_PIXELS.len(),
@@ -71,14 +70,14 @@ impl<const CHANNELS: usize> Family for Displacement<CHANNELS> {
     }
 
     fn empty_tally(&self) -> Tally {
-        Tally::zeros(1, 1 + BAD_PIXELS.len()).with_clues(3)
+        Tally::zeros(1, 1 + BAD_PIXELS.len()).with_diagnostics(3)
     }
 
-    fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally> {
+    fn tally(&self, pair: &ImagePair, errors: &mut ErrorMap) -> Result<Tally> {
         let mut pixels = 0;
         let mut sum = 0.0;
         let mut counts = [0; 1 + BAD_PIXELS.len()];
-        let mut clues = [0.0; 3];
+        let mut diagnostics = [0.0; 3];
         let is_in_range = |truth: &[f64]| self.range.is_none_or(|range| range.contains(truth[0]));
         pair.visit(Region::whole(pair.size), CHANNELS, is_in_range, |pixel| {
             let mut square = 0.0;
@@ -87,10 +86,10 @@ impl<const CHANNELS: usize> Family for Displacement<CHANNELS> {
                 let (predicted, truth) = (pixel.predicted[channel], pixel.truth[channel]);
                 square += (predicted - truth) * (predicted - truth);
                 true_square += truth * truth;
-                clues[0] += predicted * predicted;
-                clues[1] += predicted * truth;
+                diagnostics[0] += predicted * predicted;
+                diagnostics[1] += predicted * truth;
             }
-            clues[2] += true_square;
+            diagnostics[2] += true_square;
             let error = f64::sqrt(square);
             pixels += 1;
             sum += error;
@@ -107,7 +106,7 @@ impl<const CHANNELS: usize> Family for Displacement<CHANNELS> {
             pixels,
             sums: vec![sum],
             counts: counts.into(),
-            clues: clues.into(),
+            diagnostics: diagnostics.into(),
         })
     }
 
@@ -117,8 +116,8 @@ impl<const CHANNELS: usize> Family for Displacement<CHANNELS> {
         figures
     }
 
-    fn doubt(&self, clues: &[f64]) -> Option<String> {
-        let &[predicted, product, truth] = clues else {
+    fn warning(&self, diagnostics: &[f64]) -> Option<String> {
+        let &[predicted, product, truth] = diagnostics else {
             return None;
         };
         let scale = product / predicted;

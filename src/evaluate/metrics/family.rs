@@ -1,14 +1,16 @@
-//! What the metrics of all kinds have in common.
+//! What all families of metrics have in common: the trait, the pair of images that they walk over,
+//! and the tally that they sum it into.
 
 use std::fmt::Debug;
 
 use serde_json::{Map, Value};
 
-use super::options::Average;
-use super::pair::Pair;
+use super::options::{Average, Region};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
+use crate::task::Task;
 use crate::task::values::Values;
+use crate::wording;
 
 /// No number of images can make sums of this size overflow.
 pub(super) const LARGEST_SUM: f64 = 1e200;
@@ -21,8 +23,8 @@ pub(super) trait Family: Debug + Send + Sync {
     /// The names of the [`figures`](Self::figures), in their order.
     fn metrics(&self) -> &'static [&'static str];
 
-    fn added_in_version_2(&self) -> Added {
-        Added::default()
+    fn added_in_version_2(&self) -> AddedInVersion2 {
+        AddedInVersion2::default()
     }
 
     fn average(&self, asked: Option<Average>) -> Average {
@@ -40,13 +42,13 @@ pub(super) trait Family: Debug + Send + Sync {
     }
 
     /// Sums up one image, and notes the error of each pixel that counts.
-    fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally>;
+    fn tally(&self, pair: &ImagePair, errors: &mut ErrorMap) -> Result<Tally>;
 
     /// The metrics of a tally that has pixels.
     fn figures(&self, tally: &Tally) -> Vec<f64>;
 
-    /// A warning, if the `clues` of all tallies show that another form would fit far better.
-    fn doubt(&self, _clues: &[f64]) -> Option<String> {
+    /// A warning, if the `diagnostics` of all tallies show that another form would fit far better.
+    fn warning(&self, _clues: &[f64]) -> Option<String> {
         None
     }
 
@@ -62,7 +64,7 @@ pub(super) trait Family: Debug + Send + Sync {
 
 /// What a saved accumulator of version 1 lacks.
 #[derive(Default)]
-pub(super) struct Added {
+pub(super) struct AddedInVersion2 {
     pub metrics: &'static [&'static str],
     /// How many of a tally's sums and counts, at their ends.
     pub sums: usize,
@@ -76,7 +78,7 @@ pub(super) struct Tally {
     pub sums: Vec<f64>,
     pub counts: Vec<u64>,
     /// Sums that only warnings go by. They are pooled whatever the average.
-    pub clues: Vec<f64>,
+    pub diagnostics: Vec<f64>,
 }
 
 impl Tally {
@@ -85,13 +87,16 @@ impl Tally {
             pixels: 0,
             sums: vec![0.0; sums],
             counts: vec![0; counts],
-            clues: Vec::new(),
+            diagnostics: Vec::new(),
         }
     }
 
-    pub fn with_clues(self, clues: usize) -> Self {
-        let clues = vec![0.0; clues];
-        Self { clues, ..self }
+    pub fn with_diagnostics(self, diagnostics: usize) -> Self {
+        let diagnostics = vec![0.0; diagnostics];
+        Self {
+            diagnostics,
+            ..self
+        }
     }
 
     pub fn mean(&self, sum: f64) -> f64 {
@@ -104,7 +109,7 @@ impl Tally {
 
     /// Refuses sums that have overflowed, or that could when more are added.
     pub fn checked(self) -> Result<Self> {
-        let mut sums = self.sums.iter().chain(&self.clues);
+        let mut sums = self.sums.iter().chain(&self.diagnostics);
         if sums.all(|sum| sum.abs() <= LARGEST_SUM) {
             return Ok(self);
         }
@@ -139,4 +144,113 @@ impl ErrorMap {
     pub fn into_values(self, size: Size) -> Result<Values> {
         Values::new(self.0, [size.height, size.width, 1])
     }
+}
+
+/// Two images of one size, each with the channels of their task.
+pub(super) struct ImagePair {
+    pub prediction: Values,
+    pub truth: Values,
+    pub size: Size,
+    pub ignored: IgnoredLabels,
+}
+
+/// What is known of the labels that a prediction ignores. With neither, they count as wrong.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct IgnoredLabels {
+    /// Whether they are pixels that the model did not see.
+    pub are_gaps: bool,
+    /// Whether they were given as 255, which nothing has declared as the mark for no class.
+    pub may_be_white: bool,
+}
+
+/// One pixel whose truth is valid and whose prediction is finite.
+pub(super) struct ScoredPixel<'a> {
+    /// Its place in row-major order.
+    pub index: usize,
+    pub predicted: &'a [f64],
+    pub truth: &'a [f64],
+}
+
+impl ImagePair {
+    /// Visits, in row-major order, each pixel of `region` whose truth is finite and `is_valid`.
+    #[inline(always)]
+    pub fn visit(
+        &self,
+        region: Region,
+        channels: usize,
+        is_valid: impl Fn(&[f64]) -> bool,
+        mut visit: impl FnMut(ScoredPixel<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut predicted_row = vec![0.0; region.columns.len() * channels];
+        let mut true_row = predicted_row.clone();
+        for row in region.rows {
+            let first = row * self.size.width + region.columns.start;
+            self.prediction.read(first * channels, &mut predicted_row);
+            self.truth.read(first * channels, &mut true_row);
+            let predictions = predicted_row.chunks_exact(channels);
+            let pixels = predictions.zip(true_row.chunks_exact(channels));
+            for (index, (predicted, truth)) in (first..).zip(pixels) {
+                if !are_finite(truth) || !is_valid(truth) {
+                    continue;
+                }
+                if !are_finite(predicted) {
+                    return Err(self.not_finite(index));
+                }
+                visit(ScoredPixel {
+                    index,
+                    predicted,
+                    truth,
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// As [`visit`](Self::visit), for each pixel of the image whose truth is finite.
+    pub fn visit_all(
+        &self,
+        channels: usize,
+        visit: impl FnMut(ScoredPixel<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.visit(Region::whole(self.size), channels, |_| true, visit)
+    }
+
+    pub fn not_finite(&self, pixel: usize) -> Error {
+        let place = place(self.size, pixel);
+        let cause = format!("the prediction is not finite at {place}, where the truth is valid");
+        Error::new(ErrorKind::Corrupt, cause).with_help(
+            "predict every pixel that has truth; if the model saw only a crop, use sliding windows",
+        )
+    }
+}
+
+/// Where a pixel is, for a message.
+pub(super) fn place(size: Size, pixel: usize) -> String {
+    format!("row {}, column {}", pixel / size.width, pixel % size.width)
+}
+
+#[inline]
+fn are_finite(pixel: &[f64]) -> bool {
+    pixel.iter().all(|value| value.is_finite())
+}
+
+/// The size of an image, if it has the task's channels. `side` says which image it is.
+pub(super) fn checked_size(task: &Task, values: &Values, side: &str) -> Result<Size> {
+    let channels = task.channels();
+    let has_channels = match *values.shape() {
+        [_, _] | [_, _, 1] => task.has_one_number_per_pixel(),
+        [_, _, found] => found == channels,
+        _ => false,
+    };
+    if has_channels && !values.shape().contains(&0) {
+        return values.image_size();
+    }
+    let expected = if task.is_classification() {
+        format!("(H, W) or (H, W, {channels})")
+    } else {
+        format!("(H, W, {channels})")
+    };
+    let shape = wording::shape(values.shape());
+    let cause = format!("the {side} has the shape {shape}, not {expected}");
+    Err(Error::shape(cause).with_help("give one image, with its channels last"))
 }

@@ -1,25 +1,19 @@
 //! The field's metrics, as accumulators that merge.
 //!
-//! A `Family` turns one image into a `Tally` of sums and counts, and a tally into figures.
-//! `Totals` adds tallies up without rounding, so the order of the images cannot matter.
+//! A `Family` turns one image into a `Tally` of sums and counts, and a tally into figures. Each
+//! family is one file, and a line in `family_of`.
+//!
+//! `MetricTotals` adds tallies up without rounding, so the order of the images cannot matter.
 
-mod batches;
-mod choice;
+mod batch;
 mod depth;
 mod displacement;
-mod exact_sum;
 mod family;
-mod frames;
-mod label_bytes;
-mod label_values;
 mod labels;
 mod normals;
 mod numbers;
 mod options;
-mod pair;
-mod stored;
-mod totals;
-mod truth;
+mod state;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -27,31 +21,34 @@ use std::sync::Arc;
 use candle_core::Tensor;
 use serde_json::{Map, Value, json};
 
-use super::prediction::identity;
-use super::resized::resized;
+use super::restore::{dataset_identity, resized};
 use super::{OneChannel, Prediction, class_scores};
 use crate::batch::Batch;
+use crate::dataset::{SampleId, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::format::checksummed::ChecksummedFile;
 use crate::io::{output, text};
 use crate::limits::Limits;
 use crate::reader::MultiTaskReader;
 use crate::task::Task;
 use crate::task::values::Values;
-use batches::BatchImages;
-use family::{ErrorMap, Family, Tally};
-use frames::ScoredFrames;
-pub(super) use label_values::{IGNORED_BYTE, has_ignored_byte};
-use labels::ClassRow;
+use crate::wording;
+use batch::BatchImages;
+use depth::DepthMetrics;
+use displacement::DisplacementMetrics;
+pub(super) use family::IgnoredLabels;
+use family::{ErrorMap, Family, ImagePair, Tally, checked_size};
+use labels::{ClassRow, LabelMetrics};
+pub(super) use labels::{IGNORED_BYTE, has_ignored_byte};
+use normals::NormalMetrics;
+pub(super) use normals::with_unit_length;
+use numbers::NumberMetrics;
 pub use options::{Align, Average, Crop, MetricOptions};
-pub(super) use pair::IgnoredLabels;
-use pair::Pair;
-use totals::Totals;
+use state::{MetricTotals, ScoredFrames};
 
 /// The metrics of one image task, over all the images that have been added.
 ///
 /// What the task declares chooses the metrics: its classes, or its [`Geometry`](crate::Geometry).
-/// `docs/evaluation.md` defines them. The figures are the same to the last bit in whatever order
+/// The manual defines them. The figures are the same to the last bit in whatever order
 /// the images are added and the accumulators are merged. A call that fails adds nothing.
 ///
 /// ```
@@ -70,7 +67,7 @@ pub struct Metrics {
     task: Task,
     family: Arc<dyn Family>,
     one_channel: Option<OneChannel>,
-    totals: Totals,
+    totals: MetricTotals,
     frames: ScoredFrames,
 }
 
@@ -78,10 +75,10 @@ impl Metrics {
     /// An empty accumulator. A task that is not an image is refused.
     pub fn new(task: &Task, options: &MetricOptions) -> Result<Self> {
         options.validate()?;
-        let family = choice::family_of(task, options).map_err(task.blame())?;
+        let family = family_of(task, options).map_err(task.blame())?;
         Ok(Self {
             task: task.clone(),
-            totals: Totals::new(&*family, family.average(options.average)),
+            totals: MetricTotals::new(&*family, family.average(options.average)),
             family,
             one_channel: options.one_channel,
             frames: ScoredFrames::default(),
@@ -90,7 +87,7 @@ impl Metrics {
 
     /// Forgets all that has been added, as before the next validation.
     pub fn reset(&mut self) {
-        self.totals = Totals::new(&*self.family, self.average());
+        self.totals = MetricTotals::new(&*self.family, self.average());
         self.frames = ScoredFrames::default();
     }
 
@@ -122,9 +119,9 @@ impl Metrics {
         let dataset = reader.view().dataset();
         prediction.check_is_of(dataset)?;
         let id = prediction.id();
-        let frame = ScoredFrames::one(identity(dataset, prediction.task()), id);
+        let frame = ScoredFrames::one(dataset_identity(dataset, prediction.task()), id);
         self.frames.check_apart(&frame).map_err(self.task.blame())?;
-        if let Some(truth) = truth::read(reader, prediction)? {
+        if let Some(truth) = stored_truth(reader, prediction)? {
             let has_gaps = prediction.provenance().has_gaps;
             self.add_output(id, prediction.values(), &truth, has_gaps)?;
             self.frames.extend(&frame);
@@ -172,7 +169,7 @@ impl Metrics {
     /// Adds all that `other` has seen. Another task or other options are refused, and so is a
     /// frame that both have had from [`add_prediction`](Self::add_prediction).
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        stored::check_settings(&self.settings(), &other.settings())
+        state::check_settings(&self.settings(), &other.settings())
             .and_then(|()| self.merge_parts(&other.totals, &other.frames))
             .map_err(self.task.blame())
     }
@@ -233,8 +230,8 @@ impl Metrics {
     }
 
     /// A warning, if the predictions would fit far better in another form.
-    pub(super) fn doubt(&self) -> Option<String> {
-        self.family.doubt(&self.totals.clues())
+    pub(super) fn warning(&self) -> Option<String> {
+        self.family.warning(&self.totals.diagnostics())
     }
 
     /// Adds an image whose labels are class indices or scores. It returns the mean of the image's
@@ -278,22 +275,13 @@ impl Metrics {
         }
     }
 
-    /// As [`save`](Self::save), into a section of a larger file.
-    pub(crate) fn store(&self, file: &mut ChecksummedFile, section: &str) -> Result<()> {
-        file.put_json(section, &self.document())
-    }
-
-    /// Merges what [`store`](Self::store) has put into a section.
-    pub(crate) fn merge_stored(&mut self, file: &ChecksummedFile, section: &str) -> Result<()> {
-        self.merge_document(&file.get_json(section)?)
-    }
-
+    /// The JSON that [`save`](Self::save) writes.
     pub(crate) fn document(&self) -> Value {
-        stored::document(&self.settings(), &self.totals, &self.frames)
+        state::document(&self.settings(), &self.totals, &self.frames)
     }
 
     pub(crate) fn merge_document(&mut self, document: &Value) -> Result<()> {
-        let mut saved = stored::contents(document, &self.settings()).map_err(self.task.blame())?;
+        let mut saved = state::parse(document, &self.settings()).map_err(self.task.blame())?;
         if saved.version == 1 {
             saved.totals.upgrade(&*self.family, self.average());
         }
@@ -301,7 +289,7 @@ impl Metrics {
             .map_err(self.task.blame())
     }
 
-    fn merge_parts(&mut self, totals: &Totals, frames: &ScoredFrames) -> Result<()> {
+    fn merge_parts(&mut self, totals: &MetricTotals, frames: &ScoredFrames) -> Result<()> {
         self.frames.check_apart(frames)?;
         self.totals.merge(totals)?;
         self.frames.extend(frames);
@@ -367,14 +355,19 @@ impl Metrics {
             .map_err(self.blame(id))
     }
 
-    fn pair(&self, prediction: &Values, truth: &Values, ignored: IgnoredLabels) -> Result<Pair> {
-        let size = pair::checked_size(&self.task, truth, "truth")?;
-        let predicted_size = pair::checked_size(&self.task, prediction, "prediction")?;
+    fn pair(
+        &self,
+        prediction: &Values,
+        truth: &Values,
+        ignored: IgnoredLabels,
+    ) -> Result<ImagePair> {
+        let size = checked_size(&self.task, truth, "truth")?;
+        let predicted_size = checked_size(&self.task, prediction, "prediction")?;
         let mut prediction = prediction.clone();
         if predicted_size != size {
             prediction = resized(&self.task, self.family.conformed(prediction)?, size)?;
         }
-        Ok(Pair {
+        Ok(ImagePair {
             prediction,
             truth: truth.clone(),
             size,
@@ -392,4 +385,48 @@ impl Metrics {
         self.family.describe(&mut settings);
         settings
     }
+}
+
+/// The family for what a task declares. The name of its kind plays no part.
+fn family_of(task: &Task, options: &MetricOptions) -> Result<Arc<dyn Family>> {
+    let geometry = task.geometry();
+    if !geometry.is_image() {
+        let error = Error::config("it is not an image, and only images have metrics");
+        return Err(error.with_help("leave this task out"));
+    }
+    if task.representation().has_ids() {
+        let error = Error::config("ids only name segments, so there is no metric for them");
+        let help = "leave this task out; if its ids are classes, make it a \"classification\"";
+        return Err(error.with_help(help));
+    }
+    let channels = task.channels();
+    let (along_x, along_y) = geometry.pixel_channels();
+    let has_lengths_in_pixels = along_x.is_some() || along_y.is_some();
+    Ok(if let Some(classes) = task.classes() {
+        Arc::new(LabelMetrics::new(classes))
+    } else if geometry.is_distance() && channels == 1 {
+        Arc::new(DepthMetrics::new(options))
+    } else if geometry.is_unit_length() {
+        Arc::new(NormalMetrics { channels })
+    } else if geometry.is_flow() && channels == 2 {
+        Arc::new(DisplacementMetrics::FLOW)
+    } else if has_lengths_in_pixels && channels == 1 {
+        Arc::new(DisplacementMetrics::disparity(options.range))
+    } else {
+        Arc::new(NumberMetrics { channels })
+    })
+}
+
+/// The truth in true units and at the stored size, or `None` if the sample lacks the task.
+fn stored_truth(reader: &MultiTaskReader, prediction: &Prediction) -> Result<Option<Values>> {
+    let dataset = reader.view().dataset();
+    let task = dataset.graph.find(prediction.task())?;
+    let id = prediction.id();
+    let Some(sample) = dataset.index.ids.find(id).map(SampleId::new) else {
+        return Err(wording::unknown(ErrorKind::Missing, "id", id, reader.ids()));
+    };
+    if !dataset.has(task, sample) {
+        return Ok(None);
+    }
+    SampleReader::new(dataset, sample).values(task).map(Some)
 }

@@ -1,11 +1,9 @@
 //! The angle between predicted and true directions, in degrees.
 
-use super::family::{Added, ErrorMap, Family, Tally};
+use super::family::{AddedInVersion2, ErrorMap, Family, ImagePair, Tally, place};
 use super::options::Region;
-use super::pair::{Pair, place};
 use crate::error::{Error, ErrorKind, Result};
-use crate::evaluate::directions::with_unit_length;
-use crate::geometry::vector::norm;
+use crate::geometry::vector::{norm, normalize};
 use crate::task::values::{SHORTEST_DIRECTION, Values};
 
 /// A tally's counts are those of the angles below each of these, then a histogram, and then those
@@ -23,7 +21,7 @@ const SQUARES: usize = 1;
 const SUMS: usize = 2;
 
 #[derive(Debug)]
-pub(super) struct Normals {
+pub(super) struct NormalMetrics {
     pub channels: usize,
 }
 
@@ -53,7 +51,7 @@ fn is_direction(truth: &[f64]) -> bool {
     norm(truth.iter().copied()) >= f64::from(SHORTEST_DIRECTION)
 }
 
-fn no_direction(pair: &Pair, pixel: usize) -> Error {
+fn no_direction(pair: &ImagePair, pixel: usize) -> Error {
     let place = place(pair.size, pixel);
     let cause = format!("the predicted normal at {place} has zero length, and so no direction");
     Error::new(ErrorKind::Corrupt, cause).with_help("predict every pixel that has truth")
@@ -94,7 +92,7 @@ fn median(histogram: &[u64], pixels: u64) -> f64 {
     (lower + upper) as f64 / (2 * BINS_PER_DEGREE) as f64
 }
 
-impl Family for Normals {
+impl Family for NormalMetrics {
     fn name(&self) -> &'static str {
         "normals"
     }
@@ -112,8 +110,8 @@ impl Family for Normals {
         ]
     }
 
-    fn added_in_version_2(&self) -> Added {
-        Added {
+    fn added_in_version_2(&self) -> AddedInVersion2 {
+        AddedInVersion2 {
             metrics: &["within_5", "within_7.5"],
             sums: 0,
             counts: SMALL_THRESHOLDS.len(),
@@ -129,7 +127,7 @@ impl Family for Normals {
         with_unit_length(&prediction)
     }
 
-    fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally> {
+    fn tally(&self, pair: &ImagePair, errors: &mut ErrorMap) -> Result<Tally> {
         let mut tally = self.empty_tally();
         let whole = Region::whole(pair.size);
         pair.visit(whole, self.channels, is_direction, |pixel| {
@@ -155,4 +153,13 @@ impl Family for Normals {
         figures.extend(counts.map(|&count| tally.share(count)));
         figures
     }
+}
+
+/// Each pixel divided by its length. One that has no length becomes NaN.
+pub(in crate::evaluate) fn with_unit_length(directions: &Values) -> Result<Values> {
+    let mut numbers = directions.to_f64()?;
+    for pixel in numbers.chunks_exact_mut(directions.channels()) {
+        normalize(pixel);
+    }
+    Values::new(numbers, directions.shape())
 }

@@ -1,7 +1,6 @@
 //! The absolute and the squared error, for images that declare nothing more particular.
 
-use super::family::{ErrorMap, Family, Tally};
-use super::pair::Pair;
+use super::family::{ErrorMap, Family, ImagePair, Tally};
 use crate::error::Result;
 
 /// The places of the sums in a tally. Each pixel adds the mean of its channels.
@@ -10,11 +9,11 @@ const SQUARES: usize = 1;
 const SUMS: usize = 2;
 
 #[derive(Debug)]
-pub(super) struct Numbers {
+pub(super) struct NumberMetrics {
     pub channels: usize,
 }
 
-impl Family for Numbers {
+impl Family for NumberMetrics {
     fn name(&self) -> &'static str {
         "numbers"
     }
@@ -27,7 +26,7 @@ impl Family for Numbers {
         Tally::zeros(SUMS, 0)
     }
 
-    fn tally(&self, pair: &Pair, errors: &mut ErrorMap) -> Result<Tally> {
+    fn tally(&self, pair: &ImagePair, errors: &mut ErrorMap) -> Result<Tally> {
         let mut tally = self.empty_tally();
         let channels = self.channels as f64;
         pair.visit_all(self.channels, |pixel| {

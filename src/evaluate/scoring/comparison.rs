@@ -1,25 +1,28 @@
-//! Which truth is compared with which prediction.
+//! Which truth is compared with which prediction, and bringing the two into one size and form.
 
 use std::path::Path;
 
-use super::fitting::{fitted, has_unseen_margin, without_scores};
-use super::predictions::{PredictedTask, Predictions, Truth};
-use super::strays;
+use super::compatibility::Truth;
+use super::predictions::{DecodedPrediction, PredictedTask, StoredPredictions};
+use super::unmatched;
+use crate::array::Array;
 use crate::dataset::statistics::summary_keys;
 use crate::dataset::{Dataset, Missing, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::metrics::IgnoredLabels;
+use crate::evaluate::restore::resized;
 use crate::evaluate::{MetricOptions, Metrics};
+use crate::geometry::{Size, nearest_source};
 use crate::reader::{MultiTaskReader, View};
 use crate::runtime::digest::Digest;
 use crate::runtime::threads::Workers;
-use crate::task::values::Values;
+use crate::task::values::{IGNORED, Values};
 use crate::task::{Representation, Task};
 use crate::wording;
 
 pub(super) struct Comparison {
     truth: View,
-    predictions: Predictions,
+    predictions: StoredPredictions,
     options: MetricOptions,
     tasks: Vec<ScoredTask>,
     /// Those that have the truth of at least one task, in order.
@@ -35,7 +38,7 @@ pub(super) struct ScoredTask {
 }
 
 /// One task of one sample, at the size of its truth.
-pub(super) struct Pair {
+pub(super) struct ComparedPair {
     pub prediction: Values,
     pub truth: Values,
     pub ignored: IgnoredLabels,
@@ -44,7 +47,7 @@ pub(super) struct Pair {
 impl Comparison {
     pub(super) fn new(
         reader: &MultiTaskReader,
-        predictions: Predictions,
+        predictions: StoredPredictions,
         names: Option<&[String]>,
         ids: Option<&[String]>,
         options: MetricOptions,
@@ -110,8 +113,8 @@ impl Comparison {
             }
         }
         if !self.tasks.is_empty() {
-            let strays = strays::warnings(&self.predictions, self.dataset())?;
-            self.warnings.extend(strays);
+            let unmatched = unmatched::warnings(&self.predictions, self.dataset())?;
+            self.warnings.extend(unmatched);
             return Ok(());
         }
         if images.is_empty() {
@@ -185,9 +188,9 @@ impl Comparison {
         let example = self.samples.first().map_or("0", |&sample| self.id(sample));
         let advice = self.predictions.advice(task, example);
         // A failure to look around must not hide the error that is being explained.
-        let strays = strays::warnings(&self.predictions, self.dataset()).unwrap_or_default();
-        match strays.first() {
-            Some(stray) => format!("{advice}; {stray}"),
+        let unmatched = unmatched::warnings(&self.predictions, self.dataset()).unwrap_or_default();
+        match unmatched.first() {
+            Some(warning) => format!("{advice}; {warning}"),
             None => advice,
         }
     }
@@ -333,7 +336,11 @@ impl Comparison {
     }
 
     /// Reads a task that the sample of `reader` has.
-    pub fn read<'a>(&self, task: &ScoredTask, reader: &'a SampleReader<'a>) -> Result<Pair> {
+    pub fn read<'a>(
+        &self,
+        task: &ScoredTask,
+        reader: &'a SampleReader<'a>,
+    ) -> Result<ComparedPair> {
         let sample = reader.id();
         let Some(predicted) = self.predicted_sample(task, sample) else {
             return Err(self.lacks_prediction(task, sample, 0));
@@ -346,13 +353,13 @@ impl Comparison {
         };
         let predicted = self.predictions.read(&task.predicted, predicted, &beside)?;
         let may_be_white = predicted.may_be_white;
-        let prediction = fitted(predicted, &truth, &task.task);
+        let prediction = like_truth(predicted, &truth, &task.task);
         let prediction = prediction.map_err(|error| self.blame(task, sample, error))?;
         let ignored = IgnoredLabels {
             are_gaps: has_unseen_margin(&prediction, &truth)?,
             may_be_white,
         };
-        Ok(Pair {
+        Ok(ComparedPair {
             prediction,
             truth,
             ignored,
@@ -426,4 +433,82 @@ fn chosen_samples(truth: &View, ids: Option<&[String]>) -> Result<Vec<SampleId>>
     chosen.sort_unstable();
     chosen.dedup();
     Ok(chosen)
+}
+
+/// A prediction with the size of `truth`, and as class indices if the task has classes.
+fn like_truth(predicted: DecodedPrediction, truth: &Values, task: &Task) -> Result<Values> {
+    let size = truth.image_size()?;
+    let mut values = task.decoder().conform(predicted.values)?;
+    if values.image_size()? != size {
+        values = resized(task, values, size)?;
+    }
+    if let Some(stored) = &predicted.float_labels {
+        check_finite(stored, truth)?;
+    }
+    without_scores(values, task)
+}
+
+/// The same values, with class scores reduced to the highest.
+fn without_scores(values: Values, task: &Task) -> Result<Values> {
+    if !task.is_classification() {
+        return Ok(values);
+    }
+    let values = task.decoder().conform(values)?;
+    if values.are_labels() {
+        return Ok(values);
+    }
+    let labels = Array::new(values.to_labels()?, values.size()?)?;
+    Ok(Values::labels(labels, task.channels()))
+}
+
+/// Refuses stored labels or scores that are not finite at a pixel that has a true label.
+fn check_finite(stored: &Array, truth: &Values) -> Result<()> {
+    let numbers = stored.to_vec::<f32>()?;
+    let are_finite = |numbers: &[f32]| numbers.iter().all(|number| number.is_finite());
+    if are_finite(&numbers) {
+        return Ok(());
+    }
+    let Some(own) = Size::of_shape(stored.shape()) else {
+        return Ok(());
+    };
+    let channels = numbers.len() / (own.height * own.width);
+    let size = truth.image_size()?;
+    for (pixel, label) in truth.to_labels()?.into_iter().enumerate() {
+        let row = nearest_source(pixel / size.width, own.height, size.height);
+        let column = nearest_source(pixel % size.width, own.width, size.width);
+        let start = (row * own.width + column) * channels;
+        if label != IGNORED && !are_finite(&numbers[start..start + channels]) {
+            let cause = format!("the prediction is not finite at row {row}, column {column}");
+            return Err(Error::new(ErrorKind::Label, cause)
+                .with_help("predict every pixel that has a true label"));
+        }
+    }
+    Ok(())
+}
+
+/// Whether labels ignore whole rows or columns at an edge, in which the truth has a label.
+///
+/// That is what remains of a prediction for a crop. A file cannot say so in any other way.
+fn has_unseen_margin(labels: &Values, truth: &Values) -> Result<bool> {
+    let Size { height, width } = labels.image_size()?;
+    if !labels.are_labels() || height < 2 || width < 2 {
+        return Ok(false);
+    }
+    let is_ignored = |values: &Values, pixel: usize| {
+        let mut label = [0];
+        values.read_labels(pixel, &mut label);
+        label == [IGNORED]
+    };
+    // The count of the rows or columns, the step between them, and the same within one.
+    for (lines, across, len, along) in [(height, width, width, 1), (width, 1, height, width)] {
+        let is_blank = |values: &Values, line: usize| {
+            (0..len).all(|place| is_ignored(values, line * across + place * along))
+        };
+        let first = (0..lines).take_while(|&line| is_blank(labels, line));
+        let last = (0..lines).rev().take_while(|&line| is_blank(labels, line));
+        if first.chain(last).any(|line| !is_blank(truth, line)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

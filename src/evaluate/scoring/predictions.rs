@@ -4,12 +4,12 @@ use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::layout::channels_last;
-use super::{agreement, undescribed};
+use super::compatibility::{self, Truth};
 use crate::array::{Array, Dtype};
 use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::evaluate::channel_axis::file_channels_last;
 use crate::evaluate::class_scores;
 use crate::evaluate::metrics::{IGNORED_BYTE, has_ignored_byte};
 use crate::evaluate::writer::Unfinished;
@@ -20,24 +20,11 @@ use crate::task::kinds::{Classification, Flow, Npz};
 use crate::task::values::Values;
 use crate::task::{ID, LabelFormat, PaletteLabels, Task};
 
-pub(super) struct Predictions {
+pub(super) struct StoredPredictions {
     view: View,
     has_manifest: bool,
     /// What was amiss when the files were listed. It matters only for the tasks that are scored.
     faults: Vec<Error>,
-}
-
-/// The truth of one task of one sample.
-pub(super) struct Truth<'a> {
-    pub reader: &'a SampleReader<'a>,
-    pub id: TaskId,
-    pub values: &'a Values,
-}
-
-impl Truth<'_> {
-    pub fn task(&self) -> &Task {
-        self.reader.dataset().task(self.id)
-    }
 }
 
 /// One task of the predictions.
@@ -48,7 +35,7 @@ pub(super) struct PredictedTask {
 }
 
 /// One prediction as it has been read.
-pub(super) struct Predicted {
+pub(super) struct DecodedPrediction {
     pub values: Values,
     /// The array in the file, for labels that are stored as floats. Decoding hides their NaNs.
     pub float_labels: Option<Array>,
@@ -56,7 +43,7 @@ pub(super) struct Predicted {
     pub may_be_white: bool,
 }
 
-impl Predictions {
+impl StoredPredictions {
     pub fn open(root: &Path, truth: &View, registry: &Registry) -> Result<Self> {
         let truth_tasks = &truth.dataset().graph.tasks;
         let mut builder = MultiTaskReader::builder(root).registry(registry.clone());
@@ -129,7 +116,7 @@ impl Predictions {
         let dataset = self.dataset();
         let task = dataset.task(id);
         if self.has_manifest {
-            let agreed = agreement::check(task, truth);
+            let agreed = compatibility::check_described(task, truth);
             agreed.map_err(|error| error.in_task(name).in_file(dataset.root()))?;
         }
         let keeping_scores = keeping_scores(task);
@@ -175,7 +162,7 @@ impl Predictions {
         task: &PredictedTask,
         sample: SampleId,
         truth: &Truth<'_>,
-    ) -> Result<Predicted> {
+    ) -> Result<DecodedPrediction> {
         self.decode(task, &SampleReader::new(self.dataset(), sample), truth)
             .map_err(self.dataset().blame(task.id, sample))
             .map_err(|error| self.with_fitting_advice(error))
@@ -192,26 +179,26 @@ impl Predictions {
         if self.has_manifest {
             let stored = reader.stored(id)?;
             if let Some(stored) = &stored {
-                undescribed::check_listed_colors(task, stored, truth)?;
+                compatibility::check_listed_colors(task, stored, truth)?;
             }
             return Ok(stored);
         }
         let mut palette = None;
         if task.is_classification() {
-            palette = undescribed::palette(reader, id)?;
+            palette = compatibility::palette(reader, id)?;
         }
         let Some(stored) = reader.stored(id)? else {
             return Ok(None);
         };
         if let Some(palette) = palette {
-            undescribed::check_palette(&stored, &palette, truth)?;
+            compatibility::check_palette(&stored, &palette, truth)?;
         }
         let has_pictures = self.dataset().has_pictures(id);
-        undescribed::check_integers(&stored, has_pictures, truth)?;
+        compatibility::check_integers(&stored, has_pictures, truth)?;
         if has_pictures {
             return Ok(Some(stored));
         }
-        channels_last(stored, task, truth.values.image_size()?).map(Some)
+        file_channels_last(stored, task, truth.values.image_size()?).map(Some)
     }
 
     fn decode(
@@ -219,7 +206,7 @@ impl Predictions {
         task: &PredictedTask,
         reader: &SampleReader<'_>,
         truth: &Truth<'_>,
-    ) -> Result<Predicted> {
+    ) -> Result<DecodedPrediction> {
         if let Some(labels) = &task.keeping_scores
             && let Some(stored) = self.stored(task.id, reader, truth)?
         {
@@ -233,14 +220,19 @@ impl Predictions {
         // Plain numbers may stand for labels too.
         let values = class_scores::of_file(truth.task(), values.with_short_directions())?;
         let may_hide_nan = truth.task().is_classification() && values.are_numbers();
-        Ok(Predicted {
+        Ok(DecodedPrediction {
             float_labels: may_hide_nan.then(|| values.to_array()).transpose()?,
             values,
             may_be_white: false,
         })
     }
 
-    fn decode_labels(&self, labels: &Task, mut stored: Array, truth: &Task) -> Result<Predicted> {
+    fn decode_labels(
+        &self,
+        labels: &Task,
+        mut stored: Array,
+        truth: &Task,
+    ) -> Result<DecodedPrediction> {
         if !is_explained_by_keys(labels, &stored) {
             stored = class_scores::of_file(truth, stored.into())?
                 .stored()
@@ -248,7 +240,7 @@ impl Predictions {
         }
         let has_one_channel = matches!(stored.shape(), [_, _] | [_, _, 1]);
         let may_be_mask = class_scores::has_two_classes(truth) && has_one_channel;
-        Ok(Predicted {
+        Ok(DecodedPrediction {
             may_be_white: may_be_mask && !self.has_manifest && has_ignored_byte(&stored)?,
             float_labels: stored.dtype().is_float().then(|| stored.clone()),
             values: labels.decoder().decode(stored)?,

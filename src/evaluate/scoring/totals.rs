@@ -1,16 +1,33 @@
-//! Adding samples up on many threads.
+//! Adding samples up: on many threads, and by many processes, each of which writes a part for one
+//! to merge.
 
+use std::cmp::Ordering;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use super::comparison::Comparison;
-use super::ranking::Ranking;
+use crate::dataset::index::natural_order;
 use crate::dataset::{SampleId, SampleReader};
 use crate::error::Result;
 use crate::evaluate::Metrics;
+use crate::io::format::checksummed::ChecksummedFile;
+use crate::io::parts::{Origin, Parts};
+use crate::io::version::StoredFormat;
+use crate::runtime::rank::Rank;
+
+const FORMAT: StoredFormat = StoredFormat {
+    name: "scores-part",
+    version: 1,
+};
+
+/// How many samples a ranking holds.
+pub(super) const KEPT_SAMPLES: usize = 100;
 
 /// What some samples add up to, with an entry for each task of a comparison.
 #[derive(Clone)]
-pub(super) struct Totals {
+pub(super) struct ScoreTotals {
     pub tasks: Vec<TaskTotal>,
 }
 
@@ -20,8 +37,8 @@ pub(super) struct TaskTotal {
     pub worst: Ranking,
 }
 
-impl Totals {
-    pub fn empty(comparison: &Comparison) -> Result<Self> {
+impl ScoreTotals {
+    fn empty(comparison: &Comparison) -> Result<Self> {
         let mut tasks = Vec::new();
         for task in comparison.tasks() {
             tasks.push(TaskTotal {
@@ -76,4 +93,104 @@ impl Totals {
         }
         Ok(())
     }
+}
+
+/// The few samples with the largest errors. The worst comes first, and equal ones come in the order
+/// of their ids.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Ranking {
+    samples: Vec<RankedSample>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct RankedSample {
+    pub id: String,
+    pub error: f64,
+}
+
+impl Ranking {
+    fn add(&mut self, id: &str, error: f64) {
+        let comes_before = |other: &RankedSample| {
+            let by_error = error.total_cmp(&other.error);
+            by_error.then_with(|| natural_order(&other.id, id)) == Ordering::Less
+        };
+        let place = self.samples.partition_point(comes_before);
+        if place < KEPT_SAMPLES {
+            let id = id.to_owned();
+            self.samples.insert(place, RankedSample { id, error });
+            self.samples.truncate(KEPT_SAMPLES);
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        for sample in &other.samples {
+            self.add(&sample.id, sample.error);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.samples.is_empty()
+    }
+
+    pub fn worst(&self, count: usize) -> &[RankedSample] {
+        &self.samples[..count.min(self.samples.len())]
+    }
+}
+
+fn parts(folder: &Path) -> Parts<'_> {
+    let format = FORMAT;
+    Parts { folder, format }
+}
+
+fn origin(comparison: &Comparison, rank: Rank) -> Result<Origin> {
+    Ok(Origin {
+        settings: comparison.hash_settings(),
+        files: comparison.hash_files(share(comparison, rank))?,
+    })
+}
+
+pub(super) fn write_part(comparison: &Comparison, rank: Rank, folder: &Path) -> Result<()> {
+    let mut file = ChecksummedFile::default();
+    let origin = origin(comparison, rank)?;
+    let totals = ScoreTotals::of_samples(comparison, share(comparison, rank))?;
+    for (index, total) in totals.tasks.iter().enumerate() {
+        file.put_json(&metrics_section(index), &total.metrics.document())?;
+        file.put_json(&worst_section(index), &total.worst)?;
+    }
+    parts(folder).write(rank, origin, file)
+}
+
+pub(super) fn merge_parts(comparison: &Comparison, folder: &Path) -> Result<ScoreTotals> {
+    let parts = parts(folder);
+    parts.merge(|ranks| {
+        let mut totals = ScoreTotals::empty(comparison)?;
+        for rank in ranks {
+            let file = parts.read(rank, origin(comparison, rank)?)?;
+            let added = add_part(&file, &mut totals);
+            added.map_err(|error| error.in_file(parts.path(rank).display()))?;
+        }
+        Ok(totals)
+    })
+}
+
+fn add_part(file: &ChecksummedFile, totals: &mut ScoreTotals) -> Result<()> {
+    for (index, total) in totals.tasks.iter_mut().enumerate() {
+        let metrics = file.get_json(&metrics_section(index))?;
+        total.metrics.merge_document(&metrics)?;
+        total.worst.merge(&file.get_json(&worst_section(index))?);
+    }
+    Ok(())
+}
+
+fn share(comparison: &Comparison, rank: Rank) -> &[SampleId] {
+    let samples = comparison.samples();
+    &samples[rank.share(samples.len())]
+}
+
+fn metrics_section(task: usize) -> String {
+    format!("{task}.metrics")
+}
+
+fn worst_section(task: usize) -> String {
+    format!("{task}.worst")
 }

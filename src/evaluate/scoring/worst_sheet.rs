@@ -2,13 +2,13 @@
 
 use candle_core::{Device, Tensor};
 
-use super::comparison::{Comparison, Pair, ScoredTask};
-use super::ranking::{Ranked, Ranking};
+use super::comparison::{ComparedPair, Comparison, ScoredTask};
+use super::totals::{RankedSample, Ranking};
 use crate::array::Array;
 use crate::dataset::{SampleId, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::Metrics;
-use crate::evaluate::directions::with_unit_length;
+use crate::evaluate::metrics::with_unit_length;
 use crate::task::Task;
 use crate::task::draw::{self, CELL_SIDE, ClassCounts, Sheet};
 use crate::task::values::Values;
@@ -43,7 +43,7 @@ impl TaskRows<'_> {
     }
 
     /// Returns what it has drawn.
-    fn draw_row(&self, ranked: &Ranked, sheet: &mut Sheet) -> Result<Pair> {
+    fn draw_row(&self, ranked: &RankedSample, sheet: &mut Sheet) -> Result<ComparedPair> {
         let task = &self.task.task;
         let id = &ranked.id;
         let reader = SampleReader::new(self.comparison.dataset(), self.sample(id)?);
@@ -81,7 +81,7 @@ impl TaskRows<'_> {
     }
 
     /// The truth and the prediction, in which equal values have equal colours.
-    fn draw_pair(&self, pair: &Pair) -> Result<[Tensor; 2]> {
+    fn draw_pair(&self, pair: &ComparedPair) -> Result<[Tensor; 2]> {
         let task = &self.task.task;
         let truth = thinned(&pair.truth, task)?;
         let mut prediction = thinned(&pair.prediction, task)?;

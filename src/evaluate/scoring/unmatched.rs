@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use super::predictions::Predictions;
+use super::predictions::StoredPredictions;
 use crate::dataset::Dataset;
 use crate::dataset::pack::MANIFEST;
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::io::source::{OnDisk, is_litter};
 use crate::wording;
 
 /// A warning for each folder or described task that looks like predictions and gives none.
-pub(super) fn warnings(predictions: &Predictions, truth: &Dataset) -> Result<Vec<String>> {
+pub(super) fn warnings(predictions: &StoredPredictions, truth: &Dataset) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     let graph = &predictions.dataset().graph;
     if predictions.has_manifest() {
@@ -47,7 +47,7 @@ fn matches_nothing(what: &str, name: &str, truth: &Dataset) -> String {
 }
 
 /// Why a folder that has the name of a true task is not read, if it is not.
-fn unread(name: &str, predictions: &Predictions) -> Option<String> {
+fn unread(name: &str, predictions: &StoredPredictions) -> Option<String> {
     if predictions.describes(name) || predictions.with_files(name).is_some() {
         return None;
     }

@@ -2,25 +2,25 @@
 
 use candle_core::{DType, Tensor};
 
-use super::class_scores::has_two_classes;
+use super::channel_axis;
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::{ChannelOrder, Follows, Scaling, Task};
 use crate::wording;
 
-/// A batch of images has this many axes, and a batch of clips has one more.
-const BATCH_RANK: usize = 4;
+/// A batch of class indices or masks has this many axes, and one of clips has one more.
+const INDICES_RANK: usize = 3;
 /// A direction is divided by at least this, so that one of no length stays as it is.
 const LEAST_DIVISOR: f64 = 1e-20;
 
 /// The tasks that a model takes and those that it predicts, as a reader delivers them.
 #[derive(Clone, Debug)]
-pub(super) struct Signature {
+pub(super) struct ModelSignature {
     pub inputs: Vec<Task>,
     pub heads: Vec<Task>,
 }
 
-impl Signature {
+impl ModelSignature {
     pub fn new(inputs: &[&Task], heads: &[&Task]) -> Self {
         Self {
             inputs: inputs.iter().copied().cloned().collect(),
@@ -33,7 +33,7 @@ impl Signature {
     }
 
     /// Checks the tasks, and pairs each input with its tensor. There is at least one.
-    pub fn inputs(&self, tensors: &[Tensor]) -> Result<Vec<Planes<'_>>> {
+    pub fn inputs(&self, tensors: &[Tensor]) -> Result<Vec<TaskTensor<'_>>> {
         if self.inputs.is_empty() || self.heads.is_empty() {
             return Err(Error::config("a model needs an input and a head")
                 .with_help("list at least one task for each"));
@@ -43,20 +43,29 @@ impl Signature {
         }
         check_count(&self.inputs, tensors, "the inputs are")?;
         let pairs = self.inputs.iter().zip(tensors);
-        pairs.map(|(task, it)| Planes::of_input(task, it)).collect()
+        pairs
+            .map(|(task, it)| TaskTensor::of_input(task, it))
+            .collect()
     }
 
     /// Pairs each head with the tensor that the model has returned for it.
-    pub fn heads(&self, tensors: &[Tensor]) -> Result<Vec<Planes<'_>>> {
+    pub fn heads(&self, tensors: &[Tensor]) -> Result<Vec<TaskTensor<'_>>> {
         check_count(&self.heads, tensors, "the model has returned")?;
         let pairs = self.heads.iter().zip(tensors);
-        pairs.map(|(task, it)| Planes::of_head(task, it)).collect()
+        pairs
+            .map(|(task, it)| TaskTensor::of_head(task, it))
+            .collect()
     }
 }
 
 fn check_is_plain_image(task: &Task) -> Result<()> {
     if task.is_image() && task.geometry().follows() != Follows::Hook {
         return Ok(());
+    }
+    if task.geometry().is_list() {
+        let cause = "it is a list, whose rows windows and flips can neither move nor average";
+        let error = Error::new(ErrorKind::Unsupported, cause).with_help("leave it out");
+        return Err(error.in_task(task.name()));
     }
     let cause = "windows and flips only work on images that have no warp hook";
     let help = "leave it out, and let the closure capture it if it does not change with the pixels";
@@ -76,7 +85,7 @@ fn check_count(tasks: &[Task], tensors: &[Tensor], subject: &str) -> Result<()> 
 
 /// A batch of one task's images.
 #[derive(Clone)]
-pub(super) struct Planes<'a> {
+pub(super) struct TaskTensor<'a> {
     pub task: &'a Task,
     pub tensor: Tensor,
     /// The axis of the rows. That of the columns is the next one.
@@ -85,13 +94,13 @@ pub(super) struct Planes<'a> {
     pub channel_axis: Option<usize>,
 }
 
-impl<'a> Planes<'a> {
+impl<'a> TaskTensor<'a> {
     fn of_input(task: &'a Task, tensor: &Tensor) -> Result<Self> {
         if tensor.dtype().is_float() {
             return Self::with_channels(task, tensor.clone());
         }
         let may_be_labels_or_mask = task.has_indices() || task.geometry().has_holes();
-        if !may_be_labels_or_mask || tensor.rank() < BATCH_RANK - 1 {
+        if !may_be_labels_or_mask || tensor.rank() < INDICES_RANK {
             return Err(misfit(task, tensor));
         }
         Ok(Self {
@@ -117,29 +126,15 @@ impl<'a> Planes<'a> {
     }
 
     fn with_channels(task: &'a Task, tensor: Tensor) -> Result<Self> {
-        let rank = tensor.rank();
-        if rank < BATCH_RANK {
+        let Some(axis) = channel_axis::of_batch(task, tensor.dims()) else {
             return Err(misfit(task, &tensor));
-        }
-        let ends = [tensor.dim(rank - 3)?, tensor.dim(rank - 1)?];
-        // Two classes may have one channel between them.
-        let has_one_channel = has_two_classes(task) && !ends.contains(&task.channels());
-        let channels = if has_one_channel { 1 } else { task.channels() };
-        let [fits_first, fits_last] = ends.map(|end| end == channels);
-        // Class indices are delivered without channels, so their scores may have either layout.
-        let are_first = match task.channel_order() {
-            ChannelOrder::Last => task.has_indices() && !fits_last,
-            _ => !task.has_indices() || fits_first,
         };
-        let fits = if are_first { fits_first } else { fits_last };
-        if !fits {
-            return Err(misfit(task, &tensor));
-        }
+        let are_last = axis == tensor.rank() - 1;
         Ok(Self {
             task,
             tensor,
-            row_axis: if are_first { rank - 2 } else { rank - 3 },
-            channel_axis: Some(if are_first { rank - 3 } else { rank - 1 }),
+            row_axis: if are_last { axis - 2 } else { axis + 1 },
+            channel_axis: Some(axis),
         })
     }
 
@@ -210,12 +205,12 @@ fn misfit(task: &Task, tensor: &Tensor) -> Error {
 
 /// A running sum for each head.
 #[derive(Default)]
-pub(super) struct Sums<'a> {
-    pub heads: Vec<Planes<'a>>,
+pub(super) struct HeadSums<'a> {
+    pub heads: Vec<TaskTensor<'a>>,
 }
 
-impl<'a> Sums<'a> {
-    pub fn add(&mut self, heads: Vec<Planes<'a>>) -> Result<()> {
+impl<'a> HeadSums<'a> {
+    pub fn add(&mut self, heads: Vec<TaskTensor<'a>>) -> Result<()> {
         if self.heads.is_empty() {
             self.heads = heads;
             return Ok(());

@@ -3,8 +3,7 @@
 use std::mem;
 use std::time::Duration;
 
-use super::call::Call;
-use super::fork::{self, Running};
+use super::threads::{Call, Running, check_not_forked};
 use crate::batch::{FinishedBatch, OutputKind};
 use crate::dataset::statistics::Statistics;
 use crate::error::Result;
@@ -109,7 +108,7 @@ impl ArrayEpoch {
         let Some((epoch, _)) = &self.threads else {
             return Ok(true);
         };
-        fork::check()?;
+        check_not_forked()?;
         let is_ready = epoch.wait(timeout);
         let may_have_waited = !timeout.is_zero();
         if is_ready && may_have_waited && self.may_run_ahead {
@@ -123,7 +122,7 @@ impl ArrayEpoch {
         let Some((epoch, _)) = &mut self.threads else {
             return Ok(None);
         };
-        fork::check()?;
+        check_not_forked()?;
         let batch = epoch.next_finished();
         let state = epoch.state().to_string();
         if epoch.len() == 0 {
@@ -143,7 +142,7 @@ impl ArrayEpoch {
         let Some(threads) = self.threads.take() else {
             return;
         };
-        if fork::check().is_err() {
+        if check_not_forked().is_err() {
             // There are no threads here to stop, and their locks may never be free.
             return mem::forget(threads);
         }

@@ -2,7 +2,6 @@
 //!
 //! They go by the totals alone, so that merged parts give the warnings of one process.
 
-use super::totals::TaskTotal;
 use crate::evaluate::{MetricOptions, Metrics};
 use crate::task::Task;
 
@@ -16,16 +15,16 @@ const LEAST_DELTA3: f64 = 0.05;
 const LARGEST_MEAN_ANGLE: f64 = 100.0;
 
 /// The warnings about one task's figures.
-pub(super) fn of(task: &Task, total: &TaskTotal, options: &MetricOptions) -> Vec<String> {
-    let doubts = [
-        total.metrics.doubt(),
-        ignored_labels(&total.metrics),
-        depth_in_other_units(&total.metrics, options),
-        normals_in_other_axes(task, &total.metrics),
+pub(super) fn of(task: &Task, metrics: &Metrics, options: &MetricOptions) -> Vec<String> {
+    let warnings = [
+        metrics.warning(),
+        ignored_labels(metrics),
+        depth_in_other_units(metrics, options),
+        normals_in_other_axes(task, metrics),
     ];
     let name = task.name();
-    let doubts = doubts.into_iter().flatten();
-    doubts.map(|it| format!("task {name:?}: {it}")).collect()
+    let warnings = warnings.into_iter().flatten();
+    warnings.map(|it| format!("task {name:?}: {it}")).collect()
 }
 
 fn ignored_labels(metrics: &Metrics) -> Option<String> {

@@ -1,16 +1,22 @@
-//! Restoring and scoring predictions that are arrays.
+//! Restoring and scoring predictions that are arrays, and the choices of `evaluate` by their names,
+//! which are those of the command's flags.
 
 use candle_core::Device;
 
-use super::tasks::{tensor_of, with_our_labels, writable_values};
+use super::reader::{tensor_of, with_our_labels};
 use crate::array::Array;
 use crate::batch::{Batch, WritableArray, mask_key};
-use crate::error::Result;
-use crate::evaluate::{Metrics, OneChannel, Prediction, Provenance};
+use crate::error::{ErrorKind, Result};
+use crate::evaluate::{
+    Align, Average, Crop, FileFormat, Metrics, OneChannel, Prediction, Provenance,
+};
 use crate::io::text;
 use crate::limits::Limits;
 use crate::reader::MultiTaskReader;
 use crate::task::Task;
+use crate::task::values::Values;
+use crate::transform::signed_label;
+use crate::wording;
 
 /// What a restored [`Prediction`] knows beside its values, as plain numbers that can be pickled.
 /// The first is its [`dataset`](Prediction::dataset).
@@ -117,4 +123,63 @@ pub fn merge_metrics(metrics: &mut Metrics, state: &str) -> Result<()> {
 fn described_task<'a>(reader: &'a MultiTaskReader, name: &str) -> Result<&'a Task> {
     let dataset = reader.view().dataset();
     Ok(dataset.task(dataset.graph.find(name)?))
+}
+
+/// `pixel` or `image`.
+pub fn average(name: &str) -> Result<Average> {
+    let choices = [Average::Pixel, Average::Image].map(|each| (each.name(), each));
+    choose("average", name, &choices)
+}
+
+/// `garg`, `eigen` or `nyu`.
+pub fn crop(name: &str) -> Result<Crop> {
+    let choices = [Crop::Garg, Crop::Eigen, Crop::Nyu].map(|each| (each.name(), each));
+    choose("crop", name, &choices)
+}
+
+/// `median`, `scale_shift` or `inverse_scale_shift`.
+pub fn align(name: &str) -> Result<Align> {
+    let choices = [Align::Median, Align::ScaleShift, Align::InverseScaleShift];
+    choose("alignment", name, &choices.map(|each| (each.name(), each)))
+}
+
+/// `logits` or `probabilities`.
+pub fn one_channel(name: &str) -> Result<OneChannel> {
+    let choices = [
+        ("logits", OneChannel::Logits),
+        ("probabilities", OneChannel::Probabilities),
+    ];
+    choose("one_channel", name, &choices)
+}
+
+/// The name of a variant, in lower case.
+pub fn file_format(name: &str) -> Result<FileFormat> {
+    let choices = [
+        ("npy", FileFormat::Npy),
+        ("npz", FileFormat::Npz),
+        ("png8", FileFormat::Png8),
+        ("png16", FileFormat::Png16),
+        ("flo", FileFormat::Flo),
+        ("pfm", FileFormat::Pfm),
+    ];
+    choose("format", name, &choices)
+}
+
+fn choose<T: Copy>(what: &str, name: &str, choices: &[(&str, T)]) -> Result<T> {
+    if let Some(&(_, choice)) = choices.iter().find(|(known, _)| *known == name) {
+        return Ok(choice);
+    }
+    let known = choices.iter().map(|&(known, _)| known);
+    Err(wording::unknown(ErrorKind::Config, what, name, known))
+}
+
+/// True values as f32, or class indices as i64 with -100.
+fn writable_values(values: &Values) -> Result<WritableArray> {
+    let array = if values.are_labels() {
+        let labels = values.to_labels()?.into_iter().map(signed_label);
+        Array::new(labels.collect(), values.shape())
+    } else {
+        Array::new(values.to_f32()?, values.shape())
+    };
+    WritableArray::copy_of(&array?)
 }
