@@ -29,7 +29,7 @@ pub(crate) struct Lineage {
 }
 
 impl Lineage {
-    pub(super) fn of_tasks(graph: &Graph) -> PerTask<Self> {
+    pub fn of_tasks(graph: &Graph) -> PerTask<Self> {
         let mut lineages = graph.tasks.map(|_| Self::default());
         for &task in &graph.order {
             lineages[task] = Self::of_task(graph, task, &lineages);
@@ -87,7 +87,7 @@ fn in_space(hash: u64, space: Space) -> u64 {
     Digest::default().number(hash).text(space.name()).finish()
 }
 
-/// A task's own settings. The text is frozen, as `task/fingerprint.rs` explains.
+/// A task's own settings. The text is frozen, as `Fingerprint` explains.
 fn settings(task: &Task) -> Digest {
     let TaskSpec {
         value,

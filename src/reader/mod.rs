@@ -4,12 +4,10 @@
 //! and the public [`MultiTaskReader`] hands its calls to a view.
 
 mod builder;
-mod edit;
 mod held_out;
 pub(crate) mod manifest;
 mod multi_task_reader;
 mod normalization;
-mod normalize_as;
 mod open_dataset;
 mod output_guard;
 mod packing;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use candle_core::Device;
 
-use super::{BadFiles, Packer, ReaderBuilder, SampleKey, View, edit, sample_key};
+use super::{BadFiles, Packer, ReaderBuilder, SampleKey, View, sample_key};
 use crate::batch::{Batch, FinishedBatch, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{self, Statistics};
 use crate::dataset::{Missing, SampleReader};
@@ -356,19 +356,19 @@ impl MultiTaskReader {
 
     /// Adds a task and lists the files again. The missing-data policy applies to it too.
     pub fn add_task(&mut self, task: impl Into<Task>) -> Result<()> {
-        self.view = edit::add_task(&self.view, task.into())?;
+        self.view = self.view.with_task_added(task.into())?;
         Ok(())
     }
 
     /// Removes a task that no other is derived from, and lists the files again.
     pub fn remove_task(&mut self, name: &str) -> Result<()> {
-        self.view = edit::remove_task(&self.view, name)?;
+        self.view = self.view.with_task_removed(name)?;
         Ok(())
     }
 
     /// Changes one task's normalization.
     pub fn set_normalization(&mut self, task: &str, normalization: Normalization) -> Result<()> {
-        self.view = edit::set_normalization(&self.view, task, normalization)?;
+        self.view = self.view.with_normalization(task, normalization)?;
         Ok(())
     }
 

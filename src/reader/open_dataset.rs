@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::held_out::{TRAIN, check_statistics_from};
 use super::manifest::Description;
-use super::normalize_as::check_normalize_as;
+use super::normalization::check_normalize_as;
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::Cache;
 use crate::dataset::{ClipSettings, ClipShape, Clips, Dataset, Missing, TaskId};

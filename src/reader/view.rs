@@ -7,7 +7,6 @@ use candle_core::Device;
 use indexmap::IndexSet;
 
 use super::manifest::Description;
-use super::normalize_as::source_of_statistics;
 use super::open_dataset::{OpenDataset, Settings};
 use super::output_guard::{self, Writing};
 use super::{held_out, normalization};
@@ -19,7 +18,6 @@ use crate::dataset::{
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::runtime::threads::Workers;
-use crate::task::kinds::Vote;
 use crate::task::{Normalization, Task, TaskStatistics};
 use crate::transform::Pipeline;
 
@@ -99,7 +97,7 @@ impl View {
         })
     }
 
-    pub(super) fn with_steps_of(&self, other: &Self) -> Self {
+    fn with_steps_of(&self, other: &Self) -> Self {
         Self {
             has_own_steps: other.has_own_steps,
             ..self.with_pipeline(other.pipeline.clone())
@@ -279,7 +277,7 @@ impl View {
     pub(super) fn tasks_to_measure(&self) -> Vec<TaskId> {
         let mut tasks = self.tasks.clone();
         for &task in &self.tasks {
-            let source = source_of_statistics(&self.dataset().graph, task);
+            let source = normalization::source_of_statistics(&self.dataset().graph, task);
             if !tasks.contains(&source) {
                 tasks.push(source);
             }
@@ -339,7 +337,7 @@ impl View {
     pub(super) fn check_tasks(&self, tasks: &[TaskId]) -> Result<()> {
         let graph = &self.dataset().graph;
         let mut needed = graph.with_dependencies(tasks, |_| true).into_iter();
-        needed.try_for_each(|task| Vote::check_voters(graph.tasks[task].representation()))
+        needed.try_for_each(|task| graph.tasks[task].representation().check_loading())
     }
 
     /// Refuses a view whose samples would be wrong, or would mix training and validation data.
@@ -500,5 +498,51 @@ impl View {
         let entries = samples.iter().map(entry_of).collect();
         collator.check()?;
         collator.collate(entries, workers)
+    }
+}
+
+/// Views with other tasks than their dataset was opened with. Each lists the files again.
+impl View {
+    pub(super) fn with_task_added(&self, task: Task) -> Result<Self> {
+        let mut delivered: Vec<_> = self.task_names().collect();
+        delivered.push(task.name());
+        let mut description = self.open.description.clone();
+        description.tasks.push(task.clone());
+        self.reopen(description, &delivered)
+    }
+
+    pub(super) fn with_task_removed(&self, name: &str) -> Result<Self> {
+        let graph = &self.dataset().graph;
+        let task = graph.find(name)?;
+        let mut others = graph.tasks.ids();
+        if let Some(dependent) = others.find(|&other| graph.dependencies[other].contains(&task)) {
+            let relation = if graph.inputs[dependent].contains(&task) {
+                "is derived from it"
+            } else {
+                "names it in \"valid_from\""
+            };
+            let cause = format!("{:?} {relation}", graph.name(dependent));
+            let help = "remove that task first, or only leave this one out with `with_tasks`";
+            return Err(Error::config(cause).in_task(name).with_help(help));
+        }
+        let delivered: Vec<_> = self.task_names().filter(|&other| other != name).collect();
+        let mut description = self.open.description.clone();
+        description.tasks.retain(|task| task.name() != name);
+        self.reopen(description, &delivered)
+    }
+
+    pub(super) fn with_normalization(&self, name: &str, method: Normalization) -> Result<Self> {
+        let index = self.dataset().graph.find(name)?.index();
+        let mut description = self.open.description.clone();
+        description.tasks[index] = description.tasks[index].clone().with_normalization(method);
+        self.reopen(description, &self.task_names().collect::<Vec<_>>())
+    }
+
+    /// A view of the same split and steps as this one, on another description.
+    fn reopen(&self, description: Description, delivered: &[&str]) -> Result<Self> {
+        let settings = self.open.settings.clone();
+        let reopened = Self::open(settings, description, self.split())?.with_tasks(delivered)?;
+        self.pipeline().check(&reopened.dataset().graph.tasks)?;
+        Ok(reopened.with_steps_of(self))
     }
 }

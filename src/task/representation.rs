@@ -1,7 +1,7 @@
-//! The trait that every kind of task implements.
+//! The trait that every kind of task implements, and the text that stands for a kind in hashes.
 
 use std::any::Any;
-use std::fmt;
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use super::{Classes, Geometry};
@@ -188,6 +188,28 @@ pub trait Representation: Any + Send + Sync + 'static {
     fn to_keys(&self) -> Option<serde_json::Value> {
         None
     }
+
+    // The hooks below are for the built-in kinds, and are no part of the API.
+
+    /// How stored labels become classes, if that is all that `decode` does.
+    #[doc(hidden)]
+    #[allow(private_interfaces)]
+    fn label_rules(&self) -> Option<&LabelRules> {
+        None
+    }
+
+    /// The dependency that is a distance along each pixel's ray. Turning the camera changes no
+    /// such distance.
+    #[doc(hidden)]
+    fn distance_along_rays(&self) -> Option<&str> {
+        None
+    }
+
+    /// Refuses settings under which the dataset can be listed, but its values would be wrong.
+    #[doc(hidden)]
+    fn check_loading(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// `Kind(name[channels])`.
@@ -200,5 +222,49 @@ impl fmt::Display for dyn Representation {
 impl fmt::Debug for dyn Representation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+/// The text that stands for settings in stored hashes: `Name { field: value, … }`.
+///
+/// Packs hold hashes of it, so **it must never change for settings that were released**. That is
+/// why each type spells out its fields, and does not use a derived `Debug`. Add a new setting to
+/// the text only where it differs from its default.
+pub(crate) struct Fingerprint {
+    name: &'static str,
+    fields: String,
+}
+
+impl Fingerprint {
+    pub fn of(name: &'static str) -> Self {
+        let fields = String::new();
+        Self { name, fields }
+    }
+
+    /// Adds a field. `value` must be made of the standard library's types and of fingerprints.
+    pub fn with(mut self, field: &str, value: impl fmt::Debug) -> Self {
+        let comma = if self.fields.is_empty() { "" } else { ", " };
+        write!(self.fields, "{comma}{field}: {value:?}").expect("a String takes any text");
+        self
+    }
+
+    /// Only a name, as for the variant of an enum.
+    pub fn word(word: &'static str) -> Self {
+        Self::of(word)
+    }
+
+    /// The answer to [`Representation::fingerprint`].
+    pub fn finish(self) -> Option<String> {
+        Some(format!("{self:?}"))
+    }
+}
+
+impl fmt::Debug for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.fields.is_empty() {
+            f.write_str(self.name)
+        } else {
+            write!(f, "{} {{ {} }}", self.name, self.fields)
+        }
     }
 }

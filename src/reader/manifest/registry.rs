@@ -1,4 +1,4 @@
-//! The kinds and steps that a manifest can name.
+//! The kinds and steps that a manifest can name, and how one task or step is read.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,8 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::step_keys::{BuildStep, read_one_of, read_steps};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{Format, Formats};
 use crate::io::keys::Keys;
 use crate::task::{Representation, Task, TaskSpec, kinds};
@@ -148,5 +147,58 @@ impl fmt::Debug for Registry {
             .field("steps", &self.steps.keys())
             .field("formats", &self.formats)
             .finish()
+    }
+}
+
+/// Makes the step that `op` names, from that step's own keys.
+type BuildStep<'a> = &'a dyn Fn(&mut Keys) -> Result<Step>;
+
+/// Each of a list of JSON objects as a step.
+fn read_steps(build: BuildStep<'_>, objects: Vec<Value>) -> Result<Vec<Step>> {
+    let mut steps = Vec::new();
+    for (number, object) in (1..).zip(objects) {
+        let step = Keys::read(object.clone(), |keys| read_step(build, keys));
+        let step = step.map_err(|error| error.within(format!("step {number}")))?;
+        steps.push(step.with_written(object));
+    }
+    Ok(steps)
+}
+
+fn read_step(build: BuildStep<'_>, keys: &mut Keys) -> Result<Step> {
+    // The step goes first, since a user's step may have a `prob` of its own.
+    let mut step = build(keys)?;
+    step = set_if_given(step, keys.optional("paired")?, Step::paired);
+    step = set_if_given(step, keys.list::<String>("keys")?, Step::keys);
+    step = set_if_given(step, keys.optional("prob")?, Step::probability);
+    step = set_if_given(step, keys.optional("per_frame")?, Step::per_frame);
+    Ok(set_if_given(
+        step,
+        keys.list::<i32>("frames")?,
+        Step::frames,
+    ))
+}
+
+/// The step `one_of`, whose own steps may be any that `build` makes.
+fn read_one_of(build: BuildStep<'_>, keys: &mut Keys) -> Result<Step> {
+    let steps = read_steps(build, keys.required("steps")?)?;
+    let Some(weights) = keys.list::<f64>("weights")? else {
+        return Ok(Step::one_of(steps));
+    };
+    if weights.len() != steps.len() {
+        let cause = format!(
+            "it has {} \"weights\" for {} \"steps\"",
+            weights.len(),
+            steps.len()
+        );
+        return Err(Error::config(cause).with_help("give one weight for each step"));
+    }
+    Ok(Step::one_of_weighted(steps.into_iter().zip(weights)))
+}
+
+/// `set(step, value)` if the key was given, and otherwise the step as it is.
+fn set_if_given<V>(step: Step, value: Option<V>, set: impl FnOnce(Step, V) -> Step) -> Step {
+    match value {
+        Some(value) => set(step, value),
+        None => step,
     }
 }

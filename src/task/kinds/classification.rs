@@ -42,7 +42,7 @@ enum CountOrNames {
     untagged,
     expecting = "give a whole number, or a list of whole numbers and [r, g, b] colours"
 )]
-enum Ignored {
+enum LabelOrColor {
     Label(i64),
     Color([u8; 3]),
 }
@@ -137,8 +137,8 @@ impl FromKeys for Classification {
             .format(LabelFormat::from_keys(keys)?);
         for ignored in keys.list("ignore")?.unwrap_or_default() {
             task = match ignored {
-                Ignored::Label(label) => task.ignore([label]),
-                Ignored::Color(color) => task.ignore_colors([color]),
+                LabelOrColor::Label(label) => task.ignore([label]),
+                LabelOrColor::Color(color) => task.ignore_colors([color]),
             };
         }
         if let Some(map) = keys.optional::<BTreeMap<i64, u32>>("map")? {
@@ -176,6 +176,11 @@ impl Representation for Classification {
     fn decode(&self, stored: Array) -> Result<Values> {
         self.rules
             .decode(stored, self.classes.len(), self.classes.format())
+    }
+
+    #[allow(private_interfaces)]
+    fn label_rules(&self) -> Option<&LabelRules> {
+        Some(&self.rules)
     }
 
     fn decodes_rows_alone(&self) -> bool {

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::inputs::{self, Role};
-use super::{Depth, FromKeys};
+use super::{Depth, FromKeys, InputRole, check_inputs, input_names};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::task::values::Values;
@@ -54,12 +53,11 @@ impl DepthFromDisparity {
 impl FromKeys for DepthFromDisparity {
     fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         if let Some(baseline) = keys.optional("baseline")? {
-            let [disparity, camera] = inputs::from_keys(keys, ["disparity", "intrinsics"])?;
+            let [disparity, camera] = input_names(keys, ["disparity", "intrinsics"])?;
             return Ok(Self::new(name, disparity, camera, baseline));
         }
         let third = "the baseline, or give a number as \"baseline\"";
-        let [disparity, camera, baseline] =
-            inputs::from_keys(keys, ["disparity", "intrinsics", third])?;
+        let [disparity, camera, baseline] = input_names(keys, ["disparity", "intrinsics", third])?;
         Ok(Self::with_baseline_task(name, disparity, camera, baseline))
     }
 }
@@ -87,9 +85,13 @@ impl Representation for DepthFromDisparity {
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        inputs::check(
+        check_inputs(
             inputs,
-            &[Role::Image { channels: 1 }, Role::Camera, Role::Vector],
+            &[
+                InputRole::Image { channels: 1 },
+                InputRole::Camera,
+                InputRole::Vector,
+            ],
         )?;
         Ok(None)
     }

@@ -1,12 +1,10 @@
 //! The kind `depth_from_distance`.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::inputs::{self, Role};
-use super::{Depth, FromKeys};
+use super::{Depth, FromKeys, InputRole, check_inputs, input_names};
 use crate::error::Result;
 use crate::geometry::Camera;
 use crate::io::keys::Keys;
@@ -35,18 +33,9 @@ impl DepthFromDistance {
     }
 }
 
-impl dyn Representation {
-    /// The dependency that is a distance along each pixel's ray, if this is a
-    /// [`DepthFromDistance`]. Turning the camera changes no such distance.
-    pub(crate) fn distance_along_rays(&self) -> Option<&str> {
-        let kind = (self as &dyn Any).downcast_ref::<DepthFromDistance>()?;
-        Some(&kind.from[0])
-    }
-}
-
 impl FromKeys for DepthFromDistance {
     fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
-        let [distance, camera] = inputs::from_keys(keys, ["the distance", "intrinsics"])?;
+        let [distance, camera] = input_names(keys, ["the distance", "intrinsics"])?;
         Ok(Self::new(name, distance, camera))
     }
 }
@@ -59,12 +48,19 @@ impl Representation for DepthFromDistance {
         &self.from
     }
 
+    fn distance_along_rays(&self) -> Option<&str> {
+        Some(&self.from[0])
+    }
+
     fn geometry(&self) -> Geometry {
         Depth::new("").geometry()
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        inputs::check(inputs, &[Role::Image { channels: 1 }, Role::Camera])?;
+        check_inputs(
+            inputs,
+            &[InputRole::Image { channels: 1 }, InputRole::Camera],
+        )?;
         Ok(None)
     }
 

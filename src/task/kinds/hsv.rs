@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::FromKeys;
-use super::inputs::{self, Role};
+use super::{FromKeys, InputRole, check_inputs, input_names};
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
@@ -33,7 +32,7 @@ impl FromKeys for Hsv {
     fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self {
             name: name.into(),
-            from: inputs::from_keys(keys, ["RGB"])?,
+            from: input_names(keys, ["RGB"])?,
         })
     }
 }
@@ -46,7 +45,7 @@ impl Representation for Hsv {
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        inputs::check(inputs, &[Role::Image { channels: 3 }])?;
+        check_inputs(inputs, &[InputRole::Image { channels: 3 }])?;
         Ok(None)
     }
 

@@ -1,4 +1,4 @@
-//! The built-in kinds of task, each in a file of its own.
+//! The built-in kinds of task, each in a file of its own, and what they have in common.
 
 mod classification;
 mod depth;
@@ -10,7 +10,6 @@ mod edges;
 mod flow;
 mod hsv;
 mod ids;
-mod inputs;
 mod intrinsics;
 mod normals;
 mod normals_from_depth;
@@ -45,8 +44,8 @@ pub use rgb::Rgb;
 pub use vector::Vector;
 pub use vote::Vote;
 
-use super::Representation;
-use crate::error::Result;
+use super::{Classes, Representation};
+use crate::error::{Error, Result};
 use crate::io::format::Pixels;
 use crate::io::keys::Keys;
 
@@ -93,6 +92,66 @@ fn pixels_for(channels: usize) -> Pixels {
         2 => Pixels::Stored,
         _ => Pixels::Colors,
     }
+}
+
+/// The tasks in `from`, which must be as many as `roles`.
+fn input_names<const N: usize>(keys: &mut Keys, roles: [&str; N]) -> Result<[String; N]> {
+    keys.required_list("from")?.try_into().map_err(|names| {
+        Error::config(format!("\"from\" cannot be {names:?}"))
+            .with_help(format!("name the tasks for {}", roles.join(" and ")))
+    })
+}
+
+/// What a dependency has to be.
+#[derive(Clone, Copy)]
+enum InputRole {
+    Image { channels: usize },
+    Camera,
+    Pose,
+    Vector,
+}
+
+impl InputRole {
+    fn fits(self, input: &dyn Representation) -> bool {
+        let geometry = input.geometry();
+        match self {
+            Self::Image { channels } => {
+                let has_labels = input.classes().is_some() || input.has_ids();
+                geometry.is_image() && !has_labels && input.channels() == channels
+            }
+            Self::Camera => geometry.is_camera(),
+            Self::Pose => geometry.is_pose(),
+            Self::Vector => geometry.is_fixed(),
+        }
+    }
+
+    fn describe(self) -> String {
+        match self {
+            Self::Image { channels } => format!("an image with {channels} channels"),
+            Self::Camera => "intrinsics".to_owned(),
+            Self::Pose => "a pose".to_owned(),
+            Self::Vector => "a vector".to_owned(),
+        }
+    }
+}
+
+/// Refuses dependencies that do not fit their roles.
+fn check_inputs(inputs: &[&dyn Representation], roles: &[InputRole]) -> Result<()> {
+    for (&input, role) in inputs.iter().zip(roles) {
+        if !role.fits(input) {
+            let cause = format!("it needs {}, but depends on {input}", role.describe());
+            return Err(Error::config(cause).with_help("check \"from\" and its order"));
+        }
+    }
+    Ok(())
+}
+
+/// The classes of a dependency that must have some.
+fn classes_of(input: &dyn Representation) -> Result<&Classes> {
+    input.classes().ok_or_else(|| {
+        Error::config(format!("it needs labels, but depends on {input}"))
+            .with_help("check \"from\"")
+    })
 }
 
 /// The hooks that all built-in kinds answer alike. Each has a field `name`.

@@ -14,13 +14,13 @@ use crate::task::{Fingerprint, Geometry, Representation};
 #[must_use]
 pub struct Normals {
     name: String,
-    frame: Frame,
+    frame: ReferenceFrame,
     axes: Option<Axes>,
 }
 
 #[derive(Clone, Copy, Debug, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Frame {
+enum ReferenceFrame {
     Camera,
     World,
 }
@@ -31,7 +31,7 @@ impl Normals {
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
-            frame: Frame::Camera,
+            frame: ReferenceFrame::Camera,
             axes: None,
         }
     }
@@ -48,7 +48,7 @@ impl Normals {
     /// Normals in the world's frame, which a flip mirrors only together with a pose.
     pub fn in_world_frame(self) -> Self {
         Self {
-            frame: Frame::World,
+            frame: ReferenceFrame::World,
             ..self
         }
     }
@@ -58,7 +58,7 @@ impl FromKeys for Normals {
     fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self {
             name: name.into(),
-            frame: keys.optional("frame")?.unwrap_or(Frame::Camera),
+            frame: keys.optional("frame")?.unwrap_or(ReferenceFrame::Camera),
             axes: keys.optional("axes")?,
         })
     }
@@ -70,9 +70,9 @@ impl Representation for Normals {
     fn geometry(&self) -> Geometry {
         let directions = Geometry::image().with_holes().unit_length();
         match self.frame {
-            Frame::Camera if self.axes.is_some() => directions.in_camera_frame(),
-            Frame::Camera => directions.without_axes(),
-            Frame::World => directions.in_world_frame(),
+            ReferenceFrame::Camera if self.axes.is_some() => directions.in_camera_frame(),
+            ReferenceFrame::Camera => directions.without_axes(),
+            ReferenceFrame::World => directions.in_world_frame(),
         }
     }
 
@@ -81,7 +81,7 @@ impl Representation for Normals {
     }
 
     fn validate(&self) -> Result<()> {
-        if matches!(self.frame, Frame::World) && self.axes.is_some() {
+        if matches!(self.frame, ReferenceFrame::World) && self.axes.is_some() {
             let cause = "\"axes\" are a camera's, but these normals are in the world's frame";
             return Err(Error::config(cause).with_help("remove \"axes\" or \"frame\""));
         }
@@ -94,8 +94,8 @@ impl Representation for Normals {
 
     fn fingerprint(&self) -> Option<String> {
         let frame = match self.frame {
-            Frame::Camera => "Camera",
-            Frame::World => "World",
+            ReferenceFrame::Camera => "Camera",
+            ReferenceFrame::World => "World",
         };
         Fingerprint::of("Normals")
             .with("name", &self.name)
@@ -106,7 +106,7 @@ impl Representation for Normals {
     fn to_keys(&self) -> Option<Value> {
         Some(json!({
             "kind": "normals",
-            "frame": matches!(self.frame, Frame::World).then_some("world"),
+            "frame": matches!(self.frame, ReferenceFrame::World).then_some("world"),
             "axes": self.axes.map(|axes| axes.to_string()),
         }))
     }

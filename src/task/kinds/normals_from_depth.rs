@@ -5,8 +5,7 @@ use std::sync::Arc;
 use glam::DVec3;
 use serde_json::{Value, json};
 
-use super::inputs::{self, Role};
-use super::{FromKeys, Normals};
+use super::{FromKeys, InputRole, Normals, check_inputs, input_names};
 use crate::error::Result;
 use crate::geometry::{Axes, Camera, Size};
 use crate::io::keys::Keys;
@@ -40,7 +39,7 @@ impl FromKeys for NormalsFromDepth {
     fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
         Ok(Self {
             name: name.into(),
-            from: inputs::from_keys(keys, ["depth", "intrinsics"])?,
+            from: input_names(keys, ["depth", "intrinsics"])?,
         })
     }
 }
@@ -57,7 +56,10 @@ impl Representation for NormalsFromDepth {
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        inputs::check(inputs, &[Role::Image { channels: 1 }, Role::Camera])?;
+        check_inputs(
+            inputs,
+            &[InputRole::Image { channels: 1 }, InputRole::Camera],
+        )?;
         Ok(None)
     }
 

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::FromKeys;
-use super::inputs::{self, Role};
+use super::{FromKeys, InputRole, check_inputs};
 use crate::error::{Error, Result};
 use crate::geometry::{Camera, Pose, Size};
 use crate::io::keys::Keys;
@@ -86,8 +85,12 @@ impl Representation for Points {
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        let roles = [Role::Image { channels: 1 }, Role::Camera, Role::Pose];
-        inputs::check(inputs, &roles)?;
+        let roles = [
+            InputRole::Image { channels: 1 },
+            InputRole::Camera,
+            InputRole::Pose,
+        ];
+        check_inputs(inputs, &roles)?;
         Ok(None)
     }
 

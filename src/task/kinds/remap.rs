@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{FromKeys, inputs};
+use super::{FromKeys, classes_of, input_names};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::keys::Keys;
 use crate::task::values::{IGNORED, Values};
@@ -38,12 +38,12 @@ pub struct Remap {
     untagged,
     expecting = "give each class a list of the input's class names"
 )]
-enum Member {
+enum NameOrIndex {
     Name(String),
     Index(usize),
 }
 
-impl Member {
+impl NameOrIndex {
     fn into_text(self) -> String {
         match self {
             Self::Name(name) => name,
@@ -94,11 +94,11 @@ impl Remap {
 
 impl FromKeys for Remap {
     fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
-        let [from] = inputs::from_keys(keys, ["the labels"])?;
-        let classes: IndexMap<String, Vec<Member>> = keys.required("classes")?;
+        let [from] = input_names(keys, ["the labels"])?;
+        let classes: IndexMap<String, Vec<NameOrIndex>> = keys.required("classes")?;
         let classes = classes
             .into_iter()
-            .map(|(class, members)| (class, members.into_iter().map(Member::into_text)));
+            .map(|(class, members)| (class, members.into_iter().map(NameOrIndex::into_text)));
         let mut task = Self::new(name, from, classes);
         if let Some(colors) = keys.optional::<Vec<[u8; 3]>>("colors")? {
             task = task.colors(colors);
@@ -127,7 +127,7 @@ impl Representation for Remap {
     }
 
     fn bind(&self, inputs: &[&dyn Representation]) -> Result<Option<Arc<dyn Representation>>> {
-        let names = inputs::classes_of(inputs[0])?.names();
+        let names = classes_of(inputs[0])?.names();
         let mut table = vec![IGNORED; names.len()];
         for (class, members) in (0..).zip(&self.members) {
             for member in members {

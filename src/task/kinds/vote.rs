@@ -1,13 +1,12 @@
 //! The kind `vote`.
 
-use std::any::Any;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{FromKeys, inputs};
+use super::{FromKeys, classes_of};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::task::values::{IGNORED, Values};
@@ -44,23 +43,13 @@ impl Vote {
             ..self
         }
     }
-
-    /// Refuses a task of this kind whose voters have their classes in different orders.
-    pub(crate) fn check_voters(kind: &dyn Representation) -> Result<()> {
-        let vote = (kind as &dyn Any).downcast_ref::<Self>();
-        let Some(conflict) = vote.and_then(|vote| vote.conflict.as_ref()) else {
-            return Ok(());
-        };
-        let help = "put their classes in one order with a `remap` task, and let that vote";
-        Err(Error::config(conflict).in_task(kind.name()).with_help(help))
-    }
 }
 
 /// A class that two voters name alike and number differently, in words.
 fn conflict(voters: &[&dyn Representation]) -> Result<Option<String>> {
     let mut first_seen = HashMap::new();
     for &voter in voters {
-        for (index, name) in inputs::classes_of(voter)?.names().iter().enumerate() {
+        for (index, name) in classes_of(voter)?.names().iter().enumerate() {
             let own = (voter.name(), index);
             let (other, theirs) = *first_seen.entry(name.to_lowercase()).or_insert(own);
             let is_repeated = || {
@@ -109,9 +98,9 @@ impl Representation for Vote {
         let Some(&first) = inputs.first() else {
             return Err(Error::config("nobody votes").with_help("name label tasks in \"from\""));
         };
-        let classes = inputs::classes_of(first)?;
+        let classes = classes_of(first)?;
         for &input in inputs {
-            if inputs::classes_of(input)?.len() != classes.len() {
+            if classes_of(input)?.len() != classes.len() {
                 let cause = format!("the voters {first} and {input} have different classes");
                 return Err(Error::config(cause).with_help("remap them to the same"));
             }
@@ -122,6 +111,14 @@ impl Representation for Vote {
             conflict: conflict(inputs)?,
             ..self.clone()
         })))
+    }
+
+    fn check_loading(&self) -> Result<()> {
+        let Some(conflict) = &self.conflict else {
+            return Ok(());
+        };
+        let help = "put their classes in one order with a `remap` task, and let that vote";
+        Err(Error::config(conflict).in_task(&self.name).with_help(help))
     }
 
     fn derive(&self, inputs: &[Values]) -> Result<Values> {

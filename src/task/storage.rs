@@ -1,21 +1,12 @@
 //! How a task is stored: where its files are, and what is in them.
-//!
-//! `selection`, `combination` and `threshold` are the keys that work on a stored array's channels.
-
-mod channels;
-mod combination;
-mod selection;
-mod threshold;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub(super) use combination::Combination;
-pub(super) use selection::Selection;
-pub(super) use threshold::Threshold;
-
+pub(super) use super::channel_keys::Combination;
+use super::channel_keys::{ChannelSelection, Threshold};
 use super::values::{ColorRange, Units};
 use super::{PaletteLabels, TaskSpec};
 use crate::array::Array;
@@ -66,7 +57,7 @@ pub(crate) struct Storage {
     /// Whether the user has chosen `exif`.
     pub is_exif_given: bool,
     pub layout: Layout,
-    pub selection: Option<Selection>,
+    pub selection: Option<ChannelSelection>,
     pub combination: Option<Combination>,
     pub threshold: Option<Threshold>,
     pub units: Units,
@@ -152,7 +143,7 @@ impl Storage {
             exif: exif.unwrap_or(true),
             is_exif_given: exif.is_some(),
             layout: layout.unwrap_or_default(),
-            selection: select.map(Selection),
+            selection: select.map(ChannelSelection),
             combination: combine.map(Combination),
             threshold: threshold.map(Threshold),
             units: Units {
