@@ -10,14 +10,13 @@ All the work is done in Rust, by the crate of the same name.
 from . import _native
 from ._batch import Batch, Sample
 from ._errors import Error
+from ._evaluate import Metrics, Writer
 from ._findings import Finding, Findings
 from ._loader import Loader
-from ._metrics import Metrics
 from ._options import ReaderOptions
 from ._prediction import Prediction
 from ._reader import Reader, check
 from ._task import Task
-from ._writer import Writer
 
 __version__ = _native.VERSION
 

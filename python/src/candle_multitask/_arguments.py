@@ -1,12 +1,15 @@
 """Arguments as Rust takes them, or an error that names the argument."""
 
+import json
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
-from ._documents import StrPath
+import numpy as np
+
+StrPath = str | os.PathLike[str]
 
 LARGEST_NUMBER = 2**64 - 1
 MOST_THREADS = 4096
@@ -38,3 +41,19 @@ def fixed_path(path: StrPath) -> str:
     """A path or URL that means the same after the working folder has changed."""
     text = os.fspath(path)
     return text if "://" in text else str(Path(text).absolute())
+
+
+def to_json(document: Mapping[str, Any]) -> str:
+    """A manifest, statistics or a state."""
+    return json.dumps(document, default=plain_value)
+
+
+def plain_value(value: object) -> object:
+    """What JSON has in place of a path, a NumPy array or number, or another kind of mapping."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a {type(value).__name__} cannot be written as JSON")

@@ -62,7 +62,8 @@ class Batch(Arrays):
     """Writable arrays with the samples along their first axis, by key.
 
     Class indices are int64 with -100 where ignored, and masks are bool. An array's memory is reused
-    only after the array and all views of it are gone. As for any mapping, `len` counts the keys.
+    only after the array and all views of it are gone. A loader keeps up to 2 GiB for that, until it
+    and its batches are gone. As for any mapping, `len` counts the keys.
     """
 
     @cached_property

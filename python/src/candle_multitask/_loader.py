@@ -1,16 +1,22 @@
-"""A loader that counts its own epochs."""
+"""A loader that counts its own epochs, its options, and the rank of its process."""
 
 import json
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from . import _native
-from ._arguments import whole_number
+from ._arguments import to_json, whole_number
 from ._batch import Batch
-from ._documents import to_json
-from ._ranks import Rank, rank_of_process
 from ._task import Task
+
+Rank = tuple[int, int]
+
+ALONE = (0, 1)
 
 
 @dataclass
@@ -27,7 +33,8 @@ def epoch_of(state: str) -> int:
 class Loader:
     """Batches that threads make ahead, from `Reader.loader`. Each iteration is the next epoch.
 
-    Their order and contents depend only on the seed, the epoch and the data.
+    Their order and contents depend only on the seed, the epoch and the data. Even
+    `next(iter(loader))` begins an iteration; `Reader.batch` shows a batch without using an epoch.
     """
 
     # States are kept as JSON. This is where the next iteration starts.
@@ -82,6 +89,11 @@ class Loader:
         """Where to resume: after the batches handed over so far, whatever has been prefetched.
 
         As JSON, it is the `LoaderState` of Rust. It is the same on every rank.
+
+        After an iteration has run to its end, it is at the start of the next epoch. Taken inside
+        the loop after the last batch, it resumes with an empty iteration, so that the code after
+        the loop still runs. An iteration that is left early leaves it in the middle of its epoch:
+        if you always cut epochs short, call `set_epoch(loader.epoch + 1)` before you save.
         """
         return dict(json.loads(self._progress.state))
 
@@ -122,3 +134,54 @@ class Iteration(Iterator[Batch]):
             raise StopIteration
         parts, self._progress.state = taken
         return Batch(*parts)
+
+
+def is_flag(value: object) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def shuffle_and_seed(shuffle: bool | int | None, seed: int | None) -> tuple[bool, int]:
+    if shuffle is None or is_flag(shuffle):
+        return bool(shuffle), 0 if seed is None else whole_number("seed", seed)
+    if seed is not None:
+        raise TypeError("give the seed either as `shuffle` or as `seed`")
+    return True, whole_number("shuffle", shuffle)
+
+
+def weights_and_draws(
+    weights: ArrayLike | None, draws: int | None
+) -> tuple[list[float], int] | None:
+    if weights is None:
+        if draws is not None:
+            raise TypeError("`draws` needs `weights`")
+        return None
+    numbers = np.asarray(weights, dtype=np.float64)
+    if numbers.ndim != 1:
+        raise ValueError(f"weights must be one number for each sample, and not {numbers.shape}")
+    return numbers.tolist(), len(numbers) if draws is None else whole_number("draws", draws)
+
+
+def chosen_rank(
+    rank: bool | Rank | None, evaluation_rank: bool | Rank | None, is_held_out: bool
+) -> Rank | None:
+    """The rank that the options of a loader fix, or None if it takes that of the process."""
+    given: Any = [each for each in (rank, evaluation_rank) if not (each is None or is_flag(each))]
+    match given:
+        case []:
+            # Validating on one rank would otherwise score only a part.
+            is_shared = rank or evaluation_rank or (rank is None and not is_held_out)
+            return None if is_shared else ALONE
+        case [[index, size]]:
+            return whole_number("a rank", index), whole_number("the number of ranks", size)
+        case [other]:
+            raise TypeError(f"a rank must be (index, size), such as (0, 4), and not {other!r}")
+        case _:
+            raise TypeError("give the rank either as `rank` or as `evaluation_rank`")
+
+
+def rank_of_process() -> Rank:
+    """That of torch.distributed, which knows it where no variable does, or else the launcher's."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is not None and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return _native.rank_of_launcher()

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, final
 
+from ._arguments import StrPath
 from ._arrays import GivenArray
-from ._documents import StrPath
 from ._errors import Error
 from ._prediction import Provenance
 

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from . import _native
-from ._arguments import MOST_THREADS, fixed_path, number_if_any, task_names
-from ._documents import StrPath, to_json
+from ._arguments import MOST_THREADS, StrPath, fixed_path, number_if_any, task_names, to_json
 
 GIB = 1 << 30
 

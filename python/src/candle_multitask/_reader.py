@@ -12,16 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arguments import MOST_THREADS, number_if_any, task_names, whole_number
+from ._arguments import MOST_THREADS, StrPath, number_if_any, task_names, whole_number
 from ._arrays import Array, to_rust
 from ._batch import Batch, Sample, record_of
-from ._documents import StrPath
 from ._findings import Findings
-from ._loader import Loader
-from ._loader_options import shuffle_and_seed, weights_and_draws
+from ._loader import Loader, chosen_rank, shuffle_and_seed, weights_and_draws
 from ._options import ReaderOptions, make_builder
 from ._prediction import OneChannel, Prediction
-from ._ranks import chosen_rank
 from ._task import Task
 
 if TYPE_CHECKING:
@@ -194,7 +191,8 @@ class Reader:
             evaluation_rank: True, or (index, size), to deliver each sample on exactly one rank.
             skip_corrupt: Masks a corrupt sample, and reports it in `Batch.skipped`.
             threads: Default: the reader's.
-            prefetch: The most batches that are ready or being made.
+            prefetch: The most batches that are ready or being made. By default, the threads may go
+                past theirs for up to 20 ms while Python waits for the GIL.
         """
         readers = [self, join] if isinstance(join, Reader) else [self, *(join or [])]
         if tasks is not None:
