@@ -225,7 +225,7 @@ fn others_in_view(dataset: &Dataset, image: TaskId) -> impl Iterator<Item = Task
     let view = dataset.task(image).view();
     let images = dataset.graph.images.iter().copied();
     images.filter(move |&other| {
-        other != image && dataset.task(other).view() == view && dataset.index.has_files(other)
+        other != image && dataset.task(other).view() == view && dataset.has_files(other)
     })
 }
 

@@ -1,34 +1,36 @@
-//! The tasks and the index put together.
+//! The tasks, their sources and the index put together.
 
 use std::sync::{Arc, OnceLock};
 
 use super::consistency::Precedents;
-use super::index::{self, Index, RowTable, StoredArray};
+use super::index::{Entries, Ids, Index};
 use super::pack::Pack;
+use super::task_source::{RowTable, SourceEntry, TaskSource};
 use super::{Graph, Lineage, PerTask, SampleId, Sequences, TaskId};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Error;
 use crate::geometry::Size;
-use crate::io::format::Formats;
-use crate::io::source::Source;
-use crate::limits::Limits;
+use crate::io::source::FileTree;
 use crate::runtime::digest::Digest;
-use crate::task::{Location, Task};
-use crate::wording;
+use crate::task::Task;
 
 /// Ids are hashed this many at a time, so that a million of them are never held at once.
 /// Loader states hold the result, so this never changes.
 const IDS_PER_HASH: usize = 4096;
 
 pub(crate) struct Dataset {
-    pub source: Arc<dyn Source>,
+    pub source: Arc<dyn FileTree>,
     pub pack: Option<Arc<Pack>>,
     pub graph: Graph,
     pub lineages: PerTask<Lineage>,
     pub index: Index,
+    /// `None` for a task that can only be derived.
+    task_sources: PerTask<Option<Box<dyn TaskSource>>>,
+    /// The links that lead nowhere, and that only a wildcard for folders could match. Each may be a
+    /// scene on a disk that is not mounted, or have nothing to do with the dataset.
     pub broken_links: Vec<Error>,
     /// Found when they are first needed.
     sequences: OnceLock<Sequences>,
-    /// For each task and sample, whether there is a file or a way to derive it.
+    /// For each task and sample, whether there is an entry or a way to derive it.
     present: PerTask<Vec<bool>>,
     /// For each image, how its size goes with that of the cameras' image, once that was needed.
     pub(super) size_pairs: PerTask<OnceLock<Option<SizePair>>>,
@@ -45,94 +47,43 @@ pub(super) struct SizePair {
 }
 
 impl Dataset {
-    /// Lists the files. What is wrong with single ones goes to `faults`.
-    pub fn open(
-        source: Arc<dyn Source>,
+    /// Gathers the ids that the sources add, and lets each assign its entries to them.
+    pub(super) fn of_sources(
+        source: Arc<dyn FileTree>,
         pack: Option<Arc<Pack>>,
-        tasks: &[Task],
-        limits: Limits,
-        formats: &Formats,
+        graph: Graph,
+        lineages: PerTask<Lineage>,
+        mut task_sources: PerTask<Option<Box<dyn TaskSource>>>,
         faults: &mut Vec<Error>,
-    ) -> Result<Self> {
-        let equip = |task: &Task| {
-            let limited = task.clone().with_limits(limits);
-            limited.with_formats(formats.clone())
-        };
-        let graph = Graph::new(tasks.iter().map(equip).collect())?;
-        let lineages = Lineage::of_tasks(&graph);
-        let mut index = match &pack {
-            Some(pack) => {
-                let list = |task| {
-                    if graph.tasks[task].is_absent() {
-                        return Ok(None);
-                    }
-                    pack.list(&graph, task, lineages[task])
-                };
-                Index::new(graph.tasks.ids().map(list).collect::<Result<_>>()?)
+    ) -> Self {
+        let listings = task_sources
+            .iter()
+            .flatten()
+            .filter_map(|it| it.added_ids());
+        let ids = listings.fold(Arc::<Ids>::default(), |ids, listing| listing.added_to(ids));
+        let assign = |task| {
+            let mut report = |fault: Error| faults.push(fault.in_task(graph.name(task)));
+            match &mut task_sources[task] {
+                Some(source) => source.assign(&ids, &mut report),
+                None => Entries::NotFound,
             }
-            None => index::list_tasks(&source, &graph.tasks, faults)?,
         };
-        let dataset = Self {
+        let entries = graph.tasks.ids().map(assign).collect();
+        let index = Index::new(ids, entries);
+        Self {
             present: presence(&graph, &index),
             size_pairs: graph.tasks.map(|_| OnceLock::new()),
             example_shapes: graph.tasks.map(|_| OnceLock::new()),
             precedents: graph.tasks.map(|_| Precedents::default()),
             sequences: OnceLock::new(),
-            broken_links: std::mem::take(&mut index.broken_links),
+            broken_links: Vec::new(),
             source,
             pack,
             graph,
             lineages,
             index,
-        };
-        // A pack of one split may well have no array of some task.
-        if dataset.pack.is_none() {
-            dataset.refuse_only_shared_files()?;
-            dataset.check_tasks_without_files(faults)?;
+            task_sources,
         }
-        Ok(dataset)
-    }
-
-    /// Shared files add no ids, so some task needs files of its own.
-    fn refuse_only_shared_files(&self) -> Result<()> {
-        let tasks = &self.graph.tasks;
-        let needs_own_files = |task: &Task| task.needs_files() && !task.storage().is_shared();
-        if self.index.ids.len() > 0 || tasks.iter().any(needs_own_files) {
-            return Ok(());
-        }
-        let Some(task) = tasks.iter().find(|task| task.storage().is_shared()) else {
-            return Ok(());
-        };
-        let cause = "\"files\" has no {id}, and no other task has a file for each sample";
-        Err(Error::config(cause)
-            .in_task(task.name())
-            .with_help("mark the part that names the sample, as in \"rgb/{id}.png\""))
-    }
-
-    fn check_tasks_without_files(&self, faults: &mut Vec<Error>) -> Result<()> {
-        for &id in &self.graph.order {
-            let task = &self.graph.tasks[id];
-            let units = &task.storage().units;
-            let needs_no_files = task.is_absent() || task.storage().constant().is_some();
-            if self.index.has_files(id) || needs_no_files {
-                continue;
-            }
-            if !task.is_derived() {
-                faults.push(no_files(task).in_file(self.root()));
-            } else if let Some(key) = task.storage().channel_key() {
-                let cause = format!("{key:?} applies to stored files, and it has none");
-                return Err(Error::config(cause)
-                    .in_task(task.name())
-                    .with_help("give it to the tasks that it is derived from"));
-            } else if *units != units.ranges_only() {
-                let cause =
-                    "\"scale\", \"offset\" and \"invalid\" apply to stored files, and it has none";
-                return Err(Error::config(cause)
-                    .in_task(task.name())
-                    .with_help("give them to the tasks that it is derived from"));
-            }
-        }
-        Ok(())
     }
 
     /// The path or URL of the root, for messages.
@@ -144,7 +95,7 @@ impl Dataset {
         &self.graph.tasks[task]
     }
 
-    /// Every sample that any task has a file for.
+    /// Every sample that any source has added.
     pub fn samples(&self) -> impl Iterator<Item = SampleId> + use<> {
         (0..self.index.ids.len()).map(SampleId::new)
     }
@@ -171,7 +122,7 @@ impl Dataset {
         })
     }
 
-    /// Whether a sample has a file of a task, or a way to derive it.
+    /// Whether a sample has an entry of a task, or a way to derive it.
     pub fn has(&self, task: TaskId, sample: SampleId) -> bool {
         self.present[task][sample.index()]
     }
@@ -194,23 +145,40 @@ impl Dataset {
         tasks.all(|(id, task)| self.has_with_masks(id, sample) || !is_asked_for(task))
     }
 
-    pub fn file(&self, task: TaskId, sample: SampleId) -> Option<StoredArray<'_>> {
-        self.index.file(task, sample)
+    /// What a task's source has for a sample. Without that, the task is derived or missing.
+    pub fn entry(&self, task: TaskId, sample: SampleId) -> Option<SourceEntry<'_>> {
+        Some(SourceEntry {
+            entry: self.index.entry(task, sample)?,
+            source: self.task_source(task)?,
+            id: self.id(sample),
+        })
     }
 
-    /// Whether any file of this task was found.
+    /// The same, if it is among the dataset's data, which a constant is not.
+    pub fn file(&self, task: TaskId, sample: SampleId) -> Option<SourceEntry<'_>> {
+        let entry = self.entry(task, sample);
+        entry.filter(|entry| !entry.source.is_in_description())
+    }
+
+    /// Whether any data of this task was found.
     pub fn has_files(&self, task: TaskId) -> bool {
-        self.index.has_files(task)
+        let source = self.task_source(task);
+        self.index.was_found(task) && source.is_some_and(|source| !source.is_in_description())
     }
 
-    /// Whether any file of this task is, or was packed from, a PNG or JPEG.
+    /// See [`TaskSource::has_pictures`].
     pub fn has_pictures(&self, task: TaskId) -> bool {
-        self.index.has_pictures(task)
+        self.task_source(task).is_some_and(TaskSource::has_pictures)
     }
 
-    /// The tables that can be read and are for some samples, if the task has `rows`.
+    /// See [`TaskSource::tables`].
     pub fn tables(&self, task: TaskId) -> Vec<RowTable<'_>> {
-        self.index.tables(task, self.task(task).decoder())
+        self.task_source(task)
+            .map_or(Vec::new(), TaskSource::tables)
+    }
+
+    fn task_source(&self, task: TaskId) -> Option<&dyn TaskSource> {
+        self.task_sources[task].as_deref()
     }
 
     /// The best image that a sample has, whose size stands for its own.
@@ -237,8 +205,8 @@ impl Dataset {
         move |error| {
             let error = error.in_task(self.graph.name(task));
             let error = error.in_sample(self.id(sample));
-            match self.file(task, sample) {
-                Some(file) => error.in_file(file.locate()),
+            match self.entry(task, sample).and_then(SourceEntry::path) {
+                Some(path) => error.in_file(path),
                 None => error,
             }
         }
@@ -248,43 +216,13 @@ impl Dataset {
 fn presence(graph: &Graph, index: &Index) -> PerTask<Vec<bool>> {
     let mut present = graph.tasks.map(|_| Vec::new());
     for &task in &graph.order {
-        let is_constant = graph.tasks[task].storage().constant().is_some();
         let inputs = &graph.inputs[task];
         let has = |sample: usize| {
             let can_derive =
                 || !inputs.is_empty() && inputs.iter().all(|&input| present[input][sample]);
-            is_constant || index.has_file(task, SampleId::new(sample)) || can_derive()
+            index.entry(task, SampleId::new(sample)).is_some() || can_derive()
         };
         present[task] = (0..index.ids.len()).map(has).collect();
     }
     present
-}
-
-fn no_files(task: &Task) -> Error {
-    let error = match task.storage().patterns() {
-        Some(patterns) => {
-            let quoted = wording::list(patterns.iter().map(|pattern| format!("{pattern:?}")));
-            let help = if task.storage().is_shared() {
-                "correct \"files\"; if each sample has its own file, put {id} in place of its name"
-            } else {
-                "correct \"files\", or see what `multitask init` finds"
-            };
-            Error::new(ErrorKind::Missing, format!("no file matches {quoted}")).with_help(help)
-        }
-        None if matches!(task.storage().location, Location::Root) => {
-            let cause = "there are no photos here, or where the training data has them";
-            let help = "give their place, such as \"photos/{id}.npy\", in the task's \"files\" or \
-                        with `ReaderBuilder::files`";
-            Error::new(ErrorKind::Missing, cause).with_help(help)
-        }
-        None => {
-            let cause = format!("there are no files in the folder {:?}", task.name());
-            let help = format!(
-                "give their place in \"files\", such as \"images/{{id}}.png\"; the formats are {}",
-                task.storage().formats.extensions()
-            );
-            Error::new(ErrorKind::Missing, cause).with_help(help)
-        }
-    };
-    error.in_task(task.name())
 }

@@ -1,8 +1,9 @@
 //! A dataset: which samples have which tasks, where their arrays are, and their statistics.
 //!
-//! The [`Graph`] holds the tasks, and an index holds the ids and files, from a folder or a pack.
-//! [`Clips`] says which ids are samples and which frames each needs. A [`SampleReader`] probes and
-//! reads one frame, and a [`ClipReader`] has one for each frame of a sample.
+//! The [`Graph`] holds the tasks. Each has a [`TaskSource`](task_source::TaskSource), which finds
+//! and reads its stored arrays, and the index says which entry of that source each id has.
+//! [`Clips`] says which ids are samples and which frames each needs. A [`SampleReader`] probes,
+//! reads and decodes one frame, and a [`ClipReader`] has one for each frame of a sample.
 
 mod clip_reader;
 mod clip_shape;
@@ -15,10 +16,14 @@ mod handles;
 pub(crate) mod index;
 mod lineage;
 mod missing;
+mod opening;
 pub(crate) mod pack;
 mod sample_reader;
+pub(crate) mod search;
 mod sequences;
+mod split;
 pub(crate) mod statistics;
+pub(crate) mod task_source;
 
 pub(crate) use clip_reader::ClipReader;
 pub(crate) use clip_shape::{ClipSettings, ClipShape};
@@ -28,9 +33,10 @@ pub(crate) use contents::Dataset;
 pub(crate) use examples::example_shape;
 pub(crate) use graph::Graph;
 pub(crate) use handles::{PerTask, SampleId, TaskId};
-pub(crate) use index::{RowTable, row_of};
 pub(crate) use lineage::Lineage;
 pub use missing::Missing;
 pub(crate) use missing::{POLICY_HELP, gaps, refuse_gaps};
 pub(crate) use sample_reader::SampleReader;
 pub(crate) use sequences::{SequenceSteps, Sequences};
+pub(crate) use split::SplitSelection;
+pub(crate) use task_source::{RowTable, row_of};

@@ -5,11 +5,11 @@ use std::cell::RefCell;
 use bytes::Bytes;
 
 use super::examples::size_of_missing_image;
-use super::index::StoredArray;
+use super::task_source::{SourceEntry, StoredPart};
 use super::{Dataset, PerTask, SampleId, TaskId, consistency};
 use crate::array::{Area, Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
-use crate::geometry::{Size, Warp};
+use crate::geometry::Size;
 use crate::io::format::{Header, PictureFacts, Probed};
 use crate::task::values::color::Colors;
 use crate::task::values::{ColorRange, Values};
@@ -19,14 +19,14 @@ use crate::transform::{Band, Input, UnreadImage};
 pub(crate) struct SampleReader<'a> {
     dataset: &'a Dataset,
     sample: SampleId,
-    known: RefCell<PerTask<Known>>,
+    known: RefCell<PerTask<TaskProgress>>,
     /// Whether each file is held to the others of its task and its view.
     is_checked: bool,
 }
 
 /// What has been learnt of one task so far.
 #[derive(Default)]
-struct Known {
+struct TaskProgress {
     probed: Option<Probed>,
     size: Option<Size>,
     /// Kept only if they will be needed again, so that other buffers are reused while they are hot.
@@ -35,7 +35,7 @@ struct Known {
 
 impl<'a> SampleReader<'a> {
     pub fn new(dataset: &'a Dataset, sample: SampleId) -> Self {
-        let known = RefCell::new(dataset.graph.tasks.map(|_| Known::default()));
+        let known = RefCell::new(dataset.graph.tasks.map(|_| TaskProgress::default()));
         Self {
             dataset,
             sample,
@@ -114,7 +114,7 @@ impl<'a> SampleReader<'a> {
         let graph = &self.dataset.graph;
         let has = |task| self.dataset.has(task, self.sample);
         let must_derive =
-            |task| has(task) && self.kept(task).is_none() && self.file(task).is_none();
+            |task| has(task) && self.kept(task).is_none() && self.entry(task).is_none();
         if !graph.dependencies[task].is_empty() && self.kept(task).is_none() {
             for dependency in graph.with_dependencies(&[task], must_derive) {
                 // Only a mask can be missing here.
@@ -126,13 +126,13 @@ impl<'a> SampleReader<'a> {
         self.load(task)
     }
 
-    /// The array in a task's file, if the sample has one.
+    /// A task's stored array, if the dataset's data has one for the sample.
     pub fn stored(&self, task: TaskId) -> Result<Option<Array>> {
         let Some(file) = self.file(task) else {
             return Ok(None);
         };
         let facts = self.facts_in_question(task, file)?;
-        let array = file.read(self.dataset.task(task).decoder(), self.take_fetched(task));
+        let array = file.read(self.take_fetched(task));
         let array = array.map_err(self.blame(task))?;
         if let Some(facts) = facts {
             consistency::check_picture(self, task, &facts, &array).map_err(self.blame(task))?;
@@ -145,13 +145,15 @@ impl<'a> SampleReader<'a> {
     pub fn picture_facts(
         &self,
         task: TaskId,
-        file: StoredArray<'_>,
+        file: SourceEntry<'_>,
     ) -> Result<Option<PictureFacts>> {
         let decoder = self.dataset.task(task).decoder();
-        let path = file.locate();
-        if self.dataset.pack.is_some() || !decoder.formats().is_picture(&path) {
+        let Some(path) = file
+            .path()
+            .filter(|path| decoder.formats().is_picture(path))
+        else {
             return Ok(None);
-        }
+        };
         self.header(task)?;
         let bytes = self.fetched_bytes(task);
         Ok(bytes.and_then(|bytes| decoder.picture_facts(&path, &bytes)))
@@ -161,7 +163,7 @@ impl<'a> SampleReader<'a> {
     fn facts_in_question(
         &self,
         task: TaskId,
-        file: StoredArray<'_>,
+        file: SourceEntry<'_>,
     ) -> Result<Option<PictureFacts>> {
         let is_from_files = self.is_checked && self.dataset.pack.is_none();
         if !(is_from_files && consistency::looks_at_pictures(self.dataset, task)) {
@@ -199,13 +201,16 @@ impl<'a> SampleReader<'a> {
         self.known.borrow_mut()[task].probed.as_mut()?.bytes.take()
     }
 
-    /// The values of `stored`. Without it they are constant, or derived from dependencies that
-    /// have been loaded.
+    /// The values of `stored`. Without it they are those of the task's source, or else are derived
+    /// anew from dependencies that have been loaded.
     pub fn decode(&self, task: TaskId, stored: Option<Array>) -> Result<Values> {
         let definition = self.dataset.task(task);
-        let stored = stored.or_else(|| definition.storage().constant().cloned());
-        let values = match stored {
-            Some(stored) => definition.decoder().decode(stored),
+        let from_source = || {
+            let entry = self.entry(task).filter(|entry| !entry.is_derived())?;
+            Some(entry.read(None))
+        };
+        let values = match stored.map(Ok).or_else(from_source) {
+            Some(stored) => stored.and_then(|stored| definition.decoder().decode(stored)),
             None => self.derive(task),
         };
         let values = values.and_then(|values| self.masked(task, self.with_colors(task, values)?));
@@ -246,7 +251,11 @@ impl<'a> SampleReader<'a> {
         self.dataset.blame(task, self.sample)
     }
 
-    fn file(&self, task: TaskId) -> Option<StoredArray<'a>> {
+    fn entry(&self, task: TaskId) -> Option<SourceEntry<'a>> {
+        self.dataset.entry(task, self.sample)
+    }
+
+    fn file(&self, task: TaskId) -> Option<SourceEntry<'a>> {
         self.dataset.file(task, self.sample)
     }
 
@@ -276,13 +285,13 @@ impl<'a> SampleReader<'a> {
 
     fn derive(&self, task: TaskId) -> Result<Values> {
         let graph = &self.dataset.graph;
-        let camera_warp = self.camera_warp(task)?;
+        let camera_sizes = self.camera_resizing(task)?;
         let mut inputs = Vec::new();
         for &input in &graph.inputs[task] {
             let values = self.load(input)?;
-            inputs.push(match camera_warp {
-                Some(warp) if graph.tasks[input].geometry().is_camera() => {
-                    values.with_camera(|camera| camera.after(&warp))?
+            inputs.push(match camera_sizes {
+                Some((from, to)) if graph.tasks[input].geometry().is_camera() => {
+                    values.with_camera(|camera| camera.resized(from, to))?
                 }
                 _ => values,
             });
@@ -290,9 +299,9 @@ impl<'a> SampleReader<'a> {
         graph.tasks[task].decoder().derive(&inputs)
     }
 
-    /// What fits a camera to the first image among a task's inputs, if that has another size than
-    /// the camera's own image.
-    fn camera_warp(&self, task: TaskId) -> Result<Option<Warp>> {
+    /// The sizes of a camera's own image and of the first image among a task's inputs, if they
+    /// differ.
+    fn camera_resizing(&self, task: TaskId) -> Result<Option<(Size, Size)>> {
         let graph = &self.dataset.graph;
         let Some(camera_image) = graph.camera_image_for(task) else {
             return Ok(None);
@@ -302,7 +311,7 @@ impl<'a> SampleReader<'a> {
         };
         let from = self.camera_image_size(camera_image)?;
         let to = self.size(input)?;
-        Ok((from != to).then(|| Warp::resize(from, to)))
+        Ok((from != to).then_some((from, to)))
     }
 
     /// The dtype and shape of a task's stored array, if they can be told without decoding.
@@ -312,8 +321,7 @@ impl<'a> SampleReader<'a> {
         };
         let probed = &mut self.known.borrow_mut()[task].probed;
         if probed.is_none() {
-            let decoder = self.dataset.task(task).decoder();
-            *probed = Some(file.probe(decoder).map_err(self.blame(task))?);
+            *probed = Some(file.probe().map_err(self.blame(task))?);
         }
         Ok(probed.as_ref().and_then(|probed| probed.header.clone()))
     }
@@ -334,14 +342,13 @@ impl<'a> SampleReader<'a> {
             if known_size.is_some() || !kind.geometry().is_image() {
                 break known_size;
             }
-            if self.file(origin).is_some() {
+            if self.entry(origin).is_some() {
                 let is_told = kind.keeps_size() || self.reads_rows_alone(origin);
                 let header = if is_told { self.header(origin)? } else { None };
                 break header.and_then(|header| image_size(&header.shape));
             }
-            let is_constant = graph.tasks[origin].storage().constant().is_some();
             match graph.first_image_input(origin) {
-                Some(input) if kind.keeps_size() && !is_constant => origin = input,
+                Some(input) if kind.keeps_size() => origin = input,
                 _ => break None,
             }
         };
@@ -394,13 +401,16 @@ impl<'a> SampleReader<'a> {
     }
 
     /// At least `area` of a file, and the size that its whole image has turned out to have.
-    fn read_part(&self, task: TaskId, file: StoredArray<'_>, area: &Area) -> Result<(Band, Size)> {
-        let decoder = self.dataset.task(task).decoder();
-        let part = file.decode_part(decoder, self.take_fetched(task), area)?;
-        let stored_size = image_size(&part.stored_shape);
-        let values = part.values;
-        self.check_dtype(task, part.stored_dtype, consistency::check_encoding)?;
-        self.check_dtype(task, part.stored_dtype, consistency::check_bit_depth)?;
+    fn read_part(&self, task: TaskId, file: SourceEntry<'_>, area: &Area) -> Result<(Band, Size)> {
+        let StoredPart { part, on_decoded } = file.read_part(self.take_fetched(task), area)?;
+        let stored_size = image_size(part.array.shape());
+        let dtype = part.array.dtype();
+        let values = self.dataset.task(task).decoder().decode(part.array)?;
+        if let Some(on_decoded) = on_decoded {
+            on_decoded();
+        }
+        self.check_dtype(task, dtype, consistency::check_encoding)?;
+        self.check_dtype(task, dtype, consistency::check_bit_depth)?;
         let size = values.image_size()?;
         let Some(place) = part.place else {
             return Ok((Band::whole(values), size));

@@ -7,9 +7,9 @@ use indexmap::IndexSet;
 
 use super::View;
 use super::open_dataset::OpenDataset;
-use crate::dataset::index::{Search, Selection};
 use crate::dataset::pack::{INDEX, MANIFEST, NORMALIZATION};
-use crate::dataset::{Dataset, TaskId};
+use crate::dataset::search::Search;
+use crate::dataset::{Dataset, SplitSelection, TaskId};
 use crate::error::{Error, Result};
 use crate::io::source::{self, OnDisk};
 
@@ -180,7 +180,7 @@ impl<'a> Tree<'a> {
         let dataset = self.dataset;
         let root = dataset.root();
         dataset.samples().filter_map(move |sample| {
-            let located = dataset.file(task, sample)?.locate();
+            let located = dataset.entry(task, sample)?.path()?;
             let below = located.strip_prefix(&root)?;
             Some(below.trim_start_matches(std::path::is_separator).into())
         })
@@ -267,7 +267,7 @@ fn role_of(file: &ExistingFile, open: &OpenDataset, writing: Writing) -> Option<
         return Some("the manifest".to_owned());
     }
     for (name, split) in &description.splits {
-        if matches!(&split.selection, Selection::File(path) if is_below_root(path)) {
+        if matches!(&split.selection, SplitSelection::File(path) if is_below_root(path)) {
             return Some(format!("the list of the split {name:?}"));
         }
     }

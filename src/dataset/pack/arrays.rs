@@ -10,12 +10,12 @@ use super::catalog::{ArrayLayout, Entry, PackedTask};
 use super::shard_reader::{ShardReader, damaged};
 use super::tiles::{TILE_HEIGHT, TILE_WIDTH};
 use crate::array::{Area, Array, Part, Place};
-use crate::dataset::index::{DecodedPart, FileId, TaskFiles};
+use crate::dataset::index::{Entries, EntryId, Ids, Listing};
+use crate::dataset::task_source::{StoredPart, TaskSource};
 use crate::error::{Error, Result};
 use crate::io::format::{Header, Probed};
 use crate::runtime::digest::Digest;
 use crate::runtime::memory::Scratch;
-use crate::task::Decoder;
 
 pub(super) struct PackedArrays {
     shards: Arc<ShardReader>,
@@ -23,14 +23,22 @@ pub(super) struct PackedArrays {
     position: usize,
     /// Why the task cannot be read with its present settings. The pack opens all the same.
     refusal: Option<Error>,
+    /// It is empty once the arrays have been assigned.
+    listing: Listing,
 }
 
 impl PackedArrays {
-    pub fn new(shards: Arc<ShardReader>, position: usize, refusal: Option<Error>) -> Self {
+    pub fn new(
+        shards: Arc<ShardReader>,
+        position: usize,
+        refusal: Option<Error>,
+        listing: Listing,
+    ) -> Self {
         Self {
             shards,
             position,
             refusal,
+            listing,
         }
     }
 
@@ -42,15 +50,15 @@ impl PackedArrays {
         &self.shards.catalog.tasks[self.position]
     }
 
-    fn entry(&self, file: FileId) -> Entry {
+    fn entry(&self, file: EntryId) -> Entry {
         self.task().entries[file.index()]
     }
 
-    fn layout(&self, file: FileId) -> &ArrayLayout {
+    fn layout(&self, file: EntryId) -> &ArrayLayout {
         &self.task().layouts[self.entry(file).layout as usize]
     }
 
-    fn shard_name(&self, file: FileId) -> &str {
+    fn shard_name(&self, file: EntryId) -> &str {
         &self.shards.catalog.shards[self.shards.shard_of(file)].name
     }
 
@@ -61,7 +69,7 @@ impl PackedArrays {
     }
 
     /// At least `area` of an image.
-    fn read_area(&self, file: FileId, id: &str, area: &Area) -> Result<Part> {
+    fn read_area(&self, file: EntryId, id: &str, area: &Area) -> Result<Part> {
         let layout = self.layout(file);
         if layout.compressed {
             return self.read_tiles(file, id, Some(area));
@@ -79,7 +87,7 @@ impl PackedArrays {
     }
 
     /// Some rows, or all. The blocks that hold them are read whole, to be verified.
-    fn read_rows(&self, file: FileId, id: &str, rows: Option<Range<usize>>) -> Result<Array> {
+    fn read_rows(&self, file: EntryId, id: &str, rows: Option<Range<usize>>) -> Result<Array> {
         let entry = self.entry(file);
         let layout = self.layout(file);
         let size = self.size(layout)?;
@@ -109,7 +117,7 @@ impl PackedArrays {
     }
 
     /// The tiles of a compressed array that `area` touches, or all.
-    fn read_tiles(&self, file: FileId, id: &str, area: Option<&Area>) -> Result<Part> {
+    fn read_tiles(&self, file: EntryId, id: &str, area: Option<&Area>) -> Result<Part> {
         let layout = self.layout(file);
         let size = self.size(layout)?;
         let tiling = layout.tiling().ok_or_else(|| malformed(id))?;
@@ -164,17 +172,26 @@ fn malformed(id: &str) -> Error {
     Error::corrupt(cause).with_help("pack the dataset anew")
 }
 
-impl TaskFiles for PackedArrays {
-    fn locate(&self, file: FileId, _: &str) -> String {
-        self.shards.source.locate(self.shard_name(file))
+impl TaskSource for PackedArrays {
+    fn added_ids(&self) -> Option<&Listing> {
+        let was_shared = self.task().files.as_ref().is_some_and(|it| it.is_shared());
+        (!was_shared).then_some(&self.listing)
+    }
+
+    fn assign(&mut self, ids: &Arc<Ids>, _: &mut dyn FnMut(Error)) -> Entries {
+        std::mem::take(&mut self.listing).into_entries(ids)
+    }
+
+    fn path(&self, file: EntryId, _: &str) -> Option<String> {
+        Some(self.shards.source.locate(self.shard_name(file)))
     }
 
     /// A shard's name depends on its contents.
-    fn stamp(&self, file: FileId, _: &str) -> Result<u64> {
-        Ok(Digest::default().text(self.shard_name(file)).finish())
+    fn stamp(&self, file: EntryId, _: &str) -> Result<Option<u64>> {
+        Ok(Some(Digest::default().text(self.shard_name(file)).finish()))
     }
 
-    fn probe(&self, file: FileId, _: &str, _: Decoder<'_>) -> Result<Probed> {
+    fn probe(&self, file: EntryId, _: &str) -> Result<Probed> {
         let layout = self.layout(file);
         self.size(layout)?;
         let header = Header {
@@ -187,7 +204,7 @@ impl TaskFiles for PackedArrays {
         })
     }
 
-    fn read(&self, file: FileId, id: &str, _: Decoder<'_>, _: Option<Bytes>) -> Result<Array> {
+    fn read(&self, file: EntryId, id: &str, _: Option<Bytes>) -> Result<Array> {
         self.check_settings()?;
         if self.layout(file).compressed {
             return Ok(self.read_tiles(file, id, None)?.array);
@@ -199,23 +216,22 @@ impl TaskFiles for PackedArrays {
         true
     }
 
-    fn decode_part(
+    fn read_part(
         &self,
-        file: FileId,
+        file: EntryId,
         id: &str,
-        decoder: Decoder<'_>,
         _: Option<Bytes>,
         area: &Area,
-    ) -> Result<DecodedPart> {
+    ) -> Result<StoredPart<'_>> {
         self.check_settings()?;
-        DecodedPart::of(self.read_area(file, id, area)?, decoder)
+        Ok(self.read_area(file, id, area)?.into())
     }
 
     fn has_pictures(&self) -> bool {
         self.task().reading.pictures.is_some()
     }
 
-    fn is_derived(&self, file: FileId) -> bool {
+    fn is_derived(&self, file: EntryId) -> bool {
         self.layout(file).derived
     }
 }

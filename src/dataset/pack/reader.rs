@@ -7,7 +7,9 @@ use super::catalog::{Catalog, Entry, PackedTask};
 use super::settings::{check_classes, check_origin, check_settings, has_arrays_from_files};
 use super::shard_reader::ShardReader;
 use super::{Fitting, INDEX, MANIFEST, Provenance, UsedColors, hash_of_fitting};
-use crate::dataset::index::{Column, FileId, Ids, Listing, Origin, Pattern};
+use crate::dataset::index::{EntryId, Ids, Listing};
+use crate::dataset::search::{Origin, Pattern};
+use crate::dataset::task_source::TaskSource;
 use crate::dataset::{Graph, Lineage, SequenceSteps, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
@@ -121,7 +123,12 @@ impl Pack {
     /// What the pack holds of a task, which it knows by its name.
     ///
     /// Derived arrays that may be stale are left out, so that they are derived again.
-    pub fn list(&self, graph: &Graph, id: TaskId, lineage: Lineage) -> Result<Option<Listing>> {
+    pub fn source_of(
+        &self,
+        graph: &Graph,
+        id: TaskId,
+        lineage: Lineage,
+    ) -> Result<Option<Box<dyn TaskSource>>> {
         let task = &graph.tasks[id];
         // A resized pack holds a constant camera or image for each sample, made to fit that.
         let is_fitted = self.resized_to().is_some() && Fitting::of(task) != Fitting::Untouched;
@@ -162,16 +169,14 @@ impl Pack {
             } else {
                 is_claimed(index)
             };
-            (!is_wrong).then(|| FileId::new(index))
+            (!is_wrong).then(|| EntryId::new(index))
         };
-        Ok(Some(Listing {
+        let listing = Listing {
             ids: self.ids.clone(),
-            adds_ids: !packed.files.as_ref().is_some_and(Origin::is_shared),
-            column: Column {
-                entries: packed.entries.iter().enumerate().map(file_of).collect(),
-                files: Arc::new(PackedArrays::new(self.shards.clone(), position, refusal)),
-            },
-        }))
+            entries: packed.entries.iter().enumerate().map(file_of).collect(),
+        };
+        let arrays = PackedArrays::new(self.shards.clone(), position, refusal, listing);
+        Ok(Some(Box::new(arrays)))
     }
 
     /// The patterns of other tasks, if a derived task may have been packed from files that those

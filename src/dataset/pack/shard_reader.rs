@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::blocks::Blocks;
 use super::catalog::{Catalog, Entry, Shard, Span};
-use crate::dataset::index::FileId;
+use crate::dataset::index::EntryId;
 use crate::error::{Error, Result};
 use crate::io::source::{File, Source};
 use crate::limits::Limits;
@@ -41,7 +41,7 @@ impl ShardReader {
     }
 
     /// The index of the shard that holds a sample.
-    pub fn shard_of(&self, file: FileId) -> usize {
+    pub fn shard_of(&self, file: EntryId) -> usize {
         self.shard_ends.partition_point(|&end| end <= file.index())
     }
 

@@ -130,7 +130,9 @@ impl Summarizer<'_> {
             }
             let mut new_key = None;
             let mut known = None;
-            if let (Some(records), Some(keys)) = (&cached[task], &keys) {
+            if let (Some(records), Some(keys)) = (&cached[task], &keys)
+                && keys[index].is_stamped
+            {
                 known = records.get(keys[index]);
                 new_key = known.is_none().then_some(keys[index]);
             }
@@ -181,7 +183,7 @@ impl Summarizer<'_> {
         if !(file.reads_rows() && task.representation().decodes_rows_alone()) {
             return None;
         }
-        let header = file.probe(task.decoder()).ok()?.header?;
+        let header = file.probe().ok()?.header?;
         Size::of_shape(&header.shape)
     }
 }

@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::open_file::stamp_of;
 use super::refusal::name_is_not_utf8;
-use super::{File, FileVersion, OnDisk, OpenFile, Source, is_litter};
+use super::{File, FileTree, FileVersion, OnDisk, OpenFile, is_litter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::output::{COMMITTED, UNFINISHED_WORK};
 use crate::limits::Bound;
@@ -96,7 +96,7 @@ impl Folder {
     }
 }
 
-impl Source for Folder {
+impl FileTree for Folder {
     fn identity(&self) -> &str {
         &self.identity
     }

@@ -21,6 +21,8 @@ pub use own::DataSource;
 pub(crate) use own::OwnSource;
 pub(crate) use version::FileVersion;
 
+pub(crate) use self::FileTree as Source;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 
@@ -40,7 +42,7 @@ impl<'a> File<'a> {
 }
 
 /// A read-only tree of files. Its errors name the file.
-pub(crate) trait Source: Send + Sync {
+pub(crate) trait FileTree: Send + Sync {
     /// The same for every way to spell the root.
     fn identity(&self) -> &str;
 
@@ -83,7 +85,7 @@ pub(crate) trait Source: Send + Sync {
 /// How a source lies on this machine's disks.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum OnDisk<'a> {
-    /// Each file is at the path that [`Source::locate`] gives.
+    /// Each file is at the path that [`FileTree::locate`] gives.
     Folder,
     /// All files are inside this one.
     Archive(&'a Path),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::refusal::cut_short;
-use super::{File, OnDisk, Source, has_litter, is_below};
+use super::{File, FileTree, OnDisk, has_litter, is_below};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -94,7 +94,7 @@ impl OwnSource {
     }
 }
 
-impl Source for OwnSource {
+impl FileTree for OwnSource {
     fn identity(&self) -> &str {
         self.source.name()
     }

@@ -21,7 +21,7 @@ use tar::members as tar_members;
 use zip_entry::{LOCAL_HEADER_SIGNATURE, Stored};
 
 use super::refusal::cut_short;
-use super::{File, FileVersion, OnDisk, OpenFile, Source};
+use super::{File, FileTree, FileVersion, OnDisk, OpenFile};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -105,7 +105,7 @@ impl Archive {
     }
 }
 
-impl Source for Archive {
+impl FileTree for Archive {
     fn identity(&self) -> &str {
         &self.identity
     }

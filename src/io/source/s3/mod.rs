@@ -18,7 +18,7 @@ use self::client::Client;
 use self::downloads::Downloads;
 use self::errors::{CHECK_SETTINGS, explain};
 use super::refusal::cut_short;
-use super::{File, OnDisk, Remote, Source, has_litter};
+use super::{File, FileTree, OnDisk, Remote, has_litter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -158,7 +158,7 @@ impl Bucket {
     }
 }
 
-impl Source for Bucket {
+impl FileTree for Bucket {
     fn identity(&self) -> &str {
         &self.identity
     }

@@ -1,36 +1,178 @@
-//! Tables with a row for each frame: which row a sample gets.
+//! Shared files that are tables with a row for each frame, and which row a sample gets.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
 
-use super::frame_number::{frame_digits, without_camera_numbers};
+use bytes::Bytes;
+
+use super::shared_files::probe_by_reading;
+use super::{SharedFiles, TaskSource};
 use crate::array::Array;
-use crate::error::{Error, Result};
-use crate::io::format::Precedence;
+use crate::dataset::index::{Entries, EntryId, Ids};
+use crate::dataset::sequences::{frame_digits, without_camera_numbers};
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::{self, Precedence, Probed};
 use crate::task::{Decoder, Task};
 use crate::wording;
+
+/// An entry is a whole table. The sample's id tells the row.
+pub(in crate::dataset) struct SharedRows {
+    files: SharedFiles,
+    ids: Arc<Ids>,
+    /// For each file, the positions of the ids that it is for.
+    samples: Vec<Vec<u32>>,
+    /// For each file, why it does not fit them. That is found when a row is first read.
+    misfits: Vec<OnceLock<Option<Error>>>,
+}
+
+impl TaskSource for SharedRows {
+    fn assign(&mut self, ids: &Arc<Ids>, report: &mut dyn FnMut(Error)) -> Entries {
+        let mut assigned = self.files.assign(ids, report);
+        if let Entries::PerSample(entries) = &mut assigned {
+            self.ids = ids.clone();
+            for (sample, file) in (0..).zip(entries.iter()) {
+                if let Some(file) = file {
+                    self.samples[file.index()].push(sample);
+                }
+            }
+            self.keep_those_with_rows(entries, report);
+        }
+        assigned
+    }
+
+    fn path(&self, file: EntryId, id: &str) -> Option<String> {
+        self.files.path(file, id)
+    }
+
+    fn stamp(&self, file: EntryId, id: &str) -> Result<Option<u64>> {
+        self.files.stamp(file, id)
+    }
+
+    fn probe(&self, file: EntryId, id: &str) -> Result<Probed> {
+        Ok(probe_by_reading(self, file, id))
+    }
+
+    fn read(&self, file: EntryId, id: &str, _: Option<Bytes>) -> Result<Array> {
+        let rows = self.rows(file, None)?;
+        let misfit = || self.table(file, rows.clone()).misfit();
+        match self.misfits[file.index()].get_or_init(misfit) {
+            Some(error) => Err(error.clone()),
+            None => self.files.task.decoder().arrange(row_in(&rows, id)?),
+        }
+    }
+
+    fn has_pictures(&self) -> bool {
+        self.files.has_pictures()
+    }
+
+    fn tables(&self) -> Vec<RowTable<'_>> {
+        let in_use = (0..self.files.count()).filter(|&file| !self.samples[file].is_empty());
+        let table_of = |file| Some(self.table(file, self.rows(file, None).ok()?));
+        in_use.map(EntryId::new).filter_map(table_of).collect()
+    }
+}
+
+impl SharedRows {
+    pub fn new(files: SharedFiles) -> Self {
+        Self {
+            ids: Arc::default(),
+            samples: vec![Vec::new(); files.count()],
+            misfits: vec![OnceLock::new(); files.count()],
+            files,
+        }
+    }
+
+    /// Takes the file from each sample that has no row in it.
+    fn keep_those_with_rows(&self, entries: &mut [Option<EntryId>], report: &mut dyn FnMut(Error)) {
+        let mut counts = vec![None; self.files.count()];
+        let mut unnumbered = Vec::new();
+        for (id, entry) in self.ids.iter().zip(entries) {
+            let Some(file) = *entry else {
+                continue;
+            };
+            let count =
+                *counts[file.index()].get_or_insert_with(|| self.rows_to_expect(file, report));
+            let row = row_of(id);
+            if row.is_none() {
+                unnumbered.push(id);
+            }
+            if row.is_none_or(|row| row >= count) {
+                *entry = None;
+            }
+        }
+        if !unnumbered.is_empty() {
+            report(ids_without_numbers(&unnumbered));
+        }
+    }
+
+    /// A damaged table is taken to have every row. Like any damaged file, it then fails only the
+    /// samples that read it.
+    fn rows_to_expect(&self, file: EntryId, report: &mut dyn FnMut(Error)) -> usize {
+        let error = match self.count_rows(file) {
+            Ok(count) => return count,
+            Err(error) => error,
+        };
+        // These may pass, and two ranks must not come to different samples because of that.
+        if matches!(error.kind(), ErrorKind::Io | ErrorKind::Memory) {
+            report(error.in_file(self.files.locate(file)));
+        }
+        usize::MAX
+    }
+
+    fn count_rows(&self, file: EntryId) -> Result<usize> {
+        let decoder = self.files.task.decoder();
+        let in_tree = self.files.in_tree(file);
+        let options = decoder.options();
+        let probed = format::probe(decoder.formats(), &*self.files.tree, in_tree, &options)?;
+        Ok(match probed.header {
+            Some(header) => table_shape(in_tree.path, &header.shape, decoder)?[0],
+            None => self.rows(file, probed.bytes)?.shape()[0],
+        })
+    }
+
+    /// A file's array, with its rows along the first axis.
+    fn rows(&self, file: EntryId, fetched: Option<Bytes>) -> Result<Array> {
+        let decoder = self.files.task.decoder();
+        self.files.parsed(file, fetched, |path, bytes| {
+            let table = format::read(decoder.formats(), path, bytes, &decoder.options())?;
+            let shape = table_shape(path, table.shape(), decoder)?;
+            table.reshape(shape)
+        })
+    }
+
+    fn table(&self, file: EntryId, rows: Array) -> RowTable<'_> {
+        let id_of = |&sample: &u32| self.ids.get(sample as usize);
+        RowTable {
+            path: self.files.in_tree(file).path,
+            rows,
+            ids: self.samples[file.index()].iter().map(id_of).collect(),
+            usage: RowUsage::of(&self.files.task),
+        }
+    }
+}
 
 /// A table, with the ids that it is for, whether or not they have a row in it.
 pub(crate) struct RowTable<'a> {
     pub path: &'a str,
     pub rows: Array,
     pub ids: Vec<&'a str>,
-    pub(super) usage: Usage,
+    usage: RowUsage,
 }
 
 /// What a task makes of its rows.
 #[derive(Clone, Copy)]
-pub(super) struct Usage {
-    /// A vector, such as a steering angle, may hold for all cameras. A pose is of one.
+struct RowUsage {
+    /// A vector, such as a steering angle, may hold for all cameras. A pose or a list is of one.
     is_for_all_cameras: bool,
     /// Whether the task is known to take the first column for data.
     reads_first_column: bool,
 }
 
-impl Usage {
-    pub fn of(task: &Task) -> Self {
+impl RowUsage {
+    fn of(task: &Task) -> Self {
         let is_matrix = task.decoder().is_matrix();
         Self {
-            is_for_all_cameras: !is_matrix && !task.is_image(),
+            is_for_all_cameras: !is_matrix && !task.is_image() && !task.geometry().is_list(),
             reads_first_column: match &task.storage().selection {
                 Some(selection) => selection.0.contains(&0),
                 None => is_matrix || task.is_image(),
@@ -141,7 +283,7 @@ pub(crate) fn row_of(id: &str) -> Option<usize> {
     Some(id[frame_digits(id)?].parse().unwrap_or(usize::MAX))
 }
 
-pub(super) fn ids_without_numbers(ids: &[&str]) -> Error {
+fn ids_without_numbers(ids: &[&str]) -> Error {
     let quoted = wording::list(ids.iter().map(|id| format!("{id:?}")));
     let cause = format!("\"rows\" needs a number in each id, and there is none in {quoted}");
     let help = "a sample gets the row whose index is the last number in its id; \
@@ -150,7 +292,7 @@ pub(super) fn ids_without_numbers(ids: &[&str]) -> Error {
 }
 
 /// The shape of a file's array as a table, with its rows along the first axis.
-pub(super) fn table_shape(path: &str, shape: &[usize], decoder: Decoder<'_>) -> Result<Vec<usize>> {
+fn table_shape(path: &str, shape: &[usize], decoder: Decoder<'_>) -> Result<Vec<usize>> {
     let is_text = decoder.formats().precedence(path) == Some(Precedence::Text);
     match *shape {
         [] => Err(Error::shape("it holds one number, and no rows").with_help("remove \"rows\"")),
@@ -162,7 +304,7 @@ pub(super) fn table_shape(path: &str, shape: &[usize], decoder: Decoder<'_>) -> 
 }
 
 /// The row that a sample gets.
-pub(super) fn row_in(table: &Array, id: &str) -> Result<Array> {
+fn row_in(table: &Array, id: &str) -> Result<Array> {
     let count = table.shape()[0];
     let Some(row) = row_of(id).filter(|&row| row < count) else {
         let cause = format!("the table has changed since it was opened, and has {count} rows");

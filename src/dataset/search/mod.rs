@@ -1,8 +1,18 @@
-//! Where a task's files are looked for, and which extensions count there.
+//! Where a task's files are looked for, and which of those that lie there count. None is opened.
 
-use super::pattern::Pattern;
-use super::{Ids, layout};
-use crate::dataset::SampleId;
+mod candidates;
+pub(crate) mod layout;
+mod origin;
+mod passed_over;
+mod pattern;
+
+pub(super) use candidates::{FoundFiles, SampleFile};
+pub(crate) use origin::Origin;
+pub(crate) use passed_over::passed_over;
+pub(crate) use pattern::{FOLDER, FOLDERS, Pattern};
+
+use super::SampleId;
+use super::index::Ids;
 use crate::error::Result;
 use crate::io::format::{BUILT_IN_FORMATS, Precedence};
 use crate::io::source;
@@ -82,9 +92,9 @@ impl Search {
 
 /// Which extensions count where a task leaves them open.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Extensions {
+enum Extensions {
     /// The commonest ones, beside which other files are mostly previews or side files.
-    Released,
+    Primary,
     /// Those, and the [other formats of photos](is_other_photo).
     WithPhotos,
     All,
@@ -106,7 +116,7 @@ impl Extensions {
 
 /// Whether a file is a picture other than a PNG or JPEG that may well be a sample among those.
 /// A GIF is mostly a preview of the frames around it.
-pub(super) fn is_other_photo(path: &str, task: &Task) -> bool {
+fn is_other_photo(path: &str, task: &Task) -> bool {
     let is_gif = |(_, extension)| extension == "gif";
     BUILT_IN_FORMATS.is_picture(path)
         && task.storage().formats.precedence(path) == Some(Precedence::Fallback)

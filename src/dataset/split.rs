@@ -1,8 +1,8 @@
 //! Which ids a split has.
 
-use super::Ids;
+use super::index::Ids;
 use super::search::Search;
-use crate::dataset::{Dataset, SampleId};
+use super::{Dataset, SampleId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
 use crate::io::source::{self, File};
@@ -11,7 +11,7 @@ use crate::limits::Limits;
 use crate::wording;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Selection {
+pub(crate) enum SplitSelection {
     /// The ids that start with any of these.
     Prefixes(Vec<String>),
     /// Each names a sample, as a line of a list does.
@@ -20,7 +20,7 @@ pub(crate) enum Selection {
     File(String),
 }
 
-impl Selection {
+impl SplitSelection {
     /// The samples that are selected, in order.
     pub fn resolve(&self, dataset: &Dataset, limits: &Limits) -> Result<Vec<SampleId>> {
         match self {
@@ -31,12 +31,14 @@ impl Selection {
                 };
                 Ok(dataset.samples().filter(is_selected).collect())
             }
-            Self::Ids(listed) => Names::of(dataset).find_all(listed.iter().map(String::as_str)),
+            Self::Ids(listed) => {
+                SampleNames::of(dataset).find_all(listed.iter().map(String::as_str))
+            }
             Self::File(path) => {
                 let path = source::below_root(path)?;
                 let read = || {
                     let bytes = dataset.source.read(File::at(&path), limits.array())?;
-                    Names::of(dataset).find_all(text::lines(&text::decode(&bytes)?))
+                    SampleNames::of(dataset).find_all(text::lines(&text::decode(&bytes)?))
                 };
                 read().map_err(|error| error.in_file(dataset.source.locate(&path)))
             }
@@ -46,13 +48,13 @@ impl Selection {
 
 /// The ways in which a line can name a sample. Paths are told by the tasks' patterns and not by
 /// their files, so a list names the same samples in a pack.
-struct Names<'a> {
+struct SampleNames<'a> {
     ids: &'a Ids,
     formats: Formats,
     searches: Vec<Search>,
 }
 
-impl<'a> Names<'a> {
+impl<'a> SampleNames<'a> {
     fn of(dataset: &'a Dataset) -> Self {
         let mut formats = Formats::default();
         let mut searches = Vec::new();

@@ -1,10 +1,9 @@
 //! The files that lie among a task's own, and that no task reads.
 
+use super::candidates::{Walk, Walks};
 use super::layout::Folders;
-use super::natural_order;
-use super::pattern::Pattern;
-use super::search::{Extensions, Search};
-use super::walk::{Walk, Walks};
+use super::{Extensions, Pattern, Search};
+use crate::dataset::index::natural_order;
 use crate::dataset::{Dataset, PerTask, SampleId, TaskId};
 use crate::error::Result;
 
@@ -80,7 +79,7 @@ impl Finder<'_> {
         // Whoever names an extension has chosen between a sample's files.
         let index = &self.dataset.index;
         let sample = index.ids.find(&found.id()).map(SampleId::new);
-        pattern.is_open() || !sample.is_some_and(|sample| index.has_file(task, sample))
+        pattern.is_open() || sample.is_none_or(|sample| index.entry(task, sample).is_none())
     }
 
     fn is_read_by(&self, task: TaskId, path: &str) -> bool {

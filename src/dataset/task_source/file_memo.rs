@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexSet;
 
-use super::FileId;
+use crate::dataset::index::EntryId;
 use crate::io::format::{Header, PlainArray};
 use crate::io::source::FileVersion;
 use crate::runtime::digest;
@@ -18,14 +18,14 @@ const MOST_DISTINCT_FACTS: usize = 1 << 14;
 
 /// What is known of one file. Shapes have their channels last.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Fact {
+pub(super) enum FileFact {
     /// Its header has been read.
     Probed(Header),
     /// All of it has matched its checksum, and the task has decoded it.
     Verified(PlainArray),
 }
 
-impl Fact {
+impl FileFact {
     pub fn into_header(self) -> Header {
         match self {
             Self::Probed(header) => header,
@@ -35,9 +35,9 @@ impl Fact {
 }
 
 /// A fact, and the version of the file that it is true of.
-pub(super) struct Known {
+pub(super) struct VersionedFact {
     pub version: FileVersion,
-    pub fact: Fact,
+    pub fact: FileFact,
 }
 
 /// A hash of all of a file's bytes. Unlike a version, every file has one, wherever it lies.
@@ -51,60 +51,60 @@ impl ContentHash {
 }
 
 #[derive(Default)]
-pub(super) struct KnownFiles(Mutex<Records>);
+pub(super) struct FileMemo(Mutex<MemoRecords>);
 
 #[derive(Default)]
-struct Records {
+struct MemoRecords {
     /// It stays empty for a task whose files are small or remote.
-    by_file: Vec<Option<Record>>,
-    facts: IndexSet<Fact>,
+    by_file: Vec<Option<FactRecord>>,
+    facts: IndexSet<FileFact>,
     /// What each file held when all of it was decoded, if its crops are not checked by themselves.
     croppable: Vec<Option<ContentHash>>,
 }
 
 #[derive(Clone, Copy)]
-struct Record {
+struct FactRecord {
     version: FileVersion,
     /// Its position in `facts`, counted from 1 so that an `Option` of a record is no larger.
     fact: NonZeroU32,
 }
 
-impl KnownFiles {
-    pub fn get(&self, file: FileId) -> Option<Known> {
+impl FileMemo {
+    pub fn get(&self, file: EntryId) -> Option<VersionedFact> {
         let records = self.lock();
         let record = (*records.by_file.get(file.index())?)?;
-        Some(Known {
+        Some(VersionedFact {
             version: record.version,
             fact: records.facts[record.fact.get() as usize - 1].clone(),
         })
     }
 
     /// Notes what is known of one of `file_count` files, in place of what was.
-    pub fn set(&self, file: FileId, file_count: usize, known: Known) {
+    pub fn set(&self, file: EntryId, file_count: usize, known: VersionedFact) {
         let mut records = self.lock();
         if records.facts.len() == MOST_DISTINCT_FACTS && !records.facts.contains(&known.fact) {
             return;
         }
         let (position, _) = records.facts.insert_full(known.fact);
         records.by_file.resize(file_count, None);
-        records.by_file[file.index()] = Some(Record {
+        records.by_file[file.index()] = Some(FactRecord {
             version: known.version,
             fact: NonZeroU32::MIN.saturating_add(position as u32),
         });
     }
 
-    pub fn is_croppable(&self, file: FileId, contents: ContentHash) -> bool {
+    pub fn is_croppable(&self, file: EntryId, contents: ContentHash) -> bool {
         self.lock().croppable.get(file.index()) == Some(&Some(contents))
     }
 
     /// Notes that any crop of one of `file_count` files is right, while it has these contents.
-    pub fn set_croppable(&self, file: FileId, file_count: usize, contents: ContentHash) {
+    pub fn set_croppable(&self, file: EntryId, file_count: usize, contents: ContentHash) {
         let mut records = self.lock();
         records.croppable.resize(file_count, None);
         records.croppable[file.index()] = Some(contents);
     }
 
-    fn lock(&self) -> MutexGuard<'_, Records> {
+    fn lock(&self) -> MutexGuard<'_, MemoRecords> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

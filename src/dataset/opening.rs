@@ -1,0 +1,170 @@
+//! Opening a dataset: choosing each task's source, and refusing a task that has nothing to read.
+
+use std::sync::Arc;
+
+use super::pack::Pack;
+use super::search::FoundFiles;
+use super::task_source::{Constant, SampleFiles, SharedFiles, SharedRows, TaskSource};
+use super::{Dataset, Graph, Lineage, PerTask, TaskId};
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::Formats;
+use crate::io::source::FileTree;
+use crate::limits::Limits;
+use crate::task::{Location, Task};
+use crate::wording;
+
+impl Dataset {
+    /// Lists the files. What is wrong with single ones goes to `faults`.
+    pub fn open(
+        tree: Arc<dyn FileTree>,
+        pack: Option<Arc<Pack>>,
+        tasks: &[Task],
+        limits: Limits,
+        formats: &Formats,
+        faults: &mut Vec<Error>,
+    ) -> Result<Self> {
+        let equip = |task: &Task| {
+            let limited = task.clone().with_limits(limits);
+            limited.with_formats(formats.clone())
+        };
+        let graph = Graph::new(tasks.iter().map(equip).collect())?;
+        let lineages = Lineage::of_tasks(&graph);
+        let root = match &pack {
+            Some(pack) => RootContents::Pack(pack),
+            None => RootContents::Files(FoundFiles::walk(&*tree, &graph.tasks)?),
+        };
+        let choose = |task| choose_source(&tree, &root, &graph, task, lineages[task], faults);
+        let sources: PerTask<_> = graph.tasks.ids().map(choose).collect::<Result<_>>()?;
+        let broken_links = match &root {
+            RootContents::Pack(_) => Vec::new(),
+            RootContents::Files(found) => found.broken_links(faults),
+        };
+        // The walks take more memory than anything that follows.
+        drop(root);
+
+        let mut dataset = Self::of_sources(tree, pack, graph, lineages, sources, faults);
+        dataset.broken_links = broken_links;
+        // A pack of one split may well have no array of some task.
+        if dataset.pack.is_none() {
+            dataset.refuse_only_shared_files()?;
+            dataset.check_tasks_without_files(faults)?;
+        }
+        Ok(dataset)
+    }
+
+    /// Shared files add no ids, so some task needs files of its own.
+    fn refuse_only_shared_files(&self) -> Result<()> {
+        let tasks = &self.graph.tasks;
+        let needs_own_files = |task: &Task| task.needs_files() && !task.storage().is_shared();
+        if self.index.ids.len() > 0 || tasks.iter().any(needs_own_files) {
+            return Ok(());
+        }
+        let Some(task) = tasks.iter().find(|task| task.storage().is_shared()) else {
+            return Ok(());
+        };
+        let cause = "\"files\" has no {id}, and no other task has a file for each sample";
+        Err(Error::config(cause)
+            .in_task(task.name())
+            .with_help("mark the part that names the sample, as in \"rgb/{id}.png\""))
+    }
+
+    fn check_tasks_without_files(&self, faults: &mut Vec<Error>) -> Result<()> {
+        for &id in &self.graph.order {
+            let task = &self.graph.tasks[id];
+            let units = &task.storage().units;
+            if self.index.was_found(id) || task.is_absent() {
+                continue;
+            }
+            if !task.is_derived() {
+                faults.push(no_files(task).in_file(self.root()));
+            } else if let Some(key) = task.storage().channel_key() {
+                let cause = format!("{key:?} applies to stored files, and it has none");
+                return Err(Error::config(cause)
+                    .in_task(task.name())
+                    .with_help("give it to the tasks that it is derived from"));
+            } else if *units != units.ranges_only() {
+                let cause =
+                    "\"scale\", \"offset\" and \"invalid\" apply to stored files, and it has none";
+                return Err(Error::config(cause)
+                    .in_task(task.name())
+                    .with_help("give them to the tasks that it is derived from"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What lies at a dataset's root.
+enum RootContents<'a> {
+    Pack(&'a Pack),
+    Files(FoundFiles<'a>),
+}
+
+/// The one place that knows all sources. A task without one can only be derived.
+fn choose_source(
+    tree: &Arc<dyn FileTree>,
+    root: &RootContents<'_>,
+    graph: &Graph,
+    id: TaskId,
+    lineage: Lineage,
+    faults: &mut Vec<Error>,
+) -> Result<Option<Box<dyn TaskSource>>> {
+    let task = &graph.tasks[id];
+    // A pack comes first, since a resized one holds even a constant for each sample.
+    if let RootContents::Pack(pack) = root
+        && !task.is_absent()
+        && let Some(packed) = pack.source_of(graph, id, lineage)?
+    {
+        return Ok(Some(packed));
+    }
+    if let Some(value) = task.storage().constant() {
+        return Ok(Some(Box::new(Constant(value.clone()))));
+    }
+    let RootContents::Files(found) = root else {
+        return Ok(None);
+    };
+    let blame = task.blame();
+    faults.extend(found.faults(id).cloned().map(&blame));
+    let report = |fault| faults.push(blame(fault));
+    Ok(if let Some(files) = found.shared(id) {
+        let files = SharedFiles::new(tree, task, files, report);
+        if task.storage().rows {
+            Some(Box::new(SharedRows::new(files)))
+        } else {
+            Some(Box::new(files))
+        }
+    } else if let Some(files) = found.of_samples(id) {
+        Some(Box::new(SampleFiles::new(tree, task, files, report)))
+    } else {
+        None
+    })
+}
+
+fn no_files(task: &Task) -> Error {
+    let error = match task.storage().patterns() {
+        Some(patterns) => {
+            let quoted = wording::list(patterns.iter().map(|pattern| format!("{pattern:?}")));
+            let help = if task.storage().is_shared() {
+                "correct \"files\"; if each sample has its own file, put {id} in place of its name"
+            } else {
+                "correct \"files\", or see what `multitask init` finds"
+            };
+            Error::new(ErrorKind::Missing, format!("no file matches {quoted}")).with_help(help)
+        }
+        None if matches!(task.storage().location, Location::Root) => {
+            let cause = "there are no photos here, or where the training data has them";
+            let help = "give their place, such as \"photos/{id}.npy\", in the task's \"files\" or \
+                        with `ReaderBuilder::files`";
+            Error::new(ErrorKind::Missing, cause).with_help(help)
+        }
+        None => {
+            let cause = format!("there are no files in the folder {:?}", task.name());
+            let help = format!(
+                "give their place in \"files\", such as \"images/{{id}}.png\"; the formats are {}",
+                task.storage().formats.extensions()
+            );
+            Error::new(ErrorKind::Missing, cause).with_help(help)
+        }
+    };
+    error.in_task(task.name())
+}
