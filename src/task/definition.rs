@@ -1,7 +1,6 @@
 //! The public [`Task`]: what it holds, and the calls that it hands on.
 
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 
 use candle_core::Tensor;
@@ -11,7 +10,7 @@ use super::plotter::Plotter;
 use super::storage::Storage;
 use super::{
     ChannelOrder, Classes, Decoder, Frames, Geometry, Holes, LabelFormat, Location, Normalization,
-    PlotOptions, Representation, Scaling, Space, TaskSpec, TaskStatistics, loose_file,
+    PlotOptions, Representation, Scaling, Space, TaskSpec, TaskStatistics,
 };
 use crate::array::Dtype;
 use crate::error::{Error, Result};
@@ -127,30 +126,6 @@ impl Task {
             [] => vec![self.name()],
             names => names.iter().map(String::as_str).collect(),
         }
-    }
-
-    /// The values in a file, channels last and not normalized, on the CPU.
-    ///
-    /// Floats become f32. Integers keep their values, as u8, u32 or i64, unless they are depths or
-    /// have a scale, range or invalid value. Holes are NaN. Labels come as a reader delivers them.
-    pub fn load_from_disk(&self, path: impl AsRef<Path>) -> Result<Tensor> {
-        let path = path.as_ref();
-        self.validate()
-            .and_then(|()| loose_file::load(self.decoder(), path))
-            .map_err(|error| error.in_file(path.display()).in_task(self.name()))
-    }
-
-    /// Writes values, as [`load_from_disk`](Self::load_from_disk) gives them, to an npy or npz
-    /// file, whole or not at all.
-    ///
-    /// The scale, label map and the like are inverted. Values that would not be read back equal
-    /// are refused, with the first such pixel. [`Writer`](crate::evaluate::Writer) takes any
-    /// prediction.
-    pub fn save_to_disk(&self, values: &Tensor, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        self.validate()
-            .and_then(|()| loose_file::save(self.decoder(), values, path))
-            .map_err(|error| error.in_file(path.display()).in_task(self.name()))
     }
 
     /// Its normalization.

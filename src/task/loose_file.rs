@@ -5,14 +5,40 @@ use std::path::Path;
 use candle_core::{Device, Tensor};
 
 use super::values::{Values, labels};
-use super::{Decoder, LabelFormat, used_indices};
+use super::{Decoder, Encoder, LabelFormat, Rounding, Task, used_indices};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
 use crate::io::format;
 use crate::io::source::{self, File};
 use crate::runtime::memory::zeroed;
 
-pub(super) fn load(decoder: Decoder<'_>, path: &Path) -> Result<Tensor> {
+impl Task {
+    /// The values in a file, channels last and not normalized, on the CPU.
+    ///
+    /// Floats become f32. Integers keep their values, as u8, u32 or i64, unless they are depths or
+    /// have a scale, range or invalid value. Holes are NaN. Labels come as a reader delivers them.
+    pub fn load_from_disk(&self, path: impl AsRef<Path>) -> Result<Tensor> {
+        let path = path.as_ref();
+        self.validate()
+            .and_then(|()| load(self.decoder(), path))
+            .map_err(|error| error.in_file(path.display()).in_task(self.name()))
+    }
+
+    /// Writes values, as [`load_from_disk`](Self::load_from_disk) gives them, to an npy or npz
+    /// file, whole or not at all.
+    ///
+    /// The scale, label map and the like are inverted. Values that would not be read back equal
+    /// are refused, with the first such pixel. [`Writer`](crate::evaluate::Writer) takes any
+    /// prediction.
+    pub fn save_to_disk(&self, values: &Tensor, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        self.validate()
+            .and_then(|()| save(self.decoder(), values, path))
+            .map_err(|error| error.in_file(path.display()).in_task(self.name()))
+    }
+}
+
+fn load(decoder: Decoder<'_>, path: &Path) -> Result<Tensor> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let folder = match path.parent() {
         Some(folder) if !folder.as_os_str().is_empty() => folder,
@@ -63,12 +89,10 @@ fn class_scores(decoder: Decoder<'_>, values: &Values) -> Result<Array> {
     Array::new(scores, shape)
 }
 
-pub(super) fn save(decoder: Decoder<'_>, tensor: &Tensor, path: &Path) -> Result<()> {
+fn save(decoder: Decoder<'_>, tensor: &Tensor, path: &Path) -> Result<()> {
     let values = decoder.conform(Array::from_tensor(tensor)?.into())?;
-    let mut stored = decoder.encode(&values)?;
-    if decoder.is_stored_channels_first(stored.shape()) {
-        stored = stored.transposed(&[2, 0, 1])?;
-    }
+    let encoder = Encoder::new(decoder, Rounding::Exact);
+    let stored = encoder.in_file_layout(encoder.encode(&values)?)?;
     let deflate = true;
     format::save(path, &stored, decoder.storage.key.as_deref(), deflate)
 }

@@ -1,7 +1,7 @@
 //! Refusing a task whose settings cannot work.
 
 use super::values::ColorRange;
-use super::{Classes, MAX_CHANNELS, Normalization, Scaling, Space, Task, TaskSpec, pose_units};
+use super::{Classes, MAX_CHANNELS, Normalization, Scaling, Space, Task, TaskSpec};
 use crate::array::Dtype;
 use crate::error::{Error, Result};
 
@@ -240,7 +240,7 @@ impl Task {
             return Err(Error::config("a pose is never normalized")
                 .with_help("remove the task's \"normalization\""));
         }
-        pose_units::validate(&self.storage().units)
+        self.storage().units.validate_for_pose()
     }
 
     fn validate_labels(&self, classes: &Classes) -> Result<()> {

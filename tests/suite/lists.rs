@@ -212,7 +212,6 @@ fn lists_of_different_lengths_are_no_finding_and_can_be_drawn() -> TestResult {
 }
 
 #[test]
-#[ignore = "decoding and checks do not know lists yet"]
 fn a_users_own_list_goes_through_a_pipeline() -> TestResult {
     let sample = Sample::new("mine")
         .with(
@@ -244,5 +243,84 @@ fn other_columns_and_a_list_without_a_mask_are_refused() -> TestResult {
         &builder(&data).task(unmasked).build().unwrap_err(),
         &["spots", "mask"],
     );
+    Ok(())
+}
+
+#[test]
+fn a_users_mask_has_an_entry_for_each_row_of_a_list() -> TestResult {
+    let tasks = [Rgb::new("rgb").into(), Spots("spots".into()).into()];
+    let zeros = |shape: &[usize]| Tensor::zeros(shape, candle_core::DType::U8, &Device::Cpu);
+    let transformed = |rows, entries| {
+        let sample = Sample::new("mine")
+            .with("rgb", zeros(&[2, 4, 3])?)
+            .with("spots", zeros(&[rows, 2])?)
+            .with("spots.valid", zeros(&[entries])?);
+        sample.transformed(&Pipeline::new([])?, &tasks, 0)
+    };
+    assert_values(&transformed(0, 0)?["spots.valid"], &[0.]);
+    assert_says(&transformed(2, 3).unwrap_err(), &["spots", "(3", "(2"]);
+    Ok(())
+}
+
+#[test]
+fn lists_of_any_length_are_saved_in_their_stored_units() -> TestResult {
+    let data = Data::new();
+    let path = data.path("spots.npy");
+    let plain = Task::new(Spots("spots".into()));
+    let task = plain.clone().with_scale([0.5]).with_select([1, 0]);
+    for rows in 0..3 {
+        let values = &[1_f32, 2., 3., 4.][..2 * rows];
+        task.save_to_disk(&Tensor::from_slice(values, (rows, 2), &Device::Cpu)?, &path)?;
+        let stored = plain.load_from_disk(&path)?;
+        assert_eq!(stored.dims(), [rows, 2]);
+        assert_values(&stored, &[4., 2., 8., 6.][..2 * rows]);
+        assert_values(&task.load_from_disk(&path)?, &[1., 2., 3., 4.][..2 * rows]);
+    }
+    let values = Tensor::new(&[[1_f32, 2.], [3., 9.]], &Device::Cpu)?;
+    let refusal = task.with_clip([0., 4.]).save_to_disk(&values, &path);
+    assert_says(&refusal.unwrap_err(), &["row 1 is [3.0, 9.0]"]);
+    Ok(())
+}
+
+#[test]
+fn a_pack_holds_thousands_of_different_lengths() -> TestResult {
+    const LENGTHS: usize = 2000;
+    let spots_of = |rows: usize| (0..rows).flat_map(move |row| [rows as u8, (row / 64) as u8]);
+    let data = Data::new();
+    for rows in 0..LENGTHS {
+        data.put(&format!("spots/{rows}.npy"), [rows, 2], spots_of(rows));
+    }
+    data.describe(json!({"tasks": {"spots": {"kind": "spots"}}}));
+    let reader = builder(&data).build()?;
+    for (name, compress) in [("plain", false), ("compressed", true)] {
+        let folder = data.beside(name);
+        reader.packer(&folder).compress(compress).write()?;
+        let pack = MultiTaskReader::builder(folder).registry(registry());
+        let pack = pack.manifest().build()?;
+        assert_eq!(pack.len(), LENGTHS);
+        assert_values(&pack.batch(["0"], 0)?["spots.valid"], &[0.]);
+        for rows in [1, 2, 32, 33, 1000, LENGTHS - 1] {
+            let expected: Vec<f64> = spots_of(rows).map(f64::from).collect();
+            assert_values(&pack.batch([rows], 0)?["spots"], &expected);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_pack_of_a_split_without_lists_fills_them() -> TestResult {
+    let splits = json!({"train": {"ids": ["1", "2"]}, "val": {"ids": ["0"]}});
+    let data = spots(json!({"missing": "fill_zero", "splits": splits}));
+    std::fs::remove_file(data.path("spots/0.npy"))?;
+    let folder = data.beside("pack");
+    builder(&data)
+        .build()?
+        .split("val")?
+        .packer(&folder)
+        .write()?;
+    let pack = MultiTaskReader::builder(folder).registry(registry());
+    let batch = all(&pack.manifest().build()?);
+    assert_eq!(batch["spots"].dims(), [1, 1, 2]);
+    assert_eq!(batch.present("spots"), Some(&[false][..]));
     Ok(())
 }

@@ -384,6 +384,27 @@ fn ranks_write_their_own_tasks_and_samples_into_one_folder() -> TestResult {
 }
 
 #[test]
+fn earlier_predictions_may_spell_the_same_keys_otherwise() -> TestResult {
+    let data = dataset(json!({"kind": "depth", "scale": 2}), &[1u16]);
+    in_own_encoding(&data, 1, &[4.0])?;
+    let files = fs::read_dir(data.beside("out").join(".predictions"))?;
+    let mut paths = files.flatten().map(|file| file.path());
+    let is_record = |path: &PathBuf| path.extension().is_some_and(|it| it == "json");
+    let path = paths.find(is_record).unwrap();
+    let mut record: Value = serde_json::from_slice(&fs::read(&path)?)?;
+    for (scale, is_same) in [
+        (json!([2.0]), true),
+        (json!(2), true),
+        (json!([3.0]), false),
+    ] {
+        record["keys"]["scale"] = scale;
+        fs::write(&path, record.to_string())?;
+        assert_eq!(in_own_encoding(&data, 1, &[4.0]).is_ok(), is_same);
+    }
+    Ok(())
+}
+
+#[test]
 fn writing_again_replaces_files_but_not_their_meaning() -> TestResult {
     let data = dataset(json!({"kind": "depth", "scale": 0.5}), &[1u16]);
     writer(&data).write(&row("a", 1, &[1.0]))?;

@@ -4,23 +4,90 @@
 
 use serde_json::{Value, json};
 
-use super::FileFormat;
 use crate::array::{Array, Dtype};
 use crate::dataset::{Dataset, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::format;
 use crate::reader::manifest::Registry;
 use crate::task::values::Values;
-use crate::task::{ID, NearestEncoder, StoredForm, Task};
+use crate::task::{Codebook, Encoder, ID, Rounding, StoredForm, Task, TaskSpec};
 
 /// The steps of KITTI's PNGs, in true units.
 const DEPTH_STEP: f64 = 1.0 / 256.0;
 const FLOW_STEP: f64 = 1.0 / 64.0;
 
+/// A format for [`Writer::format`](super::Writer::format).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileFormat {
+    /// As `numpy.save` writes it.
+    Npy,
+    /// As `numpy.savez_compressed` writes it.
+    Npz,
+    /// PNG with 8 bits for each of one to four channels.
+    Png8,
+    /// PNG with 16 bits for each of one to four channels.
+    Png16,
+    /// Middlebury's format for optical flow.
+    Flo,
+    /// A portable float map, of one to three channels.
+    Pfm,
+}
+
+impl FileFormat {
+    pub(super) fn extension(self) -> &'static str {
+        match self {
+            Self::Npy => "npy",
+            Self::Npz => "npz",
+            Self::Png8 | Self::Png16 => "png",
+            Self::Flo => "flo",
+            Self::Pfm => "pfm",
+        }
+    }
+
+    /// The only dtype that it holds, unless it holds any.
+    fn dtype(self) -> Option<Dtype> {
+        match self {
+            Self::Npy | Self::Npz => None,
+            Self::Png8 => Some(Dtype::U8),
+            Self::Png16 => Some(Dtype::U16),
+            Self::Flo | Self::Pfm => Some(Dtype::F32),
+        }
+    }
+
+    fn is_png(self) -> bool {
+        matches!(self, Self::Png8 | Self::Png16)
+    }
+
+    /// The PNG that holds this dtype, or else npy.
+    fn png_or_npy(dtype: Dtype) -> Self {
+        match dtype {
+            Dtype::Bool | Dtype::U8 => Self::Png8,
+            Dtype::U16 => Self::Png16,
+            _ => Self::Npy,
+        }
+    }
+
+    /// The contents of a file. An npz has the array under `key`.
+    fn contents(self, array: &Array, key: Option<&str>) -> Result<Vec<u8>> {
+        let deflate = true;
+        match self {
+            Self::Npy => format::write("prediction.npy", array, key, deflate),
+            Self::Npz => format::write("prediction.npz", array, key, deflate),
+            Self::Png8 | Self::Png16 => format::write_png(array),
+            Self::Flo => format::write_flo(array),
+            Self::Pfm => format::write_pfm(array),
+        }
+    }
+}
+
 pub(super) struct Encoding {
     pub format: FileFormat,
     /// The task's entry in the manifest.
     pub keys: Value,
-    encoder: NearestEncoder,
+    /// The task that those keys describe.
+    saved: Task,
+    codebook: Codebook,
     /// How far a value may be moved, unless it may be clamped.
     tolerance: Option<f64>,
 }
@@ -28,9 +95,24 @@ pub(super) struct Encoding {
 /// An encoding before it is checked.
 struct Choice {
     format: FileFormat,
+    /// The kind and its keys, to which `spec` is added.
     keys: Value,
+    spec: TaskSpec,
     form: StoredForm,
     tolerance: Option<f64>,
+}
+
+impl Choice {
+    /// Values in true units or class indices, which may be clamped to `dtype`.
+    fn plain(task: &Task, format: FileFormat, dtype: Dtype) -> Self {
+        Self {
+            format,
+            keys: task.plain_keys(),
+            spec: TaskSpec::default(),
+            form: StoredForm::of_dtype(dtype),
+            tolerance: None,
+        }
+    }
 }
 
 /// One of the dataset's own files of a task.
@@ -52,12 +134,7 @@ impl Encoding {
         } else if let Some(dtype) = format.dtype().filter(|_| format.is_png()) {
             numbers_in_png(dataset, id, format, dtype)?
         } else {
-            Choice {
-                format,
-                keys: task.plain_keys(),
-                form: StoredForm::of_dtype(Dtype::F32),
-                tolerance: None,
-            }
+            Choice::plain(task, format, Dtype::F32)
         };
         Self::new(task, choice)
     }
@@ -95,6 +172,7 @@ impl Encoding {
         let choice = Choice {
             format,
             keys,
+            spec: TaskSpec::default(),
             form,
             tolerance: None,
         };
@@ -106,24 +184,30 @@ impl Encoding {
     fn new(task: &Task, mut choice: Choice) -> Result<Self> {
         let name = task.name();
         let extension = choice.format.extension();
-        choice.keys["files"] = json!(format!("{name}/{ID}.{extension}"));
-        let saved = Registry::new()
-            .task(name, choice.keys.clone())?
-            .for_predictions();
+        choice.spec.files = Some(vec![format!("{name}/{ID}.{extension}")]);
+        let keys = choice.spec.to_entry(choice.keys);
+        let saved = Registry::new().task(name, keys.clone())?;
+        let saved = saved.for_predictions().with_limits(task.storage().limits);
+        saved.validate()?;
         Ok(Self {
             format: choice.format,
-            keys: choice.keys,
-            encoder: NearestEncoder::new(saved.with_limits(task.storage().limits), choice.form)?,
+            keys,
+            codebook: Codebook::new(saved.decoder(), choice.form)?,
+            saved,
             tolerance: choice.tolerance,
         })
+    }
+
+    fn encoder(&self) -> Encoder<'_> {
+        Encoder::new(self.saved.decoder(), Rounding::Nearest(&self.codebook))
     }
 
     /// Refuses a user's kind whose `decode` does something that no key says.
     fn check_reads_alike(&self, task: &Task, example: Array) -> Result<()> {
         let wanted = task.decoder().decode(example.clone())?;
-        let decoder = self.encoder.task().decoder();
+        let encoder = self.encoder();
         let are_scores = task.is_classification() && !wanted.are_labels();
-        if are_scores || matches!(decoder.first_mismatch(&example, &wanted, 0.0), Ok(None)) {
+        if are_scores || matches!(encoder.first_mismatch(&example, &wanted, 0.0), Ok(None)) {
             return Ok(());
         }
         let cause = "its kind decodes files in a way that a manifest cannot describe";
@@ -133,18 +217,15 @@ impl Encoding {
 
     /// The contents of the file for `values`.
     pub fn contents(&self, values: &Values) -> Result<Vec<u8>> {
-        let task = self.encoder.task();
-        let decoder = task.decoder();
         let help = "give (H, W, channels) in true units, or (H, W) class indices with `IGNORED` \
                     where there is no class";
-        let values = decoder.conform(values.clone());
+        let values = self.saved.decoder().conform(values.clone());
         let values = values.map_err(|error| error.with_help(help))?;
-        let mut array = self.encoder.encode(&values)?;
+        let array = self.encoder().encode(&values)?;
         self.check_fits(&array, &values)?;
-        if decoder.is_stored_channels_first(array.shape()) {
-            array = array.transposed(&[2, 0, 1])?;
-        }
-        self.format.contents(&array, task.storage().key.as_deref())
+        let array = self.encoder().in_file_layout(array)?;
+        self.format
+            .contents(&array, self.saved.spec().key.as_deref())
     }
 
     fn check_fits(&self, array: &Array, values: &Values) -> Result<()> {
@@ -157,8 +238,8 @@ impl Encoding {
         let Some(tolerance) = self.tolerance else {
             return Ok(());
         };
-        let decoder = self.encoder.task().decoder();
-        let Some(mismatch) = decoder.first_mismatch(array, values, tolerance as f32)? else {
+        let encoder = self.encoder();
+        let Some(mismatch) = encoder.first_mismatch(array, values, tolerance as f32)? else {
             return Ok(());
         };
         let cause = format!("a PNG cannot hold these values: {mismatch}");
@@ -212,15 +293,10 @@ fn default_format(task: &Task) -> FileFormat {
 }
 
 fn indices(task: &Task, format: FileFormat) -> Choice {
-    let mut keys = task.plain_keys();
-    let (_, mark) = task.dtype_of_indices().bounds();
-    keys["ignore"] = json!(mark as u32);
-    Choice {
-        format,
-        keys,
-        form: StoredForm::of_dtype(format.dtype().unwrap_or(task.dtype_of_indices())),
-        tolerance: None,
-    }
+    let dtype = task.dtype_of_indices();
+    let mut choice = Choice::plain(task, format, format.dtype().unwrap_or(dtype));
+    choice.keys["ignore"] = json!(dtype.bounds().1 as u32);
+    choice
 }
 
 /// A PNG gives up its highest number to mark the pixels without an id.
@@ -229,14 +305,10 @@ fn ids(task: &Task, format: FileFormat) -> Result<Choice> {
     if dtype.is_float() {
         return Err(Error::config("floats would round large ids").with_help("choose npy or PNG"));
     }
-    let mut keys = task.plain_keys();
-    keys["ignore"] = json!(dtype.bounds().1 as u32);
-    Ok(Choice {
-        format,
-        keys,
-        form: StoredForm::of_dtype(dtype),
-        tolerance: Some(0.0),
-    })
+    let mut choice = Choice::plain(task, format, dtype);
+    choice.keys["ignore"] = json!(dtype.bounds().1 as u32);
+    choice.tolerance = Some(0.0);
+    Ok(choice)
 }
 
 /// The usual way to put a kind into a PNG. It rounds, but a value beyond its range is refused.
@@ -247,18 +319,19 @@ fn numbers_in_png(
     dtype: Dtype,
 ) -> Result<Choice> {
     let task = dataset.task(id);
-    let mut keys = task.plain_keys();
+    let mut choice = Choice::plain(task, format, dtype);
+    let Choice { keys, spec, .. } = &mut choice;
     let (_, highest) = dtype.bounds();
     let kind = keys["kind"].as_str().unwrap_or_default().to_owned();
-    let tolerance = match kind.as_str() {
+    choice.tolerance = match kind.as_str() {
         "depth" | "disparity" | "flow" if dtype == Dtype::U8 => {
             let cause = format!("a PNG of 8 bits is too coarse for {kind}");
             let help = "choose 16 bits, or ask for the dataset's encoding";
             return Err(Error::config(cause).with_help(help));
         }
         "depth" | "disparity" => {
-            keys["scale"] = json!(DEPTH_STEP);
-            keys["invalid"] = json!(0);
+            spec.scale = Some(vec![DEPTH_STEP]);
+            spec.invalid = Some(vec![0.0]);
             Some(DEPTH_STEP)
         }
         "flow" => {
@@ -266,37 +339,28 @@ fn numbers_in_png(
             Some(FLOW_STEP)
         }
         "normals" => {
-            keys["scale"] = json!(2.0 / highest);
-            keys["offset"] = json!(-1);
-            keys["invalid"] = json!(0);
+            spec.scale = Some(vec![2.0 / highest]);
+            spec.offset = Some(vec![-1.0]);
+            spec.invalid = Some(vec![0.0]);
             None
         }
         _ => {
             let example = Example::of(dataset, id)?;
-            Some(add_own_steps(task, example, highest, &mut keys))
+            Some(add_own_steps(task, example, highest, spec))
         }
     };
-    Ok(Choice {
-        format,
-        keys,
-        form: StoredForm::of_dtype(dtype),
-        tolerance,
-    })
+    Ok(choice)
 }
 
 /// Adds the steps of the dataset's integers, or else spreads the PNG over 0 to 1. It returns the
 /// largest step.
-fn add_own_steps(task: &Task, example: Option<Example>, highest: f64, keys: &mut Value) -> f64 {
+fn add_own_steps(task: &Task, example: Option<Example>, highest: f64, spec: &mut TaskSpec) -> f64 {
     if example.is_none_or(|example| example.array.dtype().is_float()) {
-        keys["scale"] = json!(1.0 / highest);
+        spec.scale = Some(vec![1.0 / highest]);
         return 1.0 / highest;
     }
-    let units = &task.storage().units;
-    for (key, numbers) in [("scale", &units.scale), ("offset", &units.offset)] {
-        if !numbers.is_empty() {
-            keys[key] = json!(numbers);
-        }
-    }
-    let steps = units.scale.iter().map(|scale| scale.abs());
+    spec.scale.clone_from(&task.spec().scale);
+    spec.offset.clone_from(&task.spec().offset);
+    let steps = spec.scale.iter().flatten().map(|scale| scale.abs());
     steps.reduce(f64::max).unwrap_or(1.0)
 }

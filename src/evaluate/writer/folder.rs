@@ -7,25 +7,32 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use super::record::Record;
 use crate::dataset::pack::MANIFEST;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::output;
 use crate::io::source::has_litter;
+use crate::io::version::StoredFormat;
+use crate::io::{output, text};
+use crate::limits::Limits;
 use crate::reader::View;
 use crate::runtime::digest;
 
 pub(super) const RECORDS: &str = ".predictions";
 
-pub(super) struct Folder {
+const FORMAT: StoredFormat = StoredFormat {
+    name: "predictions-record",
+    version: 1,
+};
+
+pub(super) struct PredictionFolder {
     /// It is absolute and has no links.
     path: PathBuf,
 }
 
-impl Folder {
+impl PredictionFolder {
     /// Makes the folder and marks it, unless it holds anything but predictions.
     pub fn claim(path: &Path, view: &View) -> Result<Self> {
         let path = view.check_folder_for_predictions(path, |it| it.join(RECORDS).is_dir())?;
@@ -71,7 +78,7 @@ impl Folder {
         // Another rank notes the same record before it writes a file, so the files come first.
         let has_files = self.has_files(record);
         match Record::read(&path) {
-            Ok(noted) if noted == *record => return Ok(()),
+            Ok(noted) if noted.agrees_with(record) => return Ok(()),
             // The record of a later release is never replaced.
             Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
             _ => {}
@@ -153,4 +160,58 @@ pub(super) fn is_plain_path(text: &str) -> bool {
         components.next() == Some(Component::Normal(part.as_ref())) && !part.contains('\0')
     };
     text.split('/').all(is_name) && !has_litter(text)
+}
+
+/// The file that notes how one task is stored. The fields are the keys of the file.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    version: u64,
+    task: String,
+    extension: String,
+    /// The task's entry in the manifest.
+    keys: Value,
+}
+
+impl Record {
+    pub fn new(task: &str, extension: &str, keys: Value) -> Self {
+        Self {
+            version: FORMAT.version,
+            task: task.to_owned(),
+            extension: extension.to_owned(),
+            keys,
+        }
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let blame = |error: Error| error.in_file(path.display());
+        let damaged = |error| blame(error).with_help("write the predictions to a new folder");
+        let document = text::json_file(path, &Limits::default()).map_err(damaged)?;
+        // A later version may have other fields, and its number is the better thing to report.
+        if let Some(version) = document["version"].as_u64() {
+            FORMAT.check(version).map_err(blame)?;
+        }
+        serde_json::from_value(document).map_err(|error| damaged(Error::corrupt(error)))
+    }
+
+    /// Whether files that were written under one of the two mean the same under the other.
+    fn agrees_with(&self, other: &Self) -> bool {
+        (self.version, &self.task, &self.extension)
+            == (other.version, &other.task, &other.extension)
+            && canonical(&self.keys) == canonical(&other.keys)
+    }
+
+    fn write(&self, path: &Path) -> Result<()> {
+        output::write(path, format!("{}\n", json!(self)).as_bytes())
+    }
+}
+
+/// Keys without what a manifest leaves to taste: `[2.0]` and `2` are the same scale.
+fn canonical(keys: &Value) -> Value {
+    match keys {
+        Value::Number(number) => json!(number.as_f64()),
+        Value::Array(items) if matches!(items[..], [Value::Number(_)]) => canonical(&items[0]),
+        Value::Array(items) => items.iter().map(canonical).collect(),
+        Value::Object(keys) => keys.iter().map(|(key, it)| (key, canonical(it))).collect(),
+        other => other.clone(),
+    }
 }

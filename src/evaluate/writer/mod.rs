@@ -3,9 +3,7 @@
 //! A task's `encoding` makes the contents of its files, and the `folder` says where they go.
 
 mod encoding;
-mod file_format;
 mod folder;
-mod record;
 mod unfinished;
 
 use std::collections::HashMap;
@@ -15,11 +13,10 @@ use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 use candle_core::Tensor;
 use encoding::Encoding;
-pub use file_format::FileFormat;
-use folder::Folder;
-use record::Record;
-use unfinished::Run;
+pub use encoding::FileFormat;
+use folder::{PredictionFolder, Record};
 pub(super) use unfinished::Unfinished;
+use unfinished::WriterRun;
 
 use super::{Prediction, class_scores};
 use crate::array::Array;
@@ -54,16 +51,16 @@ use crate::task::{ChannelOrder, Task};
 #[must_use]
 pub struct Writer {
     reader: MultiTaskReader,
-    folder: Folder,
-    run: Run,
+    folder: PredictionFolder,
+    run: WriterRun,
     formats: HashMap<TaskId, FileFormat>,
     uses_dataset_encoding: bool,
     warnings: Vec<String>,
     /// Those of the tasks that have been begun.
-    outputs: Mutex<HashMap<TaskId, Arc<Output>>>,
+    outputs: Mutex<HashMap<TaskId, Arc<TaskOutput>>>,
 }
 
-struct Output {
+struct TaskOutput {
     encoding: Encoding,
     /// The manifest is written after a task's first file, so a run that stops leaves a dataset.
     first_file: Once,
@@ -73,14 +70,17 @@ impl Writer {
     /// A writer for the image tasks of the reader's dataset, which creates `folder`.
     ///
     /// The folder must be new, empty, or one that a writer has made. It is refused if the dataset
-    /// has or would find files in it.
+    /// has or would find files in it, also through links. In a writer's folder, files of the same
+    /// ids are replaced and others stay, but a task is refused if its earlier files have the same
+    /// extension and another encoding. So is a link inside the folder on the way to a file, and an
+    /// id with a part that is empty or starts with a dot.
     pub fn new(reader: &MultiTaskReader, folder: impl AsRef<Path>) -> Result<Self> {
         let path = folder.as_ref();
-        let folder = Folder::claim(path, reader.view());
+        let folder = PredictionFolder::claim(path, reader.view());
         let folder = folder.map_err(|error| error.in_file(path.display()))?;
         Ok(Self {
             reader: reader.clone(),
-            run: Run::begin(&folder)?,
+            run: WriterRun::begin(&folder)?,
             folder,
             formats: HashMap::new(),
             uses_dataset_encoding: false,
@@ -105,8 +105,21 @@ impl Writer {
     /// Whether files have the format, units and label ids of the dataset's own, as evaluation
     /// servers want. Default: false.
     ///
-    /// Values are then rounded and clamped to what those can hold. A value that would become the
-    /// mark for holes gets the number beside it.
+    /// The pattern is the task's first file in the dataset, so the reader must have the truth. The
+    /// keys `scale`, `offset`, `invalid`, `axes`, `encoding`, `select`, `combine`, `threshold`,
+    /// `map`, `colors`, `layout` and `key` are inverted.
+    ///
+    /// - Values are rounded, and clamped to `clip`, `valid_range` and the dtype. One that would
+    ///   become the mark for holes gets the number beside it: with `"invalid": 0`, a depth of 0 is
+    ///   stored as 1.
+    /// - A pixel without data gets the dataset's mark for holes, and is an error if there is none.
+    ///   Labels without an `ignore` get 255, 65535 or black, whichever is free.
+    /// - Of several labels that `map` takes to one class, the lowest is written. A class without a
+    ///   stored label is an error.
+    /// - Where the dataset's format cannot be written, pictures become PNG and arrays npy, as those
+    ///   of a pack do. A palette's indices become greys. [`format`](Self::format) overrides this.
+    /// - A derived task has no encoding of its own, and is written as without this option.
+    /// - Names stay `<task>/<id>`, so rename the files if a server wants others.
     pub fn dataset_encoding(mut self, dataset_encoding: bool) -> Self {
         self.uses_dataset_encoding = dataset_encoding;
         self.outputs = Mutex::default();
@@ -136,12 +149,16 @@ impl Writer {
     }
 
     /// Completes the manifest, and lets the folder be scored. Each rank calls it, in any order.
+    ///
+    /// Until then the writer keeps a mark in the hidden folder `.predictions`, by which scoring
+    /// refuses a local folder that may mix two models. After a crash, a later run that writes all
+    /// scored samples clears that, with any number of ranks.
     pub fn finish(self) -> Result<()> {
         self.folder.publish()?;
         self.run.finish(&self.folder)
     }
 
-    fn lock_outputs(&self) -> MutexGuard<'_, HashMap<TaskId, Arc<Output>>> {
+    fn lock_outputs(&self) -> MutexGuard<'_, HashMap<TaskId, Arc<TaskOutput>>> {
         self.outputs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -176,7 +193,7 @@ impl Writer {
         published.map(|()| path)
     }
 
-    fn output(&self, task: TaskId) -> Result<Arc<Output>> {
+    fn output(&self, task: TaskId) -> Result<Arc<TaskOutput>> {
         let mut outputs = self.lock_outputs();
         if let Some(output) = outputs.get(&task) {
             return Ok(output.clone());
@@ -190,7 +207,7 @@ impl Writer {
         let name = self.dataset().graph.name(task);
         let record = Record::new(name, encoding.format.extension(), encoding.keys.clone());
         self.folder.begin(&record)?;
-        let output = Arc::new(Output {
+        let output = Arc::new(TaskOutput {
             encoding,
             first_file: Once::new(),
         });
@@ -242,7 +259,7 @@ impl fmt::Debug for Writer {
 fn check_can_be_written(task: &Task) -> Result<()> {
     if !task.is_image() {
         return Err(Error::new(ErrorKind::Unsupported, "it is not an image")
-            .with_help("save cameras, poses and vectors with `Task::save_to_disk`"));
+            .with_help("save cameras, poses, vectors and lists with `Task::save_to_disk`"));
     }
     // A pattern in the manifest would take these for wildcards or for the end of a folder's name.
     let name = task.name();

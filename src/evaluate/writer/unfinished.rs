@@ -13,7 +13,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::folder::{Folder, RECORDS};
+use super::folder::{PredictionFolder, RECORDS};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::{output, text};
 use crate::limits::Limits;
@@ -23,28 +23,28 @@ const MARK: &str = ".unfinished-";
 const LIST: &str = ".written-";
 
 /// The ids of each task.
-type Files = BTreeMap<String, BTreeSet<String>>;
+type IdsByTask = BTreeMap<String, BTreeSet<String>>;
 
 /// What a finished writer has written since some marks were made.
 #[derive(Serialize, Deserialize)]
-struct List {
+struct WrittenList {
     marks: Vec<String>,
-    files: Files,
+    files: IdsByTask,
 }
 
 /// One writer's work, from its start until it finishes.
-pub(super) struct Run {
+pub(super) struct WriterRun {
     mark: PathBuf,
     /// The marks that were there before it began, and its files if there are any such.
-    list: Mutex<List>,
+    list: Mutex<WrittenList>,
 }
 
-impl Run {
-    pub fn begin(folder: &Folder) -> Result<Self> {
+impl WriterRun {
+    pub fn begin(folder: &PredictionFolder) -> Result<Self> {
         let records = folder.path().join(RECORDS);
-        let list = Mutex::new(List {
+        let list = Mutex::new(WrittenList {
             marks: names_in(&records, MARK)?,
-            files: Files::new(),
+            files: IdsByTask::new(),
         });
         let mark = tempfile::Builder::new()
             .prefix(MARK)
@@ -71,7 +71,7 @@ impl Run {
         }
     }
 
-    pub fn finish(self, folder: &Folder) -> Result<()> {
+    pub fn finish(self, folder: &PredictionFolder) -> Result<()> {
         let records = folder.path().join(RECORDS);
         let list = self.list.into_inner();
         let list = list.unwrap_or_else(PoisonError::into_inner);
@@ -103,7 +103,7 @@ impl Run {
 pub(in crate::evaluate) struct Unfinished {
     records: PathBuf,
     marks: Vec<String>,
-    lists: BTreeMap<String, List>,
+    lists: BTreeMap<String, WrittenList>,
 }
 
 impl Unfinished {
@@ -140,8 +140,8 @@ impl Unfinished {
             .with_help(help))
     }
 
-    fn lists_for(&self, mark: &str) -> impl Iterator<Item = &List> {
-        let is_for_it = move |list: &&List| list.marks.iter().any(|it| it == mark);
+    fn lists_for(&self, mark: &str) -> impl Iterator<Item = &WrittenList> {
+        let is_for_it = move |list: &&WrittenList| list.marks.iter().any(|it| it == mark);
         self.lists.values().filter(is_for_it)
     }
 

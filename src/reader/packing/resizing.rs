@@ -7,7 +7,7 @@ use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::values::Values;
-use crate::task::{NearestPixels, RESIZE_LATER, Task, as_mask};
+use crate::task::{Encoder, NearestPixels, RESIZE_LATER, Rounding, Task, as_mask};
 use crate::transform::{
     ClipFrame, Input, Pipeline, Resize, SampleContext, SampleInputs, SampleRng, TaskInput,
     true_values,
@@ -77,26 +77,21 @@ impl<'a> Resizing<'a> {
         let graph = &self.source.dataset().graph;
         let task = &graph.tasks[id];
         let decoder = task.decoder();
-        if Fitting::of(task) == Fitting::Followed {
-            return decoder.encode_followed(stored, &self.resized(task, values)?);
+        if task.is_image() {
+            let size = values.image_size()?;
+            let depends_on_size = values_depend_on_size(task);
+            if size == self.size && !depends_on_size {
+                return Ok(stored.clone());
+            }
+            // A blend of a mask's zeros would give data to pixels that have none.
+            let is_plain_mask =
+                graph.masks.contains(&Some(id)) && !task.geometry().has_holes() && !depends_on_size;
+            if Fitting::of(task) == Fitting::Nearest || is_plain_mask {
+                return NearestPixels::new(size, self.size)?.pick_stored(decoder, stored);
+            }
         }
-        let size = values.image_size()?;
-        let depends_on_size = values_depend_on_size(task);
-        if size == self.size && !depends_on_size {
-            return Ok(stored.clone());
-        }
-        let nearest = NearestPixels::new(size, self.size)?;
-        // A blend of a mask's zeros would give data to pixels that have none.
-        let is_plain_mask =
-            graph.masks.contains(&Some(id)) && !task.geometry().has_holes() && !depends_on_size;
-        if Fitting::of(task) == Fitting::Nearest || is_plain_mask {
-            return decoder.resize_unblended(stored, &nearest);
-        }
-        let resized = self.resized(task, values)?;
-        if task.is_classification() {
-            return decoder.encode_followed(stored, &resized);
-        }
-        decoder.encode_blended(stored, values, &resized, &nearest)
+        let encoder = Encoder::new(decoder, Rounding::AsSource { stored, values });
+        encoder.encode(&self.resized(task, values)?)
     }
 
     /// What the step `resize` makes of a task's values.

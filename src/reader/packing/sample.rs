@@ -7,7 +7,7 @@ use crate::dataset::statistics::Summary;
 use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::Result;
 use crate::geometry::Size;
-use crate::task::used_indices;
+use crate::task::{Encoder, Rounding, used_indices};
 
 /// How the samples are stored. All ranks and the merge must agree on it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -72,7 +72,7 @@ impl<'a> PackedSample<'a> {
                 }
                 packed.summaries.push((id, Summary::of(task, &values)?));
                 if array.is_none() && !is_constant && options.store_derived {
-                    let encoded = task.decoder().encode(&values);
+                    let encoded = Encoder::new(task.decoder(), Rounding::Exact).encode(&values);
                     array = Some(encoded.map_err(dataset.blame(id, sample))?);
                 }
             }

@@ -105,10 +105,6 @@ impl Classification {
         }
     }
 
-    pub(crate) fn rules(&self) -> &LabelRules {
-        &self.rules
-    }
-
     fn validate_palette(&self) -> Result<()> {
         if self.rules.palette != Some(PaletteLabels::Colors) {
             return Ok(());

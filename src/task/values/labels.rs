@@ -1,9 +1,8 @@
-//! From stored labels, scores or colours to classes, and back.
+//! From stored labels, scores or colours to classes and back, and advice on labels that are none.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-pub(crate) use super::scores::best_class;
-use super::{IGNORED, Values, label_advice};
+use super::{IGNORED, Values};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::memory::zeroed;
@@ -56,15 +55,8 @@ impl LabelRules {
         match *stored.shape() {
             [height, width] | [height, width, 1] => {
                 let stored = stored.reshape([height, width])?;
-                self.decode_indices(&stored, classes).map_err(|error| {
-                    label_advice::for_indices(
-                        error,
-                        &stored,
-                        classes,
-                        &self.ignore,
-                        self.renumbers(),
-                    )
-                })
+                let advised = |error| advise_on_indices(error, &stored, classes, self);
+                self.decode_indices(&stored, classes).map_err(advised)
             }
             [_, _, _] if self.renumbers() => {
                 let shape = wording::shape(stored.shape());
@@ -76,7 +68,7 @@ impl LabelRules {
             [height, width, channels] if self.are_colors(&stored, channels, classes) => {
                 let labels = self
                     .classes_of_colors(stored.bytes(), channels)
-                    .map_err(|error| label_advice::for_colors(error, &stored, channels, classes))?;
+                    .map_err(|error| advise_on_colors(error, &stored, channels, classes))?;
                 let labels = Array::new(labels, [height, width])?;
                 Ok(Values::labels(labels, classes))
             }
@@ -107,6 +99,13 @@ impl LabelRules {
 
     pub fn renumbers(&self) -> bool {
         self.map.is_some() || self.offset != 0
+    }
+
+    /// The colour that is read as ignored, if there is one.
+    pub fn ignored_color(&self) -> Option<&[u8; 3]> {
+        let of_class = |&label: &i64| self.colors.get(usize::try_from(label).ok()?);
+        let listed = self.ignore_colors.first();
+        listed.or_else(|| self.ignore.iter().find_map(of_class))
     }
 
     /// With three or four classes, bytes can be colours or one-hot, and only their values tell.
@@ -355,6 +354,24 @@ pub(crate) fn unknown_color(color: [u8; 3]) -> Error {
     Error::new(ErrorKind::Label, cause).with_help(help)
 }
 
+/// The first class with the highest score, unless the scores are all zero or not all finite.
+pub(crate) fn best_class(scores: &[f32]) -> u32 {
+    let mut best = 0;
+    let mut highest = f32::NEG_INFINITY;
+    let mut are_finite = true;
+    for (class, &score) in (0..).zip(scores) {
+        are_finite &= score.is_finite();
+        if score > highest {
+            best = class;
+            highest = score;
+        }
+    }
+    if !are_finite || highest == 0.0 && scores.iter().all(|&score| score == 0.0) {
+        return IGNORED;
+    }
+    best
+}
+
 /// Fills `scores` with a pixel of equal length for each label.
 /// An ignored one is NaN, like anything else without data.
 pub(crate) fn one_hot(labels: &[u32], scores: &mut [f32]) {
@@ -367,4 +384,113 @@ pub(crate) fn one_hot(labels: &[u32], scores: &mut [f32]) {
             pixel[label as usize] = 1.0;
         }
     }
+}
+
+/// `error` with better advice, if the whole of the `(H, W)` labels suggests any.
+///
+/// One label cannot show what is wrong: 255 is the object in a black and white mask, and unlabelled
+/// among indices.
+fn advise_on_indices(error: Error, stored: &Array, classes: usize, rules: &LabelRules) -> Error {
+    let Ok(values) = stored.to_vec::<f64>() else {
+        return error;
+    };
+    let white = white_of(&values, stored.dtype());
+    let is_pure_mask = values.iter().all(|&value| value == 0.0 || value == white);
+    if is_blended_mask(&values, white, classes) || is_pure_mask && classes <= 2 {
+        return error.with_help(threshold_advice(white, classes));
+    }
+    if is_pure_mask {
+        let threshold = threshold_for(white);
+        return error.with_help(format!(
+            "if this is a black and white mask, give the task \"classes\": 2 and \"threshold\": \
+             {threshold}; only if {white} marks unlabelled pixels, list it in \"ignore\""
+        ));
+    }
+    if rules.renumbers() {
+        return error;
+    }
+    match spread_levels(&values, &rules.ignore, classes) {
+        Some(levels) => error.with_help(format!(
+            "the file has the labels {levels:?}; if they stand for classes, give the class of \
+             each in \"map\", together with those of the other files"
+        )),
+        None => error,
+    }
+}
+
+/// `error` with better advice, if the colours of `stored` are a mask with blended edges.
+fn advise_on_colors(error: Error, stored: &Array, channels: usize, classes: usize) -> Error {
+    let brightness = |pixel: &[u8]| pixel[..3].iter().copied().map(f64::from).sum::<f64>() / 3.0;
+    let pixels = stored.bytes().chunks_exact(channels);
+    let values: Vec<f64> = pixels.map(brightness).collect();
+    let white = u8::MAX.into();
+    if classes == 2 && is_blended_mask(&values, white, classes) {
+        return error.with_help(threshold_advice(white, classes));
+    }
+    error
+}
+
+/// The lowest usual white that the values fit.
+fn white_of(values: &[f64], dtype: Dtype) -> f64 {
+    let highest = values.iter().copied().fold(0.0, f64::max);
+    if highest <= 1.0 && dtype.is_float() {
+        1.0
+    } else if highest <= u8::MAX.into() {
+        u8::MAX.into()
+    } else {
+        u16::MAX.into()
+    }
+}
+
+/// Whether most values are near black or white, and some lie on the way to white, where low
+/// indices with a mark for unlabelled pixels have none.
+fn is_blended_mask(values: &[f64], white: f64, classes: usize) -> bool {
+    /// A value is nearly black or white within this share of the whole range.
+    const NEAR: f64 = 1.0 / 8.0;
+    /// The share of pixels that are nearly black or white in a mask with blended edges.
+    const LEAST_SHARE_AT_ENDS: f64 = 0.75;
+    /// Fewer than this may be classes, or further marks.
+    const LEAST_BLENDS: usize = 3;
+    let is_near_an_end = |value: &&f64| value.min(white - **value).abs() <= NEAR * white;
+    let at_ends = values.iter().filter(is_near_an_end).count();
+    let is_blend = |value: &&f64| **value > white / 2.0 && **value < white;
+    let blends = values.iter().filter(is_blend).map(|value| value.to_bits());
+    let least_blends = if classes <= 2 { 1 } else { LEAST_BLENDS };
+    at_ends as f64 >= LEAST_SHARE_AT_ENDS * values.len() as f64
+        && blends.collect::<BTreeSet<_>>().len() >= least_blends
+}
+
+fn threshold_for(white: f64) -> f64 {
+    if white > 1.0 {
+        (white / 2.0).ceil()
+    } else {
+        white / 2.0
+    }
+}
+
+fn threshold_advice(white: f64, classes: usize) -> String {
+    let threshold = threshold_for(white);
+    let two_classes = if classes == 2 {
+        ""
+    } else {
+        "\"classes\": 2 and "
+    };
+    format!(
+        "this is a black and white mask: give the task {two_classes}\"threshold\": {threshold}, \
+         which makes its bright pixels class 1"
+    )
+}
+
+/// The labels in use, if there are no more of them than classes and several are no class.
+fn spread_levels(values: &[f64], ignored: &[i64], classes: usize) -> Option<Vec<i64>> {
+    /// A longer list would not be read.
+    const MOST_LEVELS: usize = 16;
+    if values.iter().any(|value| value.fract() != 0.0) {
+        return None;
+    }
+    let mut levels: BTreeSet<i64> = values.iter().map(|&value| value as i64).collect();
+    levels.retain(|level| !ignored.contains(level));
+    let is_stray = |level: &&i64| !(0..classes as i64).contains(level);
+    let strays = levels.iter().filter(is_stray).count();
+    (strays >= 2 && levels.len() <= classes.min(MOST_LEVELS)).then(|| Vec::from_iter(levels))
 }

@@ -1,8 +1,8 @@
 //! From stored numbers to true values: marks for no data, scale, offset, axes and ranges.
 
-use super::Float;
-use super::turn::turn_into_rdf;
-use crate::array::{Array, Dtype, Overflow};
+use std::ops::Neg;
+
+use crate::array::{Array, Dtype, Element, Overflow};
 use crate::error::{Error, Result};
 use crate::geometry::Axes;
 use crate::runtime::simd::vectorized;
@@ -152,6 +152,27 @@ impl Units {
             }
         }
         Ok(())
+    }
+
+    /// Refuses the settings that would spoil the rotation of a pose.
+    pub fn validate_for_pose(&self) -> Result<()> {
+        let has_range = self.valid_range.is_some() || self.clip.is_some();
+        if has_range || !self.offset.is_empty() {
+            let cause = "a pose has no \"offset\", \"valid_range\" or \"clip\"";
+            return Err(
+                Error::config(cause).with_help("remove the key, or use the kind \"vector\"")
+            );
+        }
+        if self.scale.len() > 1 {
+            return Err(Error::config("a pose has only one \"scale\"")
+                .with_help("give one number, which multiplies the translation"));
+        }
+        Ok(())
+    }
+
+    /// What one stored unit of a pose's translation is worth.
+    pub fn translation_scale(&self) -> f64 {
+        self.conversion(0).scale
     }
 
     /// The steps that apply to any value, whether it was stored or derived.
@@ -331,3 +352,71 @@ fn blank_marked_pixels(row: &mut [f64], channels: usize, mark: f64) {
         }
     });
 }
+
+/// Turns each three numbers of `row` from their stored axes into `rdf`.
+pub(super) fn turn_into_rdf<T: Float>(row: &mut [T], axes: Axes) {
+    let vectors = row.as_chunks_mut().0;
+    let are_reversed = axes.are_reversed();
+    // The loop is only vectorized if the order of the channels is a constant.
+    match axes.indices() {
+        [0, 1, 2] => turn::<T, 0, 1, 2>(vectors, are_reversed),
+        [0, 2, 1] => turn::<T, 0, 2, 1>(vectors, are_reversed),
+        [1, 0, 2] => turn::<T, 1, 0, 2>(vectors, are_reversed),
+        [1, 2, 0] => turn::<T, 1, 2, 0>(vectors, are_reversed),
+        [2, 0, 1] => turn::<T, 2, 0, 1>(vectors, are_reversed),
+        _ => turn::<T, 2, 1, 0>(vectors, are_reversed),
+    }
+}
+
+/// Moves the stored x, y and z to the channels `X`, `Y` and `Z`.
+fn turn<T: Float, const X: usize, const Y: usize, const Z: usize>(
+    vectors: &mut [[T; 3]],
+    are_reversed: [bool; 3],
+) {
+    vectorized!(for vector in vectors {
+        let [x, y, z] = *vector;
+        vector[X] = if are_reversed[0] { -x } else { x };
+        vector[Y] = if are_reversed[1] { -y } else { y };
+        vector[Z] = if are_reversed[2] { -z } else { z };
+    });
+}
+
+/// `f32` or `f64`, the two types that rows are widened to.
+pub(crate) trait Float: Neg<Output = Self> + Element + Into<f64> + PartialOrd {
+    const NAN: Self;
+
+    /// The nearest `f32`.
+    fn single(self) -> f32;
+
+    /// The nearest number to `exact`.
+    fn nearest(exact: f64) -> Self;
+
+    /// As `is_finite`, written as the comparison that vector instructions have.
+    fn finite(self) -> bool;
+}
+
+macro_rules! implement_float {
+    ($type:ident) => {
+        impl Float for $type {
+            const NAN: Self = $type::NAN;
+
+            #[inline(always)]
+            fn single(self) -> f32 {
+                self as f32
+            }
+
+            #[inline(always)]
+            fn nearest(exact: f64) -> Self {
+                exact as Self
+            }
+
+            #[inline(always)]
+            fn finite(self) -> bool {
+                self.abs() <= Self::MAX
+            }
+        }
+    };
+}
+
+implement_float!(f32);
+implement_float!(f64);

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::StoredForm;
-use super::labels::ignored_color;
 use crate::array::{Array, Dtype};
 use crate::geometry::Axes;
 use crate::task::kinds::{Disparity, Flow};
@@ -153,7 +152,7 @@ fn add_label_keys(rules: &LabelRules, classes: usize, form: StoredForm, keys: &m
 /// A mark for the pixels that a model did not see, where the dataset has none.
 fn spare_mark(rules: &LabelRules, classes: usize, form: StoredForm) -> Option<Value> {
     if form.has_colors {
-        let is_needed = ignored_color(rules).is_none();
+        let is_needed = rules.ignored_color().is_none();
         return (is_needed && !rules.colors.contains(&BLACK)).then(|| json!(BLACK));
     }
     if !rules.ignore.is_empty() || rules.map.is_some() {
