@@ -324,3 +324,126 @@ fn a_pack_of_a_split_without_lists_fills_them() -> TestResult {
     assert_eq!(batch.present("spots"), Some(&[false][..]));
     Ok(())
 }
+
+#[test]
+fn a_join_pads_the_lists_of_all_datasets_and_masks_those_that_one_lacks() -> TestResult {
+    let data = spots(json!({}));
+    let reader = builder(&data).build()?;
+    let photos = reader.with_tasks(["rgb"])?;
+    let joined = photos.loader().join(&reader).samples_per_batch([1, 2]);
+    let batches: Vec<Batch> = joined.build()?.epoch(0).collect::<Result<_>>()?;
+    assert_eq!(batches[0]["spots"].dims(), [3, 3, 2]);
+    let valid = [0., 0., 0., 1., 1., 1., 0., 0., 0.];
+    assert_values(&batches[0]["spots.valid"], &valid);
+    assert_eq!(batches[0].present("spots"), Some(&[false, true, true][..]));
+    // The last batch has the empty list and the one of one row.
+    assert_values(&batches[2]["spots"], &[0., 0., 0., 0., 2., 1.]);
+    Ok(())
+}
+
+#[test]
+fn a_join_refuses_a_list_beside_a_vector_of_as_many_channels() -> TestResult {
+    let lists = spots(json!({}));
+    let vectors = Data::new();
+    vectors.put("spots/0.npy", [2], [1_f32, 2.]);
+    vectors.describe(json!({"tasks": {"spots": {"kind": "vector", "channels": 2}}}));
+    let joined = builder(&lists).build()?.loader().join(&vectors.open());
+    let error = joined.build().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Config);
+    assert_says(&error, &["spots", "a list of 2 channels"]);
+    Ok(())
+}
+
+#[test]
+fn the_length_of_a_list_is_no_size_to_group_by() -> TestResult {
+    let data = spots(json!({}));
+    let reader = builder(&data).build()?;
+    for reader in [reader.with_tasks(["spots"])?, reader] {
+        let grouped = reader.loader().batch_size(3).group_by_size(true);
+        assert_are_as_stored(&first_batch(grouped)?);
+    }
+    Ok(())
+}
+
+#[test]
+fn evaluation_refuses_a_list_and_passes_over_it_beside_an_image() -> TestResult {
+    use candle_multitask::evaluate::*;
+
+    let data = spots(json!({}));
+    let reader = builder(&data).build()?;
+    let batch = all(&reader);
+    let (rgb, list) = (reader.task("rgb")?, reader.task("spots")?);
+    let inputs = [batch["rgb"].clone()];
+    let model = |_: &[Tensor]| Ok(vec![batch["spots"].clone()]);
+    let windows = SlidingWindows::new(&[rgb], &[list], [2, 2]);
+    let errors = [
+        reader.restore("spots", &batch, &batch["spots"]).err(),
+        Flips::new(&[rgb], &[list]).run(&inputs, model).err(),
+        windows.run(&inputs, model).err(),
+    ];
+    for error in errors {
+        assert_says(&error.unwrap(), &["spots", "is a list"]);
+    }
+    let error = Metrics::new(list, &MetricOptions::new()).unwrap_err();
+    assert_says(&error, &["spots", "only images"]);
+    let scorer = Scorer::new(&reader, data.path("")).registry(registry());
+    let error = scorer.clone().tasks(["spots"]).score().unwrap_err();
+    assert_says(&error, &["spots", "only images"]);
+
+    assert_eq!(reader.restore("rgb", &batch, &batch["rgb"])?.len(), 3);
+    let scores = scorer.score()?;
+    assert_eq!(Vec::from_iter(scores.iter().map(|it| it.0)), ["rgb"]);
+    Ok(())
+}
+
+#[test]
+fn a_loss_over_lists_leaves_their_padding_out() -> TestResult {
+    let data = spots(json!({}));
+    let reader = builder(&data).build()?;
+    let l1_of_ones = |batch: Batch| {
+        let ones = batch["spots"].ones_like()?;
+        loss::masked_l1(&ones, &batch["spots"], &batch["spots.valid"])
+    };
+    // The four spots are off by 1 + 1, 0 + 0, 2 + 1 and 1 + 0.
+    assert_values(&l1_of_ones(all(&reader))?, &[6.0 / 8.0]);
+    assert_values(&l1_of_ones(reader.batch(["1"], 0)?)?, &[0.0]);
+    Ok(())
+}
+
+#[test]
+fn an_empty_list_keeps_its_columns_through_conversions() -> TestResult {
+    let empty = convert::Value::from(Array::new(Vec::<f32>::new(), [0, 2])?);
+    let conversion = convert::Conversion::new().dtype(Dtype::F64);
+    let tensor = conversion.to_tensors(&empty)?;
+    assert_eq!(tensor.as_tensor().unwrap().dims(), [0, 2]);
+    let array = conversion.to_arrays(&tensor)?;
+    assert_eq!(array.as_array().unwrap().shape(), [0, 2]);
+    assert_eq!(conversion.to_lists(&array)?, convert::Value::List(vec![]));
+
+    let ragged = vec![empty, Array::new(vec![2_f32, 1.], [1, 2])?.into()];
+    let stacked = conversion.wrap_sequence(true).to_tensors(&ragged.into());
+    assert_says(&stacked.unwrap_err(), &["(0, 2) and (1, 2)"]);
+    Ok(())
+}
+
+#[test]
+fn python_gets_a_list_with_its_mask_and_without_warps() -> TestResult {
+    let data = spots(json!({}));
+    let reader = builder(&data).build()?;
+    for (id, rows) in [("0", 3), ("1", 1)] {
+        let samples = [
+            bindings::sample(&reader, id, 0, 0)?,
+            bindings::raw_sample(&reader, id)?,
+        ];
+        for sample in samples {
+            let shape_of = |key: &str| {
+                let (_, array) = sample.arrays.iter().find(|(own, _)| own == key).unwrap();
+                array.shape().to_vec()
+            };
+            assert_eq!(shape_of("spots"), [rows, 2]);
+            assert_eq!(shape_of("spots.valid"), [rows]);
+            assert!(bindings::warps(&sample.batch, "spots")?.is_none());
+        }
+    }
+    Ok(())
+}
