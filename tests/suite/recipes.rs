@@ -1,4 +1,4 @@
-//! The manifests in `docs/recipes.md`, each run on `data/scene`.
+//! The manifests in `docs/guides/recipes.md`, each run on `data/scene`.
 //!
 //! Where a recipe delivers too little to check its geometry, a test adds more of the scene's tasks.
 
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::common::*;
 
-const PAGE: &str = include_str!("../../docs/recipes.md");
+const PAGE: &str = include_str!("../../docs/guides/recipes.md");
 const STORED_SIZE: [usize; 2] = [120, 160];
 /// The class of the scene's floor, which is the plane y = 0 of its world.
 const FLOOR: f64 = 1.0;
