@@ -16,7 +16,7 @@ use crate::dataset::pack::Pack;
 use crate::dataset::statistics::{Cache, Statistics};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
-use crate::io::source::{self, DataSource, OnDisk, OwnSource, Remote, Source};
+use crate::io::source::{self, DataSource, FileTree, OnDisk, OwnSource, Remote};
 use crate::limits::Limits;
 use crate::runtime::threads::{self, Progress, Workers};
 use crate::task::{Frames, Holes, Normalization, Task};
@@ -413,7 +413,7 @@ impl ReaderBuilder {
     }
 
     /// The root, the threads and the limits, without reading anything.
-    pub(crate) fn connect(&self) -> Result<(Arc<dyn Source>, Workers, Limits)> {
+    pub(crate) fn connect(&self) -> Result<(Arc<dyn FileTree>, Workers, Limits)> {
         let source = match &self.root {
             Root::At(root) => source::open(root, &self.remote)?,
             Root::Own(own) => {
@@ -439,7 +439,7 @@ impl ReaderBuilder {
     /// Lists the files of a drafted manifest's tasks. What is amiss goes to `faults`.
     pub(crate) fn try_manifest(
         &self,
-        source: Arc<dyn Source>,
+        source: Arc<dyn FileTree>,
         manifest: &Value,
         faults: &mut Vec<Error>,
     ) -> Result<Dataset> {

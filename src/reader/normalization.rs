@@ -14,7 +14,7 @@ use crate::wording;
 
 /// `task` with a normalization, if it has none of its own: that of the task that it is normalized
 /// as, or else the dataset's default. Its holes get the dataset's default likewise.
-pub(super) fn with_default(task: Task, open: &OpenDataset) -> Task {
+pub(crate) fn with_default(task: Task, open: &OpenDataset) -> Task {
     let task = task.with_default_holes(open.description.holes);
     let mut tasks = open.dataset.graph.tasks.iter();
     let stand_in = tasks.find(|other| Some(other.name()) == task.normalized_as());
@@ -98,14 +98,14 @@ pub(super) fn in_use(open: &OpenDataset, outputs: &[Output]) -> Statistics {
 }
 
 /// Whether the given statistics are those that a pack of one split has brought from the others.
-pub(super) fn are_from_pack(open: &OpenDataset) -> bool {
+pub(crate) fn are_from_pack(open: &OpenDataset) -> bool {
     let pack = open.dataset.pack.as_ref();
     pack.is_some_and(|pack| pack.has_measured_normalization())
         && open.description.statistics_file.as_deref() == Some(NORMALIZATION)
 }
 
 /// A task's entry in the given statistics, unless that is in units which it no longer has.
-pub(super) fn from_given(
+pub(crate) fn from_given(
     open: &OpenDataset,
     given: &Statistics,
     task: TaskId,

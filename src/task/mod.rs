@@ -17,7 +17,6 @@ mod loose_file;
 mod normalizer;
 mod plotter;
 mod representation;
-mod saving;
 mod spec;
 mod statistics;
 mod storage;

@@ -198,6 +198,12 @@ pub trait Representation: Any + Send + Sync + 'static {
         None
     }
 
+    /// Whether `encode` rounds to integers itself, and has its own way to mark holes.
+    #[doc(hidden)]
+    fn quantizes(&self) -> bool {
+        false
+    }
+
     /// The dependency that is a distance along each pixel's ray. Turning the camera changes no
     /// such distance.
     #[doc(hidden)]

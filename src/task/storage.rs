@@ -5,8 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub(super) use super::channel_keys::Combination;
-use super::channel_keys::{ChannelSelection, Threshold};
+use super::channel_keys::{ChannelSelection, Combination, Threshold};
 use super::values::{ColorRange, Units};
 use super::{PaletteLabels, TaskSpec};
 use crate::array::Array;

@@ -1,6 +1,5 @@
 //! Stored predictions, opened as a dataset of their own.
 
-use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -289,9 +288,9 @@ fn without_encoding(truth: &Task) -> Task {
 }
 
 fn keeping_scores(task: &Task) -> Option<Task> {
-    let kind: &dyn Any = task.representation();
-    let labels = kind.downcast_ref::<Classification>()?;
-    let soft = Arc::new(labels.clone().format(LabelFormat::Soft));
+    let rules = task.representation().label_rules()?.clone();
+    let labels = Classification::new(task.name(), task.classes()?.clone()).with_rules(rules);
+    let soft = Arc::new(labels.format(LabelFormat::Soft));
     // A mask is applied only by the dataset's own reader.
     let has_no_mask = task.valid_from().is_none();
     has_no_mask.then(|| task.clone().with_representation(soft))

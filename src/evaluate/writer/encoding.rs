@@ -7,14 +7,22 @@ use serde_json::{Value, json};
 use crate::array::{Array, Dtype};
 use crate::dataset::{Dataset, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::Axes;
 use crate::io::format;
 use crate::reader::manifest::Registry;
+use crate::task::kinds::Disparity;
 use crate::task::values::Values;
-use crate::task::{Codebook, Encoder, ID, Rounding, StoredForm, Task, TaskSpec};
+use crate::task::values::labels::LabelRules;
+use crate::task::{
+    Codebook, Encoder, Follows, ID, Layout, PaletteLabels, Representation, Rounding, StoredForm,
+    Task, TaskSpec,
+};
 
 /// The steps of KITTI's PNGs, in true units.
 const DEPTH_STEP: f64 = 1.0 / 256.0;
 const FLOW_STEP: f64 = 1.0 / 64.0;
+
+const BLACK: [u8; 3] = [0; 3];
 
 /// A format for [`Writer::format`](super::Writer::format).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,7 +115,7 @@ impl Choice {
     fn plain(task: &Task, format: FileFormat, dtype: Dtype) -> Self {
         Self {
             format,
-            keys: task.plain_keys(),
+            keys: plain_keys(task),
             spec: TaskSpec::default(),
             form: StoredForm::of_dtype(dtype),
             tolerance: None,
@@ -154,7 +162,7 @@ impl Encoding {
         }
         let example = Example::of(dataset, id)?.ok_or_else(no_example)?;
         let format = format.unwrap_or(example.format);
-        let mut form = task.form_of(&example.array);
+        let mut form = form_of(task, &example.array);
         // Floats have no step that would say how to round them.
         if format.is_png() && form.dtype.is_float() && !task.is_classification() {
             return Self::plain(dataset, id, Some(format));
@@ -165,14 +173,10 @@ impl Encoding {
             return Err(Error::config(cause).with_help("choose 16 bits, or npy"));
         }
         form.dtype = format.dtype().unwrap_or(form.dtype);
-        let mut keys = task.encoding_keys(form);
-        if format.dtype().is_none() {
-            task.add_array_keys(&mut keys);
-        }
         let choice = Choice {
             format,
-            keys,
-            spec: TaskSpec::default(),
+            keys: encoding_keys(task, form),
+            spec: encoding_spec(task.spec(), format),
             form,
             tolerance: None,
         };
@@ -266,7 +270,7 @@ impl Example {
                 Some((_, "flo")) => FileFormat::Flo,
                 Some((_, "pfm")) => FileFormat::Pfm,
                 _ if dataset.has_pictures(task) => {
-                    FileFormat::png_or_npy(definition.form_of(&array).dtype)
+                    FileFormat::png_or_npy(form_of(definition, &array).dtype)
                 }
                 _ => FileFormat::Npy,
             };
@@ -284,7 +288,7 @@ fn no_example() -> Error {
 
 fn default_format(task: &Task) -> FileFormat {
     if task.is_classification() {
-        FileFormat::png_or_npy(task.dtype_of_indices())
+        FileFormat::png_or_npy(dtype_of_indices(task))
     } else if task.geometry().is_flow() && task.channels() == 2 {
         FileFormat::Flo
     } else {
@@ -293,7 +297,7 @@ fn default_format(task: &Task) -> FileFormat {
 }
 
 fn indices(task: &Task, format: FileFormat) -> Choice {
-    let dtype = task.dtype_of_indices();
+    let dtype = dtype_of_indices(task);
     let mut choice = Choice::plain(task, format, format.dtype().unwrap_or(dtype));
     choice.keys["ignore"] = json!(dtype.bounds().1 as u32);
     choice
@@ -363,4 +367,162 @@ fn add_own_steps(task: &Task, example: Option<Example>, highest: f64, spec: &mut
     spec.offset.clone_from(&task.spec().offset);
     let steps = spec.scale.iter().flatten().map(|scale| scale.abs());
     steps.reduce(f64::max).unwrap_or(1.0)
+}
+
+/// The keys of the built-in kind that holds an image's true values, or its class indices.
+/// They go by its geometry, so that derived tasks and users' kinds have them too.
+fn plain_keys(task: &Task) -> Value {
+    if let Some(classes) = task.classes() {
+        return json!({
+            "kind": "classification",
+            "classes": classes.names(),
+            "colors": classes.colors(),
+        });
+    }
+    if task.representation().has_ids() {
+        return json!({"kind": "ids"});
+    }
+    let geometry = task.representation().geometry();
+    match task.channels() {
+        1 if geometry.is_distance() => json!({"kind": "depth"}),
+        1 if geometry == Disparity::new("").geometry() => json!({"kind": "disparity"}),
+        2 if geometry.is_flow() => json!({"kind": "flow"}),
+        3 if geometry.is_color() => json!({"kind": "rgb"}),
+        3 if geometry.is_unit_length() => match geometry.follows() {
+            Follows::CameraFrame => {
+                json!({"kind": "normals", "axes": Axes::OPENCV.to_string()})
+            }
+            Follows::WorldFrame => json!({"kind": "normals", "frame": "world"}),
+            _ => json!({"kind": "normals"}),
+        },
+        channels => json!({"kind": "npz", "channels": channels}),
+    }
+}
+
+/// The form of `example`, which is one of the task's stored arrays.
+fn form_of(task: &Task, example: &Array) -> StoredForm {
+    let mut form = StoredForm::of_dtype(example.dtype());
+    form.channels = example.shape().get(2).copied();
+    let decoder = task.decoder();
+    let Some(rules) = decoder.label_rules() else {
+        return form;
+    };
+    if task.storage().channel_key().is_some() {
+        return form;
+    }
+    let could_be_colors = form.dtype == Dtype::U8 && matches!(form.channels, Some(3 | 4));
+    let goes_by_color = rules.palette == Some(PaletteLabels::Colors);
+    form.has_colors = goes_by_color || could_be_colors && !rules.colors.is_empty();
+    if !form.has_colors && form.channels.is_some_and(|channels| channels > 1) {
+        // Scores are written as indices, which the same keys read.
+        return StoredForm::of_dtype(dtype_of_indices(task));
+    }
+    form
+}
+
+/// The smallest dtype that holds every class and a mark for ignored pixels.
+fn dtype_of_indices(task: &Task) -> Dtype {
+    match task.channels() {
+        classes if classes <= u8::MAX.into() => Dtype::U8,
+        classes if classes <= u16::MAX.into() => Dtype::U16,
+        _ => Dtype::U32,
+    }
+}
+
+/// As [`plain_keys`], with the keys of its kind that say how its own files are encoded.
+fn encoding_keys(task: &Task, form: StoredForm) -> Value {
+    let mut keys = plain_keys(task);
+    let kind = task.representation();
+    if let Some(own) = kind.to_keys().filter(|own| own["kind"] == keys["kind"]) {
+        for key in ["encoding", "map", "offset", "ignore"] {
+            keys[key] = own[key].clone();
+        }
+    }
+    if let Some(axes) = task.stored_axes()
+        && keys.get("axes").is_some()
+    {
+        keys["axes"] = json!(axes.to_string());
+    }
+    if let Some(rules) = kind.label_rules()
+        && let Some(mark) = spare_mark(rules, task.channels(), form)
+    {
+        let ignored = keys["ignore"].as_array().into_iter().flatten();
+        keys["ignore"] = ignored.cloned().chain([mark]).collect();
+    }
+    keys
+}
+
+/// Those of a dataset's keys that read predictions in its encoding, from files of `format`.
+fn encoding_spec(dataset: &TaskSpec, format: FileFormat) -> TaskSpec {
+    let TaskSpec {
+        key,
+        layout,
+        select,
+        combine,
+        threshold,
+        mut invalid,
+        scale,
+        offset,
+        valid_range,
+        clip,
+        // Predictions have files of their own, which are upright.
+        files: _,
+        value: _,
+        rows: _,
+        exif: _,
+        // They name tasks or views that the folder may lack.
+        valid_from: _,
+        view: _,
+        to: _,
+        normalize_as: _,
+        // They change no value that a file is read as.
+        white: _,
+        black: _,
+        normalization: _,
+        outliers: _,
+        mask: _,
+        holes: _,
+        deliver: _,
+        space: _,
+        frames: _,
+        dtype: _,
+    } = dataset.clone();
+    // JSON has no infinity, and a number that is not finite is a hole without any mark.
+    if let Some(marks) = &mut invalid {
+        marks.retain(|mark| mark.is_finite());
+    }
+    let finite = |range: [f64; 2]| range.map(|end| end.clamp(f64::MIN, f64::MAX));
+    let unless_empty = |numbers: Option<Vec<f64>>| numbers.filter(|it| !it.is_empty());
+    let holds_any_array = format.dtype().is_none();
+    TaskSpec {
+        key: key.filter(|_| holds_any_array),
+        layout: layout.filter(|&layout| holds_any_array && layout != Layout::default()),
+        select,
+        combine,
+        threshold,
+        invalid: unless_empty(invalid),
+        scale: unless_empty(scale),
+        offset: unless_empty(offset),
+        valid_range: valid_range.map(finite),
+        clip: clip.map(finite),
+        ..TaskSpec::default()
+    }
+}
+
+/// A mark for the pixels that a model did not see, where the dataset has none.
+fn spare_mark(rules: &LabelRules, classes: usize, form: StoredForm) -> Option<Value> {
+    if form.has_colors {
+        let is_needed = rules.ignored_color().is_none();
+        return (is_needed && !rules.colors.contains(&BLACK)).then(|| json!(BLACK));
+    }
+    if !rules.ignore.is_empty() || rules.map.is_some() {
+        return None;
+    }
+    let (_, highest) = form.dtype.bounds();
+    let is_free = |label: &i64| {
+        let class = label.saturating_add(rules.offset);
+        *label as f64 <= highest && !(0..classes as i64).contains(&class)
+    };
+    let mut usual_marks = [u8::MAX.into(), u16::MAX.into()].into_iter();
+    usual_marks.find(is_free).map(|label| json!(label))
 }

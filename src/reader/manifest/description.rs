@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use crate::dataset::index::Selection;
 use crate::dataset::statistics::Statistics;
-use crate::dataset::{ClipSettings, Missing};
+use crate::dataset::{ClipSettings, Missing, SplitSelection};
 use crate::error::{Error, Result};
 use crate::task::{Frames, Holes, Normalization, Task};
 use crate::transform::Step;
@@ -18,13 +17,13 @@ use crate::transform::Step;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Split {
-    pub(in crate::reader) selection: Selection,
+    pub(crate) selection: SplitSelection,
     transforms: Option<Vec<Step>>,
-    pub(in crate::reader) clips: ClipSettings,
+    pub(crate) clips: ClipSettings,
 }
 
 impl Split {
-    fn new(selection: Selection) -> Self {
+    fn new(selection: SplitSelection) -> Self {
         Self {
             selection,
             transforms: None,
@@ -40,12 +39,14 @@ impl Split {
     /// The samples whose ids start with any of `prefixes`.
     pub fn prefixes(prefixes: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let prefixes = prefixes.into_iter().map(Into::into).collect();
-        Self::new(Selection::Prefixes(prefixes))
+        Self::new(SplitSelection::Prefixes(prefixes))
     }
 
     /// The samples with these ids. Each may also be written as a line of a [`file`](Self::file).
     pub fn ids(ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self::new(Selection::Ids(ids.into_iter().map(Into::into).collect()))
+        Self::new(SplitSelection::Ids(
+            ids.into_iter().map(Into::into).collect(),
+        ))
     }
 
     /// The samples listed in a text file below the root, one per line.
@@ -53,7 +54,7 @@ impl Split {
     /// A line is an id, an id with a known extension, or a path that ends in the path of one of the
     /// sample's files. If it is none of these, its first column is tried.
     pub fn file(path: impl Into<String>) -> Self {
-        Self::new(Selection::File(path.into()))
+        Self::new(SplitSelection::File(path.into()))
     }
 
     /// Replaces the dataset's [`frames`](crate::ReaderBuilder::frames) in this split.
@@ -79,7 +80,7 @@ impl Split {
 
 /// What a manifest or a builder says. `None` is what it leaves open.
 #[derive(Clone, Default)]
-pub(in crate::reader) struct Description {
+pub(crate) struct Description {
     pub tasks: Vec<Task>,
     pub normalization: Option<Normalization>,
     pub holes: Option<Holes>,

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-pub(super) use description::Description;
+pub(crate) use description::Description;
 pub use description::Split;
 pub use registry::Registry;
 
@@ -22,7 +22,7 @@ use crate::dataset::statistics::Statistics;
 use crate::dataset::{ClipSettings, Dataset};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::keys::Keys;
-use crate::io::source::{self, File, Source};
+use crate::io::source::{self, File, FileTree};
 use crate::io::text;
 use crate::io::version::StoredFormat;
 use crate::limits::Limits;
@@ -36,7 +36,7 @@ const FORMAT: StoredFormat = StoredFormat {
 
 pub(super) struct Parser<'a> {
     /// The dataset's root, which the paths in a manifest are relative to.
-    pub source: &'a dyn Source,
+    pub source: &'a dyn FileTree,
     pub registry: &'a Registry,
     pub limits: &'a Limits,
 }
@@ -202,7 +202,7 @@ pub(crate) struct Coverage {
 
 impl Coverage {
     /// Compares a manifest of built-in kinds and formats with the files of `source`.
-    pub fn of(manifest: &Value, source: &Arc<dyn Source>, limits: Limits) -> Result<Self> {
+    pub fn of(manifest: &Value, source: &Arc<dyn FileTree>, limits: Limits) -> Result<Self> {
         let registry = Registry::new();
         let parser = Parser {
             source: &**source,

@@ -9,7 +9,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::vector;
 use crate::task::Decoder;
 use crate::task::channel_keys::Combination;
-use crate::task::kinds::Flow;
 use crate::task::values::labels::LabelRules;
 use crate::task::values::{IGNORED, Values};
 
@@ -129,7 +128,7 @@ impl<'a> NearestQuantizer<'a> {
 
     /// Whether the kind does the rounding, and has its own way to mark holes.
     fn kind_encodes(&self) -> bool {
-        Flow::encoding_of(self.decoder.representation).is_some()
+        self.decoder.representation.quantizes()
     }
 
     /// The weights, if they pack a number into the digits of several channels.

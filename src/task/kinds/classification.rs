@@ -105,6 +105,10 @@ impl Classification {
         }
     }
 
+    pub(crate) fn with_rules(self, rules: LabelRules) -> Self {
+        Self { rules, ..self }
+    }
+
     fn validate_palette(&self) -> Result<()> {
         if self.rules.palette != Some(PaletteLabels::Colors) {
             return Ok(());

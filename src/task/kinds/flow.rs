@@ -15,17 +15,17 @@ use crate::wording;
 #[must_use]
 pub struct Flow {
     name: String,
-    encoding: Option<Encoding>,
+    encoding: Option<FlowEncoding>,
 }
 
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Encoding {
+enum FlowEncoding {
     Kitti,
     Vkitti,
 }
 
-impl Encoding {
+impl FlowEncoding {
     fn dataset(self) -> &'static str {
         match self {
             Self::Kitti => "KITTI",
@@ -60,7 +60,7 @@ impl Flow {
     /// 0.
     pub fn kitti(self) -> Self {
         Self {
-            encoding: Some(Encoding::Kitti),
+            encoding: Some(FlowEncoding::Kitti),
             ..self
         }
     }
@@ -69,14 +69,9 @@ impl Flow {
     /// H, with no data where B is 0.
     pub fn vkitti(self) -> Self {
         Self {
-            encoding: Some(Encoding::Vkitti),
+            encoding: Some(FlowEncoding::Vkitti),
             ..self
         }
-    }
-
-    /// The key `encoding` of a kind, if it has one.
-    pub(crate) fn encoding_of(kind: &dyn Representation) -> Option<Value> {
-        Some(kind.to_keys()?.get_mut("encoding")?.take()).filter(|it| !it.is_null())
     }
 }
 
@@ -98,7 +93,7 @@ impl Representation for Flow {
 
     /// Virtual KITTI's unit depends on the height of the whole image.
     fn decodes_rows_alone(&self) -> bool {
-        !matches!(self.encoding, Some(Encoding::Vkitti))
+        !matches!(self.encoding, Some(FlowEncoding::Vkitti))
     }
 
     fn geometry(&self) -> Geometry {
@@ -110,18 +105,22 @@ impl Representation for Flow {
 
     fn decode(&self, stored: Array) -> Result<Values> {
         match self.encoding {
-            Some(Encoding::Kitti) => decode_kitti(&stored),
-            Some(Encoding::Vkitti) => decode_vkitti(&stored),
+            Some(FlowEncoding::Kitti) => decode_kitti(&stored),
+            Some(FlowEncoding::Vkitti) => decode_vkitti(&stored),
             None => decode_plain(stored),
         }
     }
 
     fn encode(&self, values: &Values) -> Result<Array> {
         match self.encoding {
-            Some(Encoding::Kitti) => encode_kitti(values),
-            Some(Encoding::Vkitti) => encode_vkitti(values),
+            Some(FlowEncoding::Kitti) => encode_kitti(values),
+            Some(FlowEncoding::Vkitti) => encode_vkitti(values),
             None => values.to_array(),
         }
+    }
+
+    fn quantizes(&self) -> bool {
+        self.encoding.is_some()
     }
 
     /// From rest to the speed that nearly all pixels stay below.
@@ -140,7 +139,7 @@ impl Representation for Flow {
     }
 
     fn fingerprint(&self) -> Option<String> {
-        let encoding = self.encoding.map(Encoding::fingerprint);
+        let encoding = self.encoding.map(FlowEncoding::fingerprint);
         Fingerprint::of("Flow")
             .with("name", &self.name)
             .with("encoding", encoding)
@@ -179,7 +178,7 @@ fn decode_plain(stored: Array) -> Result<Values> {
 }
 
 /// The height and width of a picture in one of the 16-bit encodings.
-fn encoded_size(stored: &Array, encoding: Encoding) -> Result<[usize; 2]> {
+fn encoded_size(stored: &Array, encoding: FlowEncoding) -> Result<[usize; 2]> {
     let (Dtype::U16, &[height @ (1..), width @ (1..), 3]) = (stored.dtype(), stored.shape()) else {
         let dataset = encoding.dataset();
         let cause = format!(
@@ -194,7 +193,7 @@ fn encoded_size(stored: &Array, encoding: Encoding) -> Result<[usize; 2]> {
 }
 
 fn decode_kitti(stored: &Array) -> Result<Values> {
-    let [height, width] = encoded_size(stored, Encoding::Kitti)?;
+    let [height, width] = encoded_size(stored, FlowEncoding::Kitti)?;
     let flow_of = |&[u, v, is_known]: &[f32; 3]| {
         if is_known == 0.0 {
             [f32::NAN; 2]
@@ -217,7 +216,7 @@ fn encode_kitti(values: &Values) -> Result<Array> {
 }
 
 fn decode_vkitti(stored: &Array) -> Result<Values> {
-    let [height, width] = encoded_size(stored, Encoding::Vkitti)?;
+    let [height, width] = encoded_size(stored, FlowEncoding::Vkitti)?;
     let pixels = |steps: u16, side: usize| {
         let share = 2.0 * f64::from(steps) / VKITTI_LARGEST - 1.0;
         (share * (side - 1) as f64) as f32
