@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use crate::error::{Error, ErrorKind};
-use crate::task::Task;
+use crate::task::{Task, TaskSpec};
 use crate::wording::counted;
 
 /// How many cases of one title are printed.
@@ -250,31 +250,23 @@ pub(super) struct Advice {
 }
 
 impl Advice {
-    pub fn set_word(&mut self, task: &Task, key: &str, word: impl Display) {
-        self.set(task, key, format!("\"{word}\""));
-    }
-
-    pub fn set_number(&mut self, task: &Task, key: &str, number: f64) {
-        self.set(task, key, spelt(number));
-    }
-
-    pub fn set_list(&mut self, task: &Task, key: &str, numbers: &[f64]) {
-        let numbers: Vec<_> = numbers.iter().copied().map(spelt).collect();
-        self.set(task, key, format!("[{}]", numbers.join(", ")));
-    }
-
-    /// Sets one number if all channels have the same, and otherwise the list.
-    pub fn set_per_channel(&mut self, task: &Task, key: &str, numbers: &[f64]) {
-        if numbers.iter().all(|&number| number == numbers[0]) {
-            self.set_number(task, key, numbers[0]);
-        } else {
-            self.set_list(task, key, numbers);
+    /// Adds the keys that are given in `spec`.
+    pub fn set(&mut self, task: &Task, spec: &TaskSpec) {
+        if let Value::Object(keys) = spec.to_entry(json!({})) {
+            for (key, value) in &keys {
+                self.push(task, key, value);
+            }
         }
     }
 
-    fn set(&mut self, task: &Task, key: &str, value: String) {
+    /// Adds a key that is the kind's own, and whose value is a word.
+    pub fn set_own_key(&mut self, task: &Task, key: &str, word: impl Display) {
+        self.push(task, key, &word.to_string().into());
+    }
+
+    fn push(&mut self, task: &Task, key: &str, value: &Value) {
         let keys = self.keys.entry(task.name().to_owned()).or_default();
-        keys.push(format!("{key:?}: {value}"));
+        keys.push(format!("{key:?}: {}", spelt(value)));
     }
 }
 
@@ -289,8 +281,15 @@ impl Display for Advice {
     }
 }
 
-/// A number without the last digits that arithmetic leaves, as in 0.0010000000000000002.
-fn spelt(number: f64) -> String {
+/// JSON without the last digits that arithmetic leaves in a number, as in 0.0010000000000000002.
+fn spelt(value: &Value) -> String {
+    if let Value::Array(items) = value {
+        let items: Vec<_> = items.iter().map(spelt).collect();
+        return format!("[{}]", items.join(", "));
+    }
+    let Some(number) = value.as_f64() else {
+        return value.to_string();
+    };
     if number == 0.0 {
         // A negated 0 would be written as -0.
         return "0".to_owned();

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::guess::Kind;
 use super::names::{self, SEPARATORS, SplitWord};
 use super::tasks::DraftTasks;
 use super::unmatched::{GIVE_PATTERNS, UnmatchedFiles};
@@ -107,9 +108,9 @@ pub(super) fn settle_exif(
         let name = graph.name(photo);
         if let Some(first) = votes.next()
             && votes.all(|vote| vote == first)
-            && let Some(keys) = tasks.entries.get_mut(name)
+            && let Some(guess) = tasks.entries.get_mut(name)
         {
-            keys["exif"] = first.into();
+            guess.spec.exif = Some(first);
             let how = if first {
                 "as EXIF turns it"
             } else {
@@ -254,7 +255,8 @@ fn stored_size(dataset: &Dataset, task: TaskId, sample: SampleId) -> Option<Size
 /// A note if most ids follow one another, and something more than that speaks for a video.
 pub(super) fn note_on_sequences(dataset: &Dataset, tasks: &DraftTasks) -> Option<String> {
     let first = dataset.id(dataset.samples().next()?);
-    let has_motion = tasks.has_kind("pose") || tasks.has_kind("flow");
+    let mut kinds = tasks.entries.values().map(|guess| &guess.kind);
+    let has_motion = kinds.any(|kind| matches!(kind, Kind::Pose { .. } | Kind::Flow { .. }));
     let is_scene = |folder: &String| SplitWord::find(folder).is_none();
     let is_numbered = names::is_number(names::file_name(first));
     let has_scenes = is_numbered && tasks.folders_of_ids.iter().any(is_scene);
@@ -291,8 +293,8 @@ fn not_sure(sign: &str) -> String {
 }
 
 fn unlike_files(tasks: &DraftTasks) -> Option<String> {
-    let is_drafted = |name: &&String| tasks.entries.contains_key(*name);
-    let names = wording::quoted_list(tasks.with_unlike_files.iter().filter(is_drafted));
+    let with_unlike_files = tasks.entries.iter().filter(|(_, it)| it.has_unlike_files);
+    let names = wording::quoted_list(with_unlike_files.map(|(name, _)| name));
     (!names.is_empty()).then(|| not_sure(&format!("unlike files are put together in {names}")))
 }
 

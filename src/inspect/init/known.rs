@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
 use super::{Draft, dry_run};
@@ -10,6 +11,7 @@ use crate::io::text;
 use crate::limits::Limits;
 use crate::reader::ReaderBuilder;
 use crate::reader::manifest::Coverage;
+use crate::task::Task;
 use crate::wording;
 
 /// A file in `docs/manifests`, which also has a line in [`KNOWN`] and a section in the manual.
@@ -95,15 +97,10 @@ impl ReaderBuilder {
         let (source, _, limits) = self.connect()?;
         let coverage = Coverage::of(&manifest, &source, limits)?;
         if coverage.ids == 0 {
-            return Err(nothing_matches(known, &manifest).in_file(source.locate("")));
+            return Err(nothing_matches(known, &coverage.tasks).in_file(source.locate("")));
         }
 
-        let mut pruned = PrunedManifest::new(manifest);
-        for task in &coverage.tasks {
-            if task.is_image() {
-                pruned.mark_as_image(task.name());
-            }
-        }
+        let mut pruned = PrunedManifest::new(manifest, &coverage.tasks);
         pruned.remove_tasks(&coverage.absent_tasks);
         for (split, reason) in &coverage.absent_splits {
             pruned.remove_split(split, &reason.headline());
@@ -143,50 +140,43 @@ fn letters_and_digits(name: &str) -> String {
     kept.flat_map(char::to_lowercase).collect()
 }
 
-fn nothing_matches(known: &KnownDataset, manifest: &Value) -> Error {
+fn nothing_matches(known: &KnownDataset, tasks: &[Task]) -> Error {
+    let stored = tasks.iter().filter(|task| task.needs_files());
+    let patterns: IndexSet<_> = stored.flat_map(patterns_of).collect();
     let cause = format!("no file lies where {:?} has its files", known.name);
     let help = format!(
         "give the folder below which they lie at {}; for another layout, leave out --like",
-        wording::list(expected_paths(manifest))
+        wording::list(patterns)
     );
     Error::new(ErrorKind::Missing, cause).with_help(help)
 }
 
-/// The keys of a task that name other tasks.
-const REFERENCES: [&str; 3] = ["from", "valid_from", "normalize_as"];
-
-/// The kinds that follow the image of their view.
-const CAMERA_KINDS: [&str; 2] = ["intrinsics", "pose"];
-
 /// A manifest, and a note for each part that has been taken out of it.
-struct PrunedManifest {
+struct PrunedManifest<'a> {
     manifest: Value,
-    tasks: Map<String, Value>,
-    images: HashSet<String>,
+    /// Those of its tasks that are left.
+    tasks: Vec<&'a Task>,
     notes: Vec<String>,
 }
 
-impl PrunedManifest {
-    fn new(manifest: Value) -> Self {
+impl<'a> PrunedManifest<'a> {
+    /// `tasks` are those that `manifest` describes.
+    fn new(manifest: Value, tasks: &'a [Task]) -> Self {
         Self {
-            tasks: manifest["tasks"].as_object().cloned().unwrap_or_default(),
             manifest,
-            images: HashSet::new(),
+            tasks: tasks.iter().collect(),
             notes: Vec::new(),
         }
     }
 
-    /// Says that a task is an image, which the cameras of its view can follow.
-    fn mark_as_image(&mut self, task: &str) {
-        self.images.insert(task.to_owned());
-    }
-
     /// Removes the tasks that have no files, and then each task that needs a removed one.
     fn remove_tasks(&mut self, without_files: &HashSet<String>) {
-        while let Some(removal) = self.next_removal(without_files) {
-            let Removal { task, reason } = removal;
-            self.tasks.shift_remove(&task);
-            self.notes.push(format!("{task}: left out, since {reason}"));
+        while let Some((index, reason)) = self.next_removal(without_files) {
+            let name = self.tasks.remove(index).name();
+            if let Some(Value::Object(entries)) = self.manifest.get_mut("tasks") {
+                entries.shift_remove(name);
+            }
+            self.notes.push(format!("{name}: left out, since {reason}"));
         }
     }
 
@@ -204,7 +194,6 @@ impl PrunedManifest {
                 prune_steps(split.get_mut("transforms"), &self.tasks);
             }
         }
-        self.manifest["tasks"] = self.tasks.into();
         if let Value::Object(keys) = &mut self.manifest {
             keys.retain(|_, value| !value.as_object().is_some_and(Map::is_empty));
         }
@@ -214,98 +203,61 @@ impl PrunedManifest {
         }
     }
 
-    fn next_removal(&self, without_files: &HashSet<String>) -> Option<Removal> {
-        for (name, keys) in &self.tasks {
-            let reason = if without_files.contains(name) {
-                let paths = paths_of(name, keys).join(" or ");
-                Some(format!("there are no files at {paths}"))
+    /// The index of the first task that cannot stay, and why.
+    fn next_removal(&self, without_files: &HashSet<String>) -> Option<(usize, String)> {
+        self.tasks.iter().enumerate().find_map(|(index, task)| {
+            let reason = if without_files.contains(task.name()) {
+                format!("there are no files at {}", patterns_of(task).join(" or "))
             } else {
-                self.unmet_need(keys)
+                self.unmet_need(task)?
             };
-            if let Some(reason) = reason {
-                let task = name.clone();
-                return Some(Removal { task, reason });
-            }
-        }
-        None
+            Some((index, reason))
+        })
     }
 
-    /// Why the task with these keys cannot stay, if that is so.
-    fn unmet_need(&self, keys: &Value) -> Option<String> {
-        for key in REFERENCES {
-            for other in texts(&keys[key]) {
-                if !self.tasks.contains_key(other) {
-                    return Some(format!("it needs {other}"));
-                }
-            }
+    fn unmet_need(&self, task: &Task) -> Option<String> {
+        let spec = task.spec();
+        let inputs = task.representation().dependencies().iter();
+        let mut needed = inputs.chain(&spec.valid_from).chain(&spec.normalize_as);
+        if let Some(other) = needed.find(|name| !has_task(&self.tasks, name)) {
+            return Some(format!("it needs {other}"));
         }
-        let is_camera = CAMERA_KINDS.iter().any(|&kind| keys["kind"] == kind);
-        if is_camera && !self.has_image(&keys["view"]) {
+        if task.geometry().follows_an_image() && !self.has_image(&spec.view) {
             return Some("its camera has no image".to_owned());
         }
-        if keys["to"].is_string() && !self.has_image(&keys["to"]) {
+        if spec.to.is_some() && !self.has_image(&spec.to) {
             return Some("the view that it points into has no image".to_owned());
         }
         None
     }
 
-    /// Whether a stored image is left in a view. `null` is the view of tasks that name none.
-    fn has_image(&self, view: &Value) -> bool {
-        self.tasks.iter().any(|(name, keys)| {
-            self.images.contains(name) && keys["from"].is_null() && keys["view"] == *view
-        })
+    /// Whether a stored image is left in a view. `None` is the view of tasks that name none.
+    fn has_image(&self, view: &Option<String>) -> bool {
+        let mut tasks = self.tasks.iter();
+        tasks.any(|task| task.is_image() && !task.is_derived() && task.spec().view == *view)
     }
 }
 
-struct Removal {
-    task: String,
-    reason: String,
+fn has_task(tasks: &[&Task], name: &str) -> bool {
+    tasks.iter().any(|task| task.name() == name)
 }
 
-/// Where the stored tasks of a manifest have their files.
-fn expected_paths(manifest: &Value) -> Vec<String> {
-    let mut paths = Vec::new();
-    let Some(tasks) = manifest["tasks"].as_object() else {
-        return paths;
-    };
-    for (name, keys) in tasks {
-        let is_stored = keys["from"].is_null() && keys["value"].is_null();
-        for path in paths_of(name, keys) {
-            if is_stored && !paths.contains(&path) {
-                paths.push(path);
-            }
-        }
-    }
-    paths
-}
-
-fn paths_of(name: &str, keys: &Value) -> Vec<String> {
-    let patterns = texts(&keys["files"]);
-    if patterns.is_empty() {
-        return vec![format!("{name}/{{id}}.*")];
-    }
-    patterns.into_iter().map(str::to_owned).collect()
-}
-
-/// The text that a key holds, or each text of its list.
-fn texts(value: &Value) -> Vec<&str> {
-    match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
-        _ => Vec::new(),
-    }
+/// Where a task has its files.
+fn patterns_of(task: &Task) -> Vec<String> {
+    let default_layout = || vec![format!("{}/{{id}}.*", task.name())];
+    task.spec().files.clone().unwrap_or_else(default_layout)
 }
 
 /// Takes the tasks that are gone out of a list of steps.
-fn prune_steps(steps: Option<&mut Value>, tasks: &Map<String, Value>) {
+fn prune_steps(steps: Option<&mut Value>, tasks: &[&Task]) {
     if let Some(Value::Array(steps)) = steps {
         steps.retain_mut(|step| prune_step(step, tasks));
     }
 }
 
 /// Takes the tasks that are gone out of a step, and tells whether it has any left to work on.
-fn prune_step(step: &mut Value, tasks: &Map<String, Value>) -> bool {
-    let is_kept = |name: &Value| name.as_str().is_some_and(|name| tasks.contains_key(name));
+fn prune_step(step: &mut Value, tasks: &[&Task]) -> bool {
+    let is_kept = |name: &Value| name.as_str().is_some_and(|name| has_task(tasks, name));
     let Value::Object(step) = step else {
         return true;
     };
@@ -325,9 +277,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::task::kinds::{Depth, Edges, Npz, Rgb};
 
-    fn without(manifest: Value, task: &str) -> Value {
-        let mut pruned = PrunedManifest::new(manifest);
+    fn without(manifest: Value, tasks: &[Task], task: &str) -> Value {
+        let mut pruned = PrunedManifest::new(manifest, tasks);
         pruned.remove_tasks(&HashSet::from([task.to_owned()]));
         pruned.finish().manifest
     }
@@ -335,12 +288,21 @@ mod tests {
     #[test]
     fn a_task_goes_with_its_mask_and_takes_its_derived_tasks_along() {
         let manifest = json!({"tasks": {
-            "normals": {"from": ["depth"]},
+            "edges": {"from": ["depth"]},
             "depth": {"valid_from": "mask"},
             "mask": {},
             "rgb": {},
         }});
-        assert_eq!(without(manifest, "mask"), json!({"tasks": {"rgb": {}}}));
+        let tasks = [
+            Task::new(Edges::new("edges", "depth")),
+            Task::new(Depth::new("depth")).with_valid_from("mask"),
+            Task::new(Npz::new("mask", 1)),
+            Task::new(Rgb::new("rgb")),
+        ];
+        assert_eq!(
+            without(manifest, &tasks, "mask"),
+            json!({"tasks": {"rgb": {}}})
+        );
     }
 
     #[test]
@@ -355,7 +317,8 @@ mod tests {
             "transforms": steps,
             "splits": {"train": {"transforms": steps}},
         });
-        let result = without(manifest, "labels");
+        let tasks = [Task::new(Rgb::new("rgb")), Task::new(Npz::new("labels", 1))];
+        let result = without(manifest, &tasks, "labels");
         let expected = json!([{"op": "resize", "keys": ["rgb"]}, {"op": "random_crop"}]);
         assert_eq!(result["transforms"], expected);
         assert_eq!(result["splits"]["train"]["transforms"], expected);

@@ -109,7 +109,7 @@ impl ReaderBuilder {
         }
         let open = |tasks: &DraftTasks| {
             let mut faults = Vec::new();
-            let manifest = json!({"tasks": tasks.entries});
+            let manifest = tasks.to_manifest();
             match self.try_manifest(source.clone(), &manifest, &mut faults) {
                 Ok(dataset) => Ok((manifest, dataset, faults)),
                 Err(error) if given.is_empty() => Err(no_draft(error)),
@@ -202,13 +202,13 @@ fn given_tasks<'a>(
             files.extend(matched.map_err(|error| error.in_task(name))?);
         }
         let mut guess = match guess::guess(access, telling_name(name, &patterns[0]), &files)? {
-            Outcome::Guessed(guess) => guess,
+            Outcome::Guessed(guess) => *guess,
             Outcome::Unreadable(error) => return Err(error.in_task(name)),
         };
         let others = std::mem::take(&mut guess.other_arrays);
         if !others.is_empty() {
-            let keys = wording::list(others.iter().map(|(_, other)| &other.keys["key"]));
-            guess = guess.with_caveat(format!("other tasks could take the \"key\" {keys}"));
+            let keys = wording::list(others.iter().map(|(_, other)| json!(other.spec.key)));
+            guess.add_caveat(format!("other tasks could take the \"key\" {keys}"));
         }
         tasks.add(name, guess, patterns, files.len());
         unmatched.mark_used(files);

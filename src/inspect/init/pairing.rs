@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use super::guess::{FileAccess, Guess, Outcome, guess};
+use super::guess::{FileAccess, Guess, Kind, Outcome, guess};
 use super::names::{self, Hint, SEPARATORS, SplitWord};
 use super::regroup::OddFiles;
 use super::tree::{FileGroup, GroupFile};
@@ -65,7 +65,7 @@ pub(super) fn pair<'a>(
     {
         // One picture among many samples is a preview, even if its name has a number in it.
         let is_preview = group.is_loose && group.files.len() == 1 && first.group.files.len() > 2;
-        let are_photos = guess.kind() == "rgb" && guess.keys == first.guess.keys;
+        let are_photos = guess.kind == Kind::Rgb && guess.to_entry() == first.guess.to_entry();
         let is_apart = is_in_other_splits(&group, &first.group)
             && more_photos
                 .iter()
@@ -114,14 +114,13 @@ fn guess_all<'a>(
         }
         match guess(access, &group.name, &paths)? {
             // Tables are shared files. Other text is mostly lists, boxes and notes.
-            Outcome::Guessed(guess) if guess.table_rows.is_some() => {}
-            Outcome::Guessed(guess)
-                if is_text && !matches!(guess.kind(), "intrinsics" | "pose") => {}
+            Outcome::Guessed(guess) if guess.is_table() => {}
+            Outcome::Guessed(guess) if is_text && !guess.kind.is_camera_or_pose() => {}
             Outcome::Unreadable(_) if is_text => {}
             Outcome::Guessed(guess) => candidates.push(Candidate {
                 matcher: Matcher::new(&group),
                 group,
-                guess,
+                guess: *guess,
             }),
             Outcome::Unreadable(error) => {
                 let mut cause = error.headline();
@@ -134,7 +133,7 @@ fn guess_all<'a>(
     }
     candidates.sort_by_key(|Candidate { group, guess, .. }| {
         let is_named_photo = Hint::of(&group.name) == Some(Hint::Photo);
-        Reverse((guess.kind() == "rgb", group.files.len(), is_named_photo))
+        Reverse((guess.kind == Kind::Rgb, group.files.len(), is_named_photo))
     });
     Ok(candidates)
 }
@@ -143,7 +142,7 @@ fn guess_all<'a>(
 ///
 /// So photos for testing do not push out those that have labels, and nor does a lone preview.
 fn position_of_anchor(candidates: &[Candidate<'_>]) -> usize {
-    let is_photo = |candidate: &Candidate<'_>| candidate.guess.kind() == "rgb";
+    let is_photo = |candidate: &Candidate<'_>| candidate.guess.kind == Kind::Rgb;
     let photo_count = candidates.iter().take_while(|it| is_photo(it)).count();
     let (photos, others) = candidates.split_at(photo_count);
     let is_preview = |photo: &Candidate<'_>| photo.group.is_loose && photo.group.files.len() == 1;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::guess::{self, FileAccess, Outcome};
+use super::guess::{self, FileAccess, Kind, Outcome};
 use super::names::{self, Hint};
 use super::tasks::DraftTasks;
 use super::tree::MOST_TASKS_IN_FOLDER;
@@ -44,20 +44,20 @@ pub(super) fn add<'a>(
         let Outcome::Guessed(mut guess) = guess::guess(access, &name, &files)? else {
             continue;
         };
-        let is_table = guess.table_rows.is_some();
-        if guess.kind() == "pose" && !is_table {
+        let is_table = guess.is_table();
+        if matches!(guess.kind, Kind::Pose { .. }) && !is_table {
             let cause = "one pose for many samples is taken for the place of a camera in its rig";
             unmatched.explain(files, cause.to_owned());
             continue;
         }
         let pattern = [template.before, template.wildcard, template.after].concat();
-        if !matches!(guess.kind(), "intrinsics" | "pose") || is_ambiguous(&pattern, paths, access) {
+        if !guess.kind.is_camera_or_pose() || is_ambiguous(&pattern, paths, access) {
             continue;
         }
         if !is_table {
-            guess = guess.with_caveat(template.audience());
+            guess.add_caveat(template.audience());
         }
-        tasks.add(&name, guess, &[pattern], files.len());
+        tasks.add(&name, *guess, &[pattern], files.len());
         unmatched.mark_used(files);
     }
     Ok(())

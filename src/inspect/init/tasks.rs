@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::{Map, Value};
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
 
-use super::guess::Guess;
+use super::guess::{Guess, Kind};
 use super::names::{self, Hint};
 use super::pairing::{PairedGroup, PairedTask};
 use super::unmatched::UnmatchedFiles;
@@ -21,15 +22,13 @@ const BACKWARD_FLOW: &str = "by its name it points into the previous frame, but 
 
 #[derive(Default)]
 pub(super) struct DraftTasks {
-    /// Each task's keys, by its name.
-    pub entries: Map<String, Value>,
+    /// Each task, by its name.
+    pub entries: IndexMap<String, Guess>,
     pub notes: Vec<String>,
     /// Every folder that some id of the first task lies in.
     pub folders_of_ids: HashSet<String>,
     /// Whether a pattern also matches files that are no samples.
     pub has_false_matches: bool,
-    /// The tasks in which some files hold another sort of thing than most.
-    pub with_unlike_files: Vec<String>,
 }
 
 impl DraftTasks {
@@ -60,7 +59,7 @@ impl DraftTasks {
                 if let Some(false_match) = patterns.false_match {
                     self.has_false_matches = true;
                     let caveat = format!("its pattern cannot help matching {false_match} too");
-                    guess = guess.with_caveat(caveat);
+                    guess.add_caveat(caveat);
                 }
                 files.extend(patterns.list);
             }
@@ -96,33 +95,23 @@ impl DraftTasks {
     pub fn add(&mut self, name: &str, mut guess: Guess, files: &[String], file_count: usize) {
         let is_backward =
             names::suggests_backward(name) || files.iter().any(|it| names::suggests_backward(it));
-        if guess.kind() == "flow" && is_backward {
-            guess = guess.with_caveat(BACKWARD_FLOW);
+        if matches!(guess.kind, Kind::Flow { .. }) && is_backward {
+            guess.add_caveat(BACKWARD_FLOW);
         }
         let own_name = self.free_name(name);
-        if guess.has_unlike_files {
-            self.with_unlike_files.push(own_name.clone());
-        }
         let source = counted(file_count, "file");
-        let mut note = format!("{own_name}: {} from {source}", guess.kind());
-        for caveat in guess.caveats {
+        let mut note = format!("{own_name}: {} from {source}", guess.kind.name());
+        for caveat in &guess.caveats {
             note += &format!("; {caveat}");
         }
         self.notes.push(note);
 
-        let mut keys = guess.keys;
-        if !files.is_empty() {
-            let patterns: Value = match files {
-                [only] => only.as_str().into(),
-                several => several.into(),
-            };
-            // People write "files" right after "kind".
-            keys.shift_insert(1, "files".to_owned(), patterns);
-        }
-        self.entries.insert(own_name, keys.into());
+        let other_arrays = std::mem::take(&mut guess.other_arrays);
+        guess.spec.files = (!files.is_empty()).then(|| files.to_vec());
+        self.entries.insert(own_name, guess);
         // The default layout has room for only one task in a folder.
         if !files.is_empty() {
-            for (other_name, other) in guess.other_arrays {
+            for (other_name, other) in other_arrays {
                 self.add(&other_name, other, files, file_count);
             }
         }
@@ -147,14 +136,16 @@ impl DraftTasks {
         self.notes.push(reason);
     }
 
-    pub fn has_kind(&self, kind: &str) -> bool {
-        self.entries.values().any(|keys| keys["kind"] == kind)
+    /// A manifest of these tasks alone.
+    pub fn to_manifest(&self) -> Value {
+        let entry = |(name, guess): (&String, &Guess)| (name.clone(), guess.to_entry());
+        json!({"tasks": Map::from_iter(self.entries.iter().map(entry))})
     }
 }
 
 /// A name from the task's key, unless that of its files says as much.
 fn name_from_key(name_of_files: &str, guess: &Guess) -> Option<String> {
-    let key = guess.keys.get("key")?.as_str()?;
+    let key = guess.spec.key.as_deref()?;
     let key_tells_more = Hint::of(key).is_some() || !guess.other_arrays.is_empty();
     (key_tells_more && Hint::of(name_of_files).is_none()).then(|| names::name_of_key(key))
 }

@@ -5,7 +5,7 @@ use crate::dataset::{Graph, SampleId, SampleReader, TaskId};
 use crate::error::Result;
 use crate::geometry::{Point, Warp};
 use crate::inspect::findings::{Advice, FindingsBuilder};
-use crate::task::Task;
+use crate::task::{Task, TaskSpec};
 use crate::wording::counted;
 
 const TITLE: &str = "flow disagrees with the images";
@@ -286,8 +286,8 @@ fn selected_channels(
     flow: TaskId,
     samples: &[SampleId],
 ) -> Vec<usize> {
-    if let Some(selection) = &checked.dataset.task(flow).storage().selection {
-        return selection.0.clone();
+    if let Some(select) = &checked.dataset.task(flow).spec().select {
+        return select.clone();
     }
     let stored_channels = |&sample: &SampleId| {
         let reader = SampleReader::new(checked.dataset, sample);
@@ -302,23 +302,24 @@ fn selected_channels(
 
 /// The keys that give this hypothesis. Scale and offset go with their channel, and take its sign.
 fn advice(task: &Task, mut selected: Vec<usize>, hypothesis: Hypothesis) -> Advice {
-    let mut advice = Advice::default();
+    let mut spec = TaskSpec::default();
     if hypothesis.is_swapped && selected.len() >= 2 {
         selected.swap(0, 1);
-        let indices: Vec<_> = selected.iter().map(|&index| index as f64).collect();
-        advice.set_list(task, "select", &indices);
+        spec.select = Some(selected);
     }
-    let units = &task.storage().units;
-    for (key, numbers, default) in [("scale", &units.scale, 1.0), ("offset", &units.offset, 0.0)] {
-        let given = match numbers[..] {
+    let changed = |numbers: &Option<Vec<f64>>, default: f64| {
+        let given = match numbers.as_deref().unwrap_or_default() {
             [] => [default; 2],
-            [both] => [both; 2],
-            [x, y, ..] => [x, y],
+            &[both] => [both; 2],
+            &[x, y, ..] => [x, y],
         };
-        let wanted = hypothesis.apply(given);
-        if wanted != given {
-            advice.set_per_channel(task, key, &wanted);
-        }
-    }
+        let [x, y] = hypothesis.apply(given);
+        ([x, y] != given).then(|| if x == y { vec![x] } else { vec![x, y] })
+    };
+    spec.scale = changed(&task.spec().scale, 1.0);
+    spec.offset = changed(&task.spec().offset, 0.0);
+
+    let mut advice = Advice::default();
+    advice.set(task, &spec);
     advice
 }

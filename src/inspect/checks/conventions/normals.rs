@@ -120,7 +120,7 @@ fn check_tasks(
         better.mean_angle,
     );
     let mut advice = Advice::default();
-    advice.set_word(task, "axes", better.axes);
+    advice.set_own_key(task, "axes", better.axes);
     findings.warn(TITLE, &advice.to_string(), item);
     Ok(())
 }

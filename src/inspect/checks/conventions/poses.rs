@@ -13,7 +13,7 @@ use crate::dataset::{Graph, SampleId, SampleReader, TaskId};
 use crate::error::Result;
 use crate::geometry::{Axes, Convention, Pose, vector};
 use crate::inspect::findings::{Advice, FindingsBuilder};
-use crate::task::Task;
+use crate::task::{Task, TaskSpec};
 use crate::wording::counted;
 
 const TITLE: &str = "poses disagree with depth";
@@ -169,10 +169,10 @@ fn advice(pose: &Task, rescaled: Rescaled<'_>, given: Hypothesis, better: Hypoth
         better.order.advise(pose, &mut advice);
     }
     if better.convention != given.convention {
-        advice.set_word(pose, "convention", better.convention);
+        advice.set_own_key(pose, "convention", better.convention);
     }
     if better.axes != given.axes {
-        advice.set_word(pose, "axes", better.axes);
+        advice.set_own_key(pose, "axes", better.axes);
     }
     if better.depth_factor != given.depth_factor {
         rescaled.advise(better.depth_factor, &mut advice);
@@ -456,7 +456,7 @@ impl QuaternionOrder {
     /// Those that are worth a try, if the task's files hold lists.
     fn all_for(task: &Task) -> Vec<Self> {
         let mut orders = vec![Self::AsGiven, Self::ScalarFirst];
-        orders.extend(task.storage().selection.as_ref().map(|_| Self::ScalarThird));
+        orders.extend(task.spec().select.as_ref().map(|_| Self::ScalarThird));
         orders
     }
 
@@ -481,14 +481,13 @@ impl QuaternionOrder {
 
     /// Adds the `select` that takes the place of the task's own.
     fn advise(self, task: &Task, advice: &mut Advice) {
-        let given = task.storage().selection.as_ref();
-        let stored_index = |index: usize| {
-            given
-                .and_then(|it| it.0.get(index).copied())
-                .unwrap_or(index)
+        let given = task.spec().select.as_deref().unwrap_or_default();
+        let stored_index = |index: usize| given.get(index).copied().unwrap_or(index);
+        let spec = TaskSpec {
+            select: Some(self.selection().map(stored_index).into()),
+            ..TaskSpec::default()
         };
-        let selection = self.selection().map(|index| stored_index(index) as f64);
-        advice.set_list(task, "select", &selection);
+        advice.set(task, &spec);
     }
 }
 
@@ -531,10 +530,15 @@ impl<'a> Rescaled<'a> {
 
     /// Adds the `scale` that has the effect of multiplying depth by `factor`.
     fn advise(self, factor: f64, advice: &mut Advice) {
-        match self {
-            Self::Depth(depth) => advice.set_number(depth, "scale", scale_of(depth) * factor),
-            Self::Pose(pose) => advice.set_number(pose, "scale", scale_of(pose) / factor),
-        }
+        let (task, scale) = match self {
+            Self::Depth(depth) => (depth, scale_of(depth) * factor),
+            Self::Pose(pose) => (pose, scale_of(pose) / factor),
+        };
+        let spec = TaskSpec {
+            scale: Some(vec![scale]),
+            ..TaskSpec::default()
+        };
+        advice.set(task, &spec);
     }
 }
 

@@ -1,8 +1,9 @@
 //! Guessing the keys of cameras and poses. Other arrays without pixels are plain vectors.
 
 use super::files::{MatrixKind, Recognized, TaskFiles, recognize};
-use super::outcome::Guess;
+use super::outcome::{Guess, Kind};
 use crate::array::Array;
+use crate::geometry::Convention;
 use crate::inspect::init::names::{self, Hint};
 use crate::io::format::Precedence;
 use crate::io::text;
@@ -31,17 +32,17 @@ pub(super) fn guess(files: TaskFiles<'_>, arrays: &[Array]) -> Guess {
         return guess;
     };
     if first.kind == MatrixKind::TimedPoseList {
-        guess = guess.with_caveat("the times in its first column are not matched to the frames");
+        guess.add_caveat("the times in its first column are not matched to the frames");
     }
-    guess.table_rows = Some(rows);
-    guess.with("rows", true).with_caveat(format!(
+    guess.spec.rows = Some(true);
+    guess.with_caveat(format!(
         "each sample gets the row, of {rows}, that the last number in its id counts from 0"
     ))
 }
 
 fn vector(hint: Option<Hint>) -> Guess {
     let guess =
-        Guess::new("vector").with_caveat("it is taken for numbers that no transform changes");
+        Guess::new(Kind::Vector).with_caveat("it is taken for numbers that no transform changes");
     match hint {
         Some(Hint::Camera) => guess.with_caveat("it is no camera matrix that is stored by rows"),
         Some(Hint::Pose) => guess.with_caveat("it is no rotation and translation in a known order"),
@@ -51,32 +52,34 @@ fn vector(hint: Option<Hint>) -> Guess {
 }
 
 fn intrinsics(camera: &Recognized) -> Guess {
-    let mut guess = Guess::new("intrinsics");
+    let mut guess = Guess::new(Kind::Intrinsics);
     if camera.kind == MatrixKind::CameraList {
-        guess = guess.with_caveat("its four numbers are taken for fx fy cx cy");
+        guess.add_caveat("its four numbers are taken for fx fy cx cy");
     }
     if matches!(camera.numbers.len(), 12 | 16) {
-        guess = guess.with_caveat("only the left 3×3 of its matrix is used");
+        guess.add_caveat("only the left 3×3 of its matrix is used");
     }
     // Every form has cx as its third number.
     if camera.numbers[2].abs() < LOWEST_CENTRE_IN_PIXELS {
-        guess = guess.with_caveat("it must be in pixels, but seems to be a share of the image");
+        guess.add_caveat("it must be in pixels, but seems to be a share of the image");
     }
     guess
 }
 
 fn pose(files: TaskFiles<'_>, kind: MatrixKind) -> Guess {
-    let mut guess = Guess::new("pose");
-    let convention = if names::suggests_world_to_camera(files.name) {
-        guess = guess.with("convention", "world_to_camera");
+    let is_from_world = names::suggests_world_to_camera(files.name);
+    let mut guess = Guess::new(Kind::Pose {
+        convention: is_from_world.then(|| Convention::WorldToCamera.to_string()),
+    });
+    let convention = if is_from_world {
         "from the world to the camera"
     } else {
         "from the camera to the world"
     };
     if kind == MatrixKind::TimedPoseList {
-        guess = guess.with("select", [1, 2, 3, 4, 5, 6, 7]);
+        guess = guess.with_select([1, 2, 3, 4, 5, 6, 7]);
     }
-    guess = guess.with_caveat(format!(
+    guess.add_caveat(format!(
         "files cannot tell its \"convention\" and \"axes\": it is taken to map {convention}, \
          with x right, y down and z forward; `multitask check` tests that against depth"
     ));
@@ -103,7 +106,7 @@ fn with_order(guess: Guess, files: TaskFiles<'_>, first_column: usize) -> Guess 
             if columns.is_sorted() {
                 guess
             } else {
-                guess.with("select", columns)
+                guess.with_select(columns)
             }
         }
         _ => guess.with_caveat(format!(
@@ -112,7 +115,7 @@ fn with_order(guess: Guess, files: TaskFiles<'_>, first_column: usize) -> Guess 
         )),
     };
     if all_titles.any(|other| other != titles) {
-        guess = guess.with_caveat("the titles of its files differ, and the first are followed");
+        guess.add_caveat("the titles of its files differ, and the first are followed");
     }
     guess
 }

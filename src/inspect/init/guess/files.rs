@@ -245,18 +245,17 @@ impl TaskFiles<'_> {
 }
 
 impl Outliers {
-    /// `guess`, with these files named among its caveats.
-    pub fn noted_in(&self, mut guess: Guess) -> Guess {
+    /// Names these files among the caveats of a guess.
+    pub fn note_in(&self, guess: &mut Guess) {
         if !self.different.is_empty() {
             guess.has_unlike_files = true;
             let paths = wording::list(&self.different);
-            guess = guess.with_caveat(format!("unlike the other files, and not judged: {paths}"));
+            guess.add_caveat(format!("unlike the other files, and not judged: {paths}"));
         }
         if !self.unreadable.is_empty() {
             let paths = wording::list(&self.unreadable);
-            guess = guess.with_caveat(format!("`multitask check` says why it cannot read {paths}"));
+            guess.add_caveat(format!("`multitask check` says why it cannot read {paths}"));
         }
-        guess
     }
 }
 

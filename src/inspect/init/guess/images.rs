@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use super::files::{Outliers, TaskFiles};
 use super::image_stats::{Appearance, ImageStats, most};
 use super::labels;
-use super::outcome::Guess;
+use super::outcome::{Guess, Kind};
 use crate::array::Dtype;
 use crate::error::Result;
 use crate::inspect::init::names::{self, Hint};
 use crate::inspect::sentinels::SentinelDetector;
+use crate::task::Layout;
 use crate::wording;
 
 /// Up to this many whole values are labels, even if the name does not say so.
@@ -41,7 +42,7 @@ pub(super) fn guess(
     };
     let guess = with_sentinel_noted(guess, images);
     Ok(if most(images, |image| image.is_channels_first) {
-        guess.with("layout", "chw")
+        guess.with_keys(|spec| spec.layout = Some(Layout::Chw))
     } else {
         guess
     })
@@ -79,9 +80,11 @@ fn many_ids(files: TaskFiles<'_>, images: &[ImageStats]) -> Option<Guess> {
 
 /// Names a far value such as -9999 in measurements, unless the guess has one already.
 fn with_sentinel_noted(guess: Guess, images: &[ImageStats]) -> Guess {
-    if matches!(guess.kind(), "classification" | "ids" | "rgb")
-        || guess.keys.contains_key("invalid")
-    {
+    let is_measured = !matches!(
+        guess.kind,
+        Kind::Classification(_) | Kind::Ids { .. } | Kind::Rgb
+    );
+    if !is_measured || guess.spec.invalid.is_some() {
         return guess;
     }
     let pixels = images.iter().flat_map(|image| &image.pixels);
@@ -134,7 +137,10 @@ fn photos_or_plain(hint: Option<Hint>, images: &[ImageStats]) -> Guess {
     let guess = if are_photos {
         photos(images)
     } else {
-        Guess::plain(first.channels).with_caveat(
+        Guess::new(Kind::Npz {
+            channels: first.channels,
+        })
+        .with_caveat(
             "it is taken for plain numbers; \
              depth, normals and flow need their own kinds to be transformed correctly",
         )
@@ -158,14 +164,14 @@ fn channels_with_last_band(image: &ImageStats) -> Option<usize> {
 fn photos(images: &[ImageStats]) -> Guess {
     let first = &images[0];
     let brightest = images.iter().map(|it| it.highest).fold(0.0, f64::max);
-    let mut guess = Guess::new("rgb");
+    let mut guess = Guess::new(Kind::Rgb);
     if first.appearance() == Appearance::Mask && first.pixel_count >= FEWEST_TELLING_PIXELS {
-        guess = guess.with_caveat("its files have as few colours as labels do");
+        guess.add_caveat("its files have as few colours as labels do");
     }
     if let Some(channels) = images.iter().find_map(channels_with_last_band) {
         let ordinal = if channels == 4 { "fourth" } else { "second" };
         let all: Vec<usize> = (0..channels).collect();
-        guess = guess.with_caveat(format!(
+        guess.add_caveat(format!(
             "its {ordinal} channel is taken for alpha, and dropped: to keep it, as for infrared, \
              use \"kind\": \"npz\", \"channels\": {channels} and \"select\": {all:?}"
         ));
@@ -189,12 +195,12 @@ fn measurements(files: TaskFiles<'_>, images: &[ImageStats]) -> Option<Guess> {
     let hint = match files.extension() {
         "dpt" => Some(Hint::Depth),
         "dsp5" => Some(Hint::Disparity),
-        "flo" | "flo5" => return Some(Guess::new("flow")),
+        "flo" | "flo5" => return Some(Guess::new(Kind::Flow { encoding: None })),
         _ => files.hint,
     };
     match hint {
-        Some(Hint::Depth) => distances("depth", "metres", images),
-        Some(Hint::Disparity) => distances("disparity", "pixels", images),
+        Some(Hint::Depth) => distances(Kind::Depth, "metres", images),
+        Some(Hint::Disparity) => distances(Kind::Disparity, "pixels", images),
         Some(Hint::Normals) => normals(images),
         Some(Hint::Flow) => flow(images),
         _ => by_appearance(files, images),
@@ -218,59 +224,59 @@ fn by_appearance(files: TaskFiles<'_>, images: &[ImageStats]) -> Option<Guess> {
     if !is_wide_grey || files.suggests_instances() {
         return None;
     }
-    Some(distances("depth", "metres", images)?.with_caveat(
+    Some(distances(Kind::Depth, "metres", images)?.with_caveat(
         "it is taken for depth because it has 16 bits and hundreds of values, \
          but disparity, instance maps and grey photos have those too",
     ))
 }
 
 /// Depth or disparity.
-fn distances(kind: &str, unit: &str, images: &[ImageStats]) -> Option<Guess> {
+fn distances(kind: Kind, unit: &str, images: &[ImageStats]) -> Option<Guess> {
     let first = &images[0];
     if !most(images, ImageStats::is_grey) {
-        return packed_distances(kind, first);
+        return packed_distances(&kind.name(), first);
     }
     let mut guess = Guess::new(kind);
     if first.channels > 1 {
-        guess = guess.with("select", [0]);
+        guess = guess.with_select([0]);
     }
     let about_unit = format!("files cannot tell its unit: set \"scale\" to get {unit}");
-    guess = guess.with_caveat(about_unit);
+    guess.add_caveat(about_unit);
     if first.dtype.is_float() {
         return Some(guess.with_caveat("if a number marks holes, give it as \"invalid\""));
     }
     if first.dtype == Dtype::U8 {
-        guess = guess.with_caveat("with only 8 bits, it may be a preview that has no unit at all");
+        guess.add_caveat("with only 8 bits, it may be a preview that has no unit at all");
     }
     Some(with_holes(guess, images))
 }
 
 /// Integers cannot be NaN, so the ends of their range mark the holes.
 fn with_holes(guess: Guess, images: &[ImageStats]) -> Guess {
-    let far_sentinel = u16::MAX;
-    let has_far_sentinel = images
-        .iter()
-        .any(|it| it.highest == f64::from(far_sentinel));
+    let far_sentinel = f64::from(u16::MAX);
+    let has_far_sentinel = images.iter().any(|it| it.highest == far_sentinel);
     let has_zero = images.iter().any(|image| image.has_black);
     let mut sentinels = Vec::new();
     if has_zero || !has_far_sentinel {
-        sentinels.push(0);
+        sentinels.push(0.0);
     }
     if has_far_sentinel {
-        sentinels.push(i64::from(far_sentinel));
+        sentinels.push(far_sentinel);
     }
     let caveat = format!(
         "no data is taken to be marked by {}",
         wording::list(&sentinels)
     );
-    guess.with_any("invalid", &sentinels).with_caveat(caveat)
+    guess
+        .with_keys(|spec| spec.invalid = Some(sentinels))
+        .with_caveat(caveat)
 }
 
 /// Colours under the name of a distance, which only the dataset's documentation can decode.
 fn packed_distances(kind: &str, image: &ImageStats) -> Option<Guess> {
     let has_colors = image.dtype == Dtype::U8 && matches!(image.channels, 3 | 4);
     has_colors.then(|| {
-        let plain = Guess::plain(3).with("select", [0, 1, 2]);
+        let plain = Guess::new(Kind::Npz { channels: 3 }).with_select([0, 1, 2]);
         plain.with_caveat(format!(
             "its name suggests {kind}, but it has colours, so it is taken for plain numbers; \
              if a number is packed into them, use the kind \"{kind}\" with a weight for each \
@@ -287,24 +293,25 @@ fn normals(images: &[ImageStats]) -> Option<Guess> {
     if !matches!(first.channels, 3 | 4) || !have_colors || first.is_lossy && !are_unit_length {
         return None;
     }
-    let mut guess = Guess::new("normals").with_caveat(
+    let mut guess = Guess::new(Kind::Normals).with_caveat(
         "files cannot tell its frame: it is taken to be the camera's, \
          or else set \"frame\": \"world\"; to rotate it, set its \"axes\"",
     );
     if first.channels == 4 {
-        guess = guess.with("select", [0, 1, 2]);
+        guess = guess.with_select([0, 1, 2]);
     }
     let are_all_shifted = images.iter().all(|image| image.shifted_one().is_some());
     if let Some(one) = first.shifted_one().filter(|_| are_all_shifted) {
-        guess = guess.with("scale", 2.0 / one).with("offset", -1);
+        guess.spec.scale = Some(vec![2.0 / one]);
+        guess.spec.offset = Some(vec![-1.0]);
         // Black would be read as (-1, -1, -1), which is no direction.
         if images.iter().any(|image| image.has_black) {
-            let caveat = "black is taken for no data";
-            guess = guess.with("invalid", 0).with_caveat(caveat);
+            guess.spec.invalid = Some(vec![0.0]);
+            guess.add_caveat("black is taken for no data");
         }
     }
     if !are_unit_length {
-        guess = guess.with_caveat("its pixels do not have the length 1, so check its encoding");
+        guess.add_caveat("its pixels do not have the length 1, so check its encoding");
     }
     Some(guess)
 }
@@ -318,7 +325,7 @@ fn flow(images: &[ImageStats]) -> Option<Guess> {
     if !is_signed || !matches!(first.channels, 2..=4) {
         return None;
     }
-    let guess = Guess::new("flow").with_caveat(
+    let guess = Guess::new(Kind::Flow { encoding: None }).with_caveat(
         "it is taken to be in pixels, x first; if it is a share of the image, set \"scale\"",
     );
     if first.channels == 2 {
@@ -330,7 +337,7 @@ fn flow(images: &[ImageStats]) -> Option<Guess> {
         return Some(guess);
     }
     let caveat = "only its first two channels are used; another may tell where it has data";
-    Some(guess.with("select", [0, 1]).with_caveat(caveat))
+    Some(guess.with_select([0, 1]).with_caveat(caveat))
 }
 
 /// KITTI marks a pixel that has data with 1 in the third channel, and Virtual KITTI with more.
@@ -341,7 +348,10 @@ fn encoded_flow(images: &[ImageStats]) -> Guess {
     } else {
         "kitti"
     };
-    Guess::new("flow").with("encoding", encoding).with_caveat(
+    Guess::new(Kind::Flow {
+        encoding: Some(encoding),
+    })
+    .with_caveat(
         "files cannot tell the \"encoding\" of 16-bit flow: \"kitti\" counts 1/64 pixels, \
          \"vkitti\" spans the image, and other datasets differ again",
     )

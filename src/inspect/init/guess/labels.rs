@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use glam::DVec3;
-use serde_json::{Map, Value, json};
 
 use super::census::{LabelCensus, LabelChannels};
 use super::files::{Outliers, TaskFiles};
 use super::image_stats::{Appearance, Bin, Color, Histogram, ImageStats, most};
-use super::outcome::Guess;
+use super::outcome::{Guess, Ignored, Kind};
 use crate::array::Dtype;
 use crate::error::Result;
+use crate::task::PaletteLabels;
 use crate::wording;
 
 /// Halfway between black and white.
-const THRESHOLD: u8 = 128;
+const THRESHOLD: f64 = 128.0;
 
 /// Higher values than this are measurements or instances, and not classes.
 const MOST_CLASSES: i64 = 1000;
@@ -31,7 +31,7 @@ const MOST_COLORS: usize = 256;
 const BLEND_TOLERANCE: f64 = 2.0;
 
 /// What red, green and blue are worth in an id, as in COCO's panoptic pictures.
-const WEIGHTS_OF_COLORS: [u32; 3] = [1, 256, 65536];
+const WEIGHTS_OF_COLORS: [f64; 3] = [1.0, 256.0, 65536.0];
 
 /// `images` are some of `files`. Further files that differ from them go to `outliers`.
 pub(super) fn guess(
@@ -48,28 +48,28 @@ pub(super) fn guess(
         let census = LabelCensus::take(files, LabelChannels::Alpha, outliers)?;
         let guess = in_alpha(&census).unwrap_or_else(|| no_classes(1, &census));
         let caveat = "the mask is taken from the alpha channel";
-        return Ok(guess.with("select", [channel]).with_caveat(caveat));
+        return Ok(guess.with_select([channel]).with_caveat(caveat));
     }
 
     let census = LabelCensus::take(files, LabelChannels::Colors, outliers)?;
     let classes = by_most_files(&census, first);
+    let class_keys = classes.as_ref().and_then(|guess| guess.kind.class_keys());
     // Black and white masks of single objects are two classes, whatever their name.
-    let is_binary = |guess: &Guess| guess.keys["classes"] == 2;
-    let are_ids = classes.as_ref().is_none_or(|classes| {
-        files.suggests_instances() && !is_binary(classes) && !census.palettes_differ()
+    let are_ids = class_keys.is_none_or(|keys| {
+        files.suggests_instances() && keys.classes != 2 && !census.palettes_differ()
     });
     if are_ids
         && !census.has_lossy_files
-        && let Some(ids) = ids(images)
+        && let Some(mut ids) = ids(images)
     {
         // What stands for unlabelled among indices does so among ids.
-        let classes = classes.filter(|classes| !classes.keys.contains_key("colors"));
-        return Ok(
-            match classes.and_then(|mut it| it.keys.shift_remove("ignore")) {
-                Some(ignored) => ids.with("ignore", ignored),
-                None => ids,
-            },
-        );
+        let of_indices = class_keys.filter(|keys| keys.colors.is_none());
+        if let Some(ignore) = of_indices.and_then(|keys| keys.ignore.clone()) {
+            ids.kind = Kind::Ids {
+                ignore: Some(ignore),
+            };
+        }
+        return Ok(ids);
     }
     let guess = match classes {
         Some(guess) => guess,
@@ -155,7 +155,8 @@ fn one_or_white(ones: &[String], white: &[String]) -> Guess {
     } else {
         format!("255 is in {}", wording::list(white))
     };
-    let guess = Guess::classification(2).with("map", json!({"0": 0, "1": 1, "255": 1}));
+    let map = BTreeMap::from([(0, 0), (1, 1), (255, 1)]);
+    let guess = Guess::classification(2).with_class_keys(|keys| keys.map = Some(map));
     guess.with_caveat(format!(
         "no file has both 1 and 255, so both are taken for the foreground ({fewer}); \
          if 255 means unlabelled, leave it out of \"map\""
@@ -174,14 +175,14 @@ fn in_colors(census: &LabelCensus, example: &ImageStats) -> Option<Guess> {
         let guess = from_indices(&indices)?;
         // They differ only where it does not matter, since each index in use has one colour.
         return Some(if census.whole_palettes.len() > 1 {
-            guess.with("palette", "indices")
+            guess.with_class_keys(|keys| keys.palette = Some(PaletteLabels::Indices))
         } else {
             guess
         });
     }
     let first_channel = histogram.numbers(|color| color[0]);
     if census.palettes_differ() {
-        return Some(from_colors(histogram)?.with("palette", "colors").with_caveat(
+        return Some(by_palette_colors(from_colors(histogram)?).with_caveat(
             "the palettes of its files differ, so their colours are read and not their indices",
         ));
     }
@@ -190,7 +191,7 @@ fn in_colors(census: &LabelCensus, example: &ImageStats) -> Option<Guess> {
         // Only a picture is read as one channel without being told so.
         let needs_selection = !example.is_picture && example.channels > 1;
         return Some(if needs_selection {
-            guess.with("select", [0])
+            guess.with_select([0])
         } else {
             guess
         });
@@ -200,12 +201,16 @@ fn in_colors(census: &LabelCensus, example: &ImageStats) -> Option<Guess> {
         return Some(if census.palette.is_empty() {
             guess
         } else {
-            guess.with("palette", "colors")
+            by_palette_colors(guess)
         });
     }
-    Some(from_greys(&first_channel)?.with("select", [0]).with_caveat(
+    Some(from_greys(&first_channel)?.with_select([0]).with_caveat(
         "its channels differ, and only the first is taken for the class: check \"select\"",
     ))
+}
+
+fn by_palette_colors(guess: Guess) -> Guess {
+    guess.with_class_keys(|keys| keys.palette = Some(PaletteLabels::Colors))
 }
 
 /// Greys of exactly 0 and 255 need only a `map`.
@@ -216,7 +221,7 @@ fn needs_threshold(census: &LabelCensus, histogram: &Histogram) -> bool {
 }
 
 fn thresholded(has_soft_values: bool) -> Guess {
-    let guess = Guess::classification(2).with("threshold", THRESHOLD);
+    let guess = Guess::classification(2).with_keys(|spec| spec.threshold = Some(THRESHOLD));
     let caveat = "it is taken for a mask of two classes, with the bright one as the foreground";
     let guess = guess.with_caveat(caveat);
     if !has_soft_values {
@@ -236,7 +241,7 @@ fn no_classes(channels: usize, census: &LabelCensus) -> Guess {
         "it looks like labels, but its values fit neither classes nor ids, \
          so it is taken for plain numbers, which a resize blends"
     };
-    Guess::plain(channels).with_caveat(caveat)
+    Guess::new(Kind::Npz { channels }).with_caveat(caveat)
 }
 
 /// The guess for one number for each class, unless the numbers cannot be classes.
@@ -280,11 +285,8 @@ fn spread(greys: &[i64]) -> Guess {
 }
 
 fn mapped(greys: &[i64]) -> Guess {
-    let mut map = Map::new();
-    for (class, grey) in greys.iter().enumerate() {
-        map.insert(grey.to_string(), Value::from(class));
-    }
-    Guess::classification(greys.len()).with("map", map)
+    let map = greys.iter().copied().zip(0..).collect();
+    Guess::classification(greys.len()).with_class_keys(|keys| keys.map = Some(map))
 }
 
 /// The guess for labels that are their own classes, unless some are too high or negative.
@@ -302,7 +304,8 @@ fn from_indices(labels: &BTreeSet<i64>) -> Option<Guess> {
     } else {
         format!("{} is taken for unlabelled", wording::list(&ignored))
     };
-    let guess = Guess::classification(highest as usize + 1).with_any("ignore", &ignored);
+    let guess = Guess::classification(highest as usize + 1)
+        .with_class_keys(|keys| keys.ignore = Ignored::labels(ignored));
     Some(guess.with_caveat(format!(
         "the classes are counted up to the highest label found, \
          and files cannot tell their names; {about_void}"
@@ -313,16 +316,18 @@ fn from_indices(labels: &BTreeSet<i64>) -> Option<Guess> {
 fn from_colors(histogram: &Histogram) -> Option<Guess> {
     let (classes, blends) = classes_and_blends(histogram)?;
     let guess = Guess::classification(classes.len())
-        .with("colors", json!(classes))
+        .with_class_keys(|keys| keys.colors = Some(classes))
         .with_caveat(
             "each colour is taken for a class, and files cannot tell their names or order",
         );
     let count = blends.len();
     Some(match count {
         0 => guess,
-        1..=MOST_COLORS => guess.with("ignore", json!(blends)).with_caveat(format!(
-            "the {count} colours in \"ignore\" lie only along edges, and are taken for blends"
-        )),
+        1..=MOST_COLORS => guess
+            .with_class_keys(|keys| keys.ignore = Some(Ignored::Colors(blends)))
+            .with_caveat(format!(
+                "the {count} colours in \"ignore\" lie only along edges, and are taken for blends"
+            )),
         _ => guess.with_caveat(format!(
             "{count} more colours are blends along edges, and files that have them cannot be \
              read: export the labels again without antialiasing"
@@ -386,20 +391,21 @@ pub(super) fn ids(images: &[ImageStats]) -> Option<Guess> {
     if lowest < 0 && !VOID_LABELS.contains(&lowest) {
         return None;
     }
-    let guess = Guess::new("ids").with_caveat(
+    let is_one_number = first.channels == 1 || !first.palette.is_empty();
+    let ignore = (is_one_number && lowest < 0).then_some(Ignored::Label(lowest));
+    let guess = Guess::new(Kind::Ids { ignore }).with_caveat(
         "it is taken for an instance map, whose numbers tell objects apart and are no classes; \
          if one of them means unlabelled, give it as \"ignore\"",
     );
-    if first.channels == 1 || !first.palette.is_empty() {
-        let void = (lowest < 0).then_some(lowest);
-        return Some(guess.with_any("ignore", void.as_slice()));
+    if is_one_number {
+        return Some(guess);
     }
     if images.iter().all(ImageStats::is_grey) {
-        return Some(guess.with("select", [0]));
+        return Some(guess.with_select([0]));
     }
     let has_colors = first.dtype == Dtype::U8 && matches!(first.channels, 3 | 4);
     has_colors.then(|| {
-        let guess = guess.with("select", [0, 1, 2]);
-        guess.with("combine", WEIGHTS_OF_COLORS)
+        let guess = guess.with_select([0, 1, 2]);
+        guess.with_keys(|spec| spec.combine = Some(WEIGHTS_OF_COLORS.into()))
     })
 }

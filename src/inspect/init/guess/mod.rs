@@ -15,7 +15,7 @@ mod outcome;
 
 pub(super) use self::files::FileAccess;
 pub(super) use self::image_stats::Appearance;
-pub(super) use self::outcome::{Guess, Outcome};
+pub(super) use self::outcome::{Guess, Kind, Outcome};
 
 use self::files::{FileContents, TaskFiles};
 use super::names::{self, Hint};
@@ -58,7 +58,7 @@ pub(super) fn appearance(access: &FileAccess<'_>, path: &str) -> Option<Appearan
 /// One of the arrays in a group's files.
 struct KeyedGuess<'a> {
     key: &'a str,
-    guess: Guess,
+    guess: Box<Guess>,
 }
 
 /// The guess for the files' only array, or for those that have a meaning among several.
@@ -89,11 +89,11 @@ fn guess_arrays(files: TaskFiles<'_>) -> Result<Outcome> {
         return Ok(whole);
     };
     if !unused.is_empty() {
-        guess = guess.with_caveat(format!("\"key\" could also name {unused}"));
+        guess.add_caveat(format!("\"key\" could also name {unused}"));
     }
     for other in chosen {
         let name = names::name_of_key(other.key);
-        guess.other_arrays.push((name, other.guess));
+        guess.other_arrays.push((name, *other.guess));
     }
     Ok(Outcome::Guessed(guess))
 }
@@ -111,10 +111,9 @@ fn guess_array(files: TaskFiles<'_>) -> Result<Outcome> {
     } else {
         images::guess(files, &majority.images, &mut majority.outliers)?
     };
-    if let Some(key) = files.key {
-        guess = guess.with("key", key);
-    }
-    Ok(Outcome::Guessed(majority.outliers.noted_in(guess)))
+    guess.spec.key = files.key.map(str::to_owned);
+    majority.outliers.note_in(&mut guess);
+    Ok(Outcome::Guessed(Box::new(guess)))
 }
 
 /// The keys in the first file that has any. Pictures have none, and are not fetched for this.
@@ -150,16 +149,16 @@ fn under_key<'a>(files: TaskFiles<'a>, key: &'a str) -> TaskFiles<'a> {
 fn choose(mut arrays: Vec<KeyedGuess<'_>>, hint: Option<Hint>) -> Vec<KeyedGuess<'_>> {
     arrays.sort_by_key(|array| {
         let fits_name = hint.is_some() && Hint::of(array.key) == hint;
-        let is_photo = array.guess.kind() == "rgb";
-        std::cmp::Reverse((array.guess.has_meaning(), fits_name, is_photo))
+        let is_photo = array.guess.kind == Kind::Rgb;
+        std::cmp::Reverse((array.guess.kind.has_meaning(), fits_name, is_photo))
     });
     let mut chosen: Vec<KeyedGuess<'_>> = Vec::new();
     for array in arrays {
         // A second camera or pose belongs to another view, and files cannot tell to which.
         let is_new_kind = chosen
             .iter()
-            .all(|it| it.guess.kind() != array.guess.kind());
-        if chosen.is_empty() || array.guess.has_meaning() && is_new_kind {
+            .all(|it| it.guess.kind.name() != array.guess.kind.name());
+        if chosen.is_empty() || array.guess.kind.has_meaning() && is_new_kind {
             chosen.push(array);
         }
     }
