@@ -11,9 +11,9 @@ use crate::runtime::threads::guarded;
 use crate::task::Task;
 use crate::transform::{OutputShape, Pipeline, SampleRng, plan_shapes};
 
-const PAIRING_HELP: &str = "remove the step's \"paired\": false, or let its \"keys\" name both tasks; \
-                    to move frames or views each on their own, with their labels, set \
-                    \"per_frame\": true";
+const PAIRING_HELP: &str = "remove the step's \"paired\": false, or let its \"keys\" name both \
+                            tasks; to move frames or views each on their own, with their labels, \
+                            set \"per_frame\": true";
 
 /// Follows the sizes of a sample's delivered images through a pipeline, which takes no pixels.
 pub(in crate::inspect) fn check_sizes(

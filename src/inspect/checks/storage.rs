@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::IndexMap;
 
 use crate::array::Dtype;
-use crate::dataset::{Dataset, PerTask, SampleReader, TaskId, index};
+use crate::dataset::{Dataset, PerTask, SampleReader, TaskId, search};
 use crate::error::{Error, Result};
 use crate::inspect::findings::FindingsBuilder;
 use crate::inspect::sentinels::SentinelDetector;
@@ -89,7 +89,7 @@ impl<'a> StorageCheck<'a> {
 
     /// `listing_faults` are those of opening the dataset.
     pub fn finish(self, listing_faults: &[Error], findings: &mut FindingsBuilder) -> Result<()> {
-        let passed_over = index::passed_over(self.dataset)?;
+        let passed_over = search::passed_over(self.dataset)?;
         for (id, task) in self.dataset.graph.tasks.entries() {
             self.tasks[id].bit_depths.warn(task, findings);
             warn_of_sentinels(task, &self.tasks[id].sentinels, findings);

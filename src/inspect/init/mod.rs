@@ -36,11 +36,12 @@ use self::guess::{FileAccess, Outcome};
 use self::names::Hint;
 use self::tasks::DraftTasks;
 use self::unmatched::{GIVE_PATTERNS, UnmatchedFiles};
-use crate::dataset::index::{Pattern, natural_order};
+use crate::dataset::index::natural_order;
 use crate::dataset::pack::MANIFEST;
+use crate::dataset::search::Pattern;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{Formats, Precedence};
-use crate::io::source::Source;
+use crate::io::source::FileTree;
 use crate::reader::ReaderBuilder;
 use crate::wording;
 
@@ -149,7 +150,7 @@ impl ReaderBuilder {
 }
 
 /// The paths of all files but the manifest, in natural order.
-fn list_files(source: &dyn Source, notes: &mut Vec<String>) -> Result<Vec<String>> {
+fn list_files(source: &dyn FileTree, notes: &mut Vec<String>) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     source.list("", &mut |file| match file {
         Ok(file) if file.path == MANIFEST => {}

@@ -7,7 +7,7 @@ use super::names::{self, Hint};
 use super::tasks::DraftTasks;
 use super::tree::MOST_TASKS_IN_FOLDER;
 use super::unmatched::UnmatchedFiles;
-use crate::dataset::index::{FOLDER, FOLDERS, Pattern};
+use crate::dataset::search::{FOLDER, FOLDERS, Pattern};
 use crate::error::Result;
 
 /// Files whose paths differ only in the folder of ids that each is for.

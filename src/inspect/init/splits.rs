@@ -8,12 +8,11 @@ use serde_json::{Value, json};
 use super::names::{self, Hint, SplitWord};
 use super::tree::MOST_TASKS_IN_FOLDER;
 use super::unmatched::UnmatchedFiles;
-use crate::dataset::index::Selection;
-use crate::dataset::{Dataset, SampleId};
+use crate::dataset::{Dataset, SampleId, SplitSelection};
 use crate::limits::Limits;
 use crate::reader::{is_for_training, is_held_out, is_only_for_training};
 
-type Splits = IndexMap<String, Selection>;
+type Splits = IndexMap<String, SplitSelection>;
 
 const LIST_EXTENSIONS: [&str; 4] = ["txt", "csv", "lst", "list"];
 /// No more lists than this are read for one split.
@@ -39,7 +38,7 @@ pub(super) fn add(
                 spare.push(path);
                 continue;
             }
-            let selection = Selection::File(path.to_owned());
+            let selection = SplitSelection::File(path.to_owned());
             let cause = match selection.resolve(dataset, limits) {
                 Ok(samples) if samples.is_empty() => "it is empty".to_owned(),
                 Ok(samples) => match leak(name, &samples, &splits, dataset, limits) {
@@ -62,10 +61,12 @@ pub(super) fn add(
 
     for (name, selection) in &splits {
         manifest["splits"][name] = match selection {
-            Selection::Prefixes(prefixes) if prefixes.len() == 1 => json!({"prefix": prefixes[0]}),
-            Selection::Prefixes(prefixes) => json!({"prefix": prefixes}),
-            Selection::Ids(ids) => json!({"ids": ids}),
-            Selection::File(path) => json!({"ids": path}),
+            SplitSelection::Prefixes(prefixes) if prefixes.len() == 1 => {
+                json!({"prefix": prefixes[0]})
+            }
+            SplitSelection::Prefixes(prefixes) => json!({"prefix": prefixes}),
+            SplitSelection::Ids(ids) => json!({"ids": ids}),
+            SplitSelection::File(path) => json!({"ids": path}),
         };
     }
     // A reader would not choose among several, and any of them holds only training data.
@@ -163,7 +164,7 @@ fn from_folders(dataset: &Dataset) -> Splits {
             usual
         };
         prefixes.sort_unstable();
-        let selection = Selection::Prefixes(prefixes);
+        let selection = SplitSelection::Prefixes(prefixes);
         splits.entry(name.to_owned()).or_insert(selection);
     }
     splits

@@ -9,7 +9,7 @@ use super::guess::{Guess, Kind};
 use super::names::{self, Hint};
 use super::pairing::{PairedGroup, PairedTask};
 use super::unmatched::UnmatchedFiles;
-use crate::dataset::index::{FOLDER, FOLDERS, Pattern};
+use crate::dataset::search::{FOLDER, FOLDERS, Pattern};
 use crate::io::format::{Formats, Precedence};
 use crate::wording::counted;
 

@@ -32,8 +32,7 @@ const APART: f64 = 30.0;
 const FEWEST_PIXELS: usize = 32;
 /// On those pixels, a hypothesis fits if its median angle is at most this many degrees.
 const LARGEST_FITTING_ANGLE: f64 = 35.0;
-/// The manifest's hypothesis is clearly worse if its median angle there is this many times as
-/// large.
+/// The given axes are clearly worse if their median angle there is this many times as large.
 const CLEARLY_WORSE: f64 = 2.0;
 
 /// One pixel's normal from both tasks, at unit length.

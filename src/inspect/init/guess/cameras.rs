@@ -1,6 +1,6 @@
 //! Guessing the keys of cameras and poses. Other arrays without pixels are plain vectors.
 
-use super::files::{MatrixKind, Recognized, TaskFiles, recognize};
+use super::files::{MatrixForm, Recognized, TaskFiles, recognize};
 use super::outcome::{Guess, Kind};
 use crate::array::Array;
 use crate::geometry::Convention;
@@ -24,14 +24,14 @@ pub(super) fn guess(files: TaskFiles<'_>, arrays: &[Array]) -> Guess {
     if recognized.len() * 2 < arrays.len() {
         return vector(files.hint);
     }
-    let mut guess = match first.kind {
-        MatrixKind::Camera | MatrixKind::CameraList => intrinsics(first),
-        _ => pose(files, first.kind),
+    let mut guess = match first.form {
+        MatrixForm::Camera | MatrixForm::CameraList => intrinsics(first),
+        _ => pose(files, first.form),
     };
     let Some(rows) = first.rows else {
         return guess;
     };
-    if first.kind == MatrixKind::TimedPoseList {
+    if first.form == MatrixForm::TimedPoseList {
         guess.add_caveat("the times in its first column are not matched to the frames");
     }
     guess.spec.rows = Some(true);
@@ -53,7 +53,7 @@ fn vector(hint: Option<Hint>) -> Guess {
 
 fn intrinsics(camera: &Recognized) -> Guess {
     let mut guess = Guess::new(Kind::Intrinsics);
-    if camera.kind == MatrixKind::CameraList {
+    if camera.form == MatrixForm::CameraList {
         guess.add_caveat("its four numbers are taken for fx fy cx cy");
     }
     if matches!(camera.numbers.len(), 12 | 16) {
@@ -66,7 +66,7 @@ fn intrinsics(camera: &Recognized) -> Guess {
     guess
 }
 
-fn pose(files: TaskFiles<'_>, kind: MatrixKind) -> Guess {
+fn pose(files: TaskFiles<'_>, form: MatrixForm) -> Guess {
     let is_from_world = names::suggests_world_to_camera(files.name);
     let mut guess = Guess::new(Kind::Pose {
         convention: is_from_world.then(|| Convention::WorldToCamera.to_string()),
@@ -76,17 +76,17 @@ fn pose(files: TaskFiles<'_>, kind: MatrixKind) -> Guess {
     } else {
         "from the camera to the world"
     };
-    if kind == MatrixKind::TimedPoseList {
+    if form == MatrixForm::TimedPoseList {
         guess = guess.with_select([1, 2, 3, 4, 5, 6, 7]);
     }
     guess.add_caveat(format!(
         "files cannot tell its \"convention\" and \"axes\": it is taken to map {convention}, \
          with x right, y down and z forward; `multitask check` tests that against depth"
     ));
-    if kind == MatrixKind::PoseMatrix {
+    if form == MatrixForm::PoseMatrix {
         return guess;
     }
-    let first_column = usize::from(kind == MatrixKind::TimedPoseList);
+    let first_column = usize::from(form == MatrixForm::TimedPoseList);
     with_order(guess, files, first_column)
 }
 

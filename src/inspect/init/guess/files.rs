@@ -11,7 +11,7 @@ use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::inspect::init::names::{self, Hint};
 use crate::io::format::{self, DecodeOptions, Formats, PictureFacts, Pixels, Precedence};
-use crate::io::source::{File, Source};
+use crate::io::source::{File, FileTree};
 use crate::limits::Limits;
 use crate::runtime::digest;
 use crate::runtime::threads::{Workers, guarded};
@@ -28,7 +28,7 @@ const MOST_NUMBERS: usize = 16;
 
 /// What reading a dataset's files takes, before there is a manifest.
 pub(in crate::inspect::init) struct FileAccess<'a> {
-    pub source: &'a dyn Source,
+    pub source: &'a dyn FileTree,
     pub workers: &'a Workers,
     pub limits: &'a Limits,
     pub formats: &'a Formats,
@@ -261,7 +261,7 @@ impl Outliers {
 
 /// What a few numbers stand for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum MatrixKind {
+pub(super) enum MatrixForm {
     /// A 3×3 matrix, perhaps inside a larger one.
     Camera,
     /// `fx fy cx cy`.
@@ -275,7 +275,7 @@ pub(super) enum MatrixKind {
 
 /// The cameras or poses in one file.
 pub(super) struct Recognized {
-    pub kind: MatrixKind,
+    pub form: MatrixForm,
     /// The numbers of the first.
     pub numbers: Vec<f64>,
     /// How many there are, if the file is a table.
@@ -315,24 +315,24 @@ pub(super) fn recognize(array: &Array, hint: Option<Hint>) -> Option<Recognized>
     let is_finite = |row: &&[f64]| row.iter().all(|number| number.is_finite());
     let mut finite_rows = numbers.chunks_exact(length).filter(is_finite);
     let first = finite_rows.next()?;
-    let kind = kind_of(first, hint)?;
-    let are_alike = finite_rows.all(|row| kind_of(row, hint) == Some(kind));
+    let form = form_of(first, hint)?;
+    let are_alike = finite_rows.all(|row| form_of(row, hint) == Some(form));
     are_alike.then(|| Recognized {
-        kind,
+        form,
         numbers: first.to_vec(),
         rows,
     })
 }
 
-fn kind_of(numbers: &[f64], hint: Option<Hint>) -> Option<MatrixKind> {
+fn form_of(numbers: &[f64], hint: Option<Hint>) -> Option<MatrixForm> {
     let is_named_camera = hint == Some(Hint::Camera);
     match numbers.len() {
-        4 if is_named_camera && numbers.iter().all(|&it| it > 0.0) => Some(MatrixKind::CameraList),
-        7 if is_pose(numbers) => Some(MatrixKind::PoseList),
-        8 if is_pose(&numbers[1..]) => Some(MatrixKind::TimedPoseList),
-        9 if is_camera(numbers, 3) => Some(MatrixKind::Camera),
-        12 | 16 if is_pose(numbers) => Some(MatrixKind::PoseMatrix),
-        12 | 16 if is_camera(numbers, 4) => Some(MatrixKind::Camera),
+        4 if is_named_camera && numbers.iter().all(|&it| it > 0.0) => Some(MatrixForm::CameraList),
+        7 if is_pose(numbers) => Some(MatrixForm::PoseList),
+        8 if is_pose(&numbers[1..]) => Some(MatrixForm::TimedPoseList),
+        9 if is_camera(numbers, 3) => Some(MatrixForm::Camera),
+        12 | 16 if is_pose(numbers) => Some(MatrixForm::PoseMatrix),
+        12 | 16 if is_camera(numbers, 4) => Some(MatrixForm::Camera),
         _ => None,
     }
 }

@@ -15,7 +15,7 @@ pub(in crate::inspect::init) const FILES_PER_OUTLIER: usize = 20;
 #[derive(Clone)]
 pub(in crate::inspect::init) struct FileGroup<'a> {
     pub name: String,
-    pub place: PatternPrefix,
+    pub place: TreePlace,
     pub files: Vec<GroupFile<'a>>,
     /// Whether it is all of a folder in the root, so that the default layout finds it.
     pub is_whole_folder: bool,
@@ -36,7 +36,7 @@ pub(in crate::inspect::init) struct GroupFile<'a> {
 }
 
 impl<'a> FileGroup<'a> {
-    pub(super) fn new(name: &str, place: &PatternPrefix, files: &[TreeFile<'a>]) -> Self {
+    pub(super) fn new(name: &str, place: &TreePlace, files: &[TreeFile<'a>]) -> Self {
         let member = |file: &TreeFile<'a>| GroupFile {
             path: file.path,
             outer_folder: file.outer_folder(),
@@ -161,14 +161,14 @@ impl<'a> TreeFile<'a> {
 
 /// The start of a pattern: the folders that the search has gone through.
 #[derive(Clone, Default)]
-pub(in crate::inspect::init) struct PatternPrefix {
+pub(in crate::inspect::init) struct TreePlace {
     /// What comes before the outer folder, or all of it if there is none.
     pub start: String,
     /// What comes after the outer folder, if there is one.
     pub after_outer: Option<String>,
 }
 
-impl PatternPrefix {
+impl TreePlace {
     pub fn is_root(&self) -> bool {
         self.start.is_empty() && self.after_outer.is_none()
     }

@@ -13,11 +13,11 @@ pub(super) use self::group::{FILES_PER_OUTLIER, FileGroup, GroupFile, MOST_TASKS
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use self::group::{PatternPrefix, TreeFile};
+use self::group::{TreeFile, TreePlace};
 use self::level::{Collections, Level, TreeFolder};
 use super::names::{self, Hint};
-use crate::dataset::index::layout::{self, Folders};
 use crate::dataset::index::natural_order;
+use crate::dataset::search::layout::{self, Folders};
 use crate::io::format::{Formats, Precedence};
 
 /// The search goes no deeper than this, which also bounds its recursion.
@@ -35,7 +35,7 @@ pub(super) fn find_groups<'a>(paths: &[&'a str], formats: &'a Formats) -> Vec<Fi
         .filter_map(|path| TreeFile::new(path, formats))
         .collect();
     drop_parts_of_photos(&mut files, formats);
-    align(search(&PatternPrefix::default(), "", &files))
+    align(search(&TreePlace::default(), "", &files))
 }
 
 /// Leaves out the folders that lie beside a photo, have its name, and hold its masks one by one.
@@ -64,7 +64,7 @@ fn drop_parts_of_photos(files: &mut Vec<TreeFile<'_>>, formats: &Formats) {
 }
 
 /// The groups below a place that is no task's. Files that lie in it directly are called `name`.
-fn search<'a>(place: &PatternPrefix, name: &str, files: &[TreeFile<'a>]) -> Vec<FileGroup<'a>> {
+fn search<'a>(place: &TreePlace, name: &str, files: &[TreeFile<'a>]) -> Vec<FileGroup<'a>> {
     let mut level = Level::new(files);
     let mut groups = Vec::new();
     if let Some(collections) = level.collections() {
@@ -122,7 +122,7 @@ fn is_wrapper(folder: &TreeFolder<'_>, is_alone: bool) -> bool {
 
 /// Removes the collections from a level, and returns the groups in them.
 fn take_collections<'a>(
-    place: &PatternPrefix,
+    place: &TreePlace,
     name: &str,
     level: &mut Level<'a>,
     collections: Collections,
@@ -160,7 +160,7 @@ fn take_collections<'a>(
 
 /// The groups among the files that lie directly in a place that is no task's.
 fn loose_groups<'a>(
-    place: &PatternPrefix,
+    place: &TreePlace,
     name: &str,
     level: &Level<'a>,
     is_alone: bool,
@@ -218,17 +218,13 @@ struct Branch<'b> {
 }
 
 impl Branch<'_> {
-    fn groups<'a>(&self, place: &PatternPrefix, files: &[TreeFile<'a>]) -> Vec<FileGroup<'a>> {
+    fn groups<'a>(&self, place: &TreePlace, files: &[TreeFile<'a>]) -> Vec<FileGroup<'a>> {
         self.divide(place, files)
             .unwrap_or_else(|| groups_in_folder(place, &self.name, files, self.surroundings))
     }
 
     /// The groups, if folders further down tell tasks apart, as in `labels/seg/colors/0.png`.
-    fn divide<'a>(
-        &self,
-        place: &PatternPrefix,
-        files: &[TreeFile<'a>],
-    ) -> Option<Vec<FileGroup<'a>>> {
+    fn divide<'a>(&self, place: &TreePlace, files: &[TreeFile<'a>]) -> Option<Vec<FileGroup<'a>>> {
         let mut level = Level::new(files);
         let mut groups = Vec::new();
         let outer_name = if self.surroundings.is_alone {
@@ -305,7 +301,7 @@ fn names_repeat(level: &Level<'_>) -> bool {
 /// Only the default layout skips previews and side files, and drops folders such as `npz/` from
 /// ids.
 fn default_layout<'a>(
-    parent: &PatternPrefix,
+    parent: &TreePlace,
     name: &str,
     all: &[TreeFile<'a>],
 ) -> Option<FileGroup<'a>> {
@@ -355,7 +351,7 @@ struct Surroundings {
 
 /// A folder as one group, or as several if the names of its files tell tasks apart.
 fn groups_in_folder<'a>(
-    place: &PatternPrefix,
+    place: &TreePlace,
     name: &str,
     files: &[TreeFile<'a>],
     surroundings: Surroundings,
