@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-pub(crate) use super::search::{FOLDER, FOLDERS, Origin, Pattern, layout, passed_over};
+pub(crate) use super::search::Origin;
 pub(crate) use super::split::SplitSelection as Selection;
 use super::{PerTask, SampleId, TaskId};
 
