@@ -57,7 +57,7 @@ pub enum Command {
     Export(Export),
     /// Draw a sheet with a row per sample and a column per task and frame, after the transforms
     Plot(Plot),
-    /// Write one page of statistics, histograms, findings and pictures
+    /// Write one page of findings, pictures, statistics and histograms, split by split
     Report(Report),
     /// Rewrite the dataset as shards that are quick to read; run it again to finish an
     /// interrupted one
@@ -177,7 +177,9 @@ pub struct Export {
 }
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  multitask plot data/scene -o sheet.png --split train --seed 3")]
+#[command(after_help = "Examples:
+  multitask plot data/scene -o sheet.png --split train --seed 3
+  multitask plot data/scene -o sheet.png --split train --ids train/7 --explain")]
 pub struct Plot {
     #[command(flatten)]
     pub dataset: DatasetOptions,
@@ -190,6 +192,9 @@ pub struct Plot {
     /// The seed of the transforms
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
+    /// Print the steps that each drawn sample got, with their random numbers
+    #[arg(long)]
+    pub explain: bool,
 }
 
 #[derive(Args)]

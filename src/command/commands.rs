@@ -8,8 +8,8 @@ use super::arguments::{Check, Command, Export, Info, Init, Pack, Plot, Report, S
 use super::bench;
 use super::eval;
 use super::tables;
-use super::terminal::{note, print, print_json};
-use crate::batch::OutputKind;
+use super::terminal::{escape_line, note, print, print_json};
+use crate::batch::{Batch, OutputKind};
 use crate::wording::counted;
 
 /// How many samples `plot` draws without `--ids`.
@@ -163,9 +163,23 @@ fn plot(arguments: Plot) -> Result<()> {
     } else {
         given_ids(&reader, &arguments.ids)
     };
-    reader.sheet(ids, arguments.seed)?.save(&arguments.output)?;
+    let explain = |batch: &Batch| match arguments.explain {
+        true => print(explanation(batch)?),
+        false => Ok(()),
+    };
+    let sheet = reader.sheet_with(ids, arguments.seed, explain)?;
+    sheet.save(&arguments.output)?;
     note(format_args!("wrote {}", arguments.output.display()));
     Ok(())
+}
+
+/// The id of a batch's first sample, and below it the lines of its plan.
+fn explanation(batch: &Batch) -> Result<String> {
+    let mut text = escape_line(&batch.ids()[0]);
+    for line in batch.plan(0)?.lines() {
+        text += &format!("\n  {}", escape_line(line));
+    }
+    Ok(text)
 }
 
 fn report(arguments: Report) -> Result<()> {

@@ -2,43 +2,74 @@
 
 use candle_core::Tensor;
 
-use crate::batch::Sample;
+use crate::batch::{Batch, Sample};
 use crate::error::Result;
+use crate::geometry::Size;
 use crate::reader::{MultiTaskReader, SampleKey};
-use crate::task::draw::{self, ClassCounts, Sheet};
-use crate::task::{PlotOptions, Task};
+use crate::task::draw::{self, ClassCounts, Drawing, Scale, Sheet, SheetCell};
+use crate::task::values::Values;
+use crate::task::{Frames, PlotOptions, Task};
+use crate::transform::image_rank;
 
 impl MultiTaskReader {
     /// A sheet with a row for each of these samples and a column for each frame of each task.
     ///
-    /// The samples are transformed as in epoch 0 of `seed`. Below them, each task of labels has a
-    /// legend of the classes that appear.
+    /// The samples are transformed as in epoch 0 of `seed`, and drawn as by [`Task::plot_fn`]. The
+    /// frames of one task in one sample share a range of colours. The sheet adds what explains them:
+    ///
+    /// - Labels and ids get one more column, in which they lie over the photo of their view and
+    ///   frame, if that has their proportions. Ignored pixels show the bare photo.
+    /// - An image of one channel, such as depth, has a bar below it with numbers in true units, and
+    ///   flow has a wheel with the speed at its rim. `<=` and `>=` mark an end whose colour also
+    ///   stands for the values beyond it. A kind of your own gets them too, if its
+    ///   [`draw`](crate::Representation::draw) colours each pixel by its value alone.
+    /// - Below the rows, each task of labels has a legend of the classes that appear, or of the 96
+    ///   commonest. The font has only Latin-1, and shows other letters as `?`.
+    ///
+    /// A large image is subsampled before it is coloured. The pictures shrink so that the rows have
+    /// at most 2²⁵ pixels, and beyond about 800 pictures they are too small for a bar or a wheel.
     pub fn sheet(
         &self,
         keys: impl IntoIterator<Item = impl SampleKey>,
         seed: u64,
     ) -> Result<Sheet> {
-        let mut groups: Vec<_> = self.tasks()?.map(TaskColumns::new).collect();
+        self.sheet_with(keys, seed, |_| Ok(()))
+    }
+
+    /// The same, showing `on_batch` the batch of one sample that each row is drawn from.
+    pub(crate) fn sheet_with(
+        &self,
+        keys: impl IntoIterator<Item = impl SampleKey>,
+        seed: u64,
+        mut on_batch: impl FnMut(&Batch) -> Result<()>,
+    ) -> Result<Sheet> {
+        let mut tasks: Vec<_> = self.tasks()?.map(DrawnTask::new).collect();
+        let columns = columns_of(&tasks);
         let root = self.view().dataset().root();
         let title = match self.view().split() {
             Some(split) => format!("{root}, split {split}, seed {seed}"),
             None => root,
         };
-        let columns = groups.iter().flat_map(|group| &group.columns);
-        let mut sheet = Sheet::new(title, columns.map(|column| &column.name));
+        let mut sheet = Sheet::new(title, columns.iter().map(|column| &column.name));
         for key in keys {
             let side = sheet.side_with_next_row()?;
-            let sample = self.batch([key], seed)?.sample(0)?;
-            let mut pictures = Vec::new();
-            for group in &mut groups {
-                pictures.extend(group.draw(&sample, side)?);
+            let batch = self.batch([key], seed)?;
+            on_batch(&batch)?;
+            let sample = batch.sample(0)?;
+            let mut drawn = Vec::new();
+            for task in &mut tasks {
+                drawn.push(task.draw(&sample, side).map_err(task.task.blame())?);
             }
-            sheet.add_row(sample.id(), pictures)?;
+            let cells = columns.iter().map(|column| column.cell(&drawn, side));
+            sheet.add_cells(sample.id().to_owned(), cells.collect())?;
         }
-        for group in &groups {
-            if let Some(counts) = &group.class_counts
-                && let Some(legend) = counts.legend(group.task.name())
-            {
+        for (index, column) in columns.iter().enumerate().rev() {
+            if column.photo.is_some() {
+                sheet.remove_if_empty(index);
+            }
+        }
+        for DrawnTask { task, counts, .. } in &tasks {
+            if let Some(legend) = counts.as_ref().and_then(|it| it.legend(task.name())) {
                 sheet.add_legend(legend);
             }
         }
@@ -46,122 +77,163 @@ impl MultiTaskReader {
     }
 }
 
-/// The columns of one task.
-struct TaskColumns<'a> {
-    task: &'a Task,
-    columns: Vec<Column<'a>>,
-    /// What has been drawn so far, if the task has classes.
-    class_counts: Option<ClassCounts<'a>>,
+/// Of some tasks and their keys, the key of the photo that `labels` are laid over.
+pub(super) fn photo_under<'a, Key>(
+    labels: &Task,
+    tasks: impl Iterator<Item = (Key, &'a Task)>,
+) -> Option<Key> {
+    if !labels.has_labels() {
+        return None;
+    }
+    let photos = tasks.filter(|(_, it)| it.geometry().is_color() && it.view() == labels.view());
+    let (key, _) = photos.min_by_key(|(_, photo)| image_rank(photo))?;
+    Some(key)
 }
 
-impl<'a> TaskColumns<'a> {
+/// One frame of one task, by their indices.
+#[derive(Clone, Copy)]
+struct TaskFrame {
+    task: usize,
+    position: usize,
+}
+
+/// The picture and the scale of each frame of one task. A frame that is only a fill has none.
+type FramePictures = Vec<Option<(Drawing, Option<Scale>)>>;
+
+struct Column {
+    name: String,
+    frame: TaskFrame,
+    /// What the frame is laid over.
+    photo: Option<TaskFrame>,
+}
+
+impl Column {
+    fn cell(&self, drawn: &[FramePictures], side: u32) -> Option<SheetCell> {
+        let picture_of = |frame: TaskFrame| drawn[frame.task][frame.position].as_ref();
+        let (drawing, scale) = picture_of(self.frame)?;
+        let image = match self.photo {
+            Some(photo) => drawing.over(&picture_of(photo)?.0)?,
+            None => drawing.image.clone(),
+        };
+        Some(SheetCell::new(image, scale.clone(), side))
+    }
+}
+
+/// For each task, its frames, and then those of them that can be laid over a photo.
+fn columns_of(tasks: &[DrawnTask<'_>]) -> Vec<Column> {
+    let mut columns = Vec::new();
+    for (index, DrawnTask { task, frames, .. }) in tasks.iter().enumerate() {
+        let mut overlays = Vec::new();
+        for (position, &offset) in frames.offsets().iter().enumerate() {
+            let frame = TaskFrame {
+                task: index,
+                position,
+            };
+            let suffix = match offset {
+                0 if !frames.has_axis() => String::new(),
+                _ => format!(" [{offset}]"),
+            };
+            columns.push(Column {
+                name: format!("{}{suffix}", task.name()),
+                frame,
+                photo: None,
+            });
+            let same_frames = tasks.iter().enumerate().filter_map(|(task, other)| {
+                let position = other.frames.offsets().iter().position(|&it| it == offset)?;
+                Some((TaskFrame { task, position }, other.task))
+            });
+            if let Some(photo) = photo_under(task, same_frames) {
+                let photo_name = tasks[photo.task].task.name();
+                overlays.push(Column {
+                    name: format!("{} on {photo_name}{suffix}", task.name()),
+                    frame,
+                    photo: Some(photo),
+                });
+            }
+        }
+        columns.append(&mut overlays);
+    }
+    columns
+}
+
+struct DrawnTask<'a> {
+    task: &'a Task,
+    frames: Frames,
+    /// What has been drawn so far, if the task has classes.
+    counts: Option<ClassCounts<'a>>,
+}
+
+/// The true values of one frame, with no more pixels than a sheet's cell needs.
+struct ThinnedFrame {
+    values: Values,
+    /// That of an image, as it was delivered.
+    size: Option<Size>,
+}
+
+impl<'a> DrawnTask<'a> {
     fn new(task: &'a Task) -> Self {
         Self {
             task,
-            columns: Column::all_of(task),
-            class_counts: task.representation().classes().map(ClassCounts::new),
+            frames: task.frames().cloned().unwrap_or_default(),
+            counts: task.classes().map(ClassCounts::new),
         }
     }
 
-    /// A sample's picture for each column. The classes in them are counted for the legend.
-    fn draw(&mut self, sample: &Sample, side: u32) -> Result<Vec<Option<Tensor>>> {
-        let task = self.task;
-        let mut cells = Vec::new();
-        for column in &self.columns {
-            cells.push(column.cell(sample, side)?);
-        }
-        if cells.len() > 1 {
-            share_range(task, &mut cells)?;
-        }
-        if let Some(counts) = &mut self.class_counts {
-            for cell in cells.iter().flatten() {
-                let values = task.plotter().true_values(&cell.values, &cell.options)?;
-                counts.add(&values.to_labels()?);
+    /// Draws all frames in one range of colours, and counts their classes for the legend.
+    fn draw(&mut self, sample: &Sample, side: u32) -> Result<FramePictures> {
+        let plotter = self.task.plotter();
+        let mut frames = Vec::new();
+        let mut range = [f32::INFINITY, f32::NEG_INFINITY];
+        for position in 0..self.frames.offsets().len() {
+            let frame = self.frame(sample, position, side)?;
+            if let Some(frame) = &frame {
+                let [low, high] = plotter.own_range(&frame.values)?;
+                range = [range[0].min(low), range[1].max(high)];
+                if let Some(counts) = &mut self.counts {
+                    counts.add(&frame.values.to_labels()?);
+                }
             }
+            frames.push(frame);
         }
-        // The picture of a camera or a pose is large, however few its numbers are.
-        let draw = |cell: Cell| {
-            let picture = task.plot_with(&cell.values, &cell.options)?;
-            draw::thin_tensor(&picture, 0, side)
+        let draw = |ThinnedFrame { values, size }| {
+            let (mut drawing, scale) = plotter.draw_with_scale(&values, size, range)?;
+            // The picture of a camera or a pose is large, however few its numbers are.
+            if size.is_none() {
+                drawing.image = draw::fit_to_square(drawing.image, side);
+            }
+            Ok((
+                drawing,
+                scale.filter(|_| SheetCell::has_room_for_scale(side)),
+            ))
         };
-        let pictures = cells.into_iter().map(|cell| cell.map(draw).transpose());
+        let pictures = frames.into_iter().map(|frame| frame.map(draw).transpose());
         pictures.collect()
-    }
-}
-
-/// One frame of one task.
-struct Column<'a> {
-    name: String,
-    task: &'a Task,
-    /// Its place on the axis of frames, if the task has one.
-    position: Option<usize>,
-}
-
-/// What one picture shows, with no more pixels than a sheet's cell needs.
-struct Cell {
-    values: Tensor,
-    options: PlotOptions,
-}
-
-impl<'a> Column<'a> {
-    fn all_of(task: &'a Task) -> Vec<Self> {
-        let frames = task.frames().cloned().unwrap_or_default();
-        let mut columns = Vec::new();
-        for (position, &offset) in frames.offsets().iter().enumerate() {
-            let name = match offset {
-                0 if !frames.has_axis() => task.name().to_owned(),
-                _ => format!("{} [{offset}]", task.name()),
-            };
-            columns.push(Self {
-                name,
-                task,
-                position: frames.has_axis().then_some(position),
-            });
-        }
-        columns
     }
 
     /// `None` if the sample has only a fill here.
-    fn cell(&self, sample: &Sample, side: u32) -> Result<Option<Cell>> {
+    fn frame(&self, sample: &Sample, position: usize, side: u32) -> Result<Option<ThinnedFrame>> {
         let task = self.task;
-        let position = self.position.unwrap_or(0);
         let is_filled = task.is_image() && sample.placements(task.name())?[position].is_none();
         if is_filled || !sample.has(task.name()) {
             return Ok(None);
         }
-        let mut values = self.frame_of(&sample[task.name()])?;
-        let mask = sample.mask(task.name());
-        let mut mask = mask.map(|mask| self.frame_of(mask)).transpose()?;
+        let frame_of = |tensor: &Tensor| match self.frames.has_axis() {
+            true => tensor.get(position),
+            false => Ok(tensor.clone()),
+        };
+        let mut tensor = frame_of(&sample[task.name()])?;
+        let mut mask = sample.mask(task.name()).map(frame_of).transpose()?;
+        let mut size = None;
         if task.is_image() {
-            let row_axis = usize::from(task.has_channels_first(values.dims()));
-            values = draw::thin_tensor(&values, row_axis, side)?;
+            let row_axis = usize::from(task.has_channels_first(tensor.dims()));
+            size = Some([tensor.dim(row_axis)?, tensor.dim(row_axis + 1)?].into());
+            tensor = draw::thin_tensor(&tensor, row_axis, side)?;
             if let Some(mask) = &mut mask {
                 *mask = draw::thin_tensor(mask, 0, side)?;
             }
         }
         let options = PlotOptions::new().mask(mask.as_ref());
-        Ok(Some(Cell { values, options }))
+        let values = task.plotter().true_values(&tensor, &options)?;
+        Ok(Some(ThinnedFrame { values, size }))
     }
-
-    fn frame_of(&self, tensor: &Tensor) -> Result<Tensor> {
-        match self.position {
-            Some(position) => Ok(tensor.get(position)?),
-            None => Ok(tensor.clone()),
-        }
-    }
-}
-
-/// Gives all frames one range of colours, so that a value looks the same in each.
-fn share_range(task: &Task, cells: &mut [Option<Cell>]) -> Result<()> {
-    let mut lowest = f32::INFINITY;
-    let mut highest = f32::NEG_INFINITY;
-    for cell in cells.iter().flatten() {
-        let [low, high] = task.plot_range(&cell.values, &cell.options)?;
-        lowest = lowest.min(low);
-        highest = highest.max(high);
-    }
-    for cell in cells.iter_mut().flatten() {
-        cell.options = cell.options.clone().range([lowest, highest]);
-    }
-    Ok(())
 }

@@ -8,7 +8,7 @@ use super::checks::storage::{SeenFile, StorageCheck};
 use super::checks::values::{check_derived, check_total, check_values};
 use super::findings::{Findings, FindingsBuilder};
 use crate::dataset::statistics::Summary;
-use crate::dataset::{Missing, POLICY_HELP, PerTask, SampleId, SampleReader, TaskId, gaps};
+use crate::dataset::{Missing, POLICY_HELP, SampleId, SampleReader, TaskId, gaps};
 use crate::error::{Error, ErrorKind, Result};
 use crate::reader::{ReaderBuilder, View, is_for_training, is_only_for_training};
 use crate::runtime::digest;
@@ -33,8 +33,7 @@ impl ReaderBuilder {
     /// # Ok::<(), candle_multitask::Error>(())
     /// ```
     pub fn check(self) -> Result<Findings> {
-        let surveyed = Survey::open(self)?.run(|_, _, _| Ok(()), |_, _, _, ()| {})?;
-        Ok(surveyed.findings)
+        Survey::open(self)?.run(|_, _, _| Ok(()), |_, _, _, ()| {})
     }
 }
 
@@ -47,12 +46,6 @@ pub(super) struct Survey {
     listing_faults: Vec<Error>,
     /// What was found before any sample was read.
     findings: FindingsBuilder,
-}
-
-pub(super) struct Surveyed {
-    pub findings: Findings,
-    /// Over the samples that a reader would deliver, so that they agree with `stats`.
-    pub totals: PerTask<Summary>,
 }
 
 /// What one sample has shown.
@@ -122,13 +115,18 @@ impl Survey {
         &self.view
     }
 
+    /// The splits that are checked.
+    pub fn splits(&self) -> &[View] {
+        &self.splits
+    }
+
     /// Reads every file. `extract` sees each task's values on some thread. `keep` then gets the
-    /// results in order, for the samples that a reader would deliver.
+    /// results in order, also those of samples that a reader would not deliver.
     pub fn run<T: Send>(
         mut self,
         extract: impl Fn(SampleId, &Task, &Values) -> Result<T> + Sync,
         mut keep: impl FnMut(SampleId, TaskId, &Summary, T),
-    ) -> Result<Surveyed> {
+    ) -> Result<Findings> {
         let mut findings = std::mem::take(&mut self.findings);
         let tasks = &self.view.dataset().graph.tasks;
         let mut totals = tasks.map(Summary::empty);
@@ -148,12 +146,13 @@ impl Survey {
             if let Some(image) = seen.image {
                 self.note_duplicates(sample, image, &mut first_seen, &mut findings);
             }
-            if self.view.contains(sample) {
-                for one in seen.tasks {
+            let is_delivered = self.view.contains(sample);
+            for one in seen.tasks {
+                if is_delivered {
                     example_sizes[one.task].get_or_insert(one.summary.size);
                     totals[one.task].merge(&one.summary);
-                    keep(sample, one.task, &one.summary, one.extract);
                 }
+                keep(sample, one.task, &one.summary, one.extract);
             }
             Ok(())
         };
@@ -169,8 +168,7 @@ impl Survey {
             check_pairing(split, &example_sizes, &mut findings);
         }
         conventions::check(&self.view, &self.samples, &mut findings)?;
-        let findings = findings.build(count);
-        Ok(Surveyed { findings, totals })
+        Ok(findings.build(count))
     }
 
     /// The splits that are checked, and the whole dataset unless one of them was chosen.

@@ -2,11 +2,14 @@
 
 use candle_core::{Device, Tensor};
 
+use super::draw::{Drawing, Scale};
 use super::normalizer::Normalizer;
 use super::values::Values;
 use super::{ChannelOrder, Decoder};
 use crate::array::Array;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::geometry::Size;
+use crate::wording;
 
 /// Options for [`Task::plot_with`](crate::Task::plot_with).
 #[derive(Clone, Debug, Default)]
@@ -23,8 +26,8 @@ impl PlotOptions {
         Self::default()
     }
 
-    /// An `(H, W)` mask, such as `<task>.valid`. Pixels where it is 0 are black.
-    /// `None` is no mask.
+    /// An `(H, W)` mask, such as `<task>.valid`. Pixels where it is 0 are black. The mask of a list
+    /// is `(N,)`, and leaves rows out. `None` is no mask.
     pub fn mask<'a>(self, mask: impl Into<Option<&'a Tensor>>) -> Self {
         Self {
             mask: mask.into().cloned(),
@@ -78,7 +81,22 @@ impl Plotter<'_> {
         draw().map_err(|error| error.in_task(representation.name()))
     }
 
-    fn own_range(&self, values: &Values) -> Result<[f32; 2]> {
+    /// A picture of true values with its scale, if one can be given. An image has been thinned from
+    /// one of `size`.
+    pub fn draw_with_scale(
+        &self,
+        values: &Values,
+        size: Option<Size>,
+        range: [f32; 2],
+    ) -> Result<(Drawing, Option<Scale>)> {
+        let drawing = Drawing::new(&self.draw(values, Some(range))?, values, size)?;
+        let draw = |made_up| self.draw(&self.decoder.conform(made_up)?, Some(range));
+        let scale = Scale::of(self.decoder.representation, values, &drawing, range, draw)?;
+        Ok((drawing, scale))
+    }
+
+    /// The range that the colours of these true values are spread over, unless one is given.
+    pub fn own_range(&self, values: &Values) -> Result<[f32; 2]> {
         if let Some(colors) = self.decoder.storage.given_color_range() {
             return Ok(range_between(colors.black(), colors.white()));
         }
@@ -102,6 +120,11 @@ impl Plotter<'_> {
         } else {
             self.arranged(&self.normalizer.restore(tensor)?, options)?
         };
+        if let Some(mask) = &options.mask
+            && self.decoder.representation.geometry().is_list()
+        {
+            return self.decoder.conform(without_padding(&values, mask)?);
+        }
         if options.mask.is_none() && !options.raw && self.takes_zero_for_holes()? {
             let delivered = self.arranged(tensor, options)?.to_f32()?;
             let pixels = delivered.chunks_exact(values.channels());
@@ -131,6 +154,27 @@ impl Plotter<'_> {
         }
         self.decoder.conform(array.into())
     }
+}
+
+/// The rows of a list whose entry in `mask` is not 0.
+fn without_padding(list: &Values, mask: &Tensor) -> Result<Values> {
+    if mask.dims() != &list.shape()[..1] {
+        return Err(Error::shape(format!(
+            "the mask has the shape {}, but the list has {}",
+            wording::shape(mask.dims()),
+            wording::counted(list.shape()[0], "row")
+        )));
+    }
+    let mask: Vec<f32> = Array::from_tensor(mask)?.to_vec()?;
+    let channels = list.channels();
+    let mut kept = Vec::new();
+    for (row, valid) in list.to_f32()?.chunks_exact(channels).zip(mask) {
+        if valid != 0.0 {
+            kept.extend_from_slice(row);
+        }
+    }
+    let rows = kept.len() / channels;
+    Values::new(kept, [rows, channels])
 }
 
 /// From the darkest channel of black to the brightest of white.

@@ -169,6 +169,7 @@ pub trait Representation: Any + Send + Sync + 'static {
         match self.classes() {
             Some(classes) => draw::labels(values, classes.colors()),
             None if self.geometry().is_image() => draw::channels(values, range),
+            None if self.geometry().is_list() => draw::lettering::list(values),
             None => draw::lettering::numbers(values),
         }
     }

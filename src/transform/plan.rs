@@ -146,13 +146,17 @@ impl Plan {
     pub fn steps(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.steps.iter().map(|step| (&*step.name, &step.params))
     }
+
+    /// The lines that it prints. A name in one may have line breaks of its own.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
+        let steps = self.steps.iter().map(StepLine::to_string);
+        steps.chain(self.images.iter().map(ImageLine::to_string))
+    }
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let steps = self.steps.iter().map(StepLine::to_string);
-        let images = self.images.iter().map(ImageLine::to_string);
-        f.write_str(&joined(steps.chain(images), "\n"))
+        f.write_str(&joined(self.lines(), "\n"))
     }
 }
 

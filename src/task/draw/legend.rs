@@ -54,9 +54,9 @@ impl<'a> ClassCounts<'a> {
             seen.sort_unstable();
         }
 
-        let mut entries: Vec<Entry> = seen.iter().map(|&class| self.entry(class)).collect();
+        let mut entries: Vec<LegendEntry> = seen.iter().map(|&class| self.entry(class)).collect();
         if self.has_ignored {
-            entries.push(Entry {
+            entries.push(LegendEntry {
                 color: NO_DATA,
                 text: "ignored".to_owned(),
             });
@@ -65,28 +65,28 @@ impl<'a> ClassCounts<'a> {
     }
 
     /// The index comes first, as it still tells classes apart whose letters the font lacks.
-    fn entry(&self, class: usize) -> Entry {
+    fn entry(&self, class: usize) -> LegendEntry {
         let name = &self.classes.names()[class];
         let mut text = class.to_string();
         if *name != text {
             text += &format!(" {name}");
         }
         let color = self.classes.colors().get(class).copied().unwrap_or(NO_DATA);
-        Entry { color, text }
+        LegendEntry { color, text }
     }
 }
 
 /// A title, and below it a grid of colours and names.
 #[derive(Clone, Debug)]
 pub(crate) struct Legend {
-    title: String,
-    entries: Vec<Entry>,
+    pub title: String,
+    pub entries: Vec<LegendEntry>,
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
-    color: [u8; 3],
-    text: String,
+pub(crate) struct LegendEntry {
+    pub color: [u8; 3],
+    pub text: String,
 }
 
 impl Legend {

@@ -12,6 +12,7 @@ use image::{Rgb, RgbImage};
 use crate::array::Array;
 use crate::error::Result;
 use crate::task::values::Values;
+use crate::wording::counted;
 
 pub(super) const LETTER_WIDTH: u32 = 9;
 pub(super) const LINE_HEIGHT: u32 = 18;
@@ -82,40 +83,73 @@ fn shortened_line(text: &str, room: usize) -> String {
     String::from_iter(letters)
 }
 
+/// How much of an array is written out.
+const MOST_COLUMNS: usize = 4;
+const MOST_ROWS: usize = 8;
+/// How many letters one number takes.
+const NUMBER_LETTERS: usize = 8;
+
 /// The first rows and columns of a vector or matrix, written out.
 pub(crate) fn numbers(values: &Values) -> Result<Array> {
-    const MOST_COLUMNS: usize = 4;
-    const MOST_ROWS: usize = 8;
-    const MARGIN: u32 = 8;
-
     let numbers = values.to_f32()?;
     let last_axis = values.shape().last().copied().unwrap_or(1);
-    let rows = numbers
-        .chunks(last_axis.clamp(1, MOST_COLUMNS))
-        .take(MOST_ROWS);
+    let rows = numbers.chunks(last_axis.clamp(1, MOST_COLUMNS));
+    picture_of_lines(rows.take(MOST_ROWS).map(line_of_numbers).collect())
+}
+
+/// The length of a list, and below it its first rows and columns.
+pub(crate) fn list(values: &Values) -> Result<Array> {
+    let numbers = values.to_f32()?;
+    let rows = numbers.chunks(values.channels());
+    let mut heading = counted(rows.len(), "row");
+    if rows.len() > MOST_ROWS || rows.len() > 0 && values.channels() > MOST_COLUMNS {
+        heading += &format!(" of {}, in part:", values.channels());
+    }
+    let mut lines = vec![heading];
+    lines.extend(rows.take(MOST_ROWS).map(line_of_numbers));
+    picture_of_lines(lines)
+}
+
+fn picture_of_lines(lines: Vec<String>) -> Result<Array> {
+    const MARGIN: u32 = 8;
 
     let width = (MOST_COLUMNS * NUMBER_LETTERS) as u32 * LETTER_WIDTH + 2 * MARGIN;
-    let height = rows.len() as u32 * LINE_HEIGHT + 2 * MARGIN;
+    let height = lines.len() as u32 * LINE_HEIGHT + 2 * MARGIN;
     let mut image = RgbImage::from_pixel(width, height, PAPER);
-    for (row, numbers) in rows.enumerate() {
-        let line: String = numbers.iter().copied().map(padded_number).collect();
+    for (row, line) in (0u32..).zip(&lines) {
         let text_box = TextBox {
             left: MARGIN,
-            top: MARGIN + row as u32 * LINE_HEIGHT,
+            top: MARGIN + row * LINE_HEIGHT,
             width,
         };
-        text_box.write(&mut image, &line, INK);
+        text_box.write(&mut image, line, INK);
     }
     Array::new(image.into_raw(), [height as usize, width as usize, 3])
 }
 
-/// How many letters one number takes.
-const NUMBER_LETTERS: usize = 8;
+fn line_of_numbers(numbers: &[f32]) -> String {
+    let shown = numbers.iter().take(MOST_COLUMNS);
+    shown.copied().map(padded_number).collect()
+}
 
 fn padded_number(number: f32) -> String {
     if number.abs() < 1e4 || number.is_nan() {
         format!("{number:NUMBER_LETTERS$.2}")
     } else {
         format!("{number:NUMBER_LETTERS$.1e}")
+    }
+}
+
+/// A number without the digits that are finer than the first digit of `precision`.
+pub(crate) fn rounded(number: f64, precision: f64) -> String {
+    let unit = 10f64.powf(precision.log10().floor());
+    let nearest = (number / unit).round() * unit;
+    let number = if nearest.is_finite() { nearest } else { number };
+    // Nine digits tell any two f32 apart, and drop what multiplying by the unit has added.
+    let number: f64 = format!("{number:.8e}").parse().unwrap_or(number);
+    match number.abs() {
+        0.0 => "0".to_owned(),
+        1e-4..1e7 => number.to_string(),
+        _ => format!("{number:e}"),
     }
 }

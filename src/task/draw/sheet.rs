@@ -8,6 +8,7 @@ use image::{RgbImage, imageops};
 use super::legend::Legend;
 use super::lettering::{FAINT_INK, INK, LINE_HEIGHT, PAPER, TextBox};
 use super::picture::{encode_png, fit_to_square, to_image};
+use super::scale::Scale;
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::output;
@@ -15,6 +16,10 @@ use crate::io::output;
 /// The longer side of each picture on a sheet that has room for it, in pixels.
 pub(crate) const CELL_SIDE: u32 = 320;
 const SMALLEST_CELL_SIDE: u32 = 20;
+/// Smaller pictures have no room for the numbers of a scale.
+const SMALLEST_SIDE_WITH_SCALE: u32 = 160;
+/// The space between a picture and its scale.
+const SCALE_GAP: u32 = 4;
 /// The pixels of all rows together. Saving a sheet takes about nine bytes for each.
 const MOST_PIXELS: usize = 1 << 25;
 const GAP: u32 = 8;
@@ -26,7 +31,7 @@ const HEADER_HEIGHT: u32 = 2 * (GAP + CAPTION_HEIGHT);
 /// A titled grid of pictures from [`Task::plot_fn`](crate::Task::plot_fn), with named rows and
 /// columns.
 ///
-/// The pictures are 320 pixels on their longer side, and smaller once there are about 300 of them.
+/// The pictures are 320 pixels on their longer side, and smaller once there are about 250 of them.
 ///
 /// ```
 /// use candle_multitask::{MultiTaskReader, Sheet};
@@ -44,15 +49,41 @@ const HEADER_HEIGHT: u32 = 2 * (GAP + CAPTION_HEIGHT);
 pub struct Sheet {
     title: String,
     columns: Vec<String>,
-    rows: Vec<Row>,
+    rows: Vec<SheetRow>,
     legends: Vec<Legend>,
     cell_side: u32,
 }
 
 #[derive(Clone, Debug)]
-struct Row {
+struct SheetRow {
     name: String,
-    cells: Vec<Option<RgbImage>>,
+    cells: Vec<Option<SheetCell>>,
+}
+
+/// A picture, and the scale that goes below it.
+#[derive(Clone, Debug)]
+pub(crate) struct SheetCell {
+    image: RgbImage,
+    scale: Option<Scale>,
+}
+
+impl SheetCell {
+    /// A cell whose picture fits a square of `side` pixels.
+    pub fn new(image: RgbImage, scale: Option<Scale>, side: u32) -> Self {
+        Self {
+            image: fit_to_square(image, side),
+            scale: scale.filter(|_| Self::has_room_for_scale(side)),
+        }
+    }
+
+    pub fn has_room_for_scale(side: u32) -> bool {
+        side >= SMALLEST_SIDE_WITH_SCALE
+    }
+
+    fn height(&self) -> u32 {
+        let scale = self.scale.as_ref();
+        self.image.height() + scale.map_or(0, |scale| SCALE_GAP + scale.height())
+    }
 }
 
 impl Sheet {
@@ -81,6 +112,12 @@ impl Sheet {
         for picture in pictures {
             cells.push(picture.map(|picture| to_cell(&picture, side)).transpose()?);
         }
+        self.add_cells(name.into(), cells)
+    }
+
+    /// Adds a row of cells that were made for [`side_with_next_row`](Self::side_with_next_row).
+    pub(crate) fn add_cells(&mut self, name: String, cells: Vec<Option<SheetCell>>) -> Result<()> {
+        let side = self.side_with_next_row()?;
         if cells.len() != self.columns.len() {
             return Err(Error::shape(format!(
                 "a row has {} pictures, but the sheet has {} columns",
@@ -90,14 +127,13 @@ impl Sheet {
         }
         if side < self.cell_side {
             for cell in self.rows.iter_mut().flat_map(|row| &mut row.cells) {
-                *cell = cell.take().map(|image| fit_to_square(image, side));
+                *cell = cell
+                    .take()
+                    .map(|it| SheetCell::new(it.image, it.scale, side));
             }
             self.cell_side = side;
         }
-        self.rows.push(Row {
-            name: name.into(),
-            cells,
-        });
+        self.rows.push(SheetRow { name, cells });
         Ok(())
     }
 
@@ -107,7 +143,11 @@ impl Sheet {
         let mut side = self.cell_side;
         // Halving it means that earlier rows are seldom scaled again.
         while side >= SMALLEST_CELL_SIDE {
-            let pixels = (side + GAP) * (side + GAP + CAPTION_HEIGHT);
+            let mut height = CAPTION_HEIGHT + side + GAP;
+            if SheetCell::has_room_for_scale(side) {
+                height += SCALE_GAP + Scale::MOST_HEIGHT;
+            }
+            let pixels = (side + GAP) * height;
             if cells <= MOST_PIXELS / pixels as usize {
                 return Ok(side);
             }
@@ -115,6 +155,16 @@ impl Sheet {
         }
         let cause = format!("a sheet has no room for {cells} pictures");
         Err(Error::new(ErrorKind::Limit, cause).with_help("draw fewer rows, tasks or frames"))
+    }
+
+    /// Removes a column in which no row has a picture.
+    pub(crate) fn remove_if_empty(&mut self, column: usize) {
+        if self.rows.iter().all(|row| row.cells[column].is_none()) {
+            self.columns.remove(column);
+            for row in &mut self.rows {
+                row.cells.remove(column);
+            }
+        }
     }
 
     /// Adds a legend below the rows.
@@ -132,7 +182,7 @@ impl Sheet {
         let width = column_left(self.columns.len(), side).max(column_left(1, side));
         let legend_height = |legend: &Legend| legend.height(width - 2 * GAP) + GAP;
         let height = HEADER_HEIGHT
-            + self.rows.iter().map(Row::height).sum::<u32>()
+            + self.rows.iter().map(SheetRow::height).sum::<u32>()
             + self.legends.iter().map(legend_height).sum::<u32>();
         let mut image = RgbImage::from_pixel(width, height, PAPER);
 
@@ -154,9 +204,9 @@ impl Sheet {
     }
 }
 
-impl Row {
+impl SheetRow {
     fn height(&self) -> u32 {
-        let heights = self.cells.iter().flatten().map(RgbImage::height);
+        let heights = self.cells.iter().flatten().map(SheetCell::height);
         let tallest_cell = heights.fold(CAPTION_HEIGHT, u32::max);
         CAPTION_HEIGHT + tallest_cell + GAP
     }
@@ -165,18 +215,23 @@ impl Row {
         across_sheet(image, top).write(image, &self.name, FAINT_INK);
         let cell_top = top + CAPTION_HEIGHT;
         for (column, cell) in self.cells.iter().enumerate() {
+            let Some(cell) = cell else {
+                across_cell(column, side, cell_top).write(image, "(none)", FAINT_INK);
+                continue;
+            };
             let left = column_left(column, side);
-            match cell {
-                Some(picture) => imageops::replace(image, picture, left.into(), cell_top.into()),
-                None => across_cell(column, side, cell_top).write(image, "(none)", FAINT_INK),
+            imageops::replace(image, &cell.image, left.into(), cell_top.into());
+            if let Some(scale) = &cell.scale {
+                let scale_top = cell_top + cell.image.height() + SCALE_GAP;
+                scale.render(image, &across_cell(column, side, scale_top));
             }
         }
     }
 }
 
-fn to_cell(picture: &Tensor, side: u32) -> Result<RgbImage> {
+fn to_cell(picture: &Tensor, side: u32) -> Result<SheetCell> {
     let image = to_image(&Array::from_tensor(picture)?)?;
-    Ok(fit_to_square(image, side))
+    Ok(SheetCell::new(image, None, side))
 }
 
 fn column_left(column: usize, side: u32) -> u32 {

@@ -7,15 +7,15 @@ use crate::task::values::Values;
 
 /// Only the first channels of a task have percentiles and a histogram.
 pub(super) const SHOWN_CHANNELS: usize = 16;
-/// The most pixels that are kept of one task.
+/// The most pixels that are kept in one reservoir.
 const MOST_PIXELS: usize = 1 << 20;
-/// The most numbers that are kept of all tasks together. They take 64 MiB.
+/// The most numbers that are kept in all reservoirs together. They take 64 MiB.
 const MOST_NUMBERS: usize = 1 << 24;
 /// The most bins of a histogram.
 const BINS: f64 = 64.0;
 
-/// How many pixels to keep of each task, given the number of channels of each.
-pub(super) fn pixels_per_task(channels: impl IntoIterator<Item = usize>) -> usize {
+/// How many pixels to keep in each reservoir, given the number of channels of each.
+pub(super) fn pixels_per_reservoir(channels: impl IntoIterator<Item = usize>) -> usize {
     // A pixel is kept with one more number, its weight.
     let numbers_per_pixel: usize = channels
         .into_iter()
@@ -152,24 +152,53 @@ impl Distribution {
         value.into()
     }
 
-    /// The weight in each of some equal bins from `low` to `high`.
-    pub fn histogram(&self, low: f64, high: f64) -> Vec<f64> {
-        let is_whole = |point: &Weighted| point.value.fract() == 0.0;
-        let (bin_width, bin_count) = if low == high || self.points.iter().all(is_whole) {
+    /// The share of the weight in each bin.
+    pub fn histogram(&self, bins: &Bins) -> Vec<f64> {
+        let mut weights = vec![0.0; bins.count];
+        for point in &self.points {
+            let bin = bins.position(point.value.into()) as usize;
+            weights[bin.min(bins.count - 1)] += f64::from(point.weight);
+        }
+        let total: f64 = weights.iter().sum();
+        weights.iter().map(|weight| weight / total).collect()
+    }
+}
+
+/// Equal bins from one value to another, which the histograms of all splits share.
+pub(super) struct Bins {
+    pub range: [f64; 2],
+    pub count: usize,
+    width: f64,
+    /// Whether the values are whole numbers, or all the same. Each then has a slot of width 1.
+    pub are_discrete: bool,
+}
+
+impl Bins {
+    pub fn new(range: [f64; 2], distributions: &[&Distribution]) -> Self {
+        // Pixels are kept as f32.
+        let [low, high] = range.map(|end| (end as f32).clamp(f32::MIN, f32::MAX).into());
+        let mut points = distributions.iter().flat_map(|it| &it.points);
+        let are_discrete = low == high || points.all(|point| point.value.fract() == 0.0);
+        let (width, count) = if are_discrete {
             // Each bin gets equally many whole numbers, or the bars would show a false pattern.
-            let span = high - low + 1.0;
-            let bin_width = (span / BINS).ceil();
-            (bin_width, (span / bin_width).ceil())
+            let span: f64 = high - low + 1.0;
+            let width = (span / BINS).ceil();
+            (width, (span / width).ceil())
         } else {
             ((high - low) / BINS, BINS)
         };
-        let mut bins = vec![0.0; (bin_count as usize).max(1)];
-        let last = bins.len() - 1;
-        for point in &self.points {
-            let bin = ((f64::from(point.value) - low) / bin_width) as usize;
-            bins[bin.min(last)] += f64::from(point.weight);
+        Self {
+            range: [low, high],
+            count: (count as usize).max(1),
+            width,
+            are_discrete,
         }
-        bins
+    }
+
+    /// Where a value lies, in bins from the left edge of the first.
+    pub fn position(&self, value: f64) -> f64 {
+        let half_slot = if self.are_discrete { 0.5 } else { 0.0 };
+        (value - self.range[0] + half_slot) / self.width
     }
 }
 
@@ -179,10 +208,10 @@ mod tests {
 
     #[test]
     fn many_tasks_share_one_budget_and_a_few_keep_a_million_pixels_each() {
-        assert_eq!(pixels_per_task([3, 1, 3, 2]), 1 << 20);
+        assert_eq!(pixels_per_reservoir([3, 1, 3, 2]), 1 << 20);
         // 2^24 numbers, over 100 tasks of 16 channels and a weight.
-        assert_eq!(pixels_per_task([16; 100]), 9868);
-        assert_eq!(pixels_per_task([5000; 100]), 9868);
+        assert_eq!(pixels_per_reservoir([16; 100]), 9868);
+        assert_eq!(pixels_per_reservoir([5000; 100]), 9868);
     }
 
     #[test]
@@ -209,7 +238,8 @@ mod tests {
             reservoir.add(&PickedPixels::of(&values, 10, 0).unwrap());
         }
         let distribution = reservoir.distribution(0).unwrap();
-        assert_eq!(distribution.histogram(1.0, 2.0), [10.0, 90.0]);
+        let bins = Bins::new([1.0, 2.0], &[&distribution]);
+        assert_eq!(distribution.histogram(&bins), [0.1, 0.9]);
         assert_eq!(distribution.percentile(0.25), 2.0);
     }
 }

@@ -4,7 +4,7 @@
 //! how many standard deviations its features lie from those of the task's other files. A sample is
 //! as odd as its oddest file.
 
-use super::spread::SHOWN_CHANNELS;
+use super::distribution::SHOWN_CHANNELS;
 use crate::dataset::statistics::Summary;
 use crate::dataset::{PerTask, SampleId, TaskId};
 
@@ -59,12 +59,12 @@ impl FeatureSpread {
 }
 
 /// The features of one task in one sample.
-struct File {
+struct FileFeatures {
     task: TaskId,
     features: Vec<f32>,
 }
 
-impl File {
+impl FileFeatures {
     fn bytes(&self) -> usize {
         size_of::<Self>() + self.features.capacity() * size_of::<f32>()
     }
@@ -92,7 +92,7 @@ pub(super) struct Candidate {
     pub oddness: f64,
     /// The task of that file.
     pub oddest_task: TaskId,
-    files: Vec<File>,
+    files: Vec<FileFeatures>,
 }
 
 impl Candidate {
@@ -132,7 +132,7 @@ impl Ranking {
             spread.add(feature.into());
         }
 
-        let file = File { task, features };
+        let file = FileFeatures { task, features };
         let file_bytes = file.bytes();
         match self.candidates.last_mut() {
             Some(last) if last.sample == sample => last.files.push(file),
@@ -161,7 +161,7 @@ impl Ranking {
         self.sort();
         let count = self.candidates.len();
         for dropped in self.candidates.drain(count / 4..count - count / 4) {
-            self.bytes -= dropped.files.iter().map(File::bytes).sum::<usize>();
+            self.bytes -= dropped.files.iter().map(FileFeatures::bytes).sum::<usize>();
         }
     }
 
