@@ -12,7 +12,7 @@ use crate::evaluate::channel_axis::file_channels_last;
 use crate::evaluate::class_scores;
 use crate::evaluate::metrics::{IGNORED_BYTE, has_ignored_byte};
 use crate::evaluate::writer::Unfinished;
-use crate::io::source::{OnDisk, Source};
+use crate::io::source::{FileTree, OnDisk};
 use crate::reader::manifest::Registry;
 use crate::reader::{MultiTaskReader, View};
 use crate::task::kinds::{Classification, Flow, Npz};
@@ -261,7 +261,7 @@ fn has_scores(labels: &Task, stored: &Array) -> bool {
     stored.dtype().is_float() && stored.shape().get(2) == Some(&labels.channels())
 }
 
-fn has_file(source: &dyn Source, path: &str) -> Result<bool> {
+fn has_file(source: &dyn FileTree, path: &str) -> Result<bool> {
     match source.stamp(path) {
         Ok(_) => Ok(true),
         Err(error) if error.kind() == ErrorKind::Missing => Ok(false),
