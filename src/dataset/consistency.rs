@@ -19,7 +19,7 @@ const EXAMPLES: usize = 8;
 #[derive(Default)]
 pub(super) struct Precedents {
     /// `None` until a file has been read.
-    dtype: Mutex<Option<(Dtype, SampleId)>>,
+    dtype: Mutex<Option<Option<(Dtype, SampleId)>>>,
     /// `None` until it is needed.
     range: Mutex<Option<Option<ColorRange>>>,
     palette: Mutex<SharedPalette>,
@@ -51,24 +51,27 @@ fn locate(dataset: &Dataset, task: TaskId, sample: SampleId) -> String {
     file.map_or_else(|| dataset.id(sample).to_owned(), |file| file.locate())
 }
 
-/// The dtype of a task's first sound file, and that file's sample.
+/// The dtype of a task's first sound file with any elements, and that file's sample. An empty list
+/// has whatever dtype its writer defaults to.
 fn first_dtype(dataset: &Dataset, task: TaskId) -> Result<Option<(Dtype, SampleId)>> {
     let mut known = lock(&dataset.precedents[task].dtype);
     if known.is_none() {
         for reader in examples(dataset, task) {
-            let dtype = match unless_bad(reader.header(task))?.flatten() {
-                Some(header) => Some(header.dtype),
+            let found = match unless_bad(reader.header(task))?.flatten() {
+                Some(header) => Some((header.dtype, header.shape.contains(&0))),
                 None => unless_bad(reader.stored(task))?
                     .flatten()
-                    .map(|it| it.dtype()),
+                    .map(|array| (array.dtype(), array.is_empty())),
             };
-            if let Some(dtype) = dtype {
-                *known = Some((dtype, reader.id()));
-                break;
+            if let Some((dtype, is_empty)) = found {
+                *known = Some((!is_empty).then_some((dtype, reader.id())));
+                if !is_empty {
+                    break;
+                }
             }
         }
     }
-    Ok(*known)
+    Ok(known.flatten())
 }
 
 /// The one range of a colour task, unless its keys and its dtype give none and no usual one fits.

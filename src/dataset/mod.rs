@@ -5,8 +5,6 @@
 //! [`Clips`] says which ids are samples and which frames each needs. A [`SampleReader`] probes,
 //! reads and decodes one frame, and a [`ClipReader`] has one for each frame of a sample.
 
-mod clip_reader;
-mod clip_shape;
 mod clips;
 mod consistency;
 mod contents;
@@ -15,7 +13,6 @@ mod graph;
 mod handles;
 pub(crate) mod index;
 mod lineage;
-mod missing;
 mod opening;
 pub(crate) mod pack;
 mod sample_reader;
@@ -25,18 +22,15 @@ mod split;
 pub(crate) mod statistics;
 pub(crate) mod task_source;
 
-pub(crate) use clip_reader::ClipReader;
-pub(crate) use clip_shape::{ClipSettings, ClipShape};
-pub(crate) use clips::{Clip, Clips};
+pub use clips::Missing;
+pub(crate) use clips::{Clip, ClipSettings, ClipShape, Clips, POLICY_HELP, gaps, refuse_gaps};
 pub(crate) use consistency::color_range;
 pub(crate) use contents::Dataset;
 pub(crate) use examples::example_shape;
 pub(crate) use graph::Graph;
 pub(crate) use handles::{PerTask, SampleId, TaskId};
 pub(crate) use lineage::Lineage;
-pub use missing::Missing;
-pub(crate) use missing::{POLICY_HELP, gaps, refuse_gaps};
-pub(crate) use sample_reader::SampleReader;
+pub(crate) use sample_reader::{ClipReader, SampleReader};
 pub(crate) use sequences::{SequenceSteps, Sequences};
 pub(crate) use split::SplitSelection;
 pub(crate) use task_source::{RowTable, row_of};

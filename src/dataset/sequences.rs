@@ -157,7 +157,7 @@ impl Sequences {
 
 /// An id, cut around the digits that number its frame.
 struct NumberedId<'a> {
-    name: Name<'a>,
+    name: SequenceName<'a>,
     /// The digits that count, without leading zeros.
     digits: &'a [u8],
     /// The length of the run as it is written. It is 0 for an id without digits.
@@ -166,7 +166,7 @@ struct NumberedId<'a> {
 
 /// What all ids of a sequence share.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Name<'a> {
+struct SequenceName<'a> {
     before: &'a [u8],
     excess_digits: &'a [u8],
     after: &'a [u8],
@@ -182,7 +182,7 @@ impl<'a> NumberedId<'a> {
         let number = &run[zeros..];
         let (excess_digits, digits) = number.split_at(number.len().saturating_sub(MAX_DIGITS));
         Self {
-            name: Name {
+            name: SequenceName {
                 before,
                 excess_digits,
                 after,

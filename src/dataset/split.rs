@@ -5,7 +5,7 @@ use super::search::Search;
 use super::{Dataset, SampleId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
-use crate::io::source::{self, File};
+use crate::io::source::{self, TreeFile};
 use crate::io::text;
 use crate::limits::Limits;
 use crate::wording;
@@ -37,7 +37,7 @@ impl SplitSelection {
             Self::File(path) => {
                 let path = source::below_root(path)?;
                 let read = || {
-                    let bytes = dataset.source.read(File::at(&path), limits.array())?;
+                    let bytes = dataset.source.read(TreeFile::at(&path), limits.array())?;
                     SampleNames::of(dataset).find_all(text::lines(&text::decode(&bytes)?))
                 };
                 read().map_err(|error| error.in_file(dataset.source.locate(&path)))

@@ -1,4 +1,4 @@
-//! The public [`MultiTaskReader`], which hands its calls to a view.
+//! The public [`MultiTaskReader`], which hands its calls to a view, and the keys of its samples.
 
 use std::fmt;
 use std::path::Path;
@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use candle_core::Device;
 
-use super::{BadFiles, Packer, ReaderBuilder, SampleKey, View, sample_key};
+use super::{BadFiles, Packer, ReaderBuilder, View};
 use crate::batch::{Batch, FinishedBatch, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{self, Statistics};
-use crate::dataset::{Missing, SampleReader};
-use crate::error::{ErrorKind, Result};
+use crate::dataset::{Missing, SampleId, SampleReader};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::rank::Rank;
 use crate::task::{Normalization, Representation, Task};
 use crate::transform::{Pipeline, Step};
@@ -132,6 +132,7 @@ impl MultiTaskReader {
 
     /// The ids that lack a task which a sample asks for.
     ///
+    /// A task that is not delivered is asked for only where a delivered one is derived from it.
     /// Under [`Missing::Drop`], those that were dropped from the whole dataset for it.
     pub fn missing_ids(&self, task: &str) -> Result<Vec<&str>> {
         let dataset = self.view.dataset();
@@ -176,6 +177,8 @@ impl MultiTaskReader {
     }
 
     /// What each task's data means. Unlike [`tasks`](Self::tasks), this never computes statistics.
+    ///
+    /// It includes the tasks that are [not delivered](Task::with_deliver).
     pub fn representations(&self) -> impl Iterator<Item = &dyn Representation> {
         let tasks = self.view.tasks().iter();
         tasks.map(|&task| self.view.dataset().task(task).representation())
@@ -191,6 +194,7 @@ impl MultiTaskReader {
     /// A task as this reader delivers it, with its statistics, layout and frames.
     ///
     /// A reader of [inputs](Self::open_inputs) gives the other tasks too, as in training.
+    /// A task that is [not delivered](Task::with_deliver) is refused.
     pub fn task(&self, name: &str) -> Result<&Task> {
         let graph = &self.view.dataset().graph;
         if let Some(absent) = self.view.absent_tasks().find(|&id| graph.name(id) == name) {
@@ -206,13 +210,14 @@ impl MultiTaskReader {
         tasks.find(|task| task.name() == name).ok_or_else(unknown)
     }
 
-    /// All tasks as this reader delivers them.
+    /// All tasks that this reader delivers, as it delivers them.
     pub fn tasks(&self) -> Result<impl ExactSizeIterator<Item = &Task> + Clone> {
         let recipe = self.view.recipe(BadFiles::Refuse)?;
         Ok(recipe.outputs.iter().map(|output| &output.task))
     }
 
     /// The shape of a task's values before transforms, in the first frame that has it.
+    /// A list has another length in other frames.
     pub fn shape(&self, task: &str) -> Result<Option<Vec<usize>>> {
         let dataset = self.view.dataset();
         let task = dataset.graph.find(task)?;
@@ -233,14 +238,14 @@ impl MultiTaskReader {
     /// One sample by index or id, transformed as in epoch 0 of seed 0, and normalized.
     pub fn get(&self, key: impl SampleKey) -> Result<Sample> {
         let recipe = self.view.recipe(BadFiles::Refuse)?.clone();
-        self.view.sample(recipe, sample_key::find(&self.view, key)?)
+        self.view.sample(recipe, self.view.find_sample(key)?)
     }
 
     /// One sample in its true units, as f32 with the channels last and NaN in its holes.
-    /// It has had no transforms and no normalization.
+    /// It has had no transforms and no normalization, and has only the tasks that are delivered.
     pub fn get_raw(&self, key: impl SampleKey) -> Result<Sample> {
         let recipe = self.view.raw_recipe()?;
-        self.view.sample(recipe, sample_key::find(&self.view, key)?)
+        self.view.sample(recipe, self.view.find_sample(key)?)
     }
 
     /// Samples by a range of indices or a list of ids, collated exactly as a loader gives them in
@@ -265,9 +270,7 @@ impl MultiTaskReader {
         seed: u64,
         kind: OutputKind,
     ) -> Result<FinishedBatch> {
-        let samples = keys
-            .into_iter()
-            .map(|key| sample_key::find(&self.view, key));
+        let samples = keys.into_iter().map(|key| self.view.find_sample(key));
         let samples = samples.collect::<Result<Vec<_>>>()?;
         let workers = self.view.workers();
         self.view.batch(recipe, &samples, seed, kind, workers)
@@ -389,5 +392,77 @@ impl fmt::Debug for MultiTaskReader {
             .field("samples", &self.len())
             .field("tasks", &self.representations().collect::<Vec<_>>())
             .finish()
+    }
+}
+
+/// A sample's index or its id.
+pub trait SampleKey: sealed::AsKey {}
+
+impl<K: sealed::AsKey + ?Sized> SampleKey for K {}
+
+mod sealed {
+    pub enum Key<'a> {
+        Index(usize),
+        Id(&'a str),
+    }
+
+    pub trait AsKey {
+        fn as_key(&self) -> Key<'_>;
+    }
+
+    impl AsKey for usize {
+        fn as_key(&self) -> Key<'_> {
+            Key::Index(*self)
+        }
+    }
+
+    impl AsKey for str {
+        fn as_key(&self) -> Key<'_> {
+            Key::Id(self)
+        }
+    }
+
+    impl AsKey for String {
+        fn as_key(&self) -> Key<'_> {
+            Key::Id(self)
+        }
+    }
+
+    impl<K: AsKey + ?Sized> AsKey for &K {
+        fn as_key(&self) -> Key<'_> {
+            K::as_key(self)
+        }
+    }
+}
+
+impl View {
+    /// The sample that an index or an id stands for.
+    pub(crate) fn find_sample(&self, key: impl SampleKey) -> Result<SampleId> {
+        match key.as_key() {
+            sealed::Key::Index(index) => by_index(self, index),
+            sealed::Key::Id(id) => by_id(self, id),
+        }
+    }
+}
+
+fn by_index(view: &View, index: usize) -> Result<SampleId> {
+    let samples = view.samples();
+    samples.get(index).copied().ok_or_else(|| {
+        let cause = format!("there is no sample {index} among {}", samples.len());
+        Error::new(ErrorKind::Missing, cause)
+    })
+}
+
+fn by_id(view: &View, id: &str) -> Result<SampleId> {
+    match view.dataset().index.ids.find(id).map(SampleId::new) {
+        Some(sample) if view.samples().binary_search(&sample).is_ok() => Ok(sample),
+        Some(frame) if view.contains(frame) => {
+            let offsets = view.clips().shape().offsets();
+            let cause =
+                format!("{id:?} is no sample, since it lacks some of the frames {offsets:?}");
+            let help = "a sample has the id of its frame 0, and `multitask info --json` lists them";
+            Err(Error::new(ErrorKind::Missing, cause).with_help(help))
+        }
+        _ => Err(wording::unknown(ErrorKind::Missing, "id", id, view.ids())),
     }
 }

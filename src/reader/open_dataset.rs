@@ -14,7 +14,7 @@ use crate::dataset::statistics::Cache;
 use crate::dataset::{ClipSettings, ClipShape, Clips, Dataset, Missing, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
-use crate::io::source::Source;
+use crate::io::source::FileTree;
 use crate::limits::Limits;
 use crate::runtime::threads::Workers;
 use crate::task::TaskStatistics;
@@ -22,8 +22,8 @@ use crate::transform::Pipeline;
 use crate::wording;
 
 /// What stays the same when a reader's tasks change.
-pub(super) struct Settings {
-    pub source: Arc<dyn Source>,
+pub(crate) struct Settings {
+    pub source: Arc<dyn FileTree>,
     pub pack: Option<Arc<Pack>>,
     pub workers: Workers,
     pub cache: Option<Cache>,
@@ -34,7 +34,7 @@ pub(super) struct Settings {
     pub device: Device,
 }
 
-pub(super) struct OpenDataset {
+pub(crate) struct OpenDataset {
     pub settings: Arc<Settings>,
     pub description: Description,
     pub dataset: Arc<Dataset>,

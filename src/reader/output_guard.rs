@@ -40,7 +40,7 @@ pub(super) fn check_file(open: &OpenDataset, output: &Path, writing: Writing) ->
 impl View {
     /// Refuses a folder for a pack, unless it lies apart from the dataset, and is new, empty or
     /// `is_a_pack`.
-    pub(super) fn check_folder_for_pack(
+    pub fn check_folder_for_pack(
         &self,
         path: &Path,
         is_a_pack: impl Fn(&Path) -> bool,
@@ -57,7 +57,7 @@ impl View {
         let folder = check_folder(path, self.dataset(), "predictions", has_predictions)?;
         // Unlike shards, earlier predictions may have been linked into the dataset one by one.
         if folder.exists()
-            && let Some(tree) = Tree::of(self.dataset())
+            && let Some(tree) = LocalFolders::of(self.dataset())
             && tree.has_link_into(&folder)?
         {
             return Err(unfit_folder(
@@ -85,7 +85,7 @@ fn check_folder(
     if root_of(dataset).is_some_and(|root| root.starts_with(&folder)) {
         return Err(unfit_folder("this is the dataset itself, or holds it"));
     }
-    if let Some(tree) = Tree::of(dataset) {
+    if let Some(tree) = LocalFolders::of(dataset) {
         tree.keep_apart(&folder)?;
     }
     // Emptiness comes first: another rank may be starting too, and marks the folder before it
@@ -106,7 +106,7 @@ fn has_visible_entries(folder: &Path) -> Result<bool> {
         return Ok(false);
     }
     for entry in fs::read_dir(folder)? {
-        if !source::is_litter(&entry?.file_name().to_string_lossy()) {
+        if !source::is_ignored_name(&entry?.file_name().to_string_lossy()) {
             return Ok(true);
         }
     }
@@ -136,7 +136,7 @@ fn root_of(dataset: &Dataset) -> Option<&Path> {
 }
 
 fn task_that_would_take(file: &Path, dataset: &Dataset) -> Result<Option<TaskId>> {
-    let Some(tree) = Tree::of(dataset) else {
+    let Some(tree) = LocalFolders::of(dataset) else {
         return Ok(None);
     };
     let file = resolved(file)?;
@@ -147,7 +147,7 @@ fn task_that_would_take(file: &Path, dataset: &Dataset) -> Result<Option<TaskId>
             .split(&file.to_string_lossy())
             .is_some();
         if is_readable && let Some(search) = Search::of(task)? {
-            let paths = Tree::paths_to(&file, &tree.folders(id, &search)?);
+            let paths = LocalFolders::paths_to(&file, &tree.folders(id, &search)?);
             if paths.iter().any(|path| search.could_take(path, task)) {
                 return Ok(Some(id));
             }
@@ -157,7 +157,7 @@ fn task_that_would_take(file: &Path, dataset: &Dataset) -> Result<Option<TaskId>
 }
 
 /// A dataset whose tasks look for their files in folders on this machine.
-struct Tree<'a> {
+struct LocalFolders<'a> {
     dataset: &'a Dataset,
     root: &'a Path,
 }
@@ -169,7 +169,7 @@ struct TaskFolder {
     real: PathBuf,
 }
 
-impl<'a> Tree<'a> {
+impl<'a> LocalFolders<'a> {
     fn of(dataset: &'a Dataset) -> Option<Self> {
         let root = root_of(dataset).filter(|_| dataset.pack.is_none())?;
         Some(Self { dataset, root })
@@ -282,7 +282,7 @@ fn role_of(file: &ExistingFile, open: &OpenDataset, writing: Writing) -> Option<
         let is_part = is_below_root(INDEX) || pack.shard_names().any(is_below_root);
         return is_part.then(|| "a part of the pack".to_owned());
     }
-    let tree = Tree::of(dataset)?;
+    let tree = LocalFolders::of(dataset)?;
     for task in dataset.graph.tasks.ids() {
         if tree.files(task).any(|path| file.is_at(root.join(path))) {
             return Some(format!("a file of the task {:?}", dataset.graph.name(task)));

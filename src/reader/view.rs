@@ -30,7 +30,7 @@ pub(crate) enum BadFiles {
 
 #[derive(Clone)]
 pub(crate) struct View {
-    pub(super) open: Arc<OpenDataset>,
+    pub open: Arc<OpenDataset>,
     split: Option<String>,
     clips: Arc<Clips>,
     /// Those that were chosen, in their order. At first they include any that are not delivered.
@@ -174,7 +174,7 @@ impl View {
     }
 
     /// The split that was chosen, or else the only one that was packed.
-    pub(super) fn own_split(&self) -> Option<&str> {
+    pub fn own_split(&self) -> Option<&str> {
         self.split().or(self.packed_split())
     }
 

@@ -12,7 +12,7 @@ use crate::dataset::pack::MANIFEST;
 use crate::dataset::{PerTask, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::BUILT_IN_FORMATS;
-use crate::io::source::{File, FileTree};
+use crate::io::source::{FileTree, TreeFile};
 use crate::task::{ID, Location, Task};
 
 /// The files of all tasks. It takes more memory than the sources that are made from it.
@@ -61,7 +61,7 @@ impl<'a> FoundFiles<'a> {
     }
 
     /// The files of a task whose samples share them, each with the folder that it is for.
-    pub fn shared(&self, task: TaskId) -> Option<impl Iterator<Item = (File<'_>, &str)>> {
+    pub fn shared(&self, task: TaskId) -> Option<impl Iterator<Item = (TreeFile<'_>, &str)>> {
         let candidates = self.candidates[task].as_ref()?;
         let is_shared = candidates.task.storage().is_shared();
         is_shared.then(|| {
@@ -106,7 +106,7 @@ enum Concern {
 
 /// A file of one sample.
 pub(in crate::dataset) struct SampleFile<'a> {
-    pub file: File<'a>,
+    pub file: TreeFile<'a>,
     pub id: Cow<'a, str>,
     /// The byte of the path at which the id ends.
     pub id_end: usize,
@@ -160,7 +160,7 @@ impl<'a> Candidates<'a> {
     }
 
     fn has_primary_file(&self) -> bool {
-        let is_primary = |file: File<'_>| Extensions::Primary.include(file.path, self.task);
+        let is_primary = |file: TreeFile<'_>| Extensions::Primary.include(file.path, self.task);
         match &self.search {
             Search::Folder(folder) => self.has_sample_in(folder),
             Search::Patterns(_) => self.matches().any(|(file, _)| is_primary(file)),
@@ -176,7 +176,7 @@ impl<'a> Candidates<'a> {
 
     /// The files that count in the task's `folder`, each with its path below that, less the
     /// extension.
-    fn files_in(&self, folder: &str) -> impl Iterator<Item = (File<'_>, &str)> + Clone {
+    fn files_in(&self, folder: &str) -> impl Iterator<Item = (TreeFile<'_>, &str)> + Clone {
         let start = folder.len() + 1;
         self.walks[0].files().filter_map(move |file| {
             let (stem, _) = file.path[start..].rsplit_once('.')?;
@@ -186,7 +186,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// As [`files_in`](Self::files_in), without previews and side files.
-    fn samples_in(&self, folder: &str) -> impl Iterator<Item = (File<'_>, &str)> {
+    fn samples_in(&self, folder: &str) -> impl Iterator<Item = (TreeFile<'_>, &str)> {
         let all = self.files_in(folder);
         let layout = Folders::new(all.clone().map(|(_, stem)| stem));
         let start = folder.len() + 1;
@@ -209,12 +209,12 @@ impl<'a> Candidates<'a> {
     }
 
     /// Each file that a pattern matches, once.
-    fn matches(&self) -> impl Iterator<Item = (File<'_>, Match<'_>)> {
+    fn matches(&self) -> impl Iterator<Item = (TreeFile<'_>, Match<'_>)> {
         (0..self.patterns().len()).flat_map(|index| self.matches_of(index))
     }
 
     /// The files that one pattern matches, and no earlier one.
-    fn matches_of(&self, index: usize) -> impl Iterator<Item = (File<'_>, Match<'_>)> {
+    fn matches_of(&self, index: usize) -> impl Iterator<Item = (TreeFile<'_>, Match<'_>)> {
         let pattern = &self.patterns()[index];
         let earlier = &self.patterns()[..index];
         self.walks[index].files().filter_map(move |file| {
@@ -332,14 +332,14 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub fn files(&self) -> impl Iterator<Item = File<'_>> + Clone {
-        self.paths.iter().enumerate().map(|(index, path)| File {
+    pub fn files(&self) -> impl Iterator<Item = TreeFile<'_>> + Clone {
+        self.paths.iter().enumerate().map(|(index, path)| TreeFile {
             path,
             stamp: self.stamps.get(index).copied(),
         })
     }
 
-    fn push(&mut self, file: File<'_>) {
+    fn push(&mut self, file: TreeFile<'_>) {
         self.paths.push(file.path);
         self.stamps.extend(file.stamp);
         // Nearly every file has the extension of the one before it.
@@ -395,7 +395,7 @@ impl<'a> Walks<'a> {
             && let Ok(stamp) = self.tree.stamp(&path)
         {
             let mut walk = Walk::default();
-            walk.push(File {
+            walk.push(TreeFile {
                 path: &path,
                 stamp: Some(stamp),
             });

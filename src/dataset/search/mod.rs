@@ -2,14 +2,12 @@
 
 mod candidates;
 pub(crate) mod layout;
-mod origin;
 mod passed_over;
 mod pattern;
 
 pub(super) use candidates::{FoundFiles, SampleFile};
-pub(crate) use origin::Origin;
 pub(crate) use passed_over::passed_over;
-pub(crate) use pattern::{FOLDER, FOLDERS, Pattern};
+pub(crate) use pattern::{FOLDER, FOLDERS, Origin, Pattern};
 
 use super::SampleId;
 use super::index::Ids;
@@ -59,7 +57,7 @@ impl Search {
             Self::Folder(folder) => counts && source::is_below(folder, path),
             Self::Patterns(patterns) => patterns.iter().any(takes),
         };
-        is_found && !source::has_litter(path)
+        is_found && !source::is_ignored_file(path)
     }
 
     /// Whether `task` looks for files in the folder at `path`, which is not the root.
@@ -69,7 +67,7 @@ impl Search {
             Self::Folder(folder) => path == folder || source::is_below(folder, path),
             Self::Patterns(patterns) => patterns.iter().any(|it| it.could_lie_in(path)),
         };
-        is_reached && !source::has_litter(path)
+        is_reached && !source::is_ignored_file(path)
     }
 
     /// The sample that a file at `path` would belong to. The file need not exist.

@@ -18,18 +18,18 @@ pub(crate) fn passed_over(dataset: &Dataset) -> Result<PerTask<Vec<String>>> {
         return Ok(tasks.map(|_| Vec::new()));
     }
     let searches = tasks.iter().map(Search::of).collect::<Result<_>>()?;
-    let finder = Finder { dataset, searches };
+    let unread = UnreadFiles { dataset, searches };
     let mut walks = Walks::new(&*dataset.source, &|_| true);
-    let of_task = |task| finder.passed_over_by(task, &mut walks);
+    let of_task = |task| unread.passed_over_by(task, &mut walks);
     tasks.ids().map(of_task).collect()
 }
 
-struct Finder<'a> {
+struct UnreadFiles<'a> {
     dataset: &'a Dataset,
     searches: PerTask<Option<Search>>,
 }
 
-impl Finder<'_> {
+impl UnreadFiles<'_> {
     fn passed_over_by(&self, task: TaskId, walks: &mut Walks<'_>) -> Result<Vec<String>> {
         let mut paths = Vec::new();
         let mut add_unless_read = |path: &str| {

@@ -1,20 +1,22 @@
-//! One pattern of a task's `files`.
+//! One pattern of a task's `files`, and all of them as a pack records them.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::io::format::Formats;
+use crate::io::format::{Formats, Precedence};
 use crate::io::source;
-use crate::task::ID;
+use crate::task::{ID, Location, Task};
 
 /// A folder above the task's own, such as a scene or a split, whose name starts the id.
 pub(crate) const FOLDER: &str = "{folder}";
 /// As [`FOLDER`], over any number of levels.
 pub(crate) const FOLDERS: &str = "{folders}";
 /// How `{folder=test}` starts.
-pub(super) const NAMED_FOLDER: &str = "{folder=";
+const NAMED_FOLDER: &str = "{folder=";
 
 pub(crate) struct Pattern {
     /// The pattern without its extension.
@@ -227,7 +229,7 @@ impl<'a> FolderWildcard<'a> {
 }
 
 /// A pattern's stem and its extension, which is `None` if it is left open.
-pub(super) fn split_extension<'p, 'f>(
+fn split_extension<'p, 'f>(
     pattern: &'p str,
     formats: &'f Formats,
 ) -> Option<(&'p str, Option<&'f str>)> {
@@ -258,4 +260,101 @@ fn with_ids(text: &str) -> String {
 fn name_matches(part: &str, name: &str) -> bool {
     let regex = format!("(?s)^{}$", with_stars(part));
     Regex::new(&regex).is_ok_and(|regex| regex.is_match(name))
+}
+
+/// A task's `files` and `rows` in one spelling, also where they are the default.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Origin {
+    /// One pattern, without `rows`. The first packs hold only this form.
+    Pattern(String),
+    Patterns {
+        patterns: Vec<String>,
+        rows: bool,
+    },
+}
+
+impl Origin {
+    /// A constant has none.
+    pub fn of(task: &Task) -> Option<Self> {
+        let written = match &task.storage().location {
+            Location::Constant(_) => return None,
+            Location::Root => &vec![ID.to_owned()],
+            Location::Folder => &vec![format!("{}/{ID}", task.name())],
+            Location::Patterns(patterns) => patterns,
+        };
+        let mut patterns = Vec::new();
+        for pattern in written {
+            patterns.push(source::below_root(pattern).ok()?);
+        }
+        let rows = task.storage().rows;
+        Some(match &patterns[..] {
+            [only] if !rows => Self::Pattern(only.clone()),
+            _ => Self::Patterns { patterns, rows },
+        })
+    }
+
+    fn patterns(&self) -> &[String] {
+        match self {
+            Self::Pattern(only) => std::slice::from_ref(only),
+            Self::Patterns { patterns, .. } => patterns,
+        }
+    }
+
+    fn has_rows(&self) -> bool {
+        matches!(self, Self::Patterns { rows: true, .. })
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.patterns().iter().all(|pattern| !pattern.contains(ID))
+    }
+
+    /// Whether a pack of version 1 could hold such files. It does not record their patterns.
+    pub fn was_released(&self, formats: &Formats) -> bool {
+        let Self::Pattern(pattern) = self else {
+            return false;
+        };
+        let has_new_wildcard = pattern.contains(FOLDERS) || pattern.contains(NAMED_FOLDER);
+        !self.is_shared() && !has_new_wildcard && !has_secondary_extension(pattern, formats)
+    }
+
+    /// Whether both name the same files, and read them alike.
+    pub fn agrees_with(&self, other: &Self, formats: &Formats) -> bool {
+        let mut pairs = self.patterns().iter().zip(other.patterns());
+        self.has_rows() == other.has_rows()
+            && self.patterns().len() == other.patterns().len()
+            && pairs.all(|(a, b)| are_same_files(a, b, formats))
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.patterns() {
+            [only] => write!(f, "{only:?}")?,
+            several => write!(f, "{several:?}")?,
+        }
+        if self.has_rows() {
+            f.write_str(" with \"rows\"")?;
+        }
+        Ok(())
+    }
+}
+
+/// One pattern may leave the extension open, unless the other has one that this may pass over.
+fn are_same_files(a: &str, b: &str, formats: &Formats) -> bool {
+    match (split_extension(a, formats), split_extension(b, formats)) {
+        (Some((a_stem, Some(a))), Some((b_stem, Some(b)))) => a_stem == b_stem && a == b,
+        (Some((a_stem, _)), Some((b_stem, _))) => {
+            a_stem == b_stem
+                && !has_secondary_extension(a, formats)
+                && !has_secondary_extension(b, formats)
+        }
+        // A pack is read without the user's format that its files had.
+        _ => a == b,
+    }
+}
+
+fn has_secondary_extension(pattern: &str, formats: &Formats) -> bool {
+    let precedence = formats.precedence(pattern);
+    precedence.is_some_and(|precedence| precedence != Precedence::Primary)
 }

@@ -13,7 +13,7 @@ use crate::dataset::index::{Entries, EntryId, Ids, Listing, natural_order};
 use crate::dataset::search::SampleFile;
 use crate::error::{Error, Result};
 use crate::io::format::{self, Header, PlainArray, Probed};
-use crate::io::source::{File, FileTree, OpenFile};
+use crate::io::source::{FileTree, OpenFile, TreeFile};
 use crate::runtime::digest::Digest;
 use crate::task::{Decoder, Task};
 
@@ -108,7 +108,7 @@ impl SampleFiles {
         let bound = self.task.decoder().limits().array();
         match fetched {
             Some(bytes) => Ok(bytes),
-            None => self.tree.read(File { path, stamp }, bound),
+            None => self.tree.read(TreeFile { path, stamp }, bound),
         }
     }
 }
@@ -145,7 +145,7 @@ impl TaskSource for SampleFiles {
         }
         let decoder = self.task.decoder();
         let stamp = self.listed_stamp(file);
-        let in_tree = File { path, stamp };
+        let in_tree = TreeFile { path, stamp };
         let options = decoder.options();
         let mut probed = format::probe(decoder.formats(), &*self.tree, in_tree, &options)?;
         if let Some(header) = &mut probed.header {
@@ -176,7 +176,7 @@ impl TaskSource for SampleFiles {
         let bound = decoder.limits().array();
         if fetched.is_none()
             && PlainArray::may_be_in(decoder.formats(), path)
-            && let Some(open) = self.tree.open_local(File::at(path), bound)?
+            && let Some(open) = self.tree.open_local(TreeFile::at(path), bound)?
         {
             let rows = self
                 .verified_rows(file, &open, &area.rows)

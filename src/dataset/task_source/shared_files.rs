@@ -10,7 +10,7 @@ use crate::array::Array;
 use crate::dataset::index::{Entries, EntryId, Ids};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{BUILT_IN_FORMATS, Header, Probed};
-use crate::io::source::{File, FileTree};
+use crate::io::source::{FileTree, TreeFile};
 use crate::runtime::digest::Digest;
 use crate::task::Task;
 
@@ -31,8 +31,8 @@ struct SharedFile {
 }
 
 impl SharedFile {
-    fn in_tree(&self) -> File<'_> {
-        File {
+    fn in_tree(&self) -> TreeFile<'_> {
+        TreeFile {
             path: &self.path,
             stamp: Some(self.stamp),
         }
@@ -53,7 +53,7 @@ impl SharedFiles {
     pub fn new<'a>(
         tree: &Arc<dyn FileTree>,
         task: &Task,
-        found: impl Iterator<Item = (File<'a>, &'a str)>,
+        found: impl Iterator<Item = (TreeFile<'a>, &'a str)>,
         mut report: impl FnMut(Error),
     ) -> Self {
         let mut found: Vec<_> = found.collect();
@@ -90,7 +90,7 @@ impl SharedFiles {
         self.files.len()
     }
 
-    pub(super) fn in_tree(&self, file: EntryId) -> File<'_> {
+    pub(super) fn in_tree(&self, file: EntryId) -> TreeFile<'_> {
         self.files[file.index()].in_tree()
     }
 

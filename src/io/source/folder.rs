@@ -8,13 +8,12 @@ use bytes::Bytes;
 use walkdir::{DirEntry, WalkDir};
 
 use super::open_file::stamp_of;
-use super::refusal::name_is_not_utf8;
-use super::{File, FileTree, FileVersion, OnDisk, OpenFile, is_litter};
+use super::{FileTree, FileVersion, OnDisk, OpenFile, TreeFile, is_ignored_name, name_is_not_utf8};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::output::{COMMITTED, UNFINISHED_WORK};
 use crate::limits::Bound;
 
-pub(super) struct Folder {
+pub(super) struct FolderTree {
     /// As it was given, for messages.
     root: PathBuf,
     /// It stays the same folder if the working directory, or a link to the root, changes.
@@ -27,7 +26,7 @@ pub(super) struct Folder {
     had_files: bool,
 }
 
-impl Folder {
+impl FolderTree {
     pub fn open(root: &Path) -> Result<Self> {
         let absolute = fs::canonicalize(root)?;
         let work = absolute.join(UNFINISHED_WORK);
@@ -96,7 +95,7 @@ impl Folder {
     }
 }
 
-impl FileTree for Folder {
+impl FileTree for FolderTree {
     fn identity(&self) -> &str {
         &self.identity
     }
@@ -109,16 +108,16 @@ impl FileTree for Folder {
         }
     }
 
-    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()> {
+    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<TreeFile<'_>>)) -> Result<()> {
         let is_wanted = |entry: &DirEntry| {
-            entry.depth() == 0 || !is_litter(&entry.file_name().to_string_lossy())
+            entry.depth() == 0 || !is_ignored_name(&entry.file_name().to_string_lossy())
         };
         let walk = WalkDir::new(self.absolute.join(folder)).follow_links(true);
         for entry in walk.into_iter().filter_entry(is_wanted) {
             match entry {
                 Ok(entry) if entry.depth() > 0 && entry.file_type().is_file() => {
                     match self.relative(entry.path()) {
-                        Ok(path) => visit(Ok(File::at(&path))),
+                        Ok(path) => visit(Ok(TreeFile::at(&path))),
                         Err(error) => visit(Err(error)),
                     }
                 }
@@ -133,15 +132,15 @@ impl FileTree for Folder {
         Ok(())
     }
 
-    fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes> {
+    fn read(&self, file: TreeFile<'_>, bound: Bound) -> Result<Bytes> {
         self.with_file(file.path, |open| open.read_whole(bound))
     }
 
-    fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
+    fn read_range(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes> {
         self.with_file(file.path, |open| open.read(range))
     }
 
-    fn open_local(&self, file: File<'_>, bound: Bound) -> Result<Option<OpenFile>> {
+    fn open_local(&self, file: TreeFile<'_>, bound: Bound) -> Result<Option<OpenFile>> {
         self.with_file(file.path, |open| {
             bound.admit(open.len(), "the file")?;
             Ok(Some(open))
@@ -174,7 +173,7 @@ fn fault_of_walk(error: walkdir::Error) -> Option<(PathBuf, Error)> {
     let cause = error.into_io_error()?;
 
     let name = path.file_name().unwrap_or_default();
-    if !is_start && is_litter(&name.to_string_lossy()) {
+    if !is_start && is_ignored_name(&name.to_string_lossy()) {
         return None;
     }
     if let Ok(target) = fs::read_link(&path)

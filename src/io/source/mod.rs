@@ -4,38 +4,37 @@
 mod archive;
 mod folder;
 mod open_file;
-mod opening;
 mod own;
-mod refusal;
 #[cfg(feature = "s3")]
 mod s3;
-mod version;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
-pub(crate) use open_file::OpenFile;
-pub(crate) use opening::open;
+pub(crate) use open_file::{FileVersion, OpenFile};
 pub use own::DataSource;
 pub(crate) use own::OwnSource;
-pub(crate) use version::FileVersion;
 
-pub(crate) use self::FileTree as Source;
+pub(crate) use self::{
+    FileTree as Source, TreeFile as File, is_ignored_file as has_litter,
+    is_ignored_name as is_litter,
+};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 
-/// A file below a source's root.
+/// A file below a tree's root.
 #[derive(Clone, Copy)]
-pub(crate) struct File<'a> {
+pub(crate) struct TreeFile<'a> {
     /// Relative to the root, with `/` between its parts.
     pub path: &'a str,
     /// A number that changes with the contents, if one is known without asking.
     pub stamp: Option<u64>,
 }
 
-impl<'a> File<'a> {
+impl<'a> TreeFile<'a> {
     pub fn at(path: &'a str) -> Self {
         Self { path, stamp: None }
     }
@@ -51,17 +50,17 @@ pub(crate) trait FileTree: Send + Sync {
 
     /// Shows `visit` every file below `folder`, or what is wrong with it. Hidden files are left
     /// out, and a folder that is not there is empty.
-    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()>;
+    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<TreeFile<'_>>)) -> Result<()>;
 
     /// The whole file, unless it is larger than `bound`.
-    fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes>;
+    fn read(&self, file: TreeFile<'_>, bound: Bound) -> Result<Bytes>;
 
     /// Exactly these bytes. A file that ends before them is corrupt.
-    fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes>;
+    fn read_range(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes>;
 
-    /// Opens a file that is within `bound`, to read several parts of it. A source that is not
+    /// Opens a file that is within `bound`, to read several parts of it. A tree that is not
     /// local gives `None`, because each part would cost a round trip.
-    fn open_local(&self, _file: File<'_>, _bound: Bound) -> Result<Option<OpenFile>> {
+    fn open_local(&self, _file: TreeFile<'_>, _bound: Bound) -> Result<Option<OpenFile>> {
         Ok(None)
     }
 
@@ -82,7 +81,7 @@ pub(crate) trait FileTree: Send + Sync {
     }
 }
 
-/// How a source lies on this machine's disks.
+/// How a tree lies on this machine's disks.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum OnDisk<'a> {
     /// Each file is at the path that [`FileTree::locate`] gives.
@@ -103,6 +102,30 @@ pub(crate) struct Remote {
     pub options: Vec<(String, String)>,
     /// A folder for downloads, and the most bytes that it may hold.
     pub cache: Option<(PathBuf, u64)>,
+}
+
+/// Opens a folder, an archive, or an address such as `s3://bucket/prefix`.
+#[cfg_attr(not(feature = "s3"), allow(unused_variables))]
+pub(crate) fn open(root: &Path, remote: &Remote) -> Result<Arc<dyn FileTree>> {
+    let Some((scheme, place)) = root.to_str().and_then(|root| root.split_once("://")) else {
+        return open_on_disk(root).map_err(|error| error.in_file(root.display()));
+    };
+    #[cfg(feature = "s3")]
+    if scheme.eq_ignore_ascii_case("s3") {
+        return Ok(Arc::new(s3::Bucket::open(place, remote)?));
+    }
+    let cause = format!("this build cannot read {scheme}:// addresses");
+    Err(Error::new(ErrorKind::Unsupported, cause)
+        .in_file(root.display())
+        .with_help("use a folder, or s3:// in a build with `--features s3`"))
+}
+
+fn open_on_disk(root: &Path) -> Result<Arc<dyn FileTree>> {
+    if std::fs::metadata(root)?.is_dir() {
+        Ok(Arc::new(folder::FolderTree::open(root)?))
+    } else {
+        Ok(Arc::new(archive::Archive::open(root)?))
+    }
 }
 
 /// A file that may not be there.
@@ -131,16 +154,26 @@ pub(crate) fn below_root(path: &str) -> Result<String> {
 }
 
 /// Whether a name is hidden, or is one that file managers and archivers leave behind.
-pub(crate) fn is_litter(name: &str) -> bool {
+pub(crate) fn is_ignored_name(name: &str) -> bool {
     name.starts_with('.') || name == "__MACOSX" || name.eq_ignore_ascii_case("Thumbs.db")
 }
 
-/// Whether any part of a path is litter.
-pub(crate) fn has_litter(path: &str) -> bool {
-    path.split('/').any(is_litter)
+/// Whether any part of a path has such a name.
+pub(crate) fn is_ignored_file(path: &str) -> bool {
+    path.split('/').any(is_ignored_name)
 }
 
 pub(crate) fn is_below(folder: &str, path: &str) -> bool {
     path.strip_prefix(folder)
         .is_some_and(|rest| rest.starts_with('/'))
+}
+
+fn name_is_not_utf8() -> Error {
+    Error::new(ErrorKind::Unsupported, "the name is not UTF-8").with_help("rename the file")
+}
+
+fn cut_short(needed: u64) -> Error {
+    Error::corrupt(format!(
+        "the file is cut short: it should have at least {needed} bytes"
+    ))
 }

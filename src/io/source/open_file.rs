@@ -1,19 +1,18 @@
-//! A local file that is open for reading, or a part of one.
+//! A local file that is open for reading, or a part of one, and telling that it has not changed.
 //!
 //! Files are read, never mapped: a mapped file that shrinks would end the process with a bus error.
 
+use std::fs::Metadata;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use bytes::Bytes;
 use rawzip::ReaderAt;
 
-use super::FileVersion;
-use super::refusal::cut_short;
-use super::version::time_of_change;
+use super::cut_short;
 use crate::error::{Error, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -154,4 +153,67 @@ fn size_and_time(metadata: &fs::Metadata) -> Result<Digest> {
     let time = since_1970.unwrap_or_else(|earlier| earlier.duration());
     let fields = [metadata.len(), time.as_secs(), time.subsec_nanos().into()];
     Ok(Digest::default().numbers(fields))
+}
+
+/// A file's times move in ticks, which are two seconds long on FAT. A second write within one tick
+/// leaves them as they are.
+const LONGEST_TICK: Duration = Duration::from_secs(2);
+
+/// A hash of a file's size, times and inode. Any later write gives the file another one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct FileVersion(u64);
+
+impl FileVersion {
+    /// A file has none while it is so new that another write might go unnoticed.
+    pub(super) fn of(metadata: &Metadata) -> Option<Self> {
+        let change = InodeChange::of(metadata)?;
+        let modified = metadata.modified().ok()?;
+        let age = SystemTime::now().duration_since(modified.max(change.time));
+        if age.ok()? <= LONGEST_TICK {
+            return None;
+        }
+        let digest = Digest::default()
+            .numbers([metadata.len(), change.device, change.inode])
+            .numbers([nanoseconds(modified), nanoseconds(change.time)]);
+        Some(Self(digest.finish()))
+    }
+}
+
+/// When a file's inode last changed, if the system tells.
+fn time_of_change(metadata: &Metadata) -> Option<u64> {
+    Some(nanoseconds(InodeChange::of(metadata)?.time))
+}
+
+/// The last change to an inode. Programs can set the modification time, but not this one.
+struct InodeChange {
+    device: u64,
+    inode: u64,
+    time: SystemTime,
+}
+
+impl InodeChange {
+    #[cfg(unix)]
+    fn of(metadata: &Metadata) -> Option<Self> {
+        use std::os::unix::fs::MetadataExt;
+
+        let seconds = Duration::from_secs(metadata.ctime().try_into().ok()?);
+        let fraction = Duration::from_nanos(metadata.ctime_nsec().try_into().ok()?);
+        Some(Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            time: SystemTime::UNIX_EPOCH.checked_add(seconds.checked_add(fraction)?)?,
+        })
+    }
+
+    #[cfg(not(unix))]
+    fn of(_: &Metadata) -> Option<Self> {
+        None
+    }
+}
+
+/// How far a time is from 1970, in either direction.
+fn nanoseconds(time: SystemTime) -> u64 {
+    let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH);
+    let distance = since_1970.unwrap_or_else(|earlier| earlier.duration());
+    distance.as_nanos() as u64
 }

@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::refusal::cut_short;
-use super::{File, FileTree, OnDisk, has_litter, is_below};
+use super::{FileTree, OnDisk, TreeFile, cut_short, is_below, is_ignored_file};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -106,24 +105,24 @@ impl FileTree for OwnSource {
         }
     }
 
-    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()> {
+    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<TreeFile<'_>>)) -> Result<()> {
         for path in self.lengths.keys() {
             let is_inside = folder.is_empty() || is_below(folder, path);
-            if is_inside && !has_litter(&path[folder.len()..]) {
-                visit(Ok(File::at(path)));
+            if is_inside && !is_ignored_file(&path[folder.len()..]) {
+                visit(Ok(TreeFile::at(path)));
             }
         }
         Ok(())
     }
 
-    fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes> {
+    fn read(&self, file: TreeFile<'_>, bound: Bound) -> Result<Bytes> {
         let len = self.len(file.path)?;
         let admitted = bound.admit(len, "the file");
         admitted.map_err(|error| error.in_file(self.locate(file.path)))?;
         self.read_range(file, 0..len)
     }
 
-    fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
+    fn read_range(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes> {
         self.fetch(file.path, range)
             .map_err(|error| error.in_file(self.locate(file.path)))
     }

@@ -2,22 +2,21 @@
 
 use std::ops::Range;
 
-use super::zip_entry::ZipEntry;
+use super::zip::ZipEntry;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::source::refusal::name_is_not_utf8;
-use crate::io::source::{has_litter, is_below};
+use crate::io::source::{is_below, is_ignored_file, name_is_not_utf8};
 
 /// A longer chain of links is taken for a loop.
 const MOST_LINKS: usize = 16;
 
 /// Anything in an archive but a folder.
-pub(super) struct Member {
+pub(super) struct ArchiveMember {
     path: Box<str>,
-    kind: Kind,
+    kind: MemberKind,
 }
 
-pub(super) enum Kind {
-    File(Contents),
+pub(super) enum MemberKind {
+    File(MemberContents),
     /// The path of another member, or `None` if the link leads out of the archive.
     Link(Option<Box<str>>),
     /// Why it cannot be read.
@@ -25,15 +24,15 @@ pub(super) enum Kind {
 }
 
 /// Where a file's bytes are.
-pub(super) enum Contents {
+pub(super) enum MemberContents {
     #[cfg_attr(not(feature = "tar"), allow(dead_code))]
     Plain(Range<u64>),
     Zipped(ZipEntry),
 }
 
-impl Member {
+impl ArchiveMember {
     /// `name` is as the archive spells it. `kind_at` is given its tidied path.
-    pub fn new(name: &[u8], kind_at: impl FnOnce(&str) -> Result<Kind>) -> Result<Self> {
+    pub fn new(name: &[u8], kind_at: impl FnOnce(&str) -> Result<MemberKind>) -> Result<Self> {
         let text = String::from_utf8_lossy(name);
         let Some(path) = resolve_path("", &text) else {
             let cause = format!("the entry {text:?} lies outside of the archive's root");
@@ -42,13 +41,13 @@ impl Member {
         };
         let kind = match str::from_utf8(name) {
             Ok(_) => kind_at(&path)?,
-            Err(_) => Kind::Faulty(name_is_not_utf8()),
+            Err(_) => MemberKind::Faulty(name_is_not_utf8()),
         };
         Ok(Self { path, kind })
     }
 }
 
-impl Kind {
+impl MemberKind {
     /// A symbolic link at `path`, whose `target` is relative to its folder.
     pub fn symbolic_link(path: &str, target: &[u8]) -> Self {
         let target = String::from_utf8_lossy(target);
@@ -78,13 +77,13 @@ pub(super) fn resolve_path(folder: &str, path: &str) -> Option<Box<str>> {
 
 pub(super) struct Members {
     /// Sorted by path.
-    members: Vec<Member>,
-    /// The one folder that holds all but litter, if there is one.
+    members: Vec<ArchiveMember>,
+    /// The one folder that holds all but ignored files, if there is one.
     top_folder: Option<String>,
 }
 
 impl Members {
-    pub fn new(mut members: Vec<Member>) -> Self {
+    pub fn new(mut members: Vec<ArchiveMember>) -> Self {
         // Of two members with one path the later counts, as when the archive is unpacked.
         members.reverse();
         members.sort_by(|a, b| a.path.cmp(&b.path));
@@ -115,7 +114,7 @@ impl Members {
         }
     }
 
-    pub fn contents_of(&self, path: &str) -> Result<&Contents> {
+    pub fn contents_of(&self, path: &str) -> Result<&MemberContents> {
         let Some(member) = self.find(&self.full_path(path)) else {
             let cause = "the archive has no such file";
             return Err(Error::new(ErrorKind::Missing, cause).with_help("check the path"));
@@ -123,8 +122,8 @@ impl Members {
         self.follow_links(member)
     }
 
-    /// Each file below `folder` but litter, with a path that starts with `folder`.
-    pub fn below(&self, folder: &str) -> impl Iterator<Item = (&str, Result<&Contents>)> {
+    /// Each file below `folder` that is not ignored, with a path that starts with `folder`.
+    pub fn below(&self, folder: &str) -> impl Iterator<Item = (&str, Result<&MemberContents>)> {
         let full_folder = self.full_path(folder);
         let inner_start = if full_folder.is_empty() {
             0
@@ -137,7 +136,7 @@ impl Members {
         };
         self.in_folder(&full_folder)
             .iter()
-            .filter(move |member| !has_litter(&member.path[inner_start..]))
+            .filter(move |member| !is_ignored_file(&member.path[inner_start..]))
             .map(move |member| (&member.path[path_start..], self.follow_links(member)))
     }
 
@@ -145,14 +144,14 @@ impl Members {
         self.find(full_path).is_some() || !self.in_folder(full_path).is_empty()
     }
 
-    fn find(&self, full_path: &str) -> Option<&Member> {
+    fn find(&self, full_path: &str) -> Option<&ArchiveMember> {
         let found = self
             .members
             .binary_search_by(|member| (*member.path).cmp(full_path));
         Some(&self.members[found.ok()?])
     }
 
-    fn in_folder(&self, full_folder: &str) -> &[Member] {
+    fn in_folder(&self, full_folder: &str) -> &[ArchiveMember] {
         if full_folder.is_empty() {
             return &self.members;
         }
@@ -164,12 +163,12 @@ impl Members {
         &rest[..rest.partition_point(|member| member.path.starts_with(&prefix))]
     }
 
-    fn follow_links<'a>(&'a self, mut member: &'a Member) -> Result<&'a Contents> {
+    fn follow_links<'a>(&'a self, mut member: &'a ArchiveMember) -> Result<&'a MemberContents> {
         for _ in 0..MOST_LINKS {
             let target = match &member.kind {
-                Kind::File(contents) => return Ok(contents),
-                Kind::Faulty(fault) => return Err(fault.clone()),
-                Kind::Link(target) => target.as_deref().and_then(|target| self.find(target)),
+                MemberKind::File(contents) => return Ok(contents),
+                MemberKind::Faulty(fault) => return Err(fault.clone()),
+                MemberKind::Link(target) => target.as_deref().and_then(|target| self.find(target)),
             };
             match target {
                 Some(target) => member = target,
@@ -182,11 +181,19 @@ impl Members {
     }
 }
 
-fn top_folder_of(members: &[Member]) -> Option<String> {
+fn top_folder_of(members: &[ArchiveMember]) -> Option<String> {
     let paths = members.iter().map(|member| &*member.path);
-    let mut paths = paths.filter(|path| !has_litter(path));
+    let mut paths = paths.filter(|path| !is_ignored_file(path));
     let (top, _) = paths.next()?.split_once('/')?;
     paths
         .all(|path| is_below(top, path))
         .then(|| top.to_owned())
+}
+
+pub(super) fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::corrupt(format!("the archive is cut short or damaged ({cause})"))
+}
+
+pub(super) fn damaged_by(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    damaged(&error).with_source(error)
 }

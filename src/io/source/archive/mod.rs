@@ -3,25 +3,21 @@
 //! Its paths are only ever looked up in a table, so none of them reaches the file system.
 
 mod members;
-mod refusal;
 #[cfg(feature = "tar")]
 mod tar;
 mod zip;
-mod zip_entry;
 
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use members::{Contents, Members};
-use refusal::{no_archive, no_random_access};
+use members::{MemberContents, Members};
 #[cfg(feature = "tar")]
 use tar::members as tar_members;
-use zip_entry::{LOCAL_HEADER_SIGNATURE, Stored};
+use zip::{LOCAL_HEADER_SIGNATURE, StoredMember};
 
-use super::refusal::cut_short;
-use super::{File, FileTree, FileVersion, OnDisk, OpenFile};
+use super::{FileTree, FileVersion, OnDisk, OpenFile, TreeFile, cut_short};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -79,7 +75,11 @@ impl Archive {
     }
 
     /// Gives `work` a member's bytes as they lie in the archive, and names it in any error.
-    fn with_member<T>(&self, path: &str, work: impl FnOnce(Stored) -> Result<T>) -> Result<T> {
+    fn with_member<T>(
+        &self,
+        path: &str,
+        work: impl FnOnce(StoredMember) -> Result<T>,
+    ) -> Result<T> {
         let result = self.stored(path).and_then(work);
         // This comes last, so that it also notices a change during the read. Such a change
         // explains any other error.
@@ -97,10 +97,10 @@ impl Archive {
         Err(Error::new(ErrorKind::Io, cause).with_help("open the dataset again"))
     }
 
-    fn stored(&self, path: &str) -> Result<Stored> {
+    fn stored(&self, path: &str) -> Result<StoredMember> {
         match self.members.contents_of(path)? {
-            Contents::Plain(range) => self.file.part(range.clone()).map(Stored::Plain),
-            Contents::Zipped(entry) => entry.stored_in(&self.file, path),
+            MemberContents::Plain(range) => self.file.part(range.clone()).map(StoredMember::Plain),
+            MemberContents::Zipped(entry) => entry.stored_in(&self.file, path),
         }
     }
 }
@@ -117,28 +117,30 @@ impl FileTree for Archive {
         }
     }
 
-    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()> {
+    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<TreeFile<'_>>)) -> Result<()> {
         for (path, contents) in self.members.below(folder) {
             match contents {
-                Ok(_) => visit(Ok(File::at(path))),
+                Ok(_) => visit(Ok(TreeFile::at(path))),
                 Err(fault) => visit(Err(fault.in_file(self.locate(path)))),
             }
         }
         Ok(())
     }
 
-    fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes> {
+    fn read(&self, file: TreeFile<'_>, bound: Bound) -> Result<Bytes> {
         self.with_member(file.path, |stored| match stored {
-            Stored::Plain(open) => open.read_whole(bound),
-            Stored::Deflated(deflated) => deflated.inflate(bound),
+            StoredMember::Plain(open) => open.read_whole(bound),
+            StoredMember::Deflated(deflated) => deflated.inflate(bound),
         })
     }
 
-    fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
+    fn read_range(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes> {
         self.with_member(file.path, |stored| match stored {
-            Stored::Plain(open) => open.read(range),
-            Stored::Deflated(deflated) if range.end > deflated.len() => Err(cut_short(range.end)),
-            Stored::Deflated(_) => {
+            StoredMember::Plain(open) => open.read(range),
+            StoredMember::Deflated(deflated) if range.end > deflated.len() => {
+                Err(cut_short(range.end))
+            }
+            StoredMember::Deflated(_) => {
                 let cause = "this file is read in parts, but the zip has compressed it";
                 Err(Error::new(ErrorKind::Unsupported, cause)
                     .with_help("unpack the zip, or make it with `zip -0`"))
@@ -146,13 +148,13 @@ impl FileTree for Archive {
         })
     }
 
-    fn open_local(&self, file: File<'_>, bound: Bound) -> Result<Option<OpenFile>> {
+    fn open_local(&self, file: TreeFile<'_>, bound: Bound) -> Result<Option<OpenFile>> {
         self.with_member(file.path, |stored| match stored {
-            Stored::Plain(open) => {
+            StoredMember::Plain(open) => {
                 bound.admit(open.len(), "the file")?;
                 Ok(Some(open))
             }
-            Stored::Deflated(_) => Ok(None),
+            StoredMember::Deflated(_) => Ok(None),
         })
     }
 
@@ -163,8 +165,8 @@ impl FileTree for Archive {
     fn stamp(&self, path: &str) -> Result<u64> {
         let contents = self.members.contents_of(path);
         let digest = match contents.map_err(|error| error.in_file(self.locate(path)))? {
-            Contents::Plain(range) => Digest::default().numbers([range.start, range.end]),
-            Contents::Zipped(entry) => Digest::default().number(entry.checksum().into()),
+            MemberContents::Plain(range) => Digest::default().numbers([range.start, range.end]),
+            MemberContents::Zipped(entry) => Digest::default().number(entry.checksum().into()),
         };
         // Nothing is read from an archive that has changed, so the disk need not be asked again.
         Ok(digest.number(self.stamp).finish())
@@ -184,9 +186,21 @@ fn is_compressed(start: &[u8]) -> bool {
 }
 
 #[cfg(not(feature = "tar"))]
-fn tar_members(_: &OpenFile) -> Result<Vec<members::Member>> {
+fn tar_members(_: &OpenFile) -> Result<Vec<members::ArchiveMember>> {
     Err(
         Error::new(ErrorKind::Unsupported, "this build cannot read tar files")
             .with_help("turn on the Cargo feature \"tar\""),
+    )
+}
+
+fn no_random_access() -> Error {
+    let cause = "this archive is compressed as a whole, so its files cannot be read in any order";
+    Error::new(ErrorKind::Unsupported, cause).with_help("unpack it to a folder or a plain .tar")
+}
+
+fn no_archive() -> Error {
+    let cause = "a dataset's root is a folder, a .zip or a .tar, and this is another file";
+    Error::config(cause).with_help(
+        "give the folder that holds the tasks; a manifest elsewhere goes after --manifest",
     )
 }

@@ -6,8 +6,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use rawzip::ReaderAt;
 use tar::{Entry, EntryType};
 
-use super::members::{Contents, Kind, Member, resolve_path};
-use super::refusal::{damaged, damaged_by};
+use super::members::{
+    ArchiveMember, MemberContents, MemberKind, damaged, damaged_by, resolve_path,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::OpenFile;
 
@@ -25,7 +26,7 @@ const MAGIC_AT: usize = 257;
 
 const COPY_AGAIN: &str = "copy or download it again";
 
-pub(super) fn members(file: &OpenFile) -> Result<Vec<Member>> {
+pub(super) fn members(file: &OpenFile) -> Result<Vec<ArchiveMember>> {
     let allowance = Cell::new(LONGEST_HEADERS);
     let mut archive = tar::Archive::new(HeaderReader {
         file,
@@ -72,7 +73,7 @@ fn check_end(file: &OpenFile, end: u64) -> Result<()> {
 }
 
 /// `None` for folders, devices and the like.
-fn member_of(entry: &mut Entry<'_, HeaderReader<'_>>) -> Result<Option<Member>> {
+fn member_of(entry: &mut Entry<'_, HeaderReader<'_>>) -> Result<Option<ArchiveMember>> {
     let entry_type = entry.header().entry_type();
     let is_file = entry_type.is_file() || entry_type.is_contiguous();
     let is_sparse = entry_type.is_gnu_sparse() || is_file && has_sparse_extras(entry)?;
@@ -85,19 +86,23 @@ fn member_of(entry: &mut Entry<'_, HeaderReader<'_>>) -> Result<Option<Member>> 
     let start = entry.raw_file_position();
     let kind_at = |path: &str| {
         Ok(match entry_type {
-            EntryType::Symlink => Kind::symbolic_link(path, &target),
-            EntryType::Link => Kind::Link(resolve_path("", &String::from_utf8_lossy(&target))),
-            _ if is_sparse => Kind::Faulty(
+            EntryType::Symlink => MemberKind::symbolic_link(path, &target),
+            EntryType::Link => {
+                MemberKind::Link(resolve_path("", &String::from_utf8_lossy(&target)))
+            }
+            _ if is_sparse => MemberKind::Faulty(
                 Error::new(
                     ErrorKind::Unsupported,
                     "the tar stores this file with holes",
                 )
                 .with_help("unpack the tar, or make it without --sparse"),
             ),
-            _ => Kind::File(Contents::Plain(start..start.saturating_add(entry.size()))),
+            _ => MemberKind::File(MemberContents::Plain(
+                start..start.saturating_add(entry.size()),
+            )),
         })
     };
-    Member::new(&name, kind_at).map(Some)
+    ArchiveMember::new(&name, kind_at).map(Some)
 }
 
 /// In the POSIX format, only extras tell a file with holes from a plain one.

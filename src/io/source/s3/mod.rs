@@ -1,9 +1,7 @@
 //! A prefix in an S3 bucket, read through blocking calls.
 
-mod background;
 mod client;
 mod downloads;
-mod errors;
 
 use std::ops::Range;
 use std::sync::mpsc;
@@ -14,11 +12,9 @@ use object_store::aws::AmazonS3;
 use object_store::path::Path;
 use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt};
 
-use self::client::Client;
+use self::client::{CHECK_SETTINGS, Client, explain};
 use self::downloads::Downloads;
-use self::errors::{CHECK_SETTINGS, explain};
-use super::refusal::cut_short;
-use super::{File, FileTree, OnDisk, Remote, has_litter};
+use super::{FileTree, OnDisk, Remote, TreeFile, cut_short, is_ignored_file};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -71,7 +67,7 @@ impl Bucket {
         F: Future<Output = Result<T>> + Send + 'static,
     {
         self.key(path)
-            .and_then(|key| background::wait_for(send(self.store.clone(), key)))
+            .and_then(|key| client::wait_for(send(self.store.clone(), key)))
             .map_err(|error| error.in_file(self.locate(path)))
     }
 
@@ -90,14 +86,14 @@ impl Bucket {
         self.request(path, |store, key| async move {
             match store.get_opts(&key, options).await {
                 Ok(response) => receive(response, buffer).await,
-                Err(error) if errors::is_past_the_end(&error) => Ok(Bytes::new()),
+                Err(error) if client::is_past_the_end(&error) => Ok(Bytes::new()),
                 Err(error) => Err(explain(error)),
             }
         })
     }
 
     /// As [`download_range`](Self::download_range), from the cached blocks that cover `range`.
-    fn range_from_blocks(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
+    fn range_from_blocks(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes> {
         let mut buffer = Scratch::new((range.end - range.start) as usize)?;
         let mut filled = 0;
         for block in range.start / BLOCK_BYTES..range.end.div_ceil(BLOCK_BYTES) {
@@ -120,7 +116,7 @@ impl Bucket {
     /// Looks in the cache first. A file without a stamp is not cached, as it might go stale.
     fn cached(
         &self,
-        file: File<'_>,
+        file: TreeFile<'_>,
         block: u64,
         longest: u64,
         download: impl FnOnce() -> Result<Bytes>,
@@ -138,7 +134,7 @@ impl Bucket {
     fn list_objects(&self, folder: &str, mut visit: impl FnMut(&ObjectMeta)) -> Result<()> {
         let mut listing = self.store.list(Some(&self.key(folder)?));
         let (sender, receiver) = mpsc::channel();
-        background::start(async move {
+        client::start(async move {
             while let Some(object) = listing.next().await {
                 if sender.send(Some(object)).is_err() {
                     return;
@@ -167,13 +163,13 @@ impl FileTree for Bucket {
         format!("{}/{path}", self.url)
     }
 
-    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<File<'_>>)) -> Result<()> {
+    fn list(&self, folder: &str, visit: &mut dyn FnMut(Result<TreeFile<'_>>)) -> Result<()> {
         let listed = self.list_objects(folder, |object| {
             if let Some(path) = object.location.as_ref().strip_prefix(&self.prefix)
                 && let Some(below_folder) = path.strip_prefix(folder)
-                && !has_litter(below_folder)
+                && !is_ignored_file(below_folder)
             {
-                visit(Ok(File {
+                visit(Ok(TreeFile {
                     path,
                     stamp: Some(stamp_of(object)),
                 }));
@@ -182,12 +178,12 @@ impl FileTree for Bucket {
         listed.map_err(|error| error.in_file(self.locate(folder)))
     }
 
-    fn read(&self, file: File<'_>, bound: Bound) -> Result<Bytes> {
+    fn read(&self, file: TreeFile<'_>, bound: Bound) -> Result<Bytes> {
         let download = || self.download_whole(file.path, bound);
         self.cached(file, WHOLE_OBJECT, bound.bytes, download)
     }
 
-    fn read_range(&self, file: File<'_>, range: Range<u64>) -> Result<Bytes> {
+    fn read_range(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes> {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
