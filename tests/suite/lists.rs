@@ -447,3 +447,63 @@ fn python_gets_a_list_with_its_mask_and_without_warps() -> TestResult {
     }
     Ok(())
 }
+
+/// Measured distances, of which some may be holes.
+struct Ranges(String);
+
+impl Representation for Ranges {
+    fn name(&self) -> &str {
+        &self.0
+    }
+
+    fn channels(&self) -> usize {
+        1
+    }
+
+    fn geometry(&self) -> Geometry {
+        Geometry::list().with_holes()
+    }
+
+    fn keeps_size(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn the_dtype_of_an_empty_list_is_not_held_to_that_of_the_others() -> TestResult {
+    let data = Data::new();
+    // NumPy saves an empty list as f64.
+    data.put("ranges/0.npy", [0], [0_f64; 0]);
+    data.put("ranges/1.npy", [2], [1000_u16, 3000]);
+    data.put("ranges/2.npy", [0], [0_u8; 0]);
+    let open = || data.bare().task(Task::new(Ranges("ranges".into()))).build();
+    assert_eq!(open()?.statistics()?.task("ranges")?.mean(), [2000.0]);
+
+    data.put("ranges/3.npy", [1], [2_f32]);
+    let error = open()?.statistics().unwrap_err();
+    assert_says(&error, &["3.npy", "1.npy", "units may differ"]);
+    Ok(())
+}
+
+#[test]
+fn the_cache_and_the_parts_of_ranks_keep_empty_lists() -> TestResult {
+    let data = spots(json!({}));
+    let reader = builder(&data).cache_dir(data.beside("cache")).build()?;
+    // The second rank has only the empty list.
+    for rank in 0..3 {
+        reader.write_statistics_part(Rank::new(rank, 3)?, data.beside("parts"))?;
+    }
+    let merged = reader.merge_statistics(data.beside("parts"))?;
+    assert_eq!(merged, reader.statistics()?);
+    let spots = merged.task("spots")?;
+    assert_eq!((spots.count(), spots.max()), (&[4, 4][..], &[3., 1.][..]));
+    assert_near(spots.std(), &[1.25_f64.sqrt(), 0.5], 1e-12);
+
+    for id in [0, 2] {
+        data.put(&format!("spots/{id}.npy"), [0, 2], [0_u8; 0]);
+    }
+    let of_none = reader.statistics()?;
+    assert_eq!(of_none.task("spots")?.count(), [0, 0]);
+    assert!(of_none.task("spots")?.mean()[0].is_nan());
+    Ok(())
+}
