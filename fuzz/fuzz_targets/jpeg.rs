@@ -1,4 +1,6 @@
 //! JPEG, with Huffman or arithmetic codes. Whole and cropped reads must agree with `zune-jpeg`.
+//!
+//! The baseline decoder needs AVX2, so this target refuses an x86-64 processor without it.
 #![no_main]
 
 use std::path::Path;
@@ -163,6 +165,8 @@ fn compare(file: &[u8]) {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    #[cfg(target_arch = "x86_64")]
+    assert!(is_x86_feature_detected!("avx2"), "this target needs AVX2");
     candle_multitask_fuzz::load(&["jpg"], bytes);
     compare(&[bytes, &[0; PADDING]].concat());
 });

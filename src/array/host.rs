@@ -1,15 +1,16 @@
-//! An immutable, contiguous array that shares the buffer it was read into.
+//! The array itself: its views, its way to candle's tensors and back, and a rectangle of an image
+//! that is read without the rest.
 
 use std::fmt;
 use std::ops::Range;
 
 use bytes::Bytes;
+use candle_core::{DType, Device, Tensor, WithDType};
+use half::{bf16, f16};
 
 use super::cast::{Overflow, cast_into, clamp_into};
-use super::dtype::Dtype;
-use super::element::{Element, with_element};
-use super::strided::copy_view;
-use crate::error::{Error, Result};
+use super::dtype::{Dtype, Element, with_element};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::memory::{Scratch, zeroed};
 use crate::wording;
 
@@ -212,5 +213,148 @@ fn holds_only_zeros_and_ones(bytes: &[u8]) -> bool {
 impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Array({}, {})", self.dtype, wording::shape(&self.shape))
+    }
+}
+
+/// Fills `out` with the view of `source` that starts at element `start`.
+///
+/// Each axis has a length and a stride in elements. An element has 1, 2, 4 or 8 bytes.
+fn copy_view(
+    source: &[u8],
+    element_bytes: usize,
+    start: usize,
+    axes: &[(usize, isize)],
+    out: &mut [u8],
+) {
+    if out.is_empty() {
+        return;
+    }
+    match element_bytes {
+        1 => gather::<1>(source.as_chunks().0, start, axes, out.as_chunks_mut().0),
+        2 => gather::<2>(source.as_chunks().0, start, axes, out.as_chunks_mut().0),
+        4 => gather::<4>(source.as_chunks().0, start, axes, out.as_chunks_mut().0),
+        _ => gather::<8>(source.as_chunks().0, start, axes, out.as_chunks_mut().0),
+    }
+}
+
+fn gather<const BYTES: usize>(
+    source: &[[u8; BYTES]],
+    start: usize,
+    axes: &[(usize, isize)],
+    out: &mut [[u8; BYTES]],
+) {
+    match *axes {
+        [] => out[0] = source[start],
+        // The last two axes share one call, since the last is often only a few channels long.
+        [(_, pixel_stride), (channels, channel_stride)] => {
+            for (index, pixel) in out.chunks_exact_mut(channels).enumerate() {
+                let pixel_start = advance(start, index, pixel_stride);
+                for (channel, element) in pixel.iter_mut().enumerate() {
+                    *element = source[advance(pixel_start, channel, channel_stride)];
+                }
+            }
+        }
+        [(len, stride), ref inner_axes @ ..] => {
+            for (index, part) in out.chunks_exact_mut(out.len() / len).enumerate() {
+                gather(source, advance(start, index, stride), inner_axes, part);
+            }
+        }
+    }
+}
+
+/// The element that is `steps` strides from `start`.
+#[inline(always)]
+fn advance(start: usize, steps: usize, stride: isize) -> usize {
+    start.wrapping_add_signed(steps as isize * stride)
+}
+
+/// Calls a generic function with the Rust type of a dtype that [`Dtype::to_candle`] returned.
+macro_rules! with_candle_element {
+    ($dtype:expr, $function:ident $arguments:tt) => {
+        match $dtype {
+            DType::U8 => $function::<u8> $arguments,
+            DType::U32 => $function::<u32> $arguments,
+            DType::I16 => $function::<i16> $arguments,
+            DType::I32 => $function::<i32> $arguments,
+            DType::I64 => $function::<i64> $arguments,
+            DType::F16 => $function::<f16> $arguments,
+            DType::BF16 => $function::<bf16> $arguments,
+            DType::F32 => $function::<f32> $arguments,
+            _ => $function::<f64> $arguments,
+        }
+    };
+}
+
+impl Array {
+    /// A tensor with the same values, in [`Dtype::to_candle`].
+    ///
+    /// A `u64` that `i64` cannot hold is an error.
+    pub fn to_tensor(&self, device: &Device) -> Result<Tensor> {
+        if self.dtype() == Dtype::U64 {
+            check_fits_i64(&self.to_vec()?)?;
+        }
+        with_candle_element!(self.dtype().to_candle(), upload(self, device))
+    }
+
+    /// A copy of a tensor from any device.
+    pub fn from_tensor(tensor: &Tensor) -> Result<Self> {
+        let dtype = Dtype::try_from(tensor.dtype())?;
+        with_candle_element!(dtype.to_candle(), download(tensor))
+    }
+}
+
+fn check_fits_i64(values: &[u64]) -> Result<()> {
+    let Some(value) = values.iter().find(|&&value| i64::try_from(value).is_err()) else {
+        return Ok(());
+    };
+    let message = format!("{value} does not fit i64, candle's widest integer");
+    Err(Error::new(ErrorKind::Unsupported, message).with_help("cast the array to float64 first"))
+}
+
+fn upload<T: Element + WithDType>(array: &Array, device: &Device) -> Result<Tensor> {
+    let elements = array.to_vec::<T>()?;
+    Ok(Tensor::from_vec(elements, array.shape(), device)?)
+}
+
+fn download<T: Element + WithDType>(tensor: &Tensor) -> Result<Array> {
+    let elements = tensor.flatten_all()?.to_vec1::<T>()?;
+    Array::new(elements, tensor.dims())
+}
+
+/// A rectangle of pixels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Area {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+impl Area {
+    pub fn whole(height: usize, width: usize) -> Self {
+        Self {
+            rows: 0..height,
+            columns: 0..width,
+        }
+    }
+}
+
+/// What is read when an [`Area`] is asked for. It may hold more than that.
+pub struct Part {
+    pub array: Array,
+    /// `None` if the array is the whole image.
+    pub place: Option<Place>,
+}
+
+/// Where a [`Part`] lies in its image.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub top: usize,
+    pub left: usize,
+    pub image_height: usize,
+    pub image_width: usize,
+}
+
+impl Part {
+    pub fn whole(array: Array) -> Self {
+        Self { array, place: None }
     }
 }

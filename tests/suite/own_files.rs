@@ -1,8 +1,8 @@
 //! Formats and sources that users add.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use candle_multitask::{
     Array, DataSource, Dtype, Error, ErrorKind, Format, Header, Limits, MemorySource, Npz,
@@ -99,6 +99,99 @@ fn a_changed_format_refreshes_the_statistics() {
     data.write("x/a.tiny", [1, 2, 1, 3]);
     assert_eq!(mean_of_x(with_format(&data, tiny(1))), 2.0);
     assert_eq!(mean_of_x(with_format(&data, tiny(10))), 20.0);
+}
+
+/// As [`Tiny`], but it crops, and notes the rows and columns of each crop.
+#[derive(Clone, Default)]
+struct Cropping {
+    whole: Tiny,
+    crops: Arc<Mutex<Vec<[Range<usize>; 2]>>>,
+    /// How many rows its crops have too many.
+    extra_rows: usize,
+}
+
+impl Format for Cropping {
+    fn extensions(&self) -> &[&str] {
+        self.whole.extensions()
+    }
+
+    fn probe(&self, file: &[u8], key: Option<&str>) -> Result<Header> {
+        self.whole.probe(file, key)
+    }
+
+    fn decode(&self, file: &[u8], key: Option<&str>) -> Result<Array> {
+        self.whole.decode(file, key)
+    }
+
+    fn decode_crop(
+        &self,
+        file: &[u8],
+        _: Option<&str>,
+        rows: Range<usize>,
+        columns: Range<usize>,
+    ) -> Result<Option<Array>> {
+        let mut crops = self.crops.lock().unwrap();
+        crops.push([rows.clone(), columns.clone()]);
+        let shape = [rows.len() + self.extra_rows, columns.len()];
+        let kept = file[2..].chunks(file[1].into()).skip(rows.start);
+        let pixels = kept.take(shape[0]).flat_map(|row| &row[columns.clone()]);
+        Array::new(pixels.copied().collect::<Vec<u8>>(), shape).map(Some)
+    }
+}
+
+/// Rows 1 and 2 and columns 2 to 4 of an image whose 4×6 pixels count up from 0.
+fn with_crop(data: &Data, format: impl Format) -> ReaderBuilder {
+    data.write(
+        "x/a.tiny",
+        [4, 6].into_iter().chain(0..24).collect::<Vec<u8>>(),
+    );
+    let crop = json!({"op": "crop", "pos": [2, 1], "size": [2, 3]});
+    data.describe(json!({"tasks": {"x": plain(1)}, "transforms": [crop]}));
+    data.builder().registry(Registry::new().format(format))
+}
+
+const CROPPED: [f64; 6] = [8.0, 9.0, 10.0, 14.0, 15.0, 16.0];
+
+#[test]
+fn a_registered_format_that_crops_is_asked_only_for_the_crop() {
+    let data = Data::new();
+    let format = Cropping::default();
+    let reader = with_crop(&data, format.clone()).build().unwrap();
+    assert_values(&all(&reader)["x"], &CROPPED);
+    assert_eq!(*format.crops.lock().unwrap(), [[1..3, 2..5]]);
+    assert_eq!(format.whole.decoded.load(Ordering::Relaxed), 0);
+}
+
+#[test]
+fn a_registered_format_that_does_not_crop_is_decoded_once_for_a_crop() {
+    let data = Data::new();
+    let format = tiny(1);
+    let reader = with_crop(&data, format.clone()).build().unwrap();
+    assert_values(&all(&reader)["x"], &CROPPED);
+    assert_eq!(format.decoded.load(Ordering::Relaxed), 1);
+}
+
+#[test]
+fn the_crop_of_a_registered_format_is_held_to_its_probe_and_to_the_limits() {
+    let data = Data::new();
+    let format = Cropping {
+        extra_rows: 1,
+        ..Cropping::default()
+    };
+    let reader = with_crop(&data, format).build().unwrap();
+    let error = reader.get(0).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Shape);
+    assert_says(
+        &error,
+        &["a.tiny", "\"x\"", "decode_crop", "(2, 3)", "(3, 3)"],
+    );
+
+    let format = Cropping::default();
+    let builder = with_crop(&data, format.clone()).limits(Limits::default().array_bytes(1000));
+    data.write("x/a.tiny", [200, 200]);
+    let error = builder.build().unwrap().get(0).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+    assert!(format.crops.lock().unwrap().is_empty());
 }
 
 fn one_pixel(value: f32) -> MemorySource {

@@ -6,11 +6,10 @@ use bytes::Bytes;
 use image::codecs::bmp::BmpDecoder;
 use image::{ImageDecoder, ImageError};
 
-use super::codec::{Codec, Probe};
-use super::expansion::check_expansion;
-use super::orientation::Orientation;
-use super::picture::{self, IndexedPicture, Palette, Picture, PictureFacts, Shades};
-use super::{DecodeOptions, Header};
+use super::interface::{FileView, check_expansion, required_methods};
+use super::picture::{self, IndexedPicture, Orientation, Palette, Picture, PictureFacts, Shades};
+use super::registry::extensions;
+use super::{DecodeOptions, Format, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
@@ -34,47 +33,52 @@ const ALPHA_BIT_FIELDS: usize = 6;
 /// The decoder takes no longer one.
 const LONGEST_SIDE: u32 = u16::MAX as u32;
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+pub(super) struct BmpFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let bmp = Bmp::open(&bytes)?;
-    bmp.result_header(options)?;
-    if let Some(indexed) = bmp.indexed() {
-        return indexed.finish(bmp.decode_indices()?, options);
+impl Format for BmpFormat {
+    required_methods!(extensions::BMP);
+
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        let bytes = file.whole()?;
+        Bmp::open(bytes).ok()?.result_header(options).ok()
     }
-    let picture = bmp.picture();
-    let colors = picture
-        .decoded_header()
-        .into_array(decode(&bytes)?.freeze())?;
-    picture.finish(colors, options.pixels)
-}
 
-fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    Bmp::open(bytes).ok()?.result_header(options).ok()
-}
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let bmp = Bmp::open(&bytes)?;
+        bmp.result_header(options)?;
+        if let Some(indexed) = bmp.indexed() {
+            return indexed.finish(bmp.decode_indices()?, options);
+        }
+        let picture = bmp.picture();
+        let colors = picture
+            .decoded_header()
+            .into_array(decode(&bytes)?.freeze())?;
+        picture.finish(colors, options.pixels)
+    }
 
-fn facts(bytes: &[u8]) -> Option<PictureFacts> {
-    let bmp = Bmp::open(bytes).ok()?;
-    Some(PictureFacts {
-        format: FORMAT,
-        is_lossy: false,
-        bits: bmp.layout.bits.min(8) as u8,
-        palette: bmp.shades().and_then(Shades::into_palette),
-        has_alpha: bmp.decoder.color_type().has_alpha(),
-        orientation: Orientation::UPRIGHT,
-    })
+    fn picture_facts(&self, bytes: &[u8]) -> Option<PictureFacts> {
+        let bmp = Bmp::open(bytes).ok()?;
+        Some(PictureFacts {
+            format: FORMAT,
+            is_lossy: false,
+            bits: bmp.layout.bits.min(8) as u8,
+            palette: bmp.shades().and_then(Shades::into_palette),
+            has_alpha: bmp.decoder.color_type().has_alpha(),
+            orientation: Orientation::UPRIGHT,
+        })
+    }
 }
 
 /// A file that has been read up to its pixels.
 struct Bmp<'a> {
     bytes: &'a [u8],
     decoder: BmpDecoder<Cursor<&'a [u8]>>,
-    layout: Layout,
+    layout: BmpLayout,
 }
 
 impl<'a> Bmp<'a> {
     fn open(bytes: &'a [u8]) -> Result<Self> {
-        let layout = Layout::of(bytes);
+        let layout = BmpLayout::of(bytes);
         if let Some(cause) = layout.as_ref().and_then(|layout| layout.rarity) {
             return Err(picture::unsupported(FORMAT, cause));
         }
@@ -168,7 +172,7 @@ impl<'a> Bmp<'a> {
 }
 
 /// Where a file's parts are, and how its pixels are stored.
-struct Layout {
+struct BmpLayout {
     is_old: bool,
     palette_at: usize,
     pixels_at: usize,
@@ -181,7 +185,7 @@ struct Layout {
     rarity: Option<&'static str>,
 }
 
-impl Layout {
+impl BmpLayout {
     fn of(bytes: &[u8]) -> Option<Self> {
         let short_at = |at: usize| Some(u16::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
         let long_at = |at: usize| {

@@ -3,11 +3,10 @@
 use bytes::Bytes;
 use gif::{Decoder, DecodingError};
 
-use super::codec::{Codec, Probe};
-use super::expansion::check_expansion;
-use super::orientation::Orientation;
-use super::picture::{self, IndexedPicture, Palette, PictureFacts, Shades};
-use super::{DecodeOptions, Header};
+use super::interface::{FileView, check_expansion, required_methods};
+use super::picture::{self, IndexedPicture, Orientation, Palette, PictureFacts, Shades};
+use super::registry::extensions;
+use super::{DecodeOptions, Format, Header};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
@@ -17,38 +16,43 @@ const FORMAT: &str = "GIF";
 /// A code takes more than a byte by the time that it stands for this many pixels.
 const MOST_PIXELS_PER_BYTE: usize = 4096;
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+pub(super) struct GifFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let mut gif = Gif::open(&bytes)?;
-    gif.result_header(&bytes, options)?;
-    let mut indices = Scratch::new(gif.frame.height * gif.frame.width)?;
-    let decoded = gif.decoder.read_into_buffer(&mut indices);
-    decoded.map_err(damaged_by)?;
-    gif.screen.finish(gif.on_screen(indices)?.freeze(), options)
-}
+impl Format for GifFormat {
+    required_methods!(extensions::GIF);
 
-fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    Gif::open(bytes).ok()?.result_header(bytes, options).ok()
-}
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        let bytes = file.whole()?;
+        Gif::open(bytes).ok()?.result_header(bytes, options).ok()
+    }
 
-fn facts(bytes: &[u8]) -> Option<PictureFacts> {
-    let palette = Gif::open(bytes).ok()?.screen.shades.into_palette();
-    Some(PictureFacts {
-        format: FORMAT,
-        is_lossy: false,
-        // Writers fit the length of an index to the colours of each picture.
-        bits: 8,
-        has_alpha: palette
-            .as_ref()
-            .is_some_and(|palette| !palette.alphas.is_empty()),
-        palette,
-        orientation: Orientation::UPRIGHT,
-    })
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let mut gif = Gif::open(&bytes)?;
+        gif.result_header(&bytes, options)?;
+        let mut indices = Scratch::new(gif.frame.height * gif.frame.width)?;
+        let decoded = gif.decoder.read_into_buffer(&mut indices);
+        decoded.map_err(damaged_by)?;
+        gif.screen.finish(gif.on_screen(indices)?.freeze(), options)
+    }
+
+    fn picture_facts(&self, bytes: &[u8]) -> Option<PictureFacts> {
+        let palette = Gif::open(bytes).ok()?.screen.shades.into_palette();
+        Some(PictureFacts {
+            format: FORMAT,
+            is_lossy: false,
+            // Writers fit the length of an index to the colours of each picture.
+            bits: 8,
+            has_alpha: palette
+                .as_ref()
+                .is_some_and(|palette| !palette.alphas.is_empty()),
+            palette,
+            orientation: Orientation::UPRIGHT,
+        })
+    }
 }
 
 /// The part of the screen that has pixels.
-struct Frame {
+struct GifFrame {
     top: usize,
     left: usize,
     height: usize,
@@ -59,7 +63,7 @@ struct Frame {
 struct Gif<'a> {
     decoder: Decoder<&'a [u8]>,
     screen: IndexedPicture,
-    frame: Frame,
+    frame: GifFrame,
     /// The index of the pixels around the frame.
     background: u8,
 }
@@ -70,7 +74,7 @@ impl<'a> Gif<'a> {
         let Some(info) = decoder.next_frame_info().map_err(damaged_by)? else {
             return Err(damaged("it has no frame"));
         };
-        let frame = Frame {
+        let frame = GifFrame {
             top: info.top.into(),
             left: info.left.into(),
             height: info.height.into(),

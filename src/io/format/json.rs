@@ -3,33 +3,42 @@
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use super::DecodeOptions;
-use super::codec::{Codec, Probe};
+use super::interface::{FileView, required_methods};
+use super::{DecodeOptions, Format, Header};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::text;
 use crate::wording;
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Impossible).with_keys(keys);
+pub(super) struct JsonFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let document = text::json(&bytes, options.limits)?;
-    let mut value = &document;
-    if let Some(key) = options.key {
-        for part in key.split('.') {
-            value = child(value, part)?;
+impl Format for JsonFormat {
+    required_methods!(&["json"]);
+
+    /// Only decoding can tell.
+    fn read_header(&self, _: &FileView<'_>, _: &DecodeOptions<'_>) -> Option<Header> {
+        None
+    }
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let document = text::json(&bytes, options.limits)?;
+        let mut value = &document;
+        if let Some(key) = options.key {
+            for part in key.split('.') {
+                value = child(value, part)?;
+            }
         }
+        array(value)
     }
-    array(value)
-}
 
-/// The dotted paths of the numbers, lists and cameras in a file's nested objects.
-fn keys(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Vec<String>> {
-    let mut keys = Vec::new();
-    if let Value::Object(object) = text::json(&bytes, options.limits)? {
-        add_keys(&object, "", &mut keys);
+    /// The dotted paths of the numbers, lists and cameras in a file's nested objects.
+    fn read_keys(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Vec<String>> {
+        let mut keys = Vec::new();
+        if let Value::Object(object) = text::json(&bytes, options.limits)? {
+            add_keys(&object, "", &mut keys);
+        }
+        Ok(keys)
     }
-    Ok(keys)
 }
 
 fn add_keys(object: &Map<String, Value>, prefix: &str, keys: &mut Vec<String>) {

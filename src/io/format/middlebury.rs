@@ -2,10 +2,9 @@
 
 use bytes::Bytes;
 
-use super::capacity::{cannot_hold, side};
-use super::codec::{Codec, Probe};
-use super::contents::Contents;
-use super::{DecodeOptions, Header};
+use super::interface::{FileView, required_methods};
+use super::writing::{cannot_hold, side};
+use super::{DecodeOptions, Format, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
@@ -20,32 +19,49 @@ const UNKNOWN_BEYOND: f32 = 1e9;
 /// What is written for flow that is not known.
 const UNKNOWN: f32 = 1e10;
 
-pub(super) const FLOW: Codec = Codec::new(read_flow, Probe::Parts(probe_flow));
-pub(super) const DEPTH: Codec = Codec::new(read_depth, Probe::Parts(probe_depth));
+pub(super) struct FloFormat;
 
-fn read_depth(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    read(bytes, DEPTH_CHANNELS, options.limits)
-}
+impl Format for FloFormat {
+    required_methods!(&["flo"]);
 
-fn read_flow(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let stored = read(bytes, FLOW_CHANNELS, options.limits)?;
-    let mut flow = stored.to_vec::<f32>()?;
-    for value in &mut flow {
-        *value = if value.abs() > UNKNOWN_BEYOND {
-            f32::NAN
-        } else {
-            *value
-        };
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        probe(file, FLOW_CHANNELS, options.limits)
     }
-    Array::new(flow, stored.shape())
+
+    fn probes_in_parts(&self) -> bool {
+        true
+    }
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let stored = read(bytes, FLOW_CHANNELS, options.limits)?;
+        let mut flow = stored.to_vec::<f32>()?;
+        for value in &mut flow {
+            *value = if value.abs() > UNKNOWN_BEYOND {
+                f32::NAN
+            } else {
+                *value
+            };
+        }
+        Array::new(flow, stored.shape())
+    }
 }
 
-fn probe_depth(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
-    probe(contents, DEPTH_CHANNELS, options.limits)
-}
+pub(super) struct DptFormat;
 
-fn probe_flow(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
-    probe(contents, FLOW_CHANNELS, options.limits)
+impl Format for DptFormat {
+    required_methods!(&["dpt"]);
+
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        probe(file, DEPTH_CHANNELS, options.limits)
+    }
+
+    fn probes_in_parts(&self) -> bool {
+        true
+    }
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        read(bytes, DEPTH_CHANNELS, options.limits)
+    }
 }
 
 fn read(bytes: Bytes, channels: usize, limits: &Limits) -> Result<Array> {
@@ -53,15 +69,9 @@ fn read(bytes: Bytes, channels: usize, limits: &Limits) -> Result<Array> {
     header.into_array(bytes.slice(HEADER_BYTES..))
 }
 
-fn probe(contents: &Contents<'_>, channels: usize, limits: &Limits) -> Option<Header> {
+fn probe(file: &FileView<'_>, channels: usize, limits: &Limits) -> Option<Header> {
     let mut buffer = [0; HEADER_BYTES];
-    header(
-        contents.read_at(0, &mut buffer)?,
-        contents.len,
-        channels,
-        limits,
-    )
-    .ok()
+    header(file.read_at(0, &mut buffer)?, file.len, channels, limits).ok()
 }
 
 /// Reads the header of a file that starts with `prefix`, and checks it against the file's length.

@@ -9,9 +9,8 @@ use bytes::Bytes;
 use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
 use regex::bytes::Regex;
 
-use super::codec::{Codec, Probe};
-use super::contents::Contents;
-use super::{DecodeOptions, Header};
+use super::interface::{FileView, required_methods};
+use super::{DecodeOptions, Format, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
@@ -41,7 +40,7 @@ static PYTHON_2_MARK: LazyLock<Regex> =
 
 /// How a file stores its elements.
 #[derive(Clone)]
-struct Storage {
+struct NpyLayout {
     /// The axes are in the order that they are stored in, which Fortran order reverses.
     header: Header,
     fortran: bool,
@@ -52,7 +51,7 @@ struct Storage {
 
 struct RememberedHeader {
     raw: Vec<u8>,
-    storage: Storage,
+    layout: NpyLayout,
 }
 
 thread_local! {
@@ -61,39 +60,47 @@ thread_local! {
         const { RefCell::new(VecDeque::new()) };
 }
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe));
+pub(super) struct NpyFormat;
 
-pub(super) fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let storage = storage(&bytes, bytes.len() as u64, options.limits)?;
-    let len = storage.header.byte_len(options.limits)?;
-    let elements = bytes.slice(storage.start..storage.start + len);
-    let mut array = storage.header.into_array(elements)?;
-    if storage.big_endian {
-        array = array.byte_swapped()?;
-    }
-    if storage.fortran {
-        array = array.with_reversed_axes()?;
-    }
-    Ok(array)
-}
+impl Format for NpyFormat {
+    required_methods!(&["npy"]);
 
-fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
-    let mut buffer = [0; PROBED_BYTES];
-    probe_prefix(contents.read_at(0, &mut buffer)?, contents.len, options)
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        let mut buffer = [0; PROBED_BYTES];
+        probe_prefix(file.read_at(0, &mut buffer)?, file.len, options)
+    }
+
+    fn probes_in_parts(&self) -> bool {
+        true
+    }
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let layout = layout(&bytes, bytes.len() as u64, options.limits)?;
+        let len = layout.header.byte_len(options.limits)?;
+        let elements = bytes.slice(layout.start..layout.start + len);
+        let mut array = layout.header.into_array(elements)?;
+        if layout.big_endian {
+            array = array.byte_swapped()?;
+        }
+        if layout.fortran {
+            array = array.with_reversed_axes()?;
+        }
+        Ok(array)
+    }
 }
 
 /// The header and where the elements start, unless they need to be put in another order.
 pub(super) fn find_plain_elements(
-    contents: &Contents<'_>,
+    contents: &FileView<'_>,
     options: &DecodeOptions<'_>,
 ) -> Option<(Header, u64)> {
     let mut buffer = [0; PROBED_BYTES];
     let prefix = contents.read_at(0, &mut buffer)?;
-    let storage = storage(prefix, contents.len, options.limits).ok()?;
-    if storage.fortran || storage.big_endian {
+    let layout = layout(prefix, contents.len, options.limits).ok()?;
+    if layout.fortran || layout.big_endian {
         return None;
     }
-    Some((storage.header, storage.start as u64))
+    Some((layout.header, layout.start as u64))
 }
 
 /// Probes a file of `file_len` bytes that starts with `prefix`.
@@ -102,49 +109,49 @@ pub(super) fn probe_prefix(
     file_len: u64,
     options: &DecodeOptions<'_>,
 ) -> Option<Header> {
-    let storage = storage(prefix, file_len, options.limits).ok()?;
-    let mut header = storage.header;
-    if storage.fortran {
+    let layout = layout(prefix, file_len, options.limits).ok()?;
+    let mut header = layout.header;
+    if layout.fortran {
         header.shape.reverse();
     }
     Some(header)
 }
 
 /// Reads the header of a file that starts with `prefix`, and checks it against the file's length.
-fn storage(prefix: &[u8], file_len: u64, limits: &Limits) -> Result<Storage> {
+fn layout(prefix: &[u8], file_len: u64, limits: &Limits) -> Result<NpyLayout> {
     let text = header_text(prefix, limits)?;
     let raw = &prefix[..text.end];
-    let storage = match recall(raw) {
-        Some(storage) => storage,
+    let layout = match recall(raw) {
+        Some(layout) => layout,
         None => {
             // A space takes each mark's place, so the header keeps the length that it declares.
             let modern = PYTHON_2_MARK.replace_all(&raw[text.start..], b"$1 $2".as_slice());
             check_safe_to_parse(&modern, limits)?;
-            let storage = parse(&[&raw[..text.start], &modern[..]].concat())?;
-            remember(raw, storage.clone());
-            storage
+            let layout = parse(&[&raw[..text.start], &modern[..]].concat())?;
+            remember(raw, layout.clone());
+            layout
         }
     };
     // As in NumPy, whatever follows the elements is ignored.
-    let declared = storage.header.byte_len(limits)? as u64;
-    let found = file_len.saturating_sub(storage.start as u64);
-    storage.header.check_len(found.min(declared), limits)?;
-    Ok(storage)
+    let declared = layout.header.byte_len(limits)? as u64;
+    let found = file_len.saturating_sub(layout.start as u64);
+    layout.header.check_len(found.min(declared), limits)?;
+    Ok(layout)
 }
 
-fn recall(raw: &[u8]) -> Option<Storage> {
+fn recall(raw: &[u8]) -> Option<NpyLayout> {
     REMEMBERED.with_borrow(|headers| {
         let known = headers.iter().find(|known| known.raw == raw)?;
-        Some(known.storage.clone())
+        Some(known.layout.clone())
     })
 }
 
-fn remember(raw: &[u8], storage: Storage) {
+fn remember(raw: &[u8], layout: NpyLayout) {
     REMEMBERED.with_borrow_mut(|headers| {
         headers.truncate(REMEMBERED_HEADERS - 1);
         headers.push_front(RememberedHeader {
             raw: raw.to_vec(),
-            storage,
+            layout,
         });
     });
 }
@@ -196,7 +203,7 @@ fn check_safe_to_parse(text: &[u8], limits: &Limits) -> Result<()> {
     Ok(())
 }
 
-fn parse(raw: &[u8]) -> Result<Storage> {
+fn parse(raw: &[u8]) -> Result<NpyLayout> {
     let parsed = NpyHeader::from_reader(raw)
         .map_err(|error| Error::corrupt(format!("bad npy header: {error}")).with_source(error))?;
     let code = match parsed.dtype() {
@@ -215,7 +222,7 @@ fn parse(raw: &[u8]) -> Result<Storage> {
     if fortran {
         shape.reverse();
     }
-    Ok(Storage {
+    Ok(NpyLayout {
         header: Header { dtype, shape },
         fortran,
         big_endian: code.endianness() == Endianness::Big,

@@ -9,9 +9,8 @@ use rawzip::{
     ZipLocator, ZipSliceArchive,
 };
 
-use super::codec::{Codec, Probe};
-use super::contents::Contents;
-use super::{DecodeOptions, Header, npy};
+use super::interface::{FileView, required_methods};
+use super::{DecodeOptions, Format, Header, npy};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::deflate::{BEST_RATIO, inflate};
@@ -25,7 +24,7 @@ const DEFAULT_KEY: &str = "arr_0";
 const PROBE_BUFFER_BYTES: usize = 2048;
 
 /// One array, as the zip's directory describes it.
-struct Entry {
+struct NpzEntry {
     name: String,
     location: ZipArchiveEntryWayfinder,
     method: CompressionMethod,
@@ -34,7 +33,7 @@ struct Entry {
     checksum: u32,
 }
 
-impl Entry {
+impl NpzEntry {
     fn new(record: &ZipFileHeaderRecord<'_>) -> Self {
         let path = record.file_path();
         let path = String::from_utf8_lossy(path.as_ref());
@@ -56,84 +55,92 @@ impl Entry {
     }
 }
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe)).with_keys(keys);
+pub(super) struct NpzFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let archive = ZipArchive::from_slice(&bytes[..]).map_err(damaged_by)?;
-    let entries = entries_of(&archive)?;
-    let entry = choose(&entries, options.key)?;
-    let stored = archive
-        .get_entry(entry.location)
-        .map_err(damaged_by)?
-        .data();
-    let contents = match entry.method {
-        CompressionMethod::STORE => bytes.slice_ref(stored),
-        CompressionMethod::DEFLATE => {
-            inflate(stored, entry.inflated_len(options.limits)?, damaged_by)?
+impl Format for NpzFormat {
+    required_methods!(&["npz"]);
+
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        let mut buffer = [0; PROBE_BUFFER_BYTES];
+        let archive = ZipLocator::new()
+            .locate_in_reader(file.reader, &mut buffer, file.len)
+            .ok()?;
+        let mut entries = Vec::new();
+        let mut records = archive.entries(&mut buffer);
+        while let Some(record) = records.next_entry().ok()? {
+            entries.push(NpzEntry::new(&record));
         }
-        other => {
-            let cause = format!("the npz is compressed by method {other}");
-            return Err(Error::new(ErrorKind::Unsupported, cause)
-                .with_help("save it with numpy.savez or numpy.savez_compressed"));
+        let entry = choose(&entries, options.key).ok()?;
+        let (start, end) = archive
+            .get_entry(entry.location)
+            .ok()?
+            .compressed_data_range();
+        if end > file.len {
+            return None;
         }
-    };
-    if contents.len() as u64 != entry.len || crc32fast::hash(&contents) != entry.checksum {
-        return Err(damaged("its checksum does not match"));
+
+        let stored_len = end - start;
+        let wanted = stored_len.min(PROBE_BUFFER_BYTES as u64) as usize;
+        let stored = file.read_at(start, &mut buffer[..wanted])?;
+        match entry.method {
+            CompressionMethod::STORE if stored_len == entry.len => {
+                npy::probe_prefix(stored, entry.len, options)
+            }
+            CompressionMethod::DEFLATE => {
+                entry.inflated_len(options.limits).ok()?;
+                let mut prefix = [0; npy::PROBED_BYTES];
+                npy::probe_prefix(inflate_prefix(stored, &mut prefix), entry.len, options)
+            }
+            _ => None,
+        }
     }
-    npy::read(contents, options)
+
+    fn probes_in_parts(&self) -> bool {
+        true
+    }
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let archive = ZipArchive::from_slice(&bytes[..]).map_err(damaged_by)?;
+        let entries = entries_of(&archive)?;
+        let entry = choose(&entries, options.key)?;
+        let stored = archive
+            .get_entry(entry.location)
+            .map_err(damaged_by)?
+            .data();
+        let contents = match entry.method {
+            CompressionMethod::STORE => bytes.slice_ref(stored),
+            CompressionMethod::DEFLATE => {
+                inflate(stored, entry.inflated_len(options.limits)?, damaged_by)?
+            }
+            other => {
+                let cause = format!("the npz is compressed by method {other}");
+                return Err(Error::new(ErrorKind::Unsupported, cause)
+                    .with_help("save it with numpy.savez or numpy.savez_compressed"));
+            }
+        };
+        if contents.len() as u64 != entry.len || crc32fast::hash(&contents) != entry.checksum {
+            return Err(damaged("its checksum does not match"));
+        }
+        npy::NpyFormat.read_array(contents, options)
+    }
+
+    fn read_keys(&self, bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
+        let archive = ZipArchive::from_slice(&bytes[..]).map_err(damaged_by)?;
+        let entries = entries_of(&archive)?;
+        Ok(entries.into_iter().map(|entry| entry.name).collect())
+    }
 }
 
-fn keys(bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
-    let archive = ZipArchive::from_slice(&bytes[..]).map_err(damaged_by)?;
-    let entries = entries_of(&archive)?;
-    Ok(entries.into_iter().map(|entry| entry.name).collect())
-}
-
-fn entries_of(archive: &ZipSliceArchive<&[u8]>) -> Result<Vec<Entry>> {
+fn entries_of(archive: &ZipSliceArchive<&[u8]>) -> Result<Vec<NpzEntry>> {
     let mut entries = Vec::new();
     for record in archive.entries() {
-        entries.push(Entry::new(&record.map_err(damaged_by)?));
+        entries.push(NpzEntry::new(&record.map_err(damaged_by)?));
     }
     Ok(entries)
 }
 
-fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
-    let mut buffer = [0; PROBE_BUFFER_BYTES];
-    let archive = ZipLocator::new()
-        .locate_in_reader(contents.reader, &mut buffer, contents.len)
-        .ok()?;
-    let mut entries = Vec::new();
-    let mut records = archive.entries(&mut buffer);
-    while let Some(record) = records.next_entry().ok()? {
-        entries.push(Entry::new(&record));
-    }
-    let entry = choose(&entries, options.key).ok()?;
-    let (start, end) = archive
-        .get_entry(entry.location)
-        .ok()?
-        .compressed_data_range();
-    if end > contents.len {
-        return None;
-    }
-
-    let stored_len = end - start;
-    let wanted = stored_len.min(PROBE_BUFFER_BYTES as u64) as usize;
-    let stored = contents.read_at(start, &mut buffer[..wanted])?;
-    match entry.method {
-        CompressionMethod::STORE if stored_len == entry.len => {
-            npy::probe_prefix(stored, entry.len, options)
-        }
-        CompressionMethod::DEFLATE => {
-            entry.inflated_len(options.limits).ok()?;
-            let mut prefix = [0; npy::PROBED_BYTES];
-            npy::probe_prefix(inflate_prefix(stored, &mut prefix), entry.len, options)
-        }
-        _ => None,
-    }
-}
-
 /// The entry called `key`. Without a key, that is NumPy's default name or else the only entry.
-fn choose<'a>(entries: &'a [Entry], key: Option<&str>) -> Result<&'a Entry> {
+fn choose<'a>(entries: &'a [NpzEntry], key: Option<&str>) -> Result<&'a NpzEntry> {
     let name = key.unwrap_or(DEFAULT_KEY);
     // As in NumPy, the last of several entries of one name counts.
     if let Some(entry) = entries.iter().rfind(|entry| entry.name == name) {

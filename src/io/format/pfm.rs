@@ -6,10 +6,9 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use regex::bytes::Regex;
 
-use super::capacity::cannot_hold;
-use super::codec::{Codec, Probe};
-use super::contents::Contents;
-use super::{DecodeOptions, Header};
+use super::interface::{FileView, required_methods};
+use super::writing::cannot_hold;
+use super::{DecodeOptions, Format, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
@@ -28,34 +27,42 @@ static HEADER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// How a file stores its elements.
-struct Storage {
+struct PfmLayout {
     header: Header,
     big_endian: bool,
     /// Where the elements are in the file.
     elements: Range<usize>,
 }
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe));
+pub(super) struct PfmFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let storage = storage(&bytes, bytes.len(), options.limits)?;
-    check_not_shifted(&bytes, &storage.elements)?;
-    let mut array = storage.header.into_array(bytes.slice(storage.elements))?;
-    if storage.big_endian {
-        array = array.byte_swapped()?;
+impl Format for PfmFormat {
+    required_methods!(&["pfm"]);
+
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        let mut buffer = [0; PROBED_BYTES];
+        let prefix = file.read_at(0, &mut buffer)?;
+        let layout = layout(prefix, file.len as usize, options.limits).ok()?;
+        Some(layout.header)
     }
-    upside_down(&array)
-}
 
-fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
-    let mut buffer = [0; PROBED_BYTES];
-    let prefix = contents.read_at(0, &mut buffer)?;
-    let storage = storage(prefix, contents.len as usize, options.limits).ok()?;
-    Some(storage.header)
+    fn probes_in_parts(&self) -> bool {
+        true
+    }
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let layout = layout(&bytes, bytes.len(), options.limits)?;
+        check_not_shifted(&bytes, &layout.elements)?;
+        let mut array = layout.header.into_array(bytes.slice(layout.elements))?;
+        if layout.big_endian {
+            array = array.byte_swapped()?;
+        }
+        upside_down(&array)
+    }
 }
 
 /// Reads the header of a file that starts with `prefix`, and checks it against the file's length.
-fn storage(prefix: &[u8], file_len: usize, limits: &Limits) -> Result<Storage> {
+fn layout(prefix: &[u8], file_len: usize, limits: &Limits) -> Result<PfmLayout> {
     let captures = HEADER.captures(prefix).ok_or_else(no_header)?;
     let (text, [tag, width, height, scale]) = captures.extract();
     let channels = if tag == b"F" { 3 } else { 1 };
@@ -77,7 +84,7 @@ fn storage(prefix: &[u8], file_len: usize, limits: &Limits) -> Result<Storage> {
         )));
     }
     // The scale's sign gives the byte order. Its size is ignored, as by the datasets' own readers.
-    Ok(Storage {
+    Ok(PfmLayout {
         header,
         big_endian: scale > 0.0,
         elements: start..start + declared,

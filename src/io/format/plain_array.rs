@@ -1,11 +1,16 @@
 //! An array that lies in its file as it does in memory, so that some rows can be read alone.
+//!
+//! A crop reads only its rows from a large npy or uncompressed npz that lies in a folder, a tar or
+//! an uncompressed zip. A file with a checksum (an npz, or an npy in a zip) is first read whole to
+//! verify that, and later in rows for as long as it is unchanged. A file that is compressed,
+//! big-endian, in Fortran order or read with its channels first is always read whole, as is one on
+//! S3 or in a user's source.
 
 use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::contents::Contents;
-use super::formats::Found;
+use super::interface::FileView;
 use super::{DecodeOptions, Formats, Header, npy};
 use crate::array::{Array, Part, Place};
 use crate::io::source::OpenFile;
@@ -23,7 +28,7 @@ impl PlainArray {
     /// Whether the file called `path` is an npy or npz file, and no user's format replaces those.
     pub fn may_be_in(formats: &Formats, path: &str) -> bool {
         let format = formats.find(path);
-        matches!(format, Some((Found::BuiltIn(_), "npy" | "npz")))
+        format.is_some_and(|(it, extension)| it.is_built_in && matches!(extension, "npy" | "npz"))
     }
 
     /// The array of an npy file that has no checksum to be verified by.
@@ -33,11 +38,11 @@ impl PlainArray {
         file: &OpenFile,
         options: &DecodeOptions<'_>,
     ) -> Option<Self> {
-        let is_npy = matches!(formats.find(path), Some((Found::BuiltIn(_), "npy")));
+        let is_npy = matches!(formats.find(path), Some((it, "npy")) if it.is_built_in);
         if !is_npy || file.has_checksum() {
             return None;
         }
-        let (header, start) = npy::find_plain_elements(&Contents::on_disk(file), options)?;
+        let (header, start) = npy::find_plain_elements(&FileView::on_disk(file), options)?;
         Some(Self { header, start })
     }
 

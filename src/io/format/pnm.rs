@@ -5,52 +5,57 @@
 use bytes::Bytes;
 use image::codecs::pnm::{PnmDecoder, PnmHeader, PnmSubtype, SampleEncoding};
 
-use super::codec::{Codec, Probe};
-use super::orientation::Orientation;
-use super::picture::{self, IndexedPicture, Picture, PictureFacts, Shades};
-use super::{DecodeOptions, Header};
+use super::interface::{FileView, required_methods};
+use super::picture::{self, IndexedPicture, Orientation, Picture, PictureFacts, Shades};
+use super::registry::extensions;
+use super::{DecodeOptions, Format, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
 const FORMAT: &str = "PNM";
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+pub(super) struct PnmFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let pnm = Pnm::open(&bytes)?;
-    pnm.result_header(options)?;
-    if pnm.is_bitmap() {
-        return pnm.bitmap().finish(pnm.decode_bits()?, options);
+impl Format for PnmFormat {
+    required_methods!(extensions::PNM);
+
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        let bytes = file.whole()?;
+        Pnm::open(bytes).ok()?.result_header(options).ok()
     }
-    let picture = pnm.picture();
-    let header = picture.decoded_header();
-    let mut array = if pnm.is_text() {
-        header.into_array(pnm.parse_numbers()?)?
-    } else {
-        header.into_array(bytes.slice_ref(&pnm.raster[..pnm.least_raster_bytes()]))?
-    };
-    if picture.dtype == Dtype::U16 {
-        array = array.byte_swapped()?;
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let pnm = Pnm::open(&bytes)?;
+        pnm.result_header(options)?;
+        if pnm.is_bitmap() {
+            return pnm.bitmap().finish(pnm.decode_bits()?, options);
+        }
+        let picture = pnm.picture();
+        let header = picture.decoded_header();
+        let mut array = if pnm.is_text() {
+            header.into_array(pnm.parse_numbers()?)?
+        } else {
+            header.into_array(bytes.slice_ref(&pnm.raster[..pnm.least_raster_bytes()]))?
+        };
+        if picture.dtype == Dtype::U16 {
+            array = array.byte_swapped()?;
+        }
+        picture.finish(array, options.pixels)
     }
-    picture.finish(array, options.pixels)
-}
 
-fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    Pnm::open(bytes).ok()?.result_header(options).ok()
-}
-
-fn facts(bytes: &[u8]) -> Option<PictureFacts> {
-    let pnm = Pnm::open(bytes).ok()?;
-    let stored_bits = 8 * pnm.picture().dtype.size() as u8;
-    Some(PictureFacts {
-        format: FORMAT,
-        is_lossy: false,
-        bits: if pnm.is_bitmap() { 1 } else { stored_bits },
-        palette: None,
-        has_alpha: false,
-        orientation: Orientation::UPRIGHT,
-    })
+    fn picture_facts(&self, bytes: &[u8]) -> Option<PictureFacts> {
+        let pnm = Pnm::open(bytes).ok()?;
+        let stored_bits = 8 * pnm.picture().dtype.size() as u8;
+        Some(PictureFacts {
+            format: FORMAT,
+            is_lossy: false,
+            bits: if pnm.is_bitmap() { 1 } else { stored_bits },
+            palette: None,
+            has_alpha: false,
+            orientation: Orientation::UPRIGHT,
+        })
+    }
 }
 
 struct Pnm<'a> {

@@ -29,9 +29,9 @@ pub(crate) struct TensorFile<'a> {
 impl<'a> TensorFile<'a> {
     /// `note` is a key and a value for the file's metadata.
     pub fn new(arrays: &'a [(String, Array)], note: Option<(&str, String)>) -> Result<Self> {
-        let entries: Vec<Entry<'_>> = arrays
+        let entries: Vec<TensorEntry<'_>> = arrays
             .iter()
-            .map(|(name, array)| Entry {
+            .map(|(name, array)| TensorEntry {
                 name,
                 dtype: array.dtype(),
                 shape: array.shape(),
@@ -67,7 +67,7 @@ pub(crate) fn save_tensors(
     let mut entries = Vec::new();
     for &(name, tensor) in tensors {
         let dtype = Dtype::try_from(tensor.dtype())?;
-        entries.push(Entry {
+        entries.push(TensorEntry {
             name,
             dtype,
             shape: tensor.dims(),
@@ -114,7 +114,7 @@ fn write_tensor(tensor: &Tensor, writer: &mut PieceWriter<'_>) -> Result<()> {
 }
 
 /// What the file's header says of one array.
-struct Entry<'a> {
+struct TensorEntry<'a> {
     name: &'a str,
     dtype: Dtype,
     shape: &'a [usize],
@@ -131,7 +131,7 @@ struct FileLayout {
 }
 
 impl FileLayout {
-    fn new(entries: &[Entry<'_>], note: Option<(&str, String)>) -> Result<Self> {
+    fn new(entries: &[TensorEntry<'_>], note: Option<(&str, String)>) -> Result<Self> {
         // The widest dtypes come first. That aligns every array, as readers that map the file need.
         let mut order: Vec<usize> = (0..entries.len()).collect();
         order.sort_by_key(|&index| Reverse(entries[index].dtype.size()));

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use super::DecodeOptions;
-use super::codec::{Codec, Probe};
+use super::interface::{FileView, required_methods};
+use super::{DecodeOptions, Format, Header};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::text;
@@ -18,7 +18,7 @@ const UNKNOWN: [&str; 6] = ["#N/A", "N/A", "NA", "<NA>", "null", "None"];
 
 /// A line without its comment, and without the spaces around it.
 #[derive(Clone, Copy)]
-struct Line<'a> {
+struct TextLine<'a> {
     /// Counted from 1, as editors do.
     number: usize,
     text: &'a str,
@@ -26,32 +26,41 @@ struct Line<'a> {
     is_empty_row: bool,
 }
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Impossible).with_keys(keys);
+pub(super) struct TextFormat;
 
-/// The numbers as f64. One row has the shape (columns), and several have (rows, columns).
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let text = text::decode(&bytes)?;
-    if let Some(key) = options.key {
-        let line = line_with_key(&text, key)?;
-        return parse_rows(std::iter::once(line), options);
-    }
-    let mut rows = lines(&text).peekable();
-    // Empty rows above the titles take no row's place.
-    let mut from_titles = lines(&text).skip_while(|line| line.is_blank() || line.is_empty_row);
-    if let Some(titles) = from_titles.next().filter(|line| holds_titles(line.text)) {
-        while rows.next_if(|line| line.number <= titles.number).is_some() {}
-    }
-    parse_rows(rows, options)
-}
+impl Format for TextFormat {
+    required_methods!(&["txt", "csv"]);
 
-fn keys(bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
-    let text = text::decode(&bytes)?;
-    let keys = lines(&text).filter_map(Line::key);
-    Ok(keys.map(str::to_owned).collect())
+    /// Only decoding can tell.
+    fn read_header(&self, _: &FileView<'_>, _: &DecodeOptions<'_>) -> Option<Header> {
+        None
+    }
+
+    /// The numbers as f64. One row has the shape (columns), and several have (rows, columns).
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let text = text::decode(&bytes)?;
+        if let Some(key) = options.key {
+            let line = line_with_key(&text, key)?;
+            return parse_rows(std::iter::once(line), options);
+        }
+        let mut rows = lines(&text).peekable();
+        // Empty rows above the titles take no row's place.
+        let mut from_titles = lines(&text).skip_while(|line| line.is_blank() || line.is_empty_row);
+        if let Some(titles) = from_titles.next().filter(|line| holds_titles(line.text)) {
+            while rows.next_if(|line| line.number <= titles.number).is_some() {}
+        }
+        parse_rows(rows, options)
+    }
+
+    fn read_keys(&self, bytes: Bytes, _: &DecodeOptions<'_>) -> Result<Vec<String>> {
+        let text = text::decode(&bytes)?;
+        let keys = lines(&text).filter_map(TextLine::key);
+        Ok(keys.map(str::to_owned).collect())
+    }
 }
 
 /// All lines but those that are only a comment.
-fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
+fn lines(text: &str) -> impl Iterator<Item = TextLine<'_>> {
     // `str::lines` does not know the lone carriage return that Excel writes on a Mac.
     let all = text
         .lines()
@@ -61,7 +70,7 @@ fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
         let is_separator = |it: char| matches!(it, ',' | ';' | '"') || it.is_whitespace();
         let is_empty_row = whole.chars().all(is_separator) && whole.contains([',', ';', '"', '\t']);
         let is_comment = text.is_empty() && !whole.trim().is_empty();
-        (!is_comment).then_some(Line {
+        (!is_comment).then_some(TextLine {
             number,
             text,
             is_empty_row,
@@ -118,10 +127,10 @@ fn looks_like_a_number(word: &str) -> bool {
 }
 
 /// What follows `key:` on the one line that starts with it.
-fn line_with_key<'a>(text: &'a str, key: &str) -> Result<Line<'a>> {
+fn line_with_key<'a>(text: &'a str, key: &str) -> Result<TextLine<'a>> {
     let mut matching = lines(text).filter_map(|line| line.after_key(key));
     let Some(line) = matching.next() else {
-        let keys: Vec<&str> = lines(text).filter_map(Line::key).collect();
+        let keys: Vec<&str> = lines(text).filter_map(TextLine::key).collect();
         return Err(wording::unknown(ErrorKind::Missing, "key", key, keys));
     };
     if let Some(other) = matching.next() {
@@ -135,7 +144,7 @@ fn line_with_key<'a>(text: &'a str, key: &str) -> Result<Line<'a>> {
 }
 
 fn parse_rows<'a>(
-    lines: impl Iterator<Item = Line<'a>>,
+    lines: impl Iterator<Item = TextLine<'a>>,
     options: &DecodeOptions<'_>,
 ) -> Result<Array> {
     let mut numbers = Vec::new();
@@ -176,7 +185,7 @@ fn parse_rows<'a>(
     }
 }
 
-impl<'a> Line<'a> {
+impl<'a> TextLine<'a> {
     fn is_blank(self) -> bool {
         self.text.is_empty()
     }

@@ -5,45 +5,49 @@ use std::io::Cursor;
 use bytes::Bytes;
 use image_webp::{DecodingError, WebPDecoder};
 
-use super::codec::{Codec, Probe};
-use super::expansion::check_expansion;
-use super::orientation::Orientation;
-use super::picture::{self, Picture, PictureFacts};
-use super::{DecodeOptions, Header};
+use super::interface::{FileView, check_expansion, required_methods};
+use super::picture::{self, Orientation, Picture, PictureFacts};
+use super::registry::extensions;
+use super::{DecodeOptions, Format, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
 const FORMAT: &str = "WebP";
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe)).with_facts(facts);
+pub(super) struct WebPFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let mut webp = WebP::open(&bytes)?;
-    let picture = webp.picture(options)?;
-    let header = picture.decoded_header();
-    let mut pixels = Scratch::new(header.byte_len(options.limits)?)?;
-    // A damaged file can make the decoder copy pixels that it has not written yet.
-    pixels.fill(0);
-    webp.decoder.read_image(&mut pixels).map_err(damaged_by)?;
-    picture.finish(header.into_array(pixels.freeze())?, options.pixels)
-}
+impl Format for WebPFormat {
+    required_methods!(extensions::WEBP);
 
-fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    let picture = WebP::open(bytes).ok()?.picture(options).ok()?;
-    Some(picture.result_header(options.pixels))
-}
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        let bytes = file.whole()?;
+        let picture = WebP::open(bytes).ok()?.picture(options).ok()?;
+        Some(picture.result_header(options.pixels))
+    }
 
-fn facts(bytes: &[u8]) -> Option<PictureFacts> {
-    let mut webp = WebP::open(bytes).ok()?;
-    Some(PictureFacts {
-        format: FORMAT,
-        is_lossy: webp.decoder.is_lossy(),
-        bits: 8,
-        palette: None,
-        has_alpha: webp.decoder.has_alpha(),
-        orientation: Orientation::from_exif(webp.exif),
-    })
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let mut webp = WebP::open(&bytes)?;
+        let picture = webp.picture(options)?;
+        let header = picture.decoded_header();
+        let mut pixels = Scratch::new(header.byte_len(options.limits)?)?;
+        // A damaged file can make the decoder copy pixels that it has not written yet.
+        pixels.fill(0);
+        webp.decoder.read_image(&mut pixels).map_err(damaged_by)?;
+        picture.finish(header.into_array(pixels.freeze())?, options.pixels)
+    }
+
+    fn picture_facts(&self, bytes: &[u8]) -> Option<PictureFacts> {
+        let mut webp = WebP::open(bytes).ok()?;
+        Some(PictureFacts {
+            format: FORMAT,
+            is_lossy: webp.decoder.is_lossy(),
+            bits: 8,
+            palette: None,
+            has_alpha: webp.decoder.has_alpha(),
+            orientation: Orientation::from_exif(webp.exif),
+        })
+    }
 }
 
 /// A file that has been read up to its pixels.
@@ -55,17 +59,17 @@ struct WebP<'a> {
 
 impl<'a> WebP<'a> {
     fn open(bytes: &'a [u8]) -> Result<Self> {
-        let (file, _) = Chunk::split_from(bytes)?;
+        let (file, _) = RiffChunk::split_from(bytes)?;
         let Some(mut rest) = file.data.strip_prefix(b"WEBP") else {
             return Err(damaged("it has no signature"));
         };
         // The decoder would look for chunks in bytes that follow the file, too.
-        let contents = &bytes[..Chunk::HEADER_BYTES + file.data.len()];
+        let contents = &bytes[..RiffChunk::HEADER_BYTES + file.data.len()];
         let decoder = WebPDecoder::new(Cursor::new(contents)).map_err(damaged_by)?;
 
         let mut exif = None;
         while !rest.is_empty() {
-            let (chunk, after) = Chunk::split_from(rest)?;
+            let (chunk, after) = RiffChunk::split_from(rest)?;
             match chunk.name {
                 b"ANMF" => return Err(picture::animation(FORMAT)),
                 // The decoder allocates the frame's size before it compares the two.
@@ -105,12 +109,12 @@ impl<'a> WebP<'a> {
 }
 
 /// A part of a RIFF file. The whole file is one, too.
-struct Chunk<'a> {
+struct RiffChunk<'a> {
     name: &'a [u8; 4],
     data: &'a [u8],
 }
 
-impl<'a> Chunk<'a> {
+impl<'a> RiffChunk<'a> {
     /// A name, and the length of the data.
     const HEADER_BYTES: usize = 8;
 

@@ -3,11 +3,14 @@
 //! Usual photos go to `baseline`, which can leave out what lies outside a crop. It decodes their
 //! whole pictures too, so that the two agree whatever the version of `zune-jpeg`. That crate reads
 //! all headers and all other files, and reports every error.
+//!
+//! A JPEG has no checksum, and bytes that were lost show only at the end of its codes. So a reader
+//! decodes each file whole the first time, and crops alone only while it has the same contents. A
+//! crop is therefore refused whenever the whole picture is, and the first epoch is the slowest.
+//! Changed or added bytes that are still valid codes cannot be found.
 
 #[cfg(target_arch = "x86_64")]
 mod baseline;
-mod frame;
-mod segments;
 
 use bytes::Bytes;
 use zune_jpeg::JpegDecoder;
@@ -16,81 +19,92 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use self::frame::{FORMAT, Frame, MOST_SCANS, damaged};
-use self::segments::find_exif;
-use super::codec::{Codec, Probe};
-use super::expansion::check_expansion;
-use super::orientation::Orientation;
-use super::picture::{self, Picture, PictureFacts};
-use super::{DecodeOptions, Header};
+use super::interface::{FileView, check_expansion, required_methods};
+use super::picture::{self, Orientation, Picture, PictureFacts};
+use super::{DecodeOptions, Format, Header};
 use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
+const FORMAT: &str = "JPEG";
+
 /// With Huffman codes, each block of 8×8 pixels takes at least one bit.
 const MOST_PIXELS_PER_BYTE: usize = 8 * 8 * 8;
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe))
-    .with_unchecked_parts(read_part)
-    .with_facts(facts);
+pub(super) struct JpegFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let (jpeg, picture) = open(&bytes, options)?;
-    let pixels = match jpeg.decode_area(&Area::whole(picture.height, picture.width)) {
-        Some(pixels) => pixels,
-        None => jpeg.decode_with_crate(&picture)?,
-    };
-    picture.finish(picture.decoded_header().into_array(pixels)?, options.pixels)
-}
+impl Format for JpegFormat {
+    required_methods!(&["jpg", "jpeg"], crops);
 
-fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<Option<Part>> {
-    if options.pixels.are_labels() {
-        return Ok(None);
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        let bytes = file.whole()?;
+        let (_, picture) = open(bytes, options).ok()?;
+        Some(picture.result_header(options.pixels))
     }
-    let (jpeg, picture) = open(bytes, options)?;
-    let upright = picture.result_header(options.pixels);
-    let place = Place {
-        top: area.rows.start,
-        left: area.columns.start,
-        image_height: upright.shape[0],
-        image_width: upright.shape[1],
-    };
-    let is_inside = area.rows.end <= place.image_height && area.columns.end <= place.image_width;
-    if !is_inside || picture.must_be_grey(options.pixels) {
-        return Ok(None);
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let (jpeg, picture) = open(&bytes, options)?;
+        let pixels = match jpeg.decode_area(&Area::whole(picture.height, picture.width)) {
+            Some(pixels) => pixels,
+            None => jpeg.decode_with_crate(&picture)?,
+        };
+        picture.finish(picture.decoded_header().into_array(pixels)?, options.pixels)
     }
-    let orientation = picture.orientation;
-    let stored_area = orientation.stored_area(area, picture.height, picture.width);
-    let (pixels, picture, place) = match jpeg.decode_area(&stored_area) {
-        Some(pixels) => {
-            let part = Picture {
-                height: stored_area.rows.len(),
-                width: stored_area.columns.len(),
-                ..picture
-            };
-            (pixels, part, Some(place))
+
+    fn read_part(
+        &self,
+        bytes: &Bytes,
+        area: &Area,
+        options: &DecodeOptions<'_>,
+    ) -> Result<Option<Part>> {
+        if options.pixels.are_labels() {
+            return Ok(None);
         }
-        None => (jpeg.decode_with_crate(&picture)?, picture, None),
-    };
-    let array = picture.finish(picture.decoded_header().into_array(pixels)?, options.pixels)?;
-    Ok(Some(Part { array, place }))
-}
+        let (jpeg, picture) = open(bytes, options)?;
+        let upright = picture.result_header(options.pixels);
+        let place = Place {
+            top: area.rows.start,
+            left: area.columns.start,
+            image_height: upright.shape[0],
+            image_width: upright.shape[1],
+        };
+        let is_inside =
+            area.rows.end <= place.image_height && area.columns.end <= place.image_width;
+        if !is_inside || picture.must_be_grey(options.pixels) {
+            return Ok(None);
+        }
+        let orientation = picture.orientation;
+        let stored_area = orientation.stored_area(area, picture.height, picture.width);
+        let (pixels, picture, place) = match jpeg.decode_area(&stored_area) {
+            Some(pixels) => {
+                let part = Picture {
+                    height: stored_area.rows.len(),
+                    width: stored_area.columns.len(),
+                    ..picture
+                };
+                (pixels, part, Some(place))
+            }
+            None => (jpeg.decode_with_crate(&picture)?, picture, None),
+        };
+        let array = picture.finish(picture.decoded_header().into_array(pixels)?, options.pixels)?;
+        Ok(Some(Part { array, place }))
+    }
 
-fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    let (_, picture) = open(bytes, options).ok()?;
-    Some(picture.result_header(options.pixels))
-}
+    fn has_unchecked_parts(&self) -> bool {
+        true
+    }
 
-fn facts(bytes: &[u8]) -> Option<PictureFacts> {
-    let frame = Frame::find(bytes)?;
-    Some(PictureFacts {
-        format: FORMAT,
-        is_lossy: !frame.is_lossless(),
-        bits: frame.bits,
-        palette: None,
-        has_alpha: false,
-        orientation: Orientation::from_exif(find_exif(bytes)),
-    })
+    fn picture_facts(&self, bytes: &[u8]) -> Option<PictureFacts> {
+        let frame = FrameHeader::find(bytes)?;
+        Some(PictureFacts {
+            format: FORMAT,
+            is_lossy: !frame.is_lossless(),
+            bits: frame.bits,
+            palette: None,
+            has_alpha: false,
+            orientation: Orientation::from_exif(find_exif(bytes)),
+        })
+    }
 }
 
 /// Reads up to the pixels, and checks that they are within the limits.
@@ -123,7 +137,7 @@ pub(super) struct Jpeg<'a> {
     #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     bytes: &'a [u8],
     decoder: JpegDecoder<ZCursor<&'a [u8]>>,
-    frame: Frame<'a>,
+    frame: FrameHeader<'a>,
     pub height: usize,
     pub width: usize,
     /// What its stored channels are.
@@ -132,7 +146,7 @@ pub(super) struct Jpeg<'a> {
 
 impl<'a> Jpeg<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
-        let frame = Frame::find(bytes);
+        let frame = FrameHeader::find(bytes);
         if let Some(frame) = &frame {
             frame.check_is_supported()?;
         }
@@ -199,4 +213,248 @@ fn refused_by(error: DecodeErrors) -> Error {
         _ => damaged(error.to_string().trim()),
     };
     refusal.with_source(error)
+}
+
+const FIRST_PROCESS: u8 = 0xc0;
+const NUMBER_OF_LINES: u8 = 0xdc;
+
+/// Each scan is a pass over all pixels. Usual files have about ten.
+const MOST_SCANS: usize = 100;
+
+/// The segment that says how the pixels are coded.
+struct FrameHeader<'a> {
+    /// The number n of its marker, which the standard calls SOFn.
+    process: u8,
+    bits: u8,
+    has_height: bool,
+    /// The id, the sampling factors and the quantization table of each.
+    components: &'a [[u8; 3]],
+    later_segments: Segments<'a>,
+}
+
+impl<'a> FrameHeader<'a> {
+    fn find(file: &'a [u8]) -> Option<Self> {
+        // The gaps in these ranges are the markers of tables.
+        let is_frame = |code| matches!(code, 0xc0..=0xc3 | 0xc5..=0xc7 | 0xc9..=0xcb | 0xcd..=0xcf);
+        let mut segments = Segments::of(file);
+        let segment = segments.find(|segment| is_frame(segment.code))?;
+        let (&[bits, height_high, height_low, ..], components) =
+            segment.body.split_first_chunk::<6>()?;
+        Some(Self {
+            process: segment.code - FIRST_PROCESS,
+            bits,
+            has_height: [height_high, height_low] != [0, 0],
+            components: components.as_chunks().0,
+            later_segments: segments,
+        })
+    }
+
+    fn is_lossless(&self) -> bool {
+        matches!(self.process, 3 | 7 | 11 | 15)
+    }
+
+    fn is_progressive(&self) -> bool {
+        matches!(self.process, 2 | 6 | 10 | 14)
+    }
+
+    fn is_hierarchical(&self) -> bool {
+        matches!(self.process, 5..=7 | 13..=15)
+    }
+
+    fn is_arithmetic(&self) -> bool {
+        self.process >= 9
+    }
+
+    fn is_followed_by(&self, code: u8) -> bool {
+        let mut segments = self.later_segments.clone();
+        segments.any(|segment| segment.code == code)
+    }
+
+    /// The header of each scan.
+    fn scans(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let segments = self.later_segments.clone();
+        segments.filter_map(|segment| (segment.code == START_OF_SCAN).then_some(segment.body))
+    }
+
+    /// Refuses the valid files that the decoder would misread, or take for damaged.
+    fn check_is_supported(&self) -> Result<()> {
+        let bits = self.bits;
+        let count = self.components.len();
+        let are_valid_bits = bits == 12 || self.is_lossless() && (2..=16).contains(&bits);
+        // The decoder takes only powers of two.
+        let has_thirds = |&[_, factors, _]: &[u8; 3]| factors / 16 == 3;
+        let cause = if self.is_hierarchical() {
+            "it is hierarchical".to_owned()
+        } else if bits != 8 && are_valid_bits {
+            format!("it has {bits} bits")
+        } else if count > 4 {
+            format!("it has {count} channels")
+        } else if self.components.iter().any(has_thirds) {
+            "it has a sampling factor of 3".to_owned()
+        } else if !self.has_height && self.is_followed_by(NUMBER_OF_LINES) {
+            "its height comes after its pixels".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(picture::unsupported(FORMAT, cause))
+    }
+
+    /// Refuses a file that ends between two scans. It would decode to a blurred or grey picture.
+    fn check_is_complete(&self) -> Result<()> {
+        // An arithmetic code may leave out its last zeros, so only this marker shows a cut.
+        if self.is_arithmetic() && !self.is_followed_by(END_OF_IMAGE) {
+            return Err(damaged("it has no end"));
+        }
+        let is_complete = if self.is_progressive() {
+            self.has_all_coefficients()?
+        } else {
+            self.has_all_components()
+        };
+        if !is_complete {
+            return Err(damaged("it lacks its last scans"));
+        }
+        Ok(())
+    }
+
+    /// A scan's header starts with the number of its components.
+    fn has_all_components(&self) -> bool {
+        let mut count = 0;
+        self.scans().any(|scan| {
+            count += scan.first().map_or(0, |&count| usize::from(count));
+            count >= self.components.len()
+        })
+    }
+
+    /// Whether some scan holds the lowest bit of each coefficient of each component.
+    fn has_all_coefficients(&self) -> Result<bool> {
+        // By a component's id, a bit for each of its 64 coefficients.
+        let mut finished = [0u64; 256];
+        for (index, scan) in self.scans().enumerate() {
+            if index == MOST_SCANS {
+                let cause = format!("it has over {MOST_SCANS} scans");
+                return Err(picture::unsupported(FORMAT, cause));
+            }
+            if let [_, components @ .., first @ 0..64, last @ 0..64, bits] = scan
+                && bits.is_multiple_of(16)
+            {
+                let coefficients = (u64::MAX << first) & (u64::MAX >> (63 - last));
+                for &[id, _tables] in components.as_chunks().0 {
+                    finished[usize::from(id)] |= coefficients;
+                }
+            }
+        }
+        let is_finished = |&[id, ..]: &[u8; 3]| finished[usize::from(id)] == u64::MAX;
+        Ok(self.components.iter().all(is_finished))
+    }
+}
+
+fn damaged(cause: &str) -> Error {
+    picture::damaged(FORMAT, cause)
+}
+
+const MARKER: u8 = 0xff;
+const APPLICATION_1: u8 = 0xe1;
+const END_OF_IMAGE: u8 = 0xd9;
+const START_OF_SCAN: u8 = 0xda;
+
+struct Segment<'a> {
+    /// The second byte of its marker.
+    code: u8,
+    /// What follows its length.
+    body: &'a [u8],
+}
+
+/// The segments up to the end of the image, or up to the first that is cut short. The codes of the
+/// scans and any stray bytes are skipped.
+#[derive(Clone)]
+struct Segments<'a> {
+    rest: &'a [u8],
+}
+
+impl<'a> Segments<'a> {
+    fn of(file: &'a [u8]) -> Self {
+        Self { rest: file }
+    }
+
+    fn before_pixels(self) -> impl Iterator<Item = Segment<'a>> {
+        self.take_while(|segment| segment.code != START_OF_SCAN)
+    }
+}
+
+impl<'a> Iterator for Segments<'a> {
+    type Item = Segment<'a>;
+
+    fn next(&mut self) -> Option<Segment<'a>> {
+        loop {
+            self.rest = &self.rest[memchr::memchr(MARKER, self.rest)? + 1..];
+            let (&code, after) = self.rest.split_first()?;
+            match code {
+                END_OF_IMAGE => {
+                    self.rest = &[];
+                    return Some(Segment { code, body: &[] });
+                }
+                // These start with their length, which counts itself. One may hold a thumbnail.
+                0xc0..=0xcf | 0xda..=0xfe => {
+                    let len = u16::from_be_bytes(*after.first_chunk()?);
+                    let (segment, rest) = after.split_at_checked(len.into())?;
+                    self.rest = rest;
+                    let body = segment.get(2..).unwrap_or_default();
+                    return Some(Segment { code, body });
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// As in Pillow and OpenCV, only the first EXIF segment counts, and only before the pixels.
+fn find_exif(file: &[u8]) -> Option<&[u8]> {
+    Segments::of(file)
+        .before_pixels()
+        .filter(|segment| segment.code == APPLICATION_1)
+        .find_map(|segment| segment.body.strip_prefix(b"Exif\0\0"))
+}
+
+#[cfg(test)]
+mod tests {
+    use jpeg_encoder::{ColorType, Encoder};
+
+    use super::*;
+    use crate::limits::Limits;
+    use crate::runtime::simd::on_every_level;
+
+    /// The expected values are those that were encoded, so this holds whichever decoder runs.
+    #[test]
+    fn a_crop_is_near_the_encoded_pixels_on_every_instruction_set() {
+        const SIDE: usize = 64;
+        let color = |y: usize, x: usize| [4 * y, 4 * x, 250 - y - 2 * x].map(|value| value as u8);
+        let pixels = (0..SIDE * SIDE).flat_map(|index| color(index / SIDE, index % SIDE));
+        let pixels: Vec<u8> = pixels.collect();
+        let mut file = Vec::new();
+        let mut encoder = Encoder::new(&mut file, 100);
+        // A small file is always decoded whole.
+        encoder.add_app_segment(9, vec![0; 16 << 10]).unwrap();
+        let side = SIDE as u16;
+        encoder.encode(&pixels, side, side, ColorType::Rgb).unwrap();
+        let file = Bytes::from(file);
+        let area = Area {
+            rows: 19..45,
+            columns: 7..38,
+        };
+        let limits = Limits::default();
+        on_every_level(|| {
+            let part = JpegFormat.read_part(&file, &area, &DecodeOptions::plain(&limits));
+            let Part { array, place } = part.unwrap().unwrap();
+            let (top, left) = place.map_or((0, 0), |place| (place.top, place.left));
+            let (found, _) = array.bytes().as_chunks::<3>();
+            for y in area.rows.clone() {
+                for x in area.columns.clone() {
+                    let found = found[(y - top) * array.shape()[1] + x - left];
+                    for (found, expected) in found.into_iter().zip(color(y, x)) {
+                        assert!(found.abs_diff(expected) <= 3, "{found} at {y}, {x}");
+                    }
+                }
+            }
+        });
+    }
 }

@@ -3,25 +3,29 @@
 //! The `image` crate would expand palettes and stretch greys, which destroys labels. The `png`
 //! crate reads every header. It also decodes the pixels of the files that [`ordinary`] declines,
 //! and so finds every error.
+//!
+//! For a crop, decoding stops at its last row, and the pixels to its right are not reconstructed.
+//! The checksums and the order of all chunks are still verified, so a changed bit or a cut is found
+//! wherever it is. The compressed stream and the rows' filter codes are verified only down to that
+//! row. The whole picture is decoded if it holds labels, has colours that must all be grey, is
+//! turned by its EXIF data, is interlaced or animated, has under 8 bits, or has a palette that is
+//! looked up.
 
-mod chunks;
 mod filters;
 mod ordinary;
 #[cfg(test)]
 mod reference;
-pub(super) mod writing;
 
 use std::io::Cursor;
 
 use bytes::Bytes;
-use png::{BitDepth, ColorType, Decoder, Transformations};
+use png::{BitDepth, ColorType, Decoder, Encoder, Transformations};
 
-use self::chunks::find_exif;
-use self::ordinary::OrdinaryPng;
-use super::codec::{Codec, Probe};
-use super::orientation::Orientation;
-use super::picture::{self, Palette, Picture, PictureFacts};
-use super::{DecodeOptions, Header};
+use self::ordinary::{OrdinaryPng, find_exif};
+use super::interface::{FileView, required_methods};
+use super::picture::{self, Orientation, Palette, Picture, PictureFacts};
+use super::writing::{cannot_hold, side};
+use super::{DecodeOptions, Format, Header};
 use crate::array::{Area, Array, Dtype, Part, Place};
 use crate::error::{Error, Result};
 use crate::io::deflate;
@@ -29,48 +33,81 @@ use crate::runtime::memory::Scratch;
 
 type Reader<'a> = png::Reader<Cursor<&'a [u8]>>;
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Whole(probe))
-    .with_parts(read_part)
-    .with_facts(facts);
+pub(super) struct PngFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let (reader, picture) = open(&bytes, options)?;
-    let whole = Area::whole(picture.height, picture.width);
-    let decoded = match decode_ordinary(&bytes, &reader, &whole)? {
-        Some(pixels) => picture.decoded_header().into_array(pixels)?,
-        None => decode_with_crate(reader, &picture)?,
-    };
-    picture.finish(decoded, options.pixels)
-}
+impl Format for PngFormat {
+    required_methods!(&["png"], crops);
 
-fn read_part(bytes: &Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<Option<Part>> {
-    if options.pixels.are_labels() {
-        return Ok(None);
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        let bytes = file.whole()?;
+        let (_, picture) = open(bytes, options).ok()?;
+        Some(picture.result_header(options.pixels))
     }
-    let Ok((reader, picture)) = open(bytes, options) else {
-        return Ok(None);
-    };
-    if !picture.can_finish_a_part(options.pixels) {
-        return Ok(None);
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let (reader, picture) = open(&bytes, options)?;
+        let whole = Area::whole(picture.height, picture.width);
+        let decoded = match decode_ordinary(&bytes, &reader, &whole)? {
+            Some(pixels) => picture.decoded_header().into_array(pixels)?,
+            None => decode_with_crate(reader, &picture)?,
+        };
+        picture.finish(decoded, options.pixels)
     }
-    let Some(pixels) = decode_ordinary(bytes, &reader, area)? else {
-        return Ok(None);
-    };
-    let place = Place {
-        top: area.rows.start,
-        left: area.columns.start,
-        image_height: picture.height,
-        image_width: picture.width,
-    };
-    let part = Picture {
-        height: area.rows.len(),
-        width: area.columns.len(),
-        ..picture
-    };
-    Ok(Some(Part {
-        array: part.finish(part.decoded_header().into_array(pixels)?, options.pixels)?,
-        place: Some(place),
-    }))
+
+    fn read_part(
+        &self,
+        bytes: &Bytes,
+        area: &Area,
+        options: &DecodeOptions<'_>,
+    ) -> Result<Option<Part>> {
+        if options.pixels.are_labels() {
+            return Ok(None);
+        }
+        let Ok((reader, picture)) = open(bytes, options) else {
+            return Ok(None);
+        };
+        if !picture.can_finish_a_part(options.pixels) {
+            return Ok(None);
+        }
+        let Some(pixels) = decode_ordinary(bytes, &reader, area)? else {
+            return Ok(None);
+        };
+        let place = Place {
+            top: area.rows.start,
+            left: area.columns.start,
+            image_height: picture.height,
+            image_width: picture.width,
+        };
+        let part = Picture {
+            height: area.rows.len(),
+            width: area.columns.len(),
+            ..picture
+        };
+        Ok(Some(Part {
+            array: part.finish(part.decoded_header().into_array(pixels)?, options.pixels)?,
+            place: Some(place),
+        }))
+    }
+
+    fn picture_facts(&self, bytes: &[u8]) -> Option<PictureFacts> {
+        let reader = decoder(bytes).read_info().ok()?;
+        let info = reader.info();
+        let is_indexed = info.color_type == ColorType::Indexed;
+        let palette = is_indexed.then(|| Palette {
+            alphas: info.trns.as_deref().unwrap_or_default().to_vec(),
+            ..Palette::from_rgb(info.palette.as_deref().unwrap_or_default())
+        });
+        let has_alpha_channel =
+            matches!(info.color_type, ColorType::GrayscaleAlpha | ColorType::Rgba);
+        Some(PictureFacts {
+            format: "PNG",
+            is_lossy: false,
+            bits: info.bit_depth as u8,
+            palette,
+            has_alpha: has_alpha_channel || is_expandable(info) && info.trns.is_some(),
+            orientation: Orientation::from_exif(find_exif(bytes)),
+        })
+    }
 }
 
 /// The pixels of `area`, unless the file is unusual or damaged.
@@ -107,30 +144,6 @@ fn decode_with_crate(mut reader: Reader<'_>, picture: &Picture) -> Result<Array>
         return array.byte_swapped();
     }
     Ok(array)
-}
-
-fn probe(bytes: &[u8], options: &DecodeOptions<'_>) -> Option<Header> {
-    let (_, picture) = open(bytes, options).ok()?;
-    Some(picture.result_header(options.pixels))
-}
-
-fn facts(bytes: &[u8]) -> Option<PictureFacts> {
-    let reader = decoder(bytes).read_info().ok()?;
-    let info = reader.info();
-    let is_indexed = info.color_type == ColorType::Indexed;
-    let palette = is_indexed.then(|| Palette {
-        alphas: info.trns.as_deref().unwrap_or_default().to_vec(),
-        ..Palette::from_rgb(info.palette.as_deref().unwrap_or_default())
-    });
-    let has_alpha_channel = matches!(info.color_type, ColorType::GrayscaleAlpha | ColorType::Rgba);
-    Some(PictureFacts {
-        format: "PNG",
-        is_lossy: false,
-        bits: info.bit_depth as u8,
-        palette,
-        has_alpha: has_alpha_channel || is_expandable(info) && info.trns.is_some(),
-        orientation: Orientation::from_exif(find_exif(bytes)),
-    })
 }
 
 fn decoder(bytes: &[u8]) -> Decoder<Cursor<&[u8]>> {
@@ -204,6 +217,36 @@ fn damaged_by(error: png::DecodingError) -> Error {
     refusal.with_source(error)
 }
 
+/// The contents of a file with the dtype and the channels of `image`.
+pub(crate) fn write(image: &Array) -> Result<Vec<u8>> {
+    let refusal = || cannot_hold("PNG", "one to four channels of uint8 or uint16", image);
+    let color = match *image.shape() {
+        [_, _] | [_, _, 1] => ColorType::Grayscale,
+        [_, _, 2] => ColorType::GrayscaleAlpha,
+        [_, _, 3] => ColorType::Rgb,
+        [_, _, 4] => ColorType::Rgba,
+        _ => return Err(refusal()),
+    };
+    let depth = match image.dtype() {
+        Dtype::Bool | Dtype::U8 => BitDepth::Eight,
+        Dtype::U16 => BitDepth::Sixteen,
+        _ => return Err(refusal()),
+    };
+    let height = side(image.shape()[0])?;
+    let width = side(image.shape()[1])?;
+    let big_endian = image.byte_swapped()?;
+
+    let mut bytes = Vec::new();
+    let mut encoder = Encoder::new(&mut bytes, width, height);
+    encoder.set_color(color);
+    encoder.set_depth(depth);
+    let mut writer = encoder.write_header().map_err(Error::config_from)?;
+    let written = writer.write_image_data(big_endian.bytes());
+    written.map_err(Error::config_from)?;
+    writer.finish().map_err(Error::config_from)?;
+    Ok(bytes)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -235,7 +278,9 @@ mod tests {
                     pixels,
                     ..DecodeOptions::plain(&limits)
                 };
-                let array = read(bytes.clone().into(), &options).unwrap();
+                let array = PngFormat
+                    .read_array(bytes.clone().into(), &options)
+                    .unwrap();
                 assert!(array.bytes() == diagonal, "{bits} bits as {pixels:?}");
             }
         }

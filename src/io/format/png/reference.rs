@@ -22,7 +22,7 @@ const KINDS: [(ColorType, BitDepth); 9] = [
 ];
 
 /// A chunk's name and data.
-type Chunk = (&'static [u8; 4], Vec<u8>);
+type NamedChunk = (&'static [u8; 4], Vec<u8>);
 
 /// A PNG before it is compressed.
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ impl Draft {
     }
 
     /// Its chunks, with the pixels in two.
-    fn chunks(&self) -> Vec<Chunk> {
+    fn chunks(&self) -> Vec<NamedChunk> {
         let rows = self.stored_rows();
         let mut compressor = Compressor::new(CompressionLvl::default());
         let mut stream = vec![0; compressor.zlib_compress_bound(rows.len())];
@@ -79,7 +79,7 @@ impl Draft {
     }
 }
 
-fn file_of(chunks: &[Chunk]) -> Bytes {
+fn file_of(chunks: &[NamedChunk]) -> Bytes {
     let mut file = b"\x89PNG\r\n\x1a\n".to_vec();
     for (name, data) in chunks {
         let checked = [name.as_slice(), data].concat();
@@ -240,7 +240,9 @@ fn optional_chunks_change_no_pixel() {
 fn an_unknown_filter_is_an_error() {
     let limits = Limits::default();
     let file = file_of(&Draft::photo(&[1, 5, 3]).chunks());
-    let error = read(file, &DecodeOptions::plain(&limits)).unwrap_err();
+    let error = PngFormat
+        .read_array(file, &DecodeOptions::plain(&limits))
+        .unwrap_err();
     assert_eq!(error.kind(), crate::error::ErrorKind::Corrupt);
 }
 
@@ -252,7 +254,9 @@ fn a_wrong_zlib_checksum_is_tolerated_as_the_crate_does() {
     let (_, end_of_stream) = &mut chunks[2];
     *end_of_stream.last_mut().unwrap() ^= 1;
     assert_eq!(
-        read(file_of(&chunks), &DecodeOptions::plain(&limits)).unwrap(),
+        PngFormat
+            .read_array(file_of(&chunks), &DecodeOptions::plain(&limits))
+            .unwrap(),
         image
     );
 }

@@ -1,17 +1,21 @@
-//! The directories of a TIFF, which hold the tags of one page each.
+//! What a TIFF's tags say: its directories, which of those pages are the image and not overviews or
+//! masks, and what its samples are.
 //!
 //! The `tiff` crate gives no access to the tags of a file whose pixels it would refuse.
 
-use super::refusal::damaged;
-use crate::error::Result;
-use crate::io::format::contents::Contents;
+use std::fmt::Display;
+
+use crate::array::Dtype;
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::interface::FileView;
+use crate::io::format::picture;
 
 const CLASSIC_VERSION: u64 = 42;
 const BIG_VERSION: u64 = 43;
 
 /// A tag's number, and its name in the specification.
 #[derive(Clone, Copy)]
-pub(super) struct Tag(u64, pub &'static str);
+pub(super) struct Tag(u64, &'static str);
 
 impl Tag {
     pub const NEW_SUBFILE_TYPE: Self = Self(254, "NewSubfileType");
@@ -43,15 +47,15 @@ impl Tag {
 
 /// A TIFF, and how it writes its numbers.
 #[derive(Clone, Copy)]
-pub(super) struct File<'a> {
-    contents: &'a Contents<'a>,
+pub(super) struct TiffFile<'a> {
+    contents: &'a FileView<'a>,
     pub big_endian: bool,
     /// The size of an offset: 4, or 8 in a BigTIFF.
     offset_bytes: usize,
 }
 
-impl<'a> File<'a> {
-    pub fn open(contents: &'a Contents<'a>) -> Result<Self> {
+impl<'a> TiffFile<'a> {
+    pub fn open(contents: &'a FileView<'a>) -> Result<Self> {
         let mut file = Self {
             contents,
             big_endian: false,
@@ -76,13 +80,13 @@ impl<'a> File<'a> {
     }
 
     /// Where the first directory starts.
-    pub fn first_directory(self) -> Result<u64> {
+    fn first_directory(self) -> Result<u64> {
         // In both versions the header is two offsets long, and ends in this one.
         self.number_at(self.offset_bytes as u64, self.offset_bytes)
     }
 
     /// A directory is the number of its entries, the entries, and the offset of the next one.
-    pub fn directory_at(self, offset: u64) -> Result<Directory<'a>> {
+    fn directory_at(self, offset: u64) -> Result<Directory<'a>> {
         let count_bytes = if self.offset_bytes == 4 { 2 } else { 8 };
         let count = self.number_at(offset, count_bytes)?;
         let count = u16::try_from(count).map_err(|_| damaged("a page has too many tags"))?;
@@ -130,15 +134,15 @@ impl<'a> File<'a> {
 
 /// The tags of one page. Their values are read only when they are asked for.
 pub(super) struct Directory<'a> {
-    pub file: File<'a>,
+    pub file: TiffFile<'a>,
     entries: Vec<u8>,
     /// Where the next directory starts, or 0 after the last.
-    pub next: u64,
+    next: u64,
 }
 
 impl Directory<'_> {
     /// The bytes that it takes in the file.
-    pub fn stored_len(&self) -> usize {
+    fn stored_len(&self) -> usize {
         self.entries.len()
     }
 
@@ -208,4 +212,229 @@ fn integer_size(field_type: u64) -> Option<usize> {
         16 | 17 => Some(8),
         _ => None,
     }
+}
+
+/// The flags of `NewSubfileType` that mark a smaller copy of the image, and a mask for it.
+const OVERVIEW_FLAG: u64 = 1;
+const MASK_FLAG: u64 = 4;
+
+/// More than an image has channels, overviews and masks.
+const MOST_PAGES: usize = 1024;
+
+/// What matters here comes first in a description.
+const DESCRIPTION_BYTES: usize = 1024;
+
+/// The page that holds the image, or one for each of its channels if ImageJ has written it.
+pub(super) fn full_size_pages(file: TiffFile<'_>) -> Result<Vec<Directory<'_>>> {
+    let mut pages = all_pages(file)?;
+    let Some(first) = pages.first() else {
+        return Err(damaged("it has no pages"));
+    };
+    // A description that cannot be read does no harm to the pixels.
+    let description = first.bytes(Tag::DESCRIPTION, DESCRIPTION_BYTES);
+    let description = String::from_utf8_lossy(description.as_deref().unwrap_or_default());
+    let images = imagej_count(&description, "images");
+    if images > 1 && imagej_count(&description, "channels") == images && pages.len() == images {
+        return Ok(pages);
+    }
+    // ImageJ and tifffile may list only the first page of a stack.
+    if images > 1 || description.contains("\"truncated\": true") {
+        return Err(several_pages());
+    }
+
+    let mut image = 0;
+    for (index, page) in pages.iter().enumerate().skip(1) {
+        if is_marked_as_extra(page)? {
+            continue;
+        }
+        if is_marked_as_extra(&pages[image])? {
+            image = index;
+        } else if !is_smaller(page, &pages[image])? {
+            return Err(several_pages());
+        }
+    }
+    Ok(vec![pages.swap_remove(image)])
+}
+
+/// ImageJ describes a stack in lines such as `channels=3`, and leaves out those of 1.
+fn imagej_count(description: &str, name: &str) -> usize {
+    let lines = description
+        .strip_prefix("ImageJ=")
+        .unwrap_or_default()
+        .lines();
+    let mut values = lines.filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+    values.find_map(|value| value.parse().ok()).unwrap_or(1)
+}
+
+fn all_pages(file: TiffFile<'_>) -> Result<Vec<Directory<'_>>> {
+    let mut pages = Vec::new();
+    let mut visited = Vec::new();
+    let mut tag_bytes = 0;
+    let mut offset = file.first_directory()?;
+    while offset != 0 {
+        if visited.contains(&offset) {
+            return Err(damaged("its pages form a loop"));
+        }
+        if pages.len() == MOST_PAGES {
+            return Err(several_pages());
+        }
+        visited.push(offset);
+        let page = file.directory_at(offset)?;
+        tag_bytes += page.stored_len() as u64;
+        if tag_bytes > file.len() {
+            return Err(damaged("its pages overlap"));
+        }
+        offset = page.next;
+        pages.push(page);
+    }
+    Ok(pages)
+}
+
+fn is_marked_as_extra(page: &Directory<'_>) -> Result<bool> {
+    let flags = page.number(Tag::NEW_SUBFILE_TYPE)?.unwrap_or(0);
+    Ok(flags & (OVERVIEW_FLAG | MASK_FLAG) != 0)
+}
+
+/// Not every writer marks its overviews.
+fn is_smaller(page: &Directory<'_>, image: &Directory<'_>) -> Result<bool> {
+    let is_narrower = page.side(Tag::IMAGE_WIDTH)? < image.side(Tag::IMAGE_WIDTH)?;
+    let is_shorter = page.side(Tag::IMAGE_LENGTH)? < image.side(Tag::IMAGE_LENGTH)?;
+    Ok(is_narrower && is_shorter)
+}
+
+pub(super) fn several_pages() -> Error {
+    let cause = "a TIFF of several full-size pages is not supported";
+    let help = "save each page as a file, or all as the bands of one page \
+                (in tifffile, give planarconfig)";
+    Error::new(ErrorKind::Unsupported, cause).with_help(help)
+}
+
+/// The values of `SampleFormat`.
+const UNSIGNED: u64 = 1;
+const SIGNED: u64 = 2;
+const FLOAT: u64 = 3;
+const UNDEFINED: u64 = 4;
+
+/// The values of `ExtraSamples` that mean alpha.
+const PREMULTIPLIED_ALPHA: u64 = 1;
+const STRAIGHT_ALPHA: u64 = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Photometric {
+    WhiteIsZero,
+    BlackIsZero,
+    Rgb,
+    /// Only with JPEG compression, whose decoder makes it RGB.
+    YCbCr,
+    Palette,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Samples {
+    /// Samples of under 8 bits are unpacked into a byte each.
+    pub dtype: Dtype,
+    pub bits: usize,
+    pub bands: usize,
+    pub photometric: Photometric,
+    pub has_alpha: bool,
+}
+
+impl Samples {
+    pub fn of(page: &Directory<'_>) -> Result<Self> {
+        let bands = page.number(Tag::SAMPLES_PER_PIXEL)?.unwrap_or(1);
+        let bands = match u16::try_from(bands) {
+            Ok(bands) if bands > 0 => usize::from(bands),
+            _ => return Err(damaged(format!("it declares {bands} bands"))),
+        };
+        let photometric = photometric(page)?;
+        if photometric == Photometric::Palette && bands > 1 {
+            return Err(unsupported("a palette and further bands"));
+        }
+        let bits = same_for_all_bands(page, Tag::BITS_PER_SAMPLE, bands)?.unwrap_or(1);
+        let format = same_for_all_bands(page, Tag::SAMPLE_FORMAT, bands)?.unwrap_or(UNSIGNED);
+        let has_alpha = match page.number(Tag::EXTRA_SAMPLES)? {
+            Some(extra) => matches!(extra, PREMULTIPLIED_ALPHA | STRAIGHT_ALPHA),
+            // Some writers leave the tag out of RGBA.
+            None => photometric == Photometric::Rgb && bands == 4,
+        };
+        Ok(Self {
+            dtype: dtype(format, bits)?,
+            bits: bits as usize,
+            bands,
+            photometric,
+            has_alpha,
+        })
+    }
+
+    pub fn are_unsigned(self) -> bool {
+        matches!(self.dtype, Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64)
+    }
+
+    /// Whether several samples share a byte.
+    pub fn are_packed(self) -> bool {
+        self.bits < 8
+    }
+
+    /// Whether the bands are a grey or a colour, with or without alpha. Other bands are
+    /// measurements, of which none may be dropped.
+    pub fn are_a_picture(self) -> bool {
+        let color_bands = match self.photometric {
+            Photometric::Rgb | Photometric::YCbCr => 3,
+            _ => 1,
+        };
+        self.bands == color_bands + usize::from(self.has_alpha)
+    }
+}
+
+fn photometric(page: &Directory<'_>) -> Result<Photometric> {
+    match page.number(Tag::PHOTOMETRIC)? {
+        Some(0) => Ok(Photometric::WhiteIsZero),
+        Some(1) | None => Ok(Photometric::BlackIsZero),
+        Some(2) => Ok(Photometric::Rgb),
+        Some(3) => Ok(Photometric::Palette),
+        Some(5) => Err(unsupported("CMYK colours")),
+        Some(6) => Ok(Photometric::YCbCr),
+        Some(8..=10) => Err(unsupported("Lab colours")),
+        Some(code) => Err(unsupported(format!("photometric interpretation {code}"))),
+    }
+}
+
+fn same_for_all_bands(page: &Directory<'_>, tag: Tag, bands: usize) -> Result<Option<u64>> {
+    let values = page.numbers(tag, bands)?;
+    if values.iter().any(|&value| value != values[0]) {
+        return Err(unsupported(format!("bands that differ in {}", tag.1)));
+    }
+    Ok(values.first().copied())
+}
+
+fn dtype(format: u64, bits: u64) -> Result<Dtype> {
+    match (format, bits) {
+        (UNSIGNED | UNDEFINED, 1 | 2 | 4 | 8) => Ok(Dtype::U8),
+        (UNSIGNED | UNDEFINED, 16) => Ok(Dtype::U16),
+        (UNSIGNED | UNDEFINED, 32) => Ok(Dtype::U32),
+        (UNSIGNED | UNDEFINED, 64) => Ok(Dtype::U64),
+        (SIGNED, 8) => Ok(Dtype::I8),
+        (SIGNED, 16) => Ok(Dtype::I16),
+        (SIGNED, 32) => Ok(Dtype::I32),
+        (SIGNED, 64) => Ok(Dtype::I64),
+        (FLOAT, 16) => Ok(Dtype::F16),
+        (FLOAT, 32) => Ok(Dtype::F32),
+        (FLOAT, 64) => Ok(Dtype::F64),
+        (UNSIGNED | UNDEFINED | SIGNED, _) => Err(unsupported(format!("{bits}-bit integers"))),
+        (FLOAT, _) => Err(unsupported(format!("{bits}-bit floats"))),
+        _ => Err(unsupported("samples that are not real numbers")),
+    }
+}
+
+pub(super) const NAME: &str = "TIFF";
+
+pub(super) fn damaged(cause: impl Display) -> Error {
+    picture::damaged(NAME, cause)
+}
+
+pub(super) fn unsupported(feature: impl Display) -> Error {
+    picture::unsupported(NAME, format!("it has {feature}")).with_help(
+        "save it as a TIFF of greys, RGB or bands, with whole bytes for each number, \
+         and with deflate, LZW, JPEG or no compression",
+    )
 }

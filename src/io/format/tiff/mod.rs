@@ -3,42 +3,33 @@
 //! The `tiff` crate would drop bands, invert stored numbers and refuse palettes.
 
 mod blocks;
-mod compression;
 mod directory;
-mod jpeg;
-mod no_data;
-mod pages;
-mod refusal;
-mod rows;
-mod samples;
 
-use blocks::Blocks;
 use bytes::Bytes;
-use directory::{Directory, File, Tag};
-use no_data::NoData;
-use refusal::{NAME, damaged, unsupported};
-use samples::{Photometric, Samples};
 
-use super::codec::{Codec, Probe};
-use super::contents::Contents;
-use super::orientation::Orientation;
-use super::picture::{IndexedPicture, Palette, Picture, PictureFacts, Shades};
-use super::{DecodeOptions, Header, Pixels};
-use crate::array::{Array, Dtype};
+use self::blocks::Blocks;
+use self::directory::{
+    Directory, NAME, Photometric, Samples, Tag, TiffFile, damaged, full_size_pages, unsupported,
+};
+use super::interface::{FileView, required_methods};
+use super::picture::{IndexedPicture, Orientation, Palette, Picture, PictureFacts, Shades};
+use super::registry::extensions;
+use super::{DecodeOptions, Format, Header, Pixels};
+use crate::array::{Array, Dtype, Element};
 use crate::error::Result;
 use crate::limits::Limits;
 
 /// How the stored numbers become what a task wants.
-enum Meaning {
+enum Interpretation {
     Indexed(IndexedPicture),
     Direct(Picture, Pixels),
 }
 
 /// A file's image, known to be within the limits.
-struct Image<'a> {
+struct TiffImage<'a> {
     pages: Vec<Directory<'a>>,
     blocks: Blocks,
-    meaning: Meaning,
+    meaning: Interpretation,
     /// Whether the stored numbers are inverted, to be brightnesses.
     inverts: bool,
     no_data: Option<NoData>,
@@ -46,53 +37,57 @@ struct Image<'a> {
     header: Header,
 }
 
-pub(super) const CODEC: Codec = Codec::new(read, Probe::Parts(probe)).with_facts(facts);
+pub(super) struct TiffFormat;
 
-fn read(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-    let file: &[u8] = &bytes;
-    let contents = Contents::in_memory(&file);
-    let image = open(&contents, options)?;
-    let mut stored = image.blocks.decode(&image.pages, file)?;
-    if image.inverts {
-        invert_greys(&mut stored, image.blocks.samples());
+impl Format for TiffFormat {
+    required_methods!(extensions::TIFF);
+
+    fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
+        Some(open(file, options).ok()?.header)
     }
-    let array = match image.meaning {
-        Meaning::Indexed(picture) => picture.finish(stored.freeze(), options)?,
-        Meaning::Direct(picture, pixels) => picture.finish(
-            picture.decoded_header().into_array(stored.freeze())?,
-            pixels,
-        )?,
-    };
-    match image.no_data {
-        Some(no_data) => no_data.apply(&array),
-        None => Ok(array),
+
+    fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
+        let file: &[u8] = &bytes;
+        let contents = FileView::in_memory(&file);
+        let image = open(&contents, options)?;
+        let mut stored = image.blocks.decode(&image.pages, file)?;
+        if image.inverts {
+            invert_greys(&mut stored, image.blocks.samples());
+        }
+        let array = match image.meaning {
+            Interpretation::Indexed(picture) => picture.finish(stored.freeze(), options)?,
+            Interpretation::Direct(picture, pixels) => picture.finish(
+                picture.decoded_header().into_array(stored.freeze())?,
+                pixels,
+            )?,
+        };
+        match image.no_data {
+            Some(no_data) => no_data.apply(&array),
+            None => Ok(array),
+        }
+    }
+
+    fn picture_facts(&self, file: &[u8]) -> Option<PictureFacts> {
+        let contents = FileView::in_memory(&file);
+        let pages = full_size_pages(TiffFile::open(&contents).ok()?).ok()?;
+        // No pixels are decoded here.
+        let blocks = Blocks::of(&pages, &Limits::default().array_bytes(u64::MAX)).ok()?;
+        let samples = blocks.samples();
+        Some(PictureFacts {
+            format: NAME,
+            is_lossy: blocks.is_lossy(),
+            bits: samples.bits as u8,
+            palette: shades(&pages[0], samples)
+                .ok()?
+                .and_then(Shades::into_palette),
+            has_alpha: samples.has_alpha && samples.are_a_picture(),
+            orientation: orientation(&pages[0]),
+        })
     }
 }
 
-fn probe(contents: &Contents<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
-    Some(open(contents, options).ok()?.header)
-}
-
-fn facts(file: &[u8]) -> Option<PictureFacts> {
-    let contents = Contents::in_memory(&file);
-    let pages = pages::full_size_pages(File::open(&contents).ok()?).ok()?;
-    // No pixels are decoded here.
-    let blocks = Blocks::of(&pages, &Limits::default().array_bytes(u64::MAX)).ok()?;
-    let samples = blocks.samples();
-    Some(PictureFacts {
-        format: NAME,
-        is_lossy: blocks.is_lossy(),
-        bits: samples.bits as u8,
-        palette: shades(&pages[0], samples)
-            .ok()?
-            .and_then(Shades::into_palette),
-        has_alpha: samples.has_alpha && samples.are_a_picture(),
-        orientation: orientation(&pages[0]),
-    })
-}
-
-fn open<'a>(contents: &'a Contents<'a>, options: &DecodeOptions<'_>) -> Result<Image<'a>> {
-    let pages = pages::full_size_pages(File::open(contents)?)?;
+fn open<'a>(contents: &'a FileView<'a>, options: &DecodeOptions<'_>) -> Result<TiffImage<'a>> {
+    let pages = full_size_pages(TiffFile::open(contents)?)?;
     let blocks = Blocks::of(&pages, options.limits)?;
     let samples = blocks.samples();
     let inverts = samples.photometric == Photometric::WhiteIsZero
@@ -103,15 +98,15 @@ fn open<'a>(contents: &'a Contents<'a>, options: &DecodeOptions<'_>) -> Result<I
     }
     let meaning = meaning(&pages[0], &blocks, options)?;
     let mut header = match &meaning {
-        Meaning::Indexed(picture) => picture.result_header(options)?,
-        Meaning::Direct(picture, pixels) => picture.result_header(*pixels),
+        Interpretation::Indexed(picture) => picture.result_header(options)?,
+        Interpretation::Direct(picture, pixels) => picture.result_header(*pixels),
     };
     let no_data = NoData::of(&pages[0], samples, options.pixels)?;
     if let Some(no_data) = no_data {
         header.dtype = no_data.dtype;
         header.byte_len(options.limits)?;
     }
-    Ok(Image {
+    Ok(TiffImage {
         pages,
         blocks,
         meaning,
@@ -121,7 +116,11 @@ fn open<'a>(contents: &'a Contents<'a>, options: &DecodeOptions<'_>) -> Result<I
     })
 }
 
-fn meaning(tags: &Directory<'_>, blocks: &Blocks, options: &DecodeOptions<'_>) -> Result<Meaning> {
+fn meaning(
+    tags: &Directory<'_>,
+    blocks: &Blocks,
+    options: &DecodeOptions<'_>,
+) -> Result<Interpretation> {
     let samples = blocks.samples();
     let orientation = if options.exif {
         orientation(tags)
@@ -129,7 +128,7 @@ fn meaning(tags: &Directory<'_>, blocks: &Blocks, options: &DecodeOptions<'_>) -
         Orientation::UPRIGHT
     };
     if let Some(shades) = shades(tags, samples)? {
-        return Ok(Meaning::Indexed(IndexedPicture {
+        return Ok(Interpretation::Indexed(IndexedPicture {
             height: blocks.height,
             width: blocks.width,
             orientation,
@@ -156,7 +155,7 @@ fn meaning(tags: &Directory<'_>, blocks: &Blocks, options: &DecodeOptions<'_>) -
         channels: samples.bands,
         orientation,
     };
-    Ok(Meaning::Direct(picture, pixels))
+    Ok(Interpretation::Direct(picture, pixels))
 }
 
 /// As in EXIF data, an invalid orientation counts as upright.
@@ -207,4 +206,54 @@ fn invert_greys(pixels: &mut [u8], samples: Samples) {
             *byte = largest_byte - *byte;
         }
     }
+}
+
+/// GDAL writes the number as text.
+const LONGEST_NUMBER: usize = 64;
+
+/// The number that marks pixels without data in a GeoTIFF. They become NaN.
+#[derive(Clone, Copy)]
+struct NoData {
+    number: f64,
+    /// The float that holds all stored numbers.
+    dtype: Dtype,
+}
+
+impl NoData {
+    /// The number, if it would pass for a measurement. Labels and the whole numbers of colours
+    /// have no NaN, and 0 is what a hole is delivered as.
+    fn of(page: &Directory<'_>, samples: Samples, pixels: Pixels) -> Result<Option<Self>> {
+        let are_measurements = !samples.are_unsigned()
+            || samples.bits > 8 && samples.bands == 1 && !pixels.are_shades();
+        if !are_measurements || pixels.are_labels() {
+            return Ok(None);
+        }
+        let text = page.bytes(Tag::GDAL_NO_DATA, LONGEST_NUMBER)?;
+        let text = String::from_utf8_lossy(&text);
+        let number = text.trim_matches([' ', '\0']).parse::<f64>().ok();
+        let dtype = if samples.dtype.fits_f32() {
+            Dtype::F32
+        } else {
+            Dtype::F64
+        };
+        let number = number.filter(|number| number.is_finite() && *number != 0.0);
+        Ok(number.map(|number| Self { number, dtype }))
+    }
+
+    fn apply(self, stored: &Array) -> Result<Array> {
+        if self.dtype == Dtype::F64 {
+            return replaced(stored, self.number, f64::NAN);
+        }
+        // The text of the lowest f32 is often rounded to a little beyond it.
+        let number = self.number.clamp(f32::MIN.into(), f32::MAX.into());
+        replaced(stored, number as f32, f32::NAN)
+    }
+}
+
+fn replaced<T: Element + PartialEq>(stored: &Array, old: T, new: T) -> Result<Array> {
+    let mut numbers = stored.to_vec::<T>()?;
+    for number in &mut numbers {
+        *number = if *number == old { new } else { *number };
+    }
+    Array::new(numbers, stored.shape())
 }

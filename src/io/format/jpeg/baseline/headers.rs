@@ -1,6 +1,10 @@
-//! The segments before the scan.
+//! The segments before the scan, and the blocks that they describe.
 
-use super::block::SIDE;
+/// The pixels along each side of a block.
+pub(super) const SIDE: usize = 8;
+
+/// The coefficients of a block, row by row.
+pub(super) type DctBlock = [i16; SIDE * SIDE];
 
 pub(super) const MARKER: u8 = 0xff;
 

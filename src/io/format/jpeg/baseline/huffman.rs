@@ -6,9 +6,8 @@
 
 use std::rc::Rc;
 
-use super::bits::{self, Bits};
-use super::block::Block;
-use super::headers::{Headers, HuffmanTable, ZIGZAG, nibbles};
+use super::headers::{DctBlock, Headers, HuffmanTable, ZIGZAG, nibbles};
+use super::scan::{REFILLED, ScanBits};
 
 /// The bits that the tables are indexed by. With more, they would not stay in the fastest cache.
 const INDEX_BITS: u32 = 11;
@@ -42,7 +41,7 @@ pub(super) struct Codes {
     dc: Rc<Symbols>,
     /// For all others.
     ac: Rc<Symbols>,
-    ac_pairs: Rc<[Pair; ENTRIES]>,
+    ac_pairs: Rc<[CoefficientPair; ENTRIES]>,
 }
 
 impl Codes {
@@ -66,7 +65,7 @@ impl Codes {
         let ac = Symbols::new(ac_table)?;
         Some(Self {
             dc: Rc::new(Symbols::new(dc_table)?),
-            ac_pairs: Rc::new(Pair::table(&ac)),
+            ac_pairs: Rc::new(CoefficientPair::table(&ac)),
             ac: Rc::new(ac),
         })
     }
@@ -74,7 +73,12 @@ impl Codes {
     /// Reads a block into one that is all zeros. `dc` is the first coefficient of the block
     /// before it, and becomes that of this one.
     #[inline(always)]
-    pub fn read_block(&self, bits: &mut Bits<'_>, dc: &mut i16, block: &mut Block) -> Option<()> {
+    pub fn read_block(
+        &self,
+        bits: &mut ScanBits<'_>,
+        dc: &mut i16,
+        block: &mut DctBlock,
+    ) -> Option<()> {
         bits.refill()?;
         let [0, size] = nibbles(self.dc.read(bits)?) else {
             return None;
@@ -86,12 +90,12 @@ impl Codes {
     }
 
     #[inline(always)]
-    fn read_ac(&self, bits: &mut Bits<'_>, block: &mut Block) -> Option<()> {
+    fn read_ac(&self, bits: &mut ScanBits<'_>, block: &mut DctBlock) -> Option<()> {
         let pairs = &*self.ac_pairs;
         let mut position = 0;
         'block: while position < LAST {
             bits.refill()?;
-            for _ in 0..bits::REFILLED / INDEX_BITS {
+            for _ in 0..REFILLED / INDEX_BITS {
                 let pair = &pairs[bits.peek(INDEX_BITS)];
                 let first_position = position + usize::from(pair.first_step);
                 // After a block's last coefficient, the second of a pair would be a misreading.
@@ -116,7 +120,7 @@ impl Codes {
     }
 
     #[inline(always)]
-    fn read_coefficient(&self, bits: &mut Bits<'_>) -> Option<Coefficient> {
+    fn read_coefficient(&self, bits: &mut ScanBits<'_>) -> Option<Coefficient> {
         let symbol = self.ac.read(bits)?;
         let [_, size] = nibbles(symbol);
         Some(Coefficient {
@@ -127,14 +131,14 @@ impl Codes {
 }
 
 #[inline(always)]
-fn store(block: &mut Block, position: usize, value: i16) {
+fn store(block: &mut DctBlock, position: usize, value: i16) {
     // The remainders change nothing, but spare the checks of bounds.
     let index = usize::from(INDICES[position % INDICES.len()]);
     block[index % block.len()] = value;
 }
 
 #[inline(always)]
-fn read_value(bits: &mut Bits<'_>, size: u32) -> i16 {
+fn read_value(bits: &mut ScanBits<'_>, size: u32) -> i16 {
     // One more bit is peeked at and dropped, because `size` may be 0.
     let stored = bits.peek(size + 1) / 2;
     bits.skip(size);
@@ -214,7 +218,7 @@ impl Symbols {
     }
 
     #[inline(always)]
-    fn read(&self, bits: &mut Bits<'_>) -> Option<u8> {
+    fn read(&self, bits: &mut ScanBits<'_>) -> Option<u8> {
         let mut code = self.short[bits.peek(INDEX_BITS)];
         if code.len == 0 {
             code = *self.long.get(bits.peek(LONGEST_CODE) - self.first_long)?;
@@ -257,7 +261,7 @@ struct CodedCoefficient {
 /// The next two coefficients. Where only one fits, the second is the same one again.
 #[derive(Clone, Copy)]
 #[repr(align(8))]
-struct Pair {
+struct CoefficientPair {
     bits: u8,
     first_step: u8,
     second_step: u8,
@@ -265,7 +269,7 @@ struct Pair {
     second_value: i16,
 }
 
-impl Pair {
+impl CoefficientPair {
     /// It seems to leave the block, so the coefficient is read alone.
     const TOO_LONG: Self = Self {
         bits: 0,
@@ -314,7 +318,10 @@ impl Pair {
 }
 
 /// The entries whose index starts with the bits of a coefficient.
-fn starting_with<'a>(entries: &'a mut [Pair], coefficient: &CodedCoefficient) -> &'a mut [Pair] {
+fn starting_with<'a>(
+    entries: &'a mut [CoefficientPair],
+    coefficient: &CodedCoefficient,
+) -> &'a mut [CoefficientPair] {
     let count = entries.len() >> coefficient.len;
     &mut entries[coefficient.bits * count..][..count]
 }

@@ -8,7 +8,7 @@ use std::mem::take;
 use bytemuck::cast;
 use fearless_simd::kernel;
 
-use super::block::{Block, SIDE};
+use super::headers::{DctBlock, SIDE};
 
 type Rows = [__m256i; SIDE];
 
@@ -33,8 +33,8 @@ kernel!(
     /// gives `None` if a number needs more than 16 bits on the way, as none in a photo does.
     pub(super) fn transform_row(
         avx2: Avx2,
-        blocks: &mut [Block],
-        quantization: &Block,
+        blocks: &mut [DctBlock],
+        quantization: &DctBlock,
         out: &mut [u8],
     ) -> Option<()> {
         let row_len = blocks.len() * SIDE;
@@ -70,7 +70,7 @@ kernel!(
 
 kernel!(
     #[inline(always)]
-    fn side_by_side(_avx2: Avx2, left: &Block, right: &Block) -> Rows {
+    fn side_by_side(_avx2: Avx2, left: &DctBlock, right: &DctBlock) -> Rows {
         let left = left.as_chunks::<SIDE>().0;
         let right = right.as_chunks::<SIDE>().0;
         let mut rows = [_mm256_setzero_si256(); SIDE];

@@ -7,31 +7,28 @@
 //!
 //! A scan is a sequence of MCUs, each with the blocks of 8×8 coefficients that cover one small
 //! rectangle. Their codes have no fixed length, so those before the area must be read too. Only the
-//! blocks inside it are turned into pixels.
+//! blocks inside it are turned into pixels. With restart markers, the codes above it are skipped.
+//!
+//! It needs AVX2, and a file of at least 16 KiB. `jpegtran -copy all` makes a progressive file
+//! baseline without loss.
 
-mod bits;
-mod block;
-mod color;
 mod headers;
 mod huffman;
 mod idct;
-mod plane;
+mod pixels;
 mod scan;
 #[cfg(test)]
 mod tests;
-mod upsampling;
 
 use std::ops::Range;
 
 use bytes::Bytes;
 use fearless_simd::Avx2;
 
-use self::block::SIDE;
-use self::headers::Headers;
+use self::headers::{Headers, SIDE};
 use self::huffman::Codes;
-use self::plane::Plane;
+use self::pixels::{Plane, SPARE_BYTES, Upsampler, to_rgb};
 use self::scan::Scan;
-use self::upsampling::Upsampler;
 use crate::array::Area;
 use crate::runtime::memory::Scratch;
 use crate::runtime::simd;
@@ -56,7 +53,7 @@ pub(super) fn decode(file: &[u8], area: &Area) -> Option<Bytes> {
 
     let row_len = area.columns.len() * headers.components.len();
     let len = area.rows.len() * row_len;
-    let mut pixels = Scratch::new(len + color::SPARE_BYTES).ok()?;
+    let mut pixels = Scratch::new(len + SPARE_BYTES).ok()?;
     let mut decoder = Decoder::new(avx2, &headers, area);
     let mut reader = scan.reader_from(decoder.mcus.rows.start * headers.mcus_across());
     let mut next_row = area.rows.start;
@@ -162,7 +159,7 @@ impl<'a> Decoder<'a> {
         let [blue_upsampler, red_upsampler] = &mut self.upsamplers;
         let blue = &blue_upsampler.row(blue_plane, row)[skipped..];
         let red = &red_upsampler.row(red_plane, row)[skipped..];
-        color::to_rgb(self.avx2, [luma, blue, red], width, out);
+        to_rgb(self.avx2, [luma, blue, red], width, out);
     }
 }
 

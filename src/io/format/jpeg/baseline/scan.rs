@@ -1,6 +1,5 @@
-//! The coded bytes of a scan, and the intervals that restart markers divide it into.
+//! The coded bytes of a scan, the intervals that restart markers divide it into, and their bits.
 
-use super::bits::{self, Bits};
 use super::headers::{Headers, MARKER};
 use crate::runtime::memory::Scratch;
 
@@ -32,7 +31,7 @@ impl Scan {
         let intervals = mcu_count.div_ceil(mcus_per_interval);
 
         let mut rest = headers.rest;
-        let mut codes = Scratch::new(rest.len() + bits::READ_AHEAD).ok()?;
+        let mut codes = Scratch::new(rest.len() + READ_AHEAD).ok()?;
         let mut bounds = vec![0];
         let mut len = 0;
         for interval in 0..intervals {
@@ -44,7 +43,7 @@ impl Scan {
             len += unescape_until(expected, &mut rest, &mut codes[len..])?;
             bounds.push(len);
         }
-        codes[len..][..bits::READ_AHEAD].fill(0);
+        codes[len..][..READ_AHEAD].fill(0);
         Some(Self {
             codes,
             bounds,
@@ -64,9 +63,9 @@ impl Scan {
         }
     }
 
-    fn bits_of(&self, interval: usize) -> Bits<'_> {
-        let end = self.bounds[interval + 1] + bits::READ_AHEAD;
-        Bits::new(&self.codes[self.bounds[interval]..end])
+    fn bits_of(&self, interval: usize) -> ScanBits<'_> {
+        let end = self.bounds[interval + 1] + READ_AHEAD;
+        ScanBits::new(&self.codes[self.bounds[interval]..end])
     }
 }
 
@@ -98,7 +97,7 @@ pub(super) enum Start {
 /// A position in a scan.
 pub(super) struct Reader<'a> {
     scan: &'a Scan,
-    pub bits: Bits<'a>,
+    pub bits: ScanBits<'a>,
     interval: usize,
     next_mcu: usize,
 }
@@ -134,5 +133,60 @@ impl Reader<'_> {
     fn is_at_end_of_interval(&self) -> bool {
         let end = (self.interval + 1) * self.scan.mcus_per_interval;
         self.next_mcu == end.min(self.scan.mcu_count)
+    }
+}
+
+/// The bytes that must follow the last code, because [`ScanBits`] loads whole words ahead of it.
+const READ_AHEAD: usize = 16;
+
+/// At least this many bits can be taken after a refill.
+pub(super) const REFILLED: u32 = 56;
+
+/// Reads bits, from the highest of each byte on.
+#[derive(Clone, Copy)]
+pub(super) struct ScanBits<'a> {
+    /// The bytes that `count` does not include yet.
+    rest: &'a [u8],
+    /// The next bit is the highest.
+    buffer: u64,
+    count: u32,
+}
+
+impl<'a> ScanBits<'a> {
+    /// `bytes` ends with [`READ_AHEAD`] bytes that are not to be read.
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self {
+            rest: bytes,
+            buffer: 0,
+            count: 0,
+        }
+    }
+
+    /// Adds as many whole bytes as fit. The part of a byte below them is loaded again next time,
+    /// which does no harm and saves a branch.
+    #[inline(always)]
+    pub fn refill(&mut self) -> Option<()> {
+        self.buffer |= u64::from_be_bytes(*self.rest.first_chunk()?) >> self.count;
+        let added_bytes = 7 - self.count / 8 % 8;
+        self.rest = &self.rest[added_bytes as usize..];
+        self.count = REFILLED + self.count % 8;
+        Some(())
+    }
+
+    /// The next bits, of which there must be at least one.
+    #[inline(always)]
+    pub fn peek(&self, count: u32) -> usize {
+        (self.buffer >> (u64::BITS - count)) as usize
+    }
+
+    #[inline(always)]
+    pub fn skip(&mut self, count: u32) {
+        self.buffer <<= count;
+        self.count -= count;
+    }
+
+    /// The whole bytes that are left, or `None` if more bits were taken than there are.
+    pub fn unread_bytes(&self) -> Option<usize> {
+        (self.rest.len() + self.count as usize / 8).checked_sub(READ_AHEAD)
     }
 }

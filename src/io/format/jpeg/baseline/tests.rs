@@ -106,11 +106,13 @@ impl Photo {
     }
 }
 
-/// Runs `test` on seeded photos, if this processor can run the decoder.
+/// Runs `test` on seeded photos. Where the decoder cannot run it declines every file, which most of
+/// these tests would take for right.
 fn for_photos(count: u64, test: impl Fn(Photo, &mut ChaCha8Rng)) {
-    if simd::level().as_avx2().is_none() {
-        return;
-    }
+    assert!(
+        simd::level().as_avx2().is_some(),
+        "this decoder cannot be tested without AVX2; leave it out with `--skip jpeg::baseline`"
+    );
     for seed in 0..count {
         println!("seed {seed}");
         let mut rng = ChaCha8Rng::seed_from_u64(seed);

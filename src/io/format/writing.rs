@@ -1,4 +1,4 @@
-//! Arrays as npy and npz files.
+//! Writing arrays as npy and npz files, and refusing an array that a format cannot hold.
 
 use std::path::Path;
 
@@ -6,6 +6,7 @@ use super::{BUILT_IN_FORMATS, npy, npz};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::output;
+use crate::wording;
 
 /// The contents of an npy file, or of an npz file with the array under `key`.
 pub(crate) fn write(
@@ -41,4 +42,20 @@ impl Array {
     pub fn save_compressed(&self, path: impl AsRef<Path>) -> Result<()> {
         save(path.as_ref(), self, None, true)
     }
+}
+
+/// The error for an array that is not what a `format` holds.
+pub(super) fn cannot_hold(format: &str, holds: &str, array: &Array) -> Error {
+    let dtype = array.dtype();
+    let shape = wording::shape(array.shape());
+    let cause = format!("a {format} file holds {holds}, not {dtype} {shape}");
+    Error::new(ErrorKind::Unsupported, cause).with_help("write it as npy or npz")
+}
+
+/// A height or a width as a header holds it.
+pub(super) fn side(pixels: usize) -> Result<u32> {
+    u32::try_from(pixels).map_err(|_| {
+        let cause = format!("this format cannot hold a side of {pixels} pixels");
+        Error::new(ErrorKind::Unsupported, cause).with_help("write it as npy or npz")
+    })
 }
