@@ -12,8 +12,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::interrupt::Interrupt;
-use crate::runtime::threads::{cannot_start_thread, guarded};
+use crate::runtime::threads::{Interrupt, cannot_start_thread, guarded};
 
 /// Work that has been started. It goes on if this is dropped.
 pub struct Call<T> {

@@ -8,7 +8,7 @@ use std::{fs, io};
 use tempfile::{NamedTempFile, PersistError};
 
 use crate::error::{Error, Result};
-use crate::runtime::interrupt::interrupted;
+use crate::runtime::threads::interrupted;
 
 /// The start of the name of a file that is still being written.
 pub(crate) const UNFINISHED: &str = ".multitask-";

@@ -1,7 +1,6 @@
 //! What the machine provides: threads, vector instructions, memory, hashes and randomness.
 
 pub(crate) mod digest;
-pub(crate) mod interrupt;
 pub(crate) mod memory;
 pub(crate) mod random;
 pub(crate) mod rank;

@@ -1,14 +1,14 @@
-//! Work spread over threads, with results in order and panics as errors.
+//! Work spread over threads, with results in order, panics as errors, and a way to end it early.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
-use super::interrupt::Interrupt;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Items are worked on in rounds of this many, which bounds the results that are held at once.
@@ -169,4 +169,37 @@ fn on_threads<T: Send>(threads: usize, work: impl Fn() -> Vec<T> + Sync) -> Vec<
         }
         results
     })
+}
+
+thread_local!(static CURRENT: RefCell<Interrupt> = RefCell::default());
+
+/// A flag that [`Workers`] look at before each item, so that another thread can end a job early.
+#[derive(Clone, Default)]
+pub(crate) struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    /// The flag of the jobs that this thread starts.
+    pub fn of_this_thread() -> Self {
+        CURRENT.with_borrow(Self::clone)
+    }
+
+    pub fn apply_to_this_thread(self) {
+        CURRENT.set(self);
+    }
+
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// An error, once the flag has been raised.
+    pub fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) {
+            return Err(interrupted());
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn interrupted() -> Error {
+    Error::new(ErrorKind::Io, "the program was interrupted").with_help("run it again")
 }

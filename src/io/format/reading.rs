@@ -7,7 +7,7 @@ use super::registry::Registered;
 use super::{DecodeOptions, Formats, Header, PictureFacts};
 use crate::array::{Area, Array, Part};
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::source::{File, FileVersion, Source};
+use crate::io::source::{FileTree, FileVersion, TreeFile};
 
 /// Reading a file of this size costs less than opening it a second time.
 const SMALL_FILE_BYTES: u64 = 64 << 10;
@@ -31,8 +31,8 @@ pub(crate) struct Probed {
 /// just before using it, so that it is still in the processor's cache.
 pub(crate) fn probe(
     formats: &Formats,
-    source: &dyn Source,
-    file: File<'_>,
+    source: &dyn FileTree,
+    file: TreeFile<'_>,
     options: &DecodeOptions<'_>,
 ) -> Result<Probed> {
     let Some((registered, _)) = formats.find(file.path) else {
@@ -46,8 +46,8 @@ pub(crate) fn probe(
 
 fn probe_as(
     registered: Registered<'_>,
-    source: &dyn Source,
-    file: File<'_>,
+    source: &dyn FileTree,
+    file: TreeFile<'_>,
     options: &DecodeOptions<'_>,
 ) -> Result<Probed> {
     let bound = options.limits.array();
@@ -250,7 +250,7 @@ mod tests {
 
     fn probe_in(folder: &Path, name: &str, options: &DecodeOptions<'_>) -> Result<Probed> {
         let source = source::open(folder, &Remote::default())?;
-        probe(&BUILT_IN_FORMATS, &*source, File::at(name), options)
+        probe(&BUILT_IN_FORMATS, &*source, TreeFile::at(name), options)
     }
 
     fn probe_written(name: &str, bytes: &[u8], options: &DecodeOptions<'_>) -> Probed {
