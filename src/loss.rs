@@ -83,8 +83,8 @@ fn negative_log_likelihoods(logits: &Tensor, labels: &Tensor) -> Result<Tensor> 
 /// `valid` is a task's mask: `(B, [T,] H, W)` for images with the channels before or after H and W,
 /// `(B, [T])` for vectors, and `(B, [T,] N)` for lists.
 ///
-/// If C, H and W are all equal, the channels are taken to be first. A clip of lists has such a
-/// shape whenever T, N and C are equal, so join its B and T first, with `flatten_to(1)`.
+/// It may also have an axis of length 1 in place of the channels. That is needed where C, H and W
+/// are all equal, and so for clips of lists, whose T, N and C may be.
 pub fn masked_l1(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let masked = Masked::new(prediction, target, valid)?;
     let errors = (masked.prediction - masked.target)?.abs()?;
@@ -211,10 +211,9 @@ struct Masked {
 
 impl Masked {
     fn new(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Self> {
-        // The mask of a clip of vectors has two axes too, and those are always the leading ones.
-        let channels_first = valid.rank() > 2 && matches_without_channel_axis(target, valid);
-        let channels_last = target.dims().starts_with(valid.dims());
-        if prediction.dims() != target.dims() || !(channels_first || channels_last) {
+        let Some((mask_shape, channel_axis)) =
+            fit_mask(target, valid)?.filter(|_| prediction.dims() == target.dims())
+        else {
             return Err(Error::shape(format!(
                 "a prediction {}, a target {} and a mask {} do not fit",
                 shape(prediction.dims()),
@@ -222,14 +221,6 @@ impl Masked {
                 shape(valid.dims())
             ))
             .with_help("give the prediction the shape of the task, and the mask as delivered"));
-        }
-        let mut mask_shape = valid.dims().to_vec();
-        let channel_axis = if channels_first {
-            mask_shape.insert(channel_axis_before(valid), 1);
-            Some(channel_axis_before(valid))
-        } else {
-            mask_shape.resize(target.rank(), 1);
-            (target.rank() == valid.rank() + 1).then_some(valid.rank())
         };
         let valid = valid.ne(0u8)?.reshape(mask_shape)?;
         Ok(Self {
@@ -248,6 +239,41 @@ impl Masked {
             Error::shape(cause).with_help("give a mask with all axes of the target but that one")
         })
     }
+}
+
+/// The shape in which `valid` broadcasts over `target`, and the one axis that it lacks, if it lacks
+/// just one. It is `None` if the two do not fit.
+fn fit_mask(target: &Tensor, valid: &Tensor) -> Result<Option<(Vec<usize>, Option<usize>)>> {
+    let (sides, mut mask) = (target.dims(), valid.dims().to_vec());
+    if mask.len() == sides.len() {
+        let lacking: Vec<_> = (0..mask.len())
+            .filter(|&it| mask[it] != sides[it])
+            .collect();
+        return Ok(match lacking[..] {
+            [] => Some((mask, None)),
+            [axis] if mask[axis] == 1 => Some((mask, Some(axis))),
+            _ => None,
+        });
+    }
+    // The mask of a clip of vectors has two axes too, and those are always the leading ones.
+    let are_first = mask.len() > 2 && matches_without_channel_axis(target, valid);
+    let are_last = sides.starts_with(&mask);
+    if are_first && are_last && sides.last() != Some(&1) {
+        let cause = format!("the channels of {} could be first or last", shape(sides));
+        return Err(Error::shape(cause)
+            .with_help("give the mask an axis of length 1 in their place, with `unsqueeze`"));
+    }
+    let axis = if are_first {
+        channel_axis_before(valid)
+    } else {
+        mask.len()
+    };
+    let lacks_one = sides.len() == mask.len() + 1;
+    mask.splice(
+        axis..axis,
+        vec![1; sides.len().saturating_sub(valid.rank())],
+    );
+    Ok((are_first || are_last).then_some((mask, lacks_one.then_some(axis))))
 }
 
 /// Where channels that come first lie in the values that `per_pixel` belongs to: before the height

@@ -184,3 +184,20 @@ fn depth_and_flow_have_no_gradient_without_error_or_without_valid_pixels() {
         assert_loss_and_gradient(&prediction, epe, 0., &[0.; 3]);
     }
 }
+
+#[test]
+fn channels_that_could_be_first_or_last_need_an_axis_in_the_mask() -> Result<()> {
+    // Two frames of two rows of two numbers. Only the second row of the first frame is valid.
+    let target = Tensor::new(
+        &[[[[1_f32, 2.], [3., 4.]], [[5., 6.], [7., 8.]]]],
+        &Device::Cpu,
+    )?;
+    let valid = Tensor::new(&[[[0_u8, 1], [0, 0]]], &Device::Cpu)?;
+    let zeros = target.zeros_like()?;
+    let error = masked_l1(&zeros, &target, &valid).unwrap_err();
+    assert_says(&error, &["first or last", "unsqueeze"]);
+    assert_values(&masked_epe(&zeros, &target, &valid.unsqueeze(3)?)?, &[5.]);
+    // With the channels first, the same place holds 2 and 6.
+    assert_values(&masked_l1(&zeros, &target, &valid.unsqueeze(1)?)?, &[4.]);
+    Ok(())
+}
