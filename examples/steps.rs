@@ -44,7 +44,7 @@ type NamedSteps = Vec<(&'static str, Step)>;
 fn crops() -> NamedSteps {
     let always = |flip: RandomFlip| Step::from(flip).probability(1.0);
     vec![
-        ("random_crop", RandomCrop::new([90, 90]).into()),
+        ("random_crop", RandomCrop::new([72, 96]).into()),
         ("pad", Pad::new([150, 200]).into()),
         ("random_horizontal_flip", always(RandomFlip::horizontal())),
         ("random_vertical_flip", always(RandomFlip::vertical())),

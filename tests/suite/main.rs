@@ -62,6 +62,7 @@ mod layouts;
 mod lists;
 mod loader;
 mod loss;
+mod manual;
 mod metrics;
 #[cfg(feature = "cli")]
 mod mpi;
