@@ -15,7 +15,7 @@ impl MultiTaskReader {
     /// A sheet with a row for each of these samples and a column for each frame of each task.
     ///
     /// The samples are transformed as in epoch 0 of `seed`, and drawn as by [`Task::plot_fn`]. The
-    /// frames of one task in one sample share a range of colours. The sheet adds what explains them:
+    /// frames of one task in one sample share a range of colours. The sheet also has these:
     ///
     /// - Labels and ids get one more column, in which they lie over the photo of their view and
     ///   frame, if that has their proportions. Ignored pixels show the bare photo.
@@ -199,7 +199,7 @@ impl<'a> DrawnTask<'a> {
             let (mut drawing, scale) = plotter.draw_with_scale(&values, size, range)?;
             // The picture of a camera or a pose is large, however few its numbers are.
             if size.is_none() {
-                drawing.image = draw::fit_to_square(drawing.image, side);
+                drawing.image = draw::fit_to_square(drawing.image, side, false);
             }
             Ok((
                 drawing,

@@ -1,5 +1,6 @@
 //! The pictures in sheets and reports: large images, overlays, legends, scales and splits.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::sync::{Arc, Mutex};
 
@@ -356,6 +357,23 @@ fn the_bar_of_a_depth_has_the_colours_of_its_picture_and_true_numbers() -> TestR
 }
 
 #[test]
+fn sparse_depth_keeps_the_colours_of_its_scale_when_it_shrinks() -> TestResult {
+    let data = Data::new();
+    let sparse = (0..HEIGHT * WIDTH).map(|pixel| 7 * u8::from(pixel % 7 == 0));
+    data.put("x/0.npy", [HEIGHT, WIDTH], sparse);
+    data.describe(json!({"tasks": {"x": {"kind": "depth", "invalid": 0}}}));
+    let sheet = sheet_of(&data, 1)?;
+    let on_the_bar = sheet[(8, FIRST_CELL_TOP + 20)].0;
+    let on_the_sheet = image::imageops::crop_imm(&sheet, 8, FIRST_CELL_TOP, 320, 16).to_image();
+    let in_the_report = pictures_in(&page_of(&data, data.builder())?)?.remove(0);
+    for picture in [on_the_sheet, in_the_report] {
+        let colors: BTreeSet<[u8; 3]> = picture.pixels().map(|pixel| pixel.0).collect();
+        assert_eq!(colors, [BLACK, on_the_bar].into());
+    }
+    Ok(())
+}
+
+#[test]
 fn each_picture_in_a_report_has_the_numbers_of_its_own_range() -> TestResult {
     let data = Data::new();
     data.put("x/0.npy", [1, 2], [2000u16, 6500]);
@@ -465,8 +483,8 @@ fn a_report_has_the_splits_side_by_side() -> TestResult {
         &text_of(&page),
         &[
             "|all samples|train|&lt;u&gt;val|samples|3|2|1|",
-            "|1–2 × 1–4|25.00% holes|1–2 × 1–2|50.00% holes|1 × 4|0% holes|",
-            "|25.00% ignored|1–2 × 1–2|0% ignored|1 × 4|50.00% ignored|",
+            "|(1–2)×(1–4)|25.00% holes|(1–2)×(1–2)|50.00% holes|1×4|0% holes|",
+            "|25.00% ignored|(1–2)×(1–2)|0% ignored|1×4|50.00% ignored|",
             // The count, the mean, the deviation and the minimum.
             "|all samples|6|3.3333|1.1055|1|",
             "|train|2|2|1|1|",
@@ -509,7 +527,7 @@ fn a_report_without_findings_says_what_was_checked_and_what_cannot_be() -> TestR
             "What no check can see",
         ],
     );
-    for untrue in ["nothing is wrong", "two splits hold"] {
+    for untrue in ["nothing is wrong", "held-out split"] {
         assert!(!page.contains(untrue), "the page says {untrue}");
     }
     Ok(())

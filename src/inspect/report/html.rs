@@ -134,7 +134,8 @@ pub(super) fn histograms(quantity: &str, bins: &Bins, series: &[([u8; 3], Vec<f6
     for (value, text) in x_ticks(bins) {
         let x = x_of(bins.position(value));
         svg += &format!(
-            "<path class=axis d='M{x:.1} {PLOT_HEIGHT}v4'/><text class=x x={x:.1} y={}>{text}</text>",
+            "<path class=axis d='M{x:.1} {PLOT_HEIGHT}v4'/>\
+             <text x={x:.1} y={}>{text}</text>",
             PLOT_HEIGHT + 17.0
         );
     }
@@ -189,7 +190,7 @@ pub(super) fn figure(
     side: u32,
 ) -> Result<String> {
     let mut html = format!("<figure><figcaption>{}</figcaption>", escape(name));
-    html += &embedded(&draw::fit_to_square(image, side), "alt=''")?;
+    html += &embedded(&draw::fit_to_square(image, side, scale.is_some()), "alt=''")?;
     if let Some(scale) = scale {
         let colors = embedded(&scale.colors, "alt=scale")?;
         let [low, _, high] = scale.numbers(["≤ ", "≥ "]);

@@ -49,8 +49,8 @@ impl ReaderBuilder {
     /// The statistics are exact, and are those of
     /// [`statistics`](crate::MultiTaskReader::statistics). The rest is limited to save memory:
     ///
-    /// - Histograms and percentiles cover the first 16 channels, and come from at most 2²⁰ pixels of
-    ///   each task and split. Together those take at most 64 MiB.
+    /// - Histograms and percentiles cover the first 16 channels, and come from at most 2²⁰ pixels
+    ///   of each task and split. Together those take at most 64 MiB.
     /// - The ranking of unusual samples is exact up to about 20,000 samples.
     /// - The pictures are smaller if a sample has more than 24 of them.
     pub fn report(self, path: impl AsRef<Path>) -> Result<Findings> {
@@ -126,13 +126,13 @@ fn limits_of_checks(checked_splits: usize) -> String {
     let mut checked = vec![
         "Whether each sample's files exist, can be read, and fit their task's shape and classes",
         "Whether the sizes of a sample's images fit each other and the transforms",
-        "Constant channels, classes that never occur, mixed bit depths, and far values that look \
-         like a mark for holes",
+        "Constant channels, classes that never occur, and far values that look like a mark for \
+         holes",
         "Where a view has the tasks to compare, whether intrinsics, poses, normals and flow fit \
          another convention clearly better, on up to 32 samples",
     ];
     if checked_splits > 1 {
-        checked.push("Whether two splits hold an identical image");
+        checked.push("Whether an image of a held-out split is in another split too");
     }
     let unseen = [
         "Whether labels are correct, belong to their photo, and have the right names",
@@ -182,7 +182,8 @@ fn gallery<'a>(dataset: &Dataset, samples: impl Iterator<Item = &'a Candidate>) 
     let mut html = "<div class=gallery>".to_owned();
     for candidate in samples {
         html += &format!(
-            "<section><h4>{} <small>{:.1} σ in {}</small></h4><div class=pictures>{}</div></section>\n",
+            "<section><h4>{} <small>{:.1} σ in {}</small></h4>\
+             <div class=pictures>{}</div></section>\n",
             escape(dataset.id(candidate.sample)),
             candidate.oddness,
             escape(graph.tasks[candidate.oddest_task].name()),

@@ -74,14 +74,15 @@ fn task_facts(task: &Task, subset: &Subset, id: TaskId) -> String {
         .iter()
         .map(|&[least, most]| match least == most {
             true => least.to_string(),
+            false if observed.shapes.ranges.len() > 1 => format!("({least}–{most})"),
             false => format!("{least}–{most}"),
         });
-    let mut lines = vec![lengths.collect::<Vec<_>>().join(" × ") + unit];
+    let mut lines = vec![lengths.collect::<Vec<_>>().join("×") + unit];
     if let Some((shape, count)) = observed.shapes.commonest() {
         let shape: Vec<String> = shape.iter().map(usize::to_string).collect();
         lines.push(format!(
             "<small>{count} are {}{unit}</small>",
-            shape.join(" × ")
+            shape.join("×")
         ));
     }
     let (holes, values) = observed.holes();
@@ -113,13 +114,20 @@ fn unit_note(task: &Task) -> Option<String> {
         let ending = if classes.len() == 1 { "" } else { "es" };
         return Some(format!("{} class{ending}", classes.len()));
     }
-    let mut note = match () {
-        () if task.has_labels() => return None,
-        () if is_in_pixels(task) || geometry.is_camera() => return Some("in pixels".to_owned()),
-        () if geometry.is_unit_length() => return Some("directions".to_owned()),
-        () if geometry.is_color() => "colours".to_owned(),
-        () => "unit not named".to_owned(),
-    };
+    if task.has_labels() {
+        return None;
+    }
+    if is_in_pixels(task) || geometry.is_camera() {
+        return Some("in pixels".to_owned());
+    }
+    if geometry.is_unit_length() {
+        return Some("directions".to_owned());
+    }
+    let mut note = String::from(if geometry.is_color() {
+        "colours"
+    } else {
+        "unit not named"
+    });
     let spec = task.spec();
     for (key, numbers) in [("scale", &spec.scale), ("offset", &spec.offset)] {
         if let Some(numbers) = numbers.as_ref().filter(|it| !it.is_empty()) {

@@ -101,13 +101,16 @@ pub(super) fn to_image(picture: &Array) -> Result<RgbImage> {
 }
 
 /// The image scaled to fit a square. Enlarging repeats pixels, so that they can be told apart.
-pub(crate) fn fit_to_square(image: RgbImage, side: u32) -> RgbImage {
+///
+/// Shrinking blends pixels unless the image `has_scale`, on which no blend would be found: sparse
+/// depth would fade into the black of its holes.
+pub(crate) fn fit_to_square(image: RgbImage, side: u32, has_scale: bool) -> RgbImage {
     let zoom = f64::from(side) / f64::from(image.width().max(image.height()));
     if (1.0..SMALLEST_ZOOM).contains(&zoom) {
         return image;
     }
     let zoomed = |length: u32| ((f64::from(length) * zoom).round() as u32).max(1);
-    let filter = if zoom > 1.0 {
+    let filter = if zoom > 1.0 || has_scale {
         FilterType::Nearest
     } else {
         FilterType::Triangle

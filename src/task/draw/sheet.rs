@@ -71,7 +71,7 @@ impl SheetCell {
     /// A cell whose picture fits a square of `side` pixels.
     pub fn new(image: RgbImage, scale: Option<Scale>, side: u32) -> Self {
         Self {
-            image: fit_to_square(image, side),
+            image: fit_to_square(image, side, scale.is_some()),
             scale: scale.filter(|_| Self::has_room_for_scale(side)),
         }
     }
@@ -223,7 +223,11 @@ impl SheetRow {
             imageops::replace(image, &cell.image, left.into(), cell_top.into());
             if let Some(scale) = &cell.scale {
                 let scale_top = cell_top + cell.image.height() + SCALE_GAP;
-                scale.render(image, &across_cell(column, side, scale_top));
+                let mut place = across_cell(column, side, scale_top);
+                // It is as wide as its picture, as far as that leaves room for the numbers.
+                let narrowest = (side * 3 / 4).max(SMALLEST_SIDE_WITH_SCALE);
+                place.width = cell.image.width().max(narrowest);
+                scale.render(image, &place);
             }
         }
     }
