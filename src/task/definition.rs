@@ -189,6 +189,14 @@ impl Task {
     /// model predicts it.
     ///
     /// Normalization is undone first, holes are black, and of class scores the highest is shown.
+    /// Depth and disparity span their 2nd to 98th percentile, flow is on the Middlebury wheel, and
+    /// a normal n has the colour (n + 1) / 2.
+    ///
+    /// Plain numbers are RGB if there are three channels, and otherwise the first is grey. They are
+    /// on the scale 0–1 or 0–255 if they lie within it and reach its upper half. Any other range is
+    /// stretched from black to white. Except on the scale 0–1, the lowest and highest 2% are
+    /// clamped if the rest spans less than a tenth of the range. So two pictures can be compared
+    /// only if [`PlotOptions::range`] gives them one range.
     pub fn plot_fn(&self, values: &Tensor) -> Result<Tensor> {
         self.plot_with(values, &PlotOptions::new())
     }

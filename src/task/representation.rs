@@ -165,6 +165,10 @@ pub trait Representation: Any + Send + Sync + 'static {
     }
 
     /// An `(H, W, 3)` u8 picture of the values.
+    ///
+    /// For an image of one channel or of flow, sheets and reports call it once more, with a small
+    /// image of made-up values, to paint a scale. That is shown if each pixel's colour depends only
+    /// on its value and on `range`.
     fn draw(&self, values: &Values, range: [f32; 2]) -> Result<Array> {
         match self.classes() {
             Some(classes) => draw::labels(values, classes.colors()),
