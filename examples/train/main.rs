@@ -5,6 +5,10 @@
 //! ```text
 //! cargo run --release --example train -- [ROOT] [--steps N] [--out DIR] [--resume] [--device cuda]
 //! ```
+//!
+//! It writes `checkpoint.safetensors`, `predictions/`, `metrics.json` and `predictions.png`, and
+//! prints the `multitask eval` command that gives the same figures. A resumed run has the weights
+//! and the loader's state, but a new optimizer, since candle cannot save one.
 
 mod checkpoint;
 mod constant;
