@@ -83,6 +83,7 @@ mod io;
 mod limits;
 mod loader;
 pub mod loss;
+mod pack;
 mod reader;
 mod runtime;
 mod task;
@@ -106,8 +107,9 @@ pub use io::output::remove_unfinished_files;
 pub use io::source::DataSource;
 pub use limits::Limits;
 pub use loader::{Epoch, LoaderBuilder};
+pub use pack::Packer;
 pub use reader::manifest::{Registry, Split};
-pub use reader::{Packer, ReaderBuilder, SampleKey};
+pub use reader::{ReaderBuilder, SampleKey};
 pub use runtime::memory::BatchAllocator;
 pub use task::draw::Sheet;
 pub use task::kinds::{

@@ -4,8 +4,6 @@ use std::cmp::Ordering;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-pub(crate) use super::search::Origin;
-pub(crate) use super::split::SplitSelection as Selection;
 use super::{PerTask, SampleId, TaskId};
 
 pub(crate) struct Index {

@@ -10,12 +10,10 @@ mod multi_task_reader;
 pub(crate) mod normalization;
 mod open_dataset;
 mod output_guard;
-mod packing;
 mod unlabelled;
 mod view;
 
 pub use builder::ReaderBuilder;
 pub(crate) use held_out::{is_for_training, is_held_out, is_only_for_training};
 pub use multi_task_reader::{MultiTaskReader, SampleKey};
-pub use packing::Packer;
 pub(crate) use view::{BadFiles, View};

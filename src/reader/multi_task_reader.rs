@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use candle_core::Device;
 
-use super::{BadFiles, Packer, ReaderBuilder, View};
+use super::{BadFiles, ReaderBuilder, View};
 use crate::batch::{Batch, FinishedBatch, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{self, Statistics};
 use crate::dataset::{Missing, SampleId, SampleReader};
@@ -153,14 +153,16 @@ impl MultiTaskReader {
         self.view.clips().shape().strides().into_inner().into()
     }
 
-    /// Whether the root is a pack that was written with [`Packer::compress`].
+    /// Whether the root is a pack that was written with
+    /// [`Packer::compress`](crate::Packer::compress).
     pub fn is_compressed(&self) -> bool {
         let pack = self.view.dataset().pack.as_ref();
         pack.is_some_and(|pack| pack.is_compressed())
     }
 
     /// The height and width of the images, if the root is a pack that was written with
-    /// [`Packer::resize`] or from such a pack. Its values are then not those of the original files.
+    /// [`Packer::resize`](crate::Packer::resize) or from such a pack. Its values are then not those
+    /// of the original files.
     pub fn resized_to(&self) -> Option<[usize; 2]> {
         let pack = self.view.dataset().pack.as_ref()?;
         pack.resized_to().map(Into::into)
@@ -171,7 +173,7 @@ impl MultiTaskReader {
         self.view.device()
     }
 
-    /// Whether the root is a pack, as [`Packer`] writes it.
+    /// Whether the root is a pack, as [`Packer`](crate::Packer) writes it.
     pub fn is_pack(&self) -> bool {
         self.view.dataset().pack.is_some()
     }
@@ -329,11 +331,6 @@ impl MultiTaskReader {
         let tasks = view.tasks_to_measure();
         let totals = statistics::merge_parts(summarizer, &tasks, view.frames(), folder)?;
         Ok(view.named(&tasks, totals))
-    }
-
-    /// Prepares to pack this reader's samples, with all the dataset's tasks, into `folder`.
-    pub fn packer(&self, folder: impl AsRef<Path>) -> Packer<'_> {
-        Packer::new(&self.view, folder.as_ref().to_owned())
     }
 
     /// Refuses a path at which an output would replace a file that the dataset is read from.

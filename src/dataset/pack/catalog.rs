@@ -1,4 +1,4 @@
-//! A pack's index: its ids, its shards, and where each array is.
+//! A pack's index: its ids, its shards, where each array is, and where it all came from.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -8,15 +8,17 @@ use bytes::Bytes;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::tiles::Tiling;
-use super::{Provenance, UsedColors};
+use super::compression::Tiling;
 use crate::array::Dtype;
-use crate::dataset::SequenceSteps;
-use crate::dataset::index::{Ids, Origin};
+use crate::dataset::index::Ids;
+use crate::dataset::search::Origin;
+use crate::dataset::{Dataset, SequenceSteps};
 use crate::error::{Error, Result};
+use crate::io::format::Palette;
 use crate::io::format::checksummed::ChecksummedFile;
 use crate::io::version::StoredFormat;
-use crate::task::ReadOptions;
+use crate::runtime::digest;
+use crate::task::{Decoder, ReadOptions};
 
 const FORMAT: StoredFormat = StoredFormat {
     name: "pack-index",
@@ -29,14 +31,14 @@ const BLOCK_BYTES: usize = 32 << 10;
 
 /// A part of a shard, and its CRC-32.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Span {
+pub(crate) struct Span {
     pub offset: u64,
     pub bytes: u32,
     pub crc32: u32,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Shard {
+pub(crate) struct Shard {
     pub name: String,
     pub samples: u32,
     pub bytes: u64,
@@ -64,10 +66,10 @@ pub(crate) fn is_shard_name(name: &str) -> bool {
 /// A shard on disk, as the index needs to know it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct WrittenShard {
-    pub(super) shard: Shard,
-    pub(super) layouts: IndexSet<ArrayLayout>,
+    pub shard: Shard,
+    pub layouts: IndexSet<ArrayLayout>,
     /// For each task, an entry for each sample.
-    pub(super) entries: Vec<Vec<Entry>>,
+    pub entries: Vec<Vec<ArrayEntry>>,
 }
 
 impl WrittenShard {
@@ -79,7 +81,7 @@ impl WrittenShard {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct ArrayLayout {
+pub(crate) struct ArrayLayout {
     #[serde(with = "dtype_by_name")]
     pub dtype: Dtype,
     pub shape: Vec<usize>,
@@ -140,7 +142,7 @@ impl ArrayLayout {
 /// Where one array is in the shard of its sample.
 #[derive(Clone, Copy, Serialize, Deserialize, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(super) struct Entry {
+pub(crate) struct ArrayEntry {
     pub offset: u64,
     /// The index of its layout among the task's.
     pub layout: u32,
@@ -148,7 +150,7 @@ pub(super) struct Entry {
     pub first_block: u32,
 }
 
-impl Entry {
+impl ArrayEntry {
     /// That of a sample that has no array.
     pub const ABSENT: Self = Self {
         offset: 0,
@@ -163,29 +165,29 @@ impl Entry {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PackedTask {
-    pub(super) name: String,
-    pub(super) reading: ReadOptions,
+    pub name: String,
+    pub reading: ReadOptions,
     /// The hash that its derived arrays and its normalization were computed with.
-    pub(super) lineage: u64,
-    pub(super) layouts: IndexSet<ArrayLayout>,
+    pub lineage: u64,
+    pub layouts: IndexSet<ArrayLayout>,
     /// The patterns of the files that were packed, if that is known.
     #[serde(default)]
-    pub(super) files: Option<Origin>,
+    pub files: Option<Origin>,
     /// The shape of its values in the dataset, if no packed sample has it. Fills need that.
     #[serde(default)]
-    pub(super) example_shape: Option<Vec<usize>>,
+    pub example_shape: Option<Vec<usize>>,
     /// In a resized pack, a hash of the settings that its arrays were resized with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) fitting: Option<u64>,
+    pub fitting: Option<u64>,
     /// It is there if its labels are known to be the indices of any palettes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) palette: Option<UsedColors>,
+    pub palette: Option<UsedColors>,
     #[serde(skip)]
-    pub(super) entries: Vec<Entry>,
+    pub entries: Vec<ArrayEntry>,
 }
 
 impl PackedTask {
-    pub(super) fn layout_of(&self, entry: &Entry) -> Option<&ArrayLayout> {
+    pub(super) fn layout_of(&self, entry: &ArrayEntry) -> Option<&ArrayLayout> {
         self.layouts.get_index(entry.layout_index()?)
     }
 }
@@ -212,7 +214,7 @@ pub(crate) struct Catalog {
     pub resized: Option<[usize; 2]>,
     /// Packs of version 0.1 of this crate have none.
     #[serde(default)]
-    pub provenance: Option<Provenance>,
+    pub provenance: Option<PackProvenance>,
 }
 
 impl Catalog {
@@ -291,7 +293,7 @@ impl Catalog {
 
     fn is_consistent(&self, samples: usize) -> bool {
         let has_all_entries = |task: &PackedTask| {
-            let mut layouts = task.entries.iter().filter_map(Entry::layout_index);
+            let mut layouts = task.entries.iter().filter_map(ArrayEntry::layout_index);
             task.entries.len() == samples && layouts.all(|index| index < task.layouts.len())
         };
         let in_shards = self.shards.iter().map(|shard| u64::from(shard.samples));
@@ -303,4 +305,87 @@ impl Catalog {
 
 fn entries_section(task_number: usize) -> String {
     format!("entries.{task_number}")
+}
+
+/// The colour that a task's palette pictures gave each index that a pixel has. By them, a pack
+/// refuses the `colors` that the files would refuse. It is empty if no file had a palette.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct UsedColors(BTreeMap<u8, [u8; 3]>);
+
+impl UsedColors {
+    pub fn of(palette: &Palette, used: &[u8]) -> Self {
+        let with_color = |&index: &u8| Some((index, *palette.colors.get(usize::from(index))?));
+        Self(used.iter().filter_map(with_color).collect())
+    }
+
+    /// Adds those of other files, which another rank or an earlier run may have read.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        for (&index, color) in &other.0 {
+            let known = self.0.entry(index).or_insert(*color);
+            if known != color {
+                let cause =
+                    format!("its palettes give the index {index} both {known:?} and {color:?}");
+                let help = "set \"palette\" to \"colors\" if the colours stand for the classes, or \
+                            to \"indices\" if the indices do";
+                return Err(Error::config(cause).with_help(help));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a task for which these colours stand for other classes than their indices.
+    pub(super) fn check(&self, decoder: Decoder<'_>) -> Result<()> {
+        let color_of = |index| self.0.get(&index).copied().unwrap_or_default();
+        let colors: Vec<[u8; 3]> = (0..=u8::MAX).map(color_of).collect();
+        let palette = Palette::from_rgb(colors.as_flattened());
+        let used: Vec<u8> = self.0.keys().copied().collect();
+        let help = "the pack holds the indices: set \"palette\" to \"indices\" if those stand for \
+                    the classes, and renumber them with \"map\" if need be";
+        let checked = decoder.check_palette(&used, &palette);
+        checked.map_err(|error| Error::config(error.cause()).with_help(help))
+    }
+}
+
+/// Where a pack came from, and what its text files held when it was written. That tells whether
+/// replacing it would lose anything.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PackProvenance {
+    /// A hash of the dataset's root. A pack that is handed on should not tell its path.
+    root: u64,
+    /// The only split that was packed.
+    pub split: Option<String>,
+    /// A hash of each text file, by its name.
+    files: BTreeMap<String, u64>,
+}
+
+impl PackProvenance {
+    pub fn new<'a>(
+        dataset: &Dataset,
+        split: Option<&str>,
+        files: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Self {
+        let hashed = |(name, text): (&str, &str)| (name.into(), digest::of_bytes(text.as_bytes()));
+        Self {
+            root: hash_of_root(dataset),
+            split: split.map(str::to_owned),
+            files: files.map(hashed).collect(),
+        }
+    }
+
+    pub fn is_of(&self, dataset: &Dataset) -> bool {
+        self.root == hash_of_root(dataset)
+    }
+
+    pub fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.files.keys().map(String::as_str)
+    }
+
+    /// Whether the pack was written with a file of this name and these contents.
+    pub fn has_file(&self, name: &str, contents: &[u8]) -> bool {
+        self.files.get(name) == Some(&digest::of_bytes(contents))
+    }
+}
+
+fn hash_of_root(dataset: &Dataset) -> u64 {
+    digest::of_bytes(dataset.source.identity().as_bytes())
 }

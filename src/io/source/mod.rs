@@ -18,8 +18,7 @@ pub use own::DataSource;
 pub(crate) use own::OwnSource;
 
 pub(crate) use self::{
-    FileTree as Source, TreeFile as File, is_ignored_file as has_litter,
-    is_ignored_name as is_litter,
+    TreeFile as File, is_ignored_file as has_litter, is_ignored_name as is_litter,
 };
 
 use crate::error::{Error, ErrorKind, Result};

@@ -5,11 +5,10 @@ use std::fs::TryLockError;
 use std::path::Path;
 use std::{fs, io};
 
-use super::description::TextFile;
+use super::manifest::TextFile;
 use crate::dataset::index::Ids;
-use crate::dataset::pack::{
-    Catalog, INDEX, MANIFEST, NORMALIZATION, Pack, STATISTICS, is_shard_name,
-};
+use crate::dataset::pack::catalog::{Catalog, is_shard_name};
+use crate::dataset::pack::{INDEX, MANIFEST, NORMALIZATION, Pack, STATISTICS};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::output::{self, COMMITTED, UNFINISHED_WORK};
 use crate::io::source::{self, File, Remote};

@@ -1,20 +1,34 @@
-//! The public [`Packer`]: sharing out the units, and merging their receipts.
+//! Writing a dataset as a pack, in units that are each written whole, by any rank, in any order.
+//! `dataset::pack` has the format, and reads it.
+//!
+//! A finished `unit` leaves a receipt. A later run skips the units whose receipts still fit their
+//! files, and the merge turns all receipts into the index, which the `folder` puts in place
+//! together with the `manifest`.
 
-use std::path::PathBuf;
+mod folder;
+mod manifest;
+mod resizing;
+mod shard_writer;
+mod unit;
 
-use super::description::{self, TextFile};
-use super::filters::Filters;
-use super::folder::{Access, PackFolder};
-use super::sample::Options;
-use super::unit::{Receipt, Unit};
-use crate::dataset::pack::{Catalog, Provenance, STATISTICS, new_task};
+use std::path::{Path, PathBuf};
+
+use folder::{Access, PackFolder};
+use indexmap::IndexSet;
+use manifest::TextFile;
+use resizing::ResizeFilters;
+use unit::{PackOptions, Receipt, WorkUnit};
+
+use crate::dataset::pack::catalog::{Catalog, PackProvenance, PackedTask, UsedColors};
+use crate::dataset::pack::{STATISTICS, hash_of_fitting};
+use crate::dataset::search::Origin;
 use crate::dataset::statistics::{Statistics, Summary, total_key};
-use crate::dataset::{Dataset, PerTask, SampleId, TaskId};
+use crate::dataset::{Dataset, PerTask, SampleId, TaskId, example_shape};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::io::output::UNFINISHED_WORK;
-use crate::reader::View;
 use crate::reader::normalization::are_from_pack;
+use crate::reader::{MultiTaskReader, View};
 use crate::runtime::rank::Rank;
 use crate::runtime::threads::{self, Workers};
 
@@ -27,14 +41,24 @@ const RECEIPTS_AT_ONCE: usize = 64;
 /// Writes a reader's samples as a pack: safetensors shards that are quick to read.
 ///
 /// The pack opens as any root does and gives bit-identical results, unless it is
-/// [resized](Self::resize). Whenever a run is killed, the older pack or the new one opens, and
-/// running it again finishes the job. It is an error if another run is writing to the folder, if
-/// that holds anything but a pack, or if a task looks for files there.
+/// [resized](Self::resize).
+///
+/// - The folder must be new, empty or a pack, and must not lie where a task looks for files. An
+///   older pack of the same dataset is replaced, and others only with [`force`](Self::force).
+/// - At every moment the older pack or the new one opens, so there must be room for both. A reader
+///   that has the older one open gets an error once it needs a shard that is gone.
+/// - If a run is killed or the disk fills, running it again finishes the job. Finished shards are
+///   kept if their files have not changed.
+/// - It is an error if another run is writing to the folder. That rests on file locks, which on a
+///   cluster must reach all machines. Where the file system has none, runs are not kept apart.
+/// - Under `rotate_camera`, flow must not point into a frame that has another camera and is not
+///   packed.
+/// - Each worker holds about 64 MiB of samples at a time.
 ///
 /// The pack holds each frame once, and carries the manifest with its transforms and `frames`. If
 /// the reader had no manifest, or code replaced one of its tasks, it has none and is opened with
 /// the same builder. A manifest cannot hold steps that were made in code, so it is an error if such
-/// steps have taken the place of its own.
+/// steps have taken the place of its own. Give them to the reader of the pack.
 ///
 /// ```
 /// use candle_multitask::MultiTaskReader;
@@ -53,20 +77,27 @@ pub struct Packer<'a> {
     /// All that is packed, in order.
     frames: Vec<SampleId>,
     folder: PathBuf,
-    options: Options,
+    options: PackOptions,
     force: bool,
 }
 
+impl MultiTaskReader {
+    /// Prepares to pack this reader's samples, with all the dataset's tasks, into `folder`.
+    pub fn packer(&self, folder: impl AsRef<Path>) -> Packer<'_> {
+        Packer::new(self.view(), folder.as_ref().to_owned())
+    }
+}
+
 impl<'a> Packer<'a> {
-    pub(in crate::reader) fn new(view: &'a View, folder: PathBuf) -> Self {
+    fn new(view: &'a View, folder: PathBuf) -> Self {
         let mut clips = view.open.splits.values().chain([&view.open.all]);
         Self {
             view,
-            frames: description::packed_frames(view),
+            frames: manifest::packed_frames(view),
             folder,
-            options: Options {
+            options: PackOptions {
                 has_clips: clips.any(|clips| clips.shape().has_neighbours()),
-                ..Options::default()
+                ..PackOptions::default()
             },
             force: false,
         }
@@ -91,14 +122,36 @@ impl<'a> Packer<'a> {
     /// dtype. Flow, disparity and cameras are made to fit. If the first step that moves pixels is a
     /// `resize` to that size, its filter is used, and otherwise a linear one with antialiasing.
     ///
-    /// Derived tasks are derived from the resized images, and the statistics are of those.
+    /// | Task | How it is stored |
+    /// |---|---|
+    /// | Labels, ids, and kinds that are never blended | The file's nearest pixels, as they are |
+    /// | A task without holes that a `valid_from` names | The same, so that it masks the same |
+    /// | Other images | Blended, in the file's dtype, units and encoding |
+    /// | Flow and disparity | The same, and measured in the new pixels |
+    /// | Cameras, and kinds with `follow_warp` | Fitted to the image of their view |
+    /// | Derived tasks | Derived from the resized inputs, whether or not they are stored |
+    /// | Poses and vectors | Unchanged |
+    ///
+    /// Holes keep their `invalid` value and stay out of blends, and a blend that would round to
+    /// that value gets the number beside it. A blended image loses its alpha, and the channels that
+    /// `select` leaves out. A constant camera is stored for each sample, while its `value` in the
+    /// manifest stays the original. The statistics are of the resized values, unless they were
+    /// given.
+    ///
+    /// Packing is refused, with the file and the task, if:
+    ///
+    /// - a resized value does not fit its dtype, encoding, `valid_range` or `clip`;
+    /// - a derived task that a `valid_from` names would mask other pixels;
+    /// - a kind's `encode` does not undo its `decode`.
+    ///
+    /// Nor can a pack be resized that is normalized by the statistics of a split that it lacks.
     pub fn resize(mut self, size: [usize; 2]) -> Self {
         self.options.resize = Some(size.into());
         self
     }
 
-    /// Whether a pack is replaced even if it is of another dataset, or its manifest was edited.
-    /// Default: false.
+    /// Whether a pack is replaced even if it is of a dataset at another root, was edited, is
+    /// damaged, or was written by release 0.1. Default: false.
     pub fn force(mut self, force: bool) -> Self {
         self.force = force;
         self
@@ -106,7 +159,7 @@ impl<'a> Packer<'a> {
 
     /// Writes the whole pack.
     pub fn write(&self) -> Result<()> {
-        let filters = Filters::of(self.view)?;
+        let filters = ResizeFilters::of(self.view)?;
         let units = self.units(&filters)?;
         let folder = self.claim(Access::Alone)?;
         self.write_units(&units)?;
@@ -117,7 +170,7 @@ impl<'a> Packer<'a> {
     ///
     /// When all ranks are done, one of them calls [`merge`](Self::merge).
     pub fn write_part(&self, rank: Rank) -> Result<()> {
-        let filters = Filters::of(self.view)?;
+        let filters = ResizeFilters::of(self.view)?;
         let units = self.units(&filters)?;
         let _folder = self.claim(Access::WithOtherRanks)?;
         self.write_units(&units[rank.share(units.len())])
@@ -128,7 +181,7 @@ impl<'a> Packer<'a> {
         if !self.folder.join(UNFINISHED_WORK).is_dir() {
             return Err(self.unfinished());
         }
-        let filters = Filters::of(self.view)?;
+        let filters = ResizeFilters::of(self.view)?;
         self.finish(
             &self.units(&filters)?,
             &filters,
@@ -140,13 +193,18 @@ impl<'a> Packer<'a> {
         PackFolder::claim(&self.folder, self.view, access, self.force)
     }
 
-    fn write_units(&self, units: &[Unit<'_>]) -> Result<()> {
+    fn write_units(&self, units: &[WorkUnit<'_>]) -> Result<()> {
         let write = |index: usize| units[index].write_unless_done();
         self.workers()
             .run("packing", units.len(), write, |_, ()| Ok(()))
     }
 
-    fn finish(&self, units: &[Unit<'_>], filters: &Filters, folder: &PackFolder<'_>) -> Result<()> {
+    fn finish(
+        &self,
+        units: &[WorkUnit<'_>],
+        filters: &ResizeFilters,
+        folder: &PackFolder<'_>,
+    ) -> Result<()> {
         let view = self.view;
         let dataset = self.dataset();
         let mut catalog = self.empty_catalog();
@@ -154,11 +212,11 @@ impl<'a> Packer<'a> {
         let training = view.open.training_frames().ok();
         let training = training.filter(|frames| frames.iter().all(is_packed));
         // The totals of the training samples come first, if the pack has those.
-        let splits = description::packed_splits(view).map(|(_, samples)| samples);
+        let splits = manifest::packed_splits(view).map(|(_, samples)| samples);
         let groups = training.as_deref().into_iter().chain([&**view.frames()]);
         let mut totals: Vec<_> = groups
             .chain(splits)
-            .map(|it| Totals::new(dataset, it))
+            .map(|it| GroupTotals::new(dataset, it))
             .collect();
 
         let workers = Workers {
@@ -182,10 +240,10 @@ impl<'a> Packer<'a> {
             totals.store_in(&mut catalog, dataset);
         }
 
-        let mut files = description::files(view, self.options, filters)?;
+        let mut files = manifest::files(view, self.options, filters)?;
         let texts = files.iter().map(|file| (&*file.name, &*file.text));
         let split = view.own_split();
-        catalog.provenance = Some(Provenance::new(dataset, split, texts));
+        catalog.provenance = Some(PackProvenance::new(dataset, split, texts));
         if training.is_some() {
             let statistics = totals[0].to_statistics(dataset, view.open.training_split()?);
             files.push(TextFile::json(STATISTICS, &statistics.to_json()));
@@ -198,13 +256,13 @@ impl<'a> Packer<'a> {
         self.view.dataset()
     }
 
-    fn units<'u>(&'u self, filters: &'u Filters) -> Result<Vec<Unit<'u>>> {
-        description::check(self.view)?;
-        description::check_next_cameras(self.view, &self.frames)?;
+    fn units<'u>(&'u self, filters: &'u ResizeFilters) -> Result<Vec<WorkUnit<'u>>> {
+        manifest::check(self.view)?;
+        manifest::check_next_cameras(self.view, &self.frames)?;
         if let Some(size) = self.options.resize {
             self.check_size(size)?;
         }
-        Unit::all(
+        WorkUnit::all(
             self.dataset(),
             &self.frames,
             &self.folder,
@@ -265,7 +323,7 @@ impl<'a> Packer<'a> {
         let mut catalog = Catalog::new(dataset.graph.order.iter().map(packed_task).collect());
         catalog.compressed = self.options.compress;
         catalog.resized = size.map(Size::into);
-        catalog.normalization_was_given = description::has_given_normalization(view);
+        catalog.normalization_was_given = manifest::has_given_normalization(view);
         if dataset.pack.is_some() || self.frames.len() < dataset.index.ids.len() {
             catalog.sequence_steps = dataset.sequences().steps_hidden_from(&self.frames);
         }
@@ -275,9 +333,9 @@ impl<'a> Packer<'a> {
     /// Adds the summaries in a unit's receipt to the totals that its samples belong to.
     fn add_summaries(
         &self,
-        unit: Unit<'_>,
+        unit: WorkUnit<'_>,
         receipt: &Receipt,
-        totals: &mut [Totals<'_>],
+        totals: &mut [GroupTotals<'_>],
     ) -> Result<()> {
         let dataset = self.dataset();
         let empty = dataset.graph.tasks.map(Summary::empty);
@@ -322,12 +380,12 @@ impl std::fmt::Debug for Packer<'_> {
 }
 
 /// Each task's total over some samples.
-struct Totals<'a> {
+struct GroupTotals<'a> {
     samples: &'a [SampleId],
     summaries: PerTask<Summary>,
 }
 
-impl<'a> Totals<'a> {
+impl<'a> GroupTotals<'a> {
     fn new(dataset: &Dataset, samples: &'a [SampleId]) -> Self {
         let summaries = dataset.graph.tasks.map(Summary::empty);
         Self { samples, summaries }
@@ -353,5 +411,43 @@ impl<'a> Totals<'a> {
         let totals = self.summaries.entries();
         let totals = totals.map(|(task, summary)| (task, summary.to_statistics()));
         Statistics::measured(&dataset.graph, split, totals)
+    }
+}
+
+/// What the index records of a task, with no arrays yet. `has_samples` tells whether any packed
+/// sample has it, and `resized` is the size of the pack's images, if they were resized.
+fn new_task(dataset: &Dataset, id: TaskId, has_samples: bool, resized: Option<Size>) -> PackedTask {
+    let task = dataset.task(id);
+    let files = match &dataset.pack {
+        Some(pack) => pack.files_of(task.name()),
+        None => Origin::of(task),
+    };
+    let mut example_shape = if has_samples {
+        None
+    } else {
+        // Samples that are not packed need not be sound.
+        example_shape(dataset, id).unwrap_or_default()
+    };
+    if let Some(size) = resized
+        && task.is_image()
+        && let Some([height, width, ..]) = example_shape.as_deref_mut()
+    {
+        *height = size.height;
+        *width = size.width;
+    }
+    let palette = match &dataset.pack {
+        Some(pack) => pack.used_colors(task.name()).cloned(),
+        None => task.decoder().assumes_indices().then(UsedColors::default),
+    };
+    PackedTask {
+        name: task.name().to_owned(),
+        reading: task.decoder().read_options(dataset.has_pictures(id)),
+        lineage: dataset.lineages[id].hash,
+        layouts: IndexSet::new(),
+        files,
+        example_shape,
+        fitting: resized.map(|_| hash_of_fitting(&dataset.graph, id)),
+        palette,
+        entries: Vec::new(),
     }
 }

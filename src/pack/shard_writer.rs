@@ -4,9 +4,9 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
-use super::catalog::{ArrayLayout, Entry, Shard, Span, WrittenShard};
-use super::tiles::TILE_HEIGHT;
 use crate::array::Array;
+use crate::dataset::pack::catalog::{ArrayEntry, ArrayLayout, Shard, Span, WrittenShard};
+use crate::dataset::pack::compression::TILE_HEIGHT;
 use crate::error::Result;
 use crate::io::format::tensors::TensorFile;
 
@@ -15,7 +15,7 @@ const CHECKSUMS: &str = "checksums";
 const BLOCK_ENDS: &str = "block_ends";
 
 /// One task of one sample on its way into a shard.
-pub(crate) struct ShardedArray<'a> {
+pub(super) struct ShardedArray<'a> {
     pub task: &'a str,
     pub array: Option<Array>,
     /// Whether the array was computed from other tasks, and never was a file.
@@ -24,14 +24,14 @@ pub(crate) struct ShardedArray<'a> {
 
 /// Samples gathered for the next shard.
 #[derive(Default)]
-pub(crate) struct ShardWriter {
+pub(super) struct ShardWriter {
     arrays: Vec<(String, Array)>,
     compresses: bool,
     checksums: Vec<u32>,
     block_ends: Vec<u64>,
     layouts: IndexSet<ArrayLayout>,
     /// Until the file is laid out, an entry's offset is its index in `arrays`.
-    entries: Vec<Vec<Entry>>,
+    entries: Vec<Vec<ArrayEntry>>,
     samples: u32,
     bytes: usize,
 }
@@ -56,7 +56,7 @@ impl ShardWriter {
         for (column, one) in tasks.into_iter().enumerate() {
             let entry = match one.array {
                 Some(array) => self.add(tensor_name(one.task, id), array, one.is_derived)?,
-                None => Entry::ABSENT,
+                None => ArrayEntry::ABSENT,
             };
             self.entries[column].push(entry);
         }
@@ -64,7 +64,7 @@ impl ShardWriter {
         Ok(())
     }
 
-    fn add(&mut self, name: String, array: Array, derived: bool) -> Result<Entry> {
+    fn add(&mut self, name: String, array: Array, derived: bool) -> Result<ArrayEntry> {
         let mut layout = ArrayLayout {
             dtype: array.dtype(),
             shape: array.shape().to_vec(),
@@ -86,7 +86,7 @@ impl ShardWriter {
             array.detached()
         };
         let (layout, _) = self.layouts.insert_full(layout);
-        let entry = Entry {
+        let entry = ArrayEntry {
             offset: self.arrays.len() as u64,
             layout: layout as u32,
             first_block,

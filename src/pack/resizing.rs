@@ -1,16 +1,19 @@
-//! The stored arrays of one sample, made to fit one size.
+//! The stored arrays of one sample, made to fit one size with the filter of the dataset's steps.
 
-use super::filters::Filters;
+use std::sync::Arc;
+
 use crate::array::Array;
 use crate::dataset::pack::{Fitting, values_depend_on_size};
-use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
+use crate::dataset::{Clips, Dataset, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
+use crate::reader::View;
+use crate::runtime::digest::Digest;
 use crate::task::values::Values;
 use crate::task::{Encoder, NearestPixels, RESIZE_LATER, Rounding, Task, as_mask};
 use crate::transform::{
-    ClipFrame, Input, Pipeline, Resize, SampleContext, SampleInputs, SampleRng, TaskInput,
-    true_values,
+    ClipFrame, Input, Interpolation, Pipeline, Resize, SampleContext, SampleInputs, SampleRng,
+    TaskInput, true_values,
 };
 
 const NEXT_FRAME: ClipFrame = ClipFrame {
@@ -23,7 +26,7 @@ pub(super) struct Resizing<'a> {
     /// The frame that its flow points into, if the dataset is read as clips.
     next: Option<SampleReader<'a>>,
     size: Size,
-    filters: &'a Filters,
+    filters: &'a ResizeFilters,
 }
 
 impl<'a> Resizing<'a> {
@@ -32,7 +35,7 @@ impl<'a> Resizing<'a> {
         sample: SampleId,
         size: Size,
         has_clips: bool,
-        filters: &'a Filters,
+        filters: &'a ResizeFilters,
     ) -> Self {
         let mut next = None;
         if has_clips && let Some(frame) = dataset.neighbour(sample, 1) {
@@ -159,5 +162,57 @@ impl SampleContext for Resizing<'_> {
     /// A resize looks at the values of no other task.
     fn probe(&self, _: &str, _: i32) -> Result<Option<Input<'_>>> {
         Ok(None)
+    }
+}
+
+/// The lists of steps that a pack's samples may go through. A pack resizes with the filter of the
+/// step whose work it does.
+pub(super) struct ResizeFilters {
+    /// Those of the view that is packed come first. Each has the samples that it is for.
+    pipelines: Vec<(Arc<Clips>, Pipeline)>,
+}
+
+impl ResizeFilters {
+    pub fn of(view: &View) -> Result<Self> {
+        let open = &view.open;
+        let mut pipelines = Vec::new();
+        for (name, clips) in &open.splits {
+            if view.split() == Some(name) {
+                pipelines.insert(0, (clips.clone(), view.pipeline().clone()));
+            } else {
+                let steps = open.description.steps_of(Some(name));
+                pipelines.push((clips.clone(), Pipeline::new(steps.iter().cloned())?));
+            }
+        }
+        if view.split().is_none() {
+            pipelines.push((open.all.clone(), view.pipeline().clone()));
+        }
+        Ok(Self { pipelines })
+    }
+
+    /// The sample's own steps come first. One whose steps do not begin with the resize still gets
+    /// the filter of the others, so that training and validation see the same.
+    fn in_order_for(&self, sample: SampleId) -> impl Iterator<Item = &Pipeline> {
+        let all = self.pipelines.iter();
+        let own = all.clone().filter(move |(it, _)| it.has_frame(sample));
+        own.chain(all).map(|(_, pipeline)| pipeline)
+    }
+
+    pub fn filter(&self, task: &Task, sample: SampleId, from: Size, to: Size) -> Interpolation {
+        self.in_order_for(sample)
+            .find_map(|pipeline| pipeline.first_resize(task, from.into(), to.into()))
+            .unwrap_or(Interpolation::AntialiasedLinear)
+    }
+
+    /// A hash of the steps, unless some were made in code, and so may have changed unseen.
+    pub fn fingerprint(&self, samples: &[SampleId]) -> Option<u64> {
+        let mut digest = Digest::default();
+        for (clips, pipeline) in &self.pipelines {
+            for step in pipeline.steps() {
+                digest = digest.text(&step.written()?.to_string());
+            }
+            digest = digest.numbers(samples.iter().map(|&it| clips.has_frame(it).into()));
+        }
+        Some(digest.finish())
     }
 }

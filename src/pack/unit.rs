@@ -1,14 +1,15 @@
-//! Writing some consecutive samples as shards, and the receipt that says so.
+//! Reading some consecutive samples and writing them as shards, and the receipt that says so.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::filters::Filters;
-use super::sample::{Options, PackedSample};
-use crate::dataset::pack::{ShardWriter, UsedColors, WrittenShard, hash_of_fitting};
-use crate::dataset::statistics::summary_keys;
-use crate::dataset::{Dataset, SampleId, SampleReader};
+use super::resizing::{ResizeFilters, Resizing};
+use super::shard_writer::{ShardWriter, ShardedArray};
+use crate::dataset::pack::catalog::{UsedColors, WrittenShard};
+use crate::dataset::pack::hash_of_fitting;
+use crate::dataset::statistics::{Summary, summary_keys};
+use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::Result;
 use crate::geometry::Size;
 use crate::io::format::checksummed::ChecksummedFile;
@@ -17,6 +18,7 @@ use crate::io::parts::{Origin, Parts};
 use crate::io::version::StoredFormat;
 use crate::runtime::digest::Digest;
 use crate::runtime::rank::Rank;
+use crate::task::{Encoder, Rounding, used_indices};
 
 const SHARD_BYTES: usize = 64 << 20;
 const SHARD_SAMPLES: usize = 4096;
@@ -25,13 +27,23 @@ const RECEIPT: StoredFormat = StoredFormat {
     version: 2,
 };
 
+/// How the samples are stored. All ranks and the merge must agree on it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct PackOptions {
+    pub store_derived: bool,
+    pub compress: bool,
+    pub resize: Option<Size>,
+    /// Whether consecutive ids are read as frames, so that flow points from one into the next.
+    pub has_clips: bool,
+}
+
 /// About one shard's worth of samples.
 #[derive(Clone, Copy)]
-pub(super) struct Unit<'a> {
+pub(super) struct WorkUnit<'a> {
     dataset: &'a Dataset,
     folder: &'a Path,
-    options: Options,
-    filters: &'a Filters,
+    options: PackOptions,
+    filters: &'a ResizeFilters,
     /// Which of how many units it is.
     number: Rank,
     /// The position of its first sample in the pack.
@@ -49,14 +61,14 @@ pub(super) struct Receipt {
     pub summaries: Vec<u64>,
 }
 
-impl<'a> Unit<'a> {
+impl<'a> WorkUnit<'a> {
     /// Cuts `samples` into units that fill a shard if all samples are like the first.
     pub fn all(
         dataset: &'a Dataset,
         samples: &'a [SampleId],
         folder: &'a Path,
-        options: Options,
-        filters: &'a Filters,
+        options: PackOptions,
+        filters: &'a ResizeFilters,
     ) -> Result<Vec<Self>> {
         let sample_bytes = plain_bytes(dataset, samples[0], options)?;
         let len = (SHARD_BYTES / sample_bytes.max(1)).clamp(1, SHARD_SAMPLES);
@@ -173,7 +185,7 @@ fn receipts(folder: &Path) -> Parts<'_> {
 }
 
 /// About the bytes of a sample's arrays before they are compressed.
-fn plain_bytes(dataset: &Dataset, sample: SampleId, options: Options) -> Result<usize> {
+fn plain_bytes(dataset: &Dataset, sample: SampleId, options: PackOptions) -> Result<usize> {
     let reader = SampleReader::new(dataset, sample);
     let mut total: usize = 0;
     for (id, task) in dataset.graph.tasks.entries() {
@@ -189,4 +201,72 @@ fn plain_bytes(dataset: &Dataset, sample: SampleId, options: Options) -> Result<
         total = total.saturating_add(bytes);
     }
     Ok(total)
+}
+
+/// What a pack stores of one sample, and the statistics of that.
+pub(super) struct PackedSample<'a> {
+    /// One for each task, in dependency order.
+    pub arrays: Vec<ShardedArray<'a>>,
+    /// One for each task that the sample has, in the same order.
+    pub summaries: Vec<(TaskId, Summary)>,
+    /// One for each task, in the same order.
+    pub colors: Vec<UsedColors>,
+}
+
+impl<'a> PackedSample<'a> {
+    pub fn read(
+        dataset: &'a Dataset,
+        sample: SampleId,
+        options: PackOptions,
+        filters: &ResizeFilters,
+    ) -> Result<Self> {
+        let resizing = |size| Resizing::new(dataset, sample, size, options.has_clips, filters);
+        let resizing = options.resize.map(resizing);
+        // This reader decodes the arrays that are stored, so it sees what the pack's reader will.
+        let reader = match options.resize {
+            Some(size) => SampleReader::of_resized(dataset, sample, size),
+            None => SampleReader::new(dataset, sample),
+        };
+        let mut packed = Self {
+            arrays: Vec::new(),
+            summaries: Vec::new(),
+            colors: Vec::new(),
+        };
+        for &id in &dataset.graph.order {
+            let task = dataset.task(id);
+            let file = dataset.file(id, sample);
+            let source = resizing.as_ref().map_or(&reader, Resizing::source);
+            let facts = match file.filter(|_| task.decoder().assumes_indices()) {
+                Some(file) => source.picture_facts(id, file)?,
+                None => None,
+            };
+            let mut array = match &resizing {
+                Some(resizing) => resizing.array(id)?,
+                None => reader.stored(id)?,
+            };
+            let palette = facts.and_then(|facts| facts.palette);
+            packed.colors.push(match (&palette, &array) {
+                (Some(palette), Some(array)) => UsedColors::of(palette, &used_indices(array)),
+                _ => UsedColors::default(),
+            });
+            let is_constant = task.storage().constant().is_some();
+            if dataset.has(id, sample) {
+                let values = reader.decode(id, array.clone())?;
+                if let Some(resizing) = &resizing {
+                    resizing.check_mask(id, &values)?;
+                }
+                packed.summaries.push((id, Summary::of(task, &values)?));
+                if array.is_none() && !is_constant && options.store_derived {
+                    let encoded = Encoder::new(task.decoder(), Rounding::Exact).encode(&values);
+                    array = Some(encoded.map_err(dataset.blame(id, sample))?);
+                }
+            }
+            packed.arrays.push(ShardedArray {
+                task: task.name(),
+                array,
+                is_derived: !is_constant && file.is_none_or(|file| file.is_derived()),
+            });
+        }
+        Ok(packed)
+    }
 }

@@ -2,17 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::filters::Filters;
-use super::sample::{Options, PackedSample};
-use crate::dataset::index::Selection;
+use super::resizing::ResizeFilters;
+use super::unit::{PackOptions, PackedSample};
+use crate::dataset::SplitSelection;
 use crate::dataset::pack::{MANIFEST, NORMALIZATION};
 use crate::dataset::statistics::{Statistics, Summary};
 use crate::dataset::{ClipSettings, SampleId, SampleReader};
 use crate::error::{Error, Result};
 use crate::io::text;
-use crate::reader::held_out::is_held_out;
 use crate::reader::normalization::{are_from_pack, from_given, with_default};
-use crate::reader::{BadFiles, View};
+use crate::reader::{BadFiles, View, is_held_out};
 use crate::task::{Task, TaskStatistics};
 use crate::transform::{Pipeline, Step};
 
@@ -117,7 +116,11 @@ pub(super) fn check_next_cameras(view: &View, frames: &[SampleId]) -> Result<()>
 }
 
 /// The manifest and the files that it names. There are none if no manifest describes the tasks.
-pub(super) fn files(view: &View, options: Options, filters: &Filters) -> Result<Vec<TextFile>> {
+pub(super) fn files(
+    view: &View,
+    options: PackOptions,
+    filters: &ResizeFilters,
+) -> Result<Vec<TextFile>> {
     let mut files = Vec::new();
     let Some(mut manifest) = manifest(view, &mut files)? else {
         return Ok(files);
@@ -203,10 +206,9 @@ fn apply_changes_from_code(view: &View, manifest: &mut Value) {
     if let Some(tasks) = manifest["tasks"].as_object_mut() {
         tasks.retain(|name, _| view.dataset().graph.find(name).is_ok());
         for task in &description.tasks {
-            if let Some(keys) = tasks.get_mut(task.name())
-                && let Some(method) = task.normalizer().own_method()
-            {
-                keys["normalization"] = json!(method);
+            if let Some(entry) = tasks.get_mut(task.name()) {
+                // The kind's own keys stay as they were written.
+                *entry = task.spec().to_entry(entry.take());
             }
         }
     }
@@ -249,7 +251,7 @@ fn splits(view: &View, written: &Value, files: &mut Vec<TextFile>) -> Value {
         }
         let described = &view.open.description.splits[name];
         write_clip_settings(&described.clips, &mut split);
-        if let Selection::Prefixes(prefixes) = &described.selection {
+        if let SplitSelection::Prefixes(prefixes) = &described.selection {
             split["prefix"] = match &prefixes[..] {
                 [only] => json!(only),
                 several => json!(several),
@@ -315,7 +317,11 @@ fn has_training_samples(view: &View) -> bool {
 }
 
 /// The statistics that the pack has to carry: given ones, or those of samples that it lacks.
-fn normalization(view: &View, options: Options, filters: &Filters) -> Result<Option<Statistics>> {
+fn normalization(
+    view: &View,
+    options: PackOptions,
+    filters: &ResizeFilters,
+) -> Result<Option<Statistics>> {
     let open = &view.open;
     let graph = &open.dataset.graph;
     if let Some(given) = &open.description.statistics {
@@ -349,11 +355,11 @@ fn normalization(view: &View, options: Options, filters: &Filters) -> Result<Opt
 fn statistics_as_packed(
     view: &View,
     samples: &[SampleId],
-    options: Options,
-    filters: &Filters,
+    options: PackOptions,
+    filters: &ResizeFilters,
 ) -> Result<Vec<TaskStatistics>> {
     let dataset = view.dataset();
-    let options = Options {
+    let options = PackOptions {
         store_derived: false,
         ..options
     };
