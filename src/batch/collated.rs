@@ -109,6 +109,7 @@ impl Batch {
     /// Stacks samples that all have the same keys.
     ///
     /// [`MultiTaskReader::batch`](crate::MultiTaskReader::batch) needs no copy, and fills gaps.
+    #[doc(alias("collate_fn", "default_collate"))]
     pub fn collate(samples: &[Sample]) -> Result<Self> {
         if samples.is_empty() {
             return Err(no_samples());

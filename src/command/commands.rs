@@ -10,6 +10,7 @@ use super::eval;
 use super::tables;
 use super::terminal::{escape_line, note, print, print_json};
 use crate::batch::{Batch, OutputKind};
+use crate::io::output;
 use crate::wording::counted;
 
 /// How many samples `plot` draws without `--ids`.
@@ -36,16 +37,17 @@ fn init(arguments: Init) -> Result<()> {
         note("note: `init` looks at all files, so --manifest and --split have no effect");
     }
     let builder = arguments.dataset.builder();
-    let output = arguments.output.as_deref();
-    let output = output.map(|path| builder.manifest_output(path, arguments.force));
-    let output = output.transpose()?;
+    if let Some(path) = &arguments.output {
+        builder.check_manifest_output(path, arguments.force)?;
+    }
     let draft = match &arguments.like {
         Some(name) => builder.draft_manifest_like(name)?,
         None if arguments.task.is_empty() => builder.draft_manifest()?,
         None => builder.draft_manifest_of(arguments.task)?,
     };
-    match output {
-        Some(output) => output.write(&draft)?,
+    match &arguments.output {
+        Some(path) if arguments.force => output::write(path, format!("{draft}\n").as_bytes())?,
+        Some(path) => output::write_new(path, format!("{draft}\n").as_bytes())?,
         None => print_json(&draft)?,
     }
     for text in draft.notes() {

@@ -22,6 +22,7 @@ pub fn to_tensor(value: &Value) -> Result<Tensor> {
 /// `value` with [`to_tensor`] applied at each of the dotted `keys`.
 ///
 /// A missing key is an error that names it.
+#[doc(alias = "ToTensor")]
 pub fn to_tensor_by_keys(
     value: &Value,
     keys: impl IntoIterator<Item = impl AsRef<str>>,

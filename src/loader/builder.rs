@@ -89,6 +89,7 @@ impl LoaderBuilder {
 
     /// Makes an epoch `draws` samples drawn with replacement, by a weight for each sample of each
     /// joined dataset.
+    #[doc(alias = "WeightedRandomSampler")]
     pub fn weighted(self, weights: impl Into<Vec<f64>>, draws: usize) -> Self {
         Self {
             weights: Some((weights.into(), draws)),
@@ -105,6 +106,7 @@ impl LoaderBuilder {
     /// A task that several datasets have must agree in its channels or classes, dtype, layout,
     /// `space` and number of frames, and be a list in all of them or in none. Colours must have the
     /// same black and white too, unless each dataset is normalized on its own.
+    #[doc(alias = "ConcatDataset")]
     pub fn join(mut self, other: &MultiTaskReader) -> Self {
         self.readers.push(other.clone());
         self
@@ -210,6 +212,7 @@ impl LoaderBuilder {
     }
 
     /// The number of worker threads. 0 keeps the reader's.
+    #[doc(alias = "num_workers")]
     pub fn threads(self, threads: usize) -> Self {
         Self {
             threads: if threads == 0 { self.threads } else { threads },
@@ -219,6 +222,7 @@ impl LoaderBuilder {
 
     /// The most batches that are ready or being made. Default: enough to give every thread a
     /// sample, and one more.
+    #[doc(alias = "prefetch_factor")]
     pub fn prefetch(self, batches: usize) -> Self {
         Self {
             prefetch: Some(batches),

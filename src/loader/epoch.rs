@@ -105,6 +105,7 @@ impl Loader {
     }
 
     /// This rank's batches of an epoch. The threads start on them at once.
+    #[doc(alias = "set_epoch")]
     pub fn epoch(&self, epoch: u64) -> Epoch {
         self.start(self.whole_schedule(epoch), self.first_state(epoch))
     }
@@ -113,6 +114,7 @@ impl Loader {
     ///
     /// Threads and ranks may differ from the run that saved it. So may the batch size, unless
     /// batches are grouped by size or have a fixed number of samples from each dataset.
+    #[doc(alias = "load_state_dict")]
     pub fn resume(&self, state: &LoaderState) -> Result<Epoch> {
         Ok(self.start(self.schedule_after(state)?, state.clone()))
     }

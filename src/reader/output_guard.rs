@@ -5,13 +5,15 @@ use std::path::{Component, Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use super::View;
 use super::open_dataset::OpenDataset;
-use crate::dataset::pack::{INDEX, MANIFEST, NORMALIZATION};
+use super::{ReaderBuilder, View};
+use crate::dataset::pack::{INDEX, MANIFEST, NORMALIZATION, Pack};
 use crate::dataset::search::Search;
 use crate::dataset::{Dataset, SplitSelection, TaskId};
 use crate::error::{Error, Result};
 use crate::io::source::{self, OnDisk};
+use crate::io::text;
+use crate::limits::Limits;
 
 /// What is about to be written.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +27,7 @@ pub(super) enum Writing {
 pub(super) fn check_file(open: &OpenDataset, output: &Path, writing: Writing) -> Result<()> {
     let existing = ExistingFile::at(output);
     let error = if let Some(role) = existing.and_then(|file| role_of(&file, open, writing)) {
-        Error::config(format!("the output would replace {role}"))
+        would_replace(&role)
     } else if let Some(task) = task_that_would_take(output, &open.dataset)? {
         let cause = "the output would lie among the files of this task, and be read as one";
         Error::config(cause).in_task(open.dataset.graph.name(task))
@@ -35,6 +37,61 @@ pub(super) fn check_file(open: &OpenDataset, output: &Path, writing: Writing) ->
     Err(error
         .in_file(output.display())
         .with_help("write to another path"))
+}
+
+fn would_replace(role: &str) -> Error {
+    Error::config(format!("the output would replace {role}")).with_help("write to another path")
+}
+
+impl ReaderBuilder {
+    /// Refuses a path for a draft of the manifest if that file exists, unless `force` is set and it
+    /// is none of the dataset's data.
+    pub(crate) fn check_manifest_output(&self, output: &Path, force: bool) -> Result<()> {
+        if let Some(existing) = ExistingFile::at(output)
+            && let Some(role) = self.role_without_manifest(&existing)?
+        {
+            return Err(would_replace(role).in_file(output.display()));
+        }
+        if !force && output.symlink_metadata().is_ok() {
+            return Err(Error::config("the file exists")
+                .in_file(output.display())
+                .with_help("add --force to replace it, or write to another path"));
+        }
+        Ok(())
+    }
+
+    /// As [`role_of`], before a manifest tells the files apart. All below the root then count.
+    fn role_without_manifest(&self, file: &ExistingFile) -> Result<Option<&'static str>> {
+        let (tree, _, limits) = self.connect()?;
+        match tree.on_disk() {
+            OnDisk::Folder => {}
+            OnDisk::Archive(path) => return Ok(file.is_at(path).then_some("the archive")),
+            OnDisk::No | OnDisk::Unknown => return Ok(None),
+        }
+        // The manifest of a pack cannot be drafted again.
+        let is_pack = Pack::open(&tree, &limits)?.is_some();
+        let is_own_manifest = file.is_at(tree.locate(MANIFEST));
+        if !is_pack && (is_own_manifest || holds_a_manifest(&file.path, &limits)) {
+            return Ok(None);
+        }
+        let mut is_listed = false;
+        tree.list("", &mut |listed| {
+            is_listed |= listed.is_ok_and(|listed| file.is_at(tree.locate(listed.path)));
+        })?;
+        Ok(is_listed.then_some("a file of the dataset"))
+    }
+}
+
+fn holds_a_manifest(file: &Path, limits: &Limits) -> bool {
+    let is_small = |file: fs::Metadata| file.is_file() && file.len() <= limits.manifest().bytes;
+    if !fs::metadata(file).is_ok_and(is_small) {
+        return false;
+    }
+    let bytes = fs::read(file).unwrap_or_default();
+    let document = text::json(&bytes, limits).unwrap_or_default();
+    // Statistics have "tasks" too, but no kinds.
+    let tasks = document["tasks"].as_object();
+    tasks.is_some_and(|tasks| tasks.values().any(|task| task["kind"].is_string()))
 }
 
 impl View {

@@ -152,6 +152,8 @@ impl<'a> Decoder<'a> {
             exif: self.storage.exif,
             pixels: self.pixels(),
             allows_empty: self.is_list(),
+            needs_full_range: self.representation.geometry().is_color()
+                && self.storage.white.is_none(),
             limits: &self.storage.limits,
         }
     }

@@ -13,6 +13,7 @@ use crate::wording;
 ///
 /// A reader builds its own. Build one yourself for
 /// [`Sample::transformed`](crate::Sample::transformed).
+#[doc(alias = "Compose")]
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
     steps: Arc<[Step]>,

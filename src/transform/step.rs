@@ -64,6 +64,7 @@ impl Step {
     }
 
     /// Runs one of `steps`, each as often as any other.
+    #[doc(alias("OneOf", "RandomChoice"))]
     pub fn one_of(steps: impl IntoIterator<Item = Self>) -> Self {
         Self::one_of_weighted(steps.into_iter().map(|step| (step, 1.0)))
     }

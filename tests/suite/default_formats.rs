@@ -7,6 +7,8 @@ use candle_core::Tensor;
 use candle_multitask::*;
 use jpeg_encoder::{ColorType, Encoder};
 
+use serde_json::json;
+
 use crate::common::*;
 
 fn bytes_of(name: &str) -> Vec<u8> {
@@ -95,6 +97,17 @@ fn exif_orientation_may_be_a_long_and_have_another_segment_after_it() -> TestRes
     ] {
         assert!(read(&segments)? == turned);
     }
+    Ok(())
+}
+
+#[test]
+fn a_photo_of_ten_bits_needs_its_white() -> TestResult {
+    let data = Data::new();
+    data.write("rgb/0.ppm", "P3 1 1 1023\n1023 512 0\n");
+    data.describe(json!({"tasks": {"rgb": {"kind": "rgb"}}}));
+    assert_says(&data.refusal(), &["0.ppm", "\"white\": 1023"]);
+    data.describe(json!({"tasks": {"rgb": {"kind": "rgb", "white": 1023}}}));
+    assert_values(&data.batch()["rgb"], &[1023., 512., 0.]);
     Ok(())
 }
 

@@ -99,7 +99,6 @@ fn a_batch_pads_lists_to_the_longest_and_to_at_least_one_row() -> TestResult {
 }
 
 #[test]
-#[ignore = "decoding and checks do not know lists yet"]
 fn text_and_json_hold_lists_of_any_length() -> TestResult {
     let texts = ["0 0\n1 1\n3 0\n", "", "2 1\n"];
     let arrays = ["[[0, 0], [1, 1], [3, 0]]", "[]", "[[2, 1]]"];
@@ -194,7 +193,6 @@ fn a_pack_holds_lists_and_a_resized_one_moves_them() -> TestResult {
 }
 
 #[test]
-#[ignore = "decoding and checks do not know lists yet"]
 fn lists_of_different_lengths_are_no_finding_and_can_be_drawn() -> TestResult {
     let data = spots(json!({}));
     let findings = builder(&data).check()?;

@@ -18,7 +18,6 @@ mod guess;
 mod known;
 mod names;
 #[cfg(feature = "cli")]
-mod output;
 mod pairing;
 mod regroup;
 mod shared_files;

@@ -308,6 +308,8 @@ pub struct DecodeOptions<'a> {
     pub pixels: Pixels,
     /// Whether a text file may hold no numbers, or no bytes, as a list without rows does.
     pub allows_empty: bool,
+    /// Whether the largest number of the dtype will be taken for white.
+    pub needs_full_range: bool,
     pub limits: &'a Limits,
 }
 
@@ -319,6 +321,7 @@ impl<'a> DecodeOptions<'a> {
             exif: true,
             pixels: Pixels::Stored,
             allows_empty: false,
+            needs_full_range: false,
             limits,
         }
     }

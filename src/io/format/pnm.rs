@@ -31,6 +31,13 @@ impl Format for PnmFormat {
         if pnm.is_bitmap() {
             return pnm.bitmap().finish(pnm.decode_bits()?, options);
         }
+        let maximum = pnm.header.maximal_sample();
+        if options.needs_full_range && ![255, 65535].contains(&maximum) {
+            let cause = format!("its white is {maximum}, which its dtype does not tell");
+            let help =
+                format!("give the task \"white\": {maximum}, times its \"scale\" if it has one");
+            return Err(Error::config(cause).with_help(help));
+        }
         let picture = pnm.picture();
         let header = picture.decoded_header();
         let mut array = if pnm.is_text() {

@@ -23,6 +23,7 @@ use crate::task::Scaling;
 use crate::wording;
 
 /// The label of a pixel that is outside the loss. candle's `gather` skips it.
+#[doc(alias = "ignore_index")]
 pub const IGNORED: u32 = u32::MAX;
 
 /// A direction shorter than this is a mark for no data.

@@ -23,6 +23,7 @@ const LARGEST_ZOOM: f64 = 1000.0;
 ///
 /// let step = RandomAffine::new().degrees([-20.0, 20.0]).scale([0.75, 1.25]);
 /// ```
+#[doc(alias = "RandomRotation")]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RandomAffine {

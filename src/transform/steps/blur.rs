@@ -14,6 +14,7 @@ const LARGEST_SIGMA: f64 = 100.0;
 /// A Gaussian blur of colour images, which reaches at least three sigmas.
 ///
 /// Padding, and what lies beyond the edges, stay out of the blend.
+#[doc(alias = "GaussianBlur")]
 #[derive(Clone, Debug)]
 pub struct Blur {
     sigma: [f64; 2],

@@ -24,6 +24,7 @@ const MOST_BOXES: usize = 1000;
 ///
 /// let step = Erase::new([50, 99]).boxes([1, 2]);
 /// ```
+#[doc(alias = "RandomErasing")]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Erase {

@@ -8,6 +8,7 @@ use crate::geometry::Direction;
 use crate::transform::{Canvas, Motion, Params, Random, StepInputs, Transform};
 
 /// Mirrors some samples. Flow and normals change sign, and cameras follow.
+#[doc(alias("RandomHorizontalFlip", "RandomVerticalFlip"))]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct RandomFlip {

@@ -12,6 +12,7 @@ use crate::transform::{Canvas, Params, Random, Step, StepInputs, Transform};
 ///
 /// The noise depends only on one drawn seed and the pixel's place at this step. So a later crop
 /// does not change it, and only the pixels that survive are computed.
+#[doc(alias = "GaussianNoise")]
 #[derive(Clone, Debug)]
 pub struct Noise {
     std: [f64; 2],

@@ -6,6 +6,7 @@ use crate::task::{ChannelOrder, Task};
 
 /// Delivers images as contiguous `(C, H, W)`. Class indices, masks, cameras and vectors keep their
 /// shapes.
+#[doc(alias = "ToTensor")]
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Permute {
