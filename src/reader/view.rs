@@ -507,7 +507,7 @@ impl View {
         let mut delivered: Vec<_> = self.task_names().collect();
         delivered.push(task.name());
         let mut description = self.open.description.clone();
-        description.tasks.push(task.clone());
+        description.add_task(task.clone());
         self.reopen(description, &delivered)
     }
 

@@ -198,7 +198,7 @@ pub enum Outliers {
 
 /// What is done about normalized values that are too large.
 #[derive(Clone, Copy)]
-pub(crate) struct Bounds {
+pub(crate) struct OutlierBounds {
     /// A value beyond this, or NaN, becomes 0 and is masked.
     pub keep: f32,
     /// The values that are kept are clamped to this.
@@ -207,18 +207,18 @@ pub(crate) struct Bounds {
 
 impl Outliers {
     /// The bounds for values that are delivered as `dtype`.
-    pub(crate) fn bounds(self, dtype: Dtype) -> Bounds {
+    pub(crate) fn bounds(self, dtype: Dtype) -> OutlierBounds {
         let (_, largest) = dtype.bounds();
         match self {
-            Self::Zero => Bounds {
+            Self::Zero => OutlierBounds {
                 keep: OUTLIER,
                 clamp: f32::MAX,
             },
-            Self::Clamp => Bounds {
+            Self::Clamp => OutlierBounds {
                 keep: f32::MAX,
                 clamp: OUTLIER,
             },
-            Self::Keep => Bounds {
+            Self::Keep => OutlierBounds {
                 keep: largest as f32,
                 clamp: f32::MAX,
             },
@@ -228,14 +228,14 @@ impl Outliers {
 
 /// One channel's scaling in f32: (x − shift) · gain + bias.
 #[derive(Clone, Copy)]
-pub(crate) struct Line {
+pub(crate) struct ScalingLine {
     pub shift: f32,
     pub gain: f32,
     /// Makes up for the rounding of `shift`.
     pub bias: f32,
 }
 
-impl Line {
+impl ScalingLine {
     pub const IDENTITY: Self = Self {
         shift: 0.0,
         gain: 1.0,
@@ -350,9 +350,9 @@ impl Scaling {
         Some(Self::from_channels(channels, Outliers::Keep))
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = Line> + Clone {
+    pub fn lines(&self) -> impl Iterator<Item = ScalingLine> + Clone {
         self.channels()
-            .map(|(centre, spread)| Line::new(centre, spread))
+            .map(|(centre, spread)| ScalingLine::new(centre, spread))
     }
 
     /// Scales whole pixels, with their channels last.
@@ -383,7 +383,7 @@ impl Scaling {
     /// Does in candle's ops what the kernel does on the host, for values to be delivered as
     /// `dtype`.
     pub fn scale_and_mask(&self, values: &Tensor, axis: usize, dtype: Dtype) -> Result<Scaled> {
-        let column = |part: fn(Line) -> f32| {
+        let column = |part: fn(ScalingLine) -> f32| {
             let numbers = self.lines().map(part).collect();
             per_channel(numbers, values, axis)
         };

@@ -162,7 +162,6 @@ fn with_integers(value: Value) -> Value {
 
 impl Task {
     /// Its entry in a manifest, unless JSON cannot say its kind or one of its keys.
-    #[allow(dead_code)]
     pub(crate) fn to_manifest(&self) -> Option<Value> {
         let kind = self.representation().to_keys()?;
         self.spec().reads_back().then(|| self.spec().to_entry(kind))

@@ -269,6 +269,19 @@ fn only_a_pack_is_ever_replaced() -> TestResult {
 }
 
 #[test]
+fn a_task_that_was_removed_and_added_is_packed_with_its_new_keys() -> TestResult {
+    let data = Data::counting(2);
+    let scaled = with(plain(1), json!({"scale": 10}));
+    let other = with(plain(1), json!({"files": "x/{id}.npy"}));
+    data.describe(json!({"tasks": {"x": scaled, "other": other}}));
+    let mut reader = data.open();
+    reader.remove_task("x")?;
+    reader.add_task(Task::new(Npz::new("x", 1)).with_offset([3.0]))?;
+    assert_values(&packed(&reader)?.batch()["x"], &[3., 4.]);
+    Ok(())
+}
+
+#[test]
 fn a_pack_carries_what_the_builder_said_or_no_manifest() -> TestResult {
     let data = Data::counting(2);
     let standardized = data.builder().normalization(Normalization::Standardization);

@@ -136,6 +136,19 @@ impl Description {
         self
     }
 
+    /// Adds a task. The manifest may still describe one of that name which was removed, and a pack
+    /// must not read the new task by the old one's keys.
+    pub fn add_task(&mut self, task: Task) {
+        let written = self.document.as_mut();
+        if let Some(entries) = written.and_then(|it| it["tasks"].as_object_mut())
+            && entries.shift_remove(task.name()).is_some()
+            && let Some(entry) = task.to_manifest()
+        {
+            entries.insert(task.name().to_owned(), entry);
+        }
+        self.tasks.push(task);
+    }
+
     /// The steps of a split, if it does not inherit those of the dataset.
     pub fn own_steps_of(&self, split: &str) -> Option<&[Step]> {
         self.splits.get(split)?.transforms.as_deref()

@@ -1,14 +1,14 @@
-//! Normalizes rows. Each channel's [`Line`] is repeated in a table, so that a row of any number of
-//! channels is one flat loop.
+//! Normalizes rows. Each channel's [`ScalingLine`] is repeated in a table, so that a row of any
+//! number of channels is one flat loop.
 
 use crate::runtime::memory::{Slot, TILE};
 use crate::runtime::simd::{LANES, vectorized};
-use crate::task::Line;
+use crate::task::ScalingLine;
 
 /// The fewest elements in a table. Shorter ones would start the loop over them too often.
 const SHORTEST_TABLE: usize = 4 * TILE;
 
-/// The parts of each element's [`Line`], in three tables that hold whole pixels.
+/// The parts of each element's [`ScalingLine`], in three tables that hold whole pixels.
 pub(crate) struct Lines {
     channels: usize,
     shift: Vec<f32>,
@@ -18,9 +18,9 @@ pub(crate) struct Lines {
 
 impl Lines {
     /// Takes one line for each channel of a pixel.
-    pub fn new(channels: &[Line]) -> Self {
+    pub fn new(channels: &[ScalingLine]) -> Self {
         let pixels = SHORTEST_TABLE.div_ceil(channels.len());
-        let table = |part: fn(&Line) -> f32| {
+        let table = |part: fn(&ScalingLine) -> f32| {
             let pixel: Vec<f32> = channels.iter().map(part).collect();
             pixel.repeat(pixels)
         };
@@ -40,7 +40,7 @@ impl Lines {
         vectorized!(for run in row.chunks_mut(shift.len()) {
             let elements = run.iter_mut().zip(shift).zip(gain).zip(bias);
             for (((value, &shift), &gain), &bias) in elements {
-                *value = then(Line { shift, gain, bias }.at(*value));
+                *value = then(ScalingLine { shift, gain, bias }.at(*value));
             }
         });
     }
@@ -71,7 +71,7 @@ impl Lines {
                 let gain = &gain[..SHORTEST_TABLE][offset..];
                 let bias = &bias[..SHORTEST_TABLE][offset..];
                 for lane in 0..LANES {
-                    let line = Line {
+                    let line = ScalingLine {
                         shift: shift[lane],
                         gain: gain[lane],
                         bias: bias[lane],

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::runtime::memory::{Row, Slot};
 use crate::runtime::simd::vectorized;
 use crate::task::values::{IGNORED, labels};
-use crate::task::{Bounds, ChannelOrder, Holes, Line, Outliers, Scaling};
+use crate::task::{ChannelOrder, Holes, OutlierBounds, Outliers, Scaling, ScalingLine};
 
 /// What class indices of i64 hold where they are ignored, as PyTorch's losses expect.
 pub(crate) const IGNORED_SIGNED: i64 = -100;
@@ -73,10 +73,10 @@ pub(crate) struct RowWriter<'a> {
     format: &'a OutputFormat,
     channels: usize,
     /// The normalization of each channel.
-    lines: Vec<Line>,
+    lines: Vec<ScalingLine>,
     /// The same for each plane. It is empty if the values are not normalized.
     plane_lines: Vec<Lines>,
-    bounds: Bounds,
+    bounds: OutlierBounds,
     values: Slot<'a>,
     mask: Option<Slot<'a>>,
     /// The first value that was too large for the dtype, where no mask could say so.
@@ -98,10 +98,10 @@ impl<'a> RowWriter<'a> {
         values: Slot<'a>,
         mask: Option<Slot<'a>>,
     ) -> Result<Self> {
-        let mut lines = vec![Line::IDENTITY; channels];
+        let mut lines = vec![ScalingLine::IDENTITY; channels];
         let mut plane_lines = Vec::new();
         if let Some(scaling) = &format.scaling {
-            let own: Vec<Line> = scaling.lines().collect();
+            let own: Vec<ScalingLine> = scaling.lines().collect();
             let channels_per_plane = channels / format.planes(channels);
             plane_lines = own.chunks(channels_per_plane).map(Lines::new).collect();
             // A vector is written as one pixel, in which the task's channels repeat.
@@ -135,7 +135,9 @@ impl<'a> RowWriter<'a> {
         let keep = self.bounds.keep;
         if let Some(mask) = &mut self.mask {
             let has_partial_holes = match self.format.scaling {
-                Some(_) => mark_valid_pixels(row, &self.lines, Line::at, keep, &mut self.bytes),
+                Some(_) => {
+                    mark_valid_pixels(row, &self.lines, ScalingLine::at, keep, &mut self.bytes)
+                }
                 None => mark_valid_pixels(row, &self.lines, unscaled, keep, &mut self.bytes),
             };
             mask.push(0, &self.bytes);
@@ -170,7 +172,9 @@ impl<'a> RowWriter<'a> {
         let keep = self.bounds.keep;
         if let Some(mask) = &mut self.mask {
             let has_partial_holes = match self.format.scaling {
-                Some(_) => mark_valid_planes(&row, &self.lines, Line::at, keep, &mut self.bytes),
+                Some(_) => {
+                    mark_valid_planes(&row, &self.lines, ScalingLine::at, keep, &mut self.bytes)
+                }
                 None => mark_valid_planes(&row, &self.lines, unscaled, keep, &mut self.bytes),
             };
             mask.push(0, &self.bytes);
@@ -200,7 +204,7 @@ impl<'a> RowWriter<'a> {
 
     /// Normalizes and stores one channel of a row, or all of it if the channels stay last.
     fn write_plane(&mut self, index: usize, values: &mut [f32]) {
-        let Bounds { keep, clamp } = self.bounds;
+        let OutlierBounds { keep, clamp } = self.bounds;
         // Comparisons are one instruction each, where `clamp` would also look for NaN.
         let within_bounds = move |value: f32| {
             let kept = if value.abs() <= keep { value } else { 0.0 };
@@ -285,7 +289,7 @@ impl<'a> RowWriter<'a> {
 
 /// Saves the arithmetic of a line that changes nothing.
 #[inline(always)]
-fn unscaled(_: Line, value: f32) -> f32 {
+fn unscaled(_: ScalingLine, value: f32) -> f32 {
     value
 }
 
@@ -293,8 +297,8 @@ fn unscaled(_: Line, value: f32) -> f32 {
 /// whether some pixel has both valid and invalid channels.
 fn mark_valid_pixels(
     row: &[f32],
-    lines: &[Line],
-    scale: impl Fn(Line, f32) -> f32,
+    lines: &[ScalingLine],
+    scale: impl Fn(ScalingLine, f32) -> f32,
     keep: f32,
     valid: &mut [u8],
 ) -> bool {
@@ -318,8 +322,8 @@ fn mark_valid_pixels(
 /// As [`mark_valid_pixels`], for a row in planes.
 fn mark_valid_planes(
     row: &Planes<'_>,
-    lines: &[Line],
-    scale: impl Fn(Line, f32) -> f32,
+    lines: &[ScalingLine],
+    scale: impl Fn(ScalingLine, f32) -> f32,
     keep: f32,
     valid: &mut [u8],
 ) -> bool {
@@ -339,9 +343,10 @@ fn mark_valid_planes(
 }
 
 /// The first finite value of a row that is beyond `largest` once it is normalized.
-fn first_overflow(row: &[f32], lines: &[Line], largest: f32) -> Option<f32> {
-    let overflows =
-        move |value: f32, line: &Line| (value.abs() <= f32::MAX) & (line.at(value).abs() > largest);
+fn first_overflow(row: &[f32], lines: &[ScalingLine], largest: f32) -> Option<f32> {
+    let overflows = move |value: f32, line: &ScalingLine| {
+        (value.abs() <= f32::MAX) & (line.at(value).abs() > largest)
+    };
     // Asking whether there is one is vectorized, and finding it is not.
     let channels = lines.len();
     let has_one = vectorized!(channels => {
