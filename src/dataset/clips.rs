@@ -1,5 +1,5 @@
-//! Clips: which frames each task asks for, which ids make a clip, and what happens to one that lacks
-//! a task.
+//! Clips: which frames each task asks for, which ids make a clip, and what happens to one that
+//! lacks a task.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;

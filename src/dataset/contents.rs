@@ -18,7 +18,7 @@ use crate::task::Task;
 const IDS_PER_HASH: usize = 4096;
 
 pub(crate) struct Dataset {
-    pub source: Arc<dyn FileTree>,
+    pub tree: Arc<dyn FileTree>,
     pub pack: Option<Arc<Pack>>,
     pub graph: Graph,
     pub lineages: PerTask<Lineage>,
@@ -49,7 +49,7 @@ pub(super) struct SizePair {
 impl Dataset {
     /// Gathers the ids that the sources add, and lets each assign its entries to them.
     pub(super) fn of_sources(
-        source: Arc<dyn FileTree>,
+        tree: Arc<dyn FileTree>,
         pack: Option<Arc<Pack>>,
         graph: Graph,
         lineages: PerTask<Lineage>,
@@ -77,7 +77,7 @@ impl Dataset {
             precedents: graph.tasks.map(|_| Precedents::default()),
             sequences: OnceLock::new(),
             broken_links: Vec::new(),
-            source,
+            tree,
             pack,
             graph,
             lineages,
@@ -88,7 +88,7 @@ impl Dataset {
 
     /// The path or URL of the root, for messages.
     pub fn root(&self) -> String {
-        self.source.locate("")
+        self.tree.locate("")
     }
 
     pub fn task(&self, task: TaskId) -> &Task {

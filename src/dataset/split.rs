@@ -37,10 +37,10 @@ impl SplitSelection {
             Self::File(path) => {
                 let path = source::below_root(path)?;
                 let read = || {
-                    let bytes = dataset.source.read(TreeFile::at(&path), limits.array())?;
+                    let bytes = dataset.tree.read(TreeFile::at(&path), limits.array())?;
                     SampleNames::of(dataset).find_all(text::lines(&text::decode(&bytes)?))
                 };
-                read().map_err(|error| error.in_file(dataset.source.locate(&path)))
+                read().map_err(|error| error.in_file(dataset.tree.locate(&path)))
             }
         }
     }

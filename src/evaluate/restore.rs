@@ -95,7 +95,7 @@ impl Prediction {
 
 /// A hash of where a task's truth lies, which is the same for all splits and readers of a dataset.
 pub(super) fn dataset_identity(dataset: &Dataset, task: &str) -> u64 {
-    let mut digest = Digest::default().text(dataset.source.identity());
+    let mut digest = Digest::default().text(dataset.tree.identity());
     // Two manifests may find different datasets below one root.
     let graph = &dataset.graph;
     if let Ok(task) = graph.find(task) {

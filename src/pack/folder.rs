@@ -11,7 +11,7 @@ use crate::dataset::pack::catalog::{Catalog, is_shard_name};
 use crate::dataset::pack::{INDEX, MANIFEST, NORMALIZATION, Pack, STATISTICS};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::output::{self, COMMITTED, UNFINISHED_WORK};
-use crate::io::source::{self, File, Remote};
+use crate::io::source::{self, Remote, TreeFile};
 use crate::io::text;
 use crate::reader::View;
 
@@ -91,7 +91,8 @@ impl<'a> PackFolder<'a> {
             return Ok(Some(cause.to_owned()));
         }
         for name in provenance.file_names().chain([MANIFEST]) {
-            let Some(bytes) = source::optional(source.read(File::at(name), limits.array()))? else {
+            let Some(bytes) = source::optional(source.read(TreeFile::at(name), limits.array()))?
+            else {
                 continue;
             };
             // The same edit may have been made in the dataset.

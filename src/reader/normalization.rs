@@ -131,7 +131,7 @@ pub(crate) fn from_given(
                      samples to compute its normalization again";
         let help = "pack the dataset anew, or name a file from `multitask stats -o` with another \
                     name in \"statistics\"";
-        let file = dataset.source.locate(NORMALIZATION);
+        let file = dataset.tree.locate(NORMALIZATION);
         return Err(refusal(name, cause).in_file(file).with_help(help));
     }
     if !are_from_pack(open) {
@@ -139,7 +139,7 @@ pub(crate) fn from_given(
     } else if let Some(cause) = why_outdated(open, dataset.task(task), statistics) {
         let help = "name a file from `multitask stats -o` on the training data in \"statistics\"; \
                     for a model that was trained with these, name a copy of them";
-        let file = dataset.source.locate(NORMALIZATION);
+        let file = dataset.tree.locate(NORMALIZATION);
         return Err(refusal(name, cause).in_file(file).with_help(help));
     }
     Ok(statistics.clone())

@@ -188,7 +188,7 @@ fn resolved(path: &Path) -> Result<PathBuf> {
 
 /// The absolute root of a dataset or a pack that is a folder.
 fn root_of(dataset: &Dataset) -> Option<&Path> {
-    let source = &dataset.source;
+    let source = &dataset.tree;
     (source.on_disk() == OnDisk::Folder).then(|| Path::new(source.identity()))
 }
 
@@ -311,7 +311,7 @@ fn role_of(file: &ExistingFile, open: &OpenDataset, writing: Writing) -> Option<
     {
         return Some("the manifest".to_owned());
     }
-    match dataset.source.on_disk() {
+    match dataset.tree.on_disk() {
         OnDisk::Folder => {}
         OnDisk::Archive(path) => return file.is_at(path).then(|| "the archive".to_owned()),
         OnDisk::No | OnDisk::Unknown => return None,

@@ -9,7 +9,7 @@ use super::{Decoder, Encoder, LabelFormat, Rounding, Task, used_indices};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
 use crate::io::format;
-use crate::io::source::{self, File};
+use crate::io::source::{self, TreeFile};
 use crate::runtime::memory::zeroed;
 
 impl Task {
@@ -45,7 +45,7 @@ fn load(decoder: Decoder<'_>, path: &Path) -> Result<Tensor> {
         _ => Path::new("."),
     };
     let source = source::open(folder, &Default::default())?;
-    let bytes = source.read(File::at(&name), decoder.limits().array())?;
+    let bytes = source.read(TreeFile::at(&name), decoder.limits().array())?;
     let facts = decoder.picture_facts(&name, &bytes);
     let stored = decoder.read(&name, bytes)?;
     if let Some(palette) = facts.and_then(|facts| facts.palette) {

@@ -387,5 +387,5 @@ impl PackProvenance {
 }
 
 fn hash_of_root(dataset: &Dataset) -> u64 {
-    digest::of_bytes(dataset.source.identity().as_bytes())
+    digest::of_bytes(dataset.tree.identity().as_bytes())
 }

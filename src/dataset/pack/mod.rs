@@ -24,7 +24,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::io::format::BUILT_IN_FORMATS;
 use crate::io::output::UNFINISHED_WORK;
-use crate::io::source::{self, File, FileTree};
+use crate::io::source::{self, FileTree, TreeFile};
 use crate::io::text;
 use crate::limits::Limits;
 use crate::runtime::memory::Scratch;
@@ -50,7 +50,8 @@ pub(crate) struct Pack {
 impl Pack {
     /// The pack at the root of `source`, if there is one.
     pub fn open(source: &Arc<dyn FileTree>, limits: &Limits) -> Result<Option<Arc<Self>>> {
-        let Some(bytes) = source::optional(source.read(File::at(INDEX), limits.array()))? else {
+        let Some(bytes) = source::optional(source.read(TreeFile::at(INDEX), limits.array()))?
+        else {
             refuse_unfinished(&**source)?;
             return Ok(None);
         };
@@ -269,7 +270,7 @@ fn refuse_unfinished(source: &dyn FileTree) -> Result<()> {
 
 /// An index of version 1 does not say which files were packed, but the pack's own manifest does.
 fn learn_files_from_manifest(catalog: &mut Catalog, source: &dyn FileTree, limits: &Limits) {
-    let bytes = source.read(File::at(MANIFEST), limits.manifest());
+    let bytes = source.read(TreeFile::at(MANIFEST), limits.manifest());
     let Ok(manifest) = bytes.and_then(|bytes| text::json(&bytes, limits)) else {
         return;
     };

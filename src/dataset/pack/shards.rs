@@ -15,7 +15,7 @@ use crate::dataset::index::{Entries, EntryId, Ids, Listing};
 use crate::dataset::task_source::{StoredPart, TaskSource};
 use crate::error::{Error, Result};
 use crate::io::format::{Header, Probed};
-use crate::io::source::{File, FileTree};
+use crate::io::source::{FileTree, TreeFile};
 use crate::limits::Limits;
 use crate::runtime::digest::Digest;
 use crate::runtime::memory::Scratch;
@@ -336,7 +336,7 @@ impl ShardReader {
     }
 
     fn read(&self, shard: &Shard, range: Range<u64>) -> Result<Bytes> {
-        let file = File {
+        let file = TreeFile {
             path: &shard.name,
             stamp: Some(shard.checksums.crc32.into()),
         };

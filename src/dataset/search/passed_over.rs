@@ -19,7 +19,7 @@ pub(crate) fn passed_over(dataset: &Dataset) -> Result<PerTask<Vec<String>>> {
     }
     let searches = tasks.iter().map(Search::of).collect::<Result<_>>()?;
     let unread = UnreadFiles { dataset, searches };
-    let mut walks = Walks::new(&*dataset.source, &|_| true);
+    let mut walks = Walks::new(&*dataset.tree, &|_| true);
     let of_task = |task| unread.passed_over_by(task, &mut walks);
     tasks.ids().map(of_task).collect()
 }
@@ -92,7 +92,7 @@ impl UnreadFiles<'_> {
             Some(search) => {
                 let sample = search.sample_at(path, &dataset.index.ids);
                 let file = sample.and_then(|sample| dataset.file(task, sample));
-                file.is_some_and(|file| file.locate() == dataset.source.locate(path))
+                file.is_some_and(|file| file.locate() == dataset.tree.locate(path))
             }
         }
     }

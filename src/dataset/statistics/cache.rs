@@ -207,7 +207,7 @@ impl Cache {
         // Another release may round differently, and cached figures must equal fresh ones.
         let key = Digest::default()
             .text(env!("CARGO_PKG_VERSION"))
-            .text(dataset.source.identity())
+            .text(dataset.tree.identity())
             .text(&patterns.unwrap_or_default().join("\n"))
             .number(dataset.lineages[task].hash)
             .number(dataset.task(task).storage().formats.fingerprint()?);

@@ -89,7 +89,7 @@ impl StoredPredictions {
     /// The writers that have not finished. They write only to local folders.
     pub fn unfinished(&self) -> Result<Unfinished> {
         let dataset = self.dataset();
-        if dataset.source.on_disk() != OnDisk::Folder {
+        if dataset.tree.on_disk() != OnDisk::Folder {
             return Ok(Unfinished::default());
         }
         Unfinished::in_folder(Path::new(&dataset.root()))
@@ -145,7 +145,7 @@ impl StoredPredictions {
         if self.has_manifest {
             return format!("let its {MANIFEST} describe the task {task:?} with the dataset's ids");
         }
-        let example = self.dataset().source.locate(&format!("{task}/{id}.npy"));
+        let example = self.dataset().tree.locate(&format!("{task}/{id}.npy"));
         format!("save predictions as <task>/<id>.<extension>, such as {example}")
     }
 

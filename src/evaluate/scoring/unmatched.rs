@@ -7,7 +7,7 @@ use super::predictions::StoredPredictions;
 use crate::dataset::Dataset;
 use crate::dataset::pack::MANIFEST;
 use crate::error::Result;
-use crate::io::source::{OnDisk, is_litter};
+use crate::io::source::{OnDisk, is_ignored_name};
 use crate::wording;
 
 /// A warning for each folder or described task that looks like predictions and gives none.
@@ -67,7 +67,7 @@ fn folders(dataset: &Dataset) -> Result<BTreeSet<String>> {
     if dataset.pack.is_some() {
         return Ok(folders);
     }
-    if dataset.source.on_disk() == OnDisk::Folder {
+    if dataset.tree.on_disk() == OnDisk::Folder {
         // A source lists all that lies below a folder, which may be much more than predictions.
         for entry in fs::read_dir(dataset.root())? {
             let entry = entry?;
@@ -76,7 +76,7 @@ fn folders(dataset: &Dataset) -> Result<BTreeSet<String>> {
             }
         }
     } else {
-        dataset.source.list("", &mut |file| {
+        dataset.tree.list("", &mut |file| {
             if let Ok(file) = file
                 && let Some((folder, _)) = file.path.split_once('/')
             {
@@ -84,6 +84,6 @@ fn folders(dataset: &Dataset) -> Result<BTreeSet<String>> {
             }
         })?;
     }
-    folders.retain(|name| !is_litter(name));
+    folders.retain(|name| !is_ignored_name(name));
     Ok(folders)
 }

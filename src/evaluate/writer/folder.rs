@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 
 use crate::dataset::pack::MANIFEST;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::source::has_litter;
+use crate::io::source::is_ignored_file;
 use crate::io::version::StoredFormat;
 use crate::io::{output, text};
 use crate::limits::Limits;
@@ -145,7 +145,7 @@ impl PredictionFolder {
         for entry in fs::read_dir(&folder).map_err(blame)? {
             let entry = entry.map_err(blame)?;
             // The marks of writers are hidden, and so is a file that is still being written.
-            if !has_litter(&entry.file_name().to_string_lossy()) {
+            if !is_ignored_file(&entry.file_name().to_string_lossy()) {
                 records.push(Record::read(&entry.path())?);
             }
         }
@@ -159,7 +159,7 @@ pub(super) fn is_plain_path(text: &str) -> bool {
         let mut components = Path::new(part).components();
         components.next() == Some(Component::Normal(part.as_ref())) && !part.contains('\0')
     };
-    text.split('/').all(is_name) && !has_litter(text)
+    text.split('/').all(is_name) && !is_ignored_file(text)
 }
 
 /// The file that notes how one task is stored. The fields are the keys of the file.

@@ -99,7 +99,7 @@ impl<'a> StorageCheck<'a> {
                 continue;
             }
             for path in &passed_over[id] {
-                let location = self.dataset.source.locate(path);
+                let location = self.dataset.tree.locate(path);
                 let help = "if they are samples, give the task \"files\" that match them, \
                             as a list if their extensions differ";
                 let item = format!("task {:?}: {location}", task.name());

@@ -17,10 +17,6 @@ pub(crate) use open_file::{FileVersion, OpenFile};
 pub use own::DataSource;
 pub(crate) use own::OwnSource;
 
-pub(crate) use self::{
-    TreeFile as File, is_ignored_file as has_litter, is_ignored_name as is_litter,
-};
-
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 

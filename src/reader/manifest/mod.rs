@@ -22,7 +22,7 @@ use crate::dataset::statistics::Statistics;
 use crate::dataset::{ClipSettings, Dataset};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::keys::Keys;
-use crate::io::source::{self, File, FileTree};
+use crate::io::source::{self, FileTree, TreeFile};
 use crate::io::text;
 use crate::io::version::StoredFormat;
 use crate::limits::Limits;
@@ -100,7 +100,9 @@ impl Parser<'_> {
         if let Some(path) = path {
             return text::json_file(path, self.limits);
         }
-        let read = self.source.read(File::at(MANIFEST), self.limits.manifest());
+        let read = self
+            .source
+            .read(TreeFile::at(MANIFEST), self.limits.manifest());
         if let Some(bytes) = source::optional(read)? {
             return text::json(&bytes, self.limits);
         }
@@ -145,7 +147,9 @@ impl Parser<'_> {
     }
 
     fn statistics(&self, path: &str) -> Result<Statistics> {
-        let bytes = self.source.read(File::at(path), self.limits.manifest())?;
+        let bytes = self
+            .source
+            .read(TreeFile::at(path), self.limits.manifest())?;
         Statistics::from_json(text::json(&bytes, self.limits)?)
     }
 

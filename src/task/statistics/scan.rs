@@ -362,7 +362,8 @@ mod tests {
 
     #[test]
     fn the_largest_bytes_overflow_no_sum() {
-        // 254² has a large high byte and 15² a large low one. Two values' std is half their distance.
+        // 254² has a large high byte and 15² a large low one. Two values' std is half their
+        // distance.
         let pixels = [[255u8, 254, 15], [255, 252, 15]].repeat(20_000);
         let found = scanned(Array::new(pixels.concat(), [200, 200, 3]).unwrap());
         let figures = |channel: usize| [found[channel].mean, found[channel].std()];

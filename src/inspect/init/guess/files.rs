@@ -11,7 +11,7 @@ use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::inspect::init::names::{self, Hint};
 use crate::io::format::{self, DecodeOptions, Formats, PictureFacts, Pixels, Precedence};
-use crate::io::source::{File, FileTree};
+use crate::io::source::{FileTree, TreeFile};
 use crate::limits::Limits;
 use crate::runtime::digest;
 use crate::runtime::threads::{Workers, guarded};
@@ -169,7 +169,9 @@ impl TaskFiles<'_> {
 
     pub fn bytes(&self, path: &str) -> Result<bytes::Bytes> {
         let access = self.access;
-        access.source.read(File::at(path), access.limits.array())
+        access
+            .source
+            .read(TreeFile::at(path), access.limits.array())
     }
 
     pub fn options(&self, pixels: Pixels) -> DecodeOptions<'_> {
