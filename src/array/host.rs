@@ -338,22 +338,22 @@ impl Area {
 }
 
 /// What is read when an [`Area`] is asked for. It may hold more than that.
-pub struct Part {
+pub struct ImagePart {
     pub array: Array,
     /// `None` if the array is the whole image.
-    pub place: Option<Place>,
+    pub place: Option<PartPosition>,
 }
 
-/// Where a [`Part`] lies in its image.
+/// Where an [`ImagePart`] lies in its image.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct PartPosition {
     pub top: usize,
     pub left: usize,
     pub image_height: usize,
     pub image_width: usize,
 }
 
-impl Part {
+impl ImagePart {
     pub fn whole(array: Array) -> Self {
         Self { array, place: None }
     }

@@ -11,4 +11,4 @@ pub(crate) use cast::widen_eight_halves;
 pub(crate) use cast::{blend_into, cast_into, narrow};
 pub use dtype::{Dtype, Element};
 pub use host::Array;
-pub(crate) use host::{Area, Part, Place};
+pub(crate) use host::{Area, ImagePart, PartPosition};

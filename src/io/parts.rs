@@ -20,7 +20,7 @@ const ORIGIN: &str = "origin";
 
 /// Hashes of what a part was made from.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Origin {
+pub(crate) struct PartOrigin {
     pub settings: u64,
     pub files: u64,
 }
@@ -35,14 +35,14 @@ pub(crate) struct Parts<'a> {
 impl Parts<'_> {
     /// `origin` must have been found before the files were read, so that a change meanwhile is
     /// noticed.
-    pub fn write(&self, rank: Rank, origin: Origin, mut part: ChecksummedFile) -> Result<()> {
+    pub fn write(&self, rank: Rank, origin: PartOrigin, mut part: ChecksummedFile) -> Result<()> {
         part.put_json(ORIGIN, &origin)?;
         output::create_folder(self.folder)?;
         part.write(&self.path(rank), self.format)
     }
 
     /// A part, unless it is missing or was made from something else.
-    pub fn read(&self, rank: Rank, origin: Origin) -> Result<ChecksummedFile> {
+    pub fn read(&self, rank: Rank, origin: PartOrigin) -> Result<ChecksummedFile> {
         let path = self.path(rank);
         let read = || {
             if !path.is_file() {
@@ -132,7 +132,7 @@ impl Iterator for Ranks {
     }
 }
 
-fn check_origin(found: Origin, expected: Origin) -> Result<()> {
+fn check_origin(found: PartOrigin, expected: PartOrigin) -> Result<()> {
     let cause = if found.settings != expected.settings {
         "this part was made with other tasks, samples or options"
     } else if found.files != expected.files {

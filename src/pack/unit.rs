@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::geometry::Size;
 use crate::io::format::checksummed::ChecksummedFile;
 use crate::io::output::UNFINISHED_WORK;
-use crate::io::parts::{Origin, Parts};
+use crate::io::parts::{PartOrigin, Parts};
 use crate::io::version::StoredFormat;
 use crate::runtime::digest::Digest;
 use crate::runtime::rank::Rank;
@@ -105,7 +105,7 @@ impl<'a> WorkUnit<'a> {
         Ok(self.receipt_with(self.origin()?))
     }
 
-    fn receipt_with(&self, origin: Origin) -> Option<Receipt> {
+    fn receipt_with(&self, origin: PartOrigin) -> Option<Receipt> {
         let work = self.folder.join(UNFINISHED_WORK);
         let file = receipts(&work).read(self.number, origin).ok()?;
         let mut receipt: Receipt = file.get_json("receipt").ok()?;
@@ -124,7 +124,7 @@ impl<'a> WorkUnit<'a> {
         Some(digest.finish())
     }
 
-    fn origin(&self) -> Result<Origin> {
+    fn origin(&self) -> Result<PartOrigin> {
         let mut settings = Digest::default()
             .number(self.first as u64)
             .numbers(self.fingerprint())
@@ -142,13 +142,13 @@ impl<'a> WorkUnit<'a> {
             let keys = summary_keys(self.dataset, &self.dataset.graph.order, sample)?;
             files = files.numbers(keys.iter().map(|key| key.contents));
         }
-        Ok(Origin {
+        Ok(PartOrigin {
             settings: settings.finish(),
             files: files.finish(),
         })
     }
 
-    fn write(&self, origin: Origin) -> Result<()> {
+    fn write(&self, origin: PartOrigin) -> Result<()> {
         let mut receipt = Receipt {
             shards: Vec::new(),
             colors: vec![UsedColors::default(); self.dataset.graph.order.len()],

@@ -14,7 +14,7 @@ use super::values::color::Colors;
 use super::values::labels::{LabelRules, occurring_bytes, unknown_color};
 use super::values::{IGNORED, Quantity, Units, Values};
 use super::{Classes, Domain, PaletteLabels, Representation};
-use crate::array::{Area, Array, Dtype, Part};
+use crate::array::{Area, Array, Dtype, ImagePart};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Axes;
 use crate::io::format::{self, DecodeOptions, Formats, Palette, PictureFacts, Pixels};
@@ -93,14 +93,14 @@ impl<'a> Decoder<'a> {
     }
 
     /// As [`read`](Self::read), but perhaps with no more of an image than `area`.
-    pub fn read_part(&self, path: &str, bytes: Bytes, area: &Area) -> Result<Part> {
+    pub fn read_part(&self, path: &str, bytes: Bytes, area: &Area) -> Result<ImagePart> {
         if self.storage.layout == Layout::Chw || self.deciding_palette(path, &bytes).is_some() {
-            return self.read(path, bytes).map(Part::whole);
+            return self.read(path, bytes).map(ImagePart::whole);
         }
         let part = format::read_part(self.formats(), path, bytes, area, &self.options())?;
         match part.place {
             Some(_) => Ok(part),
-            None => self.arrange(part.array).map(Part::whole),
+            None => self.arrange(part.array).map(ImagePart::whole),
         }
     }
 

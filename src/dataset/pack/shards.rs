@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::catalog::{ArrayEntry, ArrayLayout, Catalog, PackedTask, Shard, Span};
 use super::compression::{TILE_HEIGHT, TILE_WIDTH, Words};
-use crate::array::{Area, Array, Part, Place};
+use crate::array::{Area, Array, ImagePart, PartPosition};
 use crate::dataset::index::{Entries, EntryId, Ids, Listing};
 use crate::dataset::task_source::{StoredPart, TaskSource};
 use crate::error::{Error, Result};
@@ -73,18 +73,18 @@ impl PackedArrays {
     }
 
     /// At least `area` of an image.
-    fn read_area(&self, sample: EntryId, id: &str, area: &Area) -> Result<Part> {
+    fn read_area(&self, sample: EntryId, id: &str, area: &Area) -> Result<ImagePart> {
         let layout = self.layout(sample);
         if layout.compressed {
             return self.read_tiles(sample, id, Some(area));
         }
-        let place = Place {
+        let place = PartPosition {
             top: area.rows.start,
             left: 0,
             image_height: layout.shape[0],
             image_width: layout.shape[1],
         };
-        Ok(Part {
+        Ok(ImagePart {
             array: self.read_rows(sample, id, Some(area.rows.clone()))?,
             place: Some(place),
         })
@@ -125,7 +125,7 @@ impl PackedArrays {
     }
 
     /// The tiles of a compressed array that `area` touches, or all.
-    fn read_tiles(&self, sample: EntryId, id: &str, area: Option<&Area>) -> Result<Part> {
+    fn read_tiles(&self, sample: EntryId, id: &str, area: Option<&Area>) -> Result<ImagePart> {
         let layout = self.layout(sample);
         let size = self.size(layout)?;
         let tiling = layout.tiling().ok_or_else(|| malformed(id))?;
@@ -134,7 +134,7 @@ impl PackedArrays {
         let area = area.unwrap_or(&whole);
         let block_range = touched(&area.rows, TILE_HEIGHT, height);
         let tiles = touched(&area.columns, TILE_WIDTH, tiling.width);
-        let place = Place {
+        let place = PartPosition {
             top: block_range.start * TILE_HEIGHT,
             left: tiles.start * TILE_WIDTH,
             image_height: height,
@@ -162,7 +162,7 @@ impl PackedArrays {
             let done = tiling.decompress(block, tiles.clone(), &mut words, rows);
             done.ok_or_else(|| malformed(id))?;
         }
-        Ok(Part {
+        Ok(ImagePart {
             array: Array::from_bytes(layout.dtype, shape, pixels.freeze())?,
             place: Some(place),
         })

@@ -9,7 +9,7 @@ use crate::dataset::{Dataset, PerTask, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::io::format::checksummed::ChecksummedFile;
-use crate::io::parts::{Origin, Parts};
+use crate::io::parts::{PartOrigin, Parts};
 use crate::io::version::StoredFormat;
 use crate::runtime::digest::Digest;
 use crate::runtime::rank::Rank;
@@ -201,10 +201,10 @@ const PART_FORMAT: StoredFormat = StoredFormat {
 };
 
 /// Each record knows its own task and files, so that the parts of all samples serve any split.
-fn origin(dataset: &Dataset) -> Origin {
+fn origin(dataset: &Dataset) -> PartOrigin {
     let tasks = dataset.graph.tasks.first();
     let formats = tasks.and_then(|task| task.storage().formats.fingerprint());
-    Origin {
+    PartOrigin {
         settings: Digest::default().numbers(formats).finish(),
         files: 0,
     }

@@ -22,7 +22,7 @@ pub(super) use shared_rows::SharedRows;
 pub(crate) use shared_rows::{RowTable, row_of};
 
 use super::index::{Entries, EntryId, Ids, Listing};
-use crate::array::{Area, Array, Part};
+use crate::array::{Area, Array, ImagePart};
 use crate::error::{Error, Result};
 use crate::io::format::Probed;
 
@@ -67,7 +67,7 @@ pub(crate) trait TaskSource: Send + Sync {
         fetched: Option<Bytes>,
         _area: &Area,
     ) -> Result<StoredPart<'_>> {
-        Ok(Part::whole(self.read(entry, id, fetched)?).into())
+        Ok(ImagePart::whole(self.read(entry, id, fetched)?).into())
     }
 
     /// Whether `read_part` reads about as few rows as it is asked for, from every entry.
@@ -98,14 +98,14 @@ pub(crate) trait TaskSource: Send + Sync {
 
 /// Some pixels of a stored image.
 pub(crate) struct StoredPart<'a> {
-    pub part: Part,
+    pub part: ImagePart,
     /// To be called once the part has been decoded without an error. A source may then trust the
     /// pixels outside later crops.
     pub on_decoded: Option<Box<dyn FnOnce() + 'a>>,
 }
 
-impl From<Part> for StoredPart<'_> {
-    fn from(part: Part) -> Self {
+impl From<ImagePart> for StoredPart<'_> {
+    fn from(part: ImagePart) -> Self {
         let on_decoded = None;
         Self { part, on_decoded }
     }

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::file_memo::{ContentHash, FileFact, FileMemo, VersionedFact};
 use super::{StoredPart, TaskSource};
-use crate::array::{Area, Array, Part};
+use crate::array::{Area, Array, ImagePart};
 use crate::dataset::index::{Entries, EntryId, Ids, Listing, natural_order};
 use crate::dataset::search::SampleFile;
 use crate::error::{Error, Result};
@@ -216,7 +216,12 @@ impl SampleFiles {
     }
 
     /// Some rows of a file that has been verified, if it is unchanged until they have been read.
-    fn verified_rows(&self, file: EntryId, open: &OpenFile, rows: &Range<usize>) -> Option<Part> {
+    fn verified_rows(
+        &self,
+        file: EntryId,
+        open: &OpenFile,
+        rows: &Range<usize>,
+    ) -> Option<ImagePart> {
         let known = self.memo.get(file)?;
         let FileFact::Verified(array) = known.fact else {
             return None;
@@ -237,7 +242,7 @@ impl SampleFiles {
         let bytes = open.read_whole(decoder.limits().array())?;
         let array = decoder.read(path, bytes.clone())?;
         let plain = PlainArray::within(&bytes, &array);
-        let mut stored = StoredPart::from(Part::whole(array));
+        let mut stored = StoredPart::from(ImagePart::whole(array));
         if let Some(version) = version
             && let Some(plain) = plain
             && open.version() == Some(version)
@@ -251,7 +256,13 @@ impl SampleFiles {
 
     /// At least `area` of a file that has no checksum, but in which damage shifts all later pixels.
     /// Only its end shows that, so the first read of these `bytes` decodes all of them.
-    fn verified_part(&self, file: EntryId, path: &str, bytes: Bytes, area: &Area) -> Result<Part> {
+    fn verified_part(
+        &self,
+        file: EntryId,
+        path: &str,
+        bytes: Bytes,
+        area: &Area,
+    ) -> Result<ImagePart> {
         let decoder = self.task.decoder();
         let contents = ContentHash::of(&bytes);
         if self.memo.is_croppable(file, contents) {
@@ -259,7 +270,7 @@ impl SampleFiles {
         }
         let Some(whole) = format::whole_area(decoder.formats(), path, &bytes, &decoder.options())
         else {
-            return decoder.read(path, bytes).map(Part::whole);
+            return decoder.read(path, bytes).map(ImagePart::whole);
         };
         let part = decoder.read_part(path, bytes, &whole)?;
         if part.place.is_some() {
@@ -276,7 +287,7 @@ fn unchecked_rows(
     open: &OpenFile,
     decoder: Decoder<'_>,
     rows: &Range<usize>,
-) -> Option<Part> {
+) -> Option<ImagePart> {
     let mut array = PlainArray::in_unchecked(decoder.formats(), path, open, &decoder.options())?;
     array.header.shape = decoder.shape_when_read(&array.header.shape);
     if decoder.is_stored_channels_first(&array.header.shape) {

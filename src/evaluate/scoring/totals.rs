@@ -13,7 +13,7 @@ use crate::dataset::{SampleId, SampleReader};
 use crate::error::Result;
 use crate::evaluate::Metrics;
 use crate::io::format::checksummed::ChecksummedFile;
-use crate::io::parts::{Origin, Parts};
+use crate::io::parts::{PartOrigin, Parts};
 use crate::io::version::StoredFormat;
 use crate::runtime::rank::Rank;
 
@@ -142,8 +142,8 @@ fn parts(folder: &Path) -> Parts<'_> {
     Parts { folder, format }
 }
 
-fn origin(comparison: &Comparison, rank: Rank) -> Result<Origin> {
-    Ok(Origin {
+fn origin(comparison: &Comparison, rank: Rank) -> Result<PartOrigin> {
+    Ok(PartOrigin {
         settings: comparison.hash_settings(),
         files: comparison.hash_files(share(comparison, rank))?,
     })

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use rawzip::ReaderAt;
 
 use super::picture::PictureFacts;
-use crate::array::{Area, Array, Dtype, Part, Place};
+use crate::array::{Area, Array, Dtype, ImagePart, PartPosition};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::OpenFile;
 use crate::limits::Limits;
@@ -122,19 +122,19 @@ pub trait Format: Send + Sync + 'static {
         bytes: &Bytes,
         area: &Area,
         options: &DecodeOptions<'_>,
-    ) -> Result<Option<Part>> {
+    ) -> Result<Option<ImagePart>> {
         let header = probe_within_limits(self, bytes, options)?;
         if let Some((cropped, place)) = header.cropped(area)
             && let Some(array) =
                 self.decode_crop(bytes, options.key, area.rows.clone(), area.columns.clone())?
         {
-            return Ok(Some(Part {
+            return Ok(Some(ImagePart {
                 array: cropped.check_decoded(array, "decode_crop")?,
                 place: Some(place),
             }));
         }
         let array = header.check_decoded(self.decode(bytes, options.key)?, "decode")?;
-        Ok(Some(Part::whole(array)))
+        Ok(Some(ImagePart::whole(array)))
     }
 
     /// Whether damage outside an area can change the pixels of `read_part` unnoticed.
@@ -178,7 +178,7 @@ macro_rules! required_methods {
             _: &Bytes,
             _: &$crate::array::Area,
             _: &DecodeOptions<'_>,
-        ) -> Result<Option<$crate::array::Part>> {
+        ) -> Result<Option<$crate::array::ImagePart>> {
             Ok(None)
         }
     };
@@ -257,7 +257,7 @@ impl Header {
     }
 
     /// The header and the place of an area, if that is a part of an image and not all of it.
-    fn cropped(&self, area: &Area) -> Option<(Self, Place)> {
+    fn cropped(&self, area: &Area) -> Option<(Self, PartPosition)> {
         let (&[height, width] | &[height, width, _]) = self.shape() else {
             return None;
         };
@@ -268,7 +268,7 @@ impl Header {
         }
         let mut cropped = self.clone();
         cropped.shape[..2].copy_from_slice(&[area.rows.len(), area.columns.len()]);
-        let place = Place {
+        let place = PartPosition {
             top: area.rows.start,
             left: area.columns.start,
             image_height: height,

@@ -12,7 +12,7 @@ use bytes::Bytes;
 
 use super::interface::FileView;
 use super::{DecodeOptions, Formats, Header, npy};
-use crate::array::{Array, Part, Place};
+use crate::array::{Array, ImagePart, PartPosition};
 use crate::io::source::OpenFile;
 
 /// Where a file's elements are, if they are uncompressed, row by row and in this machine's byte
@@ -60,7 +60,7 @@ impl PlainArray {
     }
 
     /// These rows of an image, unless they cannot be had. Reading the whole file then says why.
-    pub fn read_rows(&self, file: &OpenFile, rows: &Range<usize>) -> Option<Part> {
+    pub fn read_rows(&self, file: &OpenFile, rows: &Range<usize>) -> Option<ImagePart> {
         let (height, width, channels) = match *self.header.shape() {
             [height, width] => (height, width, 1),
             [height, width, channels] => (height, width, channels),
@@ -75,13 +75,13 @@ impl PlainArray {
 
         let mut header = self.header.clone();
         header.shape[0] = rows.len();
-        let place = Place {
+        let place = PartPosition {
             top: rows.start,
             left: 0,
             image_height: height,
             image_width: width,
         };
-        Some(Part {
+        Some(ImagePart {
             array: header.into_array(elements).ok()?,
             place: Some(place),
         })

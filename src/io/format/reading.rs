@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::interface::FileView;
 use super::registry::Registered;
 use super::{DecodeOptions, Formats, Header, PictureFacts};
-use crate::array::{Area, Array, Part};
+use crate::array::{Area, Array, ImagePart};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::{FileTree, FileVersion, TreeFile};
 
@@ -146,13 +146,13 @@ pub(crate) fn read_part(
     bytes: Bytes,
     area: &Area,
     options: &DecodeOptions<'_>,
-) -> Result<Part> {
+) -> Result<ImagePart> {
     let registered = identify(formats, path, &bytes, options)?;
     match registered.run(|format| format.read_part(&bytes, area, options)) {
         Ok(Some(part)) => Ok(part),
         Err(error) if error.kind() != ErrorKind::Corrupt => Err(error),
         // Damage is judged on the whole file, so that a crop is refused in the same words.
-        Ok(None) | Err(_) => read_as(registered, bytes, options).map(Part::whole),
+        Ok(None) | Err(_) => read_as(registered, bytes, options).map(ImagePart::whole),
     }
 }
 

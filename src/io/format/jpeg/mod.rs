@@ -22,7 +22,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use super::interface::{FileView, check_expansion, required_methods};
 use super::picture::{self, Orientation, Picture, PictureFacts};
 use super::{DecodeOptions, Format, Header};
-use crate::array::{Area, Array, Dtype, Part, Place};
+use crate::array::{Area, Array, Dtype, ImagePart, PartPosition};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
@@ -56,13 +56,13 @@ impl Format for JpegFormat {
         bytes: &Bytes,
         area: &Area,
         options: &DecodeOptions<'_>,
-    ) -> Result<Option<Part>> {
+    ) -> Result<Option<ImagePart>> {
         if options.pixels.are_labels() {
             return Ok(None);
         }
         let (jpeg, picture) = open(bytes, options)?;
         let upright = picture.result_header(options.pixels);
-        let place = Place {
+        let place = PartPosition {
             top: area.rows.start,
             left: area.columns.start,
             image_height: upright.shape[0],
@@ -87,7 +87,7 @@ impl Format for JpegFormat {
             None => (jpeg.decode_with_crate(&picture)?, picture, None),
         };
         let array = picture.finish(picture.decoded_header().into_array(pixels)?, options.pixels)?;
-        Ok(Some(Part { array, place }))
+        Ok(Some(ImagePart { array, place }))
     }
 
     fn has_unchecked_parts(&self) -> bool {
@@ -444,7 +444,7 @@ mod tests {
         let limits = Limits::default();
         on_every_level(|| {
             let part = JpegFormat.read_part(&file, &area, &DecodeOptions::plain(&limits));
-            let Part { array, place } = part.unwrap().unwrap();
+            let ImagePart { array, place } = part.unwrap().unwrap();
             let (top, left) = place.map_or((0, 0), |place| (place.top, place.left));
             let (found, _) = array.bytes().as_chunks::<3>();
             for y in area.rows.clone() {

@@ -26,7 +26,7 @@ use super::interface::{FileView, required_methods};
 use super::picture::{self, Orientation, Palette, Picture, PictureFacts};
 use super::writing::{cannot_hold, side};
 use super::{DecodeOptions, Format, Header};
-use crate::array::{Area, Array, Dtype, Part, Place};
+use crate::array::{Area, Array, Dtype, ImagePart, PartPosition};
 use crate::error::{Error, Result};
 use crate::io::deflate;
 use crate::runtime::memory::Scratch;
@@ -59,7 +59,7 @@ impl Format for PngFormat {
         bytes: &Bytes,
         area: &Area,
         options: &DecodeOptions<'_>,
-    ) -> Result<Option<Part>> {
+    ) -> Result<Option<ImagePart>> {
         if options.pixels.are_labels() {
             return Ok(None);
         }
@@ -72,7 +72,7 @@ impl Format for PngFormat {
         let Some(pixels) = decode_ordinary(bytes, &reader, area)? else {
             return Ok(None);
         };
-        let place = Place {
+        let place = PartPosition {
             top: area.rows.start,
             left: area.columns.start,
             image_height: picture.height,
@@ -83,7 +83,7 @@ impl Format for PngFormat {
             width: area.columns.len(),
             ..picture
         };
-        Ok(Some(Part {
+        Ok(Some(ImagePart {
             array: part.finish(part.decoded_header().into_array(pixels)?, options.pixels)?,
             place: Some(place),
         }))
