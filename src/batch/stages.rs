@@ -3,14 +3,13 @@
 use super::buffers::TaskBuffers;
 use super::timing::{Stopwatch, TimedContext};
 use super::{Output, Recipe, SlotId, Stage};
-use crate::array::Dtype;
 use crate::dataset::{Clip, ClipReader, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::transform::{
-    Absent, Band, ClipFrame, DrawnStep, OutputShape, PlannedImage, SampleInputs, SamplePlan,
-    SampleRng, TaskInput, TaskPlan, plan_sample,
+    Absent, ClipFrame, DrawnStep, OutputShape, PlannedImage, SampleInputs, SamplePlan, SampleRng,
+    TaskInput, TaskPlan, check_has_signs, plan_sample,
 };
 use crate::wording;
 
@@ -75,7 +74,7 @@ impl From<Error> for Failure {
 impl<'a> SampleJob<'a> {
     pub fn run(&self) -> Result<WrittenSample, Failure> {
         let reader = ClipReader::new(&self.recipe.clips, self.clip);
-        let parts = self.parts(&reader);
+        let jobs = self.frame_jobs(&reader);
         let stopwatch = &self.stopwatch;
         let context = TimedContext {
             context: &reader,
@@ -83,13 +82,13 @@ impl<'a> SampleJob<'a> {
         };
 
         // 1. Probe: learn each image's size from its header.
-        let probed = parts.iter().map(|part| part.probe(stopwatch));
+        let probed = jobs.iter().map(|job| job.probe(stopwatch));
         let inputs = SampleInputs {
             tasks: probed.collect::<Result<_>>()?,
             context: &context,
         };
 
-        let (fill_columns, absent) = self.absent(&parts, &reader)?;
+        let (fill_columns, absent) = self.absent(&jobs, &reader)?;
 
         // 2. Plan: run the steps once, for all tasks and frames together.
         let SamplePlan {
@@ -97,28 +96,28 @@ impl<'a> SampleJob<'a> {
             fills,
             steps,
         } = stopwatch
-            .time(Stage::Plan, None, || self.plan(&parts, inputs, &absent))
-            .map_err(|error| self.explain_failed_plan(&parts, error))?;
+            .time(Stage::Plan, None, || self.plan(&jobs, inputs, &absent))
+            .map_err(|error| self.explain_failed_plan(&jobs, error))?;
 
-        // One part after the other, so that each is written while its file is still in the cache.
-        let mut frames = Vec::with_capacity(parts.len());
-        for (part, mut plan) in parts.iter().zip(tasks) {
+        // One frame after the other, so that each is written while its file is still in the cache.
+        let mut frames = Vec::with_capacity(jobs.len());
+        for (job, mut plan) in jobs.iter().zip(tasks) {
             frames.push(WrittenFrame {
-                column: part.column,
-                position: part.position,
+                column: job.column,
+                position: job.position,
                 image: plan.record.take(),
             });
-            let task = Some(part.output.task.name());
+            let task = Some(job.output.task.name());
 
             // 3. Read: only the pixels that the plan needs, where the file allows that.
-            let read = || plan.source(|area| part.reader.area(part.output.id, area));
+            let read = || plan.source(|area| job.reader.area(job.output.id, area));
             let source = stopwatch.time(Stage::Read, task, read)?;
-            check_has_signs(&part.output.task, &source).map_err(|error| part.blame(error))?;
+            check_has_signs(&job.output.task, &source).map_err(|error| job.blame(error))?;
 
             // 4. Write: one pass, straight into the batch.
-            let write = || part.buffers.write(part.slot, plan, &source);
+            let write = || job.buffers.write(job.slot, plan, &source);
             let written = stopwatch.time(Stage::Write, task, write);
-            written.map_err(|error| part.blame(error))?;
+            written.map_err(|error| job.blame(error))?;
         }
         let fills = fill_columns.into_iter().zip(fills).collect();
         Ok(WrittenSample {
@@ -131,7 +130,7 @@ impl<'a> SampleJob<'a> {
     /// What the steps must follow although the sample lacks it, and the column of each such image.
     fn absent(
         &self,
-        parts: &[FrameJob<'_, '_>],
+        jobs: &[FrameJob<'_, '_>],
         reader: &ClipReader<'_>,
     ) -> Result<(Vec<usize>, Absent<'a>)> {
         let Recipe {
@@ -140,7 +139,7 @@ impl<'a> SampleJob<'a> {
         let mut columns = Vec::new();
         let mut absent = Absent::default();
         for (column, output) in outputs.iter().enumerate() {
-            if !output.task.is_image() || parts.iter().any(|part| part.column == column) {
+            if !output.task.is_image() || jobs.iter().any(|job| job.column == column) {
                 continue;
             }
             // Should there be no example, that is an error only if the batch needs one.
@@ -159,8 +158,8 @@ impl<'a> SampleJob<'a> {
     }
 
     /// The frames that the sample has of each output.
-    fn parts<'b>(&'b self, reader: &'b ClipReader<'a>) -> Vec<FrameJob<'b, 'a>> {
-        let mut parts = Vec::new();
+    fn frame_jobs<'b>(&'b self, reader: &'b ClipReader<'a>) -> Vec<FrameJob<'b, 'a>> {
+        let mut jobs = Vec::new();
         let outputs = self.recipe.outputs.iter().zip(self.buffers);
         for (column, (output, buffers)) in outputs.enumerate() {
             for (position, slot) in self.slot.of_frames(output.offsets().len()).enumerate() {
@@ -168,7 +167,7 @@ impl<'a> SampleJob<'a> {
                 if let Some(reader) = reader.frame(frame.offset)
                     && output.is_in(reader.id())
                 {
-                    parts.push(FrameJob {
+                    jobs.push(FrameJob {
                         output,
                         buffers,
                         reader,
@@ -180,26 +179,26 @@ impl<'a> SampleJob<'a> {
                 }
             }
         }
-        parts
+        jobs
     }
 
     fn plan<'b>(
         &'b self,
-        parts: &[FrameJob<'_, '_>],
+        jobs: &[FrameJob<'_, '_>],
         inputs: SampleInputs<'b>,
         absent: &Absent<'b>,
     ) -> Result<SamplePlan> {
         let plan = plan_sample(&self.recipe.pipeline, inputs, absent, &self.rng)?;
-        check_frames_end_alike(parts, &plan.tasks)?;
-        self.check_room(parts, &plan.tasks)?;
+        check_frames_end_alike(jobs, &plan.tasks)?;
+        self.check_room(jobs, &plan.tasks)?;
         Ok(plan)
     }
 
     /// Refuses a batch that would exhaust the memory, before any of it is written.
-    fn check_room(&self, parts: &[FrameJob<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
+    fn check_room(&self, jobs: &[FrameJob<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
         let mut bytes = 0;
-        for (part, plan) in parts.iter().zip(plans) {
-            bytes += part.buffers.bytes_for(&plan.shape) as u64;
+        for (job, plan) in jobs.iter().zip(plans) {
+            bytes += job.buffers.bytes_for(&plan.shape) as u64;
         }
         match self.room {
             Some(room) if bytes > room => {
@@ -215,9 +214,9 @@ impl<'a> SampleJob<'a> {
 
     /// A plan rests on headers that have not been verified yet, so a damaged file may be the real
     /// cause. If every file is sound, sizes that do not fit the steps are the set-up's fault.
-    fn explain_failed_plan(&self, parts: &[FrameJob<'_, '_>], error: Error) -> Failure {
-        for part in parts {
-            if let Err(fault) = part.reader.values(part.output.id) {
+    fn explain_failed_plan(&self, jobs: &[FrameJob<'_, '_>], error: Error) -> Failure {
+        for job in jobs {
+            if let Err(fault) = job.reader.values(job.output.id) {
                 return fault.into();
             }
         }
@@ -280,37 +279,20 @@ impl<'a> FrameJob<'a, '_> {
     }
 }
 
-/// Refuses directions that are read from a picture's levels as if none could be negative.
-fn check_has_signs(task: &Task, source: &Band) -> Result<()> {
-    let dtype = source.values.stored().dtype();
-    let is_unshifted = task.storage().units.offset.is_empty();
-    if !(matches!(dtype, Dtype::U8 | Dtype::U16)
-        && is_unshifted
-        && task.geometry().is_unit_length())
-    {
-        return Ok(());
-    }
-    let cause = format!("its directions are stored as {dtype}, so none could point left or up");
-    let scale = 2.0 / dtype.bounds().1;
-    let help = format!("for the usual encoding, set \"scale\": {scale} and \"offset\": -1");
-    Err(Error::config(cause).with_help(help))
-}
-
 /// Refuses a task whose frames cannot lie along one axis.
-fn check_frames_end_alike(parts: &[FrameJob<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
-    for (parts, plans) in parts.windows(2).zip(plans.windows(2)) {
+fn check_frames_end_alike(jobs: &[FrameJob<'_, '_>], plans: &[TaskPlan]) -> Result<()> {
+    for (jobs, plans) in jobs.windows(2).zip(plans.windows(2)) {
         let is_padded_later = plans[0].list_len().is_some();
-        if parts[0].column != parts[1].column || plans[0].shape == plans[1].shape || is_padded_later
-        {
+        if jobs[0].column != jobs[1].column || plans[0].shape == plans[1].shape || is_padded_later {
             continue;
         }
         let cause = format!(
             "the frames of a clip must end at one size: {}, but {}",
-            parts[0].describe(&plans[0]),
-            parts[1].describe(&plans[1])
+            jobs[0].describe(&plans[0]),
+            jobs[1].describe(&plans[1])
         );
         return Err(Error::shape(cause)
-            .in_task(parts[0].output.task.name())
+            .in_task(jobs[0].output.task.name())
             .with_help("end the transforms with a `resize`, `pad` or crop to [height, width]"));
     }
     Ok(())

@@ -43,6 +43,7 @@ fn would_replace(role: &str) -> Error {
     Error::config(format!("the output would replace {role}")).with_help("write to another path")
 }
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 impl ReaderBuilder {
     /// Refuses a path for a draft of the manifest if that file exists, unless `force` is set and it
     /// is none of the dataset's data.

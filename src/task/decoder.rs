@@ -204,7 +204,7 @@ impl<'a> Decoder<'a> {
 impl Decoder<'_> {
     /// The true values of a stored array.
     pub fn decode(&self, stored: Array) -> Result<Values> {
-        if self.is_list() && stored.len() == 0 {
+        if self.is_list() && stored.is_empty() {
             return self.conform(stored.into());
         }
         refuse_empty(stored.shape())?;

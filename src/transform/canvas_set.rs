@@ -6,7 +6,7 @@ use super::input::NoFiles;
 use super::moves;
 use super::views::{self, ViewFrame, image_rank};
 use super::{
-    Absent, Canvas, ClipFrame, Input, Interpolation, Pipeline, SampleContext, SampleInputs,
+    Absent, Canvas, ClipFrame, Input, Interpolation, Pipeline, SampleContext, SampleInputs, Step,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Size, Warp};
@@ -28,7 +28,8 @@ pub(super) enum Role {
     Followed,
     /// A blank for the image that the flow on the canvas with this index points into.
     TargetOf(usize),
-    /// A blank for a task that the sample lacks. A fault of it matters only once it is asked for.
+    /// A blank for an image that the sample lacks, or for the target of flow that it lacks. A fault
+    /// of it matters only once it is asked for.
     StandIn,
 }
 
@@ -140,20 +141,25 @@ impl<'a> CanvasSet<'a> {
         self.members.len() - 1
     }
 
-    /// Adds the tasks that steps read and that are not delivered, in every frame of the sample.
+    /// Adds the tasks that steps read, in each frame for which they are not delivered.
     fn add_read_tasks(&mut self) -> Result<()> {
         let context = self.context;
         for name in self.pipeline.read_tasks() {
             let is_it = |task: &Task| task.name() == name;
             let is_there = self.members.iter().any(|it| is_it(it.canvas.task()));
+            let reads_each =
+                |step: &Step| step.per_frame && step.reads().iter().any(|it| it == name);
             let task = context.tasks().iter().find(|task| is_it(task));
-            let Some(task) = task.filter(|_| !is_there) else {
+            let Some(task) = task.filter(|_| !is_there || self.pipeline.leaves().any(reads_each))
+            else {
                 continue;
             };
             let mut frames: Vec<ClipFrame> =
                 self.members.iter().map(|it| it.canvas.frame()).collect();
             frames.sort();
             frames.dedup();
+            let delivered = self.members.iter().filter(|it| is_it(it.canvas.task()));
+            frames.retain(|&frame| delivered.clone().all(|it| it.canvas.frame() != frame));
             for frame in frames {
                 if let Some(input) = context.probe(name, frame.offset)? {
                     self.add(task, frame, input, Role::Read)?;

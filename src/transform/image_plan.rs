@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::UnreadImage;
 use super::following::PendingMoves;
 use super::kernel::{Band, Gaussian, Interpolation, Pass, PixelOp};
 use super::plan::ValueOp;
+use super::{UnreadImage, check_has_signs};
 use crate::array::Area;
 use crate::error::{Error, Result};
 use crate::geometry::{Direction, Point, Size, Warp};
@@ -297,6 +297,7 @@ impl<'a> ImagePlan<'a> {
             (None, Original::Values(values)) => Band::whole(values.clone()),
             (None, Original::Unread(image)) => image.read(self.pass.source_area())?,
         };
+        check_has_signs(self.task, &source)?;
         let Size { height, width } = self.pass.size();
         let shape = [height, width, source.values.channels()];
         let limits = self.task.decoder().limits();

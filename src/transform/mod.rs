@@ -61,7 +61,7 @@ pub use pipeline::Pipeline;
 pub use plan::Plan;
 pub(crate) use plan::{DrawnStep, PlannedImage};
 pub(crate) use planner::{SamplePlan, plan_sample, plan_shapes, true_values};
-pub(crate) use refusals::check_mirroring;
+pub(crate) use refusals::{check_has_signs, check_mirroring};
 pub(crate) use rng::SampleRng;
 pub use step::Step;
 pub(crate) use steps::BUILT_IN;

@@ -41,6 +41,17 @@ impl Pipeline {
         &self.steps
     }
 
+    /// The steps on the way to one, by its index here and then in each `one_of` that it lies in.
+    pub(super) fn steps_along(&self, path: &[usize]) -> Vec<&Step> {
+        let mut list = self.steps();
+        let mut descend = |&index: &usize| {
+            let step = &list[index];
+            list = step.choices();
+            step
+        };
+        path.iter().map(&mut descend).collect()
+    }
+
     /// All steps that hold no others, also those inside a `one_of`.
     pub(super) fn leaves(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(Step::leaves)

@@ -64,8 +64,9 @@ pub(crate) struct DrawnStep {
 
 /// The steps that one sample got with the numbers that they drew, and what that does to each image.
 ///
-/// It prints a line for each step and each image. Two plans are equal if they do the same to images
-/// of the same sizes. One in which a function of yours changes pixels equals no other.
+/// It prints a line for each step and each image. Two plans are equal if the same steps drew the
+/// same numbers, and do the same to images of the same sizes. One in which a function of yours
+/// changes pixels equals no other.
 ///
 /// ```
 /// use candle_multitask::MultiTaskReader;
@@ -109,8 +110,7 @@ impl Plan {
         inputs: &[(String, Option<&PlannedImage>)],
     ) -> Self {
         let step_line = |drawn: &DrawnStep| {
-            let first = &pipeline.steps()[drawn.path[0]];
-            let step = (drawn.path[1..].iter()).fold(first, |step, &index| &step.choices()[index]);
+            let step = pipeline.steps_along(&drawn.path)[drawn.path.len() - 1];
             let is_for_all = step.paired
                 && !step.per_frame
                 && step.keys.is_none()

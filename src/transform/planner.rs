@@ -288,7 +288,9 @@ impl<'a> Planner<'a> {
             }
             match self.transform_canvas(&mut run, index) {
                 Err(fault) if self.set.members[index].role == Role::StandIn => {
-                    self.set.members[index].fault = Some(step.blame(path[0])(fault));
+                    let steps = self.set.pipeline.steps_along(path).into_iter().zip(path);
+                    let fault = steps.rfold(fault, |fault, (step, &at)| step.blame(at)(fault));
+                    self.set.members[index].fault = Some(fault);
                 }
                 planned => planned?,
             }

@@ -4,7 +4,8 @@
 //! canvas refuses the sample. A stereo pair and normals without axes cannot follow a flip, which is
 //! refused once it is known what is delivered.
 
-use super::{Motion, Step, views};
+use super::{Band, Motion, Step, views};
+use crate::array::Dtype;
 use crate::error::{Error, Result};
 use crate::geometry::Direction;
 use crate::task::{Follows, ID, Location, Task};
@@ -224,4 +225,20 @@ fn read_alike(first: &Task, second: &Task) -> bool {
     };
     let channels = [one, other].map(|storage| storage.selection.as_ref().map(|kept| &kept.0));
     same_files && one.key == other.key && channels[0] == channels[1]
+}
+
+/// Refuses directions that are read from a picture's levels as if none could be negative.
+pub(crate) fn check_has_signs(task: &Task, source: &Band) -> Result<()> {
+    let dtype = source.values.stored().dtype();
+    let is_unshifted = task.storage().units.offset.is_empty();
+    if !(matches!(dtype, Dtype::U8 | Dtype::U16)
+        && is_unshifted
+        && task.geometry().is_unit_length())
+    {
+        return Ok(());
+    }
+    let cause = format!("its directions are stored as {dtype}, so none could point left or up");
+    let scale = 2.0 / dtype.bounds().1;
+    let help = format!("for the usual encoding, set \"scale\": {scale} and \"offset\": -1");
+    Err(Error::config(cause).with_help(help))
 }

@@ -44,7 +44,7 @@ pub(super) struct ViewFrame<'a> {
     pub view: Option<&'a str>,
     pub frame: ClipFrame,
     /// The frame whose camera stands in if this one has none.
-    stand_in: Option<ClipFrame>,
+    fallback: Option<ClipFrame>,
 }
 
 impl<'a> ViewFrame<'a> {
@@ -53,7 +53,7 @@ impl<'a> ViewFrame<'a> {
             context,
             view,
             frame,
-            stand_in: None,
+            fallback: None,
         }
     }
 
@@ -61,7 +61,7 @@ impl<'a> ViewFrame<'a> {
     pub fn after(context: &'a dyn SampleContext, view: Option<&'a str>, frame: ClipFrame) -> Self {
         let offset = frame.offset.saturating_add(1);
         Self {
-            stand_in: Some(frame),
+            fallback: Some(frame),
             ..Self::new(context, view, ClipFrame { offset, ..frame })
         }
     }
@@ -107,7 +107,7 @@ impl<'a> ViewFrame<'a> {
         if moves::whole_warp(moves).is_none() {
             return Ok(None);
         }
-        let stored = match (self.stored_camera(self.frame, size)?, self.stand_in) {
+        let stored = match (self.stored_camera(self.frame, size)?, self.fallback) {
             (None, Some(other)) => self.stored_camera(other, size)?,
             (camera, _) => camera,
         };

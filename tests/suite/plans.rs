@@ -195,3 +195,33 @@ fn a_plan_with_a_function_of_the_user_equals_no_other() -> TestResult {
     assert_says(&plan()?, &["a: 1×4; a step's own function"]);
     Ok(())
 }
+
+#[test]
+fn normals_without_signs_are_refused_after_an_earlier_pass_too() {
+    let data = Data::new();
+    data.png("normals/0.png", [1, 2, 3], &[128, 128, 255, 0, 128, 128]);
+    let steps = json!([{"op": "pad", "size": 4}, {"op": "resize", "size": [2, 2]}]);
+    data.describe(json!({"tasks": {"normals": {"kind": "normals"}}, "transforms": steps}));
+    assert_says(&data.refusal(), &["normals", "\"offset\": -1"]);
+}
+
+#[test]
+fn a_crop_for_each_frame_reads_labels_in_frames_that_do_not_deliver_them() -> TestResult {
+    let data = Data::new();
+    for id in 0..2 {
+        data.put(&format!("a/{id}.npy"), [1, 3], [0_f32, 1., 2.]);
+        data.put(&format!("labels/{id}.npy"), [1, 3], [0_u8, 0, 1]);
+    }
+    let crop = json!({
+        "op": "random_crop", "size": [1, 2], "max_class_share": 0.5, "by": "labels",
+        "per_frame": true,
+    });
+    let tasks = json!({"a": plain(1), "labels": with(classes(2), json!({"frames": 0}))});
+    let manifest = json!({"tasks": tasks, "frames": [0, 1], "transforms": [crop]});
+    let reader = data.describe(manifest).open();
+    for seed in 0..8 {
+        // Only the last two columns have both classes.
+        assert_values(&reader.batch(["0"], seed)?["a"], &[1., 2., 1., 2.]);
+    }
+    Ok(())
+}

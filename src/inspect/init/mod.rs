@@ -17,7 +17,6 @@ mod dry_run;
 mod guess;
 mod known;
 mod names;
-#[cfg(feature = "cli")]
 mod pairing;
 mod regroup;
 mod shared_files;

@@ -36,8 +36,8 @@ pub(in crate::inspect::init) struct GroupFile<'a> {
 }
 
 impl<'a> FileGroup<'a> {
-    pub(super) fn new(name: &str, place: &TreePlace, files: &[TreeFile<'a>]) -> Self {
-        let member = |file: &TreeFile<'a>| GroupFile {
+    pub(super) fn new(name: &str, place: &TreePlace, files: &[NamedFile<'a>]) -> Self {
+        let member = |file: &NamedFile<'a>| GroupFile {
             path: file.path,
             outer_folder: file.outer_folder(),
             stem: file.stem().into(),
@@ -92,7 +92,7 @@ impl<'a> FileGroup<'a> {
 /// Its *outer folder* is the part of its path that `{folder}` or `{folders}` will stand for. Its
 /// *stem* is the path below the level that the search has reached, without the extension.
 #[derive(Clone, Copy)]
-pub(super) struct TreeFile<'a> {
+pub(super) struct NamedFile<'a> {
     pub path: &'a str,
     pub extension: &'a str,
     pub precedence: Precedence,
@@ -102,7 +102,7 @@ pub(super) struct TreeFile<'a> {
     stem_end: usize,
 }
 
-impl<'a> TreeFile<'a> {
+impl<'a> NamedFile<'a> {
     /// `None` if the file has no known format.
     pub fn new(path: &'a str, formats: &'a Formats) -> Option<Self> {
         let (stem, extension) = formats.split(path)?;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::group::{MOST_TASKS_IN_FOLDER, TreeFile, runs};
+use super::group::{MOST_TASKS_IN_FOLDER, NamedFile, runs};
 use crate::inspect::init::names::{self, Hint, SEPARATORS, SplitWord};
 
 /// A folder's contents are judged by this many runs of neighbouring files, each this long.
@@ -14,7 +14,7 @@ const RUN: usize = 12;
 pub(super) struct Level<'a> {
     pub folders: Vec<TreeFolder<'a>>,
     /// The files that are in none of the folders.
-    pub loose: Vec<TreeFile<'a>>,
+    pub loose: Vec<NamedFile<'a>>,
 }
 
 pub(super) struct TreeFolder<'a> {
@@ -22,7 +22,7 @@ pub(super) struct TreeFolder<'a> {
     pub name: Cow<'a, str>,
     pub hint: Option<Hint>,
     /// Their stems still start with this folder.
-    pub files: Vec<TreeFile<'a>>,
+    pub files: Vec<NamedFile<'a>>,
 }
 
 /// For each folder of a level that is a split, a scene or a sample, the part of its name that goes
@@ -47,14 +47,14 @@ impl Hints {
 
 impl<'a> TreeFolder<'a> {
     pub fn is_only_text(&self) -> bool {
-        self.files.iter().all(TreeFile::is_text)
+        self.files.iter().all(NamedFile::is_text)
     }
 
-    pub fn contents(&self) -> Vec<TreeFile<'a>> {
+    pub fn contents(&self) -> Vec<NamedFile<'a>> {
         self.files.iter().map(|file| file.entered()).collect()
     }
 
-    fn some_contents(&self) -> impl Iterator<Item = TreeFile<'a>> {
+    fn some_contents(&self) -> impl Iterator<Item = NamedFile<'a>> {
         runs(&self.files, RUN, RUN).map(|file| file.entered())
     }
 
@@ -90,7 +90,7 @@ impl<'a> TreeFolder<'a> {
     }
 
     pub fn holds_mostly_folders(&self) -> bool {
-        let is_nested = |file: &&TreeFile<'_>| file.entered().first_folder().is_some();
+        let is_nested = |file: &&NamedFile<'_>| file.entered().first_folder().is_some();
         let others = self.files.iter().filter(|file| !file.is_text());
         2 * others.clone().filter(is_nested).count() > others.count()
     }
@@ -101,10 +101,10 @@ impl<'a> TreeFolder<'a> {
 }
 
 impl<'a> Level<'a> {
-    pub fn new(files: &[TreeFile<'a>]) -> Self {
+    pub fn new(files: &[NamedFile<'a>]) -> Self {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
         let mut loose = Vec::new();
-        let are_neighbours = |a: &TreeFile<'_>, b: &TreeFile<'_>| {
+        let are_neighbours = |a: &NamedFile<'_>, b: &NamedFile<'_>| {
             a.first_folder() == b.first_folder() && a.outer_folder() == b.outer_folder()
         };
         for run in files.chunk_by(are_neighbours) {

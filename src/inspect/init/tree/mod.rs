@@ -13,7 +13,7 @@ pub(super) use self::group::{FILES_PER_OUTLIER, FileGroup, GroupFile, MOST_TASKS
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use self::group::{TreeFile, TreePlace};
+use self::group::{NamedFile, TreePlace};
 use self::level::{Collections, Level, TreeFolder};
 use super::names::{self, Hint};
 use crate::dataset::index::natural_order;
@@ -32,30 +32,30 @@ pub(super) fn find_groups<'a>(paths: &[&'a str], formats: &'a Formats) -> Vec<Fi
     let is_in_reach = |path: &&&str| path.matches('/').count() <= DEEPEST_LEVEL;
     let paths = paths.iter().filter(is_in_reach);
     let mut files: Vec<_> = paths
-        .filter_map(|path| TreeFile::new(path, formats))
+        .filter_map(|path| NamedFile::new(path, formats))
         .collect();
     drop_parts_of_photos(&mut files, formats);
     align(search(&TreePlace::default(), "", &files))
 }
 
 /// Leaves out the folders that lie beside a photo, have its name, and hold its masks one by one.
-fn drop_parts_of_photos(files: &mut Vec<TreeFile<'_>>, formats: &Formats) {
+fn drop_parts_of_photos(files: &mut Vec<NamedFile<'_>>, formats: &Formats) {
     let mut folders = HashSet::new();
     for run in files.chunk_by(|a, b| names::folder_of(a.path) == names::folder_of(b.path)) {
-        let is_mask = |file: &TreeFile<'_>| !matches!(file.extension, "jpg" | "jpeg");
+        let is_mask = |file: &NamedFile<'_>| !matches!(file.extension, "jpg" | "jpeg");
         if run.iter().all(is_mask) {
             folders.insert(names::folder_of(run[0].path));
         }
     }
     let is_owner =
-        |file: &&TreeFile<'_>| folders.contains(file.stem()) && formats.is_picture(file.path);
-    let owned: HashSet<&str> = files.iter().filter(is_owner).map(TreeFile::stem).collect();
+        |file: &&NamedFile<'_>| folders.contains(file.stem()) && formats.is_picture(file.path);
+    let owned: HashSet<&str> = files.iter().filter(is_owner).map(NamedFile::stem).collect();
     // A picture beside a task's folder, or beside a scene's, is a preview.
     let is_preview = |folder: &&str| !names::has_digit(names::file_name(folder));
     if owned.len() < 2 || owned.iter().all(is_preview) {
         return;
     }
-    let is_part = |file: &TreeFile<'_>| {
+    let is_part = |file: &NamedFile<'_>| {
         let name = names::file_name(file.stem());
         let is_named_so = name.contains("inst") || Hint::of(name) == Some(Hint::Labels);
         owned.contains(names::folder_of(file.path)) && is_named_so
@@ -64,7 +64,7 @@ fn drop_parts_of_photos(files: &mut Vec<TreeFile<'_>>, formats: &Formats) {
 }
 
 /// The groups below a place that is no task's. Files that lie in it directly are called `name`.
-fn search<'a>(place: &TreePlace, name: &str, files: &[TreeFile<'a>]) -> Vec<FileGroup<'a>> {
+fn search<'a>(place: &TreePlace, name: &str, files: &[NamedFile<'a>]) -> Vec<FileGroup<'a>> {
     let mut level = Level::new(files);
     let mut groups = Vec::new();
     if let Some(collections) = level.collections() {
@@ -218,13 +218,13 @@ struct Branch<'b> {
 }
 
 impl Branch<'_> {
-    fn groups<'a>(&self, place: &TreePlace, files: &[TreeFile<'a>]) -> Vec<FileGroup<'a>> {
+    fn groups<'a>(&self, place: &TreePlace, files: &[NamedFile<'a>]) -> Vec<FileGroup<'a>> {
         self.divide(place, files)
             .unwrap_or_else(|| groups_in_folder(place, &self.name, files, self.surroundings))
     }
 
     /// The groups, if folders further down tell tasks apart, as in `labels/seg/colors/0.png`.
-    fn divide<'a>(&self, place: &TreePlace, files: &[TreeFile<'a>]) -> Option<Vec<FileGroup<'a>>> {
+    fn divide<'a>(&self, place: &TreePlace, files: &[NamedFile<'a>]) -> Option<Vec<FileGroup<'a>>> {
         let mut level = Level::new(files);
         let mut groups = Vec::new();
         let outer_name = if self.surroundings.is_alone {
@@ -303,7 +303,7 @@ fn names_repeat(level: &Level<'_>) -> bool {
 fn default_layout<'a>(
     parent: &TreePlace,
     name: &str,
-    all: &[TreeFile<'a>],
+    all: &[NamedFile<'a>],
 ) -> Option<FileGroup<'a>> {
     if !parent.is_root() {
         return None;
@@ -318,7 +318,7 @@ fn default_layout<'a>(
     let count = files.len();
     let files = samples_among(&files);
     let default_id = |stem: &str| layout::id_of(stem, false);
-    let changes_id = |file: &TreeFile<'_>| {
+    let changes_id = |file: &NamedFile<'_>| {
         file.first_folder().is_some() && default_id(file.stem()) != file.stem()
     };
     if files.is_empty() || (files.len() == count && !files.iter().any(changes_id)) {
@@ -334,9 +334,9 @@ fn default_layout<'a>(
 }
 
 /// The files that are neither previews nor side files.
-fn samples_among<'a>(files: &[TreeFile<'a>]) -> Vec<TreeFile<'a>> {
-    let layout = Folders::new(files.iter().map(TreeFile::stem));
-    let is_sample = |file: &&TreeFile<'_>| layout.is_sample(file.stem(), file.extension);
+fn samples_among<'a>(files: &[NamedFile<'a>]) -> Vec<NamedFile<'a>> {
+    let layout = Folders::new(files.iter().map(NamedFile::stem));
+    let is_sample = |file: &&NamedFile<'_>| layout.is_sample(file.stem(), file.extension);
     files.iter().filter(is_sample).copied().collect()
 }
 
@@ -353,7 +353,7 @@ struct Surroundings {
 fn groups_in_folder<'a>(
     place: &TreePlace,
     name: &str,
-    files: &[TreeFile<'a>],
+    files: &[NamedFile<'a>],
     surroundings: Surroundings,
 ) -> Vec<FileGroup<'a>> {
     let variants = variants::find(name, &samples_among(files), surroundings.is_alone);

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::group::{FILES_PER_OUTLIER, MOST_TASKS_IN_FOLDER, TreeFile};
+use super::group::{FILES_PER_OUTLIER, MOST_TASKS_IN_FOLDER, NamedFile};
 use crate::inspect::init::names::{self, Hint, SEPARATORS};
 use crate::io::format::Precedence;
 
@@ -13,7 +13,7 @@ const MOST_NAMES_IN_SAMPLES: usize = 4 * MOST_TASKS_IN_FOLDER;
 /// The files of one task in a folder.
 pub(super) struct Variant<'a> {
     pub name: String,
-    pub files: Vec<TreeFile<'a>>,
+    pub files: Vec<NamedFile<'a>>,
     /// Whether they are the files that a task without a pattern gets from this folder.
     pub is_default: bool,
 }
@@ -47,7 +47,7 @@ struct Signature<'a> {
 
 /// The files of a folder as one rule sorts them.
 struct Sorting<'a> {
-    variants: BTreeMap<Signature<'a>, Vec<TreeFile<'a>>>,
+    variants: BTreeMap<Signature<'a>, Vec<NamedFile<'a>>>,
     /// How many files share their sample with another.
     paired: usize,
     samples: usize,
@@ -56,7 +56,7 @@ struct Sorting<'a> {
 /// The tasks in the folder `folder_name`. `is_alone` says that it has to hold every task.
 pub(super) fn find<'a>(
     folder_name: &str,
-    files: &[TreeFile<'a>],
+    files: &[NamedFile<'a>],
     is_alone: bool,
 ) -> Vec<Variant<'a>> {
     let mut best: Option<Sorting<'a>> = None;
@@ -87,7 +87,7 @@ pub(super) fn find<'a>(
 }
 
 /// The files as one task. Any text and any JSON among them describe them, and are set apart.
-fn by_format<'a>(folder_name: &str, files: &[TreeFile<'a>]) -> Vec<Variant<'a>> {
+fn by_format<'a>(folder_name: &str, files: &[NamedFile<'a>]) -> Vec<Variant<'a>> {
     let mut parts = BTreeMap::<_, Vec<_>>::new();
     for &file in files {
         let sort = (file.is_text(), file.extension == "json");
@@ -104,7 +104,7 @@ fn by_format<'a>(folder_name: &str, files: &[TreeFile<'a>]) -> Vec<Variant<'a>> 
     let first_precedence = precedences
         .into_iter()
         .find(|&precedence| count_of(precedence) > 0);
-    let variant = |files: Vec<TreeFile<'a>>| Variant {
+    let variant = |files: Vec<NamedFile<'a>>| Variant {
         name: folder_name.to_owned(),
         is_default: first_precedence.is_some_and(|first| {
             files.len() == count_of(first) && files.iter().all(|file| file.precedence == first)
@@ -115,7 +115,7 @@ fn by_format<'a>(folder_name: &str, files: &[TreeFile<'a>]) -> Vec<Variant<'a>> 
 }
 
 /// A task for each name, if the outer folders are samples that all hold the same few names.
-pub(super) fn by_file_name<'a>(files: &[TreeFile<'a>]) -> Option<Vec<Variant<'a>>> {
+pub(super) fn by_file_name<'a>(files: &[NamedFile<'a>]) -> Option<Vec<Variant<'a>>> {
     let mut variants = BTreeMap::<_, Vec<_>>::new();
     for &file in files {
         let signature = Signature {
@@ -143,7 +143,7 @@ pub(super) fn by_file_name<'a>(files: &[TreeFile<'a>]) -> Option<Vec<Variant<'a>
         };
         names::join_name([signature.tag, extension])
     };
-    let variant = |(signature, files): (&Signature<'_>, &Vec<TreeFile<'a>>)| Variant {
+    let variant = |(signature, files): (&Signature<'_>, &Vec<NamedFile<'a>>)| Variant {
         name: name_of(signature),
         files: files.clone(),
         is_default: false,
@@ -168,7 +168,7 @@ impl Signature<'_> {
 
 impl<'a> Sorting<'a> {
     /// `None` unless most files have one of a few signatures, and some sample has several files.
-    fn new(files: &[TreeFile<'a>], rule: Rule) -> Option<Self> {
+    fn new(files: &[NamedFile<'a>], rule: Rule) -> Option<Self> {
         let mut variants = BTreeMap::<_, Vec<_>>::new();
         for &file in files {
             let tag = rule(file.stem()).tag;
@@ -229,7 +229,7 @@ impl<'a> Sorting<'a> {
     }
 
     fn into_variants(self, folder_name: &str, is_alone: bool) -> Vec<Variant<'a>> {
-        let is_primary = |files: &[TreeFile<'_>]| files[0].precedence == Precedence::Primary;
+        let is_primary = |files: &[NamedFile<'_>]| files[0].precedence == Precedence::Primary;
         let signatures: BTreeSet<_> = self.variants.keys().copied().collect();
         let mut primary = signatures.clone();
         primary.retain(|signature| is_primary(&self.variants[signature]));
