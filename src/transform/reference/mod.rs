@@ -568,6 +568,8 @@ prop_compose! {
         (normalize, permute, mask) in any::<(bool, bool, bool)>(),
     ) -> Case {
         let normalize = normalize && kind != Kind::Labels;
+        // Directions in bytes are refused without an offset.
+        let dtype = if (kind, dtype) == (Kind::Normals, Dtype::U8) { Dtype::I16 } else { dtype };
         Case { kind, size, dtype, seed, actions, normalize, permute, mask }
     }
 }
