@@ -1,6 +1,6 @@
 //! What `info` and `stats` print.
 
-use candle_multitask::{Classes, MultiTaskReader, Result, Statistics, Task, TaskStatistics};
+use candle_multitask::{Classes, MultiTaskReader, Result, Space, Statistics, Task, TaskStatistics};
 use comfy_table::{CellAlignment, Table, presets};
 use heck::ToSnakeCase;
 use serde_json::{Value, json};
@@ -136,7 +136,13 @@ pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
     let mut channels = Vec::new();
     let mut classes = Vec::new();
     for (task, (name, figures)) in reader.representations().zip(statistics.iter()) {
-        channels.extend(with_task_column(name, channel_rows(figures)));
+        let described = reader.described_tasks().find(|task| task.name() == name);
+        let measured = match described.map(|task| task.space()) {
+            Some(Space::Log) => format!("ln({name})"),
+            Some(Space::Inverse) => format!("1 / {name}"),
+            _ => name.to_owned(),
+        };
+        channels.extend(with_task_column(&measured, channel_rows(figures)));
         if let Some(task_classes) = task.classes() {
             classes.extend(with_task_column(name, class_rows(task_classes, figures)));
         }

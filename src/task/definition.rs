@@ -320,7 +320,8 @@ impl Task {
         &self.storage.units.scale
     }
 
-    pub(crate) fn space(&self) -> Space {
+    /// Whether a depth is delivered and measured as it is, as its logarithm or as its inverse.
+    pub fn space(&self) -> Space {
         self.spec.space.unwrap_or_default()
     }
 

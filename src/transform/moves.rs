@@ -64,8 +64,8 @@ impl fmt::Display for Move {
             MoveKind::Flip(Direction::Horizontal) => f.write_str("flip horizontally"),
             MoveKind::Flip(Direction::Vertical) => f.write_str("flip vertically"),
             MoveKind::Resize(_) => write!(f, "resize to {to}"),
-            MoveKind::Closer { zoom, .. } => write!(f, "come {zoom:.3} times as close, to {to}"),
-            MoveKind::Warp(..) => write!(f, "warp into {to}"),
+            MoveKind::Closer { zoom, .. } => write!(f, "move closer by {zoom:.3}, to {to}"),
+            MoveKind::Warp(warp, _) => write!(f, "warp by {:.3?} into {to}", warp.rows()),
             MoveKind::Unknown => write!(f, "a step's own function, to {to}"),
         }
     }

@@ -64,9 +64,10 @@ pub(crate) struct DrawnStep {
 
 /// The steps that one sample got with the numbers that they drew, and what that does to each image.
 ///
-/// It prints a line for each step and each image. Two plans are equal if the same steps drew the
-/// same numbers, and do the same to images of the same sizes. One in which a function of yours
-/// changes pixels equals no other.
+/// It prints a line for each step and each image, with sizes as height×width and places as
+/// `[x, y]`. Cameras, poses and lists have no line, since they follow their image. Two plans are
+/// equal if the same steps drew the same numbers, and do the same to images of the same sizes. One
+/// in which a function of yours changes pixels equals no other.
 ///
 /// ```
 /// use candle_multitask::MultiTaskReader;

@@ -129,8 +129,9 @@ pub(super) fn check_can_turn(task: &Task) -> Result<()> {
     Err(Error::config("the step turns its directions, whose axes are not known").with_help(help))
 }
 
-const GIVE_AXES: &str =
-    "say where x, y and z point with \"axes\", such as \"rdf\"; `multitask check` can tell";
+const GIVE_AXES: &str = "say where x, y and z point with \"axes\", such as \"rdf\", as the \
+    dataset's description gives them; `multitask check` can test them only against a depth that \
+    has intrinsics";
 
 const DERIVE_DEPTH: &str =
     "derive a `depth_from_disparity` task from it, and set \"deliver\": false on the disparity";

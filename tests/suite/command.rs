@@ -63,6 +63,16 @@ fn stats_prints_a_table_or_the_json_that_it_writes() {
 }
 
 #[test]
+fn stats_says_when_it_measures_the_logarithm_or_the_inverse_of_a_depth() {
+    let data = Data::new();
+    data.put("x/0.npy", [1, 2], [4_f32, 4.]);
+    for (space, name, mean) in [("log", "ln(x)", "1.386"), ("inverse", "1 / x", "0.25")] {
+        data.describe(json!({"tasks": {"x": {"kind": "depth", "space": space}}}));
+        assert_says(&stdout_of(data.command("stats", &[])), &[name, mean]);
+    }
+}
+
+#[test]
 fn check_and_init_print_json() {
     let data = Data::counting(3);
     let findings = json_of(data.command("check", &[&"--json"]));

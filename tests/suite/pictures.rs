@@ -386,7 +386,7 @@ fn each_picture_in_a_report_has_the_numbers_of_its_own_range() -> TestResult {
         "<span>≤ 0.3</span><span>≥ 9.9</span>",
     ];
     assert_says(&page, &bars);
-    assert_says(&page, &["unit not named; scale 0.001"]);
+    assert_says(&page, &["unit; scale 0.001"]);
     assert!(!page.contains("metre"));
     Ok(())
 }

@@ -126,7 +126,7 @@ fn unit_note(task: &Task) -> Option<String> {
     let mut note = String::from(if geometry.is_color() {
         "colours"
     } else {
-        "unit not named"
+        "in the files' unit"
     });
     let spec = task.spec();
     for (key, numbers) in [("scale", &spec.scale), ("offset", &spec.offset)] {
@@ -139,9 +139,9 @@ fn unit_note(task: &Task) -> Option<String> {
 
 pub(super) fn statistics_section(observed: &Observations) -> String {
     let mut html = format!(
-        "<h2>Statistics</h2><p class=note>In true units, before transforms. Histograms run from \
-         the minimum to the maximum. They and the percentiles come from up to {} pixels of each \
-         task and split, and the rest from all.</p>\n",
+        "<h2>Statistics</h2><p class=note>Before transforms and normalization. Histograms run \
+         from the minimum to the maximum. They and the percentiles come from up to {} pixels of \
+         each task and split, and the rest from all.</p>\n",
         observed.kept_pixels
     );
     let whole = observed.whole();

@@ -94,7 +94,7 @@ impl fmt::Display for PixelOp {
             }
             Self::ToSpace(space) => write!(f, "take the {}", space.name()),
             Self::UnitLength { .. } => f.write_str("scale to unit length"),
-            Self::TurnVectors(rows) => write!(f, "rotate by {rows:.3?}"),
+            Self::TurnVectors(rows) => write!(f, "multiply by {rows:.3?}"),
             Self::TurnDepth { .. } => f.write_str("measure along the new optical axis"),
             Self::TurnFlow { .. } => f.write_str("rotate with the image"),
             Self::WarpFlow { .. } => f.write_str("move both ends with their images"),
