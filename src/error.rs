@@ -39,6 +39,8 @@ pub enum ErrorKind {
     Tensor,
     /// Code on a worker thread panicked.
     Panic,
+    /// A Python function in the pipeline raised an exception, which is the error's source.
+    Hook,
 }
 
 /// A failure that names its file, task, sample and cause, and says what to do about it.

@@ -95,8 +95,8 @@ pub use batch::{Batch, Sample, Stage, StageTimes};
 /// The version of candle whose tensors this crate delivers. `docs/architecture.md` says how that
 /// version may change.
 pub use candle_core;
-pub use dataset::Missing;
 pub use dataset::statistics::Statistics;
+pub use dataset::{Missing, Stored};
 pub use error::{Error, ErrorKind, Result};
 pub use geometry::{Axes, Convention};
 pub use inspect::{Draft, Finding, Findings};

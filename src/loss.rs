@@ -1,4 +1,4 @@
-//! Losses that know about masks, and class weights.
+//! Losses that know about masks, class weights, and an upsampling that keeps gradients.
 //!
 //! Each loss is an f32 scalar: the mean over what is valid, and 0 if nothing is. What is masked
 //! never reaches a gradient, even if it is NaN. Clips have their frames after the samples, as
@@ -18,12 +18,15 @@
 use candle_core::{DType, Device, Tensor};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::evaluate::upsampled;
 use crate::task::TaskStatistics;
 use crate::task::values::IGNORED;
 use crate::wording::shape;
 
 /// Added to a squared length, so that the gradient of a zero vector's length is finite.
 const TINY: f64 = 1e-12;
+/// Probabilities in half precision may add up to this.
+const LARGEST_SUM: f32 = 1.02;
 /// Depths are raised to this before their logarithm is taken.
 const SMALLEST_DEPTH: f32 = 1e-6;
 
@@ -59,8 +62,145 @@ pub fn weighted_cross_entropy(
     mean(&(losses * &pixel_weights)?, &pixel_weights)
 }
 
-/// −log p of each pixel's class, and 0 where it is ignored.
-fn negative_log_likelihoods(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
+/// Cross-entropy of `(B, [T,] C, H, W)` logits and probabilities of the same shape, such as one-hot
+/// or soft labels. A pixel counts by the sum of its probabilities, which is 0 where it is ignored.
+pub fn soft_cross_entropy(logits: &Tensor, probabilities: &Tensor) -> Result<Tensor> {
+    if logits.dims() != probabilities.dims() || logits.rank() < 2 {
+        let (found, expected) = (shape(logits.dims()), shape(probabilities.dims()));
+        let cause = format!("logits of shape {found} do not fit probabilities of shape {expected}");
+        return Err(Error::shape(cause).with_help("give both as (B, [T,] C, H, W)"));
+    }
+    let class_axis = logits.rank().saturating_sub(3).max(1);
+    let probabilities = probabilities.to_dtype(DType::F32)?;
+    let sums = probabilities.sum_keepdim(class_axis)?;
+    if any(&sums.gt(LARGEST_SUM)?)? || any(&probabilities.lt(0f32)?)? {
+        let cause = format!("the targets are no probabilities along axis {class_axis}");
+        let help = "deliver one-hot labels with their classes first, by a `permute` step";
+        return Err(Error::config(cause).with_help(help));
+    }
+    let logits = zero_where_invalid(logits, &sums.gt(0f32)?)?;
+    let log_probabilities = candle_nn::ops::log_softmax(&logits, class_axis)?;
+    mean(&(log_probabilities * probabilities)?.neg()?, &sums)
+}
+
+/// Cross-entropy of `(B, [T,] 1, H, W)` logits for class 1, and `(B, [T,] H, W)` u32 labels of two
+/// classes, over the pixels that are not [`IGNORED`].
+#[doc(alias = "binary_cross_entropy_with_logits")]
+pub fn binary_cross_entropy(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
+    let class_axis = class_axis_of(logits, labels)?;
+    check_labels(labels, 2)?;
+    if logits.dim(class_axis)? != 1 {
+        let cause = format!(
+            "logits of shape {} have several channels",
+            shape(logits.dims())
+        );
+        return Err(Error::shape(cause).with_help("give one, or use `cross_entropy`"));
+    }
+    cross_entropy(&against_zero(logits, class_axis)?, labels)
+}
+
+/// As [`binary_cross_entropy`], for a target from 0 to 1, such as a map of edges. Shapes are as for
+/// [`masked_l1`].
+pub fn masked_binary_cross_entropy(
+    logits: &Tensor,
+    target: &Tensor,
+    valid: &Tensor,
+) -> Result<Tensor> {
+    let masked = Masked::new(logits, target, valid)?;
+    let target = &masked.target;
+    if any(&target.lt(0f32)?)? || any(&target.gt(LARGEST_SUM)?)? {
+        let help = "scale the task to that range, and set its \"normalization\" to \"none\"";
+        return Err(Error::config("the target does not lie from 0 to 1").with_help(help));
+    }
+    let both = against_zero(&masked.prediction.unsqueeze(0)?, 0)?;
+    let logs = candle_nn::ops::log_softmax(&both, 0)?;
+    let losses = ((target - 1.0)? * logs.get(0)?)?.sub(&(target * logs.get(1)?)?)?;
+    let valid = masked.valid.broadcast_as(losses.shape())?;
+    mean(&zero_where_invalid(&losses, &valid)?, &valid)
+}
+
+/// One channel of logits as two, whose softmax is the sigmoid and its complement.
+fn against_zero(logits: &Tensor, axis: usize) -> Result<Tensor> {
+    Ok(Tensor::cat(&[&logits.zeros_like()?, logits], axis)?)
+}
+
+/// The soft Dice loss: 1 − 2 Σ p·g / (Σ p + Σ g), as a mean over the classes that the labels have.
+///
+/// The sums are over the pixels of the whole batch that are not [`IGNORED`]. Shapes are as for
+/// [`cross_entropy`]. One channel holds the logits of class 1, which then is the only one to count.
+pub fn dice(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
+    let class_axis = class_axis_of(logits, labels)?;
+    let channels = logits.dim(class_axis)?;
+    check_labels(labels, channels.max(2))?;
+    let labels = labels.unsqueeze(class_axis)?;
+    let valid = labels.ne(IGNORED)?;
+    let mut logits = zero_where_invalid(logits, &valid)?;
+    let first = usize::from(channels == 1);
+    if channels == 1 {
+        logits = against_zero(&logits, class_axis)?;
+    }
+    let probabilities = candle_nn::ops::softmax(&logits, class_axis)?;
+    let probabilities = probabilities.narrow(class_axis, first, channels)?;
+
+    let by_class = |values: &Tensor| values.transpose(0, class_axis)?.flatten_from(1);
+    let predicted = by_class(&zero_where_invalid(&probabilities, &valid)?)?;
+    let classes = Tensor::arange(first as u32, (first + channels) as u32, labels.device())?;
+    let truth = by_class(&labels)?.broadcast_eq(&classes.unsqueeze(1)?)?;
+    let truth = truth.to_dtype(DType::F32)?;
+    let occurs = truth.sum(1)?.gt(0f32)?;
+    let totals = (predicted.sum(1)? + truth.sum(1)?)?;
+    let totals = occurs.where_cond(&totals, &totals.ones_like()?)?;
+    let scores = (((predicted * truth)?.sum(1)? * 2.0)? / totals)?;
+    mean(&zero_where_invalid(&(1.0 - scores)?, &occurs)?, &occurs)
+}
+
+/// Enlarges the last two axes to `[height, width]` and keeps gradients, which candle's own bilinear
+/// resize does not. It equals PyTorch's `interpolate` in the mode `bilinear`.
+///
+/// ```
+/// use candle_core::{Device, Tensor};
+/// use candle_multitask::loss;
+///
+/// let coarse = Tensor::new(&[[0f32, 4.]], &Device::Cpu)?;
+/// assert_eq!(loss::upsample(&coarse, [1, 4])?.to_vec2::<f32>()?, [[0., 1., 3., 4.]]);
+/// # Ok::<(), candle_multitask::Error>(())
+/// ```
+#[doc(alias = "interpolate")]
+pub fn upsample(values: &Tensor, size: [usize; 2]) -> Result<Tensor> {
+    let grows = match *values.dims() {
+        [.., height, width] => height <= size[0] && width <= size[1],
+        _ => false,
+    };
+    if !grows || values.elem_count() == 0 || !values.dtype().is_float() {
+        let (dtype, found) = (values.dtype().as_str(), shape(values.dims()));
+        let cause = format!("{dtype} values of shape {found} cannot be enlarged to {size:?}");
+        return Err(Error::shape(cause).with_help("give floats that end in a height and a width"));
+    }
+    let enlarged = upsampled(
+        &values.to_dtype(DType::F32)?,
+        values.rank() - 2,
+        size.into(),
+    )?;
+    Ok(enlarged.to_dtype(values.dtype())?)
+}
+
+/// Refuses a label that is neither ignored nor one of the classes.
+fn check_labels(labels: &Tensor, classes: usize) -> Result<()> {
+    if any(&(labels.ge(classes as u32)? * labels.ne(IGNORED)?)?)? {
+        let cause = format!("the labels have more than the {classes} classes of the logits");
+        let help = "give logits for every class, or gather the classes with a `remap` task";
+        return Err(Error::new(ErrorKind::Label, cause).with_help(help));
+    }
+    Ok(())
+}
+
+/// Whether any of the flags is set. This waits for the device.
+fn any(flags: &Tensor) -> Result<bool> {
+    Ok(flags.to_dtype(DType::F32)?.sum_all()?.to_scalar::<f32>()? > 0.0)
+}
+
+/// The axis of the logits that the labels lack, if the two fit.
+fn class_axis_of(logits: &Tensor, labels: &Tensor) -> Result<usize> {
     if labels.dtype() != DType::U32 || !matches_without_channel_axis(logits, labels) {
         return Err(Error::shape(format!(
             "logits of shape {} do not fit {} labels of shape {}",
@@ -70,7 +210,12 @@ fn negative_log_likelihoods(logits: &Tensor, labels: &Tensor) -> Result<Tensor> 
         ))
         .with_help("give (B, [T,] C, H, W) logits and (B, [T,] H, W) u32 labels"));
     }
-    let class_axis = channel_axis_before(labels);
+    Ok(channel_axis_before(labels))
+}
+
+/// −log p of each pixel's class, and 0 where it is ignored.
+fn negative_log_likelihoods(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
+    let class_axis = class_axis_of(logits, labels)?;
     let labels = labels.unsqueeze(class_axis)?.contiguous()?;
     let logits = zero_where_invalid(logits, &labels.ne(IGNORED)?)?;
     let log_probabilities = candle_nn::ops::log_softmax(&logits, class_axis)?.contiguous()?;
@@ -88,6 +233,14 @@ fn negative_log_likelihoods(logits: &Tensor, labels: &Tensor) -> Result<Tensor> 
 pub fn masked_l1(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let masked = Masked::new(prediction, target, valid)?;
     let errors = (masked.prediction - masked.target)?.abs()?;
+    mean(&errors, &masked.valid.broadcast_as(errors.shape())?)
+}
+
+/// The mean squared error over valid values. Shapes are as for [`masked_l1`].
+#[doc(alias("mse", "masked_l2"))]
+pub fn masked_mse(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
+    let masked = Masked::new(prediction, target, valid)?;
+    let errors = (masked.prediction - masked.target)?.sqr()?;
     mean(&errors, &masked.valid.broadcast_as(errors.shape())?)
 }
 
@@ -152,8 +305,7 @@ pub fn masked_silog(
 
 /// Standardized depths are negative in half of their pixels, which would silently not count.
 fn check_true_depths(depths: &Tensor) -> Result<()> {
-    let negative = depths.lt(0f32)?.to_dtype(DType::F32)?.sum_all()?;
-    if negative.to_scalar::<f32>()? > 0.0 {
+    if any(&depths.lt(0f32)?)? {
         let cause = "the target has negative depths, so it is not in true units";
         let help = "give the prediction and the target to `Task::restore` first";
         return Err(Error::config(cause).with_help(help));

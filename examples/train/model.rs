@@ -1,10 +1,10 @@
 //! A small shared encoder with one head per task.
 //!
-//! It keeps to operations whose gradients candle gets right. So it enlarges by broadcasting, and
-//! shrinks by strides.
+//! It keeps to operations whose gradients candle gets right. So it enlarges by `loss::upsample`,
+//! and shrinks by strides.
 
 use candle_core::{Module, Result, Tensor, bail};
-use candle_multitask::Task;
+use candle_multitask::{Task, loss};
 use candle_nn::{Conv2d, Conv2dConfig, GroupNorm, VarBuilder, conv2d, group_norm};
 
 use crate::input::Input;
@@ -46,13 +46,10 @@ impl Module for Block {
     }
 }
 
-/// Repeats each pixel `times` times along both axes.
+/// Enlarges by a whole number, with gradients.
 fn enlarged(features: &Tensor, times: usize) -> Result<Tensor> {
-    let (batch, channels, height, width) = features.dims4()?;
-    let repeated = features
-        .reshape((batch * channels, height, 1, width, 1))?
-        .broadcast_as((batch * channels, height, times, width, times))?;
-    repeated.reshape((batch, channels, height * times, width * times))
+    let (_, _, height, width) = features.dims4()?;
+    Ok(loss::upsample(features, [height * times, width * times])?)
 }
 
 /// Turns the shared features of the first frame, and its matches in the second, into the features

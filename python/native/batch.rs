@@ -4,8 +4,9 @@ use candle_multitask::Batch;
 use candle_multitask::bindings::{self, FinishedBatch};
 use pyo3::prelude::*;
 
-use crate::arrays::Buffer;
+use crate::arrays::{Buffer, GivenArray};
 use crate::errors::{OrRaise, exception};
+use crate::waiting::run;
 
 /// All that is known of a batch but its arrays.
 #[pyclass(frozen, module = "candle_multitask._native")]
@@ -32,6 +33,25 @@ impl Record {
 
     fn repeats(&self) -> &[bool] {
         self.0.repeats()
+    }
+
+    fn task_names(&self) -> Vec<&str> {
+        bindings::task_names(&self.0)
+    }
+
+    fn draws(&self, py: Python<'_>) -> PyResult<(u64, Vec<u32>)> {
+        bindings::draws(&self.0).or_raise(py)
+    }
+
+    fn sheet(
+        &self,
+        py: Python<'_>,
+        arrays: Vec<(String, GivenArray)>,
+        rows: usize,
+    ) -> PyResult<Vec<u8>> {
+        let batch = self.0.clone();
+        let arrays = arrays.into_iter().map(|(key, it)| (key, it.0)).collect();
+        run(py, move || bindings::sheet(batch, arrays, rows))
     }
 
     fn present(&self, key: &str) -> Option<&[bool]> {

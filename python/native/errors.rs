@@ -13,6 +13,10 @@ pub fn exception<'py>(py: Python<'py>, error: &Error) -> PyResult<Bound<'py, PyA
     exception.setattr("task", error.task())?;
     exception.setattr("sample", error.sample())?;
     exception.setattr("help", error.help())?;
+    let source = std::error::Error::source(error);
+    if let Some(raised) = source.and_then(|source| source.downcast_ref::<PyErr>()) {
+        exception.setattr("__cause__", raised.clone_ref(py).into_value(py))?;
+    }
     Ok(exception)
 }
 

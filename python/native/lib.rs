@@ -7,6 +7,7 @@ mod arrays;
 mod batch;
 mod errors;
 mod evaluate;
+mod hooks;
 mod loader;
 mod reader;
 mod task;
@@ -27,6 +28,7 @@ mod native {
         arrays::Buffer,
         batch::Record,
         evaluate::{Metrics, Writer},
+        hooks::stop_hooks,
         loader::{Epoch, Loader, rank_of_launcher},
         reader::{Builder, Reader},
         task::Task,

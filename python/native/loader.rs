@@ -6,8 +6,9 @@ use candle_multitask::bindings::{self, ArrayEpoch, ArrayLoader};
 use candle_multitask::{Error, ErrorKind, LoaderBuilder, Rank, Result};
 use pyo3::prelude::*;
 
-use crate::batch::{Parts, into_parts};
+use crate::batch::{Parts, Record, into_parts};
 use crate::errors::OrRaise;
+use crate::hooks::Hook;
 use crate::reader::Reader;
 use crate::task::Task;
 use crate::waiting::{SIGNAL_INTERVAL, run};
@@ -115,9 +116,44 @@ impl Loader {
         run(py, move || loader.check_state(&state))
     }
 
-    fn resume(&self, py: Python<'_>, state: String, rank: (usize, usize)) -> PyResult<Epoch> {
+    fn state_after(
+        &self,
+        py: Python<'_>,
+        epoch: u64,
+        batches: usize,
+        rank: (usize, usize),
+    ) -> PyResult<String> {
         let loader = self.0.clone();
-        run(py, move || on_rank(&loader, rank)?.resume(&state)).map(Epoch)
+        run(py, move || {
+            Ok(on_rank(&loader, rank)?.state_after(epoch, batches))
+        })
+    }
+
+    fn layouts(&self) -> Vec<(&str, bool, Option<usize>)> {
+        self.0.layouts()
+    }
+
+    fn remake(
+        &self,
+        py: Python<'_>,
+        epoch: u64,
+        samples: Vec<(usize, String, u32)>,
+        are_repeats: bool,
+    ) -> PyResult<Record> {
+        let loader = self.0.clone();
+        run(py, move || loader.remake(epoch, &samples, are_repeats)).map(Record)
+    }
+
+    fn resume(
+        &self,
+        py: Python<'_>,
+        state: String,
+        rank: (usize, usize),
+        map: Option<Hook>,
+    ) -> PyResult<Epoch> {
+        let loader = self.0.clone();
+        let map = map.map(Hook::into_map);
+        run(py, move || on_rank(&loader, rank)?.resume(&state, map)).map(Epoch)
     }
 }
 
@@ -130,8 +166,8 @@ pub struct Epoch(ArrayEpoch);
 
 #[pymethods]
 impl Epoch {
-    /// The next batch and the state after it, or `None` after the last.
-    fn take(this: &Bound<'_, Self>) -> PyResult<Option<(Parts, String)>> {
+    /// The next batch, the state after it and whether it is the last, or `None` after the last.
+    fn take(this: &Bound<'_, Self>) -> PyResult<Option<(Parts, String, bool)>> {
         let py = this.py();
         let Ok(mut this) = this.try_borrow_mut() else {
             let cause = "another thread is waiting for the next batch of this iteration";
@@ -146,7 +182,8 @@ impl Epoch {
             py.check_signals()?;
         }
         let taken = epoch.take().or_raise(py)?;
-        Ok(taken.map(|(batch, state)| (into_parts(batch), state)))
+        let is_last = epoch.batches_left() == 0;
+        Ok(taken.map(|(batch, state)| (into_parts(batch), state, is_last)))
     }
 }
 

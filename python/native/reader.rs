@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use candle_multitask::bindings;
+use candle_multitask::bindings::{self, DerivedTask};
 use candle_multitask::{Limits, MultiTaskReader, ReaderBuilder, Result, Statistics};
 use pyo3::prelude::*;
 
 use crate::arrays::{Buffer, GivenArray};
 use crate::batch::{Parts, Record, into_parts};
 use crate::errors::OrRaise;
+use crate::hooks::{Hook, registry_with};
 use crate::task::Task;
 use crate::waiting::run;
 
@@ -20,6 +21,8 @@ struct Options {
     split: Option<String>,
     manifest_file: Option<PathBuf>,
     manifest_json: Option<String>,
+    /// The steps of `manifest_json` that are Python's.
+    hooks: Vec<Hook>,
     statistics_file: Option<PathBuf>,
     statistics_json: Option<String>,
     statistics_from: Option<String>,
@@ -40,6 +43,7 @@ struct Options {
 impl Options {
     fn apply(self, mut builder: ReaderBuilder) -> Result<ReaderBuilder> {
         builder = builder.manifest().limits(self.limits());
+        builder = builder.registry(registry_with(self.hooks));
         if let Some(split) = self.split {
             builder = builder.split(split);
         }
@@ -93,6 +97,13 @@ impl Options {
     }
 }
 
+#[derive(FromPyObject)]
+enum Root {
+    Path(PathBuf),
+    /// The number of samples, and what gives each.
+    Function(usize, Hook),
+}
+
 /// A dataset that has been described and not yet opened.
 #[pyclass(frozen, module = "candle_multitask._native")]
 pub struct Builder(ReaderBuilder);
@@ -100,8 +111,14 @@ pub struct Builder(ReaderBuilder);
 #[pymethods]
 impl Builder {
     #[new]
-    fn new(py: Python<'_>, root: PathBuf, options: Options) -> PyResult<Self> {
-        run(py, move || options.apply(MultiTaskReader::builder(root))).map(Self)
+    fn new(py: Python<'_>, root: Root, options: Options) -> PyResult<Self> {
+        let builder = match root {
+            Root::Path(path) => MultiTaskReader::builder(path),
+            Root::Function(length, hook) => {
+                ReaderBuilder::from_function(length, move |index| hook.sample(index))
+            }
+        };
+        run(py, move || options.apply(builder)).map(Self)
     }
 
     fn split(&self, name: &str) -> Self {
@@ -173,6 +190,61 @@ impl Reader {
     fn with_tasks(&self, py: Python<'_>, names: Vec<String>) -> PyResult<Self> {
         self.run(py, move |reader| reader.with_tasks(names))
             .map(Self)
+    }
+
+    fn with_transforms(
+        &self,
+        py: Python<'_>,
+        steps: String,
+        hooks: Vec<Hook>,
+        frames: Option<String>,
+    ) -> PyResult<Self> {
+        let registry = registry_with(hooks);
+        let change = move |reader: &_| {
+            bindings::with_transforms(reader, &registry, &steps, frames.as_deref())
+        };
+        self.run(py, change).map(Self)
+    }
+
+    fn derive(
+        &self,
+        py: Python<'_>,
+        name: String,
+        hook: Hook,
+        inputs: Vec<String>,
+        keys: String,
+        fingerprint: Option<String>,
+    ) -> PyResult<Self> {
+        self.run(py, move |reader| {
+            let function = move |inputs| hook.derive(inputs);
+            let task = DerivedTask::described_by(&name, &keys, inputs, fingerprint, function)?;
+            let mut reader = reader.clone();
+            reader.add_task(task)?;
+            Ok(Self(reader))
+        })
+    }
+
+    fn subset(&self, py: Python<'_>, ids: Vec<String>) -> PyResult<Self> {
+        self.run(py, move |reader| reader.subset(ids)).map(Self)
+    }
+
+    fn random_split(&self, py: Python<'_>, shares: Vec<f64>, seed: u64) -> PyResult<Vec<Self>> {
+        let parts = self.run(py, move |reader| reader.random_split(&shares, seed))?;
+        Ok(parts.into_iter().map(Self).collect())
+    }
+
+    /// The two readers of the first fold, then those of the second, and so on.
+    fn folds(&self, py: Python<'_>, count: usize, seed: u64) -> PyResult<Vec<Self>> {
+        let folds = self.run(py, move |reader| reader.folds(count, seed))?;
+        Ok(folds
+            .into_iter()
+            .flat_map(<[_; 2]>::from)
+            .map(Self)
+            .collect())
+    }
+
+    fn manifest(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |reader| Ok(reader.manifest()?.to_string()))
     }
 
     fn sample(&self, py: Python<'_>, id: String, seed: u64, epoch: u64) -> PyResult<Parts> {

@@ -65,6 +65,13 @@ impl WritableArray {
         Ok(Self::new(array.dtype(), array.shape().to_vec(), block))
     }
 
+    /// Arrays of one dtype and shape along a new first axis.
+    pub(super) fn stacked(arrays: &[&Array]) -> Result<Self> {
+        let parts: Vec<_> = arrays.iter().map(|array| array.bytes()).collect();
+        let shape = [&[arrays.len()], arrays[0].shape()].concat();
+        Ok(Self::new(arrays[0].dtype(), shape, Block::joining(&parts)?))
+    }
+
     /// The element type as NumPy's array interface gives it, such as `<f4`.
     pub fn type_string(&self) -> String {
         let code = self.dtype.numpy_code().expect("no such array is of bf16");

@@ -35,7 +35,7 @@ pub struct Batch {
     /// `None` if the user has collated it.
     origins: Option<Origins>,
     /// One for each sample, if there are origins.
-    plans: Arc<[WrittenSample]>,
+    plans: Vec<Arc<WrittenSample>>,
 }
 
 /// A batch that is ready.
@@ -56,19 +56,53 @@ impl Batch {
             records: IndexMap::new(),
             skipped: Vec::new(),
             origins: None,
-            plans: Arc::default(),
+            plans: Vec::new(),
         }
     }
 
-    pub(super) fn set_origins(&mut self, origins: Origins, plans: Arc<[WrittenSample]>) {
+    pub(super) fn set_origins(&mut self, origins: Origins, plans: Vec<Arc<WrittenSample>>) {
         self.origins = Some(origins);
         self.plans = plans;
+    }
+
+    /// What is known of the samples of several batches of arrays, which `origins` are of.
+    pub(super) fn concatenated(batches: impl Iterator<Item = Self>, origins: Origins) -> Self {
+        let all = batches.reduce(|mut all, next| {
+            all.ids.extend(next.ids);
+            all.datasets.extend(next.datasets);
+            all.repeats.extend(next.repeats);
+            all.skipped.extend(next.skipped);
+            all.plans.extend(next.plans);
+            for (record, next) in all.records.values_mut().zip(next.records.into_values()) {
+                record.present.extend(next.present);
+                if let (Some(placements), Some(next)) = (&mut record.placements, next.placements) {
+                    placements.each.extend(next.each);
+                }
+            }
+            all
+        });
+        Self {
+            origins: Some(origins),
+            ..all.unwrap_or_else(Self::empty)
+        }
+    }
+
+    /// The names of its tasks.
+    pub(crate) fn task_names(&self) -> impl Iterator<Item = &str> {
+        self.records.keys().map(String::as_str)
+    }
+
+    /// Its epoch, and how often each sample has come in that before.
+    pub(crate) fn draws(&self) -> Result<(u64, Vec<u32>)> {
+        let Origins { epoch, entries, .. } = self.origins()?;
+        Ok((*epoch, entries.iter().map(|entry| entry.repeat).collect()))
     }
 
     /// What was planned for one sample.
     pub(super) fn written(&self, index: usize) -> Result<&WrittenSample> {
         self.origins()?;
-        self.plans.get(index).ok_or_else(|| self.no_sample(index))
+        let plan = self.plans.get(index).map(Arc::as_ref);
+        plan.ok_or_else(|| self.no_sample(index))
     }
 
     fn no_sample(&self, index: usize) -> Error {

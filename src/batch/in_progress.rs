@@ -7,6 +7,7 @@ use candle_core::Device;
 use super::buffers::{BufferOptions, CompleteBuffers, TaskBuffers};
 use super::collated::{different_shapes, no_samples};
 use super::collator::Origins;
+use super::mapped::{MappedSamples, SampleMap};
 use super::sample::{Placements, TaskRecord};
 use super::stages::{Failure, SampleJob, WrittenSample};
 use super::timing::Stopwatch;
@@ -30,6 +31,8 @@ pub(crate) struct BatchInProgress {
     outcomes: Vec<OnceLock<Result<WrittenSample, Failure>>>,
     room_per_sample: Option<u64>,
     times: Option<Arc<SharedTimes>>,
+    /// It takes the place of the buffers.
+    mapped: Option<MappedSamples>,
 }
 
 impl BatchInProgress {
@@ -39,6 +42,7 @@ impl BatchInProgress {
             outcomes: entries.iter().map(|_| OnceLock::new()).collect(),
             room_per_sample: None,
             times: None,
+            mapped: None,
             origins: Origins {
                 collator,
                 epoch,
@@ -65,6 +69,12 @@ impl BatchInProgress {
         Self { times, ..self }
     }
 
+    /// Takes each sample's arrays through `map`, if there is one.
+    pub fn with_map(self, map: Option<SampleMap>) -> Self {
+        let mapped = map.map(|map| MappedSamples::new(map, self.len()));
+        Self { mapped, ..self }
+    }
+
     /// Makes the samples fail at once if the whole batch would take more than `bytes`.
     pub(super) fn limit_memory(&mut self, bytes: u64) {
         self.room_per_sample = Some(bytes / self.len() as u64);
@@ -76,6 +86,9 @@ impl BatchInProgress {
 
     /// Takes one sample through the four stages. Any thread may, once for each slot.
     pub fn write(&self, slot: SlotId) {
+        if let Some(mapped) = &self.mapped {
+            return mapped.write(&self.origins, slot, self.times.clone());
+        }
         let job = SampleJob {
             recipe: self.recipe(slot),
             clip: self.clip(slot),
@@ -105,6 +118,9 @@ impl BatchInProgress {
 
     /// The batch, on its device and with every upload complete. Every slot must be written.
     pub fn finish(mut self) -> Result<FinishedBatch> {
+        if let Some(mapped) = self.mapped {
+            return mapped.finish(self.origins);
+        }
         let mut buffers = std::mem::take(&mut self.buffers);
         let mut batch = Batch::empty();
         for slot in self.slots() {
@@ -148,7 +164,9 @@ impl BatchInProgress {
         self.stopwatch().time(Stage::Write, None, wait)?;
         // A sample that was skipped has no plan.
         let outcomes = self.outcomes.into_iter().filter_map(OnceLock::into_inner);
-        let samples = outcomes.map(Result::unwrap_or_default).collect();
+        let samples = outcomes
+            .map(|it| Arc::new(it.unwrap_or_default()))
+            .collect();
         finished.batch.set_origins(self.origins, samples);
         Ok(finished)
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::array::Area;
+use crate::array::{Area, Dtype};
 use crate::error::Result;
 use crate::geometry::Size;
 use crate::task::Task;
@@ -175,6 +175,10 @@ impl UnreadImage for TimedImage<'_> {
 
     fn color_range(&self) -> Option<ColorRange> {
         self.image.color_range()
+    }
+
+    fn dtype(&self) -> Option<Dtype> {
+        self.image.dtype()
     }
 
     fn read(&self, area: Area) -> Result<Band> {

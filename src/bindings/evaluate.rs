@@ -174,7 +174,7 @@ fn choose<T: Copy>(what: &str, name: &str, choices: &[(&str, T)]) -> Result<T> {
 }
 
 /// True values as f32, or class indices as i64 with -100.
-fn writable_values(values: &Values) -> Result<WritableArray> {
+pub(super) fn writable_values(values: &Values) -> Result<WritableArray> {
     let array = if values.are_labels() {
         let labels = values.to_labels()?.into_iter().map(signed_label);
         Array::new(labels.collect(), values.shape())

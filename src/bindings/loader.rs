@@ -1,15 +1,19 @@
 //! A loader of arrays, and its epochs, for a caller that must never wait for long.
 
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::threads::{Call, Running, check_not_forked};
-use crate::batch::{FinishedBatch, OutputKind};
+use crate::batch::{
+    Batch, BatchEntry, BatchInProgress, FinishedBatch, OutputKind, SampleMap, SlotId,
+};
+use crate::dataset::SampleId;
 use crate::dataset::statistics::Statistics;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::loader::{Epoch, Loader, LoaderBuilder};
 use crate::runtime::rank::Rank;
-use crate::task::Task;
+use crate::task::{ChannelOrder, Task};
 
 /// How long the threads go on past the prefetch depth while Python is on its way back.
 ///
@@ -79,10 +83,64 @@ impl ArrayLoader {
         self.loader.check_state(&state.parse()?)
     }
 
-    /// As [`Loader::resume`].
-    pub fn resume(&self, state: &str) -> Result<ArrayEpoch> {
+    /// The state after this rank has had some batches of an epoch.
+    pub fn state_after(&self, epoch: u64, batches: usize) -> String {
+        self.loader.state_after(epoch, batches).to_string()
+    }
+
+    /// Each task's name, whether its channels come before its rows, and its number of classes if
+    /// it is delivered as their indices.
+    pub fn layouts(&self) -> Vec<(&str, bool, Option<usize>)> {
+        let mut layouts = Vec::new();
+        for output in &self.loader.collator().recipes[0].outputs {
+            let task = &output.task;
+            let are_first = task.is_image() && task.channel_order() != ChannelOrder::Last;
+            let has_classes = task.has_indices() && task.is_classification();
+            layouts.push((task.name(), are_first, has_classes.then(|| task.channels())));
+        }
+        layouts
+    }
+
+    /// Makes a batch of an epoch again, without its arrays. Each sample is given by its dataset,
+    /// its id, and how often it had come before.
+    pub fn remake(
+        &self,
+        epoch: u64,
+        samples: &[(usize, String, u32)],
+        are_repeats: bool,
+    ) -> Result<Batch> {
+        let collator = self.loader.collator();
+        let entry_of = |&(dataset, ref id, repeat): &(usize, String, u32)| {
+            let recipe = collator.recipes.get(dataset);
+            let sample = recipe.and_then(|recipe| {
+                let sample = SampleId::new(recipe.dataset.index.ids.find(id)?);
+                recipe.clips.samples().binary_search(&sample).ok()?;
+                Some(sample)
+            });
+            let gone = || Error::new(ErrorKind::State, "the loader lacks it").in_sample(id);
+            let sample = sample.ok_or_else(gone)?;
+            Ok(BatchEntry {
+                dataset,
+                sample,
+                repeat,
+            })
+        };
+        let entries = samples.iter().map(entry_of).collect::<Result<_>>()?;
+        // Only a `map` may have let samples of different sizes share the batch.
+        let batch = BatchInProgress::new(collator.clone(), epoch, entries)
+            .with_map(Some(Arc::new(|_, _| Ok(Vec::new()))));
+        SlotId::all(batch.len()).for_each(|slot| batch.write(slot));
+        let mut batch = batch.finish()?.batch;
+        if are_repeats {
+            batch.mark_as_repeats();
+        }
+        Ok(batch)
+    }
+
+    /// As [`Loader::resume`], with each sample taken through `map` if there is one.
+    pub fn resume(&self, state: &str, map: Option<SampleMap>) -> Result<ArrayEpoch> {
         let running = Running::begin()?;
-        let epoch = self.loader.resume(&state.parse()?)?;
+        let epoch = self.loader.resume_with(&state.parse()?, map)?;
         if self.may_run_ahead {
             epoch.run_ahead(LONGEST_RUN_AHEAD);
         }
@@ -130,6 +188,11 @@ impl ArrayEpoch {
             self.threads = None;
         }
         Ok(batch.transpose()?.map(|batch| (batch, state)))
+    }
+
+    /// How many batches are still to come.
+    pub fn batches_left(&self) -> usize {
+        self.threads.as_ref().map_or(0, |(epoch, _)| epoch.len())
     }
 
     /// Whether it still has threads.

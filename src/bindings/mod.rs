@@ -4,13 +4,15 @@
 //! anything here may change in any release.
 
 mod evaluate;
+mod hooks;
 mod loader;
 mod reader;
 mod threads;
 
-pub use crate::batch::{FinishedBatch, WritableArray};
+pub use crate::batch::{FinishedBatch, SampleMap, WritableArray};
 pub use crate::limits::GivenLimits;
 pub use evaluate::*;
+pub use hooks::{ColorStep, DerivedTask, DrawnWarp, WarpStep, with_transforms};
 pub use loader::{ArrayEpoch, ArrayLoader, rank_of_launcher};
 pub use reader::*;
 pub use threads::Call;

@@ -2,7 +2,7 @@
 //! -100.
 
 use bytes::Bytes;
-use candle_core::{Device, Tensor};
+use candle_core::{DType, Device, Tensor};
 
 use crate::array::{Array, Dtype};
 use crate::batch::{
@@ -45,7 +45,7 @@ pub fn batch(
     reader.batch_by(recipe, keys, seed, OutputKind::arrays())
 }
 
-/// Whether the reader is of a split that is kept for validation or tests.
+/// Whether the reader is of a split or a part that is kept for validation or tests.
 pub fn is_held_out(reader: &MultiTaskReader) -> bool {
     reader.view().is_held_out()
 }
@@ -108,6 +108,28 @@ pub fn warps(batch: &Batch, key: &str) -> Result<Option<WritableArray>> {
         return Ok(None);
     }
     writable(&batch.warps(key)?).map(Some)
+}
+
+/// The names of a batch's tasks.
+pub fn task_names(batch: &Batch) -> Vec<&str> {
+    batch.task_names().collect()
+}
+
+/// A batch's epoch, and how often each of its samples has come in that before.
+pub fn draws(batch: &Batch) -> Result<(u64, Vec<u32>)> {
+    batch.draws()
+}
+
+/// The PNG of a sheet of a batch's first `rows` samples, given those rows of its tasks and masks.
+pub fn sheet(mut batch: Batch, arrays: Vec<(String, Array)>, rows: usize) -> Result<Vec<u8>> {
+    for (key, array) in arrays {
+        let tensor = match batch.delivered_task(0, &key)? {
+            Some(task) if task.has_indices() => tensor_of(task, array)?.to_dtype(DType::U32)?,
+            _ => array.to_tensor(&Device::Cpu)?,
+        };
+        batch.set_tensor(key, tensor);
+    }
+    batch.sheet(rows)?.to_png()
 }
 
 /// An array in the little-endian `bytes`, without a copy. `dtype` is NumPy's name for it.

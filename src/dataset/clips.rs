@@ -214,6 +214,20 @@ impl Clips {
         Self::new(self.dataset.clone(), self.shape.clone(), members, false)
     }
 
+    /// Other clips of the same dataset. `members` are in order.
+    pub fn with_shape_and_members(&self, shape: ClipShape, members: Arc<[SampleId]>) -> Self {
+        Self::new(self.dataset.clone(), shape, members, self.drops)
+    }
+
+    /// Leaves out the samples that are not among `chosen`, and the frames that only those use.
+    pub fn keep_only(&mut self, chosen: &[SampleId]) {
+        let is_sample = |sample: &SampleId| self.samples.binary_search(sample).is_ok();
+        self.samples = chosen.iter().copied().filter(is_sample).collect();
+        let is_used = self.used_ids();
+        let frames = self.frames.iter().copied();
+        self.frames = frames.filter(|frame| is_used[frame.index()]).collect();
+    }
+
     pub fn dataset(&self) -> &Dataset {
         &self.dataset
     }
@@ -372,6 +386,14 @@ impl Clips {
         if !self.shape.has_neighbours() {
             return self.samples.clone();
         }
+        let is_used = self.used_ids();
+        let is_kept =
+            |&frame: &SampleId| is_used[frame.index()] || self.dataset.has_delivered_tasks(frame);
+        self.members.iter().copied().filter(is_kept).collect()
+    }
+
+    /// For each id of the dataset, whether it is a sample or in a clip of one.
+    fn used_ids(&self) -> Vec<bool> {
         let mut is_used = vec![false; self.dataset.index.ids.len()];
         for &sample in self.samples.iter() {
             is_used[sample.index()] = true;
@@ -383,9 +405,7 @@ impl Clips {
                 }
             }
         }
-        let is_kept =
-            |&frame: &SampleId| is_used[frame.index()] || self.dataset.has_delivered_tasks(frame);
-        self.members.iter().copied().filter(is_kept).collect()
+        is_used
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::consistency::Precedents;
 use super::index::{Entries, Ids, Index};
 use super::pack::Pack;
-use super::task_source::{RowTable, SourceEntry, TaskSource};
+use super::task_source::{RowTable, SampleFunction, SourceEntry, TaskSource};
 use super::{Graph, Lineage, PerTask, SampleId, Sequences, TaskId};
 use crate::error::Error;
 use crate::geometry::Size;
@@ -20,6 +20,7 @@ const IDS_PER_HASH: usize = 4096;
 pub(crate) struct Dataset {
     pub tree: Arc<dyn FileTree>,
     pub pack: Option<Arc<Pack>>,
+    pub(super) function: Option<Arc<SampleFunction>>,
     pub graph: Graph,
     pub lineages: PerTask<Lineage>,
     pub index: Index,
@@ -77,6 +78,7 @@ impl Dataset {
             precedents: graph.tasks.map(|_| Precedents::default()),
             sequences: OnceLock::new(),
             broken_links: Vec::new(),
+            function: None,
             tree,
             pack,
             graph,

@@ -33,4 +33,5 @@ pub(crate) use lineage::Lineage;
 pub(crate) use sample_reader::{ClipReader, SampleReader};
 pub(crate) use sequences::{SequenceSteps, Sequences};
 pub(crate) use split::SplitSelection;
-pub(crate) use task_source::{RowTable, row_of};
+pub use task_source::Stored;
+pub(crate) use task_source::{MakeSample, RowTable, SampleFunction, row_of};

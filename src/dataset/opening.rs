@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::pack::Pack;
 use super::search::FoundFiles;
-use super::task_source::{Constant, SampleFiles, SharedFiles, SharedRows, TaskSource};
+use super::task_source::{
+    Constant, FunctionTask, SampleFiles, SampleFunction, SharedFiles, SharedRows, TaskSource,
+};
 use super::{Dataset, Graph, Lineage, PerTask, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
@@ -18,6 +20,7 @@ impl Dataset {
     pub fn open(
         tree: Arc<dyn FileTree>,
         pack: Option<Arc<Pack>>,
+        function: Option<Arc<SampleFunction>>,
         tasks: &[Task],
         limits: Limits,
         formats: &Formats,
@@ -29,14 +32,15 @@ impl Dataset {
         };
         let graph = Graph::new(tasks.iter().map(equip).collect())?;
         let lineages = Lineage::of_tasks(&graph);
-        let root = match &pack {
-            Some(pack) => RootContents::Pack(pack),
-            None => RootContents::Files(FoundFiles::walk(&*tree, &graph.tasks)?),
+        let root = match (&pack, &function) {
+            (Some(pack), _) => RootContents::Pack(pack),
+            (None, Some(function)) => RootContents::Function(function),
+            (None, None) => RootContents::Files(FoundFiles::walk(&*tree, &graph.tasks)?),
         };
         let choose = |task| choose_source(&tree, &root, &graph, task, lineages[task], faults);
         let sources: PerTask<_> = graph.tasks.ids().map(choose).collect::<Result<_>>()?;
         let broken_links = match &root {
-            RootContents::Pack(_) => Vec::new(),
+            RootContents::Pack(_) | RootContents::Function(_) => Vec::new(),
             RootContents::Files(found) => found.broken_links(faults),
         };
         // The walks take more memory than anything that follows.
@@ -44,6 +48,7 @@ impl Dataset {
 
         let mut dataset = Self::of_sources(tree, pack, graph, lineages, sources, faults);
         dataset.broken_links = broken_links;
+        dataset.function = function;
         // A pack of one split may well have no array of some task.
         if dataset.pack.is_none() {
             dataset.refuse_only_shared_files()?;
@@ -97,6 +102,7 @@ impl Dataset {
 /// What lies at a dataset's root.
 enum RootContents<'a> {
     Pack(&'a Pack),
+    Function(&'a Arc<SampleFunction>),
     Files(FoundFiles<'a>),
 }
 
@@ -119,6 +125,13 @@ fn choose_source(
     }
     if let Some(value) = task.storage().constant() {
         return Ok(Some(Box::new(Constant(value.clone()))));
+    }
+    if let RootContents::Function(function) = root
+        && task.needs_files()
+        && !task.is_absent()
+    {
+        let (function, task) = (Arc::clone(function), task.clone());
+        return Ok(Some(Box::new(FunctionTask { function, task })));
     }
     let RootContents::Files(found) = root else {
         return Ok(None);

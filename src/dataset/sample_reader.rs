@@ -2,11 +2,12 @@
 //! such a reader for each frame.
 
 use std::cell::{OnceCell, RefCell};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::examples::size_of_missing_image;
-use super::task_source::{SourceEntry, StoredPart};
+use super::task_source::{FunctionResult, SourceEntry, StoredPart};
 use super::{Clip, Clips, Dataset, PerTask, SampleId, TaskId, consistency};
 use crate::array::{Area, Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
@@ -24,6 +25,8 @@ pub(crate) struct SampleReader<'a> {
     known: RefCell<PerTask<TaskProgress>>,
     /// Whether each file is held to the others of its task and its view.
     is_checked: bool,
+    /// It keeps what a dataset's function has given, for the sample's other tasks.
+    _from_function: Option<Arc<FunctionResult>>,
 }
 
 /// What has been learnt of one task so far.
@@ -43,6 +46,7 @@ impl<'a> SampleReader<'a> {
             sample,
             known,
             is_checked: true,
+            _from_function: dataset.function.as_ref().map(|it| it.hold(sample.index())),
         }
     }
 
@@ -154,7 +158,7 @@ impl<'a> SampleReader<'a> {
     ) -> Result<Option<PictureFacts>> {
         let decoder = self.dataset.task(task).decoder();
         let Some(path) = file
-            .path()
+            .file_name()
             .filter(|path| decoder.formats().is_picture(path))
         else {
             return Ok(None);
@@ -468,6 +472,10 @@ impl UnreadImage for ProbedImage<'_> {
             return None;
         };
         ColorRange::of_dtype(header.dtype, &task.storage().units)
+    }
+
+    fn dtype(&self) -> Option<Dtype> {
+        Some(self.reader.header(self.task).ok()??.dtype)
     }
 
     fn read(&self, area: Area) -> Result<Band> {

@@ -118,7 +118,8 @@ impl Sequences {
         found.ok().map(|position| frames[position])
     }
 
-    fn index_of_sequence(&self, sample: SampleId) -> Option<usize> {
+    /// Which sequence a sample is in, unless it has no neighbours.
+    pub fn index_of_sequence(&self, sample: SampleId) -> Option<usize> {
         let position = self.positions[sample.index()];
         let is_before = |sequence: &Sequence| sequence.frames.end <= position as usize;
         (position != ALONE).then(|| self.sequences.partition_point(is_before))

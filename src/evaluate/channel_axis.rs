@@ -60,7 +60,7 @@ pub(super) fn output_channels_last(task: &Task, image: &Tensor, delivered: Size)
 }
 
 /// Whether `size` is `whole` divided by one whole number, with each side rounded up or down.
-fn is_fraction_of(size: Size, whole: Size) -> bool {
+pub(super) fn is_fraction_of(size: Size, whole: Size) -> bool {
     let is_divided_by = |stride: usize| {
         let fits =
             |part: usize, side: usize| part == side / stride || part == side.div_ceil(stride);

@@ -17,6 +17,7 @@ mod writer;
 pub use class_scores::OneChannel;
 pub use flips::Flips;
 pub use metrics::{Align, Average, Crop, MetricOptions, Metrics};
+pub(crate) use model_tensors::upsampled;
 pub use restore::Prediction;
 pub(crate) use restore::Provenance;
 pub use scoring::{Scorer, Scores};

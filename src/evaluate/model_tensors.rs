@@ -190,6 +190,34 @@ impl<'a> TaskTensor<'a> {
     }
 }
 
+/// An f32 tensor whose rows are along `row_axis`, blended linearly to `size`.
+pub(crate) fn upsampled(values: &Tensor, row_axis: usize, size: Size) -> Result<Tensor> {
+    let mut values = values.clone();
+    for (axis, len) in [(row_axis, size.height), (row_axis + 1, size.width)] {
+        // candle has no gradient for its own bilinear resize, but has one for a product.
+        let last = values.rank() - 1;
+        let lines = values.transpose(axis, last)?.contiguous()?;
+        let mut shape = lines.dims().to_vec();
+        let from = std::mem::replace(&mut shape[last], len);
+        let weights = Tensor::from_vec(linear_weights(from, len), (from, len), lines.device())?;
+        let blended = lines.reshape(((), from))?.matmul(&weights)?;
+        values = blended.reshape(shape)?.transpose(axis, last)?;
+    }
+    Ok(values.contiguous()?)
+}
+
+/// The weight of each of `from` pixels in each of `to` that span the same length.
+fn linear_weights(from: usize, to: usize) -> Vec<f32> {
+    let mut weights = vec![0.0; from * to];
+    for pixel in 0..to {
+        let place = ((pixel as f64 + 0.5) * from as f64 / to as f64 - 0.5).max(0.0);
+        let (before, share) = (place as usize, place.fract() as f32);
+        weights[before * to + pixel] += 1.0 - share;
+        weights[(before + 1).min(from - 1) * to + pixel] += share;
+    }
+    weights
+}
+
 fn misfit(task: &Task, tensor: &Tensor) -> Error {
     let shape = wording::shape(tensor.dims());
     let dtype = tensor.dtype().as_str();

@@ -2,7 +2,9 @@
 
 use candle_core::{DType, Tensor};
 
-use super::model_tensors::{HeadSums, ModelSignature, TaskTensor};
+use super::channel_axis::is_fraction_of;
+use super::model_tensors::{HeadSums, ModelSignature, TaskTensor, upsampled};
+use super::restore::check_lengths_are_clear;
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::task::Task;
@@ -62,7 +64,9 @@ impl SlidingWindows {
     /// Calls `model` for each window of a batch, and gives each head at the size of the batch.
     ///
     /// All tensors are in the delivered layout and normalization, one for each task and in their
-    /// order. The model returns class scores for labels, and every head at the window's size.
+    /// order. The model returns class scores for labels. A head has the window's size or, except
+    /// for flow and disparity, that size divided by a whole number, and is then enlarged linearly.
+    ///
     /// The results are f32 and have no gradients. Directions have unit length.
     pub fn run(
         &self,
@@ -123,15 +127,20 @@ impl SlidingWindows {
     }
 
     /// A window's prediction at its place in a strip that is as wide as the image.
-    fn place_in_strip<'a>(&self, head: TaskTensor<'a>, column: Span) -> Result<TaskTensor<'a>> {
-        if head.size() != self.size {
+    fn place_in_strip<'a>(&self, mut head: TaskTensor<'a>, column: Span) -> Result<TaskTensor<'a>> {
+        if !is_fraction_of(head.size(), self.size) {
             let found = <[usize; 2]>::from(head.size());
             let window = <[usize; 2]>::from(self.size);
             let cause = format!("the model gave {found:?} pixels for a window of {window:?}");
-            let help = "upsample the prediction to the window's size inside the closure";
+            let help = "give the window's size, or both its sides divided by one whole number";
             return Err(Error::shape(cause)
                 .in_task(head.task.name())
                 .with_help(help));
+        }
+        if head.size() != self.size {
+            let checked = check_lengths_are_clear(head.task, head.size(), self.size);
+            checked.map_err(head.task.blame())?;
+            head.tensor = upsampled(&head.tensor, head.row_axis, self.size)?;
         }
         let head = head.with_unit_length()?;
         Ok(head.with(column.place(&head.tensor, head.column_axis())?))

@@ -10,6 +10,7 @@ use crate::task::draw::{self, ClassCounts, Drawing, Scale, Sheet, SheetCell};
 use crate::task::values::Values;
 use crate::task::{Frames, PlotOptions, Task};
 use crate::transform::image_rank;
+use crate::wording;
 
 impl MultiTaskReader {
     /// A sheet with a row for each of these samples and a column for each frame of each task.
@@ -43,37 +44,85 @@ impl MultiTaskReader {
         seed: u64,
         mut on_batch: impl FnMut(&Batch) -> Result<()>,
     ) -> Result<Sheet> {
-        let mut tasks: Vec<_> = self.tasks()?.map(DrawnTask::new).collect();
-        let columns = columns_of(&tasks);
         let root = self.view().dataset().root();
         let title = match self.view().split() {
             Some(split) => format!("{root}, split {split}, seed {seed}"),
             None => root,
         };
-        let mut sheet = Sheet::new(title, columns.iter().map(|column| &column.name));
+        let mut painter = SheetPainter::new(title, self.tasks()?);
         for key in keys {
-            let side = sheet.side_with_next_row()?;
+            // A sheet that is full says so before another sample is read.
+            painter.sheet.side_with_next_row()?;
             let batch = self.batch([key], seed)?;
             on_batch(&batch)?;
-            let sample = batch.sample(0)?;
-            let mut drawn = Vec::new();
-            for task in &mut tasks {
-                drawn.push(task.draw(&sample, side).map_err(task.task.blame())?);
-            }
-            let cells = columns.iter().map(|column| column.cell(&drawn, side));
-            sheet.add_cells(sample.id().to_owned(), cells.collect())?;
+            painter.add(&batch.sample(0)?)?;
         }
-        for (index, column) in columns.iter().enumerate().rev() {
+        Ok(painter.finish())
+    }
+}
+
+impl Batch {
+    /// A sheet of its first `rows` samples, with the tasks that it has tensors for.
+    pub(crate) fn sheet(&self, rows: usize) -> Result<Sheet> {
+        let mut tasks = Vec::new();
+        for (key, _) in self.iter() {
+            tasks.extend(self.delivered_task(0, key)?);
+        }
+        let title = format!("{rows} of {}", wording::counted(self.len(), "sample"));
+        let mut painter = SheetPainter::new(title, tasks.into_iter());
+        for row in 0..rows {
+            // Joined datasets may each have a normalization of their own.
+            for drawn in &mut painter.tasks {
+                let own = self.delivered_task(row, drawn.task.name())?;
+                drawn.task = own.unwrap_or(drawn.task);
+            }
+            painter.add(&self.sample(row)?)?;
+        }
+        Ok(painter.finish())
+    }
+}
+
+/// A sheet while its rows are being drawn.
+struct SheetPainter<'a> {
+    sheet: Sheet,
+    tasks: Vec<DrawnTask<'a>>,
+    columns: Vec<Column>,
+}
+
+impl<'a> SheetPainter<'a> {
+    fn new(title: String, tasks: impl Iterator<Item = &'a Task>) -> Self {
+        let tasks: Vec<_> = tasks.map(DrawnTask::new).collect();
+        let columns = columns_of(&tasks);
+        Self {
+            sheet: Sheet::new(title, columns.iter().map(|column| &column.name)),
+            tasks,
+            columns,
+        }
+    }
+
+    fn add(&mut self, sample: &Sample) -> Result<()> {
+        let side = self.sheet.side_with_next_row()?;
+        let mut drawn = Vec::new();
+        for task in &mut self.tasks {
+            drawn.push(task.draw(sample, side).map_err(task.task.blame())?);
+        }
+        let cells = self.columns.iter().map(|column| column.cell(&drawn, side));
+        self.sheet
+            .add_cells(sample.id().to_owned(), cells.collect())
+    }
+
+    fn finish(mut self) -> Sheet {
+        for (index, column) in self.columns.iter().enumerate().rev() {
             if column.photo.is_some() {
-                sheet.remove_if_empty(index);
+                self.sheet.remove_if_empty(index);
             }
         }
-        for DrawnTask { task, counts, .. } in &tasks {
+        for DrawnTask { task, counts, .. } in &self.tasks {
             if let Some(legend) = counts.as_ref().and_then(|it| it.legend(task.name())) {
-                sheet.add_legend(legend);
+                self.sheet.add_legend(legend);
             }
         }
-        Ok(sheet)
+        self.sheet
     }
 }
 

@@ -10,7 +10,7 @@ use super::pool::WorkerPool;
 use super::schedule::{Schedule, Sharing};
 use super::state::LoaderState;
 use crate::batch::{
-    Batch, BatchEntry, BatchInProgress, Collator, FinishedBatch, SharedTimes, StageTimes,
+    Batch, BatchEntry, BatchInProgress, Collator, FinishedBatch, SampleMap, SharedTimes, StageTimes,
 };
 use crate::dataset::SampleId;
 use crate::dataset::statistics::Statistics;
@@ -107,7 +107,7 @@ impl Loader {
     /// This rank's batches of an epoch. The threads start on them at once.
     #[doc(alias = "set_epoch")]
     pub fn epoch(&self, epoch: u64) -> Epoch {
-        self.start(self.whole_schedule(epoch), self.first_state(epoch))
+        self.start(self.whole_schedule(epoch), self.first_state(epoch), None)
     }
 
     /// The rest of the epoch that `state` is in. Nothing before it is read.
@@ -116,7 +116,23 @@ impl Loader {
     /// batches are grouped by size or have a fixed number of samples from each dataset.
     #[doc(alias = "load_state_dict")]
     pub fn resume(&self, state: &LoaderState) -> Result<Epoch> {
-        Ok(self.start(self.schedule_after(state)?, state.clone()))
+        self.resume_with(state, None)
+    }
+
+    /// The same for a loader of arrays, which takes each sample through `map` if there is one.
+    pub(crate) fn resume_with(&self, state: &LoaderState, map: Option<SampleMap>) -> Result<Epoch> {
+        Ok(self.start(self.schedule_after(state)?, state.clone(), map))
+    }
+
+    /// The state after this rank has had some batches of an epoch.
+    pub(crate) fn state_after(&self, epoch: u64, batches: usize) -> LoaderState {
+        let mut state = self.first_state(epoch);
+        state.move_to(self.whole_schedule(epoch).position_after(batches));
+        state
+    }
+
+    pub(crate) fn collator(&self) -> &Arc<Collator> {
+        &self.settings.collator
     }
 
     /// A task as this loader delivers it, with its statistics and layout, for
@@ -185,7 +201,7 @@ impl Loader {
     }
 
     /// Starts the threads on the batches that come after `state`.
-    fn start(&self, schedule: Schedule, state: LoaderState) -> Epoch {
+    fn start(&self, schedule: Schedule, state: LoaderState, map: Option<SampleMap>) -> Epoch {
         let settings = &self.settings;
         let epoch = state.epoch();
         let schedule = Arc::new(schedule);
@@ -199,6 +215,7 @@ impl Loader {
                 let entries = picks.map(|pick| settings.entry(pick)).collect();
                 BatchInProgress::new(settings.collator.clone(), epoch, entries)
                     .with_times(times.clone())
+                    .with_map(map.clone())
             }
         };
         Epoch {

@@ -7,9 +7,10 @@ use super::unit::{PackOptions, PackedSample};
 use crate::dataset::SplitSelection;
 use crate::dataset::pack::{MANIFEST, NORMALIZATION};
 use crate::dataset::statistics::{Statistics, Summary};
-use crate::dataset::{ClipSettings, SampleId, SampleReader};
+use crate::dataset::{SampleId, SampleReader};
 use crate::error::{Error, Result};
 use crate::io::text;
+use crate::reader::manifest::{write_clip_settings, write_defaults, written_steps};
 use crate::reader::normalization::{are_from_pack, from_given, with_default};
 use crate::reader::{BadFiles, View, is_held_out};
 use crate::task::{Task, TaskStatistics};
@@ -50,6 +51,10 @@ pub(super) fn packed_frames(view: &View) -> Vec<SampleId> {
 
 /// Refuses a view that its pack would deliver otherwise, before anything is written.
 pub(super) fn check(view: &View) -> Result<()> {
+    if view.is_part() || view.open.training_part.is_some() {
+        let cause = "a pack cannot hold a subset, a random split, a fold or a reader's own frames";
+        return Err(Error::config(cause).with_help("pack the dataset, and take that from the pack"));
+    }
     let has_manifest = manifest(view, &mut Vec::new())?.is_some();
     if view.split().is_none() {
         return Ok(());
@@ -191,8 +196,7 @@ fn write_steps(view: &View, manifest: &mut Value) -> Result<()> {
 }
 
 fn as_written(steps: &[Step]) -> Result<Value> {
-    let written: Option<Value> = steps.iter().map(|step| step.written().cloned()).collect();
-    written.ok_or_else(|| {
+    written_steps(steps).ok_or_else(|| {
         let cause = "the reader has steps that were made in code, which a pack cannot hold";
         let help = "write them into the manifest, or pack a reader without them and give them to \
                     the one that opens the pack";
@@ -212,29 +216,7 @@ fn apply_changes_from_code(view: &View, manifest: &mut Value) {
             }
         }
     }
-    if let Some(normalization) = description.normalization {
-        manifest["normalization"] = json!(normalization);
-    }
-    if let Some(missing) = description.missing {
-        manifest["missing"] = json!(missing);
-    }
-    if let Some(holes) = description.holes {
-        manifest["holes"] = json!(holes);
-    }
-    if let Some(split) = &description.statistics_from {
-        manifest["statistics_from"] = json!(split);
-    }
-    write_clip_settings(&description.clips, manifest);
-}
-
-/// Sets `frames` and `frame_stride` in a manifest or in one of its splits.
-fn write_clip_settings(settings: &ClipSettings, keys: &mut Value) {
-    if let Some(frames) = &settings.frames {
-        keys["frames"] = json!(frames);
-    }
-    if let Some(stride) = settings.stride {
-        keys["frame_stride"] = json!(stride);
-    }
+    write_defaults(description, manifest);
 }
 
 /// The pack's `splits`, given the manifest's. Lists of ids are added to `files`.

@@ -10,12 +10,13 @@ use serde_json::Value;
 use super::manifest::{Description, Parser, Registry, Split};
 use super::open_dataset::Settings;
 use super::{BadFiles, MultiTaskReader, View, normalization, unlabelled};
-use crate::dataset::Dataset;
-use crate::dataset::Missing;
+use crate::array::Array;
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::{Cache, Statistics};
+use crate::dataset::{Dataset, MakeSample, Missing, SampleFunction, Stored};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
+use crate::io::memory_source::MemorySource;
 use crate::io::source::{self, DataSource, FileTree, OnDisk, OwnSource, Remote};
 use crate::limits::Limits;
 use crate::runtime::threads::{self, Progress, Workers};
@@ -43,6 +44,8 @@ const REMOTE_THREADS: usize = 64;
 #[must_use]
 pub struct ReaderBuilder {
     root: Root,
+    /// The number of samples and what gives each, if the root is empty.
+    function: Option<(usize, Arc<MakeSample>)>,
     manifest: Manifest,
     registry: Registry,
     description: Description,
@@ -99,10 +102,11 @@ impl ReaderBuilder {
                 normalization::in_use(&view.open, &recipe.outputs)
             }
         };
-        let clips = match view.split() {
+        let mut clips = match view.split() {
             Some(split) => training.splits[split].clips.or(&training.clips),
             None => training.clips.clone(),
         };
+        clips.frames = view.part.frames.clone().or(clips.frames);
         let description = Description {
             tasks: training.tasks.clone(),
             normalization: training.normalization,
@@ -132,9 +136,64 @@ impl ReaderBuilder {
         Self::with_root(Root::Own(Arc::new(source)))
     }
 
+    /// A builder for `length` samples without files, whose ids are their indices.
+    ///
+    /// `sample` gives each task's name with its data. Threads call it once for each frame that they
+    /// read, so it must always give the same for an index. Statistics are never cached.
+    ///
+    /// ```
+    /// use candle_multitask::{Array, Depth, ReaderBuilder};
+    ///
+    /// let builder = ReaderBuilder::from_function(1000, |index| {
+    ///     let depth = Array::new(vec![index as f32; 6], [2, 3])?;
+    ///     Ok(vec![("depth".into(), depth.into())])
+    /// });
+    /// let reader = builder.task(Depth::new("depth")).build()?;
+    /// assert_eq!(reader.get("7")?["depth"].max_all()?.to_scalar::<f32>()?, 7.0);
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn from_function(
+        length: usize,
+        sample: impl Fn(usize) -> Result<Vec<(String, Stored)>> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            function: Some((length, Arc::new(sample))),
+            ..Self::from_source(MemorySource::new())
+        }
+    }
+
+    /// As [`from_function`](Self::from_function), for each task's array with the samples along its
+    /// first axis.
+    #[doc(alias = "TensorDataset")]
+    pub fn from_arrays(
+        arrays: impl IntoIterator<Item = (impl Into<String>, Array)>,
+    ) -> Result<Self> {
+        let arrays = arrays.into_iter().map(|(name, array)| (name.into(), array));
+        let arrays: Vec<(String, Array)> = arrays.collect();
+        let length_of = |array: &Array| array.shape().first().copied().unwrap_or(0);
+        let length = arrays.first().map_or(0, |(_, array)| length_of(array));
+        if let Some((name, other)) = arrays.iter().find(|(_, it)| length_of(it) != length) {
+            let (own, first) = (length_of(other), &arrays[0].0);
+            let cause = format!("it has {own} samples, but {first:?} has {length}");
+            let help = "put the samples along the first axis of every array";
+            return Err(Error::shape(cause).in_task(name).with_help(help));
+        }
+        Ok(Self::from_function(length, move |index| {
+            let row = |(name, array): &(String, Array)| {
+                let mut row = array.rows(index..index + 1);
+                if array.shape().len() > 1 {
+                    row = row.reshape(&array.shape()[1..])?;
+                }
+                Ok((name.clone(), row.into()))
+            };
+            arrays.iter().map(row).collect()
+        }))
+    }
+
     fn with_root(root: Root) -> Self {
         Self {
             root,
+            function: None,
             manifest: Manifest::None,
             registry: Registry::new(),
             description: Description::default(),
@@ -449,7 +508,8 @@ impl ReaderBuilder {
             limits: &self.limits,
         };
         let tasks = parser.describe(manifest)?.tasks;
-        Dataset::open(source, None, &tasks, self.limits, self.formats(), faults)
+        let formats = self.formats();
+        Dataset::open(source, None, None, &tasks, self.limits, formats, faults)
     }
 
     /// Reads a manifest whose statistics lie beside it, since the root is not the one it describes.
@@ -519,9 +579,12 @@ impl ReaderBuilder {
             Root::At(_) => true,
             Root::Own(own) => own.version().is_some(),
         };
+        let function = self.function;
+        let function = function.map(|(length, make)| SampleFunction::new(length, make));
         let settings = Settings {
             source,
             pack,
+            function: function.transpose()?.map(Arc::new),
             workers,
             cache: self.cache.filter(|_| can_be_cached),
             trusts_pack: self.trusts_pack,

@@ -6,9 +6,13 @@ use super::manifest::Description;
 use super::open_dataset::OpenDataset;
 use crate::dataset::SampleId;
 use crate::error::{Error, ErrorKind, Result};
+use crate::transform::Step;
 use crate::wording;
 
 pub(super) const TRAIN: &str = "train";
+
+/// What the statistics of a held-out part give as their split, so that they normalize nothing.
+pub(super) const HELD_OUT_PART: &str = "validation part";
 
 const HELD_OUT_WORDS: [&str; 11] = [
     "val",
@@ -96,6 +100,17 @@ pub(super) fn check_inherited_steps(description: &Description, split: &str) -> R
     Err(Error::config(cause).with_help(help))
 }
 
+/// Refuses a held-out part that would keep a random step of the reader that was divided.
+pub(super) fn check_steps_of_part(steps: &[Step]) -> Result<()> {
+    let Some(index) = steps.iter().position(Step::is_random) else {
+        return Ok(());
+    };
+    let step = steps[index].named(index);
+    let cause = format!("this part is held out, but would inherit the random {step}");
+    let help = "give it steps of its own with `with_transforms`, even an empty list";
+    Err(Error::config(cause).with_help(help))
+}
+
 /// Refuses given statistics that were measured on a held-out split.
 pub(super) fn check_given_statistics(description: &Description) -> Result<()> {
     let split = description.statistics.as_ref().and_then(|it| it.split());
@@ -115,6 +130,7 @@ impl OpenDataset {
     /// The split whose statistics normalize every split, if there is one.
     pub fn training_split(&self) -> Result<Option<&str>> {
         match training_splits(&self.description)[..] {
+            _ if self.training_part.is_some() => Ok(None),
             [] => Ok(None),
             [only] => Ok(Some(only)),
             ref several => {
@@ -128,6 +144,9 @@ impl OpenDataset {
 
     /// The frames whose statistics normalize every split.
     pub fn training_frames(&self) -> Result<Arc<[SampleId]>> {
+        if let Some(frames) = &self.training_part {
+            return Ok(frames.clone());
+        }
         if let Some(name) = self.training_split()? {
             return Ok(self.split(name)?.frames().clone());
         }

@@ -10,6 +10,7 @@ mod multi_task_reader;
 pub(crate) mod normalization;
 mod open_dataset;
 mod output_guard;
+mod parts;
 mod unlabelled;
 mod view;
 

@@ -376,6 +376,11 @@ impl MultiTaskReader {
     pub fn set_transforms(&mut self, steps: impl IntoIterator<Item = Step>) -> Result<()> {
         let pipeline = Pipeline::new(steps)?;
         pipeline.check(&self.view.dataset().graph.tasks)?;
+        let mut offsets = self.view.clips().shape().offsets().to_vec();
+        for clips in self.view.open.splits.values() {
+            offsets.extend(clips.shape().offsets());
+        }
+        pipeline.check_frames(&offsets)?;
         self.view = self.view.with_pipeline(pipeline);
         Ok(())
     }

@@ -8,10 +8,12 @@ use indexmap::IndexMap;
 
 use super::held_out::{TRAIN, check_statistics_from};
 use super::manifest::Description;
-use super::normalization::check_normalize_as;
+use super::normalization::{are_from_pack, check_normalize_as};
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::Cache;
-use crate::dataset::{ClipSettings, ClipShape, Clips, Dataset, Missing, TaskId};
+use crate::dataset::{
+    ClipSettings, ClipShape, Clips, Dataset, Missing, SampleFunction, SampleId, TaskId,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
 use crate::io::source::FileTree;
@@ -25,6 +27,8 @@ use crate::wording;
 pub(crate) struct Settings {
     pub source: Arc<dyn FileTree>,
     pub pack: Option<Arc<Pack>>,
+    /// What gives the samples, in place of the files of `source`.
+    pub function: Option<Arc<SampleFunction>>,
     pub workers: Workers,
     pub cache: Option<Cache>,
     /// Whether a pack's statistics may be used.
@@ -44,6 +48,8 @@ pub(crate) struct OpenDataset {
     pub splits: IndexMap<String, Arc<Clips>>,
     /// Why each of the other splits cannot be used.
     unusable_splits: HashMap<String, Error>,
+    /// The frames whose statistics normalize, if a random split or a fold has drawn them.
+    pub training_part: Option<Arc<[SampleId]>>,
     /// The statistics that tasks are normalized by, as far as they have been needed. Those for
     /// which bad files could be skipped are kept apart.
     pub measured: Mutex<HashMap<(TaskId, bool), TaskStatistics>>,
@@ -61,6 +67,7 @@ impl OpenDataset {
         let dataset = Dataset::open(
             settings.source.clone(),
             settings.pack.clone(),
+            settings.function.clone(),
             &description.tasks,
             settings.limits,
             &settings.formats,
@@ -107,8 +114,28 @@ impl OpenDataset {
             unusable_splits,
             settings,
             description,
+            training_part: None,
             measured: Mutex::default(),
         })
+    }
+
+    /// The same dataset, normalized by the statistics of `frames` unless its user has given any.
+    pub fn normalized_by(&self, frames: Arc<[SampleId]>) -> Self {
+        let mut description = self.description.clone();
+        if are_from_pack(self) {
+            description.statistics = None;
+            description.statistics_file = None;
+        }
+        Self {
+            settings: self.settings.clone(),
+            description,
+            dataset: self.dataset.clone(),
+            all: self.all.clone(),
+            splits: self.splits.clone(),
+            unusable_splits: self.unusable_splits.clone(),
+            training_part: Some(frames),
+            measured: Mutex::default(),
+        }
     }
 
     /// The samples of a split.

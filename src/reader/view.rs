@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 use super::manifest::Description;
 use super::open_dataset::{OpenDataset, Settings};
 use super::output_guard::{self, Writing};
+use super::parts::Part;
 use super::{held_out, normalization};
 use crate::batch::{BatchEntry, Collator, FinishedBatch, Output, OutputKind, Recipe, Sample};
 use crate::dataset::statistics::{Statistics, Summarizer};
@@ -32,6 +33,7 @@ pub(crate) enum BadFiles {
 pub(crate) struct View {
     pub open: Arc<OpenDataset>,
     split: Option<String>,
+    pub(super) part: Part,
     clips: Arc<Clips>,
     /// Those that were chosen, in their order. At first they include any that are not delivered.
     tasks: Vec<TaskId>,
@@ -70,6 +72,7 @@ impl View {
         let open = Arc::new(OpenDataset::new(settings, description, split, faults)?);
         let whole = Self {
             split: None,
+            part: Part::default(),
             clips: open.all.clone(),
             tasks: open.dataset.graph.tasks.ids().collect(),
             pipeline: Pipeline::default(),
@@ -91,10 +94,35 @@ impl View {
         let steps = open.description.steps_of(split.or(self.packed_split()));
         Ok(Self {
             split: split.map(str::to_owned),
+            part: Part::default(),
             clips: clips.clone(),
             has_own_steps: false,
             ..self.with_pipeline(Pipeline::new(steps.iter().cloned())?)
         })
+    }
+
+    /// The same tasks and steps on other samples of its split.
+    pub(super) fn with_clips(&self, clips: Clips, part: Part) -> Self {
+        Self {
+            clips: Arc::new(clips),
+            part,
+            ..self.with_steps_of(self)
+        }
+    }
+
+    /// Keeps a part for validation. Its steps so far were not meant for that.
+    pub(super) fn hold_out(&mut self) {
+        self.part.is_held_out = true;
+        self.has_own_steps = false;
+    }
+
+    pub(super) fn has_own_steps(&self) -> bool {
+        self.has_own_steps
+    }
+
+    /// Whether it has other samples than its split, as a subset has.
+    pub fn is_part(&self) -> bool {
+        self.part.has_own_samples()
     }
 
     fn with_steps_of(&self, other: &Self) -> Self {
@@ -168,9 +196,9 @@ impl View {
         self.split.as_deref()
     }
 
-    /// Whether it is of a split that is kept for validation or tests.
+    /// Whether it is of a split or a part that is kept for validation or tests.
     pub fn is_held_out(&self) -> bool {
-        self.own_split().is_some_and(held_out::is_held_out)
+        self.part.is_held_out || self.own_split().is_some_and(held_out::is_held_out)
     }
 
     /// The split that was chosen, or else the only one that was packed.
@@ -330,7 +358,8 @@ impl View {
     /// The statistics of `tasks`, given in their order, by name.
     pub(super) fn named(&self, tasks: &[TaskId], totals: Vec<TaskStatistics>) -> Statistics {
         let measured = tasks.iter().copied().zip(totals);
-        Statistics::measured(&self.dataset().graph, self.own_split(), measured)
+        let part = self.part.is_held_out.then_some(held_out::HELD_OUT_PART);
+        Statistics::measured(&self.dataset().graph, part.or(self.own_split()), measured)
     }
 
     /// Refuses those of `tasks` that are described well enough to be listed, but not to be read.
@@ -370,6 +399,9 @@ impl View {
             if !self.has_own_steps {
                 held_out::check_inherited_steps(&self.open.description, split)?;
             }
+        }
+        if self.part.is_held_out && !self.has_own_steps {
+            held_out::check_steps_of_part(self.pipeline.steps())?;
         }
         let mut recipe = self.recipe_with(self.pipeline.clone(), |task| {
             let task = self.pipeline.delivering(task)?;
@@ -538,11 +570,11 @@ impl View {
         self.reopen(description, &self.task_names().collect::<Vec<_>>())
     }
 
-    /// A view of the same split and steps as this one, on another description.
+    /// A view of the same split, part and steps as this one, on another description.
     fn reopen(&self, description: Description, delivered: &[&str]) -> Result<Self> {
         let settings = self.open.settings.clone();
         let reopened = Self::open(settings, description, self.split())?.with_tasks(delivered)?;
         self.pipeline().check(&reopened.dataset().graph.tasks)?;
-        Ok(reopened.with_steps_of(self))
+        reopened.with_steps_of(self).with_part_of(self)
     }
 }

@@ -12,6 +12,7 @@ use super::plan::PlannedImage;
 use super::refusals::{check_can_come_closer, check_can_turn};
 use super::views::ViewFrame;
 use super::{ClipFrame, Input, Interpolation, OutputShape, PixelRun, StepInputs, TaskPlan};
+use crate::array::Dtype;
 use crate::error::{Error, Result};
 use crate::geometry::{Camera, Direction, Point, Size, Warp};
 use crate::task::values::{ColorRange, Values};
@@ -599,6 +600,11 @@ impl Canvas<'_> {
             Content::Image(image) if self.task.geometry().is_color() => image.color_range(),
             _ => Ok(ColorRange::BYTES),
         }
+    }
+
+    /// Whether it is an image that was stored with 8 bits.
+    pub(crate) fn was_stored_as_bytes(&self) -> bool {
+        matches!(&self.content, Content::Image(image) if image.stored_dtype() == Some(Dtype::U8))
     }
 
     /// The value of full brightness in the first channel of a colour image.

@@ -6,7 +6,7 @@ use super::following::PendingMoves;
 use super::kernel::{Band, Gaussian, Interpolation, Pass, PixelOp};
 use super::plan::ValueOp;
 use super::{UnreadImage, check_has_signs};
-use crate::array::Area;
+use crate::array::{Area, Dtype};
 use crate::error::{Error, Result};
 use crate::geometry::{Direction, Point, Size, Warp};
 use crate::task::values::{ColorRange, Values};
@@ -268,6 +268,14 @@ impl<'a> ImagePlan<'a> {
         };
         self.color_range = Some(range);
         Ok(range)
+    }
+
+    /// The dtype of the image before any step, if that is known.
+    pub fn stored_dtype(&self) -> Option<Dtype> {
+        match &self.original {
+            Original::Values(values) => Some(values.stored().dtype()),
+            Original::Unread(image) => image.dtype(),
+        }
     }
 
     /// The image so far, as `scaling` gives it, or in true values without one.

@@ -1,7 +1,7 @@
 //! What the steps are told of a sample.
 
 use super::Band;
-use crate::array::Area;
+use crate::array::{Area, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
@@ -13,6 +13,9 @@ pub(crate) trait UnreadImage {
 
     /// Where black and white lie, if the header tells.
     fn color_range(&self) -> Option<ColorRange>;
+
+    /// The dtype of its file, if it has one.
+    fn dtype(&self) -> Option<Dtype>;
 
     /// At least these pixels, for a step that has to see values.
     fn read(&self, area: Area) -> Result<Band>;

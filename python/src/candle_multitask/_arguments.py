@@ -43,8 +43,8 @@ def fixed_path(path: StrPath) -> str:
     return text if "://" in text else str(Path(text).absolute())
 
 
-def to_json(document: Mapping[str, Any]) -> str:
-    """A manifest, statistics or a state."""
+def to_json(document: object) -> str:
+    """Keys of a manifest, statistics or a state."""
     return json.dumps(document, default=plain_value)
 
 

@@ -1,5 +1,6 @@
 """Arrays on their way to Rust. `native/arrays.rs` is the other half."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,20 @@ Array = NDArray[Any]
 GivenArray = tuple[str, tuple[int, ...], bytes]
 
 
+def to_numpy(values: ArrayLike) -> Array:
+    """It also takes a PyTorch tensor of any dtype, on any device and with a gradient."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(values, torch.Tensor):
+        tensor = values.detach().cpu()
+        if tensor.is_floating_point() and tensor.dtype not in (torch.float16, torch.float64):
+            tensor = tensor.float()
+        return np.asarray(tensor.numpy())
+    return np.asarray(values)
+
+
 def to_rust(values: ArrayLike) -> GivenArray:
     """A copy, since Rust works on it while other Python threads may change the original."""
-    array = np.asarray(values)
+    array = to_numpy(values)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"expected an array of numbers that NumPy has, but got {array.dtype}")
     array = array.astype(array.dtype.newbyteorder("<"), copy=False)

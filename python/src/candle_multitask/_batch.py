@@ -1,14 +1,19 @@
 """Samples and batches, as mappings of arrays."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
-from typing import NoReturn
+from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._arrays import Array
+from ._arrays import Array, to_numpy, to_rust
 from ._errors import Error
+from ._record import Record
+
+Buffers = list[tuple[str, _native.Buffer]]
+
+# A notebook shows no more samples of a batch.
+SHEET_ROWS = 8
 
 
 class Arrays(Mapping[str, Array]):
@@ -18,7 +23,7 @@ class Arrays(Mapping[str, Array]):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
-    def __init__(self, record: _native.Record, buffers: list[tuple[str, _native.Buffer]]) -> None:
+    def __init__(self, record: Record, buffers: Buffers) -> None:
         self._record = record
         self._arrays = {key: np.asarray(buffer) for key, buffer in buffers}
 
@@ -37,28 +42,66 @@ class Arrays(Mapping[str, Array]):
         entries = [f"{key}: {array.dtype} {array.shape}" for key, array in self.items()]
         return f"{type(self).__name__}({', '.join(entries)})"
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a batch or a sample cannot be pickled or copied, but `dict(batch)` can")
-
-    def _batched_warps(self) -> dict[str, Array]:
-        buffers = {key: self._record.warps(key) for key in self}
-        return {key: np.asarray(buffer) for key, buffer in buffers.items() if buffer is not None}
-
 
 class Sample(Arrays):
     """One sample's arrays, by key. They are those of a batch without its first axis."""
 
     @property
     def id(self) -> str:
-        return self._record.ids()[0]
+        return self._record.ids[0]
 
-    @cached_property
+    @property
     def warps(self) -> dict[str, Array]:
         """As `Batch.warps`, without the first axis."""
-        return {task: warps[0] for task, warps in self._batched_warps().items()}
+        return {task: warps[0] for task, warps in self._record.warps.items() if task in self}
+
+    def _repr_png_(self) -> bytes | None:
+        return sheet(self._record, {key: array[None] for key, array in self.items()})
 
 
-class Batch(Arrays):
+class Recorded:
+    """What a batch of arrays or of tensors knows of its samples."""
+
+    _record: Record
+
+    @property
+    def ids(self) -> list[str]:
+        """Each sample's id."""
+        return self._record.ids
+
+    @property
+    def datasets(self) -> list[int]:
+        """Each sample's dataset, counted from 0 in the order of joining."""
+        return self._record.datasets
+
+    @property
+    def repeats(self) -> Array:
+        """For each sample, whether it only repeats another, to fill a rank's last batch.
+
+        `Reader.restore` and `Metrics` leave those out.
+        """
+        return self._record.repeats
+
+    @property
+    def warps(self) -> dict[str, Array]:
+        """For each image task, the matrices that take its stored pixels to its delivered ones.
+
+        They are float64, and (B, 3, 3) or, with a list of frames, (B, T, 3, 3).
+        """
+        return self._record.warps
+
+    @property
+    def present(self) -> dict[str, Array]:
+        """For each task, whether each sample has it or only a fill for it."""
+        return self._record.present
+
+    @property
+    def skipped(self) -> list[Error]:
+        """Why each corrupt sample was masked, if the loader has `skip_corrupt`."""
+        return self._record.skipped
+
+
+class Batch(Arrays, Recorded):
     """Writable arrays with the samples along their first axis, by key.
 
     Class indices are int64 with -100 where ignored, and masks are bool. An array's memory is reused
@@ -66,46 +109,24 @@ class Batch(Arrays):
     and its batches are gone. As for any mapping, `len` counts the keys.
     """
 
-    @cached_property
-    def ids(self) -> list[str]:
-        """Each sample's id."""
-        return self._record.ids()
-
-    @cached_property
-    def datasets(self) -> list[int]:
-        """Each sample's dataset, counted from 0 in the order of joining."""
-        return self._record.datasets()
-
-    @cached_property
-    def repeats(self) -> Array:
-        """For each sample, whether it only repeats another, to fill a rank's last batch.
-
-        `Reader.restore` and `Metrics` leave those out.
-        """
-        return np.array(self._record.repeats())
-
-    @cached_property
-    def warps(self) -> dict[str, Array]:
-        """For each image task, the matrices that take its stored pixels to its delivered ones.
-
-        They are float64, and (B, 3, 3) or, with a list of frames, (B, T, 3, 3).
-        """
-        return self._batched_warps()
-
-    @cached_property
-    def present(self) -> dict[str, Array]:
-        """For each task, whether each sample has it or only a fill for it."""
-        flags = {key: self._record.present(key) for key in self}
-        return {task: np.array(each) for task, each in flags.items() if each is not None}
-
-    @cached_property
-    def skipped(self) -> list[Error]:
-        """Why each corrupt sample was masked, if the loader has `skip_corrupt`."""
-        return self._record.skipped()
+    def _repr_png_(self) -> bytes | None:
+        return sheet(self._record, self)
 
 
-def record_of(batch: Batch) -> _native.Record:
-    """What Rust knows of a batch, which a copy of its arrays lacks."""
-    if not isinstance(batch, Batch):
+def record_of(batch: object) -> Record:
+    """What is known of a batch, which a plain dict of its arrays lacks."""
+    if not isinstance(batch, Recorded):
         raise TypeError(f"`batch` must be the Batch itself, and not a {type(batch).__name__}")
     return batch._record
+
+
+def sheet(record: Record, batch: Mapping[str, Any]) -> bytes | None:
+    """A PNG of the first samples, unless `map` has left none of their tasks."""
+    arrays = []
+    for task in filter(batch.__contains__, record.present):
+        values = record.with_usual_labels(task, to_numpy(batch[task][:SHEET_ROWS]))
+        arrays.append((task, to_rust(values)))
+        if (key := f"{task}.valid") in batch:
+            mask = to_numpy(batch[key][:SHEET_ROWS]).squeeze(record.added_axes.get(task, ()))
+            arrays.append((key, to_rust(mask)))
+    return record.native.sheet(arrays, min(len(record.ids), SHEET_ROWS)) if arrays else None

@@ -17,3 +17,11 @@ class Error(Exception):
     task: str | None
     sample: str | None
     help: str | None
+
+
+def new_error(kind: str, cause: str, help: str) -> Error:
+    """One that Python itself has found, which has no file, task or sample."""
+    error = Error(f"{cause}\n  help: {help}")
+    error.kind, error.cause, error.help = kind, cause, help
+    error.file = error.task = error.sample = None
+    return error

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import StrPath, fixed_path, to_json
-from ._arrays import to_rust, to_rust_if_any
-from ._batch import Batch, record_of
+from ._arrays import to_numpy, to_rust, to_rust_if_any
+from ._batch import record_of
 from ._prediction import OneChannel, Prediction, parts_of
 from ._reader import Reader
 from ._task import Task
@@ -44,8 +44,17 @@ class Metrics:
     ) -> None:
         if not isinstance(task, Task):
             raise TypeError('give a task, such as `reader.task("depth")`')
-        self._task = task.name
-        self._native = _native.Metrics(task._native, average, crop, range, align, one_channel)
+        self._task = task
+        self._options = average, crop, range, align, one_channel
+        self._native = _native.Metrics(task._native, *self._options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_native": self._native.state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._native = _native.Metrics(self._task._native, *self._options)
+        self._native.merge(state["_native"])
 
     @property
     def samples(self) -> int:
@@ -63,12 +72,13 @@ class Metrics:
         """
         self._native.add_prediction(reader._native, *parts_of(prediction))
 
-    def add_batch(self, batch: Batch, prediction: ArrayLike) -> None:
+    def add_batch(self, batch: Mapping[str, Any], prediction: ArrayLike) -> None:
         """Adds a model's output for `batch`. It is scored on the pixels that were delivered."""
-        record = record_of(batch)
-        truth = to_rust_if_any(batch.get(self._task))
-        mask = to_rust_if_any(batch.get(f"{self._task}.valid"))
-        self._native.add_batch(record, truth, mask, to_rust(prediction))
+        record, task = record_of(batch), self._task.name
+        truth = record.with_usual_labels(task, to_numpy(batch[task])) if task in batch else None
+        mask = to_rust_if_any(batch.get(f"{task}.valid"))
+        output = to_rust(record.with_usual_labels(task, to_numpy(prediction)))
+        self._native.add_batch(record.native, to_rust_if_any(truth), mask, output)
 
     def reset(self) -> None:
         """Forgets all that has been added, as before the next validation."""
@@ -88,7 +98,7 @@ class Metrics:
         return dict(json.loads(self._native.results()))
 
     def __repr__(self) -> str:
-        return f"Metrics({self._task!r}, {self.samples} images)"
+        return f"Metrics({self._task.name!r}, {self.samples} images)"
 
 
 class Writer:

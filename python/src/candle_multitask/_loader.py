@@ -1,18 +1,33 @@
 """A loader that counts its own epochs, its options, and the rank of its process."""
 
+from __future__ import annotations
+
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import to_json, whole_number
+from ._arrays import Array
 from ._batch import Batch
+from ._hooks import MapFunction, MapHook
+from ._native import Loader as NativeLoader
+from ._native import Record as NativeRecord
+from ._native import Task as NativeTask
+from ._record import IGNORED, Maker, Record
 from ._task import Task
+
+if TYPE_CHECKING:
+    from torch import device as Device
+
+    from ._reader import Reader
+    from ._torch import TorchLoader
 
 Rank = tuple[int, int]
 
@@ -30,6 +45,35 @@ def epoch_of(state: str) -> int:
     return int(json.loads(state)["epoch"])
 
 
+def position_of(state: str) -> int:
+    return int(json.loads(state)["position"])
+
+
+class LoaderSettings(Maker):
+    """All of a loader that does not change."""
+
+    def __init__(self, readers: list[Reader], options: dict[str, Any]) -> None:
+        self.readers = readers
+        self.options = options
+
+    @cached_property
+    def _native(self) -> NativeLoader:
+        first, *others = [reader._native for reader in self.readers]
+        return NativeLoader(first, others, self.options)
+
+    @property
+    def _is_small(self) -> bool:
+        return all(reader._is_small for reader in self.readers)
+
+    def _native_task(self, name: str) -> NativeTask:
+        return self._native.task(name)
+
+    def _remake(self, record: Record) -> NativeRecord:
+        epoch, counts = record.draws
+        samples = list(zip(record.datasets, record.ids, counts, strict=True))
+        return self._native.remake(epoch, samples, bool(record.repeats.any()))
+
+
 class Loader:
     """Batches that threads make ahead, from `Reader.loader`. Each iteration is the next epoch.
 
@@ -42,26 +86,49 @@ class Loader:
     # That of the latest iteration, unless another start has been chosen since.
     _progress: Progress
 
-    def __init__(self, native: _native.Loader, rank: Rank | None) -> None:
-        """Without a `rank`, the process is asked at each use, since its group may start later."""
-        self._native = native
-        self._fixed_rank = rank
+    def __init__(self, settings: LoaderSettings, map: MapFunction | None) -> None:
+        self._settings = settings
+        self._map = map
         self._lengths: dict[tuple[int, Rank], int] = {}
-        self._start_at(native.first_state(0))
+        self._start_at(self._native.first_state(0))
 
     def __iter__(self) -> Iterator[Batch]:
-        start = self._next_start
-        following = self._native.first_state(epoch_of(start) + 1)
-        # This comes first, since another thread may begin an iteration while `resume` waits.
-        self._next_start = following
-        try:
-            epoch = self._native.resume(start, self._rank())
-        except BaseException:
-            self._next_start = start
-            raise
-        progress = Progress(start)
-        self._progress = progress
-        return Iteration(epoch, progress, following)
+        return self._begin()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = self._progress.state
+        return {**vars(self), "_next_start": state, "_progress": Progress(state), "_lengths": {}}
+
+    def __repr__(self) -> str:
+        readers, options = self._settings.readers, self._settings.options
+        size = sum(options["samples_per_batch"] or [options["batch_size"] or 1])
+        order = "shuffled" if options["shuffle"] else "in order"
+        order = "weighted" if options["weighted"] else order
+        return (
+            f"Loader({' + '.join(map(repr, readers))}, batches of {size}, {order}, "
+            f"seed {options['seed']}, epoch {self.epoch})"
+        )
+
+    def torch(
+        self,
+        device: Device | str | int | None = None,
+        pin_memory: bool | None = None,
+        ignore_index: int = IGNORED,
+    ) -> TorchLoader:
+        """A `DataLoader` of dicts of tensors, which shares this loader's position.
+
+        It works in a plain loop and in Lightning, Accelerate and Hugging Face's `Trainer`. Its masks
+        have an axis of length 1 for their task's channels, also where `map` sees them.
+
+        Args:
+            device: Where batches go. Default: the CPU, or Accelerate's device after `prepare`. To a
+                CUDA device, the next batch is copied on a stream of its own while the model works.
+            pin_memory: Default: only for a CUDA device.
+            ignore_index: What ignored class indices are delivered as.
+        """
+        from ._torch import TensorBatches, TorchLoader
+
+        return TorchLoader(TensorBatches(self, device, pin_memory, ignore_index))
 
     def __len__(self) -> int:
         """The number of this rank's batches in the whole of the current epoch."""
@@ -105,14 +172,40 @@ class Loader:
 
     def task(self, name: str) -> Task:
         """A task as this loader delivers it, with pooled statistics if it has those."""
-        return Task(self._native.task(name))
+        return Task(self._settings, name)
 
     def statistics(self) -> dict[str, Any]:
         """Those that normalize its tasks. Give a join's to the `Reader` that you evaluate on."""
         return dict(json.loads(self._native.statistics()))
 
+    @property
+    def _native(self) -> NativeLoader:
+        return self._settings._native
+
+    def _begin(
+        self, skipped: int = 0, prepare: Callable[[dict[str, Array]], None] | None = None
+    ) -> Iteration:
+        """The next iteration, from its epoch's batch `skipped` on unless it starts later anyway."""
+        before = start = self._next_start
+        following = self._native.first_state(epoch_of(start) + 1)
+        map = None if self._map is None else MapHook(self._map, prepare)
+        # This comes first, since another thread may begin an iteration while `resume` waits.
+        self._next_start = following
+        try:
+            if skipped:
+                later = self._native.state_after(epoch_of(start), skipped, self._rank())
+                start = max(start, later, key=position_of)
+            epoch = self._native.resume(start, self._rank(), map)
+        except BaseException:
+            self._next_start = before
+            raise
+        progress = Progress(start)
+        self._progress = progress
+        return Iteration(self._settings, epoch, progress, following)
+
     def _rank(self) -> Rank:
-        return self._fixed_rank or rank_of_process()
+        """Unless the options fix it, the process is asked each time: its group may start later."""
+        return self._settings.options["rank"] or rank_of_process()
 
     def _start_at(self, state: str) -> None:
         self._next_start = state
@@ -122,18 +215,29 @@ class Loader:
 class Iteration(Iterator[Batch]):
     """The batches of one epoch. An error takes its batch's place. Dropping it stops the threads."""
 
-    def __init__(self, epoch: _native.Epoch, progress: Progress, state_after_end: str) -> None:
+    def __init__(
+        self, maker: Maker, epoch: _native.Epoch, progress: Progress, state_after_end: str
+    ) -> None:
+        self._maker = maker
         self._epoch = epoch
-        self._progress = progress
-        self._state_after_end = state_after_end
+        self.progress = progress
+        self.state_after_end = state_after_end
 
     def __next__(self) -> Batch:
+        taken = self.take()
+        if taken is None:
+            self.progress.state = self.state_after_end
+            raise StopIteration
+        batch, self.progress.state, _ = taken
+        return batch
+
+    def take(self) -> tuple[Batch, str, bool] | None:
+        """The next batch, the state after it and whether it is the last. `progress` stays."""
         taken = self._epoch.take()
         if taken is None:
-            self._progress.state = self._state_after_end
-            raise StopIteration
-        parts, self._progress.state = taken
-        return Batch(*parts)
+            return None
+        (record, buffers), state, is_last = taken
+        return Batch(Record(record, self._maker), buffers), state, is_last
 
 
 def is_flag(value: object) -> bool:

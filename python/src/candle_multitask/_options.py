@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from . import _native
 from ._arguments import MOST_THREADS, StrPath, fixed_path, number_if_any, task_names, to_json
+from ._hooks import to_json_with_hooks
 
 GIB = 1 << 30
 
@@ -46,7 +46,8 @@ class ReaderOptions(TypedDict, total=False):
     max_nesting: int | None
 
 
-def make_builder(root: StrPath, given: ReaderOptions) -> _native.Builder:
+def native_options(given: ReaderOptions) -> dict[str, Any]:
+    """They keep their meaning when the working folder or the given dicts change."""
     known = ReaderOptions.__annotations__
     for name in given:
         if name not in known:
@@ -59,11 +60,13 @@ def make_builder(root: StrPath, given: ReaderOptions) -> _native.Builder:
     options["download_cache_bytes"] = 10 * GIB
     options.update({name: value for name, value in given.items() if value is not None})
 
+    options.update(manifest_json=None, statistics_json=None, hooks=[])
+    if isinstance(options["manifest"], Mapping):
+        options["manifest_json"], options["hooks"] = to_json_with_hooks(options.pop("manifest"))
+    if isinstance(options["statistics"], Mapping):
+        options["statistics_json"] = to_json(options.pop("statistics"))
     for name in ["manifest", "statistics"]:
-        document = options.pop(name)
-        is_in_memory = isinstance(document, Mapping)
-        options[f"{name}_json"] = to_json(document) if is_in_memory else None
-        options[f"{name}_file"] = None if is_in_memory else document
+        options[f"{name}_file"] = options.pop(name, None)
     for name in PATHS:
         if options[name] is not None:
             options[name] = fixed_path(options[name])
@@ -74,4 +77,12 @@ def make_builder(root: StrPath, given: ReaderOptions) -> _native.Builder:
     options["storage_options"] = dict(options["storage_options"] or {})
     if options["inputs"] is not None:
         options["inputs"] = task_names("inputs", options["inputs"])
-    return _native.Builder(fixed_path(root), options)
+    return options
+
+
+def without_credentials(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The same native options, without the keys and tokens of an object store."""
+    words = ["key", "secret", "token", "password"]
+    settings = options["storage_options"].items()
+    kept = {key: value for key, value in settings if not any(map(key.lower().count, words))}
+    return {**options, "storage_options": kept}

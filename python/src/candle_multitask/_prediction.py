@@ -9,7 +9,8 @@ OneChannel: TypeAlias = Literal["logits", "probabilities"]
 Provenance: TypeAlias = tuple[int, int | None, bool]
 
 
-@dataclass(frozen=True, eq=False)
+# Lightning cannot collect a frozen dataclass from `predict_step`.
+@dataclass(eq=False)
 class Prediction:
     """One task of one sample, in true units and at the stored size."""
 

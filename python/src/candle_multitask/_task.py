@@ -1,10 +1,14 @@
 """One task as it is delivered."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
-from ._arrays import Array, to_rust, to_rust_if_any
+from ._arrays import Array, to_numpy, to_rust, to_rust_if_any
+from ._native import Task as NativeTask
+from ._record import Maker
 
 
 class Task:
@@ -17,12 +21,20 @@ class Task:
     classes: list[str] | None
     """The names of its classes, if it has labels."""
 
-    def __init__(self, native: _native.Task) -> None:
-        self._native = native
-        self.name = native.name()
+    def __init__(self, maker: Maker, name: str) -> None:
+        self._maker = maker
+        self.name = name
+        native = self._native
         self.kind = native.kind()
         self.channels = native.channels()
         self.classes = native.classes()
+
+    @cached_property
+    def _native(self) -> NativeTask:
+        return self._maker._native_task(self.name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_native"}
 
     def restore(self, values: ArrayLike) -> Array:
         """Undoes the normalization of a sample or a batch. The pixels stay where they are."""
@@ -41,8 +53,12 @@ class Task:
         It is black where `mask` is false. Colours are spread over `range`, in true units. `raw`
         says that the values are in true units already, as those of a `Prediction` are.
         """
-        if np.ndim(values) > 3:
-            raise ValueError(f"give one image, such as the first of these {np.shape(values)}")
+        values = to_numpy(values)
+        if values.ndim > 3:
+            raise ValueError(f"give one image, such as the first of these {values.shape}")
+        if mask is not None and (mask := to_numpy(mask)).ndim == 3 and 1 in mask.shape[::2]:
+            # That of a batch of tensors has an axis for the channels.
+            mask = mask[0] if len(mask) == 1 else mask[..., 0]
         return np.asarray(self._native.plot(to_rust(values), to_rust_if_any(mask), range, raw))
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@
 
 mod constant;
 mod file_memo;
+mod function;
 mod sample_files;
 mod shared_files;
 mod shared_rows;
@@ -16,6 +17,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub(super) use constant::Constant;
+pub use function::Stored;
+pub(super) use function::{FunctionResult, FunctionTask};
+pub(crate) use function::{MakeSample, SampleFunction};
 pub(super) use sample_files::SampleFiles;
 pub(super) use shared_files::SharedFiles;
 pub(super) use shared_rows::SharedRows;
@@ -44,6 +48,11 @@ pub(crate) trait TaskSource: Send + Sync {
     /// The path or URL of the file that an entry is read from, if there is one.
     fn path(&self, _entry: EntryId, _id: &str) -> Option<String> {
         None
+    }
+
+    /// A name whose extension tells the entry's format, if the entry is a file.
+    fn file_name(&self, entry: EntryId, id: &str) -> Option<String> {
+        self.path(entry, id)
     }
 
     /// A number that changes whenever the entry does. Without one, no statistics are cached.
@@ -122,6 +131,10 @@ pub(crate) struct SourceEntry<'a> {
 impl<'a> SourceEntry<'a> {
     pub fn path(self) -> Option<String> {
         self.source.path(self.entry, self.id)
+    }
+
+    pub fn file_name(self) -> Option<String> {
+        self.source.file_name(self.entry, self.id)
     }
 
     /// What a message calls it: its path, or else its sample's id.

@@ -414,7 +414,11 @@ impl Comparison {
 /// All samples of the split, whichever tasks they lack, or those of them that `ids` names.
 fn chosen_samples(truth: &View, ids: Option<&[String]>) -> Result<Vec<SampleId>> {
     let dataset = truth.dataset();
-    let all = truth.clips().members();
+    let clips = truth.clips();
+    let all = match truth.is_part() {
+        true => clips.frames(),
+        false => clips.members(),
+    };
     let Some(ids) = ids else {
         return Ok(all.to_vec());
     };

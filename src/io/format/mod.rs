@@ -45,5 +45,5 @@ pub(crate) use picture::{Orientation, Palette, PictureFacts};
 pub(crate) use plain_array::PlainArray;
 pub(crate) use png::write as write_png;
 pub(crate) use reading::{Probed, has_unchecked_parts, keys, probe, read, read_part, whole_area};
-pub(crate) use registry::{BUILT_IN_FORMATS, Formats, Precedence};
+pub(crate) use registry::{BUILT_IN_FORMATS, Formats, Precedence, extension_of};
 pub(crate) use writing::{save, write};

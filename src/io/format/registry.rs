@@ -292,6 +292,20 @@ impl Registered<'_> {
     }
 }
 
+/// The extension of a file that starts with these bytes, if they tell its format.
+pub(crate) fn extension_of(bytes: &[u8]) -> Option<&'static str> {
+    let mut signatures = SIGNATURES.iter();
+    match signatures.find(|(start, ..)| bytes.starts_with(start)) {
+        Some(&(.., extension)) => extension,
+        None if bytes.starts_with(b"PIEH") => Some("flo"),
+        None => image::guess_format(bytes)
+            .ok()?
+            .extensions_str()
+            .first()
+            .copied(),
+    }
+}
+
 fn other_picture(name: &str) -> Error {
     let cause = format!("despite its name, this is a picture in the format {name}");
     Error::new(ErrorKind::Unsupported, cause).with_help("convert it to PNG")

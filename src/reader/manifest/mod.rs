@@ -5,6 +5,7 @@
 
 mod description;
 mod registry;
+mod writing;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -16,6 +17,7 @@ use serde_json::Value;
 pub(crate) use description::Description;
 pub use description::Split;
 pub use registry::Registry;
+pub(crate) use writing::{write_clip_settings, write_defaults, written_steps};
 
 use crate::dataset::pack::{INDEX, MANIFEST};
 use crate::dataset::statistics::Statistics;
@@ -218,6 +220,7 @@ impl Coverage {
         let dataset = Dataset::open(
             source.clone(),
             None,
+            None,
             &description.tasks,
             limits,
             registry.formats(),
@@ -301,7 +304,7 @@ mod tests {
         });
         let derived = json!({
             "coarse": {"kind": "remap", "from": ["labels"], "colors": [[9, 9, 9]],
-                       "classes": {"any": ["road", "1"]}, "one_hot": true},
+                       "classes": {"any": ["road", "1"]}, "rest": "any", "one_hot": true},
             "vote": {"kind": "vote", "from": ["known", "shifted"], "one_hot": true},
             "hsv": {"kind": "hsv", "from": ["rgb"]},
             "edges": {"kind": "edges", "from": ["rgb"]},

@@ -70,7 +70,7 @@ impl Registry {
     }
 
     /// The steps that a list in a manifest describes.
-    pub(super) fn steps(&self, objects: Vec<Value>) -> Result<Vec<Step>> {
+    pub(crate) fn steps(&self, objects: Vec<Value>) -> Result<Vec<Step>> {
         read_steps(&|keys| self.build_step(keys), objects)
     }
 

@@ -65,8 +65,18 @@ impl Block {
 
     /// A block that starts with a copy of `bytes`.
     pub fn copy_of(bytes: &[u8]) -> Result<Self> {
-        let mut block = Self::from_pool(bytes.len().max(1), &Arc::default())?;
-        stores::copy(bytes, &mut block.memory()[..bytes.len()]);
+        Self::joining(&[bytes])
+    }
+
+    /// A block that starts with copies of `parts`, end to end.
+    pub fn joining(parts: &[&[u8]]) -> Result<Self> {
+        let len: usize = parts.iter().map(|part| part.len()).sum();
+        let mut block = Self::from_pool(len.max(1), &Arc::default())?;
+        let mut start = 0;
+        for part in parts {
+            stores::copy(part, &mut block.memory()[start..][..part.len()]);
+            start += part.len();
+        }
         Ok(block)
     }
 

@@ -174,7 +174,11 @@ impl Sheet {
 
     /// Writes the sheet as a PNG, whole or not at all.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        output::write(path.as_ref(), &encode_png(&self.render())?)
+        output::write(path.as_ref(), &self.to_png()?)
+    }
+
+    pub(crate) fn to_png(&self) -> Result<Vec<u8>> {
+        encode_png(&self.render())
     }
 
     fn render(&self) -> RgbImage {

@@ -14,7 +14,7 @@ use crate::task::{Classes, Fingerprint, LabelFormat, Representation};
 use crate::wording;
 
 /// Coarser labels from finer ones. Classes are numbered in the order given, and what none of them
-/// lists is ignored.
+/// lists is ignored, unless there is a class for the [`rest`](Self::rest).
 ///
 /// ```
 /// use candle_multitask::Remap;
@@ -29,6 +29,7 @@ pub struct Remap {
     from: [String; 1],
     classes: Classes,
     members: Vec<Vec<String>>,
+    rest: Option<String>,
     /// The class of each of the input's classes, once bound.
     table: Vec<u32>,
 }
@@ -71,8 +72,15 @@ impl Remap {
             from: [from.into()],
             classes: names.into(),
             members,
+            rest: None,
             table: Vec::new(),
         }
+    }
+
+    /// The new class that gathers all classes which none lists. Ignored pixels stay ignored.
+    pub fn rest(self, class: impl Into<String>) -> Self {
+        let rest = Some(class.into());
+        Self { rest, ..self }
     }
 
     /// A colour per class, to draw labels in.
@@ -100,6 +108,7 @@ impl FromKeys for Remap {
             .into_iter()
             .map(|(class, members)| (class, members.into_iter().map(NameOrIndex::into_text)));
         let mut task = Self::new(name, from, classes);
+        task.rest = keys.optional("rest")?;
         if let Some(colors) = keys.optional::<Vec<[u8; 3]>>("colors")? {
             task = task.colors(colors);
         }
@@ -139,6 +148,13 @@ impl Representation for Remap {
                 *entry = class;
             }
         }
+        if let Some(rest) = &self.rest {
+            let rest = find_class(self.classes.names(), rest);
+            let rest = rest.map_err(|error| error.within("\"rest\""))? as u32;
+            for entry in table.iter_mut().filter(|entry| **entry == IGNORED) {
+                *entry = rest;
+            }
+        }
         Ok(Some(Arc::new(Self {
             table,
             ..self.clone()
@@ -175,6 +191,7 @@ impl Representation for Remap {
             "kind": "remap",
             "from": self.from,
             "classes": classes,
+            "rest": self.rest,
             "colors": (!colors.is_empty()).then_some(colors),
         });
         Some(self.classes.format().added_to(keys))

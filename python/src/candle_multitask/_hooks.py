@@ -1,0 +1,156 @@
+"""Users' functions as the loader's threads call them. `native/hooks.rs` is the other half."""
+
+import atexit
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator, default_rng
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arguments import plain_value, task_names, whole_number
+from ._arrays import Array, GivenArray, to_numpy, to_rust
+
+# The key by which a step in JSON refers to a hook.
+HOOK_KEY = "python_hook"
+
+SampleFunction = Callable[[int], Mapping[str, Any]]
+MapFunction = Callable[[dict[str, Array], Generator], Mapping[str, Any]]
+
+atexit.register(_native.stop_hooks)
+
+
+def check_callable(function: object) -> None:
+    if not callable(function):
+        raise TypeError(f"give a function, and not {function!r}")
+
+
+def check_mapping(result: object, of_what: str) -> None:
+    if not isinstance(result, Mapping):
+        raise TypeError(f"it must return a dict of {of_what}, and not a {type(result).__name__}")
+
+
+class ColorStep:
+    """A step that calls `function(image, rng)` for each colour image, or for those of `keys`.
+
+    The image is (H, W, 3). It is uint8 if the files are, and otherwise float32 with black at 0 and
+    white at 1. The result has the same shape and dtype, and no pixel may have moved. All frames and
+    views of a sample get an `rng` in the same state.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Array, Generator], ArrayLike],
+        keys: str | Sequence[str] | None = None,
+    ) -> None:
+        check_callable(function)
+        self.function = function
+        names = [keys] if isinstance(keys, str) else keys
+        self.keys = None if names is None else task_names("keys", names)
+
+    def __repr__(self) -> str:
+        return f"ColorStep({self.function!r}, keys={self.keys})"
+
+    def _run(self, image: _native.Buffer, seed: int) -> GivenArray:
+        return to_rust(self.function(np.asarray(image), default_rng(seed)))
+
+
+class WarpStep:
+    """A step that calls `function((height, width), rng)` once for each sample.
+
+    That gives a 3×3 matrix from old pixels (x, y, 1) to new ones, or such a matrix and a new
+    (height, width). Pixel centres are at whole numbers. Every task follows the warp.
+    """
+
+    def __init__(self, function: Callable[[tuple[int, int], Generator], Any]) -> None:
+        check_callable(function)
+        self.function = function
+
+    def __repr__(self) -> str:
+        return f"WarpStep({self.function!r})"
+
+    def _run(self, size: Sequence[int], seed: int) -> tuple[list[list[float]], list[int]]:
+        result = self.function((size[0], size[1]), default_rng(seed))
+        if isinstance(result, Sequence) and len(result) == 2 and np.ndim(result[0]) == 2:
+            result, size = result
+        matrix = to_numpy(result)
+        if matrix.shape != (3, 3) or np.shape(size) != (2,):
+            raise ValueError(
+                "it must return a 3×3 matrix, or that and (height, width), "
+                f"but the matrix is {matrix.shape} and the size {size!r}"
+            )
+        return matrix.astype(float).tolist(), [whole_number("a side", side) for side in size]
+
+
+def to_json_with_hooks(document: object) -> tuple[str, list[Callable[..., object]]]:
+    """A manifest or a list of steps, and the hooks that its text refers to."""
+    hooks: list[Callable[..., object]] = []
+
+    def as_json(value: object) -> object:
+        if not isinstance(value, ColorStep | WarpStep):
+            if callable(value):
+                raise TypeError(f"wrap {value!r} in a ColorStep or a WarpStep")
+            return plain_value(value)
+        step = {"op": "python", HOOK_KEY: len(hooks), "moves_pixels": isinstance(value, WarpStep)}
+        hooks.append(value._run)
+        if isinstance(value, ColorStep) and value.keys is not None:
+            step["keys"] = value.keys
+        return step
+
+    return json.dumps(document, default=as_json), hooks
+
+
+@dataclass
+class DeriveHook:
+    function: Callable[..., ArrayLike]
+
+    def __call__(self, inputs: list[_native.Buffer]) -> GivenArray:
+        return to_rust(np.atleast_1d(to_numpy(self.function(*map(np.asarray, inputs)))))
+
+
+@dataclass
+class MapHook:
+    function: MapFunction
+    prepare: Callable[[dict[str, Array]], None] | None
+    """It changes a sample before the function sees it."""
+
+    def __call__(
+        self, buffers: list[tuple[str, _native.Buffer]], seed: int
+    ) -> list[tuple[str, GivenArray]]:
+        sample = {key: np.asarray(buffer) for key, buffer in buffers}
+        if self.prepare is not None:
+            self.prepare(sample)
+        result = self.function(sample, default_rng(seed))
+        check_mapping(result, "arrays")
+        return [(key, to_rust(values)) for key, values in result.items()]
+
+
+@dataclass
+class SampleHook:
+    function: SampleFunction
+    tasks: list[str]
+    """Other keys are left alone, as the many columns of a table may hold anything."""
+
+    def __call__(self, index: int) -> list[tuple[str, GivenArray | bytes]]:
+        sample = self.function(index)
+        check_mapping(sample, "tasks")
+        return [(task, stored(sample[task])) for task in self.tasks if task in sample]
+
+
+def stored(data: ArrayLike) -> GivenArray | bytes:
+    if isinstance(data, bytes | bytearray | memoryview):
+        return bytes(data)
+    return to_rust(np.atleast_1d(to_numpy(data)))
+
+
+@dataclass
+class Rows:
+    """The function of a dataset whose arrays have the samples along their first axis."""
+
+    arrays: dict[str, Any]
+
+    def __call__(self, index: int) -> dict[str, Any]:
+        return {task: array[index] for task, array in self.arrays.items()}

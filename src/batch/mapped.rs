@@ -1,0 +1,108 @@
+//! Batches whose samples each go through a user's function before they are collated.
+
+use std::sync::{Arc, OnceLock};
+
+use super::collated::different_shapes;
+use super::collator::Origins;
+use super::{Batch, BatchInProgress, FinishedBatch, SharedTimes, SlotId, WritableArray};
+use crate::array::Array;
+use crate::error::{Error, Result};
+use crate::runtime::threads::guarded;
+use crate::wording;
+
+/// From a finished sample's arrays, and a seed that no step gets, to any others.
+pub type SampleMap =
+    Arc<dyn Fn(Vec<(String, WritableArray)>, u64) -> Result<Vec<(String, Array)>> + Send + Sync>;
+
+/// Each sample is first a batch of its own, since only the function may give all one shape.
+pub(super) struct MappedSamples {
+    map: SampleMap,
+    samples: Vec<OnceLock<Result<MappedSample>>>,
+}
+
+struct MappedSample {
+    batch: Batch,
+    arrays: Vec<(String, Array)>,
+}
+
+impl MappedSamples {
+    pub fn new(map: SampleMap, count: usize) -> Self {
+        let samples = (0..count).map(|_| OnceLock::new()).collect();
+        Self { map, samples }
+    }
+
+    pub fn write(&self, origins: &Origins, slot: SlotId, times: Option<Arc<SharedTimes>>) {
+        let index = slot.index();
+        let make = || {
+            let entries = vec![origins.entries[index]];
+            let alone = BatchInProgress::new(origins.collator.clone(), origins.epoch, entries);
+            let alone = alone.with_times(times);
+            alone.write(SlotId::new(0));
+            let FinishedBatch { batch, arrays } = alone.finish()?;
+            let arrays = arrays.into_iter();
+            let arrays = arrays.map(|(key, array)| (key, array.with_leading_axes(&[])));
+            let seed = origins.rng(index).for_purpose("map").bits();
+            let arrays = (self.map)(arrays.collect(), seed)?;
+            Ok(MappedSample { batch, arrays })
+        };
+        let sample = guarded(make).map_err(|error| error.in_sample(origins.id(index)));
+        self.samples[index].get_or_init(|| sample);
+    }
+
+    /// Every sample must be written.
+    pub fn finish(self, origins: Origins) -> Result<FinishedBatch> {
+        let samples = self.samples.into_iter().filter_map(OnceLock::into_inner);
+        let samples = samples.collect::<Result<Vec<_>>>()?;
+        if let Some(other) = samples.iter().find(|it| it.keys() != samples[0].keys()) {
+            let keys = [other, &samples[0]].map(|it| wording::quoted_list(it.keys()));
+            let ([own, others], first) = (keys, samples[0].id());
+            let cause = format!("`map` gave the keys {own}, but {others} for {first:?}");
+            let help = "give the same keys for every sample";
+            return Err(Error::config(cause).in_sample(other.id()).with_help(help));
+        }
+        let mut arrays = Vec::new();
+        for (key, _) in &samples[0].arrays {
+            let stacked = stacked(&samples, key).map_err(|error| error.in_task(key))?;
+            arrays.push((key.clone(), stacked));
+        }
+        let batch = Batch::concatenated(samples.into_iter().map(|it| it.batch), origins);
+        Ok(FinishedBatch { batch, arrays })
+    }
+}
+
+impl MappedSample {
+    fn id(&self) -> &str {
+        &self.batch.ids()[0]
+    }
+
+    /// In the order of the alphabet.
+    fn keys(&self) -> Vec<&str> {
+        let mut keys: Vec<_> = self.arrays.iter().map(|(key, _)| key.as_str()).collect();
+        keys.sort_unstable();
+        keys
+    }
+
+    fn array(&self, key: &str) -> &Array {
+        let found = self.arrays.iter().find(|(own, _)| own == key);
+        &found.expect("all samples have the same keys").1
+    }
+}
+
+fn stacked(samples: &[MappedSample], key: &str) -> Result<WritableArray> {
+    let (first, expected) = (samples[0].id(), samples[0].array(key));
+    for sample in samples {
+        let (id, array) = (sample.id(), sample.array(key));
+        if array.shape() != expected.shape() {
+            let error = different_shapes((first, expected.shape()), (id, array.shape()));
+            return Err(error.with_help("let `map` or the steps give all samples one size"));
+        }
+        if array.dtype() != expected.dtype() {
+            let (own, others) = (array.dtype(), expected.dtype());
+            let cause = format!("`map` gave {own}, but {others} for {first:?}");
+            let help = "give the same dtype for every sample";
+            return Err(Error::config(cause).in_sample(id).with_help(help));
+        }
+    }
+    let arrays: Vec<_> = samples.iter().map(|sample| sample.array(key)).collect();
+    WritableArray::stacked(&arrays)
+}
