@@ -217,10 +217,7 @@ impl Reader {
     ) -> PyResult<Self> {
         self.run(py, move |reader| {
             let function = move |inputs| hook.derive(inputs);
-            let task = DerivedTask::described_by(&name, &keys, inputs, fingerprint, function)?;
-            let mut reader = reader.clone();
-            reader.add_task(task)?;
-            Ok(Self(reader))
+            DerivedTask::added_to(reader, &name, &keys, inputs, fingerprint, function).map(Self)
         })
     }
 

@@ -205,6 +205,4 @@ def test_slips_with_a_batch_say_what_to_do(small):
     assert batch.get("image") is None
     with pytest.raises(TypeError, match="the Batch itself"):
         reader.restore("depth", dict(batch), batch["depth"])
-    with pytest.raises(TypeError, match="dict"):
-        pickle.dumps(batch)
     assert pickle.loads(pickle.dumps(dict(batch)))["depth"][0, 1, 1, 0] == 1

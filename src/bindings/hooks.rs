@@ -202,14 +202,15 @@ pub struct DerivedTask {
 }
 
 impl DerivedTask {
-    /// `keys` is the JSON of a task in a manifest.
-    pub fn described_by(
+    /// A reader with one more task. `keys` is the JSON of a task in a manifest.
+    pub fn added_to(
+        reader: &MultiTaskReader,
         name: &str,
         keys: &str,
         inputs: Vec<String>,
         fingerprint: Option<String>,
         function: impl Fn(Vec<WritableArray>) -> Result<Array> + Send + Sync + 'static,
-    ) -> Result<Task> {
+    ) -> Result<MultiTaskReader> {
         let task = Registry::new().task(name, parsed(keys, "the keys")?);
         let task = task.map_err(|error| error.in_task(name))?;
         if !task.needs_files() {
@@ -223,7 +224,17 @@ impl DerivedTask {
             fingerprint,
             function: Box::new(function),
         };
-        Ok(task.with_representation(Arc::new(derived)))
+        let names_files = task.storage().patterns().is_some();
+        let mut reader = reader.clone();
+        reader.add_task(task.with_representation(Arc::new(derived)))?;
+        let dataset = reader.view().dataset();
+        if dataset.has_files(dataset.graph.find(name)?) && !names_files {
+            let cause = "the dataset has files of this name, which would be read in its place";
+            return Err(Error::config(cause)
+                .in_task(name)
+                .with_help("choose another name"));
+        }
+        Ok(reader)
     }
 
     fn stored_kind(&self) -> &dyn Representation {

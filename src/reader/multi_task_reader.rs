@@ -93,8 +93,12 @@ impl MultiTaskReader {
     }
 
     /// The same dataset with only the samples of a split, and its transforms.
+    ///
+    /// A [subset](Self::subset) or another part keeps to its own samples, unless it was taken from
+    /// another split.
     pub fn split(&self, name: &str) -> Result<Self> {
-        self.view.with_split(Some(name))?.checked().map(Self::new)
+        let split = self.view.with_split(Some(name))?;
+        split.within_part_of(&self.view).map(Self::new)
     }
 
     /// The same samples with only some tasks, in this order.

@@ -218,6 +218,30 @@ impl View {
         self.with_clips(clips, part).checked()
     }
 
+    /// This whole split or, if `other` is a part of it or of the dataset, what they share.
+    pub(super) fn within_part_of(self, other: &Self) -> Result<Self> {
+        let is_drawn = other.part.members.is_some() || other.part.chosen.is_some();
+        if !is_drawn || other.split().is_some_and(|name| Some(name) != self.split()) {
+            return self.checked();
+        }
+        let shared = |ids: &Arc<[SampleId]>| -> Arc<[SampleId]> {
+            let is_member = |id: &SampleId| self.clips().members().binary_search(id).is_ok();
+            ids.iter().copied().filter(is_member).collect()
+        };
+        if shared(other.samples()).is_empty() {
+            let name = self.split().unwrap_or_default();
+            let cause = format!("this part has no sample of the split {name:?}");
+            let help = "take the split from the reader of the whole dataset";
+            return Err(Error::new(ErrorKind::Missing, cause).with_help(help));
+        }
+        let part = Part {
+            members: other.part.members.as_ref().map(shared),
+            chosen: other.part.chosen.as_ref().map(shared),
+            ..other.part.clone()
+        };
+        self.with_part(part)
+    }
+
     /// The same part as `other` is of its dataset, which has other tasks.
     pub(super) fn with_part_of(mut self, other: &Self) -> Result<Self> {
         let ids = self.dataset().index.ids.clone();

@@ -1,10 +1,12 @@
-//! Losses and their gradients, against values worked out by hand.
+//! Losses and their gradients, against values worked out by hand and by PyTorch.
 
 use candle_core::{Device, Tensor, Var};
 use candle_multitask::loss::*;
 use candle_multitask::{IGNORED, Result, Statistics};
 
-use crate::common::{Data, assert_says, assert_values};
+use crate::common::{
+    Data, TestResult, assert_near, assert_says, assert_values, fixture, flat, numbers,
+};
 
 /// `(1, C, 1, W)` from each channel's row.
 fn image<const W: usize>(channels: &[[f32; W]]) -> Tensor {
@@ -199,5 +201,88 @@ fn channels_that_could_be_first_or_last_need_an_axis_in_the_mask() -> Result<()>
     assert_values(&masked_epe(&zeros, &target, &valid.unsqueeze(3)?)?, &[5.]);
     // With the channels first, the same place holds 2 and 6.
     assert_values(&masked_l1(&zeros, &target, &valid.unsqueeze(1)?)?, &[4.]);
+    Ok(())
+}
+
+#[test]
+fn losses_and_gradients_equal_those_of_pytorch() -> TestResult {
+    let known: serde_json::Value = serde_json::from_slice(&std::fs::read(fixture("losses.json"))?)?;
+    let tensor = |name: &str| {
+        let values = numbers(&known[name]).into_iter().map(|it| it as f32);
+        Tensor::from_iter(values, &Device::Cpu)?.reshape((2, 4, 2, 3))
+    };
+    let labels_up_to = |highest: u32| {
+        let label = |it: f64| {
+            if it < 0.0 {
+                IGNORED
+            } else {
+                highest.min(it as u32)
+            }
+        };
+        let labels = numbers(&known["labels"]).into_iter().map(label);
+        Tensor::from_iter(labels, &Device::Cpu)?.reshape((2, 2, 3))
+    };
+    let (target, soft) = (tensor("target")?, tensor("soft")?);
+    let (labels, two_classes) = (labels_up_to(3)?, labels_up_to(1)?);
+    let valid = labels.ne(IGNORED)?;
+    let loss = |name: &str, logits: &Tensor| {
+        // What is masked may hold anything.
+        let nan = Tensor::full(f32::NAN, logits.shape(), &Device::Cpu)?;
+        let is_valid = valid.unsqueeze(1)?.broadcast_as(logits.shape())?;
+        let spoilt = is_valid.where_cond(&nan.zeros_like()?, &nan)?.add(logits)?;
+        let first = spoilt.narrow(1, 0, 1)?;
+        match name {
+            "masked_mse" => masked_mse(&spoilt, &target, &valid),
+            "masked_binary_cross_entropy" => masked_binary_cross_entropy(&spoilt, &target, &valid),
+            "binary_cross_entropy" => binary_cross_entropy(&first, &two_classes),
+            "soft_cross_entropy" => soft_cross_entropy(&spoilt, &soft),
+            "dice" => dice(&spoilt, &labels),
+            "binary_dice" => dice(&first, &two_classes),
+            _ => {
+                let weights = Tensor::arange(0f32, 35., &Device::Cpu)?.reshape((5, 7))?;
+                let squares = upsample(&(logits / 80.0)?, [5, 7])?.sqr()?;
+                Ok(squares.broadcast_mul(&weights)?.mean_all()?)
+            }
+        }
+    };
+    for name in [
+        "masked_mse",
+        "masked_binary_cross_entropy",
+        "binary_cross_entropy",
+        "soft_cross_entropy",
+        "dice",
+        "binary_dice",
+        "upsample",
+    ] {
+        let logits = Var::from_tensor(&tensor("logits")?)?;
+        let value = loss(name, &logits)?;
+        let (expected, gradients) = (numbers(&known[name]), value.backward()?);
+        println!("{name}");
+        assert_near(&flat(&value), &expected[..1], 1e-5 * expected[0]);
+        assert_near(&flat(gradients.get(&logits).unwrap()), &expected[1..], 1e-6);
+    }
+    Ok(())
+}
+
+#[test]
+fn targets_that_a_loss_would_misread_are_refused() -> TestResult {
+    let (one, two) = (image(&[[0., 0.]]), image(&[[0., 0.], [0., 0.]]));
+    let says = |result: Result<Tensor>, words| assert_says(&result.unwrap_err(), &[words]);
+    says(binary_cross_entropy(&one, &row(&[0u32, 2])), "2 classes");
+    says(binary_cross_entropy(&two, &row(&[0u32, 1])), "several");
+    says(dice(&two, &row(&[0u32, 2])), "2 classes");
+    let standardized = image(&[[-0.5, 1.]]);
+    let valid = row(&[1u8, 1]);
+    says(
+        masked_binary_cross_entropy(&one, &standardized, &valid),
+        "0 to 1",
+    );
+    says(
+        soft_cross_entropy(&two, &image(&[[1., 0.], [1., 0.]])),
+        "permute",
+    );
+    says(upsample(&one, [1, 1]), "enlarged");
+    assert_values(&dice(&two, &row(&[IGNORED; 2]))?, &[0.]);
+    assert_values(&soft_cross_entropy(&two, &two)?, &[0.]);
     Ok(())
 }

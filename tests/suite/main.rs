@@ -73,6 +73,7 @@ mod pack;
 mod pack_settings;
 #[cfg(feature = "pictures")]
 mod palette_labels;
+mod parts;
 #[cfg(feature = "pictures")]
 mod picture_formats;
 mod pictures;
@@ -105,4 +106,5 @@ mod trees;
 mod unlabelled;
 mod valid_from;
 mod windows_and_flips;
+mod without_files;
 mod writer;

@@ -260,3 +260,19 @@ fn constants_alone_are_refused_for_having_no_files() {
     data.describe(json!({"tasks": {"x": {"kind": "vector", "value": [1]}}}));
     assert_says(&data.builder().build().unwrap_err(), &["no task has files"]);
 }
+
+#[test]
+fn the_rest_of_a_remap_takes_unlisted_classes_and_no_ignored_pixel() {
+    let data = Data::new();
+    data.put("fine/0.npy", [1, 4], [0u8, 1, 2, 255]);
+    let describe = |rest: &str| {
+        let classes = json!({"car": [1], "other": []});
+        data.describe(json!({"tasks": {
+            "fine": {"kind": "classification", "classes": 3, "ignore": 255},
+            "coarse": {"kind": "remap", "from": "fine", "classes": classes, "rest": rest},
+        }}))
+    };
+    let expected = [1., 0., 1., u32::MAX.into()];
+    assert_values(&describe("other").batch()["coarse"], &expected);
+    assert_says(&describe("ohter").refusal(), &["rest", "ohter"]);
+}

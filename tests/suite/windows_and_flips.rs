@@ -4,7 +4,8 @@ use candle_core::{DType, Device, Tensor};
 use candle_multitask::evaluate::{Flips, SlidingWindows};
 use candle_multitask::transform::{Permute, RandomFlip, Step};
 use candle_multitask::{
-    Classification, Depth, Flow, Intrinsics, Normalization, Normals, Result, Task, TaskStatistics,
+    Classification, Depth, Flow, Intrinsics, Normalization, Normals, Npz, Result, Task,
+    TaskStatistics,
 };
 
 use crate::common::*;
@@ -181,11 +182,29 @@ fn what_cannot_be_averaged_is_refused() {
     assert_says(&refusal(of_size([1, 2]).stride([1, 3])), &["stride"]);
     assert_says(&refusal(of_size([usize::MAX, 2])), &["over the limit"]);
 
-    let too_small = of_size([1, 2]).run(&image, |_| Ok(vec![row(&[[0.]])]));
-    assert_says(&too_small.unwrap_err(), &["depth", "upsample"]);
+    let too_large = of_size([1, 2]).run(&image, |_| Ok(vec![row(&[[0.], [0.], [0.]])]));
+    assert_says(&too_large.unwrap_err(), &["depth", "window's size"]);
     let none = of_size([1, 2]).run(&image, |_| Ok(Vec::new()));
     assert_says(&none.unwrap_err(), &["0 tensors"]);
     let camera = Task::new(Intrinsics::new("camera"));
     let not_an_image = Flips::new(&[&camera], &[&depth()]).run(&image, unchanged);
     assert_says(&not_an_image.unwrap_err(), &["camera", "images"]);
+}
+
+#[test]
+fn windows_enlarge_a_coarse_head_unless_it_is_flow() -> TestResult {
+    let (image, flow) = (Task::new(Npz::new("x", 1)), Task::new(Flow::new("flow")));
+    let input = [Tensor::zeros((1, 2, 8, 1), DType::F32, &Device::Cpu)?];
+    let run = |head: &Task, width: usize| {
+        let windows = SlidingWindows::new(&[&image], &[head], [2, 4]).stride([2, 4]);
+        windows.run(&input, |_| {
+            let ramp =
+                Tensor::arange(0f32, width as f32, &Device::Cpu)?.reshape((1, 1, width, 1))?;
+            Ok(vec![(ramp * 4.0)?.repeat((1, 1, 1, head.channels()))?])
+        })
+    };
+    assert_values(&run(&image, 2)?[0], &[0., 1., 3., 4.].repeat(4));
+    assert_says(&run(&image, 3).unwrap_err(), &["whole number"]);
+    assert_says(&run(&flow, 2).unwrap_err(), &["flow", "whose pixels"]);
+    Ok(())
 }

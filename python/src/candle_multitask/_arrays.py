@@ -26,7 +26,8 @@ def to_rust(values: ArrayLike) -> GivenArray:
     """A copy, since Rust works on it while other Python threads may change the original."""
     array = to_numpy(values)
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"expected an array of numbers that NumPy has, but got {array.dtype}")
+        found = f"a {type(array.item()).__name__}" if array.ndim == 0 else array.dtype
+        raise TypeError(f"expected an array of numbers that NumPy has, but got {found}")
     array = array.astype(array.dtype.newbyteorder("<"), copy=False)
     return array.dtype.name, array.shape, array.tobytes()
 

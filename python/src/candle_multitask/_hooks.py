@@ -1,7 +1,9 @@
 """Users' functions as the loader's threads call them. `native/hooks.rs` is the other half."""
 
 import atexit
+import io
 import json
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +18,9 @@ from ._arrays import Array, GivenArray, to_numpy, to_rust
 
 # The key by which a step in JSON refers to a hook.
 HOOK_KEY = "python_hook"
+
+# A function that brightens a float image by more has taken its white to be 255.
+MOST_GAIN = 8
 
 SampleFunction = Callable[[int], Mapping[str, Any]]
 MapFunction = Callable[[dict[str, Array], Generator], Mapping[str, Any]]
@@ -55,7 +60,12 @@ class ColorStep:
         return f"ColorStep({self.function!r}, keys={self.keys})"
 
     def _run(self, image: _native.Buffer, seed: int) -> GivenArray:
-        return to_rust(self.function(np.asarray(image), default_rng(seed)))
+        given = np.asarray(image)
+        brightest = MOST_GAIN * max(1, given.max()) if given.dtype.kind == "f" else None
+        result = to_numpy(self.function(given, default_rng(seed)))
+        if brightest is not None and result.dtype.kind == "f" and result.max() > brightest:
+            raise ValueError(f"white is 1 in a float32 image, but its result has {result.max()}")
+        return to_rust(result)
 
 
 class WarpStep:
@@ -74,6 +84,7 @@ class WarpStep:
 
     def _run(self, size: Sequence[int], seed: int) -> tuple[list[list[float]], list[int]]:
         result = self.function((size[0], size[1]), default_rng(seed))
+        middle = [(size[1] - 1) / 2, (size[0] - 1) / 2, 1]
         if isinstance(result, Sequence) and len(result) == 2 and np.ndim(result[0]) == 2:
             result, size = result
         matrix = to_numpy(result)
@@ -82,7 +93,9 @@ class WarpStep:
                 "it must return a 3×3 matrix, or that and (height, width), "
                 f"but the matrix is {matrix.shape} and the size {size!r}"
             )
-        return matrix.astype(float).tolist(), [whole_number("a side", side) for side in size]
+        # Any multiple of a matrix is the same warp, but Rust takes its sign to tell what is ahead.
+        rows = matrix.astype(float) * (-1 if matrix[2] @ middle < 0 else 1)
+        return rows.tolist(), [whole_number("a side", side) for side in size]
 
 
 def to_json_with_hooks(document: object) -> tuple[str, list[Callable[..., object]]]:
@@ -131,16 +144,26 @@ class MapHook:
 @dataclass
 class SampleHook:
     function: SampleFunction
-    tasks: list[str]
-    """Other keys are left alone, as the many columns of a table may hold anything."""
+    tasks: dict[str, bool]
+    """Whether each is a photo. Other keys are left alone, since they may hold anything."""
 
     def __call__(self, index: int) -> list[tuple[str, GivenArray | bytes]]:
         sample = self.function(index)
         check_mapping(sample, "tasks")
-        return [(task, stored(sample[task])) for task in self.tasks if task in sample]
+        given = [task for task in self.tasks if task in sample]
+        return [(task, stored(sample[task], self.tasks[task])) for task in given]
 
 
-def stored(data: ArrayLike) -> GivenArray | bytes:
+def stored(data: Any, is_photo: bool) -> GivenArray | bytes:  # noqa: ANN401
+    pillow = sys.modules.get("PIL.Image")
+    if pillow is not None and isinstance(data, pillow.Image):
+        # The array of such a picture holds indices, inks or the like, and no colours.
+        if data.mode == "P" and not is_photo:
+            data.save(file := io.BytesIO(), "PNG", compress_level=0)
+            return file.getvalue()
+        has_eight_bits = data.mode[0] not in "IF"
+        if data.mode in ("CMYK", "YCbCr", "HSV", "LAB") or (is_photo and has_eight_bits):
+            data = data if data.mode == "RGB" else data.convert("RGB")
     if isinstance(data, bytes | bytearray | memoryview):
         return bytes(data)
     return to_rust(np.atleast_1d(to_numpy(data)))

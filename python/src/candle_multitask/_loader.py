@@ -117,8 +117,8 @@ class Loader:
     ) -> TorchLoader:
         """A `DataLoader` of dicts of tensors, which shares this loader's position.
 
-        It works in a plain loop and in Lightning, Accelerate and Hugging Face's `Trainer`. Its masks
-        have an axis of length 1 for their task's channels, also where `map` sees them.
+        It works in a plain loop and in Lightning, Accelerate and Hugging Face's `Trainer`. Its
+        masks have an axis of length 1 for their task's channels, also where `map` sees them.
 
         Args:
             device: Where batches go. Default: the CPU, or Accelerate's device after `prepare`. To a

@@ -100,13 +100,17 @@ class Reader(Maker):
     ) -> Reader:
         """A dataset without files, whose ids are its indices as text.
 
-        `function(index)` gives a dict with an array, or the bytes of a file, for each task of the
-        manifest. It must always give the same for an index. `options` are those of `Reader`.
+        `function(index)` gives a dict with an array, a Pillow image or the bytes of a file for each
+        task of the manifest, and always the same for an index. `options` are those of `Reader`.
         """
         check_callable(function)
-        keys = manifest if isinstance(manifest, Mapping) else json.loads(Path(manifest).read_bytes())
+        keys = (
+            manifest if isinstance(manifest, Mapping) else json.loads(Path(manifest).read_bytes())
+        )
+        tasks = keys.get("tasks", {}).items()
+        photos = {name: str(task.get("kind")).strip().lower() == "rgb" for name, task in tasks}
         reader = object.__new__(cls)
-        root = whole_number("length", length), SampleHook(function, list(keys.get("tasks", ())))
+        root = whole_number("length", length), SampleHook(function, photos)
         reader._open(root, ReaderOptions(manifest=keys, **options))  # type: ignore[typeddict-item]
         return reader
 
@@ -202,9 +206,9 @@ class Reader(Maker):
         *,
         frames: int | Sequence[int] | None = None,
     ) -> Reader:
-        """The same samples and statistics with other steps, and optionally other `frames`.
+        """The same samples and statistics with other steps, written as in a manifest.
 
-        Steps are written as in a manifest. A held-out reader stays held out.
+        With `frames`, its samples are the clips among its ids. A held-out reader stays held out.
         """
         if isinstance(steps, Mapping | ColorStep | WarpStep):
             raise TypeError("give a list of steps, even for one")
@@ -223,13 +227,16 @@ class Reader(Maker):
     ) -> Reader:
         """A reader with one more task, which `function(*arrays)` makes before any step.
 
-        The arrays are the true values of `inputs`, as `get_raw` gives them. `keys` are those of a
-        task in a manifest, such as `kind="depth"`. Its statistics are cached only with a
-        `fingerprint`, a text that you change whenever you change the function.
+        The arrays are the true values of `inputs`, with NaN in holes and -100 for ignored labels,
+        and the result marks its own likewise. `keys` are those of a task in a manifest, such as
+        `kind="depth"`. Its statistics are cached only with a `fingerprint`, a text that you change
+        whenever you change the function.
         """
         check_callable(function)
         names = task_names("inputs", inputs)
-        return self._changed("derive", name, DeriveHook(function), names, to_json(keys), fingerprint)
+        return self._changed(
+            "derive", name, DeriveHook(function), names, to_json(keys), fingerprint
+        )
 
     def subset(self, keys: Iterable[Key]) -> Reader:
         """The samples with these indices or ids, in this reader's order and normalized as it is."""
@@ -422,7 +429,7 @@ class Reader(Maker):
             return key
         if isinstance(key, slice):
             raise TypeError("for several samples, use `batch`, as in `reader.batch(range(4))`")
-        if isinstance(key, bool | np.bool_):
+        if isinstance(key, bool) or "bool" in str(getattr(key, "dtype", "")):
             raise TypeError("a sample is given by its index or its id, and not by True or False")
         try:
             return self.ids[key]

@@ -28,7 +28,7 @@ MAKERS: WeakValueDictionary[str, Maker] = WeakValueDictionary()
 
 
 class Maker:
-    """What makes batches and tasks. It never changes, and opens its dataset again when unpickled."""
+    """What makes batches and tasks. It never changes, and a copy opens its dataset again."""
 
     @property
     def _is_small(self) -> bool:

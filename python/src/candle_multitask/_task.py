@@ -56,10 +56,11 @@ class Task:
         values = to_numpy(values)
         if values.ndim > 3:
             raise ValueError(f"give one image, such as the first of these {values.shape}")
-        if mask is not None and (mask := to_numpy(mask)).ndim == 3 and 1 in mask.shape[::2]:
+        known = None if mask is None else to_numpy(mask)
+        if known is not None and known.ndim == 3 and 1 in known.shape[::2]:
             # That of a batch of tensors has an axis for the channels.
-            mask = mask[0] if len(mask) == 1 else mask[..., 0]
-        return np.asarray(self._native.plot(to_rust(values), to_rust_if_any(mask), range, raw))
+            known = known[0] if len(known) == 1 else known[..., 0]
+        return np.asarray(self._native.plot(to_rust(values), to_rust_if_any(known), range, raw))
 
     def __repr__(self) -> str:
         return f"Task({self.name!r}, kind={self.kind!r}, channels={self.channels})"

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
+from typing import Any, NoReturn, Protocol, SupportsIndex
 
 import numpy as np
 import torch
@@ -23,9 +23,6 @@ from ._batch import Batch, Recorded, sheet
 from ._errors import Error, new_error
 from ._loader import Iteration, Loader, position_of
 from ._record import IGNORED, Record
-
-if TYPE_CHECKING:
-    from accelerate.state import GradientState
 
 
 class Key(str):
@@ -116,7 +113,7 @@ class TensorBatches(Dataset[Any]):
             if classes is not None and 0 <= ignored < classes:
                 raise ValueError(
                     f"ignore_index cannot be {ignored}, which is a class of {task!r}; "
-                    "to ignore a class, name it in the task's \"ignore\""
+                    'to ignore a class, name it in the task\'s "ignore"'
                 )
             if classes is not None and ignored != IGNORED:
                 self.ignored_as[task] = ignored
@@ -167,12 +164,20 @@ def divided_again() -> Error:
     return new_error("state", cause, help)
 
 
-def gradient_state() -> GradientState | None:
+class GradientState(Protocol):
     """Accelerate's list of running loaders, which tells it where an epoch ends."""
+
+    initialized: bool
+
+    def _add_dataloader(self, loader: object) -> None: ...
+    def _remove_dataloader(self, loader: object) -> None: ...
+
+
+def gradient_state() -> GradientState | None:
     module = sys.modules.get("accelerate.state")
     if module is None:
         return None
-    state = module.GradientState()
+    state: GradientState = module.GradientState()
     if not (hasattr(state, "_add_dataloader") and hasattr(state, "_remove_dataloader")):
         cause = "this version of Accelerate cannot be told where an epoch ends"
         raise new_error("unsupported", cause, "update candle-multitask, or use Accelerate 1.16")
@@ -243,7 +248,9 @@ class TorchIteration(Iterator[TorchBatch]):
 
     def _begin(self, skipped: int) -> Iteration:
         self._device = self._batches.target()
-        self._stream = torch.cuda.Stream(self._device) if self._device.type == "cuda" else None
+        self._stream: torch.cuda.Stream | None = None
+        if self._device.type == "cuda":
+            self._stream = torch.cuda.Stream(self._device)  # type: ignore[no-untyped-call]
         self._gradient_state = gradient_state()
         self._iteration = self._batches.loader._begin(skipped, self._batches.adapt)
         if self._gradient_state is not None:

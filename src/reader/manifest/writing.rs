@@ -15,7 +15,7 @@ impl MultiTaskReader {
     /// The manifest of its dataset, in which its split has this reader's steps and frames.
     ///
     /// That of a random split or a fold lists the samples whose statistics normalize. It is an
-    /// error if a step was made in code, or if a task has no [keys](crate::Representation::to_keys).
+    /// error if a step was made in code, or a task has no [keys](crate::Representation::to_keys).
     pub fn manifest(&self) -> Result<Value> {
         let view = self.view();
         let description = &view.open.description;
