@@ -19,7 +19,6 @@ from ._batch import Batch
 from ._hooks import MapFunction, MapHook
 from ._native import Loader as NativeLoader
 from ._native import Record as NativeRecord
-from ._native import Task as NativeTask
 from ._record import IGNORED, Maker, Record
 from ._task import Task
 
@@ -64,9 +63,6 @@ class LoaderSettings(Maker):
     @property
     def _is_small(self) -> bool:
         return all(reader._is_small for reader in self.readers)
-
-    def _native_task(self, name: str) -> NativeTask:
-        return self._native.task(name)
 
     def _remake(self, record: Record) -> NativeRecord:
         epoch, counts = record.draws

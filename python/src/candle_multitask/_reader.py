@@ -43,7 +43,6 @@ from ._loader import Loader, LoaderSettings, chosen_rank, shuffle_and_seed, weig
 from ._native import Builder
 from ._native import Reader as NativeReader
 from ._native import Record as NativeRecord
-from ._native import Task as NativeTask
 from ._options import ReaderOptions, native_options, without_credentials
 from ._prediction import OneChannel, Prediction
 from ._record import Maker, Record
@@ -408,9 +407,6 @@ class Reader(Maker):
     @property
     def _is_small(self) -> bool:
         return isinstance(self._root, str) and without_credentials(self._options) == self._options
-
-    def _native_task(self, name: str) -> NativeTask:
-        return self._native.task(name)
 
     def _make(self, method: str, *arguments: object) -> tuple[Record, Buffers]:
         native, buffers = getattr(self._native, method)(*arguments)

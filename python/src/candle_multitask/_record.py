@@ -14,9 +14,11 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from . import _native
 from ._arrays import Array
 from ._errors import Error, new_error
+from ._native import Loader as NativeLoader
+from ._native import Reader as NativeReader
+from ._native import Record as NativeRecord
 
 IGNORED = -100
 
@@ -35,10 +37,11 @@ class Maker:
         """Whether pickling it is cheap, and gives all that it needs."""
         raise NotImplementedError
 
-    def _native_task(self, name: str) -> _native.Task:
+    @cached_property
+    def _native(self) -> NativeReader | NativeLoader:
         raise NotImplementedError
 
-    def _remake(self, record: Record) -> _native.Record:
+    def _remake(self, record: Record) -> NativeRecord:
         raise NotImplementedError
 
     @cached_property
@@ -83,7 +86,7 @@ class Record:
     _token: str
     _pickled_maker: bytes | None
 
-    def __init__(self, native: _native.Record, maker: Maker, call: tuple[Any, ...] = ()) -> None:
+    def __init__(self, native: NativeRecord, maker: Maker, call: tuple[Any, ...] = ()) -> None:
         """`call` is the method of a reader that has made the batch, and its arguments."""
         self.native = native
         self.call = call
@@ -94,7 +97,7 @@ class Record:
         self._maker: Maker | None = maker
 
     @cached_property
-    def native(self) -> _native.Record:
+    def native(self) -> NativeRecord:
         maker = self._maker = self._find_maker()
         again = Record(maker._remake(self), maker)
         warps = self.warps

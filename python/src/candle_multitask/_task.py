@@ -31,7 +31,7 @@ class Task:
 
     @cached_property
     def _native(self) -> NativeTask:
-        return self._maker._native_task(self.name)
+        return self._maker._native.task(self.name)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_native"}
