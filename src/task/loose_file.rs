@@ -7,7 +7,7 @@ use candle_core::{Device, Tensor};
 use super::values::{Values, labels};
 use super::{Decoder, Encoder, LabelFormat, Rounding, Task, used_indices};
 use crate::array::{Array, Dtype, Overflow};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::format;
 use crate::io::source::{self, TreeFile};
 use crate::runtime::memory::zeroed;
@@ -17,6 +17,8 @@ impl Task {
     ///
     /// Floats become f32. Integers keep their values, as u8, u32 or i64, unless they are depths or
     /// have a scale, range or invalid value. Holes are NaN. Labels come as a reader delivers them.
+    ///
+    /// A task with [`valid_from`](Self::with_valid_from) is refused, as one file lacks its holes.
     pub fn load_from_disk(&self, path: impl AsRef<Path>) -> Result<Tensor> {
         let path = path.as_ref();
         self.validate()
@@ -39,6 +41,11 @@ impl Task {
 }
 
 fn load(decoder: Decoder<'_>, path: &Path) -> Result<Tensor> {
+    if let Some(mask) = &decoder.storage.valid_from {
+        let cause = format!("its holes come from {mask:?}, which one file cannot tell");
+        let help = "use `MultiTaskReader::get_raw`, or a task without \"valid_from\"";
+        return Err(Error::config(cause).with_help(help));
+    }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let folder = match path.parent() {
         Some(folder) if !folder.as_os_str().is_empty() => folder,

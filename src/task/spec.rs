@@ -285,9 +285,6 @@ impl Task {
 
     /// Another task of the same size, with one channel or with labels. Where that is 0, NaN,
     /// ignored or missing, this image has no data.
-    ///
-    /// A reader applies it. [`load_from_disk`](Self::load_from_disk) sees only one file, and gives
-    /// that file's own values.
     pub fn with_valid_from(self, task: impl Into<String>) -> Self {
         self.with_keys(|spec| spec.valid_from = Some(task.into()))
     }

@@ -241,3 +241,11 @@ fn a_mask_that_cannot_work_is_refused() -> TestResult {
     assert_eq!(data.refusal().task(), Some("known"));
     Ok(())
 }
+
+#[test]
+fn one_file_is_not_loaded_without_the_holes_that_another_marks() -> TestResult {
+    let data = masked_depth();
+    let loaded = data.open().task("x")?.load_from_disk(data.path("x/0.npy"));
+    assert_says(&loaded.unwrap_err(), &["0.npy", "known", "get_raw"]);
+    Ok(())
+}
