@@ -14,8 +14,10 @@ import json
 import os
 import random
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -91,10 +93,13 @@ class Loader:
     def load_and_drop_batch(self, photos: list[Path]) -> None:
         batch = Batch(len(photos), *self.steps["random_crop"]["size"])
         for slot, photo in enumerate(photos):
-            self.load_sample(photo, batch, slot)
+            self.load_sample(partial(self.read_task, photo), batch, slot)
 
-    def load_sample(self, photo_path: Path, batch: Batch, slot: int) -> None:
-        photo = read_image(photo_path)
+    def read_task(self, photo: Path, task: str) -> np.ndarray:
+        return read_image(photo if task == "rgb" else self.root / task / f"{photo.stem}.png")
+
+    def load_sample(self, read: Callable[[str], np.ndarray], batch: Batch, slot: int) -> None:
+        photo = read("rgb")
         view = self.draw_view(*photo.shape[:2])
         # Disparity is in pixels, so it grows with the image.
         zoom = view.resized_width / photo.shape[1] if self.distance_task == "disparity" else 1
@@ -104,12 +109,11 @@ class Loader:
         self.normalize(self.jitter(photo), batch.rgb[slot])
         del photo
 
-        name = f"{photo_path.stem}.png"
-        stored = view.of(read_image(self.root / self.distance_task / name), cv2.INTER_NEAREST)
+        stored = view.of(read(self.distance_task), cv2.INTER_NEAREST)
         np.multiply(stored, np.float32(self.distance_scale * zoom), out=batch.distance[slot])
         np.not_equal(stored, 0, out=batch.has_distance[slot])
 
-        batch.labels[slot] = view.of(read_image(self.root / "semantic" / name), cv2.INTER_NEAREST)
+        batch.labels[slot] = view.of(read("semantic"), cv2.INTER_NEAREST)
 
     def draw_view(self, stored_height: int, stored_width: int) -> View:
         if "resize" in self.steps:

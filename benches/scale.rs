@@ -1,5 +1,6 @@
 //! Opening, the first batch, a resume and the index's memory, for many tiny samples of five tasks.
-//! The last row of each size opens the pack with clips of three frames and a drawn stride.
+//! One row of each size opens the pack with clips of three frames and a drawn stride. The rows for
+//! a table and for tars have two tasks.
 //!
 //! `cargo bench --bench scale -- 10000 100000 1000000`
 
@@ -9,7 +10,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use candle_multitask::{
-    Array, Loader, LoaderState, MultiTaskReader, Npz, ReaderBuilder, Result, Task,
+    Array, Label, Loader, LoaderState, MultiTaskReader, Npz, ReaderBuilder, Result, Task,
 };
 
 #[global_allocator]
@@ -18,6 +19,7 @@ static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, usize::MAX);
 const BATCH_SIZE: usize = 8;
 /// How many samples are hard links to one file. File systems limit that number.
 const LINKS_PER_FILE: usize = 1000;
+const SAMPLES_PER_TAR: usize = 1000;
 
 fn write_samples(root: &Path, samples: usize) -> Result<()> {
     let path = |id: usize| root.join(format!("x/{id:07}.npy"));
@@ -40,6 +42,50 @@ fn five_tasks(root: &Path) -> ReaderBuilder {
         builder = builder.task(Task::new(Npz::new(name, 1)).with_files("x/{id}.npy"));
     }
     builder
+}
+
+/// A table that names the samples of the folder in another order, and tars of as many samples.
+fn write_table_and_tars(root: &Path, samples: usize) -> Result<()> {
+    let rows =
+        (0..samples).map(|row| format!("x/{:07}.npy,{}\n", row * 7919 % samples, row % 1000));
+    fs::write(root.join("labels.csv"), String::from_iter(rows))?;
+    let array = fs::read(root.join("x/0000000.npy"))?;
+    fs::create_dir(root.join("shards"))?;
+    for first in (0..samples).step_by(SAMPLES_PER_TAR) {
+        let file =
+            fs::File::create(root.join(format!("shards/{:04}.tar", first / SAMPLES_PER_TAR)))?;
+        let mut tar = tar::Builder::new(std::io::BufWriter::new(file));
+        for id in first..samples.min(first + SAMPLES_PER_TAR) {
+            for (extension, contents) in [("npy", &array[..]), ("cls", b"7")] {
+                let mut header = tar::Header::new_ustar();
+                header.set_size(contents.len() as u64);
+                tar.append_data(&mut header, format!("{id:07}.{extension}"), contents)?;
+            }
+        }
+        tar.finish()?;
+    }
+    Ok(())
+}
+
+fn measure_table_and_tars(root: &Path) -> Result<()> {
+    let builder = || MultiTaskReader::builder(root).cache_dir(root.join("cache"));
+    let array = |files: &str| Task::new(Npz::new("x", 1)).with_files(files);
+    let label = || Task::new(Label::new("label", 1000));
+    let in_table = label().with_table("labels.csv").with_column(1);
+    let beside = builder()
+        .task(array("x/{id}.npy"))
+        .task(in_table.clone().with_id_column(0));
+    measure(beside, "folder and CSV", None)?;
+    let paths = array("").with_table("labels.csv").with_column(0);
+    measure(builder().task(paths).task(in_table), "CSV of paths", None)?;
+    let tars = builder()
+        .archives(["shards/*.tar"])
+        .task(array("shards/{id}.npy"));
+    let tars = tars.task(label().with_files("shards/{id}.cls"));
+    // The index of a file that was written a moment ago is not cached.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    measure(tars.clone(), "tars", None)?;
+    measure(tars, "tars, cached", None)
 }
 
 fn loader(reader: &MultiTaskReader) -> Result<Loader> {
@@ -94,6 +140,8 @@ fn main() -> Result<()> {
         measure(five_tasks(&pack), "pack", None)?;
         let clips = five_tasks(&pack).frames([-1, 0, 1]).frame_stride([1, 4]);
         measure(clips, "pack, clips", None)?;
+        write_table_and_tars(scratch.path(), samples)?;
+        measure_table_and_tars(scratch.path())?;
     }
     Ok(())
 }

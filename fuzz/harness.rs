@@ -99,8 +99,11 @@ fn open(extension: &str) -> Vec<MultiTaskReader> {
 }
 
 pub fn builder(root: &Path) -> ReaderBuilder {
+    bare_builder(root).manifest()
+}
+
+pub fn bare_builder(root: &Path) -> ReaderBuilder {
     MultiTaskReader::builder(root)
-        .manifest()
         .limits(limits())
         .threads(1)
         .no_cache()

@@ -53,7 +53,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `cli` (default) | The `multitask` command, and `formats` |
-//! | `formats` | All of `exr`, `hdf5`, `matlab`, `pictures`, `tar` and `tiff` |
+//! | `formats` | All of `exr`, `hdf5`, `matlab`, `parquet`, `pictures`, `tar` and `tiff` |
 //! | `s3` | Datasets at `s3://` URLs |
 //! | `cuda` | Batches on a GPU. It compiles, but has never run on one |
 //!
@@ -105,6 +105,7 @@ pub use io::keys::Keys;
 pub use io::memory_source::MemorySource;
 pub use io::output::remove_unfinished_files;
 pub use io::source::DataSource;
+pub use io::table::Column;
 pub use limits::Limits;
 pub use loader::{Epoch, LoaderBuilder};
 pub use pack::Packer;
@@ -114,7 +115,8 @@ pub use runtime::memory::BatchAllocator;
 pub use task::draw::Sheet;
 pub use task::kinds::{
     Classification, Depth, DepthFromDisparity, DepthFromDistance, Derived, Disparity, Edges, Flow,
-    Hsv, Ids, Intrinsics, Normals, NormalsFromDepth, Npz, Points, Pose, Remap, Rgb, Vector, Vote,
+    Hsv, Ids, Intrinsics, Label, Normals, NormalsFromDepth, Npz, Points, Pose, Remap, Rgb, Text,
+    Vector, Vote,
 };
 pub use task::values::{ColorRange, IGNORED, Values};
 pub use task::{

@@ -139,6 +139,12 @@ impl Limits {
 }
 
 impl Bound {
+    /// For a file that is only ever read in parts.
+    pub const NONE: Self = Self {
+        bytes: u64::MAX,
+        name: "array",
+    };
+
     /// `bytes` as a length that may be allocated. `u64::MAX` stands for a size that overflowed.
     pub fn admit(self, bytes: u64, what: impl Display) -> Result<usize> {
         if self.allows(bytes) {

@@ -31,7 +31,7 @@ const LARGEST_SUM: f32 = 1.02;
 const SMALLEST_DEPTH: f32 = 1e-6;
 
 /// Cross-entropy of `(B, [T,] C, H, W)` logits and `(B, [T,] H, W)` u32 labels, over the pixels
-/// that are not [`IGNORED`].
+/// that are not [`IGNORED`]. For a [`Label`](crate::Label), they are `(B, C)` and `(B)`.
 pub fn cross_entropy(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
     let losses = negative_log_likelihoods(logits, labels)?;
     mean(&losses, &labels.ne(IGNORED)?)

@@ -1,7 +1,7 @@
 //! A batch on its way to Python.
 
 use candle_multitask::Batch;
-use candle_multitask::bindings::{self, FinishedBatch};
+use candle_multitask::bindings::{self, FinishedBatch, Texts};
 use pyo3::prelude::*;
 
 use crate::arrays::{Buffer, GivenArray};
@@ -14,6 +14,13 @@ pub struct Record(pub Batch);
 
 /// A batch's record, and the buffer of each key.
 pub type Parts = (Record, Vec<(String, Buffer)>);
+
+/// A key, the length of its axis of frames, and its strings.
+pub type PlainTexts = (String, Option<usize>, Vec<String>);
+
+pub fn plain_texts((key, texts): (&String, &Texts)) -> PlainTexts {
+    (key.clone(), texts.frame_axis, texts.each.clone())
+}
 
 pub fn into_parts(finished: FinishedBatch) -> Parts {
     let arrays = finished.arrays.into_iter();
@@ -33,6 +40,10 @@ impl Record {
 
     fn repeats(&self) -> &[bool] {
         self.0.repeats()
+    }
+
+    fn texts(&self) -> Vec<PlainTexts> {
+        bindings::texts(&self.0).map(plain_texts).collect()
     }
 
     fn task_names(&self) -> Vec<&str> {

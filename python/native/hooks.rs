@@ -3,13 +3,14 @@
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use candle_multitask::bindings::{ColorStep, DrawnWarp, SampleMap, WarpStep, WritableArray};
+use candle_multitask::bindings::{ColorStep, DrawnWarp, SampleMap, Texts, WarpStep, WritableArray};
 use candle_multitask::transform::Step;
 use candle_multitask::{Array, Error, ErrorKind, Registry, Result, Stored};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 
 use crate::arrays::{Buffer, GivenArray};
+use crate::batch::{PlainTexts, plain_texts};
 
 /// How long an interpreter that exits waits for the functions that are running.
 const LONGEST_EXIT: Duration = Duration::from_secs(10);
@@ -66,10 +67,16 @@ impl Hook {
 
     /// For a loader's `map`.
     pub fn into_map(self) -> SampleMap {
-        Arc::new(move |arrays, seed| {
+        Arc::new(move |(arrays, texts), seed| {
             let arrays = arrays.into_iter().map(|(key, array)| (key, Buffer(array)));
-            let given: Vec<(String, GivenArray)> = self.call((arrays.collect::<Vec<_>>(), seed))?;
-            Ok(given.into_iter().map(|(key, it)| (key, it.0)).collect())
+            let texts = texts.iter().map(|(key, texts)| plain_texts((key, texts)));
+            let (arrays, texts): (Vec<(String, GivenArray)>, Vec<PlainTexts>) =
+                self.call((Vec::from_iter(arrays), Vec::from_iter(texts), seed))?;
+            let arrays = arrays.into_iter().map(|(key, it)| (key, it.0));
+            let texts = texts
+                .into_iter()
+                .map(|(key, frame_axis, each)| (key, Texts { frame_axis, each }));
+            Ok((arrays.collect(), texts.collect()))
         })
     }
 

@@ -1,6 +1,7 @@
 """The Python programs of the manual run."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -24,4 +25,5 @@ def test_the_programs_are_found():
 @pytest.mark.parametrize("page", PROGRAMS)
 def test_the_code_of_a_page_runs(page, tmp_path):
     (tmp_path / "data").symlink_to(PROJECT / "data")
+    shutil.copytree(PROJECT / "tests/fixtures/pets", tmp_path / "pets")
     subprocess.run([sys.executable, "-c", PROGRAMS[page]], cwd=tmp_path, check=True)

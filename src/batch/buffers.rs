@@ -339,6 +339,7 @@ impl Buffer {
         let values = match self.format.dtype {
             Dtype::U8 => Tensor::from_vec(self.values.into_vec::<u8>(), shape, device),
             Dtype::U32 => Tensor::from_vec(self.values.into_vec::<u32>(), shape, device),
+            Dtype::F64 => Tensor::from_vec(self.values.into_vec::<f64>(), shape, device),
             Dtype::F16 => Tensor::from_vec(self.values.into_vec::<f16>(), shape, device),
             Dtype::BF16 => Tensor::from_vec(self.values.into_vec::<bf16>(), shape, device),
             _ => Tensor::from_vec(self.values.into_vec::<f32>(), shape, device),

@@ -10,7 +10,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::collator::Origins;
 use super::sample::{Placements, TaskRecord, no_placements, tensor_or_panic};
 use super::stages::WrittenSample;
-use super::{MASK_SUFFIX, Sample, WritableArray, mask_key};
+use super::{MASK_SUFFIX, Sample, Texts, WritableArray, mask_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::tensors::save_tensors;
 use crate::transform::Placement;
@@ -30,6 +30,7 @@ pub struct Batch {
     datasets: Vec<usize>,
     repeats: Vec<bool>,
     tensors: IndexMap<String, Tensor>,
+    pub(crate) texts: IndexMap<String, Texts>,
     records: IndexMap<String, TaskRecord>,
     skipped: Vec<Error>,
     /// `None` if the user has collated it.
@@ -53,6 +54,7 @@ impl Batch {
             datasets: Vec::new(),
             repeats: Vec::new(),
             tensors: IndexMap::new(),
+            texts: IndexMap::new(),
             records: IndexMap::new(),
             skipped: Vec::new(),
             origins: None,
@@ -152,6 +154,24 @@ impl Batch {
         for sample in samples {
             batch.push_sample(sample.id(), 0);
         }
+        for task in IndexSet::<&String>::from_iter(samples.iter().flat_map(|it| it.texts.keys())) {
+            let Some(texts) = Texts::joined(samples.iter().map(|it| it.texts.get(task))) else {
+                let error = Error::new(ErrorKind::Missing, "only some samples have it");
+                return Err(error
+                    .in_task(task)
+                    .with_help("let MultiTaskReader::batch fill it"));
+            };
+            batch.texts.insert(task.clone(), texts);
+            let present = samples.iter().map(|sample| sample.has(task)).collect();
+            let placements = None;
+            batch.push_record(
+                task,
+                TaskRecord {
+                    present,
+                    placements,
+                },
+            );
+        }
         let keys: IndexSet<&str> = samples.iter().flat_map(Sample::keys).collect();
         for key in keys {
             let stacked = stack(samples, key).map_err(|error| error.in_task(key))?;
@@ -197,6 +217,12 @@ impl Batch {
     /// The tensor of a task, or of a mask such as `depth.valid`.
     pub fn get(&self, key: &str) -> Option<&Tensor> {
         self.tensors.get(key)
+    }
+
+    /// The strings of a [`Text`](crate::Text): one for each sample, or for each of its frames. That
+    /// of a fill is empty.
+    pub fn texts(&self, task: &str) -> Option<&[String]> {
+        Some(&self.texts.get(task)?.each)
     }
 
     /// The u8 mask of a task, if it delivers one.
@@ -290,6 +316,9 @@ impl Batch {
         for (key, tensor) in self.iter() {
             sample = sample.with(key, tensor.get(index)?);
         }
+        for (task, texts) in &self.texts {
+            sample.texts.insert(task.clone(), texts.of_sample(index));
+        }
         for (task, record) in &self.records {
             if !record.present[index] {
                 sample.mark_as_filled(task);
@@ -302,11 +331,19 @@ impl Batch {
     }
 
     /// Writes the tensors as safetensors, whole or not at all, with the ids as JSON in the metadata
-    /// key `ids`.
+    /// key `ids`. Texts are there too, under the names of their tasks.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let tensors: Vec<_> = self.iter().collect();
         let ids = serde_json::json!(self.ids).to_string();
-        save_tensors(path.as_ref(), &tensors, Some(("ids", ids)))
+        let texts = self
+            .texts
+            .iter()
+            .map(|(task, it)| (&**task, it.to_json().to_string()));
+        save_tensors(
+            path.as_ref(),
+            &tensors,
+            texts.chain([("ids", ids)]).collect(),
+        )
     }
 }
 

@@ -13,7 +13,7 @@ use super::stages::{Failure, SampleJob, WrittenSample};
 use super::timing::Stopwatch;
 use super::{
     Batch, BatchEntry, Collator, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, SlotId,
-    Stage, mask_key,
+    Stage, Texts, mask_key,
 };
 use crate::array::Dtype;
 use crate::dataset::{Clip, Missing};
@@ -140,9 +140,13 @@ impl BatchInProgress {
         let outputs = self.outputs();
         let mut shapes = Vec::new();
         for (column, buffers) in buffers.iter_mut().enumerate() {
+            if outputs[column].task.geometry().is_text() {
+                shapes.push(None);
+                continue;
+            }
             let written = buffers.write_lists();
             let shape = written.and_then(|()| self.common_shape(column, &buffers.shapes()));
-            shapes.push(shape.map_err(outputs[column].task.blame())?);
+            shapes.push(Some(shape.map_err(outputs[column].task.blame())?));
         }
         let mut finished = FinishedBatch {
             batch,
@@ -151,6 +155,10 @@ impl BatchInProgress {
         for (column, (mut buffers, shape)) in buffers.into_iter().zip(shapes).enumerate() {
             let output = &outputs[column];
             let name = output.task.name();
+            let Some(shape) = shape else {
+                self.deliver_texts(column, &mut finished.batch);
+                continue;
+            };
             let record = self.record(column, &buffers.shapes());
             finished.batch.push_record(name, record);
 
@@ -200,6 +208,31 @@ impl BatchInProgress {
             }
         }
         Ok(())
+    }
+
+    fn deliver_texts(&self, column: usize, batch: &mut Batch) {
+        let output = &self.outputs()[column];
+        let count = output.offsets().len();
+        let mut each = vec![String::new(); self.len() * count];
+        let mut present = vec![false; self.len()];
+        for slot in self.slots() {
+            let texts = self.outcome(slot).iter().flat_map(|sample| &sample.texts);
+            for ([_, position], text) in texts.filter(|([own, _], _)| *own == column) {
+                each[slot.index() * count + position].clone_from(text);
+                present[slot.index()] = true;
+            }
+        }
+        let (name, frame_axis, placements) = (output.task.name(), output.frame_axis(), None);
+        batch.push_record(
+            name,
+            TaskRecord {
+                present,
+                placements,
+            },
+        );
+        batch
+            .texts
+            .insert(name.to_owned(), Texts { frame_axis, each });
     }
 
     /// What the batch notes of an output, given the shapes of the frames that have it.

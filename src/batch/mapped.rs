@@ -4,15 +4,18 @@ use std::sync::{Arc, OnceLock};
 
 use super::collated::different_shapes;
 use super::collator::Origins;
-use super::{Batch, BatchInProgress, FinishedBatch, SharedTimes, SlotId, WritableArray};
+use super::{Batch, BatchInProgress, FinishedBatch, SharedTimes, SlotId, Texts, WritableArray};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::runtime::threads::guarded;
 use crate::wording;
 
-/// From a finished sample's arrays, and a seed that no step gets, to any others.
+/// A sample's arrays and its texts, each by its key.
+pub type SampleContents<A> = (Vec<(String, A)>, Vec<(String, Texts)>);
+
+/// From what a finished sample has, and a seed that no step gets, to anything else.
 pub type SampleMap =
-    Arc<dyn Fn(Vec<(String, WritableArray)>, u64) -> Result<Vec<(String, Array)>> + Send + Sync>;
+    Arc<dyn Fn(SampleContents<WritableArray>, u64) -> Result<SampleContents<Array>> + Send + Sync>;
 
 /// Each sample is first a batch of its own, since only the function may give all one shape.
 pub(super) struct MappedSamples {
@@ -38,11 +41,13 @@ impl MappedSamples {
             let alone = BatchInProgress::new(origins.collator.clone(), origins.epoch, entries);
             let alone = alone.with_times(times);
             alone.write(SlotId::new(0));
-            let FinishedBatch { batch, arrays } = alone.finish()?;
+            let FinishedBatch { mut batch, arrays } = alone.finish()?;
             let arrays = arrays.into_iter();
             let arrays = arrays.map(|(key, array)| (key, array.with_leading_axes(&[])));
             let seed = origins.rng(index).for_purpose("map").bits();
-            let arrays = (self.map)(arrays.collect(), seed)?;
+            let texts = batch.texts.drain(..).collect();
+            let (arrays, texts) = (self.map)((arrays.collect(), texts), seed)?;
+            batch.texts.extend(texts);
             Ok(MappedSample { batch, arrays })
         };
         let sample = guarded(make).map_err(|error| error.in_sample(origins.id(index)));
@@ -60,12 +65,34 @@ impl MappedSamples {
             let help = "give the same keys for every sample";
             return Err(Error::config(cause).in_sample(other.id()).with_help(help));
         }
+        if let Some(other) = samples
+            .iter()
+            .find(|it| it.arrays.len() != samples[0].arrays.len())
+        {
+            let error =
+                Error::config("`map` gave text under a key that has arrays in other samples");
+            return Err(error
+                .in_sample(other.id())
+                .with_help("give the same for every sample"));
+        }
         let mut arrays = Vec::new();
         for (key, _) in &samples[0].arrays {
             let stacked = stacked(&samples, key).map_err(|error| error.in_task(key))?;
             arrays.push((key.clone(), stacked));
         }
-        let batch = Batch::concatenated(samples.into_iter().map(|it| it.batch), origins);
+        let mut texts = samples[0].batch.texts.clone();
+        for (key, all) in &mut texts {
+            let help = "give one string for every sample, or lists of one length";
+            let unlike = || {
+                Error::shape("`map` gave unlike texts")
+                    .in_task(key)
+                    .with_help(help)
+            };
+            *all = Texts::joined(samples.iter().map(|it| it.batch.texts.get(key)))
+                .ok_or_else(unlike)?;
+        }
+        let mut batch = Batch::concatenated(samples.into_iter().map(|it| it.batch), origins);
+        batch.texts = texts;
         Ok(FinishedBatch { batch, arrays })
     }
 }
@@ -78,6 +105,7 @@ impl MappedSample {
     /// In the order of the alphabet.
     fn keys(&self) -> Vec<&str> {
         let mut keys: Vec<_> = self.arrays.iter().map(|(key, _)| key.as_str()).collect();
+        keys.extend(self.batch.texts.keys().map(String::as_str));
         keys.sort_unstable();
         keys
     }

@@ -13,6 +13,7 @@ mod mapped;
 mod provenance;
 mod sample;
 mod stages;
+mod texts;
 mod timing;
 mod user_sample;
 
@@ -24,6 +25,7 @@ pub(crate) use collator::{BatchEntry, Collator, Output, Recipe};
 pub(crate) use in_progress::BatchInProgress;
 pub use mapped::SampleMap;
 pub use sample::Sample;
+pub use texts::Texts;
 pub(crate) use timing::SharedTimes;
 pub use timing::{Stage, StageTimes};
 

@@ -136,6 +136,26 @@ impl Batch {
         Ok(frames.cloned().unwrap_or_default())
     }
 
+    /// The position and the id of each of a sample's `frames`, unless the sample was skipped.
+    pub(crate) fn sound_frames(
+        &self,
+        sample: usize,
+        frames: &Frames,
+    ) -> Result<Vec<(usize, &str)>> {
+        let (origins, written) = (self.origins()?, self.written(sample)?);
+        let is_sound = !(written.frames.is_empty() && written.texts.is_empty());
+        let id_at = |(position, &offset): (usize, &i32)| {
+            let frame = origins.frame(sample, offset).filter(|_| is_sound)?;
+            Some((position, origins.recipe(sample).dataset.id(frame)))
+        };
+        Ok(frames
+            .offsets()
+            .iter()
+            .enumerate()
+            .filter_map(id_at)
+            .collect())
+    }
+
     /// The inverse for each of the `frames` in which a sample has `task` or an image of its view.
     pub(crate) fn inverses(
         &self,

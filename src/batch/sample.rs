@@ -5,7 +5,7 @@ use std::ops::Index;
 use candle_core::{Device, Tensor};
 use indexmap::IndexMap;
 
-use super::mask_key;
+use super::{Texts, mask_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Warp;
 use crate::transform::Placement;
@@ -17,6 +17,7 @@ use crate::wording;
 pub struct Sample {
     id: String,
     tensors: IndexMap<String, Tensor>,
+    pub(super) texts: IndexMap<String, Texts>,
     /// The tasks that hold only a fill.
     filled: Vec<String>,
     placements: IndexMap<String, Placements>,
@@ -28,6 +29,7 @@ impl Sample {
         Self {
             id: id.into(),
             tensors: IndexMap::new(),
+            texts: IndexMap::new(),
             filled: Vec::new(),
             placements: IndexMap::new(),
         }
@@ -52,6 +54,11 @@ impl Sample {
         self.tensors.get(key)
     }
 
+    /// The string of a [`Text`](crate::Text), or one for each of its frames.
+    pub fn texts(&self, task: &str) -> Option<&[String]> {
+        Some(&self.texts.get(task)?.each)
+    }
+
     /// The u8 mask of a task, if it delivers one.
     pub fn mask(&self, task: &str) -> Option<&Tensor> {
         self.get(&mask_key(task))
@@ -59,7 +66,8 @@ impl Sample {
 
     /// Whether it has this task, and not only a fill for it.
     pub fn has(&self, task: &str) -> bool {
-        self.tensors.contains_key(task) && !self.filled.iter().any(|filled| filled == task)
+        (self.tensors.contains_key(task) || self.texts.contains_key(task))
+            && !self.filled.iter().any(|filled| filled == task)
     }
 
     /// The placement of each frame of an image, as [`Batch::placements`](super::Batch::placements)
@@ -101,6 +109,7 @@ impl Sample {
             self.tensors
                 .retain(|key, _| *key != task && *key != mask_key(&task));
             self.placements.shift_remove(&task);
+            self.texts.shift_remove(&task);
         }
         self
     }
@@ -110,6 +119,7 @@ impl Sample {
         Self {
             id: self.id.clone(),
             tensors: tensors.into_iter().collect(),
+            texts: self.texts.clone(),
             filled: self.filled.clone(),
             placements: IndexMap::new(),
         }

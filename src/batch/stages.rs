@@ -34,6 +34,8 @@ pub(super) struct WrittenSample {
     pub frames: Vec<WrittenFrame>,
     /// The column of each image that it lacks, with the shape that this would have.
     pub fills: Vec<(usize, Result<OutputShape>)>,
+    /// Each string that it has, by its column and its place on the axis of frames.
+    pub texts: Vec<([usize; 2], String)>,
 }
 
 #[derive(Debug)]
@@ -74,7 +76,10 @@ impl From<Error> for Failure {
 impl<'a> SampleJob<'a> {
     pub fn run(&self) -> Result<WrittenSample, Failure> {
         let reader = ClipReader::new(&self.recipe.clips, self.clip);
-        let jobs = self.frame_jobs(&reader);
+        let is_text = |job: &FrameJob<'_, '_>| job.output.task.geometry().is_text();
+        let (of_texts, jobs): (Vec<_>, Vec<_>) =
+            self.frame_jobs(&reader).into_iter().partition(is_text);
+        let texts = of_texts.iter().map(FrameJob::text).collect::<Result<_>>()?;
         let stopwatch = &self.stopwatch;
         let context = TimedContext {
             context: &reader,
@@ -124,6 +129,7 @@ impl<'a> SampleJob<'a> {
             steps,
             frames,
             fills,
+            texts,
         })
     }
 
@@ -265,6 +271,12 @@ impl<'a> FrameJob<'a, '_> {
             frame: self.frame,
             input: stopwatch.time_probe(self.output.task.name(), probe)?,
         })
+    }
+
+    fn text(&self) -> Result<([usize; 2], String)> {
+        let values = self.reader.values(self.output.id)?;
+        let text = String::from_utf8_lossy(values.stored().bytes());
+        Ok(([self.column, self.position], text.into_owned()))
     }
 
     fn blame(&self, error: Error) -> Error {

@@ -268,6 +268,7 @@ impl Representation for DerivedTask {
         draw_range(values: &Values) -> Result<[f32; 2]>;
         draw(values: &Values, range: [f32; 2]) -> Result<Array>;
         label_rules() -> Option<&LabelRules>;
+        in_words(values: &Values) -> Option<String>;
         quantizes() -> bool;
         check_loading() -> Result<()>;
     }

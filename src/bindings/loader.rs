@@ -128,7 +128,7 @@ impl ArrayLoader {
         let entries = samples.iter().map(entry_of).collect::<Result<_>>()?;
         // Only a `map` may have let samples of different sizes share the batch.
         let batch = BatchInProgress::new(collator.clone(), epoch, entries)
-            .with_map(Some(Arc::new(|_, _| Ok(Vec::new()))));
+            .with_map(Some(Arc::new(|_, _| Ok(Default::default()))));
         SlotId::all(batch.len()).for_each(|slot| batch.write(slot));
         let mut batch = batch.finish()?.batch;
         if are_repeats {

@@ -9,7 +9,7 @@ mod loader;
 mod reader;
 mod threads;
 
-pub use crate::batch::{FinishedBatch, SampleMap, WritableArray};
+pub use crate::batch::{FinishedBatch, SampleMap, Texts, WritableArray};
 pub use crate::limits::GivenLimits;
 pub use evaluate::*;
 pub use hooks::{ColorStep, DerivedTask, DrawnWarp, WarpStep, with_transforms};

@@ -6,7 +6,7 @@ use candle_core::{DType, Device, Tensor};
 
 use crate::array::{Array, Dtype};
 use crate::batch::{
-    Batch, BatchEntry, Collator, FinishedBatch, OutputKind, Recipe, WritableArray, mask_key,
+    Batch, BatchEntry, Collator, FinishedBatch, OutputKind, Recipe, Texts, WritableArray, mask_key,
 };
 use crate::dataset::Missing;
 use crate::dataset::statistics::Statistics;
@@ -86,11 +86,15 @@ pub fn raw_sample(reader: &MultiTaskReader, key: impl SampleKey) -> Result<Finis
 }
 
 fn only_sample(finished: FinishedBatch, recipe: &Recipe) -> FinishedBatch {
-    let FinishedBatch { batch, mut arrays } = finished;
+    let FinishedBatch {
+        mut batch,
+        mut arrays,
+    } = finished;
     if recipe.missing == Missing::FillNone {
         for task in recipe.outputs.iter().map(|output| output.task.name()) {
             if batch.present(task) == Some(&[false]) {
                 arrays.retain(|(key, _)| key != task && *key != mask_key(task));
+                batch.texts.shift_remove(task);
             }
         }
     }
@@ -113,6 +117,11 @@ pub fn warps(batch: &Batch, key: &str) -> Result<Option<WritableArray>> {
 /// The names of a batch's tasks.
 pub fn task_names(batch: &Batch) -> Vec<&str> {
     batch.task_names().collect()
+}
+
+/// The strings of each of a batch's tasks of text.
+pub fn texts(batch: &Batch) -> impl Iterator<Item = (&String, &Texts)> {
+    batch.texts.iter()
 }
 
 /// A batch's epoch, and how often each of its samples has come in that before.

@@ -29,7 +29,7 @@ pub struct Eval {
     /// Only these samples [default: all]
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     ids: Vec<String>,
-    /// Only these tasks [default: each image task that has predictions]
+    /// Only these tasks [default: each image or label that has predictions]
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     tasks: Vec<String>,
     /// Print JSON
@@ -194,6 +194,7 @@ fn text_of(scores: &Scores) -> String {
             }
         }
         let heading = match metrics.average() {
+            _ if metrics.counts_samples() => "Over all samples",
             Average::Image => "Averaged by image",
             Average::Pixel => "Pooled over all pixels",
         };
@@ -202,7 +203,12 @@ fn text_of(scores: &Scores) -> String {
 
         let classes: Vec<_> = scores.classes(task).iter().map(class_row).collect();
         if !classes.is_empty() {
-            let columns = ["iou", "accuracy", "pixels"];
+            let unit = if metrics.counts_samples() {
+                "samples"
+            } else {
+                "pixels"
+            };
+            let columns = ["iou", "accuracy", unit];
             blocks.push(tables::table(&["class"], &columns, classes));
         }
     }

@@ -134,7 +134,7 @@ fn first_few<'a>(ids: impl Iterator<Item = &'a str>) -> String {
 /// A table of the channels of all tasks, and one of their classes.
 pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
     let mut channels = Vec::new();
-    let mut classes = Vec::new();
+    let mut classes = [Vec::new(), Vec::new()];
     for (task, (name, figures)) in reader.representations().zip(statistics.iter()) {
         let described = reader.described_tasks().find(|task| task.name() == name);
         let measured = match described.map(|task| task.space()) {
@@ -144,7 +144,9 @@ pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
         };
         channels.extend(with_task_column(&measured, channel_rows(figures)));
         if let Some(task_classes) = task.classes() {
-            classes.extend(with_task_column(name, class_rows(task_classes, figures)));
+            let is_image = task.geometry().is_image();
+            let rows = with_task_column(name, class_rows(task_classes, figures, is_image));
+            classes[usize::from(!is_image)].extend(rows);
         }
     }
     let mut tables = Vec::new();
@@ -152,8 +154,10 @@ pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
         let numbers = ["channel", "count", "min", "max", "mean", "std"];
         tables.push(table(&["task"], &numbers, channels));
     }
-    if !classes.is_empty() {
-        tables.push(table(&["task", "class"], &["pixels", "share"], classes));
+    for (rows, unit) in classes.into_iter().zip(["pixels", "samples"]) {
+        if !rows.is_empty() {
+            tables.push(table(&["task", "class"], &[unit, "share"], rows));
+        }
     }
     tables.join("\n\n")
 }
@@ -182,9 +186,13 @@ fn channel_rows(figures: &TaskStatistics) -> Vec<TableRow> {
     rows
 }
 
-fn class_rows(classes: &Classes, figures: &TaskStatistics) -> Vec<TableRow> {
+fn class_rows(classes: &Classes, figures: &TaskStatistics, is_image: bool) -> Vec<TableRow> {
     let labelled: u64 = figures.class_counts().iter().sum();
-    let total = (labelled + figures.ignored()).max(1) as f64;
+    let samples = figures.image_pixels().first().filter(|_| !is_image);
+    let total = samples
+        .copied()
+        .unwrap_or(labelled + figures.ignored())
+        .max(1) as f64;
     let row = |name: &str, count: u64| {
         let share = format!("{:.2}%", 100.0 * count as f64 / total);
         vec![name.to_owned(), count.to_string(), share]

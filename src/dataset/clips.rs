@@ -437,7 +437,7 @@ impl Missing {
 }
 
 pub(crate) const POLICY_HELP: &str =
-    "add the files, or set \"missing\" to \"drop\", \"fill_none\", \"fill_zero\" or \"fill_nan\"";
+    "add the data, or set \"missing\" to \"drop\", \"fill_none\", \"fill_zero\" or \"fill_nan\"";
 
 /// A stored task, and the ids of the frames that lack it.
 pub(crate) struct Gap<'a> {
@@ -458,7 +458,7 @@ pub(crate) fn gaps<'a>(clips: &'a Clips, frames: &[SampleId]) -> Vec<Gap<'a>> {
         let lacking = clips.frames_that_lack(task, frames);
         let ids: Vec<_> = lacking.iter().map(|&frame| dataset.id(frame)).collect();
         if !ids.is_empty() {
-            let has_rows = definition.storage().rows;
+            let has_rows = definition.storage().has_rows();
             gaps.push(Gap {
                 task: definition.name(),
                 lacking: if has_rows { "row" } else { "file" },

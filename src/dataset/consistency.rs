@@ -3,12 +3,13 @@
 //! Each refusal names a key that settles the question. None counts as bad data, since a loader that
 //! skipped such files would keep an arbitrary part of the dataset.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use super::{Dataset, SampleId, SampleReader, TaskId};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::io::format::{Orientation, Palette, PictureFacts};
+use crate::runtime::cache::lock;
 use crate::task::used_indices;
 use crate::task::values::ColorRange;
 
@@ -23,10 +24,6 @@ pub(super) struct Precedents {
     /// `None` until it is needed.
     range: Mutex<Option<Option<ColorRange>>>,
     palette: Mutex<SharedPalette>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Readers of some samples that have a task, from the first on. They are the same for every split

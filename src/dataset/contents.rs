@@ -57,11 +57,21 @@ impl Dataset {
         mut task_sources: PerTask<Option<Box<dyn TaskSource>>>,
         faults: &mut Vec<Error>,
     ) -> Self {
-        let listings = task_sources
-            .iter()
-            .flatten()
-            .filter_map(|it| it.added_ids());
-        let ids = listings.fold(Arc::<Ids>::default(), |ids, listing| listing.added_to(ids));
+        let rank_of = |task| task_sources[task].as_ref()?.id_rank();
+        let ranks: PerTask<_> = graph.tasks.ids().map(rank_of).collect();
+        // A derived task may well have no files.
+        let stored = ranks
+            .entries()
+            .filter(|&(task, _)| !graph.tasks[task].is_derived());
+        let best = stored.filter_map(|(_, &rank)| rank).max();
+        let mut ids = Arc::<Ids>::default();
+        for (task, _) in ranks.entries().filter(|&(_, rank)| *rank >= best) {
+            let mut report = |fault: Error| faults.push(fault.in_task(graph.name(task)));
+            let source = task_sources[task].as_mut();
+            if let Some(listing) = source.and_then(|source| source.list_ids(&mut report)) {
+                ids = listing.added_to(ids);
+            }
+        }
         let assign = |task| {
             let mut report = |fault: Error| faults.push(fault.in_task(graph.name(task)));
             match &mut task_sources[task] {
@@ -179,7 +189,7 @@ impl Dataset {
             .map_or(Vec::new(), TaskSource::tables)
     }
 
-    fn task_source(&self, task: TaskId) -> Option<&dyn TaskSource> {
+    pub fn task_source(&self, task: TaskId) -> Option<&dyn TaskSource> {
         self.task_sources[task].as_deref()
     }
 

@@ -91,6 +91,7 @@ fn in_space(hash: u64, space: Space) -> u64 {
 fn settings(task: &Task) -> Digest {
     let TaskSpec {
         value,
+        from_folder,
         select,
         combine,
         threshold,
@@ -113,6 +114,10 @@ fn settings(task: &Task) -> Digest {
         // They say which arrays it has. Caches and packs compare those themselves.
         files: _,
         rows: _,
+        table: _,
+        column: _,
+        id_column: _,
+        titles: _,
         // They change nothing before the steps.
         to: _,
         normalization: _,
@@ -156,6 +161,9 @@ fn settings(task: &Task) -> Digest {
     }
     if let Some(mask) = valid_from {
         digest = digest.text(&format!("valid_from: {mask:?}"));
+    }
+    if *from_folder == Some(true) {
+        digest = digest.text("from_folder");
     }
     let Some(value) = value else {
         return digest;

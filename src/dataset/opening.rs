@@ -5,27 +5,42 @@ use std::sync::Arc;
 use super::pack::Pack;
 use super::search::FoundFiles;
 use super::task_source::{
-    Constant, FunctionTask, SampleFiles, SampleFunction, SharedFiles, SharedRows, TaskSource,
+    Constant, FunctionTask, IdFolder, SampleFiles, SampleFunction, SharedFiles, SharedRows,
+    TableRows, TaskSource,
 };
 use super::{Dataset, Graph, Lineage, PerTask, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
 use crate::io::source::FileTree;
 use crate::limits::Limits;
+use crate::runtime::threads::Workers;
 use crate::task::{Location, Task};
 use crate::wording;
+
+/// What a dataset is opened from.
+pub(crate) struct DatasetRoot {
+    pub tree: Arc<dyn FileTree>,
+    pub pack: Option<Arc<Pack>>,
+    /// What gives the samples, in place of files.
+    pub function: Option<Arc<SampleFunction>>,
+    pub workers: Workers,
+}
 
 impl Dataset {
     /// Lists the files. What is wrong with single ones goes to `faults`.
     pub fn open(
-        tree: Arc<dyn FileTree>,
-        pack: Option<Arc<Pack>>,
-        function: Option<Arc<SampleFunction>>,
+        root: DatasetRoot,
         tasks: &[Task],
         limits: Limits,
         formats: &Formats,
         faults: &mut Vec<Error>,
     ) -> Result<Self> {
+        let DatasetRoot {
+            tree,
+            pack,
+            function,
+            workers,
+        } = root;
         let equip = |task: &Task| {
             let limited = task.clone().with_limits(limits);
             limited.with_formats(formats.clone())
@@ -35,13 +50,16 @@ impl Dataset {
         let root = match (&pack, &function) {
             (Some(pack), _) => RootContents::Pack(pack),
             (None, Some(function)) => RootContents::Function(function),
-            (None, None) => RootContents::Files(FoundFiles::walk(&*tree, &graph.tasks)?),
+            (None, None) => {
+                refuse_rows_beside_files(&graph.tasks)?;
+                RootContents::Files(FoundFiles::walk(&*tree, &graph.tasks)?, &workers)
+            }
         };
         let choose = |task| choose_source(&tree, &root, &graph, task, lineages[task], faults);
         let sources: PerTask<_> = graph.tasks.ids().map(choose).collect::<Result<_>>()?;
         let broken_links = match &root {
             RootContents::Pack(_) | RootContents::Function(_) => Vec::new(),
-            RootContents::Files(found) => found.broken_links(faults),
+            RootContents::Files(found, _) => found.broken_links(faults),
         };
         // The walks take more memory than anything that follows.
         drop(root);
@@ -67,6 +85,10 @@ impl Dataset {
         let Some(task) = tasks.iter().find(|task| task.storage().is_shared()) else {
             return Ok(());
         };
+        if task.storage().rows {
+            // What has kept it from having rows is among the faults.
+            return Ok(());
+        }
         let cause = "\"files\" has no {id}, and no other task has a file for each sample";
         Err(Error::config(cause)
             .in_task(task.name())
@@ -103,7 +125,7 @@ impl Dataset {
 enum RootContents<'a> {
     Pack(&'a Pack),
     Function(&'a Arc<SampleFunction>),
-    Files(FoundFiles<'a>),
+    Files(FoundFiles<'a>, &'a Workers),
 }
 
 /// The one place that knows all sources. A task without one can only be derived.
@@ -116,6 +138,9 @@ fn choose_source(
     faults: &mut Vec<Error>,
 ) -> Result<Option<Box<dyn TaskSource>>> {
     let task = &graph.tasks[id];
+    if matches!(task.storage().location, Location::IdFolder) {
+        return Ok((!task.is_absent()).then(|| Box::new(IdFolder(task.clone())) as _));
+    }
     // A pack comes first, since a resized one holds even a constant for each sample.
     if let RootContents::Pack(pack) = root
         && !task.is_absent()
@@ -133,10 +158,14 @@ fn choose_source(
         let (function, task) = (Arc::clone(function), task.clone());
         return Ok(Some(Box::new(FunctionTask { function, task })));
     }
-    let RootContents::Files(found) = root else {
+    let RootContents::Files(found, workers) = root else {
         return Ok(None);
     };
     let blame = task.blame();
+    if let Some(columns) = task.storage().table().filter(|_| !task.is_absent()) {
+        let rows = TableRows::open(tree, task, columns, &graph.tasks, workers).map_err(blame)?;
+        return Ok(rows.map(|rows| Box::new(rows) as _));
+    }
     faults.extend(found.faults(id).cloned().map(&blame));
     let report = |fault| faults.push(blame(fault));
     Ok(if let Some(files) = found.shared(id) {
@@ -153,7 +182,33 @@ fn choose_source(
     })
 }
 
+/// Nothing says that a table's rows are in the order of the files.
+fn refuse_rows_beside_files(tasks: &[Task]) -> Result<()> {
+    let mut stored = tasks
+        .iter()
+        .filter(|task| task.needs_files() && !task.is_absent());
+    let lacks_ids = |task: &&Task| task.storage().table().is_some_and(|it| it.id.is_none());
+    let has_own_files =
+        |task: &&Task| task.storage().table().is_none() && !task.storage().is_shared();
+    let (Some(rows), Some(files)) = (stored.clone().find(lacks_ids), stored.find(has_own_files))
+    else {
+        return Ok(());
+    };
+    let cause = format!(
+        "nothing says which row goes with which file of {:?}",
+        files.name()
+    );
+    Err(Error::config(cause)
+        .in_task(rows.name())
+        .with_help("name the column that has each row's file or id in \"id_column\""))
+}
+
 fn no_files(task: &Task) -> Error {
+    if let Some(columns) = task.storage().table() {
+        let cause = format!("no table matches {:?}", columns.table);
+        let error = Error::new(ErrorKind::Missing, cause).in_task(task.name());
+        return error.with_help("correct \"table\", which is a path below the root");
+    }
     let error = match task.storage().patterns() {
         Some(patterns) => {
             let quoted = wording::list(patterns.iter().map(|pattern| format!("{pattern:?}")));

@@ -157,15 +157,17 @@ impl<'a> SampleReader<'a> {
         file: SourceEntry<'_>,
     ) -> Result<Option<PictureFacts>> {
         let decoder = self.dataset.task(task).decoder();
-        let Some(path) = file
-            .file_name()
-            .filter(|path| decoder.formats().is_picture(path))
-        else {
+        // The contents tell of a file that has no name.
+        let name = file.file_name();
+        if name
+            .as_ref()
+            .is_some_and(|it| !decoder.formats().is_picture(it))
+        {
             return Ok(None);
-        };
+        }
         self.header(task)?;
         let bytes = self.fetched_bytes(task);
-        Ok(bytes.and_then(|bytes| decoder.picture_facts(&path, &bytes)))
+        Ok(bytes.and_then(|bytes| decoder.picture_facts(&name.unwrap_or_default(), &bytes)))
     }
 
     /// The same, if they must be checked once the picture has been read.

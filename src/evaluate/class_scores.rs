@@ -5,6 +5,7 @@ use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::Task;
 use crate::task::values::Values;
+use crate::wording;
 
 /// What stands for a score of ∞. It is far enough from the largest f32 to be blended.
 const HIGHEST_SCORE: f32 = 1e30;
@@ -54,6 +55,34 @@ pub(super) fn has_two_classes(task: &Task) -> bool {
     task.is_classification() && task.channels() == 2
 }
 
+/// The label of a whole sample as an image of one pixel, which is how it is scored. The values of
+/// any other task stay as they are.
+pub(super) fn as_pixel(task: &Task, values: Values) -> Result<Values> {
+    let len = values.stored().len();
+    match values.shape() {
+        _ if !task.is_label_of_sample() => Ok(values),
+        _ if values.are_labels() => values.reshape([1, 1]),
+        _ if values.is_plain() && len == 1 => Ok(values.stored().clone().reshape([1, 1])?.into()),
+        _ if len == 1 => Values::new(values.to_f32()?, [1, 1]),
+        _ if len == task.channels() => Values::new(values.to_f32()?, [1, 1, len]),
+        shape => {
+            let cause = format!("the shape {} does not fit a label", wording::shape(shape));
+            let help = format!("give one index, or {} scores", task.channels());
+            Err(Error::shape(cause).with_help(help))
+        }
+    }
+}
+
+/// The label of a whole sample, from its pixel.
+pub(super) fn to_label(task: &Task, pixel: Values) -> Result<Values> {
+    if pixel.are_numbers() && !are_moderate(&pixel) && pixel.to_f32()?.iter().any(|it| it.is_nan())
+    {
+        return Err(Error::new(ErrorKind::Label, "the prediction is NaN")
+            .with_help("predict a class for every sample"));
+    }
+    task.decoder().conform(pixel)?.reshape([])
+}
+
 /// One image of a model's output as class indices, or as scores that are finite or NaN. Those of
 /// any other kind of task stay as they are.
 ///
@@ -93,6 +122,7 @@ fn decoded(
     image: Values,
     meaning: impl FnOnce(&[f32]) -> Result<Option<OneChannel>>,
 ) -> Result<Values> {
+    let image = as_pixel(task, image)?;
     if !task.is_classification() || !image.are_numbers() || image.shape().contains(&0) {
         return Ok(image);
     }
@@ -163,7 +193,7 @@ fn without_infinities(scores: Values) -> Result<Values> {
 
 /// With three or four classes, a picture of the labels has the shape of their scores.
 fn refuse_colors(task: &Task, image: &Values) -> Result<()> {
-    if !matches!(task.channels(), 3 | 4) || !is_picture(task, image) {
+    if !matches!(task.channels(), 3 | 4) || !task.is_image() || !is_picture(task, image) {
         return Ok(());
     }
     let cause = "it holds the colours of a picture, and no class scores";

@@ -3,6 +3,7 @@
 use candle_core::{DType, Device, Tensor};
 
 use super::channel_axis::output_channels_last;
+use super::metrics::can_be_scored;
 use super::{OneChannel, class_scores};
 use crate::array::Array;
 use crate::batch::Batch;
@@ -100,8 +101,8 @@ pub(super) fn dataset_identity(dataset: &Dataset, task: &str) -> u64 {
     let graph = &dataset.graph;
     if let Ok(task) = graph.find(task) {
         for read in graph.with_dependencies(&[task], |_| true) {
-            for pattern in dataset.task(read).storage().patterns().unwrap_or_default() {
-                digest = digest.text(pattern);
+            for pattern in dataset.task(read).storage().place() {
+                digest = digest.text(&pattern);
             }
         }
     }
@@ -117,6 +118,8 @@ impl MultiTaskReader {
     /// Its height and width may be the batch's divided by one whole number, except for flow and
     /// disparity. Flow, disparity, depth, normals and points are turned back, and pixels that the
     /// model did not see have no data.
+    ///
+    /// For a single [`Label`](crate::Label), it is an index or the scores of each sample.
     ///
     /// For two classes, it may also be one channel of logits. If that lies within 0 to 1 and is not
     /// just 0 and 1, it is refused: [`restore_as`](Self::restore_as) says what it holds.
@@ -136,7 +139,7 @@ impl MultiTaskReader {
     /// - Padding that was added last is cut off first. Where padding was itself resized or rotated,
     ///   the image's outermost pixels blend with the model's output for the padding.
     ///
-    /// It refuses a task that is no image, such as a camera or a list, and a batch from
+    /// It refuses any other task that is no image, such as a camera or a list, and a batch from
     /// [`Batch::collate`], which does not know its samples' steps. It also refuses steps that the
     /// task could not follow, such as a rotation of disparity, and a step that has called
     /// [`Canvas::map_to`](crate::transform::Canvas::map_to).
@@ -190,26 +193,44 @@ fn restore_batch(
     for (sample, id) in batch.ids().iter().enumerate() {
         let task = batch.delivered_task(sample, name)?.or(left_out.as_ref());
         let task = task.expect("all samples of a batch have the same tasks");
-        if !task.is_image() {
+        if !can_be_scored(task.representation()) {
             return Err(no_image(task));
         }
-        let frames = batch.frames_of(sample, task)?;
-        let images = by_frame(&prediction, batch.len(), &frames)?.get(sample)?;
+        let frames = match task.is_image() {
+            true => batch.frames_of(sample, task)?,
+            false => task.frames().cloned().unwrap_or_default(),
+        };
+        let images = by_frame(&prediction, batch.len(), &frames, task)?.get(sample)?;
         if batch.repeats()[sample] {
             continue;
         }
         let joined = batch
             .joined_dataset(sample)?
             .map(|it| dataset_identity(it, name));
+        let provenance = Provenance {
+            dataset: batch.datasets()[sample],
+            joined,
+            has_gaps: false,
+        };
+        if !task.is_image() {
+            for (position, id) in batch.sound_frames(sample, &frames)? {
+                let output = Array::from_tensor(&images.get(position)?)?.into();
+                let whole = || Array::from_tensor(&prediction);
+                let label = class_scores::of_output(task, output, one_channel, whole)
+                    .and_then(|pixel| class_scores::to_label(task, pixel));
+                let label = label.map_err(|error| error.in_sample(id))?;
+                restored.push(Prediction::new(name, id, label).with_provenance(provenance));
+            }
+            continue;
+        }
         let inverses = batch.inverses(sample, task, &frames);
         for frame in inverses.map_err(|error| error.in_sample(id))? {
             let image = images.get(frame.position)?;
             let taken_back = restore_image(task, &image, &frame.inverse, one_channel, &prediction);
             let (values, has_gaps) = taken_back.map_err(|error| error.in_sample(&frame.id))?;
             let provenance = Provenance {
-                dataset: batch.datasets()[sample],
-                joined,
                 has_gaps,
+                ..provenance
             };
             restored.push(Prediction::new(name, frame.id, values).with_provenance(provenance));
         }
@@ -228,20 +249,25 @@ fn no_image(task: &Task) -> Error {
 }
 
 /// The prediction with an axis of frames after that of the samples, whether it had one or not.
-fn by_frame(prediction: &Tensor, samples: usize, frames: &Frames) -> Result<Tensor> {
+fn by_frame(prediction: &Tensor, samples: usize, frames: &Frames, task: &Task) -> Result<Tensor> {
     let mut leading = vec![samples];
     if frames.has_axis() {
         leading.push(frames.offsets().len());
     }
     let image_axes = prediction.rank().saturating_sub(leading.len());
-    if !prediction.dims().starts_with(&leading) || !(2..=3).contains(&image_axes) {
+    let (axes, what) = if task.is_image() {
+        (2..=3, "an image")
+    } else {
+        (0..=1, "a label")
+    };
+    if !prediction.dims().starts_with(&leading) || !axes.contains(&image_axes) {
         let cause = format!(
-            "the prediction has the shape {}, and not {} followed by the axes of an image",
+            "the prediction has the shape {}, and not {} followed by the axes of {what}",
             wording::shape(prediction.dims()),
             wording::shape(&leading)
         );
         return Err(Error::shape(cause)
-            .with_help("give one image for each sample of the batch, and for each of its frames"));
+            .with_help("give one for each sample of the batch, and for each of its frames"));
     }
     if frames.has_axis() {
         Ok(prediction.clone())

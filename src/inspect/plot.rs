@@ -65,7 +65,11 @@ impl Batch {
     /// A sheet of its first `rows` samples, with the tasks that it has tensors for.
     pub(crate) fn sheet(&self, rows: usize) -> Result<Sheet> {
         let mut tasks = Vec::new();
-        for (key, _) in self.iter() {
+        for key in self
+            .iter()
+            .map(|(key, _)| key)
+            .chain(self.texts.keys().map(String::as_str))
+        {
             tasks.extend(self.delivered_task(0, key)?);
         }
         let title = format!("{rows} of {}", wording::counted(self.len(), "sample"));
@@ -131,7 +135,7 @@ pub(super) fn photo_under<'a, Key>(
     labels: &Task,
     tasks: impl Iterator<Item = (Key, &'a Task)>,
 ) -> Option<Key> {
-    if !labels.has_labels() {
+    if !labels.has_labels() || !labels.is_image() {
         return None;
     }
     let photos = tasks.filter(|(_, it)| it.geometry().is_color() && it.view() == labels.view());
@@ -224,7 +228,10 @@ impl<'a> DrawnTask<'a> {
         Self {
             task,
             frames: task.frames().cloned().unwrap_or_default(),
-            counts: task.classes().map(ClassCounts::new),
+            counts: task
+                .classes()
+                .filter(|_| task.is_image())
+                .map(ClassCounts::new),
         }
     }
 
@@ -265,6 +272,11 @@ impl<'a> DrawnTask<'a> {
         let is_filled = task.is_image() && sample.placements(task.name())?[position].is_none();
         if is_filled || !sample.has(task.name()) {
             return Ok(None);
+        }
+        if let Some(texts) = sample.texts(task.name()) {
+            let bytes = texts[position].as_bytes();
+            let values = Values::new(bytes.to_vec(), [bytes.len()])?;
+            return Ok(Some(ThinnedFrame { values, size: None }));
         }
         let frame_of = |tensor: &Tensor| match self.frames.has_axis() {
             true => tensor.get(position),

@@ -80,6 +80,13 @@ impl Survey {
             findings.warn("broken links", help, link.headline());
         }
 
+        for (task, definition) in view.dataset().graph.tasks.entries() {
+            let source = view.dataset().task_source(task);
+            for warning in source.into_iter().flat_map(|source| source.warnings()) {
+                let item = format!("task {:?}: {}", definition.name(), warning.item);
+                findings.warn(warning.title, warning.help, item);
+            }
+        }
         let mut splits = Vec::new();
         for (name, _) in view.splits() {
             if view.split().is_some_and(|chosen| chosen != name) {

@@ -7,5 +7,6 @@ pub(crate) mod memory_source;
 pub(crate) mod output;
 pub(crate) mod parts;
 pub(crate) mod source;
+pub(crate) mod table;
 pub(crate) mod text;
 pub(crate) mod version;

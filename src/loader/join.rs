@@ -65,6 +65,11 @@ fn output_in(recipe: &Recipe, first: &Output) -> Result<Output> {
 fn describe(task: &Task) -> String {
     let channels = task.channels();
     let contents = match task.classes() {
+        Some(classes) if !task.is_image() => {
+            let count = if task.has_indices() { "one" } else { "any" };
+            format!("{count} of the classes {}", classes.names().join(", "))
+        }
+        None if task.geometry().is_text() => "text".to_owned(),
         Some(classes) => {
             let names = classes.names().join(", ");
             format!("{:?} of the classes {names}", classes.format())

@@ -321,6 +321,10 @@ impl<'a> Packer<'a> {
             new_task(dataset, task, has_samples, size)
         };
         let mut catalog = Catalog::new(dataset.graph.order.iter().map(packed_task).collect());
+        catalog.archives = match &dataset.pack {
+            Some(pack) => pack.archives().to_vec(),
+            None => view.open.description.archives.clone().unwrap_or_default(),
+        };
         catalog.compressed = self.options.compress;
         catalog.resized = size.map(Size::into);
         catalog.normalization_was_given = manifest::has_given_normalization(view);

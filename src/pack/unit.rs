@@ -249,7 +249,7 @@ impl<'a> PackedSample<'a> {
                 (Some(palette), Some(array)) => UsedColors::of(palette, &used_indices(array)),
                 _ => UsedColors::default(),
             });
-            let is_constant = task.storage().constant().is_some();
+            let is_constant = task.storage().is_in_description();
             if dataset.has(id, sample) {
                 let values = reader.decode(id, array.clone())?;
                 if let Some(resizing) = &resizing {

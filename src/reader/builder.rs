@@ -20,7 +20,7 @@ use crate::io::memory_source::MemorySource;
 use crate::io::source::{self, DataSource, FileTree, OnDisk, OwnSource, Remote};
 use crate::limits::Limits;
 use crate::runtime::threads::{self, Progress, Workers};
-use crate::task::{Frames, Holes, Normalization, Task};
+use crate::task::{Frames, Holes, Normalization, Task, TaskSpec};
 use crate::transform::Step;
 use crate::wording;
 
@@ -109,6 +109,7 @@ impl ReaderBuilder {
         clips.frames = view.part.frames.clone().or(clips.frames);
         let description = Description {
             tasks: training.tasks.clone(),
+            archives: training.archives.clone(),
             normalization: training.normalization,
             holes: training.holes,
             statistics_from: training.statistics_from.clone(),
@@ -261,6 +262,14 @@ impl ReaderBuilder {
         self
     }
 
+    /// Patterns with `*` for tars and zips below the root. Each is seen as a folder with its own
+    /// name less the extension, so the member `7.jpg` of `shards/000.tar` is `shards/000/7.jpg`.
+    #[doc(alias("WebDataset", "shards"))]
+    pub fn archives(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.description.archives = Some(patterns.into_iter().map(Into::into).collect());
+        self
+    }
+
     /// Says that the root has only these tasks, which a model takes, and no labels.
     ///
     /// The other tasks stay known to [`MultiTaskReader::task`]. A [`split`](Self::split) gives its
@@ -409,7 +418,8 @@ impl ReaderBuilder {
         }
     }
 
-    /// Where statistics are cached. Default: `candle-multitask` in the user's cache folder.
+    /// Where statistics and the indices of archives are cached. Default:
+    /// `candle-multitask` in the user's cache folder.
     pub fn cache_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self {
             cache: Some(Cache::new(folder.into())),
@@ -480,15 +490,23 @@ impl ReaderBuilder {
                 Arc::new(opened.map_err(|error| error.in_file(own.name()))?)
             }
         };
+        let workers = self.workers_for(&*source);
+        Ok((source, workers, self.limits))
+    }
+
+    fn workers_for(&self, source: &dyn FileTree) -> Workers {
         let mut default_threads = threads::cores();
         if source.on_disk() == OnDisk::No {
             default_threads = default_threads.max(REMOTE_THREADS);
         }
-        let workers = Workers {
+        Workers {
             threads: self.threads.unwrap_or(default_threads),
             progress: self.progress.clone(),
-        };
-        Ok((source, workers, self.limits))
+        }
+    }
+
+    pub(crate) fn cache_folder(&self) -> Option<&Path> {
+        self.cache.as_ref().map(Cache::folder)
     }
 
     pub(crate) fn formats(&self) -> &Formats {
@@ -507,9 +525,16 @@ impl ReaderBuilder {
             registry: &self.registry,
             limits: &self.limits,
         };
-        let tasks = parser.describe(manifest)?.tasks;
-        let formats = self.formats();
-        Dataset::open(source, None, None, &tasks, self.limits, formats, faults)
+        let description = parser.describe(manifest)?;
+        let root =
+            description.root_in(&source, &self.workers_for(&*source), self.cache.as_ref())?;
+        Dataset::open(
+            root,
+            &description.tasks,
+            self.limits,
+            self.formats(),
+            faults,
+        )
     }
 
     /// Reads a manifest whose statistics lie beside it, since the root is not the one it describes.
@@ -611,7 +636,7 @@ fn replace_files(description: &mut Description, name: &str, pattern: String) -> 
             .get_mut(name)
             .and_then(Value::as_object_mut)
     {
-        keys.shift_remove("value");
+        keys.retain(|key, _| key == "files" || !TaskSpec::LOCATION_KEYS.contains(&key.as_str()));
         keys.insert("files".to_owned(), pattern.as_str().into());
     }
     tasks[index] = tasks[index].clone().with_files(pattern);

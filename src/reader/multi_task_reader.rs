@@ -222,6 +222,14 @@ impl MultiTaskReader {
         Ok(recipe.outputs.iter().map(|output| &output.task))
     }
 
+    /// Whether reading one row of some table may take decompressing many.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn has_costly_rows(&self) -> bool {
+        let dataset = self.view.dataset();
+        let mut sources = (dataset.graph.images.iter()).filter_map(|&it| dataset.task_source(it));
+        sources.any(|source| source.has_costly_rows())
+    }
+
     /// The shape of a task's values before transforms, in the first frame that has it.
     /// A list has another length in other frames.
     pub fn shape(&self, task: &str) -> Result<Option<Vec<usize>>> {

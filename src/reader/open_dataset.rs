@@ -12,7 +12,7 @@ use super::normalization::{are_from_pack, check_normalize_as};
 use crate::dataset::pack::Pack;
 use crate::dataset::statistics::Cache;
 use crate::dataset::{
-    ClipSettings, ClipShape, Clips, Dataset, Missing, SampleFunction, SampleId, TaskId,
+    ClipSettings, ClipShape, Clips, Dataset, DatasetRoot, Missing, SampleFunction, SampleId, TaskId,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
@@ -36,6 +36,29 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub formats: Formats,
     pub device: Device,
+}
+
+impl Settings {
+    fn root(&self, description: &Description) -> Result<DatasetRoot> {
+        let Some(pack) = &self.pack else {
+            let root = description.root_in(&self.source, &self.workers, self.cache.as_ref())?;
+            let function = self.function.clone();
+            return Ok(DatasetRoot { function, ..root });
+        };
+        if let Some(archives) = &description.archives
+            && archives != pack.archives()
+            && !description.is_unlabelled
+        {
+            let cause = format!("it was packed with the \"archives\" {:?}", pack.archives());
+            return Err(Error::config(cause).with_help("restore the key, or pack the dataset anew"));
+        }
+        Ok(DatasetRoot {
+            tree: self.source.clone(),
+            pack: Some(pack.clone()),
+            function: None,
+            workers: self.workers.clone(),
+        })
+    }
 }
 
 pub(crate) struct OpenDataset {
@@ -65,9 +88,7 @@ impl OpenDataset {
         faults: &mut Vec<Error>,
     ) -> Result<Self> {
         let dataset = Dataset::open(
-            settings.source.clone(),
-            settings.pack.clone(),
-            settings.function.clone(),
+            settings.root(&description)?,
             &description.tasks,
             settings.limits,
             &settings.formats,

@@ -340,9 +340,15 @@ fn role_of(file: &ExistingFile, open: &OpenDataset, writing: Writing) -> Option<
         let is_part = is_below_root(INDEX) || pack.shard_names().any(is_below_root);
         return is_part.then(|| "a part of the pack".to_owned());
     }
+    if dataset.tree.archives().into_iter().any(is_below_root) {
+        return Some("one of the dataset's archives".to_owned());
+    }
     let tree = LocalFolders::of(dataset)?;
     for task in dataset.graph.tasks.ids() {
-        if tree.files(task).any(|path| file.is_at(root.join(path))) {
+        let index_files = dataset.task_source(task).map(|source| source.index_files());
+        if index_files.into_iter().flatten().any(is_below_root)
+            || tree.files(task).any(|path| file.is_at(root.join(path)))
+        {
             return Some(format!("a file of the task {:?}", dataset.graph.name(task)));
         }
     }

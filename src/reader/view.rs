@@ -424,7 +424,7 @@ impl View {
     pub fn try_sample(&self, sample: SampleId) -> Result<()> {
         let recipe = self.recipe_with(self.pipeline.clone(), |task| {
             let task = self.pipeline.delivering(task)?;
-            Ok(task.with_normalization(Normalization::None).with_mask(true))
+            Ok(task.without_normalization().with_mask(true))
         })?;
         self.sample(Arc::new(recipe), sample).map(drop)
     }

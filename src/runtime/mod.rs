@@ -1,5 +1,6 @@
 //! What the machine provides: threads, vector instructions, memory, hashes and randomness.
 
+pub(crate) mod cache;
 pub(crate) mod digest;
 pub(crate) mod memory;
 pub(crate) mod random;

@@ -81,7 +81,35 @@ pub struct Classes {
     format: LabelFormat,
 }
 
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "give a count or a list of names")]
+enum CountOrNames {
+    Count(usize),
+    Names(Vec<String>),
+}
+
 impl Classes {
+    /// What the key `classes` gives.
+    pub(super) fn from_keys(keys: &mut Keys) -> Result<Self> {
+        Ok(match keys.required("classes")? {
+            CountOrNames::Count(count) => count.into(),
+            CountOrNames::Names(names) => names.into(),
+        })
+    }
+
+    /// The value of that key.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        match self.has_names() {
+            true => self.names.clone().into(),
+            false => self.len().into(),
+        }
+    }
+
+    /// Classes that are given by their count are named by their indices.
+    pub(crate) fn has_names(&self) -> bool {
+        (self.names.iter().enumerate()).any(|(class, name)| *name != class.to_string())
+    }
+
     /// The same classes in these colours, one for each. Colour-coded labels are read by them.
     pub fn with_colors(self, colors: impl Into<Vec<[u8; 3]>>) -> Self {
         Self {

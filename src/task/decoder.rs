@@ -84,6 +84,9 @@ impl<'a> Decoder<'a> {
 impl<'a> Decoder<'a> {
     /// The stored array in the file called `path`, with its channels last.
     pub fn read(&self, path: &str, bytes: Bytes) -> Result<Array> {
+        if let Some(array) = self.read_as_cell(path, &bytes)? {
+            return Ok(array);
+        }
         let palette = self.deciding_palette(path, &bytes);
         let mut array = format::read(self.formats(), path, bytes, &self.options())?;
         if let Some(palette) = palette {
@@ -187,6 +190,11 @@ impl<'a> Decoder<'a> {
             key: self.storage.key.clone(),
             layout: self.storage.layout,
             pictures: has_pictures.then_some(pictures),
+            cells: self.representation.cell_reader().and_then(|_| {
+                Some(digest::of_bytes(
+                    self.representation.fingerprint()?.as_bytes(),
+                ))
+            }),
         }
     }
 
@@ -204,6 +212,9 @@ impl<'a> Decoder<'a> {
 impl Decoder<'_> {
     /// The true values of a stored array.
     pub fn decode(&self, stored: Array) -> Result<Values> {
+        if self.representation.geometry().is_text() {
+            return self.representation.decode(stored);
+        }
         if self.is_list() && stored.is_empty() {
             return self.conform(stored.into());
         }
@@ -273,12 +284,12 @@ impl Decoder<'_> {
 
     /// Checks values that are in true units already, and gives them the task's shape.
     pub fn conform(&self, values: Values) -> Result<Values> {
-        if !self.is_list() {
+        if !self.is_list() && !self.representation.geometry().is_text() {
             refuse_empty(values.shape())?;
         }
         let channels = self.representation.channels();
         if let Some(classes) = self.representation.classes() {
-            return conform_labels(values, classes);
+            return conform_labels(values, classes, self.is_image());
         }
         if self.representation.has_ids() {
             return match values.classes() {
@@ -301,7 +312,7 @@ impl Decoder<'_> {
                 let expected = format!("a multiple of {channels} elements");
                 return Err(wrong_shape(&values, &expected).with_help("correct \"channels\""));
             }
-            Domain::Camera | Domain::Fixed => values,
+            Domain::Camera | Domain::Fixed | Domain::Text => values,
         };
         if values.are_numbers() && values.channels() == channels {
             Ok(values)
@@ -337,9 +348,12 @@ fn conform_list(values: Values, channels: usize) -> Result<Values> {
     }
 }
 
-fn conform_labels(values: Values, classes: &Classes) -> Result<Values> {
+fn conform_labels(values: Values, classes: &Classes, is_image: bool) -> Result<Values> {
     if values.are_labels_of(classes.len()) {
         return Ok(values);
+    }
+    if !is_image {
+        return LabelRules::default().decode_of_sample(&as_stored(&values)?, classes);
     }
     LabelRules::of(classes).decode(as_stored(&values)?, classes.len(), classes.format())
 }

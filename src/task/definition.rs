@@ -51,6 +51,8 @@ pub struct Task {
     is_raw: bool,
     /// Whether its distances are along each pixel's ray, as a task derived from it says.
     is_along_rays: bool,
+    /// Whether it has lost a normalization, after which f32 would have been precise enough.
+    was_normalized: bool,
 }
 
 impl<R: Representation> From<R> for Task {
@@ -70,6 +72,7 @@ impl From<Arc<dyn Representation>> for Task {
             channel_order: ChannelOrder::Last,
             is_raw: false,
             is_along_rays: false,
+            was_normalized: false,
         }
     }
 }
@@ -225,8 +228,7 @@ impl Task {
 
     /// Takes the pictures that lie directly in the root, in place of its `files`.
     pub(crate) fn with_files_in_root(mut self) -> Self {
-        self.spec.files = None;
-        self.spec.value = None;
+        self.spec.forget_location();
         self.storage.location = Location::Root;
         self
     }
@@ -358,7 +360,7 @@ impl Task {
 
     /// Whether its values can only come from files, since it is neither derived nor a constant.
     pub(crate) fn needs_files(&self) -> bool {
-        !self.is_derived() && self.storage.constant().is_none()
+        !self.is_derived() && !self.storage.is_in_description()
     }
 
     /// Whether it has one channel, or labels.
@@ -402,7 +404,7 @@ impl Task {
         let geometry = self.geometry();
         let has_marks = self.storage.units.makes_holes() && !geometry.is_color();
         let by_default = may_be_filled || has_marks || geometry.has_holes() || geometry.is_pose();
-        geometry.is_list() || self.spec.mask.unwrap_or(by_default)
+        geometry.is_list() || !geometry.is_text() && self.spec.mask.unwrap_or(by_default)
     }
 
     /// Whether its kind or its keys give some pixels no data.
@@ -427,12 +429,30 @@ impl Task {
         self
     }
 
-    /// The same task, delivered as its true values in f32.
+    /// The same task, delivered as its true values in f32 or f64.
     pub(crate) fn raw(mut self) -> Self {
         self.is_raw = true;
-        self.with_normalization(Normalization::None)
+        let dtype = self.spec.dtype.filter(|&dtype| dtype == Dtype::F64);
+        self.without_normalization()
             .with_space(Space::Linear)
-            .with_dtype(Dtype::F32)
+            .with_dtype(dtype.unwrap_or(Dtype::F32))
+    }
+
+    /// The same task, for a look at its values that needs no statistics.
+    pub(crate) fn without_normalization(mut self) -> Self {
+        self.was_normalized =
+            self.normalization() != Normalization::None || self.normalized_as().is_some();
+        self.with_normalization(Normalization::None)
+    }
+
+    /// Whether it has large numbers from a table, such as times, that f32 must not round.
+    pub(crate) fn must_stay_exact(&self) -> bool {
+        self.storage.table().is_some() && !self.was_normalized
+    }
+
+    /// Whether its values are the class or the classes of a whole sample.
+    pub(crate) fn is_label_of_sample(&self) -> bool {
+        self.is_classification() && !self.is_image()
     }
 
     /// The identity, if this is a camera or a pose whose holes are delivered as that.

@@ -50,6 +50,7 @@ pub(crate) enum Domain {
     Camera,
     Fixed,
     List,
+    Text,
 }
 
 /// The channels that belong to the image's x and y.
@@ -105,6 +106,14 @@ impl Geometry {
     pub const fn list() -> Self {
         Self {
             domain: Domain::List,
+            ..Self::image()
+        }
+    }
+
+    /// The bytes of a string, which a batch holds beside its tensors.
+    pub(crate) const fn text() -> Self {
+        Self {
+            domain: Domain::Text,
             ..Self::image()
         }
     }
@@ -232,6 +241,11 @@ impl Geometry {
         self.domain == Domain::List
     }
 
+    /// Whether the values are a string.
+    pub fn is_text(&self) -> bool {
+        self.domain == Domain::Text
+    }
+
     /// Whether the values are an array of one shape that is neither an image nor a camera.
     pub fn is_fixed(&self) -> bool {
         self.domain == Domain::Fixed
@@ -326,6 +340,7 @@ impl Geometry {
             Domain::Camera => "Camera",
             Domain::Fixed => "Fixed",
             Domain::List => "List",
+            Domain::Text => "Text",
         };
         Fingerprint::of("Geometry")
             .with("domain", Fingerprint::word(domain))
@@ -348,7 +363,7 @@ impl Geometry {
             (true, false) => {
                 named.all(|channel| channel < channels) && (!self.color || channels == 3)
             }
-            (false, true) => false,
+            (false, true) => *self == Self::fixed(),
             _ => !changes_values,
         };
         let can_follow = match self.follows {

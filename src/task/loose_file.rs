@@ -65,7 +65,7 @@ fn load(decoder: Decoder<'_>, path: &Path) -> Result<Tensor> {
 /// The values in the dtype that `Task::load_from_disk` promises.
 fn loaded_array(decoder: Decoder<'_>, values: &Values) -> Result<Array> {
     let classes = decoder.representation.classes();
-    if classes.is_some_and(|classes| classes.format() != LabelFormat::Indices) {
+    if decoder.is_image() && classes.is_some_and(|it| it.format() != LabelFormat::Indices) {
         return class_scores(decoder, values);
     }
     let stored = values.stored();

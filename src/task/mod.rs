@@ -4,6 +4,7 @@
 //! adds the keys of one dataset, which are its `TaskSpec`, and hands its work to a `Decoder`, a
 //! `Normalizer` and a `Plotter`.
 
+mod cells;
 mod channel_keys;
 mod classes;
 mod decoder;
@@ -23,6 +24,7 @@ mod storage;
 mod validation;
 pub(crate) mod values;
 
+pub(crate) use cells::CellReader;
 pub use classes::{Classes, LabelFormat, PaletteLabels};
 pub(crate) use decoder::{Decoder, as_mask, used_indices};
 pub use definition::Task;
@@ -40,7 +42,7 @@ pub(crate) use spec::TaskSpec;
 pub use statistics::TaskStatistics;
 pub(crate) use statistics::{Moments, count_labels, moments_of_channels};
 pub use storage::Layout;
-pub(crate) use storage::{ID, Location, ReadOptions};
+pub(crate) use storage::{ID, Location, ReadOptions, TableColumns};
 
 /// The most channels or classes that a task may have.
 pub(crate) const MAX_CHANNELS: usize = 1 << 16;

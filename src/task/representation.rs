@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
-use super::{Classes, Geometry};
+use super::{CellReader, Classes, Geometry};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::geometry::{Axes, Warp};
@@ -200,6 +200,19 @@ pub trait Representation: Any + Send + Sync + 'static {
     #[doc(hidden)]
     #[allow(private_interfaces)]
     fn label_rules(&self) -> Option<&LabelRules> {
+        None
+    }
+
+    /// How it reads cells that are no plain numbers.
+    #[doc(hidden)]
+    #[allow(private_interfaces)]
+    fn cell_reader(&self) -> Option<&dyn CellReader> {
+        None
+    }
+
+    /// The values as a person would say them, if they are better read than drawn.
+    #[doc(hidden)]
+    fn in_words(&self, _values: &Values) -> Option<String> {
         None
     }
 

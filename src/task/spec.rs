@@ -9,6 +9,7 @@ use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::io::format;
 use crate::io::keys::Keys;
+use crate::io::table::Column;
 
 /// A task's keys, apart from those of its kind. `None` is a key that was not given.
 ///
@@ -22,6 +23,12 @@ pub(crate) struct TaskSpec {
     #[serde(serialize_with = "nested_lists")]
     pub value: Option<Array>,
     pub rows: Option<bool>,
+    pub table: Option<String>,
+    #[serde(serialize_with = "one_or_list")]
+    pub column: Option<Vec<Column>>,
+    pub id_column: Option<Column>,
+    pub titles: Option<bool>,
+    pub from_folder: Option<bool>,
     pub key: Option<String>,
 
     // How they become values.
@@ -65,8 +72,16 @@ impl TaskSpec {
         let rows = keys.optional("rows")?;
         let files = keys.list("files")?;
         let value = keys.optional::<Value>("value")?;
-        if files.is_some() && value.is_some() {
-            return Err(Error::config("it has both \"files\" and a \"value\"")
+        let table = keys.optional("table")?;
+        let from_folder = keys.optional("from_folder")?;
+        let places = [
+            files.as_ref().map(|_| "\"files\""),
+            value.as_ref().map(|_| "a \"value\""),
+            table.as_ref().map(|_| "a \"table\""),
+            from_folder.filter(|&it| it).map(|_| "\"from_folder\""),
+        ];
+        if let [first, second, ..] = Vec::from_iter(places.into_iter().flatten())[..] {
+            return Err(Error::config(format!("it has both {first} and {second}"))
                 .with_help("keep one of the two"));
         }
         let value = value.as_ref().map(format::json::array).transpose();
@@ -74,6 +89,11 @@ impl TaskSpec {
             files,
             value: value.map_err(|error| error.within("\"value\""))?,
             rows,
+            table,
+            column: keys.list("column")?,
+            id_column: keys.optional("id_column")?,
+            titles: keys.optional("titles")?,
+            from_folder,
             key: keys.optional("key")?,
             exif: keys.optional("exif")?,
             layout: keys.optional("layout")?,
@@ -113,6 +133,23 @@ impl TaskSpec {
         });
         let given = keys.filter(|(_, value)| !value.is_null());
         given.map(|(key, it)| (key, with_integers(it))).collect()
+    }
+
+    /// The keys that [`forget_location`](Self::forget_location) clears.
+    pub const LOCATION_KEYS: [&str; 7] = [
+        "files",
+        "value",
+        "table",
+        "column",
+        "id_column",
+        "titles",
+        "from_folder",
+    ];
+
+    /// Clears the keys that say where its arrays are.
+    pub fn forget_location(&mut self) {
+        (self.files, self.value, self.from_folder) = (None, None, None);
+        (self.table, self.column, self.id_column, self.titles) = (None, None, None, None);
     }
 
     /// Whether JSON holds these keys exactly. It has no infinity, and only arrays of f64.
@@ -182,13 +219,16 @@ impl Task {
     pub fn with_file_patterns(self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let patterns = patterns.into_iter().map(Into::into).collect();
         self.with_keys(|spec| {
+            spec.forget_location();
             spec.files = Some(patterns);
-            spec.value = None;
         })
     }
 
     /// Whether its shared file is a table. A sample then gets the row whose index, from 0, is the
     /// last number in its id, and lacks the task if there is no such row. Default: false.
+    ///
+    /// If no task has a file for each sample, the rows are the samples. Of a large npy or HDF5
+    /// array, only the needed row is read.
     ///
     /// ```
     /// use candle_multitask::{Pose, Task};
@@ -204,8 +244,52 @@ impl Task {
     /// One array for every sample, in place of files.
     pub fn with_value(self, value: Array) -> Self {
         self.with_keys(|spec| {
-            spec.files = None;
+            spec.forget_location();
             spec.value = Some(value);
+        })
+    }
+
+    /// A CSV, TSV, JSON Lines or Parquet file with a row for each sample, in place of files. In a
+    /// `.txt`, spaces part the columns. With `*`, it is all matching files in natural order.
+    ///
+    /// For an image, a cell holds a file or its path. Without an
+    /// [`id_column`](Self::with_id_column), the rows are the samples.
+    pub fn with_table(self, pattern: impl Into<String>) -> Self {
+        self.with_keys(|spec| {
+            (spec.files, spec.value, spec.from_folder) = (None, None, None);
+            spec.table = Some(pattern.into());
+        })
+    }
+
+    /// Its column of the table, by title or by index from 0.
+    pub fn with_column(self, column: impl Into<Column>) -> Self {
+        self.with_columns([column])
+    }
+
+    /// The key `column` as a list, whose numbers make one vector, pose or camera.
+    pub fn with_columns(self, columns: impl IntoIterator<Item = impl Into<Column>>) -> Self {
+        let columns = columns.into_iter().map(Into::into).collect();
+        self.with_keys(|spec| spec.column = Some(columns))
+    }
+
+    /// The column of the table that names each row's sample, by its id or by one of its files.
+    pub fn with_id_column(self, column: impl Into<Column>) -> Self {
+        self.with_keys(|spec| spec.id_column = Some(column.into()))
+    }
+
+    /// Whether a table of text has a line of titles. Default: if any column is given by its title.
+    pub fn with_titles(self, titles: bool) -> Self {
+        self.with_keys(|spec| spec.titles = Some(titles))
+    }
+
+    /// Whether a [`Label`](crate::Label) is the name of the last folder in the sample's id, in
+    /// place of files.
+    pub fn with_from_folder(self, from_folder: bool) -> Self {
+        self.with_keys(|spec| {
+            if from_folder {
+                spec.forget_location();
+            }
+            spec.from_folder = Some(from_folder);
         })
     }
 
@@ -326,7 +410,7 @@ impl Task {
         self.with_keys(|spec| spec.holes = Some(holes))
     }
 
-    /// Delivers f16 or bf16 in place of f32.
+    /// Delivers f16 or bf16 in place of f32. A vector may also be f64, as times need.
     ///
     /// A value that is too large for it is masked, and is an error if the task has no mask.
     pub fn with_dtype(self, dtype: Dtype) -> Self {

@@ -11,6 +11,7 @@ use super::{PaletteLabels, TaskSpec};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::io::format::{Formats, Pixels};
+use crate::io::table::Column;
 use crate::limits::Limits;
 
 /// Where the channels of a stored array are.
@@ -39,6 +40,37 @@ pub(crate) enum Location {
     Patterns(Vec<String>),
     /// One array for every sample.
     Constant(Array),
+    Table(TableColumns),
+    /// The name of the last folder in the sample's id.
+    IdFolder,
+}
+
+/// The keys `table`, `column`, `id_column` and `titles`, as packs also record them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TableColumns {
+    pub table: String,
+    pub values: Vec<Column>,
+    pub id: Option<Column>,
+    pub has_titles: bool,
+}
+
+impl TableColumns {
+    fn has_title(&self) -> bool {
+        let mut all = self.values.iter().chain(&self.id);
+        all.any(|column| matches!(column, Column::Title(_)))
+    }
+}
+
+impl fmt::Display for TableColumns {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            table,
+            values,
+            id,
+            has_titles,
+        } = self;
+        json!({"table": table, "column": values, "id_column": id, "titles": has_titles}).fmt(f)
+    }
 }
 
 /// All that finding and decoding a task's arrays goes by: the keys that concern them, with their
@@ -102,6 +134,11 @@ impl Storage {
             files,
             value,
             rows,
+            table,
+            column,
+            id_column,
+            titles,
+            from_folder,
             key,
             exif,
             layout,
@@ -129,12 +166,25 @@ impl Storage {
             normalize_as: _,
             dtype: _,
         } = spec.clone();
-        let location = match (files, value, self.location) {
-            (_, Some(value), _) => Location::Constant(value),
-            (Some(patterns), None, _) => Location::Patterns(patterns),
-            (None, None, Location::Root) => Location::Root,
-            (None, None, _) => Location::Folder,
-        };
+        let table = table.map(|table| {
+            let mut columns = TableColumns {
+                table,
+                values: column.unwrap_or_default(),
+                id: id_column,
+                has_titles: false,
+            };
+            columns.has_titles = titles.unwrap_or(columns.has_title());
+            Location::Table(columns)
+        });
+        let id_folder = from_folder.filter(|&it| it).map(|_| Location::IdFolder);
+        let location = table
+            .or(id_folder)
+            .unwrap_or(match (files, value, self.location) {
+                (_, Some(value), _) => Location::Constant(value),
+                (Some(patterns), None, _) => Location::Patterns(patterns),
+                (None, None, Location::Root) => Location::Root,
+                (None, None, _) => Location::Folder,
+            });
         Self {
             location,
             rows: rows.unwrap_or(false),
@@ -196,6 +246,18 @@ impl Storage {
             let help = "name the table in \"files\", without {id}, as in \"{folder}/poses.txt\"";
             return Err(Error::config("\"rows\" needs a shared file").with_help(help));
         }
+        if let Some(columns) = self.table() {
+            if columns.values.is_empty() {
+                return Err(Error::config("a \"table\" needs a \"column\"")
+                    .with_help("give its title, or its index from 0"));
+            }
+            if columns.has_title() && !columns.has_titles {
+                return Err(
+                    Error::config("a column has a title, but \"titles\" is false")
+                        .with_help("remove \"titles\", or give the columns by index"),
+                );
+            }
+        }
         let Some(patterns) = self.patterns() else {
             return Ok(());
         };
@@ -209,6 +271,32 @@ impl Storage {
             return Err(Error::config(cause).with_help(help));
         }
         Ok(())
+    }
+
+    /// The task's `table`, if it has one in place of files.
+    pub fn table(&self) -> Option<&TableColumns> {
+        match &self.location {
+            Location::Table(columns) => Some(columns),
+            _ => None,
+        }
+    }
+
+    /// Whether its keys and a sample's id give its values, so that nothing is read.
+    pub fn is_in_description(&self) -> bool {
+        matches!(self.location, Location::Constant(_) | Location::IdFolder)
+    }
+
+    /// Whether each sample has a row of a table or of an array.
+    pub fn has_rows(&self) -> bool {
+        self.rows || self.table().is_some()
+    }
+
+    /// What tells its data from other data below the same root.
+    pub fn place(&self) -> Vec<String> {
+        match self.table() {
+            Some(columns) => vec![columns.to_string()],
+            None => self.patterns().unwrap_or_default().to_vec(),
+        }
     }
 
     /// The task's `value`, if it has one in place of files.
@@ -227,6 +315,9 @@ pub(crate) struct ReadOptions {
     pub layout: Layout,
     /// `None` if no file is a picture.
     pub pictures: Option<PictureOptions>,
+    /// A hash of the keys by which text has become the array, if the kind reads text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cells: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -281,6 +372,10 @@ impl fmt::Display for ReadOptions {
             }
             fields
         });
-        json!({"key": self.key, "layout": self.layout, "pictures": pictures}).fmt(f)
+        let mut fields = json!({"key": self.key, "layout": self.layout, "pictures": pictures});
+        if let Some(hash) = self.cells {
+            fields["classes"] = json!(format!("hash {hash:x}"));
+        }
+        fields.fmt(f)
     }
 }

@@ -1,7 +1,7 @@
 //! Refusing a task whose settings cannot work.
 
 use super::values::ColorRange;
-use super::{Classes, MAX_CHANNELS, Normalization, Scaling, Space, Task, TaskSpec};
+use super::{Classes, Geometry, MAX_CHANNELS, Normalization, Scaling, Space, Task, TaskSpec};
 use crate::array::Dtype;
 use crate::error::{Error, Result};
 
@@ -14,6 +14,12 @@ impl Task {
             // `validate_location`
             files: _,
             rows: _,
+            table: _,
+            // `validate_table_keys`
+            column: _,
+            id_column: _,
+            titles: _,
+            from_folder: _,
             // `validate_keys_of_some_kinds`
             valid_from: _,
             to: _,
@@ -56,9 +62,13 @@ impl Task {
             let cause = format!("a task has 1 to {MAX_CHANNELS} channels or classes");
             return Err(Error::config(cause).with_help("correct \"channels\" or \"classes\""));
         }
-        if !matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::BF16) {
+        let is_vector = self.geometry() == Geometry::fixed() && !self.has_labels();
+        let is_usual = matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::BF16);
+        if !(is_usual || dtype == Dtype::F64 && is_vector) {
             let cause = format!("a task cannot be delivered as {dtype}");
-            return Err(Error::config(cause).with_help("choose f32, f16 or bf16"));
+            return Err(
+                Error::config(cause).with_help("choose f32, f16 or bf16, or f64 for a vector")
+            );
         }
         if let Some(classes) = self.classes() {
             self.validate_labels(classes)?;
@@ -70,6 +80,8 @@ impl Task {
             self.validate_pose()?;
         }
         self.storage().validate_location()?;
+        self.validate_table_keys()?;
+        self.validate_text()?;
         self.validate_keys_of_some_kinds()?;
         self.decoder().validate_palette()?;
         if let Some(frames) = frames {
@@ -81,6 +93,55 @@ impl Task {
         let geometry = self.representation().geometry();
         geometry.validate(channels, self.has_labels())?;
         self.representation().validate()
+    }
+
+    fn validate_table_keys(&self) -> Result<()> {
+        let spec = self.spec();
+        let has_columns =
+            spec.column.is_some() || spec.id_column.is_some() || spec.titles.is_some();
+        if has_columns && spec.table.is_none() {
+            return Err(Error::config("it has keys for columns, but no \"table\"")
+                .with_help("name the file in \"table\", in place of \"files\""));
+        }
+        if self.is_image() && spec.column.as_ref().is_some_and(|it| it.len() > 1) {
+            return Err(Error::config("an image has one \"column\"")
+                .with_help("name the column that holds its files or their paths"));
+        }
+        let reads_names = self.representation().cell_reader().is_some();
+        if spec.from_folder == Some(true) && !reads_names {
+            return Err(
+                Error::config("only a label or a text can be \"from_folder\"")
+                    .with_help("remove the key, or use the kind \"label\""),
+            );
+        }
+        Ok(())
+    }
+
+    /// Text is delivered as it is stored, so it takes no key that is about numbers.
+    fn validate_text(&self) -> Result<()> {
+        if !self.geometry().is_text() {
+            return Ok(());
+        }
+        if self.name() == "ids" {
+            return Err(
+                Error::config("a saved batch has its samples' ids under this name")
+                    .with_help("rename the task"),
+            );
+        }
+        let (storage, spec) = (self.storage(), self.spec());
+        let is_normalized =
+            self.normalization() != Normalization::None || spec.normalize_as.is_some();
+        let has_columns = spec.column.as_ref().is_some_and(|it| it.len() > 1);
+        if storage.units.is_plain()
+            && storage.channel_key().is_none()
+            && !(storage.rows || is_normalized || has_columns)
+        {
+            return Ok(());
+        }
+        Err(
+            Error::config("text has no rows, channels, units or normalization")
+                .with_help("give it only \"files\", or a \"table\" with one \"column\""),
+        )
     }
 
     /// Refuses settings that mean nothing for this task's kind.

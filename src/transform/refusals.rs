@@ -220,6 +220,7 @@ fn read_alike(first: &Task, second: &Task) -> bool {
     let (one, other) = (first.storage(), second.storage());
     let same_files = match (&one.location, &other.location) {
         (Location::Patterns(one), Location::Patterns(other)) => one == other,
+        (Location::Table(one), Location::Table(other)) => one == other,
         (Location::Folder, Location::Patterns(patterns)) => is_folder_of(first, patterns),
         (Location::Patterns(patterns), Location::Folder) => is_folder_of(second, patterns),
         _ => first.name() == second.name(),

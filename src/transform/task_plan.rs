@@ -149,6 +149,14 @@ impl TaskPlan {
 
     pub(super) fn of_array(task: &Task, mut values: Values) -> Result<Self> {
         let scaling = task.normalizer().scaling()?;
+        match (&scaling, task.dtype()) {
+            (Some(_), Dtype::F64) => {
+                return Err(Error::config("a task that is normalized needs no f64")
+                    .with_help("remove its \"dtype\" or its normalization"));
+            }
+            (None, Dtype::F32) if task.must_stay_exact() => refuse_rounding(&values)?,
+            _ => {}
+        }
         let in_f64 = scaling.and_then(|scaling| scaling.part_in_f64());
         if let Some(first) = &in_f64 {
             values = values.scaled(first);
@@ -313,6 +321,14 @@ impl TaskPlan {
         slot: Slot<'_>,
         mask: Option<Slot<'_>>,
     ) -> Result<Option<f64>> {
+        if values.are_labels() {
+            RowWriter::new(format, 1, 1, slot, mask)?.labels(&values.to_labels()?);
+            return Ok(None);
+        }
+        if format.dtype == Dtype::F64 {
+            write_f64(values.to_f64()?, format.holes, slot, mask);
+            return Ok(None);
+        }
         if mask.is_none()
             && let Some(value) = beyond_f32(values)?
         {
@@ -332,6 +348,35 @@ impl TaskPlan {
         writer.numbers(&mut numbers);
         Ok(writer.overflow().map(f64::from))
     }
+}
+
+fn write_f64(
+    mut numbers: Vec<f64>,
+    holes: Option<Holes>,
+    mut slot: Slot<'_>,
+    mask: Option<Slot<'_>>,
+) {
+    if let Some(mut mask) = mask {
+        let is_valid = numbers.iter().all(|number| number.is_finite());
+        mask.push(0, &[u8::from(is_valid)]);
+        if let Some(holes) = holes.filter(|_| !is_valid) {
+            numbers.fill(holes.value().into());
+        }
+    }
+    slot.push(0, &numbers);
+}
+
+/// Refuses a number from which f32 would take more than its fraction.
+fn refuse_rounding(values: &Values) -> Result<()> {
+    const LAST_EXACT: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
+    let is_changed =
+        |number: &f64| number.abs() > LAST_EXACT && f64::from(*number as f32) != *number;
+    let Some(number) = values.to_f64()?.into_iter().find(is_changed) else {
+        return Ok(());
+    };
+    let cause = format!("f32 would change {number} to {}", f64::from(number as f32));
+    Err(Error::config(cause)
+        .with_help("give a vector \"dtype\": \"f64\", an \"offset\" or a normalization"))
 }
 
 /// What is left of a task's normalization for values that `done` has scaled already.

@@ -98,6 +98,7 @@ mod statistics;
 mod step_options;
 mod storage_warnings;
 mod stored_formats;
+mod tables;
 mod task_keys;
 #[cfg(all(feature = "cli", unix))]
 mod terminal;

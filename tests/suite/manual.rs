@@ -96,7 +96,10 @@ fn every_page_with_rust_is_a_doc_test() -> TestResult {
 fn load(manifest: &str) -> TestResult {
     let file = tempfile::NamedTempFile::new()?;
     fs::write(file.path(), manifest)?;
-    let reader = scene().manifest_file(file.path()).build()?;
+    let has_pets = manifest.contains("\"table\"") || manifest.contains("\"archives\"");
+    let pets = candle_multitask::MultiTaskReader::builder(fixture("pets")).no_cache();
+    let reader = if has_pets { pets } else { scene() };
+    let reader = reader.manifest_file(file.path()).build()?;
     for (split, _) in reader.splits() {
         assert_eq!(reader.split(split)?.batch(0..2, 0)?.len(), 2);
     }
@@ -105,7 +108,7 @@ fn load(manifest: &str) -> TestResult {
 }
 
 #[test]
-fn every_json_block_is_a_manifest_that_loads_the_scene() {
+fn every_json_block_is_a_manifest_that_loads() {
     let mut loaded = 0;
     for (path, page) in pages() {
         for manifest in code_blocks(&page, "json") {

@@ -65,7 +65,7 @@ fn text_that_could_be_misread_is_refused_with_its_line() {
     for (text, kind, message) in [
         ("1 2\r\n\r\n3\r\n", Shape, "line 3 has 1 numbers"),
         ("1 2\n1,5 2,5\n", Corrupt, "line 2 has decimal commas"),
-        ("1,5;2,5\n", Corrupt, "line 1 has decimal commas"),
+        ("1,5;2\n2.5;3\n", Corrupt, "decimal comma on line 1"),
         ("\"1,5\",2\n", Corrupt, "which is no number"),
         ("1,,3\n", Corrupt, "line 1 lacks a number"),
         ("1.O 2.O\n1 2\n", Corrupt, "line 1 has \"1.O\""),

@@ -17,6 +17,7 @@ use candle_multitask::transform::Crop;
 use local_s3::{Proxy, builder, server, upload};
 
 use crate::common::*;
+use crate::tables;
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder)
@@ -83,6 +84,36 @@ fn a_crop_of_a_pack_downloads_only_its_rows_and_a_cut_shard_is_named() {
         let error = reader.build().unwrap().get(0).unwrap_err();
         assert_says(&error, &[&name_of(shard), "cut short"]);
     }
+}
+
+#[test]
+#[ignore = "needs a local S3 server"]
+fn tables_stacks_and_archives_equal_the_folder() {
+    for form in tables::FORMS {
+        upload(&tables::stored_as(form).root, &format!("form-{form}"));
+        let remote = builder(server(), &format!("form-{form}")).build().unwrap();
+        assert_eq!(tables::samples_in(&all(&remote)), Vec::from_iter(0..12));
+    }
+    let data = tables::parquet(&fs::read(fixture("tables/plain.parquet")).unwrap());
+    upload(&data.root, "parquet");
+    let remote = builder(server(), "parquet").build().unwrap();
+    assert!(contents(&all(&remote)) == contents(&data.batch()));
+}
+
+#[test]
+#[ignore = "needs a local S3 server"]
+fn a_member_of_an_archive_downloads_only_itself_once_the_index_is_cached() {
+    let data = tables::stored_as("tar");
+    upload(&data.root, "members");
+    let (proxy, address) = Proxy::start(Duration::ZERO);
+    let cached = builder(address, "members").cache_dir(data.beside("indices"));
+    cached.clone().build().unwrap();
+    let indexing = proxy.downloaded.swap(0, SeqCst);
+    let reader = cached.build().unwrap();
+    let tars = 3 * fs::metadata(data.path("tars/p0.tar")).unwrap().len();
+    assert!((indexing - proxy.downloaded.swap(0, SeqCst)) as u64 >= tars);
+    assert_eq!(tables::samples_in(&reader.batch(["p1/2"], 0).unwrap()), [6]);
+    assert!(proxy.downloaded.load(SeqCst) < 3000);
 }
 
 #[test]

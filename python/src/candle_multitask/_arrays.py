@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 
 GivenArray = tuple[str, tuple[int, ...], bytes]
+# A key, the length of its axis of frames, and the strings of one sample after another.
+Texts = tuple[str, int | None, list[str]]
 
 
 def to_numpy(values: ArrayLike) -> Array:
@@ -34,3 +36,9 @@ def to_rust(values: ArrayLike) -> GivenArray:
 
 def to_rust_if_any(values: ArrayLike | None) -> GivenArray | None:
     return None if values is None else to_rust(values)
+
+
+def by_sample(texts: Texts) -> list[Any]:
+    """A string for each sample, or a list of them for each clip."""
+    _, frames, each = texts
+    return [each[at : at + frames] for at in range(0, len(each), frames)] if frames else each

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import Array, to_numpy, to_rust
+from ._arrays import Array, by_sample, to_numpy, to_rust
 from ._errors import Error
 from ._record import Record
 
@@ -16,8 +16,8 @@ Buffers = list[tuple[str, _native.Buffer]]
 SHEET_ROWS = 8
 
 
-class Arrays(Mapping[str, Array]):
-    """An array for each task, and one for each mask, such as "depth.valid"."""
+class Arrays(Mapping[str, Any]):
+    """An array for each task and for each mask, such as "depth.valid". Text comes as strings."""
 
     # A mapping would compare the arrays, which have no single truth value.
     __eq__ = object.__eq__
@@ -25,9 +25,12 @@ class Arrays(Mapping[str, Array]):
 
     def __init__(self, record: Record, buffers: Buffers) -> None:
         self._record = record
-        self._arrays = {key: np.asarray(buffer) for key, buffer in buffers}
+        self._arrays: dict[str, Any] = {key: np.asarray(buffer) for key, buffer in buffers}
+        for texts in record.native.texts():
+            strings = by_sample(texts)
+            self._arrays[texts[0]] = strings[0] if isinstance(self, Sample) else strings
 
-    def __getitem__(self, key: str) -> Array:
+    def __getitem__(self, key: str) -> Any:  # noqa: ANN401
         if key not in self._arrays:
             raise KeyError(f"{key!r} is not among the keys {list(self._arrays)}")
         return self._arrays[key]
@@ -39,7 +42,10 @@ class Arrays(Mapping[str, Array]):
         return len(self._arrays)
 
     def __repr__(self) -> str:
-        entries = [f"{key}: {array.dtype} {array.shape}" for key, array in self.items()]
+        entries = [
+            f"{key}: {it.dtype} {it.shape}" if isinstance(it, np.ndarray) else f"{key}: text"
+            for key, it in self.items()
+        ]
         return f"{type(self).__name__}({', '.join(entries)})"
 
 
@@ -56,7 +62,8 @@ class Sample(Arrays):
         return {task: warps[0] for task, warps in self._record.warps.items() if task in self}
 
     def _repr_png_(self) -> bytes | None:
-        return sheet(self._record, {key: array[None] for key, array in self.items()})
+        arrays = {key: it[None] for key, it in self.items() if isinstance(it, np.ndarray)}
+        return sheet(self._record, arrays)
 
 
 class Recorded:
@@ -124,6 +131,8 @@ def sheet(record: Record, batch: Mapping[str, Any]) -> bytes | None:
     """A PNG of the first samples, unless `map` has left none of their tasks."""
     arrays = []
     for task in filter(batch.__contains__, record.present):
+        if isinstance(batch[task], list):
+            continue
         values = record.with_usual_labels(task, to_numpy(batch[task][:SHEET_ROWS]))
         arrays.append((task, to_rust(values)))
         if (key := f"{task}.valid") in batch:

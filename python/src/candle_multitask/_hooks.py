@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import plain_value, task_names, whole_number
-from ._arrays import Array, GivenArray, to_numpy, to_rust
+from ._arrays import Array, GivenArray, Texts, by_sample, to_numpy, to_rust
 
 # The key by which a step in JSON refers to a hook.
 HOOK_KEY = "python_hook"
@@ -23,7 +23,7 @@ HOOK_KEY = "python_hook"
 MOST_GAIN = 8
 
 SampleFunction = Callable[[int], Mapping[str, Any]]
-MapFunction = Callable[[dict[str, Array], Generator], Mapping[str, Any]]
+MapFunction = Callable[[dict[str, Any], Generator], Mapping[str, Any]]
 
 atexit.register(_native.stop_hooks)
 
@@ -131,14 +131,23 @@ class MapHook:
     """It changes a sample before the function sees it."""
 
     def __call__(
-        self, buffers: list[tuple[str, _native.Buffer]], seed: int
-    ) -> list[tuple[str, GivenArray]]:
-        sample = {key: np.asarray(buffer) for key, buffer in buffers}
+        self, buffers: list[tuple[str, _native.Buffer]], texts: list[Texts], seed: int
+    ) -> tuple[list[tuple[str, GivenArray]], list[Texts]]:
+        sample: dict[str, Any] = {key: np.asarray(buffer) for key, buffer in buffers}
+        sample.update((strings[0], by_sample(strings)[0]) for strings in texts)
         if self.prepare is not None:
             self.prepare(sample)
         result = self.function(sample, default_rng(seed))
         check_mapping(result, "arrays")
-        return [(key, to_rust(values)) for key, values in result.items()]
+        arrays, texts = [], []
+        for key, values in result.items():
+            if isinstance(values, str):
+                texts.append((key, None, [values]))
+            elif isinstance(values, list) and values and isinstance(values[0], str):
+                texts.append((key, len(values), values))
+            else:
+                arrays.append((key, to_rust(values)))
+        return arrays, texts
 
 
 @dataclass
@@ -164,6 +173,9 @@ def stored(data: Any, is_photo: bool) -> GivenArray | bytes:  # noqa: ANN401
         has_eight_bits = data.mode[0] not in "IF"
         if data.mode in ("CMYK", "YCbCr", "HSV", "LAB") or (is_photo and has_eight_bits):
             data = data if data.mode == "RGB" else data.convert("RGB")
+    if isinstance(data, str):
+        # Reading a file of text takes one line end from it.
+        return f"{data}\r\n".encode()
     if isinstance(data, bytes | bytearray | memoryview):
         return bytes(data)
     return to_rust(np.atleast_1d(to_numpy(data)))

@@ -99,8 +99,9 @@ class Reader(Maker):
     ) -> Reader:
         """A dataset without files, whose ids are its indices as text.
 
-        `function(index)` gives a dict with an array, a Pillow image or the bytes of a file for each
-        task of the manifest, and always the same for an index. `options` are those of `Reader`.
+        `function(index)` gives a dict with an array, a Pillow image, a string or the bytes of a
+        file for each task of the manifest, and always the same for an index. `options` are those of
+        `Reader`.
         """
         check_callable(function)
         keys = (

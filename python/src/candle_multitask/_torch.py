@@ -148,7 +148,10 @@ class TensorBatches(Dataset[Any]):
             self.adapt(arrays)
         record = batch._record
         record.ignored_as, record.added_axes = self.ignored_as, self.added_axes
-        return TorchBatch.of(record, {key: torch.from_numpy(it) for key, it in arrays.items()})
+        for key, values in arrays.items():
+            if isinstance(values, np.ndarray):
+                arrays[key] = torch.from_numpy(values)
+        return TorchBatch.of(record, arrays)
 
     def target(self) -> torch.device:
         if self.device is None and self.is_prepared:
@@ -222,7 +225,7 @@ class TorchIteration(Iterator[TorchBatch]):
         if upload.done is not None:
             stream = torch.cuda.current_stream(self._device)
             stream.wait_event(upload.done)
-            for tensor in upload.batch.values():
+            for _, tensor in upload.batch._tensors():
                 tensor.record_stream(stream)
         if upload.is_last and self._batches.loader._rank()[1] > 1:
             self.remainder = position_of(upload.state) - position_of(iteration.progress.state)

@@ -239,6 +239,7 @@ fn milliseconds(cost: f64) -> String {
 struct PackAdvice {
     /// The share of the time that reading takes, if that is much and the dataset is no pack yet.
     share_of_reading: Option<f64>,
+    has_costly_rows: bool,
     resize: Option<Size>,
     is_on_s3: bool,
 }
@@ -250,10 +251,13 @@ impl PackAdvice {
         is_on_s3: bool,
     ) -> Result<Option<Self>> {
         let share = breakdown.share_of_reading();
-        let is_slow_to_read = share >= LEAST_SHARE_OF_READING && !reader.is_pack();
+        let has_costly_rows = reader.has_costly_rows();
+        let is_slow_to_read =
+            has_costly_rows || share >= LEAST_SHARE_OF_READING && !reader.is_pack();
         let resize = shrunk_size(reader)?;
         let advice = Self {
             share_of_reading: is_slow_to_read.then_some(share),
+            has_costly_rows,
             resize,
             is_on_s3,
         };
@@ -273,6 +277,9 @@ impl PackAdvice {
             command += " --compress";
         }
         let mut lines = Vec::new();
+        if self.has_costly_rows {
+            lines.push("Its images lie in compressed pages, so one row costs a whole page.".into());
+        }
         if let Some(share) = self.share_of_reading {
             let percent = 100.0 * share;
             lines.push(format!(

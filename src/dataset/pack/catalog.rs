@@ -212,6 +212,9 @@ pub(crate) struct Catalog {
     /// The height and width that all images were resized to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resized: Option<[usize; 2]>,
+    /// The key `archives` of the dataset that was packed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub archives: Vec<String>,
     /// Packs of version 0.1 of this crate have none.
     #[serde(default)]
     pub provenance: Option<PackProvenance>,
@@ -229,6 +232,7 @@ impl Catalog {
             sequence_steps: SequenceSteps::new(),
             compressed: false,
             resized: None,
+            archives: Vec::new(),
             provenance: None,
         }
     }

@@ -122,6 +122,11 @@ impl Pack {
         !self.catalog.normalization_was_given
     }
 
+    /// The key `archives` of the dataset that was packed.
+    pub fn archives(&self) -> &[String] {
+        &self.catalog.archives
+    }
+
     pub fn is_compressed(&self) -> bool {
         self.catalog.compressed
     }

@@ -25,9 +25,15 @@ pub(super) fn check_keys(
 ) -> Result<()> {
     let TaskSpec {
         files,
+        table,
         invalid,
-        // `check_origin` compares it together with `files`.
+        // `check_origin` compares them together with `files` and `table`.
         rows: _,
+        column: _,
+        id_column: _,
+        titles: _,
+        // Such a task is not read from the pack.
+        from_folder: _,
         // `check_reading` compares them. The last three decide only how pictures are read.
         key: _,
         exif: _,
@@ -69,7 +75,7 @@ pub(super) fn check_keys(
         return Err(Error::config(cause).with_help("give it to the tasks that it is derived from"));
     }
     // A pack needs no `files`, so only those that are given have to agree.
-    if files.is_some() {
+    if files.is_some() || table.is_some() {
         check_origin(packed, task)?;
     }
     from_files.map_or(Ok(()), |packed| check_reading(packed, task, version))
@@ -89,6 +95,9 @@ fn check_origin(packed: Option<&PackedTask>, task: &Task) -> Result<()> {
     }
     let cause = match old {
         Some(old) if old.agrees_with(&new, &storage.formats) => return Ok(()),
+        Some(old) if storage.table().is_some() => {
+            format!("it was packed from {old}, and not {new}")
+        }
         Some(old) => format!("it was packed from {old}, but its \"files\" are now {new}"),
         None => format!("its \"files\" are {new}, but it was not packed from those"),
     };
@@ -107,6 +116,10 @@ fn check_reading(packed: &PackedTask, task: &Task, version: u64) -> Result<()> {
     }
     if would_read_alike(packed, task, &old, &new) {
         return Ok(());
+    }
+    if old.cells != new.cells {
+        let cause = "it was packed with other classes or keys, by which its labels were read";
+        return Err(Error::config(cause).with_help(AS_PACKED));
     }
     let mut cause = format!("it was packed with {old}, but is now read with {new}");
     if let Some(key) = task.storage().channel_key() {
@@ -243,6 +256,11 @@ fn settings_in_new_values(task: &Task) -> Digest {
         // `check_keys` compares them in any pack.
         files: _,
         rows: _,
+        table: _,
+        column: _,
+        id_column: _,
+        titles: _,
+        from_folder: _,
         key: _,
         exif: _,
         layout: _,

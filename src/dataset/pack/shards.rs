@@ -12,7 +12,7 @@ use super::catalog::{ArrayEntry, ArrayLayout, Catalog, PackedTask, Shard, Span};
 use super::compression::{TILE_HEIGHT, TILE_WIDTH, Words};
 use crate::array::{Area, Array, ImagePart, PartPosition};
 use crate::dataset::index::{Entries, EntryId, Ids, Listing};
-use crate::dataset::task_source::{StoredPart, TaskSource};
+use crate::dataset::task_source::{IdRank, StoredPart, TaskSource};
 use crate::error::{Error, Result};
 use crate::io::format::{Header, Probed};
 use crate::io::source::{FileTree, TreeFile};
@@ -181,9 +181,15 @@ fn malformed(id: &str) -> Error {
 }
 
 impl TaskSource for PackedArrays {
-    fn added_ids(&self) -> Option<&Listing> {
-        let was_shared = self.task().files.as_ref().is_some_and(|it| it.is_shared());
-        (!was_shared).then_some(&self.listing)
+    fn id_rank(&self) -> Option<IdRank> {
+        match &self.task().files {
+            Some(files) if files.is_shared() => files.has_rows().then_some(IdRank::Rows),
+            _ => Some(IdRank::Own),
+        }
+    }
+
+    fn list_ids(&mut self, _: &mut dyn FnMut(Error)) -> Option<&Listing> {
+        Some(&self.listing)
     }
 
     fn assign(&mut self, ids: &Arc<Ids>, _: &mut dyn FnMut(Error)) -> Entries {

@@ -10,7 +10,6 @@ pub(crate) use passed_over::passed_over;
 pub(crate) use pattern::{FOLDER, FOLDERS, Origin, Pattern};
 
 use super::SampleId;
-use super::index::Ids;
 use crate::error::Result;
 use crate::io::format::{BUILT_IN_FORMATS, Precedence};
 use crate::io::source;
@@ -25,12 +24,12 @@ pub(crate) enum Search {
 }
 
 impl Search {
-    /// A constant has none, and neither has a task that is absent.
+    /// Only a task with files of its own has one, and not if it is absent.
     pub fn of(task: &Task) -> Result<Option<Self>> {
         let storage = task.storage();
         let search = match &storage.location {
             _ if task.is_absent() => return Ok(None),
-            Location::Constant(_) => return Ok(None),
+            Location::Constant(_) | Location::Table(_) | Location::IdFolder => return Ok(None),
             Location::Root => Self::Patterns(vec![Pattern::in_root(&storage.formats)?]),
             Location::Folder => Self::Folder(source::below_root(task.name())?),
             Location::Patterns(patterns) => {
@@ -71,20 +70,23 @@ impl Search {
     }
 
     /// The sample that a file at `path` would belong to. The file need not exist.
-    pub fn sample_at(&self, path: &str, ids: &Ids) -> Option<SampleId> {
-        let index = match self {
+    pub fn sample_at(
+        &self,
+        path: &str,
+        find: impl Fn(&str) -> Option<SampleId>,
+    ) -> Option<SampleId> {
+        match self {
             Self::Folder(folder) => {
                 let inside = path.strip_prefix(folder.as_str())?.strip_prefix('/')?;
                 let (stem, _) = inside.rsplit_once('.')?;
-                let with_parts = ids.find(&layout::id_of(stem, true));
-                with_parts.or_else(|| ids.find(&layout::id_of(stem, false)))
+                let with_parts = find(&layout::id_of(stem, true));
+                with_parts.or_else(|| find(&layout::id_of(stem, false)))
             }
             Self::Patterns(patterns) => {
                 let mut matches = patterns.iter().filter_map(|pattern| pattern.find(path));
-                matches.find_map(|found| ids.find(&found.id()))
+                matches.find_map(|found| find(&found.id()))
             }
-        };
-        index.map(SampleId::new)
+        }
     }
 }
 
@@ -104,6 +106,7 @@ impl Extensions {
             return task.storage().formats.is_picture(path);
         }
         match (task.storage().formats.precedence(path), self) {
+            (precedence, _) if task.geometry().is_text() => precedence == Some(Precedence::Text),
             (Some(Precedence::Primary), _) | (Some(Precedence::Fallback), Self::All) => true,
             (Some(Precedence::Fallback), Self::WithPhotos) => is_other_photo(path, task),
             (Some(Precedence::Text), Self::All) => !task.is_image(),

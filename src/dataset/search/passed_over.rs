@@ -90,7 +90,8 @@ impl UnreadFiles<'_> {
                 patterns.iter().any(|pattern| pattern.find(path).is_some())
             }
             Some(search) => {
-                let sample = search.sample_at(path, &dataset.index.ids);
+                let sample =
+                    search.sample_at(path, |id| dataset.index.ids.find(id).map(SampleId::new));
                 let file = sample.and_then(|sample| dataset.file(task, sample));
                 file.is_some_and(|file| file.locate() == dataset.tree.locate(path))
             }

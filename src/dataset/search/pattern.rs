@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::io::format::{Formats, Precedence};
-use crate::io::source;
-use crate::task::{ID, Location, Task};
+use crate::io::source::{self, with_stars};
+use crate::task::{ID, Location, TableColumns, Task};
 
 /// A folder above the task's own, such as a scene or a split, whose name starts the id.
 pub(crate) const FOLDER: &str = "{folder}";
@@ -244,12 +244,6 @@ fn split_extension<'p, 'f>(
     is_open.then_some((pattern, None))
 }
 
-/// The regex for text in which `*` matches anything within a name.
-fn with_stars(text: &str) -> String {
-    let literals: Vec<_> = text.split('*').map(regex::escape).collect();
-    literals.join("[^/]*")
-}
-
 /// As [`with_stars`], with a group for each `{id}`.
 fn with_ids(text: &str) -> String {
     let between_ids: Vec<_> = text.split(ID).map(with_stars).collect();
@@ -262,7 +256,7 @@ fn name_matches(part: &str, name: &str) -> bool {
     Regex::new(&regex).is_ok_and(|regex| regex.is_match(name))
 }
 
-/// A task's `files` and `rows` in one spelling, also where they are the default.
+/// A task's `files` and `rows`, or its `table`, in one spelling, also where they are the default.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Origin {
@@ -272,13 +266,15 @@ pub(crate) enum Origin {
         patterns: Vec<String>,
         rows: bool,
     },
+    Table(TableColumns),
 }
 
 impl Origin {
     /// A constant has none.
     pub fn of(task: &Task) -> Option<Self> {
         let written = match &task.storage().location {
-            Location::Constant(_) => return None,
+            Location::Constant(_) | Location::IdFolder => return None,
+            Location::Table(columns) => return Some(Self::Table(columns.clone())),
             Location::Root => &vec![ID.to_owned()],
             Location::Folder => &vec![format!("{}/{ID}", task.name())],
             Location::Patterns(patterns) => patterns,
@@ -298,15 +294,16 @@ impl Origin {
         match self {
             Self::Pattern(only) => std::slice::from_ref(only),
             Self::Patterns { patterns, .. } => patterns,
+            Self::Table(_) => &[],
         }
     }
 
-    fn has_rows(&self) -> bool {
+    pub fn has_rows(&self) -> bool {
         matches!(self, Self::Patterns { rows: true, .. })
     }
 
     pub fn is_shared(&self) -> bool {
-        self.patterns().iter().all(|pattern| !pattern.contains(ID))
+        self.patterns().iter().any(|pattern| !pattern.contains(ID))
     }
 
     /// Whether a pack of version 1 could hold such files. It does not record their patterns.
@@ -320,6 +317,9 @@ impl Origin {
 
     /// Whether both name the same files, and read them alike.
     pub fn agrees_with(&self, other: &Self, formats: &Formats) -> bool {
+        if let (Self::Table(ours), Self::Table(theirs)) = (self, other) {
+            return ours == theirs;
+        }
         let mut pairs = self.patterns().iter().zip(other.patterns());
         self.has_rows() == other.has_rows()
             && self.patterns().len() == other.patterns().len()
@@ -329,6 +329,9 @@ impl Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::Table(columns) = self {
+            return columns.fmt(f);
+        }
         match self.patterns() {
             [only] => write!(f, "{only:?}")?,
             several => write!(f, "{several:?}")?,

@@ -193,6 +193,10 @@ impl Cache {
         Self { folder }
     }
 
+    pub fn folder(&self) -> &std::path::Path {
+        &self.folder
+    }
+
     /// The cache of this user, if the system has a place for one.
     pub fn of_user() -> Option<Self> {
         let given = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
@@ -203,12 +207,12 @@ impl Cache {
 
     /// A task has no file if nothing tells whether a user's format is still the same.
     fn path(&self, dataset: &Dataset, task: TaskId) -> Option<PathBuf> {
-        let patterns = dataset.task(task).storage().patterns();
+        let place = dataset.task(task).storage().place();
         // Another release may round differently, and cached figures must equal fresh ones.
         let key = Digest::default()
             .text(env!("CARGO_PKG_VERSION"))
             .text(dataset.tree.identity())
-            .text(&patterns.unwrap_or_default().join("\n"))
+            .text(&place.join("\n"))
             .number(dataset.lineages[task].hash)
             .number(dataset.task(task).storage().formats.fingerprint()?);
         let name = format!("{:032x}.safetensors", key.finish_wide());

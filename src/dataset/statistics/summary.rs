@@ -16,6 +16,8 @@ pub(crate) struct Summary {
     /// For each class, all pixels of the files that have it. It is empty until files are merged,
     /// since the counts of one file tell.
     image_pixels: Vec<u64>,
+    /// Whether the classes are those of whole samples. Each sample then counts as one pixel.
+    is_of_samples: bool,
 }
 
 impl Summary {
@@ -24,7 +26,8 @@ impl Summary {
         let mut summary = Self::default();
         if task.is_classification() {
             summary.counts = vec![0; task.channels() + 1];
-        } else {
+            summary.is_of_samples = !task.is_image();
+        } else if !task.geometry().is_text() {
             summary.moments = vec![Moments::default(); task.channels()];
         }
         summary
@@ -36,9 +39,16 @@ impl Summary {
         if task.is_image() {
             summary.size = values.image_size()?;
         }
-        if task.is_classification() {
+        if summary.is_of_samples {
+            summary.size = [1, 1].into();
+        }
+        if summary.is_of_samples && !values.are_labels() {
+            for (count, flag) in summary.counts.iter_mut().zip(values.to_f32()?) {
+                *count = flag as u64;
+            }
+        } else if task.is_classification() {
             count_labels(values, &mut summary.counts)?;
-        } else {
+        } else if !task.geometry().is_text() {
             summary.moments = moments_of_channels(&task.space().of_values(values)?);
         }
         Ok(summary)
@@ -63,9 +73,18 @@ impl Summary {
     fn image_pixels(&self) -> impl Iterator<Item = u64> {
         let pixels = self.size.pixels() as u64;
         (0..self.counts.len().saturating_sub(1)).map(move |class| {
-            let of_one_file = if self.counts[class] > 0 { pixels } else { 0 };
+            let is_counted = self.is_of_samples || self.counts[class] > 0;
+            let of_one_file = if is_counted { pixels } else { 0 };
             self.image_pixels.get(class).copied().unwrap_or(of_one_file)
         })
+    }
+
+    /// What the counts of the classes are shares of.
+    pub fn counted(&self) -> u64 {
+        match self.image_pixels().next() {
+            Some(samples) if self.is_of_samples => samples,
+            _ => self.counts.iter().sum(),
+        }
     }
 
     pub fn to_statistics(&self) -> TaskStatistics {
@@ -79,6 +98,9 @@ impl Summary {
 
     /// The share of one file's values that are finite, or of its labels that are not ignored.
     pub fn valid_share(&self) -> f64 {
+        if self.is_of_samples {
+            return f64::from(self.counts.last() == Some(&0));
+        }
         if let Some((&ignored, classes)) = self.counts.split_last() {
             let valid: u64 = classes.iter().sum();
             return valid as f64 / (valid + ignored).max(1) as f64;
@@ -92,6 +114,14 @@ impl Summary {
     /// The height and width, then the moments or the counts and pixels, with floats as their bits.
     pub fn to_words(&self) -> Vec<u64> {
         let size = [self.size.height as u64, self.size.width as u64];
+        if self.is_of_samples && self.image_pixels.is_empty() {
+            // A million samples of a thousand classes would otherwise take 8 GB.
+            let as_bits = |counts: &[u64]| counts.iter().rfold(0, |bits, count| bits << 1 | count);
+            return size
+                .into_iter()
+                .chain(self.counts.chunks(64).map(as_bits))
+                .collect();
+        }
         let moments: &[u64] = bytemuck::cast_slice(&self.moments);
         [&size, moments, &self.counts, &self.image_pixels].concat()
     }
@@ -100,6 +130,15 @@ impl Summary {
     pub fn with_words(&self, words: &[u64]) -> Option<Self> {
         let moment_words = size_of_val(&*self.moments) / size_of::<u64>();
         let (size, rest) = words.split_first_chunk::<2>()?;
+        if self.is_of_samples && rest.len() == self.counts.len().div_ceil(64) {
+            let bit = |class: usize| rest[class / 64] >> (class % 64) & 1;
+            return Some(Self {
+                size: size.map(|side| side as usize).into(),
+                counts: (0..self.counts.len()).map(bit).collect(),
+                is_of_samples: true,
+                ..Self::default()
+            });
+        }
         let (moments, rest) = rest.split_at_checked(moment_words)?;
         let (counts, image_pixels) = rest.split_at_checked(self.counts.len())?;
         let is_whole = match image_pixels.len() {
@@ -112,6 +151,7 @@ impl Summary {
             moments: bytemuck::cast_slice(moments).to_vec(),
             counts: counts.to_vec(),
             image_pixels: image_pixels.to_vec(),
+            is_of_samples: self.is_of_samples,
         })
     }
 }

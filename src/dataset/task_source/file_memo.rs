@@ -6,12 +6,16 @@
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use bytes::Bytes;
 use indexmap::IndexSet;
 
+use crate::array::{Area, ImagePart};
 use crate::dataset::index::EntryId;
-use crate::io::format::{Header, PlainArray};
+use crate::error::Result;
+use crate::io::format::{self, Header, PlainArray};
 use crate::io::source::FileVersion;
 use crate::runtime::digest;
+use crate::task::Decoder;
 
 /// The files of a task mostly share a few shapes. Past this many, others are not remembered.
 const MOST_DISTINCT_FACTS: usize = 1 << 14;
@@ -42,10 +46,10 @@ pub(super) struct VersionedFact {
 
 /// A hash of all of a file's bytes. Unlike a version, every file has one, wherever it lies.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct ContentHash(NonZeroU64);
+struct ContentHash(NonZeroU64);
 
 impl ContentHash {
-    pub fn of(bytes: &[u8]) -> Self {
+    fn of(bytes: &[u8]) -> Self {
         Self(NonZeroU64::MIN | digest::of_bytes(bytes))
     }
 }
@@ -93,15 +97,36 @@ impl FileMemo {
         });
     }
 
-    pub fn is_croppable(&self, file: EntryId, contents: ContentHash) -> bool {
-        self.lock().croppable.get(file.index()) == Some(&Some(contents))
-    }
-
-    /// Notes that any crop of one of `file_count` files is right, while it has these contents.
-    pub fn set_croppable(&self, file: EntryId, file_count: usize, contents: ContentHash) {
-        let mut records = self.lock();
-        records.croppable.resize(file_count, None);
-        records.croppable[file.index()] = Some(contents);
+    /// At least `area` of one of `count` files.
+    ///
+    /// Some formats have no checksum, but damage shifts all their later pixels. Only the end shows
+    /// that, so the first read of these `bytes` decodes all of them.
+    pub fn read_part(
+        &self,
+        decoder: Decoder<'_>,
+        (file, count): (EntryId, usize),
+        path: &str,
+        bytes: Bytes,
+        area: &Area,
+    ) -> Result<ImagePart> {
+        if !format::has_unchecked_parts(decoder.formats(), path, &bytes) {
+            return decoder.read_part(path, bytes, area);
+        }
+        let contents = Some(ContentHash::of(&bytes));
+        if self.lock().croppable.get(file.index()) == Some(&contents) {
+            return decoder.read_part(path, bytes, area);
+        }
+        let Some(whole) = format::whole_area(decoder.formats(), path, &bytes, &decoder.options())
+        else {
+            return decoder.read(path, bytes).map(ImagePart::whole);
+        };
+        let part = decoder.read_part(path, bytes, &whole)?;
+        if part.place.is_some() {
+            let mut records = self.lock();
+            records.croppable.resize(count, None);
+            records.croppable[file.index()] = contents;
+        }
+        Ok(part)
     }
 
     fn lock(&self) -> MutexGuard<'_, MemoRecords> {

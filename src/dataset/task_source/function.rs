@@ -4,13 +4,12 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use bytes::Bytes;
 
-use super::TaskSource;
+use super::{IdRank, TaskSource};
 use crate::array::Array;
 use crate::dataset::index::{Entries, EntryId, Ids, Listing};
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::format::{self, Probed};
+use crate::io::format::Probed;
 use crate::task::Task;
-use crate::wording;
 
 /// The index takes about 50 bytes for each.
 const MOST_SAMPLES: usize = 100_000_000;
@@ -102,32 +101,17 @@ impl FunctionTask {
     }
 }
 
-/// A name whose extension is that of a file with these contents.
-fn name_for(contents: &[u8]) -> Result<String> {
-    let Some(extension) = format::extension_of(contents) else {
-        let start = wording::counted(contents.len(), "byte");
-        let cause = format!("its {start} do not start as a file of any known format does");
-        return Err(Error::new(ErrorKind::Unsupported, cause).with_help("give an array instead"));
-    };
-    Ok(format!("file.{extension}"))
-}
-
 impl TaskSource for FunctionTask {
-    fn added_ids(&self) -> Option<&Listing> {
+    fn id_rank(&self) -> Option<IdRank> {
+        Some(IdRank::Own)
+    }
+
+    fn list_ids(&mut self, _: &mut dyn FnMut(Error)) -> Option<&Listing> {
         Some(&self.function.listing)
     }
 
     fn assign(&mut self, _: &Arc<Ids>, _: &mut dyn FnMut(Error)) -> Entries {
         Entries::PerSample(self.function.listing.entries.clone())
-    }
-
-    fn file_name(&self, entry: EntryId, _: &str) -> Option<String> {
-        let name = self.with_stored(entry, |stored| match stored {
-            Stored::Array(_) => Ok(None),
-            Stored::File(contents) => name_for(contents).map(Some),
-        });
-        // Reading the entry gives the error again.
-        name.ok().flatten()
     }
 
     fn probe(&self, entry: EntryId, _: &str) -> Result<Probed> {
@@ -151,7 +135,7 @@ impl TaskSource for FunctionTask {
             }
             Stored::File(contents) => {
                 let bytes = fetched.unwrap_or_else(|| Bytes::copy_from_slice(contents));
-                decoder.read(&name_for(contents)?, bytes)
+                decoder.read(&decoder.name_for(contents)?, bytes)
             }
         })
     }

@@ -7,9 +7,11 @@
 mod constant;
 mod file_memo;
 mod function;
+mod id_folder;
 mod sample_files;
 mod shared_files;
 mod shared_rows;
+mod table_rows;
 #[cfg(test)]
 mod tests;
 
@@ -20,11 +22,14 @@ pub(super) use constant::Constant;
 pub use function::Stored;
 pub(super) use function::{FunctionResult, FunctionTask};
 pub(crate) use function::{MakeSample, SampleFunction};
+pub(super) use id_folder::IdFolder;
 pub(super) use sample_files::SampleFiles;
 pub(super) use shared_files::SharedFiles;
 pub(super) use shared_rows::SharedRows;
 pub(crate) use shared_rows::{RowTable, row_of};
+pub(super) use table_rows::TableRows;
 
+use super::SampleId;
 use super::index::{Entries, EntryId, Ids, Listing};
 use crate::array::{Area, Array, ImagePart};
 use crate::error::{Error, Result};
@@ -32,12 +37,18 @@ use crate::io::format::Probed;
 
 /// Finds and reads the stored arrays of one task. Arrays and headers have their channels last.
 ///
-/// Opening asks all sources for their [`added_ids`](Self::added_ids), and then lets each one
+/// Opening lets the sources of the best rank [list ids](Self::list_ids), and then lets each source
 /// [`assign`](Self::assign) its entries to the samples that these make. The methods that take an
 /// entry are also given the sample's `id`, which saves keeping it twice.
 pub(crate) trait TaskSource: Send + Sync {
-    /// The samples that it brings into the dataset. Without any, it serves those of other sources.
-    fn added_ids(&self) -> Option<&Listing> {
+    /// How good its claim is to say which samples there are. Without one, it serves those of other
+    /// sources.
+    fn id_rank(&self) -> Option<IdRank> {
+        None
+    }
+
+    /// The samples that it brings into the dataset.
+    fn list_ids(&mut self, _report: &mut dyn FnMut(Error)) -> Option<&Listing> {
         None
     }
 
@@ -50,7 +61,7 @@ pub(crate) trait TaskSource: Send + Sync {
         None
     }
 
-    /// A name whose extension tells the entry's format, if the entry is a file.
+    /// A name whose extension tells the entry's format, if the entry is a file that has one.
     fn file_name(&self, entry: EntryId, id: &str) -> Option<String> {
         self.path(entry, id)
     }
@@ -94,6 +105,26 @@ pub(crate) trait TaskSource: Send + Sync {
         Vec::new()
     }
 
+    /// The paths below the root of the files that say what its entries are, such as tables.
+    fn index_files(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// The samples that one of those names, in order, if `path` is one.
+    fn samples_listed_in(&self, _path: &str) -> Option<Vec<SampleId>> {
+        None
+    }
+
+    /// What `check` should tell of those files.
+    fn warnings(&self) -> Vec<SourceWarning> {
+        Vec::new()
+    }
+
+    /// Whether reading one entry may take decompressing many.
+    fn has_costly_rows(&self) -> bool {
+        false
+    }
+
     /// Whether the entry was computed from other tasks, and then stored.
     fn is_derived(&self, _entry: EntryId) -> bool {
         false
@@ -103,6 +134,23 @@ pub(crate) trait TaskSource: Send + Sync {
     fn is_in_description(&self) -> bool {
         false
     }
+}
+
+/// What a source's ids rest on, from the weakest to the best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum IdRank {
+    /// The rows of shared files.
+    Rows,
+    /// A column that names samples.
+    Column,
+    /// Entries that are samples by themselves, such as a file for each.
+    Own,
+}
+
+pub(crate) struct SourceWarning {
+    pub title: &'static str,
+    pub help: &'static str,
+    pub item: String,
 }
 
 /// Some pixels of a stored image.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use indexmap::IndexSet;
 
-use super::file_memo::{ContentHash, FileFact, FileMemo, VersionedFact};
-use super::{StoredPart, TaskSource};
+use super::file_memo::{FileFact, FileMemo, VersionedFact};
+use super::{IdRank, StoredPart, TaskSource};
 use crate::array::{Area, Array, ImagePart};
 use crate::dataset::index::{Entries, EntryId, Ids, Listing, natural_order};
 use crate::dataset::search::SampleFile;
@@ -114,7 +114,11 @@ impl SampleFiles {
 }
 
 impl TaskSource for SampleFiles {
-    fn added_ids(&self) -> Option<&Listing> {
+    fn id_rank(&self) -> Option<IdRank> {
+        Some(IdRank::Own)
+    }
+
+    fn list_ids(&mut self, _: &mut dyn FnMut(Error)) -> Option<&Listing> {
         Some(&self.listing)
     }
 
@@ -187,12 +191,11 @@ impl TaskSource for SampleFiles {
             };
         }
         let bytes = self.contents(file, path, fetched)?;
-        let part = if format::has_unchecked_parts(decoder.formats(), path, &bytes) {
-            self.verified_part(file, path, bytes, area)?
-        } else {
-            decoder.read_part(path, bytes, area)?
-        };
-        Ok(part.into())
+        let among = (file, self.template_of.len());
+        Ok(self
+            .memo
+            .read_part(decoder, among, path, bytes, area)?
+            .into())
     }
 
     fn has_pictures(&self) -> bool {
@@ -252,32 +255,6 @@ impl SampleFiles {
             stored.on_decoded = Some(Box::new(move || self.remember(file, known)));
         }
         Ok(stored)
-    }
-
-    /// At least `area` of a file that has no checksum, but in which damage shifts all later pixels.
-    /// Only its end shows that, so the first read of these `bytes` decodes all of them.
-    fn verified_part(
-        &self,
-        file: EntryId,
-        path: &str,
-        bytes: Bytes,
-        area: &Area,
-    ) -> Result<ImagePart> {
-        let decoder = self.task.decoder();
-        let contents = ContentHash::of(&bytes);
-        if self.memo.is_croppable(file, contents) {
-            return decoder.read_part(path, bytes, area);
-        }
-        let Some(whole) = format::whole_area(decoder.formats(), path, &bytes, &decoder.options())
-        else {
-            return decoder.read(path, bytes).map(ImagePart::whole);
-        };
-        let part = decoder.read_part(path, bytes, &whole)?;
-        if part.place.is_some() {
-            self.memo
-                .set_croppable(file, self.template_of.len(), contents);
-        }
-        Ok(part)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Files that many samples share: one for all, or one for the ids inside a folder.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -11,6 +11,7 @@ use crate::dataset::index::{Entries, EntryId, Ids};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{BUILT_IN_FORMATS, Header, Probed};
 use crate::io::source::{FileTree, TreeFile};
+use crate::runtime::cache::BoundedCache;
 use crate::runtime::digest::Digest;
 use crate::task::Task;
 
@@ -18,7 +19,8 @@ pub(in crate::dataset) struct SharedFiles {
     pub(super) tree: Arc<dyn FileTree>,
     pub(super) task: Task,
     files: Vec<SharedFile>,
-    parsed: ParsedFiles,
+    /// By the index of their file, so that each is parsed once.
+    parsed: BoundedCache<usize, Array>,
 }
 
 struct SharedFile {
@@ -81,7 +83,7 @@ impl SharedFiles {
         Self {
             tree: tree.clone(),
             task: task.clone(),
-            parsed: ParsedFiles::new(files.len()),
+            parsed: BoundedCache::default(),
             files,
         }
     }
@@ -92,6 +94,11 @@ impl SharedFiles {
 
     pub(super) fn in_tree(&self, file: EntryId) -> TreeFile<'_> {
         self.files[file.index()].in_tree()
+    }
+
+    /// The folder of the ids that a file is for. It is empty if the file is for all.
+    pub(super) fn folder(&self, file: EntryId) -> &str {
+        &self.files[file.index()].folder
     }
 
     pub(super) fn locate(&self, file: EntryId) -> String {
@@ -112,7 +119,10 @@ impl SharedFiles {
                 Some(bytes) => bytes,
                 None => self.tree.read(in_tree, bound)?,
             };
-            parse(in_tree.path, bytes)
+            // The array may be a small part of a large buffer, which it must not keep alive.
+            let array = parse(in_tree.path, bytes)?.detached();
+            let bytes = array.bytes().len();
+            Ok((array, bytes))
         })
     }
 }
@@ -198,91 +208,4 @@ fn for_no_sample(file: &SharedFile, ids: &Ids) -> Error {
         ids.get(0)
     );
     Error::new(ErrorKind::Missing, cause).with_help(help)
-}
-
-/// One task keeps this many bytes, or one array if that is larger.
-const KEPT_BYTES: usize = 256 << 20;
-
-/// The arrays of the files, kept so that each file is parsed once.
-struct ParsedFiles {
-    /// One for each file. It is locked while the file is parsed, so that other threads wait.
-    arrays: Vec<Mutex<Option<Array>>>,
-    queue: Mutex<EvictionQueue>,
-}
-
-/// The arrays that are kept, from the oldest on.
-#[derive(Default)]
-struct EvictionQueue {
-    kept: VecDeque<KeptArray>,
-    bytes: usize,
-}
-
-struct KeptArray {
-    file: usize,
-    bytes: usize,
-}
-
-impl ParsedFiles {
-    fn new(files: usize) -> Self {
-        Self {
-            arrays: (0..files).map(|_| Mutex::default()).collect(),
-            queue: Mutex::default(),
-        }
-    }
-
-    /// The array of a file, from `parse` unless it is kept.
-    fn get(&self, file: usize, parse: impl FnOnce() -> Result<Array>) -> Result<Array> {
-        let mut slot = lock(&self.arrays[file]);
-        if let Some(array) = &*slot {
-            return Ok(array.clone());
-        }
-        // The array may be a small part of a large buffer, which it must not keep alive.
-        let array = parse()?.detached();
-        *slot = Some(array.clone());
-        // No thread holds two locks at once, so none can wait for another for ever.
-        drop(slot);
-
-        let bytes = array.bytes().len();
-        let oldest = lock(&self.queue).make_room_for(KeptArray { file, bytes });
-        for file in oldest {
-            *lock(&self.arrays[file]) = None;
-        }
-        Ok(array)
-    }
-}
-
-impl EvictionQueue {
-    /// Adds an array, and gives the files whose arrays have to go.
-    fn make_room_for(&mut self, new: KeptArray) -> Vec<usize> {
-        let mut dropped = Vec::new();
-        self.bytes += new.bytes;
-        while self.bytes > KEPT_BYTES
-            && let Some(oldest) = self.kept.pop_front()
-        {
-            self.bytes -= oldest.bytes;
-            dropped.push(oldest.file);
-        }
-        self.kept.push_back(new);
-        dropped
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_oldest_arrays_go_and_the_newest_stays_at_any_size() {
-        let mut queue = EvictionQueue::default();
-        let mut add = |file, bytes| queue.make_room_for(KeptArray { file, bytes });
-        assert!(add(0, KEPT_BYTES / 2).is_empty());
-        assert!(add(1, KEPT_BYTES / 2).is_empty());
-        assert_eq!(add(2, 1), [0]);
-        assert_eq!(add(3, 2 * KEPT_BYTES), [1, 2]);
-        assert_eq!(add(0, 1), [3]);
-    }
 }

@@ -6,14 +6,18 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 
 use super::shared_files::probe_by_reading;
-use super::{SharedFiles, TaskSource};
+use super::{IdRank, SharedFiles, TaskSource};
 use crate::array::Array;
-use crate::dataset::index::{Entries, EntryId, Ids};
+use crate::dataset::index::{Entries, EntryId, Ids, Listing, natural_order};
 use crate::dataset::sequences::{frame_digits, without_camera_numbers};
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::format::{self, Precedence, Probed};
+use crate::io::format::{self, Header, Precedence, Probed, Stack};
+use crate::io::source::RangedFile;
 use crate::task::{Decoder, Task};
 use crate::wording;
+
+/// A larger file of vectors is read row by row, as images always are, if its format allows that.
+const LARGEST_KEPT_BYTES: u64 = 64 << 20;
 
 /// An entry is a whole table. The sample's id tells the row.
 pub(in crate::dataset) struct SharedRows {
@@ -23,10 +27,48 @@ pub(in crate::dataset) struct SharedRows {
     samples: Vec<Vec<u32>>,
     /// For each file, why it does not fit them. That is found when a row is first read.
     misfits: Vec<OnceLock<Option<Error>>>,
+    /// For each file, its array if that is read one row at a time.
+    stacks: Vec<OnceLock<Option<Stack>>>,
+    /// The ids of the rows, if those are the samples.
+    listing: Option<Listing>,
 }
 
 impl TaskSource for SharedRows {
+    fn id_rank(&self) -> Option<IdRank> {
+        Some(IdRank::Rows)
+    }
+
+    fn list_ids(&mut self, report: &mut dyn FnMut(Error)) -> Option<&Listing> {
+        let mut ids = Ids::default();
+        for file in (0..self.files.count()).map(EntryId::new) {
+            let limits = self.files.task.decoder().limits();
+            let count = self.count_rows(file).and_then(|count| {
+                let what = format!("the index of {count} rows");
+                limits
+                    .array()
+                    .admit((count as u64).saturating_mul(16), what)?;
+                Ok(count)
+            });
+            let count = count.map_err(|error| report(error.in_file(self.files.locate(file))));
+            let folder = self.files.folder(file);
+            let slash = if folder.is_empty() { "" } else { "/" };
+            for row in 0..count.unwrap_or(0) {
+                ids.push(&format!("{folder}{slash}{row}"));
+            }
+        }
+        let mut sorted: Vec<&str> = ids.iter().collect();
+        sorted.sort_by(|a, b| natural_order(a, b));
+        Some(self.listing.insert(Listing {
+            entries: vec![Some(EntryId::new(0)); sorted.len()],
+            ids: Arc::new(sorted.into_iter().collect()),
+        }))
+    }
+
     fn assign(&mut self, ids: &Arc<Ids>, report: &mut dyn FnMut(Error)) -> Entries {
+        if self.listing.take().is_some() {
+            // Ids that were made from the rows cannot be numbered otherwise.
+            self.misfits.fill(OnceLock::from(None));
+        }
         let mut assigned = self.files.assign(ids, report);
         if let Entries::PerSample(entries) = &mut assigned {
             self.ids = ids.clone();
@@ -49,16 +91,27 @@ impl TaskSource for SharedRows {
     }
 
     fn probe(&self, file: EntryId, id: &str) -> Result<Probed> {
-        Ok(probe_by_reading(self, file, id))
+        let Some(Stack { row, .. }) = self.stack(file)? else {
+            return Ok(probe_by_reading(self, file, id));
+        };
+        let shape = self.files.task.decoder().shape_when_read(&row.shape);
+        Ok(Probed {
+            header: Some(Header::new(row.dtype, shape)),
+            ..Probed::default()
+        })
     }
 
     fn read(&self, file: EntryId, id: &str, _: Option<Bytes>) -> Result<Array> {
         let rows = self.rows(file, None)?;
         let misfit = || self.table(file, rows.clone()).misfit();
-        match self.misfits[file.index()].get_or_init(misfit) {
-            Some(error) => Err(error.clone()),
-            None => self.files.task.decoder().arrange(row_in(&rows, id)?),
+        if let Some(error) = self.misfits[file.index()].get_or_init(misfit) {
+            return Err(error.clone());
         }
+        let decoder = self.files.task.decoder();
+        decoder.arrange(match self.stack(file)?.zip(row_of(id)) {
+            Some((stack, row)) => stack.read(row, decoder.limits())?,
+            None => row_in(&rows, id)?,
+        })
     }
 
     fn has_pictures(&self) -> bool {
@@ -78,6 +131,8 @@ impl SharedRows {
             ids: Arc::default(),
             samples: vec![Vec::new(); files.count()],
             misfits: vec![OnceLock::new(); files.count()],
+            stacks: (0..files.count()).map(|_| OnceLock::new()).collect(),
+            listing: None,
             files,
         }
     }
@@ -119,7 +174,28 @@ impl SharedRows {
         usize::MAX
     }
 
+    fn stack(&self, file: EntryId) -> Result<Option<&Stack>> {
+        let known = &self.stacks[file.index()];
+        if let Some(stack) = known.get() {
+            return Ok(stack.as_ref());
+        }
+        let (task, in_tree) = (&self.files.task, self.files.in_tree(file));
+        let decoder = task.decoder();
+        let mut stack = None;
+        if Stack::may_be_in(decoder.formats(), in_tree.path) {
+            let ranged = RangedFile::open(&self.files.tree, in_tree)?;
+            let is_large = ranged.len() > LARGEST_KEPT_BYTES.min(decoder.limits().array().bytes);
+            if task.is_image() || is_large {
+                stack = Stack::open(ranged, &decoder.options())?;
+            }
+        }
+        Ok(known.get_or_init(|| stack).as_ref())
+    }
+
     fn count_rows(&self, file: EntryId) -> Result<usize> {
+        if let Some(stack) = self.stack(file)? {
+            return Ok(stack.count);
+        }
         let decoder = self.files.task.decoder();
         let in_tree = self.files.in_tree(file);
         let options = decoder.options();
@@ -130,8 +206,11 @@ impl SharedRows {
         })
     }
 
-    /// A file's array, with its rows along the first axis.
+    /// A file's array, with its rows along the first axis. Those of a stack are left empty.
     fn rows(&self, file: EntryId, fetched: Option<Bytes>) -> Result<Array> {
+        if let Some(stack) = self.stack(file)? {
+            return Array::new(Vec::<u8>::new(), [stack.count, 0]);
+        }
         let decoder = self.files.task.decoder();
         self.files.parsed(file, fetched, |path, bytes| {
             let table = format::read(decoder.formats(), path, bytes, &decoder.options())?;

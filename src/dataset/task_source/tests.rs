@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::IdRank;
 use super::*;
 use crate::dataset::statistics::{Cache, Summarizer};
 use crate::dataset::{Dataset, Graph, Lineage, SampleId, SampleReader};
@@ -29,7 +30,11 @@ impl Counting {
 }
 
 impl TaskSource for Counting {
-    fn added_ids(&self) -> Option<&Listing> {
+    fn id_rank(&self) -> Option<IdRank> {
+        Some(IdRank::Own)
+    }
+
+    fn list_ids(&mut self, _: &mut dyn FnMut(Error)) -> Option<&Listing> {
         Some(&self.listing)
     }
 

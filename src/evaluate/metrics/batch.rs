@@ -91,15 +91,19 @@ fn in_true_units(task: &Task, delivered: &Tensor) -> Result<Values> {
     if image.rank() == 3 && task.channel_order() != ChannelOrder::Last {
         image = image.permute((1, 2, 0))?;
     }
-    Ok(Array::from_tensor(&image)?.into())
+    class_scores::as_pixel(task, Array::from_tensor(&image)?.into())
 }
 
 /// The samples and, in clips, the frames, if the prediction has as many as the truth.
 fn leading_axes<'t>(task: &Task, truth: &'t Tensor, prediction: &Tensor) -> Result<&'t [usize]> {
-    let image_axes = if task.has_indices() { 2 } else { 3 };
+    let (image_axes, predicted_axes) = match (task.is_image(), task.has_indices()) {
+        (false, _) => (0, 0..=1),
+        (true, true) => (2, 2..=3),
+        (true, false) => (3, 2..=3),
+    };
     let leading = &truth.dims()[..truth.rank().saturating_sub(image_axes)];
     let predicted_image = prediction.dims().strip_prefix(leading);
-    if !leading.is_empty() && matches!(predicted_image, Some([_, _] | [_, _, _])) {
+    if !leading.is_empty() && predicted_image.is_some_and(|it| predicted_axes.contains(&it.len())) {
         return Ok(leading);
     }
     let found = wording::shape(prediction.dims());

@@ -32,12 +32,15 @@ pub(super) struct LabelMetrics {
     classes: usize,
     /// A hash of the names in their order, which stands for them when accumulators are merged.
     names: String,
+    /// Whether each image is the one pixel that stands for the label of a sample.
+    is_of_samples: bool,
 }
 
 impl LabelMetrics {
-    pub fn new(classes: &Classes) -> Self {
+    pub fn new(classes: &Classes, is_of_samples: bool) -> Self {
         let names = json!(classes.names()).to_string();
         Self {
+            is_of_samples,
             classes: classes.len(),
             names: format!("{:016x}", twox_hash::XxHash3_64::oneshot(names.as_bytes())),
         }
@@ -128,11 +131,18 @@ impl LabelMetrics {
 
 impl Family for LabelMetrics {
     fn name(&self) -> &'static str {
-        "labels"
+        if self.is_of_samples {
+            "label"
+        } else {
+            "labels"
+        }
     }
 
     fn metrics(&self) -> &'static [&'static str] {
-        &["miou", "pixel_accuracy", "mean_class_accuracy"]
+        match self.is_of_samples {
+            true => &["accuracy", "mean_class_accuracy"],
+            false => &["miou", "pixel_accuracy", "mean_class_accuracy"],
+        }
     }
 
     fn average(&self, _asked: Option<Average>) -> Average {
@@ -172,6 +182,7 @@ impl Family for LabelMetrics {
         let prediction = LabelImage::new(&pair.prediction, self.classes);
         let truth = LabelImage::new(&pair.truth, self.classes);
         let mut tally = if !errors.is_wanted()
+            && !self.is_of_samples
             && let Some(tally) = self.tally_bytes(&prediction, &truth)
         {
             tally
@@ -185,11 +196,9 @@ impl Family for LabelMetrics {
     }
 
     fn figures(&self, tally: &Tally) -> Vec<f64> {
-        vec![
-            mean_of_classes(tally, iou),
-            pixel_accuracy(tally),
-            mean_of_classes(tally, accuracy),
-        ]
+        let miou = (!self.is_of_samples).then(|| mean_of_classes(tally, iou));
+        let accuracies = [pixel_accuracy(tally), mean_of_classes(tally, accuracy)];
+        miou.into_iter().chain(accuracies).collect()
     }
 
     fn warning(&self, diagnostics: &[f64]) -> Option<String> {
@@ -212,7 +221,11 @@ impl Family for LabelMetrics {
     }
 
     fn error_name(&self) -> &'static str {
-        "wrong_pixels"
+        if self.is_of_samples {
+            "wrong"
+        } else {
+            "wrong_pixels"
+        }
     }
 
     fn error(&self, tally: &Tally) -> f64 {

@@ -29,8 +29,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::io::{output, text};
 use crate::limits::Limits;
 use crate::reader::MultiTaskReader;
-use crate::task::Task;
 use crate::task::values::Values;
+use crate::task::{Classes, LabelFormat, Representation, Task};
 use crate::wording;
 use batch::BatchImages;
 use depth::DepthMetrics;
@@ -45,7 +45,7 @@ use numbers::NumberMetrics;
 pub use options::{Align, Average, Crop, MetricOptions};
 use state::{MetricTotals, ScoredFrames};
 
-/// The metrics of one image task, over all the images that have been added.
+/// The metrics of one image or [`Label`](crate::Label), over all the images that have been added.
 ///
 /// What the task declares chooses the metrics: its classes, or its [`Geometry`](crate::Geometry).
 /// The manual defines them. The figures are the same to the last bit in whatever order
@@ -72,7 +72,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    /// An empty accumulator. A task that is not an image is refused.
+    /// An empty accumulator. A task that is neither an image nor a single label is refused.
     pub fn new(task: &Task, options: &MetricOptions) -> Result<Self> {
         options.validate()?;
         let family = family_of(task, options).map_err(task.blame())?;
@@ -206,7 +206,7 @@ impl Metrics {
     /// until a pixel has had valid truth.
     pub fn to_json(&self) -> Value {
         let mut object = Map::new();
-        if self.task.is_classification() {
+        if self.task.is_classification() && self.task.is_image() {
             let rows = self.class_rows();
             object.insert(
                 "iou".into(),
@@ -218,6 +218,11 @@ impl Metrics {
             object.insert(name.into(), json!(figure));
         }
         Value::Object(object)
+    }
+
+    /// Whether its figures count whole samples, and no pixels.
+    pub(crate) fn counts_samples(&self) -> bool {
+        self.task.is_label_of_sample()
     }
 
     pub(crate) fn average(&self) -> Average {
@@ -361,6 +366,7 @@ impl Metrics {
         truth: &Values,
         ignored: IgnoredLabels,
     ) -> Result<ImagePair> {
+        let truth = &class_scores::as_pixel(&self.task, truth.clone())?;
         let size = checked_size(&self.task, truth, "truth")?;
         let predicted_size = checked_size(&self.task, prediction, "prediction")?;
         let mut prediction = prediction.clone();
@@ -387,11 +393,18 @@ impl Metrics {
     }
 }
 
+/// Whether predictions of this kind can be restored, saved and compared with their truth.
+pub(super) fn can_be_scored(kind: &dyn Representation) -> bool {
+    let is_single = |classes: &Classes| classes.format() == LabelFormat::Indices;
+    kind.geometry().is_image() || kind.classes().is_some_and(is_single)
+}
+
 /// The family for what a task declares. The name of its kind plays no part.
 fn family_of(task: &Task, options: &MetricOptions) -> Result<Arc<dyn Family>> {
     let geometry = task.geometry();
-    if !geometry.is_image() {
-        let error = Error::config("it is not an image, and only images have metrics");
+    if !can_be_scored(task.representation()) {
+        let error =
+            Error::config("it is not an image, and only images and single labels have metrics");
         return Err(error.with_help("leave this task out"));
     }
     if task.representation().has_ids() {
@@ -403,7 +416,7 @@ fn family_of(task: &Task, options: &MetricOptions) -> Result<Arc<dyn Family>> {
     let (along_x, along_y) = geometry.pixel_channels();
     let has_lengths_in_pixels = along_x.is_some() || along_y.is_some();
     Ok(if let Some(classes) = task.classes() {
-        Arc::new(LabelMetrics::new(classes))
+        Arc::new(LabelMetrics::new(classes, !geometry.is_image()))
     } else if geometry.is_distance() && channels == 1 {
         Arc::new(DepthMetrics::new(options))
     } else if geometry.is_unit_length() {

@@ -9,7 +9,8 @@ use crate::array::Array;
 use crate::dataset::statistics::summary_keys;
 use crate::dataset::{Dataset, Missing, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
-use crate::evaluate::metrics::IgnoredLabels;
+use crate::evaluate::class_scores::{as_pixel, to_label};
+use crate::evaluate::metrics::{IgnoredLabels, can_be_scored};
 use crate::evaluate::restore::resized;
 use crate::evaluate::{MetricOptions, Metrics};
 use crate::geometry::{Size, nearest_source};
@@ -78,10 +79,12 @@ impl Comparison {
             // A list such as "depth, flow" leaves spaces, but a name may also have its own.
             let is_exact = graph.find(given).is_ok();
             let name = if is_exact { given } else { given.trim() };
-            if !graph.tasks[graph.find(name)?].is_image() {
-                return Err(Error::config("it is no image, and only images are scored")
-                    .in_task(name)
-                    .with_help("leave it out"));
+            if !can_be_scored(graph.tasks[graph.find(name)?].representation()) {
+                return Err(Error::config(
+                    "it is no image, and only images and single labels are scored",
+                )
+                .in_task(name)
+                .with_help("leave it out"));
             }
             let is_repeated = self.tasks.iter().any(|scored| scored.task.name() == name);
             if !is_repeated && !self.add_task(name)? {
@@ -97,7 +100,7 @@ impl Comparison {
 
     fn add_predicted_tasks(&mut self, reader: &MultiTaskReader) -> Result<()> {
         let mut images: Vec<_> = reader.representations().collect();
-        images.retain(|task| task.geometry().is_image());
+        images.retain(|&task| can_be_scored(task));
         for task in images.extract_if(.., |task| task.has_ids()) {
             if self.predictions.with_files(task.name()).is_some() {
                 let warning = format!("task {:?} is not scored: ids have no metric", task.name());
@@ -346,6 +349,7 @@ impl Comparison {
             return Err(self.lacks_prediction(task, sample, 0));
         };
         let truth = without_scores(reader.values(task.truth)?, &task.task)?;
+        let truth = as_pixel(&task.task, truth)?;
         let beside = Truth {
             reader,
             id: task.truth,
@@ -441,6 +445,9 @@ fn chosen_samples(truth: &View, ids: Option<&[String]>) -> Result<Vec<SampleId>>
 
 /// A prediction with the size of `truth`, and as class indices if the task has classes.
 fn like_truth(predicted: DecodedPrediction, truth: &Values, task: &Task) -> Result<Values> {
+    if !task.is_image() {
+        return as_pixel(task, to_label(task, predicted.values)?);
+    }
     let size = truth.image_size()?;
     let mut values = task.decoder().conform(predicted.values)?;
     if values.image_size()? != size {

@@ -85,7 +85,7 @@ fn difference(predicted: &Classes, truth: &Classes) -> Option<String> {
             truth.len()
         ));
     }
-    if !has_names(predicted) || !has_names(truth) {
+    if !predicted.has_names() || !truth.has_names() {
         return None;
     }
     for (index, (found, expected)) in predicted.names().iter().zip(truth.names()).enumerate() {
@@ -96,11 +96,6 @@ fn difference(predicted: &Classes, truth: &Classes) -> Option<String> {
         }
     }
     None
-}
-
-/// Classes that are given by their count are named by their indices.
-fn has_names(classes: &Classes) -> bool {
-    classes.names() != Classes::from(classes.len()).names()
 }
 
 /// Refuses integers that may be in the dataset's encoding, or in a picture's, as well as in true

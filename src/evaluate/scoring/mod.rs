@@ -75,7 +75,7 @@ impl Scorer {
     }
 
     /// Scores these tasks, all of which must have predictions.
-    /// Default: each image task of the reader that has some.
+    /// Default: each image and single label of the reader that has some.
     pub fn tasks(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             tasks: Some(names.into_iter().map(Into::into).collect()),

@@ -10,12 +10,12 @@ use crate::dataset::{Dataset, SampleId, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::channel_axis::file_channels_last;
 use crate::evaluate::class_scores;
-use crate::evaluate::metrics::{IGNORED_BYTE, has_ignored_byte};
+use crate::evaluate::metrics::{IGNORED_BYTE, can_be_scored, has_ignored_byte};
 use crate::evaluate::writer::Unfinished;
 use crate::io::source::{FileTree, OnDisk};
 use crate::reader::manifest::Registry;
 use crate::reader::{MultiTaskReader, View};
-use crate::task::kinds::{Classification, Flow, Npz};
+use crate::task::kinds::{Classification, Flow, Npz, Vector};
 use crate::task::values::Values;
 use crate::task::{ID, LabelFormat, PaletteLabels, Task};
 
@@ -55,7 +55,10 @@ impl StoredPredictions {
         if has_manifest {
             builder = builder.manifest().for_predictions();
         } else {
-            let mut images = truth_tasks.iter().filter(|task| task.is_image()).peekable();
+            let scored = truth_tasks
+                .iter()
+                .filter(|task| can_be_scored(task.representation()));
+            let mut images = scored.peekable();
             if images.peek().is_none() {
                 return Err(Error::config("the dataset has no images to score")
                     .in_file(truth.dataset().root())
@@ -272,7 +275,9 @@ fn has_file(source: &dyn FileTree, path: &str) -> Result<bool> {
 /// The task that reads predictions of `truth` in true units, with none of its keys.
 fn without_encoding(truth: &Task) -> Task {
     let name = truth.name();
-    let task = if let Some(classes) = truth.classes() {
+    let task = if !truth.is_image() {
+        Task::new(Vector::new(name))
+    } else if let Some(classes) = truth.classes() {
         let is_a_class = (IGNORED_BYTE as usize) < classes.len();
         let ignored = (!is_a_class).then_some(IGNORED_BYTE.into());
         let labels = Classification::new(name, classes.len()).ignore(ignored);

@@ -7,6 +7,7 @@ use super::predictions::StoredPredictions;
 use crate::dataset::Dataset;
 use crate::dataset::pack::MANIFEST;
 use crate::error::Result;
+use crate::evaluate::metrics::can_be_scored;
 use crate::io::source::{OnDisk, is_ignored_name};
 use crate::wording;
 
@@ -18,7 +19,8 @@ pub(super) fn warnings(predictions: &StoredPredictions, truth: &Dataset) -> Resu
         for id in graph.tasks.ids() {
             let task = &graph.tasks[id];
             // An input or a mask of another task has a use, whatever its name.
-            let is_unused = task.is_image() && task.is_delivered() && !graph.is_input[id];
+            let is_unused =
+                can_be_scored(task.representation()) && task.is_delivered() && !graph.is_input[id];
             if is_unused && truth.graph.find(task.name()).is_err() {
                 warnings.push(matches_nothing("task", task.name(), truth));
             }
@@ -26,7 +28,9 @@ pub(super) fn warnings(predictions: &StoredPredictions, truth: &Dataset) -> Resu
     }
     for folder in folders(predictions.dataset())? {
         match truth.graph.find(&folder) {
-            Ok(id) if truth.task(id).is_image() => warnings.extend(unread(&folder, predictions)),
+            Ok(id) if can_be_scored(truth.task(id).representation()) => {
+                warnings.extend(unread(&folder, predictions))
+            }
             Ok(_) => {}
             // A manifest may keep its files in folders of any name.
             Err(_) if predictions.has_manifest() => {}
@@ -37,7 +41,11 @@ pub(super) fn warnings(predictions: &StoredPredictions, truth: &Dataset) -> Resu
 }
 
 fn matches_nothing(what: &str, name: &str, truth: &Dataset) -> String {
-    let images = truth.graph.tasks.iter().filter(|task| task.is_image());
+    let images = truth
+        .graph
+        .tasks
+        .iter()
+        .filter(|task| can_be_scored(task.representation()));
     let names: Vec<&str> = images.map(|task| task.name()).collect();
     let hint = match wording::nearest(name, names.iter().copied()) {
         Some(nearest) => format!("did you mean {nearest:?}?"),

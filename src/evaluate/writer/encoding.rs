@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use crate::array::{Array, Dtype};
 use crate::dataset::{Dataset, SampleReader, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::evaluate::class_scores::to_label;
 use crate::geometry::Axes;
 use crate::io::format;
 use crate::reader::manifest::Registry;
 use crate::task::kinds::Disparity;
-use crate::task::values::Values;
-use crate::task::values::labels::LabelRules;
+use crate::task::values::labels::{LabelRules, NO_LABEL};
+use crate::task::values::{IGNORED, Values};
 use crate::task::{
     Codebook, Encoder, Follows, ID, Layout, PaletteLabels, Representation, Rounding, StoredForm,
     Task, TaskSpec,
@@ -135,7 +136,12 @@ impl Encoding {
     pub fn plain(dataset: &Dataset, id: TaskId, format: Option<FileFormat>) -> Result<Self> {
         let task = dataset.task(id);
         let format = format.unwrap_or_else(|| default_format(task));
-        let choice = if task.is_classification() {
+        let choice = if !task.is_image() {
+            if format.dtype().is_some() {
+                return Err(Error::config("a label is no picture").with_help("choose npy"));
+            }
+            Choice::plain(task, format, Dtype::I64)
+        } else if task.is_classification() {
             indices(task, format)
         } else if task.has_labels() {
             ids(task, format)?
@@ -150,7 +156,7 @@ impl Encoding {
     /// That of the dataset's own files, in `format` or else in theirs.
     pub fn of_dataset(dataset: &Dataset, id: TaskId, format: Option<FileFormat>) -> Result<Self> {
         let task = dataset.task(id);
-        if task.is_derived() {
+        if task.is_derived() || !task.is_image() {
             return Self::plain(dataset, id, format);
         }
         if task.representation().has_ids() {
@@ -221,6 +227,15 @@ impl Encoding {
 
     /// The contents of the file for `values`.
     pub fn contents(&self, values: &Values) -> Result<Vec<u8>> {
+        if !self.saved.is_image() {
+            let label = to_label(&self.saved, values.clone())?.to_labels()?[0];
+            let index = if label == IGNORED {
+                NO_LABEL
+            } else {
+                label.into()
+            };
+            return self.format.contents(&Array::new(vec![index], [])?, None);
+        }
         let help = "give (H, W, channels) in true units, or (H, W) class indices with `IGNORED` \
                     where there is no class";
         let values = self.saved.decoder().conform(values.clone());
@@ -287,7 +302,7 @@ fn no_example() -> Error {
 }
 
 fn default_format(task: &Task) -> FileFormat {
-    if task.is_classification() {
+    if task.is_classification() && task.is_image() {
         FileFormat::png_or_npy(dtype_of_indices(task))
     } else if task.geometry().is_flow() && task.channels() == 2 {
         FileFormat::Flo
@@ -373,6 +388,9 @@ fn add_own_steps(task: &Task, example: Option<Example>, highest: f64, spec: &mut
 /// They go by its geometry, so that derived tasks and users' kinds have them too.
 fn plain_keys(task: &Task) -> Value {
     if let Some(classes) = task.classes() {
+        if !task.is_image() {
+            return json!({"kind": "label", "classes": classes.to_json()});
+        }
         return json!({
             "kind": "classification",
             "classes": classes.names(),
@@ -469,6 +487,11 @@ fn encoding_spec(dataset: &TaskSpec, format: FileFormat) -> TaskSpec {
         files: _,
         value: _,
         rows: _,
+        table: _,
+        column: _,
+        id_column: _,
+        titles: _,
+        from_folder: _,
         exif: _,
         // They name tasks or views that the folder may lack.
         valid_from: _,

@@ -18,6 +18,7 @@ use folder::{PredictionFolder, Record};
 pub(super) use unfinished::Unfinished;
 use unfinished::WriterRun;
 
+use super::metrics::can_be_scored;
 use super::{Prediction, class_scores};
 use crate::array::Array;
 use crate::dataset::{Dataset, TaskId};
@@ -67,7 +68,7 @@ struct TaskOutput {
 }
 
 impl Writer {
-    /// A writer for the image tasks of the reader's dataset, which creates `folder`.
+    /// A writer for the images and labels of the reader's dataset, which creates `folder`.
     ///
     /// The folder must be new, empty, or one that a writer has made. It is refused if the dataset
     /// has or would find files in it, also through links. In a writer's folder, files of the same
@@ -257,9 +258,12 @@ impl fmt::Debug for Writer {
 }
 
 fn check_can_be_written(task: &Task) -> Result<()> {
-    if !task.is_image() {
-        return Err(Error::new(ErrorKind::Unsupported, "it is not an image")
-            .with_help("save cameras, poses, vectors and lists with `Task::save_to_disk`"));
+    if !can_be_scored(task.representation()) {
+        return Err(Error::new(
+            ErrorKind::Unsupported,
+            "it is not an image or a single label",
+        )
+        .with_help("save cameras, poses, vectors and lists with `Task::save_to_disk`"));
     }
     // A pattern in the manifest would take these for wildcards or for the end of a folder's name.
     let name = task.name();

@@ -30,7 +30,8 @@ pub(in crate::inspect) fn check_values(
 ) -> Result<()> {
     let item = || format!("sample {id:?}: task {:?}", task.name());
     // A list without rows is a sample with nothing in it, and lacks no data.
-    if summary.valid_share() == 0.0 && !values.stored().is_empty() {
+    let has_no_measure = task.geometry().is_text() || task.is_label_of_sample();
+    if summary.valid_share() == 0.0 && !values.stored().is_empty() && !has_no_measure {
         let help = "check \"invalid\", \"valid_range\" and \"ignore\", or remove them";
         findings.warn("samples with no valid value", help, item());
     }

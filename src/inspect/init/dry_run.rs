@@ -260,6 +260,11 @@ pub(super) fn note_on_sequences(dataset: &Dataset, tasks: &DraftTasks) -> Option
     let is_scene = |folder: &String| SplitWord::find(folder).is_none();
     let is_numbered = names::is_number(names::file_name(first));
     let has_scenes = is_numbered && tasks.folders_of_ids.iter().any(is_scene);
+    let has_label = tasks
+        .entries
+        .values()
+        .any(|it| matches!(it.kind, Kind::Label { .. }));
+    let has_scenes = has_scenes && !has_label;
     if !has_motion && !has_scenes && !first.to_lowercase().contains("frame") {
         return None;
     }
@@ -324,14 +329,16 @@ pub(super) fn warning_of_unused_files(
     unmatched: &UnmatchedFiles<'_>,
     formats: &Formats,
 ) -> Option<String> {
-    let is_data = |path: &&str| {
-        let precedence = formats.precedence(path);
-        precedence.is_some_and(|it| it != Precedence::Text) && !path.ends_with(".json")
-    };
+    let is_data = |path: &&str| is_picture_or_array(path, formats);
     let all = paths.iter().map(String::as_str).filter(is_data).count();
     let unused = unmatched.unused().into_iter().filter(is_data).count();
     let sign = format!("{unused} of the {all} pictures and arrays are in no task");
     (unused > 1 && 3 * unused >= all).then(|| not_sure(&sign))
+}
+
+pub(super) fn is_picture_or_array(path: &str, formats: &Formats) -> bool {
+    let precedence = formats.precedence(path);
+    precedence.is_some_and(|it| it != Precedence::Text) && !path.ends_with(".json")
 }
 
 /// A warning if most samples are one side of a stereo pair, whose other side is a sample too.

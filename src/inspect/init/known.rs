@@ -94,8 +94,8 @@ impl ReaderBuilder {
         let known = find(dataset)?;
         // The user's limits are for the user's files.
         let manifest = text::json(known.manifest.as_bytes(), &Limits::default())?;
-        let (source, _, limits) = self.connect()?;
-        let coverage = Coverage::of(&manifest, &source, limits)?;
+        let (source, workers, limits) = self.connect()?;
+        let coverage = Coverage::of(&manifest, &source, &workers, limits)?;
         if coverage.ids == 0 {
             return Err(nothing_matches(known, &coverage.tasks).in_file(source.locate("")));
         }

@@ -5,12 +5,13 @@
 //! 2. [`guess`] reads each group, and guesses its kind and keys.
 //! 3. [`pairing`] finds the ids that the groups share, and [`tasks`] writes a pattern for each.
 //! 4. [`shared_files`] finds cameras and tables of poses among the files that are left.
-//! 5. The draft is opened. [`dry_run`] corrects it and reads some samples with it, and [`splits`]
-//!    divides its ids by folders and lists.
+//! 5. The draft is opened. [`tables`] and [`sample_labels`] add what names its samples,
+//!    [`dry_run`] corrects it and reads some samples with it, and [`splits`] divides its ids by
+//!    folders and lists.
 //! 6. [`unmatched`] names every file that is still unused.
 //!
 //! Patterns that the user gives take the place of the search in the first four. A [`known`] dataset
-//! needs none of them.
+//! needs none of them. A root without pictures may have them in archives or in Parquet files.
 
 mod draft;
 mod dry_run;
@@ -19,19 +20,25 @@ mod known;
 mod names;
 mod pairing;
 mod regroup;
+mod sample_labels;
 mod shared_files;
 mod splits;
+mod tables;
 mod tasks;
 mod tree;
 mod unmatched;
 
 pub use self::draft::Draft;
 
-use indexmap::IndexMap;
+use std::collections::HashSet;
+
+use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
-use self::guess::{FileAccess, Outcome};
+use self::guess::{FileAccess, Kind, Outcome};
 use self::names::Hint;
+use self::sample_labels::Sidecars;
+use self::tables::TableSearch;
 use self::tasks::DraftTasks;
 use self::unmatched::{GIVE_PATTERNS, UnmatchedFiles};
 use crate::dataset::index::natural_order;
@@ -39,12 +46,17 @@ use crate::dataset::pack::MANIFEST;
 use crate::dataset::search::Pattern;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{Formats, Precedence};
-use crate::io::source::FileTree;
+use crate::io::source::{FileTree, extension_start, is_archive, with_archives};
 use crate::reader::ReaderBuilder;
 use crate::wording;
 
 const NORMALIZATION_NOTE: &str =
     "values stay in their stored units; for training, add \"normalization\": \"standardization\"";
+
+/// No more pictures than this beside archives or Parquet files are taken to belong to a README.
+const MOST_ILLUSTRATIONS: usize = 2;
+/// With archives in more folders than this, `*` stands for the folders too.
+const MOST_NAMED_FOLDERS: usize = 8;
 
 /// The patterns of each task, by its name.
 type GivenTasks = IndexMap<String, Vec<String>>;
@@ -87,21 +99,50 @@ impl ReaderBuilder {
 
     /// Without `given` tasks, it looks for them.
     fn draft(&self, given: &GivenTasks) -> Result<Draft> {
-        let (source, workers, limits) = self.connect()?;
+        let (root, workers, limits) = self.connect()?;
+        let mut notes = Vec::new();
+        let mut paths = list_files(&*root, &mut notes)?;
+        let is_data = |path: &&String| dry_run::is_picture_or_array(path, self.formats());
+        let has_no_data = paths.iter().filter(is_data).count() <= MOST_ILLUSTRATIONS;
+        let archives = archive_patterns(if has_no_data { &paths } else { &[] });
+        let source = with_archives(&root, &archives, false, &workers, self.cache_folder())?;
+        if !archives.is_empty() {
+            notes.clear();
+            paths = list_files(&*source, &mut notes)?;
+        }
         let access = FileAccess {
             source: &*source,
             workers: &workers,
             limits: &limits,
             formats: self.formats(),
         };
-        let mut notes = Vec::new();
-        let paths = list_files(&*source, &mut notes)?;
-        let mut unmatched = UnmatchedFiles::new(&paths, self.formats());
-        let mut tasks = if given.is_empty() {
-            find_tasks(&paths, &access, &mut unmatched)?
-        } else {
-            given_tasks(given, &paths, &access, &mut unmatched)?
+        let tables = TableSearch {
+            source: &source,
+            access: &access,
+            paths: &paths,
         };
+        let mut unmatched = UnmatchedFiles::new(&paths, self.formats());
+        let mut tasks = DraftTasks::default();
+        if given.is_empty() && has_no_data && archives.is_empty() {
+            unmatched.mark_used(tables.add_parquet(&mut tasks)?);
+        }
+        let has_files = tasks.entries.is_empty();
+        if !given.is_empty() {
+            tasks = given_tasks(given, &paths, &access, &mut unmatched)?;
+        } else if has_files {
+            tasks = find_tasks(&paths, &access, &mut unmatched)?;
+            if let Some(patterns) =
+                sample_labels::over_class_folders(&tasks, &paths, &unmatched, &access)
+            {
+                let mut others = UnmatchedFiles::new(&paths, self.formats());
+                let photos = GivenTasks::from([("rgb".to_owned(), patterns)]);
+                let one = given_tasks(&photos, &paths, &access, &mut others)?;
+                if one.entries[0].kind == Kind::Rgb && !one.entries[0].has_unlike_files {
+                    (tasks, unmatched) = (one, others);
+                }
+            }
+        }
+        tasks.archives = archives;
         if tasks.entries.is_empty() {
             notes.extend(unmatched.notes());
             return Err(nothing_readable(&access, &notes));
@@ -109,7 +150,7 @@ impl ReaderBuilder {
         let open = |tasks: &DraftTasks| {
             let mut faults = Vec::new();
             let manifest = tasks.to_manifest();
-            match self.try_manifest(source.clone(), &manifest, &mut faults) {
+            match self.try_manifest(root.clone(), &manifest, &mut faults) {
                 Ok(dataset) => Ok((manifest, dataset, faults)),
                 Err(error) if given.is_empty() => Err(no_draft(error)),
                 Err(error) => Err(error),
@@ -117,7 +158,14 @@ impl ReaderBuilder {
         };
         let (mut manifest, mut dataset, mut faults) = open(&tasks)?;
         let has_lost_tables = dry_run::leave_out_unfit_tables(&dataset, &mut tasks);
-        if dry_run::settle_exif(&dataset, &mut tasks, &workers)? || has_lost_tables {
+        let count = tasks.entries.len();
+        let mut used_tables = Vec::new();
+        if given.is_empty() && has_files {
+            used_tables = tables.add_beside(&dataset, unmatched.unused(), &mut tasks)?;
+            sample_labels::add_class_folders(&dataset, &mut tasks);
+        }
+        let has_changed = has_lost_tables || tasks.entries.len() > count;
+        if dry_run::settle_exif(&dataset, &mut tasks, &workers)? || has_changed {
             drop(dataset);
             (manifest, dataset, faults) = open(&tasks)?;
         }
@@ -126,7 +174,9 @@ impl ReaderBuilder {
         if let Some(policy) = dry_run::policy_for_gaps(&dataset, &tasks, &mut notes) {
             manifest["missing"] = policy.into();
         }
+        unmatched.mark_used(used_tables.iter().copied());
         splits::add(&mut manifest, &dataset, &limits, &mut unmatched);
+        splits::add_from_tables(&mut manifest, &used_tables);
         notes.extend(dry_run::note_on_sizes(&dataset));
         notes.extend(dry_run::note_on_sequences(&dataset, &tasks));
         faults.extend(dry_run::faults_of_samples(&dataset, &workers)?);
@@ -159,6 +209,26 @@ fn list_files(source: &dyn FileTree, notes: &mut Vec<String>) -> Result<Vec<Stri
     Ok(paths)
 }
 
+/// Patterns for all tars and zips among `paths`.
+fn archive_patterns(paths: &[String]) -> Vec<String> {
+    let patterns = |folder: fn(&str) -> String| {
+        let archives = paths.iter().filter(|path| is_archive(path));
+        let pattern = |path: &String| {
+            let name = path.len() - names::file_name(path).len();
+            format!(
+                "{}*{}",
+                folder(&path[..name]),
+                &path[extension_start(path)..]
+            )
+        };
+        Vec::from_iter(IndexSet::<String>::from_iter(archives.map(pattern)))
+    };
+    match patterns(str::to_owned) {
+        few if few.len() <= MOST_NAMED_FOLDERS => few,
+        _ => patterns(|folder| "*/".repeat(folder.matches('/').count())),
+    }
+}
+
 fn find_tasks<'a>(
     paths: &'a [String],
     access: &FileAccess<'a>,
@@ -166,7 +236,9 @@ fn find_tasks<'a>(
 ) -> Result<DraftTasks> {
     let odd_files = regroup::odd_files(paths, access);
     let all_paths = paths.iter().map(String::as_str);
-    let usual: Vec<_> = all_paths.filter(|it| !odd_files.contains_key(it)).collect();
+    let sidecars = Sidecars::find(paths, access);
+    let apart: HashSet<_> = sidecars.paths().chain(odd_files.keys().copied()).collect();
+    let usual: Vec<_> = all_paths.filter(|it| !apart.contains(it)).collect();
     let mut groups = Vec::new();
     for group in tree::find_groups(&usual, access.formats) {
         groups.extend(regroup::separate_masks(group, access, unmatched));
@@ -182,6 +254,7 @@ fn find_tasks<'a>(
         ));
         unmatched.mark_used(odd_files.into_keys());
     }
+    unmatched.mark_used(sidecars.add(&mut tasks, access)?);
     shared_files::add(&mut tasks, paths, access, unmatched)?;
     Ok(tasks)
 }

@@ -164,10 +164,57 @@ fn from_folders(dataset: &Dataset) -> Splits {
             usual
         };
         prefixes.sort_unstable();
-        let selection = SplitSelection::Prefixes(prefixes);
+        let selection = SplitSelection::Prefixes(shortened(prefixes, dataset));
         splits.entry(name.to_owned()).or_insert(selection);
     }
     splits
+}
+
+/// `train-` in place of the folders `train-00000-of-01024/` and so on, if nothing else starts so.
+fn shortened(prefixes: Vec<String>, dataset: &Dataset) -> Vec<String> {
+    let folder = prefixes[0].trim_end_matches('/');
+    let name = folder.len() - names::file_name(folder).len();
+    let Some(digit) = folder[name..].find(|it: char| it.is_ascii_digit()) else {
+        return prefixes;
+    };
+    let start = &folder[..name + digit];
+    let is_listed = |id: &str| {
+        let end = id[name..].find('/').map_or(0, |slash| name + slash + 1);
+        prefixes
+            .binary_search_by(|it| it.as_str().cmp(&id[..end]))
+            .is_ok()
+    };
+    let is_enough = prefixes.iter().all(|prefix| prefix.starts_with(start))
+        && dataset
+            .index
+            .ids
+            .iter()
+            .filter(|id| id.starts_with(start))
+            .all(is_listed);
+    if is_enough && start.ends_with('-') {
+        return vec![start.to_owned()];
+    }
+    prefixes
+}
+
+/// Takes tables of labels such as `train.csv` and `val.csv` for the splits, if nothing else has
+/// given any. Held-out samples would otherwise be trained on.
+pub(super) fn add_from_tables(manifest: &mut Value, tables: &[&str]) {
+    let split_of = |path: &'_ str| Some(SplitWord::find(names::file_name(path))?.usual);
+    let lists = BTreeMap::from_iter(
+        tables
+            .iter()
+            .filter_map(|path| Some((split_of(path)?, path))),
+    );
+    let has_held_out = lists.keys().any(|name| is_held_out(name));
+    if manifest.get("splits").is_none() && has_held_out {
+        for name in LIST_ORDER
+            .into_iter()
+            .filter(|name| lists.contains_key(name))
+        {
+            manifest["splits"][name] = json!({"ids": lists[name]});
+        }
+    }
 }
 
 /// The path of each folder in the ids, by the path of the folder that holds it.

@@ -25,6 +25,8 @@ pub(super) struct DraftTasks {
     /// Each task, by its name.
     pub entries: IndexMap<String, Guess>,
     pub notes: Vec<String>,
+    /// The patterns of the archives that are seen as folders.
+    pub archives: Vec<String>,
     /// Every folder that some id of the first task lies in.
     pub folders_of_ids: HashSet<String>,
     /// Whether a pattern also matches files that are no samples.
@@ -98,23 +100,26 @@ impl DraftTasks {
         if matches!(guess.kind, Kind::Flow { .. }) && is_backward {
             guess.add_caveat(BACKWARD_FLOW);
         }
-        let own_name = self.free_name(name);
-        let source = counted(file_count, "file");
-        let mut note = format!("{own_name}: {} from {source}", guess.kind.name());
-        for caveat in &guess.caveats {
-            note += &format!("; {caveat}");
-        }
-        self.notes.push(note);
-
         let other_arrays = std::mem::take(&mut guess.other_arrays);
         guess.spec.files = (!files.is_empty()).then(|| files.to_vec());
-        self.entries.insert(own_name, guess);
+        self.add_from(name, guess, &counted(file_count, "file"));
         // The default layout has room for only one task in a folder.
         if !files.is_empty() {
             for (other_name, other) in other_arrays {
                 self.add(&other_name, other, files, file_count);
             }
         }
+    }
+
+    /// Adds a task whose keys say where it is, which `source` puts into words.
+    pub fn add_from(&mut self, name: &str, guess: Guess, source: &str) {
+        let own_name = self.free_name(name);
+        let mut note = format!("{own_name}: {} from {source}", guess.kind.name());
+        for caveat in &guess.caveats {
+            note += &format!("; {caveat}");
+        }
+        self.notes.push(note);
+        self.entries.insert(own_name, guess);
     }
 
     /// `wanted`, or else the first of `wanted_2`, `wanted_3` and so on that no task has.
@@ -139,7 +144,13 @@ impl DraftTasks {
     /// A manifest of these tasks alone.
     pub fn to_manifest(&self) -> Value {
         let entry = |(name, guess): (&String, &Guess)| (name.clone(), guess.to_entry());
-        json!({"tasks": Map::from_iter(self.entries.iter().map(entry))})
+        let mut manifest = match &self.archives[..] {
+            [] => json!({}),
+            [only] => json!({"archives": only}),
+            several => json!({"archives": several}),
+        };
+        manifest["tasks"] = Map::from_iter(self.entries.iter().map(entry)).into();
+        manifest
     }
 }
 

@@ -28,6 +28,8 @@ use crate::task::draw::{self, ClassCounts};
 const SHOWN_SAMPLES: usize = 4;
 /// How many cases of one finding are listed.
 const SHOWN_ITEMS: usize = 200;
+/// How much of a text is shown.
+const SHOWN_LETTERS: usize = 400;
 /// A finding with more cases than this starts folded.
 const UNFOLDED_ITEMS: usize = 10;
 /// The longer side of a picture, in pixels.
@@ -207,7 +209,16 @@ fn figures(
 ) -> Result<String> {
     let reader = SampleReader::new(dataset, candidate.sample);
     let mut drawn = Vec::new();
+    let mut captions = String::new();
     for (id, task) in dataset.graph.tasks.entries() {
+        let kind = task.representation();
+        if kind.cell_reader().is_some()
+            && dataset.has(id, candidate.sample)
+            && let Some(words) = reader.values(id).ok().and_then(|it| kind.in_words(&it))
+        {
+            let words: String = words.chars().take(SHOWN_LETTERS).collect();
+            captions += &format!("<p><b>{}</b> {}</p>", escape(task.name()), escape(&words));
+        }
         if !candidate.has(id) {
             continue;
         }
@@ -236,7 +247,7 @@ fn figures(
             html += &html::figure(&name, overlay, None, side)?;
         }
     }
-    Ok(html)
+    Ok(html + &captions)
 }
 
 fn dependencies_section(graph: &Graph) -> String {

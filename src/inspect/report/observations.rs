@@ -55,7 +55,7 @@ impl ObservedTask {
     /// How many values have no data or are ignored, and how many values there are.
     pub fn holes(&self) -> (u64, u64) {
         if let Some(&ignored) = self.total.counts.last() {
-            return (ignored, self.total.counts.iter().sum());
+            return (ignored, self.total.counted());
         }
         let valid: u64 = self.total.moments.iter().map(|it| it.count).sum();
         (self.numbers.saturating_sub(valid), self.numbers)
@@ -108,13 +108,17 @@ impl Extract {
             _ => shape.len(),
         };
         let mut picked = None;
-        if !task.is_classification() {
+        if !task.is_classification() && !task.geometry().is_text() {
             let values = task.space().of_values(values)?;
             picked = Some(PickedPixels::of(&values, quota, sample.index() as u64)?);
         }
         Ok(Self {
             shape: shape.iter().copied().take(axes).collect(),
-            numbers: shape.iter().product(),
+            numbers: if task.geometry().is_text() {
+                0
+            } else {
+                shape.iter().product()
+            },
             picked,
         })
     }

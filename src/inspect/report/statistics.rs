@@ -65,6 +65,8 @@ fn task_facts(task: &Task, subset: &Subset, id: TaskId) -> String {
     }
     let unit = if task.geometry().is_list() {
         " rows"
+    } else if task.geometry().is_text() {
+        " bytes"
     } else {
         ""
     };
@@ -114,7 +116,7 @@ fn unit_note(task: &Task) -> Option<String> {
         let ending = if classes.len() == 1 { "" } else { "es" };
         return Some(format!("{} class{ending}", classes.len()));
     }
-    if task.has_labels() {
+    if task.has_labels() || geometry.is_text() {
         return None;
     }
     if is_in_pixels(task) || geometry.is_camera() {
@@ -146,6 +148,9 @@ pub(super) fn statistics_section(observed: &Observations) -> String {
     );
     let whole = observed.whole();
     for (id, task) in whole.view.dataset().graph.tasks.entries() {
+        if task.geometry().is_text() {
+            continue;
+        }
         html += &format!(
             "<h3>{} <small>{}{}, in {}</small></h3>\n",
             escape(task.name()),
@@ -296,7 +301,7 @@ impl ComparedTask<'_> {
     fn class_table(&self, classes: &Classes) -> String {
         let counts_of = |subset: usize| &self.observed(subset).total.counts;
         let totals: Vec<u64> = (0..self.subsets.len())
-            .map(|it| counts_of(it).iter().sum())
+            .map(|it| self.observed(it).total.counted())
             .collect();
         let share = |subset: usize, count: u64| count as f64 / totals[subset].max(1) as f64;
         let mut largest = f64::MIN_POSITIVE;
@@ -327,7 +332,11 @@ impl ComparedTask<'_> {
         }
         let mut head = vec!["class"];
         head.extend(self.subsets.iter().map(Subset::name));
-        head.push("pixels");
+        head.push(if self.task.is_image() {
+            "pixels"
+        } else {
+            "samples"
+        });
         table("classes", &head, rows)
     }
 }

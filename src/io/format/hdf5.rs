@@ -3,6 +3,7 @@
 //! The crate is given bytes and no way to open files, so it cannot follow a link out of the file.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hdf5_reader::error::Error as Hdf5Error;
@@ -12,7 +13,8 @@ use hdf5_reader::messages::dataspace::DataspaceType;
 use hdf5_reader::messages::filter_pipeline::FilterDescription;
 use hdf5_reader::messages::layout::{ChunkIndexing, DataLayout};
 use hdf5_reader::{
-    ByteOrder, Dataset, Datatype, EnumMember, FilterRegistry, Hdf5File, OpenOptions,
+    ByteOrder, Dataset, Datatype, EnumMember, FilterRegistry, H5Type, Hdf5File, OpenOptions,
+    RangeRequestStorage, SliceInfo, SliceInfoElem,
 };
 
 use super::interface::{FileView, check_expansion, required_methods};
@@ -20,8 +22,10 @@ use super::registry::extensions;
 use super::{DecodeOptions, Format, Header};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::source::RangedFile;
 use crate::limits::Limits;
 use crate::runtime::memory::Scratch;
+use crate::runtime::threads;
 use crate::wording;
 
 /// Datasets are listed down to this many groups. Deeper ones can still be named by a key.
@@ -49,7 +53,35 @@ impl Format for Hdf5Format {
 }
 
 fn chosen(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<StoredArray> {
-    let container = Container::open(bytes, options.limits)?;
+    chosen_in(&Container::open(bytes, options.limits)?, options)
+}
+
+/// A dataset that stays in its file, and may be larger than the limit on arrays.
+pub(super) fn in_parts(file: RangedFile, options: &DecodeOptions<'_>) -> Result<StoredArray> {
+    let (len, bound) = (file.len(), options.limits.array());
+    let storage = RangeRequestStorage::new(len, move |start, count| {
+        let range = start..start.saturating_add(count as u64);
+        let bytes = (bound.admit(count as u64, "one chunk")).and_then(|_| file.read(range));
+        Ok(bytes.map_err(std::io::Error::other)?.to_vec())
+    });
+    let open = |it| Hdf5File::from_storage_with_options(Arc::new(storage), it);
+    guarded(|| {
+        let mut container = Container::open_with(open, len, options.limits)?;
+        container.is_read_by_rows = true;
+        chosen_in(&container, options)
+    })
+}
+
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let damaged = |message| {
+        Err(Error::corrupt(format!(
+            "the HDF5 file is damaged ({message})"
+        )))
+    };
+    threads::catching(work).unwrap_or_else(damaged)
+}
+
+fn chosen_in(container: &Container, options: &DecodeOptions<'_>) -> Result<StoredArray> {
     let path = match options.key {
         Some(key) => key.to_owned(),
         None => only_one(container.paths()?)?,
@@ -64,26 +96,40 @@ fn chosen(bytes: Bytes, options: &DecodeOptions<'_>) -> Result<StoredArray> {
 pub(super) struct Container {
     file: Hdf5File,
     file_len: u64,
+    /// Whether the limit on arrays applies only to a row and a chunk.
+    is_read_by_rows: bool,
 }
 
 impl Container {
     pub fn open(bytes: Bytes, limits: &Limits) -> Result<Self> {
-        let file_len = bytes.len() as u64;
+        let len = bytes.len() as u64;
+        Self::open_with(|options| Hdf5File::from_owner(bytes, options), len, limits)
+    }
+
+    fn open_with(
+        open: impl FnOnce(OpenOptions) -> Result<Hdf5File, Hdf5Error>,
+        file_len: u64,
+        limits: &Limits,
+    ) -> Result<Self> {
         let largest_array = limits.array().bytes.try_into().unwrap_or(usize::MAX);
         // Each chunk is read once, so a cache would only hold memory.
         let options = OpenOptions::default()
             .with_chunk_cache_bytes(0)
             .with_filter_registry(filters_with_lzf(largest_array))
             .with_max_chunk_bytes(largest_array)
-            .with_max_object_header_bytes(bytes.len());
-        let file = Hdf5File::from_owner(bytes, options).map_err(explain)?;
+            .with_max_object_header_bytes(largest_array.min(file_len as usize));
+        let file = open(options).map_err(explain)?;
         let declared_len = file.superblock().eof_address;
         if declared_len > file_len {
             return Err(Error::corrupt(format!(
                 "the HDF5 file is cut short: it has {file_len} of its {declared_len} bytes"
             )));
         }
-        Ok(Self { file, file_len })
+        Ok(Self {
+            file,
+            file_len,
+            is_read_by_rows: false,
+        })
     }
 
     /// The paths of all datasets, in alphabetical order.
@@ -118,7 +164,7 @@ impl Container {
     pub fn find(&self, path: &str, limits: &Limits) -> Result<Option<StoredArray>> {
         match self.file.dataset(path) {
             Ok(dataset) => {
-                let stored = StoredArray::new(&self.file, dataset, limits)?;
+                let stored = StoredArray::new(self, dataset, limits)?;
                 // Chunks that were never written take no room.
                 check_expansion(stored.header.shape.iter().product(), self.file_len, limits)?;
                 Ok(Some(stored))
@@ -178,7 +224,12 @@ pub(super) struct StoredArray {
 }
 
 impl StoredArray {
-    fn new(file: &Hdf5File, dataset: Dataset, limits: &Limits) -> Result<Self> {
+    fn new(container: &Container, dataset: Dataset, limits: &Limits) -> Result<Self> {
+        let file = &container.file;
+        let whole = match container.is_read_by_rows {
+            true => &limits.array_bytes(u64::MAX),
+            false => limits,
+        };
         if has_old_layout(file, dataset.address()) {
             let error = unsupported("has the layout of an early HDF5 library (version 2)");
             return Err(error.with_help("save it again with a recent h5py or MATLAB"));
@@ -192,7 +243,7 @@ impl StoredArray {
             .map(|&side| side.try_into().unwrap_or(usize::MAX))
             .collect();
         let stored = Self {
-            byte_len: limits.array_size(&shape, element.dtype.size())?,
+            byte_len: whole.array_size(&shape, element.dtype.size())?,
             header: Header::new(element.dtype, shape),
             byte_order: element.byte_order,
             dataset,
@@ -210,7 +261,35 @@ impl StoredArray {
             let result = self.dataset.read_raw_bytes_into(&mut elements);
             result.map_err(explain)?;
         }
-        let array = self.header.clone().into_array(elements.freeze())?;
+        self.in_our_order(self.header.clone().into_array(elements.freeze())?)
+    }
+
+    pub fn read_row(&self, row: usize) -> Result<Array> {
+        let header = Header::new(self.header.dtype, &self.header.shape[1..]);
+        let range = |start: usize, end: usize| SliceInfoElem::Slice {
+            start: start as u64,
+            end: end as u64,
+            step: 1,
+        };
+        let mut selections = vec![range(row, row + 1)];
+        selections.extend(header.shape.iter().map(|&side| range(0, side)));
+        let slice = SliceInfo { selections };
+        let bytes = guarded(|| match header.dtype.size() {
+            1 => self.raw_slice::<1>(&slice),
+            2 => self.raw_slice::<2>(&slice),
+            4 => self.raw_slice::<4>(&slice),
+            _ => self.raw_slice::<8>(&slice),
+        })?;
+        self.in_our_order(header.into_array(bytes.into())?)
+    }
+
+    fn raw_slice<const BYTES: usize>(&self, slice: &SliceInfo) -> Result<Vec<u8>> {
+        let elements = self.dataset.read_slice::<RawElement<BYTES>>(slice);
+        let elements = Vec::from_iter(elements.map_err(explain)?.iter().map(|it| it.0));
+        Ok(elements.into_flattened())
+    }
+
+    fn in_our_order(&self, array: Array) -> Result<Array> {
         match self.byte_order {
             ByteOrder::LittleEndian => Ok(array),
             ByteOrder::BigEndian => array.byte_swapped(),
@@ -238,7 +317,10 @@ impl StoredArray {
     fn check_layout(&self, layout: &DataLayout, limits: &Limits) -> Result<()> {
         match layout {
             DataLayout::Compact { data } => self.header.check_len(data.len() as u64, limits),
-            DataLayout::Contiguous { size, .. } => self.header.check_len(*size, limits),
+            // Its size has been held to the limit, where that applies.
+            DataLayout::Contiguous { size, .. } => {
+                self.header.check_len(*size, &limits.array_bytes(u64::MAX))
+            }
             DataLayout::Chunked { chunk_indexing, .. } => {
                 let chunk = self.dataset.chunks().unwrap_or_default();
                 if chunk.len() != self.dataset.ndim() || chunk.is_empty() || chunk.contains(&0) {
@@ -269,6 +351,34 @@ impl StoredArray {
             }
         }
         Ok(())
+    }
+}
+
+/// An element as it is stored. The crate reads a slice only as some type, and has none for f16.
+#[derive(Clone)]
+struct RawElement<const BYTES: usize>([u8; BYTES]);
+
+impl<const BYTES: usize> H5Type for RawElement<BYTES> {
+    fn hdf5_type() -> Datatype {
+        Datatype::FixedPoint {
+            size: BYTES as u8,
+            signed: false,
+            byte_order: ByteOrder::LittleEndian,
+        }
+    }
+
+    fn from_bytes(bytes: &[u8], _: &Datatype) -> Result<Self, Hdf5Error> {
+        let short = || Hdf5Error::InvalidData("an element is cut short".to_owned());
+        bytes.first_chunk().copied().map(Self).ok_or_else(short)
+    }
+
+    fn element_size(_: &Datatype) -> usize {
+        BYTES
+    }
+
+    fn decode_vec(raw: &[u8], _: &Datatype, count: usize) -> Option<Result<Vec<Self>, Hdf5Error>> {
+        let elements = raw.as_chunks().0.get(..count)?;
+        Some(Ok(elements.iter().copied().map(Self).collect()))
     }
 }
 
@@ -491,6 +601,12 @@ fn root_cause(mut error: &Hdf5Error) -> &Hdf5Error {
 fn explain(error: Hdf5Error) -> Error {
     const VIRTUAL_LAYOUT: u8 = 3;
     const COMPLEX_CLASS: u8 = 11;
+    // A failed read of a file that is not in memory is no damage.
+    if let Hdf5Error::Io(failure) = root_cause(&error)
+        && let Some(own) = failure.get_ref().and_then(|it| it.downcast_ref::<Error>())
+    {
+        return own.clone();
+    }
     let explained = match root_cause(&error) {
         Hdf5Error::InvalidMagic => Error::corrupt("this is not an HDF5 file"),
         Hdf5Error::UnsupportedLayoutClass(VIRTUAL_LAYOUT) => {

@@ -29,6 +29,7 @@ mod png;
 mod pnm;
 mod reading;
 mod registry;
+mod stack;
 pub(crate) mod tensors;
 pub(crate) mod text;
 #[cfg(feature = "tiff")]
@@ -44,6 +45,10 @@ pub(crate) use pfm::write as write_pfm;
 pub(crate) use picture::{Orientation, Palette, PictureFacts};
 pub(crate) use plain_array::PlainArray;
 pub(crate) use png::write as write_png;
-pub(crate) use reading::{Probed, has_unchecked_parts, keys, probe, read, read_part, whole_area};
-pub(crate) use registry::{BUILT_IN_FORMATS, Formats, Precedence, extension_of};
+pub(crate) use reading::{
+    Probed, has_unchecked_parts, header_in, keys, probe, read, read_part, refuse_lfs_pointer,
+    whole_area,
+};
+pub(crate) use registry::{BUILT_IN_FORMATS, Formats, Precedence, name_for};
+pub(crate) use stack::Stack;
 pub(crate) use writing::{save, write};

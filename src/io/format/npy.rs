@@ -96,7 +96,16 @@ pub(super) fn find_plain_elements(
 ) -> Option<(Header, u64)> {
     let mut buffer = [0; PROBED_BYTES];
     let prefix = contents.read_at(0, &mut buffer)?;
-    let layout = layout(prefix, contents.len, options.limits).ok()?;
+    plain_elements_after(prefix, contents.len, options.limits)
+}
+
+/// The same for a file of `file_len` bytes that starts with `prefix`.
+pub(super) fn plain_elements_after(
+    prefix: &[u8],
+    file_len: u64,
+    limits: &Limits,
+) -> Option<(Header, u64)> {
+    let layout = layout(prefix, file_len, limits).ok()?;
     if layout.fortran || layout.big_endian {
         return None;
     }

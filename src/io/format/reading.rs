@@ -92,6 +92,16 @@ fn header_of(
     header.ok()?
 }
 
+/// The header of the file called `path`, as [`probe`] finds it.
+pub(crate) fn header_in(
+    formats: &Formats,
+    path: &str,
+    bytes: &[u8],
+    options: &DecodeOptions<'_>,
+) -> Option<Header> {
+    probe_bytes(formats.find(path)?.0, bytes, options)
+}
+
 /// All of the image in the file called `path`, if its header tells how large that is.
 pub(crate) fn whole_area(
     formats: &Formats,
@@ -99,8 +109,7 @@ pub(crate) fn whole_area(
     bytes: &[u8],
     options: &DecodeOptions<'_>,
 ) -> Option<Area> {
-    let (registered, _) = formats.find(path)?;
-    let header = probe_bytes(registered, bytes, options)?;
+    let header = header_in(formats, path, bytes, options)?;
     let &[height, width] = header.shape.first_chunk()?;
     Some(Area::whole(height, width))
 }
@@ -180,11 +189,16 @@ fn identify<'a>(
     if bytes.is_empty() && !(options.allows_empty && registered.may_have_empty_files()) {
         return Err(Error::corrupt("the file is empty"));
     }
+    refuse_lfs_pointer(bytes)?;
+    registered.corrected_by(bytes)
+}
+
+pub(crate) fn refuse_lfs_pointer(bytes: &[u8]) -> Result<()> {
     if bytes.starts_with(b"version https://git-lfs") {
         return Err(Error::corrupt("this is a Git LFS pointer, not the data")
             .with_help("run `git lfs pull`"));
     }
-    registered.corrected_by(bytes)
+    Ok(())
 }
 
 fn read_as(registered: Registered<'_>, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {

@@ -292,8 +292,18 @@ impl Registered<'_> {
     }
 }
 
+/// A name for a file that has none, whose extension is that of these contents.
+pub(crate) fn name_for(contents: &[u8]) -> Result<String> {
+    let Some(extension) = extension_of(contents) else {
+        let bytes = crate::wording::counted(contents.len(), "byte");
+        let cause = format!("its {bytes} do not start as a file of any known format does");
+        return Err(Error::new(ErrorKind::Unsupported, cause).with_help("give a PNG, JPEG or npy"));
+    };
+    Ok(format!("file.{extension}"))
+}
+
 /// The extension of a file that starts with these bytes, if they tell its format.
-pub(crate) fn extension_of(bytes: &[u8]) -> Option<&'static str> {
+fn extension_of(bytes: &[u8]) -> Option<&'static str> {
     let mut signatures = SIGNATURES.iter();
     match signatures.find(|(start, ..)| bytes.starts_with(start)) {
         Some(&(.., extension)) => extension,

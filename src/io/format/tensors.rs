@@ -37,7 +37,7 @@ impl<'a> TensorFile<'a> {
                 shape: array.shape(),
             })
             .collect();
-        let layout = FileLayout::new(&entries, note)?;
+        let layout = FileLayout::new(&entries, note.into_iter().collect())?;
         Ok(Self {
             header: layout.header,
             offsets: layout.offsets,
@@ -62,7 +62,7 @@ impl<'a> TensorFile<'a> {
 pub(crate) fn save_tensors(
     path: &Path,
     tensors: &[(&str, &Tensor)],
-    note: Option<(&str, String)>,
+    notes: Vec<(&str, String)>,
 ) -> Result<()> {
     let mut entries = Vec::new();
     for &(name, tensor) in tensors {
@@ -73,7 +73,7 @@ pub(crate) fn save_tensors(
             shape: tensor.dims(),
         });
     }
-    let layout = FileLayout::new(&entries, note)?;
+    let layout = FileLayout::new(&entries, notes)?;
     output::produce(path, |file| {
         let mut writer = PieceWriter::new(file, layout.len);
         writer.write(&layout.header)?;
@@ -131,7 +131,7 @@ struct FileLayout {
 }
 
 impl FileLayout {
-    fn new(entries: &[TensorEntry<'_>], note: Option<(&str, String)>) -> Result<Self> {
+    fn new(entries: &[TensorEntry<'_>], notes: Vec<(&str, String)>) -> Result<Self> {
         // The widest dtypes come first. That aligns every array, as readers that map the file need.
         let mut order: Vec<usize> = (0..entries.len()).collect();
         order.sort_by_key(|&index| Reverse(entries[index].dtype.size()));
@@ -151,7 +151,7 @@ impl FileLayout {
             infos.push((entry.name.to_owned(), info));
         }
 
-        let header = encode_header(infos, note)?;
+        let header = encode_header(infos, notes)?;
         let offsets = starts
             .iter()
             .map(|start| (header.len() + start) as u64)
@@ -166,13 +166,16 @@ impl FileLayout {
     }
 }
 
-fn encode_header(
-    infos: Vec<(String, TensorInfo)>,
-    note: Option<(&str, String)>,
-) -> Result<Vec<u8>> {
-    let notes = note.map(|(key, value)| [(key.to_owned(), value)].into());
-    let metadata = Metadata::new(notes, infos).map_err(Error::config_from)?;
-    let mut json = serde_json::to_vec(&metadata).map_err(Error::config_from)?;
+fn encode_header(infos: Vec<(String, TensorInfo)>, notes: Vec<(&str, String)>) -> Result<Vec<u8>> {
+    let has_notes = !notes.is_empty();
+    let metadata =
+        Metadata::new(has_notes.then(Default::default), infos).map_err(Error::config_from)?;
+    let mut document = serde_json::to_value(&metadata).map_err(Error::config_from)?;
+    // The crate would write them in another order in each run.
+    for (key, value) in notes {
+        document["__metadata__"][key] = value.into();
+    }
+    let mut json = document.to_string().into_bytes();
     // The padding aligns the first array.
     json.resize(json.len().next_multiple_of(size_of::<u64>()), b' ');
     let mut header = (json.len() as u64).to_le_bytes().to_vec();
@@ -233,7 +236,7 @@ mod tests {
 
         let folder = tempfile::tempdir()?;
         let streamed = folder.path().join("streamed");
-        save_tensors(&streamed, &tensors, note())?;
+        save_tensors(&streamed, &tensors, note().into_iter().collect())?;
 
         let mut arrays = Vec::new();
         for (name, tensor) in tensors {

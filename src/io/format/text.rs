@@ -1,4 +1,5 @@
-//! Rows of numbers in `.txt` and `.csv` files, as cameras and poses are often stored.
+//! Rows of numbers in `.txt` and `.csv` files, as cameras and poses are often stored, and in
+//! WebDataset's `.cls`.
 
 use bytes::Bytes;
 
@@ -6,6 +7,8 @@ use super::interface::{FileView, required_methods};
 use super::{DecodeOptions, Format, Header};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::table::delimited::Records;
+use crate::io::table::{DecimalMarks, is_unknown, parse_number};
 use crate::io::text;
 use crate::limits::Limits;
 use crate::wording;
@@ -13,8 +16,8 @@ use crate::wording;
 /// A message quotes no more than this of a word.
 const QUOTED_CHARACTERS: usize = 40;
 
-/// What spreadsheets, R and Python write for a number that is not known, in any letter case.
-const UNKNOWN: [&str; 6] = ["#N/A", "N/A", "NA", "<NA>", "null", "None"];
+/// No more lines than this are taken for a heading and titles.
+const MOST_HEADING_LINES: usize = 8;
 
 /// A line without its comment, and without the spaces around it.
 #[derive(Clone, Copy)]
@@ -29,7 +32,7 @@ struct TextLine<'a> {
 pub(super) struct TextFormat;
 
 impl Format for TextFormat {
-    required_methods!(&["txt", "csv"]);
+    required_methods!(&["txt", "csv", "cls"]);
 
     /// Only decoding can tell.
     fn read_header(&self, _: &FileView<'_>, _: &DecodeOptions<'_>) -> Option<Header> {
@@ -45,9 +48,12 @@ impl Format for TextFormat {
         }
         let mut rows = lines(&text).peekable();
         // Empty rows above the titles take no row's place.
-        let mut from_titles = lines(&text).skip_while(|line| line.is_blank() || line.is_empty_row);
-        if let Some(titles) = from_titles.next().filter(|line| holds_titles(line.text)) {
+        let filled = lines(&text).filter(|line| !line.is_blank() && !line.is_empty_row);
+        let heading = filled.take(MOST_HEADING_LINES);
+        let titles = heading.take_while(|line| holds_titles(line.text)).last();
+        if let Some(titles) = titles {
             while rows.next_if(|line| line.number <= titles.number).is_some() {}
+            refuse_one_column_of_commas(titles, rows.clone())?;
         }
         parse_rows(rows, options)
     }
@@ -60,7 +66,7 @@ impl Format for TextFormat {
 }
 
 /// All lines but those that are only a comment.
-fn lines(text: &str) -> impl Iterator<Item = TextLine<'_>> {
+fn lines(text: &str) -> impl Iterator<Item = TextLine<'_>> + Clone {
     // `str::lines` does not know the lone carriage return that Excel writes on a Mac.
     let all = text
         .lines()
@@ -105,10 +111,6 @@ fn is_spreadsheet_error(word: &str) -> bool {
     is_unknown(word) || has_the_form && !name.contains(char::is_lowercase) && name.len() > 1
 }
 
-fn is_unknown(word: &str) -> bool {
-    UNKNOWN.iter().any(|mark| mark.eq_ignore_ascii_case(word))
-}
-
 /// Later titles may be numbers, as in Virtual KITTI's `frame cameraID r1,1 … 0 0 0 1`. But one
 /// word before numbers is the name of a row, and skipping that row would lose data.
 fn holds_titles(line: &str) -> bool {
@@ -124,6 +126,35 @@ fn holds_titles(line: &str) -> bool {
 fn looks_like_a_number(word: &str) -> bool {
     let unsigned = word.trim_start_matches(['+', '-', '−', '.', '[', '(']);
     unsigned.starts_with(|first: char| first.is_ascii_digit()) || word.parse::<f64>().is_ok()
+}
+
+/// Under a single title, `1,5` is as likely one number as two.
+fn refuse_one_column_of_commas<'a>(
+    titles: TextLine<'_>,
+    rows: impl Iterator<Item = TextLine<'a>>,
+) -> Result<()> {
+    let is_one_number = |line: TextLine<'_>| {
+        !line.text.contains('.') && parse_number(line.text, true).is_some() || line.is_blank()
+    };
+    let (mut has_commas, mut rows) = (false, rows);
+    let are_single = rows.all(|line| {
+        has_commas |= line.text.contains(',');
+        is_one_number(line)
+    });
+    if !(are_single && has_commas) || titles.text.contains(',') {
+        return Ok(());
+    }
+    let cause = "its commas may be decimal marks, or may part two columns under one title";
+    Err(Error::corrupt(cause).with_help("write 1.5 for 1,5, or give each column a title"))
+}
+
+/// What parts the cells of all rows, if commas may be decimal marks.
+fn separator_beside_commas<'a>(mut rows: impl Iterator<Item = TextLine<'a>>) -> Option<u8> {
+    rows.find_map(|line| {
+        let pads_commas = line.text.contains(",\t") || line.text.contains("\t,");
+        let has_tabs = line.text.contains('\t') && line.text.contains(',') && !pads_commas;
+        (line.text.contains(';').then_some(b';')).or(has_tabs.then_some(b'\t'))
+    })
 }
 
 /// What follows `key:` on the one line that starts with it.
@@ -144,9 +175,15 @@ fn line_with_key<'a>(text: &'a str, key: &str) -> Result<TextLine<'a>> {
 }
 
 fn parse_rows<'a>(
-    lines: impl Iterator<Item = TextLine<'a>>,
+    lines: impl Iterator<Item = TextLine<'a>> + Clone,
     options: &DecodeOptions<'_>,
 ) -> Result<Array> {
+    let separator = separator_beside_commas(lines.clone().filter(|line| !line.is_empty_row));
+    let mut parser = RowParser {
+        separator,
+        records: None,
+        marks: Vec::new(),
+    };
     let mut numbers = Vec::new();
     let mut rows = 0;
     let mut columns = 0;
@@ -164,7 +201,7 @@ fn parse_rows<'a>(
             let help = "write nan in its cells to keep its place, or delete it if it is no row";
             return Err(Error::corrupt(cause).with_help(help));
         }
-        let count = line.parse_into(&mut numbers, options.limits)?;
+        let count = parser.parse_into(line, &mut numbers, options.limits)?;
         if rows > 0 && count != columns {
             let cause = format!(
                 "line {} has {count} numbers, but the rows before it have {columns}",
@@ -203,36 +240,6 @@ impl<'a> TextLine<'a> {
         })
     }
 
-    /// A line has one kind of separator: `1,5 2,5` and `1,5;2,5` are not four numbers.
-    fn fields(self) -> Box<dyn Iterator<Item = &'a str> + 'a> {
-        let unquoted = |field: &'a str| {
-            let field = field.trim();
-            let inside = field.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
-            inside.unwrap_or(field)
-        };
-        match [',', ';'].into_iter().find(|&it| self.text.contains(it)) {
-            Some(separator) => Box::new(self.text.split_terminator(separator).map(unquoted)),
-            None => Box::new(self.text.split_whitespace().map(unquoted)),
-        }
-    }
-
-    /// Appends the line's numbers, and tells how many they are.
-    fn parse_into(self, numbers: &mut Vec<f64>, limits: &Limits) -> Result<usize> {
-        let count = self.fields().count();
-        if count == 0 {
-            return Err(self.not_a_number(""));
-        }
-        limits.array_size(&[numbers.len() + count], size_of::<f64>())?;
-        for field in self.fields() {
-            numbers.push(match field.parse() {
-                Ok(number) => number,
-                Err(_) if is_unknown(field) => f64::NAN,
-                Err(_) => return Err(self.not_a_number(field)),
-            });
-        }
-        Ok(count)
-    }
-
     fn not_a_number(self, field: &str) -> Error {
         let number = self.number;
         if field.is_empty() {
@@ -255,5 +262,60 @@ impl<'a> TextLine<'a> {
         };
         let quoted: String = field.chars().take(QUOTED_CHARACTERS).collect();
         Error::corrupt(format!("line {number} has {quoted:?}, which is no number")).with_help(help)
+    }
+}
+
+/// The numbers in the rows of one file.
+struct RowParser<'a> {
+    /// That of all rows, if commas may be decimal marks.
+    separator: Option<u8>,
+    /// It is made when a row first needs it, which one with only spaces does not.
+    records: Option<Records<'a>>,
+    marks: Vec<DecimalMarks>,
+}
+
+impl<'a> RowParser<'a> {
+    /// A line has one kind of separator: `1,5 2,5` is not four numbers.
+    fn cells(&mut self, line: TextLine<'a>) -> Result<Vec<String>> {
+        let comma = line.text.contains(',').then_some(b',');
+        let Some(separator) = self.separator.or(comma) else {
+            let words = line.text.split_whitespace();
+            let unquoted = |word: &'a str| word.strip_prefix('"')?.strip_suffix('"');
+            return Ok(words
+                .map(|it| unquoted(it).unwrap_or(it).to_owned())
+                .collect());
+        };
+        let records = (self.records).get_or_insert_with(|| Records::new("", separator));
+        records.restart(line.text, line.number);
+        let record = records.next_with_blanks().transpose()?;
+        let mut cells = record.map(|record| record.cells).unwrap_or_default();
+        // Some programs end each row with a separator.
+        cells.pop_if(|_| line.text.ends_with(char::from(separator)));
+        Ok(cells)
+    }
+
+    /// Appends the line's numbers, and tells how many they are.
+    fn parse_into(
+        &mut self,
+        line: TextLine<'a>,
+        numbers: &mut Vec<f64>,
+        limits: &Limits,
+    ) -> Result<usize> {
+        let count = match self.separator {
+            Some(separator) => line.text.split_terminator(char::from(separator)).count(),
+            None => (line.text.split_terminator(',').count()).max(words(line.text).count()),
+        };
+        limits.array_size(&[numbers.len() + count], size_of::<f64>())?;
+        let cells = self.cells(line)?;
+        if cells.is_empty() {
+            return Err(line.not_a_number(""));
+        }
+        self.marks.resize(cells.len(), DecimalMarks::default());
+        for (cell, marks) in cells.iter().zip(&mut self.marks) {
+            let number = parse_number(cell, self.separator.is_some());
+            numbers.push(number.ok_or_else(|| line.not_a_number(cell))?);
+            marks.note(cell, line.number)?;
+        }
+        Ok(cells.len())
     }
 }

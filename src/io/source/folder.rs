@@ -140,6 +140,10 @@ impl FileTree for FolderTree {
         self.with_file(file.path, |open| open.read(range))
     }
 
+    fn size(&self, path: &str) -> Result<u64> {
+        self.with_file(path, |open| Ok(open.len()))
+    }
+
     fn open_local(&self, file: TreeFile<'_>, bound: Bound) -> Result<Option<OpenFile>> {
         self.with_file(file.path, |open| {
             bound.admit(open.len(), "the file")?;

@@ -3,8 +3,10 @@
 
 mod archive;
 mod folder;
+mod glob;
 mod open_file;
 mod own;
+mod ranged;
 #[cfg(feature = "s3")]
 mod s3;
 
@@ -12,10 +14,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use archive::{is_archive, with_archives};
 use bytes::Bytes;
+pub(crate) use glob::{Glob, extension_start, with_stars};
 pub(crate) use open_file::{FileVersion, OpenFile};
 pub use own::DataSource;
 pub(crate) use own::OwnSource;
+pub(crate) use ranged::RangedFile;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
@@ -52,6 +57,19 @@ pub(crate) trait FileTree: Send + Sync {
 
     /// Exactly these bytes. A file that ends before them is corrupt.
     fn read_range(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes>;
+
+    /// As `read_range`, in one request, which fails if the file no longer has its stamp.
+    fn read_unchanged(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes> {
+        self.read_range(file, range)
+    }
+
+    /// The length of a file.
+    fn size(&self, path: &str) -> Result<u64>;
+
+    /// The paths of the archives that it shows as folders.
+    fn archives(&self) -> Vec<&str> {
+        Vec::new()
+    }
 
     /// Opens a file that is within `bound`, to read several parts of it. A tree that is not
     /// local gives `None`, because each part would cost a round trip.
@@ -148,6 +166,25 @@ pub(crate) fn below_root(path: &str) -> Result<String> {
     Ok(parts.join("/"))
 }
 
+/// The path below the root that `written` stands for in the file at `path`, unless it leaves the
+/// root.
+pub(crate) fn beside(path: &str, written: &str) -> Option<String> {
+    let first = written.split(['/', '\\']).next()?;
+    if first.is_empty() || first.ends_with(':') {
+        return None;
+    }
+    let mut parts: Vec<&str> = path.split('/').collect();
+    parts.pop();
+    for part in written.split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            name => parts.push(name),
+        }
+    }
+    (!parts.is_empty()).then(|| parts.join("/"))
+}
+
 /// Whether a name is hidden, or is one that file managers and archivers leave behind.
 pub(crate) fn is_ignored_name(name: &str) -> bool {
     name.starts_with('.') || name == "__MACOSX" || name.eq_ignore_ascii_case("Thumbs.db")
@@ -165,6 +202,11 @@ pub(crate) fn is_below(folder: &str, path: &str) -> bool {
 
 fn name_is_not_utf8() -> Error {
     Error::new(ErrorKind::Unsupported, "the name is not UTF-8").with_help("rename the file")
+}
+
+fn changed() -> Error {
+    Error::new(ErrorKind::Io, "the file has changed since it was opened")
+        .with_help("open the dataset again")
 }
 
 fn cut_short(needed: u64) -> Error {

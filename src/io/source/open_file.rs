@@ -1,4 +1,4 @@
-//! A local file that is open for reading, or a part of one, and telling that it has not changed.
+//! A file that is open for reading, or a part of one, and telling that it has not changed.
 //!
 //! Files are read, never mapped: a mapped file that shrinks would end the process with a bus error.
 
@@ -13,6 +13,7 @@ use bytes::Bytes;
 use rawzip::ReaderAt;
 
 use super::cut_short;
+use super::ranged::ReadAhead;
 use crate::error::{Error, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -20,7 +21,7 @@ use crate::runtime::memory::Scratch;
 
 /// Its errors do not name the file.
 pub(crate) struct OpenFile {
-    file: Arc<fs::File>,
+    file: Backing,
     /// Where this part starts in the file.
     start: u64,
     len: u64,
@@ -28,7 +29,32 @@ pub(crate) struct OpenFile {
     checksum: Option<u32>,
 }
 
+#[derive(Clone)]
+enum Backing {
+    Disk(Arc<fs::File>),
+    Requests(Arc<ReadAhead>),
+}
+
+impl Backing {
+    fn metadata(&self) -> io::Result<Metadata> {
+        match self {
+            Self::Disk(file) => file.metadata(),
+            Self::Requests(_) => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+}
+
 impl OpenFile {
+    /// A file of `len` bytes that lies on no disk of this machine.
+    pub(super) fn of_requests(requests: Arc<ReadAhead>, len: u64) -> Self {
+        Self {
+            file: Backing::Requests(requests),
+            start: 0,
+            len,
+            checksum: None,
+        }
+    }
+
     pub(super) fn open(path: &Path) -> Result<Self> {
         // Opening a named pipe would wait for a writer for ever.
         if !fs::metadata(path)?.is_file() {
@@ -38,7 +64,7 @@ impl OpenFile {
         // The length is asked for again, as another file may have taken the name in between.
         let len = file.metadata()?.len();
         Ok(Self {
-            file: Arc::new(file),
+            file: Backing::Disk(Arc::new(file)),
             start: 0,
             len,
             checksum: None,
@@ -106,6 +132,9 @@ impl OpenFile {
         if range.end > self.len {
             return Err(cut_short(range.end));
         }
+        if let Backing::Requests(requests) = &self.file {
+            return requests.read(self.start + range.start..self.start + range.end);
+        }
         let len = (range.end - range.start) as usize;
         let mut buffer = Scratch::for_file(len, self.start + range.start)?;
         match self.read_exact_at(&mut buffer, range.start) {
@@ -127,11 +156,16 @@ impl ReaderAt for OpenFile {
         if len == 0 {
             return Ok(0);
         }
+        let Backing::Disk(file) = &self.file else {
+            let bytes = self.read(offset..offset + len as u64);
+            buffer[..len].copy_from_slice(&bytes.map_err(io::Error::other)?);
+            return Ok(len);
+        };
         loop {
             #[cfg(unix)]
-            let read = FileExt::read_at(&*self.file, &mut buffer[..len], self.start + offset);
+            let read = FileExt::read_at(&**file, &mut buffer[..len], self.start + offset);
             #[cfg(windows)]
-            let read = self.file.seek_read(&mut buffer[..len], self.start + offset);
+            let read = file.seek_read(&mut buffer[..len], self.start + offset);
             match read {
                 // A signal may interrupt a read from a network disk, which is no fault of the file.
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

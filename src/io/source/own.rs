@@ -70,16 +70,8 @@ impl OwnSource {
         })
     }
 
-    fn len(&self, path: &str) -> Result<u64> {
-        self.lengths.get(path).copied().ok_or_else(|| {
-            Error::new(ErrorKind::Missing, "the source has no such file")
-                .in_file(self.locate(path))
-                .with_help("check the path")
-        })
-    }
-
     fn fetch(&self, path: &str, range: Range<u64>) -> Result<Bytes> {
-        if range.end > self.len(path)? {
+        if range.end > self.size(path)? {
             return Err(cut_short(range.end));
         }
         let wanted = range.end - range.start;
@@ -116,7 +108,7 @@ impl FileTree for OwnSource {
     }
 
     fn read(&self, file: TreeFile<'_>, bound: Bound) -> Result<Bytes> {
-        let len = self.len(file.path)?;
+        let len = self.size(file.path)?;
         let admitted = bound.admit(len, "the file");
         admitted.map_err(|error| error.in_file(self.locate(file.path)))?;
         self.read_range(file, 0..len)
@@ -127,8 +119,16 @@ impl FileTree for OwnSource {
             .map_err(|error| error.in_file(self.locate(file.path)))
     }
 
+    fn size(&self, path: &str) -> Result<u64> {
+        self.lengths.get(path).copied().ok_or_else(|| {
+            Error::new(ErrorKind::Missing, "the source has no such file")
+                .in_file(self.locate(path))
+                .with_help("check the path")
+        })
+    }
+
     fn stamp(&self, path: &str) -> Result<u64> {
-        let len = self.len(path)?;
+        let len = self.size(path)?;
         Ok(Digest::default().text(&self.version).number(len).finish())
     }
 

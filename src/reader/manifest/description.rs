@@ -1,12 +1,15 @@
 //! What a manifest or a builder says about a dataset.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::dataset::statistics::Statistics;
-use crate::dataset::{ClipSettings, Missing, SplitSelection};
+use crate::dataset::statistics::{Cache, Statistics};
+use crate::dataset::{ClipSettings, DatasetRoot, Missing, SplitSelection};
 use crate::error::{Error, Result};
+use crate::io::source::{FileTree, with_archives};
+use crate::runtime::threads::Workers;
 use crate::task::{Frames, Holes, Normalization, Task};
 use crate::transform::Step;
 
@@ -53,6 +56,9 @@ impl Split {
     ///
     /// A line is an id, an id with a known extension, or a path that ends in the path of one of the
     /// sample's files. If it is none of these, its first column is tried.
+    ///
+    /// It may also be one of a task's [tables](crate::Task::with_table), whose rows name the
+    /// samples.
     pub fn file(path: impl Into<String>) -> Self {
         Self::new(SplitSelection::File(path.into()))
     }
@@ -82,6 +88,8 @@ impl Split {
 #[derive(Clone, Default)]
 pub(crate) struct Description {
     pub tasks: Vec<Task>,
+    /// The patterns of the tars and zips that are seen as folders.
+    pub archives: Option<Vec<String>>,
     pub normalization: Option<Normalization>,
     pub holes: Option<Holes>,
     pub missing: Option<Missing>,
@@ -131,9 +139,27 @@ impl Description {
         self.normalization = other.normalization.or(self.normalization);
         self.clips = other.clips.or(&self.clips);
         self.missing = other.missing.or(self.missing);
+        self.archives = other.archives.or(self.archives);
         self.holes = other.holes.or(self.holes);
         self.statistics_from = other.statistics_from.or(self.statistics_from);
         self
+    }
+
+    /// The root of a dataset of files, with its archives as folders.
+    pub fn root_in(
+        &self,
+        source: &Arc<dyn FileTree>,
+        workers: &Workers,
+        cache: Option<&Cache>,
+    ) -> Result<DatasetRoot> {
+        let patterns = self.archives.as_deref().unwrap_or_default();
+        let cache = cache.map(Cache::folder);
+        Ok(DatasetRoot {
+            tree: with_archives(source, patterns, self.is_unlabelled, workers, cache)?,
+            pack: None,
+            function: None,
+            workers: workers.clone(),
+        })
     }
 
     /// Adds a task. The manifest may still describe one of that name which was removed, and a pack

@@ -28,6 +28,7 @@ use crate::io::source::{self, FileTree, TreeFile};
 use crate::io::text;
 use crate::io::version::StoredFormat;
 use crate::limits::Limits;
+use crate::runtime::threads::Workers;
 use crate::task::Task;
 use crate::transform::{Pipeline, Step};
 
@@ -125,6 +126,7 @@ impl Parser<'_> {
             let task = task.map_err(|error| error.in_task(&name))?;
             description.tasks.push(task);
         }
+        description.archives = keys.list("archives")?;
         description.normalization = keys.optional("normalization")?;
         description.statistics_from = keys.optional("statistics_from")?;
         description.holes = keys.optional("holes")?;
@@ -208,7 +210,12 @@ pub(crate) struct Coverage {
 
 impl Coverage {
     /// Compares a manifest of built-in kinds and formats with the files of `source`.
-    pub fn of(manifest: &Value, source: &Arc<dyn FileTree>, limits: Limits) -> Result<Self> {
+    pub fn of(
+        manifest: &Value,
+        source: &Arc<dyn FileTree>,
+        workers: &Workers,
+        limits: Limits,
+    ) -> Result<Self> {
         let registry = Registry::new();
         let parser = Parser {
             source: &**source,
@@ -218,9 +225,7 @@ impl Coverage {
         let description = parser.describe(manifest)?;
         let mut faults = Vec::new();
         let dataset = Dataset::open(
-            source.clone(),
-            None,
-            None,
+            description.root_in(source, workers, None)?,
             &description.tasks,
             limits,
             registry.formats(),
@@ -302,6 +307,12 @@ mod tests {
                      "files": "poses.txt", "rows": true, "view": "left"},
             "action": {"kind": "vector", "channels": 2, "value": [1, null]},
         });
+        let rows = json!({
+            "pet": {"kind": "label", "classes": ["cat", "dog"], "from_folder": true},
+            "tags": {"kind": "label", "classes": 3, "multiple": true, "separator": "|",
+                     "ignore": [9, "n"], "table": "*.csv", "column": [1, 2, 3], "titles": true},
+            "caption": {"kind": "text", "table": "a.jsonl", "column": "text", "id_column": 0},
+        });
         let derived = json!({
             "coarse": {"kind": "remap", "from": ["labels"], "colors": [[9, 9, 9]],
                        "classes": {"any": ["road", "1"]}, "rest": "any", "one_hot": true},
@@ -314,7 +325,7 @@ mod tests {
             "planar": {"kind": "depth_from_distance", "from": ["depth", "camera"]},
             "points": {"kind": "points", "from": ["depth", "camera", "pose"]},
         });
-        for (name, entry) in [&stored, &derived].into_iter().flat_map(entries) {
+        for (name, entry) in [&stored, &rows, &derived].into_iter().flat_map(entries) {
             tasks[name] = entry.clone();
         }
         tasks

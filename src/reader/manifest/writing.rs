@@ -93,6 +93,11 @@ pub(crate) fn written_steps(steps: &[Step]) -> Option<Value> {
 
 /// Sets the keys of a manifest that hold for all its tasks and splits, apart from the steps.
 pub(crate) fn write_defaults(description: &Description, manifest: &mut Value) {
+    match description.archives.as_deref() {
+        Some([only]) => manifest["archives"] = json!(only),
+        Some(several) => manifest["archives"] = json!(several),
+        None => {}
+    }
     if let Some(normalization) = description.normalization {
         manifest["normalization"] = json!(normalization);
     }

@@ -110,6 +110,23 @@ pub(crate) fn list(values: &Values) -> Result<Array> {
     picture_of_lines(lines)
 }
 
+/// The start of a text, on lines that break between its words.
+pub(crate) fn paragraph(text: &str) -> Result<Array> {
+    const ROOM: usize = MOST_COLUMNS * NUMBER_LETTERS;
+    let mut lines = vec![String::new()];
+    for word in text.split_whitespace() {
+        let is_last = lines.len() == MOST_ROWS;
+        match lines.last_mut() {
+            Some(line) if line.is_empty() => *line += word,
+            Some(line) if is_last || line.chars().count() + word.chars().count() < ROOM => {
+                line.extend([" ", word]);
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    picture_of_lines(lines.iter().map(|it| shortened_line(it, ROOM)).collect())
+}
+
 fn picture_of_lines(lines: Vec<String>) -> Result<Array> {
     const MARGIN: u32 = 8;
 

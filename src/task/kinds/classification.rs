@@ -31,13 +31,6 @@ pub struct Classification {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "give a count or a list of names")]
-enum CountOrNames {
-    Count(usize),
-    Names(Vec<String>),
-}
-
-#[derive(Deserialize)]
 #[serde(
     untagged,
     expecting = "give a whole number, or a list of whole numbers and [r, g, b] colours"
@@ -128,11 +121,7 @@ impl Classification {
 
 impl FromKeys for Classification {
     fn from_keys(name: &str, keys: &mut Keys) -> Result<Self> {
-        let classes = match keys.required("classes")? {
-            CountOrNames::Count(count) => Classes::from(count),
-            CountOrNames::Names(names) => Classes::from(names),
-        };
-        let mut task = Self::new(name, classes)
+        let mut task = Self::new(name, Classes::from_keys(keys)?)
             .offset(keys.optional("offset")?.unwrap_or(0))
             .format(LabelFormat::from_keys(keys)?);
         for ignored in keys.list("ignore")?.unwrap_or_default() {
@@ -229,13 +218,11 @@ impl Representation for Classification {
             colors,
             palette,
         } = &self.rules;
-        let names = self.classes.names();
-        let is_counted = names == Classes::from(names.len()).names();
         let mut ignored: Vec<Value> = ignore.iter().map(|label| json!(label)).collect();
         ignored.extend(ignore_colors.iter().map(|color| json!(color)));
         let keys = json!({
             "kind": "classification",
-            "classes": if is_counted { json!(names.len()) } else { json!(names) },
+            "classes": self.classes.to_json(),
             "colors": (!colors.is_empty()).then_some(colors),
             "palette": palette,
             "map": map,

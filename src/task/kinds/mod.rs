@@ -11,6 +11,7 @@ mod flow;
 mod hsv;
 mod ids;
 mod intrinsics;
+mod label;
 mod normals;
 mod normals_from_depth;
 mod npz;
@@ -18,6 +19,7 @@ mod points;
 mod pose;
 mod remap;
 mod rgb;
+mod text;
 mod vector;
 mod vote;
 
@@ -34,6 +36,7 @@ pub use flow::Flow;
 pub use hsv::Hsv;
 pub use ids::Ids;
 pub use intrinsics::Intrinsics;
+pub use label::Label;
 pub use normals::Normals;
 pub use normals_from_depth::NormalsFromDepth;
 pub use npz::Npz;
@@ -41,6 +44,7 @@ pub use points::Points;
 pub use pose::Pose;
 pub use remap::Remap;
 pub use rgb::Rgb;
+pub use text::Text;
 pub use vector::Vector;
 pub use vote::Vote;
 
@@ -74,6 +78,8 @@ pub(crate) const BUILT_IN: &[(&str, Build)] = &[
     ("intrinsics", build::<Intrinsics>),
     ("pose", build::<Pose>),
     ("vector", build::<Vector>),
+    ("label", build::<Label>),
+    ("text", build::<Text>),
     ("remap", build::<Remap>),
     ("vote", build::<Vote>),
     ("hsv", build::<Hsv>),
@@ -121,7 +127,7 @@ impl InputRole {
             }
             Self::Camera => geometry.is_camera(),
             Self::Pose => geometry.is_pose(),
-            Self::Vector => geometry.is_fixed(),
+            Self::Vector => geometry.is_fixed() && input.classes().is_none(),
         }
     }
 
@@ -148,9 +154,12 @@ fn check_inputs(inputs: &[&dyn Representation], roles: &[InputRole]) -> Result<(
 
 /// The classes of a dependency that must have some.
 fn classes_of(input: &dyn Representation) -> Result<&Classes> {
-    input.classes().ok_or_else(|| {
-        Error::config(format!("it needs labels, but depends on {input}"))
-            .with_help("check \"from\"")
+    let classes = input.classes().filter(|_| input.geometry().is_image());
+    classes.ok_or_else(|| {
+        Error::config(format!(
+            "it needs an image of labels, but depends on {input}"
+        ))
+        .with_help("check \"from\"")
     })
 }
 

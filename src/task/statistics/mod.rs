@@ -71,12 +71,13 @@ impl TaskStatistics {
         &self.std
     }
 
-    /// How many pixels each class has.
+    /// How many pixels each class has, or how many samples for a [`Label`](crate::Label).
     pub fn class_counts(&self) -> &[u64] {
         &self.class_counts
     }
 
-    /// For each class, how many pixels the images that contain it have in all.
+    /// For each class, how many pixels the images that contain it have in all. For a
+    /// [`Label`](crate::Label), each is the number of all samples.
     pub fn image_pixels(&self) -> &[u64] {
         &self.image_pixels
     }
@@ -90,7 +91,9 @@ impl TaskStatistics {
     ///
     /// Both must be complete, and of the same channels or classes.
     pub fn merge(&self, other: &Self) -> Result<Self> {
-        let merged = if self.count.is_empty() && other.count.is_empty() {
+        let merged = if [self, other] == [&Self::default(); 2] {
+            Some(Self::default())
+        } else if self.count.is_empty() && other.count.is_empty() {
             self.merge_classes(other)
         } else {
             self.merge_channels(other)

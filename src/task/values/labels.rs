@@ -10,6 +10,9 @@ use crate::runtime::simd::vectorized;
 use crate::task::{Classes, Fingerprint, LabelFormat, PaletteLabels};
 use crate::wording;
 
+/// The stored index of a sample that has no class.
+pub(crate) const NO_LABEL: i64 = -1;
+
 const BLACK: [u8; 3] = [0; 3];
 
 /// Ids run from 0 up to the label that means ignored.
@@ -86,6 +89,33 @@ impl LabelRules {
                 Err(Error::shape(cause).with_help(help))
             }
         }
+    }
+
+    /// The label of a whole sample: an index, or the highest of its scores. If the classes are
+    /// soft, it is a 0 or 1 for each.
+    pub fn decode_of_sample(&self, stored: &Array, classes: &Classes) -> Result<Values> {
+        let count = classes.len();
+        let are_several = classes.format() != LabelFormat::Indices;
+        let class = match stored.len() {
+            len if len == count && are_several => return flags_of_sample(stored),
+            1 if !are_several => match stored.to_vec::<f64>()?[0] {
+                number if number == NO_LABEL as f64 => IGNORED,
+                number => self.class_of_number(number, count).map_err(|error| {
+                    error.with_help("give a class's index from 0, or add the number to \"ignore\"")
+                })?,
+            },
+            len if len == count => best_class(&stored.to_vec()?),
+            _ => {
+                let shape = wording::shape(stored.shape());
+                let help = match are_several {
+                    true => "give a 0 or 1 for each class",
+                    false => "give one index; labels for each pixel are a \"classification\"",
+                };
+                let cause = format!("the shape {shape} does not fit a label of {count} classes");
+                return Err(Error::shape(cause).with_help(help));
+            }
+        };
+        Ok(Values::labels(Array::new(vec![class], [])?, count))
     }
 
     pub fn fingerprint(&self) -> Fingerprint {
@@ -305,6 +335,17 @@ impl LabelRules {
         };
         Array::new(labels, values.shape())?.cast(dtype, Overflow::Wrap)
     }
+}
+
+fn flags_of_sample(stored: &Array) -> Result<Values> {
+    let flags = stored.to_vec::<f32>()?;
+    if let Some(other) = flags.iter().find(|&&flag| flag != 0.0 && flag != 1.0) {
+        let cause = format!("it has {other} for a class, and not 0 or 1");
+        let help =
+            "write 0 or 1; the kind \"vector\" takes any numbers, with a \"scale\" if need be";
+        return Err(Error::new(ErrorKind::Label, cause).with_help(help));
+    }
+    Ok(Values::scores(Array::new(flags, [stored.len()])?))
 }
 
 /// Whether each byte is among `labels`.

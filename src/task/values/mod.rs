@@ -132,7 +132,7 @@ impl Values {
         match &self.interpretation {
             Interpretation::Numbers(numbers) => numbers.channels.max(1),
             Interpretation::Labels { .. } => 1,
-            Interpretation::Scores => self.shape()[2],
+            Interpretation::Scores => self.shape()[self.shape().len() - 1],
         }
     }
 

@@ -39,8 +39,8 @@ impl Normalize {
     }
 
     pub(crate) fn scaling(&self, task: &Task) -> Result<Scaling> {
-        if task.has_labels() {
-            return Err(Error::config("labels are never normalized")
+        if task.has_labels() || task.geometry().is_text() {
+            return Err(Error::config("labels and text are never normalized")
                 .with_help("remove the task from \"keys\""));
         }
         if task.geometry().is_pose() {

@@ -150,10 +150,13 @@ impl Transform for RandomCrop {
     }
 
     fn validate_read(&self, task: &dyn Representation) -> Result<()> {
-        if task.classes().is_some() {
+        if task.classes().is_some() && task.geometry().is_image() {
             return Ok(());
         }
-        let cause = format!("\"by\" names {:?}, which has no classes", task.name());
+        let cause = format!(
+            "\"by\" names {:?}, which has no classes for its pixels",
+            task.name()
+        );
         Err(Error::config(cause).with_help("name a label task"))
     }
 

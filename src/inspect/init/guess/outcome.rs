@@ -53,6 +53,13 @@ pub(in crate::inspect::init) enum Kind {
         channels: usize,
     },
     Vector,
+    Label {
+        /// A count or a list of names.
+        classes: Value,
+        multiple: Option<bool>,
+        ignore: Option<Value>,
+    },
+    Text,
 }
 
 /// How a task's classes are stored.
@@ -75,7 +82,7 @@ pub(in crate::inspect::init) enum Ignored {
 }
 
 impl Guess {
-    pub(super) fn new(kind: Kind) -> Self {
+    pub fn new(kind: Kind) -> Self {
         Self {
             kind,
             spec: TaskSpec::default(),

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::zip::ZipEntry;
+use super::contents::MemberContents;
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::format::checksummed::ChecksummedFile;
 use crate::io::source::{is_below, is_ignored_file, name_is_not_utf8};
 
 /// A longer chain of links is taken for a loop.
@@ -21,13 +22,6 @@ pub(super) enum MemberKind {
     Link(Option<Box<str>>),
     /// Why it cannot be read.
     Faulty(Error),
-}
-
-/// Where a file's bytes are.
-pub(super) enum MemberContents {
-    #[cfg_attr(not(feature = "tar"), allow(dead_code))]
-    Plain(Range<u64>),
-    Zipped(ZipEntry),
 }
 
 impl ArchiveMember {
@@ -75,10 +69,15 @@ pub(super) fn resolve_path(folder: &str, path: &str) -> Option<Box<str>> {
     Some(parts.join("/").into())
 }
 
+/// A member takes 40 bytes and its path.
+#[derive(Default)]
 pub(super) struct Members {
-    /// Sorted by path.
-    members: Vec<ArchiveMember>,
-    /// The one folder that holds all but ignored files, if there is one.
+    /// All paths in their order, end to end.
+    paths: String,
+    ends: Vec<u64>,
+    /// One for each path. Links have been followed.
+    contents: Vec<Result<MemberContents>>,
+    /// The folder that stands for the root, if any does.
     top_folder: Option<String>,
 }
 
@@ -88,10 +87,80 @@ impl Members {
         members.reverse();
         members.sort_by(|a, b| a.path.cmp(&b.path));
         members.dedup_by(|a, b| a.path == b.path);
-        Self {
-            top_folder: top_folder_of(&members),
-            members,
+        let mut ends = Vec::with_capacity(members.len());
+        let mut paths = String::new();
+        for member in &members {
+            paths.push_str(&member.path);
+            ends.push(paths.len() as u64);
         }
+        paths.shrink_to_fit();
+        Self {
+            paths,
+            ends,
+            contents: (members.iter().map(|it| follow_links(&members, it))).collect(),
+            top_folder: None,
+        }
+    }
+
+    /// Takes the one folder that holds all but ignored files, if there is one, for the root.
+    pub fn inside_top_folder(mut self) -> Self {
+        let paths = (0..self.ends.len()).map(|index| self.path(index));
+        let mut paths = paths.filter(|path| !is_ignored_file(path));
+        let top = paths.next().and_then(|path| Some(path.split_once('/')?.0));
+        let top = top.filter(|top| paths.all(|path| is_below(top, path)));
+        self.top_folder = top.map(str::to_owned);
+        self
+    }
+
+    /// What a cache keeps of them, unless one cannot be read.
+    pub fn to_file(&self) -> Option<ChecksummedFile> {
+        let words = self
+            .contents
+            .iter()
+            .map(|it| Some(it.as_ref().ok()?.to_words()));
+        let words: Vec<[u64; 4]> = words.collect::<Option<_>>()?;
+        let mut file = ChecksummedFile::default();
+        file.put("paths", self.paths.clone().into_bytes()).ok()?;
+        file.put("ends", self.ends.clone()).ok()?;
+        file.put("contents", words.into_flattened()).ok()?;
+        Some(file)
+    }
+
+    pub fn from_file(file: &ChecksummedFile) -> Option<Self> {
+        let paths = String::from_utf8(file.get("paths").ok()?).ok()?;
+        let ends: Vec<u64> = file.get("ends").ok()?;
+        let mut contents = Vec::with_capacity(ends.len());
+        for &words in file.get::<u64>("contents").ok()?.as_chunks().0 {
+            contents.push(Ok(MemberContents::from_words(words)?));
+        }
+        let is_sound = contents.len() == ends.len()
+            && ends.is_sorted()
+            && ends.iter().all(|&end| paths.is_char_boundary(end as usize));
+        is_sound.then_some(Self {
+            paths,
+            ends,
+            contents,
+            top_folder: None,
+        })
+    }
+
+    fn path(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.paths[start as usize..self.ends[index] as usize]
+    }
+
+    /// How many members come first whose paths pass `is_before`.
+    fn count_while(&self, is_before: impl Fn(&str) -> bool) -> usize {
+        let mut open = 0..self.ends.len();
+        while !open.is_empty() {
+            let middle = open.start.midpoint(open.end);
+            if is_before(self.path(middle)) {
+                open.start = middle + 1;
+            } else {
+                open.end = middle;
+            }
+        }
+        open.start
     }
 
     /// The path in the archive of a `path` below the dataset's root.
@@ -114,16 +183,16 @@ impl Members {
         }
     }
 
-    pub fn contents_of(&self, path: &str) -> Result<&MemberContents> {
-        let Some(member) = self.find(&self.full_path(path)) else {
+    pub fn contents_of(&self, path: &str) -> Result<MemberContents> {
+        let Some(index) = self.find(&self.full_path(path)) else {
             let cause = "the archive has no such file";
             return Err(Error::new(ErrorKind::Missing, cause).with_help("check the path"));
         };
-        self.follow_links(member)
+        self.contents[index].clone()
     }
 
     /// Each file below `folder` that is not ignored, with a path that starts with `folder`.
-    pub fn below(&self, folder: &str) -> impl Iterator<Item = (&str, Result<&MemberContents>)> {
+    pub fn below(&self, folder: &str) -> impl Iterator<Item = (&str, &Result<MemberContents>)> {
         let full_folder = self.full_path(folder);
         let inner_start = if full_folder.is_empty() {
             0
@@ -134,60 +203,52 @@ impl Members {
             "" => inner_start,
             _ => full_folder.len() - folder.len(),
         };
-        self.in_folder(&full_folder)
-            .iter()
-            .filter(move |member| !is_ignored_file(&member.path[inner_start..]))
-            .map(move |member| (&member.path[path_start..], self.follow_links(member)))
+        let members = self.in_folder(&full_folder);
+        members
+            .map(|index| (self.path(index), &self.contents[index]))
+            .filter(move |(path, _)| !is_ignored_file(&path[inner_start..]))
+            .map(move |(path, contents)| (&path[path_start..], contents))
     }
 
     fn holds(&self, full_path: &str) -> bool {
         self.find(full_path).is_some() || !self.in_folder(full_path).is_empty()
     }
 
-    fn find(&self, full_path: &str) -> Option<&ArchiveMember> {
-        let found = self
-            .members
-            .binary_search_by(|member| (*member.path).cmp(full_path));
-        Some(&self.members[found.ok()?])
+    fn find(&self, full_path: &str) -> Option<usize> {
+        let index = self.count_while(|path| path < full_path);
+        (index < self.ends.len() && self.path(index) == full_path).then_some(index)
     }
 
-    fn in_folder(&self, full_folder: &str) -> &[ArchiveMember] {
+    fn in_folder(&self, full_folder: &str) -> Range<usize> {
         if full_folder.is_empty() {
-            return &self.members;
+            return 0..self.ends.len();
         }
         let prefix = format!("{full_folder}/");
-        let start = self
-            .members
-            .partition_point(|member| *member.path < *prefix);
-        let rest = &self.members[start..];
-        &rest[..rest.partition_point(|member| member.path.starts_with(&prefix))]
-    }
-
-    fn follow_links<'a>(&'a self, mut member: &'a ArchiveMember) -> Result<&'a MemberContents> {
-        for _ in 0..MOST_LINKS {
-            let target = match &member.kind {
-                MemberKind::File(contents) => return Ok(contents),
-                MemberKind::Faulty(fault) => return Err(fault.clone()),
-                MemberKind::Link(target) => target.as_deref().and_then(|target| self.find(target)),
-            };
-            match target {
-                Some(target) => member = target,
-                None => break,
-            }
-        }
-        let cause = "this is a link, and it does not lead to a file in the archive";
-        Err(Error::new(ErrorKind::Unsupported, cause)
-            .with_help("make the archive again with links followed, as by `tar --dereference`"))
+        let is_before = |path: &str| *path < *prefix;
+        let end = self.count_while(|path| is_before(path) || path.starts_with(&prefix));
+        self.count_while(is_before)..end
     }
 }
 
-fn top_folder_of(members: &[ArchiveMember]) -> Option<String> {
-    let paths = members.iter().map(|member| &*member.path);
-    let mut paths = paths.filter(|path| !is_ignored_file(path));
-    let (top, _) = paths.next()?.split_once('/')?;
-    paths
-        .all(|path| is_below(top, path))
-        .then(|| top.to_owned())
+/// `all` are sorted by their paths.
+fn follow_links<'a>(
+    all: &'a [ArchiveMember],
+    mut member: &'a ArchiveMember,
+) -> Result<MemberContents> {
+    for _ in 0..MOST_LINKS {
+        let target = match &member.kind {
+            MemberKind::File(contents) => return Ok(*contents),
+            MemberKind::Faulty(fault) => return Err(fault.clone()),
+            MemberKind::Link(target) => target.as_ref(),
+        };
+        match target.map(|target| all.binary_search_by(|it| it.path.cmp(target))) {
+            Some(Ok(index)) => member = &all[index],
+            _ => break,
+        }
+    }
+    let cause = "this is a link, and it does not lead to a file in the archive";
+    Err(Error::new(ErrorKind::Unsupported, cause)
+        .with_help("make the archive again with links followed, as by `tar --dereference`"))
 }
 
 pub(super) fn damaged(cause: impl std::fmt::Display) -> Error {

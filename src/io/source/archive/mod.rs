@@ -1,7 +1,9 @@
-//! A zip or tar file as a dataset's root, read in place.
+//! Zip and tar files, read in place: one as a dataset's root, or many as `folders` below it.
 //!
-//! Its paths are only ever looked up in a table, so none of them reaches the file system.
+//! Their paths are only ever looked up in a table, so none of them reaches the file system.
 
+mod contents;
+mod folders;
 mod members;
 #[cfg(feature = "tar")]
 mod tar;
@@ -12,15 +14,15 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use members::{MemberContents, Members};
+use contents::{LOCAL_HEADER_SIGNATURE, StoredMember};
+pub(crate) use folders::with_archives;
+use members::Members;
 #[cfg(feature = "tar")]
 use tar::members as tar_members;
-use zip::{LOCAL_HEADER_SIGNATURE, StoredMember};
 
-use super::{FileTree, FileVersion, OnDisk, OpenFile, TreeFile, cut_short};
+use super::{FileTree, FileVersion, OnDisk, OpenFile, TreeFile, extension_start};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
-use crate::runtime::digest::Digest;
 
 /// Archives that can only be read from their start.
 const STREAMED_EXTENSIONS: [&str; 8] = ["7z", "bz2", "gz", "rar", "tbz2", "tgz", "xz", "zst"];
@@ -54,23 +56,14 @@ impl Archive {
         let file = OpenFile::open(path)?;
         let stamp = file.stamp()?;
         let size_and_time = file.size_and_time()?;
-        let extension = path.extension().unwrap_or_default();
-        let start = file.read(0..file.len().min(SIGNATURE_BYTES))?;
-        let members = match extension.to_string_lossy().to_lowercase().as_str() {
-            "zip" | "tar" if is_compressed(&start) => return Err(no_random_access()),
-            "zip" => zip::members(&file)?,
-            "tar" if start.starts_with(LOCAL_HEADER_SIGNATURE) => zip::members(&file)?,
-            "tar" => tar_members(&file)?,
-            other if STREAMED_EXTENSIONS.contains(&other) => return Err(no_random_access()),
-            _ => return Err(no_archive()),
-        };
+        let members = members_of(&file, &path.to_string_lossy())?;
         Ok(Self {
             path: path.to_owned(),
             identity: fs::canonicalize(path)?.display().to_string(),
             file,
             stamp,
             size_and_time,
-            members: Members::new(members),
+            members: members.inside_top_folder(),
         })
     }
 
@@ -97,11 +90,13 @@ impl Archive {
         Err(Error::new(ErrorKind::Io, cause).with_help("open the dataset again"))
     }
 
+    fn contents_of(&self, path: &str) -> Result<contents::MemberContents> {
+        let contents = self.members.contents_of(path);
+        contents.map_err(|error| error.in_file(self.locate(path)))
+    }
+
     fn stored(&self, path: &str) -> Result<StoredMember> {
-        match self.members.contents_of(path)? {
-            MemberContents::Plain(range) => self.file.part(range.clone()).map(StoredMember::Plain),
-            MemberContents::Zipped(entry) => entry.stored_in(&self.file, path),
-        }
+        self.members.contents_of(path)?.stored_in(&self.file, path)
     }
 }
 
@@ -121,41 +116,26 @@ impl FileTree for Archive {
         for (path, contents) in self.members.below(folder) {
             match contents {
                 Ok(_) => visit(Ok(TreeFile::at(path))),
-                Err(fault) => visit(Err(fault.in_file(self.locate(path)))),
+                Err(fault) => visit(Err(fault.clone().in_file(self.locate(path)))),
             }
         }
         Ok(())
     }
 
     fn read(&self, file: TreeFile<'_>, bound: Bound) -> Result<Bytes> {
-        self.with_member(file.path, |stored| match stored {
-            StoredMember::Plain(open) => open.read_whole(bound),
-            StoredMember::Deflated(deflated) => deflated.inflate(bound),
-        })
+        self.with_member(file.path, |stored| stored.read(bound))
     }
 
     fn read_range(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes> {
-        self.with_member(file.path, |stored| match stored {
-            StoredMember::Plain(open) => open.read(range),
-            StoredMember::Deflated(deflated) if range.end > deflated.len() => {
-                Err(cut_short(range.end))
-            }
-            StoredMember::Deflated(_) => {
-                let cause = "this file is read in parts, but the zip has compressed it";
-                Err(Error::new(ErrorKind::Unsupported, cause)
-                    .with_help("unpack the zip, or make it with `zip -0`"))
-            }
-        })
+        self.with_member(file.path, |stored| stored.read_range(range))
+    }
+
+    fn size(&self, path: &str) -> Result<u64> {
+        Ok(self.contents_of(path)?.len)
     }
 
     fn open_local(&self, file: TreeFile<'_>, bound: Bound) -> Result<Option<OpenFile>> {
-        self.with_member(file.path, |stored| match stored {
-            StoredMember::Plain(open) => {
-                bound.admit(open.len(), "the file")?;
-                Ok(Some(open))
-            }
-            StoredMember::Deflated(_) => Ok(None),
-        })
+        self.with_member(file.path, |stored| stored.open_local(bound))
     }
 
     fn version(&self, _: &str) -> Option<FileVersion> {
@@ -163,18 +143,37 @@ impl FileTree for Archive {
     }
 
     fn stamp(&self, path: &str) -> Result<u64> {
-        let contents = self.members.contents_of(path);
-        let digest = match contents.map_err(|error| error.in_file(self.locate(path)))? {
-            MemberContents::Plain(range) => Digest::default().numbers([range.start, range.end]),
-            MemberContents::Zipped(entry) => Digest::default().number(entry.checksum().into()),
-        };
         // Nothing is read from an archive that has changed, so the disk need not be asked again.
-        Ok(digest.number(self.stamp).finish())
+        Ok(self.contents_of(path)?.stamp(self.stamp))
     }
 
     fn on_disk(&self) -> OnDisk<'_> {
         OnDisk::Archive(&self.path)
     }
+}
+
+fn extension_of(path: &str) -> String {
+    let extension = path[extension_start(path)..].trim_start_matches('.');
+    extension.to_lowercase()
+}
+
+/// Whether a file is named as an archive is, even as one that cannot be read in place.
+pub(crate) fn is_archive(path: &str) -> bool {
+    let extension = extension_of(path);
+    matches!(&*extension, "tar" | "zip") || STREAMED_EXTENSIONS.contains(&&*extension)
+}
+
+/// The table of contents of the archive called `path`.
+fn members_of(file: &OpenFile, path: &str) -> Result<Members> {
+    let start = file.read(0..file.len().min(SIGNATURE_BYTES))?;
+    Ok(Members::new(match &*extension_of(path) {
+        "zip" | "tar" if is_compressed(&start) => return Err(no_random_access()),
+        "zip" => zip::members(file)?,
+        "tar" if start.starts_with(LOCAL_HEADER_SIGNATURE) => zip::members(file)?,
+        "tar" => tar_members(file)?,
+        other if STREAMED_EXTENSIONS.contains(&other) => return Err(no_random_access()),
+        _ => return Err(no_archive()),
+    }))
 }
 
 fn is_compressed(start: &[u8]) -> bool {
@@ -195,7 +194,10 @@ fn tar_members(_: &OpenFile) -> Result<Vec<members::ArchiveMember>> {
 
 fn no_random_access() -> Error {
     let cause = "this archive is compressed as a whole, so its files cannot be read in any order";
-    Error::new(ErrorKind::Unsupported, cause).with_help("unpack it to a folder or a plain .tar")
+    Error::new(ErrorKind::Unsupported, cause).with_help(
+        "unpack it to a folder or a plain .tar, as with `tar -xf FILE` or \
+         `gunzip -c FILE > OUT.tar`",
+    )
 }
 
 fn no_archive() -> Error {

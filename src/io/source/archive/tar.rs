@@ -6,9 +6,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use rawzip::ReaderAt;
 use tar::{Entry, EntryType};
 
-use super::members::{
-    ArchiveMember, MemberContents, MemberKind, damaged, damaged_by, resolve_path,
-};
+use super::contents::{MemberContents, Method};
+use super::members::{ArchiveMember, MemberKind, damaged, damaged_by, resolve_path};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::source::OpenFile;
 
@@ -97,9 +96,13 @@ fn member_of(entry: &mut Entry<'_, HeaderReader<'_>>) -> Result<Option<ArchiveMe
                 )
                 .with_help("unpack the tar, or make it without --sparse"),
             ),
-            _ => MemberKind::File(MemberContents::Plain(
-                start..start.saturating_add(entry.size()),
-            )),
+            _ => MemberKind::File(MemberContents {
+                start,
+                stored_len: entry.size(),
+                len: entry.size(),
+                checksum: 0,
+                method: Method::Plain,
+            }),
         })
     };
     ArchiveMember::new(&name, kind_at).map(Some)

@@ -14,7 +14,7 @@ use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreEx
 
 use self::client::{CHECK_SETTINGS, Client, explain};
 use self::downloads::Downloads;
-use super::{FileTree, OnDisk, Remote, TreeFile, cut_short, is_ignored_file};
+use super::{FileTree, OnDisk, Remote, TreeFile, changed, cut_short, is_ignored_file};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Bound;
 use crate::runtime::digest::Digest;
@@ -79,12 +79,16 @@ impl Bucket {
         })
     }
 
-    /// The bytes of `range`, or as many of them as the object has.
-    fn download_range(&self, path: &str, range: Range<u64>) -> Result<Bytes> {
+    /// The bytes of `range`, or as many of them as the object has. It must have `stamp`, if that is
+    /// given.
+    fn download_range(&self, path: &str, range: Range<u64>, stamp: Option<u64>) -> Result<Bytes> {
         let buffer = Scratch::new((range.end - range.start) as usize)?;
         let options = GetOptions::new().with_range(Some(range));
         self.request(path, |store, key| async move {
             match store.get_opts(&key, options).await {
+                Ok(response) if stamp.is_some_and(|it| it != stamp_of(&response.meta)) => {
+                    Err(changed())
+                }
                 Ok(response) => receive(response, buffer).await,
                 Err(error) if client::is_past_the_end(&error) => Ok(Bytes::new()),
                 Err(error) => Err(explain(error)),
@@ -99,8 +103,8 @@ impl Bucket {
         for block in range.start / BLOCK_BYTES..range.end.div_ceil(BLOCK_BYTES) {
             let block_start = block * BLOCK_BYTES;
             let download =
-                || self.download_range(file.path, block_start..block_start + BLOCK_BYTES);
-            let bytes = self.cached(file, block, BLOCK_BYTES, download)?;
+                || self.download_range(file.path, block_start..block_start + BLOCK_BYTES, None);
+            let bytes = self.cached(file, &[block], BLOCK_BYTES, download)?;
 
             let start = range.start.saturating_sub(block_start) as usize;
             let end = (range.end - block_start).min(BLOCK_BYTES) as usize;
@@ -117,7 +121,7 @@ impl Bucket {
     fn cached(
         &self,
         file: TreeFile<'_>,
-        block: u64,
+        part: &[u64],
         longest: u64,
         download: impl FnOnce() -> Result<Bytes>,
     ) -> Result<Bytes> {
@@ -127,7 +131,8 @@ impl Bucket {
         let key = Digest::default()
             .text(&self.identity)
             .text(file.path)
-            .numbers([stamp, block]);
+            .number(stamp)
+            .numbers(part.iter().copied());
         downloads.get(&key, longest, download)
     }
 
@@ -180,7 +185,7 @@ impl FileTree for Bucket {
 
     fn read(&self, file: TreeFile<'_>, bound: Bound) -> Result<Bytes> {
         let download = || self.download_whole(file.path, bound);
-        self.cached(file, WHOLE_OBJECT, bound.bytes, download)
+        self.cached(file, &[WHOLE_OBJECT], bound.bytes, download)
     }
 
     fn read_range(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes> {
@@ -189,12 +194,29 @@ impl FileTree for Bucket {
         }
         let bytes = match self.downloads {
             Some(_) => self.range_from_blocks(file, range.clone())?,
-            None => self.download_range(file.path, range.clone())?,
+            None => self.download_range(file.path, range.clone(), None)?,
         };
         if bytes.len() as u64 != range.end - range.start {
             return Err(cut_short(range.end).in_file(self.locate(file.path)));
         }
         Ok(bytes)
+    }
+
+    fn read_unchanged(&self, file: TreeFile<'_>, range: Range<u64>) -> Result<Bytes> {
+        let len = range.end - range.start;
+        self.cached(file, &[range.start, range.end], len, || {
+            let bytes = self.download_range(file.path, range.clone(), file.stamp)?;
+            if bytes.len() as u64 != len {
+                return Err(changed().in_file(self.locate(file.path)));
+            }
+            Ok(bytes)
+        })
+    }
+
+    fn size(&self, path: &str) -> Result<u64> {
+        self.request(path, |store, key| async move {
+            Ok(store.head(&key).await.map_err(explain)?.size)
+        })
     }
 
     fn stamp(&self, path: &str) -> Result<u64> {
@@ -232,9 +254,13 @@ fn stamp_of(object: &ObjectMeta) -> u64 {
         .as_deref()
         .unwrap_or_default()
         .trim_matches('"');
-    let modified = object.last_modified.timestamp() as u64;
+    // A listing and a download may round the time differently, so it counts only without a tag.
+    let modified = tag
+        .is_empty()
+        .then(|| object.last_modified.timestamp() as u64);
     Digest::default()
         .text(tag)
-        .numbers([object.size, modified])
+        .number(object.size)
+        .numbers(modified)
         .finish()
 }
