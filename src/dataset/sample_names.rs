@@ -9,7 +9,7 @@ use super::SampleId;
 use super::index::Ids;
 use super::search::Search;
 use crate::io::format::Formats;
-use crate::io::source;
+use crate::io::source::{self, extension_start};
 use crate::task::Task;
 
 pub(crate) struct SampleNames<'a> {
@@ -71,6 +71,8 @@ impl<'a> SampleNames<'a> {
         (beside.and_then(|beside| self.find_whole(&beside)))
             .or_else(|| self.find_whole(name))
             .or_else(|| self.find_by_end(name))
+            // Kaggle's `train.csv` is about the folder `train`.
+            .or_else(|| self.find_whole(&format!("{}/{name}", &path[..extension_start(path)])))
     }
 
     fn find_id(&self, id: &str) -> Option<SampleId> {

@@ -400,3 +400,38 @@ fn a_folder_with_a_held_out_name_becomes_a_held_out_split() {
         assert_eq!(manifest["splits"][split]["prefix"], held_out, "{manifest}");
     }
 }
+
+#[test]
+fn a_draft_tells_lists_of_classes_and_a_class_called_none() {
+    for (cells, expected) in [
+        (
+            ["cat", "cat|sea", "dog", "dog|sea"],
+            json!([["cat", "dog", "sea"], true, "|"]),
+        ),
+        (["0", "0 2", "1", "1 2"], json!([3, true, null])),
+        (
+            ["hot dog", "dog", "cat", "dog"],
+            json!([["cat", "dog", "hot dog"], null, null]),
+        ),
+        (
+            ["None", "mild", "bad", "bad"],
+            json!([["None", "bad", "mild"], null, null]),
+        ),
+    ] {
+        // As Kaggle lays it out.
+        let data = Data::new();
+        let mut table = "id,label\n".to_owned();
+        for (id, cell) in ["a", "b", "c", "d"].into_iter().zip(cells) {
+            put_picture(&data, &format!("train/{id}.png"), &photo());
+            put_picture(&data, &format!("test/{id}x.png"), &photo());
+            table += &format!("{id},{cell}\n");
+        }
+        data.write("train.csv", table);
+        let label = draft(&data).manifest()["tasks"]["label"].clone();
+        let mut found = json!([label["classes"], label["multiple"], label["separator"]]);
+        if let Some(names) = found[0].as_array_mut() {
+            names.sort_by_key(ToString::to_string);
+        }
+        assert_eq!(found, expected);
+    }
+}

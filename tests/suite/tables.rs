@@ -420,3 +420,39 @@ fn damaged_parquet_never_panics_and_is_named() -> TestResult {
     }
     Ok(())
 }
+
+#[test]
+#[cfg(feature = "parquet")]
+fn parquet_that_numbers_its_classes_otherwise_is_refused() -> TestResult {
+    let data = Data::new();
+    data.write("a.parquet", fs::read(fixture("tables/plain.parquet"))?);
+    let pet = json!({"kind": "label", "table": "a.parquet", "column": "label"});
+    let pet = with(pet, json!({"classes": ["bird", "cat", "dog"]}));
+    data.describe(json!({"tasks": {"pet": pet}}));
+    assert_says(
+        &data.refusal(),
+        &["a.parquet", "\"cat\" as class 0", "class 1"],
+    );
+    Ok(())
+}
+
+#[test]
+fn a_draft_of_shards_with_labels_has_all_shards() -> TestResult {
+    let (data, loose) = (Data::new(), Data::new());
+    crate::guessing::put_picture(&loose, "a.png", &crate::guessing::photo());
+    let photo = fs::read(loose.path("a.png"))?;
+    for shard in 0..3 {
+        let mut tar = tar::Builder::new(Vec::new());
+        for id in 2 * shard..2 * shard + 2 {
+            for (extension, bytes) in [("cls", &[b'0' + id % 2][..]), ("png", &photo)] {
+                let mut header = tar::Header::new_ustar();
+                header.set_size(bytes.len() as u64);
+                tar.append_data(&mut header, format!("{id:05}.{extension}"), bytes)?;
+            }
+        }
+        data.write(&format!("shard-{shard:06}.tar"), tar.into_inner()?);
+    }
+    data.describe(data.bare().draft_manifest()?.manifest().clone());
+    assert_values(&data.batch()["label"], &[0.0, 1.0, 0.0, 1.0, 0.0, 1.0]);
+    Ok(())
+}

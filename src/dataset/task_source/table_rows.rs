@@ -1,5 +1,6 @@
 //! A row of a table for each sample: which sample a row is for, and what its cells hold.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -120,7 +121,7 @@ impl TableRows {
             // A cell that cannot be read is reported when the rows are assigned.
             let are_names = reader.are_names(&mut rows.filter_map(|row| row.cell(0).ok()));
             self.are_names = are_names;
-            return Ok(());
+            return self.check_declared_classes();
         }
         for file in &self.tables {
             let may_have_commas = file.table.allows_decimal_commas && !self.task.is_image();
@@ -131,6 +132,39 @@ impl TableRows {
                     noted.map_err(|error| error.in_file(self.tree.locate(&file.path)))?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Refuses tables that note another index for a class than the task or an earlier table has.
+    fn check_declared_classes(&self) -> Result<()> {
+        let (Some(classes), Column::Title(title)) = (self.task.classes(), &self.columns.values[0])
+        else {
+            return Ok(());
+        };
+        let mut places = HashMap::new();
+        // Names may repeat, as ImageNet's `crane` does.
+        let mut known: Vec<&str> = classes.names().iter().map(String::as_str).collect();
+        for file in &self.tables {
+            let Some((names, _)) = file.table.declared_classes(title) else {
+                continue;
+            };
+            places.extend(known.iter().copied().zip(0_usize..));
+            let is_numeral = |name: &str| name.parse::<u64>().is_ok();
+            for (index, &name) in names.iter().enumerate() {
+                let other = places.get(name).filter(|_| known.get(index) != Some(&name));
+                if let Some(other) = other.filter(|_| !is_numeral(name)) {
+                    let cause = format!(
+                        "it notes {name:?} as class {index}, but that is class {other} in \
+                         \"classes\" or in an earlier table"
+                    );
+                    let help = "list the classes in the order that the tables note, and save \
+                                all tables with one order";
+                    let error = Error::new(ErrorKind::Label, cause).with_help(help);
+                    return Err(error.in_file(self.tree.locate(&file.path)));
+                }
+            }
+            known = names;
         }
         Ok(())
     }

@@ -53,6 +53,11 @@ use crate::wording;
 const NORMALIZATION_NOTE: &str =
     "values stay in their stored units; for training, add \"normalization\": \"standardization\"";
 
+const STACKS_NOTE: &str = "not sure: each file is taken for one sample; if an array holds many \
+    along its first axis, give each task its \"file\" and \"rows\": true";
+
+/// No more arrays than this may each hold a whole split.
+const MOST_STACKS: usize = 4;
 /// No more pictures than this beside archives or Parquet files are taken to belong to a README.
 const MOST_ILLUSTRATIONS: usize = 2;
 /// With archives in more folders than this, `*` stands for the folders too.
@@ -136,8 +141,9 @@ impl ReaderBuilder {
             {
                 let mut others = UnmatchedFiles::new(&paths, self.formats());
                 let photos = GivenTasks::from([("rgb".to_owned(), patterns)]);
-                let one = given_tasks(&photos, &paths, &access, &mut others)?;
+                let mut one = given_tasks(&photos, &paths, &access, &mut others)?;
                 if one.entries[0].kind == Kind::Rgb && !one.entries[0].has_unlike_files {
+                    others.mark_used(Sidecars::find(&paths, &access).add(&mut one, &access)?);
                     (tasks, unmatched) = (one, others);
                 }
             }
@@ -178,6 +184,10 @@ impl ReaderBuilder {
         splits::add(&mut manifest, &dataset, &limits, &mut unmatched);
         splits::add_from_tables(&mut manifest, &used_tables);
         notes.extend(dry_run::note_on_sizes(&dataset));
+        let is_picture = |path: &String| self.formats().is_picture(path);
+        if dataset.samples().count() <= MOST_STACKS && has_files && !paths.iter().any(is_picture) {
+            notes.push(STACKS_NOTE.to_owned());
+        }
         notes.extend(dry_run::note_on_sequences(&dataset, &tasks));
         faults.extend(dry_run::faults_of_samples(&dataset, &workers)?);
         dry_run::note_faults(&faults, &mut notes);

@@ -18,6 +18,9 @@ use crate::task::ID;
 /// This many text files tell whether they are captions.
 const JUDGED_FILES: usize = 8;
 
+/// Folders for the photos that have no label.
+const NO_CLASS: [&str; 3] = ["unknown", "unlabeled", "unlabelled"];
+
 /// The files that have a picture's name with another extension.
 #[derive(Default)]
 pub(super) struct Sidecars<'a> {
@@ -49,7 +52,7 @@ impl<'a> Sidecars<'a> {
         let is_prose = |path: &&str| {
             let text = text_of(path, access).unwrap_or_default();
             let count = |is_one: fn(char) -> bool| text.chars().filter(|&it| is_one(it)).count();
-            count(char::is_alphabetic) > 4 * count(char::is_numeric)
+            count(char::is_alphabetic) > 2 * count(char::is_numeric)
         };
         let mut captions = with(".txt");
         let judged = &captions[..captions.len().min(JUDGED_FILES)];
@@ -126,7 +129,9 @@ pub(super) fn over_class_folders(
         !folder.is_empty() && Hint::of(folder).is_none()
     };
     let has_lost_pictures = unmatched.unused().iter().any(is_picture);
-    if tasks.entries.len() != 1 || !has_lost_pictures || !pictures().all(could_be_a_class) {
+    let is_sidecar = |guess: &&Guess| matches!(guess.kind, Kind::Label { .. } | Kind::Text);
+    let others = tasks.entries.values().filter(|guess| !is_sidecar(guess));
+    if others.count() != 1 || !has_lost_pictures || !pictures().all(could_be_a_class) {
         return None;
     }
     let mut shared = names::folder_of(names::folder_of(pictures().next()?));
@@ -154,10 +159,9 @@ pub(super) fn add_class_folders(dataset: &Dataset, tasks: &mut DraftTasks) {
     if tasks.entries.len() > 1 {
         if has_no_hints {
             tasks.notes.push(format!(
-                "the folders have files of the same names, so each is taken for a task; if they \
-                 are \
-                 classes, keep one task with \"files\": \"{ID}.*\", and add a \"label\" with \
-                 \"from_folder\": true"
+                "not sure: the files in the folders have like names, so each folder is taken for a \
+                 task; if they are classes, keep one task with \"files\": \"{ID}.*\", and add a \
+                 \"label\" with \"from_folder\": true"
             ));
         }
         return;
@@ -165,8 +169,10 @@ pub(super) fn add_class_folders(dataset: &Dataset, tasks: &mut DraftTasks) {
     let mut parents_by_name = BTreeMap::<&str, BTreeSet<&str>>::new();
     for folder in dataset.index.ids.iter().map(names::folder_of) {
         // The photos of a test set may lie in no class.
-        if !folder.is_empty() && names::split_named(names::file_name(folder)).is_none() {
-            let parents = parents_by_name.entry(names::file_name(folder)).or_default();
+        let name = names::file_name(folder);
+        let is_no_class = NO_CLASS.contains(&name.to_lowercase().as_str());
+        if !folder.is_empty() && !is_no_class && names::split_named(name).is_none() {
+            let parents = parents_by_name.entry(name).or_default();
             parents.insert(names::folder_of(folder));
         }
     }
@@ -191,12 +197,20 @@ pub(super) fn add_class_folders(dataset: &Dataset, tasks: &mut DraftTasks) {
     let others =
         last_folders.filter(|name| !name.is_empty() && !parents_by_name.contains_key(name));
     let others = Vec::from_iter(BTreeSet::from_iter(others));
-    if classes.len() < 2 || !(are_words || parents_by_name.values().all(is_in_splits)) {
+    if classes.len() < 2 {
+        return;
+    }
+    if !(are_words || parents_by_name.values().all(is_in_splits)) {
+        if classes.iter().all(|name| names::is_number(name)) {
+            let note = "if the numbered folders are classes, add a \"label\" with \"from_folder\"";
+            tasks.notes.push(note.to_owned());
+        }
         return;
     }
     let mut guess = Guess::new(Kind::Label {
         classes: classes.into(),
         multiple: None,
+        separator: None,
         ignore: (!others.is_empty()).then(|| others.into()),
     });
     guess.spec.from_folder = Some(true);

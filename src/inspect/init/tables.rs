@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::guess::{self, FileAccess, Guess, Kind, Outcome};
 use super::names;
@@ -198,7 +198,7 @@ impl<'a> TableSearch<'a> {
     fn guess_column(&self, group: &TableGroup<'_>, column: usize) -> Result<Option<Guess>> {
         let table = &group.first;
         let title = &table.titles[column];
-        if let Some(label) = declared_label(&table.features[title]) {
+        if let Some(label) = declared_label(table, title) {
             return Ok(Some(Guess::new(label)));
         }
         let cells = judged_cells(table, column)?;
@@ -316,13 +316,13 @@ fn id_column(table: &Table, path: &str, samples: &SampleNames<'_>) -> Option<usi
     Some(best.0)
 }
 
-/// The label that Hugging Face's `datasets` has noted for a column, alone or in a list.
-fn declared_label(feature: &Value) -> Option<Kind> {
-    let in_list = feature.get("feature").or(feature.get(0));
-    let names = in_list.unwrap_or(feature).get("names")?;
+/// The label that Hugging Face's `datasets` has noted for a column.
+fn declared_label(table: &Table, title: &str) -> Option<Kind> {
+    let (names, is_in_list) = table.declared_classes(title)?;
     Some(Kind::Label {
-        classes: names.clone(),
-        multiple: in_list.map(|_| true),
+        classes: json!(names),
+        multiple: is_in_list.then_some(true),
+        separator: None,
         ignore: None,
     })
 }
@@ -332,6 +332,8 @@ fn declared_label(feature: &Value) -> Option<Kind> {
 pub(super) struct LabelCensus {
     words: BTreeSet<String>,
     has_lists: bool,
+    /// Among names it is a class, as in `none`, `mild` and `severe`. Among numbers it marks a gap.
+    none: Option<String>,
 }
 
 impl LabelCensus {
@@ -342,6 +344,7 @@ impl LabelCensus {
                 items.into_iter().for_each(|item| self.add(item));
             }
             _ if self.words.len() > MAX_CHANNELS => {}
+            Cell::Text(word) if word.trim().eq_ignore_ascii_case("none") => self.none = Some(word),
             cell if cell.is_empty() || cell.number(false).is_some_and(f64::is_nan) => {}
             cell => self
                 .words
@@ -349,7 +352,28 @@ impl LabelCensus {
         }
     }
 
-    pub fn guess(self) -> Option<Guess> {
+    /// What parts the classes in a cell, if there are fewer parts than different cells, and one of
+    /// them also stands alone.
+    fn separator(&self) -> Option<&'static str> {
+        ["|", ";", ",", " "].into_iter().find(|separator| {
+            let lists = self.words.iter().filter(|word| word.contains(separator));
+            let mut listed = lists.flat_map(|word| word.split(separator));
+            listed.any(|part| self.words.contains(part.trim()))
+                && self.parts(separator).len() < self.words.len()
+        })
+    }
+
+    fn parts(&self, separator: &str) -> BTreeSet<String> {
+        let parts = self.words.iter().flat_map(|word| word.split(separator));
+        let parts = parts.map(str::trim).filter(|part| !part.is_empty());
+        parts.map(str::to_owned).collect()
+    }
+
+    pub fn guess(mut self) -> Option<Guess> {
+        let separator = self.separator().filter(|_| !self.has_lists);
+        if let Some(separator) = separator {
+            self.words = self.parts(separator);
+        }
         let index = |word: &String| {
             let number = word.parse::<f64>().ok().filter(|it| it.fract() == 0.0)?;
             (-1.0..MAX_CHANNELS as f64)
@@ -358,32 +382,20 @@ impl LabelCensus {
         };
         let indices: Option<Vec<i64>> = self.words.iter().map(index).collect();
         let mut names = Vec::from_iter(self.words);
+        names.extend(self.none.filter(|_| indices.is_none()));
         names.sort_by(|a, b| natural_order(a, b));
-        let mut caveat = None;
         let classes = match indices {
             _ if !(2..=MAX_CHANNELS).contains(&names.len()) => return None,
             Some(indices) => json!(indices.into_iter().max()? + 1),
-            None => {
-                let is_part =
-                    |word: &str| names.binary_search_by(|it| natural_order(it, word)).is_ok();
-                let mut with_parts = names
-                    .iter()
-                    .filter(|name| name.contains([' ', '|', ',', ';']));
-                if with_parts.any(|name| name.split([' ', '|', ',', ';']).all(is_part)) {
-                    caveat = Some(
-                        "if a cell lists several classes, list each once and set \"multiple\"",
-                    );
-                }
-                json!(names)
-            }
+            None => json!(names),
         };
-        let multiple = self.has_lists.then_some(true);
-        let mut guess = Guess::new(Kind::Label {
+        let multiple = (self.has_lists || separator.is_some()).then_some(true);
+        let separator = separator.filter(|it| *it != " ");
+        Some(Guess::new(Kind::Label {
             classes,
             multiple,
+            separator,
             ignore: None,
-        });
-        guess.caveats.extend(caveat.map(str::to_owned));
-        Some(guess)
+        }))
     }
 }

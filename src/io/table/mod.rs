@@ -151,7 +151,7 @@ pub(crate) struct Table {
     /// Whether something other than commas parts the cells.
     pub allows_decimal_commas: bool,
     /// What Hugging Face's `datasets` has noted of each column.
-    pub features: serde_json::Value,
+    features: serde_json::Value,
     pub stamp: u64,
 }
 
@@ -162,6 +162,16 @@ enum Cells {
 }
 
 impl Table {
+    /// The names that Hugging Face's `datasets` has noted for the indices in a column, and whether
+    /// its cells are lists of them.
+    pub fn declared_classes(&self, title: &str) -> Option<(Vec<&str>, bool)> {
+        let feature = &self.features[title];
+        let in_list = feature.get("feature").or(feature.get(0));
+        let names = in_list.unwrap_or(feature).get("names")?.as_array()?;
+        let names = names.iter().map(|name| name.as_str());
+        Some((names.collect::<Option<_>>()?, in_list.is_some()))
+    }
+
     /// Its errors name the file.
     pub fn read(
         tree: &Arc<dyn FileTree>,

@@ -57,6 +57,7 @@ pub(in crate::inspect::init) enum Kind {
         /// A count or a list of names.
         classes: Value,
         multiple: Option<bool>,
+        separator: Option<&'static str>,
         ignore: Option<Value>,
     },
     Text,
