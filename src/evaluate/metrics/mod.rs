@@ -221,6 +221,7 @@ impl Metrics {
     }
 
     /// Whether its figures count whole samples, and no pixels.
+    #[cfg(feature = "cli")]
     pub(crate) fn counts_samples(&self) -> bool {
         self.task.is_label_of_sample()
     }

@@ -54,7 +54,7 @@ const NORMALIZATION_NOTE: &str =
     "values stay in their stored units; for training, add \"normalization\": \"standardization\"";
 
 const STACKS_NOTE: &str = "not sure: each file is taken for one sample; if an array holds many \
-    along its first axis, give each task its \"file\" and \"rows\": true";
+    along its first axis, give each task its \"files\" and \"rows\": true";
 
 /// No more arrays than this may each hold a whole split.
 const MOST_STACKS: usize = 4;
