@@ -437,6 +437,7 @@ fn parquet_that_numbers_its_classes_otherwise_is_refused() -> TestResult {
 }
 
 #[test]
+#[cfg(feature = "tar")]
 fn a_draft_of_shards_with_labels_has_all_shards() -> TestResult {
     let (data, loose) = (Data::new(), Data::new());
     crate::guessing::put_picture(&loose, "a.png", &crate::guessing::photo());
