@@ -100,6 +100,7 @@ pub use dataset::{Missing, Stored};
 pub use error::{Error, ErrorKind, Result};
 pub use geometry::{Axes, Convention};
 pub use inspect::{Draft, Finding, Findings};
+pub use io::annotations::Object;
 pub use io::format::{Format, Header, Pixels};
 pub use io::keys::Keys;
 pub use io::memory_source::MemorySource;
@@ -115,8 +116,8 @@ pub use runtime::memory::BatchAllocator;
 pub use task::draw::Sheet;
 pub use task::kinds::{
     Classification, Depth, DepthFromDisparity, DepthFromDistance, Derived, Disparity, Edges, Flow,
-    Hsv, Ids, Intrinsics, Label, Normals, NormalsFromDepth, Npz, Points, Pose, Remap, Rgb, Text,
-    Vector, Vote,
+    Hsv, Ids, Intrinsics, Label, LabelsFromObjects, Normals, NormalsFromDepth, Npz, Objects,
+    Points, Pose, Remap, Rgb, Text, Vector, Vote,
 };
 pub use task::values::{ColorRange, IGNORED, Values};
 pub use task::{
@@ -153,6 +154,9 @@ mod manual {
 
     #[doc = include_str!("../docs/guides/custom-kinds.md")]
     struct CustomKinds;
+
+    #[doc = include_str!("../docs/guides/detection.md")]
+    struct Detection;
 
     #[doc = include_str!("../docs/guides/evaluation.md")]
     struct Evaluation;

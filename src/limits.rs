@@ -14,6 +14,7 @@ use crate::wording;
 #[must_use]
 pub struct Limits {
     array_bytes: u64,
+    annotation_bytes: u64,
     header_bytes: u64,
     manifest_bytes: u64,
     nesting: usize,
@@ -23,6 +24,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             array_bytes: 1 << 30,
+            annotation_bytes: 4 << 30,
             header_bytes: 64 << 10,
             manifest_bytes: 16 << 20,
             nesting: 32,
@@ -38,6 +40,7 @@ impl Default for Limits {
 )]
 pub struct GivenLimits {
     pub array_bytes: Option<u64>,
+    pub annotation_bytes: Option<u64>,
     pub header_bytes: Option<u64>,
     pub manifest_bytes: Option<u64>,
     pub nesting: Option<usize>,
@@ -49,6 +52,7 @@ impl GivenLimits {
         let default = Limits::default();
         Limits {
             array_bytes: self.array_bytes.unwrap_or(default.array_bytes),
+            annotation_bytes: self.annotation_bytes.unwrap_or(default.annotation_bytes),
             header_bytes: self.header_bytes.unwrap_or(default.header_bytes),
             manifest_bytes: self.manifest_bytes.unwrap_or(default.manifest_bytes),
             nesting: self.nesting.unwrap_or(default.nesting),
@@ -69,6 +73,14 @@ impl Limits {
     pub fn array_bytes(self, array_bytes: u64) -> Self {
         Self {
             array_bytes,
+            ..self
+        }
+    }
+
+    /// The largest COCO file of annotations or results, whose text stays in memory. Default: 4 GiB.
+    pub fn annotation_bytes(self, annotation_bytes: u64) -> Self {
+        Self {
+            annotation_bytes,
             ..self
         }
     }
@@ -98,6 +110,13 @@ impl Limits {
         Bound {
             bytes: self.array_bytes,
             name: "array",
+        }
+    }
+
+    pub(crate) fn annotations(&self) -> Bound {
+        Bound {
+            bytes: self.annotation_bytes,
+            name: "annotation",
         }
     }
 

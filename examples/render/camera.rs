@@ -90,6 +90,8 @@ pub struct Frame {
     /// It leads to the next frame.
     pub flow: Vec<f32>,
     pub labels: Vec<u8>,
+    /// The shape that each pixel shows.
+    pub shapes: Vec<Option<usize>>,
 }
 
 impl Frame {
@@ -115,6 +117,7 @@ impl Frame {
             self.normals.extend([f32::NAN; 3]);
             self.flow.extend([f32::NAN; 2]);
             self.labels.push(world::SKY_CLASS);
+            self.shapes.push(None);
             return;
         };
         let normal = camera.axes.map(|axis| axis.dot(hit.normal) as f32);
@@ -123,5 +126,6 @@ impl Frame {
         self.normals.extend(normal);
         self.flow.extend([(next_x - x) as f32, (next_y - y) as f32]);
         self.labels.push(hit.material.class);
+        self.shapes.push(Some(hit.shape));
     }
 }

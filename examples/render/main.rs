@@ -7,6 +7,7 @@
 //! ```
 
 mod camera;
+mod objects;
 mod shapes;
 mod vector;
 mod world;
@@ -20,6 +21,7 @@ use candle_multitask::{Array, Dtype, Overflow};
 use image::ExtendedColorType::{self, L8, L16, Rgb8};
 use image::ImageEncoder;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
+use objects::CocoFile;
 use serde_json::json;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -54,9 +56,10 @@ fn write_scene_png(path: &Path, pixels: &[u8], color: ExtendedColorType) -> Resu
     Ok(encoder.write_image(pixels, width as u32, height as u32, color)?)
 }
 
-fn write_scene_sample(root: &Path, id: &str, number: usize) -> Result<()> {
+fn write_scene_sample(root: &Path, id: &str, number: usize, coco: &mut CocoFile) -> Result<()> {
     let path = |task, extension| file_path(root, task, &format!("{id}.{extension}"));
     let frame = Frame::render(number, SCENE_SIZE, SCENE_RAYS);
+    coco.add(id, number, &frame, SCENE_SIZE);
 
     // The cast turns the sky's NaN into 0, which the manifest declares invalid.
     let stored_depth = |&metres: &f32| (f64::from(metres) / DEPTH_SCALE).round() as u16;
@@ -82,12 +85,18 @@ fn write_scene_sample(root: &Path, id: &str, number: usize) -> Result<()> {
 }
 
 fn write_scene(root: &Path) -> Result<()> {
-    for number in 0..TRAIN_FRAMES {
-        write_scene_sample(root, &format!("train/{number}"), number)?;
+    for (split, first, count) in [
+        ("train", 0, TRAIN_FRAMES),
+        ("val", TRAIN_FRAMES, VAL_FRAMES),
+    ] {
+        let mut coco = CocoFile::default();
+        for frame in 0..count {
+            write_scene_sample(root, &format!("{split}/{frame}"), first + frame, &mut coco)?;
+        }
+        let path = file_path(root, "objects", &format!("{split}.json"))?;
+        fs::write(path, format!("{}\n", coco.to_json()))?;
     }
-    for number in 0..VAL_FRAMES {
-        write_scene_sample(root, &format!("val/{number}"), TRAIN_FRAMES + number)?;
-    }
+    fs::write(root.join("detection.json"), include_str!("detection.json"))?;
     let classes = json!(world::CLASSES).to_string().replace(',', ", ");
     let manifest = include_str!("scene.json").replace("\"CLASSES\"", &classes);
     fs::write(root.join("multitask.json"), manifest)?;

@@ -18,6 +18,8 @@ pub const CLASSES: [&str; 12] = [
     "lamp",
 ];
 pub const SKY_CLASS: u8 = 0;
+/// The classes from this one on are things, which can be counted.
+pub const FIRST_THING: u8 = 3;
 
 /// What an object is labelled as, and its colour.
 #[derive(Clone, Copy)]
@@ -69,18 +71,24 @@ pub struct Hit {
     pub distance: f64,
     pub normal: Vec3,
     pub material: Material,
+    /// Which of the world's shapes it is.
+    pub shape: usize,
 }
 
 /// The nearest surface along a ray, or none for the sky.
 pub fn trace(ray: Ray) -> Option<Hit> {
-    let hits = OBJECTS.iter().filter_map(|(shape, material)| {
-        let contact = shape.meet(ray)?;
-        Some(Hit {
-            distance: contact.distance,
-            normal: contact.normal,
-            material: *material,
-        })
-    });
+    let hits = OBJECTS
+        .iter()
+        .zip(0..)
+        .filter_map(|((shape, material), index)| {
+            let contact = shape.meet(ray)?;
+            Some(Hit {
+                distance: contact.distance,
+                normal: contact.normal,
+                material: *material,
+                shape: index,
+            })
+        });
     hits.filter(|hit| hit.distance > 1e-6)
         .min_by(|a, b| a.distance.total_cmp(&b.distance))
 }

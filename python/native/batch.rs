@@ -46,6 +46,10 @@ impl Record {
         bindings::texts(&self.0).map(plain_texts).collect()
     }
 
+    fn frames_with_objects(&self, py: Python<'_>, task: &str) -> PyResult<Option<Vec<Vec<bool>>>> {
+        bindings::frames_with_objects(&self.0, task).or_raise(py)
+    }
+
     fn task_names(&self) -> Vec<&str> {
         bindings::task_names(&self.0)
     }

@@ -7,12 +7,32 @@ use candle_multitask::evaluate::{self, MetricOptions};
 use candle_multitask::{Error, ErrorKind, MultiTaskReader, Result, bindings};
 use pyo3::prelude::*;
 
-use crate::arrays::GivenArray;
+use crate::arrays::{Buffer, GivenArray};
 use crate::batch::Record;
 use crate::errors::OrRaise;
 use crate::reader::Reader;
 use crate::task::Task;
 use crate::waiting::run;
+use candle_multitask::bindings::DetectionArrays;
+
+pub fn map_arrays<A, B>(
+    (boxes, classes, scores, masks, keypoints): DetectionArrays<A>,
+    change: impl Fn(A) -> B + Copy,
+) -> DetectionArrays<B> {
+    (
+        change(boxes),
+        change(classes),
+        change(scores),
+        masks.map(change),
+        keypoints.map(change),
+    )
+}
+
+#[pyfunction]
+pub fn object_values(py: Python<'_>, found: DetectionArrays<GivenArray>) -> PyResult<Buffer> {
+    let found = map_arrays(found, |it| it.0);
+    run(py, move || bindings::object_values(found)).map(Buffer)
+}
 
 #[pyclass(module = "candle_multitask._native")]
 pub struct Metrics {

@@ -27,7 +27,7 @@ mod native {
     use crate::{
         arrays::Buffer,
         batch::Record,
-        evaluate::{Metrics, Writer},
+        evaluate::{Metrics, Writer, object_values},
         hooks::stop_hooks,
         loader::{Epoch, Loader, rank_of_launcher},
         reader::{Builder, Reader},

@@ -10,9 +10,11 @@ use pyo3::prelude::*;
 use crate::arrays::{Buffer, GivenArray};
 use crate::batch::{Parts, Record, into_parts};
 use crate::errors::OrRaise;
+use crate::evaluate::map_arrays;
 use crate::hooks::{Hook, registry_with};
 use crate::task::Task;
 use crate::waiting::run;
+use candle_multitask::bindings::DetectionArrays;
 
 /// The keys of `ReaderOptions` in `_options.py`, with documents as either a file or JSON.
 #[derive(FromPyObject)]
@@ -35,6 +37,7 @@ struct Options {
     download_cache: Option<PathBuf>,
     download_cache_bytes: u64,
     max_array_bytes: Option<u64>,
+    max_annotation_bytes: Option<u64>,
     max_header_bytes: Option<u64>,
     max_manifest_bytes: Option<u64>,
     max_nesting: Option<usize>,
@@ -89,6 +92,7 @@ impl Options {
     fn limits(&self) -> Limits {
         let given = bindings::GivenLimits {
             array_bytes: self.max_array_bytes,
+            annotation_bytes: self.max_annotation_bytes,
             header_bytes: self.max_header_bytes,
             manifest_bytes: self.max_manifest_bytes,
             nesting: self.max_nesting,
@@ -261,6 +265,25 @@ impl Reader {
 
     fn statistics(&self, py: Python<'_>) -> PyResult<String> {
         self.run(py, |reader| Ok(reader.statistics()?.to_json().to_string()))
+    }
+
+    fn restore_objects(
+        &self,
+        py: Python<'_>,
+        task: String,
+        record: &Record,
+        found: Vec<DetectionArrays<GivenArray>>,
+    ) -> PyResult<Vec<(String, DetectionArrays<Buffer>, bindings::PlainProvenance)>> {
+        let batch = record.0.clone();
+        let found = found
+            .into_iter()
+            .map(|it| map_arrays(it, |it| it.0))
+            .collect();
+        let restore = move |reader: &_| bindings::restore_objects(reader, &task, &batch, found);
+        let restored = self.run(py, restore)?.into_iter();
+        Ok(restored
+            .map(|(id, arrays, known)| (id, map_arrays(arrays, Buffer), known))
+            .collect())
     }
 
     fn restore(

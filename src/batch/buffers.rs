@@ -250,6 +250,7 @@ fn stitch<'a>(sources: impl Iterator<Item = &'a TaskTensors>) -> Result<TaskTens
 
 /// A fill is written in pieces of about this many elements.
 const FILL_PIECE: usize = 1024;
+static ZEROS: [u8; 8192] = [0; 8192];
 
 /// Memory for one task of a batch, which ends as its tensors or arrays without a copy.
 pub(super) struct Buffer {
@@ -294,6 +295,23 @@ impl Buffer {
         let claim_values = |planes| self.values.claim(slot.index(), planes);
         let mask = self.mask.as_ref().map(|mask| mask.claim(slot.index(), 1));
         plan.write(source, &self.format, claim_values, mask)
+    }
+
+    /// Writes a slot of bytes that are 1 in these `ranges`, which are in order, and otherwise 0.
+    pub fn write_ones(&self, slot: SlotId, ranges: impl Iterator<Item = std::ops::Range<usize>>) {
+        let mut bytes = self.values.claim(slot.index(), 1);
+        let mut done = 0;
+        let len = self.format.shape.values.iter().product();
+        for range in ranges.chain(std::iter::once(len..len)) {
+            // Most of a batch of masks is long stretches of zeros, which bypass the cache.
+            while range.start - done >= ZEROS.len() {
+                bytes.push(0, &ZEROS);
+                done += ZEROS.len();
+            }
+            bytes.push_repeated(0, 0, range.start - done);
+            bytes.push_repeated(0, 1, range.len());
+            done = range.end;
+        }
     }
 
     /// Fills a slot with the numbers of `pattern` over and over, or as ignored if it holds class

@@ -8,9 +8,11 @@ use candle_core::Tensor;
 use indexmap::{IndexMap, IndexSet};
 
 use super::collator::Origins;
+use super::objects::padded;
 use super::sample::{Placements, TaskRecord, no_placements, tensor_or_panic};
 use super::stages::WrittenSample;
-use super::{MASK_SUFFIX, Sample, Texts, WritableArray, mask_key};
+use super::{MASK_SUFFIX, Sample, Texts, WritableArray, mask_key, task_of_key};
+use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::tensors::save_tensors;
 use crate::transform::Placement;
@@ -174,9 +176,12 @@ impl Batch {
         }
         let keys: IndexSet<&str> = samples.iter().flat_map(Sample::keys).collect();
         for key in keys {
-            let stacked = stack(samples, key).map_err(|error| error.in_task(key))?;
+            let of_objects = task_of_key(key).filter(|task| samples[0].has_objects(task));
+            let axis = of_objects.and_then(|task| samples[0].mask(task)?.rank().checked_sub(1));
+            let stacked = stack(samples, key, axis).map_err(|error| error.in_task(key))?;
             batch.tensors.insert(key.to_owned(), stacked);
-            if !key.ends_with(MASK_SUFFIX) {
+            if of_objects.is_some() || !key.ends_with(MASK_SUFFIX) {
+                let key = of_objects.unwrap_or(key);
                 let placements = samples.iter().map(|sample| sample.placements_of(key));
                 let record = TaskRecord {
                     present: samples.iter().map(|sample| sample.has(key)).collect(),
@@ -355,9 +360,9 @@ impl Index<&str> for Batch {
     }
 }
 
-/// The tensors of one key along a new first axis.
-fn stack(samples: &[Sample], key: &str) -> Result<Tensor> {
-    let mut tensors: Vec<&Tensor> = Vec::new();
+/// The tensors of one key along a new first axis. They are padded along any `axis_of_objects`.
+fn stack(samples: &[Sample], key: &str, axis_of_objects: Option<usize>) -> Result<Tensor> {
+    let mut tensors: Vec<Tensor> = Vec::new();
     for sample in samples {
         let Some(tensor) = sample.get(key) else {
             let cause = "other samples have it, but this one does not";
@@ -365,15 +370,29 @@ fn stack(samples: &[Sample], key: &str) -> Result<Tensor> {
                 .in_sample(sample.id())
                 .with_help("let MultiTaskReader::batch fill it"));
         };
-        if let Some(first) = tensors.first()
-            && first.dims() != tensor.dims()
-        {
-            let first = (samples[0].id(), first.dims());
-            return Err(different_shapes(first, (sample.id(), tensor.dims())));
-        }
-        tensors.push(tensor);
+        tensors.push(tensor.clone());
     }
-    Ok(Tensor::stack(&tensors, 0)?)
+    if let Some(axis) = axis_of_objects {
+        let arrays: Vec<_> = tensors
+            .iter()
+            .map(Array::from_tensor)
+            .collect::<Result<_>>()?;
+        for (tensor, array) in tensors
+            .iter_mut()
+            .zip(padded(key, &Vec::from_iter(&arrays), axis)?)
+        {
+            *tensor = array.to_tensor(tensor.device())?;
+        }
+    }
+    let mut shapes = samples
+        .iter()
+        .zip(&tensors)
+        .map(|(it, tensor)| (it.id(), tensor.dims()));
+    let first = (samples[0].id(), tensors[0].dims());
+    match shapes.find(|other| other.1 != first.1) {
+        Some(other) => Err(different_shapes(first, other)),
+        None => Ok(Tensor::stack(&tensors, 0)?),
+    }
 }
 
 pub(super) fn no_samples() -> Error {

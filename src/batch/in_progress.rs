@@ -8,12 +8,13 @@ use super::buffers::{BufferOptions, CompleteBuffers, TaskBuffers};
 use super::collated::{different_shapes, no_samples};
 use super::collator::Origins;
 use super::mapped::{MappedSamples, SampleMap};
+use super::objects::{MASKS, PaddedObjects};
 use super::sample::{Placements, TaskRecord};
 use super::stages::{Failure, SampleJob, WrittenSample};
 use super::timing::Stopwatch;
 use super::{
     Batch, BatchEntry, Collator, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, SlotId,
-    Stage, Texts, mask_key,
+    Stage, Texts, WritableArray, mask_key,
 };
 use crate::array::Dtype;
 use crate::dataset::{Clip, Missing};
@@ -21,7 +22,8 @@ use crate::error::Result;
 use crate::runtime::memory;
 use crate::runtime::threads::{Workers, guarded};
 use crate::task::Holes;
-use crate::transform::{OutputShape, SampleRng};
+use crate::task::kinds::Objects;
+use crate::transform::{MovedObjects, OutputShape, SampleRng, image_rank};
 
 pub(crate) struct BatchInProgress {
     origins: Origins,
@@ -140,7 +142,8 @@ impl BatchInProgress {
         let outputs = self.outputs();
         let mut shapes = Vec::new();
         for (column, buffers) in buffers.iter_mut().enumerate() {
-            if outputs[column].task.geometry().is_text() {
+            let geometry = outputs[column].task.geometry();
+            if geometry.is_text() || geometry.is_objects() {
                 shapes.push(None);
                 continue;
             }
@@ -155,6 +158,12 @@ impl BatchInProgress {
         for (column, (mut buffers, shape)) in buffers.into_iter().zip(shapes).enumerate() {
             let output = &outputs[column];
             let name = output.task.name();
+            if let Some(kind) = output.task.objects() {
+                let deliver = || self.deliver_objects(column, kind, &mut finished);
+                let delivered = self.stopwatch().time(Stage::Write, Some(name), deliver);
+                delivered.map_err(output.task.blame())?;
+                continue;
+            }
             let Some(shape) = shape else {
                 self.deliver_texts(column, &mut finished.batch);
                 continue;
@@ -208,6 +217,89 @@ impl BatchInProgress {
             }
         }
         Ok(())
+    }
+
+    fn deliver_objects(
+        &self,
+        column: usize,
+        kind: &Objects,
+        finished: &mut FinishedBatch,
+    ) -> Result<()> {
+        let Collator {
+            kind: output_kind,
+            device,
+            ..
+        } = &*self.origins.collator;
+        let output = &self.outputs()[column];
+        let (name, count) = (output.task.name(), output.offsets().len());
+        let mut frames = vec![None; self.len() * count];
+        for (slot, frames) in self.slots().zip(frames.chunks_mut(count)) {
+            let written = self.outcome(slot).iter().flat_map(|sample| &sample.frames);
+            for frame in written.filter(|frame| frame.column == column) {
+                frames[frame.position] = frame.objects.as_deref();
+            }
+        }
+        let shape_of = |it: &MovedObjects| OutputShape::of_array(&[it.size.height, it.size.width]);
+        let shapes = Vec::from_iter(frames.iter().map(|frame| frame.map(shape_of)));
+        finished
+            .batch
+            .push_record(name, self.record(column, &shapes));
+
+        let leading = Vec::from_iter([self.len()].into_iter().chain(output.frame_axis()));
+        let padded = PaddedObjects::new(kind, &frames, &leading);
+        for (suffix, array) in padded.arrays(output_kind)? {
+            let key = format!("{name}{suffix}");
+            match output_kind {
+                OutputKind::Tensors => finished.batch.set_tensor(key, array.to_tensor(device)?),
+                OutputKind::Arrays(_) => {
+                    finished.arrays.push((key, WritableArray::copy_of(&array)?))
+                }
+            }
+        }
+        if !kind.has_masks {
+            return Ok(());
+        }
+        let size = match frames.iter().any(Option::is_some) {
+            true => self.common_shape(column, &shapes)?.values,
+            false => self.size_of_view(output.task.view()),
+        };
+        let (key, masks) = (
+            format!("{name}{MASKS}"),
+            padded.masks([size[0], size[1]].into(), output_kind)?,
+        );
+        match output_kind {
+            OutputKind::Tensors => {
+                let masks = masks.into_tensors(device)?.values;
+                finished
+                    .batch
+                    .set_tensor(key, masks.reshape([padded.axes, size].concat())?);
+            }
+            OutputKind::Arrays(_) => {
+                finished
+                    .arrays
+                    .push((key, masks.into_arrays().0.with_leading_axes(&padded.axes)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The height and width that the best image of a view is delivered at, or 1×1 without one.
+    fn size_of_view(&self, view: Option<&str>) -> Vec<usize> {
+        let task_of = |column: usize| &self.outputs()[column].task;
+        let samples = self.slots().flat_map(|slot| self.outcome(slot));
+        let frames = samples.flat_map(|sample| &sample.frames);
+        let images = frames.filter_map(|it| Some((task_of(it.column), it.image.as_ref()?)));
+        let best = images
+            .filter(|(task, _)| task.view() == view)
+            .min_by_key(|(task, _)| image_rank(task));
+        let size = best.map(|(_, image)| image.delivered_size().into());
+        size.or_else(|| {
+            let column = (0..self.outputs().len())
+                .find(|&it| task_of(it).is_image() && task_of(it).view() == view)?;
+            self.shape_of_fills(column).ok()?.mask.try_into().ok()
+        })
+        .unwrap_or([1, 1])
+        .to_vec()
     }
 
     fn deliver_texts(&self, column: usize, batch: &mut Batch) {

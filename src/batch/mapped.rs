@@ -4,7 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use super::collated::different_shapes;
 use super::collator::Origins;
-use super::{Batch, BatchInProgress, FinishedBatch, SharedTimes, SlotId, Texts, WritableArray};
+use super::objects::padded;
+use super::{
+    Batch, BatchInProgress, FinishedBatch, SharedTimes, SlotId, Texts, WritableArray, task_of_key,
+};
 use crate::array::Array;
 use crate::error::{Error, Result};
 use crate::runtime::threads::guarded;
@@ -77,7 +80,10 @@ impl MappedSamples {
         }
         let mut arrays = Vec::new();
         for (key, _) in &samples[0].arrays {
-            let stacked = stacked(&samples, key).map_err(|error| error.in_task(key))?;
+            let output = task_of_key(key).and_then(|task| origins.recipe(0).output(task));
+            let of_objects = output.filter(|output| output.task.objects().is_some());
+            let axis = of_objects.map(|output| usize::from(output.frame_axis().is_some()));
+            let stacked = stacked(&samples, key, axis).map_err(|error| error.in_task(key))?;
             arrays.push((key.clone(), stacked));
         }
         let mut texts = samples[0].batch.texts.clone();
@@ -116,10 +122,21 @@ impl MappedSample {
     }
 }
 
-fn stacked(samples: &[MappedSample], key: &str) -> Result<WritableArray> {
-    let (first, expected) = (samples[0].id(), samples[0].array(key));
-    for sample in samples {
-        let (id, array) = (sample.id(), sample.array(key));
+/// The arrays are padded along any `axis_of_objects`.
+fn stacked(
+    samples: &[MappedSample],
+    key: &str,
+    axis_of_objects: Option<usize>,
+) -> Result<WritableArray> {
+    let mut arrays: Vec<_> = samples.iter().map(|sample| sample.array(key)).collect();
+    let padded = axis_of_objects
+        .map(|axis| padded(key, &arrays, axis))
+        .transpose()?;
+    if let Some(padded) = &padded {
+        arrays = padded.iter().collect();
+    }
+    let (first, expected) = (samples[0].id(), arrays[0]);
+    for (id, array) in samples.iter().map(MappedSample::id).zip(&arrays) {
         if array.shape() != expected.shape() {
             let error = different_shapes((first, expected.shape()), (id, array.shape()));
             return Err(error.with_help("let `map` or the steps give all samples one size"));
@@ -131,6 +148,5 @@ fn stacked(samples: &[MappedSample], key: &str) -> Result<WritableArray> {
             return Err(Error::config(cause).in_sample(id).with_help(help));
         }
     }
-    let arrays: Vec<_> = samples.iter().map(|sample| sample.array(key)).collect();
     WritableArray::stacked(&arrays)
 }

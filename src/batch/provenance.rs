@@ -6,7 +6,7 @@ use super::{Batch, Output, Recipe};
 use crate::dataset::{ClipReader, Dataset, SampleId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::{Frames, Task};
-use crate::transform::{ClipFrame, InverseTransform, Plan, PlannedImage, image_rank};
+use crate::transform::{ClipFrame, InverseTransform, MovedObjects, Plan, PlannedImage, image_rank};
 use crate::wording;
 
 /// One frame of one task in a batch.
@@ -116,6 +116,28 @@ impl Batch {
             inputs.push((name, frame.image.as_ref()));
         }
         Ok(Plan::new(&recipe.pipeline, &sample.steps, &inputs))
+    }
+
+    /// The objects in each frame of one sample. A fill has none.
+    pub(crate) fn objects_of(
+        &self,
+        sample: usize,
+        task: &str,
+    ) -> Result<Vec<Option<&MovedObjects>>> {
+        let outputs = &self.origins()?.recipe(sample).outputs;
+        let Some(column) = outputs.iter().position(|output| output.task.name() == task) else {
+            return Ok(Vec::new());
+        };
+        let mut frames = vec![None; outputs[column].offsets().len()];
+        for frame in self
+            .written(sample)?
+            .frames
+            .iter()
+            .filter(|it| it.column == column)
+        {
+            frames[frame.position] = frame.objects.as_deref();
+        }
+        Ok(frames)
     }
 
     /// A task as it is delivered for one sample, if the batch has it.

@@ -5,7 +5,8 @@ use std::ops::Index;
 use candle_core::{Device, Tensor};
 use indexmap::IndexMap;
 
-use super::{Texts, mask_key};
+use super::objects::BOXES;
+use super::{Texts, mask_key, task_of_key};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Warp;
 use crate::transform::Placement;
@@ -66,8 +67,15 @@ impl Sample {
 
     /// Whether it has this task, and not only a fill for it.
     pub fn has(&self, task: &str) -> bool {
-        (self.tensors.contains_key(task) || self.texts.contains_key(task))
+        (self.tensors.contains_key(task) || self.texts.contains_key(task) || self.has_objects(task))
             && !self.filled.iter().any(|filled| filled == task)
+    }
+
+    /// Whether it has the tensors of objects under this name.
+    pub(super) fn has_objects(&self, task: &str) -> bool {
+        self.get(&format!("{task}{BOXES}")).is_some()
+            && self.mask(task).is_some()
+            && self.get(task).is_none()
     }
 
     /// The placement of each frame of an image, as [`Batch::placements`](super::Batch::placements)
@@ -106,8 +114,10 @@ impl Sample {
 
     pub(crate) fn without_fills(mut self) -> Self {
         for task in std::mem::take(&mut self.filled) {
+            let has_objects = self.has_objects(&task);
+            let is_of_objects = |key: &str| has_objects && task_of_key(key) == Some(&task);
             self.tensors
-                .retain(|key, _| *key != task && *key != mask_key(&task));
+                .retain(|key, _| *key != task && *key != mask_key(&task) && !is_of_objects(key));
             self.placements.shift_remove(&task);
             self.texts.shift_remove(&task);
         }

@@ -8,8 +8,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
 use crate::transform::{
-    Absent, ClipFrame, DrawnStep, OutputShape, PlannedImage, SampleInputs, SamplePlan, SampleRng,
-    TaskInput, TaskPlan, check_has_signs, plan_sample,
+    Absent, ClipFrame, DrawnStep, MovedObjects, OutputShape, PlannedImage, SampleInputs,
+    SamplePlan, SampleRng, TaskInput, TaskPlan, check_has_signs, plan_sample,
 };
 use crate::wording;
 
@@ -45,6 +45,7 @@ pub(super) struct WrittenFrame {
     /// Its place on that output's axis of frames.
     pub position: usize,
     pub image: Option<PlannedImage>,
+    pub objects: Option<std::sync::Arc<MovedObjects>>,
 }
 
 /// One frame of one output, which the sample has values for.
@@ -111,7 +112,11 @@ impl<'a> SampleJob<'a> {
                 column: job.column,
                 position: job.position,
                 image: plan.record.take(),
+                objects: plan.objects().cloned(),
             });
+            if plan.objects().is_some() {
+                continue;
+            }
             let task = Some(job.output.task.name());
 
             // 3. Read: only the pixels that the plan needs, where the file allows that.

@@ -8,11 +8,13 @@ use crate::array::Array;
 use crate::batch::{Batch, WritableArray, mask_key};
 use crate::error::{ErrorKind, Result};
 use crate::evaluate::{
-    Align, Average, Crop, FileFormat, Metrics, OneChannel, Prediction, Provenance,
+    Align, Average, Crop, Detections, FileFormat, Metrics, OneChannel, Prediction, Provenance,
 };
+use crate::io::annotations::Object;
 use crate::io::text;
 use crate::limits::Limits;
 use crate::reader::MultiTaskReader;
+use crate::runtime::memory::zeroed;
 use crate::task::Task;
 use crate::task::values::Values;
 use crate::transform::signed_label;
@@ -60,6 +62,84 @@ pub fn restore(
         });
     }
     Ok(predictions)
+}
+
+/// The boxes, classes and scores of [`Detections`], and any masks and keypoints.
+pub type DetectionArrays<A> = (A, A, A, Option<A>, Option<A>);
+
+fn detections((boxes, classes, scores, masks, keypoints): DetectionArrays<Array>) -> Detections {
+    Detections {
+        boxes,
+        classes,
+        scores,
+        masks,
+        keypoints,
+    }
+}
+
+/// As [`MultiTaskReader::restore_objects`], with the id and the arrays of each prediction.
+pub fn restore_objects(
+    reader: &MultiTaskReader,
+    name: &str,
+    batch: &Batch,
+    found: Vec<DetectionArrays<Array>>,
+) -> Result<Vec<(String, DetectionArrays<WritableArray>, PlainProvenance)>> {
+    let found = Vec::from_iter(found.into_iter().map(detections));
+    let to_arrays = |restored: Prediction| {
+        let list = restored.values().to_object_list()?;
+        let (objects, count) = (&list.objects, list.objects.len());
+        let floats = |shape: &[usize], of: &dyn Fn(&Object) -> Vec<f64>| {
+            let numbers = objects.iter().flat_map(of).map(|number| number as f32);
+            WritableArray::copy_of(&Array::new(numbers.collect(), [&[count], shape].concat())?)
+        };
+        let classes = Array::new(
+            objects.iter().map(|it| i64::from(it.class)).collect(),
+            [count],
+        )?;
+        let mut masks = None;
+        if found.iter().any(|it| it.masks.is_some()) {
+            let [height, width] = list.size.into();
+            let mut pixels = zeroed::<u8>(count * height * width)?;
+            for (object, pixels) in objects.iter().zip(pixels.chunks_mut(height * width)) {
+                if let Some(mask) = &object.segmentation {
+                    mask.rows(list.size)?.paint(pixels, width, 1);
+                }
+            }
+            masks = Some(WritableArray::copy_of(&Array::new(
+                pixels,
+                [count, height, width],
+            )?)?);
+        }
+        let points = found
+            .iter()
+            .filter_map(|it| it.keypoints.as_ref()?.shape().get(1))
+            .max();
+        let keypoints =
+            points.map(|&it| floats(&[it, 3], &|it| it.keypoints.as_flattened().to_vec()));
+        let arrays = (
+            floats(&[4], &|it| it.corners().unwrap_or_default().to_vec())?,
+            WritableArray::copy_of(&classes)?,
+            floats(&[], &|it| Vec::from_iter(it.score))?,
+            masks,
+            keypoints.transpose()?,
+        );
+        let known = restored.provenance();
+        Ok((
+            restored.id().to_owned(),
+            arrays,
+            (known.dataset, known.joined, known.has_gaps),
+        ))
+    };
+    reader
+        .restore_objects(name, batch, &found)?
+        .into_iter()
+        .map(to_arrays)
+        .collect()
+}
+
+/// The values for [`prediction`] of detections that are in the stored pixels.
+pub fn object_values(found: DetectionArrays<Array>) -> Result<WritableArray> {
+    WritableArray::copy_of(detections(found).to_values()?.stored())
 }
 
 /// As [`Prediction::new`], for one of the reader's tasks.

@@ -7,6 +7,7 @@ use candle_core::{DType, Device, Tensor};
 use crate::array::{Array, Dtype};
 use crate::batch::{
     Batch, BatchEntry, Collator, FinishedBatch, OutputKind, Recipe, Texts, WritableArray, mask_key,
+    task_of_key,
 };
 use crate::dataset::Missing;
 use crate::dataset::statistics::Statistics;
@@ -91,9 +92,13 @@ fn only_sample(finished: FinishedBatch, recipe: &Recipe) -> FinishedBatch {
         mut arrays,
     } = finished;
     if recipe.missing == Missing::FillNone {
-        for task in recipe.outputs.iter().map(|output| output.task.name()) {
+        for output in &recipe.outputs {
+            let (task, has_objects) = (output.task.name(), output.task.objects().is_some());
             if batch.present(task) == Some(&[false]) {
-                arrays.retain(|(key, _)| key != task && *key != mask_key(task));
+                let is_of_objects = |key: &str| has_objects && task_of_key(key) == Some(task);
+                arrays.retain(|(key, _)| {
+                    key != task && *key != mask_key(task) && !is_of_objects(key)
+                });
                 batch.texts.shift_remove(task);
             }
         }
@@ -122,6 +127,24 @@ pub fn task_names(batch: &Batch) -> Vec<&str> {
 /// The strings of each of a batch's tasks of text.
 pub fn texts(batch: &Batch) -> impl Iterator<Item = (&String, &Texts)> {
     batch.texts.iter()
+}
+
+/// Whether each frame of each sample has a task's objects. It is `None` for another kind of task.
+pub fn frames_with_objects(batch: &Batch, task: &str) -> Result<Option<Vec<Vec<bool>>>> {
+    if batch
+        .delivered_task(0, task)?
+        .is_none_or(|task| task.objects().is_none())
+    {
+        return Ok(None);
+    }
+    let of = |sample| {
+        Ok(batch
+            .objects_of(sample, task)?
+            .iter()
+            .map(Option::is_some)
+            .collect())
+    };
+    (0..batch.len()).map(of).collect::<Result<_>>().map(Some)
 }
 
 /// A batch's epoch, and how often each of its samples has come in that before.

@@ -35,6 +35,9 @@ pub struct DatasetOptions {
     /// The largest file or array [default: 1 GiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_array_bytes: Option<u64>,
+    /// The largest COCO file [default: 4 GiB]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_annotation_bytes: Option<u64>,
     /// The longest npy header [default: 64 KiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_header_bytes: Option<u64>,
@@ -80,6 +83,7 @@ impl DatasetOptions {
     fn limits(&self) -> Limits {
         let given = GivenLimits {
             array_bytes: self.max_array_bytes,
+            annotation_bytes: self.max_annotation_bytes,
             header_bytes: self.max_header_bytes,
             manifest_bytes: self.max_manifest_bytes,
             nesting: self.max_nesting,

@@ -146,7 +146,8 @@ pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
         if let Some(task_classes) = task.classes() {
             let is_image = task.geometry().is_image();
             let rows = with_task_column(name, class_rows(task_classes, figures, is_image));
-            classes[usize::from(!is_image)].extend(rows);
+            classes[usize::from(!is_image) + usize::from(task.geometry().is_objects())]
+                .extend(rows);
         }
     }
     let mut tables = Vec::new();
@@ -154,7 +155,7 @@ pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
         let numbers = ["channel", "count", "min", "max", "mean", "std"];
         tables.push(table(&["task"], &numbers, channels));
     }
-    for (rows, unit) in classes.into_iter().zip(["pixels", "samples"]) {
+    for (rows, unit) in classes.into_iter().zip(["pixels", "samples", "objects"]) {
         if !rows.is_empty() {
             tables.push(table(&["task", "class"], &[unit, "share"], rows));
         }

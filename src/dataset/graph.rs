@@ -53,7 +53,7 @@ impl Graph {
         check_target_views(&tasks)?;
         let mut images: Vec<TaskId> = tasks.ids().filter(|&task| tasks[task].is_image()).collect();
         images.sort_by_key(|&image| image_rank(&tasks[image]));
-        Ok(Self {
+        let graph = Self {
             tasks,
             inputs,
             masks,
@@ -61,7 +61,41 @@ impl Graph {
             order,
             images,
             is_input,
-        })
+        };
+        for (id, task) in graph
+            .tasks
+            .entries()
+            .filter(|(_, task)| task.objects().is_some())
+        {
+            graph.check_objects(id).map_err(task.blame())?;
+        }
+        Ok(graph)
+    }
+
+    /// Refuses objects without an image to lie in, and tasks with the names of their tensors.
+    fn check_objects(&self, objects: TaskId) -> Result<()> {
+        let image = self.camera_image(self.tasks[objects].view());
+        if image.is_none_or(|image| {
+            self.with_dependencies(&[image], |_| true)
+                .contains(&objects)
+        }) {
+            return Err(Error::config(
+                "objects lie in the main image of their view, which has none",
+            )
+            .with_help("add a task for the photos, with the same \"view\""));
+        }
+        let is_taken =
+            |it: &&Task| crate::batch::task_of_key(it.name()) == Some(self.name(objects));
+        match self.tasks.iter().find(is_taken) {
+            Some(other) => {
+                let cause = format!(
+                    "one of its tensors has the name of the task {:?}",
+                    other.name()
+                );
+                Err(Error::config(cause).with_help("rename one of the two"))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn find(&self, name: &str) -> Result<TaskId> {
@@ -90,11 +124,12 @@ impl Graph {
         self.find(intrinsics_of(&self.tasks, view)?.name()).ok()
     }
 
-    /// The stored image that the first camera among a task's inputs belongs to, if there is one.
-    /// Its size decides what is derived, so it counts as an input too.
+    /// The stored image that the first camera or objects among a task's inputs belong to, or its
+    /// own objects. Its size decides the task's values, so it counts as an input too.
     pub fn camera_image_for(&self, task: TaskId) -> Option<TaskId> {
         let mut inputs = self.inputs[task].iter().map(|&input| &self.tasks[input]);
-        let camera = inputs.find(|input| input.geometry().is_camera())?;
+        let camera = inputs.find(|input| input.geometry().is_in_pixels_of_an_image());
+        let camera = camera.or(Some(&self.tasks[task]).filter(|it| it.objects().is_some()))?;
         let image = self.camera_image(camera.view());
         image.filter(|&image| !self.is_derived(image))
     }
@@ -177,7 +212,7 @@ fn bind(tasks: &PerTask<Task>, task: TaskId, inputs: &[TaskId]) -> Result<Task> 
     let mut inputs = inputs.iter().map(|&input| &tasks[input]);
     let kinds: Vec<_> = inputs.clone().map(Task::representation).collect();
     let mut task = tasks[task].clone();
-    let first_image = inputs.find(|input| input.is_image());
+    let first_image = inputs.find(|input| input.is_image() || input.objects().is_some());
     if task.view().is_none()
         && let Some(view) = first_image.and_then(Task::view)
     {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::pack::Pack;
 use super::search::FoundFiles;
 use super::task_source::{
-    Constant, FunctionTask, IdFolder, SampleFiles, SampleFunction, SharedFiles, SharedRows,
-    TableRows, TaskSource,
+    CocoFiles, CocoObjects, Constant, FunctionTask, IdFolder, SampleFiles, SampleFunction,
+    SharedFiles, SharedRows, TableRows, TaskSource, YoloObjects,
 };
 use super::{Dataset, Graph, Lineage, PerTask, TaskId};
 use crate::error::{Error, ErrorKind, Result};
@@ -45,7 +45,15 @@ impl Dataset {
             let limited = task.clone().with_limits(limits);
             limited.with_formats(formats.clone())
         };
-        let graph = Graph::new(tasks.iter().map(equip).collect())?;
+        let mut tasks: PerTask<Task> = tasks.iter().map(equip).collect();
+        let mut coco_files = tasks.map(|_| None);
+        for id in tasks.ids() {
+            let opened = open_coco(&tasks[id], &*tree, pack.as_deref(), &workers);
+            if let Some((task, files)) = opened.map_err(tasks[id].blame())? {
+                (tasks[id], coco_files[id]) = (task, files);
+            }
+        }
+        let graph = Graph::new(tasks)?;
         let lineages = Lineage::of_tasks(&graph);
         let root = match (&pack, &function) {
             (Some(pack), _) => RootContents::Pack(pack),
@@ -55,7 +63,10 @@ impl Dataset {
                 RootContents::Files(FoundFiles::walk(&*tree, &graph.tasks)?, &workers)
             }
         };
-        let choose = |task| choose_source(&tree, &root, &graph, task, lineages[task], faults);
+        let choose = |task| {
+            let coco = coco_files[task].take();
+            choose_source(&tree, &root, &graph, task, lineages[task], coco, faults)
+        };
         let sources: PerTask<_> = graph.tasks.ids().map(choose).collect::<Result<_>>()?;
         let broken_links = match &root {
             RootContents::Pack(_) | RootContents::Function(_) => Vec::new(),
@@ -121,6 +132,29 @@ impl Dataset {
     }
 }
 
+/// A task of COCO's objects with its classes, which its files or a pack tell, and those files.
+fn open_coco(
+    task: &Task,
+    tree: &dyn FileTree,
+    pack: Option<&Pack>,
+    workers: &Workers,
+) -> Result<Option<(Task, Option<CocoFiles>)>> {
+    let Some((objects, pattern)) = task.objects().and_then(|it| Some((it, it.coco_pattern()?)))
+    else {
+        return Ok(None);
+    };
+    let (categories, files) = match pack {
+        _ if task.is_absent() => return Ok(None),
+        Some(pack) => (pack.categories(task.name())?, None),
+        None => {
+            let files = CocoFiles::open(tree, task, pattern, workers)?;
+            (files.categories()?, Some(files))
+        }
+    };
+    let objects = Arc::new(objects.with_categories(categories)?);
+    Ok(Some((task.clone().with_representation(objects), files)))
+}
+
 /// What lies at a dataset's root.
 enum RootContents<'a> {
     Pack(&'a Pack),
@@ -135,6 +169,7 @@ fn choose_source(
     graph: &Graph,
     id: TaskId,
     lineage: Lineage,
+    coco: Option<CocoFiles>,
     faults: &mut Vec<Error>,
 ) -> Result<Option<Box<dyn TaskSource>>> {
     let task = &graph.tasks[id];
@@ -168,6 +203,18 @@ fn choose_source(
     }
     faults.extend(found.faults(id).cloned().map(&blame));
     let report = |fault| faults.push(blame(fault));
+    if let Some(objects) = task.objects() {
+        let files = found
+            .of_samples(id)
+            .map(|files| SampleFiles::new(tree, task, files, report));
+        return Ok(match coco {
+            Some(coco) => {
+                let source = CocoObjects::new(coco, objects, &graph.tasks, files);
+                Some(Box::new(source.map_err(&blame)?))
+            }
+            None => files.map(|files| Box::new(YoloObjects::new(files)) as _),
+        });
+    }
     Ok(if let Some(files) = found.shared(id) {
         let files = SharedFiles::new(tree, task, files, report);
         if task.storage().rows {
@@ -188,8 +235,9 @@ fn refuse_rows_beside_files(tasks: &[Task]) -> Result<()> {
         .iter()
         .filter(|task| task.needs_files() && !task.is_absent());
     let lacks_ids = |task: &&Task| task.storage().table().is_some_and(|it| it.id.is_none());
-    let has_own_files =
-        |task: &&Task| task.storage().table().is_none() && !task.storage().is_shared();
+    let has_own_files = |task: &&Task| {
+        task.storage().table().is_none() && !task.storage().is_shared() && task.objects().is_none()
+    };
     let (Some(rows), Some(files)) = (stored.clone().find(lacks_ids), stored.find(has_own_files))
     else {
         return Ok(());
@@ -210,6 +258,14 @@ fn no_files(task: &Task) -> Error {
         return error.with_help("correct \"table\", which is a path below the root");
     }
     let error = match task.storage().patterns() {
+        Some(patterns) if task.objects().is_some() => {
+            let cause = format!(
+                "no sample has a file that matches {}",
+                wording::quoted_list(patterns)
+            );
+            let help = "correct \"files\", so that they give the ids that the photos have";
+            Error::new(ErrorKind::Missing, cause).with_help(help)
+        }
         Some(patterns) => {
             let quoted = wording::list(patterns.iter().map(|pattern| format!("{pattern:?}")));
             let help = if task.storage().is_shared() {

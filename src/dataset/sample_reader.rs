@@ -224,6 +224,7 @@ impl<'a> SampleReader<'a> {
             Some(stored) => stored.and_then(|stored| definition.decoder().decode(stored)),
             None => self.derive(task),
         };
+        let values = values.and_then(|values| self.fitted(definition, values));
         let values = values.and_then(|values| self.masked(task, self.with_colors(task, values)?));
         let values = values.map_err(self.blame(task))?;
         let known = &mut self.known.borrow_mut()[task];
@@ -234,6 +235,15 @@ impl<'a> SampleReader<'a> {
             known.values = Some(values.clone());
         }
         Ok(values)
+    }
+
+    /// The same values, in the pixels of their image if they are objects.
+    fn fitted(&self, task: &Task, values: Values) -> Result<Values> {
+        let image = || self.dataset.graph.camera_image(task.view());
+        match task.objects().and_then(|objects| Some((objects, image()?))) {
+            Some((objects, image)) => objects.fit(&values, self.camera_image_size(image)?),
+            None => Ok(values),
+        }
     }
 
     /// What a derived task's inputs give, even if it has a file.

@@ -6,6 +6,7 @@
 
 mod channel_axis;
 mod class_scores;
+mod detections;
 mod flips;
 mod metrics;
 mod model_tensors;
@@ -15,6 +16,7 @@ mod windows;
 mod writer;
 
 pub use class_scores::OneChannel;
+pub use detections::Detections;
 pub use flips::Flips;
 pub use metrics::{Align, Average, Crop, MetricOptions, Metrics};
 pub(crate) use model_tensors::upsampled;

@@ -104,6 +104,13 @@ pub(super) fn dataset_identity(dataset: &Dataset, task: &str) -> u64 {
             for pattern in dataset.task(read).storage().place() {
                 digest = digest.text(&pattern);
             }
+            if let Some(pattern) = dataset
+                .task(read)
+                .objects()
+                .and_then(|it| it.coco_pattern())
+            {
+                digest = digest.text(pattern);
+            }
         }
     }
     digest.finish()
@@ -193,7 +200,7 @@ fn restore_batch(
     for (sample, id) in batch.ids().iter().enumerate() {
         let task = batch.delivered_task(sample, name)?.or(left_out.as_ref());
         let task = task.expect("all samples of a batch have the same tasks");
-        if !can_be_scored(task.representation()) {
+        if !can_be_scored(task.representation()) || task.objects().is_some() {
             return Err(no_image(task));
         }
         let frames = match task.is_image() {
@@ -239,6 +246,10 @@ fn restore_batch(
 }
 
 fn no_image(task: &Task) -> Error {
+    if task.objects().is_some() {
+        let help = "use `restore_objects`, or in Python give a dict for each image";
+        return Error::config("objects are no single tensor").with_help(help);
+    }
     if task.geometry().is_list() {
         let help = "undo its normalization with `Task::restore`, and take positions back by the \
                     inverse of its image's `Batch::warps`";

@@ -5,7 +5,9 @@
 
 mod axes;
 mod camera;
+pub(crate) mod polygon;
 mod pose;
+pub(crate) mod runs;
 mod size;
 pub(crate) mod vector;
 mod warp;

@@ -20,6 +20,7 @@ impl MultiTaskReader {
     ///
     /// - Labels and ids get one more column, in which they lie over the photo of their view and
     ///   frame, if that has their proportions. Ignored pixels show the bare photo.
+    /// - Objects lie over that photo. Of a pair of keypoints, the left is green and the right pink.
     /// - An image of one channel, such as depth, has a bar below it with numbers in true units, and
     ///   flow has a wheel with the speed at its rim. `<=` and `>=` mark an end whose colour also
     ///   stands for the values beyond it. A kind of your own gets them too, if its
@@ -55,7 +56,7 @@ impl MultiTaskReader {
             painter.sheet.side_with_next_row()?;
             let batch = self.batch([key], seed)?;
             on_batch(&batch)?;
-            painter.add(&batch.sample(0)?)?;
+            painter.add(&batch, 0)?;
         }
         Ok(painter.finish())
     }
@@ -71,6 +72,15 @@ impl Batch {
             .chain(self.texts.keys().map(String::as_str))
         {
             tasks.extend(self.delivered_task(0, key)?);
+            let masked = key
+                .strip_suffix(".valid")
+                .map(|task| self.delivered_task(0, task));
+            tasks.extend(
+                masked
+                    .transpose()?
+                    .flatten()
+                    .filter(|task| task.objects().is_some()),
+            );
         }
         let title = format!("{rows} of {}", wording::counted(self.len(), "sample"));
         let mut painter = SheetPainter::new(title, tasks.into_iter());
@@ -80,7 +90,7 @@ impl Batch {
                 let own = self.delivered_task(row, drawn.task.name())?;
                 drawn.task = own.unwrap_or(drawn.task);
             }
-            painter.add(&self.sample(row)?)?;
+            painter.add(self, row)?;
         }
         Ok(painter.finish())
     }
@@ -104,11 +114,28 @@ impl<'a> SheetPainter<'a> {
         }
     }
 
-    fn add(&mut self, sample: &Sample) -> Result<()> {
-        let side = self.sheet.side_with_next_row()?;
+    fn add(&mut self, batch: &Batch, row: usize) -> Result<()> {
+        let (sample, side) = (&batch.sample(row)?, self.sheet.side_with_next_row()?);
         let mut drawn = Vec::new();
         for task in &mut self.tasks {
             drawn.push(task.draw(sample, side).map_err(task.task.blame())?);
+        }
+        for Column { frame, .. } in &self.columns {
+            let DrawnTask { task, frames, .. } = &self.tasks[frame.task];
+            let (Some(kind), Some(classes)) = (task.objects(), task.classes()) else {
+                continue;
+            };
+            let Some(moved) = batch.objects_of(row, task.name())?[frame.position] else {
+                continue;
+            };
+            let photo = photo_in_frame(&self.tasks, task, frames.offsets()[frame.position]);
+            let photo = photo.and_then(|it| Some(&drawn[it.task][it.position].as_ref()?.0.image));
+            let pairs = kind.mirrored_pairs().unwrap_or_default();
+            let image = draw::objects(moved, classes, &pairs, photo, side);
+            drawn[frame.task][frame.position] = Some((Drawing::of_image(image), None));
+            if let Some(counts) = &mut self.tasks[frame.task].counts {
+                counts.add(&Vec::from_iter(moved.objects.iter().map(|it| it.class)));
+            }
         }
         let cells = self.columns.iter().map(|column| column.cell(&drawn, side));
         self.sheet
@@ -135,7 +162,7 @@ pub(super) fn photo_under<'a, Key>(
     labels: &Task,
     tasks: impl Iterator<Item = (Key, &'a Task)>,
 ) -> Option<Key> {
-    if !labels.has_labels() || !labels.is_image() {
+    if !labels.has_labels() || labels.is_label_of_sample() {
         return None;
     }
     let photos = tasks.filter(|(_, it)| it.geometry().is_color() && it.view() == labels.view());
@@ -172,6 +199,15 @@ impl Column {
     }
 }
 
+/// The photo that `labels` are laid over in the frame at `offset`.
+fn photo_in_frame(tasks: &[DrawnTask<'_>], labels: &Task, offset: i32) -> Option<TaskFrame> {
+    let same_frames = tasks.iter().enumerate().filter_map(|(task, other)| {
+        let position = other.frames.offsets().iter().position(|&it| it == offset)?;
+        Some((TaskFrame { task, position }, other.task))
+    });
+    photo_under(labels, same_frames)
+}
+
 /// For each task, its frames, and then those of them that can be laid over a photo.
 fn columns_of(tasks: &[DrawnTask<'_>]) -> Vec<Column> {
     let mut columns = Vec::new();
@@ -191,11 +227,7 @@ fn columns_of(tasks: &[DrawnTask<'_>]) -> Vec<Column> {
                 frame,
                 photo: None,
             });
-            let same_frames = tasks.iter().enumerate().filter_map(|(task, other)| {
-                let position = other.frames.offsets().iter().position(|&it| it == offset)?;
-                Some((TaskFrame { task, position }, other.task))
-            });
-            if let Some(photo) = photo_under(task, same_frames) {
+            if let Some(photo) = photo_in_frame(tasks, task, offset).filter(|_| task.is_image()) {
                 let photo_name = tasks[photo.task].task.name();
                 overlays.push(Column {
                     name: format!("{} on {photo_name}{suffix}", task.name()),
@@ -230,7 +262,7 @@ impl<'a> DrawnTask<'a> {
             frames: task.frames().cloned().unwrap_or_default(),
             counts: task
                 .classes()
-                .filter(|_| task.is_image())
+                .filter(|_| !task.is_label_of_sample())
                 .map(ClassCounts::new),
         }
     }
@@ -270,7 +302,8 @@ impl<'a> DrawnTask<'a> {
     fn frame(&self, sample: &Sample, position: usize, side: u32) -> Result<Option<ThinnedFrame>> {
         let task = self.task;
         let is_filled = task.is_image() && sample.placements(task.name())?[position].is_none();
-        if is_filled || !sample.has(task.name()) {
+        // Objects are drawn once their photo has been.
+        if is_filled || !sample.has(task.name()) || task.objects().is_some() {
             return Ok(None);
         }
         if let Some(texts) = sample.texts(task.name()) {

@@ -1,5 +1,6 @@
 //! Files: where their bytes come from, which arrays they hold, and how they are written.
 
+pub(crate) mod annotations;
 pub(crate) mod deflate;
 pub(crate) mod format;
 pub(crate) mod keys;

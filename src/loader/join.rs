@@ -65,6 +65,13 @@ fn output_in(recipe: &Recipe, first: &Output) -> Result<Output> {
 fn describe(task: &Task) -> String {
     let channels = task.channels();
     let contents = match task.classes() {
+        Some(classes) if task.objects().is_some() => {
+            let tensors = task.objects().map(|it| it.delivery()).unwrap_or_default();
+            format!(
+                "objects of the classes {}, {tensors}",
+                classes.names().join(", ")
+            )
+        }
         Some(classes) if !task.is_image() => {
             let count = if task.has_indices() { "one" } else { "any" };
             format!("{count} of the classes {}", classes.names().join(", "))

@@ -284,6 +284,16 @@ impl<'a> Packer<'a> {
                     .with_help("pack without --resize"),
             );
         }
+        if let Some(task) = graph
+            .tasks
+            .iter()
+            .find(|it| it.objects().is_some() && !it.is_derived())
+        {
+            let error = Error::config("objects are stored and scored in their photos' own pixels");
+            return Err(error
+                .in_task(task.name())
+                .with_help(crate::task::RESIZE_LATER));
+        }
         for &image in &graph.images {
             let task = &graph.tasks[image];
             let channels = if task.is_classification() {
@@ -443,6 +453,7 @@ fn new_task(dataset: &Dataset, id: TaskId, has_samples: bool, resized: Option<Si
         Some(pack) => pack.used_colors(task.name()).cloned(),
         None => task.decoder().assumes_indices().then(UsedColors::default),
     };
+    let of_coco = task.objects().filter(|it| it.coco_pattern().is_some());
     PackedTask {
         name: task.name().to_owned(),
         reading: task.decoder().read_options(dataset.has_pictures(id)),
@@ -452,6 +463,7 @@ fn new_task(dataset: &Dataset, id: TaskId, has_samples: bool, resized: Option<Si
         example_shape,
         fitting: resized.map(|_| hash_of_fitting(&dataset.graph, id)),
         palette,
+        categories: of_coco.map(|objects| (**objects.categories()).clone()),
         entries: Vec::new(),
     }
 }

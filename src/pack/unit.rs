@@ -256,7 +256,9 @@ impl<'a> PackedSample<'a> {
                     resizing.check_mask(id, &values)?;
                 }
                 packed.summaries.push((id, Summary::of(task, &values)?));
-                if array.is_none() && !is_constant && options.store_derived {
+                if array.is_none() && task.objects().is_some() {
+                    array = options.store_derived.then(|| values.stored().clone());
+                } else if array.is_none() && !is_constant && options.store_derived {
                     let encoded = Encoder::new(task.decoder(), Rounding::Exact).encode(&values);
                     array = Some(encoded.map_err(dataset.blame(id, sample))?);
                 }

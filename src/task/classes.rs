@@ -91,10 +91,18 @@ enum CountOrNames {
 impl Classes {
     /// What the key `classes` gives.
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Self> {
-        Ok(match keys.required("classes")? {
+        keys.required::<CountOrNames>("classes").map(Self::from_key)
+    }
+
+    pub(super) fn from_optional_key(keys: &mut Keys) -> Result<Option<Self>> {
+        Ok(keys.optional("classes")?.map(Self::from_key))
+    }
+
+    fn from_key(key: CountOrNames) -> Self {
+        match key {
             CountOrNames::Count(count) => count.into(),
             CountOrNames::Names(names) => names.into(),
-        })
+        }
     }
 
     /// The value of that key.

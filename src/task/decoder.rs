@@ -84,6 +84,9 @@ impl<'a> Decoder<'a> {
 impl<'a> Decoder<'a> {
     /// The stored array in the file called `path`, with its channels last.
     pub fn read(&self, path: &str, bytes: Bytes) -> Result<Array> {
+        if let Some(objects) = self.representation.as_objects().filter(|it| it.is_yolo()) {
+            return objects.read_yolo(&bytes);
+        }
         if let Some(array) = self.read_as_cell(path, &bytes)? {
             return Ok(array);
         }
@@ -186,15 +189,16 @@ impl<'a> Decoder<'a> {
             palette: self.palette_labels(),
             palette_colors: self.hash_of_palette_colors(),
         };
+        let kind = self.representation;
+        let reading = match kind.as_objects() {
+            Some(objects) => Some(objects.reading()),
+            None => kind.cell_reader().and_then(|_| kind.fingerprint()),
+        };
         ReadOptions {
             key: self.storage.key.clone(),
             layout: self.storage.layout,
             pictures: has_pictures.then_some(pictures),
-            cells: self.representation.cell_reader().and_then(|_| {
-                Some(digest::of_bytes(
-                    self.representation.fingerprint()?.as_bytes(),
-                ))
-            }),
+            cells: reading.map(|text| digest::of_bytes(text.as_bytes())),
         }
     }
 
@@ -212,7 +216,10 @@ impl<'a> Decoder<'a> {
 impl Decoder<'_> {
     /// The true values of a stored array.
     pub fn decode(&self, stored: Array) -> Result<Values> {
-        if self.representation.geometry().is_text() {
+        if matches!(
+            self.representation.geometry().domain(),
+            Domain::Text | Domain::Objects
+        ) {
             return self.representation.decode(stored);
         }
         if self.is_list() && stored.is_empty() {
@@ -284,6 +291,9 @@ impl Decoder<'_> {
 
     /// Checks values that are in true units already, and gives them the task's shape.
     pub fn conform(&self, values: Values) -> Result<Values> {
+        if self.representation.geometry().is_objects() {
+            return values.to_object_list().map(|_| values);
+        }
         if !self.is_list() && !self.representation.geometry().is_text() {
             refuse_empty(values.shape())?;
         }
@@ -312,7 +322,7 @@ impl Decoder<'_> {
                 let expected = format!("a multiple of {channels} elements");
                 return Err(wrong_shape(&values, &expected).with_help("correct \"channels\""));
             }
-            Domain::Camera | Domain::Fixed | Domain::Text => values,
+            Domain::Camera | Domain::Fixed | Domain::Text | Domain::Objects => values,
         };
         if values.are_numbers() && values.channels() == channels {
             Ok(values)

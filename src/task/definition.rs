@@ -349,6 +349,10 @@ impl Task {
         self.geometry().is_image()
     }
 
+    pub(crate) fn objects(&self) -> Option<&super::kinds::Objects> {
+        self.representation.as_objects()
+    }
+
     /// Whether it is only described, in a reader of a model's inputs.
     pub(crate) fn is_absent(&self) -> bool {
         self.storage.is_absent
@@ -452,7 +456,7 @@ impl Task {
 
     /// Whether its values are the class or the classes of a whole sample.
     pub(crate) fn is_label_of_sample(&self) -> bool {
-        self.is_classification() && !self.is_image()
+        self.is_classification() && self.geometry().is_fixed()
     }
 
     /// The identity, if this is a camera or a pose whose holes are delivered as that.

@@ -51,6 +51,7 @@ pub(crate) enum Domain {
     Fixed,
     List,
     Text,
+    Objects,
 }
 
 /// The channels that belong to the image's x and y.
@@ -114,6 +115,14 @@ impl Geometry {
     pub(crate) const fn text() -> Self {
         Self {
             domain: Domain::Text,
+            ..Self::image()
+        }
+    }
+
+    /// Boxes, masks and keypoints, which follow an image as a camera does.
+    pub(crate) const fn objects() -> Self {
+        Self {
+            domain: Domain::Objects,
             ..Self::image()
         }
     }
@@ -246,6 +255,11 @@ impl Geometry {
         self.domain == Domain::Text
     }
 
+    /// Whether the values are [`Objects`](crate::Objects).
+    pub fn is_objects(&self) -> bool {
+        self.domain == Domain::Objects
+    }
+
     /// Whether the values are an array of one shape that is neither an image nor a camera.
     pub fn is_fixed(&self) -> bool {
         self.domain == Domain::Fixed
@@ -311,7 +325,12 @@ impl Geometry {
 
     /// Whether the values have no pixels of their own, but change with those of an image.
     pub(crate) fn follows_an_image(&self) -> bool {
-        self.is_camera() || !self.is_image() && self.follows != Follows::Nothing
+        self.is_in_pixels_of_an_image() || !self.is_image() && self.follows != Follows::Nothing
+    }
+
+    /// Whether the values are given in the pixels of the main image of their view.
+    pub(crate) fn is_in_pixels_of_an_image(&self) -> bool {
+        self.is_camera() || self.is_objects()
     }
 
     pub(crate) fn domain(&self) -> Domain {
@@ -341,6 +360,7 @@ impl Geometry {
             Domain::Fixed => "Fixed",
             Domain::List => "List",
             Domain::Text => "Text",
+            Domain::Objects => "Objects",
         };
         Fingerprint::of("Geometry")
             .with("domain", Fingerprint::word(domain))
@@ -363,7 +383,7 @@ impl Geometry {
             (true, false) => {
                 named.all(|channel| channel < channels) && (!self.color || channels == 3)
             }
-            (false, true) => *self == Self::fixed(),
+            (false, true) => *self == Self::fixed() || self.is_objects(),
             _ => !changes_values,
         };
         let can_follow = match self.follows {

@@ -21,7 +21,7 @@ impl Task {
     /// A task with [`valid_from`](Self::with_valid_from) is refused, as one file lacks its holes.
     pub fn load_from_disk(&self, path: impl AsRef<Path>) -> Result<Tensor> {
         let path = path.as_ref();
-        self.validate()
+        self.validate_for_one_file()
             .and_then(|()| load(self.decoder(), path))
             .map_err(|error| error.in_file(path.display()).in_task(self.name()))
     }
@@ -34,9 +34,17 @@ impl Task {
     /// prediction.
     pub fn save_to_disk(&self, values: &Tensor, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        self.validate()
+        self.validate_for_one_file()
             .and_then(|()| save(self.decoder(), values, path))
             .map_err(|error| error.in_file(path.display()).in_task(self.name()))
+    }
+
+    fn validate_for_one_file(&self) -> Result<()> {
+        if self.objects().is_some() {
+            let help = "use `MultiTaskReader::get_raw`, or an `evaluate::Writer`";
+            return Err(Error::config("objects are no single tensor").with_help(help));
+        }
+        self.validate()
     }
 }
 

@@ -210,6 +210,12 @@ pub trait Representation: Any + Send + Sync + 'static {
         None
     }
 
+    /// Itself, if it is objects.
+    #[doc(hidden)]
+    fn as_objects(&self) -> Option<&super::kinds::Objects> {
+        None
+    }
+
     /// The values as a person would say them, if they are better read than drawn.
     #[doc(hidden)]
     fn in_words(&self, _values: &Values) -> Option<String> {

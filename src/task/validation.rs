@@ -82,6 +82,7 @@ impl Task {
         self.storage().validate_location()?;
         self.validate_table_keys()?;
         self.validate_text()?;
+        self.validate_objects()?;
         self.validate_keys_of_some_kinds()?;
         self.decoder().validate_palette()?;
         if let Some(frames) = frames {
@@ -142,6 +143,31 @@ impl Task {
             Error::config("text has no rows, channels, units or normalization")
                 .with_help("give it only \"files\", or a \"table\" with one \"column\""),
         )
+    }
+
+    fn validate_objects(&self) -> Result<()> {
+        if self.objects().is_none() {
+            return Ok(());
+        }
+        let given = self.spec().to_entry(serde_json::json!({}));
+        let mut keys = given.as_object().into_iter().flatten();
+        // A reader gives these to all tasks.
+        let harmless = ["normalization", "holes", "dtype", "space"];
+        let own = ["files", "view", "deliver", "frames"];
+        let is_unfit = |(key, value): &(&String, &serde_json::Value)| {
+            let is_default = harmless.contains(&key.as_str()) || *key == "mask" && **value == true;
+            !is_default && !own.contains(&key.as_str())
+        };
+        if let Some((key, _)) = keys.find(is_unfit) {
+            return Err(
+                Error::config(format!("objects have no {key:?}")).with_help("remove the key")
+            );
+        }
+        if self.storage().is_shared() {
+            let help = "write {id} in \"files\", or name a JSON file in \"coco\"";
+            return Err(Error::config("objects have no shared \"files\"").with_help(help));
+        }
+        Ok(())
     }
 
     /// Refuses settings that mean nothing for this task's kind.

@@ -7,6 +7,7 @@ use super::array_plan::ArrayPlan;
 use super::image_plan::{ImagePlan, Original};
 use super::kernel::PixelOp;
 use super::moves::{self, Move, MoveKind, Placement};
+use super::objects::MovedObjects;
 use super::params::ReadValues;
 use super::plan::PlannedImage;
 use super::refusals::{check_can_come_closer, check_can_turn};
@@ -15,6 +16,8 @@ use super::{ClipFrame, Input, Interpolation, OutputShape, PixelRun, StepInputs, 
 use crate::array::Dtype;
 use crate::error::{Error, Result};
 use crate::geometry::{Camera, Direction, Point, Size, Warp};
+use crate::io::annotations::ObjectList;
+use crate::task::kinds::Objects;
 use crate::task::values::{ColorRange, Values};
 use crate::task::{Follows, Representation, Scaling, Task};
 
@@ -57,6 +60,8 @@ pub struct Canvas<'a> {
 enum Content<'a> {
     Image(Box<ImagePlan<'a>>),
     Array(Box<ArrayPlan<'a>>),
+    /// As they are stored. They follow all moves at once.
+    Objects(&'a Objects, ObjectList),
     /// An image of which only the size is followed.
     Blank,
 }
@@ -83,10 +88,17 @@ impl<'a> Canvas<'a> {
                 let size = values.image_size()?;
                 (image(Original::Values(values), size), size)
             }
-            Input::Values(values) => {
-                let array = Box::new(ArrayPlan::new(task, values));
-                (Content::Array(array), image_size)
-            }
+            Input::Values(values) => match task.objects() {
+                Some(kind) => {
+                    let list = values.to_object_list()?;
+                    let size = list.size;
+                    (Content::Objects(kind, list), size)
+                }
+                None => (
+                    Content::Array(Box::new(ArrayPlan::new(task, values))),
+                    image_size,
+                ),
+            },
         };
         Ok(Self {
             task,
@@ -127,6 +139,10 @@ impl<'a> Canvas<'a> {
 
     pub(super) fn moves(&self) -> &[Move] {
         &self.moves
+    }
+
+    pub(super) fn is_warp_known(&self) -> bool {
+        self.is_warp_known
     }
 
     pub(super) fn is_blank(&self) -> bool {
@@ -198,6 +214,11 @@ impl<'a> Canvas<'a> {
             Content::Array(mut array) => {
                 let values = array.values(&self.moves, None)?;
                 Some(TaskPlan::of_array(self.task, values)?)
+            }
+            Content::Objects(kind, list) => {
+                let moved = MovedObjects::new(kind, &list, &self.moves)?;
+                moved.check_fits(self.task, kind)?;
+                Some(TaskPlan::of_objects(kind, moved))
             }
             Content::Blank => None,
         })
@@ -389,7 +410,7 @@ impl Canvas<'_> {
         match &mut self.content {
             Content::Image(image) => image.pending.add(&next, camera),
             Content::Array(array) => array.pending.add(&next, camera),
-            Content::Blank => {}
+            Content::Objects(..) | Content::Blank => {}
         }
         if self.target_moves_along {
             self.follow_target(&[next]);
@@ -589,6 +610,10 @@ impl Canvas<'_> {
         match &mut self.content {
             Content::Image(image) => image.replace(changed, size),
             Content::Array(array) => array.replace(changed),
+            Content::Objects(..) => {
+                let help = "let the step apply only to images; objects follow theirs by themselves";
+                return Err(Error::config("a step cannot replace objects").with_help(help));
+            }
             Content::Blank => {}
         }
         Ok(())
@@ -627,6 +652,12 @@ impl<'a> Content<'a> {
         match self {
             Self::Image(image) => image.values(scaling).map(Some),
             Self::Array(array) => array.values(moves, scaling).map(Some),
+            Self::Objects(kind, list) => Ok(Some(
+                MovedObjects::new(kind, list, moves)?
+                    .into_list()
+                    .to_array()?
+                    .into(),
+            )),
             Self::Blank => Ok(None),
         }
     }

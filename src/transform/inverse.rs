@@ -3,12 +3,17 @@
 use super::following::PendingMoves;
 use super::kernel::{Band, Interpolation, Pass};
 use super::moves::{self, Move, MoveKind};
+use super::objects::Route;
 use super::refusals::{check_can_come_closer, check_can_turn, check_mirroring};
 use super::views::ViewFrame;
 use super::{ClipFrame, Pipeline, PlannedImage, SampleContext};
 use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::polygon::rectangle;
+use crate::geometry::runs::Runs;
 use crate::geometry::{Camera, Direction, Point, Size, Warp};
+use crate::io::annotations::Object;
+use crate::task::kinds::Objects;
 use crate::task::values::Values;
 use crate::task::values::labels::best_class;
 use crate::task::{Follows, Task};
@@ -20,7 +25,7 @@ const HAS_HOLES: bool = true;
 
 /// What the steps have done to one image, as far as undoing it needs to know.
 pub(crate) struct InverseTransform {
-    stored_size: Size,
+    pub stored_size: Size,
     pub delivered_size: Size,
     /// In the order in which the steps made them.
     sized_warps: Vec<SizedWarp>,
@@ -84,7 +89,7 @@ impl InverseTransform {
         });
         Ok(Self {
             stored_size,
-            delivered_size: image.moves.last().map_or(stored_size, |last| last.to),
+            delivered_size: image.delivered_size(),
             sized_warps,
             followed,
             has_pose: place.has_pose(),
@@ -128,6 +133,64 @@ impl InverseTransform {
         };
         let labels = Array::new(labels, [height, width])?;
         Ok(Values::labels(labels, classes))
+    }
+
+    /// The rows of each of `(N, H, W)` masks at the stored size: where its blend is over
+    /// `threshold`.
+    pub fn masks(&self, masks: &Array, threshold: f32) -> Result<Vec<Runs>> {
+        let (count, size) = (
+            masks.shape()[0],
+            Size::of_shape(&masks.shape()[1..]).unwrap_or_default(),
+        );
+        let pass = self.linear_pass(size);
+        let restore = |index: usize| {
+            let mask = masks
+                .rows(index..index + 1)
+                .reshape([size.height, size.width, 1])?;
+            let (mut rows, mut y) = (Runs::default(), 0);
+            pass.numbers(&Band::whole(mask.into()), |row| {
+                rows.push_pixels((y, 0), row, |&number| number > threshold);
+                y += 1;
+            })?;
+            Ok(rows)
+        };
+        (0..count).map(restore).collect()
+    }
+
+    /// Takes boxes and keypoints back, and drops the objects that lie in no stored pixel.
+    pub fn move_objects(&self, kind: &Objects, objects: &mut Vec<Object>) -> Result<()> {
+        let back = |it: &SizedWarp| [(Warp::IDENTITY, it.to), (it.warp.inverse(), it.from)];
+        let stages = self.sized_warps.iter().rev().flat_map(back);
+        let route = Route::new(
+            self.delivered_size,
+            stages.chain([(Warp::IDENTITY, self.stored_size)]),
+        );
+        let has_keypoints = objects.iter().any(|object| !object.keypoints.is_empty());
+        let swapped = if has_keypoints {
+            route.swapped_pairs(kind)?
+        } else {
+            Vec::new()
+        };
+        objects.retain_mut(|object| {
+            for point in object
+                .keypoints
+                .iter_mut()
+                .filter(|point| **point != [0.0; 3])
+            {
+                let [x, y] = route.whole().apply(point[0], point[1]);
+                *point = [x, y, point[2]];
+            }
+            if !object.keypoints.is_empty() {
+                swapped
+                    .iter()
+                    .for_each(|&[left, right]| object.keypoints.swap(left, right));
+            }
+            let corners = route.corners(object.corners().map(rectangle).as_slice());
+            corners
+                .inspect(|&corners| object.set_corners(corners))
+                .is_some()
+        });
+        Ok(())
     }
 
     /// Whether some stored pixel is not in the delivered image.

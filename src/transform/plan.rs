@@ -210,3 +210,11 @@ fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> St
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     items.join(separator)
 }
+
+impl PlannedImage {
+    pub(crate) fn delivered_size(&self) -> crate::geometry::Size {
+        self.moves
+            .last()
+            .map_or(self.placement.stored_size, |last| last.to)
+    }
+}

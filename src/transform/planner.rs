@@ -372,12 +372,15 @@ impl<'a> Planner<'a> {
             let Some(leader) = self.set.members[index].leader else {
                 continue;
             };
+            let task = self.canvas(index).task();
+            if task.objects().is_some() && !self.canvas(leader).is_warp_known() {
+                return Err(super::objects::moved_unseen().in_task(task.name()));
+            }
             let moves = self.canvas(leader).moves()[before[leader].moves..].to_vec();
             let size = self.canvas(leader).size();
             let has_moved = !moves.is_empty() || size != before[leader].size;
             if has_moved && !chosen.contains(&index) {
                 let canvas = &mut self.set.members[index].canvas;
-                let task = canvas.task();
                 canvas.follow(&moves, size.into()).map_err(task.blame())?;
             }
         }

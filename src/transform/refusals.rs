@@ -49,6 +49,12 @@ fn check_task(step: &Step, task: &Task, tasks: &[Task]) -> Result<()> {
     }
 
     match motion {
+        Motion::Flip => {
+            let posed = task
+                .objects()
+                .filter(|it| it.delivered_keypoints().is_some());
+            posed.map(|it| it.mirrored_pairs()).transpose()?;
+        }
         Motion::Turn => check_can_turn(task)?,
         Motion::CameraTurn => {
             check_can_turn(task)?;

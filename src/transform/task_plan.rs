@@ -1,13 +1,16 @@
 //! A task's finished plan: the pixels that it needs, its shape, and how it is written.
 
-use super::PlannedImage;
+use std::sync::Arc;
+
 use super::image_plan::{FinalPass, scaled_on_read};
 use super::kernel::{Band, OutputFormat, RowWriter};
+use super::{MovedObjects, PlannedImage};
 use crate::array::{Area, Dtype};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::runtime::memory::Slot;
 use crate::runtime::simd::vectorized;
+use crate::task::kinds::Objects;
 use crate::task::values::Values;
 use crate::task::{ChannelOrder, Holes, Scaling, Task};
 
@@ -119,6 +122,8 @@ enum Work {
     },
     /// It is written as one row of pixels.
     List(Values),
+    /// They have several tensors, which the batch writes itself.
+    Objects(Arc<MovedObjects>),
 }
 
 impl TaskPlan {
@@ -184,6 +189,26 @@ impl TaskPlan {
         })
     }
 
+    /// Its shape is that of one mask, if it has masks.
+    pub(super) fn of_objects(kind: &Objects, moved: MovedObjects) -> Self {
+        let size: [usize; 2] = moved.size.into();
+        Self {
+            shape: OutputShape::of_array(if kind.has_masks { &size } else { &[] }),
+            record: None,
+            format: OutputFormat::plain(Dtype::U8),
+            channels: 1,
+            work: Work::Objects(Arc::new(moved)),
+        }
+    }
+
+    /// If there are any, it has no `source` and is not written.
+    pub fn objects(&self) -> Option<&Arc<MovedObjects>> {
+        match &self.work {
+            Work::Objects(moved) => Some(moved),
+            _ => None,
+        }
+    }
+
     /// The number of rows, if this is a list.
     pub fn list_len(&self) -> Option<usize> {
         matches!(self.work, Work::List(_)).then(|| self.shape.values[0])
@@ -198,6 +223,7 @@ impl TaskPlan {
     pub fn source(&self, read: impl FnOnce(Area) -> Result<Band>) -> Result<Band> {
         match &self.work {
             Work::Array { values, .. } | Work::List(values) => Ok(Band::whole(values.clone())),
+            Work::Objects(_) => Err(no_tensor()),
             Work::Image(image) => match &image.source {
                 Some(source) => Ok(source.clone()),
                 None => read(image.pass.source_area()),
@@ -261,6 +287,7 @@ impl TaskPlan {
             Work::Array { values, identity } => {
                 self.write_array(values, identity.as_deref(), format, slot, mask)?
             }
+            Work::Objects(_) => return Err(no_tensor()),
             Work::List(values) => {
                 let rows = self.shape.values[0];
                 let mut numbers = values.to_f32()?;
@@ -348,6 +375,10 @@ impl TaskPlan {
         writer.numbers(&mut numbers);
         Ok(writer.overflow().map(f64::from))
     }
+}
+
+fn no_tensor() -> Error {
+    Error::config("objects are no single tensor").with_help("take them from a reader")
 }
 
 fn write_f64(

@@ -68,6 +68,7 @@ mod metrics;
 mod mpi;
 mod normalize_as;
 mod number_files;
+mod objects;
 mod own_files;
 mod pack;
 mod pack_settings;

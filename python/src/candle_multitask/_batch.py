@@ -1,13 +1,14 @@
 """Samples and batches, as mappings of arrays."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from . import _native
 from ._arrays import Array, by_sample, to_numpy, to_rust
 from ._errors import Error
+from ._objects import as_targets
 from ._record import Record
 
 Buffers = list[tuple[str, _native.Buffer]]
@@ -107,6 +108,24 @@ class Recorded:
         """Why each corrupt sample was masked, if the loader has `skip_corrupt`."""
         return self._record.skipped
 
+    def objects(self, task: str) -> list[Any]:
+        """A dict for each sample, as torchvision's detection models take them.
+
+        It has `boxes`, `labels`, which are the classes plus 1, and any `masks`, `keypoints` and
+        `iscrowd`. A sample that lacks the task has None, and a clip has a list of such entries.
+        """
+        if task not in self._record.objects:
+            raise KeyError(f"{task!r} is not among the objects {list(self._record.objects)}")
+        arrays = cast(Mapping[str, Any], self)
+        are_clips = arrays[f"{task}.valid"].ndim > 2
+        samples = []
+        for sample, frames in enumerate(self._record.objects[task]):
+            places = [(sample, frame) if are_clips else (sample,) for frame in range(len(frames))]
+            pairs = zip(places, frames, strict=True)
+            targets = [as_targets(arrays, task, at) if has else None for at, has in pairs]
+            samples.append(targets if are_clips else targets[0])
+        return samples
+
 
 class Batch(Arrays, Recorded):
     """Writable arrays with the samples along their first axis, by key.
@@ -138,4 +157,6 @@ def sheet(record: Record, batch: Mapping[str, Any]) -> bytes | None:
         if (key := f"{task}.valid") in batch:
             mask = to_numpy(batch[key][:SHEET_ROWS]).squeeze(record.added_axes.get(task, ()))
             arrays.append((key, to_rust(mask)))
+    for key in filter(batch.__contains__, (f"{task}.valid" for task in record.objects)):
+        arrays.append((key, to_rust(batch[key][:SHEET_ROWS])))
     return record.native.sheet(arrays, min(len(record.ids), SHEET_ROWS)) if arrays else None

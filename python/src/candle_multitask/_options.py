@@ -12,6 +12,7 @@ PATHS = ["manifest_file", "statistics_file", "cache_dir", "download_cache"]
 NUMBERS = [
     "download_cache_bytes",
     "max_array_bytes",
+    "max_annotation_bytes",
     "max_header_bytes",
     "max_manifest_bytes",
     "max_nesting",
@@ -41,6 +42,7 @@ class ReaderOptions(TypedDict, total=False):
     download_cache: StrPath | None
     download_cache_bytes: int
     max_array_bytes: int | None
+    max_annotation_bytes: int | None
     max_header_bytes: int | None
     max_manifest_bytes: int | None
     max_nesting: int | None

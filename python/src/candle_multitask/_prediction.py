@@ -1,9 +1,12 @@
 """What a model says of one stored image."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from ._arrays import Array, GivenArray, to_rust
+from . import _native
+from ._arrays import GivenArray, to_rust
+from ._objects import to_detections
 
 OneChannel: TypeAlias = Literal["logits", "probabilities"]
 Provenance: TypeAlias = tuple[int, int | None, bool]
@@ -16,8 +19,11 @@ class Prediction:
 
     task: str
     id: str
-    values: Array
-    """(H, W, channels) with NaN, or (H, W) class indices with -100, where nothing is predicted."""
+    values: Any
+    """(H, W, channels) with NaN, or (H, W) class indices with -100, where nothing is predicted.
+
+    For objects it is a dict of `boxes`, `classes` from 0, `scores`, and any `masks` and `keypoints`.
+    """
     _provenance: Provenance = field(default=(0, None, False), repr=False)
 
     @property
@@ -30,4 +36,7 @@ def parts_of(prediction: Prediction) -> tuple[str, str, GivenArray, Provenance]:
     if not isinstance(prediction, Prediction):
         given = type(prediction).__name__
         raise TypeError(f"give one Prediction, such as each that `restore` lists, and no {given}")
-    return prediction.task, prediction.id, to_rust(prediction.values), prediction._provenance
+    values = prediction.values
+    if isinstance(values, Mapping):
+        values = _native.object_values(to_detections(values))
+    return prediction.task, prediction.id, to_rust(values), prediction._provenance

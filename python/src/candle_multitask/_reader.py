@@ -43,6 +43,7 @@ from ._loader import Loader, LoaderSettings, chosen_rank, shuffle_and_seed, weig
 from ._native import Builder
 from ._native import Reader as NativeReader
 from ._native import Record as NativeRecord
+from ._objects import are_objects, as_dict, each_image, to_detections
 from ._options import ReaderOptions, native_options, without_credentials
 from ._prediction import OneChannel, Prediction
 from ._record import Maker, Record
@@ -297,7 +298,7 @@ class Reader(Maker):
         self,
         task: str,
         batch: Mapping[str, Any],
-        prediction: ArrayLike,
+        prediction: ArrayLike | Sequence[Any],
         *,
         one_channel: OneChannel | None = None,
     ) -> list[Prediction]:
@@ -308,8 +309,14 @@ class Reader(Maker):
 
         Two classes may have one channel of logits. If it lies within 0 to 1, `one_channel` must
         say whether it holds "logits" or "probabilities".
+
+        Objects are a dict for each image, as torchvision's models give them, with `labels` from 1.
         """
         record = record_of(batch)
+        if isinstance(prediction, Sequence) and are_objects(prediction):
+            found = list(map(to_detections, each_image(prediction)))
+            objects = self._native.restore_objects(task, record.native, found)
+            return [Prediction(task, id, as_dict(buffers), known) for id, buffers, known in objects]
         output = to_rust(record.with_usual_labels(task, to_numpy(prediction)))
         restored = self._native.restore(task, record.native, output, one_channel)
         return [Prediction(task, id, np.asarray(buffer), known) for id, buffer, known in restored]

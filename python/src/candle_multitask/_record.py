@@ -80,7 +80,7 @@ def unpickled(maker: bytes) -> Maker:
 class Record:
     """It does not change once its batch is delivered, so the copies of that share it."""
 
-    SHOWN = ("ids", "datasets", "repeats", "warps", "present", "skipped", "draws")
+    SHOWN = ("ids", "datasets", "repeats", "warps", "present", "objects", "skipped", "draws")
 
     # An unpickled one has these in place of its maker.
     _token: str
@@ -128,6 +128,12 @@ class Record:
     @cached_property
     def present(self) -> dict[str, Array]:
         return {task: np.array(self.native.present(task)) for task in self.native.task_names()}
+
+    @cached_property
+    def objects(self) -> dict[str, list[list[bool]]]:
+        """For each task of objects, whether each frame of each sample has it."""
+        frames = {task: self.native.frames_with_objects(task) for task in self.native.task_names()}
+        return {task: present for task, present in frames.items() if present is not None}
 
     @cached_property
     def skipped(self) -> list[Error]:

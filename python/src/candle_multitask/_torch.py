@@ -134,10 +134,11 @@ class TensorBatches(Dataset[Any]):
     def adapt(self, arrays: dict[str, Array]) -> None:
         """Gives a sample or a batch the masks and the ignored labels that PyTorch needs."""
         for task, ignored in self.ignored_as.items():
-            np.putmask(arrays[task], arrays[task] == IGNORED, ignored)
+            if task in arrays:
+                np.putmask(arrays[task], arrays[task] == IGNORED, ignored)
         for task, are_first in self.channels_first.items():
             mask = arrays.get(key := f"{task}.valid")
-            if mask is not None and (lacking := arrays[task].ndim - mask.ndim):
+            if mask is not None and task in arrays and (lacking := arrays[task].ndim - mask.ndim):
                 self.added_axes[task] = (-3,) if are_first else tuple(range(-lacking, 0))
                 arrays[key] = np.expand_dims(mask, self.added_axes[task])
 
@@ -146,6 +147,10 @@ class TensorBatches(Dataset[Any]):
         # Under a `map`, each sample has been adapted before its keys were changed.
         if self.loader._map is None:
             self.adapt(arrays)
+        # Objects are padded only after a `map`.
+        for task, ignored in self.ignored_as.items():
+            if (classes := arrays.get(f"{task}.classes")) is not None:
+                np.putmask(classes, classes == IGNORED, ignored)
         record = batch._record
         record.ignored_as, record.added_axes = self.ignored_as, self.added_axes
         for key, values in arrays.items():

@@ -182,6 +182,9 @@ pub(crate) struct PackedTask {
     /// It is there if its labels are known to be the indices of any palettes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub palette: Option<UsedColors>,
+    /// Those of the COCO files that its objects are from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub categories: Option<crate::task::kinds::Categories>,
     #[serde(skip)]
     pub entries: Vec<ArrayEntry>,
 }

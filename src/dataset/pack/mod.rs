@@ -29,6 +29,7 @@ use crate::io::text;
 use crate::limits::Limits;
 use crate::runtime::memory::Scratch;
 use crate::task::Task;
+use crate::task::kinds::Categories;
 use crate::wording;
 
 /// The manifest in the root of a dataset or a pack.
@@ -86,6 +87,15 @@ impl Pack {
     /// The patterns that a task's arrays were packed from, if that is known.
     pub fn files_of(&self, task: &str) -> Option<Origin> {
         self.task(task)?.files.clone()
+    }
+
+    /// Those of the COCO files that a task was packed from.
+    pub fn categories(&self, task: &str) -> Result<Arc<Categories>> {
+        let categories = self.task(task).and_then(|task| task.categories.clone());
+        categories.map(Arc::new).ok_or_else(|| {
+            Error::new(ErrorKind::Missing, "it was not packed from a COCO file")
+                .with_help("describe the tasks as they were packed, or pack the dataset anew")
+        })
     }
 
     pub fn used_colors(&self, task: &str) -> Option<&UsedColors> {

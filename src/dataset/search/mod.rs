@@ -30,6 +30,7 @@ impl Search {
         let search = match &storage.location {
             _ if task.is_absent() => return Ok(None),
             Location::Constant(_) | Location::Table(_) | Location::IdFolder => return Ok(None),
+            Location::Folder if task.objects().is_some_and(|it| !it.is_yolo()) => return Ok(None),
             Location::Root => Self::Patterns(vec![Pattern::in_root(&storage.formats)?]),
             Location::Folder => Self::Folder(source::below_root(task.name())?),
             Location::Patterns(patterns) => {
@@ -106,7 +107,11 @@ impl Extensions {
             return task.storage().formats.is_picture(path);
         }
         match (task.storage().formats.precedence(path), self) {
-            (precedence, _) if task.geometry().is_text() => precedence == Some(Precedence::Text),
+            (precedence, _)
+                if task.geometry().is_text() || task.objects().is_some_and(|it| it.is_yolo()) =>
+            {
+                precedence == Some(Precedence::Text)
+            }
             (Some(Precedence::Primary), _) | (Some(Precedence::Fallback), Self::All) => true,
             (Some(Precedence::Fallback), Self::WithPhotos) => is_other_photo(path, task),
             (Some(Precedence::Text), Self::All) => !task.is_image(),

@@ -26,7 +26,7 @@ impl Summary {
         let mut summary = Self::default();
         if task.is_classification() {
             summary.counts = vec![0; task.channels() + 1];
-            summary.is_of_samples = !task.is_image();
+            summary.is_of_samples = task.is_label_of_sample();
         } else if !task.geometry().is_text() {
             summary.moments = vec![Moments::default(); task.channels()];
         }
@@ -42,7 +42,14 @@ impl Summary {
         if summary.is_of_samples {
             summary.size = [1, 1].into();
         }
-        if summary.is_of_samples && !values.are_labels() {
+        if task.objects().is_some() {
+            // Each object counts as one pixel.
+            let objects = values.to_objects()?;
+            summary.size = [1, objects.len().max(1)].into();
+            objects
+                .iter()
+                .for_each(|object| summary.counts[object.class()] += 1);
+        } else if summary.is_of_samples && !values.are_labels() {
             for (count, flag) in summary.counts.iter_mut().zip(values.to_f32()?) {
                 *count = flag as u64;
             }

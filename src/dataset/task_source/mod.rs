@@ -4,6 +4,7 @@
 //! entry as a stored array, and leaves it to the sample reader to make values of that. A pack's
 //! arrays are a source too. `opening.rs` chooses among them.
 
+mod annotations;
 mod constant;
 mod file_memo;
 mod function;
@@ -17,6 +18,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub(super) use annotations::{CocoFiles, CocoObjects, YoloObjects};
 use bytes::Bytes;
 pub(super) use constant::Constant;
 pub use function::Stored;

@@ -103,6 +103,7 @@ impl<const CHANNELS: usize> Family for DisplacementMetrics<CHANNELS> {
             Ok(())
         })?;
         Ok(Tally {
+            matches: Vec::new(),
             pixels,
             sums: vec![sum],
             counts: counts.into(),

@@ -79,6 +79,8 @@ pub(super) struct Tally {
     pub counts: Vec<u64>,
     /// Sums that only warnings go by. They are pooled whatever the average.
     pub diagnostics: Vec<f64>,
+    /// Of objects, which have no sums.
+    pub matches: Vec<std::sync::Arc<super::objects::ImageMatches>>,
 }
 
 impl Tally {
@@ -88,6 +90,7 @@ impl Tally {
             sums: vec![0.0; sums],
             counts: vec![0; counts],
             diagnostics: Vec::new(),
+            matches: Vec::new(),
         }
     }
 

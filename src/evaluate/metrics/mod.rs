@@ -12,6 +12,7 @@ mod family;
 mod labels;
 mod normals;
 mod numbers;
+mod objects;
 mod options;
 mod state;
 
@@ -45,7 +46,8 @@ use numbers::NumberMetrics;
 pub use options::{Align, Average, Crop, MetricOptions};
 use state::{MetricTotals, ScoredFrames};
 
-/// The metrics of one image or [`Label`](crate::Label), over all the images that have been added.
+/// The metrics of one image, [`Label`](crate::Label) or [`Objects`](crate::Objects), over all the
+/// images that have been added.
 ///
 /// What the task declares chooses the metrics: its classes, or its [`Geometry`](crate::Geometry).
 /// The manual defines them. The figures are the same to the last bit in whatever order
@@ -72,7 +74,7 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    /// An empty accumulator. A task that is neither an image nor a single label is refused.
+    /// An empty accumulator. A task that is no image, objects or single label is refused.
     pub fn new(task: &Task, options: &MetricOptions) -> Result<Self> {
         options.validate()?;
         let family = family_of(task, options).map_err(task.blame())?;
@@ -139,6 +141,11 @@ impl Metrics {
     /// size and use [`add_prediction`](Self::add_prediction). The batch's
     /// [`repeats`](Batch::repeats) are left out.
     pub fn add_batch(&mut self, batch: &Batch, prediction: &Tensor) -> Result<()> {
+        if self.task.objects().is_some() {
+            let error = Error::config("objects are scored with their crowds and stored areas");
+            let help = "restore the detections, and give each result to `add_prediction`";
+            return Err(error.in_task(self.task.name()).with_help(help));
+        }
         let images = BatchImages::new(&self.task, batch, prediction).map_err(self.task.blame())?;
         let present = batch.present(self.task.name());
         let mut totals = self.totals.clone();
@@ -223,7 +230,7 @@ impl Metrics {
     /// Whether its figures count whole samples, and no pixels.
     #[cfg(feature = "cli")]
     pub(crate) fn counts_samples(&self) -> bool {
-        self.task.is_label_of_sample()
+        !self.task.is_image()
     }
 
     pub(crate) fn average(&self) -> Average {
@@ -275,7 +282,11 @@ impl Metrics {
 
     /// A row for each class, and none if the task has no labels.
     pub(crate) fn class_rows(&self) -> Vec<ClassRow> {
-        match self.task.classes() {
+        match self
+            .task
+            .classes()
+            .filter(|_| self.task.objects().is_none())
+        {
             Some(classes) => labels::rows(classes, self.totals.counts()),
             None => Vec::new(),
         }
@@ -326,6 +337,11 @@ impl Metrics {
         truth: &Values,
         has_gaps: bool,
     ) -> Result<()> {
+        if self.task.objects().is_some() {
+            return self
+                .add_with_error(id, output, truth, IgnoredLabels::default())
+                .map(drop);
+        }
         let whole = || Ok(output.stored().clone());
         let output = class_scores::of_output(&self.task, output.clone(), self.one_channel, whole);
         let output = output.map_err(self.blame(id))?;
@@ -367,6 +383,15 @@ impl Metrics {
         truth: &Values,
         ignored: IgnoredLabels,
     ) -> Result<ImagePair> {
+        if self.task.objects().is_some() {
+            let (prediction, truth) = (prediction.clone(), truth.clone());
+            return Ok(ImagePair {
+                prediction,
+                truth,
+                size: Default::default(),
+                ignored,
+            });
+        }
         let truth = &class_scores::as_pixel(&self.task, truth.clone())?;
         let size = checked_size(&self.task, truth, "truth")?;
         let predicted_size = checked_size(&self.task, prediction, "prediction")?;
@@ -404,8 +429,9 @@ pub(super) fn can_be_scored(kind: &dyn Representation) -> bool {
 fn family_of(task: &Task, options: &MetricOptions) -> Result<Arc<dyn Family>> {
     let geometry = task.geometry();
     if !can_be_scored(task.representation()) {
-        let error =
-            Error::config("it is not an image, and only images and single labels have metrics");
+        let error = Error::config(
+            "it is not an image, and only images, objects and single labels have metrics",
+        );
         return Err(error.with_help("leave this task out"));
     }
     if task.representation().has_ids() {
@@ -416,7 +442,9 @@ fn family_of(task: &Task, options: &MetricOptions) -> Result<Arc<dyn Family>> {
     let channels = task.channels();
     let (along_x, along_y) = geometry.pixel_channels();
     let has_lengths_in_pixels = along_x.is_some() || along_y.is_some();
-    Ok(if let Some(classes) = task.classes() {
+    Ok(if let Some(objects) = task.objects() {
+        Arc::new(objects::ObjectMetrics(objects.clone()))
+    } else if let Some(classes) = task.classes() {
         Arc::new(LabelMetrics::new(classes, !geometry.is_image()))
     } else if geometry.is_distance() && channels == 1 {
         Arc::new(DepthMetrics::new(options))

@@ -1,11 +1,13 @@
 //! What an accumulator holds, and the JSON in which that goes from one process to another.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::family::{Family, LARGEST_SUM, Tally};
+use super::objects::ImageMatches;
 use super::options::Average;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::version::StoredFormat;
@@ -31,6 +33,8 @@ pub(super) struct MetricTotals {
     counts: Vec<u64>,
     #[serde(default, rename = "clues")]
     diagnostics: Vec<ExactSum>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    matches: Vec<Arc<ImageMatches>>,
     /// Whether some pixels have come from a file of version 1, which lacks some metrics.
     #[serde(default)]
     has_version_1: bool,
@@ -53,6 +57,7 @@ impl MetricTotals {
             sums: vec![ExactSum::default(); empty.sums.len()],
             counts: empty.counts,
             diagnostics: vec![ExactSum::default(); family.empty_tally().diagnostics.len()],
+            matches: Vec::new(),
             has_version_1: false,
             is_by_image,
         }
@@ -97,6 +102,7 @@ impl MetricTotals {
 
     pub fn add(&mut self, family: &dyn Family, tally: &Tally) {
         self.samples += 1;
+        self.matches.extend_from_slice(&tally.matches);
         for (sum, &diagnostic) in self.diagnostics.iter_mut().zip(&tally.diagnostics) {
             sum.add(diagnostic);
         }
@@ -131,6 +137,7 @@ impl MetricTotals {
             return Err(Error::corrupt("its totals are not those of these metrics"));
         }
         self.samples += other.samples;
+        self.matches.extend_from_slice(&other.matches);
         self.weight += other.weight;
         self.has_version_1 |= other.has_version_1;
         let sums = self.sums.iter_mut().chain(&mut self.diagnostics);
@@ -162,7 +169,8 @@ impl MetricTotals {
         let added = family.added_in_version_2().metrics;
         let is_known = |name| !(self.has_version_1 && added.contains(name));
         let figures = family.metrics().iter().zip(self.all_figures(family));
-        let figures = figures.map(|(name, figure)| is_known(name).then_some(figure));
+        let figures =
+            figures.map(|(name, figure)| (is_known(name) && !figure.is_nan()).then_some(figure));
         figures.collect()
     }
 
@@ -176,6 +184,7 @@ impl MetricTotals {
             sums: sums.collect(),
             counts: self.counts.clone(),
             diagnostics: Vec::new(),
+            matches: self.matches.clone(),
         })
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::compatibility::Truth;
 use super::predictions::{DecodedPrediction, PredictedTask, StoredPredictions};
+use super::results::PredictedObjects;
 use super::unmatched;
 use crate::array::Array;
 use crate::dataset::statistics::summary_keys;
@@ -12,6 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::class_scores::{as_pixel, to_label};
 use crate::evaluate::metrics::{IgnoredLabels, can_be_scored};
 use crate::evaluate::restore::resized;
+use crate::evaluate::writer::results_name;
 use crate::evaluate::{MetricOptions, Metrics};
 use crate::geometry::{Size, nearest_source};
 use crate::reader::{MultiTaskReader, View};
@@ -35,7 +37,12 @@ pub(super) struct ScoredTask {
     /// As the truth describes it.
     pub task: Task,
     truth: TaskId,
-    predicted: PredictedTask,
+    predicted: Predicted,
+}
+
+enum Predicted {
+    Files(Box<PredictedTask>),
+    Objects(Box<PredictedObjects>),
 }
 
 /// One task of one sample, at the size of its truth.
@@ -67,6 +74,7 @@ impl Comparison {
             None => comparison.add_predicted_tasks(reader)?,
         }
         comparison.keep_what_has_truth(names.is_some())?;
+        comparison.match_results()?;
         comparison.warn_of_resized_packs();
         comparison.check_options()?;
         comparison.check_finished()?;
@@ -81,7 +89,7 @@ impl Comparison {
             let name = if is_exact { given } else { given.trim() };
             if !can_be_scored(graph.tasks[graph.find(name)?].representation()) {
                 return Err(Error::config(
-                    "it is no image, and only images and single labels are scored",
+                    "it is no image, and only images, objects and single labels are scored",
                 )
                 .in_task(name)
                 .with_help("leave it out"));
@@ -146,7 +154,20 @@ impl Comparison {
     /// Whether there are predictions of the task, so that it was added.
     fn add_task(&mut self, name: &str) -> Result<bool> {
         let truth = self.dataset().graph.find(name)?;
-        let Some(predicted) = self.predictions.task(self.dataset().task(truth))? else {
+        let task = self.dataset().task(truth);
+        let predicted = match task.objects() {
+            Some(kind) => {
+                let opened = PredictedObjects::open(&*self.predictions.dataset().tree, task, kind);
+                opened
+                    .map_err(task.blame())?
+                    .map(|it| Predicted::Objects(it.into()))
+            }
+            None => self
+                .predictions
+                .task(task)?
+                .map(|it| Predicted::Files(it.into())),
+        };
+        let Some(predicted) = predicted else {
             return Ok(false);
         };
         self.tasks.push(ScoredTask {
@@ -171,6 +192,17 @@ impl Comparison {
 
     /// Where the predictions of `task` belong, and what seems to have been given instead.
     fn advice_on_place(&self, task: &str) -> String {
+        if self
+            .dataset()
+            .graph
+            .find(task)
+            .is_ok_and(|it| self.dataset().task(it).objects().is_some())
+        {
+            return format!(
+                "give a folder that has COCO's results as {}",
+                results_name(task)
+            );
+        }
         let root = self.predictions_root();
         let root = Path::new(&root);
         if let Some(name) = root.file_name().and_then(|name| name.to_str())
@@ -223,6 +255,32 @@ impl Comparison {
         }
         let is_scored = |&sample: &SampleId| self.tasks.iter().any(|it| self.has_truth(it, sample));
         self.samples = chosen.into_iter().filter(is_scored).collect();
+        Ok(())
+    }
+
+    fn match_results(&mut self) -> Result<()> {
+        let dataset = self.truth.dataset();
+        for ScoredTask {
+            task,
+            truth,
+            predicted,
+        } in &mut self.tasks
+        {
+            if let Predicted::Objects(results) = predicted {
+                let samples = self
+                    .samples
+                    .iter()
+                    .copied()
+                    .filter(|&it| dataset.has(*truth, it));
+                let matched = results.match_samples(
+                    dataset,
+                    *truth,
+                    &Vec::from_iter(samples),
+                    self.truth.workers(),
+                );
+                matched.map_err(task.blame())?;
+            }
+        }
         Ok(())
     }
 
@@ -302,7 +360,7 @@ impl Comparison {
 
     /// Refuses samples that lack a prediction, before any time is spent on the others.
     pub fn check_predicted(&self, samples: &[SampleId]) -> Result<()> {
-        for task in &self.tasks {
+        for task in self.tasks.iter().filter(|it| it.task.objects().is_none()) {
             let mut lacking = samples.iter().filter(|&&sample| {
                 self.has_truth(task, sample) && self.predicted_sample(task, sample).is_none()
             });
@@ -313,8 +371,15 @@ impl Comparison {
         Ok(())
     }
 
-    fn predicted_sample(&self, task: &ScoredTask, sample: SampleId) -> Option<SampleId> {
-        self.predictions.find(&task.predicted, self.id(sample))
+    fn predicted_sample<'t>(
+        &self,
+        task: &'t ScoredTask,
+        sample: SampleId,
+    ) -> Option<(&'t PredictedTask, SampleId)> {
+        let Predicted::Files(files) = &task.predicted else {
+            return None;
+        };
+        Some((files, self.predictions.find(files, self.id(sample))?))
     }
 
     fn lacks_prediction(&self, task: &ScoredTask, sample: SampleId, others: usize) -> Error {
@@ -345,7 +410,16 @@ impl Comparison {
         reader: &'a SampleReader<'a>,
     ) -> Result<ComparedPair> {
         let sample = reader.id();
-        let Some(predicted) = self.predicted_sample(task, sample) else {
+        if let Predicted::Objects(results) = &task.predicted {
+            return Ok(ComparedPair {
+                prediction: results
+                    .read(sample)
+                    .map_err(|error| self.blame(task, sample, error))?,
+                truth: reader.values(task.truth)?,
+                ignored: IgnoredLabels::default(),
+            });
+        }
+        let Some((files, predicted)) = self.predicted_sample(task, sample) else {
             return Err(self.lacks_prediction(task, sample, 0));
         };
         let truth = without_scores(reader.values(task.truth)?, &task.task)?;
@@ -355,7 +429,7 @@ impl Comparison {
             id: task.truth,
             values: &truth,
         };
-        let predicted = self.predictions.read(&task.predicted, predicted, &beside)?;
+        let predicted = self.predictions.read(files, predicted, &beside)?;
         let may_be_white = predicted.may_be_white;
         let prediction = like_truth(predicted, &truth, &task.task);
         let prediction = prediction.map_err(|error| self.blame(task, sample, error))?;
@@ -372,8 +446,14 @@ impl Comparison {
 
     /// Names the task, the sample and the file of its prediction.
     pub fn blame(&self, task: &ScoredTask, sample: SampleId, error: Error) -> Error {
+        if let Predicted::Objects(results) = &task.predicted {
+            return error
+                .in_file(&results.location)
+                .in_task(task.task.name())
+                .in_sample(self.id(sample));
+        }
         match self.predicted_sample(task, sample) {
-            Some(sample) => self.predictions.dataset().blame(task.predicted.id, sample)(error),
+            Some((files, sample)) => self.predictions.dataset().blame(files.id, sample)(error),
             None => error,
         }
     }
@@ -385,6 +465,9 @@ impl Comparison {
             .number(self.dataset().hash_ids(&self.samples));
         for task in &self.tasks {
             digest = digest.text(task.task.name());
+            if let Predicted::Objects(results) = &task.predicted {
+                digest = digest.number(results.stamp);
+            }
         }
         digest.finish()
     }
@@ -405,9 +488,9 @@ impl Comparison {
         let mut keys = Vec::new();
         for task in &self.tasks {
             keys.extend(summary_keys(self.dataset(), &[task.truth], sample)?);
-            if let Some(sample) = self.predicted_sample(task, sample) {
+            if let Some((files, sample)) = self.predicted_sample(task, sample) {
                 let predictions = self.predictions.dataset();
-                keys.extend(summary_keys(predictions, &[task.predicted.id], sample)?);
+                keys.extend(summary_keys(predictions, &[files.id], sample)?);
             }
         }
         let hashes = keys.iter().map(|key| key.contents);

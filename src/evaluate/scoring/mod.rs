@@ -7,6 +7,7 @@
 mod comparison;
 mod compatibility;
 mod predictions;
+mod results;
 mod totals;
 mod unmatched;
 mod warnings;
@@ -263,7 +264,13 @@ impl Scores {
         let comparison = &self.comparison;
         let title = format!("The largest errors in {}", comparison.predictions_root());
         let mut sheet = Sheet::new(title, worst_sheet::COLUMNS);
-        for (task, total) in comparison.tasks().iter().zip(&self.totals.tasks) {
+        let tasks = comparison.tasks().iter().zip(&self.totals.tasks);
+        let tasks = Vec::from_iter(tasks.filter(|(it, _)| it.task.objects().is_none()));
+        if tasks.is_empty() {
+            let error = Error::config("objects are scored over all images, and none is ranked");
+            return Err(error.with_help("leave --worst out"));
+        }
+        for (task, total) in tasks {
             let rows = worst_sheet::TaskRows {
                 comparison,
                 task,

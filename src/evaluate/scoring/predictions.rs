@@ -57,7 +57,7 @@ impl StoredPredictions {
         } else {
             let scored = truth_tasks
                 .iter()
-                .filter(|task| can_be_scored(task.representation()));
+                .filter(|task| can_be_scored(task.representation()) && task.objects().is_none());
             let mut images = scored.peekable();
             if images.peek().is_none() {
                 return Err(Error::config("the dataset has no images to score")

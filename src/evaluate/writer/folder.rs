@@ -46,17 +46,17 @@ impl PredictionFolder {
     }
 
     /// The path of a prediction.
-    pub fn file(&self, task: &str, id: &str, extension: &str) -> Result<PathBuf> {
+    pub fn file(&self, record: &Record, id: &str) -> Result<PathBuf> {
         if !is_plain_path(id) {
             let cause = format!("the id {id:?} cannot be the name of a dataset's file");
             let help = "use names with / between them, none of which is empty or starts with a dot";
             return Err(Error::config(cause).with_help(help));
         }
-        self.inside(&format!("{task}/{id}.{extension}"))
+        self.inside(&format!("{}/{id}.{}", record.folder(), record.extension))
     }
 
     /// A path below the folder. A link on the way could lead to the truth, and is refused.
-    fn inside(&self, relative: &str) -> Result<PathBuf> {
+    pub fn inside(&self, relative: &str) -> Result<PathBuf> {
         let mut path = self.path.clone();
         for part in relative.split('/') {
             path.push(part);
@@ -97,8 +97,8 @@ impl PredictionFolder {
     }
 
     /// The id of each file of a task.
-    fn ids(&self, record: &Record) -> impl Iterator<Item = String> + use<> {
-        let folder = self.path.join(&record.task);
+    pub fn ids(&self, record: &Record) -> impl Iterator<Item = String> + use<> {
+        let folder = self.path.join(record.folder());
         let extension = format!(".{}", record.extension);
         let entries = WalkDir::new(&folder).into_iter().flatten();
         let files = entries.filter(|entry| entry.file_type().is_file());
@@ -134,11 +134,11 @@ impl PredictionFolder {
     /// The keys of each task that has files.
     fn tasks(&self) -> Result<BTreeMap<String, Value>> {
         let mut records = self.records()?;
-        records.retain(|record| self.has_files(record));
+        records.retain(|record| !record.is_of_objects() && self.has_files(record));
         Ok(records.into_iter().map(|it| (it.task, it.keys)).collect())
     }
 
-    fn records(&self) -> Result<Vec<Record>> {
+    pub fn records(&self) -> Result<Vec<Record>> {
         let folder = self.path.join(RECORDS);
         let blame = |error| Error::from(error).in_file(folder.display());
         let mut records = Vec::new();
@@ -179,6 +179,27 @@ impl Record {
             task: task.to_owned(),
             extension: extension.to_owned(),
             keys,
+        }
+    }
+
+    /// Objects are in no manifest, and so have no keys.
+    pub fn of_objects(task: &str) -> Self {
+        Self::new(task, "json", Value::Null)
+    }
+
+    pub fn is_of_objects(&self) -> bool {
+        self.keys.is_null()
+    }
+
+    pub fn task(&self) -> &str {
+        &self.task
+    }
+
+    /// Where the file of each sample is.
+    fn folder(&self) -> String {
+        match self.is_of_objects() {
+            true => format!("{RECORDS}/.objects/{}", self.task),
+            false => self.task.clone(),
         }
     }
 

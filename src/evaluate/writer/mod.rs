@@ -4,6 +4,7 @@
 
 mod encoding;
 mod folder;
+mod results;
 mod unfinished;
 
 use std::collections::HashMap;
@@ -15,6 +16,7 @@ use candle_core::Tensor;
 use encoding::Encoding;
 pub use encoding::FileFormat;
 use folder::{PredictionFolder, Record};
+pub(super) use results::{image_id, results_name};
 pub(super) use unfinished::Unfinished;
 use unfinished::WriterRun;
 
@@ -30,6 +32,7 @@ use crate::task::{ChannelOrder, Task};
 /// Saves predictions as `folder/<task>/<id>.<extension>`, with a manifest that reads them back.
 ///
 /// By default labels are PNGs of class indices, flow is `.flo`, and all else is npy in true units.
+/// Objects become `folder/<task>.json`, in COCO's format for results, when the writer finishes.
 /// Each file appears whole or not at all. Threads may share one writer, and ranks may each have
 /// one for the same folder. It is not scored until each of them has [finished](Self::finish).
 ///
@@ -62,7 +65,9 @@ pub struct Writer {
 }
 
 struct TaskOutput {
-    encoding: Encoding,
+    /// Objects have none.
+    encoding: Option<Encoding>,
+    record: Record,
     /// The manifest is written after a task's first file, so a run that stops leaves a dataset.
     first_file: Once,
 }
@@ -156,6 +161,14 @@ impl Writer {
     /// scored samples clears that, with any number of ranks.
     pub fn finish(self) -> Result<()> {
         self.folder.publish()?;
+        for record in self
+            .folder
+            .records()?
+            .iter()
+            .filter(|it| it.is_of_objects())
+        {
+            results::join(&self.folder, record)?;
+        }
         self.run.finish(&self.folder)
     }
 
@@ -178,16 +191,25 @@ impl Writer {
         prediction.check_is_of(self.dataset())?;
         let id = self.find(task)?;
         let output = self.output(id)?;
-        let extension = output.encoding.format.extension();
-        let path = self.folder.file(task, prediction.id(), extension)?;
-        let values = class_scores::of_file(self.dataset().task(id), prediction.values().clone());
-        let contents = values.and_then(|values| output.encoding.contents(&values));
+        let path = self.folder.file(&output.record, prediction.id())?;
+        let definition = self.dataset().task(id);
+        let contents = match (&output.encoding, definition.objects()) {
+            (Some(encoding), _) => class_scores::of_file(definition, prediction.values().clone())
+                .and_then(|values| encoding.contents(&values)),
+            (None, kind) => {
+                let kind = kind.expect("only objects have no encoding");
+                results::contents(self.dataset(), (id, kind), prediction)
+            }
+        };
         let contents = contents.map_err(|error| error.in_file(path.display()))?;
         output::create_folder(path.parent().unwrap_or(self.folder.path()))?;
         self.run.go_on()?;
         output::write(&path, &contents)?;
         self.run.note(task, prediction.id());
 
+        if output.encoding.is_none() {
+            return results::path_of(&self.folder, task);
+        }
         let mut published = Ok(());
         let publish = || published = self.folder.publish();
         output.first_file.call_once(publish);
@@ -200,16 +222,22 @@ impl Writer {
             return Ok(output.clone());
         }
         let format = self.formats.get(&task).copied();
-        let encoding = if self.uses_dataset_encoding {
-            Encoding::of_dataset(self.dataset(), task, format)?
-        } else {
-            Encoding::plain(self.dataset(), task, format)?
+        let encoding = match self.dataset().task(task).objects() {
+            Some(_) => None,
+            None if self.uses_dataset_encoding => {
+                Some(Encoding::of_dataset(self.dataset(), task, format)?)
+            }
+            None => Some(Encoding::plain(self.dataset(), task, format)?),
         };
         let name = self.dataset().graph.name(task);
-        let record = Record::new(name, encoding.format.extension(), encoding.keys.clone());
+        let record = match &encoding {
+            Some(it) => Record::new(name, it.format.extension(), it.keys.clone()),
+            None => Record::of_objects(name),
+        };
         self.folder.begin(&record)?;
         let output = Arc::new(TaskOutput {
             encoding,
+            record,
             first_file: Once::new(),
         });
         outputs.insert(task, output.clone());
@@ -261,13 +289,15 @@ fn check_can_be_written(task: &Task) -> Result<()> {
     if !can_be_scored(task.representation()) {
         return Err(Error::new(
             ErrorKind::Unsupported,
-            "it is not an image or a single label",
+            "it is not an image, objects or a single label",
         )
         .with_help("save cameras, poses, vectors and lists with `Task::save_to_disk`"));
     }
     // A pattern in the manifest would take these for wildcards or for the end of a folder's name.
     let name = task.name();
-    if !folder::is_plain_path(name) || name.contains(['*', '{', '\\']) {
+    let is_the_manifest =
+        task.objects().is_some() && results_name(name) == crate::dataset::pack::MANIFEST;
+    if !folder::is_plain_path(name) || is_the_manifest || name.contains(['*', '{', '\\']) {
         return Err(Error::config("its name cannot be that of a folder")
             .with_help("rename it, and find its files with \"files\""));
     }

@@ -29,6 +29,9 @@ pub(in crate::inspect) fn check_values(
     findings: &mut FindingsBuilder,
 ) -> Result<()> {
     let item = || format!("sample {id:?}: task {:?}", task.name());
+    if task.objects().is_some() {
+        return check_boxes(values, &item(), findings);
+    }
     // A list without rows is a sample with nothing in it, and lacks no data.
     let has_no_measure = task.geometry().is_text() || task.is_label_of_sample();
     if summary.valid_share() == 0.0 && !values.stored().is_empty() && !has_no_measure {
@@ -38,6 +41,23 @@ pub(in crate::inspect) fn check_values(
     if task.geometry().is_unit_length() && !are_unit_length(values)? {
         let help = "check \"scale\" and \"offset\": stored as 0–1, they need 2 and -1";
         findings.warn("normals that are not unit length", help, item());
+    }
+    Ok(())
+}
+
+fn check_boxes(values: &Values, place: &str, findings: &mut FindingsBuilder) -> Result<()> {
+    let list = values.to_object_list()?;
+    let (width, height) = (list.size.width as f64, list.size.height as f64);
+    for (object, number) in list.objects.iter().zip(1..) {
+        let [left, top, right, bottom] = object.corners().unwrap_or_default();
+        let item = format!("{place}: object {number}");
+        if right <= left || bottom <= top {
+            findings.warn("empty boxes", "correct or remove them", item);
+        } else if left.min(top) < -1.0 || right > width + 1.0 || bottom > height + 1.0 {
+            let help =
+                "check that COCO's are x, y, width and height, and YOLO's start at the centre";
+            findings.warn("boxes outside their image", help, item);
+        }
     }
     Ok(())
 }

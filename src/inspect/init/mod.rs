@@ -18,6 +18,7 @@ mod dry_run;
 mod guess;
 mod known;
 mod names;
+mod objects;
 mod pairing;
 mod regroup;
 mod sample_labels;
@@ -37,6 +38,7 @@ use serde_json::json;
 
 use self::guess::{FileAccess, Kind, Outcome};
 use self::names::Hint;
+use self::objects::Annotations;
 use self::sample_labels::Sidecars;
 use self::tables::TableSearch;
 use self::tasks::DraftTasks;
@@ -132,13 +134,24 @@ impl ReaderBuilder {
             unmatched.mark_used(tables.add_parquet(&mut tasks)?);
         }
         let has_files = tasks.entries.is_empty();
+        let annotations = match given.is_empty() && has_files {
+            true => Annotations::find(&paths, &access),
+            false => Annotations::default(),
+        };
         if !given.is_empty() {
             tasks = given_tasks(given, &paths, &access, &mut unmatched)?;
         } else if has_files {
-            tasks = find_tasks(&paths, &access, &mut unmatched)?;
-            if let Some(patterns) =
-                sample_labels::over_class_folders(&tasks, &paths, &unmatched, &access)
-            {
+            tasks = find_tasks(&paths, &annotations, &access, &mut unmatched)?;
+            let pictures = paths
+                .iter()
+                .filter(|it| self.formats().is_picture(it))
+                .count();
+            let photos = tasks.entries.values().filter(|it| it.kind == Kind::Rgb);
+            let for_one_task = match photos.count() > 1 && annotations.lists_all(pictures) {
+                true => sample_labels::for_all_pictures(&paths, &access),
+                false => sample_labels::over_class_folders(&tasks, &paths, &unmatched, &access),
+            };
+            if let Some(patterns) = for_one_task {
                 let mut others = UnmatchedFiles::new(&paths, self.formats());
                 let photos = GivenTasks::from([("rgb".to_owned(), patterns)]);
                 let mut one = given_tasks(&photos, &paths, &access, &mut others)?;
@@ -147,6 +160,9 @@ impl ReaderBuilder {
                     (tasks, unmatched) = (one, others);
                 }
             }
+        }
+        if !tasks.entries.is_empty() {
+            unmatched.mark_used(annotations.add(&mut tasks, &paths, &access));
         }
         tasks.archives = archives;
         if tasks.entries.is_empty() {
@@ -182,6 +198,7 @@ impl ReaderBuilder {
         }
         unmatched.mark_used(used_tables.iter().copied());
         splits::add(&mut manifest, &dataset, &limits, &mut unmatched);
+        used_tables.extend(annotations.paths_in_use(&dataset));
         splits::add_from_tables(&mut manifest, &used_tables);
         notes.extend(dry_run::note_on_sizes(&dataset));
         let is_picture = |path: &String| self.formats().is_picture(path);
@@ -241,13 +258,18 @@ fn archive_patterns(paths: &[String]) -> Vec<String> {
 
 fn find_tasks<'a>(
     paths: &'a [String],
+    annotations: &Annotations<'a>,
     access: &FileAccess<'a>,
     unmatched: &mut UnmatchedFiles<'a>,
 ) -> Result<DraftTasks> {
     let odd_files = regroup::odd_files(paths, access);
     let all_paths = paths.iter().map(String::as_str);
     let sidecars = Sidecars::find(paths, access);
-    let apart: HashSet<_> = sidecars.paths().chain(odd_files.keys().copied()).collect();
+    let apart: HashSet<_> = sidecars
+        .paths()
+        .chain(annotations.paths())
+        .chain(odd_files.keys().copied())
+        .collect();
     let usual: Vec<_> = all_paths.filter(|it| !apart.contains(it)).collect();
     let mut groups = Vec::new();
     for group in tree::find_groups(&usual, access.formats) {

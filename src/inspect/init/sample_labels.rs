@@ -28,11 +28,11 @@ pub(super) struct Sidecars<'a> {
     captions: Vec<&'a str>,
 }
 
-fn stem(path: &str) -> &str {
+pub(super) fn stem(path: &str) -> &str {
     &path[..extension_start(path)]
 }
 
-fn text_of(path: &str, access: &FileAccess<'_>) -> Result<String> {
+pub(super) fn text_of(path: &str, access: &FileAccess<'_>) -> Result<String> {
     let bytes = access
         .source
         .read(TreeFile::at(path), access.limits.array())?;
@@ -83,7 +83,7 @@ impl<'a> Sidecars<'a> {
             ("caption", Some(Guess::new(Kind::Text)), &self.captions),
         ] {
             if let (Some(guess), Some(first)) = (guess, paths.first())
-                && let Some(patterns) = patterns_like_photos(first, tasks, access)
+                && let Some(patterns) = patterns_like_photos(first, str::to_owned, tasks, access)
             {
                 tasks.add(name, guess, &patterns, paths.len());
                 used.extend(paths);
@@ -93,9 +93,11 @@ impl<'a> Sidecars<'a> {
     }
 }
 
-/// The patterns of the first task whose files lie beside `path`, with the extension of that.
-fn patterns_like_photos(
+/// The patterns of the first task whose files, once `moved`, lie beside `path`. They get the
+/// extension of that.
+pub(super) fn patterns_like_photos(
     path: &str,
+    moved: fn(&str) -> String,
     tasks: &DraftTasks,
     access: &FileAccess<'_>,
 ) -> Option<Vec<String>> {
@@ -108,7 +110,7 @@ fn patterns_like_photos(
             .files
             .clone()
             .unwrap_or_else(|| vec![format!("{name}/{ID}.*")]);
-        let mut patterns = Vec::from_iter(own.iter().map(|it| format!("{}{extension}", stem(it))));
+        let mut patterns = Vec::from_iter(own.iter().map(|it| moved(stem(it)) + extension));
         patterns.dedup();
         patterns.iter().any(matches).then_some(patterns)
     })
@@ -129,11 +131,26 @@ pub(super) fn over_class_folders(
         !folder.is_empty() && Hint::of(folder).is_none()
     };
     let has_lost_pictures = unmatched.unused().iter().any(is_picture);
-    let is_sidecar = |guess: &&Guess| matches!(guess.kind, Kind::Label { .. } | Kind::Text);
+    let is_sidecar = |guess: &&Guess| {
+        matches!(
+            guess.kind,
+            Kind::Label { .. } | Kind::Text | Kind::Objects(_)
+        )
+    };
     let others = tasks.entries.values().filter(|guess| !is_sidecar(guess));
     if others.count() != 1 || !has_lost_pictures || !pictures().all(could_be_a_class) {
         return None;
     }
+    for_all_pictures(paths, access)
+}
+
+pub(super) fn for_all_pictures(paths: &[String], access: &FileAccess<'_>) -> Option<Vec<String>> {
+    let pictures = || {
+        paths
+            .iter()
+            .map(String::as_str)
+            .filter(|it| access.formats.is_picture(it))
+    };
     let mut shared = names::folder_of(names::folder_of(pictures().next()?));
     while !shared.is_empty() && !pictures().all(|path| is_below(shared, names::folder_of(path))) {
         shared = names::folder_of(shared);

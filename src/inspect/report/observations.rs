@@ -101,7 +101,9 @@ struct Extract {
 
 impl Extract {
     fn of(task: &Task, values: &Values, quota: usize, sample: SampleId) -> Result<Self> {
-        let shape = values.shape();
+        let objects = task.objects().map(|_| values.to_objects()).transpose()?;
+        let count = objects.map(|objects| [objects.len()]);
+        let shape = count.as_ref().map_or(values.shape(), |count| count);
         let axes = match task.geometry() {
             geometry if geometry.is_image() => 2,
             geometry if geometry.is_list() => 1,

@@ -67,6 +67,8 @@ fn task_facts(task: &Task, subset: &Subset, id: TaskId) -> String {
         " rows"
     } else if task.geometry().is_text() {
         " bytes"
+    } else if task.objects().is_some() {
+        " objects"
     } else {
         ""
     };
@@ -88,7 +90,7 @@ fn task_facts(task: &Task, subset: &Subset, id: TaskId) -> String {
         ));
     }
     let (holes, values) = observed.holes();
-    if holes > 0 || task.has_labels() || task.can_have_holes() {
+    if holes > 0 || task.has_labels() && task.objects().is_none() || task.can_have_holes() {
         let what = if task.has_labels() {
             "ignored"
         } else {

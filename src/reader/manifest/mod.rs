@@ -313,6 +313,13 @@ mod tests {
                      "ignore": [9, "n"], "table": "*.csv", "column": [1, 2, 3], "titles": true},
             "caption": {"kind": "text", "table": "a.jsonl", "column": "text", "id_column": 0},
         });
+        let objects = json!({
+            "things": {"kind": "objects", "format": "yolo", "classes": 2, "masks": true,
+                       "crowds": true, "keypoints": 2, "flip_pairs": [[0, 1]], "view": "left",
+                       "sigmas": [0.1, 0.2], "min_visible": 0.5, "max_objects": 9},
+            "painted": {"kind": "labels_from_objects", "from": ["things"], "one_hot": true},
+            "segments": {"kind": "objects_from_ids", "from": ["ids", "labels"]},
+        });
         let derived = json!({
             "coarse": {"kind": "remap", "from": ["labels"], "colors": [[9, 9, 9]],
                        "classes": {"any": ["road", "1"]}, "rest": "any", "one_hot": true},
@@ -325,7 +332,10 @@ mod tests {
             "planar": {"kind": "depth_from_distance", "from": ["depth", "camera"]},
             "points": {"kind": "points", "from": ["depth", "camera", "pose"]},
         });
-        for (name, entry) in [&stored, &rows, &derived].into_iter().flat_map(entries) {
+        for (name, entry) in [&stored, &rows, &objects, &derived]
+            .into_iter()
+            .flat_map(entries)
+        {
             tasks[name] = entry.clone();
         }
         tasks

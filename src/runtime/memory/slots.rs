@@ -110,6 +110,13 @@ impl Slot<'_> {
         self.mark_written(plane, bytes.len());
     }
 
+    /// Appends one byte, `len` times.
+    #[inline]
+    pub fn push_repeated(&mut self, plane: usize, byte: u8, len: usize) {
+        self.unwritten[plane][..len].fill(MaybeUninit::new(byte));
+        self.mark_written(plane, len);
+    }
+
     /// Appends what `change` makes of `values`.
     ///
     /// Its arithmetic takes no time of its own here, since the processor is waiting for memory.

@@ -3,6 +3,7 @@
 mod colors;
 mod legend;
 pub(crate) mod lettering;
+mod objects;
 mod picture;
 mod scale;
 mod sheet;
@@ -10,6 +11,7 @@ mod sheet;
 pub(crate) use colors::{NO_DATA, byte, channels, fraction, labels, natural_range};
 pub use colors::{color_map, paint, percentiles, robust_range};
 pub(crate) use legend::{ClassCounts, Legend};
+pub(crate) use objects::objects;
 pub(crate) use picture::{Drawing, encode_png, fit_to_square, thin_tensor, thin_values};
 pub(crate) use scale::{Scale, ScaleShape};
 pub use sheet::Sheet;

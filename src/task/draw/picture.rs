@@ -50,6 +50,15 @@ impl Drawing {
         })
     }
 
+    /// A picture that shows no values pixel for pixel.
+    pub fn of_image(image: RgbImage) -> Self {
+        Self {
+            image,
+            size: None,
+            ignored: Vec::new(),
+        }
+    }
+
     /// Whether each pixel of the picture stands for the pixel of the values at its place.
     pub(super) fn is_pixelwise(&self) -> bool {
         self.size.is_some()

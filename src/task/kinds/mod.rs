@@ -12,9 +12,11 @@ mod hsv;
 mod ids;
 mod intrinsics;
 mod label;
+mod labels_from_objects;
 mod normals;
 mod normals_from_depth;
 mod npz;
+mod objects;
 mod points;
 mod pose;
 mod remap;
@@ -37,9 +39,12 @@ pub use hsv::Hsv;
 pub use ids::Ids;
 pub use intrinsics::Intrinsics;
 pub use label::Label;
+pub use labels_from_objects::LabelsFromObjects;
 pub use normals::Normals;
 pub use normals_from_depth::NormalsFromDepth;
 pub use npz::Npz;
+pub use objects::Objects;
+pub(crate) use objects::{Categories, segments};
 pub use points::Points;
 pub use pose::Pose;
 pub use remap::Remap;
@@ -80,6 +85,7 @@ pub(crate) const BUILT_IN: &[(&str, Build)] = &[
     ("vector", build::<Vector>),
     ("label", build::<Label>),
     ("text", build::<Text>),
+    ("objects", Objects::STORED),
     ("remap", build::<Remap>),
     ("vote", build::<Vote>),
     ("hsv", build::<Hsv>),
@@ -88,6 +94,8 @@ pub(crate) const BUILT_IN: &[(&str, Build)] = &[
     ("depth_from_disparity", build::<DepthFromDisparity>),
     ("depth_from_distance", build::<DepthFromDistance>),
     ("points", build::<Points>),
+    ("labels_from_objects", build::<LabelsFromObjects>),
+    ("objects_from_ids", Objects::FROM_IDS),
 ];
 
 /// How a built-in kind with this many channels reads a picture. The trait's default leaves colours

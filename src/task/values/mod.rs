@@ -17,6 +17,7 @@ use units::{SimpleUnits, turn_into_rdf};
 use crate::array::{Array, Dtype, Element, cast_into};
 use crate::error::{Error, Result};
 use crate::geometry::{Axes, Camera, Pose, Size};
+use crate::io::annotations::{Object, ObjectList};
 use crate::runtime::memory::zeroed;
 use crate::runtime::simd::{LANES, vectorized};
 use crate::task::Scaling;
@@ -171,6 +172,15 @@ impl Values {
                 Ok(self.to_f32()?.into_iter().map(label).collect())
             }
         }
+    }
+
+    /// The objects, if these are the values of [`Objects`](crate::Objects) or a prediction of them.
+    pub fn to_objects(&self) -> Result<Vec<Object>> {
+        Ok(self.to_object_list()?.objects)
+    }
+
+    pub(crate) fn to_object_list(&self) -> Result<ObjectList> {
+        ObjectList::from_array(&self.array)
     }
 
     /// Where black and white lie, if these are the values of a colour image.

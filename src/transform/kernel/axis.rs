@@ -109,6 +109,12 @@ impl Axis {
         self.taps_of(content.clone(), &self.picks[content])
     }
 
+    /// The first position that is not padding, and the source of each such. It must not blend.
+    pub(super) fn nearest_picks(&self) -> (usize, &[usize]) {
+        let content = self.content();
+        (content.start, &self.picks[content])
+    }
+
     /// The positions that are not padding.
     fn content(&self) -> Range<usize> {
         let is_content = |&pick: &usize| pick != PADDING;

@@ -12,6 +12,7 @@ mod color;
 mod device;
 mod interpolation;
 mod lines;
+mod masks;
 mod noise;
 mod pass;
 mod pixel_ops;

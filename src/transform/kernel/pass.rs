@@ -13,6 +13,7 @@ use super::separable::Separable;
 use super::warp::{self, Mapping};
 use crate::array::{Area, Array, Dtype};
 use crate::error::Result;
+use crate::geometry::runs::Runs;
 use crate::geometry::{Direction, Point, Size, Warp};
 use crate::runtime::memory::{Row, Scratch, zeroed};
 
@@ -272,6 +273,17 @@ impl Pass {
             Some(separable) => separable.labels(source, emit),
             None => warp::labels(&self.mapping, source, emit),
         }
+    }
+
+    /// Moves the rows of masks as [`labels`](Self::labels) would move their pixels. It must not
+    /// blend.
+    pub fn masks(&self, masks: &mut [Runs]) -> Result<()> {
+        match &self.separable {
+            Some(separable) if self.moves_pixels => separable.masks(masks),
+            Some(_) => {}
+            None => warp::masks(&self.mapping, masks)?,
+        }
+        Ok(())
     }
 
     /// All rows of [`numbers`](Self::numbers), one after the other.

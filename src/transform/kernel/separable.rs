@@ -83,6 +83,11 @@ impl Separable {
         }
     }
 
+    /// Moves the rows of masks. It must not blend.
+    pub fn masks(&self, masks: &mut [crate::geometry::runs::Runs]) {
+        super::masks::along_axes(&self.rows, &self.columns, masks);
+    }
+
     /// The stored bytes of each row of the result, if the pass only chooses rows and crops them.
     pub fn stored_rows<'a>(
         &self,

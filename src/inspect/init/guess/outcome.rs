@@ -61,6 +61,7 @@ pub(in crate::inspect::init) enum Kind {
         ignore: Option<Value>,
     },
     Text,
+    Objects(serde_json::Map<String, Value>),
 }
 
 /// How a task's classes are stored.

@@ -172,6 +172,25 @@ impl Mapping {
         }
     }
 
+    /// Pixels of the result outside which none shows any of these `sources`.
+    pub(super) fn area_showing(&self, sources: &Area) -> Area {
+        let whole = Area::whole(self.size.height, self.size.width);
+        let forward = self.to_source.inverse();
+        let around = |range: &Range<usize>| [range.start as f64 - 1.0, range.end as f64];
+        let mut extent = Extent::EMPTY;
+        for (x, y) in around(&sources.columns)
+            .into_iter()
+            .flat_map(|x| around(&sources.rows).map(|y| (x, y)))
+        {
+            let corner = forward * dvec3(x, y, 1.0);
+            if corner.z <= 0.0 {
+                return whole;
+            }
+            extent.include([corner.x / corner.z, corner.y / corner.z]);
+        }
+        extent.pixels_within(&whole)
+    }
+
     /// The source pixels that are read. There is always one, even if the result is all padding.
     pub fn source_area(&self) -> Area {
         let mut extent = Extent::EMPTY;

@@ -15,14 +15,15 @@ use bytemuck::Pod;
 
 use self::blend::{blend_color_bytes, blend_color_planes, blend_floats, pick};
 pub(super) use self::mapping::Mapping;
-use self::source::SourcePixels;
+use self::source::{SourcePixels, Strides};
 use self::taps::{TapFinder, Taps};
 use super::pixel_ops::PixelOps;
 use super::planes::{EmitPlanes, PlanarRow, are_color_bytes};
 use super::{Band, SLACK};
-use crate::array::Dtype;
+use crate::array::{Area, Dtype};
 use crate::error::Result;
 use crate::geometry::Point;
+use crate::geometry::runs::Runs;
 use crate::runtime::memory::Row;
 use crate::runtime::simd::vectorized;
 use crate::task::values::IGNORED;
@@ -138,6 +139,53 @@ fn byte_labels(
             *label = if *label < classes { *label } else { IGNORED };
         });
     })
+}
+
+/// Moves the rows of masks. Only the pixels around where a mask's box goes are looked up.
+pub(super) fn masks(mapping: &Mapping, masks: &mut [Runs]) -> Result<()> {
+    let area = mapping.source_area();
+    let width = area.columns.len();
+    let mut finder = TapFinder::new(
+        mapping,
+        &area,
+        Strides {
+            column: 1,
+            row: width,
+        },
+    )?;
+    let mut band = Vec::new();
+    for mask in masks {
+        let stored = std::mem::take(mask);
+        let Some([columns, rows]) = stored.bounds() else {
+            continue;
+        };
+        let top = rows.start.max(area.rows.start);
+        band.clear();
+        band.resize(
+            rows.end.min(area.rows.end).saturating_sub(top) * width,
+            false,
+        );
+        for run in stored
+            .iter()
+            .filter(|run| area.rows.contains(&(run.line as usize)))
+        {
+            let within = |x: u32| (x as usize).saturating_sub(area.columns.start).min(width);
+            band[(run.line as usize - top) * width..][within(run.start)..within(run.end)]
+                .fill(true);
+        }
+        let first = (top - area.rows.start) * width;
+        let is_set = |&start: &u32| band.get((start as usize).wrapping_sub(first)) == Some(&true);
+        let reached = mapping.area_showing(&Area { rows, columns });
+        for y in reached.rows {
+            let content = mapping.content_of_row(y);
+            let columns =
+                content.start.max(reached.columns.start)..content.end.min(reached.columns.end);
+            if !columns.is_empty() {
+                mask.push_pixels((y, columns.start), finder.nearest(y, columns), is_set);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Gives `emit` each row, after `compute` has filled the columns that are not padding.
