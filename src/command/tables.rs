@@ -134,7 +134,7 @@ fn first_few<'a>(ids: impl Iterator<Item = &'a str>) -> String {
 /// A table of the channels of all tasks, and one of their classes.
 pub fn statistics(reader: &MultiTaskReader, statistics: &Statistics) -> String {
     let mut channels = Vec::new();
-    let mut classes = [Vec::new(), Vec::new()];
+    let mut classes = [Vec::new(), Vec::new(), Vec::new()];
     for (task, (name, figures)) in reader.representations().zip(statistics.iter()) {
         let described = reader.described_tasks().find(|task| task.name() == name);
         let measured = match described.map(|task| task.space()) {

@@ -144,12 +144,19 @@ fn open_coco(
         return Ok(None);
     };
     let (categories, files) = match pack {
-        _ if task.is_absent() => return Ok(None),
-        Some(pack) => (pack.categories(task.name())?, None),
-        None => {
-            let files = CocoFiles::open(tree, task, pattern, workers)?;
-            (files.categories()?, Some(files))
-        }
+        Some(pack) => (pack.categories(task.name()), None),
+        None => match CocoFiles::open(tree, task, pattern, workers) {
+            Ok(files) => (
+                files.categories(),
+                Some(files).filter(|_| !task.is_absent()),
+            ),
+            Err(error) => (Err(error), None),
+        },
+    };
+    let categories = match categories {
+        // A model's inputs need not have annotations beside them.
+        Err(error) if task.is_absent() && error.kind() == ErrorKind::Missing => return Ok(None),
+        categories => categories?,
     };
     let objects = Arc::new(objects.with_categories(categories)?);
     Ok(Some((task.clone().with_representation(objects), files)))

@@ -230,7 +230,8 @@ impl MultiTaskReader {
         sources.any(|source| source.has_costly_rows())
     }
 
-    /// The shape of a task's values before transforms, in the first frame that has it.
+    /// The shape of a task's values before transforms, in the first frame that has it. That of
+    /// objects is their number.
     /// A list has another length in other frames.
     pub fn shape(&self, task: &str) -> Result<Option<Vec<usize>>> {
         let dataset = self.view.dataset();
@@ -240,6 +241,9 @@ impl MultiTaskReader {
             return Ok(None);
         };
         let values = SampleReader::unchecked(dataset, sample).values(task)?;
+        if self.view.dataset().task(task).objects().is_some() {
+            return Ok(Some(vec![values.to_objects()?.len()]));
+        }
         let mut shape = values.shape().to_vec();
         let task = dataset.task(task);
         let becomes_one_hot = values.are_labels() && !task.has_indices();

@@ -336,3 +336,75 @@ fn a_pack_keeps_the_categories_and_refuses_others() -> TestResult {
     );
     Ok(())
 }
+
+#[test]
+fn a_split_without_yolo_files_and_a_point_at_zero_are_not_labelled() {
+    let data = photo_with(json!({"format": "yolo", "classes": 1, "keypoints": 2}));
+    data.write("things/0.txt", "0 0.5 0.5 1 1 0 0 0.5 0.5");
+    assert_values(
+        &data.batch()["things.keypoints"],
+        &[0., 0., 0., 2., 1.5, 2.],
+    );
+    data.png("rgb/val/1.png", [4, 5, 3], &[0; 60]);
+    assert_says(&data.refusal(), &["val/1", "things"]);
+}
+
+#[test]
+fn results_of_another_split_are_refused() -> TestResult {
+    let (data, pattern) = (Data::new(), "*/a.json");
+    for split in ["train", "val"] {
+        data.png(&format!("{split}/0.png"), [4, 5, 3], &[0; 60]);
+        let sound = coco(&annotation("[[1, 1, 4, 1, 4, 3, 1, 3]]"));
+        data.write(&format!("{split}/a.json"), fs::read(sound.path("a.json"))?);
+    }
+    data.describe(json!({
+        "tasks": {
+            "rgb": {"kind": "rgb", "files": "{id}.png"},
+            "things": {"kind": "objects", "coco": pattern, "masks": true},
+        },
+        "splits": {"train": {"prefix": "train/"}, "val": {"prefix": "val/"}},
+    }));
+    let (val, out) = (data.open().split("val")?, data.beside("out"));
+    let (batch, writer) = (all(&val), Writer::new(&val, &out)?);
+    let classes = own(&batch, 0, "classes")?;
+    let found = Detections::new(&own(&batch, 0, "boxes")?, &classes, &classes)?;
+    writer.write(&val.restore_objects("things", &batch, &[found])?[0])?;
+    writer.finish()?;
+    let scores = Scorer::new(&val, &out).score()?.to_json();
+    assert_near(
+        &[scores["tasks"]["things"]["box_ap"].as_f64().unwrap()],
+        &[1.0],
+        1e-9,
+    );
+    let error = Scorer::new(&data.open().split("train")?, &out)
+        .score()
+        .unwrap_err();
+    assert_says(&error, &["things.json", "val/0", "train/0"]);
+    Ok(())
+}
+
+#[test]
+fn new_photos_open_without_the_coco_file() -> TestResult {
+    let data = coco(&annotation("[[1, 1, 4, 1, 4, 3]]"));
+    fs::remove_file(data.path("a.json"))?;
+    let reader = data.builder().inputs(["rgb"]).build()?;
+    let zeros = |shape: &[usize]| Tensor::zeros(shape, DType::F32, &candle_core::Device::Cpu);
+    let found = Detections::new(&zeros(&[1, 4])?, &zeros(&[1])?, &zeros(&[1])?)?;
+    let error = reader
+        .restore_objects("things", &all(&reader), &[found])
+        .unwrap_err();
+    assert_says(&error, &["things", "\"classes\""]);
+    Ok(())
+}
+
+#[test]
+#[cfg(feature = "cli")]
+fn the_command_tells_of_objects() {
+    use crate::command::stdout_of;
+    let data = coco(&annotation("[[1, 1, 4, 1, 4, 3]]"));
+    assert_says(
+        &stdout_of(data.command("stats", &[])),
+        &["things", "objects"],
+    );
+    assert_says(&stdout_of(data.command("info", &[])), &["[1]"]);
+}

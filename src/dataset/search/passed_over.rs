@@ -72,7 +72,8 @@ impl UnreadFiles<'_> {
             return false;
         };
         // A pattern that starts with a wildcard would otherwise claim every README.
-        let could_be_data = Extensions::All.include(path, self.dataset.task(task));
+        let is_side_file = self.dataset.task(task).is_image() && path.ends_with(".json");
+        let could_be_data = !is_side_file && Extensions::All.include(path, self.dataset.task(task));
         if pattern.folder().is_empty() && !could_be_data {
             return false;
         }

@@ -1,6 +1,6 @@
 //! The objects of each sample, from COCO files or from a YOLO file for each. Neither adds ids.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,6 +14,7 @@ use crate::geometry::Size;
 use crate::io::annotations::coco::{Annotation, Category, CocoFile};
 use crate::io::annotations::{ObjectList, Segmentation};
 use crate::io::source::{FileTree, Glob, extension_start};
+use crate::reader::{is_for_training, is_held_out};
 use crate::runtime::digest::Digest;
 use crate::runtime::threads::Workers;
 use crate::task::Task;
@@ -392,13 +393,29 @@ impl YoloObjects {
     }
 }
 
+/// The first folder of an id, if it has the name of a split.
+fn folder_of_split(id: &str) -> Option<&str> {
+    let (folder, _) = id.split_once('/')?;
+    (is_for_training(folder) || is_held_out(folder)).then_some(folder)
+}
+
 impl TaskSource for YoloObjects {
     fn assign(&mut self, ids: &Arc<Ids>, _: &mut dyn FnMut(Error)) -> Entries {
         let Some(files) = files_of(&mut self.files, ids) else {
             return Entries::NotFound;
         };
+        // A whole split without files has not been labelled, and is no split of empty scenes.
+        let with_files = ids.iter().zip(&files).filter(|(_, file)| file.is_some());
+        let labelled: HashSet<_> = with_files
+            .filter_map(|(id, _)| folder_of_split(id))
+            .collect();
+        let entry = |(sample, id)| {
+            let is_labelled = folder_of_split(id).is_none_or(|it| labelled.contains(it));
+            is_labelled.then(|| EntryId::new(sample))
+        };
+        let entries = ids.iter().enumerate().map(entry).collect();
         self.file_of_sample = files;
-        Entries::PerSample((0..ids.len()).map(EntryId::new).map(Some).collect())
+        Entries::PerSample(entries)
     }
 
     fn path(&self, entry: EntryId, id: &str) -> Option<String> {

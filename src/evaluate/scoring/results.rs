@@ -84,6 +84,23 @@ impl PredictedObjects {
                     .with_help(help));
             }
         }
+        let refusal = |cause: String| {
+            let help = "choose the split that they were predicted for";
+            Err(Error::config(cause).in_file(&self.location).with_help(help))
+        };
+        let mut with_results = self.file.image_ids().peekable();
+        if with_results.peek().is_some() && !with_results.any(|id| sample_of_key.contains_key(id)) {
+            return refusal("all its results are for other samples".to_owned());
+        }
+        for (key, id) in keys.iter().zip(samples.iter().map(|&it| dataset.id(it))) {
+            let is_another = |it: &String| it != id && dataset.index.ids.find(it).is_some();
+            if let Some(other) = self.file.sample_of(key).filter(is_another) {
+                return refusal(format!(
+                    "its image {key} is the sample {other:?}, and not {id:?}"
+                ));
+            }
+        }
+        drop(with_results);
         self.image_ids = samples.iter().copied().zip(keys).collect();
         Ok(())
     }

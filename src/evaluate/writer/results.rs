@@ -67,7 +67,7 @@ pub(super) fn contents(
     list.objects
         .iter()
         .try_for_each(|object| kind.check_class(object))?;
-    let results = results::entries(&list, &image_id, &kind.category_ids())?;
+    let results = results::entries(&list, (&image_id, prediction.id()), &kind.category_ids())?;
     Ok(json!(SampleResults { image_id, results })
         .to_string()
         .into_bytes())

@@ -197,7 +197,12 @@ impl ReaderBuilder {
             manifest["missing"] = policy.into();
         }
         unmatched.mark_used(used_tables.iter().copied());
-        splits::add(&mut manifest, &dataset, &limits, &mut unmatched);
+        match annotations.add_splits(&mut manifest, &paths, &access) {
+            none if none.is_empty() => {
+                splits::add(&mut manifest, &dataset, &limits, &mut unmatched)
+            }
+            lists => unmatched.mark_used(lists),
+        }
         used_tables.extend(annotations.paths_in_use(&dataset));
         splits::add_from_tables(&mut manifest, &used_tables);
         notes.extend(dry_run::note_on_sizes(&dataset));

@@ -13,7 +13,7 @@ use super::sample_labels::{patterns_like_photos, stem, text_of};
 use super::tasks::DraftTasks;
 use crate::dataset::Dataset;
 use crate::io::annotations::coco::CocoFile;
-use crate::io::annotations::yolo;
+use crate::io::annotations::{Object, yolo};
 use crate::io::source::{Glob, TreeFile};
 use crate::io::text;
 use crate::task::ID;
@@ -45,6 +45,8 @@ struct YoloFiles<'a> {
     description: &'a str,
     labels: Vec<&'a str>,
     keys: Map<String, Value>,
+    /// Whether all lines have as many numbers, as those of poses would.
+    may_be_poses: bool,
 }
 
 /// Where YOLO looks for the lines of a photo: in `labels` in place of the last folder `images`.
@@ -116,6 +118,36 @@ impl<'a> Annotations<'a> {
 
     fn coco_paths(&self) -> impl Iterator<Item = &'a str> {
         self.coco.values().flat_map(|group| &group.paths).copied()
+    }
+
+    /// Gives the manifest the splits that YOLO's description lists in text files, if one is held
+    /// out. They win over the names of folders.
+    pub fn add_splits(
+        &self,
+        manifest: &mut Value,
+        all: &'a [String],
+        access: &FileAccess<'_>,
+    ) -> Vec<&'a str> {
+        let description = self.yolo.as_ref().map(|yolo| yolo.description);
+        let document = description.and_then(|it| Some((it, yaml(&text_of(it, access).ok()?)?)));
+        let list_of = |split: &'static str| {
+            let (description, document) = document.as_ref()?;
+            let name =
+                names::file_name(document[split].as_str().filter(|it| it.ends_with(".txt"))?);
+            let named = all.iter().filter(|path| names::file_name(path) == name);
+            let is_elsewhere =
+                |path: &&String| names::folder_of(path) != names::folder_of(description);
+            Some((split, named.min_by_key(is_elsewhere)?.as_str()))
+        };
+        let lists = Vec::from_iter(["train", "val", "test"].into_iter().filter_map(list_of));
+        if lists.len() < 2 {
+            return Vec::new();
+        }
+        manifest["splits"] = lists
+            .iter()
+            .map(|&(name, path)| (name, json!({"ids": path})))
+            .collect();
+        lists.into_iter().map(|(_, path)| path).collect()
     }
 
     /// Whether some COCO files list as many images as there are `pictures`, which are then all
@@ -200,15 +232,18 @@ impl<'a> Annotations<'a> {
             description,
             labels,
             keys,
+            may_be_poses,
         }) = &self.yolo
             && let Some(patterns) = patterns_like_photos(labels[0], in_labels, tasks, access)
         {
-            tasks.add(
-                "objects",
-                Guess::new(Kind::Objects(keys.clone())),
-                &patterns,
-                labels.len(),
-            );
+            let mut guess = Guess::new(Kind::Objects(keys.clone()));
+            if *may_be_poses {
+                guess.add_caveat(
+                    "not sure: its lines are taken for polygons; if they are boxes with keypoints, \
+                     give the number of \"keypoints\" in place of \"masks\"",
+                );
+            }
+            tasks.add("objects", guess, &patterns, labels.len());
             used.extend(labels.iter().chain([description]));
         }
         used
@@ -256,22 +291,31 @@ impl<'a> YoloFiles<'a> {
         if objects.iter().all(|object| object.segmentation.is_some()) {
             keys.insert("masks".into(), true.into());
         }
+        let corners = |it: &Object| Some(it.segmentation.as_ref()?.polygons()[0].len());
+        let may_be_poses = objects
+            .iter()
+            .all(|it| corners(it).is_some() && corners(it) == corners(&objects[0]));
         keys.shift_insert(0, "format".into(), "yolo".into());
         Some(Self {
             description,
             labels,
             keys,
+            may_be_poses,
         })
     }
 }
 
-/// The keys that Ultralytics' `names`, `kpt_shape` and `flip_idx` stand for.
-fn keys_in_yaml(text: &str) -> Option<Map<String, Value>> {
+fn yaml(text: &str) -> Option<Yaml> {
     // Aliases of aliases would be copied without bound.
     if Scanner::new(text.chars()).any(|token| matches!(token.1, TokenType::Alias(_))) {
         return None;
     }
-    let document = YamlLoader::load_from_str(text).ok()?.into_iter().next()?;
+    YamlLoader::load_from_str(text).ok()?.into_iter().next()
+}
+
+/// The keys that Ultralytics' `names`, `kpt_shape` and `flip_idx` stand for.
+fn keys_in_yaml(text: &str) -> Option<Map<String, Value>> {
+    let document = yaml(text)?;
     let name_in = |name: &Yaml| match name {
         Yaml::String(name) | Yaml::Real(name) => Some(name.clone()),
         Yaml::Integer(number) => Some(number.to_string()),

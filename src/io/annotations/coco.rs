@@ -220,6 +220,8 @@ pub(crate) struct Annotation<'a> {
     bbox: Option<Vec<f64>>,
     area: Option<f64>,
     score: Option<f64>,
+    /// Our writer adds it to a result.
+    pub(super) sample_id: Option<serde_json::Value>,
     pub keypoints: Option<Vec<f64>>,
     segmentation: Option<&'a RawValue>,
     pub segments_info: Option<Vec<Annotation<'a>>>,

@@ -39,6 +39,12 @@ impl ResultsFile {
         self.starts.keys().map(String::as_str)
     }
 
+    /// The sample that the results for an image say they were made for, if they do.
+    pub fn sample_of(&self, image_id: &str) -> Option<String> {
+        let first = Annotation::at(&self.text, *self.starts.get(image_id)?.first()?).ok()?;
+        Some(first.sample_id?.as_str()?.to_owned())
+    }
+
     /// The detections in an image, apart from those whose category `class_of` leaves out.
     pub fn objects_in(
         &self,
@@ -58,7 +64,7 @@ impl ResultsFile {
 /// The entries for the detections in an image. `category_ids` has one for each class.
 pub(crate) fn entries(
     list: &ObjectList,
-    image_id: &Value,
+    (image_id, sample_id): (&Value, &str),
     category_ids: &[i64],
 ) -> Result<Vec<Value>> {
     // A model's f32 would print with 17 digits.
@@ -67,6 +73,7 @@ pub(crate) fn entries(
     for object in &list.objects {
         let mut entry = json!({
             "image_id": image_id,
+            "sample_id": sample_id,
             "category_id": category_ids[object.class()],
             "score": object.score.unwrap_or(1.0),
         });

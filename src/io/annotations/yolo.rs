@@ -64,7 +64,9 @@ fn object_in(line: &str, classes: usize, keypoints: usize) -> Result<Object> {
             }
             object.bbox = Some([x - width / 2.0, y - height / 2.0, width, height]);
             for point in points.chunks((points.len() / keypoints.max(1)).max(1)) {
-                let visibility = point.get(2).copied().unwrap_or(VISIBLE);
+                // Without a visibility, exports mark a point that is not labelled by 0 0.
+                let unstated = if point == [0.0; 2] { 0.0 } else { VISIBLE };
+                let visibility = point.get(2).copied().unwrap_or(unstated);
                 if visibility > 0.0 {
                     check_shares(&point[..2])?;
                     object.keypoints.push([point[0], point[1], visibility]);

@@ -16,6 +16,9 @@ const KEPT_SIZES: RangeInclusive<usize> = 256 << 10..=MOST_KEPT_BYTES / 2;
 /// nearly the same size share their blocks.
 const STEPS_PER_DOUBLING: usize = 8;
 
+/// From this size on there are only two, since batches differ widely in their numbers of objects.
+/// The pages that no batch reaches cost nothing.
+const COARSE_SIZES_FROM: usize = 16 << 20;
 const LOCK_ATTEMPTS: usize = 1000;
 
 /// The system allocator, except that it keeps freed blocks of 256 KiB and more for reuse.
@@ -111,9 +114,12 @@ fn kept_layout(request: Layout) -> Option<Layout> {
         return None;
     }
     let power_of_two_below = 1 << request.size().ilog2();
-    let size = request
-        .size()
-        .next_multiple_of(power_of_two_below / STEPS_PER_DOUBLING);
+    let steps = if request.size() < COARSE_SIZES_FROM {
+        STEPS_PER_DOUBLING
+    } else {
+        2
+    };
+    let size = request.size().next_multiple_of(power_of_two_below / steps);
     // A batch's rows are streamed in whole cache lines, and only aligned pages can be huge.
     let align = if size < HUGE_PAGE {
         CACHE_LINE

@@ -56,6 +56,8 @@ pub struct Objects {
     /// It is `None` for a category that `classes` leaves out.
     class_of_category: HashMap<i64, Option<u32>>,
     keypoint_names: Vec<String>,
+    /// Whether no COCO file was there to tell its categories, as beside a model's inputs.
+    lacks_file: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -114,6 +116,7 @@ impl Objects {
             categories: Arc::default(),
             class_of_category: HashMap::new(),
             keypoint_names: Vec::new(),
+            lacks_file: false,
         }
     }
 
@@ -294,6 +297,7 @@ impl Objects {
             class_of_category,
             keypoint_names: keypoint_names.to_vec(),
             categories: categories.clone(),
+            lacks_file: false,
             ..self.clone()
         })
     }
@@ -373,10 +377,22 @@ impl Objects {
             let pairs: Vec<_> = with("left").map(pair).collect::<Option<_>>()?;
             (!pairs.is_empty() && pairs.len() == with("right").count()).then_some(pairs)
         };
-        self.flip_pairs.clone().or_else(by_names).ok_or_else(|| {
-            Error::config("a mirror swaps left and right keypoints, but no names tell which")
-                .with_help("list their indices in \"flip_pairs\", as in [[1, 2]], or [] for none")
-        })
+        let fits = |pairs: &Vec<[usize; 2]>| {
+            pairs
+                .iter()
+                .flatten()
+                .all(|&it| it < self.stored_keypoints())
+        };
+        self.flip_pairs
+            .clone()
+            .filter(fits)
+            .or_else(by_names)
+            .ok_or_else(|| {
+                Error::config("a mirror swaps left and right keypoints, but no names tell which")
+                    .with_help(
+                        "list their indices in \"flip_pairs\", as in [[1, 2]], or [] for none",
+                    )
+            })
     }
 
     /// Text for the keys that decide the stored array.
@@ -448,6 +464,10 @@ impl Objects {
     }
 
     pub(crate) fn check_class(&self, object: &Object) -> Result<()> {
+        if self.lacks_file && self.given_classes.is_none() {
+            let help = "list them in \"classes\", or let \"coco\" match a file below this root";
+            return Err(Error::config("no COCO file tells its classes").with_help(help));
+        }
         if object.class() < self.classes.len() {
             return Ok(());
         }
@@ -531,7 +551,8 @@ impl Representation for Objects {
         let given = self.given_classes.as_ref().map(Classes::names);
         let unnamed = ["object".to_owned()];
         let names = match (&self.source, inputs) {
-            (Source::Coco(_), _) => return Ok(None),
+            (Source::Coco(_), _) if !self.classes.is_empty() => return Ok(None),
+            (Source::Coco(_), _) => given.unwrap_or(&unnamed),
             (Source::Yolo, _) => given.ok_or_else(|| {
                 Error::config("YOLO's files do not tell the \"classes\"")
                     .with_help("give their count, or the \"names\" of its YAML file")
@@ -544,9 +565,11 @@ impl Representation for Objects {
                 return Err(Error::config("it has no ids to be derived from").with_help(help));
             }
         };
-        Ok(Some(Arc::new(
-            self.with_categories(Categories::of_names(names))?,
-        )))
+        let bound = self.with_categories(Categories::of_names(names))?;
+        Ok(Some(Arc::new(Self {
+            lacks_file: self.coco_pattern().is_some(),
+            ..bound
+        })))
     }
 
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
@@ -585,6 +608,9 @@ impl Representation for Objects {
     }
 
     fn validate(&self) -> Result<()> {
+        if self.lacks_file {
+            return Ok(());
+        }
         let count = self.stored_keypoints();
         let mut paired = self.flip_pairs.iter().flatten().flatten();
         let mut is_paired = vec![false; count.min(MOST_KEYPOINTS)];
