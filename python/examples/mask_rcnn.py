@@ -6,10 +6,11 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 
 import torch
-from candle_multitask import Metrics, Reader, Writer
 from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.models.detection.rpn import AnchorGenerator
+
+from candle_multitask import Metrics, Reader, Writer
 
 SCENE = Path(__file__).resolve().parents[2] / "data/scene"
 TASK = "things"
@@ -46,9 +47,10 @@ def main() -> None:
     optimizer = torch.optim.AdamW(model.parameters(), 3e-4)
     loader = reader.split("train").loader(batch_size=2, shuffle=0).torch()
     for step, batch in enumerate(islice(chain.from_iterable(repeat(loader)), args.steps)):
-        loss = sum(model(batch["rgb"] / 255, batch.objects(TASK)).values())
+        losses = model(batch["rgb"] / 255, batch.objects(TASK))
+        loss = torch.stack(list(losses.values())).sum()
         optimizer.zero_grad()
-        loss.backward()
+        torch.autograd.backward(loss)
         optimizer.step()
         if step % 10 == 0:
             print(f"step {step}: loss {loss.item():.3f}")

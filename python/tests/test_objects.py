@@ -6,10 +6,11 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from candle_multitask import Metrics, Reader, Writer
 from conftest import PROJECT
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+
+from candle_multitask import Metrics, Reader, Writer
 
 SCENE = PROJECT / "data/scene"
 TRUTH = json.loads((SCENE / "objects/val.json").read_text())

@@ -22,7 +22,7 @@ class Prediction:
     values: Any
     """(H, W, channels) with NaN, or (H, W) class indices with -100, where nothing is predicted.
 
-    For objects it is a dict of `boxes`, `classes` from 0, `scores`, and any `masks` and `keypoints`.
+    Objects are a dict of `boxes`, `classes` from 0, `scores`, and any `masks` and `keypoints`.
     """
     _provenance: Provenance = field(default=(0, None, False), repr=False)
 
