@@ -21,6 +21,7 @@ __all__ = [
     "Record",
     "Task",
     "Writer",
+    "object_values",
     "rank_of_launcher",
     "run_command",
     "stop_hooks",
