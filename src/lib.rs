@@ -96,7 +96,7 @@ pub use batch::{Batch, Sample, Stage, StageTimes};
 /// version may change.
 pub use candle_core;
 pub use dataset::statistics::Statistics;
-pub use dataset::{Missing, Stored};
+pub use dataset::{Missing, Sequence, Stored};
 pub use error::{Error, ErrorKind, Result};
 pub use geometry::{Axes, Convention};
 pub use inspect::{Draft, Finding, Findings};
@@ -121,8 +121,8 @@ pub use task::kinds::{
 };
 pub use task::values::{ColorRange, IGNORED, Values};
 pub use task::{
-    Classes, Frames, Geometry, Holes, LabelFormat, Layout, Normalization, Outliers, PaletteLabels,
-    PlotOptions, Representation, Space, Task, TaskStatistics,
+    Classes, Frames, Geometry, Holes, LabelFormat, Layout, Lens, Normalization, Outliers,
+    PaletteLabels, PlotOptions, Representation, Space, Task, TaskStatistics,
 };
 
 // The aliases let a search of the documentation find these by their names in Python.

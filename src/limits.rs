@@ -77,7 +77,7 @@ impl Limits {
         }
     }
 
-    /// The largest COCO file of annotations or results, whose text stays in memory. Default: 4 GiB.
+    /// The largest file of `cameras`, or of COCO's annotations or results. Default: 4 GiB.
     pub fn annotation_bytes(self, annotation_bytes: u64) -> Self {
         Self {
             annotation_bytes,

@@ -166,7 +166,14 @@ pub(super) fn looks_at_pictures(dataset: &Dataset, task: TaskId) -> bool {
         return definition.storage().threshold.is_none();
     }
     let may_be_turned = definition.geometry().is_color() && !definition.storage().is_exif_given;
-    may_be_turned && others_in_view(dataset, task).next().is_some()
+    let has_company = || others_in_view(dataset, task).next().is_some();
+    may_be_turned && (has_company() || has_listed_cameras(dataset, task))
+}
+
+/// Whether a task of an image's view has `cameras`, which are for the pixels as they are stored.
+fn has_listed_cameras(dataset: &Dataset, image: TaskId) -> bool {
+    let mut tasks = dataset.graph.tasks.iter().filter(|it| !it.is_absent());
+    tasks.any(|it| it.spec().cameras.is_some() && it.view() == dataset.task(image).view())
 }
 
 /// Refuses a picture that has been read as `stored`, for how its file holds it.
@@ -238,6 +245,12 @@ fn check_orientation(
     shape: &[usize],
 ) -> Result<()> {
     let dataset = reader.dataset();
+    if has_listed_cameras(dataset, photo) {
+        let cause = "its EXIF data turns or mirrors it, which COLMAP and its like ignore";
+        let help = "set \"exif\" in the photos' task: false if the cameras were found from these \
+                    files, or true if from copies that had been turned";
+        return Err(Error::config(cause).with_help(help));
+    }
     let reader = SampleReader::unchecked(dataset, reader.id());
     for other in others_in_view(dataset, photo) {
         let definition = dataset.task(other);

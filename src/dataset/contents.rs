@@ -6,7 +6,7 @@ use super::consistency::Precedents;
 use super::index::{Entries, Ids, Index};
 use super::pack::Pack;
 use super::task_source::{RowTable, SampleFunction, SourceEntry, TaskSource};
-use super::{Graph, Lineage, PerTask, SampleId, Sequences, TaskId};
+use super::{Graph, Lineage, PerTask, SampleId, Sequence, Sequences, TaskId};
 use crate::error::Error;
 use crate::geometry::Size;
 use crate::io::source::FileTree;
@@ -29,6 +29,7 @@ pub(crate) struct Dataset {
     /// The links that lead nowhere, and that only a wildcard for folders could match. Each may be a
     /// scene on a disk that is not mounted, or have nothing to do with the dataset.
     pub broken_links: Vec<Error>,
+    pub(super) sequence: Sequence,
     /// Found when they are first needed.
     sequences: OnceLock<Sequences>,
     /// For each task and sample, whether there is an entry or a way to derive it.
@@ -86,6 +87,7 @@ impl Dataset {
             size_pairs: graph.tasks.map(|_| OnceLock::new()),
             example_shapes: graph.tasks.map(|_| OnceLock::new()),
             precedents: graph.tasks.map(|_| Precedents::default()),
+            sequence: Sequence::default(),
             sequences: OnceLock::new(),
             broken_links: Vec::new(),
             function: None,
@@ -126,10 +128,14 @@ impl Dataset {
 
     pub fn sequences(&self) -> &Sequences {
         self.sequences.get_or_init(|| {
-            let sequences = Sequences::new(self.index.ids.clone());
-            match &self.pack {
-                Some(pack) => sequences.with_steps(pack.sequence_steps()),
-                None => sequences,
+            let (ids, none) = (self.index.ids.clone(), Default::default());
+            let steps = self
+                .pack
+                .as_ref()
+                .map_or(&none, |pack| pack.sequence_steps());
+            match self.sequence {
+                Sequence::Numbered => Sequences::new(ids).with_steps(steps),
+                Sequence::Folder => Sequences::of_folders(ids, steps),
             }
         })
     }

@@ -114,6 +114,10 @@ fn settings(task: &Task) -> Digest {
         // They say which arrays it has. Caches and packs compare those themselves.
         files: _,
         rows: _,
+        first_row: _,
+        nearest: _,
+        cameras: _,
+        lens: _,
         table: _,
         column: _,
         id_column: _,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::pack::Pack;
 use super::search::FoundFiles;
 use super::task_source::{
-    CocoFiles, CocoObjects, Constant, FunctionTask, IdFolder, SampleFiles, SampleFunction,
-    SharedFiles, SharedRows, TableRows, TaskSource, YoloObjects,
+    CameraFiles, CocoFiles, CocoObjects, Constant, FunctionTask, IdFolder, ListedCameras,
+    NearestFiles, SampleFiles, SampleFunction, SharedFiles, SharedRows, TableRows, TaskSource,
+    YoloObjects,
 };
-use super::{Dataset, Graph, Lineage, PerTask, TaskId};
+use super::{Dataset, Graph, Lineage, PerTask, Sequence, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::Formats;
 use crate::io::source::FileTree;
@@ -24,6 +25,7 @@ pub(crate) struct DatasetRoot {
     /// What gives the samples, in place of files.
     pub function: Option<Arc<SampleFunction>>,
     pub workers: Workers,
+    pub sequence: Sequence,
 }
 
 impl Dataset {
@@ -40,6 +42,7 @@ impl Dataset {
             pack,
             function,
             workers,
+            sequence,
         } = root;
         let equip = |task: &Task| {
             let limited = task.clone().with_limits(limits);
@@ -60,7 +63,11 @@ impl Dataset {
             (None, Some(function)) => RootContents::Function(function),
             (None, None) => {
                 refuse_rows_beside_files(&graph.tasks)?;
-                RootContents::Files(FoundFiles::walk(&*tree, &graph.tasks)?, &workers)
+                RootContents::Files(
+                    FoundFiles::walk(&*tree, &graph.tasks)?,
+                    &workers,
+                    CameraFiles::default(),
+                )
             }
         };
         let choose = |task| {
@@ -70,7 +77,7 @@ impl Dataset {
         let sources: PerTask<_> = graph.tasks.ids().map(choose).collect::<Result<_>>()?;
         let broken_links = match &root {
             RootContents::Pack(_) | RootContents::Function(_) => Vec::new(),
-            RootContents::Files(found, _) => found.broken_links(faults),
+            RootContents::Files(found, ..) => found.broken_links(faults),
         };
         // The walks take more memory than anything that follows.
         drop(root);
@@ -78,6 +85,17 @@ impl Dataset {
         let mut dataset = Self::of_sources(tree, pack, graph, lineages, sources, faults);
         dataset.broken_links = broken_links;
         dataset.function = function;
+        // The digits of a time number no frame.
+        let has_times = dataset
+            .graph
+            .tasks
+            .iter()
+            .any(|it| it.spec().nearest.is_some());
+        dataset.sequence = if has_times {
+            Sequence::Folder
+        } else {
+            sequence
+        };
         // A pack of one split may well have no array of some task.
         if dataset.pack.is_none() {
             dataset.refuse_only_shared_files()?;
@@ -89,6 +107,19 @@ impl Dataset {
     /// Shared files add no ids, so some task needs files of its own.
     fn refuse_only_shared_files(&self) -> Result<()> {
         let tasks = &self.graph.tasks;
+        let mut stored = tasks
+            .iter()
+            .filter(|task| task.needs_files() && !task.is_absent());
+        if let Some(task) = stored
+            .clone()
+            .next()
+            .filter(|_| stored.all(|it| it.spec().nearest.is_some()))
+        {
+            let error = Error::config("every task has \"nearest\", so none gives the samples");
+            return Err(error
+                .in_task(task.name())
+                .with_help("remove the key from the photos"));
+        }
         let needs_own_files = |task: &Task| task.needs_files() && !task.storage().is_shared();
         if self.index.ids.len() > 0 || tasks.iter().any(needs_own_files) {
             return Ok(());
@@ -166,7 +197,7 @@ fn open_coco(
 enum RootContents<'a> {
     Pack(&'a Pack),
     Function(&'a Arc<SampleFunction>),
-    Files(FoundFiles<'a>, &'a Workers),
+    Files(FoundFiles<'a>, &'a Workers, CameraFiles),
 }
 
 /// The one place that knows all sources. A task without one can only be derived.
@@ -200,7 +231,7 @@ fn choose_source(
         let (function, task) = (Arc::clone(function), task.clone());
         return Ok(Some(Box::new(FunctionTask { function, task })));
     }
-    let RootContents::Files(found, workers) = root else {
+    let RootContents::Files(found, workers, camera_files) = root else {
         return Ok(None);
     };
     let blame = task.blame();
@@ -210,6 +241,21 @@ fn choose_source(
     }
     faults.extend(found.faults(id).cloned().map(&blame));
     let report = |fault| faults.push(blame(fault));
+    if let Some(listed) = found.shared(id).filter(|_| task.spec().cameras.is_some()) {
+        let files = match camera_files.open(&**tree, task, listed, workers) {
+            Ok(files) if files.is_empty() => return Ok(None),
+            opened => opened.map_err(report).unwrap_or_default(),
+        };
+        let photos = graph
+            .camera_image(task.view())
+            .and_then(|image| found.of_samples(image));
+        let photos = photos
+            .into_iter()
+            .flatten()
+            .map(|it| (it.id.into(), it.file.path.into()));
+        let source = ListedCameras::new(tree, files, task, &graph.tasks, photos.collect());
+        return Ok(Some(Box::new(source)));
+    }
     if let Some(objects) = task.objects() {
         let files = found
             .of_samples(id)
@@ -230,7 +276,11 @@ fn choose_source(
             Some(Box::new(files))
         }
     } else if let Some(files) = found.of_samples(id) {
-        Some(Box::new(SampleFiles::new(tree, task, files, report)))
+        let files = SampleFiles::new(tree, task, files, report);
+        match task.spec().nearest {
+            Some(within) => Some(Box::new(NearestFiles::new(files, within))),
+            None => Some(Box::new(files)),
+        }
     } else {
         None
     })
@@ -265,6 +315,11 @@ fn no_files(task: &Task) -> Error {
         return error.with_help("correct \"table\", which is a path below the root");
     }
     let error = match task.storage().patterns() {
+        Some(patterns) if task.spec().cameras.is_some() => {
+            let cause = format!("no file matches {}", wording::quoted_list(patterns));
+            let help = "let \"cameras\" name a JSON file, or the folder of a COLMAP model";
+            Error::new(ErrorKind::Missing, cause).with_help(help)
+        }
         Some(patterns) if task.objects().is_some() => {
             let cause = format!(
                 "no sample has a file that matches {}",

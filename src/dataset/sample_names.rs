@@ -80,7 +80,7 @@ impl<'a> SampleNames<'a> {
     }
 
     /// The sample of an id, an id with an extension, or a path below the root.
-    fn find_whole(&self, name: &str) -> Option<SampleId> {
+    pub(super) fn find_whole(&self, name: &str) -> Option<SampleId> {
         let path = tidied(name);
         if let Some(sample) = self.find_id(name).or_else(|| self.find_id(&path)) {
             return Some(sample);

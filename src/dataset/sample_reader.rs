@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::examples::size_of_missing_image;
-use super::task_source::{FunctionResult, SourceEntry, StoredPart};
+use super::task_source::{FunctionResult, SourceEntry, StoredPart, camera_matrix};
 use super::{Clip, Clips, Dataset, PerTask, SampleId, TaskId, consistency};
 use crate::array::{Area, Array, Dtype};
 use crate::error::{Error, ErrorKind, Result};
@@ -137,6 +137,14 @@ impl<'a> SampleReader<'a> {
         let Some(file) = self.file(task) else {
             return Ok(None);
         };
+        let graph = &self.dataset.graph;
+        if let Some(camera) = file.camera()
+            && let Some(image) = graph.camera_image(graph.tasks[task].view())
+            && !graph.tasks[image].is_derived()
+        {
+            let matrix = camera_matrix(camera, self.camera_image_size(image)?);
+            return matrix.map(Some).map_err(self.blame(task));
+        }
         let facts = self.facts_in_question(task, file)?;
         let array = file.read(self.take_fetched(task));
         let array = array.map_err(self.blame(task))?;

@@ -10,8 +10,24 @@ use super::index::Ids;
 /// A number of this many digits fits an `i128`. Any digits before them count as part of the name.
 const MAX_DIGITS: usize = 38;
 
-/// The sequences among a dataset's ids. A sequence is the ids that differ only in their frame's
-/// number.
+/// What a pack notes, before their number, of frames that it lacks in a folder.
+const SKIPPED: &str = "skipped ";
+
+/// Which ids are the frames of one sequence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Sequence {
+    /// Those that differ only in their last number, which also tells where frames are missing.
+    #[default]
+    Numbered,
+    /// Those of one folder, in natural order or, if all their names are decimal numbers, in the
+    /// order of those.
+    Folder,
+}
+
+/// The sequences among a dataset's ids. By default, a sequence is the ids that differ only in their
+/// frame's number.
 ///
 /// If one number is written in two ways, as in `f_1` and `f_01`, the ids with each count of digits
 /// form a sequence of their own.
@@ -22,7 +38,9 @@ pub(crate) struct Sequences {
     /// Where each sample is in `frames`, or `ALONE`.
     positions: Vec<u32>,
     /// Those with at least two frames.
-    sequences: Vec<Sequence>,
+    sequences: Vec<SequenceFrames>,
+    /// The number of each sample, if its id does not tell that.
+    counted: Option<Vec<u64>>,
 }
 
 /// The position of a sample that has no neighbours.
@@ -32,7 +50,7 @@ const ALONE: u32 = u32::MAX;
 /// readers round large numbers.
 pub(crate) type SequenceSteps = BTreeMap<String, String>;
 
-struct Sequence {
+struct SequenceFrames {
     /// Where its frames are in `Sequences::frames`.
     frames: Range<usize>,
     /// The difference between the numbers of two neighbours.
@@ -53,6 +71,7 @@ impl Sequences {
             frames: Vec::with_capacity(numbered.len()),
             positions: vec![ALONE; ids.len()],
             sequences: Vec::new(),
+            counted: None,
         };
         for frames in numbered.chunk_by_mut(|a, b| name(a) == name(b)) {
             if frames.is_sorted_by(|a, b| parts(a).number() < parts(b).number()) {
@@ -65,6 +84,48 @@ impl Sequences {
             }
         }
         found
+    }
+
+    /// A sequence for each folder. `gaps` tell where a pack lacks frames.
+    pub fn of_folders(ids: Arc<Ids>, gaps: &SequenceSteps) -> Self {
+        let parts = |sample: &SampleId| folder_and_name(ids.get(sample.index()));
+        let mut all: Vec<_> = (0..ids.len()).map(SampleId::new).collect();
+        all.sort_by_key(|sample| parts(sample).0);
+        let mut counted = vec![0; ids.len()];
+        let mut found = Self {
+            ids: ids.clone(),
+            frames: Vec::with_capacity(ids.len()),
+            positions: vec![ALONE; ids.len()],
+            sequences: Vec::new(),
+            counted: None,
+        };
+        for frames in all.chunk_by_mut(|a, b| parts(a).0 == parts(b).0) {
+            let time = |frame: &SampleId| time_in(parts(frame).1);
+            if frames.iter().all(|frame| time(frame).is_some()) {
+                frames.sort_by(|a, b| {
+                    time(a)
+                        .unwrap_or_default()
+                        .total_cmp(&time(b).unwrap_or_default())
+                });
+            }
+            let mut number = 0;
+            for frame in &*frames {
+                let gap = gaps
+                    .get(ids.get(frame.index()))
+                    .and_then(|it| it.strip_prefix(SKIPPED));
+                number += 1 + gap
+                    .and_then(|it| it.parse::<u32>().ok())
+                    .map_or(0, u64::from);
+                counted[frame.index()] = number;
+            }
+            if frames.len() > 1 {
+                found.push(frames, 1);
+            }
+        }
+        Self {
+            counted: Some(counted),
+            ..found
+        }
     }
 
     /// The same sequences, some with a step that was found over more ids than are here.
@@ -87,6 +148,16 @@ impl Sequences {
         for sequence in &self.sequences {
             let mut frames = self.frames[sequence.frames.clone()].to_vec();
             frames.retain(|frame| kept.binary_search(frame).is_ok());
+            if self.counted.is_some() {
+                for pair in frames.windows(2) {
+                    let skipped = self.number(pair[1]) - self.number(pair[0]) - 1;
+                    if skipped > 0 {
+                        let id = self.ids.get(pair[1].index());
+                        steps.insert(id.to_owned(), format!("{SKIPPED}{skipped}"));
+                    }
+                }
+                continue;
+            }
             let apparent = self.commonest_difference(&frames);
             if apparent.is_some_and(|apparent| apparent != sequence.step) {
                 let id = self.ids.get(frames[0].index());
@@ -121,25 +192,31 @@ impl Sequences {
     /// Which sequence a sample is in, unless it has no neighbours.
     pub fn index_of_sequence(&self, sample: SampleId) -> Option<usize> {
         let position = self.positions[sample.index()];
-        let is_before = |sequence: &Sequence| sequence.frames.end <= position as usize;
+        let is_before = |sequence: &SequenceFrames| sequence.frames.end <= position as usize;
         (position != ALONE).then(|| self.sequences.partition_point(is_before))
     }
 
     fn number(&self, sample: SampleId) -> i128 {
-        NumberedId::of(self.ids.get(sample.index())).number()
+        match &self.counted {
+            Some(numbers) => numbers[sample.index()].into(),
+            None => NumberedId::of(self.ids.get(sample.index())).number(),
+        }
     }
 
     /// Adds a sequence whose numbers rise.
     fn add(&mut self, frames: &[SampleId]) {
-        let Some(step) = self.commonest_difference(frames) else {
-            return;
-        };
+        if let Some(step) = self.commonest_difference(frames) {
+            self.push(frames, step);
+        }
+    }
+
+    fn push(&mut self, frames: &[SampleId], step: i128) {
         let start = self.frames.len();
         for &frame in frames {
             self.positions[frame.index()] = self.frames.len() as u32;
             self.frames.push(frame);
         }
-        self.sequences.push(Sequence {
+        self.sequences.push(SequenceFrames {
             frames: start..self.frames.len(),
             step,
         });
@@ -200,6 +277,18 @@ impl<'a> NumberedId<'a> {
         }
         number
     }
+}
+
+pub(super) fn folder_and_name(id: &str) -> (&str, &str) {
+    id.rsplit_once('/').unwrap_or(("", id))
+}
+
+/// The number of a name that has only digits, and perhaps a point.
+pub(super) fn time_in(name: &str) -> Option<f64> {
+    let is_decimal = name
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || byte == b'.');
+    name.parse().ok().filter(|_| is_decimal)
 }
 
 const CAMERA_WORDS: [&str; 3] = ["cam", "camera", "view"];

@@ -1,6 +1,7 @@
 //! Files: where their bytes come from, which arrays they hold, and how they are written.
 
 pub(crate) mod annotations;
+pub(crate) mod cameras;
 pub(crate) mod deflate;
 pub(crate) mod format;
 pub(crate) mod keys;

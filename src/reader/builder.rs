@@ -110,6 +110,7 @@ impl ReaderBuilder {
         let description = Description {
             tasks: training.tasks.clone(),
             archives: training.archives.clone(),
+            sequence: training.sequence,
             normalization: training.normalization,
             holes: training.holes,
             statistics_from: training.statistics_from.clone(),
@@ -267,6 +268,12 @@ impl ReaderBuilder {
     #[doc(alias("WebDataset", "shards"))]
     pub fn archives(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.description.archives = Some(patterns.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Which ids are the frames of one sequence. Default: those that differ in their last number.
+    pub fn sequence(mut self, sequence: crate::Sequence) -> Self {
+        self.description.sequence = Some(sequence);
         self
     }
 

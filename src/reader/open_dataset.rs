@@ -55,6 +55,7 @@ impl Settings {
         Ok(DatasetRoot {
             tree: self.source.clone(),
             pack: Some(pack.clone()),
+            sequence: description.sequence.unwrap_or_default(),
             function: None,
             workers: self.workers.clone(),
         })

@@ -38,6 +38,7 @@ pub(crate) use normalizer::{OutlierBounds, Scaling, ScalingLine};
 pub use plotter::PlotOptions;
 pub(crate) use representation::Fingerprint;
 pub use representation::Representation;
+pub use spec::Lens;
 pub(crate) use spec::TaskSpec;
 pub use statistics::TaskStatistics;
 pub(crate) use statistics::{Moments, count_labels, moments_of_channels};

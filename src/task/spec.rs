@@ -1,7 +1,7 @@
 //! The keys that every kind of task takes: how they are read from a manifest, set in code, and
 //! written again.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{Frames, Holes, Layout, Normalization, Outliers, Space, Task};
@@ -23,12 +23,16 @@ pub(crate) struct TaskSpec {
     #[serde(serialize_with = "nested_lists")]
     pub value: Option<Array>,
     pub rows: Option<bool>,
+    pub first_row: Option<usize>,
+    pub nearest: Option<f64>,
     pub table: Option<String>,
     #[serde(serialize_with = "one_or_list")]
     pub column: Option<Vec<Column>>,
     pub id_column: Option<Column>,
     pub titles: Option<bool>,
     pub from_folder: Option<bool>,
+    pub cameras: Option<String>,
+    pub lens: Option<Lens>,
     pub key: Option<String>,
 
     // How they become values.
@@ -66,6 +70,15 @@ pub(crate) struct TaskSpec {
     pub dtype: Option<Dtype>,
 }
 
+/// What becomes of the lens that a file of [`cameras`](Task::with_cameras) gives.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Lens {
+    /// The images have been undistorted already, and are read as those of a pinhole camera.
+    Ignore,
+}
+
 impl TaskSpec {
     /// Takes these keys from a manifest's entry, of which the kind has taken its own.
     pub fn from_keys(keys: &mut Keys) -> Result<Self> {
@@ -74,7 +87,9 @@ impl TaskSpec {
         let value = keys.optional::<Value>("value")?;
         let table = keys.optional("table")?;
         let from_folder = keys.optional("from_folder")?;
+        let cameras = keys.optional("cameras")?;
         let places = [
+            cameras.as_ref().map(|_| "\"cameras\""),
             files.as_ref().map(|_| "\"files\""),
             value.as_ref().map(|_| "a \"value\""),
             table.as_ref().map(|_| "a \"table\""),
@@ -89,11 +104,15 @@ impl TaskSpec {
             files,
             value: value.map_err(|error| error.within("\"value\""))?,
             rows,
+            first_row: keys.optional("first_row")?,
+            nearest: keys.optional("nearest")?,
             table,
             column: keys.list("column")?,
             id_column: keys.optional("id_column")?,
             titles: keys.optional("titles")?,
             from_folder,
+            cameras,
+            lens: keys.optional("lens")?,
             key: keys.optional("key")?,
             exif: keys.optional("exif")?,
             layout: keys.optional("layout")?,
@@ -136,7 +155,9 @@ impl TaskSpec {
     }
 
     /// The keys that [`forget_location`](Self::forget_location) clears.
-    pub const LOCATION_KEYS: [&str; 7] = [
+    pub const LOCATION_KEYS: [&str; 9] = [
+        "cameras",
+        "lens",
         "files",
         "value",
         "table",
@@ -148,6 +169,7 @@ impl TaskSpec {
 
     /// Clears the keys that say where its arrays are.
     pub fn forget_location(&mut self) {
+        (self.cameras, self.lens) = (None, None);
         (self.files, self.value, self.from_folder) = (None, None, None);
         (self.table, self.column, self.id_column, self.titles) = (None, None, None, None);
     }
@@ -241,6 +263,39 @@ impl Task {
         self.with_keys(|spec| spec.rows = Some(rows))
     }
 
+    /// With [`rows`](Self::with_rows), the number of the frame that has the first row. Default: 0.
+    pub fn with_first_row(self, frame: usize) -> Self {
+        self.with_keys(|spec| spec.first_row = Some(frame))
+    }
+
+    /// Gives each sample the file of its folder whose name is the time nearest to its own, if that
+    /// is at most `distance` away. With [`rows`](Self::with_rows), the first column has the times.
+    /// The task then adds no ids.
+    pub fn with_nearest(self, distance: f64) -> Self {
+        self.with_keys(|spec| spec.nearest = Some(distance))
+    }
+
+    /// For intrinsics or a pose: the folder of a COLMAP model, or a `transforms.json`, in place of
+    /// files. It is a pattern as for a [shared file](Self::with_files).
+    ///
+    /// ```
+    /// use candle_multitask::{Pose, Task};
+    ///
+    /// let pose = Task::new(Pose::new("pose")).with_cameras("{folder}/sparse/0");
+    /// ```
+    pub fn with_cameras(self, pattern: impl Into<String>) -> Self {
+        self.with_keys(|spec| {
+            let lens = spec.lens;
+            spec.forget_location();
+            (spec.cameras, spec.lens) = (Some(pattern.into()), lens);
+        })
+    }
+
+    /// For intrinsics from [`cameras`](Self::with_cameras). By default, one with a lens is refused.
+    pub fn with_lens(self, lens: Lens) -> Self {
+        self.with_keys(|spec| spec.lens = Some(lens))
+    }
+
     /// One array for every sample, in place of files.
     pub fn with_value(self, value: Array) -> Self {
         self.with_keys(|spec| {
@@ -257,6 +312,7 @@ impl Task {
     pub fn with_table(self, pattern: impl Into<String>) -> Self {
         self.with_keys(|spec| {
             (spec.files, spec.value, spec.from_folder) = (None, None, None);
+            (spec.cameras, spec.lens) = (None, None);
             spec.table = Some(pattern.into());
         })
     }

@@ -10,6 +10,7 @@ use super::values::{ColorRange, Units};
 use super::{PaletteLabels, TaskSpec};
 use crate::array::Array;
 use crate::error::{Error, Result};
+use crate::io::cameras;
 use crate::io::format::{Formats, Pixels};
 use crate::io::table::Column;
 use crate::limits::Limits;
@@ -134,11 +135,16 @@ impl Storage {
             files,
             value,
             rows,
+            // The sources take them from the task.
+            first_row: _,
+            nearest: _,
             table,
             column,
             id_column,
             titles,
             from_folder,
+            cameras,
+            lens: _,
             key,
             exif,
             layout,
@@ -175,6 +181,14 @@ impl Storage {
             };
             columns.has_titles = titles.unwrap_or(columns.has_title());
             Location::Table(columns)
+        });
+        // A model is found by its cameras, beside which its images lie.
+        let files = cameras.map_or(files, |place| match cameras::is_json(&place) {
+            true => Some(vec![place]),
+            false => Some(vec![format!(
+                "{}/cameras.*",
+                place.trim_end_matches(['/', '\\'])
+            )]),
         });
         let id_folder = from_folder.filter(|&it| it).map(|_| Location::IdFolder);
         let location = table

@@ -4,6 +4,7 @@ use super::values::ColorRange;
 use super::{Classes, Geometry, MAX_CHANNELS, Normalization, Scaling, Space, Task, TaskSpec};
 use crate::array::Dtype;
 use crate::error::{Error, Result};
+use crate::geometry::{Axes, Convention};
 
 impl Task {
     /// Refuses settings that cannot work.
@@ -14,7 +15,12 @@ impl Task {
             // `validate_location`
             files: _,
             rows: _,
+            first_row: _,
+            nearest: _,
             table: _,
+            // `validate_cameras`
+            cameras: _,
+            lens: _,
             // `validate_table_keys`
             column: _,
             id_column: _,
@@ -79,7 +85,9 @@ impl Task {
         if self.geometry().is_pose() {
             self.validate_pose()?;
         }
+        self.validate_cameras()?;
         self.storage().validate_location()?;
+        self.validate_pairing_keys()?;
         self.validate_table_keys()?;
         self.validate_text()?;
         self.validate_objects()?;
@@ -94,6 +102,63 @@ impl Task {
         let geometry = self.representation().geometry();
         geometry.validate(channels, self.has_labels())?;
         self.representation().validate()
+    }
+
+    fn validate_cameras(&self) -> Result<()> {
+        let (spec, geometry) = (self.spec(), self.geometry());
+        if spec.lens.is_some() && !(spec.cameras.is_some() && geometry.is_camera()) {
+            let cause = "\"lens\" is for intrinsics from \"cameras\"";
+            return Err(Error::config(cause).with_help("remove the key"));
+        }
+        if spec.cameras.is_none() {
+            return Ok(());
+        }
+        if !(geometry.is_camera() || geometry.is_pose()) || !self.storage().is_shared() {
+            let cause = "\"cameras\" is for intrinsics and poses, and has no {id}";
+            return Err(Error::config(cause).with_help("use \"files\" for other files"));
+        }
+        let axes = self.representation().stored_axes();
+        let settled = [
+            (
+                "convention",
+                self.convention() == Some(Convention::WorldToCamera),
+            ),
+            ("axes", axes.is_some_and(|axes| axes != Axes::OPENCV)),
+            ("rows", self.storage().rows),
+            ("key", spec.key.is_some()),
+            ("select", spec.select.is_some()),
+            ("layout", spec.layout.is_some()),
+            ("offset", spec.offset.is_some()),
+            ("scale", spec.scale.is_some() && geometry.is_camera()),
+        ];
+        match settled.into_iter().find(|&(_, is_given)| is_given) {
+            Some((key, _)) => {
+                let cause = format!("the format of its \"cameras\" leaves no choice of {key:?}");
+                Err(Error::config(cause).with_help("remove the key"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn validate_pairing_keys(&self) -> Result<()> {
+        let (spec, storage) = (self.spec(), self.storage());
+        if spec.first_row.is_some() && (!storage.rows || spec.nearest.is_some()) {
+            let cause = "\"first_row\" needs \"rows\", and no \"nearest\"";
+            return Err(Error::config(cause).with_help("remove the key"));
+        }
+        let has_times = storage.rows
+            || !(storage.is_shared() || storage.is_in_description() || storage.table().is_some());
+        match spec.nearest {
+            Some(distance) if distance.is_nan() || distance < 0.0 => {
+                let error = Error::config(format!("\"nearest\" cannot be {distance}"));
+                Err(error.with_help("give the largest difference between two times"))
+            }
+            Some(_) if !has_times => {
+                let cause = "\"nearest\" needs files that are named by their times, or \"rows\"";
+                Err(Error::config(cause).with_help("remove the key"))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn validate_table_keys(&self) -> Result<()> {

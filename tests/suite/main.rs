@@ -13,6 +13,7 @@ mod archives;
 mod axes_and_poses;
 #[cfg(feature = "cli")]
 mod bench_command;
+mod camera_files;
 mod cameras;
 mod clips;
 mod color_steps;
@@ -103,6 +104,7 @@ mod tables;
 mod task_keys;
 #[cfg(all(feature = "cli", unix))]
 mod terminal;
+mod times;
 mod transforms;
 mod trees;
 mod unlabelled;

@@ -29,6 +29,10 @@ pub(super) fn check_keys(
         invalid,
         // `check_origin` compares them together with `files` and `table`.
         rows: _,
+        first_row: _,
+        nearest: _,
+        cameras,
+        lens: _,
         column: _,
         id_column: _,
         titles: _,
@@ -75,7 +79,7 @@ pub(super) fn check_keys(
         return Err(Error::config(cause).with_help("give it to the tasks that it is derived from"));
     }
     // A pack needs no `files`, so only those that are given have to agree.
-    if files.is_some() || table.is_some() {
+    if files.is_some() || table.is_some() || cameras.is_some() || task.spec().nearest.is_some() {
         check_origin(packed, task)?;
     }
     from_files.map_or(Ok(()), |packed| check_reading(packed, task, version))
@@ -256,6 +260,10 @@ fn settings_in_new_values(task: &Task) -> Digest {
         // `check_keys` compares them in any pack.
         files: _,
         rows: _,
+        first_row: _,
+        nearest: _,
+        cameras: _,
+        lens: _,
         table: _,
         column: _,
         id_column: _,

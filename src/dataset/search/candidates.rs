@@ -11,6 +11,7 @@ use crate::dataset::index::Ids;
 use crate::dataset::pack::MANIFEST;
 use crate::dataset::{PerTask, TaskId};
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::cameras::colmap;
 use crate::io::format::BUILT_IN_FORMATS;
 use crate::io::source::{FileTree, TreeFile};
 use crate::task::{ID, Location, Task};
@@ -29,7 +30,9 @@ impl<'a> FoundFiles<'a> {
     pub fn walk(tree: &'a dyn FileTree, tasks: &'a PerTask<Task>) -> Result<Self> {
         // The tasks of a dataset all have its formats.
         let formats = tasks.first().map(|task| &task.storage().formats);
-        let has_format = |path: &str| formats.is_some_and(|formats| formats.split(path).is_some());
+        let has_format = |path: &str| {
+            formats.is_some_and(|formats| formats.split(path).is_some()) || colmap::is_binary(path)
+        };
         let mut walks = Walks::new(tree, &has_format);
         let of_task = |task: &'a Task| Candidates::of(task, &mut walks).map_err(task.blame());
         let candidates: PerTask<_> = tasks.iter().map(of_task).collect::<Result<_>>()?;

@@ -3,14 +3,12 @@
 
 use std::collections::HashSet;
 
+use crate::dataset::sequences::folder_and_name;
+
 const ARRAYS: &str = "npz";
 const PART: &str = "part";
 const EXTRA: &str = "_extra";
 const PREVIEWS: [&str; 2] = ["jpg", "png"];
-
-fn folder_and_name(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
-}
 
 /// Each folder on the way to a file: its parent's path, and its name.
 fn folders_of(path: &str) -> impl Iterator<Item = (&str, &str)> {

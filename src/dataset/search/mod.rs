@@ -11,6 +11,7 @@ pub(crate) use pattern::{FOLDER, FOLDERS, Origin, Pattern};
 
 use super::SampleId;
 use crate::error::Result;
+use crate::io::cameras::colmap;
 use crate::io::format::{BUILT_IN_FORMATS, Precedence};
 use crate::io::source;
 use crate::task::{Location, Task};
@@ -106,7 +107,12 @@ impl Extensions {
         if matches!(task.storage().location, Location::Root) {
             return task.storage().formats.is_picture(path);
         }
+        if task.spec().cameras.is_some() {
+            return colmap::is_binary(path) || path.ends_with(".txt");
+        }
         match (task.storage().formats.precedence(path), self) {
+            // Most logs hold no poses, so one counts only where a pattern names its extension.
+            (Some(Precedence::Text), _) if path.ends_with(".log") => false,
             (precedence, _)
                 if task.geometry().is_text() || task.objects().is_some_and(|it| it.is_yolo()) =>
             {

@@ -87,6 +87,10 @@ impl UnreadFiles<'_> {
         let dataset = self.dataset;
         match &self.searches[task] {
             None => false,
+            // Those that are nearest to no sample are left over by design.
+            Some(search) if dataset.task(task).spec().nearest.is_some() => {
+                search.could_take(path, dataset.task(task))
+            }
             Some(Search::Patterns(patterns)) if self.is_shared(task) => {
                 patterns.iter().any(|pattern| pattern.find(path).is_some())
             }

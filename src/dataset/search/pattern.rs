@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::io::format::{Formats, Precedence};
 use crate::io::source::{self, with_stars};
-use crate::task::{ID, Location, TableColumns, Task};
+use crate::task::{ID, Lens, Location, TableColumns, Task};
 
 /// A folder above the task's own, such as a scene or a split, whose name starts the id.
 pub(crate) const FOLDER: &str = "{folder}";
@@ -265,6 +265,12 @@ pub(crate) enum Origin {
     Patterns {
         patterns: Vec<String>,
         rows: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        first_row: Option<usize>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        nearest: Option<f64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        lens: Option<Lens>,
     },
     Table(TableColumns),
 }
@@ -284,9 +290,20 @@ impl Origin {
             patterns.push(source::below_root(pattern).ok()?);
         }
         let rows = task.storage().rows;
+        let (first_row, nearest) = (
+            task.spec().first_row.filter(|&it| it > 0),
+            task.spec().nearest,
+        );
+        let lens = task.spec().lens;
         Some(match &patterns[..] {
-            [only] if !rows => Self::Pattern(only.clone()),
-            _ => Self::Patterns { patterns, rows },
+            [only] if !rows && nearest.is_none() && lens.is_none() => Self::Pattern(only.clone()),
+            _ => Self::Patterns {
+                patterns,
+                rows,
+                first_row,
+                nearest,
+                lens,
+            },
         })
     }
 
@@ -295,6 +312,19 @@ impl Origin {
             Self::Pattern(only) => std::slice::from_ref(only),
             Self::Patterns { patterns, .. } => patterns,
             Self::Table(_) => &[],
+        }
+    }
+
+    /// The keys `first_row`, `nearest` and `lens`.
+    fn other_keys(&self) -> (Option<usize>, Option<f64>, Option<Lens>) {
+        match *self {
+            Self::Patterns {
+                first_row,
+                nearest,
+                lens,
+                ..
+            } => (first_row, nearest, lens),
+            _ => (None, None, None),
         }
     }
 
@@ -322,6 +352,7 @@ impl Origin {
         }
         let mut pairs = self.patterns().iter().zip(other.patterns());
         self.has_rows() == other.has_rows()
+            && self.other_keys() == other.other_keys()
             && self.patterns().len() == other.patterns().len()
             && pairs.all(|(a, b)| are_same_files(a, b, formats))
     }
@@ -335,6 +366,12 @@ impl fmt::Display for Origin {
         match self.patterns() {
             [only] => write!(f, "{only:?}")?,
             several => write!(f, "{several:?}")?,
+        }
+        match self.other_keys() {
+            (Some(frame), ..) => write!(f, " with \"first_row\": {frame}")?,
+            (.., Some(Lens::Ignore)) => f.write_str(" with \"lens\": \"ignore\"")?,
+            (_, Some(distance), _) => write!(f, " with \"nearest\": {distance}")?,
+            _ => {}
         }
         if self.has_rows() {
             f.write_str(" with \"rows\"")?;

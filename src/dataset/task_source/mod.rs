@@ -5,10 +5,12 @@
 //! arrays are a source too. `opening.rs` chooses among them.
 
 mod annotations;
+mod cameras;
 mod constant;
 mod file_memo;
 mod function;
 mod id_folder;
+mod nearest;
 mod sample_files;
 mod shared_files;
 mod shared_rows;
@@ -20,21 +22,24 @@ use std::sync::Arc;
 
 pub(super) use annotations::{CocoFiles, CocoObjects, YoloObjects};
 use bytes::Bytes;
+pub(super) use cameras::{CameraFiles, ListedCameras, camera_matrix};
 pub(super) use constant::Constant;
 pub use function::Stored;
 pub(super) use function::{FunctionResult, FunctionTask};
 pub(crate) use function::{MakeSample, SampleFunction};
 pub(super) use id_folder::IdFolder;
+pub(super) use nearest::NearestFiles;
 pub(super) use sample_files::SampleFiles;
 pub(super) use shared_files::SharedFiles;
+pub(crate) use shared_rows::RowTable;
 pub(super) use shared_rows::SharedRows;
-pub(crate) use shared_rows::{RowTable, row_of};
 pub(super) use table_rows::TableRows;
 
 use super::SampleId;
 use super::index::{Entries, EntryId, Ids, Listing};
 use crate::array::{Area, Array, ImagePart};
 use crate::error::{Error, Result};
+use crate::io::cameras::ListedCamera;
 use crate::io::format::Probed;
 
 /// Finds and reads the stored arrays of one task. Arrays and headers have their channels last.
@@ -90,6 +95,11 @@ pub(crate) trait TaskSource: Send + Sync {
         _area: &Area,
     ) -> Result<StoredPart<'_>> {
         Ok(ImagePart::whole(self.read(entry, id, fetched)?).into())
+    }
+
+    /// The camera of an entry, if it is yet to be fitted to the sample's image.
+    fn camera(&self, _entry: EntryId) -> Option<&ListedCamera> {
+        None
     }
 
     /// Whether `read_part` reads about as few rows as it is asked for, from every entry.
@@ -206,6 +216,10 @@ impl<'a> SourceEntry<'a> {
 
     pub fn read_part(self, fetched: Option<Bytes>, area: &Area) -> Result<StoredPart<'a>> {
         self.source.read_part(self.entry, self.id, fetched, area)
+    }
+
+    pub fn camera(self) -> Option<&'a ListedCamera> {
+        self.source.camera(self.entry)
     }
 
     pub fn reads_rows(self) -> bool {

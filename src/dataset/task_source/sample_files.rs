@@ -89,6 +89,11 @@ impl SampleFiles {
         }
     }
 
+    /// Its own ids and their entries, in place of assigning those to the dataset's.
+    pub(super) fn take_listing(&mut self) -> Listing {
+        std::mem::take(&mut self.listing)
+    }
+
     fn path_below_root(&self, file: EntryId, id: &str) -> String {
         let template = self.template_of[file.index()];
         self.templates[template as usize].path_of(id)

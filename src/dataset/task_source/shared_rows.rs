@@ -5,14 +5,16 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use super::nearest::{Timeline, none_is_near, time_of};
 use super::shared_files::probe_by_reading;
 use super::{IdRank, SharedFiles, TaskSource};
 use crate::array::Array;
 use crate::dataset::index::{Entries, EntryId, Ids, Listing, natural_order};
-use crate::dataset::sequences::{frame_digits, without_camera_numbers};
+use crate::dataset::sequences::{folder_and_name, frame_digits, without_camera_numbers};
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::format::{self, Header, Precedence, Probed, Stack};
 use crate::io::source::RangedFile;
+use crate::runtime::digest::Digest;
 use crate::task::{Decoder, Task};
 use crate::wording;
 
@@ -31,11 +33,13 @@ pub(in crate::dataset) struct SharedRows {
     stacks: Vec<OnceLock<Option<Stack>>>,
     /// The ids of the rows, if those are the samples.
     listing: Option<Listing>,
+    /// With `nearest`, the times in each file.
+    timelines: Vec<Timeline>,
 }
 
 impl TaskSource for SharedRows {
     fn id_rank(&self) -> Option<IdRank> {
-        Some(IdRank::Rows)
+        self.within().is_none().then_some(IdRank::Rows)
     }
 
     fn list_ids(&mut self, report: &mut dyn FnMut(Error)) -> Option<&Listing> {
@@ -53,7 +57,8 @@ impl TaskSource for SharedRows {
             let folder = self.files.folder(file);
             let slash = if folder.is_empty() { "" } else { "/" };
             for row in 0..count.unwrap_or(0) {
-                ids.push(&format!("{folder}{slash}{row}"));
+                let frame = row.saturating_add(self.first_row());
+                ids.push(&format!("{folder}{slash}{frame}"));
             }
         }
         let mut sorted: Vec<&str> = ids.iter().collect();
@@ -77,7 +82,12 @@ impl TaskSource for SharedRows {
                     self.samples[file.index()].push(sample);
                 }
             }
-            self.keep_those_with_rows(entries, report);
+            match self.within() {
+                Some(within) => self
+                    .keep_those_near_rows(entries, within)
+                    .unwrap_or_else(report),
+                None => self.keep_those_with_rows(entries, report),
+            }
         }
         assigned
     }
@@ -87,7 +97,12 @@ impl TaskSource for SharedRows {
     }
 
     fn stamp(&self, file: EntryId, id: &str) -> Result<Option<u64>> {
-        self.files.stamp(file, id)
+        let stamp = self.files.stamp(file, id)?;
+        if self.first_row() == 0 && self.within().is_none() {
+            return Ok(stamp);
+        }
+        let row = self.row(file, id).map(|row| row as u64);
+        Ok(Some(Digest::default().numbers(stamp).numbers(row).finish()))
     }
 
     fn probe(&self, file: EntryId, id: &str) -> Result<Probed> {
@@ -104,13 +119,15 @@ impl TaskSource for SharedRows {
     fn read(&self, file: EntryId, id: &str, _: Option<Bytes>) -> Result<Array> {
         let rows = self.rows(file, None)?;
         let misfit = || self.table(file, rows.clone()).misfit();
-        if let Some(error) = self.misfits[file.index()].get_or_init(misfit) {
+        if self.within().is_none()
+            && let Some(error) = self.misfits[file.index()].get_or_init(misfit)
+        {
             return Err(error.clone());
         }
         let decoder = self.files.task.decoder();
-        decoder.arrange(match self.stack(file)?.zip(row_of(id)) {
+        decoder.arrange(match self.stack(file)?.zip(self.row(file, id)) {
             Some((stack, row)) => stack.read(row, decoder.limits())?,
-            None => row_in(&rows, id)?,
+            None => row_in(&rows, self.row(file, id))?,
         })
     }
 
@@ -119,7 +136,9 @@ impl TaskSource for SharedRows {
     }
 
     fn tables(&self) -> Vec<RowTable<'_>> {
-        let in_use = (0..self.files.count()).filter(|&file| !self.samples[file].is_empty());
+        let is_by_number =
+            |&file: &usize| !self.samples[file].is_empty() && self.within().is_none();
+        let in_use = (0..self.files.count()).filter(is_by_number);
         let table_of = |file| Some(self.table(file, self.rows(file, None).ok()?));
         in_use.map(EntryId::new).filter_map(table_of).collect()
     }
@@ -133,8 +152,55 @@ impl SharedRows {
             misfits: vec![OnceLock::new(); files.count()],
             stacks: (0..files.count()).map(|_| OnceLock::new()).collect(),
             listing: None,
+            timelines: Vec::new(),
             files,
         }
+    }
+
+    fn first_row(&self) -> usize {
+        self.files.task.spec().first_row.unwrap_or(0)
+    }
+
+    fn within(&self) -> Option<f64> {
+        self.files.task.spec().nearest
+    }
+
+    /// The row that a sample gets in its file, which may be past the end.
+    fn row(&self, file: EntryId, id: &str) -> Option<usize> {
+        match self.within() {
+            Some(within) => self
+                .timelines
+                .get(file.index())?
+                .nearest(time_of(id).ok()?, within),
+            None => frame_of(id)?.checked_sub(self.first_row()),
+        }
+    }
+
+    /// Takes the file from each sample that has no row near its time. The times decide which
+    /// samples there are, so a damaged table is an error at once.
+    fn keep_those_near_rows(&mut self, entries: &mut [Option<EntryId>], within: f64) -> Result<()> {
+        for file in (0..self.files.count()).map(EntryId::new) {
+            let timeline = match self.samples[file.index()].is_empty() {
+                true => Ok(Timeline::default()),
+                false => self.rows(file, None).and_then(|rows| times_in(&rows)),
+            };
+            self.timelines
+                .push(timeline.map_err(|error| error.in_file(self.files.locate(file)))?);
+        }
+        let has_files = entries.iter().any(Option::is_some);
+        for (id, entry) in self
+            .ids
+            .iter()
+            .zip(&mut *entries)
+            .filter(|(_, it)| it.is_some())
+        {
+            time_of(id)?;
+            entry.take_if(|file| self.row(*file, id).is_none());
+        }
+        if has_files && entries.iter().all(Option::is_none) {
+            return Err(none_is_near(within));
+        }
+        Ok(())
     }
 
     /// Takes the file from each sample that has no row in it.
@@ -147,8 +213,8 @@ impl SharedRows {
             };
             let count =
                 *counts[file.index()].get_or_insert_with(|| self.rows_to_expect(file, report));
-            let row = row_of(id);
-            if row.is_none() {
+            let row = self.row(file, id);
+            if frame_of(id).is_none() {
                 unnumbered.push(id);
             }
             if row.is_none_or(|row| row >= count) {
@@ -226,6 +292,7 @@ impl SharedRows {
             rows,
             ids: self.samples[file.index()].iter().map(id_of).collect(),
             usage: RowUsage::of(&self.files.task),
+            first_row: self.first_row(),
         }
     }
 }
@@ -236,6 +303,8 @@ pub(crate) struct RowTable<'a> {
     pub rows: Array,
     pub ids: Vec<&'a str>,
     usage: RowUsage,
+    /// The number of the frame that has it.
+    first_row: usize,
 }
 
 /// What a task makes of its rows.
@@ -265,19 +334,37 @@ impl RowTable<'_> {
         self.rows.shape()[0]
     }
 
+    /// The row that an id names, which may be past the end.
+    pub fn row_of(&self, id: &str) -> Option<usize> {
+        frame_of(id)?.checked_sub(self.first_row)
+    }
+
     /// Why samples would get the rows of others, if anything shows that.
     pub fn misfit(&self) -> Option<Error> {
-        let numbers: HashSet<usize> = self.ids.iter().filter_map(|id| row_of(id)).collect();
-        self.shared_row()
+        let numbers: HashSet<usize> = self.ids.iter().filter_map(|id| self.row_of(id)).collect();
+        self.named_by_times()
+            .or_else(|| self.shared_row())
             .or_else(|| self.other_numbering(&numbers))
             .or_else(|| self.counted_from_one(&numbers))
             .or_else(|| self.numbered_titles(&numbers))
     }
 
+    /// The fraction of a Unix time would be taken for the number of a frame.
+    fn named_by_times(&self) -> Option<Error> {
+        let is_time = |id: &&&str| time_of(id).is_ok_and(|time| time >= 1e9);
+        let id = self
+            .ids
+            .iter()
+            .filter(|id| folder_and_name(id).1.contains('.'))
+            .find(is_time)?;
+        let help = "set \"nearest\" to the largest difference from the times in its first column";
+        Some(Error::config(format!("the id {id:?} is a time, and numbers no row")).with_help(help))
+    }
+
     fn shared_row(&self) -> Option<Error> {
         let mut owners = HashMap::new();
         for &id in &self.ids {
-            if let Some(row) = row_of(id).filter(|&row| row < self.row_count())
+            if let Some(row) = self.row_of(id).filter(|&row| row < self.row_count())
                 && let Some(owner) = owners.insert(row, id)
                 && !(self.usage.is_for_all_cameras
                     && without_camera_numbers(owner) == without_camera_numbers(id))
@@ -300,7 +387,8 @@ impl RowTable<'_> {
         let whole = |row| {
             let mut first = [0.0_f64];
             self.rows.read(row * columns, &mut first);
-            (first[0] >= 0.0 && first[0].fract() == 0.0).then_some(first[0] as usize)
+            let frame = (first[0] >= 0.0 && first[0].fract() == 0.0).then_some(first[0] as usize);
+            frame?.checked_sub(self.first_row)
         };
         (0..count).map(whole).collect()
     }
@@ -320,9 +408,10 @@ impl RowTable<'_> {
             numbers.contains(number) && column.get(*number) != Some(number)
         };
         let (row, number) = column.iter().enumerate().find(is_astray)?;
+        let (row_of_number, number) = (*number, number + self.first_row);
         let cause = format!(
             "its first column numbers the samples in another order: row {row} starts with \
-             {number}, but sample {number} would get row {number}"
+             {number}, but sample {number} would get row {row_of_number}"
         );
         let help = "sort the rows by that column, with a row of nan for each number from 0 that it \
                     lacks; if the column is data, list it in \"select\"";
@@ -334,8 +423,12 @@ impl RowTable<'_> {
         if numbers.len() != count || !(1..=count).all(|number| numbers.contains(&number)) {
             return None;
         }
-        let cause = format!("the ids run from 1 to {count}, but its {count} rows count from 0");
-        let help = "put a row of nan before the first, or number the files from 0";
+        let (first, last) = (self.first_row + 1, self.first_row + count);
+        let cause = format!(
+            "the ids run from {first} to {last}, but its {count} rows count from {}",
+            self.first_row
+        );
+        let help = format!("set \"first_row\": {first}, or put a row of nan before the first");
         Some(Error::config(cause).with_help(help))
     }
 
@@ -358,8 +451,21 @@ impl RowTable<'_> {
 }
 
 /// The number of an id's frame. One that is too large for any table gives `usize::MAX`.
-pub(crate) fn row_of(id: &str) -> Option<usize> {
+fn frame_of(id: &str) -> Option<usize> {
     Some(id[frame_digits(id)?].parse().unwrap_or(usize::MAX))
+}
+
+fn times_in(table: &Array) -> Result<Timeline> {
+    let &[count, columns @ (2..)] = table.shape() else {
+        let error = Error::shape("with \"nearest\", each row is a time and then some numbers");
+        return Err(error.with_help("put the times in the first column, or remove the key"));
+    };
+    let time = |row: usize| {
+        let mut first = [0.0_f64];
+        table.read(row * columns, &mut first);
+        (first[0], row)
+    };
+    Ok(Timeline::new((0..count).map(time).collect()))
 }
 
 fn ids_without_numbers(ids: &[&str]) -> Error {
@@ -383,9 +489,9 @@ fn table_shape(path: &str, shape: &[usize], decoder: Decoder<'_>) -> Result<Vec<
 }
 
 /// The row that a sample gets.
-fn row_in(table: &Array, id: &str) -> Result<Array> {
+fn row_in(table: &Array, row: Option<usize>) -> Result<Array> {
     let count = table.shape()[0];
-    let Some(row) = row_of(id).filter(|&row| row < count) else {
+    let Some(row) = row.filter(|&row| row < count) else {
         let cause = format!("the table has changed since it was opened, and has {count} rows");
         return Err(Error::shape(cause).with_help("open the dataset again"));
     };

@@ -11,7 +11,7 @@ use super::guess::Kind;
 use super::names::{self, SEPARATORS, SplitWord};
 use super::tasks::DraftTasks;
 use super::unmatched::{GIVE_PATTERNS, UnmatchedFiles};
-use crate::dataset::{Dataset, RowTable, SampleId, SampleReader, TaskId, row_of};
+use crate::dataset::{Dataset, RowTable, SampleId, SampleReader, TaskId};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::io::format::{Formats, Precedence};
@@ -71,12 +71,12 @@ fn objection(table: &RowTable<'_>) -> Option<String> {
 fn id_without_row(table: &RowTable<'_>) -> Option<String> {
     let count = table.row_count();
     // A table of motions has no row for the last frame.
-    let mut rows: Vec<_> = table.ids.iter().map(|id| row_of(id)).collect();
+    let mut rows: Vec<_> = table.ids.iter().map(|id| table.row_of(id)).collect();
     rows.sort_unstable();
     if rows.into_iter().eq((0..=count).map(Some)) {
         return None;
     }
-    let has_no_row = |id: &&&str| row_of(id).is_none_or(|row| row >= count);
+    let has_no_row = |id: &&&str| table.row_of(id).is_none_or(|row| row >= count);
     let id = table.ids.iter().find(has_no_row)?;
     Some(format!("the id {id:?} names none of its {count} rows"))
 }

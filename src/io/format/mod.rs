@@ -28,6 +28,7 @@ mod png;
 #[cfg(feature = "pictures")]
 mod pnm;
 mod reading;
+mod redwood;
 mod registry;
 mod stack;
 pub(crate) mod tensors;

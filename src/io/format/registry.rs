@@ -49,6 +49,7 @@ const BUILT_IN: &[Registered<'static>] = {
         arrays(Fallback, optional!("matlab", matlab::MatlabFormat, MATLAB)),
         arrays(Text, &text::TextFormat),
         arrays(Text, &cam::CamFormat),
+        arrays(Text, &super::redwood::RedwoodFormat),
     ]
 };
 

@@ -90,6 +90,7 @@ pub(crate) struct Description {
     pub tasks: Vec<Task>,
     /// The patterns of the tars and zips that are seen as folders.
     pub archives: Option<Vec<String>>,
+    pub sequence: Option<crate::dataset::Sequence>,
     pub normalization: Option<Normalization>,
     pub holes: Option<Holes>,
     pub missing: Option<Missing>,
@@ -140,6 +141,7 @@ impl Description {
         self.clips = other.clips.or(&self.clips);
         self.missing = other.missing.or(self.missing);
         self.archives = other.archives.or(self.archives);
+        self.sequence = other.sequence.or(self.sequence);
         self.holes = other.holes.or(self.holes);
         self.statistics_from = other.statistics_from.or(self.statistics_from);
         self
@@ -157,6 +159,7 @@ impl Description {
         Ok(DatasetRoot {
             tree: with_archives(source, patterns, self.is_unlabelled, workers, cache)?,
             pack: None,
+            sequence: self.sequence.unwrap_or_default(),
             function: None,
             workers: workers.clone(),
         })

@@ -127,6 +127,7 @@ impl Parser<'_> {
             description.tasks.push(task);
         }
         description.archives = keys.list("archives")?;
+        description.sequence = keys.optional("sequence")?;
         description.normalization = keys.optional("normalization")?;
         description.statistics_from = keys.optional("statistics_from")?;
         description.holes = keys.optional("holes")?;
@@ -299,15 +300,19 @@ mod tests {
             "ids": {"kind": "ids", "ignore": [0]},
             "disparity": {"kind": "disparity", "view": "left"},
             "normals": {"kind": "normals", "axes": "rub"},
-            "upright": {"kind": "normals", "frame": "world"},
+            "upright": {"kind": "normals", "frame": "world", "nearest": 0.02},
             "flow": {"kind": "flow", "encoding": "kitti", "view": "left", "to": "right"},
             "camera": {"kind": "intrinsics", "view": "left",
                        "value": [[9, 0, 4.5], [0, 9, 3], [0, 0, 1]]},
             "pose": {"kind": "pose", "convention": "world_to_camera", "axes": "rub",
-                     "files": "poses.txt", "rows": true, "view": "left"},
+                     "files": "poses.txt", "rows": true, "first_row": 1, "view": "left"},
             "action": {"kind": "vector", "channels": 2, "value": [1, null]},
         });
         let rows = json!({
+            "listed": {"kind": "intrinsics", "cameras": "sparse/0", "lens": "ignore"},
+            "timed": {"kind": "vector", "channels": 1, "nearest": 0.02},
+            "late": {"kind": "vector", "channels": 1, "files": "t.txt", "rows": true,
+                     "first_row": 1},
             "pet": {"kind": "label", "classes": ["cat", "dog"], "from_folder": true},
             "tags": {"kind": "label", "classes": 3, "multiple": true, "separator": "|",
                      "ignore": [9, "n"], "table": "*.csv", "column": [1, 2, 3], "titles": true},

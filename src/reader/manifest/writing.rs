@@ -98,6 +98,9 @@ pub(crate) fn write_defaults(description: &Description, manifest: &mut Value) {
         Some(several) => manifest["archives"] = json!(several),
         None => {}
     }
+    if let Some(sequence) = description.sequence {
+        manifest["sequence"] = json!(sequence);
+    }
     if let Some(normalization) = description.normalization {
         manifest["normalization"] = json!(normalization);
     }

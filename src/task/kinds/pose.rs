@@ -130,7 +130,7 @@ fn stored_pose(stored: &Array) -> Result<Option<geometry::Pose>> {
     if !matches!(*shape, [3 | 4, 4] | [7 | 12 | 16]) {
         let shape = wording::shape(stored.shape());
         let help = "store a 4×4 or 3×4 matrix, its 16 or 12 numbers by rows, \
-                    or tx ty tz qx qy qz qw";
+                    or tx ty tz qx qy qz qw; \"select\" drops a column of times";
         return Err(Error::shape(format!("a pose cannot have the shape {shape}")).with_help(help));
     }
     let numbers = stored.to_vec::<f64>()?;

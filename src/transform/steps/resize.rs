@@ -18,6 +18,7 @@ use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform};
 pub struct Resize {
     size: Size,
     longest: bool,
+    cover: bool,
     at_least: Option<Size>,
     multiple_of: Option<usize>,
     interpolation: Interpolation,
@@ -30,6 +31,7 @@ impl Resize {
         Self {
             size: size.into(),
             longest: false,
+            cover: false,
             at_least: None,
             multiple_of: None,
             interpolation: Interpolation::Linear,
@@ -40,6 +42,11 @@ impl Resize {
     /// Whether a size of one number is the longer edge. The shorter is then rounded down.
     pub fn longest(self, longest: bool) -> Self {
         Self { longest, ..self }
+    }
+
+    /// Whether the image keeps its proportions, and becomes the smallest that covers the size.
+    pub fn cover(self, cover: bool) -> Self {
+        Self { cover, ..self }
     }
 
     /// For a size of one number, raises the zoom wherever the result would be lower or narrower
@@ -74,6 +81,7 @@ impl Resize {
         let step = Self {
             size: keys.required("size")?,
             longest: keys.optional("longest")?.unwrap_or(false),
+            cover: keys.optional("cover")?.unwrap_or(false),
             at_least: keys.optional("at_least")?,
             multiple_of: keys.optional("multiple_of")?,
             interpolation: keys.optional("interpolation")?.unwrap_or_default(),
@@ -87,6 +95,11 @@ impl Resize {
     }
 
     pub(in crate::transform) fn new_size(&self, [height, width]: [usize; 2]) -> [usize; 2] {
+        if self.cover {
+            let [rows, columns] = self.size.sides();
+            let zoom = (rows as f64 / height as f64).max(columns as f64 / width as f64);
+            return [height, width].map(|side| (side as f64 * zoom).round() as usize);
+        }
         let Some(new_edge) = self.size.single() else {
             return self.size.sides().map(|side| self.rounded(side, 1));
         };
@@ -140,6 +153,10 @@ impl Transform for Resize {
             return Err(Error::config("\"longest\" needs a \"size\" of one number")
                 .with_help("give the length of the longer edge, or remove \"longest\""));
         }
+        if self.cover && (self.longest || self.at_least.is_some() || self.multiple_of.is_some()) {
+            let cause = "\"cover\" goes with none of \"longest\", \"at_least\" and \"multiple_of\"";
+            return Err(Error::config(cause).with_help("crop to the size in the next step"));
+        }
         if let Some(least) = self.at_least {
             least.validate_as("at_least")?;
             if self.size.single().is_none() || self.multiple_of.is_some() {
@@ -156,7 +173,7 @@ impl Transform for Resize {
     }
 
     fn needs_equal_sizes(&self) -> bool {
-        self.size.single().is_some()
+        self.cover || self.size.single().is_some()
     }
 }
 

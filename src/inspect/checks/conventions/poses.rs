@@ -160,7 +160,14 @@ fn advise(
     );
     let rescaled = Rescaled::choose(graph, tasks);
     let advice = advice(&graph.tasks[tasks.pose], rescaled, given, better.hypothesis);
-    findings.warn(TITLE, &advice.to_string(), item);
+    let better = better.hypothesis;
+    let advice = match &graph.tasks[tasks.pose].spec().cameras {
+        Some(file) if (better.convention, better.axes) != (given.convention, given.axes) => {
+            format!("the poses of {file:?} break the convention of their format; export them again")
+        }
+        _ => advice.to_string(),
+    };
+    findings.warn(TITLE, &advice, item);
 }
 
 fn advice(pose: &Task, rescaled: Rescaled<'_>, given: Hypothesis, better: Hypothesis) -> Advice {
