@@ -58,6 +58,17 @@ struct SequenceFrames {
 }
 
 impl Sequences {
+    /// No sequences yet, with room for this many frames.
+    fn with_capacity(ids: &Arc<Ids>, frames: usize) -> Self {
+        Self {
+            ids: ids.clone(),
+            frames: Vec::with_capacity(frames),
+            positions: vec![ALONE; ids.len()],
+            sequences: Vec::new(),
+            counted: None,
+        }
+    }
+
     pub fn new(ids: Arc<Ids>) -> Self {
         let parts = |sample: &SampleId| NumberedId::of(ids.get(sample.index()));
         let name = |sample: &SampleId| parts(sample).name;
@@ -66,13 +77,7 @@ impl Sequences {
         // The ids are in natural order, so a stable sort leaves each sequence in its own order.
         numbered.sort_by_key(name);
 
-        let mut found = Self {
-            ids: ids.clone(),
-            frames: Vec::with_capacity(numbered.len()),
-            positions: vec![ALONE; ids.len()],
-            sequences: Vec::new(),
-            counted: None,
-        };
+        let mut found = Self::with_capacity(&ids, numbered.len());
         for frames in numbered.chunk_by_mut(|a, b| name(a) == name(b)) {
             if frames.is_sorted_by(|a, b| parts(a).number() < parts(b).number()) {
                 found.add(frames);
@@ -92,13 +97,7 @@ impl Sequences {
         let mut all: Vec<_> = (0..ids.len()).map(SampleId::new).collect();
         all.sort_by_key(|sample| parts(sample).0);
         let mut counted = vec![0; ids.len()];
-        let mut found = Self {
-            ids: ids.clone(),
-            frames: Vec::with_capacity(ids.len()),
-            positions: vec![ALONE; ids.len()],
-            sequences: Vec::new(),
-            counted: None,
-        };
+        let mut found = Self::with_capacity(&ids, ids.len());
         for frames in all.chunk_by_mut(|a, b| parts(a).0 == parts(b).0) {
             let time = |frame: &SampleId| time_in(parts(frame).1);
             if frames.iter().all(|frame| time(frame).is_some()) {

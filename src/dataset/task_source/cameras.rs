@@ -37,14 +37,13 @@ pub(in crate::dataset) struct CameraFile {
 impl CameraFile {
     fn open(tree: &dyn FileTree, task: &Task, file: TreeFile<'_>, folder: &str) -> Result<Self> {
         let (mut paths, mut digest) = (Vec::new(), Digest::default());
-        let mut read = |path: &str| {
-            digest = std::mem::take(&mut digest)
-                .text(path)
-                .number(tree.stamp(path)?);
-            paths.push(path.to_owned());
-            tree.read(TreeFile::at(path), task.decoder().limits().annotations())
+        let mut read = |file: TreeFile<'_>| {
+            let stamp = file.stamp.map_or_else(|| tree.stamp(file.path), Ok)?;
+            digest = std::mem::take(&mut digest).text(file.path).number(stamp);
+            paths.push(file.path.to_owned());
+            tree.read(file, task.decoder().limits().annotations())
         };
-        let bytes = read(file.path)?;
+        let bytes = read(file)?;
         let mut location = tree.locate(file.path);
         let images = if cameras::is_json(file.path) {
             transforms::images(&bytes)
@@ -58,9 +57,10 @@ impl CameraFile {
             let (model, extension) = file.path.rsplit_once("cameras").unwrap_or_default();
             let path = format!("{model}images{extension}");
             location = tree.locate(&path);
+            let bytes = read(TreeFile::at(&path))?;
             match is_binary {
-                true => cameras.images_from_binary(&read(&path)?),
-                false => cameras.images_from_text(&read(&path)?),
+                true => cameras.images_from_binary(&bytes),
+                false => cameras.images_from_text(&bytes),
             }
         };
         Ok(Self {

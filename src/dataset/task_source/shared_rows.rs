@@ -381,16 +381,11 @@ impl RowTable<'_> {
 
     /// The first column, if it could number the rows.
     fn whole_first_column(&self) -> Option<Vec<usize>> {
-        let &[count, columns @ (2..)] = self.rows.shape() else {
-            return None;
-        };
-        let whole = |row| {
-            let mut first = [0.0_f64];
-            self.rows.read(row * columns, &mut first);
-            let frame = (first[0] >= 0.0 && first[0].fract() == 0.0).then_some(first[0] as usize);
+        let whole = |first: f64| {
+            let frame = (first >= 0.0 && first.fract() == 0.0).then_some(first as usize);
             frame?.checked_sub(self.first_row)
         };
-        (0..count).map(whole).collect()
+        first_column(&self.rows)?.map(whole).collect()
     }
 
     fn other_numbering(&self, numbers: &HashSet<usize>) -> Option<Error> {
@@ -455,17 +450,24 @@ fn frame_of(id: &str) -> Option<usize> {
     Some(id[frame_digits(id)?].parse().unwrap_or(usize::MAX))
 }
 
-fn times_in(table: &Array) -> Result<Timeline> {
+/// The first number of each row, if a table has several columns.
+fn first_column(table: &Array) -> Option<impl Iterator<Item = f64>> {
     let &[count, columns @ (2..)] = table.shape() else {
+        return None;
+    };
+    Some((0..count).map(move |row| {
+        let mut first = [0.0];
+        table.read(row * columns, &mut first);
+        first[0]
+    }))
+}
+
+fn times_in(table: &Array) -> Result<Timeline> {
+    let Some(times) = first_column(table) else {
         let error = Error::shape("with \"nearest\", each row is a time and then some numbers");
         return Err(error.with_help("put the times in the first column, or remove the key"));
     };
-    let time = |row: usize| {
-        let mut first = [0.0_f64];
-        table.read(row * columns, &mut first);
-        (first[0], row)
-    };
-    Ok(Timeline::new((0..count).map(time).collect()))
+    Ok(Timeline::new(times.zip(0..).collect()))
 }
 
 fn ids_without_numbers(ids: &[&str]) -> Error {
