@@ -121,7 +121,7 @@ pub use task::kinds::{
 };
 pub use task::values::{ColorRange, IGNORED, Values};
 pub use task::{
-    Classes, Frames, Geometry, Holes, LabelFormat, Layout, Lens, Normalization, Outliers,
+    Classes, Frames, Geometry, Holes, LabelFormat, Layout, Lens, Normalization, Origin, Outliers,
     PaletteLabels, PlotOptions, Representation, Space, Task, TaskStatistics,
 };
 

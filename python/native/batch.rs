@@ -50,11 +50,15 @@ impl Record {
         bindings::frames_with_objects(&self.0, task).or_raise(py)
     }
 
+    fn frame_ids(&self, py: Python<'_>, task: &str) -> PyResult<Vec<Option<&str>>> {
+        self.0.frame_ids(task).or_raise(py)
+    }
+
     fn task_names(&self) -> Vec<&str> {
         bindings::task_names(&self.0)
     }
 
-    fn draws(&self, py: Python<'_>) -> PyResult<(u64, Vec<u32>)> {
+    fn draws(&self, py: Python<'_>) -> PyResult<((u64, usize), Vec<u32>)> {
         bindings::draws(&self.0).or_raise(py)
     }
 

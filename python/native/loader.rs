@@ -25,6 +25,7 @@ pub fn rank_of_launcher(py: Python<'_>) -> PyResult<(usize, usize)> {
 #[pyo3(from_item_all)]
 struct Options {
     batch_size: Option<usize>,
+    images_per_batch: Option<usize>,
     shuffle: bool,
     seed: u64,
     drop_last: bool,
@@ -51,6 +52,9 @@ impl Options {
             .skip_corrupt(self.skip_corrupt);
         if let Some(batch_size) = self.batch_size {
             builder = builder.batch_size(batch_size);
+        }
+        if let Some(images) = self.images_per_batch {
+            builder = builder.images_per_batch(images);
         }
         if self.shuffle {
             builder = builder.shuffle(self.seed);
@@ -136,12 +140,12 @@ impl Loader {
     fn remake(
         &self,
         py: Python<'_>,
-        epoch: u64,
+        key: (u64, usize),
         samples: Vec<(usize, String, u32)>,
         are_repeats: bool,
     ) -> PyResult<Record> {
         let loader = self.0.clone();
-        run(py, move || loader.remake(epoch, &samples, are_repeats)).map(Record)
+        run(py, move || loader.remake(key, &samples, are_repeats)).map(Record)
     }
 
     fn resume(

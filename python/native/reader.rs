@@ -202,10 +202,17 @@ impl Reader {
         steps: String,
         hooks: Vec<Hook>,
         frames: Option<String>,
+        shapes: Option<String>,
     ) -> PyResult<Self> {
         let registry = registry_with(hooks);
         let change = move |reader: &_| {
-            bindings::with_transforms(reader, &registry, &steps, frames.as_deref())
+            bindings::with_transforms(
+                reader,
+                &registry,
+                &steps,
+                frames.as_deref(),
+                shapes.as_deref(),
+            )
         };
         self.run(py, change).map(Self)
     }

@@ -96,10 +96,13 @@ impl Batch {
         self.records.keys().map(String::as_str)
     }
 
-    /// Its epoch, and how often each sample has come in that before.
-    pub(crate) fn draws(&self) -> Result<(u64, Vec<u32>)> {
-        let Origins { epoch, entries, .. } = self.origins()?;
-        Ok((*epoch, entries.iter().map(|entry| entry.repeat).collect()))
+    /// Its epoch and its position in that, and how often each sample has come in that before.
+    pub(crate) fn draws(&self) -> Result<((u64, usize), Vec<u32>)> {
+        let Origins { key, entries, .. } = self.origins()?;
+        Ok((
+            (key.epoch, key.position),
+            entries.iter().map(|entry| entry.repeat).collect(),
+        ))
     }
 
     /// What was planned for one sample.

@@ -9,6 +9,8 @@ use super::OutputKind;
 use crate::dataset::{Clip, Clips, Dataset, Missing, SampleId, TaskId, example_shape};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
+use crate::runtime::digest::Digest;
+use crate::runtime::random::Random;
 use crate::task::{Frames, Task};
 use crate::transform::{ClipFrame, OutputShape, Pipeline, SampleRng, plan_shapes};
 
@@ -35,7 +37,66 @@ pub(crate) struct BatchEntry {
     pub repeat: u32,
 }
 
+/// One step of training, which has the same shape and count of frames on all ranks.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BatchKey {
+    pub epoch: u64,
+    /// How many samples all ranks have taken in the epoch before it.
+    pub position: usize,
+}
+
+impl BatchKey {
+    /// Its count of drawn frames.
+    pub fn count(self, seed: u64, [low, high]: [usize; 2]) -> usize {
+        low + self.random("count", seed).below(high - low + 1)
+    }
+
+    fn random(self, purpose: &str, seed: u64) -> Random {
+        let key = Digest::default().text("batch").text(purpose);
+        Random::new(&key.numbers([seed, self.epoch, self.position as u64]))
+    }
+}
+
 impl Collator {
+    /// The `[low, high]` of drawn frames. All datasets of a join that have any agree on it.
+    pub fn counts(&self) -> Option<[usize; 2]> {
+        self.recipes
+            .iter()
+            .find_map(|it| Some(it.clips.shape().draw()?.count))
+    }
+
+    /// The same with the shape and the count that one batch draws, unless that is done.
+    pub(super) fn for_batch(self: Arc<Self>, key: BatchKey) -> Arc<Self> {
+        let shapes = self.recipes.iter().find_map(|recipe| recipe.shapes());
+        let counts = self.counts().filter(|_| self.recipes[0].count.is_none());
+        if shapes.is_none() && counts.is_none() {
+            return self;
+        }
+        let shape = shapes.map(|all| all[key.random("shape", self.seed).below(all.len())]);
+        let count = counts.map(|counts| key.count(self.seed, counts));
+        let drawn = |recipe: &Arc<Recipe>| {
+            let mut recipe = Recipe {
+                count,
+                ..Recipe::clone(recipe)
+            };
+            if let Some(shape) = shape {
+                recipe.pipeline = recipe.pipeline.in_shape(shape);
+            }
+            for Output { task, .. } in &mut recipe.outputs {
+                if let Some((frames, count)) = task.frames().zip(count) {
+                    *task = task.clone().with_frames(frames.with_count(count));
+                }
+            }
+            Arc::new(recipe)
+        };
+        Arc::new(Self {
+            recipes: self.recipes.iter().map(drawn).collect(),
+            kind: self.kind.clone(),
+            device: self.device.clone(),
+            ..*self
+        })
+    }
+
     /// Refuses the tasks that cannot be delivered as this kind of output.
     pub fn check(&self) -> Result<()> {
         for output in &self.recipes[0].outputs {
@@ -77,7 +138,7 @@ impl Output {
     }
 
     /// Whether every frame of a clip has values for it.
-    pub(super) fn is_in_all_of(&self, clip: Clip) -> bool {
+    pub(super) fn is_in_all_of(&self, clip: &Clip) -> bool {
         let has_it = |&offset: &i32| {
             let frame = clip.frame(&self.dataset, offset);
             frame.is_some_and(|frame| self.is_in(frame))
@@ -116,9 +177,24 @@ pub(crate) struct Recipe {
     pub pipeline: Pipeline,
     pub outputs: Vec<Output>,
     pub missing: Missing,
+    /// The count of frames, once a batch has drawn it.
+    pub count: Option<usize>,
 }
 
 impl Recipe {
+    /// Those that each batch draws one of, if the steps wait for that.
+    pub fn shapes(&self) -> Option<&[[usize; 2]]> {
+        let shapes = self.clips.shape().shapes();
+        (self.pipeline.takes_batch_shape() && !shapes.is_empty()).then_some(shapes)
+    }
+
+    /// A task's `frames`, of which drawn ones are as many as this batch has.
+    pub(super) fn counted(&self, frames: Option<&Frames>) -> Frames {
+        frames.map_or_else(Frames::default, |it| {
+            it.with_count(self.count.unwrap_or(usize::MAX))
+        })
+    }
+
     pub(super) fn output(&self, task: &str) -> Option<&Output> {
         self.outputs
             .iter()
@@ -144,7 +220,7 @@ impl Recipe {
 #[derive(Clone)]
 pub(super) struct Origins {
     pub collator: Arc<Collator>,
-    pub epoch: u64,
+    pub key: BatchKey,
     pub entries: Vec<BatchEntry>,
 }
 
@@ -163,10 +239,13 @@ impl Origins {
         clips.draw(self.entries[sample].sample, random)
     }
 
-    /// The frame of a sample at an offset, if its dataset has that id.
-    pub fn frame(&self, sample: usize, offset: i32) -> Option<SampleId> {
-        let dataset = &self.recipe(sample).dataset;
-        self.clip(sample).frame(dataset, offset)
+    /// The frame of a sample at each offset, if its dataset has that id.
+    pub fn frames(&self, sample: usize, offsets: &[i32]) -> Vec<Option<SampleId>> {
+        let (clip, dataset) = (self.clip(sample), &self.recipe(sample).dataset);
+        offsets
+            .iter()
+            .map(|&offset| clip.frame(dataset, offset))
+            .collect()
     }
 
     pub fn rng(&self, sample: usize) -> SampleRng {
@@ -174,7 +253,7 @@ impl Origins {
             dataset, repeat, ..
         } = self.entries[sample];
         let seed = self.collator.seed;
-        SampleRng::new(seed, self.epoch, self.id(sample), dataset, repeat)
+        SampleRng::new(seed, self.key.epoch, self.id(sample), dataset, repeat)
     }
 }
 
@@ -182,7 +261,7 @@ impl fmt::Debug for Origins {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Origins")
             .field("seed", &self.collator.seed)
-            .field("epoch", &self.epoch)
+            .field("epoch", &self.key.epoch)
             .finish_non_exhaustive()
     }
 }

@@ -13,8 +13,8 @@ use super::sample::{Placements, TaskRecord};
 use super::stages::{Failure, SampleJob, WrittenSample};
 use super::timing::Stopwatch;
 use super::{
-    Batch, BatchEntry, Collator, FinishedBatch, Output, OutputKind, Recipe, SharedTimes, SlotId,
-    Stage, Texts, WritableArray, mask_key,
+    Batch, BatchEntry, BatchKey, Collator, FinishedBatch, Output, OutputKind, Recipe, SharedTimes,
+    SlotId, Stage, Texts, WritableArray, mask_key,
 };
 use crate::array::Dtype;
 use crate::dataset::{Clip, Missing};
@@ -38,7 +38,7 @@ pub(crate) struct BatchInProgress {
 }
 
 impl BatchInProgress {
-    pub fn new(collator: Arc<Collator>, epoch: u64, entries: Vec<BatchEntry>) -> Self {
+    pub fn new(collator: Arc<Collator>, key: BatchKey, entries: Vec<BatchEntry>) -> Self {
         let mut batch = Self {
             buffers: Vec::new(),
             outcomes: entries.iter().map(|_| OnceLock::new()).collect(),
@@ -46,8 +46,8 @@ impl BatchInProgress {
             times: None,
             mapped: None,
             origins: Origins {
-                collator,
-                epoch,
+                collator: collator.for_batch(key),
+                key,
                 entries,
             },
         };
@@ -292,7 +292,7 @@ impl BatchInProgress {
         let best = images
             .filter(|(task, _)| task.view() == view)
             .min_by_key(|(task, _)| image_rank(task));
-        let size = best.map(|(_, image)| image.delivered_size().into());
+        let size = best.map(|(task, it)| it.delivered_size().rescaled(1, task.downscale()).into());
         size.or_else(|| {
             let column = (0..self.outputs().len())
                 .find(|&it| task_of(it).is_image() && task_of(it).view() == view)?;
@@ -417,7 +417,7 @@ impl BatchInProgress {
             let is_like_first =
                 self.origins.entries[slot.index()].dataset == self.origins.entries[0].dataset;
             let has_same_scaling = task.has_indices() || is_like_first;
-            has_same_scaling && self.recipe(slot).outputs[column].is_in_all_of(self.clip(slot))
+            has_same_scaling && self.recipe(slot).outputs[column].is_in_all_of(&self.clip(slot))
         };
         let collator = &self.origins.collator;
         collator.converts_on_device
@@ -486,7 +486,8 @@ impl Collator {
             return Err(no_samples());
         }
         let count = entries.len();
-        let mut batch = BatchInProgress::new(Arc::new(self), epoch, entries);
+        let key = BatchKey { epoch, position: 0 };
+        let mut batch = BatchInProgress::new(Arc::new(self), key, entries);
         if count > 1
             && let Some(bytes) = memory::available_bytes()
         {

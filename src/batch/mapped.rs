@@ -41,7 +41,7 @@ impl MappedSamples {
         let index = slot.index();
         let make = || {
             let entries = vec![origins.entries[index]];
-            let alone = BatchInProgress::new(origins.collator.clone(), origins.epoch, entries);
+            let alone = BatchInProgress::new(origins.collator.clone(), origins.key, entries);
             let alone = alone.with_times(times);
             alone.write(SlotId::new(0));
             let FinishedBatch { mut batch, arrays } = alone.finish()?;

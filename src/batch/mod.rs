@@ -22,7 +22,7 @@ pub(crate) use arrays::OutputKind;
 pub use arrays::WritableArray;
 pub(crate) use buffers::SlotId;
 pub use collated::{Batch, FinishedBatch};
-pub(crate) use collator::{BatchEntry, Collator, Output, Recipe};
+pub(crate) use collator::{BatchEntry, BatchKey, Collator, Output, Recipe};
 pub(crate) use in_progress::BatchInProgress;
 pub use mapped::SampleMap;
 pub(crate) use objects::task_of_key;

@@ -58,8 +58,7 @@ impl Batch {
                 let known = recipe.outputs.iter().map(|output| output.task.name());
                 return Err(wording::unknown(ErrorKind::Missing, "task", task, known));
             };
-            for &offset in output.offsets() {
-                let frame = origins.frame(sample, offset);
+            for frame in origins.frames(sample, output.offsets()) {
                 let id = frame.map(|frame| recipe.dataset.id(frame));
                 sources.push(FrameSource { output, frame, id });
             }
@@ -111,7 +110,7 @@ impl Batch {
             let (task, offset) = (output.task.name(), output.offsets()[frame.position]);
             let name = match (output.frame_axis(), offset) {
                 (None, 0) => task.to_owned(),
-                _ => format!("{task} [{offset}]"),
+                _ => format!("{task} [{}]", Frames::offset_in_words(offset)),
             };
             inputs.push((name, frame.image.as_ref()));
         }
@@ -149,13 +148,15 @@ impl Batch {
     /// The frames that a prediction of `task` has: its own, or else those of its view's image.
     pub(crate) fn frames_of(&self, sample: usize, task: &Task) -> Result<Frames> {
         let recipe = self.origins()?.recipe(sample);
+        if !task.is_image() && task.objects().is_none() {
+            return Ok(recipe.counted(task.frames()));
+        }
         let Some(image) = best_image(recipe, task) else {
             let cause = "the batch has no image of its view, so the warp is unknown";
             return Err(Error::new(ErrorKind::Missing, cause)
                 .with_help("deliver the task or an image with the same \"view\""));
         };
-        let frames = task.frames().or(image.task.frames());
-        Ok(frames.cloned().unwrap_or_default())
+        Ok(recipe.counted(task.frames().or(image.task.frames())))
     }
 
     /// The position and the id of each of a sample's `frames`, unless the sample was skipped.
@@ -166,16 +167,17 @@ impl Batch {
     ) -> Result<Vec<(usize, &str)>> {
         let (origins, written) = (self.origins()?, self.written(sample)?);
         let is_sound = !(written.frames.is_empty() && written.texts.is_empty());
-        let id_at = |(position, &offset): (usize, &i32)| {
-            let frame = origins.frame(sample, offset).filter(|_| is_sound)?;
-            Some((position, origins.recipe(sample).dataset.id(frame)))
+        let id_at = |(position, frame): (usize, Option<SampleId>)| {
+            Some((
+                position,
+                origins
+                    .recipe(sample)
+                    .dataset
+                    .id(frame.filter(|_| is_sound)?),
+            ))
         };
-        Ok(frames
-            .offsets()
-            .iter()
-            .enumerate()
-            .filter_map(id_at)
-            .collect())
+        let frames = origins.frames(sample, frames.offsets()).into_iter();
+        Ok(frames.enumerate().filter_map(id_at).collect())
     }
 
     /// The inverse for each of the `frames` in which a sample has `task` or an image of its view.
@@ -189,12 +191,13 @@ impl Batch {
         let recipe = origins.recipe(sample);
         let written = self.written(sample)?;
         let cameras = ClipReader::new(&recipe.clips, origins.clip(sample));
+        let ids = origins.frames(sample, frames.offsets());
         let mut restorable = Vec::new();
         for (position, &offset) in frames.offsets().iter().enumerate() {
             check_has_frame(recipe, task, offset)?;
             let frame = ClipFrame::at(frames.offsets(), position);
             if let Some(image) = image_for(recipe, written, task, frame)
-                && let Some(id) = origins.frame(sample, offset)
+                && let Some(id) = ids[position]
             {
                 restorable.push(RestorableFrame {
                     position,

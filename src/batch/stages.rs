@@ -6,7 +6,7 @@ use super::{Output, Recipe, SlotId, Stage};
 use crate::dataset::{Clip, ClipReader, SampleReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
-use crate::task::Task;
+use crate::task::{Frames, Task};
 use crate::transform::{
     Absent, ClipFrame, DrawnStep, MovedObjects, OutputShape, PlannedImage, SampleInputs,
     SamplePlan, SampleRng, TaskInput, TaskPlan, check_has_signs, plan_sample,
@@ -76,7 +76,7 @@ impl From<Error> for Failure {
 
 impl<'a> SampleJob<'a> {
     pub fn run(&self) -> Result<WrittenSample, Failure> {
-        let reader = ClipReader::new(&self.recipe.clips, self.clip);
+        let reader = ClipReader::new(&self.recipe.clips, self.clip.clone());
         let is_text = |job: &FrameJob<'_, '_>| job.output.task.geometry().is_text();
         let (of_texts, jobs): (Vec<_>, Vec<_>) =
             self.frame_jobs(&reader).into_iter().partition(is_text);
@@ -155,6 +155,7 @@ impl<'a> SampleJob<'a> {
             }
             // Should there be no example, that is an error only if the batch needs one.
             let in_view = self.size_in_view(reader, output.task.view())?;
+            let in_view = in_view.map(|size| size.rescaled(output.task.downscale(), 1));
             if let Some(size) = in_view.or_else(|| output.example_size().ok()) {
                 columns.push(column);
                 absent.images.push((&output.task, size));
@@ -246,14 +247,18 @@ impl<'a> SampleJob<'a> {
         Failure { error, is_bad_data }
     }
 
-    /// The stored size of the best image of a view, in the first frame that has one.
+    /// The stored size of the main image of a view, in the first frame that has one.
     fn size_in_view(&self, reader: &ClipReader<'_>, view: Option<&str>) -> Result<Option<Size>> {
         let dataset = &self.recipe.dataset;
         let offsets = self.recipe.clips.shape().offsets().iter();
         for frame in offsets.filter_map(|&offset| reader.frame(offset)) {
             for &image in &dataset.graph.images {
                 if dataset.task(image).view() == view && dataset.has(image, frame.id()) {
-                    return frame.size(image).map(Some);
+                    return Ok(Some(
+                        frame
+                            .size(image)?
+                            .rescaled(1, dataset.task(image).downscale()),
+                    ));
                 }
             }
         }
@@ -292,7 +297,10 @@ impl<'a> FrameJob<'a, '_> {
     fn describe(&self, plan: &TaskPlan) -> String {
         let id = self.reader.dataset().id(self.reader.id());
         let shape = wording::shape(plan.shape.for_messages());
-        format!("{id:?} at offset {} is {shape}", self.frame.offset)
+        format!(
+            "{id:?} at offset {} is {shape}",
+            Frames::offset_in_words(self.frame.offset)
+        )
     }
 }
 

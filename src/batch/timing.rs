@@ -198,6 +198,10 @@ impl SampleContext for TimedContext<'_> {
         self.context.tasks()
     }
 
+    fn first_offset(&self, task: &Task) -> i32 {
+        self.context.first_offset(task)
+    }
+
     fn image_size(&self, image: &str, offset: i32) -> Result<Size> {
         let probe = || self.context.image_size(image, offset);
         self.stopwatch.time(Stage::Probe, Some(image), probe)

@@ -20,19 +20,24 @@ use crate::task::values::{ColorRange, Values};
 use crate::task::{Classes, Frames, Geometry, Representation, Task};
 use crate::transform::{Canvas, Interpolation, Motion, Params, Random, StepInputs, Transform};
 
-/// As [`MultiTaskReader::with_frames`] and [`MultiTaskReader::with_transforms`], from JSON.
+/// As [`MultiTaskReader::with_frames`], [`MultiTaskReader::with_shapes`] and
+/// [`MultiTaskReader::with_transforms`], from JSON.
 pub fn with_transforms(
     reader: &MultiTaskReader,
     registry: &Registry,
     steps: &str,
     frames: Option<&str>,
+    shapes: Option<&str>,
 ) -> Result<MultiTaskReader> {
     let steps = registry.steps(parsed(steps, "the steps")?)?;
-    match frames {
-        Some(frames) => reader.with_frames(parsed::<Frames>(frames, "\"frames\"")?)?,
-        None => reader.clone(),
+    let mut reader = reader.clone();
+    if let Some(frames) = frames {
+        reader = reader.with_frames(parsed::<Frames>(frames, "\"frames\"")?)?;
     }
-    .with_transforms(steps)
+    if let Some(shapes) = shapes {
+        reader = reader.with_shapes(parsed::<Vec<_>>(shapes, "\"shapes\"")?)?;
+    }
+    reader.with_transforms(steps)
 }
 
 fn parsed<T: serde::de::DeserializeOwned>(json: &str, what: &str) -> Result<T> {

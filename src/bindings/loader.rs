@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::threads::{Call, Running, check_not_forked};
 use crate::batch::{
-    Batch, BatchEntry, BatchInProgress, FinishedBatch, OutputKind, SampleMap, SlotId,
+    Batch, BatchEntry, BatchInProgress, BatchKey, FinishedBatch, OutputKind, SampleMap, SlotId,
 };
 use crate::dataset::SampleId;
 use crate::dataset::statistics::Statistics;
@@ -101,11 +101,11 @@ impl ArrayLoader {
         layouts
     }
 
-    /// Makes a batch of an epoch again, without its arrays. Each sample is given by its dataset,
-    /// its id, and how often it had come before.
+    /// Makes the batch at a position of an epoch again, without its arrays. Each sample is given by
+    /// its dataset, its id, and how often it had come before.
     pub fn remake(
         &self,
-        epoch: u64,
+        (epoch, position): (u64, usize),
         samples: &[(usize, String, u32)],
         are_repeats: bool,
     ) -> Result<Batch> {
@@ -127,7 +127,7 @@ impl ArrayLoader {
         };
         let entries = samples.iter().map(entry_of).collect::<Result<_>>()?;
         // Only a `map` may have let samples of different sizes share the batch.
-        let batch = BatchInProgress::new(collator.clone(), epoch, entries)
+        let batch = BatchInProgress::new(collator.clone(), BatchKey { epoch, position }, entries)
             .with_map(Some(Arc::new(|_, _| Ok(Default::default()))));
         SlotId::all(batch.len()).for_each(|slot| batch.write(slot));
         let mut batch = batch.finish()?.batch;

@@ -147,8 +147,9 @@ pub fn frames_with_objects(batch: &Batch, task: &str) -> Result<Option<Vec<Vec<b
     (0..batch.len()).map(of).collect::<Result<_>>().map(Some)
 }
 
-/// A batch's epoch, and how often each of its samples has come in that before.
-pub fn draws(batch: &Batch) -> Result<(u64, Vec<u32>)> {
+/// A batch's epoch and its position in that, and how often each of its samples has come in that
+/// before.
+pub fn draws(batch: &Batch) -> Result<((u64, usize), Vec<u32>)> {
     batch.draws()
 }
 

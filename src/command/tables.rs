@@ -98,6 +98,7 @@ fn view_cell(task: &Task) -> String {
 fn frames_cell(task: &Task) -> String {
     match task.frames() {
         _ if !task.is_delivered() => "not delivered".to_owned(),
+        Some(frames) if frames.draw().is_some() => json!(frames).to_string(),
         Some(frames) if frames.has_axis() => format!("{:?}", frames.offsets()),
         Some(frames) => frames.offsets()[0].to_string(),
         None => String::new(),

@@ -1,32 +1,48 @@
 //! Clips: which frames each task asks for, which ids make a clip, and what happens to one that
 //! lacks a task.
 
-use std::ops::RangeInclusive;
+use std::collections::HashMap;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use super::{Dataset, Graph, PerTask, SampleId, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::digest::Digest;
 use crate::runtime::random::Random;
-use crate::task::Frames;
+use crate::task::{FrameDraw, Frames, Task};
 use crate::wording;
 
 /// Opening may look up every frame of every clip for every stride. This bounds that work.
 const MAX_STRIDE: u32 = 1024;
 
-/// The `frames` and `frame_stride` of a manifest or a split. `None` is what it leaves open.
+const MAX_SHAPES: usize = 4096;
+const LONGEST_SIDE: usize = 1 << 20;
+
+/// The `frames`, `frame_stride` and `shapes` of a manifest or a split. `None` is what it leaves
+/// open.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ClipSettings {
     pub frames: Option<Frames>,
     pub stride: Option<[u32; 2]>,
+    pub shapes: Option<Arc<[[usize; 2]]>>,
 }
 
 impl ClipSettings {
+    /// Those of these that `own` leaves open.
+    pub fn without(&self, own: &Self) -> Self {
+        Self {
+            frames: self.frames.clone().filter(|_| own.frames.is_none()),
+            stride: self.stride.filter(|_| own.stride.is_none()),
+            shapes: self.shapes.clone().filter(|_| own.shapes.is_none()),
+        }
+    }
+
     /// These, with `fallback` for what they leave open.
     pub fn or(&self, fallback: &Self) -> Self {
         Self {
             frames: self.frames.as_ref().or(fallback.frames.as_ref()).cloned(),
             stride: self.stride.or(fallback.stride),
+            shapes: self.shapes.clone().or(fallback.shapes.clone()),
         }
     }
 }
@@ -41,6 +57,9 @@ pub(crate) struct ClipShape {
     /// The offsets at which any task is delivered, each once and rising.
     offsets: Vec<i32>,
     strides: RangeInclusive<u32>,
+    /// It is there if some task is delivered for drawn frames.
+    draw: Option<FrameDraw>,
+    settings: ClipSettings,
 }
 
 impl ClipShape {
@@ -50,7 +69,13 @@ impl ClipShape {
         }
         let mut frames = graph.tasks.map(|_| None);
         let mut delivered = graph.tasks.map(|_| Vec::new());
+        settings.shapes.as_deref().map(check_shapes).transpose()?;
         for (id, task) in graph.tasks.entries() {
+            if task.frames().is_some_and(|it| it.draw().is_some()) {
+                return Err(Error::config("frames are drawn for all tasks together")
+                    .in_task(task.name())
+                    .with_help("move these \"frames\" to the top of the manifest, or to a split"));
+            }
             if task.is_delivered() {
                 frames[id] = task.frames().or(settings.frames.as_ref()).cloned();
             }
@@ -63,7 +88,13 @@ impl ClipShape {
             return Err(Error::config("no task is delivered")
                 .with_help("remove \"deliver\": false from at least one"));
         }
+        let draw = frames.iter().flatten().find_map(Frames::draw);
+        if draw.is_some() {
+            check_can_draw(graph, settings)?;
+        }
         Ok(Self {
+            draw,
+            settings: settings.clone(),
             frames,
             delivered,
             offsets,
@@ -88,6 +119,20 @@ impl ClipShape {
 
     pub fn strides(&self) -> RangeInclusive<u32> {
         self.strides.clone()
+    }
+
+    pub fn draw(&self) -> Option<FrameDraw> {
+        self.draw
+    }
+
+    /// What it was made from.
+    pub fn settings(&self) -> &ClipSettings {
+        &self.settings
+    }
+
+    /// Those that a batch draws one of.
+    pub fn shapes(&self) -> &[[usize; 2]] {
+        self.settings.shapes.as_deref().unwrap_or_default()
     }
 
     /// Whether any task has been given frames.
@@ -125,8 +170,49 @@ impl ClipShape {
                 .numbers([frames.has_axis().into(), offsets.len() as u64])
                 .numbers(offsets.iter().map(|&offset| offset as u64));
         }
+        if let Some(FrameDraw { count, within }) = self.draw {
+            digest = digest.numbers([count[0] as u64, within.map_or(u64::MAX, u64::from)]);
+        }
         Some(digest.finish())
     }
+}
+
+fn check_shapes(shapes: &[[usize; 2]]) -> Result<()> {
+    let is_size = |shape: &&[usize; 2]| shape.iter().all(|it| (1..=LONGEST_SIDE).contains(it));
+    let cause = match shapes.iter().find(|it| !is_size(it)) {
+        Some(shape) => format!("\"shapes\" cannot have {shape:?}"),
+        None if (1..=MAX_SHAPES).contains(&shapes.len()) => return Ok(()),
+        None => format!("there cannot be {} \"shapes\"", shapes.len()),
+    };
+    Err(Error::config(cause).with_help(format!(
+        "list 1 to {MAX_SHAPES} of [height, width], with sides from 1 to {LONGEST_SIDE}"
+    )))
+}
+
+fn check_can_draw(graph: &Graph, settings: &ClipSettings) -> Result<()> {
+    if settings.stride.is_some_and(|stride| stride != [1, 1]) {
+        return Err(
+            Error::config("drawn frames have no \"frame_stride\"").with_help(
+                "bound their distance with \"within\", and set \"frame_stride\" to [1, 1]",
+            ),
+        );
+    }
+    let is_flow = |it: &&Task| it.is_delivered() && !it.is_absent() && it.geometry().is_flow();
+    match graph.tasks.iter().find(is_flow) {
+        Some(flow) => Err(
+            Error::config("flow does not lead from one drawn frame to another")
+                .in_task(flow.name())
+                .with_help(
+                    "list the offsets in \"frames\", or set \"deliver\": false on this task",
+                ),
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Those of `offsets` that stand for no drawn frame.
+fn listed(offsets: &[i32]) -> &[i32] {
+    &offsets[..offsets.partition_point(|&offset| Frames::drawn_index(offset).is_none())]
 }
 
 fn distinct(offsets: &[i32]) -> Vec<i32> {
@@ -155,18 +241,31 @@ fn checked_strides(graph: &Graph, [low, high]: [u32; 2]) -> Result<RangeInclusiv
 }
 
 /// One sample as it has been drawn.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Clip {
     /// Its frame 0.
     pub sample: SampleId,
     /// What its offsets are multiplied by.
     pub stride: u32,
+    /// The frames that were drawn beside its own: as many as any batch may take, or as fit.
+    drawn: Vec<SampleId>,
 }
 
 impl Clip {
+    fn new(sample: SampleId, stride: u32) -> Self {
+        Self {
+            sample,
+            stride,
+            drawn: Vec::new(),
+        }
+    }
+
     /// The frame at an offset, if any task has that id.
-    pub fn frame(self, dataset: &Dataset, offset: i32) -> Option<SampleId> {
-        dataset.neighbour(self.sample, i64::from(offset) * i64::from(self.stride))
+    pub fn frame(&self, dataset: &Dataset, offset: i32) -> Option<SampleId> {
+        match Frames::drawn_index(offset) {
+            Some(index) => self.drawn.get(index).copied(),
+            None => dataset.neighbour(self.sample, i64::from(offset) * i64::from(self.stride)),
+        }
     }
 }
 
@@ -180,6 +279,8 @@ pub(crate) struct Clips {
     drops: bool,
     samples: Arc<[SampleId]>,
     frames: Arc<[SampleId]>,
+    /// The frames that may be drawn, by their rising positions among those of all sequences.
+    drawable: Vec<u32>,
 }
 
 impl Clips {
@@ -197,7 +298,15 @@ impl Clips {
             samples: members.clone(),
             frames: members.clone(),
             members,
+            drawable: Vec::new(),
         };
+        if clips.shape.draw.is_some() {
+            let frames = clips.dataset.sequences().frames().iter().zip(0..);
+            clips.drawable = frames
+                .filter(|&(&it, _)| clips.can_draw(it))
+                .map(|(_, at)| at)
+                .collect();
+        }
         if drops || clips.shape.has_neighbours() {
             let has_a_clip = |&sample: &SampleId| clips.fitting(sample).next().is_some();
             clips.samples = clips.members.iter().copied().filter(has_a_clip).collect();
@@ -258,20 +367,85 @@ impl Clips {
 
     /// One of the clips of a sample. `random` is called only if there may be several.
     pub fn draw(&self, sample: SampleId, random: impl FnOnce() -> Random) -> Clip {
+        if let Some(FrameDraw {
+            count: [_, high], ..
+        }) = self.shape.draw
+        {
+            let drawn = self.draw_others(sample, high - 1, random());
+            return Clip {
+                drawn,
+                ..Clip::new(sample, 1)
+            };
+        }
         let (low, high) = self.shape.strides().into_inner();
         if low == high {
-            let stride = low;
-            return Clip { sample, stride };
+            return Clip::new(sample, low);
         }
-        let fitting: Vec<_> = self.fitting(sample).collect();
-        fitting[random().below(fitting.len())]
+        let mut fitting: Vec<_> = self.fitting(sample).collect();
+        fitting.swap_remove(random().below(fitting.len()))
     }
 
-    /// The clips that a sample can be, by rising stride.
+    /// The start of a shuffle of the candidates, which stores only what it has swapped.
+    fn draw_others(&self, sample: SampleId, most: usize, mut random: Random) -> Vec<SampleId> {
+        let [before, after] = self.candidates(sample);
+        let (count, frames) = (
+            before.len() + after.len(),
+            self.dataset.sequences().frames(),
+        );
+        let mut swapped = HashMap::new();
+        let draw = |taken: usize| {
+            let place = taken + random.below(count - taken);
+            let first = swapped.get(&taken).copied().unwrap_or(taken);
+            let chosen = swapped.insert(place, first).unwrap_or(place);
+            let index = before.clone().chain(after.clone()).nth(chosen);
+            frames[self.drawable[index.expect("it is below their count")] as usize]
+        };
+        (0..most.min(count)).map(draw).collect()
+    }
+
+    /// The parts of `drawable` before and after a sample that are near enough to it.
+    fn candidates(&self, sample: SampleId) -> [Range<usize>; 2] {
+        let around = |draw: FrameDraw| self.dataset.sequences().around(sample, draw.within);
+        let Some((near, own)) = self.shape.draw.and_then(around) else {
+            return [0..0, 0..0];
+        };
+        let index_of = |position| {
+            self.drawable
+                .partition_point(|&it| (it as usize) < position)
+        };
+        [near.start..own, own + 1..near.end].map(|it| index_of(it.start)..index_of(it.end))
+    }
+
+    fn can_draw(&self, frame: SampleId) -> bool {
+        let is_drawn = |&task: &TaskId| {
+            let offsets = self.shape.offsets_of(task);
+            listed(offsets).len() < offsets.len()
+        };
+        let mut tasks = self.dataset.graph.tasks.ids().filter(is_drawn);
+        self.is_member(frame)
+            && (!self.drops || tasks.all(|it| self.dataset.has_with_masks(it, frame)))
+    }
+
+    fn has_enough_frames(&self, sample: SampleId) -> bool {
+        let others = || {
+            self.candidates(sample)
+                .iter()
+                .map(Range::len)
+                .sum::<usize>()
+        };
+        self.shape
+            .draw
+            .is_none_or(|draw| 1 + others() >= draw.count[0])
+    }
+
+    /// The clips that a sample can be, by rising stride and without drawn frames.
     pub fn fitting(&self, sample: SampleId) -> impl Iterator<Item = Clip> {
-        let strides = self.shape.strides();
-        let clips = strides.map(move |stride| Clip { sample, stride });
-        clips.filter(|&clip| self.has_ids(clip) && (!self.drops || self.has_files(clip)))
+        let strides = self
+            .shape
+            .strides()
+            .filter(move |_| self.has_enough_frames(sample));
+        let clips = strides.map(move |stride| Clip::new(sample, stride));
+        clips.filter(|clip| self.has_ids(clip) && (!self.drops || self.has_files(clip)))
     }
 
     /// The frame whose size stands for a sample's: the nearest at which the best image is
@@ -308,6 +482,20 @@ impl Clips {
         if !self.shape.has_neighbours() {
             return None;
         }
+        if let Some(FrameDraw {
+            count: [low, _],
+            within,
+        }) = self.shape.draw
+        {
+            let near = within.map_or(String::new(), |it| format!(" within {it}"));
+            let cause = format!("no sample has {low} frames{near} in its sequence and split");
+            let help = format!(
+                "lower \"count\"; if each folder is a scene, set \"sequence\": \"folder\"; the ids \
+                 look like {:?}",
+                self.dataset.id(example)
+            );
+            return Some(Error::new(ErrorKind::Missing, cause).with_help(help));
+        }
         let offsets = self.shape.offsets();
         let asked = match *self.shape.strides().start() {
             1 => format!("the frames {offsets:?}"),
@@ -337,18 +525,18 @@ impl Clips {
     }
 
     /// Whether all frames of a clip are in the split.
-    fn has_ids(&self, clip: Clip) -> bool {
-        self.shape.offsets().iter().all(|&offset| {
+    fn has_ids(&self, clip: &Clip) -> bool {
+        listed(self.shape.offsets()).iter().all(|&offset| {
             let frame = clip.frame(&self.dataset, offset);
             offset == 0 || frame.is_some_and(|frame| self.is_member(frame))
         })
     }
 
     /// Whether each task is there at each of its frames.
-    fn has_files(&self, clip: Clip) -> bool {
+    fn has_files(&self, clip: &Clip) -> bool {
         let dataset = &self.dataset;
         dataset.graph.tasks.ids().all(|task| {
-            self.shape.offsets_of(task).iter().all(|&offset| {
+            listed(self.shape.offsets_of(task)).iter().all(|&offset| {
                 let frame = clip.frame(dataset, offset);
                 frame.is_some_and(|frame| dataset.has_with_masks(task, frame))
             })
@@ -373,12 +561,15 @@ impl Clips {
 
     /// Whether a frame is at this offset of some clip, whatever files that clip lacks.
     fn is_in_a_clip(&self, frame: SampleId, offset: i32) -> bool {
+        if Frames::drawn_index(offset).is_some() {
+            return self.is_member(frame);
+        }
         self.shape.strides().any(|stride| {
             let distance = i64::from(offset) * i64::from(stride);
             let Some(sample) = self.dataset.neighbour(frame, -distance) else {
                 return false;
             };
-            self.is_member(sample) && self.has_ids(Clip { sample, stride })
+            self.is_member(sample) && self.has_ids(&Clip::new(sample, stride))
         })
     }
 
@@ -398,12 +589,25 @@ impl Clips {
         for &sample in self.samples.iter() {
             is_used[sample.index()] = true;
             for clip in self.fitting(sample) {
-                for &offset in self.shape.offsets() {
+                for &offset in listed(self.shape.offsets()) {
                     if let Some(frame) = clip.frame(&self.dataset, offset) {
                         is_used[frame.index()] = true;
                     }
                 }
             }
+        }
+        let mut reached = Vec::from_iter(self.samples.iter().flat_map(|&it| self.candidates(it)));
+        reached.sort_unstable_by_key(|range| range.start);
+        let mut marked = 0;
+        for range in reached {
+            for &position in self
+                .drawable
+                .get(range.start.max(marked)..range.end)
+                .unwrap_or(&[])
+            {
+                is_used[self.dataset.sequences().frames()[position as usize].index()] = true;
+            }
+            marked = marked.max(range.end);
         }
         is_used
     }

@@ -128,16 +128,39 @@ impl Dataset {
 
     pub fn sequences(&self) -> &Sequences {
         self.sequences.get_or_init(|| {
-            let (ids, none) = (self.index.ids.clone(), Default::default());
-            let steps = self
-                .pack
-                .as_ref()
-                .map_or(&none, |pack| pack.sequence_steps());
-            match self.sequence {
-                Sequence::Numbered => Sequences::new(ids).with_steps(steps),
-                Sequence::Folder => Sequences::of_folders(ids, steps),
-            }
+            let worlds = self.worlds();
+            self.sequences_across_worlds()
+                .split_by(|frame| *worlds.get(frame.index())?)
         })
+    }
+
+    /// The sequences that the ids alone give.
+    pub fn sequences_across_worlds(&self) -> Sequences {
+        let (ids, none) = (self.index.ids.clone(), Default::default());
+        let steps = self
+            .pack
+            .as_ref()
+            .map_or(&none, |pack| pack.sequence_steps());
+        match self.sequence {
+            Sequence::Numbered => Sequences::new(ids).with_steps(steps),
+            Sequence::Folder => Sequences::of_folders(ids, steps),
+        }
+    }
+
+    /// The [world](TaskSource::world) of each sample. It is empty if no pose has `cameras`.
+    pub fn worlds(&self) -> Vec<Option<u32>> {
+        let mut tasks = self.graph.tasks.entries();
+        let listed = tasks.find(|(_, it)| it.geometry().is_pose() && it.spec().cameras.is_some());
+        match (&self.pack, listed) {
+            (Some(pack), _) => pack.worlds(&self.index.ids),
+            (None, None) => Vec::new(),
+            (None, Some((pose, _))) => {
+                let world = |it: SourceEntry<'_>| it.source.world(it.entry);
+                self.samples()
+                    .map(|it| self.entry(pose, it).and_then(world))
+                    .collect()
+            }
+        }
     }
 
     /// Whether a sample has an entry of a task, or a way to derive it.

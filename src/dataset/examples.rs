@@ -61,6 +61,9 @@ pub(super) fn size_of_missing_image(sample: &SampleReader<'_>, image: TaskId) ->
         return example_size(dataset, image)?.ok_or_else(|| unknown_size(dataset, image));
     };
     let own_size = sample.size(other)?;
+    if dataset.task(other).downscale() > 1 {
+        return Ok(own_size.rescaled(1, dataset.task(other).downscale()));
+    }
     match size_pair(dataset, image, other)? {
         Some(pair) if pair.other == own_size => Ok(pair.camera_image),
         Some(pair) if pair.other != pair.camera_image => Err(unknown_size(dataset, image)),

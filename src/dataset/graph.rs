@@ -51,6 +51,8 @@ impl Graph {
         }
         mark_distances(&mut tasks, &inputs);
         check_target_views(&tasks)?;
+        check_main_images(&tasks)?;
+        check_origin(&tasks)?;
         let mut images: Vec<TaskId> = tasks.ids().filter(|&task| tasks[task].is_image()).collect();
         images.sort_by_key(|&image| image_rank(&tasks[image]));
         let graph = Self {
@@ -180,6 +182,31 @@ fn mark_distances(tasks: &mut PerTask<Task>, inputs: &PerTask<Vec<TaskId>>) {
     }
 }
 
+fn check_main_images(tasks: &[Task]) -> Result<()> {
+    for task in tasks.iter().filter(|task| task.downscale() > 1) {
+        if image_of(tasks, task.view()).is_none_or(|main| main.downscale() > 1) {
+            return Err(Error::config(
+                "it has a \"downscale\", but its view has no image without one",
+            )
+            .in_task(task.name())
+            .with_help("add the large images as a task of the same \"view\""));
+        }
+    }
+    Ok(())
+}
+
+fn check_origin(tasks: &[Task]) -> Result<()> {
+    let mut origins = tasks.iter().filter(|task| task.spec().origin.is_some());
+    let (Some(first), Some(second)) = (origins.next(), origins.next()) else {
+        return Ok(());
+    };
+    Err(
+        Error::config(format!("{:?} has an \"origin\" too", first.name()))
+            .in_task(second.name())
+            .with_help("keep one: the poses of all views follow it"),
+    )
+}
+
 /// Refuses flow that points into a view which no image has.
 fn check_target_views(tasks: &PerTask<Task>) -> Result<()> {
     let views = tasks
@@ -217,6 +244,12 @@ fn bind(tasks: &PerTask<Task>, task: TaskId, inputs: &[TaskId]) -> Result<Task> 
         && let Some(view) = first_image.and_then(Task::view)
     {
         task = task.with_view(view);
+    }
+    if let Some(factor) = first_image.and_then(|it| it.spec().downscale)
+        && task.is_image()
+        && task.spec().downscale.is_none()
+    {
+        task = task.with_downscale(factor);
     }
     if let Some(bound) = task.representation().bind(&kinds)? {
         task = task.with_representation(bound);

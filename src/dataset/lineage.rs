@@ -98,6 +98,7 @@ fn settings(task: &Task) -> Digest {
         valid_from,
         white,
         black,
+        lens,
         // In the fingerprint of its units.
         invalid: _,
         scale: _,
@@ -117,13 +118,14 @@ fn settings(task: &Task) -> Digest {
         first_row: _,
         nearest: _,
         cameras: _,
-        lens: _,
         table: _,
         column: _,
         id_column: _,
         titles: _,
         // They change nothing before the steps.
         to: _,
+        origin: _,
+        downscale: _,
         normalization: _,
         outliers: _,
         mask: _,
@@ -165,6 +167,9 @@ fn settings(task: &Task) -> Digest {
     }
     if let Some(mask) = valid_from {
         digest = digest.text(&format!("valid_from: {mask:?}"));
+    }
+    if let Some(lens) = lens {
+        digest = digest.text(&format!("lens: {}", serde_json::json!(lens)));
     }
     if *from_folder == Some(true) {
         digest = digest.text("from_folder");

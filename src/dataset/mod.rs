@@ -35,7 +35,7 @@ pub(crate) use opening::DatasetRoot;
 pub(crate) use sample_names::SampleNames;
 pub(crate) use sample_reader::{ClipReader, SampleReader};
 pub use sequences::Sequence;
-pub(crate) use sequences::{SequenceSteps, Sequences};
+pub(crate) use sequences::{SequenceSteps, Sequences, time_in};
 pub(crate) use split::SplitSelection;
 pub use task_source::Stored;
 pub(crate) use task_source::{MakeSample, RowTable, SampleFunction};

@@ -553,6 +553,13 @@ impl SampleContext for ClipReader<'_> {
         &self.clips.dataset().graph.tasks
     }
 
+    fn first_offset(&self, task: &Task) -> i32 {
+        let frames = task
+            .frames()
+            .or(self.clips.shape().settings().frames.as_ref());
+        frames.map_or(0, |frames| frames.offsets()[0])
+    }
+
     fn image_size(&self, image: &str, offset: i32) -> Result<Size> {
         let Some(frame) = self.frame(offset) else {
             let cause = format!("the sample has no frame {offset}");

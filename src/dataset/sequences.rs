@@ -188,6 +188,52 @@ impl Sequences {
         found.ok().map(|position| frames[position])
     }
 
+    /// Parts each sequence whose frames have poses in several worlds. Those without a pose then
+    /// form a sequence of their own.
+    pub fn split_by(mut self, world_of: impl Fn(SampleId) -> Option<u32>) -> Self {
+        let mut frames = std::mem::take(&mut self.frames);
+        self.positions.fill(ALONE);
+        for SequenceFrames {
+            frames: range,
+            step,
+        } in std::mem::take(&mut self.sequences)
+        {
+            let frames = &mut frames[range];
+            let mut worlds = frames.iter().filter_map(|&frame| world_of(frame));
+            let first = worlds.next();
+            if worlds.all(|world| Some(world) == first) {
+                self.push(frames, step);
+                continue;
+            }
+            frames.sort_by_key(|&frame| world_of(frame));
+            let parts = frames.chunk_by(|&a, &b| world_of(a) == world_of(b));
+            parts
+                .filter(|part| part.len() > 1)
+                .for_each(|part| self.push(part, step));
+        }
+        self
+    }
+
+    /// The frames of one sequence after another, each in its order.
+    pub fn frames(&self) -> &[SampleId] {
+        &self.frames
+    }
+
+    /// The positions among [`frames`](Self::frames) that are at most `distance` steps from a
+    /// sample in its sequence, and the sample's own, unless it has no neighbours.
+    pub fn around(&self, sample: SampleId, distance: Option<u32>) -> Option<(Range<usize>, usize)> {
+        let sequence = &self.sequences[self.index_of_sequence(sample)?];
+        let reach = distance.map_or(i128::MAX, |it| sequence.step.saturating_mul(it.into()));
+        let (own, frames) = (self.number(sample), &self.frames[sequence.frames.clone()]);
+        let start = frames.partition_point(|&frame| own - self.number(frame) > reach);
+        let end = frames.partition_point(|&frame| self.number(frame) - own <= reach);
+        let first = sequence.frames.start;
+        Some((
+            first + start..first + end,
+            self.positions[sample.index()] as usize,
+        ))
+    }
+
     /// Which sequence a sample is in, unless it has no neighbours.
     pub fn index_of_sequence(&self, sample: SampleId) -> Option<usize> {
         let position = self.positions[sample.index()];
@@ -283,7 +329,7 @@ pub(super) fn folder_and_name(id: &str) -> (&str, &str) {
 }
 
 /// The number of a name that has only digits, and perhaps a point.
-pub(super) fn time_in(name: &str) -> Option<f64> {
+pub(crate) fn time_in(name: &str) -> Option<f64> {
     let is_decimal = name
         .bytes()
         .all(|byte| byte.is_ascii_digit() || byte == b'.');

@@ -203,10 +203,7 @@ fn restore_batch(
         if !can_be_scored(task.representation()) || task.objects().is_some() {
             return Err(no_image(task));
         }
-        let frames = match task.is_image() {
-            true => batch.frames_of(sample, task)?,
-            false => task.frames().cloned().unwrap_or_default(),
-        };
+        let frames = batch.frames_of(sample, task)?;
         let images = by_frame(&prediction, batch.len(), &frames, task)?.get(sample)?;
         if batch.repeats()[sample] {
             continue;

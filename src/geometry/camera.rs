@@ -133,6 +133,12 @@ impl Camera {
         Self { cx, cy, ..self }
     }
 
+    /// The pixel that shows the point `(x, y, 1)`.
+    #[inline(always)]
+    pub fn project(&self, [x, y]: [f64; 2]) -> [f64; 2] {
+        [self.fx * x + self.skew * y + self.cx, self.fy * y + self.cy]
+    }
+
     /// The point that the pixel `(x, y)` shows, if it lies `depth` along the optical axis.
     pub fn point_at(&self, x: f64, y: f64, depth: f64) -> DVec3 {
         let down = (y - self.cy) / self.fy;

@@ -2,7 +2,7 @@
 //!
 //! Their corners are measured from the image's corner, so that pixel i spans i to i + 1.
 
-use glam::{DVec3, dvec3};
+use glam::{DVec2, DVec3, dvec3};
 
 use super::runs::{Run, Runs};
 use super::{Size, Warp};
@@ -88,6 +88,19 @@ pub(crate) fn corners_around(points: impl IntoIterator<Item = [f64; 2]>) -> Opti
 /// The polygon of a box.
 pub(crate) fn rectangle([left, top, right, bottom]: [f64; 4]) -> Polygon {
     vec![[left, top], [right, top], [right, bottom], [left, bottom]]
+}
+
+/// The same polygon with a corner every few pixels, so that its sides can bend.
+pub(crate) fn subdivided(polygon: &[[f64; 2]]) -> Polygon {
+    const SPACING: f64 = 4.0;
+    const MOST_PARTS: f64 = 64.0;
+    let mut corners = Vec::new();
+    for (&from, &to) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
+        let [from, to] = [from, to].map(DVec2::from);
+        let parts = (from.distance(to) / SPACING).ceil().clamp(1.0, MOST_PARTS);
+        corners.extend((0..parts as u32).map(|it| from.lerp(to, f64::from(it) / parts).to_array()));
+    }
+    corners
 }
 
 pub(crate) fn area(polygon: &[[f64; 2]]) -> f64 {

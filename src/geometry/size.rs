@@ -37,6 +37,13 @@ impl Size {
         self.height == 0 || self.width == 0
     }
 
+    /// Both sides times `to / from`, rounded down.
+    pub fn rescaled(self, from: usize, to: usize) -> Self {
+        [self.height, self.width]
+            .map(|side| side * to / from)
+            .into()
+    }
+
     /// The smallest size that covers both.
     pub fn at_least(self, other: Self) -> Self {
         Self {

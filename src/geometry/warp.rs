@@ -125,6 +125,17 @@ impl Warp {
         )
     }
 
+    /// The same warp between images that are `to / from` times as large.
+    pub(crate) fn rescaled(&self, from: usize, to: usize) -> Self {
+        if from == to {
+            return *self;
+        }
+        let [from, to] = [from, to].map(|side| Size::from([side; 2]));
+        Self::resize(to, from)
+            .then(self)
+            .then(&Self::resize(from, to))
+    }
+
     /// How much longer a horizontal line becomes, if the warp keeps rows. It is negative after a
     /// horizontal flip.
     pub(crate) fn zoom_x(&self) -> f64 {

@@ -2,7 +2,7 @@
 
 use candle_core::Tensor;
 
-use crate::batch::{Batch, Sample};
+use crate::batch::{Batch, BatchKey, Sample};
 use crate::error::Result;
 use crate::geometry::Size;
 use crate::reader::{MultiTaskReader, SampleKey};
@@ -50,7 +50,10 @@ impl MultiTaskReader {
             Some(split) => format!("{root}, split {split}, seed {seed}"),
             None => root,
         };
-        let mut painter = SheetPainter::new(title, self.tasks()?);
+        let draw = self.view().clips().shape().draw();
+        let count = draw.map_or(0, |draw| BatchKey::default().count(seed, draw.count));
+        let tasks = self.tasks()?.map(|task| DrawnTask::new(task, count));
+        let mut painter = SheetPainter::new(title, tasks.collect());
         for key in keys {
             // A sheet that is full says so before another sample is read.
             painter.sheet.side_with_next_row()?;
@@ -83,7 +86,13 @@ impl Batch {
             );
         }
         let title = format!("{rows} of {}", wording::counted(self.len(), "sample"));
-        let mut painter = SheetPainter::new(title, tasks.into_iter());
+        let mut painter = SheetPainter::new(
+            title,
+            tasks
+                .into_iter()
+                .map(|it| DrawnTask::new(it, usize::MAX))
+                .collect(),
+        );
         for row in 0..rows {
             // Joined datasets may each have a normalization of their own.
             for drawn in &mut painter.tasks {
@@ -104,8 +113,7 @@ struct SheetPainter<'a> {
 }
 
 impl<'a> SheetPainter<'a> {
-    fn new(title: String, tasks: impl Iterator<Item = &'a Task>) -> Self {
-        let tasks: Vec<_> = tasks.map(DrawnTask::new).collect();
+    fn new(title: String, tasks: Vec<DrawnTask<'a>>) -> Self {
         let columns = columns_of(&tasks);
         Self {
             sheet: Sheet::new(title, columns.iter().map(|column| &column.name)),
@@ -220,7 +228,7 @@ fn columns_of(tasks: &[DrawnTask<'_>]) -> Vec<Column> {
             };
             let suffix = match offset {
                 0 if !frames.has_axis() => String::new(),
-                _ => format!(" [{offset}]"),
+                _ => format!(" [{}]", Frames::offset_in_words(offset)),
             };
             columns.push(Column {
                 name: format!("{}{suffix}", task.name()),
@@ -256,10 +264,13 @@ struct ThinnedFrame {
 }
 
 impl<'a> DrawnTask<'a> {
-    fn new(task: &'a Task) -> Self {
+    /// With no more than `count` of any frames that are drawn at random.
+    fn new(task: &'a Task, count: usize) -> Self {
         Self {
             task,
-            frames: task.frames().cloned().unwrap_or_default(),
+            frames: task
+                .frames()
+                .map_or_else(Frames::default, |it| it.with_count(count)),
             counts: task
                 .classes()
                 .filter(|_| !task.is_label_of_sample())

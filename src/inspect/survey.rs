@@ -264,7 +264,12 @@ impl Survey {
             splits.push(&self.view);
         }
         for split in splits {
-            check_sizes(dataset.id(sample), &images, split.pipeline(), findings);
+            for pipeline in split
+                .pipeline()
+                .in_each_shape(split.clips().shape().shapes())
+            {
+                check_sizes(dataset.id(sample), &images, &pipeline, findings);
+            }
         }
     }
 

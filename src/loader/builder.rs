@@ -6,7 +6,7 @@ use candle_core::Device;
 
 use super::epoch::{Loader, LoaderSettings};
 use super::join::{check_colors_alike, joined, with_pooled_statistics};
-use super::order::{Mixture, OrderSettings, Sampling};
+use super::order::{ImageBudget, Mixture, OrderSettings, Sampling};
 use super::schedule::Sharing;
 use super::state::LoaderState;
 use crate::batch::{Collator, OutputKind};
@@ -23,6 +23,7 @@ use crate::runtime::rank::Rank;
 pub struct LoaderBuilder {
     readers: Vec<MultiTaskReader>,
     batch_size: Option<usize>,
+    images_per_batch: Option<usize>,
     samples_per_batch: Option<Vec<usize>>,
     pool_statistics: bool,
     seed: u64,
@@ -46,6 +47,7 @@ impl MultiTaskReader {
         LoaderBuilder {
             readers: vec![self.clone()],
             batch_size: None,
+            images_per_batch: None,
             samples_per_batch: None,
             pool_statistics: true,
             seed: 0,
@@ -69,6 +71,17 @@ impl LoaderBuilder {
     pub fn batch_size(self, batch_size: usize) -> Self {
         Self {
             batch_size: Some(batch_size),
+            ..self
+        }
+    }
+
+    /// In place of [`batch_size`](Self::batch_size): a batch with T frames has ⌊`images` / T⌋
+    /// samples, and at least one.
+    ///
+    /// With [drawn frames](crate::Frames::drawn), each epoch then has its own number of batches.
+    pub fn images_per_batch(self, images: usize) -> Self {
+        Self {
+            images_per_batch: Some(images),
             ..self
         }
     }
@@ -266,7 +279,7 @@ impl LoaderBuilder {
     }
 
     pub(crate) fn build_for(self, kind: OutputKind) -> Result<Loader> {
-        if self.batch_size == Some(0) || self.prefetch == Some(0) {
+        if [self.batch_size, self.images_per_batch, self.prefetch].contains(&Some(0)) {
             let cause = "neither the batch size nor the prefetch depth can be 0";
             return Err(Error::config(cause).with_help("give at least 1"));
         }
@@ -306,8 +319,13 @@ impl LoaderBuilder {
     fn order_settings(&self) -> Result<OrderSettings> {
         let samples = self.readers.iter().map(MultiTaskReader::len).sum();
         let sampling = self.sampling(samples)?;
-        let batch_size = match &sampling {
-            Sampling::Mixed(mixture) => mixture.batch_size(),
+        let images = self
+            .images_per_batch
+            .map(|it| self.budget(it))
+            .transpose()?;
+        let batch_size = match (&sampling, images) {
+            (Sampling::Mixed(mixture), _) => mixture.batch_size(),
+            (_, Some(budget)) => budget.samples(budget.drawn[1]),
             _ => self.batch_size.unwrap_or(1),
         };
         let sizes = if self.group_by_size {
@@ -321,8 +339,38 @@ impl LoaderBuilder {
             seed: self.seed,
             sizes,
             batch_size,
+            images: images.filter(|it| it.drawn[0] < it.drawn[1]),
             drop_last: self.drop_last,
         })
+    }
+
+    fn budget(&self, images: usize) -> Result<ImageBudget> {
+        let mut budget = ImageBudget {
+            images,
+            listed: 1,
+            drawn: [1, 1],
+        };
+        for frames in self.views().flat_map(View::delivered_frames) {
+            match frames.draw() {
+                Some(draw) => budget.drawn = draw.count,
+                None => budget.listed = budget.listed.max(frames.offsets().len()),
+            }
+        }
+        let others = [
+            ("batch_size", self.batch_size.is_some()),
+            ("samples_per_batch", self.samples_per_batch.is_some()),
+            (
+                "group_by_size",
+                self.group_by_size && budget.drawn[0] < budget.drawn[1],
+            ),
+        ];
+        match others.into_iter().find(|&(_, is_given)| is_given) {
+            Some((option, _)) => {
+                let cause = format!("`images_per_batch` cannot be combined with `{option}`");
+                Err(Error::config(cause).with_help("keep one of the two; a join can be `weighted`"))
+            }
+            None => Ok(budget),
+        }
     }
 
     fn sampling(&self, samples: usize) -> Result<Sampling> {

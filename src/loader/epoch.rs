@@ -203,7 +203,6 @@ impl Loader {
     /// Starts the threads on the batches that come after `state`.
     fn start(&self, schedule: Schedule, state: LoaderState, map: Option<SampleMap>) -> Epoch {
         let settings = &self.settings;
-        let epoch = state.epoch();
         let schedule = Arc::new(schedule);
         let times = settings.times_stages.then(Arc::<SharedTimes>::default);
         let start_batch = {
@@ -213,7 +212,7 @@ impl Loader {
             move |step| {
                 let picks = schedule.batch(step).into_iter();
                 let entries = picks.map(|pick| settings.entry(pick)).collect();
-                BatchInProgress::new(settings.collator.clone(), epoch, entries)
+                BatchInProgress::new(settings.collator.clone(), schedule.key(step), entries)
                     .with_times(times.clone())
                     .with_map(map.clone())
             }

@@ -20,6 +20,15 @@ const COLOR_TOLERANCE: f32 = 0.01;
 ///
 /// If samples `may_be_filled`, every task has a mask unless it says otherwise.
 pub(super) fn joined(recipes: &[Arc<Recipe>], may_be_filled: bool) -> Result<Vec<Arc<Recipe>>> {
+    let mut shapes = recipes.iter().filter_map(|it| it.shapes());
+    let mut counts = recipes
+        .iter()
+        .filter_map(|it| Some(it.clips.shape().draw()?.count));
+    let (first_shapes, first_count) = (shapes.next(), counts.next());
+    if shapes.any(|it| Some(it) != first_shapes) || counts.any(|it| Some(it) != first_count) {
+        let cause = "the datasets have different \"shapes\", or another \"count\" of frames";
+        return Err(Error::config(cause).with_help("give all the same, since a batch draws once"));
+    }
     // The first dataset that has a task speaks for it.
     let mut all = IndexMap::<&str, Output>::new();
     for output in recipes.iter().flat_map(|recipe| &recipe.outputs) {
@@ -99,7 +108,15 @@ fn describe(task: &Task) -> String {
     if let Some(frames) = task.frames()
         && frames.has_axis()
     {
-        description += &format!(", in clips of length {}", frames.offsets().len());
+        let drawn = if frames.draw().is_some() {
+            "drawn "
+        } else {
+            ""
+        };
+        description += &format!(", in {drawn}clips of length {}", frames.offsets().len());
+    }
+    if task.spec().origin.is_some() {
+        description += ", with an \"origin\"";
     }
     description
 }

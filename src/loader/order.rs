@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
+use crate::batch::BatchKey;
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::runtime::digest::Digest;
@@ -70,8 +71,25 @@ pub(super) struct OrderSettings {
     pub seed: u64,
     /// Each sample's size, if batches are grouped by it.
     pub sizes: Option<Vec<Size>>,
+    /// With `images`, the least.
     pub batch_size: usize,
+    pub images: Option<ImageBudget>,
     pub drop_last: bool,
+}
+
+/// Batches whose size follows from the count of frames that each draws.
+#[derive(Clone, Copy)]
+pub(super) struct ImageBudget {
+    pub images: usize,
+    /// The most frames of a task that are not drawn.
+    pub listed: usize,
+    pub drawn: [usize; 2],
+}
+
+impl ImageBudget {
+    pub fn samples(self, drawn: usize) -> usize {
+        (self.images / drawn.max(self.listed)).max(1)
+    }
 }
 
 impl OrderSettings {
@@ -100,7 +118,10 @@ impl OrderSettings {
     }
 
     /// How many units make a batch.
-    pub fn units_per_batch(&self) -> usize {
+    pub fn units_per_batch(&self, key: BatchKey) -> usize {
+        if let Some(budget) = self.images {
+            return budget.samples(key.count(self.seed, budget.drawn));
+        }
         let is_mixed = matches!(self.sampling, Sampling::Mixed(_));
         if is_mixed || self.sizes.is_some() {
             1

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::order::{Order, OrderSettings, Pick};
+use crate::batch::BatchKey;
 use crate::runtime::rank::Rank;
 
 /// How the ranks share an epoch.
@@ -17,13 +18,11 @@ pub(super) struct Sharing {
 
 pub(super) struct Schedule {
     order: Order,
-    first_unit: usize,
-    /// The units that all ranks take in one step.
-    units_per_step: usize,
+    epoch: u64,
+    /// The first unit of each step that the ranks take together, and then the end of the last.
+    starts: Vec<usize>,
     rank: Rank,
-    /// The number of steps that the ranks take together.
-    steps: usize,
-    /// The number of those in which this rank has a batch.
+    /// The number of steps in which this rank has a batch.
     batches: usize,
 }
 
@@ -37,30 +36,37 @@ impl Schedule {
     ) -> Option<Self> {
         let rank = sharing.rank;
         let order = settings.order(epoch);
-        let first_unit = order.unit_at(position)?;
-        let units_left = order.unit_count() - first_unit;
-        let units_per_step = settings.units_per_batch().saturating_mul(rank.size());
-        let steps = if settings.drop_last {
-            units_left / units_per_step
-        } else {
-            units_left.div_ceil(units_per_step)
-        };
-
-        let mut batches = steps;
-        if sharing.each_sample_once && steps > 0 {
-            let units_in_last_step = units_left - (steps - 1) * units_per_step;
-            if units_in_last_step <= rank.index() {
-                batches -= 1;
+        let mut start = order.unit_at(position)?;
+        let mut starts = vec![start];
+        while start < order.unit_count() {
+            let key = BatchKey {
+                epoch,
+                position: order.start_of(start),
+            };
+            let wanted = settings.units_per_batch(key).saturating_mul(rank.size());
+            let left = order.unit_count() - start;
+            if settings.drop_last && left < wanted {
+                break;
             }
+            start += wanted.min(left);
+            starts.push(start);
         }
+        let is_left_out = |[start, end]: &[usize; 2]| end - start <= rank.index();
+        let lacks_last = sharing.each_sample_once && starts.last_chunk().is_some_and(is_left_out);
         Some(Self {
+            batches: starts.len() - 1 - usize::from(lacks_last),
             order,
-            first_unit,
-            units_per_step,
+            epoch,
+            starts,
             rank,
-            steps,
-            batches,
         })
+    }
+
+    pub fn key(&self, step: usize) -> BatchKey {
+        BatchKey {
+            epoch: self.epoch,
+            position: self.position_after(step),
+        }
     }
 
     /// The number of this rank's batches.
@@ -70,13 +76,13 @@ impl Schedule {
 
     /// How much of the order all ranks have consumed after this many steps.
     pub fn position_after(&self, steps: usize) -> usize {
-        let unit = self.first_unit_of(steps.min(self.steps));
-        self.order.start_of(unit)
+        self.order
+            .start_of(self.starts[steps.min(self.starts.len() - 1)])
     }
 
     /// The same once the whole epoch is over.
     pub fn final_position(&self) -> usize {
-        self.position_after(self.steps)
+        self.position_after(usize::MAX)
     }
 
     /// This rank's batch in a step.
@@ -97,12 +103,6 @@ impl Schedule {
 
     /// The units of a step, from this rank's first on.
     fn units_from_own(&self, step: usize) -> Range<usize> {
-        self.first_unit_of(step) + self.rank.index()..self.first_unit_of(step + 1)
-    }
-
-    fn first_unit_of(&self, step: usize) -> usize {
-        let taken = step.saturating_mul(self.units_per_step);
-        let unit = self.first_unit.saturating_add(taken);
-        unit.min(self.order.unit_count())
+        self.starts[step] + self.rank.index()..self.starts[step + 1]
     }
 }

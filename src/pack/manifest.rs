@@ -52,7 +52,8 @@ pub(super) fn packed_frames(view: &View) -> Vec<SampleId> {
 /// Refuses a view that its pack would deliver otherwise, before anything is written.
 pub(super) fn check(view: &View) -> Result<()> {
     if view.is_part() || view.open.training_part.is_some() {
-        let cause = "a pack cannot hold a subset, a random split, a fold or a reader's own frames";
+        let cause = "a pack cannot hold a subset, a random split, a fold or a reader's own frames \
+                    or shapes";
         return Err(Error::config(cause).with_help("pack the dataset, and take that from the pack"));
     }
     let has_manifest = manifest(view, &mut Vec::new())?.is_some();
@@ -152,7 +153,7 @@ fn manifest(view: &View, files: &mut Vec<TextFile>) -> Result<Option<Value>> {
         if manifest["splits"][split].get("transforms").is_some() {
             set(&mut manifest, "transforms", None);
         }
-        for key in ["frames", "frame_stride"] {
+        for key in ["frames", "frame_stride", "shapes"] {
             if let Some(value) = manifest["splits"][split].get(key)
                 && !value.is_null()
             {
@@ -228,7 +229,7 @@ fn splits(view: &View, written: &Value, files: &mut Vec<TextFile>) -> Value {
             _ => json!({}),
         };
         // Code may have replaced the split with another.
-        for key in ["prefix", "ids", "frames", "frame_stride"] {
+        for key in ["prefix", "ids", "frames", "frame_stride", "shapes"] {
             set(&mut split, key, None);
         }
         let described = &view.open.description.splits[name];

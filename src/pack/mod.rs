@@ -296,6 +296,12 @@ impl<'a> Packer<'a> {
         }
         for &image in &graph.images {
             let task = &graph.tasks[image];
+            if task.downscale() > 1 {
+                let error = Error::config("its \"downscale\" rules out one size for all images");
+                return Err(error
+                    .in_task(task.name())
+                    .with_help(crate::task::RESIZE_LATER));
+            }
             let channels = if task.is_classification() {
                 1
             } else {
@@ -339,8 +345,16 @@ impl<'a> Packer<'a> {
         catalog.resized = size.map(Size::into);
         catalog.normalization_was_given = manifest::has_given_normalization(view);
         if dataset.pack.is_some() || self.frames.len() < dataset.index.ids.len() {
-            catalog.sequence_steps = dataset.sequences().steps_hidden_from(&self.frames);
+            catalog.sequence_steps = dataset
+                .sequences_across_worlds()
+                .steps_hidden_from(&self.frames);
         }
+        let worlds = dataset.worlds();
+        let worlds = Vec::from_iter(self.frames.iter().filter_map(|it| worlds.get(it.index())));
+        catalog.worlds = worlds
+            .chunk_by(PartialEq::eq)
+            .map(|run| (run.len(), *run[0]))
+            .collect();
         catalog
     }
 

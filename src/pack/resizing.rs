@@ -10,7 +10,9 @@ use crate::geometry::Size;
 use crate::reader::View;
 use crate::runtime::digest::Digest;
 use crate::task::values::Values;
-use crate::task::{Encoder, NearestPixels, RESIZE_LATER, Rounding, Task, as_mask};
+use crate::task::{
+    Encoder, NearestPixels, RESIZE_LATER, Rounding, Task, as_mask, join_lens, split_lens,
+};
 use crate::transform::{
     ClipFrame, Input, Interpolation, Pipeline, Resize, SampleContext, SampleInputs, SampleRng,
     TaskInput, true_values,
@@ -70,7 +72,14 @@ impl<'a> Resizing<'a> {
             return Ok(None);
         };
         let values = self.source.decode(id, Some(stored.clone()))?;
-        let fitted = self.fit(id, &stored, &values);
+        // A lens bends rays, and so is the same at any size.
+        let (stored, lens) = match task.storage().lists_cameras {
+            true => split_lens(stored)?,
+            false => (stored, None),
+        };
+        let fitted = self
+            .fit(id, &stored, &values)
+            .and_then(|it| join_lens(it, lens));
         fitted
             .map(Some)
             .map_err(dataset.blame(id, self.source.id()))

@@ -102,11 +102,7 @@ impl ReaderBuilder {
                 normalization::in_use(&view.open, &recipe.outputs)
             }
         };
-        let mut clips = match view.split() {
-            Some(split) => training.splits[split].clips.or(&training.clips),
-            None => training.clips.clone(),
-        };
-        clips.frames = view.part.frames.clone().or(clips.frames);
+        let clips = view.clips().shape().settings().clone();
         let description = Description {
             tasks: training.tasks.clone(),
             archives: training.archives.clone(),
@@ -362,6 +358,30 @@ impl ReaderBuilder {
     /// each sample and epoch, among those for which the clip exists. Default: `[1, 1]`.
     pub fn frame_stride(mut self, range: [u32; 2]) -> Self {
         self.description.clips.stride = Some(range);
+        self
+    }
+
+    /// The `[height, width]`s of which each batch draws one. It is the size of every step that has
+    /// [`Size::BATCH`](crate::transform::Size::BATCH), on all ranks alike.
+    ///
+    /// ```
+    /// use candle_multitask::transform::{RandomCrop, Resize, Size};
+    /// use candle_multitask::{Frames, MultiTaskReader, Rgb};
+    ///
+    /// let reader = MultiTaskReader::builder("data/scene")
+    ///     .task(Rgb::new("rgb"))
+    ///     .frames(Frames::drawn([2, 4]))
+    ///     .shapes([[56, 56], [42, 70]])
+    ///     .transforms([Resize::new(Size::BATCH).cover(true).into(),
+    ///     RandomCrop::new(Size::BATCH).into()]) .build()?;
+    /// for batch in reader.loader().images_per_batch(8).shuffle(0).build()?.epoch(0) {
+    ///     let (samples, frames, ..) = batch?["rgb"].dims5()?;
+    ///     assert!(samples * frames <= 8);
+    /// }
+    /// # Ok::<(), candle_multitask::Error>(())
+    /// ```
+    pub fn shapes(mut self, shapes: impl IntoIterator<Item = [usize; 2]>) -> Self {
+        self.description.clips.shapes = Some(shapes.into_iter().collect());
         self
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::manifest::Description;
 use super::open_dataset::OpenDataset;
-use crate::dataset::SampleId;
+use crate::dataset::{ClipSettings, SampleId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::transform::Step;
 use crate::wording;
@@ -109,6 +109,32 @@ pub(super) fn check_steps_of_part(steps: &[Step]) -> Result<()> {
     let cause = format!("this part is held out, but would inherit the random {step}");
     let help = "give it steps of its own with `with_transforms`, even an empty list";
     Err(Error::config(cause).with_help(help))
+}
+
+/// Refuses `inherited` frames and shapes that a held-out split or part would draw.
+pub(super) fn check_inherited_draws(
+    what: &str,
+    inherited: &ClipSettings,
+    draws_frames: bool,
+    steps: &[Step],
+) -> Result<()> {
+    let has_shapes = inherited
+        .shapes
+        .as_ref()
+        .is_some_and(|it| it.iter().any(|shape| *shape != it[0]));
+    let key = if draws_frames && inherited.frames.is_some() {
+        "frames"
+    } else if has_shapes && steps.iter().any(Step::takes_batch_shape) {
+        "shapes"
+    } else {
+        return Ok(());
+    };
+    Err(Error::config(format!(
+        "{what} is held out, but would inherit drawn {key:?}"
+    ))
+    .with_help(format!(
+        "give it {key:?} of its own, in its split or with `with_{key}`"
+    )))
 }
 
 /// Refuses given statistics that were measured on a held-out split.

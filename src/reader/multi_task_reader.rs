@@ -475,9 +475,12 @@ fn by_id(view: &View, id: &str) -> Result<SampleId> {
     match view.dataset().index.ids.find(id).map(SampleId::new) {
         Some(sample) if view.samples().binary_search(&sample).is_ok() => Ok(sample),
         Some(frame) if view.contains(frame) => {
-            let offsets = view.clips().shape().offsets();
-            let cause =
-                format!("{id:?} is no sample, since it lacks some of the frames {offsets:?}");
+            let shape = view.clips().shape();
+            let lacking = match shape.draw() {
+                Some(draw) => format!("{} frames near it", draw.count[0]),
+                None => format!("the frames {:?}", shape.offsets()),
+            };
+            let cause = format!("{id:?} is no sample, since it lacks some of {lacking}");
             let help = "a sample has the id of its frame 0, and `multitask info --json` lists them";
             Err(Error::new(ErrorKind::Missing, cause).with_help(help))
         }

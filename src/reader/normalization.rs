@@ -10,6 +10,7 @@ use crate::dataset::statistics::{Statistics, Summarizer};
 use crate::dataset::{Graph, SampleId, TaskId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::{Normalization, Space, Task, TaskStatistics};
+use crate::transform::is_image_of_world;
 use crate::wording;
 
 /// `task` with a normalization, if it has none of its own: that of the task that it is normalized
@@ -34,6 +35,20 @@ fn method_of(task: &Task, open: &OpenDataset) -> Option<Normalization> {
         && !task.has_labels();
     let default = open.description.normalization.filter(|_| takes_default);
     task.normalizer().own_method().or(default)
+}
+
+/// Statistics are measured in the stored world, and say nothing of one that an `origin` moves.
+pub(super) fn check_origin(all_tasks: &[Task], delivered: &[&Task]) -> Result<()> {
+    let has_origin = all_tasks.iter().any(|task| task.spec().origin.is_some());
+    let is_measured = |it: &&&Task| is_image_of_world(it) && it.normalizer().needs_statistics();
+    match delivered.iter().find(is_measured).filter(|_| has_origin) {
+        Some(task) => Err(refusal(
+            task.name(),
+            "its statistics are of another world than a pose's \"origin\" gives it",
+        )
+        .with_help("remove its \"normalization\", or give it a `normalize` step")),
+        None => Ok(()),
+    }
 }
 
 /// Gives the outputs that need them the statistics to be normalized by.

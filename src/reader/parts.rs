@@ -24,14 +24,19 @@ pub(super) struct Part {
     /// The only samples, if it is a subset.
     chosen: Option<Arc<[SampleId]>>,
     /// In place of those of the split.
-    pub frames: Option<Frames>,
+    pub own: ClipSettings,
     pub is_held_out: bool,
+    /// What a held-out part still has of the reader that was divided.
+    pub inherited: ClipSettings,
 }
 
 impl Part {
-    /// Whether it has other samples than its split.
+    /// Whether it has other samples or shapes than its split.
     pub fn has_own_samples(&self) -> bool {
-        self.members.is_some() || self.chosen.is_some() || self.frames.is_some()
+        self.members.is_some()
+            || self.chosen.is_some()
+            || self.own.frames.is_some()
+            || self.own.shapes.is_some()
     }
 }
 
@@ -131,9 +136,28 @@ impl MultiTaskReader {
 
     /// The same ids and statistics, as clips of other [`frames`](super::ReaderBuilder::frames).
     pub fn with_frames(&self, frames: impl Into<Frames>) -> Result<Self> {
+        let frames = Some(frames.into());
+        self.with_clip_settings(ClipSettings {
+            frames,
+            ..ClipSettings::default()
+        })
+    }
+
+    /// The same samples and statistics, with other [`shapes`](super::ReaderBuilder::shapes).
+    pub fn with_shapes(&self, shapes: impl IntoIterator<Item = [usize; 2]>) -> Result<Self> {
+        let shapes = Some(shapes.into_iter().collect());
+        self.with_clip_settings(ClipSettings {
+            shapes,
+            ..ClipSettings::default()
+        })
+    }
+
+    fn with_clip_settings(&self, own: ClipSettings) -> Result<Self> {
+        let part = &self.view().part;
         let part = Part {
-            frames: Some(frames.into()),
-            ..self.view().part.clone()
+            inherited: part.inherited.without(&own),
+            own: own.or(&part.own),
+            ..part.clone()
         };
         self.view().with_part(part).map(Self::new)
     }
@@ -197,14 +221,10 @@ impl View {
             Some(name) => self.open.split(name)?,
             None => &self.open.all,
         };
-        let mut shape = whole.shape().clone();
-        if part.frames.is_some() {
-            let settings = ClipSettings {
-                frames: part.frames.clone(),
-                stride: Some(shape.strides().into_inner().into()),
-            };
-            shape = ClipShape::new(&self.dataset().graph, &settings)?;
-        }
+        let shape = ClipShape::new(
+            &self.dataset().graph,
+            &part.own.or(whole.shape().settings()),
+        )?;
         let members = part.members.as_ref().unwrap_or(whole.members());
         let mut clips = whole.with_shape_and_members(shape, members.clone());
         if let Some(chosen) = &part.chosen {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::View;
-use super::held_out::check_inherited_steps;
+use super::held_out::{check_inherited_draws, check_inherited_steps, is_held_out};
 use super::manifest::Description;
 use super::open_dataset::Settings;
 use crate::dataset::Graph;
@@ -54,6 +54,15 @@ fn without_splits(mut description: Description, split: Option<&str>) -> Result<D
             let known = description.splits.keys().map(String::as_str);
             return Err(wording::unknown(ErrorKind::Missing, "split", name, known));
         };
+        if is_held_out(name) {
+            let inherited = description.clips.without(&chosen.clips);
+            let is_drawn = inherited
+                .frames
+                .as_ref()
+                .is_some_and(|it| it.draw().is_some());
+            let what = format!("the split {name:?}");
+            check_inherited_draws(&what, &inherited, is_drawn, description.steps_of(split))?;
+        }
         description.clips = chosen.clips.or(&description.clips);
         check_inherited_steps(&description, name)?;
     }
@@ -78,7 +87,19 @@ fn leave_out_other_files(tasks: &mut [Task], inputs: &[String]) -> Result<()> {
     }
     let graph = Graph::new(tasks.iter().cloned().collect())?;
     let inputs = inputs.iter().map(|name| graph.find(name));
-    let needed = graph.with_dependencies(&inputs.collect::<Result<Vec<_>>>()?, |_| true);
+    let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
+    // A model that has learnt from undistorted images must get such.
+    for (id, task) in graph.tasks.entries() {
+        let has_lens = task.spec().lens.is_some() && task.may_have_lens();
+        if has_lens
+            && inputs
+                .iter()
+                .any(|&input| graph.tasks[input].view() == task.view())
+        {
+            inputs.push(id);
+        }
+    }
+    let needed = graph.with_dependencies(&inputs, |_| true);
     for (id, task) in graph.tasks.ids().zip(tasks) {
         *task = task.clone().with_absence(!needed.contains(&id));
     }

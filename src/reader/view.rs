@@ -19,8 +19,8 @@ use crate::dataset::{
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::runtime::threads::Workers;
-use crate::task::{Normalization, Task, TaskStatistics};
-use crate::transform::Pipeline;
+use crate::task::{Frames, Normalization, Task, TaskStatistics};
+use crate::transform::{Pipeline, lens_of};
 
 /// What a bad file means while statistics are found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -113,6 +113,7 @@ impl View {
     /// Keeps a part for validation. Its steps so far were not meant for that.
     pub(super) fn hold_out(&mut self) {
         self.part.is_held_out = true;
+        self.part.inherited = self.clips.shape().settings().clone();
         self.has_own_steps = false;
     }
 
@@ -249,6 +250,13 @@ impl View {
             Some(frames) => task.with_frames(frames.clone()),
             None => task,
         }
+    }
+
+    /// Those of each of its tasks that has any.
+    pub fn delivered_frames(&self) -> impl Iterator<Item = &Frames> {
+        self.tasks
+            .iter()
+            .filter_map(|&task| self.clips.shape().frames(task))
     }
 
     /// Refuses the name of a task that is not delivered.
@@ -403,6 +411,7 @@ impl View {
         if self.part.is_held_out && !self.has_own_steps {
             held_out::check_steps_of_part(self.pipeline.steps())?;
         }
+        self.check_draws()?;
         let mut recipe = self.recipe_with(self.pipeline.clone(), |task| {
             let task = self.pipeline.delivering(task)?;
             Ok(normalization::with_default(task, &self.open))
@@ -410,6 +419,7 @@ impl View {
         let delivered: Vec<_> = recipe.outputs.iter().map(|output| &output.task).collect();
         let all_tasks = &self.dataset().graph.tasks;
         self.pipeline.check_loading(all_tasks, &delivered)?;
+        normalization::check_origin(all_tasks, &delivered)?;
         normalization::give_statistics(&self.open, &mut recipe.outputs, None)?;
         for Output { task, id, .. } in &recipe.outputs {
             task.check_units_of_normalization(|| color_range(self.dataset(), *id))?;
@@ -418,6 +428,28 @@ impl View {
             }
         }
         Ok(recipe)
+    }
+
+    /// Refuses steps that lack shapes, and draws that a held-out split or part would inherit.
+    fn check_draws(&self) -> Result<()> {
+        let shape = self.clips.shape();
+        if shape.shapes().is_empty() {
+            self.pipeline.check_has_shape()?;
+        }
+        let description = &self.open.description;
+        let (what, inherited) = match self.own_split().filter(|it| held_out::is_held_out(it)) {
+            _ if self.part.is_held_out => ("this part".to_owned(), self.part.inherited.clone()),
+            Some(name) => {
+                let own = self.part.own.or(&description.splits[name].clips);
+                (
+                    format!("the split {name:?}"),
+                    description.clips.without(&own),
+                )
+            }
+            None => return Ok(()),
+        };
+        let draws_frames = shape.draw().is_some();
+        held_out::check_inherited_draws(&what, &inherited, draws_frames, self.pipeline.steps())
     }
 
     /// Takes a sample through this view's steps and drops it. No statistics are measured.
@@ -465,18 +497,31 @@ impl View {
         for steps in self.open.description.all_step_lists() {
             pipelines.push(Pipeline::new(steps.iter().cloned())?);
         }
+        let mut clips = self
+            .open
+            .splits
+            .values()
+            .chain([&self.open.all, &self.clips]);
+        let may_lack_frames = clips.any(|it| {
+            it.shape()
+                .draw()
+                .is_some_and(|it| it.count[0] < it.count[1])
+        });
         let mut outputs = Vec::new();
         for &id in &self.tasks {
             if !dataset.task(id).is_delivered() {
                 continue;
             }
             let task = as_delivered(&self.described(id))?;
-            let is_padded = pipelines.iter().any(|it| it.can_pad(&task));
+            let has_lens = lens_of(&dataset.graph.tasks, task.view()).is_some();
+            let is_padded = has_lens || pipelines.iter().any(|it| it.can_pad(&task));
+            let is_filled =
+                missing.fills() || may_lack_frames && dataset.task(id).frames().is_none();
             let sources = dataset.graph.with_dependencies(&[id], |_| true);
             let inherits_holes = sources.iter().any(|&it| dataset.task(it).can_have_holes());
             let has_holes = task.needs_mask_for_holes() && (is_padded || inherits_holes);
             outputs.push(Output {
-                is_masked: task.is_masked(missing.fills() || has_holes),
+                is_masked: task.is_masked(is_filled || has_holes),
                 task,
                 dataset: dataset.clone(),
                 id,
@@ -489,6 +534,7 @@ impl View {
             pipeline,
             outputs,
             missing,
+            count: None,
         })
     }
 

@@ -230,10 +230,8 @@ impl Decoder<'_> {
         if self.is_pose() {
             return self.decode_pose(stored);
         }
-        // The kind adds entries to a camera of four numbers, which then no longer equal the mark.
-        let is_camera = self.representation.geometry().is_camera();
-        if is_camera && self.storage.units.marks_whole(&stored)? {
-            return self.conform(Values::new(vec![f64::NAN; 9], [3, 3])?);
+        if self.representation.geometry().is_camera() {
+            return self.decode_camera(stored);
         }
         let values = self.representation.decode(stored)?;
         self.in_units(values, &self.units())
@@ -252,6 +250,19 @@ impl Decoder<'_> {
         Ok(stored)
     }
 
+    fn decode_camera(&self, stored: Array) -> Result<Values> {
+        let (stored, listed) = match self.storage.lists_cameras {
+            true => super::split_lens(stored)?,
+            false => (stored, None),
+        };
+        // The kind adds entries to a camera of four numbers, which then no longer equal the mark.
+        if self.storage.units.marks_whole(&stored)? {
+            return self.conform(Values::new(vec![f64::NAN; 9], [3, 3])?);
+        }
+        let values = self.in_units(self.representation.decode(stored)?, &self.units())?;
+        Ok(values.with_lens(self.storage.lens.unwrap_or(listed)))
+    }
+
     fn decode_pose(&self, stored: Array) -> Result<Values> {
         let units = &self.storage.units;
         if units.marks_whole(&stored)? {
@@ -263,8 +274,16 @@ impl Decoder<'_> {
 
     /// The true values of a derived task, from those of its dependencies.
     pub fn derive(&self, inputs: &[Values]) -> Result<Values> {
+        let lens = inputs.iter().find_map(Values::lens);
+        if lens.is_some() && !self.representation.knows_lenses() {
+            let cause = "it is derived from a camera with a lens, of which it sees only the matrix";
+            let help = "derive it from `points`, which use the true rays; if the images are \
+                        undistorted or rectified already, give the intrinsics \"lens\": \"ignore\"";
+            return Err(Error::config(cause).with_help(help));
+        }
         let values = self.representation.derive(inputs)?;
-        self.in_units(values, &self.storage.units.ranges_only())
+        let values = self.in_units(values, &self.storage.units.ranges_only())?;
+        Ok(values.with_lens(self.storage.lens.flatten()))
     }
 
     /// The values of a user's tensor, which is in true units already.

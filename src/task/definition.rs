@@ -331,6 +331,11 @@ impl Task {
         self.spec.normalize_as.as_deref()
     }
 
+    /// Its key `downscale`.
+    pub(crate) fn downscale(&self) -> usize {
+        self.spec.downscale.unwrap_or(1)
+    }
+
     pub(crate) fn target_view(&self) -> Option<&str> {
         self.spec.to.as_deref()
     }

@@ -20,24 +20,95 @@ const MAX_FRAMES: usize = 4096;
 /// let flow = Task::new(Flow::new("flow")).with_frames(0);
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(from = "OneOrList", into = "OneOrList")]
+#[serde(from = "Written", into = "Written")]
 pub struct Frames {
     offsets: Vec<i32>,
     has_axis: bool,
+    draw: Option<FrameDraw>,
 }
+
+/// The `{"count", "within"}` of drawn frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FrameDraw {
+    pub count: [usize; 2],
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<u32>,
+}
+
+/// The offset that stands for the first frame drawn beside a sample's own. The others follow it.
+const FIRST_DRAWN: i32 = 1 << 30;
 
 #[derive(serde::Serialize, serde::Deserialize)]
 #[serde(
     untagged,
-    expecting = "give one whole number, or a list such as [-1, 0, 1]"
+    expecting = "give one whole number, a list such as [-1, 0, 1], or {\"count\": [low, high]} \
+                with an optional \"within\""
 )]
-enum OneOrList {
+enum Written {
     One(i32),
     List(Vec<i32>),
+    Drawn(FrameDraw),
 }
 
 impl Frames {
-    /// The offset of each frame. An offset may repeat.
+    /// The sample's own frame, and then others of its sequence that are drawn without repeats.
+    ///
+    /// Each batch draws how many there are in all from `[low, high]`. A sample exists if `low`
+    /// fit, and where a batch has more than fit, the last ones are filled in and masked. They are
+    /// for a dataset or a split, and not for one task.
+    ///
+    /// ```
+    /// use candle_multitask::Frames;
+    ///
+    /// let views = Frames::drawn([2, 12]).within(30);
+    /// ```
+    pub fn drawn(count: [usize; 2]) -> Self {
+        let others = (FIRST_DRAWN..).take(count[1].clamp(1, MAX_FRAMES) - 1);
+        Self {
+            offsets: [0].into_iter().chain(others).collect(),
+            has_axis: true,
+            draw: Some(FrameDraw {
+                count,
+                within: None,
+            }),
+        }
+    }
+
+    /// Lets [drawn](Self::drawn) frames be at most this many frames from the sample's own.
+    #[must_use]
+    pub fn within(mut self, frames: u32) -> Self {
+        if let Some(draw) = &mut self.draw {
+            draw.within = Some(frames);
+        }
+        self
+    }
+
+    pub(crate) fn draw(&self) -> Option<FrameDraw> {
+        self.draw
+    }
+
+    /// Those of a batch that has drawn this count. Others than drawn ones stay as they are.
+    pub(crate) fn with_count(&self, count: usize) -> Self {
+        let mut frames = self.clone();
+        if self.draw.is_some() {
+            frames.offsets.truncate(count);
+        }
+        frames
+    }
+
+    /// Which of the frames drawn beside a sample's own an offset stands for, if any.
+    pub(crate) fn drawn_index(offset: i32) -> Option<usize> {
+        usize::try_from(offset.checked_sub(FIRST_DRAWN)?).ok()
+    }
+
+    /// An offset, as people are told it.
+    pub(crate) fn offset_in_words(offset: i32) -> String {
+        Self::drawn_index(offset).map_or(offset.to_string(), |it| format!("drawn {}", it + 1))
+    }
+
+    /// The offset of each frame. An offset may repeat. Drawn frames have placeholders, and
+    /// [`Batch::frame_ids`](crate::Batch::frame_ids) tells which they are.
     pub fn offsets(&self) -> &[i32] {
         &self.offsets
     }
@@ -48,6 +119,18 @@ impl Frames {
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
+        if let Some(FrameDraw {
+            count: [low, high], ..
+        }) = self.draw
+            && !(1 <= low && low <= high && high <= MAX_FRAMES)
+        {
+            return Err(Error::config(format!(
+                "the \"count\" of frames cannot be [{low}, {high}]"
+            ))
+            .with_help(format!(
+                "give [low, high], with 1 ≤ low ≤ high ≤ {MAX_FRAMES}"
+            )));
+        }
         match self.offsets.len() {
             0 => Err(Error::config("\"frames\" is empty")
                 .with_help("list at least one offset, such as [0, 1], or remove the key")),
@@ -73,6 +156,7 @@ impl From<i32> for Frames {
         Self {
             offsets: vec![offset],
             has_axis: false,
+            draw: None,
         }
     }
 }
@@ -82,6 +166,7 @@ impl From<Vec<i32>> for Frames {
         Self {
             offsets,
             has_axis: true,
+            draw: None,
         }
     }
 }
@@ -92,17 +177,24 @@ impl<const N: usize> From<[i32; N]> for Frames {
     }
 }
 
-impl From<OneOrList> for Frames {
-    fn from(written: OneOrList) -> Self {
+impl From<Written> for Frames {
+    fn from(written: Written) -> Self {
         match written {
-            OneOrList::One(offset) => offset.into(),
-            OneOrList::List(offsets) => offsets.into(),
+            Written::One(offset) => offset.into(),
+            Written::List(offsets) => offsets.into(),
+            Written::Drawn(draw) => Self {
+                draw: Some(draw),
+                ..Self::drawn(draw.count)
+            },
         }
     }
 }
 
-impl From<Frames> for OneOrList {
+impl From<Frames> for Written {
     fn from(frames: Frames) -> Self {
+        if let Some(draw) = frames.draw {
+            return Self::Drawn(draw);
+        }
         match frames.offsets[..] {
             [offset] if !frames.has_axis => Self::One(offset),
             _ => Self::List(frames.offsets),

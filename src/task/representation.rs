@@ -235,6 +235,12 @@ pub trait Representation: Any + Send + Sync + 'static {
         None
     }
 
+    /// Whether `derive` goes by the lens of a camera among its inputs.
+    #[doc(hidden)]
+    fn knows_lenses(&self) -> bool {
+        false
+    }
+
     /// Refuses settings under which the dataset can be listed, but its values would be wrong.
     #[doc(hidden)]
     fn check_loading(&self) -> Result<()> {

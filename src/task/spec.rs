@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{Frames, Holes, Layout, Normalization, Outliers, Space, Task};
+use super::{Frames, Holes, Layout, Lens, Normalization, Outliers, Space, Task};
 use crate::array::{Array, Dtype};
 use crate::error::{Error, Result};
 use crate::io::format;
@@ -32,7 +32,6 @@ pub(crate) struct TaskSpec {
     pub titles: Option<bool>,
     pub from_folder: Option<bool>,
     pub cameras: Option<String>,
-    pub lens: Option<Lens>,
     pub key: Option<String>,
 
     // How they become values.
@@ -56,6 +55,9 @@ pub(crate) struct TaskSpec {
     // Which camera it belongs to.
     pub view: Option<String>,
     pub to: Option<String>,
+    pub lens: Option<Lens>,
+    pub origin: Option<Origin>,
+    pub downscale: Option<usize>,
 
     // How it is delivered.
     pub normalization: Option<Normalization>,
@@ -70,13 +72,13 @@ pub(crate) struct TaskSpec {
     pub dtype: Option<Dtype>,
 }
 
-/// What becomes of the lens that a file of [`cameras`](Task::with_cameras) gives.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// Where the world of poses and points is, for [`Task::with_origin`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Lens {
-    /// The images have been undistorted already, and are read as those of a pinhole camera.
-    Ignore,
+pub enum Origin {
+    /// At the task's first camera along the axis of frames, after the steps.
+    First,
 }
 
 impl TaskSpec {
@@ -129,6 +131,8 @@ impl TaskSpec {
             black: keys.optional("black")?,
             view: keys.optional("view")?,
             to: keys.optional("to")?,
+            origin: keys.optional("origin")?,
+            downscale: keys.optional("downscale")?,
             normalization: keys.optional("normalization")?,
             outliers: keys.optional("outliers")?,
             mask: keys.optional("mask")?,
@@ -155,9 +159,8 @@ impl TaskSpec {
     }
 
     /// The keys that [`forget_location`](Self::forget_location) clears.
-    pub const LOCATION_KEYS: [&str; 9] = [
+    pub const LOCATION_KEYS: [&str; 8] = [
         "cameras",
-        "lens",
         "files",
         "value",
         "table",
@@ -169,7 +172,7 @@ impl TaskSpec {
 
     /// Clears the keys that say where its arrays are.
     pub fn forget_location(&mut self) {
-        (self.cameras, self.lens) = (None, None);
+        self.cameras = None;
         (self.files, self.value, self.from_folder) = (None, None, None);
         (self.table, self.column, self.id_column, self.titles) = (None, None, None, None);
     }
@@ -285,15 +288,30 @@ impl Task {
     /// ```
     pub fn with_cameras(self, pattern: impl Into<String>) -> Self {
         self.with_keys(|spec| {
-            let lens = spec.lens;
             spec.forget_location();
-            (spec.cameras, spec.lens) = (Some(pattern.into()), lens);
+            spec.cameras = Some(pattern.into());
         })
     }
 
-    /// For intrinsics from [`cameras`](Self::with_cameras). By default, one with a lens is refused.
+    /// For intrinsics: the lens, in place of any that their [`cameras`](Self::with_cameras) give.
+    ///
+    /// All images of the view are delivered as a pinhole camera with the same matrix would see
+    /// them. What the lens did not see is padding.
     pub fn with_lens(self, lens: Lens) -> Self {
         self.with_keys(|spec| spec.lens = Some(lens))
+    }
+
+    /// For a pose: which of its cameras is the world, for the poses of all views and for points
+    /// and normals in the world's frame. Default: the world is as stored.
+    pub fn with_origin(self, origin: Origin) -> Self {
+        self.with_keys(|spec| spec.origin = Some(origin))
+    }
+
+    /// For an image that is stored, and delivered, at 1/`factor` of its view's main image.
+    ///
+    /// Steps give their sizes in the main image's pixels, and crop at multiples of `factor`.
+    pub fn with_downscale(self, factor: usize) -> Self {
+        self.with_keys(|spec| spec.downscale = Some(factor))
     }
 
     /// One array for every sample, in place of files.
@@ -312,7 +330,7 @@ impl Task {
     pub fn with_table(self, pattern: impl Into<String>) -> Self {
         self.with_keys(|spec| {
             (spec.files, spec.value, spec.from_folder) = (None, None, None);
-            (spec.cameras, spec.lens) = (None, None);
+            spec.cameras = None;
             spec.table = Some(pattern.into());
         })
     }

@@ -10,6 +10,7 @@ use super::values::{ColorRange, Units};
 use super::{PaletteLabels, TaskSpec};
 use crate::array::Array;
 use crate::error::{Error, Result};
+use crate::geometry::Distortion;
 use crate::io::cameras;
 use crate::io::format::{Formats, Pixels};
 use crate::io::table::Column;
@@ -83,6 +84,10 @@ pub(crate) struct Storage {
     pub is_absent: bool,
     /// Whether a shared file is a table, of which each sample gets one row.
     pub rows: bool,
+    /// Whether it has `cameras`, whose arrays may hold a lens.
+    pub lists_cameras: bool,
+    /// The key `lens`, if it is given, and within that the lens, if there is one.
+    pub lens: Option<Option<Distortion>>,
     /// Which array to read from a file that holds several.
     pub key: Option<String>,
     pub exif: bool,
@@ -110,6 +115,8 @@ impl Default for Storage {
             location: Location::Folder,
             is_absent: false,
             rows: false,
+            lists_cameras: false,
+            lens: None,
             key: None,
             exif: true,
             is_exif_given: false,
@@ -144,7 +151,7 @@ impl Storage {
             titles,
             from_folder,
             cameras,
-            lens: _,
+            lens,
             key,
             exif,
             layout,
@@ -162,6 +169,8 @@ impl Storage {
             // These apply to values that have been decoded.
             view: _,
             to: _,
+            origin: _,
+            downscale: _,
             normalization: _,
             outliers: _,
             mask: _,
@@ -182,6 +191,7 @@ impl Storage {
             columns.has_titles = titles.unwrap_or(columns.has_title());
             Location::Table(columns)
         });
+        let lists_cameras = cameras.is_some();
         // A model is found by its cameras, beside which its images lie.
         let files = cameras.map_or(files, |place| match cameras::is_json(&place) {
             true => Some(vec![place]),
@@ -202,6 +212,9 @@ impl Storage {
         Self {
             location,
             rows: rows.unwrap_or(false),
+            lists_cameras,
+            // Validation refuses one that is impossible.
+            lens: lens.map(|it| it.distortion().unwrap_or_default()),
             key,
             exif: exif.unwrap_or(true),
             is_exif_given: exif.is_some(),

@@ -6,6 +6,8 @@ use crate::array::Dtype;
 use crate::error::{Error, Result};
 use crate::geometry::{Axes, Convention};
 
+const MAX_DOWNSCALE: usize = 256;
+
 impl Task {
     /// Refuses settings that cannot work.
     pub(crate) fn validate(&self) -> Result<()> {
@@ -29,6 +31,8 @@ impl Task {
             // `validate_keys_of_some_kinds`
             valid_from: _,
             to: _,
+            origin: _,
+            downscale: _,
             mask: _,
             space: _,
             // `validate_channel_keys`
@@ -106,9 +110,12 @@ impl Task {
 
     fn validate_cameras(&self) -> Result<()> {
         let (spec, geometry) = (self.spec(), self.geometry());
-        if spec.lens.is_some() && !(spec.cameras.is_some() && geometry.is_camera()) {
-            let cause = "\"lens\" is for intrinsics from \"cameras\"";
-            return Err(Error::config(cause).with_help("remove the key"));
+        if let Some(lens) = &spec.lens {
+            if !geometry.is_camera() {
+                let error = Error::config("only intrinsics have a \"lens\"");
+                return Err(error.with_help("give the key to the intrinsics of its view"));
+            }
+            lens.distortion()?;
         }
         if spec.cameras.is_none() {
             return Ok(());
@@ -246,6 +253,23 @@ impl Task {
         if self.target_view().is_some() && !geometry.is_flow() {
             return Err(Error::config("only flow points \"to\" a view")
                 .with_help("remove the key; a task's own camera is its \"view\""));
+        }
+        if self.spec().origin.is_some() && !geometry.is_pose() {
+            return Err(Error::config("only a pose has an \"origin\"")
+                .with_help("give the key to a pose; points and normals follow that"));
+        }
+        if !(1..=MAX_DOWNSCALE).contains(&self.downscale()) {
+            return Err(
+                Error::config(format!("\"downscale\" cannot be {}", self.downscale()))
+                    .with_help(format!("give a whole factor from 1 to {MAX_DOWNSCALE}")),
+            );
+        }
+        let is_in_pixels = geometry.pixel_channels() != (None, None);
+        if self.downscale() > 1 && (!geometry.is_image() || is_in_pixels) {
+            return Err(Error::config(
+                "only an image that is not measured in pixels has a \"downscale\"",
+            )
+            .with_help("remove the key, and start the transforms with a `resize`"));
         }
         if geometry.is_list() && self.spec().mask == Some(false) {
             return Err(

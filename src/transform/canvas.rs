@@ -8,14 +8,15 @@ use super::image_plan::{ImagePlan, Original};
 use super::kernel::PixelOp;
 use super::moves::{self, Move, MoveKind, Placement};
 use super::objects::MovedObjects;
+use super::origin::{self, is_image_of_world};
 use super::params::ReadValues;
 use super::plan::PlannedImage;
 use super::refusals::{check_can_come_closer, check_can_turn};
 use super::views::ViewFrame;
-use super::{ClipFrame, Input, Interpolation, OutputShape, PixelRun, StepInputs, TaskPlan};
+use super::{ClipFrame, Input, Interpolation, Motion, OutputShape, PixelRun, StepInputs, TaskPlan};
 use crate::array::Dtype;
 use crate::error::{Error, Result};
-use crate::geometry::{Camera, Direction, Point, Size, Warp};
+use crate::geometry::{Camera, Direction, LensMap, Point, Pose, Size, Warp};
 use crate::io::annotations::ObjectList;
 use crate::task::kinds::Objects;
 use crate::task::values::{ColorRange, Values};
@@ -43,6 +44,15 @@ pub struct Canvas<'a> {
     place: ViewFrame<'a>,
     stored_size: Size,
     size: Size,
+    /// How many pixels of the main image one of its own counts as: the task's `downscale`, except
+    /// in a step that moves no pixel. All fields are in its own pixels.
+    scale: usize,
+    /// What every crop and size of the sample has to be a multiple of.
+    grid: usize,
+    /// It comes before all moves.
+    lens: Option<Box<LensMap>>,
+    /// Whether a step has run for which the undistorted image may have been computed.
+    is_frame_closed: bool,
     /// What the steps have done to the pixels so far.
     moves: Vec<Move>,
     /// Whether `moves` tell where every pixel came from.
@@ -78,7 +88,7 @@ impl<'a> Canvas<'a> {
         let image = |original, size| {
             Content::Image(Box::new(ImagePlan::new(task, original, size, has_pose)))
         };
-        let (content, size) = match input {
+        let (mut content, size) = match input {
             Input::Blank(size) => (Content::Blank, size),
             Input::Unread(unread) => {
                 let size = unread.size();
@@ -100,7 +110,20 @@ impl<'a> Canvas<'a> {
                 ),
             },
         };
+        let is_blank = matches!(content, Content::Blank);
+        let lens = if is_blank {
+            None
+        } else {
+            place.lens(task, size)?
+        };
+        if let (Some(lens), Content::Image(image)) = (lens, &mut content) {
+            image.undistort(lens);
+        }
         Ok(Self {
+            scale: task.downscale(),
+            grid: 1,
+            lens: lens.map(Box::new),
+            is_frame_closed: false,
             task,
             content,
             place,
@@ -121,8 +144,46 @@ impl<'a> Canvas<'a> {
     }
 
     /// The height and width so far. For a camera, those of its image.
+    ///
+    /// An image with a [`downscale`](Task::with_downscale) tells and takes sizes and warps in the
+    /// pixels of its main image, unless the step declares [`Motion::None`].
     pub fn size(&self) -> [usize; 2] {
-        self.size.into()
+        self.size.rescaled(1, self.scale).into()
+    }
+
+    pub(super) fn grid(&self) -> usize {
+        self.grid
+    }
+
+    /// A `what` that a step has given, in its own pixels.
+    fn in_own_pixels(&self, what: &str, given: [usize; 2]) -> Result<[usize; 2]> {
+        let scale = self.scale;
+        if given.iter().all(|it| it.is_multiple_of(scale)) {
+            return Ok(given.map(|it| it / scale));
+        }
+        let cause = format!("its \"downscale\" {scale} does not divide the {what} {given:?}");
+        Err(Error::config(cause).with_help(format!("give the step multiples of {scale}")))
+    }
+
+    /// From now on, no warp shows more of what a lens has seen.
+    pub(super) fn close_frame(&mut self) {
+        self.is_frame_closed = true;
+    }
+
+    /// Takes a pose, or an image in the world's frame, through a rigid motion.
+    pub(super) fn move_world(&mut self, motion: Pose) -> Result<()> {
+        if is_image_of_world(self.task) {
+            origin::operations(self.task, motion).for_each(|op| self.apply(op));
+        }
+        if !self.task.geometry().is_pose() {
+            return Ok(());
+        }
+        self.map_true(|pose| {
+            Values::new(
+                (motion * Pose::from_matrix(&pose.to_f64()?)).to_matrix(),
+                [4, 4],
+            )
+        })
     }
 
     pub(super) fn task(&self) -> &'a Task {
@@ -161,17 +222,22 @@ impl<'a> Canvas<'a> {
     }
 
     /// Prepares for a step, which may look at the values in `read`.
-    pub(super) fn begin_step(&mut self, read: Option<Rc<ReadValues>>) {
+    pub(super) fn begin_step(&mut self, read: Option<Rc<ReadValues>>, motion: Motion, grid: usize) {
+        if motion == Motion::None {
+            self.scale = 1;
+        }
+        self.grid = grid;
         self.read = read;
         self.has_shown_intrinsics.set(false);
     }
 
     /// What the present step may look at while it draws.
     pub(super) fn step_inputs(&self) -> StepInputs<'_> {
-        StepInputs::new(self.size(), self.frame(), self.read.as_deref())
+        StepInputs::new(self.size(), self.grid, self.frame(), self.read.as_deref())
     }
 
     pub(super) fn end_step(&mut self) {
+        self.scale = self.task.downscale();
         self.read = None;
     }
 
@@ -205,6 +271,9 @@ impl<'a> Canvas<'a> {
                         warp: moves::whole_warp(&self.moves).filter(|_| self.is_warp_known),
                         zoom: moves::whole_zoom(&self.moves),
                     },
+                    downscale: self.task.downscale(),
+                    lens: self.lens,
+                    world: None,
                     moves: self.moves,
                     ops: std::mem::take(&mut image.ops),
                     flow_targets: Vec::new(),
@@ -216,7 +285,7 @@ impl<'a> Canvas<'a> {
                 Some(TaskPlan::of_array(self.task, values)?)
             }
             Content::Objects(kind, list) => {
-                let moved = MovedObjects::new(kind, &list, &self.moves)?;
+                let moved = MovedObjects::new(kind, &list, self.lens.as_deref(), &self.moves)?;
                 moved.check_fits(self.task, kind)?;
                 Some(TaskPlan::of_objects(kind, moved))
             }
@@ -244,14 +313,15 @@ impl Canvas<'_> {
         if !geometry.is_image() && !geometry.follows_an_image() {
             return Ok(());
         }
-        let corner = Point { x, y };
-        let size = Size::from(size);
-        if size.is_empty() || !size.fits_at(corner, self.size) {
-            let whole = self.size;
+        let (size, whole) = (Size::from(size), Size::from(self.size()));
+        if size.is_empty() || !size.fits_at(Point { x, y }, whole) {
             let cause = format!("a crop of {size} at [{x}, {y}] does not fit an image of {whole}");
             let help = "add a `pad` or `resize` step before it, or crop less";
             return Err(Error::shape(cause).with_help(help));
         }
+        let size = self.in_own_pixels("size", size.into())?.into();
+        let [x, y] = self.in_own_pixels("corner", [x, y])?;
+        let corner = Point { x, y };
         if let Content::Image(image) = &mut self.content {
             image.crop(corner, size);
         }
@@ -261,7 +331,8 @@ impl Canvas<'_> {
 
     /// Grows to at least `size`, with pixels that have no data on the right and at the bottom.
     pub fn pad(&mut self, size: [usize; 2]) -> Result<()> {
-        let padded = checked(self.size.at_least(size.into()))?;
+        let padded = checked(Size::from(self.size()).at_least(size.into()))?;
+        let padded = self.in_own_pixels("size", padded.into())?.into();
         if let Content::Image(image) = &mut self.content {
             image.pad(padded);
         }
@@ -290,8 +361,8 @@ impl Canvas<'_> {
 
     /// Resizes to `[height, width]`.
     pub fn resize(&mut self, size: [usize; 2], interpolation: Interpolation) -> Result<()> {
-        self.resize_pixels(size.into(), interpolation)?;
-        self.note(MoveKind::Resize(interpolation), size.into());
+        let size = self.resize_pixels(size, interpolation)?;
+        self.note(MoveKind::Resize(interpolation), size);
         Ok(())
     }
 
@@ -312,23 +383,28 @@ impl Canvas<'_> {
         if !self.is_blank() {
             check_can_come_closer(self.task)?;
         }
-        self.resize_pixels(size.into(), interpolation)?;
+        let size = self.resize_pixels(size, interpolation)?;
         self.note(
             MoveKind::Closer {
                 zoom,
                 interpolation,
             },
-            size.into(),
+            size,
         );
         Ok(())
     }
 
-    fn resize_pixels(&mut self, size: Size, interpolation: Interpolation) -> Result<()> {
-        checked(size)?;
+    fn resize_pixels(&mut self, size: [usize; 2], interpolation: Interpolation) -> Result<Size> {
+        let size = self.new_size(size)?;
         if let Content::Image(image) = &mut self.content {
             image.resize(size, interpolation)?;
         }
-        Ok(())
+        Ok(size)
+    }
+
+    fn new_size(&self, size: [usize; 2]) -> Result<Size> {
+        self.in_own_pixels("size", checked(size.into())?.into())
+            .map(Size::from)
     }
 
     /// Moves each pixel by `warp` into an image of `size`, which is padded where none arrives.
@@ -360,30 +436,33 @@ impl Canvas<'_> {
         interpolation: Interpolation,
     ) -> Result<()> {
         interpolation.check_suits_warps()?;
-        let warp = usable(warp)?;
-        let size = checked(size.into())?;
+        let warp = usable(warp)?.rescaled(self.scale, 1);
+        let size = self.new_size(size)?;
         if !warp.keeps_rows() && !self.is_blank() {
             check_can_turn(self.task)?;
         }
         let camera = self.camera_to_turn(&warp)?;
+        let is_open =
+            self.lens.is_some() && !self.is_frame_closed && moves::keep_whole_frame(&self.moves);
         if let Content::Image(image) = &mut self.content {
-            image.warp(&warp, size, interpolation)?;
+            image.warp(&warp, size, interpolation, is_open)?;
         }
-        self.record(
-            self.move_to(MoveKind::Warp(warp, interpolation), size),
-            camera,
-        );
+        let next = self.move_to(MoveKind::Warp(warp, interpolation), size);
+        self.record(Move { is_open, ..next }, camera);
         Ok(())
     }
 
     /// The matrix of its view's camera as it stands, by rows and in the pixels of this canvas.
     ///
     /// A step that moves flow by it has to declare
-    /// [`Motion::CameraTurn`](crate::transform::Motion::CameraTurn). The step is then also called
+    /// [`Motion::CameraTurn`]. The step is then also called
     /// for the image that the flow points into, with the camera of that image.
     pub fn intrinsics(&self) -> Result<[[f64; 3]; 3]> {
         self.has_shown_intrinsics.set(true);
-        let camera = self.place.camera(self.stored_size, &self.moves)?;
+        let mut camera = self.place.camera(self.stored_size, &self.moves)?;
+        if self.scale > 1 {
+            camera = camera.resized(self.size, self.size().into());
+        }
         Ok(Warp::from(camera.matrix()).rows())
     }
 
@@ -397,7 +476,12 @@ impl Canvas<'_> {
 
     fn move_to(&self, kind: MoveKind, to: Size) -> Move {
         let from = self.size;
-        Move { kind, from, to }
+        Move {
+            kind,
+            from,
+            to,
+            is_open: false,
+        }
     }
 
     /// Notes a move that does not depend on the camera.
@@ -540,7 +624,7 @@ impl Canvas<'_> {
     ///
     /// It is `None` where only the size is followed, as for a task that the sample lacks.
     pub fn true_values(&mut self) -> Result<Option<Values>> {
-        self.content.values(&self.moves, None)
+        self.content.values(self.lens.as_deref(), &self.moves, None)
     }
 
     /// The true values that another task had in this frame before this step.
@@ -579,7 +663,7 @@ impl Canvas<'_> {
         size: [usize; 2],
         change: impl FnOnce(Values) -> Result<Values>,
     ) -> Result<()> {
-        let size = checked(size.into())?;
+        let size = self.new_size(size)?;
         let scaling = self.normalization.clone();
         self.replace_values(size, scaling.as_ref(), change)?;
         if size != self.size && self.task.is_image() {
@@ -597,7 +681,10 @@ impl Canvas<'_> {
         scaling: Option<&Scaling>,
         change: impl FnOnce(Values) -> Result<Values>,
     ) -> Result<()> {
-        let Some(values) = self.content.values(&self.moves, scaling)? else {
+        let Some(values) = self
+            .content
+            .values(self.lens.as_deref(), &self.moves, scaling)?
+        else {
             return Ok(());
         };
         let changed = self.task.decoder().conform(change(values)?)?;
@@ -648,12 +735,17 @@ impl<'a> Content<'a> {
         }
     }
 
-    fn values(&mut self, moves: &[Move], scaling: Option<&Scaling>) -> Result<Option<Values>> {
+    fn values(
+        &mut self,
+        lens: Option<&LensMap>,
+        moves: &[Move],
+        scaling: Option<&Scaling>,
+    ) -> Result<Option<Values>> {
         match self {
             Self::Image(image) => image.values(scaling).map(Some),
             Self::Array(array) => array.values(moves, scaling).map(Some),
             Self::Objects(kind, list) => Ok(Some(
-                MovedObjects::new(kind, list, moves)?
+                MovedObjects::new(kind, list, lens, moves)?
                     .into_list()
                     .to_array()?
                     .into(),

@@ -7,6 +7,7 @@ use super::moves;
 use super::views::{self, ViewFrame, image_rank};
 use super::{
     Absent, Canvas, ClipFrame, Input, Interpolation, Pipeline, SampleContext, SampleInputs, Step,
+    TaskInput,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::{Size, Warp};
@@ -56,6 +57,8 @@ pub(super) struct CanvasSet<'a> {
     /// The stand-in for each of [`Absent::images`].
     fills: Vec<usize>,
     flows: Vec<FlowEnds<'a>>,
+    /// The least common multiple of all `downscale`s.
+    pub grid: usize,
     pub pipeline: &'a Pipeline,
     pub context: &'a dyn SampleContext,
 }
@@ -64,9 +67,22 @@ impl<'a> CanvasSet<'a> {
     pub fn new(
         pipeline: &'a Pipeline,
         inputs: SampleInputs<'a>,
+        undelivered: Option<TaskInput<'a>>,
         absent: &Absent<'a>,
     ) -> Result<Self> {
+        let tasks = inputs
+            .tasks
+            .iter()
+            .map(|it| it.task)
+            .chain(inputs.context.tasks());
+        let with_factor = |grid: usize, factor: usize| {
+            let mut multiples = (1..=factor).map(|it| grid.saturating_mul(it));
+            multiples
+                .find(|it| it.is_multiple_of(factor))
+                .unwrap_or(grid)
+        };
         let mut set = Self {
+            grid: tasks.map(Task::downscale).fold(1, with_factor),
             members: Vec::new(),
             fills: Vec::new(),
             flows: Vec::new(),
@@ -75,6 +91,9 @@ impl<'a> CanvasSet<'a> {
         };
         for input in inputs.tasks {
             set.add(input.task, input.frame, input.input, Role::Delivered)?;
+        }
+        if let Some(input) = undelivered {
+            set.add(input.task, input.frame, input.input, Role::Read)?;
         }
         set.add_read_tasks()?;
         for index in 0..set.members.len() {
@@ -128,7 +147,30 @@ impl<'a> CanvasSet<'a> {
     ) -> Result<usize> {
         let place = ViewFrame::new(self.context, task.view(), frame);
         let canvas = Canvas::new(task, input, place, NO_IMAGE).map_err(task.blame())?;
+        self.check_downscale(&canvas).map_err(task.blame())?;
         Ok(self.push(canvas, role))
+    }
+
+    fn check_downscale(&self, canvas: &Canvas<'_>) -> Result<()> {
+        let factor = canvas.task().downscale();
+        let main = (factor > 1).then(|| views::image_of(self.context.tasks(), canvas.view()));
+        let Some(main) = main.flatten().filter(|main| main.downscale() == 1) else {
+            return Ok(());
+        };
+        let size = self
+            .context
+            .image_size(main.name(), canvas.frame().offset)?;
+        if size == canvas.size().into() {
+            return Ok(());
+        }
+        let own = Size::from(canvas.size()).rescaled(factor, 1);
+        let cause = format!(
+            "it is {own}, which is not 1/{factor} of the {size} of {:?}",
+            main.name()
+        );
+        Err(Error::config(cause).with_help(format!(
+            "correct \"downscale\", or cut the large images to multiples of {factor}"
+        )))
     }
 
     fn push(&mut self, canvas: Canvas<'a>, role: Role) -> usize {

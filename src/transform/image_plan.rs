@@ -8,7 +8,7 @@ use super::plan::ValueOp;
 use super::{UnreadImage, check_has_signs};
 use crate::array::{Area, Dtype};
 use crate::error::{Error, Result};
-use crate::geometry::{Direction, Point, Size, Warp};
+use crate::geometry::{Direction, LensMap, Point, Size, Warp};
 use crate::task::values::{ColorRange, Values};
 use crate::task::{Follows, Geometry, Scaling, Space, Task};
 
@@ -116,21 +116,47 @@ impl<'a> ImagePlan<'a> {
         Ok(())
     }
 
-    pub fn warp(&mut self, warp: &Warp, size: Size, interpolation: Interpolation) -> Result<()> {
-        let interpolation = if self.is_never_blended() {
-            Interpolation::Nearest
-        } else {
-            interpolation
-        };
+    /// It must come before any other step.
+    pub fn undistort(&mut self, lens: LensMap) {
+        let interpolation = self.allowed(Interpolation::Linear);
+        self.pass.undistort(lens, interpolation, self.has_holes());
+        self.note_warp();
+    }
+
+    /// See [`Move::is_open`](super::moves::Move::is_open).
+    pub fn warp(
+        &mut self,
+        warp: &Warp,
+        size: Size,
+        interpolation: Interpolation,
+        is_open: bool,
+    ) -> Result<()> {
+        let interpolation = self.allowed(interpolation);
         if !self.pass.can_warp(interpolation) {
             self.start_another_pass()?;
         }
+        // Only the first pass has the lens.
+        if is_open && self.source.is_none() {
+            self.pass.open_frame();
+        }
         self.pass.warp(warp, size, interpolation, self.has_holes());
+        self.note_warp();
+        Ok(())
+    }
+
+    fn note_warp(&mut self) {
         self.has_warp = true;
         self.was_padded |= self.pass.is_padded();
         self.is_altered |= self.pass.blends();
         self.pending.is_resampled = true;
-        Ok(())
+    }
+
+    fn allowed(&self, wanted: Interpolation) -> Interpolation {
+        if self.is_never_blended() {
+            Interpolation::Nearest
+        } else {
+            wanted
+        }
     }
 
     fn is_never_blended(&self) -> bool {

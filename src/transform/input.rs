@@ -76,6 +76,11 @@ pub(crate) trait SampleContext {
     /// What a task starts from, unless the frame lacks it or does not exist.
     fn probe(&self, task: &str, offset: i32) -> Result<Option<Input<'_>>>;
 
+    /// The offset of the first frame that a task is, or would be, delivered for.
+    fn first_offset(&self, _task: &Task) -> i32 {
+        0
+    }
+
     /// The values of a task that is no image, unless the frame lacks it or does not exist.
     fn values(&self, task: &str, offset: i32) -> Result<Option<Values>> {
         Ok(match self.probe(task, offset)? {

@@ -1,9 +1,10 @@
 //! Taking a delivered image back to its stored pixels.
 
 use super::following::PendingMoves;
-use super::kernel::{Band, Interpolation, Pass};
+use super::kernel::{Band, Interpolation, Pass, PixelOp};
 use super::moves::{self, Move, MoveKind};
-use super::objects::Route;
+use super::objects::{Route, Stage};
+use super::origin::{self, MovedWorld, is_image_of_world};
 use super::refusals::{check_can_come_closer, check_can_turn, check_mirroring};
 use super::views::ViewFrame;
 use super::{ClipFrame, Pipeline, PlannedImage, SampleContext};
@@ -11,7 +12,7 @@ use crate::array::Array;
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::polygon::rectangle;
 use crate::geometry::runs::Runs;
-use crate::geometry::{Camera, Direction, Point, Size, Warp};
+use crate::geometry::{Camera, Direction, LensMap, Point, Size, Warp};
 use crate::io::annotations::Object;
 use crate::task::kinds::Objects;
 use crate::task::values::Values;
@@ -33,6 +34,11 @@ pub(crate) struct InverseTransform {
     followed: PendingMoves,
     /// Whether the dataset has a pose, whose world a flip mirrors.
     has_pose: bool,
+    lens: Option<LensMap>,
+    /// Whether the first warp may have shown what the lens has seen outside the undistorted image.
+    is_open: bool,
+    /// Only for an image in the world's frame.
+    world: Option<MovedWorld>,
 }
 
 /// A move, with the size of the image just before and just after it.
@@ -52,17 +58,36 @@ impl InverseTransform {
         context: &dyn SampleContext,
         frame: ClipFrame,
     ) -> Result<Self> {
+        let image = &image.at_downscale(task.downscale());
+        let lens = image.lens.as_deref().copied();
+        let world = image
+            .world
+            .as_deref()
+            .copied()
+            .filter(|_| is_image_of_world(task));
+        let mut origins = context
+            .tasks()
+            .iter()
+            .filter(|it| it.spec().origin.is_some());
+        if world.is_some() && origins.any(Task::is_absent) {
+            let cause =
+                "it is in the frame of the first camera, whose pose is not among the inputs";
+            let help = "undo only its normalization, with `Task::restore`";
+            return Err(Error::new(ErrorKind::Missing, cause).with_help(help));
+        }
         let own_warp = image.placement.warp()?;
         let stored_size = image.placement.stored_size;
         for direction in moves::reversed(&image.moves) {
             check_mirroring(task, direction, &[], &[])?;
         }
         let place = ViewFrame::new(context, task.view(), frame);
+        // It refuses the kinds that cannot go through a lens.
+        place.lens(task, stored_size)?;
         let mut followed = PendingMoves::NONE;
         let mut sized_warps = Vec::new();
         for (index, next) in image.moves.iter().enumerate() {
             // Undoing the move before it crops the padding away.
-            let Some(warp) = next.warp().filter(|_| next.kind != MoveKind::Pad) else {
+            let Some(mut warp) = next.warp().filter(|_| next.kind != MoveKind::Pad) else {
                 continue;
             };
             if !warp.keeps_rows() {
@@ -76,7 +101,12 @@ impl InverseTransform {
                 next,
                 place.camera_to_turn(task, stored_size, earlier, &warp)?,
             );
-            let Move { from, to, .. } = *next;
+            let Move { mut from, to, .. } = *next;
+            if next.is_open {
+                // The edges of the images before it have cut nothing off.
+                sized_warps.clear();
+                (warp, from) = (moves::known_warp(&image.moves[..=index]), stored_size);
+            }
             sized_warps.push(SizedWarp { warp, from, to });
         }
 
@@ -93,6 +123,9 @@ impl InverseTransform {
             sized_warps,
             followed,
             has_pose: place.has_pose(),
+            lens,
+            is_open: moves::count_while_open(&image.moves) > 0,
+            world,
         })
     }
 
@@ -101,7 +134,15 @@ impl InverseTransform {
         let warp = Warp::resize(from, to);
         let kind = MoveKind::Resize(Interpolation::Linear);
         let mut followed = PendingMoves::NONE;
-        followed.add(&Move { kind, from, to }, Camera::SQUARE_PIXELS);
+        followed.add(
+            &Move {
+                kind,
+                from,
+                to,
+                is_open: false,
+            },
+            Camera::SQUARE_PIXELS,
+        );
         followed.add_to_target(&warp);
         Self {
             stored_size: from,
@@ -109,6 +150,9 @@ impl InverseTransform {
             sized_warps: vec![SizedWarp { warp, from, to }],
             followed,
             has_pose: false,
+            lens: None,
+            is_open: false,
+            world: None,
         }
     }
 
@@ -159,12 +203,25 @@ impl InverseTransform {
 
     /// Takes boxes and keypoints back, and drops the objects that lie in no stored pixel.
     pub fn move_objects(&self, kind: &Objects, objects: &mut Vec<Object>) -> Result<()> {
-        let back = |it: &SizedWarp| [(Warp::IDENTITY, it.to), (it.warp.inverse(), it.from)];
-        let stages = self.sized_warps.iter().rev().flat_map(back);
-        let route = Route::new(
-            self.delivered_size,
-            stages.chain([(Warp::IDENTITY, self.stored_size)]),
-        );
+        let (open, closed) = self.sized_warps.split_at(self.is_open.into());
+        let back = |it: &SizedWarp| {
+            [
+                Stage::Warp(Warp::IDENTITY, it.to),
+                Stage::Warp(it.warp.inverse(), it.from),
+            ]
+        };
+        let mut stages = Vec::from_iter(closed.iter().rev().flat_map(back));
+        if let Some(lens) = self.lens {
+            let (warp, size) = open
+                .first()
+                .map_or((Warp::IDENTITY, self.stored_size), |it| (it.warp, it.to));
+            stages.extend([
+                Stage::Warp(Warp::IDENTITY, size),
+                Stage::Distort(warp.inverse(), lens),
+            ]);
+        }
+        stages.push(Stage::Warp(Warp::IDENTITY, self.stored_size));
+        let route = Route::new(self.delivered_size, stages.into_iter());
         let has_keypoints = objects.iter().any(|object| !object.keypoints.is_empty());
         let swapped = if has_keypoints {
             route.swapped_pairs(kind)?
@@ -177,8 +234,8 @@ impl InverseTransform {
                 .iter_mut()
                 .filter(|point| **point != [0.0; 3])
             {
-                let [x, y] = route.whole().apply(point[0], point[1]);
-                *point = [x, y, point[2]];
+                let moved = route.uncut([point[0] + 0.5, point[1] + 0.5]);
+                *point = moved.map_or([0.0; 3], |[x, y]| [x - 0.5, y - 0.5, point[2]]);
             }
             if !object.keypoints.is_empty() {
                 swapped
@@ -215,11 +272,25 @@ impl InverseTransform {
             self.linear_pass(values.image_size()?)
         };
         let undoing = self.followed.undone();
-        for op in undoing.operations(task, self.has_pose) {
-            pass.push(op);
+        let to_world = self
+            .world
+            .iter()
+            .flat_map(|it| origin::operations(task, it.first));
+        let mut tilt = None;
+        for op in to_world.chain(undoing.operations(task, self.has_pose)) {
+            match op {
+                // It goes by undistorted pixels, which the result does not have.
+                PixelOp::TurnDepth { back, .. } if self.lens.is_some() => tilt = Some(back),
+                op => pass.push(op),
+            }
         }
-
-        let values = run(&pass, values)?;
+        let mut values = run(&pass, values)?;
+        if let Some((back, lens)) = tilt.zip(self.lens) {
+            values = turned_depth(&values, &back, &lens)?;
+        }
+        if let Some(world) = self.world.filter(|_| geometry.has_points()) {
+            values = values.scaled(&origin::subtracting(-world.shift));
+        }
         if geometry.follows() != Follows::Hook || undoing.warp == Warp::IDENTITY {
             return Ok(values);
         }
@@ -256,7 +327,17 @@ impl InverseTransform {
         for sized in self.sized_warps.iter().rev() {
             undo(&mut pass, sized, Interpolation::Linear);
         }
+        self.end_pass(pass, Interpolation::Linear)
+    }
+
+    fn end_pass(&self, mut pass: Pass, interpolation: Interpolation) -> Pass {
         pass.crop(TOP_LEFT, self.stored_size);
+        if let Some(lens) = self.lens {
+            if self.is_open {
+                pass.open_frame();
+            }
+            pass.distort(lens, interpolation, HAS_HOLES);
+        }
         pass
     }
 
@@ -268,7 +349,7 @@ impl InverseTransform {
     fn nearest_passes(&self, size: Size) -> (Vec<Pass>, Pass) {
         let unwarped = || self.sized_warps.iter().take_while(|it| is_along_axes(it));
         let resizes = unwarped().filter(|it| is_resize(it) && it.from != it.to);
-        let one_by_one = if resizes.count() > 1 {
+        let one_by_one = if resizes.count() > 1 && self.lens.is_none() {
             unwarped().count()
         } else {
             0
@@ -283,8 +364,7 @@ impl InverseTransform {
             }
             undo(&mut pass, sized, Interpolation::Nearest);
         }
-        pass.crop(TOP_LEFT, self.stored_size);
-        (earlier, pass)
+        (earlier, self.end_pass(pass, Interpolation::Nearest))
     }
 
     fn covering(&self, size: Size, interpolation: Interpolation) -> Pass {
@@ -292,6 +372,23 @@ impl InverseTransform {
         pass.resize(self.delivered_size, interpolation, HAS_HOLES);
         pass
     }
+}
+
+/// What [`PixelOp::TurnDepth`] does, for depths that are stored through a lens.
+fn turned_depth(values: &Values, back: &Warp, lens: &LensMap) -> Result<Values> {
+    let (width, channels) = (values.image_size()?.width, values.channels());
+    let to_ratio = (back.matrix * lens.camera.matrix()).row(2);
+    let mut depths = values.to_f32()?;
+    for (y, row) in depths.chunks_exact_mut(width * channels).enumerate() {
+        for (pixel, [x, y]) in row
+            .chunks_exact_mut(channels)
+            .zip(lens.rays_of_row(y, width))
+        {
+            let ratio = to_ratio.dot([x, y, 1.0].into()) as f32;
+            pixel.iter_mut().for_each(|depth| *depth /= ratio);
+        }
+    }
+    Values::new(depths, values.shape())
 }
 
 fn no_target() -> Error {

@@ -34,6 +34,7 @@ mod inverse;
 mod kernel;
 mod moves;
 mod objects;
+mod origin;
 mod params;
 mod parting;
 mod pipeline;
@@ -58,6 +59,7 @@ pub(crate) use kernel::{Band, IGNORED_SIGNED, TaskTensors, convert_on_device, si
 pub use kernel::{Interpolation, PixelRun};
 pub use moves::Placement;
 pub(crate) use objects::{MovedObject, MovedObjects};
+pub(crate) use origin::is_image_of_world;
 pub use params::{Params, StepInputs};
 pub use pipeline::Pipeline;
 pub use plan::Plan;
@@ -74,7 +76,7 @@ pub use steps::{
 };
 pub(crate) use task_plan::{BufferFormat, OutputShape, TaskPlan};
 pub use transform_trait::{Motion, Transform};
-pub(crate) use views::{image_of, image_rank, intrinsics_of};
+pub(crate) use views::{image_of, image_rank, intrinsics_of, lens_of};
 
 pub use crate::geometry::Warp;
 pub use crate::runtime::random::Random;

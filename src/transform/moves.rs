@@ -12,6 +12,8 @@ pub(super) struct Move {
     pub kind: MoveKind,
     pub from: Size,
     pub to: Size,
+    /// Whether it is a warp that may show what a lens has seen outside the undistorted image.
+    pub is_open: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,6 +42,26 @@ impl Move {
             MoveKind::Warp(warp, _) => warp,
             MoveKind::Unknown => return None,
         })
+    }
+
+    /// The same move of an image that is `to / from` times as large.
+    pub fn rescaled(&self, from: usize, to: usize) -> Self {
+        let kind = match self.kind {
+            MoveKind::Crop(Point { x, y }) => MoveKind::Crop(Point {
+                x: x * to / from,
+                y: y * to / from,
+            }),
+            MoveKind::Warp(warp, interpolation) => {
+                MoveKind::Warp(warp.rescaled(from, to), interpolation)
+            }
+            other => other,
+        };
+        Self {
+            kind,
+            from: self.from.rescaled(from, to),
+            to: self.to.rescaled(from, to),
+            ..*self
+        }
     }
 
     /// The direction in which it mirrors the world together with the image.
@@ -81,6 +103,24 @@ pub(super) fn camera_after(mut camera: Camera, moves: &[Move]) -> Camera {
         };
     }
     camera
+}
+
+/// Whether `moves` have cut nothing off, and can all be sampled together with a warp.
+pub(super) fn keep_whole_frame(moves: &[Move]) -> bool {
+    let is_flip = |next: &Move| matches!(next.kind, MoveKind::Flip(_));
+    let is_idle = |next: &Move| next.from == next.to && next.warp() == Some(Warp::IDENTITY);
+    let mut others = moves.iter().filter(|next| !is_flip(next) && !is_idle(next));
+    let is_plain_resize =
+        |next: &Move| matches!(next.kind, MoveKind::Resize(it) if it.suits_warps());
+    others.next().is_none_or(is_plain_resize) && others.next().is_none()
+}
+
+/// How many of `moves` there are up to and with the one that [is open](Move::is_open), or 0.
+pub(super) fn count_while_open(moves: &[Move]) -> usize {
+    moves
+        .iter()
+        .position(|next| next.is_open)
+        .map_or(0, |index| index + 1)
 }
 
 /// The rows and the columns that `moves` have added as padding.
@@ -153,7 +193,8 @@ impl Placement {
         self.stored_size.into()
     }
 
-    /// What takes a stored pixel to its delivered place.
+    /// What takes a stored pixel to its delivered place. With a [`Lens`](crate::Lens), it starts
+    /// from the undistorted pixel.
     ///
     /// It is an error if a step has called [`Canvas::map_to`](super::Canvas::map_to).
     pub fn warp(&self) -> Result<Warp> {

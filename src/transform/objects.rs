@@ -5,7 +5,7 @@ use super::moves::{self, Move, MoveKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::polygon::{self, Polygon};
 use crate::geometry::runs::Runs;
-use crate::geometry::{Size, Warp};
+use crate::geometry::{LensMap, Size, Warp};
 use crate::io::annotations::{Object, ObjectList, Segmentation};
 use crate::task::Task;
 use crate::task::kinds::Objects;
@@ -30,21 +30,81 @@ pub(crate) struct MovedObject {
     pub mask: Runs,
 }
 
-/// Warps one after the other, each with the size of the image that it leads into. What leaves the
-/// image at one of them does not come back.
+/// The way of places from one image into another. What leaves an image on it does not come back.
 pub(super) struct Route {
-    stages: Vec<(Warp, Size)>,
+    stages: Vec<Stage>,
+    /// All of its warps as one.
     whole: Warp,
+}
+
+pub(super) enum Stage {
+    /// Into an image of this size.
+    Warp(Warp, Size),
+    /// Out of a lens, and on by the warp.
+    Undistort(LensMap, Warp),
+    /// By the warp, and on through a lens.
+    Distort(Warp, LensMap),
+}
+
+impl Stage {
+    /// Where a corner of a polygon goes, if anywhere.
+    fn follow(&self, corner: [f64; 2]) -> Option<[f64; 2]> {
+        let bent = |corner: [f64; 2], bend: &dyn Fn([f64; 2]) -> [f64; 2]| {
+            Some(bend(corner.map(|it| it - 0.5)).map(|it| it + 0.5)).filter(|it| it[0].is_finite())
+        };
+        match self {
+            Self::Warp(warp, _) => polygon::warped_corner(warp, corner),
+            Self::Undistort(lens, warp) => {
+                polygon::warped_corner(warp, bent(corner, &|it| lens.undistort(it))?)
+            }
+            Self::Distort(warp, lens) => bent(polygon::warped_corner(warp, corner)?, &|it| {
+                lens.distort(it)
+            }),
+        }
+    }
+
+    /// A polygon with enough corners for this stage, which may bend its sides.
+    fn refined(&self, outline: Polygon) -> Polygon {
+        match self {
+            Self::Warp(..) => outline,
+            _ => polygon::subdivided(&outline),
+        }
+    }
 }
 
 impl Route {
     /// It starts in an image of `size`.
-    pub fn new(size: Size, stages: impl Iterator<Item = (Warp, Size)>) -> Self {
-        let stages = Vec::from_iter([(Warp::IDENTITY, size)].into_iter().chain(stages));
-        let whole = stages
-            .iter()
-            .fold(Warp::IDENTITY, |all, (next, _)| all.then(next));
+    pub fn new(size: Size, stages: impl Iterator<Item = Stage>) -> Self {
+        let stages = Vec::from_iter(
+            [Stage::Warp(Warp::IDENTITY, size)]
+                .into_iter()
+                .chain(stages),
+        );
+        let whole = stages.iter().fold(Warp::IDENTITY, |all, next| {
+            let (Stage::Warp(warp, _) | Stage::Undistort(_, warp) | Stage::Distort(warp, _)) = next;
+            all.then(warp)
+        });
         Self { stages, whole }
+    }
+
+    /// That of a stored image of `size`.
+    fn of_moves(size: Size, lens: Option<&LensMap>, moves: &[Move]) -> Self {
+        let (open, closed) = moves.split_at(moves::count_while_open(moves));
+        let undistorted = lens.map(|&lens| {
+            let size = open.last().map_or(size, |last| last.to);
+            [
+                Stage::Undistort(lens, moves::known_warp(open)),
+                Stage::Warp(Warp::IDENTITY, size),
+            ]
+        });
+        let rest = closed
+            .iter()
+            .filter_map(|it| Some(Stage::Warp(it.warp()?, it.to)));
+        Self::new(size, undistorted.into_iter().flatten().chain(rest))
+    }
+
+    fn has_lens(&self) -> bool {
+        self.stages.iter().any(|it| !matches!(it, Stage::Warp(..)))
     }
 
     /// The box around what is left of some polygons.
@@ -52,8 +112,15 @@ impl Route {
         let mut left = Vec::new();
         for part in outline {
             let mut inside = part.clone();
-            for (warp, size) in &self.stages {
-                inside = polygon::warped_into(&inside, warp, *size);
+            for stage in &self.stages {
+                inside = match stage {
+                    Stage::Warp(warp, size) => polygon::warped_into(&inside, warp, *size),
+                    _ => stage
+                        .refined(inside)
+                        .into_iter()
+                        .filter_map(|it| stage.follow(it))
+                        .collect(),
+                };
             }
             // One that only reaches around the image leaves lines along its edge.
             if polygon::area(&inside) > ROUNDING_ERROR {
@@ -65,21 +132,32 @@ impl Route {
 
     /// The area of the box around some polygons, if nothing were cut off.
     fn uncut_area(&self, outline: &[Polygon]) -> f64 {
-        let warped = outline
-            .iter()
-            .flatten()
-            .map(|&it| polygon::warped_corner(&self.whole, it));
+        let refined = |part: &Polygon| {
+            self.stages
+                .iter()
+                .fold(part.clone(), |it, stage| stage.refined(it))
+        };
+        let warped = outline.iter().flat_map(refined).map(|it| self.uncut(it));
         let corners = warped
             .collect::<Option<Vec<_>>>()
             .and_then(polygon::corners_around);
         corners.map_or(f64::INFINITY, area_of)
     }
 
+    /// Where a corner would go if nothing were cut off.
+    pub fn uncut(&self, corner: [f64; 2]) -> Option<[f64; 2]> {
+        self.stages
+            .iter()
+            .try_fold(corner, |it, stage| stage.follow(it))
+    }
+
     /// The polygons that an object's box goes by. Its own are tighter, if it is turned.
     fn outline(&self, object: &Object) -> Vec<Polygon> {
         let [[xx, xy, _], [yx, yy, _], _] = self.whole.rows();
         let are_zero = |entries: [f64; 2]| entries.iter().all(|it| it.abs() < ROUNDING_ERROR);
-        let keeps_axes = self.whole.is_affine() && (are_zero([xy, yx]) || are_zero([xx, yy]));
+        let keeps_axes = !self.has_lens()
+            && self.whole.is_affine()
+            && (are_zero([xy, yx]) || are_zero([xx, yy]));
         let own = object
             .segmentation
             .as_ref()
@@ -92,8 +170,11 @@ impl Route {
 
     /// Where a keypoint ends, or zeros if it is not labelled or leaves the image.
     fn keypoint(&self, [x, y, visibility]: [f64; 3]) -> [f64; 3] {
-        let follow = |place: [f64; 2], (warp, size): &(Warp, Size)| {
-            let [x, y] = polygon::warped_corner(warp, place)?;
+        let follow = |place: [f64; 2], stage: &Stage| {
+            let [x, y] = stage.follow(place)?;
+            let Stage::Warp(_, size) = stage else {
+                return Some([x, y]);
+            };
             let is_within =
                 |at: f64, len| (-ROUNDING_ERROR..=len as f64 + ROUNDING_ERROR).contains(&at);
             (is_within(x, size.width) && is_within(y, size.height)).then_some([x, y])
@@ -112,10 +193,6 @@ impl Route {
             Ok(Vec::new())
         }
     }
-
-    pub fn whole(&self) -> &Warp {
-        &self.whole
-    }
 }
 
 fn area_of([left, top, right, bottom]: [f64; 4]) -> f64 {
@@ -123,10 +200,13 @@ fn area_of([left, top, right, bottom]: [f64; 4]) -> f64 {
 }
 
 /// The passes that a label image of `size` would take, as its `ImagePlan` lays them out.
-fn passes_of_labels(size: Size, moves: &[Move]) -> Vec<Pass> {
+fn passes_of_labels(size: Size, lens: Option<&LensMap>, moves: &[Move]) -> Vec<Pass> {
     let mut passes = Vec::new();
     let mut pass = Pass::new(size);
-    let mut has_warp = false;
+    let mut has_warp = lens.is_some();
+    if let Some(&lens) = lens {
+        pass.undistort(lens, Interpolation::Nearest, false);
+    }
     for next in moves {
         let needs_another = match next.kind {
             MoveKind::Resize(interpolation) | MoveKind::Closer { interpolation, .. } => {
@@ -144,6 +224,9 @@ fn passes_of_labels(size: Size, moves: &[Move]) -> Vec<Pass> {
             MoveKind::Pad => pass.pad(next.to),
             MoveKind::Flip(direction) => pass.flip(direction),
             MoveKind::Warp(warp, _) => {
+                if next.is_open {
+                    pass.open_frame();
+                }
                 pass.warp(&warp, next.to, Interpolation::Nearest, false);
                 has_warp = true;
             }
@@ -155,8 +238,7 @@ fn passes_of_labels(size: Size, moves: &[Move]) -> Vec<Pass> {
 }
 
 /// The rows of each object's mask after `moves`.
-fn moved_masks(objects: &[&Object], size: Size, moves: &[Move]) -> Result<Vec<Runs>> {
-    let passes = passes_of_labels(size, moves);
+fn moved_masks(objects: &[&Object], size: Size, passes: &[Pass]) -> Result<Vec<Runs>> {
     let read = passes[0].source_area();
     let may_be_read = |segmentation: &&Segmentation| {
         let corners = segmentation.polygons().iter().flatten().copied();
@@ -182,14 +264,16 @@ fn moved_masks(objects: &[&Object], size: Size, moves: &[Move]) -> Result<Vec<Ru
 
 impl MovedObjects {
     /// `list` has been fitted to its image, which has then made `moves`.
-    pub(super) fn new(kind: &Objects, list: &ObjectList, moves: &[Move]) -> Result<Self> {
+    pub(super) fn new(
+        kind: &Objects,
+        list: &ObjectList,
+        lens: Option<&LensMap>,
+        moves: &[Move],
+    ) -> Result<Self> {
         if moves::whole_warp(moves).is_none() {
             return Err(moved_unseen());
         }
-        let route = Route::new(
-            list.size,
-            moves.iter().filter_map(|it| Some((it.warp()?, it.to))),
-        );
+        let route = Route::of_moves(list.size, lens, moves);
         let swapped = kind
             .delivered_keypoints()
             .map(|_| route.swapped_pairs(kind))
@@ -200,7 +284,11 @@ impl MovedObjects {
                 .filter(|it| kind.has_crowds || !it.is_crowd),
         );
         let masks = match kind.has_masks {
-            true => moved_masks(&stored, list.size, moves)?,
+            true => moved_masks(
+                &stored,
+                list.size,
+                &passes_of_labels(list.size, lens, moves),
+            )?,
             false => vec![Runs::default(); stored.len()],
         };
         let mut objects = Vec::new();

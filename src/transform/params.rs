@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::ClipFrame;
 use crate::error::{Error, Result};
+use crate::task::Task;
 use crate::task::values::Values;
 
 /// What [`Transform::make_params`](super::Transform::make_params) has drawn: a value of any type
@@ -66,15 +67,23 @@ impl fmt::Debug for Params {
 /// What a step can know of a sample while it draws its [`Params`].
 pub struct StepInputs<'a> {
     size: [usize; 2],
+    /// What every crop and size has to be a multiple of, for the sake of a `downscale`.
+    pub(super) grid: usize,
     frame: ClipFrame,
     read: Option<&'a ReadValues>,
     has_shown_size: Cell<bool>,
 }
 
 impl<'a> StepInputs<'a> {
-    pub(super) fn new(size: [usize; 2], frame: ClipFrame, read: Option<&'a ReadValues>) -> Self {
+    pub(super) fn new(
+        size: [usize; 2],
+        grid: usize,
+        frame: ClipFrame,
+        read: Option<&'a ReadValues>,
+    ) -> Self {
         Self {
             size,
+            grid,
             frame,
             read,
             has_shown_size: Cell::new(false),
@@ -95,6 +104,14 @@ impl<'a> StepInputs<'a> {
         self.read?.shared(task, self.frame)
     }
 
+    /// The `downscale` of a task that the step reads.
+    pub(super) fn downscale_of(&self, task: &str) -> usize {
+        let mut known = self.read.iter().flat_map(|read| &read.downscales);
+        known
+            .find(|(name, _)| name == task)
+            .map_or(1, |&(_, factor)| factor)
+    }
+
     /// The one size that the draw holds for, if the step has asked for it.
     pub(super) fn shown_size(&self) -> Option<[usize; 2]> {
         self.has_shown_size.get().then_some(self.size)
@@ -104,6 +121,7 @@ impl<'a> StepInputs<'a> {
 /// The values of the tasks that one step reads.
 pub(super) struct ReadValues {
     frames: Vec<(String, ClipFrame, Values)>,
+    downscales: Vec<(String, usize)>,
     /// Whether the step draws for each frame on its own.
     is_per_frame: bool,
 }
@@ -112,12 +130,17 @@ impl ReadValues {
     pub fn new(is_per_frame: bool) -> Self {
         Self {
             frames: Vec::new(),
+            downscales: Vec::new(),
             is_per_frame,
         }
     }
 
-    pub fn push(&mut self, task: &str, frame: ClipFrame, values: Values) {
-        self.frames.push((task.to_owned(), frame, values));
+    pub fn push(&mut self, task: &Task, frame: ClipFrame, values: Values) {
+        if task.downscale() > 1 {
+            self.downscales
+                .push((task.name().to_owned(), task.downscale()));
+        }
+        self.frames.push((task.name().to_owned(), frame, values));
     }
 
     pub fn in_frame(&self, task: &str, frame: ClipFrame) -> Option<&Values> {

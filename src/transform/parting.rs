@@ -36,7 +36,12 @@ impl Pipeline {
             }
             let earlier = Self::new(self.steps()[..index].iter().cloned())?;
             let before = plan_blanks(&earlier, &images, &SampleRng::of_sample(0, ""))?;
-            let reached = [0, 1].map(|image| (images[image].0, before[image].size().into()));
+            let reached = [0, 1].map(|image| {
+                (
+                    images[image].0,
+                    Size::from(before[image].size()).rescaled(images[image].0.downscale(), 1),
+                )
+            });
             if Self::new([step.clone()])?.moves_apart(reached)? {
                 parting.push(step.named(index));
             }
@@ -61,7 +66,7 @@ fn are_in_line(canvases: [&Canvas<'_>; 2], stored: [Size; 2]) -> bool {
     let [Some(first), Some(second)] = warps else {
         return warps[0] == warps[1];
     };
-    let delivered = canvases.map(|canvas| Size::from(canvas.size()));
+    let delivered = canvases.map(|it| Size::from(it.size()).rescaled(it.task().downscale(), 1));
     let as_it_is = Warp::resize(stored[0], stored[1]).then(&second);
     let scaled = as_it_is.then(&Warp::resize(delivered[1], delivered[0]));
     let zoom = delivered[0].width as f64 / delivered[1].width as f64;

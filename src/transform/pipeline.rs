@@ -17,6 +17,8 @@ use crate::wording;
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
     steps: Arc<[Step]>,
+    /// The index of the first step whose size is that of the batch.
+    first_of_batch: Option<usize>,
 }
 
 impl Pipeline {
@@ -34,7 +36,42 @@ impl Pipeline {
             checked.map_err(step.blame(index))?;
             is_permuted |= matches!(step.op, Op::Permute(_));
         }
-        Ok(Self { steps })
+        let first_of_batch = steps.iter().position(Step::takes_batch_shape);
+        Ok(Self {
+            steps,
+            first_of_batch,
+        })
+    }
+
+    pub(crate) fn takes_batch_shape(&self) -> bool {
+        self.first_of_batch.is_some()
+    }
+
+    /// The steps of a batch that has drawn `shape`.
+    pub(crate) fn in_shape(&self, shape: [usize; 2]) -> Self {
+        Self {
+            steps: self.steps.iter().map(|step| step.in_shape(shape)).collect(),
+            first_of_batch: None,
+        }
+    }
+
+    /// The steps of each batch that may be drawn from `shapes`.
+    pub(crate) fn in_each_shape(&self, shapes: &[[usize; 2]]) -> Vec<Self> {
+        match self.takes_batch_shape() && !shapes.is_empty() {
+            true => shapes.iter().map(|&shape| self.in_shape(shape)).collect(),
+            false => vec![self.clone()],
+        }
+    }
+
+    /// Refuses steps that still wait for the shape of a batch.
+    pub(crate) fn check_has_shape(&self) -> Result<()> {
+        let Some(index) = self.first_of_batch else {
+            return Ok(());
+        };
+        let error =
+            Error::config("its \"size\" is \"batch\", but there are no \"shapes\" to draw from")
+                .with_help("list some, such as \"shapes\": [[518, 518], [392, 518]]");
+        Err(self.steps[index].blame(index)(error))
     }
 
     pub(crate) fn steps(&self) -> &[Step] {

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::kernel::PixelOp;
 use super::moves::Move;
+use super::origin::MovedWorld;
 use super::{Params, Pipeline, Placement};
 use crate::error::Result;
-use crate::geometry::Warp;
+use crate::geometry::{LensMap, Size, Warp};
 
 /// One thing that is done to the values of an image.
 #[derive(Clone, Debug)]
@@ -46,6 +47,9 @@ impl fmt::Display for ValueOp {
 #[derive(Clone, Debug)]
 pub(crate) struct PlannedImage {
     pub placement: Placement,
+    pub(super) downscale: usize,
+    pub(super) lens: Option<Box<LensMap>>,
+    pub(super) world: Option<Box<MovedWorld>>,
     pub(super) moves: Vec<Move>,
     pub(super) ops: Vec<ValueOp>,
     /// Each task of flow that starts in this image, with the warp of the image that it points into.
@@ -99,6 +103,7 @@ struct StepLine {
 struct ImageLine {
     name: String,
     placement: Placement,
+    lens: Option<Box<LensMap>>,
     moves: Vec<Move>,
     ops: Vec<ValueOp>,
 }
@@ -130,6 +135,7 @@ impl Plan {
             image.map(|image| ImageLine {
                 name: name.clone(),
                 placement: image.placement,
+                lens: image.lens.clone(),
                 moves: image.moves.clone(),
                 ops: image.ops.clone(),
             })
@@ -177,6 +183,9 @@ impl fmt::Display for StepLine {
 impl fmt::Display for ImageLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.name, self.placement.stored_size)?;
+        if self.lens.is_some() {
+            f.write_str(", undistort")?;
+        }
         for next in &self.moves {
             write!(f, ", {next}")?;
         }
@@ -212,7 +221,28 @@ fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> St
 }
 
 impl PlannedImage {
-    pub(crate) fn delivered_size(&self) -> crate::geometry::Size {
+    /// What the same steps do to an image of its view that has another `downscale`.
+    pub(super) fn at_downscale(&self, downscale: usize) -> Self {
+        let (from, to) = (downscale, self.downscale);
+        let mut other = Self {
+            downscale,
+            ..self.clone()
+        };
+        if from != to {
+            let Placement {
+                stored_size, warp, ..
+            } = &mut other.placement;
+            let size = std::mem::replace(stored_size, stored_size.rescaled(from, to));
+            *warp = warp.map(|it| it.rescaled(from, to));
+            if let Some(lens) = &mut other.lens {
+                lens.camera = lens.camera.resized(size, *stored_size);
+            }
+            other.moves = self.moves.iter().map(|it| it.rescaled(from, to)).collect();
+        }
+        other
+    }
+
+    pub(crate) fn delivered_size(&self) -> Size {
         self.moves
             .last()
             .map_or(self.placement.stored_size, |last| last.to)

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::canvas_set::{CanvasSet, Role, SampleCanvas};
 use super::input::NoFiles;
 use super::moves::{self, MoveKind};
+use super::origin::{FirstCamera, MovedWorld};
 use super::params::ReadValues;
 use super::refusals::check_mirroring;
 use super::rng::RngScope;
@@ -14,7 +15,7 @@ use super::{
     SampleInputs, SampleRng, TaskInput, TaskPlan, Transform,
 };
 use crate::error::{Error, Result};
-use crate::geometry::Size;
+use crate::geometry::{Pose, Size};
 use crate::task::Task;
 use crate::task::values::Values;
 
@@ -30,11 +31,14 @@ pub(crate) struct SamplePlan {
 /// Takes a sample through the steps. None of `inputs` may be blank.
 pub(crate) fn plan_sample<'a>(
     pipeline: &'a Pipeline,
-    inputs: SampleInputs<'a>,
+    mut inputs: SampleInputs<'a>,
     absent: &Absent<'a>,
     rng: &SampleRng,
 ) -> Result<SamplePlan> {
-    let mut planner = Planner::run(pipeline, inputs, absent, rng)?;
+    let mut first = FirstCamera::shift_world(&mut inputs)?;
+    let undelivered = first.as_mut().and_then(|it| it.undelivered.take());
+    let mut planner = Planner::run(pipeline, inputs, undelivered, absent, rng)?;
+    let world = first.map(|first| planner.turn_world(&first)).transpose()?;
     let fills = planner
         .set
         .fills()
@@ -47,6 +51,9 @@ pub(crate) fn plan_sample<'a>(
     for canvas in planner.into_delivered() {
         let task = canvas.task();
         tasks.extend(canvas.into_plan().map_err(task.blame())?);
+    }
+    for record in tasks.iter_mut().flat_map(|plan| &mut plan.record) {
+        record.world = world.map(Box::new);
     }
     for (start, flow, warp) in flow_targets {
         if let Some(record) = tasks.get_mut(start).and_then(|plan| plan.record.as_mut()) {
@@ -66,7 +73,7 @@ pub(crate) fn true_values<'a>(
     inputs: SampleInputs<'a>,
     rng: &SampleRng,
 ) -> Result<Values> {
-    let mut planner = Planner::run(pipeline, inputs, &Absent::default(), rng)?;
+    let mut planner = Planner::run(pipeline, inputs, None, &Absent::default(), rng)?;
     let values = planner.set.members[0].canvas.true_values()?;
     values.ok_or_else(|| Error::shape("only the size of the image is known"))
 }
@@ -97,7 +104,7 @@ pub(super) fn plan_blanks<'a>(
         tasks: images.iter().map(blank).collect(),
         context: &NoFiles,
     };
-    let planner = Planner::run(pipeline, inputs, &Absent::default(), rng)?;
+    let planner = Planner::run(pipeline, inputs, None, &Absent::default(), rng)?;
     Ok(planner.into_delivered().collect())
 }
 
@@ -144,11 +151,13 @@ impl<'a> Planner<'a> {
     fn run(
         pipeline: &'a Pipeline,
         inputs: SampleInputs<'a>,
+        undelivered: Option<TaskInput<'a>>,
         absent: &Absent<'a>,
         rng: &SampleRng,
     ) -> Result<Self> {
+        pipeline.check_has_shape()?;
         let mut planner = Self {
-            set: CanvasSet::new(pipeline, inputs, absent)?,
+            set: CanvasSet::new(pipeline, inputs, undelivered, absent)?,
             steps: Vec::new(),
         };
         let everyone = planner.in_order_of_work();
@@ -161,6 +170,28 @@ impl<'a> Planner<'a> {
         }
         planner.check_flipped_together()?;
         Ok(planner)
+    }
+
+    /// Makes the first camera, as the steps have left it, the world.
+    fn turn_world(&mut self, camera: &FirstCamera<'_>) -> Result<MovedWorld> {
+        let values = camera
+            .index
+            .map(|index| self.set.members[index].canvas.true_values());
+        let matrix = values
+            .transpose()?
+            .flatten()
+            .map(|it| it.to_f64())
+            .transpose()?;
+        let first = Pose::from_matrix(&matrix.unwrap_or(vec![f64::NAN; 16]));
+        for SampleCanvas { canvas, .. } in &mut self.set.members {
+            canvas
+                .move_world(first.inverse())
+                .map_err(canvas.task().blame())?;
+        }
+        Ok(MovedWorld {
+            shift: camera.shift,
+            first,
+        })
     }
 
     fn into_delivered(self) -> impl Iterator<Item = Canvas<'a>> {
@@ -269,6 +300,13 @@ impl<'a> Planner<'a> {
         if chosen.is_empty() {
             return Ok(());
         }
+        // Such a step may compute some images, and all must keep the same padding.
+        if matches!(step.motion(), Motion::None | Motion::Unknown) || !step.reads().is_empty() {
+            self.set
+                .members
+                .iter_mut()
+                .for_each(|it| it.canvas.close_frame());
+        }
         let progress_of = |member: &SampleCanvas<'_>| Progress {
             moves: member.canvas.moves().len(),
             size: member.canvas.size(),
@@ -310,10 +348,10 @@ impl<'a> Planner<'a> {
 
     /// Runs a step on one canvas, and refuses what would leave that at odds with the others.
     fn transform_canvas(&mut self, run: &mut StepRun<'a, '_>, index: usize) -> Result<()> {
-        let scope = self.scope(run.step, index);
+        let (scope, grid) = (self.scope(run.step, index), self.set.grid);
         let SampleCanvas { canvas, role, .. } = &mut self.set.members[index];
         let (task, role) = (canvas.task(), *role);
-        canvas.begin_step(run.read.clone());
+        canvas.begin_step(run.read.clone(), run.step.motion(), grid);
         let applied = run.apply(canvas, scope, (role == Role::Delivered).then_some(index));
         canvas.end_step();
 
@@ -360,7 +398,7 @@ impl<'a> Planner<'a> {
             if names.iter().any(|name| name == task.name())
                 && let Some(values) = canvas.true_values().map_err(task.blame())?
             {
-                read.push(task.name(), canvas.frame(), values);
+                read.push(task, canvas.frame(), values);
             }
         }
         Ok(Some(Rc::new(read)))
@@ -429,7 +467,9 @@ impl<'a> Planner<'a> {
         };
         let extent = |index: usize| {
             let Progress { moves, size } = before[index];
-            (size, moves::padding(&self.canvas(index).moves()[..moves]))
+            let canvas = self.canvas(index);
+            let padding = moves::padding(&canvas.moves()[..moves]);
+            (size, padding.map(|it| it * canvas.task().downscale()))
         };
         let canvas = self.canvas(cropped);
         let differs = |&&other: &&usize| {

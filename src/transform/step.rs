@@ -176,6 +176,26 @@ impl Step {
         self
     }
 
+    /// The same step, with `shape` wherever the size is that of the batch.
+    pub(super) fn in_shape(&self, shape: [usize; 2]) -> Self {
+        let mut step = self.clone();
+        if let Op::OneOf(choices) = &mut step.op {
+            choices
+                .steps
+                .iter_mut()
+                .for_each(|it| *it = it.in_shape(shape));
+        } else if let Some(transform) = super::steps::in_shape(self, shape) {
+            step.op = Op::Transform(transform);
+        }
+        step
+    }
+
+    pub(crate) fn takes_batch_shape(&self) -> bool {
+        self.leaves()
+            .iter()
+            .any(|it| super::steps::in_shape(it, [1, 1]).is_some())
+    }
+
     /// The steps that it chooses from. Any other step than `one_of` has none.
     pub(super) fn choices(&self) -> &[Self] {
         match &self.op {

@@ -4,12 +4,18 @@ use super::following::needs_camera;
 use super::moves::{self, Move};
 use super::{ClipFrame, SampleContext};
 use crate::error::{Error, ErrorKind, Result};
-use crate::geometry::{Camera, Size, Warp};
-use crate::task::Task;
+use crate::geometry::{Camera, LensMap, Size, Warp};
+use crate::task::values::Values;
+use crate::task::{Follows, Task};
 
-/// What images are sorted by: the one called `rgb` comes first, then other colour images.
-pub(crate) fn image_rank(image: &Task) -> (bool, bool) {
-    (image.name() != "rgb", !image.geometry().is_color())
+/// What images are sorted by: the one called `rgb` comes first, then other colour images. Those
+/// with a `downscale` come last.
+pub(crate) fn image_rank(image: &Task) -> (bool, bool, bool) {
+    (
+        image.downscale() > 1,
+        image.name() != "rgb",
+        !image.geometry().is_color(),
+    )
 }
 
 /// The image in whose pixels the cameras of `view` are given.
@@ -30,6 +36,13 @@ pub(super) fn delivered_image_of<'a>(tasks: &'a [Task], view: Option<&str>) -> O
 pub(crate) fn intrinsics_of<'a>(tasks: &'a [Task], view: Option<&str>) -> Option<&'a Task> {
     let are_its = |task: &&Task| task.geometry().is_camera() && task.view() == view;
     tasks.iter().find(are_its)
+}
+
+/// The intrinsics of `view` that may have a lens.
+pub(crate) fn lens_of<'a>(tasks: &'a [Task], view: Option<&str>) -> Option<&'a Task> {
+    tasks
+        .iter()
+        .find(|task| task.may_have_lens() && task.view() == view)
 }
 
 /// Whether any view has a pose, whose world a flip then mirrors.
@@ -114,12 +127,7 @@ impl<'a> ViewFrame<'a> {
         let Some(stored) = stored else {
             return Ok(None);
         };
-        let matrix = Warp::from(stored.matrix());
-        if !matrix.is_regular() {
-            let cause = format!("the camera matrix {:?} has no inverse", matrix.rows());
-            let help = "give finite intrinsics, with focal lengths that are not 0";
-            return Err(Error::corrupt(cause).with_help(help));
-        }
+        check_regular(stored)?;
         Ok(Some(moves::camera_after(stored, moves)))
     }
 
@@ -132,13 +140,83 @@ impl<'a> ViewFrame<'a> {
         let Some(values) = self.context.values(intrinsics.name(), frame.offset)? else {
             return Ok(None);
         };
+        self.fitted(&values, frame, size).map(Some)
+    }
+
+    /// The lens that `task` has been stored through at `size`, if the frame has a camera with one.
+    /// It is an error if the values would be wrong once they are undistorted.
+    pub fn lens(&self, task: &Task, size: Size) -> Result<Option<LensMap>> {
+        let geometry = task.geometry();
+        if geometry.pixel_channels() != (None, None) || geometry.follows() == Follows::Hook {
+            return self.refuse_lenses(task).map(|()| None);
+        }
+        let is_in_pixels = task.is_image() || task.objects().is_some();
+        let Some(intrinsics) = lens_of(self.context.tasks(), self.view).filter(|_| is_in_pixels)
+        else {
+            return Ok(None);
+        };
+        let values = self.context.values(intrinsics.name(), self.frame.offset)?;
+        let Some((distortion, values)) = values.and_then(|it| Some((it.lens()?, it))) else {
+            return Ok(None);
+        };
+        let camera = self.fitted(&values, self.frame, size)?;
+        // A camera without data is masked, and says nothing of its images.
+        if camera.matrix().is_nan() {
+            return Ok(None);
+        }
+        check_regular(camera).map_err(intrinsics.blame())?;
+        Ok(Some(LensMap { camera, distortion }))
+    }
+
+    /// Refuses a lens on any image that the values of `task` are measured in.
+    fn refuse_lenses(&self, task: &Task) -> Result<()> {
+        let (geometry, own) = (task.geometry(), self.frame.offset);
+        for camera in self.context.tasks().iter().filter(|it| it.may_have_lens()) {
+            let is_own = camera.view() == self.view;
+            let is_target = camera.view().is_some() && camera.view() == task.target_view();
+            let is_next = is_own && geometry.is_flow() && task.target_view().is_none();
+            let here = (is_own || is_target || geometry.is_disparity()).then_some(own);
+            for offset in here
+                .into_iter()
+                .chain(is_next.then(|| own.saturating_add(1)))
+            {
+                if self
+                    .context
+                    .values(camera.name(), offset)?
+                    .is_some_and(|it| it.lens().is_some())
+                {
+                    let cause = format!(
+                        "it is measured in pixels, which the lens of {:?} bends",
+                        camera.name()
+                    );
+                    let help = "give those intrinsics \"lens\": \"ignore\" to keep the images as \
+                                they are stored, or set \"deliver\": false on this task";
+                    return Err(Error::config(cause).with_help(help));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The camera in `values`, fitted to an image of its view that is stored at `size`.
+    fn fitted(&self, values: &Values, frame: ClipFrame, size: Size) -> Result<Camera> {
         let camera = Camera::from_matrix(&values.to_f64()?);
-        let Some(image) = image_of(tasks, self.view) else {
-            return Ok(Some(camera));
+        let Some(image) = image_of(self.context.tasks(), self.view) else {
+            return Ok(camera);
         };
         let image_size = self.context.image_size(image.name(), frame.offset)?;
-        Ok(Some(camera.resized(image_size, size)))
+        Ok(camera.resized(image_size, size))
     }
+}
+
+fn check_regular(camera: Camera) -> Result<()> {
+    let matrix = Warp::from(camera.matrix());
+    if matrix.is_regular() {
+        return Ok(());
+    }
+    let cause = format!("the camera matrix {:?} has no inverse", matrix.rows());
+    Err(Error::corrupt(cause)
+        .with_help("give finite intrinsics, with focal lengths that are not 0"))
 }
 
 fn no_intrinsics() -> Error {

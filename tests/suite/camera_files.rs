@@ -1,5 +1,6 @@
 //! Intrinsics and poses from COLMAP's models and from `transforms.json`.
 
+use candle_multitask::Batch;
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -129,22 +130,67 @@ fn transforms(keys: Value) -> String {
 }
 
 #[test]
-fn a_lens_is_refused_unless_it_is_ignored() {
+fn a_lens_of_the_file_is_undone_unless_it_is_ignored_and_a_pack_keeps_it() -> TestResult {
     let lenses = [
-        json!({"k1": 0.1}),
-        json!({"is_fisheye": true}),
-        json!({"distortion_params": [0, 0.1]}),
+        json!({"k1": 3}),
+        json!({"is_fisheye": true, "k1": 3}),
+        json!({"distortion_params": [0, 30]}),
     ];
+    // Each lens takes the last pixel, but not the one at the principal point, out of the photo.
+    let middle_and_corner = |batch: Batch| [24, 69].map(|at| flat(&batch["rgb"])[at].round());
     for lens in lenses {
         let (data, _) = scene("t.json", json!({}));
         data.write("t.json", transforms(json!({"k1": 0})));
-        assert_first_photo_alone(&data);
+        assert_eq!(middle_and_corner(data.batch()), [9.0, 9.0]);
         data.write("t.json", transforms(lens.clone()));
-        assert_says(&data.refusal(), &["t.json", "has a lens"]);
+        assert_first_photo_alone(&data);
+        assert_eq!(middle_and_corner(data.batch()), [9.0, 0.0]);
+        data.open().packer(data.beside("pack")).write()?;
+        assert_eq!(
+            middle_and_corner(all(&data.pack_as_described()?)),
+            [9.0, 0.0]
+        );
+
         let (data, _) = scene("t.json", json!({"lens": "ignore"}));
         data.write("t.json", transforms(lens));
-        assert_first_photo_alone(&data);
+        assert_eq!(middle_and_corner(data.batch()), [9.0, 9.0]);
     }
+    Ok(())
+}
+
+#[test]
+fn a_clip_stays_within_one_file_of_cameras_in_a_pack_too() -> TestResult {
+    let (data, manifest) = scene("*.json", json!({}));
+    data.png("left/d.png", [4, 6, 3], &[9; 72]);
+    data.write("t.json", transforms(json!({})));
+    let frame = |name| json!({"file_path": name, "transform_matrix": TO_WORLD, "fl_y": 24});
+    data.write(
+        "u.json",
+        transforms(json!({"frames": [frame("c"), frame("d")]})),
+    );
+    data.open().packer(data.beside("pack")).write()?;
+    data.describe(with(
+        manifest,
+        json!({"sequence": "folder", "frames": [0, 1]}),
+    ));
+    assert_eq!(data.ids(), ["c"]);
+    assert_eq!(Vec::from_iter(data.pack_as_described()?.ids()), ["c"]);
+    Ok(())
+}
+
+#[test]
+fn init_drafts_a_model_beside_its_photos() -> TestResult {
+    let data = Data::new();
+    data.png("images/a b.png", [4, 6, 3], &[9; 72]);
+    for (name, bytes) in binary_model() {
+        data.write(&name.replace("model", "sparse/0"), bytes);
+    }
+    let batch = data
+        .describe(data.bare().draft_manifest()?.manifest().clone())
+        .batch();
+    assert_near(&flat(&batch["camera"]), &HALVED, 1e-5);
+    assert_near(&flat(&batch["pose"]), TO_WORLD.as_flattened(), 1e-5);
+    Ok(())
 }
 
 #[test]
@@ -155,8 +201,6 @@ fn what_would_give_wrong_cameras_is_refused() {
     data.write("t.json", transforms(json!({})));
     data.write("u.json", transforms(json!({})));
     assert_says(&data.refusal(), &["t.json", "u.json", "both the sample"]);
-    data.write("u.json", transforms(json!({})).replace("a b", "c"));
-    assert_says(&data.refusal(), &["worlds may differ"]);
     manifest["tasks"]["pose"]["axes"] = json!("rub");
     assert_says(
         &data.describe(manifest).refusal(),

@@ -40,8 +40,14 @@ fn a_table_that_the_ids_cannot_index_is_left_out() {
     assert_left_out(&["1", "2", "3"], &[""; 3], "run from 1 to 3");
     assert_left_out(&["1", "2"], &["1", "2", "3"], "row 0 starts with 1");
     assert_left_out(&["0", "2", "4"], &[""; 3], "\"4\" names none");
-    assert_left_out(&["9.17", "9.25"], &["9.17", "9.25"], "names none");
     assert_left_out(&["a", "b"], &[""; 2], "\"a\" names none");
+}
+
+#[test]
+fn a_trajectory_is_paired_by_its_times() {
+    let data = with_poses(&["9.17", "9.25"], &["9.168", "9.251"]);
+    let poses = flat(&data.describe(draft(&data).0).batch()["pose"]);
+    assert_eq!([poses[3], poses[16 + 7]], [5.0, 6.0]);
 }
 
 #[test]

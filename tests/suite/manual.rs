@@ -92,13 +92,44 @@ fn every_page_with_rust_is_a_doc_test() -> TestResult {
     Ok(())
 }
 
+/// Blank files under the names of COLMAP's scenes, of KITTI's stereo pairs and of DIV2K.
+fn stand_ins() -> TestResult<Data> {
+    let data = Data::new();
+    let photo =
+        |name: String, width, height| image::RgbImage::new(width, height).save(data.path(&name));
+    let mut images = String::new();
+    for n in 0..3 {
+        images += &format!("{n} 1 0 0 0 {n} 0 0 1 {n}.jpg\n\n");
+        for (split, long_name) in [("train", "train"), ("val", "valid")] {
+            photo(format!("{split}/hall/images/{n}.jpg"), 40, 30)?;
+            let model = format!("{split}/hall/sparse/0");
+            data.write(&format!("{model}/images.txt"), &images);
+            data.write(
+                &format!("{model}/cameras.txt"),
+                "1 SIMPLE_RADIAL 40 30 40 20 15 0.1",
+            );
+            photo(format!("DIV2K_{long_name}_HR/{n}.png"), 240, 200)?;
+            photo(format!("DIV2K_{long_name}_LR_bicubic/X4/{n}x4.png"), 60, 50)?;
+        }
+        photo(format!("image_2/{n}_10.png"), 90, 40)?;
+        photo(format!("image_3/{n}_10.png"), 90, 40)?;
+        data.png(&format!("disp_occ_0/{n}_10.png"), [40, 90, 1], &[9; 3600]);
+    }
+    Ok(data)
+}
+
 /// Loads a batch of each split.
-fn load(manifest: &str) -> TestResult {
+fn load(manifest: &str, stand_ins: &Data) -> TestResult {
     let file = tempfile::NamedTempFile::new()?;
     fs::write(file.path(), manifest)?;
     let has_pets = manifest.contains("\"table\"") || manifest.contains("\"archives\"");
     let pets = candle_multitask::MultiTaskReader::builder(fixture("pets")).no_cache();
-    let reader = if has_pets { pets } else { scene() };
+    let needs_stand_ins = ["sparse/0", "image_2", "DIV2K"].map(|it| manifest.contains(it));
+    let reader = match (has_pets, needs_stand_ins.contains(&true)) {
+        (true, _) => pets,
+        (_, true) => stand_ins.bare(),
+        _ => scene(),
+    };
     let reader = reader.manifest_file(file.path()).build()?;
     for (split, _) in reader.splits() {
         assert_eq!(reader.split(split)?.batch(0..2, 0)?.len(), 2);
@@ -109,10 +140,12 @@ fn load(manifest: &str) -> TestResult {
 
 #[test]
 fn every_json_block_is_a_manifest_that_loads() {
+    let stand_ins = stand_ins().unwrap();
     let mut loaded = 0;
     for (path, page) in pages() {
         for manifest in code_blocks(&page, "json") {
-            load(manifest).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+            load(manifest, &stand_ins)
+                .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
             loaded += 1;
         }
     }

@@ -105,7 +105,7 @@ fn usual(mut errors: Vec<f64>) -> f64 {
 
 #[test]
 fn the_page_has_no_manifest_without_a_test() {
-    assert_eq!(PAGE.matches("```json").count(), 6);
+    assert_eq!(PAGE.matches("```json").count(), 7);
 }
 
 #[test]
@@ -274,26 +274,25 @@ fn errors_of_points(batch: &Batch, index: usize, frame: usize) -> TestResult<Vec
 }
 
 #[test]
-fn dust3r_gives_frames_at_several_strides_with_points_in_one_world() -> TestResult {
-    let batch = open(&manifest("DUSt3R"))?.batch(0..3, 0)?;
-    assert_eq!(batch["rgb"].dims(), [3, 2, 3, 384, 512]);
-    assert_eq!(batch["points"].dims(), [3, 2, 3, 384, 512]);
-    assert_eq!(batch["pose"].dims(), [3, 2, 4, 4]);
-
-    let mut strides = Vec::new();
-    for index in 0..3 {
-        for frame in 0..2 {
-            // Half a stored pixel is 3 cm wide at a depth of 10 m.
-            assert!(usual(errors_of_points(&batch, index, frame)?) < 0.04);
+fn dust3r_and_vggt_give_views_of_one_world_in_their_shapes() -> TestResult {
+    for (name, width, starts_at_origin) in [("DUSt3R", 512, false), ("VGGT", 518, true)] {
+        let reader = open(&manifest(name))?;
+        let mut heights = Vec::new();
+        for seed in 0..3 {
+            let batch = reader.batch([0], seed)?;
+            let shape = batch["points"].dims();
+            assert_eq!([shape[2], shape[4]], [3, width]);
+            assert_eq!(batch["rgb"].dims(), shape);
+            heights.push(shape[3]);
+            for frame in 0..2 {
+                // Half a stored pixel is 3 cm wide at a depth of 10 m.
+                assert!(usual(errors_of_points(&batch, 0, frame)?) < 0.04);
+            }
+            let first = flat(&batch["pose"]);
+            assert_eq!(first[3].hypot(first[11]) < 1e-6, starts_at_origin);
         }
-        // The camera circles the origin by 0.11 radians a frame.
-        let poses = flat(&batch["pose"].i(index)?);
-        let angle_of = |pose: &[f64]| pose[3].atan2(pose[11]);
-        let stride = (angle_of(&poses[16..]) - angle_of(&poses)) / 0.11;
-        assert_near(&[stride], &[stride.round().clamp(1.0, 4.0)], 1e-3);
-        strides.push(stride.round());
+        assert!(heights.iter().any(|&height| height != heights[0]));
     }
-    assert!(strides.iter().any(|&stride| stride != strides[0]));
     Ok(())
 }
 
@@ -302,7 +301,7 @@ fn dust3r_takes_images_of_any_shape() {
     let data = Data::new();
     let steps = &manifest("DUSt3R")["transforms"];
     let tasks = json!({"rgb": {"kind": "rgb"}, "depth": plain(1), "points": plain(1)});
-    data.describe(json!({"tasks": tasks, "transforms": steps}));
+    data.describe(json!({"tasks": tasks, "shapes": [[384, 512]], "transforms": steps}));
     for [height, width] in [[7, 7], [9, 5], [5, 9]] {
         data.put(
             "rgb/0.npy",

@@ -108,6 +108,14 @@ class Recorded:
         """Why each corrupt sample was masked, if the loader has `skip_corrupt`."""
         return self._record.skipped
 
+    def frame_ids(self, task: str) -> list[list[str | None]]:
+        """For each sample, the id of each frame of a task, or None where it is filled in."""
+        if task not in self._record.frame_ids:
+            raise KeyError(f"{task!r} is not among the tasks {list(self._record.frame_ids)}")
+        ids = self._record.frame_ids[task]
+        count = len(ids) // len(self.ids)
+        return [ids[start : start + count] for start in range(0, len(ids), count)]
+
     def objects(self, task: str) -> list[Any]:
         """A dict for each sample, as torchvision's detection models take them.
 

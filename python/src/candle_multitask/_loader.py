@@ -65,9 +65,9 @@ class LoaderSettings(Maker):
         return all(reader._is_small for reader in self.readers)
 
     def _remake(self, record: Record) -> NativeRecord:
-        epoch, counts = record.draws
+        key, counts = record.draws
         samples = list(zip(record.datasets, record.ids, counts, strict=True))
-        return self._native.remake(epoch, samples, bool(record.repeats.any()))
+        return self._native.remake(key, samples, bool(record.repeats.any()))
 
 
 class Loader:
@@ -97,7 +97,8 @@ class Loader:
 
     def __repr__(self) -> str:
         readers, options = self._settings.readers, self._settings.options
-        size = sum(options["samples_per_batch"] or [options["batch_size"] or 1])
+        samples = sum(options["samples_per_batch"] or [options["batch_size"] or 1])
+        size = f"{images} images" if (images := options["images_per_batch"]) else samples
         order = "shuffled" if options["shuffle"] else "in order"
         order = "weighted" if options["weighted"] else order
         return (

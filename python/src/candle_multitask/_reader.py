@@ -205,17 +205,22 @@ class Reader(Maker):
         self,
         steps: Sequence[Mapping[str, Any] | ColorStep | WarpStep],
         *,
-        frames: int | Sequence[int] | None = None,
+        frames: int | Sequence[int] | Mapping[str, Any] | None = None,
+        shapes: Sequence[Sequence[int]] | None = None,
     ) -> Reader:
         """The same samples and statistics with other steps, written as in a manifest.
 
-        With `frames`, its samples are the clips among its ids. A held-out reader stays held out.
+        With `frames`, its samples are the clips among its ids, and `shapes` take the place of its
+        own. A held-out reader stays held out.
         """
         if isinstance(steps, Mapping | ColorStep | WarpStep):
             raise TypeError("give a list of steps, even for one")
         offsets = list(frames) if isinstance(frames, range) else frames
         offsets_json = None if frames is None else to_json(offsets)
-        return self._changed("with_transforms", *to_json_with_hooks(list(steps)), offsets_json)
+        shapes_json = None if shapes is None else to_json(shapes)
+        return self._changed(
+            "with_transforms", *to_json_with_hooks(list(steps)), offsets_json, shapes_json
+        )
 
     def derive(
         self,
@@ -325,6 +330,7 @@ class Reader(Maker):
         self,
         batch_size: int | None = None,
         *,
+        images_per_batch: int | None = None,
         shuffle: bool | int | None = False,
         seed: int | None = None,
         drop_last: bool = False,
@@ -346,6 +352,7 @@ class Reader(Maker):
 
         Args:
             batch_size: The samples in each batch of each rank. Default: 1.
+            images_per_batch: In its place: a batch with T frames has this // T samples, at least 1.
             shuffle: True, or the seed, to shuffle each epoch.
             seed: Seeds the order, the transforms and weighted draws. Default: 0.
             drop_last: Leaves out the samples that do not fill a batch on every rank.
@@ -380,6 +387,7 @@ class Reader(Maker):
         fixed_rank = chosen_rank(rank, evaluation_rank, is_held_out)
         options = {
             "batch_size": number_if_any("batch_size", batch_size),
+            "images_per_batch": number_if_any("images_per_batch", images_per_batch),
             "shuffle": shuffle,
             "seed": seed,
             "drop_last": bool(drop_last),

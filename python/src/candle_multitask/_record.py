@@ -80,7 +80,17 @@ def unpickled(maker: bytes) -> Maker:
 class Record:
     """It does not change once its batch is delivered, so the copies of that share it."""
 
-    SHOWN = ("ids", "datasets", "repeats", "warps", "present", "objects", "skipped", "draws")
+    SHOWN = (
+        "ids",
+        "datasets",
+        "repeats",
+        "warps",
+        "present",
+        "objects",
+        "skipped",
+        "draws",
+        "frame_ids",
+    )
 
     # An unpickled one has these in place of its maker.
     _token: str
@@ -136,12 +146,16 @@ class Record:
         return {task: present for task, present in frames.items() if present is not None}
 
     @cached_property
+    def frame_ids(self) -> dict[str, list[str | None]]:
+        return {task: self.native.frame_ids(task) for task in self.native.task_names()}
+
+    @cached_property
     def skipped(self) -> list[Error]:
         return self.native.skipped()
 
     @cached_property
-    def draws(self) -> tuple[int, list[int]]:
-        """The epoch, and how often each sample has come in that before."""
+    def draws(self) -> tuple[tuple[int, int], list[int]]:
+        """The epoch and the position in it, and how often each sample has come in that before."""
         return self.native.draws()
 
     def with_usual_labels(self, task: str, values: Array) -> Array:

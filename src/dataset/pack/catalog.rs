@@ -209,6 +209,9 @@ pub(crate) struct Catalog {
     /// The steps of the sequences for which the packed ids alone would give another.
     #[serde(default, skip_serializing_if = "SequenceSteps::is_empty")]
     pub sequence_steps: SequenceSteps,
+    /// Runs of samples, each with the number of the file of `cameras` that has their poses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub worlds: Vec<(usize, Option<u32>)>,
     /// Whether arrays were compressed wherever that made them smaller.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub compressed: bool,
@@ -233,6 +236,7 @@ impl Catalog {
             statistics: BTreeMap::new(),
             normalization_was_given: false,
             sequence_steps: SequenceSteps::new(),
+            worlds: Vec::new(),
             compressed: false,
             resized: None,
             archives: Vec::new(),

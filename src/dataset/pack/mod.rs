@@ -114,6 +114,17 @@ impl Pack {
         &self.catalog.sequence_steps
     }
 
+    /// The world of each of `ids`, or nothing if the pack has none.
+    pub fn worlds(&self, ids: &Ids) -> Vec<Option<u32>> {
+        let runs = self.catalog.worlds.iter();
+        let own = runs.flat_map(|&(count, world)| std::iter::repeat_n(world, count));
+        let own = Vec::from_iter(own.take(self.ids.len()));
+        if own.is_empty() || *ids == *self.ids {
+            return own;
+        }
+        ids.iter().map(|id| *own.get(self.ids.find(id)?)?).collect()
+    }
+
     pub fn provenance(&self) -> Option<&PackProvenance> {
         self.catalog.provenance.as_ref()
     }

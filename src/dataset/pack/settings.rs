@@ -6,7 +6,7 @@ use crate::dataset::{Graph, TaskId};
 use crate::error::{Error, Result};
 use crate::io::format::Pixels;
 use crate::runtime::digest::{self, Digest};
-use crate::task::{Follows, PaletteLabels, ReadOptions, Task, TaskSpec};
+use crate::task::{Follows, PaletteLabels, ReadOptions, SHAPE_WITH_LENS, Task, TaskSpec};
 use crate::wording;
 
 const AS_PACKED: &str = "describe the task as it was packed, or pack the dataset anew";
@@ -32,7 +32,6 @@ pub(super) fn check_keys(
         first_row: _,
         nearest: _,
         cameras,
-        lens: _,
         column: _,
         id_column: _,
         titles: _,
@@ -57,6 +56,9 @@ pub(super) fn check_keys(
         black: _,
         view: _,
         to: _,
+        lens: _,
+        origin: _,
+        downscale: _,
         normalization: _,
         outliers: _,
         mask: _,
@@ -77,6 +79,11 @@ pub(super) fn check_keys(
     {
         let cause = format!("{key:?} applies to stored files, and the pack has none of it");
         return Err(Error::config(cause).with_help("give it to the tasks that it is derived from"));
+    }
+    let has_lenses = |it: &PackedTask| it.layouts.iter().any(|it| it.shape == SHAPE_WITH_LENS);
+    if task.geometry().is_camera() && cameras.is_none() && packed.is_some_and(has_lenses) {
+        let cause = "it was packed from \"cameras\" with lenses, and no longer has that key";
+        return Err(Error::config(cause).with_help(AS_PACKED));
     }
     // A pack needs no `files`, so only those that are given have to agree.
     if files.is_some() || table.is_some() || cameras.is_some() || task.spec().nearest.is_some() {
@@ -263,7 +270,6 @@ fn settings_in_new_values(task: &Task) -> Digest {
         first_row: _,
         nearest: _,
         cameras: _,
-        lens: _,
         table: _,
         column: _,
         id_column: _,
@@ -275,6 +281,9 @@ fn settings_in_new_values(task: &Task) -> Digest {
         // Only labels have it, and those are not blended.
         threshold: _,
         // They change nothing that a resize stores.
+        lens: _,
+        origin: _,
+        downscale: _,
         white: _,
         black: _,
         normalization: _,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::io::format::{Formats, Precedence};
 use crate::io::source::{self, with_stars};
-use crate::task::{ID, Lens, Location, TableColumns, Task};
+use crate::task::{ID, Location, TableColumns, Task};
 
 /// A folder above the task's own, such as a scene or a split, whose name starts the id.
 pub(crate) const FOLDER: &str = "{folder}";
@@ -269,8 +269,6 @@ pub(crate) enum Origin {
         first_row: Option<usize>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         nearest: Option<f64>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        lens: Option<Lens>,
     },
     Table(TableColumns),
 }
@@ -294,15 +292,13 @@ impl Origin {
             task.spec().first_row.filter(|&it| it > 0),
             task.spec().nearest,
         );
-        let lens = task.spec().lens;
         Some(match &patterns[..] {
-            [only] if !rows && nearest.is_none() && lens.is_none() => Self::Pattern(only.clone()),
+            [only] if !rows && nearest.is_none() => Self::Pattern(only.clone()),
             _ => Self::Patterns {
                 patterns,
                 rows,
                 first_row,
                 nearest,
-                lens,
             },
         })
     }
@@ -315,16 +311,13 @@ impl Origin {
         }
     }
 
-    /// The keys `first_row`, `nearest` and `lens`.
-    fn other_keys(&self) -> (Option<usize>, Option<f64>, Option<Lens>) {
+    /// The keys `first_row` and `nearest`.
+    fn other_keys(&self) -> (Option<usize>, Option<f64>) {
         match *self {
             Self::Patterns {
-                first_row,
-                nearest,
-                lens,
-                ..
-            } => (first_row, nearest, lens),
-            _ => (None, None, None),
+                first_row, nearest, ..
+            } => (first_row, nearest),
+            _ => (None, None),
         }
     }
 
@@ -368,9 +361,8 @@ impl fmt::Display for Origin {
             several => write!(f, "{several:?}")?,
         }
         match self.other_keys() {
-            (Some(frame), ..) => write!(f, " with \"first_row\": {frame}")?,
-            (.., Some(Lens::Ignore)) => f.write_str(" with \"lens\": \"ignore\"")?,
-            (_, Some(distance), _) => write!(f, " with \"nearest\": {distance}")?,
+            (Some(frame), _) => write!(f, " with \"first_row\": {frame}")?,
+            (_, Some(distance)) => write!(f, " with \"nearest\": {distance}")?,
             _ => {}
         }
         if self.has_rows() {

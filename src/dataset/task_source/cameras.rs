@@ -20,7 +20,7 @@ use crate::io::format::BUILT_IN_FORMATS;
 use crate::io::source::{FileTree, TreeFile};
 use crate::runtime::digest::Digest;
 use crate::runtime::threads::Workers;
-use crate::task::Task;
+use crate::task::{Task, join_lens};
 
 /// A JSON file, or a COLMAP model.
 pub(in crate::dataset) struct CameraFile {
@@ -200,38 +200,6 @@ impl ListedCameras {
         Ok(())
     }
 
-    /// Each file has a world of its own, so poses from two cannot be in one clip.
-    fn refuse_mixed_worlds(&self, ids: &Ids) -> Result<()> {
-        let mut files = HashMap::new();
-        for (id, place) in ids.iter().zip(&self.places) {
-            if let &Some((file, _)) = place
-                && let Some(other) = files.insert(folder_and_name(id).0, file)
-                && other != file
-            {
-                let [one, other] = [other, file].map(|it| &self.files[it].location);
-                let cause = format!("{one} and {other} both have poses for the folder of {id:?}");
-                let help = "their worlds may differ; let \"cameras\" match only one of them";
-                return Err(Error::config(cause).with_help(help));
-            }
-        }
-        Ok(())
-    }
-
-    fn refuse_lenses(&self) -> Result<()> {
-        for &(file, image) in self.places.iter().flatten() {
-            let ListedImage { name, camera, .. } = &self.files[file].images[image];
-            if camera.has_lens && self.task.spec().lens.is_none() {
-                let cause = format!("the camera of {name:?} has a lens, which no matrix describes");
-                let help = "undistort the images, as with `colmap image_undistorter`; if that has \
-                            been done, set \"lens\": \"ignore\"";
-                return Err(Error::config(cause)
-                    .in_file(&self.files[file].location)
-                    .with_help(help));
-            }
-        }
-        Ok(())
-    }
-
     fn listed(&self, entry: EntryId) -> (&CameraFile, &ListedImage) {
         let (file, image) = self.places[entry.index()].expect("only a listed image has an entry");
         (&self.files[file], &self.files[file].images[image])
@@ -258,22 +226,17 @@ fn rival_of(photo: &str, name: &str) -> Option<String> {
     (!is_copy).then(|| tidied(&format!("{above}/{named}/{file}")))
 }
 
-/// The stored matrix of a listed camera, for an image of this size.
+/// The stored array of a listed camera, for an image of this size.
 pub(in crate::dataset) fn camera_matrix(camera: &ListedCamera, image: Size) -> Result<Array> {
     let matrix = camera.fitted_to(image)?.matrix().transpose();
-    Array::new(matrix.to_cols_array().to_vec(), [3, 3])
+    let matrix = Array::new(matrix.to_cols_array().to_vec(), [3, 3])?;
+    join_lens(matrix, camera.lens.as_deref().copied())
 }
 
 impl TaskSource for ListedCameras {
     fn assign(&mut self, ids: &Arc<Ids>, report: &mut dyn FnMut(Error)) -> Entries {
         self.places = vec![None; ids.len()];
-        let checked = self
-            .match_images(ids)
-            .and_then(|()| match self.task.geometry().is_pose() {
-                true => self.refuse_mixed_worlds(ids),
-                false => self.refuse_lenses(),
-            });
-        checked.unwrap_or_else(report);
+        self.match_images(ids).unwrap_or_else(report);
         let entry = |(sample, place): (usize, &Option<_>)| place.map(|_| EntryId::new(sample));
         Entries::PerSample(self.places.iter().enumerate().map(entry).collect())
     }
@@ -308,6 +271,11 @@ impl TaskSource for ListedCameras {
             .geometry()
             .is_camera()
             .then(|| &self.listed(entry).1.camera)
+    }
+
+    fn world(&self, entry: EntryId) -> Option<u32> {
+        let (file, _) = self.places[entry.index()].filter(|_| self.task.geometry().is_pose())?;
+        Some(file as u32)
     }
 
     fn index_files(&self) -> Vec<&str> {

@@ -102,6 +102,11 @@ pub(crate) trait TaskSource: Send + Sync {
         None
     }
 
+    /// For a pose from `cameras`, the number of its file. Each file has a world of its own.
+    fn world(&self, _entry: EntryId) -> Option<u32> {
+        None
+    }
+
     /// Whether `read_part` reads about as few rows as it is asked for, from every entry.
     fn reads_rows(&self) -> bool {
         false

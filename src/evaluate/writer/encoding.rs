@@ -501,6 +501,8 @@ fn encoding_spec(dataset: &TaskSpec, format: FileFormat) -> TaskSpec {
         valid_from: _,
         view: _,
         to: _,
+        origin: _,
+        downscale: _,
         normalize_as: _,
         // They change no value that a file is read as.
         white: _,

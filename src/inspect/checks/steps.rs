@@ -47,16 +47,26 @@ fn check_sizes_in_view(
     findings: &mut FindingsBuilder,
 ) -> bool {
     let end_alike = |shapes: Vec<OutputShape>| all_equal(shapes.iter().map(|shape| &shape.mask));
-    let start_alike = all_equal(images.iter().map(|&(_, size)| size));
+    let start_alike = all_equal(
+        images
+            .iter()
+            .map(|&(task, size)| size.rescaled(1, task.downscale())),
+    );
+    let has_downscale = images.iter().any(|(task, _)| task.downscale() > 1);
     if start_alike
-        || plan_shapes(pipeline, images, &SampleRng::of_sample(0, id)).is_ok_and(end_alike)
+        || !has_downscale
+            && plan_shapes(pipeline, images, &SampleRng::of_sample(0, id)).is_ok_and(end_alike)
     {
         return check_steps_fit(id, images, pipeline, findings);
     }
     let describe = |(task, size): &(&Task, Size)| format!("{} is {size}", task.name());
     let sizes: Vec<_> = images.iter().map(describe).collect();
-    let help =
-        "export them at one size, or start the transforms with a `resize` to [height, width]";
+    let help = match has_downscale {
+        true => "correct \"downscale\", or cut the large images to multiples of it",
+        false => {
+            "export them at one size, or start the transforms with a `resize` to [height, width]"
+        }
+    };
     let item = format!("sample {id:?}: {}", sizes.join(", "));
     findings.fault("sizes that disagree within a sample", help, item);
     false
@@ -99,6 +109,9 @@ pub(in crate::inspect) fn check_pairing(
     findings: &mut FindingsBuilder,
 ) {
     let graph = &split.dataset().graph;
+    let pipeline = &split
+        .pipeline()
+        .in_each_shape(split.clips().shape().shapes())[0];
     for (id, labels) in graph.tasks.entries() {
         if !labels.is_image() || !labels.is_delivered() || labels.geometry().is_color() {
             continue;
@@ -113,7 +126,7 @@ pub(in crate::inspect) fn check_pairing(
         let image = &graph.tasks[main];
         // Steps that do not fit the size are reported as a fault of their own.
         let images = [(image, size), (labels, own_size)];
-        let steps = guarded(|| split.pipeline().parting_steps(images));
+        let steps = guarded(|| pipeline.parting_steps(images));
         for step in steps.unwrap_or_default() {
             let item = format!(
                 "{step} moves {:?} and {:?} differently",

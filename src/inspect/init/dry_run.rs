@@ -231,9 +231,24 @@ pub(super) fn note_on_sizes(dataset: &Dataset) -> Option<String> {
         if images.iter().any(|(_, size)| *size != images[0].1) {
             let describe = |(name, size): &(&str, Size)| format!("{name} is {size}");
             let sizes: Vec<_> = images.iter().map(describe).collect();
+            let largest = images.iter().map(|it| it.1).max_by_key(|it| it.pixels())?;
+            let factor_of = |&(name, size): &(&str, Size)| {
+                let factor = largest.width / size.width.max(1);
+                (factor > 1 && size.rescaled(1, factor) == largest)
+                    .then(|| format!("{name:?} \"downscale\": {factor}"))
+            };
+            let factors = Vec::from_iter(images.iter().filter_map(factor_of));
+            let offer = match factors.is_empty() {
+                true => String::new(),
+                false => format!(
+                    "; to deliver each at its own size, as in super-resolution, give {}",
+                    factors.join(", and ")
+                ),
+            };
             return Some(format!(
                 "sizes differ in the sample {:?}: {}; if they show the same view, start the \
-                 transforms with a `resize` to [height, width], or else give each its \"view\"",
+                 transforms with a `resize` to [height, width], or else give each its \
+                 \"view\"{offer}",
                 dataset.id(sample),
                 sizes.join(", ")
             ));
@@ -267,6 +282,11 @@ pub(super) fn note_on_sequences(dataset: &Dataset, tasks: &DraftTasks) -> Option
     let has_scenes = has_scenes && !has_label;
     if !has_motion && !has_scenes && !first.to_lowercase().contains("frame") {
         return None;
+    }
+    if tasks.entries.values().any(|it| it.spec.cameras.is_some()) {
+        let note = "to draw several views of a scene, add \"sequence\": \"folder\" and \
+                    \"frames\": {\"count\": [2, 8]}";
+        return Some(note.to_owned());
     }
     let with_next = |sample| Some((sample, dataset.neighbour(sample, 1)?));
     let mut links = dataset.samples().filter_map(with_next);

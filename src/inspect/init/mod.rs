@@ -4,7 +4,8 @@
 //!    corrects that by a few of their contents.
 //! 2. [`guess`] reads each group, and guesses its kind and keys.
 //! 3. [`pairing`] finds the ids that the groups share, and [`tasks`] writes a pattern for each.
-//! 4. [`shared_files`] finds cameras and tables of poses among the files that are left.
+//! 4. [`scenes`] and [`shared_files`] find cameras and tables of poses among the files that are
+//!    left.
 //! 5. The draft is opened. [`tables`] and [`sample_labels`] add what names its samples,
 //!    [`dry_run`] corrects it and reads some samples with it, and [`splits`] divides its ids by
 //!    folders and lists.
@@ -22,6 +23,7 @@ mod objects;
 mod pairing;
 mod regroup;
 mod sample_labels;
+mod scenes;
 mod shared_files;
 mod splits;
 mod tables;
@@ -40,6 +42,7 @@ use self::guess::{FileAccess, Kind, Outcome};
 use self::names::Hint;
 use self::objects::Annotations;
 use self::sample_labels::Sidecars;
+use self::scenes::SceneFiles;
 use self::tables::TableSearch;
 use self::tasks::DraftTasks;
 use self::unmatched::{GIVE_PATTERNS, UnmatchedFiles};
@@ -270,8 +273,10 @@ fn find_tasks<'a>(
     let odd_files = regroup::odd_files(paths, access);
     let all_paths = paths.iter().map(String::as_str);
     let sidecars = Sidecars::find(paths, access);
+    let scenes = SceneFiles::find(paths, access);
     let apart: HashSet<_> = sidecars
         .paths()
+        .chain(scenes.paths())
         .chain(annotations.paths())
         .chain(odd_files.keys().copied())
         .collect();
@@ -292,6 +297,7 @@ fn find_tasks<'a>(
         unmatched.mark_used(odd_files.into_keys());
     }
     unmatched.mark_used(sidecars.add(&mut tasks, access)?);
+    unmatched.mark_used(scenes.add(&mut tasks, &unmatched.unused(), access)?);
     shared_files::add(&mut tasks, paths, access, unmatched)?;
     Ok(tasks)
 }

@@ -12,7 +12,7 @@ use crate::error::Result;
 
 /// Files whose paths differ only in the folder of ids that each is for.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Template<'a> {
+pub(super) struct Template<'a> {
     before: &'a str,
     wildcard: &'static str,
     after: &'a str,
@@ -50,7 +50,7 @@ pub(super) fn add<'a>(
             unmatched.explain(files, cause.to_owned());
             continue;
         }
-        let pattern = [template.before, template.wildcard, template.after].concat();
+        let pattern = template.pattern();
         if !guess.kind.is_camera_or_pose() || is_ambiguous(&pattern, paths, access) {
             continue;
         }
@@ -103,7 +103,7 @@ fn is_ambiguous(pattern: &str, paths: &[String], access: &FileAccess<'_>) -> boo
 
 impl<'a> Template<'a> {
     /// The longest run of names in `stem` that is a folder of ids becomes the wildcard.
-    fn of(path: &'a str, stem: &str, folders_of_ids: &HashSet<String>) -> Self {
+    pub fn of(path: &'a str, stem: &str, folders_of_ids: &HashSet<String>) -> Self {
         let slashes = || stem.match_indices('/').map(|(slash, _)| slash);
         let mut longest = 0..0;
         for start in [0].into_iter().chain(slashes().map(|slash| slash + 1)) {
@@ -123,6 +123,10 @@ impl<'a> Template<'a> {
             wildcard,
             after: &path[longest.end..],
         }
+    }
+
+    pub fn pattern(&self) -> String {
+        [self.before, self.wildcard, self.after].concat()
     }
 
     /// The file's name, with its folder's if it says nothing of cameras itself.

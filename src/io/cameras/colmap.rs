@@ -119,7 +119,7 @@ impl Cameras {
             focal_y: focal.get(1).copied().map(FocalLength::Pixels),
             // COLMAP puts the centre of the first pixel at a half.
             centre: [Some(rest[0] - 0.5), Some(rest[1] - 0.5)],
-            has_lens: model.is_fisheye || rest[2..].iter().any(|&it| it != 0.0),
+            lens: super::lens(model.is_fisheye, &rest[2..])?,
         };
         let Some(camera) = camera.if_possible() else {
             return Err(damaged(format!(
@@ -171,7 +171,7 @@ impl Cameras {
 
     /// `pose` is `qw qx qy qz tx ty tz`, from the world to the camera.
     fn image(&self, name: String, camera: u32, pose: &[f64]) -> Result<ListedImage> {
-        let Some(&camera) = self.0.get(&camera) else {
+        let Some(camera) = self.0.get(&camera).cloned() else {
             return Err(damaged(format!(
                 "{name:?} has the camera {camera}, which is not listed"
             )));

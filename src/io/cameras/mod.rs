@@ -3,8 +3,10 @@
 pub(crate) mod colmap;
 pub(crate) mod transforms;
 
+use std::sync::Arc;
+
 use crate::error::{Error, Result};
-use crate::geometry::{Camera, Size};
+use crate::geometry::{Camera, Distortion, Size};
 
 pub(crate) struct ListedImage {
     /// As the file writes it.
@@ -15,7 +17,7 @@ pub(crate) struct ListedImage {
 }
 
 /// Some files leave out whatever follows from the size of the image.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct ListedCamera {
     pub size: Option<Size>,
     focal_x: FocalLength,
@@ -23,7 +25,7 @@ pub(crate) struct ListedCamera {
     focal_y: Option<FocalLength>,
     /// The principal point, with the centre of the first pixel at 0. `None` is the middle.
     centre: [Option<f64>; 2],
-    pub has_lens: bool,
+    pub lens: Option<Arc<Distortion>>,
 }
 
 #[derive(Clone, Copy)]
@@ -82,6 +84,18 @@ impl ListedCamera {
         };
         Ok(camera.resized(own, image))
     }
+}
+
+/// The lens of these coefficients, unless they are those of a pinhole.
+fn lens(is_fisheye: bool, coefficients: &[f64]) -> Result<Option<Arc<Distortion>>> {
+    if !is_fisheye && coefficients.iter().all(|&it| it == 0.0) {
+        return Ok(None);
+    }
+    let lens = Distortion::new(is_fisheye, coefficients).ok_or_else(|| {
+        Error::corrupt("a coefficient of a lens is not finite")
+            .with_help("export the cameras again")
+    })?;
+    Ok(Some(Arc::new(lens)))
 }
 
 /// Whether the key `cameras` names JSON files, and not the folders of COLMAP's models.

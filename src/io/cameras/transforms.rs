@@ -1,11 +1,13 @@
 //! The `transforms.json` of nerfstudio, instant-ngp and Blender, and WAI's `scene_meta.json`.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 
 use super::colmap::CameraModel;
 use super::{FocalLength, ListedCamera, ListedImage};
-use crate::error::{Error, Result};
-use crate::geometry::Size;
+use crate::error::{Error, ErrorKind, Result};
+use crate::geometry::{Distortion, Size};
 use crate::io::text;
 
 #[derive(Deserialize)]
@@ -42,6 +44,8 @@ struct CameraKeys {
     k2: Option<f64>,
     k3: Option<f64>,
     k4: Option<f64>,
+    k5: Option<f64>,
+    k6: Option<f64>,
     p1: Option<f64>,
     p2: Option<f64>,
 }
@@ -99,24 +103,45 @@ fn camera_of(keys: [&CameraKeys; 2], is_wai: bool) -> Result<ListedCamera> {
         .transpose()?
         .is_some_and(|it| it.is_fisheye)
         || keys.iter().find_map(|it| it.is_fisheye) == Some(true);
-    let listed = keys.iter().find_map(|it| it.distortion_params.as_deref());
-    let [own, common] = keys.map(|it| [it.k1, it.k2, it.k3, it.k4, it.p1, it.p2]);
-    let named = own
-        .into_iter()
-        .zip(common)
-        .filter_map(|(own, common)| own.or(common));
-    let mut coefficients = named.chain(listed.unwrap_or_default().iter().copied());
     let first_centre = if is_wai { 0.0 } else { 0.5 };
     let camera = ListedCamera {
         size,
         focal_x,
         focal_y: keys.iter().find_map(|it| focal(it.fl_y, it.camera_angle_y)),
         centre: [number(|it| it.cx), number(|it| it.cy)].map(|it| Some(it? - first_centre)),
-        has_lens: is_fisheye || coefficients.any(|it| it != 0.0),
+        lens: lens_of(keys, is_fisheye)?,
     };
     camera
         .if_possible()
         .ok_or_else(|| malformed("it has an impossible size or focal length"))
+}
+
+fn lens_of(keys: [&CameraKeys; 2], is_fisheye: bool) -> Result<Option<Arc<Distortion>>> {
+    // In the order of `distortion_params`, which wins within a frame, as in nerfstudio.
+    let [own, common] = keys.map(|it| match &it.distortion_params {
+        Some(list) => std::array::from_fn(|index| list.get(index).copied().or(Some(0.0))),
+        None => [it.k1, it.k2, it.k3, it.k4, it.p1, it.p2],
+    });
+    let [k1, k2, k3, k4, p1, p2] = std::array::from_fn(|at| own[at].or(common[at]).unwrap_or(0.0));
+    let lists = keys.iter().filter_map(|it| it.distortion_params.as_ref());
+    let has_more = lists.flat_map(|it| it.iter().skip(6)).any(|&it| it != 0.0)
+        || keys
+            .iter()
+            .flat_map(|it| [it.k5, it.k6])
+            .flatten()
+            .any(|it| it != 0.0);
+    let unknown = match is_fisheye {
+        _ if has_more => "coefficients beyond k1 to k4, p1 and p2",
+        true if [p1, p2] != [0.0; 2] => "a fisheye with p1 or p2",
+        true => return super::lens(true, &[k1, k2, k3, k4]),
+        false if k4 != 0.0 => "the k4 of a perspective lens",
+        false => return super::lens(false, &[k1, k2, p1, p2, k3]),
+    };
+    Err(Error::new(
+        ErrorKind::Unsupported,
+        format!("OpenCV's lenses do not cover {unknown}"),
+    )
+    .with_help("name the COLMAP model that the file was made from, or undistort the images"))
 }
 
 fn pose_of(rows: &[[f64; 4]], is_wai: bool) -> Result<[f64; 16]> {

@@ -75,6 +75,12 @@ impl Split {
         self
     }
 
+    /// Replaces the dataset's [`shapes`](crate::ReaderBuilder::shapes) in this split.
+    pub fn shapes(mut self, shapes: impl IntoIterator<Item = [usize; 2]>) -> Self {
+        self.clips.shapes = Some(shapes.into_iter().collect());
+        self
+    }
+
     /// Replaces the dataset's transforms in this split.
     pub fn transforms(self, steps: impl IntoIterator<Item = Step>) -> Self {
         Self {

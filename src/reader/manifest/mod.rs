@@ -192,6 +192,7 @@ fn read_clip_settings(keys: &mut Keys) -> Result<ClipSettings> {
     Ok(ClipSettings {
         frames: keys.optional("frames")?,
         stride: keys.optional("frame_stride")?,
+        shapes: keys.optional::<Vec<_>>("shapes")?.map(Into::into),
     })
 }
 
@@ -310,6 +311,10 @@ mod tests {
         });
         let rows = json!({
             "listed": {"kind": "intrinsics", "cameras": "sparse/0", "lens": "ignore"},
+            "bent": {"kind": "intrinsics", "lens": {"model": "fisheye", "coefficients": [0.5]}},
+            "relative": {"kind": "pose", "convention": "camera_to_world", "axes": "rdf",
+                "origin": "first"},
+            "small": {"kind": "depth", "downscale": 4},
             "timed": {"kind": "vector", "channels": 1, "nearest": 0.02},
             "late": {"kind": "vector", "channels": 1, "files": "t.txt", "rows": true,
                      "first_row": 1},

@@ -61,9 +61,7 @@ impl MultiTaskReader {
         if own_split.is_none_or(|name| view.has_own_steps() || has_own_list(name)) {
             own["transforms"] = steps(view.pipeline().steps())?;
         }
-        if let Some(frames) = &view.part.frames {
-            own["frames"] = json!(frames);
-        }
+        write_clip_settings(&view.part.own, own);
         Ok(manifest)
     }
 }
@@ -116,10 +114,13 @@ pub(crate) fn write_defaults(description: &Description, manifest: &mut Value) {
     write_clip_settings(&description.clips, manifest);
 }
 
-/// Sets `frames` and `frame_stride` in a manifest or in one of its splits.
+/// Sets `frames`, `frame_stride` and `shapes` in a manifest or in one of its splits.
 pub(crate) fn write_clip_settings(settings: &ClipSettings, keys: &mut Value) {
     if let Some(frames) = &settings.frames {
         keys["frames"] = json!(frames);
+    }
+    if let Some(shapes) = &settings.shapes {
+        keys["shapes"] = json!(**shapes);
     }
     if let Some(stride) = settings.stride {
         keys["frame_stride"] = json!(stride);

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::{Depth, FromKeys, InputRole, check_inputs, input_names};
 use crate::error::Result;
-use crate::geometry::Camera;
 use crate::io::keys::Keys;
 use crate::task::values::Values;
 use crate::task::{Fingerprint, Geometry, Representation};
@@ -64,14 +63,18 @@ impl Representation for DepthFromDistance {
         Ok(None)
     }
 
+    fn knows_lenses(&self) -> bool {
+        true
+    }
+
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
         let width = inputs[0].image_size()?.width;
-        let camera = Camera::from_matrix(&inputs[1].to_f64()?);
+        let rays = inputs[1].to_rays(inputs[0].image_size()?)?;
         let mut pixels = inputs[0].to_f32()?;
         for (y, row) in pixels.chunks_exact_mut(width).enumerate() {
             for (x, pixel) in row.iter_mut().enumerate() {
                 let distance = f64::from(*pixel);
-                let distance_at_depth_one = camera.point_at(x as f64, y as f64, 1.0).length();
+                let distance_at_depth_one = rays.point_at(x, y, 1.0).length();
                 let has_data = distance > 0.0 && distance.is_finite();
                 *pixel = if has_data {
                     (distance / distance_at_depth_one) as f32

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{FromKeys, InputRole, Normals, check_inputs, input_names};
 use crate::error::Result;
-use crate::geometry::{Axes, Camera, Size};
+use crate::geometry::{Axes, Rays, Size};
 use crate::io::keys::Keys;
 use crate::task::values::Values;
 use crate::task::{Fingerprint, Geometry, Representation};
@@ -63,11 +63,15 @@ impl Representation for NormalsFromDepth {
         Ok(None)
     }
 
+    fn knows_lenses(&self) -> bool {
+        true
+    }
+
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
         let surface = Surface {
             size: inputs[0].image_size()?,
             depth: inputs[0].to_f32()?,
-            camera: Camera::from_matrix(&inputs[1].to_f64()?),
+            rays: inputs[1].to_rays(inputs[0].image_size()?)?,
         };
         let Size { height, width } = surface.size;
         let mut normals = Vec::with_capacity(3 * height * width);
@@ -99,7 +103,7 @@ impl Representation for NormalsFromDepth {
 struct Surface {
     size: Size,
     depth: Vec<f32>,
-    camera: Camera,
+    rays: Rays,
 }
 
 impl Surface {
@@ -110,7 +114,7 @@ impl Surface {
         }
         let depth = f64::from(self.depth[y * self.size.width + x]);
         let has_data = depth.is_finite() && depth > 0.0;
-        has_data.then(|| self.camera.point_at(x as f64, y as f64, depth))
+        has_data.then(|| self.rays.point_at(x, y, depth))
     }
 
     fn normal(&self, x: usize, y: usize) -> Option<[f32; 3]> {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{FromKeys, InputRole, check_inputs};
+use crate::array::{Array, Dtype, Element};
 use crate::error::{Error, Result};
-use crate::geometry::{Camera, Pose, Size};
+use crate::geometry::{Pose, Rays, Size};
 use crate::io::keys::Keys;
 use crate::runtime::memory::zeroed;
-use crate::task::values::Values;
+use crate::task::values::{Float, Values};
 use crate::task::{Fingerprint, Geometry, Representation};
 
 /// The point in space that each pixel shows, in the depth's unit: `(H, W, 3)`. It has no data
@@ -31,6 +32,34 @@ pub struct Points {
 
 /// The place of the pose among the dependencies.
 const POSE: usize = 2;
+/// Further from the world's origin, as in a map's coordinates, points are kept in f64. So they are
+/// still exact once a pose's `origin` has brought them near.
+const FAR: f64 = 1024.0;
+
+fn points<T: Float + Element>(
+    depths: &[f32],
+    size: Size,
+    rays: &Rays,
+    pose: Option<Pose>,
+) -> Result<Values> {
+    let mut points: Vec<T> = zeroed(3 * depths.len())?;
+    let rows = points.as_chunks_mut().0.chunks_exact_mut(size.width);
+    for (y, (row, depths)) in rows.zip(depths.chunks_exact(size.width)).enumerate() {
+        for (x, (out, &depth)) in row.iter_mut().zip(depths).enumerate() {
+            let has_data = depth > 0.0 && depth.is_finite();
+            if !has_data {
+                *out = [T::NAN; 3];
+                continue;
+            }
+            let point = rays.point_at(x, y, depth.into());
+            *out = pose
+                .map_or(point, |it| it.apply(point))
+                .to_array()
+                .map(T::nearest);
+        }
+    }
+    Values::new(points, [size.height, size.width, 3])
+}
 
 impl Points {
     /// Points in the camera's frame, derived from the tasks `depth` and `intrinsics`. x points
@@ -94,31 +123,29 @@ impl Representation for Points {
         Ok(None)
     }
 
+    fn knows_lenses(&self) -> bool {
+        true
+    }
+
     fn derive(&self, inputs: &[Values]) -> Result<Values> {
-        let Size { height, width } = inputs[0].image_size()?;
-        let depths = inputs[0].to_f32()?;
-        let camera = Camera::from_matrix(&inputs[1].to_f64()?);
+        let size = inputs[0].image_size()?;
+        let (depths, rays) = (inputs[0].to_f32()?, inputs[1].to_rays(size)?);
         let pose = match inputs.get(POSE) {
             Some(pose) => Some(Pose::from_matrix(&pose.to_f64()?)),
             None => None,
         };
-        let mut points: Vec<f32> = zeroed(3 * depths.len())?;
-        let rows = points.as_chunks_mut().0.chunks_exact_mut(width);
-        for (y, (row, depths)) in rows.zip(depths.chunks_exact(width)).enumerate() {
-            for (x, (out, &depth)) in row.iter_mut().zip(depths).enumerate() {
-                let has_data = depth > 0.0 && depth.is_finite();
-                if !has_data {
-                    *out = [f32::NAN; 3];
-                    continue;
-                }
-                let mut point = camera.point_at(x as f64, y as f64, depth.into());
-                if let Some(pose) = pose {
-                    point = pose.apply(point);
-                }
-                *out = point.as_vec3().into();
-            }
+        if pose.is_some_and(|it| it.translation.abs().max_element() > FAR) {
+            points::<f64>(&depths, size, &rays, pose)
+        } else {
+            points::<f32>(&depths, size, &rays, pose)
         }
-        Values::new(points, [height, width, 3])
+    }
+
+    fn encode(&self, values: &Values) -> Result<Array> {
+        match values.stored().dtype() {
+            Dtype::F64 => Array::new(values.to_f64()?, values.shape()),
+            _ => values.to_array(),
+        }
     }
 
     fn fingerprint(&self) -> Option<String> {

@@ -16,7 +16,7 @@ use units::{SimpleUnits, turn_into_rdf};
 
 use crate::array::{Array, Dtype, Element, cast_into};
 use crate::error::{Error, Result};
-use crate::geometry::{Axes, Camera, Pose, Size};
+use crate::geometry::{Axes, Camera, Distortion, Pose, Rays, Size};
 use crate::io::annotations::{Object, ObjectList};
 use crate::runtime::memory::zeroed;
 use crate::runtime::simd::{LANES, vectorized};
@@ -63,6 +63,8 @@ struct Numbers {
     quantity: Quantity,
     /// Where black and white lie, if that is not to be told from the numbers.
     colors: Option<Colors>,
+    /// That of a camera.
+    lens: Option<Arc<Distortion>>,
 }
 
 /// Which values cannot have been measured, and so stand for no data.
@@ -265,6 +267,7 @@ impl Values {
             scaling: None,
             quantity,
             colors: None,
+            lens: None,
         });
         Ok(Self {
             array,
@@ -297,7 +300,29 @@ impl Values {
     pub(crate) fn with_camera(&self, change: impl FnOnce(Camera) -> Camera) -> Result<Self> {
         let mut matrix = self.to_f64()?;
         change(Camera::from_matrix(&matrix)).write_into(&mut matrix);
-        Self::new(matrix, [3, 3])?.in_units(self.channels(), &Units::default(), Quantity::Any)
+        let changed = Self::new(matrix, [3, 3])?;
+        let changed = changed.in_units(self.channels(), &Units::default(), Quantity::Any)?;
+        Ok(changed.with_lens(self.lens()))
+    }
+
+    pub(crate) fn lens(&self) -> Option<Distortion> {
+        self.numbers()?.lens.as_deref().copied()
+    }
+
+    pub(crate) fn with_lens(mut self, lens: Option<Distortion>) -> Self {
+        if let Interpretation::Numbers(numbers) = &mut self.interpretation {
+            numbers.lens = lens.map(Arc::new);
+        }
+        self
+    }
+
+    /// What the stored pixels of an image of `size` see through this camera.
+    pub(crate) fn to_rays(&self, size: Size) -> Result<Rays> {
+        Ok(Rays::new(
+            Camera::from_matrix(&self.to_f64()?),
+            self.lens(),
+            size,
+        ))
     }
 
     /// This `(4, 4)` pose with its translation times `factor`.

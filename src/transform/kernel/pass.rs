@@ -14,7 +14,7 @@ use super::warp::{self, Mapping};
 use crate::array::{Area, Array, Dtype};
 use crate::error::Result;
 use crate::geometry::runs::Runs;
-use crate::geometry::{Direction, Point, Size, Warp};
+use crate::geometry::{Direction, LensMap, Point, Size, Warp};
 use crate::runtime::memory::{Row, Scratch, zeroed};
 
 /// Crops, flips, padding, warps, at most one blending resize, and changes of single pixels.
@@ -153,6 +153,25 @@ impl Pass {
         self.separable = None;
         self.mapping.warp(warp, size, interpolation);
         self.prepare_blend(interpolation, has_holes);
+    }
+
+    /// Undoes the lens of the source, before any other step.
+    pub fn undistort(&mut self, lens: LensMap, interpolation: Interpolation, has_holes: bool) {
+        (self.moves_pixels, self.separable) = (true, None);
+        self.mapping.undistort(lens, interpolation);
+        self.prepare_blend(interpolation, has_holes);
+    }
+
+    /// Shows the result through a lens, after all other steps that move pixels.
+    pub fn distort(&mut self, lens: LensMap, interpolation: Interpolation, has_holes: bool) {
+        (self.moves_pixels, self.separable) = (true, None);
+        self.mapping.distort(lens, interpolation);
+        self.prepare_blend(interpolation, has_holes);
+    }
+
+    /// Lets the next warp or lens show what lies outside the image as it stands.
+    pub fn open_frame(&mut self) {
+        self.mapping.open_frame();
     }
 
     /// Follows a step that samples with `interpolation`, and so may have made the pass blend.

@@ -1,6 +1,7 @@
 //! Holds the fused pass to a plain implementation, which runs one step after the other on whole
 //! f64 images.
 
+mod lenses;
 mod sampled_once;
 
 use std::f64::consts::PI;

@@ -1,6 +1,6 @@
 //! The steps `crop` and `center_crop`.
 
-use super::Size;
+use super::{HasSize, Size};
 use crate::error::Result;
 use crate::geometry::Point;
 use crate::io::keys::Keys;
@@ -24,7 +24,13 @@ impl Crop {
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new(keys.required("pos")?, keys.required::<Size>("size")?).into())
+        Ok(Self::new(keys.required("pos")?, Size::required(keys)?).into())
+    }
+}
+
+impl HasSize for Crop {
+    fn size_mut(&mut self) -> Option<&mut Size> {
+        Some(&mut self.size)
     }
 }
 
@@ -97,7 +103,13 @@ impl CenterCrop {
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        Ok(Self::new(keys.required::<Size>("size")?).into())
+        Ok(Self::new(Size::required(keys)?).into())
+    }
+}
+
+impl HasSize for CenterCrop {
+    fn size_mut(&mut self) -> Option<&mut Size> {
+        Some(&mut self.size)
     }
 }
 
@@ -124,6 +136,7 @@ impl Transform for CenterCrop {
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
         let last = last_corner(canvas.size(), self.size);
-        canvas.crop([last.x / 2, last.y / 2], self.size.sides())
+        let corner = [last.x, last.y].map(|it| it / 2 / canvas.grid() * canvas.grid());
+        canvas.crop(corner, self.size.sides())
     }
 }

@@ -22,6 +22,8 @@ mod rotate_camera;
 mod size;
 mod warps;
 
+use std::sync::Arc;
+
 pub use affine::RandomAffine;
 pub use blur::Blur;
 pub use color_jitter::ColorJitter;
@@ -41,9 +43,10 @@ pub use resize::Resize;
 pub use resized_crop::RandomResizedCrop;
 pub use rotate_camera::RotateCamera;
 pub use rotate90::RandomRotate90;
+use size::HasSize;
 pub use size::Size;
 
-use super::Step;
+use super::{Step, Transform};
 use crate::error::Result;
 use crate::io::keys::Keys;
 
@@ -77,6 +80,23 @@ pub(crate) const BUILT_IN: &[(&str, FromKeys)] = &[
     ("normalize", |keys| Ok(Normalize::from_keys(keys)?.into())),
     ("permute", |keys| Ok(Permute::from_keys(keys)?.into())),
 ];
+
+/// The transform of a step with `shape` as its size, if it takes that of the batch.
+pub(super) fn in_shape(step: &Step, shape: [usize; 2]) -> Option<Arc<dyn Transform>> {
+    fn of<T: HasSize>(step: &Step, shape: [usize; 2]) -> Option<Arc<dyn Transform>> {
+        step.built_in::<T>()?.in_shape(shape)
+    }
+    let all = [
+        of::<Resize>,
+        of::<Crop>,
+        of::<CenterCrop>,
+        of::<RandomCrop>,
+        of::<RandomResizedCrop>,
+        of::<Pad>,
+        of::<RotateCamera>,
+    ];
+    all.iter().find_map(|sized| sized(step, shape))
+}
 
 /// The hooks that all colour steps answer alike: they move no pixel, and are only for colour
 /// images, which need not have one size.

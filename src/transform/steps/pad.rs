@@ -1,6 +1,6 @@
 //! The step `pad`.
 
-use super::{Size, size};
+use super::{HasSize, Size, size};
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::transform::{Canvas, Motion, Random, Step, Transform};
@@ -38,9 +38,9 @@ impl Pad {
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
         let Some(multiple) = keys.optional("multiple_of")? else {
-            return Ok(Self::new(keys.required::<Size>("size")?).into());
+            return Ok(Self::new(Size::required(keys)?).into());
         };
-        let step = match keys.optional::<Size>("size")? {
+        let step = match Size::optional(keys)? {
             Some(size) => Self::new(size).multiple_of(multiple),
             None => Self::to_multiple_of(multiple),
         };
@@ -50,6 +50,12 @@ impl Pad {
     fn rounded_up(&self, side: usize) -> usize {
         let multiple = self.multiple_of.unwrap_or(1);
         side.div_ceil(multiple).saturating_mul(multiple)
+    }
+}
+
+impl HasSize for Pad {
+    fn size_mut(&mut self) -> Option<&mut Size> {
+        Some(&mut self.size)
     }
 }
 

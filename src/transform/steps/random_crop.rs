@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::Size;
 use super::crop::last_corner;
+use super::{HasSize, Size};
 use crate::error::{Error, Result};
 use crate::geometry::{self, Point};
 use crate::io::keys::Keys;
@@ -55,7 +55,7 @@ impl RandomCrop {
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        let step = Self::new(keys.required::<Size>("size")?);
+        let step = Self::new(Size::required(keys)?);
         let share = keys.optional("max_class_share")?;
         let by = keys.optional::<String>("by")?;
         match (share, by) {
@@ -66,30 +66,41 @@ impl RandomCrop {
         }
     }
 
-    fn draw_corner(&self, image: [usize; 2], random: &mut Random) -> Point {
+    fn draw_corner(&self, image: [usize; 2], grid: usize, random: &mut Random) -> Point {
         let last = last_corner(image, self.size);
-        let x = random.below(last.x + 1);
-        let y = random.below(last.y + 1);
+        let x = random.below(last.x / grid + 1) * grid;
+        let y = random.below(last.y / grid + 1) * grid;
         Point { x, y }
     }
 
     /// Uses up the draws whose crop of `labels` is over the limit. A view of another size skips
     /// the same ones.
-    fn skip_poor_draws(&self, labels: &Values, share: f64, random: &mut Random) -> Result<()> {
-        let image = labels.size()?;
-        let size = geometry::Size::from(self.size.sides());
-        let [_, width] = image;
+    fn skip_poor_draws(
+        &self,
+        labels: &Values,
+        limit: &ClassLimit,
+        inputs: &StepInputs<'_>,
+        random: &mut Random,
+    ) -> Result<()> {
+        let own = geometry::Size::from(labels.size()?);
+        let (width, factor) = (own.width, inputs.downscale_of(&limit.task));
+        let size = geometry::Size::from(self.size.sides()).rescaled(factor, 1);
         let labels = labels.to_labels()?;
         for _ in 1..MOST_DRAWS {
             let mut after_draw = random.clone();
-            let corner = self.draw_corner(image, &mut after_draw);
+            let image = own.rescaled(1, factor).into();
+            let Point { x, y } = self.draw_corner(image, inputs.grid, &mut after_draw);
+            let corner = Point {
+                x: x / factor,
+                y: y / factor,
+            };
             // A crop that does not fit is refused when it is made.
-            if !size.fits_at(corner, image.into()) {
+            if !size.fits_at(corner, own) {
                 break;
             }
             let rows = labels.chunks_exact(width).skip(corner.y).take(size.height);
             let counts = count_classes(rows.map(|row| &row[corner.x..][..size.width]));
-            if is_mixed(&counts, share) {
+            if is_mixed(&counts, limit.share) {
                 break;
             }
             *random = after_draw;
@@ -127,6 +138,12 @@ fn is_mixed(counts: &[usize], share: f64) -> bool {
 struct CropParams {
     x: usize,
     y: usize,
+}
+
+impl HasSize for RandomCrop {
+    fn size_mut(&mut self) -> Option<&mut Size> {
+        Some(&mut self.size)
+    }
 }
 
 impl Transform for RandomCrop {
@@ -172,12 +189,12 @@ impl Transform for RandomCrop {
     }
 
     fn make_params(&self, inputs: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
-        if let Some(ClassLimit { share, task }) = &self.limit
-            && let Some(labels) = inputs.values_of(task)
+        if let Some(limit) = &self.limit
+            && let Some(labels) = inputs.values_of(&limit.task)
         {
-            self.skip_poor_draws(labels, *share, random)?;
+            self.skip_poor_draws(labels, limit, inputs, random)?;
         }
-        let Point { x, y } = self.draw_corner(inputs.size(), random);
+        let Point { x, y } = self.draw_corner(inputs.size(), inputs.grid, random);
         Ok(Params::new(CropParams { x, y }))
     }
 

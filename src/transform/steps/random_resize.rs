@@ -160,6 +160,7 @@ impl Transform for RandomResize {
             zoom = zoom.max(least_width as f64 / width);
         }
         let size = [height, width].map(|side| ((side * zoom).round() as usize).max(1));
+        let size = size.map(|side| side.div_ceil(canvas.grid()).saturating_mul(canvas.grid()));
         if self.scale_depth {
             canvas.come_closer(zoom, size, self.interpolation)
         } else {

@@ -1,6 +1,6 @@
 //! The step `resize`.
 
-use super::{Size, size};
+use super::{HasSize, Size, size};
 use crate::error::{Error, Result};
 use crate::io::keys::Keys;
 use crate::transform::{Canvas, Interpolation, Motion, Random, Step, Transform};
@@ -79,7 +79,7 @@ impl Resize {
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
         let step = Self {
-            size: keys.required("size")?,
+            size: Size::required(keys)?,
             longest: keys.optional("longest")?.unwrap_or(false),
             cover: keys.optional("cover")?.unwrap_or(false),
             at_least: keys.optional("at_least")?,
@@ -129,6 +129,12 @@ impl Resize {
     }
 }
 
+impl HasSize for Resize {
+    fn size_mut(&mut self) -> Option<&mut Size> {
+        Some(&mut self.size)
+    }
+}
+
 impl Transform for Resize {
     fn name(&self) -> &str {
         "resize"
@@ -169,7 +175,11 @@ impl Transform for Resize {
     }
 
     fn apply(&self, canvas: &mut Canvas<'_>, _: &mut Random) -> Result<()> {
-        canvas.resize(self.new_size(canvas.size()), self.filter()?)
+        let grid = if self.cover { canvas.grid() } else { 1 };
+        let size = self
+            .new_size(canvas.size())
+            .map(|it| it.div_ceil(grid).saturating_mul(grid));
+        canvas.resize(size, self.filter()?)
     }
 
     fn needs_equal_sizes(&self) -> bool {

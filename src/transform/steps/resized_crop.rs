@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::resize::with_antialias;
-use super::{Size, range};
+use super::{HasSize, Size, range};
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::transform::{
@@ -63,7 +63,7 @@ impl RandomResizedCrop {
     }
 
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
-        let default = Self::new(keys.required::<Size>("size")?);
+        let default = Self::new(Size::required(keys)?);
         let step = Self {
             area: keys.optional("area")?.unwrap_or(default.area),
             ratio: keys.optional("ratio")?.unwrap_or(default.ratio),
@@ -110,6 +110,12 @@ struct PartParams {
     size: [usize; 2],
 }
 
+impl HasSize for RandomResizedCrop {
+    fn size_mut(&mut self) -> Option<&mut Size> {
+        Some(&mut self.size)
+    }
+}
+
 impl Transform for RandomResizedCrop {
     fn name(&self) -> &str {
         "random_resized_crop"
@@ -133,7 +139,8 @@ impl Transform for RandomResizedCrop {
     }
 
     fn make_params(&self, inputs: &StepInputs<'_>, random: &mut Random) -> Result<Params> {
-        let image @ [height, width] = inputs.size();
+        // In blocks of the grid, so that an image with a `downscale` has the same part.
+        let image @ [height, width] = inputs.size().map(|side| (side / inputs.grid).max(1));
         let (size, x, y);
         if let Some(part) = self.draw_part(image, random) {
             size = part;
@@ -144,6 +151,7 @@ impl Transform for RandomResizedCrop {
             x = (width - size[1]) / 2;
             y = (height - size[0]) / 2;
         }
+        let [[x, y], size] = [[x, y], size].map(|pair| pair.map(|it| it * inputs.grid));
         Ok(Params::new(PartParams { x, y, size }))
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Size, range, warps};
+use super::{HasSize, Size, range, warps};
 use crate::error::Result;
 use crate::io::keys::Keys;
 use crate::transform::{
@@ -78,7 +78,7 @@ impl RotateCamera {
             pitch: range::read_either_way(keys, "pitch")?,
             roll: range::read_either_way(keys, "roll")?,
             fov: keys.optional("fov")?,
-            size: keys.optional("size")?,
+            size: Size::optional(keys)?,
             interpolation: keys.optional("interpolation")?.unwrap_or_default(),
         };
         Ok(step.into())
@@ -91,6 +91,12 @@ struct CameraParams {
     pitch: f64,
     roll: f64,
     fov: Option<f64>,
+}
+
+impl HasSize for RotateCamera {
+    fn size_mut(&mut self) -> Option<&mut Size> {
+        self.size.as_mut()
+    }
 }
 
 impl Transform for RotateCamera {

@@ -1,8 +1,13 @@
 //! The `size` of a step.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::error::{Error, Result};
+use crate::io::keys::Keys;
+use crate::transform::Transform;
 
 /// `[height, width]`, or one number: the side of a square, or for a resize the shorter edge.
 ///
@@ -16,6 +21,38 @@ pub struct Size(Sides);
 enum Sides {
     One(usize),
     Both([usize; 2]),
+    #[serde(skip)]
+    OfBatch,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct OrBatch(Size);
+
+impl TryFrom<Value> for OrBatch {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let size = if value == "batch" {
+            Ok(Size::BATCH)
+        } else {
+            serde_json::from_value(value)
+        };
+        size.map(Self)
+            .map_err(|_| "give a whole number, or [height, width], or \"batch\"")
+    }
+}
+
+/// A built-in step whose size may be [`Size::BATCH`].
+pub(in crate::transform) trait HasSize: Transform + Clone {
+    fn size_mut(&mut self) -> Option<&mut Size>;
+
+    /// The same step with `shape` as its size, if it takes that of the batch.
+    fn in_shape(&self, shape: [usize; 2]) -> Option<Arc<dyn Transform>> {
+        let mut step = self.clone();
+        *step.size_mut().filter(|size| **size == Size::BATCH)? = shape.into();
+        Some(Arc::new(step))
+    }
 }
 
 impl From<usize> for Size {
@@ -31,11 +68,25 @@ impl From<[usize; 2]> for Size {
 }
 
 impl Size {
+    /// For a built-in step: the one of the [`shapes`](crate::ReaderBuilder::shapes) that each batch
+    /// draws. It has no [`sides`](Self::sides) of its own.
+    pub const BATCH: Self = Self(Sides::OfBatch);
+
+    /// The `size` of a built-in step, which may be `"batch"`.
+    pub(super) fn optional(keys: &mut Keys) -> Result<Option<Self>> {
+        Ok(keys.optional("size")?.map(|OrBatch(size)| size))
+    }
+
+    pub(super) fn required(keys: &mut Keys) -> Result<Self> {
+        keys.required("size").map(|OrBatch(size)| size)
+    }
+
     /// The height and width. One number stands for both.
     pub fn sides(self) -> [usize; 2] {
         match self.0 {
             Sides::One(side) => [side; 2],
             Sides::Both(sides) => sides,
+            Sides::OfBatch => [0; 2],
         }
     }
 
@@ -43,11 +94,14 @@ impl Size {
     pub fn single(self) -> Option<usize> {
         match self.0 {
             Sides::One(side) => Some(side),
-            Sides::Both(_) => None,
+            Sides::Both(_) | Sides::OfBatch => None,
         }
     }
 
     pub(super) fn validate(self) -> Result<()> {
+        if self == Self::BATCH {
+            return Ok(());
+        }
         self.validate_as("size")
     }
 

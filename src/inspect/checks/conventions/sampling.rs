@@ -5,7 +5,7 @@ use glam::DVec3;
 
 use crate::dataset::{Dataset, Graph, SampleId, SampleReader, TaskId};
 use crate::error::Result;
-use crate::geometry::{Camera, Point, Size, evenly_spaced};
+use crate::geometry::{Camera, Distortion, LensMap, Point, Size, evenly_spaced};
 use crate::runtime::threads::{Workers, guarded};
 use crate::task::values::Values;
 
@@ -221,6 +221,7 @@ pub(super) struct DepthMap {
     pub size: Size,
     /// In the pixels of this map.
     camera: Camera,
+    lens: Option<Distortion>,
     /// The n, and the size before subsampling.
     stride: usize,
     pub stored_size: Size,
@@ -235,7 +236,15 @@ impl DepthMap {
     ) -> Option<Self> {
         let values = sample.values(depth).ok()?;
         let camera = fitted_camera(sample, depth, camera_choice)?;
-        Self::subsampled(&values, camera)
+        let graph = &sample.dataset().graph;
+        let lens = sample
+            .values(graph.intrinsics(graph.tasks[depth].view())?)
+            .ok()?
+            .lens();
+        Some(Self {
+            lens,
+            ..Self::subsampled(&values, camera)?
+        })
     }
 
     fn subsampled(values: &Values, camera: Camera) -> Option<Self> {
@@ -251,6 +260,7 @@ impl DepthMap {
         let shrink = |pixels: f64| pixels / stride as f64;
         Some(Self {
             depths,
+            lens: None,
             size: Size {
                 height: height.div_ceil(stride),
                 width: width.div_ceil(stride),
@@ -283,7 +293,16 @@ impl DepthMap {
             return None;
         }
         let depth = self.depth(pixel)?;
-        Some(self.camera.point_at(pixel.x as f64, pixel.y as f64, depth))
+        let stored = [pixel.x as f64, pixel.y as f64];
+        let [x, y] = self
+            .lens_map()
+            .map_or(stored, |lens| lens.undistort(stored));
+        x.is_finite().then(|| self.camera.point_at(x, y, depth))
+    }
+
+    fn lens_map(&self) -> Option<LensMap> {
+        let camera = self.camera;
+        self.lens.map(|distortion| LensMap { camera, distortion })
     }
 
     /// The depth that the camera has measured in the direction of a point, if it has one there.
@@ -291,10 +310,8 @@ impl DepthMap {
         if z <= 0.0 {
             return None;
         }
-        let camera = &self.camera;
-        let column = (camera.fx * x + camera.skew * y) / z + camera.cx;
-        let row = camera.fy * y / z + camera.cy;
-
+        let pixel = self.camera.project([x / z, y / z]);
+        let [column, row] = self.lens_map().map_or(pixel, |lens| lens.distort(pixel));
         // Holes stay out of the blend, since sparse depth seldom has all four pixels.
         let mut sum = 0.0;
         let mut weights = 0.0;

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use glam::{DMat3, DVec2, DVec3, dvec3};
 
+use super::lens::{self, LensEnd, Places};
 use crate::array::Area;
-use crate::geometry::{Direction, Point, Size, Warp};
+use crate::geometry::{Direction, LensMap, Point, Size, Warp};
 use crate::transform::kernel::Interpolation;
 
 /// A point halfway between two pixels is moved by this much, so that rounding errors do not decide
@@ -31,6 +32,9 @@ pub(in crate::transform::kernel) struct Mapping {
     /// Whether each pixel of the result is one pixel of the source, and neighbours stay neighbours.
     moves_whole_pixels: bool,
     blends: bool,
+    lens: Option<Box<LensEnd>>,
+    /// Whether the next warp may show what lies outside the image as it stands.
+    is_open: bool,
 }
 
 impl Mapping {
@@ -46,7 +50,79 @@ impl Mapping {
             tie_break: [0.0; 2],
             moves_whole_pixels: true,
             blends: false,
+            lens: None,
+            is_open: false,
         }
+    }
+
+    /// Takes the source for an image through this lens. It must come before any other step.
+    pub fn undistort(&mut self, lens: LensMap, interpolation: Interpolation) {
+        self.lens = Some(Box::new(LensEnd::Source(lens, self.size)));
+        self.resample(DMat3::IDENTITY, self.size, interpolation);
+    }
+
+    /// Makes the result the image through this lens. No other step may follow.
+    pub fn distort(&mut self, lens: LensMap, interpolation: Interpolation) {
+        self.add_borders();
+        self.resample(DMat3::IDENTITY, self.size, interpolation);
+        self.lens = Some(Box::new(LensEnd::Result(lens)));
+    }
+
+    /// Lets the next warp show all that a lens has seen, also outside the image as it stands.
+    pub fn open_frame(&mut self) {
+        self.is_open = true;
+    }
+
+    pub(super) fn has_lens(&self) -> bool {
+        self.lens.is_some()
+    }
+
+    /// Under a lens, finds the sources of row `y`, and gives the columns that it has filled.
+    /// `numbers` has the number of each column.
+    pub(super) fn bend_row(&self, y: usize, numbers: &[f64], places: Places<'_>) -> Range<usize> {
+        match self.lens.as_deref() {
+            Some(&LensEnd::Source(lens, size)) => {
+                let columns = self.content_of_row(y);
+                let places = Places {
+                    xs: &mut places.xs[columns.clone()],
+                    ys: &mut places.ys[columns.clone()],
+                };
+                let row = (&numbers[columns.clone()], y);
+                lens::through_source_lens((lens, size), self.to_source, row, places);
+                columns
+            }
+            Some(LensEnd::Result(lens)) => {
+                lens::through_result_lens(lens, self.to_source, &self.borders, y, places);
+                0..self.size.width
+            }
+            None => 0..0,
+        }
+    }
+
+    /// The rectangle around the sources of all pixels behind a lens, unless one is not finite.
+    /// A lens keeps neighbours together, so the outermost pixels decide.
+    fn bent_extent(&self, lens: &LensMap) -> Option<Extent> {
+        let mut extent = Extent::EMPTY;
+        let (mut above, mut here) = (0..0, self.content_of_row(0));
+        for y in 0..self.size.height {
+            let is_last = y + 1 == self.size.height;
+            let below = if is_last {
+                0..0
+            } else {
+                self.content_of_row(y + 1)
+            };
+            let inner_start = (here.start + 1)
+                .max(above.start)
+                .max(below.start)
+                .min(here.end);
+            let inner_end = here.end.saturating_sub(1).min(above.end).min(below.end);
+            for x in (here.start..inner_start).chain(inner_end.max(inner_start)..here.end) {
+                let source = lens.distort(self.source_of(x, y));
+                extent.include(Some(source).filter(|it| it[0].is_finite())?);
+            }
+            above = std::mem::replace(&mut here, below);
+        }
+        Some(extent)
     }
 
     pub fn size(&self) -> Size {
@@ -58,6 +134,25 @@ impl Mapping {
     }
 
     pub fn is_padded(&self) -> bool {
+        if let Some(LensEnd::Result(_)) = self.lens.as_deref() {
+            let Size { height, width } = self.size;
+            let (mut xs, mut ys) = (vec![0.0; width], vec![0.0; width]);
+            return (0..height).any(|y| {
+                self.bend_row(
+                    y,
+                    &[],
+                    Places {
+                        xs: &mut xs,
+                        ys: &mut ys,
+                    },
+                );
+                xs.iter().any(|x| x.is_nan())
+            });
+        }
+        // Finding out for a lens would cost more than it saves.
+        if self.has_lens() {
+            return true;
+        }
         // The content is convex, so it fills the image if it holds the four corners.
         let is_full = |y: usize| self.content_of_row(y).len() == self.size.width;
         !(is_full(0) && is_full(self.size.height.saturating_sub(1)))
@@ -97,6 +192,9 @@ impl Mapping {
     /// A point behind the camera has a negative third coordinate, which turns each comparison
     /// around. It then fails one of two opposite borders, and so needs no border of its own.
     fn add_borders(&mut self) {
+        if std::mem::take(&mut self.is_open) {
+            return self.borders.push(DVec3::Z);
+        }
         let right = self.size.width as f64 - 0.5;
         let bottom = self.size.height as f64 - 0.5;
         self.borders.extend([
@@ -175,6 +273,9 @@ impl Mapping {
     /// Pixels of the result outside which none shows any of these `sources`.
     pub(super) fn area_showing(&self, sources: &Area) -> Area {
         let whole = Area::whole(self.size.height, self.size.width);
+        if self.has_lens() {
+            return whole;
+        }
         let forward = self.to_source.inverse();
         let around = |range: &Range<usize>| [range.start as f64 - 1.0, range.end as f64];
         let mut extent = Extent::EMPTY;
@@ -193,6 +294,13 @@ impl Mapping {
 
     /// The source pixels that are read. There is always one, even if the result is all padding.
     pub fn source_area(&self) -> Area {
+        if let Some(end) = self.lens.as_deref() {
+            let extent = match end {
+                LensEnd::Source(lens, _) => self.bent_extent(lens),
+                LensEnd::Result(_) => None,
+            };
+            return extent.map_or(self.kept.clone(), |it| it.grown().pixels_within(&self.kept));
+        }
         let mut extent = Extent::EMPTY;
         for y in 0..self.size.height {
             // A row is a straight line in the source, so its two ends decide.
@@ -236,6 +344,14 @@ impl Extent {
     fn include(&mut self, point: [f64; 2]) {
         self.lowest = [0, 1].map(|axis| self.lowest[axis].min(point[axis]));
         self.highest = [0, 1].map(|axis| self.highest[axis].max(point[axis]));
+    }
+
+    /// With a pixel more on each side, for a curve that bulges between two points.
+    fn grown(self) -> Self {
+        Self {
+            lowest: self.lowest.map(|it| it - 1.0),
+            highest: self.highest.map(|it| it + 1.0),
+        }
     }
 
     /// Moves its sides to the nearest pixels.

@@ -5,6 +5,7 @@
 //! them.
 
 mod blend;
+mod lens;
 mod mapping;
 mod source;
 mod taps;
@@ -67,13 +68,16 @@ pub(super) fn planes(mapping: &Mapping, source: &Band, emit: EmitPlanes<'_>) -> 
     let bytes = SourcePixels::stored(&mapping.source_area(), source)?;
     let mut finder = TapFinder::new(mapping, bytes.area(), bytes.strides())?;
     let mut row = PlanarRow::new(mapping.size().width)?;
+    let mut runs = Vec::new();
     for y in 0..mapping.size().height {
-        let columns = mapping.content_of_row(y);
-        if !columns.is_empty() {
+        finder.start_row(mapping, y, &mut runs);
+        for columns in &runs {
             let taps = finder.linear(y, columns.clone());
             blend_color_planes(&bytes, taps, row.room_from(columns.start));
         }
-        row.pad_around(columns);
+        for plane in row.pixels() {
+            pad_around(plane, &runs, 1, f32::NAN);
+        }
         emit(row.pixels());
     }
     Ok(())
@@ -91,18 +95,25 @@ where
     f32: From<T>,
 {
     let channels = source.strides().column;
-    let mut finder = TapFinder::new(mapping, source.area(), source.strides())?;
-    each_row(mapping, channels, f32::NAN, emit, |y, columns, out| {
-        let x = columns.start;
-        let len = columns.len() * channels;
-        if mapping.blends() {
-            blend(finder.linear(y, columns), out);
-        } else {
-            let lookahead = finder.lookahead(y);
-            pick(source, finder.nearest(y, columns), lookahead, out);
-        }
-        ops.apply_after_blend(&mut out[..len], Point { x, y });
-    })
+    let finder = TapFinder::new(mapping, source.area(), source.strides())?;
+    each_row(
+        mapping,
+        finder,
+        channels,
+        f32::NAN,
+        emit,
+        |finder, y, columns, out| {
+            let x = columns.start;
+            let len = columns.len() * channels;
+            if mapping.blends() {
+                blend(finder.linear(y, columns), out);
+            } else {
+                let lookahead = finder.lookahead(y);
+                pick(source, finder.nearest(y, columns), lookahead, out);
+            }
+            ops.apply_after_blend(&mut out[..len], Point { x, y });
+        },
+    )
 }
 
 /// Gives `emit` each row of the result, with padding ignored.
@@ -116,11 +127,18 @@ pub(super) fn labels(mapping: &Mapping, source: &Band, emit: impl FnMut(&mut [u3
         let start = source.element(first.y, first.x);
         source.values.read_labels(start, row);
     })?;
-    let mut finder = TapFinder::new(mapping, labels.area(), labels.strides())?;
-    each_row(mapping, 1, IGNORED, emit, |y, columns, out| {
-        let lookahead = finder.lookahead(y);
-        pick(&labels, finder.nearest(y, columns), lookahead, out);
-    })
+    let finder = TapFinder::new(mapping, labels.area(), labels.strides())?;
+    each_row(
+        mapping,
+        finder,
+        1,
+        IGNORED,
+        emit,
+        |finder, y, columns, out| {
+            let lookahead = finder.lookahead(y);
+            pick(&labels, finder.nearest(y, columns), lookahead, out);
+        },
+    )
 }
 
 /// As [`labels`] for bytes, of which only those that are picked are widened.
@@ -131,14 +149,21 @@ fn byte_labels(
     emit: impl FnMut(&mut [u32]),
 ) -> Result<()> {
     let bytes = SourcePixels::stored(&mapping.source_area(), source)?;
-    let mut finder = TapFinder::new(mapping, bytes.area(), bytes.strides())?;
-    each_row(mapping, 1, IGNORED, emit, |y, columns, out| {
-        let lookahead = finder.lookahead(y);
-        pick(&bytes, finder.nearest(y, columns), lookahead, out);
-        vectorized!(for label in out {
-            *label = if *label < classes { *label } else { IGNORED };
-        });
-    })
+    let finder = TapFinder::new(mapping, bytes.area(), bytes.strides())?;
+    each_row(
+        mapping,
+        finder,
+        1,
+        IGNORED,
+        emit,
+        |finder, y, columns, out| {
+            let lookahead = finder.lookahead(y);
+            pick(&bytes, finder.nearest(y, columns), lookahead, out);
+            vectorized!(for label in out {
+                *label = if *label < classes { *label } else { IGNORED };
+            });
+        },
+    )
 }
 
 /// Moves the rows of masks. Only the pixels around where a mask's box goes are looked up.
@@ -153,7 +178,7 @@ pub(super) fn masks(mapping: &Mapping, masks: &mut [Runs]) -> Result<()> {
             row: width,
         },
     )?;
-    let mut band = Vec::new();
+    let (mut band, mut runs) = (Vec::new(), Vec::new());
     for mask in masks {
         let stored = std::mem::take(mask);
         let Some([columns, rows]) = stored.bounds() else {
@@ -177,11 +202,13 @@ pub(super) fn masks(mapping: &Mapping, masks: &mut [Runs]) -> Result<()> {
         let is_set = |&start: &u32| band.get((start as usize).wrapping_sub(first)) == Some(&true);
         let reached = mapping.area_showing(&Area { rows, columns });
         for y in reached.rows {
-            let content = mapping.content_of_row(y);
-            let columns =
-                content.start.max(reached.columns.start)..content.end.min(reached.columns.end);
-            if !columns.is_empty() {
-                mask.push_pixels((y, columns.start), finder.nearest(y, columns), is_set);
+            finder.start_row(mapping, y, &mut runs);
+            for run in &runs {
+                let columns =
+                    run.start.max(reached.columns.start)..run.end.min(reached.columns.end);
+                if !columns.is_empty() {
+                    mask.push_pixels((y, columns.start), finder.nearest(y, columns), is_set);
+                }
             }
         }
     }
@@ -193,24 +220,33 @@ pub(super) fn masks(mapping: &Mapping, masks: &mut [Runs]) -> Result<()> {
 /// `compute` gets the row's number, those columns, and room for them that ends in [`SLACK`].
 fn each_row<T: Pod>(
     mapping: &Mapping,
+    mut finder: TapFinder,
     channels: usize,
     padding: T,
     mut emit: impl FnMut(&mut [T]),
-    mut compute: impl FnMut(usize, Range<usize>, &mut [T]),
+    mut compute: impl FnMut(&mut TapFinder, usize, Range<usize>, &mut [T]),
 ) -> Result<()> {
     let len = mapping.size().width * channels;
     let mut room = Row::zeroed(len + SLACK)?;
     let row: &mut [T] = bytemuck::cast_slice_mut(&mut room);
+    let mut runs = Vec::new();
     for y in 0..mapping.size().height {
-        let columns = mapping.content_of_row(y);
-        let start = columns.start * channels;
-        let end = columns.end * channels;
-        if start < end {
-            compute(y, columns, &mut row[start..end + SLACK]);
+        finder.start_row(mapping, y, &mut runs);
+        for run in &runs {
+            let room = &mut row[run.start * channels..run.end * channels + SLACK];
+            compute(&mut finder, y, run.clone(), room);
         }
-        row[..start].fill(padding);
-        row[end..len].fill(padding);
+        pad_around(&mut row[..len], &runs, channels, padding);
         emit(&mut row[..len]);
     }
     Ok(())
+}
+
+fn pad_around<T: Copy>(row: &mut [T], runs: &[Range<usize>], channels: usize, padding: T) {
+    let mut end = 0;
+    for run in runs {
+        row[end..run.start * channels].fill(padding);
+        end = run.end * channels;
+    }
+    row[end..].fill(padding);
 }

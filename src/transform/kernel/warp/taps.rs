@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use glam::{DMat3, dvec2, dvec3};
 
+use super::lens::{Places, find_runs};
 use super::mapping::Mapping;
 use super::source::{Lookahead, Strides};
 use crate::array::Area;
@@ -54,6 +55,10 @@ pub(super) struct TapFinder {
     starts: Vec<u32>,
     right: Row,
     down: Row,
+    /// Under a lens, the source's x and y for each column of the present row. Otherwise empty.
+    bent: [Vec<f64>; 2],
+    /// Where the area starts in the source.
+    corner: [f64; 2],
 }
 
 /// The area that is read, in the numbers that the loops need.
@@ -86,7 +91,10 @@ impl TapFinder {
         for (x, column) in columns.iter_mut().enumerate() {
             *column = x as f64;
         }
+        let places = || zeroed(if mapping.has_lens() { width } else { 0 });
         Ok(Self {
+            bent: [places()?, places()?],
+            corner: corner.into(),
             to_area,
             grid: Grid {
                 last_x: area.columns.len() as f64 - 1.0,
@@ -101,6 +109,20 @@ impl TapFinder {
             right: Row::zeroed(width)?,
             down: Row::zeroed(width)?,
         })
+    }
+
+    /// Turns to row `y`, and sets `runs` to its columns that are not padding. Only a lens can give
+    /// more than one run.
+    pub fn start_row(&mut self, mapping: &Mapping, y: usize, runs: &mut Vec<Range<usize>>) {
+        runs.clear();
+        if mapping.has_lens() {
+            let [xs, ys] = &mut self.bent;
+            let columns = mapping.bend_row(y, &self.columns, Places { xs, ys });
+            find_runs(xs, columns, runs);
+        } else {
+            runs.push(mapping.content_of_row(y));
+        }
+        runs.retain(|run| !run.is_empty());
     }
 
     fn line(&self, y: usize) -> SourceLine {
@@ -121,11 +143,20 @@ impl TapFinder {
     pub fn nearest(&mut self, y: usize, columns: Range<usize>) -> &[u32] {
         let line = self.line(y);
         let starts = &mut self.starts[..columns.len()];
-        let columns = &self.columns[columns];
-        if Warp::from(self.to_area).is_affine() {
-            find_nearest::<true>(line, self.grid, columns, starts);
+        if let Some(places) = bent_places(&self.bent, self.corner, &columns) {
+            find_nearest(places, self.grid, starts);
+        } else if Warp::from(self.to_area).is_affine() {
+            find_nearest(
+                line.places::<true>(&self.columns[columns]),
+                self.grid,
+                starts,
+            );
         } else {
-            find_nearest::<false>(line, self.grid, columns, starts);
+            find_nearest(
+                line.places::<false>(&self.columns[columns]),
+                self.grid,
+                starts,
+            );
         }
         starts
     }
@@ -137,11 +168,19 @@ impl TapFinder {
         let starts = &mut self.starts[..columns.len()];
         let right = &mut self.right[..columns.len()];
         let down = &mut self.down[..columns.len()];
-        let columns = &self.columns[columns];
-        if Warp::from(self.to_area).is_affine() {
-            find_linear::<true>(line, self.grid, columns, starts, right, down);
+        let numbers = &self.columns[columns.clone()];
+        if let Some(places) = bent_places(&self.bent, self.corner, &columns) {
+            find_linear(places, self.grid, starts, right, down);
+        } else if Warp::from(self.to_area).is_affine() {
+            find_linear(line.places::<true>(numbers), self.grid, starts, right, down);
         } else {
-            find_linear::<false>(line, self.grid, columns, starts, right, down);
+            find_linear(
+                line.places::<false>(numbers),
+                self.grid,
+                starts,
+                right,
+                down,
+            );
         }
         Taps {
             starts,
@@ -153,32 +192,34 @@ impl TapFinder {
     }
 }
 
-fn find_nearest<const IS_AFFINE: bool>(
-    line: SourceLine,
-    grid: Grid,
-    columns: &[f64],
-    starts: &mut [u32],
-) {
-    vectorized!(for (start, &column) in starts.iter_mut().zip(columns) {
-        let [x, y] = line.at::<IS_AFFINE>(column);
+/// The places in the area of some columns of the present row, if there is a lens.
+fn bent_places<'a>(
+    [xs, ys]: &'a [Vec<f64>; 2],
+    [left, top]: [f64; 2],
+    columns: &Range<usize>,
+) -> Option<impl Iterator<Item = [f64; 2]> + use<'a>> {
+    let places = xs.get(columns.clone())?.iter().zip(&ys[columns.clone()]);
+    Some(places.map(move |(x, y)| [x - left, y - top]))
+}
+
+fn find_nearest(places: impl Iterator<Item = [f64; 2]>, grid: Grid, starts: &mut [u32]) {
+    vectorized!(for (start, [x, y]) in starts.iter_mut().zip(places) {
         let x = clamp(x + grid.tie_break[0], grid.last_x).round_ties_even();
         let y = clamp(y + grid.tie_break[1], grid.last_y).round_ties_even();
         *start = grid.start_of(x, y);
     });
 }
 
-fn find_linear<const IS_AFFINE: bool>(
-    line: SourceLine,
+fn find_linear(
+    places: impl Iterator<Item = [f64; 2]>,
     grid: Grid,
-    columns: &[f64],
     starts: &mut [u32],
     right: &mut [f32],
     down: &mut [f32],
 ) {
     vectorized!({
         let weights = right.iter_mut().zip(down);
-        for ((start, &column), (right, down)) in starts.iter_mut().zip(columns).zip(weights) {
-            let [x, y] = line.at::<IS_AFFINE>(column);
+        for ((start, [x, y]), (right, down)) in starts.iter_mut().zip(places).zip(weights) {
             let x = clamp(x, grid.last_x);
             let y = clamp(y, grid.last_y);
             let left = x.floor();
@@ -191,6 +232,13 @@ fn find_linear<const IS_AFFINE: bool>(
 }
 
 impl SourceLine {
+    fn places<const IS_AFFINE: bool>(self, columns: &[f64]) -> impl Iterator<Item = [f64; 2]> {
+        columns.iter().map(
+            #[inline(always)]
+            move |&column| self.at::<IS_AFFINE>(column),
+        )
+    }
+
     #[inline(always)]
     fn at<const IS_AFFINE: bool>(self, column: f64) -> [f64; 2] {
         let x = self.origin[0] + self.step[0] * column;
