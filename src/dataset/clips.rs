@@ -512,8 +512,9 @@ impl Clips {
             self.members.len()
         );
         let help = format!(
-            "ask for fewer \"frames\"; the ids of a sequence must differ only in their last \
-             digits, and those here look like {:?}",
+            "ask for fewer \"frames\", which are offsets unless written as {{\"count\": [2, 4]}}; \
+             without \"sequence\": \"folder\", the ids of a sequence must differ only in their \
+             last digits, and those here look like {:?}",
             self.dataset.id(example)
         );
         Some(Error::new(ErrorKind::Missing, cause).with_help(help))

@@ -77,16 +77,21 @@ pub struct Loader {
 impl Loader {
     pub(super) fn new(settings: Arc<LoaderSettings>, sharing: Sharing) -> Result<Self> {
         let loader = Self { settings, sharing };
-        if loader.settings.order.drop_last && loader.batch_count(0) == 0 {
+        let order = &loader.settings.order;
+        // The largest batch that may be drawn must be full too, or some epochs would be empty.
+        let largest = order.images.map(|budget| budget.samples(budget.drawn[0]));
+        let falls_short =
+            |it: usize| it.saturating_mul(sharing.rank.size()) > order.order(0).unit_count();
+        if order.drop_last && (loader.batch_count(0) == 0 || largest.is_some_and(falls_short)) {
             let ranks = match sharing.rank.size() {
                 1 => "this rank".to_owned(),
                 size => format!("each of {size} ranks"),
             };
             let cause = format!(
                 "`drop_last` leaves no batch: the samples do not fill one of {} on {ranks}",
-                loader.settings.order.batch_size
+                largest.unwrap_or(order.batch_size)
             );
-            let help = "use a smaller batch size, or leave out `drop_last`";
+            let help = "use a smaller batch size or `images_per_batch`, or leave out `drop_last`";
             return Err(Error::config(cause).with_help(help));
         }
         Ok(loader)

@@ -44,6 +44,7 @@ pub(super) fn describe(
     if may_lie_in_root && settings.pack.is_none() {
         fall_back_to_root(settings, &mut description)?;
     }
+    keep_files_of_lenses(settings, &mut description)?;
     Ok(description)
 }
 
@@ -102,6 +103,26 @@ fn leave_out_other_files(tasks: &mut [Task], inputs: &[String]) -> Result<()> {
     let needed = graph.with_dependencies(&inputs, |_| true);
     for (id, task) in graph.tasks.ids().zip(tasks) {
         *task = task.clone().with_absence(!needed.contains(&id));
+    }
+    Ok(())
+}
+
+/// Reads the inputs' files of cameras too, for their lenses, if the root has them.
+fn keep_files_of_lenses(settings: &Arc<Settings>, description: &mut Description) -> Result<()> {
+    for (index, task) in description.tasks.clone().into_iter().enumerate() {
+        let is_beside = |it: &Task| !it.is_absent() && it.is_image() && it.view() == task.view();
+        if !(task.is_absent() && task.may_have_lens() && description.tasks.iter().any(is_beside)) {
+            continue;
+        }
+        let mut with_camera = description.clone();
+        with_camera.tasks[index] = task.clone().with_absence(false).with_deliver(false);
+        let trial =
+            View::open_with_faults(settings.clone(), with_camera.clone(), None, &mut vec![])?;
+        let dataset = trial.dataset();
+        let camera = dataset.graph.find(task.name())?;
+        if dataset.samples().any(|sample| dataset.has(camera, sample)) {
+            *description = with_camera;
+        }
     }
     Ok(())
 }

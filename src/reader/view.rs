@@ -437,6 +437,14 @@ impl View {
             self.pipeline.check_has_shape()?;
         }
         let description = &self.open.description;
+        let splits = description.splits.keys().map(|name| Some(name.as_str()));
+        let mut described = splits.chain([None]).flat_map(|it| description.steps_of(it));
+        let is_used =
+            self.pipeline.takes_batch_shape() || described.any(|it| it.takes_batch_shape());
+        if !shape.shapes().is_empty() && !is_used {
+            return Err(Error::config("no step takes its size from \"shapes\"")
+                .with_help("give a `resize` or a crop \"size\": \"batch\""));
+        }
         let (what, inherited) = match self.own_split().filter(|it| held_out::is_held_out(it)) {
             _ if self.part.is_held_out => ("this part".to_owned(), self.part.inherited.clone()),
             Some(name) => {

@@ -577,7 +577,8 @@ fn different_sizes(first: &Canvas<'_>, other: &Canvas<'_>) -> Error {
         first.task().name(),
         Size::from(first.size())
     );
-    Error::shape(cause)
-        .in_task(other.task().name())
-        .with_help("start the transforms with a `resize` to [height, width]")
+    Error::shape(cause).in_task(other.task().name()).with_help(
+        "start the transforms with a `resize` to [height, width]; to keep an image smaller by \
+             a whole factor, give it \"downscale\"",
+    )
 }

@@ -145,7 +145,11 @@ fn a_lens_of_the_file_is_undone_unless_it_is_ignored_and_a_pack_keeps_it() -> Te
         data.write("t.json", transforms(lens.clone()));
         assert_first_photo_alone(&data);
         assert_eq!(middle_and_corner(data.batch()), [9.0, 0.0]);
+        let photos = || data.builder().inputs(["rgb"]).build()?.batch([0], 0);
+        assert_eq!(middle_and_corner(photos()?), [9.0, 0.0]);
         data.open().packer(data.beside("pack")).write()?;
+        std::fs::remove_file(data.path("t.json"))?;
+        assert_eq!(middle_and_corner(photos()?), [9.0, 9.0]);
         assert_eq!(
             middle_and_corner(all(&data.pack_as_described()?)),
             [9.0, 0.0]
@@ -182,6 +186,7 @@ fn a_clip_stays_within_one_file_of_cameras_in_a_pack_too() -> TestResult {
 fn init_drafts_a_model_beside_its_photos() -> TestResult {
     let data = Data::new();
     data.png("images/a b.png", [4, 6, 3], &[9; 72]);
+    data.png("images/unregistered.png", [4, 6, 3], &[9; 72]);
     for (name, bytes) in binary_model() {
         data.write(&name.replace("model", "sparse/0"), bytes);
     }

@@ -88,6 +88,18 @@ fn each_batch_has_one_count_and_shape_and_about_as_many_images() -> TestResult {
 }
 
 #[test]
+fn unused_shapes_and_a_budget_that_may_leave_an_epoch_empty_are_refused() {
+    let data = scenes(drawn());
+    for seed in 0..6 {
+        let loader = data.open().loader().images_per_batch(36).drop_last(true);
+        let error = loader.shuffle(seed).build().map(drop).unwrap_err();
+        assert_says(&error, &["one of 18", "images_per_batch"]);
+    }
+    let error = scenes(json!({"shapes": [[8, 8]]})).refusal();
+    assert_says(&error, &["no step", "\"batch\""]);
+}
+
+#[test]
 fn a_held_out_split_inherits_neither_drawn_frames_nor_shapes() {
     let splits = json!({"train": {"prefix": "train/"}, "val": {"prefix": "val/"}});
     let resize = json!([{"op": "resize", "size": "batch"}]);

@@ -64,7 +64,8 @@ fn check_sizes_in_view(
     let help = match has_downscale {
         true => "correct \"downscale\", or cut the large images to multiples of it",
         false => {
-            "export them at one size, or start the transforms with a `resize` to [height, width]"
+            "export them at one size, or start the transforms with a `resize` to [height, width]; \
+             to keep an image smaller by a whole factor, give it \"downscale\""
         }
     };
     let item = format!("sample {id:?}: {}", sizes.join(", "));

@@ -189,12 +189,14 @@ pub(super) fn policy_for_gaps(
 ) -> Option<&'static str> {
     let total = dataset.samples().count();
     let mut has_gaps = false;
+    let mut lacks_only_cameras = true;
     for (task, definition) in dataset.graph.tasks.entries() {
         let mut lacking = dataset
             .samples()
             .filter(|&sample| !dataset.has(task, sample));
         if let Some(first) = lacking.next() {
             has_gaps = true;
+            lacks_only_cameras &= definition.spec().cameras.is_some();
             notes.push(format!(
                 "{:?} has no file for {} of the {total} ids, such as {:?}",
                 definition.name(),
@@ -205,6 +207,10 @@ pub(super) fn policy_for_gaps(
     }
     if !has_gaps {
         return None;
+    }
+    if lacks_only_cameras {
+        notes.push("\"missing\" is \"drop\", which leaves out the photos without a camera".into());
+        return Some("drop");
     }
     if tasks.has_false_matches {
         let note = "\"missing\" is \"drop\", which keeps only the ids that have every task; \
