@@ -12,13 +12,9 @@ const MOST_KEPT_BYTES: usize = 2 << 30;
 /// The sizes of the blocks that are kept.
 const KEPT_SIZES: RangeInclusive<usize> = 256 << 10..=MOST_KEPT_BYTES / 2;
 
-/// Sizes are rounded up to one of this many steps between two powers of two, so that requests of
-/// nearly the same size share their blocks.
-const STEPS_PER_DOUBLING: usize = 8;
-
-/// From this size on there are only two, since batches differ widely in their numbers of objects.
-/// The pages that no batch reaches cost nothing.
-const COARSE_SIZES_FROM: usize = 16 << 20;
+/// Sizes are rounded up to one of this many steps between two powers of two, so that batches of
+/// changing shapes share their blocks. The pages that no batch reaches cost nothing.
+const STEPS_PER_DOUBLING: usize = 2;
 const LOCK_ATTEMPTS: usize = 1000;
 
 /// The system allocator, except that it keeps freed blocks of 256 KiB and more for reuse.
@@ -114,12 +110,8 @@ fn kept_layout(request: Layout) -> Option<Layout> {
         return None;
     }
     let power_of_two_below = 1 << request.size().ilog2();
-    let steps = if request.size() < COARSE_SIZES_FROM {
-        STEPS_PER_DOUBLING
-    } else {
-        2
-    };
-    let size = request.size().next_multiple_of(power_of_two_below / steps);
+    let step = power_of_two_below / STEPS_PER_DOUBLING;
+    let size = request.size().next_multiple_of(step);
     // A batch's rows are streamed in whole cache lines, and only aligned pages can be huge.
     let align = if size < HUGE_PAGE {
         CACHE_LINE
