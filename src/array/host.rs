@@ -337,6 +337,19 @@ impl Area {
     }
 }
 
+/// The pixels of an image that are to be read.
+pub(crate) struct PartRequest {
+    pub area: Area,
+    /// Above 1, only for a JPEG: each box of so many pixels squared is read as its mean.
+    pub draft: usize,
+}
+
+impl From<Area> for PartRequest {
+    fn from(area: Area) -> Self {
+        Self { area, draft: 1 }
+    }
+}
+
 /// What is read when an [`Area`] is asked for. It may hold more than that.
 pub struct ImagePart {
     pub array: Array,

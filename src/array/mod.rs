@@ -4,6 +4,7 @@
 mod cast;
 mod dtype;
 mod host;
+mod shrink;
 
 pub use cast::Overflow;
 #[cfg(target_arch = "x86_64")]
@@ -11,4 +12,7 @@ pub(crate) use cast::widen_eight_halves;
 pub(crate) use cast::{blend_into, cast_into, narrow};
 pub use dtype::{Dtype, Element};
 pub use host::Array;
-pub(crate) use host::{Area, ImagePart, PartPosition};
+pub(crate) use host::{Area, ImagePart, PartPosition, PartRequest};
+pub(crate) use shrink::Boxes;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use shrink::Shrinker;

@@ -64,6 +64,13 @@ impl Batch {
         }
     }
 
+    /// Whether `"draft": true` would have made one of its images faster.
+    #[cfg(feature = "cli")]
+    pub(crate) fn forgoes_draft(&self) -> bool {
+        let mut frames = self.plans.iter().flat_map(|sample| &sample.frames);
+        frames.any(|frame| frame.image.as_ref().is_some_and(|it| it.forgoes_draft))
+    }
+
     pub(super) fn set_origins(&mut self, origins: Origins, plans: Vec<Arc<WrittenSample>>) {
         self.origins = Some(origins);
         self.plans = plans;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::array::{Area, Dtype};
+use crate::array::{Dtype, PartRequest};
 use crate::error::Result;
 use crate::geometry::Size;
 use crate::task::Task;
@@ -181,8 +181,12 @@ impl UnreadImage for TimedImage<'_> {
         self.image.dtype()
     }
 
-    fn read(&self, area: Area) -> Result<Band> {
-        let read = || self.image.read(area);
+    fn can_draft(&self) -> bool {
+        self.image.can_draft()
+    }
+
+    fn read(&self, wanted: PartRequest) -> Result<Band> {
+        let read = || self.image.read(wanted);
         self.stopwatch.time(Stage::Read, Some(&self.task), read)
     }
 }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::examples::size_of_missing_image;
 use super::task_source::{FunctionResult, SourceEntry, StoredPart, camera_matrix};
 use super::{Clip, Clips, Dataset, PerTask, SampleId, TaskId, consistency};
-use crate::array::{Area, Array, Dtype};
+use crate::array::{Area, Array, Dtype, ImagePart, PartRequest};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::io::format::{Header, PictureFacts, Probed};
@@ -111,8 +111,8 @@ impl<'a> SampleReader<'a> {
     }
 
     /// At least these pixels of an image that has been probed.
-    pub fn area(&self, task: TaskId, area: Area) -> Result<Band> {
-        self.read_area(task, area, Self::values)
+    pub fn area(&self, task: TaskId, wanted: PartRequest) -> Result<Band> {
+        self.read_area(task, wanted, Self::values)
     }
 
     /// All values of a task.
@@ -398,9 +398,13 @@ impl<'a> SampleReader<'a> {
     fn read_area(
         &self,
         task: TaskId,
-        mut area: Area,
+        wanted: PartRequest,
         read_whole: fn(&Self, TaskId) -> Result<Values>,
     ) -> Result<Band> {
+        if let Some(file) = self.file(task).filter(|_| wanted.draft > 1) {
+            return self.read_draft(task, file, &wanted).map_err(self.blame(task));
+        }
+        let mut area = wanted.area;
         let planned = self.size(task)?;
         let graph = &self.dataset.graph;
         let kind = graph.tasks[task].representation();
@@ -415,7 +419,7 @@ impl<'a> SampleReader<'a> {
         file.take_if(|_| is_needed_whole || !kind.decodes_rows_alone());
         let (band, found) = match file {
             Some(file) if self.facts_in_question(task, file)?.is_none() => self
-                .read_part(task, file, &area)
+                .read_part(task, file, area)
                 .map_err(self.blame(task))?,
             _ => {
                 let values = read_whole(self, task)?;
@@ -429,9 +433,48 @@ impl<'a> SampleReader<'a> {
         Ok(band)
     }
 
+    /// Whether a task is a JPEG whose colours may be averaged before they are decoded.
+    fn can_draft(&self, task: TaskId) -> bool {
+        let graph = &self.dataset.graph;
+        let definition = &graph.tasks[task];
+        let facts = || self.picture_facts(task, self.file(task)?).ok().flatten();
+        definition.geometry().is_color()
+            && definition.representation().decodes_pixels_alone()
+            && !definition.storage().units.makes_holes()
+            && !graph.is_input[task]
+            && graph.masks[task].is_none()
+            && facts().is_some_and(|facts| facts.format == "JPEG" && facts.bits == 8)
+    }
+
+    /// A shrunk area. Its rows and columns are counted in boxes too.
+    fn read_draft(&self, task: TaskId, file: SourceEntry<'_>, wanted: &PartRequest) -> Result<Band> {
+        let planned = self.size(task)?;
+        let checked = self.facts_in_question(task, file)?.map(|_| self.stored(task));
+        let ImagePart { mut array, place } = match checked.transpose()?.flatten() {
+            Some(array) => ImagePart::whole(array),
+            None => file.read_part(self.take_fetched(task), wanted)?.part,
+        };
+        let found = place.map(|it| [it.image_height, it.image_width].into());
+        let found = found.or(image_size(array.shape())).unwrap_or(Size::from([0, 0]));
+        if found != planned || array.dtype() != Dtype::U8 {
+            return Err(size_changed(planned, found));
+        }
+        if place.is_none() {
+            array = array.shrunk(&wanted.area, wanted.draft)?;
+        }
+        self.check_dtype(task, Dtype::U8, consistency::check_encoding)?;
+        self.check_dtype(task, Dtype::U8, consistency::check_bit_depth)?;
+        Ok(Band {
+            values: self.dataset.task(task).decoder().decode(array)?,
+            first_row: wanted.area.rows.start / wanted.draft,
+            first_column: wanted.area.columns.start / wanted.draft,
+        })
+    }
+
     /// At least `area` of a file, and the size that its whole image has turned out to have.
-    fn read_part(&self, task: TaskId, file: SourceEntry<'_>, area: &Area) -> Result<(Band, Size)> {
-        let StoredPart { part, on_decoded } = file.read_part(self.take_fetched(task), area)?;
+    fn read_part(&self, task: TaskId, file: SourceEntry<'_>, area: Area) -> Result<(Band, Size)> {
+        let fetched = self.take_fetched(task);
+        let StoredPart { part, on_decoded } = file.read_part(fetched, &area.into())?;
         let stored_size = image_size(part.array.shape());
         let dtype = part.array.dtype();
         let values = self.dataset.task(task).decoder().decode(part.array)?;
@@ -498,10 +541,14 @@ impl UnreadImage for ProbedImage<'_> {
         Some(self.reader.header(self.task).ok()??.dtype)
     }
 
-    fn read(&self, area: Area) -> Result<Band> {
+    fn can_draft(&self) -> bool {
+        self.reader.can_draft(self.task)
+    }
+
+    fn read(&self, wanted: PartRequest) -> Result<Band> {
         // The last pass may want the image again.
         self.reader
-            .read_area(self.task, area, SampleReader::values_to_keep)
+            .read_area(self.task, wanted, SampleReader::values_to_keep)
     }
 }
 

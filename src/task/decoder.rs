@@ -99,11 +99,11 @@ impl<'a> Decoder<'a> {
     }
 
     /// As [`read`](Self::read), but perhaps with no more of an image than `area`.
-    pub fn read_part(&self, path: &str, bytes: Bytes, area: &Area) -> Result<ImagePart> {
+    pub fn read_part(&self, path: &str, bytes: Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<ImagePart> {
         if self.storage.layout == Layout::Chw || self.deciding_palette(path, &bytes).is_some() {
             return self.read(path, bytes).map(ImagePart::whole);
         }
-        let part = format::read_part(self.formats(), path, bytes, area, &self.options())?;
+        let part = format::read_part(self.formats(), path, bytes, area, options)?;
         match part.place {
             Some(_) => Ok(part),
             None => self.arrange(part.array).map(ImagePart::whole),
@@ -160,7 +160,7 @@ impl<'a> Decoder<'a> {
             allows_empty: self.is_list(),
             needs_full_range: self.representation.geometry().is_color()
                 && self.storage.white.is_none(),
-            limits: &self.storage.limits,
+            ..DecodeOptions::plain(&self.storage.limits)
         }
     }
 

@@ -264,8 +264,10 @@ impl<'a> Canvas<'a> {
     pub(super) fn into_plan(self) -> Result<Option<TaskPlan>> {
         Ok(match self.content {
             Content::Image(image) => {
+                let forgoes_draft = image.forgoes_draft;
                 let mut image = image.finish()?;
                 let record = PlannedImage {
+                    forgoes_draft,
                     placement: Placement {
                         stored_size: self.stored_size,
                         warp: moves::whole_warp(&self.moves).filter(|_| self.is_warp_known),
@@ -362,6 +364,16 @@ impl Canvas<'_> {
     /// Resizes to `[height, width]`.
     pub fn resize(&mut self, size: [usize; 2], interpolation: Interpolation) -> Result<()> {
         let size = self.resize_pixels(size, interpolation)?;
+        self.note(MoveKind::Resize(interpolation), size);
+        Ok(())
+    }
+
+    /// The same, for a step that has the key `draft`.
+    pub(super) fn resize_or_draft(&mut self, size: [usize; 2], interpolation: Interpolation, draft: bool) -> Result<()> {
+        let size = self.new_size(size)?;
+        if let Content::Image(image) = &mut self.content {
+            image.resize_or_draft(size, interpolation, draft)?;
+        }
         self.note(MoveKind::Resize(interpolation), size);
         Ok(())
     }

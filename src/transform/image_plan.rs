@@ -44,6 +44,8 @@ pub(super) struct ImagePlan<'a> {
     has_warp: bool,
     /// Whether the values differ from the stored ones in more than place and sign.
     is_altered: bool,
+    /// Whether `"draft": true` would have made a resize faster.
+    pub forgoes_draft: bool,
 }
 
 /// An image's plan once no step is left.
@@ -76,6 +78,7 @@ impl<'a> ImagePlan<'a> {
             was_padded: false,
             has_warp: false,
             is_altered: false,
+            forgoes_draft: false,
         }
     }
 
@@ -113,6 +116,21 @@ impl<'a> ImagePlan<'a> {
         self.pass.resize(size, interpolation, self.has_holes());
         self.is_altered |= self.pass.blends();
         self.pending.is_resampled = true;
+        Ok(())
+    }
+
+    /// The same, from a draft if that is `allowed` and the file can give one.
+    pub fn resize_or_draft(&mut self, size: Size, interpolation: Interpolation, allowed: bool) -> Result<()> {
+        let has_blended = self.pass.blends();
+        self.resize(size, interpolation)?;
+        let can_draft = !has_blended
+            && self.source.is_none()
+            && self.pass.largest_draft() > 1
+            && matches!(&self.original, Original::Unread(image) if image.can_draft());
+        if can_draft && allowed {
+            self.pass.start_from_draft();
+        }
+        self.forgoes_draft |= can_draft && !allowed;
         Ok(())
     }
 
@@ -286,7 +304,7 @@ impl<'a> ImagePlan<'a> {
                 None => {
                     let Size { height, width } = image.size();
                     image
-                        .read(Area::whole(height, width))?
+                        .read(Area::whole(height, width).into())?
                         .values
                         .color_range()?
                 }
@@ -329,7 +347,7 @@ impl<'a> ImagePlan<'a> {
         let source = match (&self.source, &self.original) {
             (Some(source), _) => source.clone(),
             (None, Original::Values(values)) => Band::whole(values.clone()),
-            (None, Original::Unread(image)) => image.read(self.pass.source_area())?,
+            (None, Original::Unread(image)) => image.read(self.pass.request())?,
         };
         check_has_signs(self.task, &source)?;
         let Size { height, width } = self.pass.size();

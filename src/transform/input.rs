@@ -1,7 +1,7 @@
 //! What the steps are told of a sample.
 
 use super::Band;
-use crate::array::{Area, Dtype};
+use crate::array::{Dtype, PartRequest};
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::task::Task;
@@ -17,8 +17,11 @@ pub(crate) trait UnreadImage {
     /// The dtype of its file, if it has one.
     fn dtype(&self) -> Option<Dtype>;
 
+    /// Whether it may be read as a draft.
+    fn can_draft(&self) -> bool;
+
     /// At least these pixels, for a step that has to see values.
-    fn read(&self, area: Area) -> Result<Band>;
+    fn read(&self, wanted: PartRequest) -> Result<Band>;
 }
 
 /// What one task starts from.

@@ -90,7 +90,7 @@ fn shift(TaskInput { task, input, .. }: &mut TaskInput<'_>, by: DVec3) -> Result
         Input::Values(values) if has_points => values.clone().scaled(&subtracting(by)),
         Input::Unread(image) if has_points => {
             let whole = Area::whole(image.size().height, image.size().width);
-            image.read(whole)?.values.scaled(&subtracting(by))
+            image.read(whole.into())?.values.scaled(&subtracting(by))
         }
         _ => return Ok(()),
     });

@@ -47,6 +47,8 @@ impl fmt::Display for ValueOp {
 #[derive(Clone, Debug)]
 pub(crate) struct PlannedImage {
     pub placement: Placement,
+    /// Whether `"draft": true` would have made it faster.
+    pub forgoes_draft: bool,
     pub(super) downscale: usize,
     pub(super) lens: Option<Box<LensMap>>,
     pub(super) world: Option<Box<MovedWorld>>,

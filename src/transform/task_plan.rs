@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::image_plan::{FinalPass, scaled_on_read};
 use super::kernel::{Band, OutputFormat, RowWriter};
 use super::{MovedObjects, PlannedImage};
-use crate::array::{Area, Dtype};
+use crate::array::{Dtype, PartRequest};
 use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::runtime::memory::Slot;
@@ -220,13 +220,13 @@ impl TaskPlan {
     }
 
     /// The values to write from. `read` is asked only if planning has not needed them.
-    pub fn source(&self, read: impl FnOnce(Area) -> Result<Band>) -> Result<Band> {
+    pub fn source(&self, read: impl FnOnce(PartRequest) -> Result<Band>) -> Result<Band> {
         match &self.work {
             Work::Array { values, .. } | Work::List(values) => Ok(Band::whole(values.clone())),
             Work::Objects(_) => Err(no_tensor()),
             Work::Image(image) => match &image.source {
                 Some(source) => Ok(source.clone()),
-                None => read(image.pass.source_area()),
+                None => read(image.pass.request()),
             },
         }
     }

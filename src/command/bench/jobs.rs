@@ -48,20 +48,41 @@ impl BenchJob {
     }
 }
 
-/// The median samples per second of `epochs` epochs, after one that warms up.
-pub fn median_rate(
+pub struct Speed {
+    /// The median of the epochs.
+    pub samples_per_second: f64,
+    /// Of all threads, where the system tells.
+    pub processor_ms_per_sample: Option<f64>,
+}
+
+/// The speed of `epochs` epochs, after one that warms up.
+pub fn speed(
     samples: usize,
     epochs: u64,
     mut run_epoch: impl FnMut(u64) -> Result<()>,
-) -> Result<f64> {
+) -> Result<Speed> {
     run_epoch(WARM_UP_EPOCH)?;
     let mut rates = Vec::new();
+    let before = processor_ms();
     for epoch in 1..=epochs {
         let start = Instant::now();
         run_epoch(epoch)?;
         rates.push(samples as f64 / start.elapsed().as_secs_f64());
     }
-    Ok(median(rates))
+    let spent = processor_ms().zip(before).map(|(after, before)| after - before);
+    Ok(Speed {
+        samples_per_second: median(rates),
+        processor_ms_per_sample: spent.map(|it| it as f64 / (samples as f64 * epochs as f64)),
+    })
+}
+
+/// What this process has used so far.
+fn processor_ms() -> Option<u64> {
+    let own = sysinfo::get_current_pid().ok()?;
+    let mut system = sysinfo::System::new();
+    let wanted = sysinfo::ProcessRefreshKind::nothing().with_cpu();
+    system.refresh_processes_specifics(sysinfo::ProcessesToUpdate::Some(&[own]), false, wanted);
+    Some(system.process(own)?.accumulated_cpu_time())
 }
 
 /// Takes every batch of an epoch. With `upload`, it moves each to that device.

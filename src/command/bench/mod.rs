@@ -13,7 +13,7 @@ use super::terminal::{print, print_json};
 use crate::batch::OutputKind;
 use crate::geometry::Size;
 pub use jobs::BenchJob;
-use jobs::{WARM_UP_EPOCH, consume, median_rate};
+use jobs::{Speed, WARM_UP_EPOCH, consume, speed};
 
 const MILLISECONDS_PER_SECOND: f64 = 1000.0;
 
@@ -31,7 +31,8 @@ const WARP_LEN: usize = 9;
 
 /// What a benchmark has found.
 struct BenchResult {
-    samples_per_second: f64,
+    speed: Speed,
+    forgoes_draft: bool,
     /// Statistics have no stages.
     breakdown: Option<Breakdown>,
     advice: Option<PackAdvice>,
@@ -40,11 +41,14 @@ struct BenchResult {
 pub fn run(arguments: &Bench, kind: OutputKind) -> Result<()> {
     let figures = measure(arguments, kind)?;
     let job = arguments.job.map_or("manifest", BenchJob::name);
-    let rate = figures.samples_per_second;
+    let rate = figures.speed.samples_per_second;
+    let processor_ms = figures.speed.processor_ms_per_sample;
     if arguments.json {
         return print_json(json!({
             "job": job,
             "samples_per_s": rate,
+            "processor_ms_per_sample": processor_ms,
+            "draft": figures.forgoes_draft,
             "ms_per_sample": figures.breakdown.as_ref().map(Breakdown::to_json),
             "pack": figures.advice.as_ref().map(PackAdvice::to_json),
         }));
@@ -53,6 +57,12 @@ pub fn run(arguments: &Bench, kind: OutputKind) -> Result<()> {
     // Scripts read a fixed job's output as this one line.
     if arguments.job.is_none() {
         paragraphs.extend(figures.breakdown.as_ref().map(Breakdown::to_text));
+        paragraphs.extend(processor_ms.map(|it| format!("Processor time: {it:.3} ms per sample")));
+        if figures.forgoes_draft {
+            let advice = "A step shrinks JPEGs to half or less. With \"draft\": true they are shrunk while \
+                          they are decoded,\nwhich is faster and changes values slightly.";
+            paragraphs.push(advice.to_owned());
+        }
         paragraphs.extend(figures.advice.as_ref().map(PackAdvice::to_text));
     }
     print(paragraphs.join("\n\n"))
@@ -84,7 +94,7 @@ fn measure(arguments: &Bench, kind: OutputKind) -> Result<BenchResult> {
         }
         Ok(())
     };
-    let samples_per_second = median_rate(reader.len(), arguments.epochs, run_epoch)
+    let speed = speed(reader.len(), arguments.epochs, run_epoch)
         .map_err(|error| explain_mixed_sizes(error, arguments.job))?;
 
     let breakdown = Breakdown::new(&reader, &times);
@@ -93,17 +103,20 @@ fn measure(arguments: &Bench, kind: OutputKind) -> Result<BenchResult> {
         Some(_) => None,
         None => PackAdvice::new(&reader, &breakdown, arguments.dataset.is_on_s3())?,
     };
+    let forgoes_draft = |seed| reader.batch(0..1, seed).is_ok_and(|it| it.forgoes_draft());
     Ok(BenchResult {
-        samples_per_second,
+        speed,
+        forgoes_draft: arguments.job.is_none() && (0..TRIED_SEEDS).any(forgoes_draft),
         breakdown: Some(breakdown),
         advice,
     })
 }
 
 fn measure_statistics(reader: &MultiTaskReader, epochs: u64) -> Result<BenchResult> {
-    let samples_per_second = median_rate(reader.len(), epochs, |_| reader.statistics().map(drop))?;
+    let speed = speed(reader.len(), epochs, |_| reader.statistics().map(drop))?;
     Ok(BenchResult {
-        samples_per_second,
+        speed,
+        forgoes_draft: false,
         breakdown: None,
         advice: None,
     })

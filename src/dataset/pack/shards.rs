@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::catalog::{ArrayEntry, ArrayLayout, Catalog, PackedTask, Shard, Span};
 use super::compression::{TILE_HEIGHT, TILE_WIDTH, Words};
-use crate::array::{Area, Array, ImagePart, PartPosition};
+use crate::array::{Area, Array, ImagePart, PartPosition, PartRequest};
 use crate::dataset::index::{Entries, EntryId, Ids, Listing};
 use crate::dataset::task_source::{IdRank, StoredPart, TaskSource};
 use crate::error::{Error, Result};
@@ -237,10 +237,10 @@ impl TaskSource for PackedArrays {
         sample: EntryId,
         id: &str,
         _: Option<Bytes>,
-        area: &Area,
+        wanted: &PartRequest,
     ) -> Result<StoredPart<'_>> {
         self.check_settings()?;
-        Ok(self.read_area(sample, id, area)?.into())
+        Ok(self.read_area(sample, id, &wanted.area)?.into())
     }
 
     fn has_pictures(&self) -> bool {

@@ -1,24 +1,29 @@
 //! What a reader has learnt of one task's files, for as long as they do not change.
 //!
-//! It holds no values. It takes 16 bytes for each file of a task with large local arrays, and 8 for
-//! each file of one with cropped JPEGs.
+//! It holds no values. It takes 16 bytes for each file of a task with large local arrays, and as
+//! many for each file of one with cropped JPEGs, besides the starts of their rows.
 
 use std::num::{NonZeroU32, NonZeroU64};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use indexmap::IndexSet;
 
-use crate::array::{Area, ImagePart};
+use crate::array::{ImagePart, PartRequest};
 use crate::dataset::index::EntryId;
 use crate::error::Result;
-use crate::io::format::{self, Header, PlainArray};
+use crate::io::format::{self, DecodeOptions, Header, PlainArray, RowStarts};
 use crate::io::source::FileVersion;
 use crate::runtime::digest;
 use crate::task::Decoder;
 
 /// The files of a task mostly share a few shapes. Past this many, others are not remembered.
 const MOST_DISTINCT_FACTS: usize = 1 << 14;
+
+/// A photo of ImageNet takes about 350 bytes. The files past this are decoded from their top.
+const MOST_BYTES_OF_STARTS: usize = 256 << 20;
+/// What each file's starts take besides themselves.
+const BYTES_AROUND_STARTS: usize = 64;
 
 /// What is known of one file. Shapes have their channels last.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -62,8 +67,9 @@ struct MemoRecords {
     /// It stays empty for a task whose files are small or remote.
     by_file: Vec<Option<FactRecord>>,
     facts: IndexSet<FileFact>,
-    /// What each file held when all of it was decoded, if its crops are not checked by themselves.
-    croppable: Vec<Option<ContentHash>>,
+    /// What each JPEG held when all its codes were verified.
+    verified: Vec<Option<(ContentHash, Arc<RowStarts>)>>,
+    bytes_of_starts: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -99,32 +105,38 @@ impl FileMemo {
 
     /// At least `area` of one of `count` files.
     ///
-    /// Some formats have no checksum, but damage shifts all their later pixels. Only the end shows
-    /// that, so the first read of these `bytes` decodes all of them.
+    /// A JPEG has no checksum, and damage shifts all its later pixels. Only the end shows that, so
+    /// the first read of these `bytes` goes through all of them.
     pub fn read_part(
         &self,
         decoder: Decoder<'_>,
         (file, count): (EntryId, usize),
         path: &str,
         bytes: Bytes,
-        area: &Area,
+        wanted: &PartRequest,
     ) -> Result<ImagePart> {
-        if !format::has_unchecked_parts(decoder.formats(), path, &bytes) {
-            return decoder.read_part(path, bytes, area);
+        static UNKNOWN: LazyLock<Arc<RowStarts>> = LazyLock::new(|| Arc::new(Box::<[_]>::from([]).into()));
+        if !format::has_row_starts(decoder.formats(), path, &bytes) {
+            return decoder.read_part(path, bytes, &wanted.area, &decoder.options());
         }
-        let contents = Some(ContentHash::of(&bytes));
-        if self.lock().croppable.get(file.index()) == Some(&contents) {
-            return decoder.read_part(path, bytes, area);
-        }
-        let Some(whole) = format::whole_area(decoder.formats(), path, &bytes, &decoder.options())
-        else {
-            return decoder.read(path, bytes).map(ImagePart::whole);
+        let contents = ContentHash::of(&bytes);
+        let known = self.lock().verified.get(file.index()).cloned().flatten();
+        let known = known.and_then(|(hash, starts)| (hash == contents).then_some(starts));
+        let is_new = known.is_none();
+        let starts = known.unwrap_or_default();
+        let options = DecodeOptions {
+            row_starts: Some(&starts),
+            draft: wanted.draft,
+            ..decoder.options()
         };
-        let part = decoder.read_part(path, bytes, &whole)?;
-        if part.place.is_some() {
+        let part = decoder.read_part(path, bytes, &wanted.area, &options)?;
+        if is_new && let Some(rows) = starts.get() {
             let mut records = self.lock();
-            records.croppable.resize(count, None);
-            records.croppable[file.index()] = contents;
+            records.bytes_of_starts += size_of_val(&**rows) + BYTES_AROUND_STARTS;
+            let has_room = records.bytes_of_starts <= MOST_BYTES_OF_STARTS;
+            let starts = if has_room { starts } else { UNKNOWN.clone() };
+            records.verified.resize(count, None);
+            records.verified[file.index()] = Some((contents, starts));
         }
         Ok(part)
     }

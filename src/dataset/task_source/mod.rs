@@ -37,7 +37,7 @@ pub(super) use table_rows::TableRows;
 
 use super::SampleId;
 use super::index::{Entries, EntryId, Ids, Listing};
-use crate::array::{Area, Array, ImagePart};
+use crate::array::{Array, ImagePart, PartRequest};
 use crate::error::{Error, Result};
 use crate::io::cameras::ListedCamera;
 use crate::io::format::Probed;
@@ -92,7 +92,7 @@ pub(crate) trait TaskSource: Send + Sync {
         entry: EntryId,
         id: &str,
         fetched: Option<Bytes>,
-        _area: &Area,
+        _wanted: &PartRequest,
     ) -> Result<StoredPart<'_>> {
         Ok(ImagePart::whole(self.read(entry, id, fetched)?).into())
     }
@@ -219,8 +219,8 @@ impl<'a> SourceEntry<'a> {
         self.source.read(self.entry, self.id, fetched)
     }
 
-    pub fn read_part(self, fetched: Option<Bytes>, area: &Area) -> Result<StoredPart<'a>> {
-        self.source.read_part(self.entry, self.id, fetched, area)
+    pub fn read_part(self, fetched: Option<Bytes>, wanted: &PartRequest) -> Result<StoredPart<'a>> {
+        self.source.read_part(self.entry, self.id, fetched, wanted)
     }
 
     pub fn camera(self) -> Option<&'a ListedCamera> {

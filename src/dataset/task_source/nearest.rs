@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{SampleFiles, StoredPart, TaskSource};
-use crate::array::{Area, Array};
+use crate::array::{Array, PartRequest};
 use crate::dataset::index::{Entries, EntryId, Ids};
 use crate::dataset::sequences::{folder_and_name, time_in};
 use crate::error::{Error, ErrorKind, Result};
@@ -142,10 +142,10 @@ impl TaskSource for NearestFiles {
         entry: EntryId,
         _: &str,
         fetched: Option<Bytes>,
-        area: &Area,
+        wanted: &PartRequest,
     ) -> Result<StoredPart<'_>> {
         let (file, id) = self.own(entry);
-        self.files.read_part(file, id, fetched, area)
+        self.files.read_part(file, id, fetched, wanted)
     }
 
     fn has_pictures(&self) -> bool {

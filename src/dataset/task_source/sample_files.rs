@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::file_memo::{FileFact, FileMemo, VersionedFact};
 use super::{IdRank, StoredPart, TaskSource};
-use crate::array::{Area, Array, ImagePart};
+use crate::array::{Array, ImagePart, PartRequest};
 use crate::dataset::index::{Entries, EntryId, Ids, Listing, natural_order};
 use crate::dataset::search::SampleFile;
 use crate::error::{Error, Result};
@@ -178,7 +178,7 @@ impl TaskSource for SampleFiles {
         file: EntryId,
         id: &str,
         fetched: Option<Bytes>,
-        area: &Area,
+        wanted: &PartRequest,
     ) -> Result<StoredPart<'_>> {
         let decoder = self.task.decoder();
         let path = &self.path_below_root(file, id);
@@ -188,8 +188,8 @@ impl TaskSource for SampleFiles {
             && let Some(open) = self.tree.open_local(TreeFile::at(path), bound)?
         {
             let rows = self
-                .verified_rows(file, &open, &area.rows)
-                .or_else(|| unchecked_rows(path, &open, decoder, &area.rows));
+                .verified_rows(file, &open, &wanted.area.rows)
+                .or_else(|| unchecked_rows(path, &open, decoder, &wanted.area.rows));
             return match rows {
                 Some(part) => Ok(part.into()),
                 None => self.verify(file, path, &open),
@@ -199,7 +199,7 @@ impl TaskSource for SampleFiles {
         let among = (file, self.template_of.len());
         Ok(self
             .memo
-            .read_part(decoder, among, path, bytes, area)?
+            .read_part(decoder, among, path, bytes, wanted)?
             .into())
     }
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::file_memo::FileMemo;
 use super::{IdRank, SourceWarning, StoredPart, TaskSource};
-use crate::array::{Area, Array, ImagePart};
+use crate::array::{Array, ImagePart, PartRequest};
 use crate::dataset::SampleId;
 use crate::dataset::index::{Entries, EntryId, Ids, Listing, natural_order};
 use crate::dataset::sample_names::{SampleNames, tidied};
@@ -485,13 +485,13 @@ impl TaskSource for TableRows {
         entry: EntryId,
         _: &str,
         fetched: Option<Bytes>,
-        area: &Area,
+        wanted: &PartRequest,
     ) -> Result<StoredPart<'_>> {
         let part = match self.contents(entry, fetched)? {
             Contents::Array(array) => ImagePart::whole(array),
             Contents::File(name, bytes) => {
                 let (decoder, count) = (self.task.decoder(), self.count());
-                (self.memo).read_part(decoder, (entry, count), &name, bytes, area)?
+                (self.memo).read_part(decoder, (entry, count), &name, bytes, wanted)?
             }
         };
         Ok(part.into())

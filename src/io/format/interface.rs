@@ -10,6 +10,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use rawzip::ReaderAt;
 
+use super::jpeg::RowStarts;
 use super::picture::PictureFacts;
 use crate::array::{Area, Array, Dtype, ImagePart, PartPosition};
 use crate::error::{Error, ErrorKind, Result};
@@ -137,9 +138,9 @@ pub trait Format: Send + Sync + 'static {
         Ok(Some(ImagePart::whole(array)))
     }
 
-    /// Whether damage outside an area can change the pixels of `read_part` unnoticed.
+    /// Whether `read_part` heeds the options `row_starts` and `draft`.
     #[doc(hidden)]
-    fn has_unchecked_parts(&self) -> bool {
+    fn has_row_starts(&self) -> bool {
         false
     }
 
@@ -310,6 +311,10 @@ pub struct DecodeOptions<'a> {
     pub allows_empty: bool,
     /// Whether the largest number of the dtype will be taken for white.
     pub needs_full_range: bool,
+    /// What earlier parts have shown of the very same bytes.
+    pub row_starts: Option<&'a RowStarts>,
+    /// A part that has a place is shrunk by this factor.
+    pub draft: usize,
     pub limits: &'a Limits,
 }
 
@@ -322,6 +327,8 @@ impl<'a> DecodeOptions<'a> {
             pixels: Pixels::Stored,
             allows_empty: false,
             needs_full_range: false,
+            row_starts: None,
+            draft: 1,
             limits,
         }
     }

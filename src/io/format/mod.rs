@@ -46,9 +46,9 @@ pub(crate) use pfm::write as write_pfm;
 pub(crate) use picture::{Orientation, Palette, PictureFacts};
 pub(crate) use plain_array::PlainArray;
 pub(crate) use png::write as write_png;
+pub(crate) use jpeg::RowStarts;
 pub(crate) use reading::{
-    Probed, has_unchecked_parts, header_in, keys, probe, read, read_part, refuse_lfs_pointer,
-    whole_area,
+    Probed, has_row_starts, header_in, keys, probe, read, read_part, refuse_lfs_pointer,
 };
 pub(crate) use registry::{BUILT_IN_FORMATS, Formats, Precedence, name_for};
 pub(crate) use stack::Stack;

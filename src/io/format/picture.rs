@@ -329,8 +329,8 @@ const ENTRY_BYTES: usize = 12;
 /// How to turn a stored picture upright: first reverse its axes, then swap them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Orientation {
-    reverses_rows: bool,
-    reverses_columns: bool,
+    pub(super) reverses_rows: bool,
+    pub(super) reverses_columns: bool,
     pub swaps_axes: bool,
 }
 

@@ -102,18 +102,6 @@ pub(crate) fn header_in(
     probe_bytes(formats.find(path)?.0, bytes, options)
 }
 
-/// All of the image in the file called `path`, if its header tells how large that is.
-pub(crate) fn whole_area(
-    formats: &Formats,
-    path: &str,
-    bytes: &[u8],
-    options: &DecodeOptions<'_>,
-) -> Option<Area> {
-    let header = header_in(formats, path, bytes, options)?;
-    let &[height, width] = header.shape.first_chunk()?;
-    Some(Area::whole(height, width))
-}
-
 impl PictureFacts {
     /// The facts of a file, without decoding its pixels. `None` if it is no picture that can be
     /// read.
@@ -148,7 +136,7 @@ pub(crate) fn read(
     read_as(identify(formats, path, &bytes, options)?, bytes, options)
 }
 
-/// As [`read`], but perhaps with no more of an image than `area`. See [`has_unchecked_parts`].
+/// As [`read`], but perhaps with no more of an image than `area`.
 pub(crate) fn read_part(
     formats: &Formats,
     path: &str,
@@ -165,14 +153,13 @@ pub(crate) fn read_part(
     }
 }
 
-/// Whether [`read_part`] may give wrong pixels from a damaged file that [`read`] refuses. It does
-/// not once it has given a part with a place for the whole area of the same bytes.
-pub(crate) fn has_unchecked_parts(formats: &Formats, path: &str, bytes: &[u8]) -> bool {
+/// Whether [`read_part`] heeds the options `row_starts` and `draft`, as it does for a JPEG.
+pub(crate) fn has_row_starts(formats: &Formats, path: &str, bytes: &[u8]) -> bool {
     let Some((registered, _)) = formats.find(path) else {
         return false;
     };
     let registered = registered.corrected_by(bytes);
-    registered.is_ok_and(|registered| registered.format.has_unchecked_parts())
+    registered.is_ok_and(|registered| registered.format.has_row_starts())
 }
 
 /// The format that is to decode a file, unless it is plain that none can.

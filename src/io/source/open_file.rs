@@ -56,13 +56,20 @@ impl OpenFile {
     }
 
     pub(super) fn open(path: &Path) -> Result<Self> {
-        // Opening a named pipe would wait for a writer for ever.
-        if !fs::metadata(path)?.is_file() {
+        // Opening a named pipe would wait for a writer for ever. A plain file ignores this flag.
+        let mut options = fs::File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+        let file = match options.read(true).open(path) {
+            // Only a plain file gives this, while a file server has a lease on it.
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => fs::File::open(path),
+            opened => opened,
+        }?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
             return Err(Error::corrupt("it is not a plain file"));
         }
-        let file = fs::File::open(path)?;
-        // The length is asked for again, as another file may have taken the name in between.
-        let len = file.metadata()?.len();
+        let len = metadata.len();
         Ok(Self {
             file: Backing::Disk(Arc::new(file)),
             start: 0,

@@ -25,6 +25,44 @@ struct Blend {
     /// The length that they are resized to.
     len: usize,
     interpolation: Interpolation,
+    /// The source has one position for each box of so many picks, from the lowest pick on. The box
+    /// that starts at the pick p is at p / `draft`.
+    draft: usize,
+}
+
+impl Blend {
+    fn ends(&self) -> [usize; 2] {
+        [self.picks[0], self.picks[self.picks.len() - 1]]
+    }
+
+    /// The picks that lie in these boxes.
+    fn picks_in(&self, boxes: Range<usize>) -> Range<usize> {
+        let [first, last] = self.ends();
+        let start_of = |position: usize| position * self.draft + first.min(last) % self.draft;
+        start_of(boxes.start)..start_of(boxes.end).min(first.max(last) + 1)
+    }
+
+    /// Fills in the taps of one position, and gives the source under its centre.
+    #[inline]
+    fn weigh(&self, position: usize, sources: &mut [usize], weights: &mut [f32]) -> usize {
+        let (from, to, draft) = (self.picks.len(), self.len, self.draft);
+        if draft == 1 {
+            self.interpolation.weigh(position, from, to, sources, weights);
+            for source in sources {
+                *source = self.picks[*source];
+            }
+            return self.picks[nearest_source(position, from, to)];
+        }
+        let [first, last] = self.ends();
+        let position = if first < last { position } else { to - 1 - position };
+        // There are from / draft boxes, which need not be a whole number.
+        self.interpolation.weigh(position, from, to * draft, sources, weights);
+        let place = |index: usize| first.min(last) / draft + index.min((from - 1) / draft);
+        for source in sources {
+            *source = place(*source);
+        }
+        place(nearest_source(position, from, to) / draft)
+    }
 }
 
 /// An axis, ready to run. A tap is one source position and its weight in one result.
@@ -91,16 +129,38 @@ impl Axis {
                 picks,
                 len,
                 interpolation,
+                draft: 1,
             });
         }
+    }
+
+    /// The largest of 1, 2, 4 and 8 by which the source can shrink and still have the blend's size.
+    pub fn largest_draft(&self) -> usize {
+        let is_gapless = |it: &&Blend| it.picks.windows(2).all(|pair| pair[0].abs_diff(pair[1]) == 1);
+        let blend = self.blend.as_ref().filter(|it| it.picks.len() >= 2 * it.len);
+        (blend.filter(is_gapless)).map_or(1, |it| 1 << (it.picks.len() / it.len).min(8).ilog2())
+    }
+
+    pub fn start_from_draft(&mut self, factor: usize) {
+        if let Some(blend) = &mut self.blend {
+            blend.draft = factor;
+        }
+    }
+
+    pub fn draft(&self) -> usize {
+        self.blend.as_ref().map_or(1, |blend| blend.draft)
     }
 
     /// The source positions that are read.
     pub(super) fn span(&self) -> Range<usize> {
         // Picks only rise or only fall, so those at the two ends decide.
-        match self.picks[self.content()] {
+        let span = match self.picks[self.content()] {
             [first, .., last] => self.taps_of(0..2, &[first, last]).span,
             _ => self.taps().span,
+        };
+        match &self.blend {
+            Some(blend) if blend.draft > 1 && !span.is_empty() => blend.picks_in(span),
+            _ => span,
         }
     }
 
@@ -129,22 +189,12 @@ impl Axis {
             let weights = vec![1.0; picks.len()];
             return Taps::new(content, 1, picks.to_vec(), weights, picks.to_vec());
         };
-        let from = blend.picks.len();
-        let to = blend.len;
-        let width = blend.interpolation.taps(from, to);
+        let width = (blend.interpolation).taps(blend.picks.len(), blend.len * blend.draft);
         let mut sources = vec![0; picks.len() * width];
         let mut weights = vec![0.0; picks.len() * width];
         let per_pick = sources.chunks_mut(width).zip(weights.chunks_mut(width));
-        for (&pick, (sources, weights)) in picks.iter().zip(per_pick) {
-            blend.interpolation.weigh(pick, from, to, sources, weights);
-        }
-        for source in &mut sources {
-            *source = blend.picks[*source];
-        }
-        let nearest_sources = picks
-            .iter()
-            .map(|&pick| blend.picks[nearest_source(pick, from, to)])
-            .collect();
+        let weigh = |(&pick, (sources, weights))| blend.weigh(pick, sources, weights);
+        let nearest_sources = picks.iter().zip(per_pick).map(weigh).collect();
         Taps {
             overshoots: blend.interpolation.overshoots(),
             ..Taps::new(content, width, sources, weights, nearest_sources)

@@ -11,7 +11,7 @@ use super::pixel_ops::{PixelOp, PixelOps};
 use super::planes::{self, EmitPlanes, PlanarRow, Planes, are_color_bytes};
 use super::separable::Separable;
 use super::warp::{self, Mapping};
-use crate::array::{Area, Array, Dtype};
+use crate::array::{Area, Array, Dtype, PartRequest};
 use crate::error::Result;
 use crate::geometry::runs::Runs;
 use crate::geometry::{Direction, LensMap, Point, Size, Warp};
@@ -221,6 +221,26 @@ impl Pass {
         match &self.separable {
             Some(separable) => separable.source_area(),
             None => self.mapping.source_area(),
+        }
+    }
+
+    /// The largest factor by which the source of its blending resize could be shrunk first.
+    pub fn largest_draft(&self) -> usize {
+        self.separable.as_ref().map_or(1, Separable::largest_draft)
+    }
+
+    /// Lets that resize start from a source that is so shrunk, unless a warp joins it later.
+    pub fn start_from_draft(&mut self) {
+        if let Some(separable) = &mut self.separable {
+            separable.start_from_draft();
+        }
+    }
+
+    /// What is to be read for it.
+    pub fn request(&self) -> PartRequest {
+        PartRequest {
+            area: self.source_area(),
+            draft: self.separable.as_ref().map_or(1, Separable::draft),
         }
     }
 

@@ -74,6 +74,20 @@ impl Separable {
         self.columns.resize(size.width, interpolation);
     }
 
+    pub fn largest_draft(&self) -> usize {
+        self.rows.largest_draft().min(self.columns.largest_draft())
+    }
+
+    pub fn start_from_draft(&mut self) {
+        let factor = self.largest_draft();
+        self.rows.start_from_draft(factor);
+        self.columns.start_from_draft(factor);
+    }
+
+    pub fn draft(&self) -> usize {
+        self.rows.draft()
+    }
+
     /// The source pixels to read. There is always one, even if the result is all padding.
     pub fn source_area(&self) -> Area {
         let at_least_one = |span: Range<usize>| span.start..span.end.max(span.start + 1);

@@ -23,6 +23,7 @@ pub struct Resize {
     multiple_of: Option<usize>,
     interpolation: Interpolation,
     antialias: bool,
+    draft: bool,
 }
 
 impl Resize {
@@ -36,6 +37,7 @@ impl Resize {
             multiple_of: None,
             interpolation: Interpolation::Linear,
             antialias: false,
+            draft: false,
         }
     }
 
@@ -77,6 +79,12 @@ impl Resize {
         Self { antialias, ..self }
     }
 
+    /// Whether a JPEG of colours is first shrunk by 2, 4 or 8 while it is decoded, as far as it stays
+    /// at least as large as the result. That is faster, and changes values slightly.
+    pub fn draft(self, draft: bool) -> Self {
+        Self { draft, ..self }
+    }
+
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
         let step = Self {
             size: Size::required(keys)?,
@@ -86,6 +94,7 @@ impl Resize {
             multiple_of: keys.optional("multiple_of")?,
             interpolation: keys.optional("interpolation")?.unwrap_or_default(),
             antialias: keys.optional("antialias")?.unwrap_or(false),
+            draft: keys.optional("draft")?.unwrap_or(false),
         };
         Ok(step.into())
     }
@@ -179,7 +188,7 @@ impl Transform for Resize {
         let size = self
             .new_size(canvas.size())
             .map(|it| it.div_ceil(grid).saturating_mul(grid));
-        canvas.resize(size, self.filter()?)
+        canvas.resize_or_draft(size, self.filter()?, self.draft)
     }
 
     fn needs_equal_sizes(&self) -> bool {

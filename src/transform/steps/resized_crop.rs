@@ -24,6 +24,7 @@ pub struct RandomResizedCrop {
     ratio: [f64; 2],
     interpolation: Interpolation,
     antialias: bool,
+    draft: bool,
 }
 
 impl RandomResizedCrop {
@@ -35,6 +36,7 @@ impl RandomResizedCrop {
             ratio: [3.0 / 4.0, 4.0 / 3.0],
             interpolation: Interpolation::Linear,
             antialias: false,
+            draft: false,
         }
     }
 
@@ -62,6 +64,11 @@ impl RandomResizedCrop {
         Self { antialias, ..self }
     }
 
+    /// As [`Resize::draft`](super::Resize::draft).
+    pub fn draft(self, draft: bool) -> Self {
+        Self { draft, ..self }
+    }
+
     pub(super) fn from_keys(keys: &mut Keys) -> Result<Step> {
         let default = Self::new(Size::required(keys)?);
         let step = Self {
@@ -69,6 +76,7 @@ impl RandomResizedCrop {
             ratio: keys.optional("ratio")?.unwrap_or(default.ratio),
             interpolation: keys.optional("interpolation")?.unwrap_or_default(),
             antialias: keys.optional("antialias")?.unwrap_or(false),
+            draft: keys.optional("draft")?.unwrap_or(false),
             ..default
         };
         Ok(step.into())
@@ -159,6 +167,6 @@ impl Transform for RandomResizedCrop {
         let &PartParams { x, y, size } = params.get()?;
         canvas.crop([x, y], size)?;
         let interpolation = with_antialias(self.interpolation, self.antialias)?;
-        canvas.resize(self.size.sides(), interpolation)
+        canvas.resize_or_draft(self.size.sides(), interpolation, self.draft)
     }
 }

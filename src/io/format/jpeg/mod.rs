@@ -2,15 +2,17 @@
 //!
 //! Usual photos go to `baseline`, which can leave out what lies outside a crop. It decodes their
 //! whole pictures too, so that the two agree whatever the version of `zune-jpeg`. That crate reads
-//! all headers and all other files, and reports every error.
+//! all other files, and reports every error.
 //!
 //! A JPEG has no checksum, and bytes that were lost show only at the end of its codes. So a reader
-//! decodes each file whole the first time, and crops alone only while it has the same contents. A
-//! crop is therefore refused whenever the whole picture is, and the first epoch is the slowest.
+//! goes through all codes of a file the first time, and skips some only while it has the same
+//! contents. A crop is therefore refused whenever the whole picture is.
 //! Changed or added bytes that are still valid codes cannot be found.
 
 #[cfg(target_arch = "x86_64")]
 mod baseline;
+
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use zune_jpeg::JpegDecoder;
@@ -19,10 +21,12 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+#[cfg(target_arch = "x86_64")]
+use self::baseline::decode as decode_area;
 use super::interface::{FileView, check_expansion, required_methods};
 use super::picture::{self, Orientation, Picture, PictureFacts};
 use super::{DecodeOptions, Format, Header};
-use crate::array::{Area, Array, Dtype, ImagePart, PartPosition};
+use crate::array::{Area, Array, Boxes, Dtype, ImagePart, PartPosition};
 use crate::error::{Error, Result};
 use crate::runtime::memory::Scratch;
 
@@ -31,22 +35,33 @@ const FORMAT: &str = "JPEG";
 /// With Huffman codes, each block of 8×8 pixels takes at least one bit.
 const MOST_PIXELS_PER_BYTE: usize = 8 * 8 * 8;
 
+/// Where a row of MCUs starts among a file's codes, and what its first blocks are counted from.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub struct RowStart {
+    bit: u32,
+    dc: [i16; 3],
+}
+
+/// It is set once a file's codes have been verified. It may then be replaced by an empty one.
+pub(crate) type RowStarts = OnceLock<Box<[RowStart]>>;
+
 pub(super) struct JpegFormat;
 
 impl Format for JpegFormat {
     required_methods!(&["jpg", "jpeg"], crops);
 
     fn read_header(&self, file: &FileView<'_>, options: &DecodeOptions<'_>) -> Option<Header> {
-        let bytes = file.whole()?;
-        let (_, picture) = open(bytes, options).ok()?;
+        let picture = open(file.whole()?, options).ok()?;
         Some(picture.result_header(options.pixels))
     }
 
     fn read_array(&self, bytes: Bytes, options: &DecodeOptions<'_>) -> Result<Array> {
-        let (jpeg, picture) = open(&bytes, options)?;
-        let pixels = match jpeg.decode_area(&Area::whole(picture.height, picture.width)) {
+        let picture = open(&bytes, options)?;
+        let whole = Area::whole(picture.height, picture.width);
+        let pixels = match decode_area(&bytes, &whole, Boxes::new(1), &RowStarts::new()) {
             Some(pixels) => pixels,
-            None => jpeg.decode_with_crate(&picture)?,
+            None => decode_with_crate(&bytes, &picture)?,
         };
         picture.finish(picture.decoded_header().into_array(pixels)?, options.pixels)
     }
@@ -60,7 +75,7 @@ impl Format for JpegFormat {
         if options.pixels.are_labels() {
             return Ok(None);
         }
-        let (jpeg, picture) = open(bytes, options)?;
+        let picture = open(bytes, options)?;
         let upright = picture.result_header(options.pixels);
         let place = PartPosition {
             top: area.rows.start,
@@ -75,22 +90,29 @@ impl Format for JpegFormat {
         }
         let orientation = picture.orientation;
         let stored_area = orientation.stored_area(area, picture.height, picture.width);
-        let (pixels, picture, place) = match jpeg.decode_area(&stored_area) {
+        let boxes = Boxes {
+            factor: options.draft,
+            are_reversed: [orientation.reverses_rows, orientation.reverses_columns],
+        };
+        let unverified = RowStarts::new();
+        let starts = options.row_starts.unwrap_or(&unverified);
+        let (pixels, picture, place) = match decode_area(bytes, &stored_area, boxes, starts) {
             Some(pixels) => {
+                let [height, width] = boxes.count(&stored_area);
                 let part = Picture {
-                    height: stored_area.rows.len(),
-                    width: stored_area.columns.len(),
+                    height,
+                    width,
                     ..picture
                 };
                 (pixels, part, Some(place))
             }
-            None => (jpeg.decode_with_crate(&picture)?, picture, None),
+            None => (decode_with_crate(bytes, &picture)?, picture, None),
         };
         let array = picture.finish(picture.decoded_header().into_array(pixels)?, options.pixels)?;
         Ok(Some(ImagePart { array, place }))
     }
 
-    fn has_unchecked_parts(&self) -> bool {
+    fn has_row_starts(&self) -> bool {
         true
     }
 
@@ -108,34 +130,58 @@ impl Format for JpegFormat {
 }
 
 /// Reads up to the pixels, and checks that they are within the limits.
-fn open<'a>(bytes: &'a [u8], options: &DecodeOptions<'_>) -> Result<(Jpeg<'a>, Picture)> {
-    let jpeg = Jpeg::open(bytes)?;
-    let channels = match jpeg.colors {
-        ColorSpace::Luma => 1,
-        ColorSpace::MultiBand(_) => return Err(picture::unsupported(FORMAT, "it has 2 channels")),
-        _ => 3,
+fn open(bytes: &[u8], options: &DecodeOptions<'_>) -> Result<Picture> {
+    #[cfg(target_arch = "x86_64")]
+    let usual = baseline::shape(bytes);
+    #[cfg(not(target_arch = "x86_64"))]
+    let usual = None;
+    let ([height, width, channels], is_arithmetic) = match usual {
+        Some(shape) => (shape, false),
+        None => {
+            let jpeg = Jpeg::open(bytes)?;
+            let channels = match jpeg.colors {
+                ColorSpace::Luma => 1,
+                ColorSpace::MultiBand(_) => {
+                    return Err(picture::unsupported(FORMAT, "it has 2 channels"));
+                }
+                _ => 3,
+            };
+            ([jpeg.height, jpeg.width, channels], jpeg.frame.is_arithmetic())
+        }
     };
     let picture = Picture {
         dtype: Dtype::U8,
-        height: jpeg.height,
-        width: jpeg.width,
+        height,
+        width,
         channels,
         orientation: Picture::orientation(find_exif(bytes), options),
     };
     picture.decoded_header().byte_len(options.limits)?;
-    let pixels = jpeg.height * jpeg.width;
-    if jpeg.frame.is_arithmetic() {
-        check_expansion(pixels, bytes.len() as u64, options.limits)?;
-    } else if pixels / MOST_PIXELS_PER_BYTE > bytes.len() {
+    if is_arithmetic {
+        check_expansion(height * width, bytes.len() as u64, options.limits)?;
+    } else if height * width / MOST_PIXELS_PER_BYTE > bytes.len() {
         return Err(damaged("it declares more pixels than it can hold"));
     }
-    Ok((jpeg, picture))
+    Ok(picture)
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn decode_area(_: &[u8], _: &Area, _: Boxes, _: &RowStarts) -> Option<Bytes> {
+    None
+}
+
+fn decode_with_crate(bytes: &[u8], picture: &Picture) -> Result<Bytes> {
+    let mut pixels = Scratch::new(picture.height * picture.width * picture.channels)?;
+    let colors = match picture.channels {
+        1 => ColorSpace::Luma,
+        _ => ColorSpace::RGB,
+    };
+    Jpeg::open(bytes)?.decode_into(colors, &mut pixels)?;
+    Ok(pixels.freeze())
 }
 
 /// A file that has been read up to its pixels.
 pub(super) struct Jpeg<'a> {
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
-    bytes: &'a [u8],
     decoder: JpegDecoder<ZCursor<&'a [u8]>>,
     frame: FrameHeader<'a>,
     pub height: usize,
@@ -165,33 +211,12 @@ impl<'a> Jpeg<'a> {
             return Err(damaged("it has no size"));
         };
         Ok(Self {
-            bytes,
             decoder,
             frame,
             height,
             width,
             colors,
         })
-    }
-
-    /// The pixels in an area of the stored picture, unless the file is unusual or damaged.
-    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-    fn decode_area(&self, area: &Area) -> Option<Bytes> {
-        match self.colors {
-            #[cfg(target_arch = "x86_64")]
-            ColorSpace::Luma | ColorSpace::YCbCr => baseline::decode(self.bytes, area),
-            _ => None,
-        }
-    }
-
-    fn decode_with_crate(self, picture: &Picture) -> Result<Bytes> {
-        let mut pixels = Scratch::new(picture.height * picture.width * picture.channels)?;
-        let colors = match picture.channels {
-            1 => ColorSpace::Luma,
-            _ => ColorSpace::RGB,
-        };
-        self.decode_into(colors, &mut pixels)?;
-        Ok(pixels.freeze())
     }
 
     /// Fills `out` with the whole picture in these `colors`.
@@ -431,9 +456,7 @@ mod tests {
         let pixels = (0..SIDE * SIDE).flat_map(|index| color(index / SIDE, index % SIDE));
         let pixels: Vec<u8> = pixels.collect();
         let mut file = Vec::new();
-        let mut encoder = Encoder::new(&mut file, 100);
-        // A small file is always decoded whole.
-        encoder.add_app_segment(9, vec![0; 16 << 10]).unwrap();
+        let encoder = Encoder::new(&mut file, 100);
         let side = SIDE as u16;
         encoder.encode(&pixels, side, side, ColorType::Rgb).unwrap();
         let file = Bytes::from(file);

@@ -16,11 +16,15 @@ const START_OF_SCAN: u8 = 0xda;
 const QUANTIZATION_TABLES: u8 = 0xdb;
 const RESTART_INTERVAL: u8 = 0xdd;
 const FIRST_APPLICATION: u8 = 0xe0;
+const ADOBE: u8 = 0xee;
 const LAST_APPLICATION: u8 = 0xef;
 const COMMENT: u8 = 0xfe;
 
 /// The end of a scan's header, if the scan has all bits of the coefficients from 0 to 63.
 const ALL_COEFFICIENTS: [u8; 3] = [0, 63, 0];
+
+/// `zune-jpeg` upsamples the narrowest images in another way.
+pub(super) const LEAST_WIDTH: usize = 16;
 
 /// A file has room for this many tables of each kind.
 const SLOTS: usize = 4;
@@ -100,6 +104,7 @@ impl<'a> Headers<'a> {
         let has_one_block =
             |component: &Component<'_>| component.blocks_across == 1 && component.blocks_down == 1;
         match &self.components[..] {
+            _ if self.height == 0 || self.width < LEAST_WIDTH => false,
             [grey] => has_one_block(grey),
             [luma, blue, red] => {
                 matches!((luma.blocks_across, luma.blocks_down), (1 | 2, 1 | 2))
@@ -135,15 +140,18 @@ struct Segments<'a> {
     dc_tables: [Option<HuffmanTable<'a>>; SLOTS],
     ac_tables: [Option<HuffmanTable<'a>>; SLOTS],
     restart_interval: usize,
+    may_be_rgb: bool,
 }
 
 impl<'a> Segments<'a> {
     fn add(&mut self, code: u8, body: &'a [u8]) -> Option<()> {
         match (code, body) {
-            (BASELINE_FRAME | EXTENDED_FRAME, _) => self.frame = body,
+            (BASELINE_FRAME | EXTENDED_FRAME, _) if self.frame.is_empty() => self.frame = body,
             (HUFFMAN_TABLES, _) => self.add_huffman_tables(body)?,
             (QUANTIZATION_TABLES, _) => self.add_quantizations(body)?,
             (RESTART_INTERVAL, &[high, low]) => self.restart_interval = number(high, low),
+            // Its twelfth byte is 1 if three components are YCbCr.
+            (ADOBE, _) if body.starts_with(b"Adobe") => self.may_be_rgb |= *body.get(11)? != 1,
             (FIRST_APPLICATION..=LAST_APPLICATION | COMMENT, _) => {}
             _ => return None,
         }
@@ -155,6 +163,11 @@ impl<'a> Segments<'a> {
             let (counts, rest) = rest.split_first_chunk()?;
             let count = counts.iter().map(|&count| usize::from(count)).sum();
             let (symbols, rest) = rest.split_at_checked(count)?;
+            // The codes must be distinct, and none is all ones.
+            let room = (counts.iter()).fold(0u32, |room, &count| 2 * room + u32::from(count));
+            if count > 256 || room >= 1 << 16 {
+                return None;
+            }
             let table = match nibbles(kind_and_slot) {
                 [0, slot] => self.dc_tables.get_mut(slot)?,
                 [1, slot] => self.ac_tables.get_mut(slot)?,
@@ -181,16 +194,18 @@ impl<'a> Segments<'a> {
 
     fn into_headers(self, scan: &[u8], rest: &'a [u8]) -> Option<Headers<'a>> {
         let (start, in_frame) = self.frame.split_first_chunk()?;
-        let [8, height_high, height_low, width_high, width_low, _] = *start else {
+        let [8, height_high, height_low, width_high, width_low, count] = *start else {
             return None;
         };
-        let in_frame = in_frame.as_chunks().0;
-        let in_scan = scan
-            .get(1..)?
-            .strip_suffix(&ALL_COEFFICIENTS)?
-            .as_chunks()
-            .0;
-        if in_scan.len() != in_frame.len() {
+        let (&count_in_scan, in_scan) = scan.strip_suffix(&ALL_COEFFICIENTS)?.split_first()?;
+        let ((in_frame, []), (in_scan, [])) = (in_frame.as_chunks(), in_scan.as_chunks()) else {
+            return None;
+        };
+        let are_ycbcr = match *in_frame {
+            [[a, _, _], [b, _, _], [c, _, _]] => a < b && b < c && !self.may_be_rgb,
+            _ => true,
+        };
+        if !are_ycbcr || [in_frame.len(), in_scan.len(), count_in_scan.into()] != [usize::from(count); 3] {
             return None;
         }
         let pairs = in_frame.iter().zip(in_scan);

@@ -2,8 +2,9 @@
 //!
 //! A code stands for a symbol, which says how many zeros come before a coefficient and how many
 //! bits its value has. Those bits follow the code. Each look-up has to wait for the one before it,
-//! so the main table gives two whole coefficients at once wherever they fit.
+//! so the main table gives two coefficients at once wherever the second's code and sign still fit.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::headers::{DctBlock, Headers, HuffmanTable, ZIGZAG, nibbles};
@@ -13,6 +14,10 @@ use super::scan::{REFILLED, ScanBits};
 const INDEX_BITS: u32 = 11;
 const ENTRIES: usize = 1 << INDEX_BITS;
 const LONGEST_CODE: u32 = 16;
+
+/// So many pairs are read after each refill, which bounds the bits of one.
+const PAIRS_PER_REFILL: u32 = 3;
+const LONGEST_PAIR: u32 = REFILLED / PAIRS_PER_REFILL;
 
 const END_OF_BLOCK: u8 = 0x00;
 const SIXTEEN_ZEROS: u8 = 0xf0;
@@ -44,21 +49,29 @@ pub(super) struct Codes {
     ac_pairs: Rc<[CoefficientPair; ENTRIES]>,
 }
 
+/// The codes that a thread has used last, with the tables that they were built from. Most encoders
+/// write the same two pairs of tables into every file.
+type RecentCodes = Vec<(Vec<u8>, Codes)>;
+const RECENT_CODES: usize = 4;
+thread_local!(static RECENT: RefCell<RecentCodes> = const { RefCell::new(Vec::new()) });
+
 impl Codes {
     pub fn of_components(headers: &Headers<'_>) -> Option<Vec<Self>> {
-        let mut all: Vec<Self> = Vec::new();
-        let mut last_tables = None;
-        for component in &headers.components {
-            let tables = [component.dc_table, component.ac_table];
-            // The two components of chroma mostly share their tables.
-            let codes = match all.last() {
-                Some(last) if last_tables == Some(tables) => last.clone(),
-                _ => Self::new(component.dc_table, component.ac_table)?,
-            };
-            all.push(codes);
-            last_tables = Some(tables);
+        let components = headers.components.iter();
+        RECENT.with_borrow_mut(|recent| {
+            (components.map(|it| Self::reused(it.dc_table, it.ac_table, recent))).collect()
+        })
+    }
+
+    fn reused(dc: HuffmanTable<'_>, ac: HuffmanTable<'_>, recent: &mut RecentCodes) -> Option<Self> {
+        let tables = [dc.counts, dc.symbols, ac.counts, ac.symbols].concat();
+        if let Some((_, codes)) = recent.iter().find(|(known, _)| *known == tables) {
+            return Some(codes.clone());
         }
-        Some(all)
+        let codes = Self::new(dc, ac)?;
+        recent.truncate(RECENT_CODES - 1);
+        recent.insert(0, (tables, codes.clone()));
+        Some(codes)
     }
 
     fn new(dc_table: HuffmanTable<'_>, ac_table: HuffmanTable<'_>) -> Option<Self> {
@@ -71,9 +84,9 @@ impl Codes {
     }
 
     /// Reads a block into one that is all zeros. `dc` is the first coefficient of the block
-    /// before it, and becomes that of this one.
+    /// before it, and becomes that of this one. Without `KEEPS`, the others are only passed over.
     #[inline(always)]
-    pub fn read_block(
+    pub fn read_block<const KEEPS: bool>(
         &self,
         bits: &mut ScanBits<'_>,
         dc: &mut i16,
@@ -84,18 +97,18 @@ impl Codes {
             return None;
         };
         *dc = dc.checked_add(read_value(bits, size as u32))?;
-        self.read_ac(bits, block)?;
+        self.read_ac::<KEEPS>(bits, block)?;
         block[0] = *dc;
         Some(())
     }
 
     #[inline(always)]
-    fn read_ac(&self, bits: &mut ScanBits<'_>, block: &mut DctBlock) -> Option<()> {
+    fn read_ac<const KEEPS: bool>(&self, bits: &mut ScanBits<'_>, block: &mut DctBlock) -> Option<()> {
         let pairs = &*self.ac_pairs;
         let mut position = 0;
         'block: while position < LAST {
             bits.refill()?;
-            for _ in 0..REFILLED / INDEX_BITS {
+            for _ in 0..PAIRS_PER_REFILL {
                 let pair = &pairs[bits.peek(INDEX_BITS)];
                 let first_position = position + usize::from(pair.first_step);
                 // After a block's last coefficient, the second of a pair would be a misreading.
@@ -106,10 +119,13 @@ impl Codes {
                     store(block, position, coefficient.value);
                     continue 'block;
                 }
-                bits.skip(pair.bits.into());
                 position = first_position + usize::from(pair.second_step);
-                store(block, first_position, pair.first_value);
-                store(block, position, pair.second_value);
+                if KEEPS {
+                    let stored = bits.peek(pair.bits.into()) as i16;
+                    store(block, first_position, pair.first_value);
+                    store(block, position, stored.wrapping_add(pair.second_offset));
+                }
+                bits.skip(pair.bits.into());
                 if position >= LAST {
                     break 'block;
                 }
@@ -227,38 +243,44 @@ impl Symbols {
         Some(code.symbol)
     }
 
-    /// Each coefficient whose code and value fit in an index, from the shortest on.
-    fn short_coefficients(&self) -> Vec<CodedCoefficient> {
-        let mut all = Vec::new();
+    /// The coefficients that an index tells, from the shortest on: each of those whose values fit
+    /// in it, and then each code with only the first bit of its value, which is the sign.
+    fn short_coefficients(&self) -> [Vec<CodedCoefficient>; 2] {
+        let (mut whole, mut signed) = (Vec::new(), Vec::new());
         let mut index = 0;
         while let Some(code) = self.short.get(index).filter(|code| code.len > 0) {
             let size = nibbles(code.symbol)[1] as u32;
-            let len = u32::from(code.len) + size;
-            if let Some(step) = step_of(code.symbol).filter(|_| len <= INDEX_BITS) {
-                all.extend((0..1 << size).map(|stored| CodedCoefficient {
-                    bits: (index >> (INDEX_BITS - len)) + stored,
-                    len,
-                    coefficient: Coefficient {
-                        step,
-                        value: value_of(stored, size),
-                    },
-                }));
+            for (all, known) in [(&mut whole, size), (&mut signed, size.min(1))] {
+                let (len, more_bits) = (u32::from(code.len) + known, size - known);
+                if let Some(step) = step_of(code.symbol).filter(|_| len <= INDEX_BITS) {
+                    all.extend((0..1 << known).map(|stored| CodedCoefficient {
+                        bits: (index >> (INDEX_BITS - len)) + stored,
+                        len,
+                        more_bits,
+                        coefficient: Coefficient {
+                            step,
+                            value: value_of(stored << more_bits, size),
+                        },
+                    }));
+                }
             }
             index += ENTRIES >> code.len;
         }
-        all.sort_unstable_by_key(|coded| coded.len);
-        all
+        signed.sort_unstable_by_key(|coded| coded.len);
+        [whole, signed]
     }
 }
 
-/// A coefficient with the bits that stand for it.
+/// A coefficient with the bits that it starts with. The `more_bits` after those add to its value.
+#[derive(Clone, Copy)]
 struct CodedCoefficient {
     bits: usize,
     len: u32,
+    more_bits: u32,
     coefficient: Coefficient,
 }
 
-/// The next two coefficients. Where only one fits, the second is the same one again.
+/// The next two coefficients. Where only one fits, that is the second, and overwrites the first.
 #[derive(Clone, Copy)]
 #[repr(align(8))]
 struct CoefficientPair {
@@ -266,7 +288,8 @@ struct CoefficientPair {
     first_step: u8,
     second_step: u8,
     first_value: i16,
-    second_value: i16,
+    /// The second value is this plus all the pair's bits as a number, in 16 bits.
+    second_offset: i16,
 }
 
 impl CoefficientPair {
@@ -276,43 +299,49 @@ impl CoefficientPair {
         first_step: STEP_TO_END,
         second_step: 0,
         first_value: 0,
-        second_value: 0,
+        second_offset: 0,
     };
 
     fn table(symbols: &Symbols) -> [Self; ENTRIES] {
         let mut table = [Self::TOO_LONG; ENTRIES];
-        let coefficients = symbols.short_coefficients();
-        for first in &coefficients {
+        let [whole, signed] = symbols.short_coefficients();
+        for &only in &signed {
+            let mut second = only;
+            // As a zero and then the end, the end of a block stays on the fast path.
+            let step = match only.coefficient.step {
+                STEP_TO_END => 1,
+                _ => std::mem::take(&mut second.coefficient.step),
+            };
+            let first = CodedCoefficient {
+                bits: 0,
+                len: 0,
+                more_bits: 0,
+                coefficient: Coefficient { step, value: 0 },
+            };
+            starting_with(&mut table, &only).fill(Self::new(&first, &second));
+        }
+        for first in whole.iter().filter(|it| it.coefficient.step != STEP_TO_END) {
             let entries = starting_with(&mut table, first);
-            let Coefficient { step, value } = first.coefficient;
-            if step == STEP_TO_END {
-                // As a zero and then the end, it stays on the fast path.
-                let zero = Coefficient { step: 1, value: 0 };
-                entries.fill(Self::new(first.len, zero, first.coefficient));
-                continue;
-            }
-            let again = Coefficient { step: 0, value };
-            entries.fill(Self::new(first.len, first.coefficient, again));
             let fits = |second: &&CodedCoefficient| first.len + second.len <= INDEX_BITS;
-            for second in coefficients.iter().take_while(fits) {
-                let pair = Self::new(
-                    first.len + second.len,
-                    first.coefficient,
-                    second.coefficient,
-                );
-                starting_with(entries, second).fill(pair);
+            for second in signed.iter().take_while(fits) {
+                starting_with(entries, second).fill(Self::new(first, second));
             }
         }
         table
     }
 
-    fn new(bits: u32, first: Coefficient, second: Coefficient) -> Self {
+    fn new(first: &CodedCoefficient, second: &CodedCoefficient) -> Self {
+        let bits = first.len + second.len + second.more_bits;
+        if bits > LONGEST_PAIR {
+            return Self::TOO_LONG;
+        }
+        let known = ((first.bits << second.len) + second.bits) << second.more_bits;
         Self {
             bits: bits as u8,
-            first_step: first.step,
-            second_step: second.step,
-            first_value: first.value,
-            second_value: second.value,
+            first_step: first.coefficient.step,
+            second_step: second.coefficient.step,
+            first_value: first.coefficient.value,
+            second_offset: second.coefficient.value.wrapping_sub(known as i16),
         }
     }
 }

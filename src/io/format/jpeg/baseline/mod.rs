@@ -7,10 +7,11 @@
 //!
 //! A scan is a sequence of MCUs, each with the blocks of 8×8 coefficients that cover one small
 //! rectangle. Their codes have no fixed length, so those before the area must be read too. Only the
-//! blocks inside it are turned into pixels. With restart markers, the codes above it are skipped.
+//! blocks inside it are turned into pixels. The first read goes through all codes, which verifies
+//! them, and notes where each row of MCUs starts. Later ones read only the rows of their area, and
+//! each only up to its right edge.
 //!
-//! It needs AVX2, and a file of at least 16 KiB. `jpegtran -copy all` makes a progressive file
-//! baseline without loss.
+//! It needs AVX2. `jpegtran -copy all` makes a progressive file baseline without loss.
 
 mod headers;
 mod huffman;
@@ -29,77 +30,72 @@ use self::headers::{Headers, SIDE};
 use self::huffman::Codes;
 use self::pixels::{Plane, SPARE_BYTES, Upsampler, to_rgb};
 use self::scan::Scan;
-use crate::array::Area;
+use super::{RowStart, RowStarts};
+use crate::array::{Area, Boxes, Shrinker};
 use crate::runtime::memory::Scratch;
 use crate::runtime::simd;
 
-/// In a smaller file, building the tables of codes takes longer than they save.
-const FEWEST_BYTES: usize = 16 << 10;
+/// The height, width and channels of a file that is of this decoder's kind.
+pub(super) fn shape(file: &[u8]) -> Option<[usize; 3]> {
+    let headers = Headers::read(file)?;
+    Some([headers.height, headers.width, headers.components.len()])
+}
 
-/// `zune-jpeg` upsamples the narrowest images in another way.
-const LEAST_WIDTH: usize = 16;
-
-/// The grey or RGB pixels in `area` of a file whose headers `zune-jpeg` has accepted.
-pub(super) fn decode(file: &[u8], area: &Area) -> Option<Bytes> {
+/// The grey or RGB pixels in `area`, with each of `boxes` as one.
+///
+/// If `starts` is set, it must be from these same bytes. Otherwise they are verified, and it is set.
+pub(super) fn decode(file: &[u8], area: &Area, boxes: Boxes, starts: &RowStarts) -> Option<Bytes> {
     let avx2 = simd::level().as_avx2()?;
     let headers = Headers::read(file)?;
-    let is_small = file.len() < FEWEST_BYTES || headers.width < LEAST_WIDTH;
     let is_inside = area.rows.end <= headers.height && area.columns.end <= headers.width;
-    if is_small || !is_inside || area.rows.is_empty() || area.columns.is_empty() {
+    if !is_inside || area.rows.is_empty() || area.columns.is_empty() {
         return None;
     }
     let scan = Scan::read(&headers)?;
     let codes = Codes::of_components(&headers)?;
 
-    let row_len = area.columns.len() * headers.components.len();
-    let len = area.rows.len() * row_len;
+    let channels = headers.components.len();
+    let [height, width] = boxes.count(area);
+    let len = height * width * channels;
     let mut pixels = Scratch::new(len + SPARE_BYTES).ok()?;
     let mut decoder = Decoder::new(avx2, &headers, area);
-    let mut reader = scan.reader_from(decoder.mcus.rows.start * headers.mcus_across());
-    let mut next_row = area.rows.start;
-    for mcu_row in reader.next_mcu() / headers.mcus_across()..decoder.mcus.rows.end {
-        read_mcu_row(avx2, &mut reader, &codes, &mut decoder, mcu_row)?;
-        if mcu_row < decoder.mcus.rows.start {
-            continue;
-        }
-        for plane in &mut decoder.planes {
-            plane.transform(avx2, mcu_row)?;
-        }
-        while next_row < decoder.rows_ready_after(mcu_row) {
-            let start = (next_row - area.rows.start) * row_len;
-            decoder.write_row(next_row, &mut pixels[start..]);
-            next_row += 1;
-        }
+    if boxes.factor == 1 {
+        decoder.run(&scan, &codes, starts, |decoder, row| {
+            decoder.write_row(row, &mut pixels[(row - area.rows.start) * width * channels..]);
+        })?;
+    } else {
+        let mut shrinker = Shrinker::new(boxes, area, channels, &mut pixels);
+        let mut full_row = vec![0; area.columns.len() * channels + SPARE_BYTES];
+        decoder.run(&scan, &codes, starts, |decoder, row| {
+            decoder.write_row(row, &mut full_row);
+            shrinker.push(&full_row);
+        })?;
     }
-    reader.finish()?;
     Some(pixels.freeze().slice(..len))
 }
 
 fearless_simd::kernel!(
-    /// Reads what is left of a row of MCUs. Processors with AVX2 also shift bits faster.
-    fn read_mcu_row(
+    /// Reads the first `count` MCUs of a row. Processors with AVX2 also shift bits faster.
+    fn read_mcus(
         _avx2: Avx2,
         reader: &mut scan::Reader<'_>,
         codes: &[Codes],
         decoder: &mut Decoder<'_>,
         mcu_row: usize,
+        count: usize,
     ) -> Option<()> {
-        let across = decoder.headers.mcus_across();
-        for column in reader.next_mcu() - mcu_row * across..across {
-            if reader.start_mcu()? == scan::Start::OfInterval {
-                for plane in &mut decoder.planes {
-                    plane.restart();
-                }
-            }
+        for column in 0..count {
             let mcus = &decoder.mcus;
             let is_wanted = mcus.rows.contains(&mcu_row) && mcus.columns.contains(&column);
             let wanted_column = is_wanted.then(|| column - mcus.columns.start);
             // A copy stays in registers.
             let mut bits = reader.bits;
-            for (plane, codes) in decoder.planes.iter_mut().zip(codes) {
-                plane.read_blocks(&mut bits, codes, wanted_column)?;
+            let planes = decoder.planes.iter_mut().zip(codes);
+            for ((plane, codes), dc) in planes.zip(&mut reader.dc) {
+                plane.read_blocks(&mut bits, codes, dc, wanted_column)?;
             }
             reader.bits = bits;
+            reader.end_mcu()?;
         }
         Some(())
     }
@@ -135,6 +131,45 @@ impl<'a> Decoder<'a> {
             upsamplers: std::array::from_fn(|_| Upsampler::new(headers, right - left)),
             mcus,
         }
+    }
+
+    /// Reads the scan, and gives `emit` the number of each row of the area once it can be written.
+    fn run(
+        &mut self,
+        scan: &Scan,
+        codes: &[Codes],
+        starts: &RowStarts,
+        mut emit: impl FnMut(&mut Self, usize),
+    ) -> Option<()> {
+        let across = self.headers.mcus_across();
+        let (rows, count) = match starts.get() {
+            None => (0..self.headers.mcu_count() / across, across),
+            Some(starts) if starts.is_empty() => (0..self.mcus.rows.end, across),
+            Some(_) => (self.mcus.rows.clone(), self.mcus.columns.end),
+        };
+        let mut found = Vec::with_capacity(if starts.get().is_some() { 0 } else { rows.end });
+        let mut reader = scan.reader_at(0, RowStart::default())?;
+        let mut next_row = self.area.rows.start;
+        for mcu_row in rows {
+            match starts.get().map(|starts| starts.get(mcu_row)) {
+                Some(Some(&start)) => reader = scan.reader_at(mcu_row * across, start)?,
+                Some(None) => {}
+                None => found.push(reader.position()?),
+            }
+            read_mcus(self.avx2, &mut reader, codes, self, mcu_row, count)?;
+            if !self.mcus.rows.contains(&mcu_row) {
+                continue;
+            }
+            for plane in &mut self.planes {
+                plane.transform(self.avx2, mcu_row)?;
+            }
+            while next_row < self.rows_ready_after(mcu_row) {
+                emit(self, next_row);
+                next_row += 1;
+            }
+        }
+        starts.get_or_init(|| found.into());
+        Some(())
     }
 
     /// The end of the rows that can be written once this row of MCUs has been transformed.

@@ -24,9 +24,7 @@ pub(super) struct Plane {
     blocks_across: usize,
     blocks_down: usize,
     quantization: [i16; 64],
-    /// The first coefficient of the latest block. That of the next is stored as a difference.
-    dc: i16,
-    /// The blocks of one row of MCUs, row by row, and a last one for those that are not wanted.
+    /// The blocks of one row of MCUs, row by row.
     blocks: Vec<DctBlock>,
     /// It is even, because blocks are transformed in pairs.
     blocks_per_row: usize,
@@ -41,15 +39,10 @@ impl Plane {
             blocks_across: component.blocks_across,
             blocks_down: component.blocks_down,
             quantization: component.quantization,
-            dc: 0,
-            blocks: vec![[0; 64]; component.blocks_down * blocks_per_row + 1],
+            blocks: vec![[0; 64]; component.blocks_down * blocks_per_row],
             blocks_per_row,
             samples: vec![0; KEPT_ROWS * blocks_per_row * SIDE + GROUP],
         }
-    }
-
-    pub fn restart(&mut self) {
-        self.dc = 0;
     }
 
     /// Reads this component's blocks of an MCU, and keeps them if it has a column in the plane.
@@ -58,17 +51,27 @@ impl Plane {
         &mut self,
         bits: &mut ScanBits<'_>,
         codes: &Codes,
+        last_dc: &mut i16,
         mcu_column: Option<usize>,
     ) -> Option<()> {
-        for down in 0..self.blocks_down {
-            for across in 0..self.blocks_across {
-                let index = match mcu_column {
-                    Some(mcu) => down * self.blocks_per_row + mcu * self.blocks_across + across,
-                    None => self.blocks.len() - 1,
-                };
-                codes.read_block(bits, &mut self.dc, &mut self.blocks[index])?;
+        // A copy stays in a register.
+        let mut dc = *last_dc;
+        match mcu_column {
+            Some(mcu) => {
+                for down in 0..self.blocks_down {
+                    let first = down * self.blocks_per_row + mcu * self.blocks_across;
+                    for block in &mut self.blocks[first..][..self.blocks_across] {
+                        codes.read_block::<true>(bits, &mut dc, block)?;
+                    }
+                }
+            }
+            None => {
+                for _ in 0..self.blocks_down * self.blocks_across {
+                    codes.read_block::<false>(bits, &mut dc, &mut [0; 64])?;
+                }
             }
         }
+        *last_dc = dc;
         Some(())
     }
 

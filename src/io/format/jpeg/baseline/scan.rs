@@ -1,6 +1,7 @@
 //! The coded bytes of a scan, the intervals that restart markers divide it into, and their bits.
 
 use super::headers::{Headers, MARKER};
+use crate::io::format::jpeg::RowStart;
 use crate::runtime::memory::Scratch;
 
 /// After a byte that looks like the start of a marker, this says that it is none.
@@ -52,20 +53,29 @@ impl Scan {
         })
     }
 
-    /// A reader at the start of the interval that holds this MCU.
-    pub fn reader_from(&self, mcu: usize) -> Reader<'_> {
+    /// A reader at an MCU whose position an earlier one has told.
+    pub fn reader_at(&self, mcu: usize, start: RowStart) -> Option<Reader<'_>> {
         let interval = mcu / self.mcus_per_interval;
-        Reader {
+        let mut bits = self.bits_of(interval, start.bit as usize / 8)?;
+        bits.refill()?;
+        bits.skip(start.bit % 8);
+        Some(Reader {
             scan: self,
-            bits: self.bits_of(interval),
+            bits,
+            dc: start.dc,
             interval,
-            next_mcu: interval * self.mcus_per_interval,
-        }
+            mcus_left: self.mcus_in(interval) - mcu % self.mcus_per_interval,
+        })
     }
 
-    fn bits_of(&self, interval: usize) -> ScanBits<'_> {
+    /// The rest of an interval, from a byte of `codes` on.
+    fn bits_of(&self, interval: usize, first: usize) -> Option<ScanBits<'_>> {
         let end = self.bounds[interval + 1] + READ_AHEAD;
-        ScanBits::new(&self.codes[self.bounds[interval]..end])
+        Some(ScanBits::new(self.codes.get(first..end)?))
+    }
+
+    fn mcus_in(&self, interval: usize) -> usize {
+        (self.mcu_count - interval * self.mcus_per_interval).min(self.mcus_per_interval)
     }
 }
 
@@ -86,53 +96,44 @@ fn unescape_until(expected: u8, rest: &mut &[u8], out: &mut [u8]) -> Option<usiz
     }
 }
 
-/// Where in the scan an MCU starts.
-#[derive(PartialEq)]
-pub(super) enum Start {
-    /// Right after a restart marker.
-    OfInterval,
-    Elsewhere,
-}
-
 /// A position in a scan.
 pub(super) struct Reader<'a> {
     scan: &'a Scan,
     pub bits: ScanBits<'a>,
+    /// The first coefficient of each component's latest block. The next is stored as a difference.
+    pub dc: [i16; 3],
     interval: usize,
-    next_mcu: usize,
+    /// In this interval.
+    mcus_left: usize,
 }
 
 impl Reader<'_> {
-    pub fn next_mcu(&self) -> usize {
-        self.next_mcu
+    pub fn position(&self) -> Option<RowStart> {
+        let end = self.scan.bounds[self.interval + 1];
+        Some(RowStart {
+            bit: (8 * end - self.bits.unread()?).try_into().ok()?,
+            dc: self.dc,
+        })
     }
 
-    /// Makes `bits` those of the next MCU, which the caller then reads.
+    /// Goes on to the next MCU. It checks that those of an interval took no more bytes than that
+    /// has, and before a restart marker no fewer. Some cameras pad the last interval.
     #[inline(always)]
-    pub fn start_mcu(&mut self) -> Option<Start> {
-        let mut start = Start::Elsewhere;
-        if self.is_at_end_of_interval() {
-            self.finish()?;
-            self.interval += 1;
-            self.bits = self.scan.bits_of(self.interval);
-            start = Start::OfInterval;
+    pub fn end_mcu(&mut self) -> Option<()> {
+        self.mcus_left -= 1;
+        if self.mcus_left > 0 {
+            return Some(());
         }
-        self.next_mcu += 1;
-        Some(start)
-    }
-
-    /// Checks that the MCUs so far took no more bytes than their interval has, and before a
-    /// restart marker no fewer. Some cameras pad the last interval.
-    pub fn finish(&self) -> Option<()> {
-        let unread = self.bits.unread_bytes()?;
-        let is_before_restart = self.is_at_end_of_interval() && self.next_mcu < self.scan.mcu_count;
-        (unread == 0 || !is_before_restart).then_some(())
-    }
-
-    #[inline(always)]
-    fn is_at_end_of_interval(&self) -> bool {
-        let end = (self.interval + 1) * self.scan.mcus_per_interval;
-        self.next_mcu == end.min(self.scan.mcu_count)
+        let unread = self.bits.unread()?;
+        let Scan { bounds, .. } = self.scan;
+        if self.interval + 2 < bounds.len() {
+            self.interval += 1;
+            self.bits = self.scan.bits_of(self.interval, bounds[self.interval])?;
+            self.mcus_left = self.scan.mcus_in(self.interval);
+            self.dc = [0; 3];
+            return (unread < 8).then_some(());
+        }
+        Some(())
     }
 }
 
@@ -185,8 +186,8 @@ impl<'a> ScanBits<'a> {
         self.count -= count;
     }
 
-    /// The whole bytes that are left, or `None` if more bits were taken than there are.
-    pub fn unread_bytes(&self) -> Option<usize> {
-        (self.rest.len() + self.count as usize / 8).checked_sub(READ_AHEAD)
+    /// The bits that are left, or `None` if more were taken than there are.
+    fn unread(&self) -> Option<usize> {
+        (8 * self.rest.len() + self.count as usize).checked_sub(8 * READ_AHEAD)
     }
 }

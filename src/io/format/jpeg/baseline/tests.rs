@@ -8,7 +8,12 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+use super::headers::LEAST_WIDTH;
 use super::*;
+
+fn decode(file: &[u8], area: &Area) -> Option<Bytes> {
+    super::decode(file, area, Boxes::new(1), &RowStarts::new())
+}
 
 const SAMPLINGS: [SamplingFactor; 4] = [
     SamplingFactor::F_1_1,
@@ -50,8 +55,6 @@ impl Photo {
         } else {
             ColorType::Rgb
         };
-        // This makes the file large enough to be worth decoding here.
-        encoder.add_app_segment(9, vec![0; FEWEST_BYTES]).unwrap();
         encoder
             .encode(&pixels, width as u16, height as u16, colors)
             .unwrap();
@@ -125,9 +128,11 @@ fn every_area_of_a_usual_photo_has_the_values_of_the_crate() {
     for_photos(150, |photo, rng| {
         let expected = photo.reference().unwrap();
         assert!(decode(&photo.file, &photo.whole()).unwrap() == expected);
-        for _ in 0..6 {
-            let area = photo.random_area(rng);
-            let found = decode(&photo.file, &area).unwrap();
+        // The first read fills the first, and the second is that of a file without room for them.
+        let starts = [RowStarts::new(), RowStarts::from(Box::from([]))];
+        for read in 0..8 {
+            let (area, starts) = (photo.random_area(rng), &starts[read / 6]);
+            let found = super::decode(&photo.file, &area, Boxes::new(1), starts).unwrap();
             assert!(found == photo.crop(&expected, &area), "{area:?}");
         }
     });
@@ -143,8 +148,8 @@ fn a_damaged_scan_is_left_to_the_crate_or_has_its_values() {
             assert!(Some(found.to_vec()) == expected);
         }
         let area = photo.random_area(rng);
-        if let (Some(found), Some(expected)) = (decode(&photo.file, &area), expected) {
-            assert!(found == photo.crop(&expected, &area), "{area:?}");
+        if let Some(found) = decode(&photo.file, &area) {
+            assert!(found == photo.crop(&expected.unwrap(), &area), "{area:?}");
         }
     });
 }
