@@ -12,7 +12,7 @@ use std::time::Instant;
 use std::{fs, thread};
 
 use candle_multitask::{MultiTaskReader, Result};
-use jobs::{BenchJob, consume, median_rate};
+use jobs::{BenchJob, Speed, consume, speed};
 use walkdir::WalkDir;
 
 const BATCH_SIZE: usize = 8;
@@ -51,14 +51,14 @@ fn seconds_to_read(files: &[PathBuf], checksum: bool) -> Result<f64> {
     Ok(start.elapsed().as_secs_f64() / ROUNDS as f64)
 }
 
-fn samples_per_second(root: &str, job: BenchJob) -> Result<f64> {
+fn speed_of(root: &str, job: BenchJob) -> Result<Speed> {
     let builder = MultiTaskReader::builder(root).manifest();
     let reader = job.configure(builder).build()?;
     if job == BenchJob::Stats {
-        return median_rate(reader.len(), EPOCHS, |_| reader.statistics().map(drop));
+        return speed(reader.len(), EPOCHS, |_| reader.statistics().map(drop));
     }
     let loader = reader.loader().batch_size(BATCH_SIZE).shuffle(0).build()?;
-    median_rate(reader.len(), EPOCHS, |epoch| {
+    speed(reader.len(), EPOCHS, |epoch| {
         consume(&mut loader.epoch(epoch), None)
     })
 }
@@ -70,7 +70,7 @@ fn main() -> Result<()> {
         return Ok(());
     };
     for job in [BenchJob::Stats, BenchJob::Epoch, BenchJob::Train] {
-        let rate = samples_per_second(&root, job)?;
+        let rate = speed_of(&root, job)?.samples_per_second;
         println!("{}: {rate:.0} samples/s", job.name());
     }
 

@@ -17,6 +17,7 @@
 
 use candle_core::{DType, Device, Tensor};
 
+use crate::array::fold_axis;
 use crate::error::{Error, ErrorKind, Result};
 use crate::evaluate::upsampled;
 use crate::task::TaskStatistics;
@@ -72,15 +73,16 @@ pub fn soft_cross_entropy(logits: &Tensor, probabilities: &Tensor) -> Result<Ten
     }
     let class_axis = logits.rank().saturating_sub(3).max(1);
     let probabilities = probabilities.to_dtype(DType::F32)?;
-    let sums = probabilities.sum_keepdim(class_axis)?;
+    let sums = fold_axis(&probabilities, class_axis, Tensor::add)?;
     if any(&sums.gt(LARGEST_SUM)?)? || any(&probabilities.lt(0f32)?)? {
         let cause = format!("the targets are no probabilities along axis {class_axis}");
         let help = "deliver one-hot labels with their classes first, by a `permute` step";
         return Err(Error::config(cause).with_help(help));
     }
     let logits = zero_where_invalid(logits, &sums.gt(0f32)?)?;
-    let log_probabilities = candle_nn::ops::log_softmax(&logits, class_axis)?;
-    mean(&(log_probabilities * probabilities)?.neg()?, &sums)
+    let (lowered, log_total) = log_softmax_in_parts(&logits, class_axis)?;
+    let expected = fold_axis(&(lowered * probabilities)?, class_axis, Tensor::add)?;
+    mean(&((log_total * &sums)? - expected)?, &sums)
 }
 
 /// Cross-entropy of `(B, [T,] 1, H, W)` logits for class 1, and `(B, [T,] H, W)` u32 labels of two
@@ -113,8 +115,9 @@ pub fn masked_binary_cross_entropy(
         return Err(Error::config("the target does not lie from 0 to 1").with_help(help));
     }
     let both = against_zero(&masked.prediction.unsqueeze(0)?, 0)?;
-    let logs = candle_nn::ops::log_softmax(&both, 0)?;
-    let losses = ((target - 1.0)? * logs.get(0)?)?.sub(&(target * logs.get(1)?)?)?;
+    let (lowered, log_total) = log_softmax_in_parts(&both, 0)?;
+    let log_of = |class: usize| lowered.get(class)? - log_total.get(0)?;
+    let losses = ((target - 1.0)? * log_of(0)?)?.sub(&(target * log_of(1)?)?)?;
     let valid = masked.valid.broadcast_as(losses.shape())?;
     mean(&zero_where_invalid(&losses, &valid)?, &valid)
 }
@@ -139,8 +142,9 @@ pub fn dice(logits: &Tensor, labels: &Tensor) -> Result<Tensor> {
     if channels == 1 {
         logits = against_zero(&logits, class_axis)?;
     }
-    let probabilities = candle_nn::ops::softmax(&logits, class_axis)?;
-    let probabilities = probabilities.narrow(class_axis, first, channels)?;
+    let (lowered, log_total) = log_softmax_in_parts(&logits, class_axis)?;
+    let log_totals = Tensor::cat(&vec![log_total; channels], class_axis)?;
+    let probabilities = (lowered.narrow(class_axis, first, channels)? - log_totals)?.exp()?;
 
     let by_class = |values: &Tensor| values.transpose(0, class_axis)?.flatten_from(1);
     let predicted = by_class(&zero_where_invalid(&probabilities, &valid)?)?;
@@ -218,9 +222,18 @@ fn negative_log_likelihoods(logits: &Tensor, labels: &Tensor) -> Result<Tensor> 
     let class_axis = class_axis_of(logits, labels)?;
     let labels = labels.unsqueeze(class_axis)?.contiguous()?;
     let logits = zero_where_invalid(logits, &labels.ne(IGNORED)?)?;
-    let log_probabilities = candle_nn::ops::log_softmax(&logits, class_axis)?.contiguous()?;
-    let of_true_class = log_probabilities.gather(&labels, class_axis)?;
-    Ok(of_true_class.squeeze(class_axis)?.neg()?)
+    let (lowered, log_total) = log_softmax_in_parts(&logits, class_axis)?;
+    let losses = (log_total - lowered.contiguous()?.gather(&labels, class_axis)?)?;
+    Ok(zero_where_invalid(&losses, &labels.ne(IGNORED)?)?.squeeze(class_axis)?)
+}
+
+/// The logits less their largest, and what log-softmax subtracts from those. Broadcasting the
+/// second would put a reduction over the classes into the backward pass.
+fn log_softmax_in_parts(logits: &Tensor, axis: usize) -> Result<(Tensor, Tensor)> {
+    let largest = fold_axis(&logits.detach(), axis, |a, b| a.maximum(b))?;
+    let lowered = logits.broadcast_sub(&largest)?;
+    let total = fold_axis(&lowered.exp()?, axis, Tensor::add)?;
+    Ok((lowered, total.log()?))
 }
 
 /// The mean absolute error over valid values.
@@ -250,9 +263,9 @@ pub fn masked_mse(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Resul
 pub fn masked_cosine(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Result<Tensor> {
     let masked = Masked::new(prediction, target, valid)?;
     let axis = masked.vector_axis()?;
-    let length = |vectors: &Tensor| (vectors.sqr()?.sum_keepdim(axis)? + TINY)?.sqrt();
+    let length = |vectors: &Tensor| (fold_axis(&vectors.sqr()?, axis, Tensor::add)? + TINY)?.sqrt();
 
-    let dot_products = (&masked.prediction * &masked.target)?.sum_keepdim(axis)?;
+    let dot_products = fold_axis(&(&masked.prediction * &masked.target)?, axis, Tensor::add)?;
     let lengths = (length(&masked.prediction)? * length(&masked.target)?)?;
     let cosines = (dot_products / lengths)?;
     let losses = zero_where_invalid(&(1.0 - cosines)?, &masked.valid)?;
@@ -338,7 +351,7 @@ pub fn masked_epe(prediction: &Tensor, target: &Tensor, valid: &Tensor) -> Resul
     let masked = Masked::new(prediction, target, valid)?;
     let axis = masked.vector_axis()?;
     let squares = (masked.prediction - masked.target)?.sqr()?;
-    let lengths = root(&squares.sum_keepdim(axis)?)?;
+    let lengths = root(&fold_axis(&squares, axis, Tensor::add)?)?;
     mean(&lengths, &masked.valid.broadcast_as(lengths.shape())?)
 }
 

@@ -14,8 +14,6 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-/// A file below this size always goes to `zune-jpeg`. Zeros after its end do not change a picture.
-const PADDING: usize = 16 << 10;
 const MOST_BYTES: usize = 1 << 18;
 const FILE: &str = "compared/0.jpg";
 
@@ -168,5 +166,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     #[cfg(target_arch = "x86_64")]
     assert!(is_x86_feature_detected!("avx2"), "this target needs AVX2");
     candle_multitask_fuzz::load(&["jpg"], bytes);
-    compare(&[bytes, &[0; PADDING]].concat());
+    compare(bytes);
 });

@@ -13,7 +13,11 @@ mod reader;
 mod task;
 mod waiting;
 
+use candle_multitask::bindings::SmallBlockAllocator;
 use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: SmallBlockAllocator = SmallBlockAllocator;
 
 #[pymodule(name = "_native")]
 mod native {

@@ -137,6 +137,11 @@ impl Loader {
         self.0.layouts()
     }
 
+    fn scalings_of_bytes(&self, py: Python<'_>) -> PyResult<Vec<(String, Vec<[f32; 3]>)>> {
+        let loader = self.0.clone();
+        run(py, move || loader.scalings_of_bytes())
+    }
+
     fn remake(
         &self,
         py: Python<'_>,

@@ -133,3 +133,19 @@ def test_pinned_uploads_give_the_batches_and_the_states_of_the_cpu():
         assert all(it.is_cuda and torch.equal(it.cpu(), expected[key]) for key, it in found.items())
         assert on_gpu.state_dict() == on_cpu.state_dict()
     assert next(iter(reader.loader().torch(pin_memory=True)))["rgb"].is_pinned()
+
+
+@pytest.mark.parametrize("permute", [[], [{"op": "permute", "bgr": True}]])
+def test_bytes_are_normalized_where_they_leave_the_cpu(permute):
+    def first_batch(**keys):
+        normalize = {"op": "normalize", "mean": [120, 110, 100], "std": [50, 60, 70]}
+        steps = [{"op": "resize", "size": [50, 70]}, {"op": "pad", "size": 72}, normalize]
+        manifest = {"tasks": {"rgb": {"kind": "rgb", **keys}}, "transforms": steps + permute}
+        return next(iter(Reader(SCENE, manifest=manifest).loader(2).torch()))
+
+    floats, in_bytes = first_batch(), first_batch(dtype="u8")
+    assert in_bytes["rgb"].dtype == in_bytes.to("cpu")["rgb"].dtype == torch.uint8
+    assert in_bytes.to("meta")["rgb"].dtype == torch.float32
+    # Rounding changes a colour by at most a half.
+    normalized = in_bytes.normalized().normalized()["rgb"]
+    assert (normalized - floats["rgb"]).abs().max() <= 0.5 / 50 + 1e-5

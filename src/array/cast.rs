@@ -102,15 +102,17 @@ pub(crate) fn narrow(
         Dtype::F16 => bytemuck::cast_slice_mut::<u8, f16>(bytes).convert_from_f32_slice(values),
         Dtype::BF16 => bytemuck::cast_slice_mut::<u8, bf16>(bytes).convert_from_f32_slice(values),
         _ => vectorized!([bytes] for (byte, &value) in bytes.iter_mut().zip(values) {
-            *byte = whole_number_to_byte(value);
+            *byte = nearest_byte(value);
         }),
     }
     consume(bytes);
 }
 
-/// Equals `value as u8` for whole numbers from 0 to 255, but is vectorized where that cast is not.
+/// Rounds halves to even, and NaN to 0. It is vectorized, which a cast is not.
 #[inline(always)]
-fn whole_number_to_byte(value: f32) -> u8 {
+fn nearest_byte(value: f32) -> u8 {
+    let value = if value > 0.0 { value } else { 0.0 };
+    let value = if value < 255.0 { value } else { 255.0 };
     // From 2²³ on, neighbouring f32 values are 1 apart, so the sum's lowest bits are the number.
     const TWO_TO_THE_23: f32 = 8_388_608.0;
     (value + TWO_TO_THE_23).to_bits() as u8

@@ -3,6 +3,7 @@
 
 mod cast;
 mod dtype;
+mod fold;
 mod host;
 mod shrink;
 
@@ -11,6 +12,7 @@ pub use cast::Overflow;
 pub(crate) use cast::widen_eight_halves;
 pub(crate) use cast::{blend_into, cast_into, narrow};
 pub use dtype::{Dtype, Element};
+pub(crate) use fold::fold_axis;
 pub use host::Array;
 pub(crate) use host::{Area, ImagePart, PartPosition, PartRequest};
 pub(crate) use shrink::Boxes;

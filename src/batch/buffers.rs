@@ -15,7 +15,7 @@ use half::{bf16, f16};
 use super::{OutputKind, WritableArray};
 use crate::array::{Array, Dtype, Overflow};
 use crate::error::Result;
-use crate::runtime::memory::Slots;
+use crate::runtime::memory::{PinnedPool, Slots};
 use crate::task::values::IGNORED;
 use crate::transform::{
     Band, BufferFormat, IGNORED_SIGNED, OutputShape, TaskPlan, TaskTensors, convert_on_device,
@@ -52,6 +52,7 @@ impl SlotId {
 
 pub(super) struct BufferOptions {
     pub kind: OutputKind,
+    pub pinned: Option<Arc<PinnedPool>>,
     pub slot_count: usize,
     /// The dtype that is delivered.
     pub dtype: Dtype,
@@ -223,7 +224,13 @@ impl State {
         if let Some(buffer) = self.buffers.iter().find(|buffer| buffer.format == format) {
             return Ok(buffer.clone());
         }
-        let buffer = Buffer::new(format, options.slot_count, options.is_masked, &options.kind)?;
+        let buffer = Buffer::new(
+            format,
+            options.slot_count,
+            options.is_masked,
+            &options.kind,
+            options.pinned.as_ref(),
+        )?;
         let buffer = Arc::new(buffer);
         self.buffers.push(buffer.clone());
         Ok(buffer)
@@ -268,12 +275,18 @@ impl Buffer {
         slot_count: usize,
         is_masked: bool,
         kind: &OutputKind,
+        pinned: Option<&Arc<PinnedPool>>,
     ) -> Result<Self> {
         let slots = |shape: &[usize], element_size| {
             let len = shape.iter().product();
-            match kind {
-                OutputKind::Tensors => Slots::new(slot_count, len, element_size),
-                OutputKind::Arrays(pool) => Slots::from_pool(slot_count, len, element_size, pool),
+            match (kind, pinned) {
+                (OutputKind::Tensors, None) => Slots::new(slot_count, len, element_size),
+                (OutputKind::Tensors, Some(pool)) => {
+                    Slots::pinned(slot_count, len, element_size, pool)
+                }
+                (OutputKind::Arrays(pool), _) => {
+                    Slots::from_pool(slot_count, len, element_size, pool)
+                }
             }
         };
         let values = slots(&format.shape.values, format.dtype.size())?;
@@ -355,18 +368,18 @@ impl Buffer {
         let batched = |shape: &[usize]| [&[self.slot_count], shape].concat();
         let shape = batched(&self.format.shape_in_buffer());
         let values = match self.format.dtype {
-            Dtype::U8 => Tensor::from_vec(self.values.into_vec::<u8>(), shape, device),
-            Dtype::U32 => Tensor::from_vec(self.values.into_vec::<u32>(), shape, device),
-            Dtype::F64 => Tensor::from_vec(self.values.into_vec::<f64>(), shape, device),
-            Dtype::F16 => Tensor::from_vec(self.values.into_vec::<f16>(), shape, device),
-            Dtype::BF16 => Tensor::from_vec(self.values.into_vec::<bf16>(), shape, device),
-            _ => Tensor::from_vec(self.values.into_vec::<f32>(), shape, device),
+            Dtype::U8 => self.values.into_tensor::<u8>(shape, device),
+            Dtype::U32 => self.values.into_tensor::<u32>(shape, device),
+            Dtype::F64 => self.values.into_tensor::<f64>(shape, device),
+            Dtype::F16 => self.values.into_tensor::<f16>(shape, device),
+            Dtype::BF16 => self.values.into_tensor::<bf16>(shape, device),
+            _ => self.values.into_tensor::<f32>(shape, device),
         }?;
         if let Some(format) = &self.format.left_to_device {
             return convert_on_device(&values, format, self.is_masked);
         }
         let mask_shape = batched(&self.format.shape.mask);
-        let upload = |mask: Slots| Tensor::from_vec(mask.into_vec::<u8>(), mask_shape, device);
+        let upload = |mask: Slots| mask.into_tensor::<u8>(mask_shape, device);
         let mask = self.mask.map(upload).transpose()?;
         Ok(TaskTensors { values, mask })
     }

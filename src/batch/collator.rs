@@ -10,6 +10,7 @@ use crate::dataset::{Clip, Clips, Dataset, Missing, SampleId, TaskId, example_sh
 use crate::error::{Error, ErrorKind, Result};
 use crate::geometry::Size;
 use crate::runtime::digest::Digest;
+use crate::runtime::memory::PinnedPool;
 use crate::runtime::random::Random;
 use crate::task::{Frames, Task};
 use crate::transform::{ClipFrame, OutputShape, Pipeline, SampleRng, plan_shapes};
@@ -23,6 +24,8 @@ pub(crate) struct Collator {
     pub device: Device,
     /// Whether narrow values are widened and normalized on the device, where it can do that.
     pub converts_on_device: bool,
+    /// What tensors are uploaded from, unless that is ordinary memory.
+    pub pinned: Option<Arc<PinnedPool>>,
     pub seed: u64,
     pub skips_corrupt: bool,
 }
@@ -58,6 +61,22 @@ impl BatchKey {
 }
 
 impl Collator {
+    /// Refuses a join whose datasets would need different normalizations on the device.
+    pub fn check_bytes_share_a_scaling(&self) -> Result<()> {
+        for recipe in &self.recipes[1..] {
+            for (own, first) in recipe.outputs.iter().zip(&self.recipes[0].outputs) {
+                if !own.is_borrowed
+                    && own.task.scaling_of_bytes()? != first.task.scaling_of_bytes()?
+                {
+                    return Err(Error::config("the datasets normalize it differently")
+                        .in_task(own.task.name())
+                        .with_help("pool their statistics, or remove \"dtype\": \"u8\""));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The `[low, high]` of drawn frames. All datasets of a join that have any agree on it.
     pub fn counts(&self) -> Option<[usize; 2]> {
         self.recipes
@@ -93,6 +112,7 @@ impl Collator {
             recipes: self.recipes.iter().map(drawn).collect(),
             kind: self.kind.clone(),
             device: self.device.clone(),
+            pinned: self.pinned.clone(),
             ..*self
         })
     }

@@ -56,6 +56,7 @@ impl BatchInProgress {
             TaskBuffers::new(BufferOptions {
                 slot_count: batch.len() * output.offsets().len(),
                 kind: kind.clone(),
+                pinned: batch.origins.collator.pinned.clone(),
                 dtype: kind.dtype_of(&output.task),
                 is_masked: output.is_masked,
                 converts_on_device: batch.converts_on_device(column),
@@ -202,7 +203,12 @@ impl BatchInProgress {
         leading_axes.extend(output.frame_axis());
         match collator.kind {
             OutputKind::Tensors => {
-                let tensors = buffers.into_tensors(&collator.device)?;
+                let mut tensors = buffers.into_tensors(&collator.device)?;
+                if collator.converts_on_device
+                    && let Some(scaling) = output.task.scaling_of_bytes()?
+                {
+                    tensors.normalize_bytes(&scaling, output.task.channel_order())?;
+                }
                 for (key, tensor) in with_keys(name, tensors.values, tensors.mask) {
                     let shape = [&leading_axes, &tensor.dims()[1..]].concat();
                     finished.batch.set_tensor(key, tensor.reshape(shape)?);

@@ -103,7 +103,7 @@ impl<'a> PaddedObjects<'a> {
     pub fn masks(&self, size: Size, output: &OutputKind) -> Result<Buffer> {
         let shape = OutputShape::of_array(&[size.height, size.width]);
         let format = BufferFormat::finished(shape, Dtype::U8);
-        let buffer = Buffer::new(format, self.rows.len(), false, output)?;
+        let buffer = Buffer::new(format, self.rows.len(), false, output, None)?;
         for (slot, row) in SlotId::all(self.rows.len()).zip(&self.rows) {
             let runs = row.iter().flat_map(|object| object.mask.iter());
             buffer.write_ones(

@@ -143,6 +143,7 @@ fn write(sample: &Sample, task: &Task, plan: TaskPlan, is_masked: bool) -> Resul
         dtype: task.dtype(),
         is_masked,
         converts_on_device: false,
+        pinned: None,
         skips_samples: false,
     });
     let source = plan.source(|_| unreachable!("a user's values are in memory"))?;

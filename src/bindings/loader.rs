@@ -101,6 +101,20 @@ impl ArrayLoader {
         layouts
     }
 
+    /// Each task of u8 that a device is to normalize, with the shift, gain and bias of each channel
+    /// in the order in which they are delivered.
+    pub fn scalings_of_bytes(&self) -> Result<Vec<(String, Vec<[f32; 3]>)>> {
+        let mut all = Vec::new();
+        for output in &self.loader.collator().recipes[0].outputs {
+            if let Some(scaling) = output.task.scaling_of_bytes()? {
+                let scaling = scaling.in_order(output.task.channel_order());
+                let lines = scaling.lines().map(|it| [it.shift, it.gain, it.bias]);
+                all.push((output.task.name().to_owned(), lines.collect()));
+            }
+        }
+        Ok(all)
+    }
+
     /// Makes the batch at a position of an epoch again, without its arrays. Each sample is given by
     /// its dataset, its id, and how often it had come before.
     pub fn remake(

@@ -11,6 +11,7 @@ mod threads;
 
 pub use crate::batch::{FinishedBatch, SampleMap, Texts, WritableArray};
 pub use crate::limits::GivenLimits;
+pub use crate::runtime::memory::SmallBlockAllocator;
 pub use evaluate::*;
 pub use hooks::{ColorStep, DerivedTask, DrawnWarp, WarpStep, with_transforms};
 pub use loader::{ArrayEpoch, ArrayLoader, rank_of_launcher};

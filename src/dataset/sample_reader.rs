@@ -402,7 +402,9 @@ impl<'a> SampleReader<'a> {
         read_whole: fn(&Self, TaskId) -> Result<Values>,
     ) -> Result<Band> {
         if let Some(file) = self.file(task).filter(|_| wanted.draft > 1) {
-            return self.read_draft(task, file, &wanted).map_err(self.blame(task));
+            return self
+                .read_draft(task, file, &wanted)
+                .map_err(self.blame(task));
         }
         let mut area = wanted.area;
         let planned = self.size(task)?;
@@ -418,9 +420,9 @@ impl<'a> SampleReader<'a> {
         let mut file = self.file(task);
         file.take_if(|_| is_needed_whole || !kind.decodes_rows_alone());
         let (band, found) = match file {
-            Some(file) if self.facts_in_question(task, file)?.is_none() => self
-                .read_part(task, file, area)
-                .map_err(self.blame(task))?,
+            Some(file) if self.facts_in_question(task, file)?.is_none() => {
+                self.read_part(task, file, area).map_err(self.blame(task))?
+            }
             _ => {
                 let values = read_whole(self, task)?;
                 let size = values.image_size()?;
@@ -447,15 +449,24 @@ impl<'a> SampleReader<'a> {
     }
 
     /// A shrunk area. Its rows and columns are counted in boxes too.
-    fn read_draft(&self, task: TaskId, file: SourceEntry<'_>, wanted: &PartRequest) -> Result<Band> {
+    fn read_draft(
+        &self,
+        task: TaskId,
+        file: SourceEntry<'_>,
+        wanted: &PartRequest,
+    ) -> Result<Band> {
         let planned = self.size(task)?;
-        let checked = self.facts_in_question(task, file)?.map(|_| self.stored(task));
+        let checked = self
+            .facts_in_question(task, file)?
+            .map(|_| self.stored(task));
         let ImagePart { mut array, place } = match checked.transpose()?.flatten() {
             Some(array) => ImagePart::whole(array),
             None => file.read_part(self.take_fetched(task), wanted)?.part,
         };
         let found = place.map(|it| [it.image_height, it.image_width].into());
-        let found = found.or(image_size(array.shape())).unwrap_or(Size::from([0, 0]));
+        let found = found
+            .or(image_size(array.shape()))
+            .unwrap_or(Size::from([0, 0]));
         if found != planned || array.dtype() != Dtype::U8 {
             return Err(size_changed(planned, found));
         }

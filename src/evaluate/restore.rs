@@ -316,11 +316,12 @@ fn restore_image(
 /// Undoes the normalization, the space and the order of channels of an `(H, W, channels)` image.
 fn in_true_units(task: &Task, image: &Tensor) -> Result<Values> {
     let channels = task.channels();
-    let mut pixels = image.to_dtype(DType::F32)?.reshape(((), channels))?;
+    let mut pixels = image.reshape(((), channels))?;
     if task.channel_order() == ChannelOrder::FirstReversed {
         pixels = pixels.contiguous()?.flip(&[1])?;
     }
-    let numbers = task.restore(&pixels)?.flatten_all()?.to_vec1::<f32>()?;
+    let numbers = task.restore(&pixels)?.to_dtype(DType::F32)?;
+    let numbers = numbers.flatten_all()?.to_vec1::<f32>()?;
     Values::new(numbers, image.dims())
 }
 

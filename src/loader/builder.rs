@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::geometry::Size;
 use crate::reader::{BadFiles, MultiTaskReader, View};
 use crate::runtime::digest::{self, Digest};
+use crate::runtime::memory::PinnedPool;
 use crate::runtime::rank::Rank;
 
 /// Settings for a [`Loader`], from [`MultiTaskReader::loader`].
@@ -255,7 +256,8 @@ impl LoaderBuilder {
     /// Whether tasks that are not resampled cross to the device in their stored dtype and are
     /// normalized there.
     ///
-    /// The values are the same either way. Default: on CUDA. It has no effect on Metal, nor on
+    /// Colours with the dtype u8 are normalized only if this is on. All other values are the same
+    /// either way. Default: on CUDA. It has no effect on Metal, nor on
     /// bf16 for a GPU below compute capability 8.0: those batches are finished on the host.
     pub fn finish_on_device(self, finish_on_device: bool) -> Self {
         Self {
@@ -444,14 +446,18 @@ impl LoaderBuilder {
         if is_join && self.pool_statistics {
             recipes = with_pooled_statistics(&recipes)?;
         }
-        Ok(Collator {
+        let pins = self.device.is_cuda() || self.finish_on_device == Some(true);
+        let collator = Collator {
+            pinned: pins.then(|| PinnedPool::new(&self.device)),
             recipes,
             kind,
             device: self.device.clone(),
             converts_on_device: self.finish_on_device.unwrap_or(!self.device.is_cpu()),
             seed: self.seed,
             skips_corrupt: self.skip_corrupt,
-        })
+        };
+        collator.check_bytes_share_a_scaling()?;
+        Ok(collator)
     }
 }
 

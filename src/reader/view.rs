@@ -527,7 +527,9 @@ impl View {
                 missing.fills() || may_lack_frames && dataset.task(id).frames().is_none();
             let sources = dataset.graph.with_dependencies(&[id], |_| true);
             let inherits_holes = sources.iter().any(|&it| dataset.task(it).can_have_holes());
-            let has_holes = task.needs_mask_for_holes() && (is_padded || inherits_holes);
+            // A device that normalizes bytes needs the mask to make their padding 0.
+            let needs_mask = task.needs_mask_for_holes() || task.dtype() == crate::Dtype::U8;
+            let has_holes = needs_mask && (is_padded || inherits_holes);
             outputs.push(Output {
                 is_masked: task.is_masked(is_filled || has_holes),
                 task,
@@ -573,6 +575,7 @@ impl View {
             kind,
             device: self.device().clone(),
             converts_on_device: !self.device().is_cpu(),
+            pinned: None,
             seed,
             skips_corrupt: false,
         };

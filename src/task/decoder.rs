@@ -99,7 +99,13 @@ impl<'a> Decoder<'a> {
     }
 
     /// As [`read`](Self::read), but perhaps with no more of an image than `area`.
-    pub fn read_part(&self, path: &str, bytes: Bytes, area: &Area, options: &DecodeOptions<'_>) -> Result<ImagePart> {
+    pub fn read_part(
+        &self,
+        path: &str,
+        bytes: Bytes,
+        area: &Area,
+        options: &DecodeOptions<'_>,
+    ) -> Result<ImagePart> {
         if self.storage.layout == Layout::Chw || self.deciding_palette(path, &bytes).is_some() {
             return self.read(path, bytes).map(ImagePart::whole);
         }

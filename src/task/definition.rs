@@ -390,6 +390,14 @@ impl Task {
         }
     }
 
+    /// The normalization that is left to a device, if these are colours that are delivered as u8.
+    pub(crate) fn scaling_of_bytes(&self) -> Result<Option<Scaling>> {
+        match self.dtype() {
+            Dtype::U8 => self.normalizer().scaling(),
+            _ => Ok(None),
+        }
+    }
+
     /// The dtype that it is delivered in.
     pub(crate) fn dtype(&self) -> Dtype {
         if self.has_indices() {

@@ -124,6 +124,9 @@ impl Normalizer<'_> {
 
     /// Undoes the scaling that the task is delivered with.
     pub(super) fn restore(&self, values: &Tensor) -> Result<Tensor> {
+        if self.spec.dtype == Some(Dtype::U8) && values.dtype() == DType::U8 {
+            return Ok(values.to_dtype(DType::F32)?);
+        }
         self.in_true_units(values, self.scaling()?)
     }
 
@@ -208,7 +211,13 @@ pub(crate) struct OutlierBounds {
 impl Outliers {
     /// The bounds for values that are delivered as `dtype`.
     pub(crate) fn bounds(self, dtype: Dtype) -> OutlierBounds {
-        let (_, largest) = dtype.bounds();
+        // Bytes are clamped when they are rounded.
+        let (_, largest) = if dtype == Dtype::U8 {
+            Dtype::F32
+        } else {
+            dtype
+        }
+        .bounds();
         match self {
             Self::Zero => OutlierBounds {
                 keep: OUTLIER,
@@ -380,18 +389,31 @@ impl Scaling {
         Ok(rest.scale_and_mask(&scaled, axis, Dtype::F32)?.values)
     }
 
-    /// Does in candle's ops what the kernel does on the host, for values to be delivered as
-    /// `dtype`.
-    pub fn scale_and_mask(&self, values: &Tensor, axis: usize, dtype: Dtype) -> Result<Scaled> {
+    /// The same for channels that are delivered in this order.
+    pub fn in_order(&self, order: ChannelOrder) -> Self {
+        match order {
+            ChannelOrder::FirstReversed => self.clone().reversed(),
+            _ => self.clone(),
+        }
+    }
+
+    /// Its lines in candle's ops, without bounds.
+    pub fn on_tensor(&self, values: &Tensor, axis: usize) -> Result<Tensor> {
         let column = |part: fn(ScalingLine) -> f32| {
             let numbers = self.lines().map(part).collect();
             per_channel(numbers, values, axis)
         };
-        let scaled = values
+        Ok(values
             .to_dtype(DType::F32)?
             .broadcast_sub(&column(|line| line.shift)?)?
             .broadcast_mul(&column(|line| line.gain)?)?
-            .broadcast_add(&column(|line| line.bias)?)?;
+            .broadcast_add(&column(|line| line.bias)?)?)
+    }
+
+    /// Does in candle's ops what the kernel does on the host, for values to be delivered as
+    /// `dtype`.
+    pub fn scale_and_mask(&self, values: &Tensor, axis: usize, dtype: Dtype) -> Result<Scaled> {
+        let scaled = self.on_tensor(values, axis)?;
         let bounds = self.outliers.bounds(dtype);
         let kept = scaled.abs()?.le(bounds.keep)?;
         let mut values = kept.where_cond(&scaled, &scaled.zeros_like()?)?;

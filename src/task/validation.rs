@@ -57,7 +57,7 @@ impl Task {
             // Each of their values suits any task.
             exif: _,
             layout: _,
-            outliers: _,
+            outliers,
             holes: _,
             deliver: _,
         } = self.spec();
@@ -74,11 +74,14 @@ impl Task {
         }
         let is_vector = self.geometry() == Geometry::fixed() && !self.has_labels();
         let is_usual = matches!(dtype, Dtype::F32 | Dtype::F16 | Dtype::BF16);
-        if !(is_usual || dtype == Dtype::F64 && is_vector) {
+        let keeps_outliers = outliers.is_none_or(|it| it == super::Outliers::Keep);
+        let may_be_bytes = self.geometry().is_color() && keeps_outliers;
+        if !(is_usual || dtype == Dtype::F64 && is_vector || dtype == Dtype::U8 && may_be_bytes) {
             let cause = format!("a task cannot be delivered as {dtype}");
-            return Err(
-                Error::config(cause).with_help("choose f32, f16 or bf16, or f64 for a vector")
-            );
+            return Err(Error::config(cause).with_help(
+                "choose f32, f16 or bf16, f64 for a vector, or u8 for colours that keep their \
+                 outliers",
+            ));
         }
         if let Some(classes) = self.classes() {
             self.validate_labels(classes)?;

@@ -369,7 +369,12 @@ impl Canvas<'_> {
     }
 
     /// The same, for a step that has the key `draft`.
-    pub(super) fn resize_or_draft(&mut self, size: [usize; 2], interpolation: Interpolation, draft: bool) -> Result<()> {
+    pub(super) fn resize_or_draft(
+        &mut self,
+        size: [usize; 2],
+        interpolation: Interpolation,
+        draft: bool,
+    ) -> Result<()> {
         let size = self.new_size(size)?;
         if let Content::Image(image) = &mut self.content {
             image.resize_or_draft(size, interpolation, draft)?;

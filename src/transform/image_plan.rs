@@ -120,7 +120,12 @@ impl<'a> ImagePlan<'a> {
     }
 
     /// The same, from a draft if that is `allowed` and the file can give one.
-    pub fn resize_or_draft(&mut self, size: Size, interpolation: Interpolation, allowed: bool) -> Result<()> {
+    pub fn resize_or_draft(
+        &mut self,
+        size: Size,
+        interpolation: Interpolation,
+        allowed: bool,
+    ) -> Result<()> {
         let has_blended = self.pass.blends();
         self.resize(size, interpolation)?;
         let can_draft = !has_blended
@@ -379,7 +384,16 @@ impl<'a> ImagePlan<'a> {
         if space != Space::Linear {
             self.apply(None, PixelOp::ToSpace(space));
         }
-        self.keep_precision();
+        if self.task.dtype() != Dtype::U8 {
+            self.keep_precision();
+        } else if self.color_range()? == ColorRange::BYTES {
+            self.scale_to(None);
+        } else {
+            return Err(
+                Error::config("its colours do not run from 0 to 255, as those of u8 do")
+                    .with_help("bring them there with \"scale\", or remove \"dtype\": \"u8\""),
+            );
+        }
         let original = match self.original {
             Original::Values(values) => Some(Band::whole(values)),
             Original::Unread(_) => None,

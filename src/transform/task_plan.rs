@@ -134,7 +134,9 @@ impl TaskPlan {
         if !task.has_indices() {
             channels = task.channels();
             format.order = task.channel_order();
-            format.scaling = scaling_left(task, image.scaled_by.as_ref())?;
+            if format.dtype != Dtype::U8 {
+                format.scaling = scaling_left(task, image.scaled_by.as_ref())?;
+            }
             format.holes = task.holes();
             // Ignored class scores and missing colours are 0, as after any normalization.
             let has_marks = task.storage().units.makes_holes() && format.holes == Some(Holes::Zero);

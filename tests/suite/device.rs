@@ -64,6 +64,47 @@ fn check_known_values(device: &Device) -> TestResult {
     Ok(())
 }
 
+fn check_bytes(device: &Device) -> TestResult {
+    let data = Data::new();
+    data.put("rgb/0.npy", [1, 2, 3], [0u8, 40, 50, 9, 140, 255]);
+    let mut manifest = json!({
+        "tasks": {"rgb": {"kind": "rgb", "dtype": "u8"}},
+        "transforms": [
+            {"op": "resize", "size": [1, 4]},
+            {"op": "pad", "size": [1, 5]},
+            {"op": "normalize", "mean": [10, 20, 50], "std": [2, 4, 10]},
+            {"op": "permute", "bgr": true},
+        ],
+    });
+    let reader = data.describe(manifest.clone()).open();
+    let bytes = all(&reader);
+    assert_eq!(bytes["rgb"].dtype(), DType::U8);
+    let planes = [
+        [50., 101., 204., 255., 0.],
+        [40., 65., 115., 140., 0.],
+        [0., 2., 7., 9., 0.],
+    ];
+    assert_values(&bytes["rgb"], planes.as_flattened());
+    assert_values(
+        &reader.task("rgb")?.restore(&bytes["rgb"])?,
+        planes.as_flattened(),
+    );
+
+    let finished = first_batch(reader.loader().device(device).finish_on_device(true))?;
+    let normalized = [
+        [0., 5.1, 15.4, 20.5, 0.],
+        [5., 11.25, 23.75, 30., 0.],
+        [-5., -4., -1.5, -0.5, 0.],
+    ];
+    assert_values(&finished["rgb"], normalized.as_flattened());
+    assert_values(&finished["rgb.valid"], &[1., 1., 1., 1., 0.]);
+
+    manifest["transforms"] = json!([]);
+    data.put("rgb/0.npy", [1, 1, 3], [0u16, 900, 60000]);
+    assert_says(&data.describe(manifest).refusal(), &["0 to 255", "u8"]);
+    Ok(())
+}
+
 /// Six samples with holes and ignored labels. The task `mixed` has two dtypes and a missing file.
 fn varied_samples() -> TestResult<Data> {
     let data = Data::new();
@@ -257,6 +298,11 @@ macro_rules! on_devices {
             #[test] $(#[$attribute])*
             fn finishing_there_equals_finishing_on_the_host() -> TestResult {
                 check_parity(&$device)
+            }
+
+            #[test] $(#[$attribute])*
+            fn colours_in_bytes_are_rounded_on_the_host_and_normalized_there() -> TestResult {
+                check_bytes(&$device)
             }
 
             #[test] $(#[$attribute])*

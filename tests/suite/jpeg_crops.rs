@@ -5,7 +5,7 @@ use std::io::Cursor;
 use candle_multitask::*;
 use image::codecs::jpeg::JpegDecoder;
 use image::{DynamicImage, ImageDecoder};
-use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
+use jpeg_encoder::{ColorType, Encoder, QuantizationTableType, SamplingFactor};
 use serde_json::json;
 
 use crate::common::*;
@@ -25,7 +25,6 @@ fn exif(orientation: u8) -> Vec<u8> {
     data
 }
 
-/// A JPEG of these pixels, padded so that it is large enough to be read in part.
 fn encoded(
     pixels: &[u8],
     [height, width, channels]: [usize; 3],
@@ -34,7 +33,6 @@ fn encoded(
     let mut file = Vec::new();
     let mut encoder = Encoder::new(&mut file, 85);
     set_up(&mut encoder);
-    encoder.add_app_segment(9, vec![0; 16 << 10]).unwrap();
     let colors = if channels == 1 {
         ColorType::Luma
     } else {
@@ -146,4 +144,104 @@ fn colours_outside_the_crop_are_refused_by_a_task_with_one_channel() {
     let file = encoded(&pixels, shape, |_| {});
     let error = cropped(&file, 1, [0, 0], [8, 8]).refusal();
     assert_says(&error, &["colour image"]);
+}
+
+fn drafted(file: &[u8], steps: serde_json::Value) -> Batch {
+    let data = Data::new();
+    data.write("x/0.jpg", file);
+    data.describe(json!({"tasks": {"x": {"kind": "rgb"}}, "transforms": steps}));
+    let reader = data.open();
+    assert!(contents(&all(&reader)) == contents(&all(&reader)));
+    all(&reader)
+}
+
+#[test]
+fn a_draft_of_any_kind_of_jpeg_is_the_rounded_mean_of_each_box() {
+    let mut below = random(5);
+    for case in 0..48 {
+        let (factor, side) = ([2, 4, 8][case % 3], 2 + below(3));
+        let shape = [40 + below(20), 40 + below(20), [3, 3, 3, 1][below(4)]];
+        let file = encoded(&noise(shape), shape, |encoder| {
+            encoder.set_sampling_factor(SAMPLINGS[below(SAMPLINGS.len())]);
+            encoder.set_progressive(below(6) == 0);
+            encoder
+                .add_app_segment(1, exif(1 + case as u8 % 8))
+                .unwrap();
+        });
+        let [left, top] = [below(8), below(8)];
+        let steps = json!([
+            {"op": "crop", "pos": [left, top], "size": side * factor},
+            {"op": "resize", "size": [side, side], "draft": true},
+        ]);
+        let whole = upright(&file).into_rgb8();
+        let mean = |index: usize| {
+            let [x, y] = [
+                left + index / 3 % side * factor,
+                top + index / 3 / side * factor,
+            ];
+            let at = |it: usize| whole[((x + it % factor) as u32, (y + it / factor) as u32)];
+            let values = (0..factor * factor).map(|it| f64::from(at(it)[index % 3]));
+            (values.sum::<f64>() / (factor * factor) as f64).round()
+        };
+        let expected = Vec::from_iter((0..side * side * 3).map(mean));
+        assert_eq!(flat(&drafted(&file, steps)["x"]), expected, "case {case}");
+    }
+}
+
+#[test]
+fn a_draft_stays_aligned_at_sizes_that_its_factor_does_not_divide() {
+    let mut below = random(6);
+    for case in 0..32 {
+        // Red and green tell each pixel's place.
+        let [height, width] = [97 + below(30), 97 + below(30)];
+        let place = |it: usize| [2 * (it % width) as u8, 2 * (it / width) as u8, 0];
+        let pixels = Vec::from_iter((0..height * width).flat_map(place));
+        let file = encoded(&pixels, [height, width, 3], |encoder| {
+            let finest = || QuantizationTableType::Custom(Box::new([1; 64]));
+            encoder.set_quantization_tables(finest(), finest());
+            encoder.set_sampling_factor(SamplingFactor::F_1_1);
+            encoder.add_app_segment(1, exif(1 + case % 8)).unwrap();
+        });
+        let size = [11, 12, 23, 45][below(4)];
+        let resize = [
+            json!({"op": "resize", "size": [size, size], "antialias": below(2) == 0}),
+            json!({"op": "random_resized_crop", "size": size, "area": [0.8, 1], "ratio": [1, 1]}),
+        ][below(2)]
+        .clone();
+        let [exact, draft] = [false, true].map(|draft| {
+            let flip = json!({"op": "random_horizontal_flip", "prob": case / 8 % 2});
+            let inner = json!({"op": "crop", "pos": [1, 1], "size": size - 3});
+            let resize = with(resize.clone(), json!({"draft": draft}));
+            drafted(&file, json!([flip, resize, inner]))
+        });
+        let warps = |batch: &Batch| flat(&batch.warps("x").unwrap());
+        assert_eq!(warps(&exact), warps(&draft));
+        let (exact, draft) = (flat(&exact["x"]), flat(&draft["x"]));
+        assert_near(&draft, &exact, 3.0);
+        for channel in 0..2 {
+            let differences = (draft.iter().zip(&exact)).skip(channel).step_by(3);
+            let shift = differences.map(|(a, b)| a - b).sum::<f64>() / (exact.len() / 3) as f64;
+            // That is a quarter of a stored pixel.
+            assert!(shift.abs() < 0.5, "{shift} in case {case}");
+        }
+    }
+}
+
+#[test]
+fn a_draft_leaves_other_formats_and_labels_as_they_are() {
+    let data = Data::new();
+    let shape = [48, 48, 3];
+    data.png("photo/0.png", shape, &noise(shape));
+    data.write("numbers/0.jpg", encoded(&noise(shape), shape, |_| {}));
+    data.put("labels/0.npy", [48, 48], noise([48, 48, 1]));
+    let tasks = json!({"photo": {"kind": "rgb"}, "numbers": plain(3), "labels": classes(256)});
+    let [exact, draft] = [false, true].map(|draft| {
+        let resize = json!({"op": "resize", "size": 11, "draft": draft});
+        contents(
+            &data
+                .describe(json!({"tasks": tasks, "transforms": [resize]}))
+                .batch(),
+        )
+    });
+    assert!(exact == draft);
 }

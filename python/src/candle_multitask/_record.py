@@ -104,6 +104,8 @@ class Record:
         """The tasks whose ignored labels are not -100."""
         self.added_axes: dict[str, tuple[int, ...]] = {}
         """The axes of length 1 that each task's mask has been given, counted from its end."""
+        self.scalings: dict[str, Array] = {}
+        """The shift, gain and bias of each task of u8, shaped for its channels."""
         self._maker: Maker | None = maker
 
     @cached_property

@@ -60,14 +60,32 @@ class TorchBatch(dict[str, Any], Recorded):
         dtype: torch.dtype | None = None,
         non_blocking: bool = False,
     ) -> TorchBatch:
-        """The batch on another device. As in a module, only floats take the `dtype`."""
+        """The batch on another device, where colours in u8 are normalized unless it is the CPU.
+
+        As in a module, only floats take the `dtype`.
+        """
         if isinstance(device, torch.dtype):
             device, dtype = None, device
         moved = self.copy()
         for key, value in self._tensors():
-            own_dtype = dtype if value.is_floating_point() else None
-            moved[key] = value.to(device, own_dtype, non_blocking=non_blocking)
+            moved[key] = value.to(device, non_blocking=non_blocking)
+        if device is not None and torch.device(device).type != "cpu":
+            moved = moved.normalized()
+        floats = [(key, value) for key, value in moved._tensors() if value.is_floating_point()]
+        moved.update((key, value.to(dtype)) for key, value in floats if dtype is not None)
         return moved
+
+    def normalized(self) -> TorchBatch:
+        """The batch with its colours in u8 as normalized f32, on the device where they are."""
+        batch = self.copy()
+        for task, lines in (self._record.scalings if hasattr(self, "_record") else {}).items():
+            if task not in self or self[task].dtype != torch.uint8:
+                continue
+            shift, gain, bias = torch.from_numpy(lines).to(self[task].device, non_blocking=True)
+            batch[task] = self[task].float().sub_(shift).mul_(gain).add_(bias)
+            if (valid := self.get(f"{task}.valid")) is not None:
+                batch[task].masked_fill_(~valid, 0)
+        return batch
 
     def pin_memory(self) -> TorchBatch:
         """The batch in page-locked memory."""
@@ -117,6 +135,14 @@ class TensorBatches(Dataset[Any]):
                 )
             if classes is not None and ignored != IGNORED:
                 self.ignored_as[task] = ignored
+        self.scalings: dict[str, Array] = {}
+        for task, lines in loader._native.scalings_of_bytes():
+            if loader._map is not None:
+                cause = f"{task!r} is normalized after `map`, which may have changed its meaning"
+                raise new_error("config", cause, 'remove its "dtype": "u8", or its normalization')
+            by_channel = np.array(lines, np.float32).T.copy()
+            are_first = self.channels_first[task]
+            self.scalings[task] = by_channel[..., None, None] if are_first else by_channel
 
     def __len__(self) -> int:
         return sum(map(len, self.loader._settings.readers))
@@ -153,6 +179,7 @@ class TensorBatches(Dataset[Any]):
                 np.putmask(classes, classes == IGNORED, ignored)
         record = batch._record
         record.ignored_as, record.added_axes = self.ignored_as, self.added_axes
+        record.scalings = self.scalings
         for key, values in arrays.items():
             if isinstance(values, np.ndarray):
                 arrays[key] = torch.from_numpy(values)

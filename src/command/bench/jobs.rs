@@ -69,7 +69,9 @@ pub fn speed(
         run_epoch(epoch)?;
         rates.push(samples as f64 / start.elapsed().as_secs_f64());
     }
-    let spent = processor_ms().zip(before).map(|(after, before)| after - before);
+    let spent = processor_ms()
+        .zip(before)
+        .map(|(after, before)| after - before);
     Ok(Speed {
         samples_per_second: median(rates),
         processor_ms_per_sample: spent.map(|it| it as f64 / (samples as f64 * epochs as f64)),

@@ -59,7 +59,8 @@ pub fn run(arguments: &Bench, kind: OutputKind) -> Result<()> {
         paragraphs.extend(figures.breakdown.as_ref().map(Breakdown::to_text));
         paragraphs.extend(processor_ms.map(|it| format!("Processor time: {it:.3} ms per sample")));
         if figures.forgoes_draft {
-            let advice = "A step shrinks JPEGs to half or less. With \"draft\": true they are shrunk while \
+            let advice = "A step shrinks JPEGs to half or less. With \"draft\": true they are \
+                        shrunk while \
                           they are decoded,\nwhich is faster and changes values slightly.";
             paragraphs.push(advice.to_owned());
         }

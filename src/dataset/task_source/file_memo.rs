@@ -115,7 +115,8 @@ impl FileMemo {
         bytes: Bytes,
         wanted: &PartRequest,
     ) -> Result<ImagePart> {
-        static UNKNOWN: LazyLock<Arc<RowStarts>> = LazyLock::new(|| Arc::new(Box::<[_]>::from([]).into()));
+        static UNKNOWN: LazyLock<Arc<RowStarts>> =
+            LazyLock::new(|| Arc::new(Box::<[_]>::from([]).into()));
         if !format::has_row_starts(decoder.formats(), path, &bytes) {
             return decoder.read_part(path, bytes, &wanted.area, &decoder.options());
         }

@@ -96,7 +96,9 @@ fn an_entry_without_a_header_is_read_once_and_decoded_by_its_task() {
     let counted = dataset.graph.find("counted").unwrap();
     let reader = SampleReader::unchecked(&dataset, SampleId::new(2));
     assert_eq!(reader.size(counted).unwrap(), [2, 3].into());
-    let band = reader.area(counted, crate::array::Area::whole(1, 1).into()).unwrap();
+    let band = reader
+        .area(counted, crate::array::Area::whole(1, 1).into())
+        .unwrap();
     assert_eq!(band.values.to_f32().unwrap(), [6.0; 6]);
     assert_eq!(reads.load(Ordering::Relaxed), 1);
 }

@@ -41,12 +41,12 @@ mod writing;
 
 pub(crate) use interface::DecodeOptions;
 pub use interface::{Format, Header, Pixels};
+pub(crate) use jpeg::RowStarts;
 pub(crate) use middlebury::write_flow as write_flo;
 pub(crate) use pfm::write as write_pfm;
 pub(crate) use picture::{Orientation, Palette, PictureFacts};
 pub(crate) use plain_array::PlainArray;
 pub(crate) use png::write as write_png;
-pub(crate) use jpeg::RowStarts;
 pub(crate) use reading::{
     Probed, has_row_starts, header_in, keys, probe, read, read_part, refuse_lfs_pointer,
 };

@@ -1,9 +1,10 @@
 //! A global allocator that keeps large freed blocks for the next batch.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 use std::ops::RangeInclusive;
 use std::sync::{Mutex, MutexGuard};
 
+use super::SmallBlockAllocator as System;
 use super::pages::{self, CACHE_LINE, HUGE_PAGE};
 
 const MOST_KEPT_BLOCKS: usize = 64;
@@ -17,7 +18,8 @@ const KEPT_SIZES: RangeInclusive<usize> = 256 << 10..=MOST_KEPT_BYTES / 2;
 const STEPS_PER_DOUBLING: usize = 2;
 const LOCK_ATTEMPTS: usize = 1000;
 
-/// The system allocator, except that it keeps freed blocks of 256 KiB and more for reuse.
+/// The system allocator, except that it keeps freed blocks of 256 KiB and more for reuse, and takes
+/// small ones from mimalloc.
 ///
 /// candle cannot say when the last view of a tensor is gone, but the allocator knows. Reusing a
 /// batch's memory there saves the system from clearing new pages for each batch, and a tensor that
@@ -104,14 +106,17 @@ impl KeptBlocks {
     }
 }
 
+/// The size of the blocks that serve requests of about so many bytes, which is not 0.
+pub(super) fn shared_size(bytes: usize) -> usize {
+    bytes.next_multiple_of((1usize << bytes.ilog2()).div_ceil(STEPS_PER_DOUBLING))
+}
+
 /// The layout of the block that serves a request, if the request is of a kind that is kept.
 fn kept_layout(request: Layout) -> Option<Layout> {
     if !KEPT_SIZES.contains(&request.size()) || request.align() > CACHE_LINE {
         return None;
     }
-    let power_of_two_below = 1 << request.size().ilog2();
-    let step = power_of_two_below / STEPS_PER_DOUBLING;
-    let size = request.size().next_multiple_of(step);
+    let size = shared_size(request.size());
     // A batch's rows are streamed in whole cache lines, and only aligned pages can be huge.
     let align = if size < HUGE_PAGE {
         CACHE_LINE

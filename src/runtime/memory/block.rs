@@ -7,6 +7,7 @@ use std::slice;
 use std::sync::{Arc, Weak};
 
 use super::pages::{self, CACHE_LINE};
+use super::pinned::{PinnedLoan, PinnedPool};
 use super::scratch::out_of_memory;
 use super::{BatchAllocator, stores};
 use crate::error::Result;
@@ -25,9 +26,16 @@ impl Drop for BlockPool {
 pub(crate) struct Block {
     start: NonNull<u8>,
     layout: Layout,
-    /// `None` stands for the global allocator. It is weak so that a block which is held for long
-    /// does not keep the pool's other blocks too.
-    pool: Option<Weak<BlockPool>>,
+    owner: Owner,
+}
+
+enum Owner {
+    Global,
+    /// It is weak so that a block which is held for long does not keep the pool's other blocks too.
+    Pool(Weak<BlockPool>),
+    Pinned {
+        _loan: PinnedLoan,
+    },
 }
 
 // SAFETY: a block owns its allocation, and gives out no reference into it.
@@ -45,7 +53,7 @@ impl Block {
         let mut block = Self {
             start,
             layout,
-            pool: None,
+            owner: Owner::Global,
         };
         pages::prefer_huge(block.memory());
         Ok(block)
@@ -59,8 +67,24 @@ impl Block {
         Ok(Self {
             start: start.ok_or_else(|| out_of_memory(bytes))?,
             layout,
-            pool: Some(Arc::downgrade(pool)),
+            owner: Owner::Pool(Arc::downgrade(pool)),
         })
+    }
+
+    /// Memory to upload from, which goes back to `pool`. `bytes` may not be 0.
+    pub fn pinned(bytes: usize, pool: &Arc<PinnedPool>) -> Result<Self> {
+        let layout = layout_of(bytes, CACHE_LINE)?;
+        let (start, _loan) = pool.lend(bytes)?;
+        let owner = Owner::Pinned { _loan };
+        Ok(Self {
+            start,
+            layout,
+            owner,
+        })
+    }
+
+    pub(super) fn is_pinned(&self) -> bool {
+        matches!(self.owner, Owner::Pinned { .. })
     }
 
     /// A block that starts with a copy of `bytes`.
@@ -94,7 +118,7 @@ impl Block {
     /// # Safety
     /// Every byte must have been written.
     pub(super) unsafe fn into_vec<T: bytemuck::Pod>(self) -> Vec<T> {
-        assert!(self.pool.is_none());
+        assert!(matches!(self.owner, Owner::Global));
         assert_eq!(size_of::<T>(), self.layout.align());
         assert_eq!(align_of::<T>(), self.layout.align());
         assert!(self.len().is_multiple_of(size_of::<T>()));
@@ -119,9 +143,11 @@ fn layout_of(bytes: usize, align: usize) -> Result<Layout> {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let Some(pool) = &self.pool else {
+        let pool = match &self.owner {
             // SAFETY: `for_vec` allocated it with this layout.
-            return unsafe { alloc::dealloc(self.start(), self.layout) };
+            Owner::Global => return unsafe { alloc::dealloc(self.start(), self.layout) },
+            Owner::Pinned { .. } => return,
+            Owner::Pool(pool) => pool,
         };
         // If the pool is gone, a new one takes the block and frees it at once.
         let pool = pool.upgrade().unwrap_or_default();

@@ -9,14 +9,18 @@ mod allocator;
 mod available;
 mod block;
 mod pages;
+mod pinned;
 mod scratch;
 mod slots;
+mod small;
 mod stores;
 
 pub use allocator::BatchAllocator;
 pub(crate) use available::available_bytes;
 pub(crate) use block::{Block, BlockPool};
 pub(crate) use pages::prefetch;
+pub(crate) use pinned::PinnedPool;
 pub(crate) use scratch::{Row, Scratch, SparePools, zeroed};
 pub(crate) use slots::{Slot, Slots};
+pub use small::SmallBlockAllocator;
 pub(crate) use stores::TILE;

@@ -6,6 +6,9 @@ use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
+use candle_core::{Device, Tensor, WithDType};
+
+use super::PinnedPool;
 use super::block::{Block, BlockPool};
 use super::stores::{self, Change};
 use crate::error::Result;
@@ -39,6 +42,12 @@ impl Slots {
     pub fn from_pool(count: usize, len: usize, size: usize, pool: &Arc<BlockPool>) -> Result<Self> {
         let bytes = len.saturating_mul(size).saturating_mul(count);
         Ok(Self::dividing(Block::from_pool(bytes, pool)?, count))
+    }
+
+    /// As [`new`](Self::new), to be uploaded from memory that goes back to `pool`.
+    pub fn pinned(count: usize, len: usize, size: usize, pool: &Arc<PinnedPool>) -> Result<Self> {
+        let bytes = len.saturating_mul(size).saturating_mul(count);
+        Ok(Self::dividing(Block::pinned(bytes, pool)?, count))
     }
 
     fn dividing(block: Block, count: usize) -> Self {
@@ -82,6 +91,28 @@ impl Slots {
         let block = self.into_block();
         // SAFETY: every slot is written, and `Slot::drop` has seen to it that all its bytes are.
         unsafe { block.into_vec() }
+    }
+
+    /// The same as a tensor, also for [pinned](Self::pinned) slots. Others are not copied on the
+    /// CPU.
+    pub fn into_tensor<T: bytemuck::Pod + WithDType>(
+        self,
+        shape: Vec<usize>,
+        device: &Device,
+    ) -> Result<Tensor> {
+        if !self.block.is_pinned() {
+            return Ok(Tensor::from_vec(self.into_vec::<T>(), shape, device)?);
+        }
+        let block = self.into_block();
+        // SAFETY: all bytes are written, as above, and `block` outlives the slice.
+        let bytes = unsafe { slice::from_raw_parts(block.start(), block.len()) };
+        let tensor = Tensor::from_slice(bytemuck::cast_slice::<u8, T>(bytes), shape, device);
+        // From pinned memory, CUDA goes on copying after the call. The next batch must not write
+        // yet.
+        if device.is_cuda() {
+            device.synchronize()?;
+        }
+        Ok(tensor?)
     }
 }
 

@@ -47,16 +47,22 @@ impl Blend {
     fn weigh(&self, position: usize, sources: &mut [usize], weights: &mut [f32]) -> usize {
         let (from, to, draft) = (self.picks.len(), self.len, self.draft);
         if draft == 1 {
-            self.interpolation.weigh(position, from, to, sources, weights);
+            self.interpolation
+                .weigh(position, from, to, sources, weights);
             for source in sources {
                 *source = self.picks[*source];
             }
             return self.picks[nearest_source(position, from, to)];
         }
         let [first, last] = self.ends();
-        let position = if first < last { position } else { to - 1 - position };
+        let position = if first < last {
+            position
+        } else {
+            to - 1 - position
+        };
         // There are from / draft boxes, which need not be a whole number.
-        self.interpolation.weigh(position, from, to * draft, sources, weights);
+        self.interpolation
+            .weigh(position, from, to * draft, sources, weights);
         let place = |index: usize| first.min(last) / draft + index.min((from - 1) / draft);
         for source in sources {
             *source = place(*source);
@@ -136,8 +142,15 @@ impl Axis {
 
     /// The largest of 1, 2, 4 and 8 by which the source can shrink and still have the blend's size.
     pub fn largest_draft(&self) -> usize {
-        let is_gapless = |it: &&Blend| it.picks.windows(2).all(|pair| pair[0].abs_diff(pair[1]) == 1);
-        let blend = self.blend.as_ref().filter(|it| it.picks.len() >= 2 * it.len);
+        let is_gapless = |it: &&Blend| {
+            it.picks
+                .windows(2)
+                .all(|pair| pair[0].abs_diff(pair[1]) == 1)
+        };
+        let blend = self
+            .blend
+            .as_ref()
+            .filter(|it| it.picks.len() >= 2 * it.len);
         (blend.filter(is_gapless)).map_or(1, |it| 1 << (it.picks.len() / it.len).min(8).ilog2())
     }
 

@@ -4,10 +4,10 @@
 use candle_core::{DType, Tensor};
 
 use super::OutputFormat;
-use crate::array::Dtype;
+use crate::array::{Dtype, fold_axis};
 use crate::error::Result;
-use crate::task::ChannelOrder;
 use crate::task::values::IGNORED;
+use crate::task::{ChannelOrder, Scaling};
 
 /// The axis of the channels in a batch of images as it crosses the bus.
 const CHANNEL_AXIS: usize = 3;
@@ -16,6 +16,25 @@ const CHANNEL_AXIS: usize = 3;
 pub(crate) struct TaskTensors {
     pub values: Tensor,
     pub mask: Option<Tensor>,
+}
+
+impl TaskTensors {
+    /// Makes f32 of colours in bytes, which are laid out already. What is masked becomes 0.
+    pub fn normalize_bytes(&mut self, scaling: &Scaling, order: ChannelOrder) -> Result<()> {
+        let axis = if order == ChannelOrder::Last {
+            CHANNEL_AXIS
+        } else {
+            1
+        };
+        let mut values = scaling.in_order(order).on_tensor(&self.values, axis)?;
+        if let Some(mask) = &self.mask {
+            let valid = mask.unsqueeze(axis)?.broadcast_as(values.shape())?;
+            let zero = Tensor::new(0f32, values.device())?.broadcast_as(values.shape())?;
+            values = valid.where_cond(&values, &zero)?;
+        }
+        self.values = values;
+        Ok(())
+    }
 }
 
 /// Converts `(B, H, W, C)` values or `(B, H, W)` u8 labels to `format`.
@@ -36,8 +55,8 @@ pub(crate) fn convert_on_device(
     }
     let mask = match kept {
         _ if !is_masked => None,
-        Some(kept) => Some(kept.min(CHANNEL_AXIS)?),
-        None => Some(values.abs()?.le(f32::MAX)?.min(CHANNEL_AXIS)?),
+        Some(kept) => Some(in_all_channels(&kept)?),
+        None => Some(in_all_channels(&values.abs()?.le(f32::MAX)?)?),
     };
 
     if let (Some(mask), Some(holes)) = (&mask, format.holes) {
@@ -55,6 +74,10 @@ pub(crate) fn convert_on_device(
         values = values.flip(&[1])?;
     }
     Ok(TaskTensors { values, mask })
+}
+
+fn in_all_channels(marks: &Tensor) -> Result<Tensor> {
+    Ok(fold_axis(marks, CHANNEL_AXIS, Tensor::mul)?.squeeze(CHANNEL_AXIS)?)
 }
 
 /// In bytes, an ignored label is 255.

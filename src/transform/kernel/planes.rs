@@ -64,14 +64,32 @@ pub(super) fn are_color_bytes(values: &Values) -> bool {
 
 /// Copies pixels into planes.
 pub(super) fn split<T: Copy + Into<f32>>(pixels: &[T], [reds, greens, blues]: Planes<'_>) {
-    vectorized!({
-        let outs = reds.iter_mut().zip(greens).zip(blues);
-        for (((red, green), blue), pixel) in outs.zip(pixels.as_chunks::<3>().0) {
-            *red = pixel[0].into();
-            *green = pixel[1].into();
-            *blue = pixel[2].into();
-        }
+    const GROUP: usize = 16;
+    let pixels = pixels.as_chunks::<3>().0;
+    let len = pixels.len().min(reds.len());
+    if len < GROUP {
+        return split_any(pixels, [reds, greens, blues]);
+    }
+    // The last group overlaps the one before it, which spares short rows a loop over single pixels.
+    vectorized!(for start in (0..len).step_by(GROUP) {
+        let start = start.min(len - GROUP);
+        let mut group = [[0.0; GROUP]; 3];
+        let [red, green, blue] = &mut group;
+        split_any(&pixels[start..][..GROUP], [red, green, blue]);
+        reds[start..][..GROUP].copy_from_slice(red);
+        greens[start..][..GROUP].copy_from_slice(green);
+        blues[start..][..GROUP].copy_from_slice(blue);
     });
+}
+
+#[inline(always)]
+fn split_any<T: Copy + Into<f32>>(pixels: &[[T; 3]], [reds, greens, blues]: Planes<'_>) {
+    let outs = reds.iter_mut().zip(greens).zip(blues);
+    for (((red, green), blue), pixel) in outs.zip(pixels) {
+        *red = pixel[0].into();
+        *green = pixel[1].into();
+        *blue = pixel[2].into();
+    }
 }
 
 /// Writes the weighted sum of two rows of pixels into planes.

@@ -79,8 +79,8 @@ impl Resize {
         Self { antialias, ..self }
     }
 
-    /// Whether a JPEG of colours is first shrunk by 2, 4 or 8 while it is decoded, as far as it stays
-    /// at least as large as the result. That is faster, and changes values slightly.
+    /// Whether a JPEG of colours is first shrunk by 2, 4 or 8 while it is decoded, as far as it
+    /// stays at least as large as the result. That is faster, and changes values slightly.
     pub fn draft(self, draft: bool) -> Self {
         Self { draft, ..self }
     }

@@ -146,7 +146,10 @@ fn open(bytes: &[u8], options: &DecodeOptions<'_>) -> Result<Picture> {
                 }
                 _ => 3,
             };
-            ([jpeg.height, jpeg.width, channels], jpeg.frame.is_arithmetic())
+            (
+                [jpeg.height, jpeg.width, channels],
+                jpeg.frame.is_arithmetic(),
+            )
         }
     };
     let picture = Picture {

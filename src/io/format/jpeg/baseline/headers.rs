@@ -205,7 +205,9 @@ impl<'a> Segments<'a> {
             [[a, _, _], [b, _, _], [c, _, _]] => a < b && b < c && !self.may_be_rgb,
             _ => true,
         };
-        if !are_ycbcr || [in_frame.len(), in_scan.len(), count_in_scan.into()] != [usize::from(count); 3] {
+        if !are_ycbcr
+            || [in_frame.len(), in_scan.len(), count_in_scan.into()] != [usize::from(count); 3]
+        {
             return None;
         }
         let pairs = in_frame.iter().zip(in_scan);

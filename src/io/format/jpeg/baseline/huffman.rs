@@ -63,7 +63,11 @@ impl Codes {
         })
     }
 
-    fn reused(dc: HuffmanTable<'_>, ac: HuffmanTable<'_>, recent: &mut RecentCodes) -> Option<Self> {
+    fn reused(
+        dc: HuffmanTable<'_>,
+        ac: HuffmanTable<'_>,
+        recent: &mut RecentCodes,
+    ) -> Option<Self> {
         let tables = [dc.counts, dc.symbols, ac.counts, ac.symbols].concat();
         if let Some((_, codes)) = recent.iter().find(|(known, _)| *known == tables) {
             return Some(codes.clone());
@@ -103,7 +107,11 @@ impl Codes {
     }
 
     #[inline(always)]
-    fn read_ac<const KEEPS: bool>(&self, bits: &mut ScanBits<'_>, block: &mut DctBlock) -> Option<()> {
+    fn read_ac<const KEEPS: bool>(
+        &self,
+        bits: &mut ScanBits<'_>,
+        block: &mut DctBlock,
+    ) -> Option<()> {
         let pairs = &*self.ac_pairs;
         let mut position = 0;
         'block: while position < LAST {

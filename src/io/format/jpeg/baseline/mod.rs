@@ -43,7 +43,8 @@ pub(super) fn shape(file: &[u8]) -> Option<[usize; 3]> {
 
 /// The grey or RGB pixels in `area`, with each of `boxes` as one.
 ///
-/// If `starts` is set, it must be from these same bytes. Otherwise they are verified, and it is set.
+/// If `starts` is set, it must be from these same bytes. Otherwise they are verified, and it is
+/// set.
 pub(super) fn decode(file: &[u8], area: &Area, boxes: Boxes, starts: &RowStarts) -> Option<Bytes> {
     let avx2 = simd::level().as_avx2()?;
     let headers = Headers::read(file)?;
@@ -61,7 +62,10 @@ pub(super) fn decode(file: &[u8], area: &Area, boxes: Boxes, starts: &RowStarts)
     let mut decoder = Decoder::new(avx2, &headers, area);
     if boxes.factor == 1 {
         decoder.run(&scan, &codes, starts, |decoder, row| {
-            decoder.write_row(row, &mut pixels[(row - area.rows.start) * width * channels..]);
+            decoder.write_row(
+                row,
+                &mut pixels[(row - area.rows.start) * width * channels..],
+            );
         })?;
     } else {
         let mut shrinker = Shrinker::new(boxes, area, channels, &mut pixels);

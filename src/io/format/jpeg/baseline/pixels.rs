@@ -102,6 +102,8 @@ pub(super) struct Upsampler {
     last_row: usize,
     /// Four times the samples of a row, with the first and the last one repeated.
     sums: Vec<u16>,
+    /// The samples in a row. The buffers have room for whole groups.
+    count: usize,
     pixels: Vec<u8>,
 }
 
@@ -114,8 +116,9 @@ impl Upsampler {
             has_half_height: rows_per_sample == 2,
             has_half_width: columns_per_sample == 2,
             last_row: (headers.height - 1) / rows_per_sample,
-            sums: vec![0; width.div_ceil(columns_per_sample) + 2],
-            pixels: vec![0; width + GROUP],
+            count: width.div_ceil(columns_per_sample),
+            sums: vec![0; width.div_ceil(columns_per_sample) + GROUP + 2],
+            pixels: vec![0; width + 2 * GROUP],
         }
     }
 
@@ -140,8 +143,7 @@ impl Upsampler {
 
     /// Blends two rows. `rounding` is in quarters.
     fn blend(&mut self, own: &[u8], other: &[u8], rounding: u16) {
-        let width = self.sums.len() - 2;
-        let pixels = &mut self.pixels[..width];
+        let pixels = &mut self.pixels[..self.count];
         vectorized!({
             for ((pixel, &own), &other) in pixels.iter_mut().zip(own).zip(other) {
                 *pixel = ((weighted(own.into(), other.into()) + rounding) / 4) as u8;
@@ -152,24 +154,41 @@ impl Upsampler {
     /// Blends two rows and doubles their width. `rounding` is in sixteenths, for the left and the
     /// right pixel of a sample.
     fn widen(&mut self, own: &[u8], other: &[u8], rounding: [u16; 2]) {
-        let count = self.sums.len() - 2;
-        let sums = &mut self.sums[..];
+        let (count, sums) = (self.count, &mut self.sums[..]);
         let pairs = self.pixels.as_chunks_mut::<2>().0;
+        // Whole groups spare short rows a loop over single samples.
         vectorized!({
-            for ((sum, &own), &other) in sums[1..=count].iter_mut().zip(own).zip(other) {
-                *sum = weighted(own.into(), other.into());
+            for start in (0..count).step_by(GROUP) {
+                let (own, other) = (group_at(own, start), group_at(other, start));
+                let mut group = [0; GROUP];
+                for x in 0..GROUP {
+                    group[x] = weighted(own[x].into(), other[x].into());
+                }
+                sums[start + 1..][..GROUP].copy_from_slice(&group);
             }
             sums[0] = sums[1];
             sums[count + 1] = sums[count];
-            let neighbourhoods = sums.iter().zip(&sums[1..]).zip(&sums[2..]);
-            for (pair, ((&before, &sum), &after)) in pairs.iter_mut().zip(neighbourhoods) {
-                let left = (weighted(sum, before) + rounding[0]) / 16;
-                let right = (weighted(sum, after) + rounding[1]) / 16;
-                // As one number, the two bytes need no shuffling.
-                *pair = (left + right * 256).to_le_bytes();
+            for start in (0..count).step_by(GROUP) {
+                let (before, own) = (group_at(sums, start), group_at(sums, start + 1));
+                let after = group_at(sums, start + 2);
+                let mut group = [0; GROUP];
+                for x in 0..GROUP {
+                    let left = (weighted(own[x], before[x]) + rounding[0]) / 16;
+                    let right = (weighted(own[x], after[x]) + rounding[1]) / 16;
+                    // As one number, the two bytes need no shuffling.
+                    group[x] = (left + right * 256).to_le();
+                }
+                pairs[start..][..GROUP].copy_from_slice(bytemuck::cast_slice(&group));
             }
         });
     }
+}
+
+#[inline(always)]
+fn group_at<T>(all: &[T], start: usize) -> &[T; GROUP] {
+    all[start..]
+        .first_chunk()
+        .expect("a row has room for its last group")
 }
 
 #[inline(always)]
