@@ -30,7 +30,7 @@ pub(crate) struct BatchInProgress {
     /// One for each output.
     buffers: Vec<TaskBuffers>,
     /// One for each slot.
-    outcomes: Vec<OnceLock<Result<WrittenSample, Failure>>>,
+    outcomes: Vec<OnceLock<Result<Arc<WrittenSample>, Failure>>>,
     room_per_sample: Option<u64>,
     times: Option<Arc<SharedTimes>>,
     /// It takes the place of the buffers.
@@ -102,7 +102,7 @@ impl BatchInProgress {
             stopwatch: self.stopwatch(),
         };
         let outcome = guarded(|| Ok(job.run())).unwrap_or_else(|panic| Err(panic.into()));
-        let outcome = outcome.map_err(|failure| Failure {
+        let outcome = outcome.map(Arc::new).map_err(|failure| Failure {
             error: failure.error.in_sample(self.id(slot)),
             ..failure
         });
@@ -182,9 +182,7 @@ impl BatchInProgress {
         self.stopwatch().time(Stage::Write, None, wait)?;
         // A sample that was skipped has no plan.
         let outcomes = self.outcomes.into_iter().filter_map(OnceLock::into_inner);
-        let samples = outcomes
-            .map(|it| Arc::new(it.unwrap_or_default()))
-            .collect();
+        let samples = outcomes.map(Result::unwrap_or_default).collect();
         finished.batch.set_origins(self.origins, samples);
         Ok(finished)
     }
@@ -445,7 +443,7 @@ impl BatchInProgress {
         SlotId::all(self.len())
     }
 
-    fn outcome(&self, slot: SlotId) -> &Result<WrittenSample, Failure> {
+    fn outcome(&self, slot: SlotId) -> &Result<Arc<WrittenSample>, Failure> {
         let outcome = self.outcomes[slot.index()].get();
         outcome.expect("every slot is written first")
     }

@@ -42,6 +42,8 @@ struct BatchQueue {
     ready: HashMap<usize, Result<FinishedBatch>>,
     /// Until then, batches are started beyond the prefetch depth.
     runs_ahead_until: Option<Instant>,
+    /// How many wait for room. Waking nobody would still be a call to the system.
+    idle_workers: usize,
     is_stopped: bool,
 }
 
@@ -49,6 +51,12 @@ impl BatchQueue {
     fn has_room(&self, prefetch: usize) -> bool {
         let is_running_ahead = |end| Instant::now() < end;
         self.started - self.taken < prefetch || self.runs_ahead_until.is_some_and(is_running_ahead)
+    }
+
+    /// Tells whether it is the next to be taken.
+    fn deliver(&mut self, number: usize, batch: Result<FinishedBatch>) -> bool {
+        self.ready.insert(number, batch);
+        number == self.taken
     }
 
     fn next_is_ready(&self) -> bool {
@@ -92,7 +100,11 @@ impl PoolState {
                 return;
             }
             let batch = guarded(|| batch.finish());
-            self.deliver(&mut self.queue(), job.number, batch);
+            // The lock is free again before the consumer wakes, or that would wait for it at once.
+            let is_awaited = self.queue().deliver(job.number, batch);
+            if is_awaited {
+                self.has_batch.notify_one();
+            }
         }
     }
 
@@ -110,8 +122,10 @@ impl PoolState {
             if queue.has_room(self.prefetch) {
                 self.start_next_batch(&mut queue);
             } else {
+                queue.idle_workers += 1;
                 let woken = self.has_room.wait(queue);
                 queue = woken.unwrap_or_else(PoisonError::into_inner);
+                queue.idle_workers -= 1;
             }
         }
         None
@@ -129,13 +143,11 @@ impl PoolState {
                     slot: SlotId::new(0),
                 });
             }
-            Err(panic) => self.deliver(queue, number, Err(panic)),
+            Err(panic) => {
+                queue.deliver(number, Err(panic));
+                self.has_batch.notify_one();
+            }
         }
-    }
-
-    fn deliver(&self, queue: &mut BatchQueue, number: usize, batch: Result<FinishedBatch>) {
-        queue.ready.insert(number, batch);
-        self.has_batch.notify_one();
     }
 }
 
@@ -190,7 +202,11 @@ impl WorkerPool {
             if let Some(batch) = queue.ready.remove(&number) {
                 queue.taken += 1;
                 queue.runs_ahead_until = None;
-                self.shared.has_room.notify_all();
+                let has_idle_workers = queue.idle_workers > 0;
+                drop(queue);
+                if has_idle_workers {
+                    self.shared.has_room.notify_all();
+                }
                 return batch;
             }
             let woken = self.shared.has_batch.wait(queue);
