@@ -70,8 +70,10 @@ fn main() -> Result<()> {
         return Ok(());
     };
     for job in [BenchJob::Stats, BenchJob::Epoch, BenchJob::Train] {
-        let rate = speed_of(&root, job)?.samples_per_second;
-        println!("{}: {rate:.0} samples/s", job.name());
+        let speed = speed_of(&root, job)?;
+        let (rate, cost) = (speed.samples_per_second, speed.processor_ms_per_sample);
+        let cost = cost.map(|it| format!(", {it:.2} ms of processor time each"));
+        println!("{}: {rate:.0} samples/s{}", job.name(), cost.unwrap_or_default());
     }
 
     let samples = MultiTaskReader::open(&root)?.len();
