@@ -73,7 +73,11 @@ fn main() -> Result<()> {
         let speed = speed_of(&root, job)?;
         let (rate, cost) = (speed.samples_per_second, speed.processor_ms_per_sample);
         let cost = cost.map(|it| format!(", {it:.2} ms of processor time each"));
-        println!("{}: {rate:.0} samples/s{}", job.name(), cost.unwrap_or_default());
+        println!(
+            "{}: {rate:.0} samples/s{}",
+            job.name(),
+            cost.unwrap_or_default()
+        );
     }
 
     let samples = MultiTaskReader::open(&root)?.len();

@@ -29,7 +29,8 @@ fn print_statistics(reader: &MultiTaskReader) -> Result<()> {
     Ok(())
 }
 
-/// The images and objects of a dataset, with two frames of each photo, and steps that every task follows.
+/// The images and objects of a dataset, with two frames of each photo, and steps that every task
+/// follows.
 fn augmented_clips(root: &str, dataset: &MultiTaskReader) -> Result<MultiTaskReader> {
     let turn = RandomAffine::new().degrees([-25.0, 25.0]).scale([1.0, 1.3]);
     let jitter = ColorJitter::new().brightness(0.12).saturation(0.4).hue(0.1);
@@ -51,8 +52,13 @@ fn augmented_clips(root: &str, dataset: &MultiTaskReader) -> Result<MultiTaskRea
     // `data/scene` describes its objects in a second manifest.
     let detection = Path::new(root).join("detection.json");
     if detection.exists() {
-        let second = MultiTaskReader::builder(root).manifest_file(detection).build()?;
-        for task in second.described_tasks().filter(|it| it.representation().geometry().is_objects()) {
+        let second = MultiTaskReader::builder(root)
+            .manifest_file(detection)
+            .build()?;
+        for task in second
+            .described_tasks()
+            .filter(|it| it.representation().geometry().is_objects())
+        {
             images.insert(1, task.name().to_owned());
             builder = builder.task(task);
         }

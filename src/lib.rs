@@ -121,8 +121,8 @@ pub use task::kinds::{
 };
 pub use task::values::{ColorRange, IGNORED, Values};
 pub use task::{
-    Classes, Frames, Geometry, Holes, LabelFormat, Layout, Lens, Normalization, Origin, Outliers,
-    PaletteLabels, PlotOptions, Representation, Space, Task, TaskStatistics,
+    Classes, Frames, Geometry, Holes, LabelFormat, Layout, Lens, Normalization, Outliers,
+    PaletteLabels, PlotOptions, Representation, Space, Task, TaskStatistics, WorldOrigin,
 };
 
 // The aliases let a search of the documentation find these by their names in Python.

@@ -136,16 +136,17 @@ def test_pinned_uploads_give_the_batches_and_the_states_of_the_cpu():
 
 
 @pytest.mark.parametrize("permute", [[], [{"op": "permute", "bgr": True}]])
-def test_bytes_are_normalized_where_they_leave_the_cpu(permute):
-    def first_batch(**keys):
+def test_bytes_are_normalized_on_any_device_that_they_are_sent_to(permute):
+    def first_batch(device=None, **keys):
         normalize = {"op": "normalize", "mean": [120, 110, 100], "std": [50, 60, 70]}
         steps = [{"op": "resize", "size": [50, 70]}, {"op": "pad", "size": 72}, normalize]
         manifest = {"tasks": {"rgb": {"kind": "rgb", **keys}}, "transforms": steps + permute}
-        return next(iter(Reader(SCENE, manifest=manifest).loader(2).torch()))
+        return next(iter(Reader(SCENE, manifest=manifest).loader(2).torch(device)))
 
     floats, in_bytes = first_batch(), first_batch(dtype="u8")
-    assert in_bytes["rgb"].dtype == in_bytes.to("cpu")["rgb"].dtype == torch.uint8
+    assert in_bytes["rgb"].dtype == torch.uint8
     assert in_bytes.to("meta")["rgb"].dtype == torch.float32
     # Rounding changes a colour by at most a half.
-    normalized = in_bytes.normalized().normalized()["rgb"]
+    normalized = in_bytes.to("cpu").to("cpu")["rgb"]
+    assert torch.equal(first_batch("cpu", dtype="u8")["rgb"], normalized)
     assert (normalized - floats["rgb"]).abs().max() <= 0.5 / 50 + 1e-5

@@ -24,6 +24,8 @@ pub(crate) struct Collator {
     pub device: Device,
     /// Whether narrow values are widened and normalized on the device, where it can do that.
     pub converts_on_device: bool,
+    /// Whether colours in u8 become normalized f32 there.
+    pub normalizes_bytes: bool,
     /// What tensors are uploaded from, unless that is ordinary memory.
     pub pinned: Option<Arc<PinnedPool>>,
     pub seed: u64,
@@ -70,7 +72,7 @@ impl Collator {
                 {
                     return Err(Error::config("the datasets normalize it differently")
                         .in_task(own.task.name())
-                        .with_help("pool their statistics, or remove \"dtype\": \"u8\""));
+                        .with_help("give them one normalization, or remove \"dtype\": \"u8\""));
                 }
             }
         }

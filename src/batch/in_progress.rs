@@ -202,7 +202,7 @@ impl BatchInProgress {
         match collator.kind {
             OutputKind::Tensors => {
                 let mut tensors = buffers.into_tensors(&collator.device)?;
-                if collator.converts_on_device
+                if collator.normalizes_bytes
                     && let Some(scaling) = output.task.scaling_of_bytes()?
                 {
                     tensors.normalize_bytes(&scaling, output.task.channel_order())?;

@@ -66,6 +66,7 @@ pub fn sample(
         kind: OutputKind::arrays(),
         device: Device::Cpu,
         converts_on_device: false,
+        normalizes_bytes: false,
         pinned: None,
         seed,
         skips_corrupt: false,

@@ -124,7 +124,7 @@ fn stats(arguments: Stats) -> Result<()> {
 
 fn export(arguments: Export) -> Result<()> {
     let builder = arguments.dataset.builder();
-    let reader = builder.device(&arguments.device.open()?).build()?;
+    let reader = super::options::on_device(builder, &arguments.device.open()?).build()?;
     reader.check_output(&arguments.output)?;
     let ids = if arguments.ids.is_empty() {
         reader.ids().collect()

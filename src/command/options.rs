@@ -132,6 +132,14 @@ impl DeviceOptions {
     }
 }
 
+/// On the CPU no device is given, so that colours in u8 stay bytes.
+pub fn on_device(builder: ReaderBuilder, device: &Device) -> ReaderBuilder {
+    match device {
+        Device::Cpu => builder,
+        _ => builder.device(device),
+    }
+}
+
 fn open_gpu() -> Result<Device> {
     // Without a launcher this is the only process, and it gets the first GPU.
     let rank = Rank::from_env().unwrap_or_default();

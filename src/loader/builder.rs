@@ -37,6 +37,7 @@ pub struct LoaderBuilder {
     threads: usize,
     prefetch: Option<usize>,
     device: Device,
+    has_given_device: bool,
     finish_on_device: Option<bool>,
     time_stages: bool,
 }
@@ -61,6 +62,7 @@ impl MultiTaskReader {
             threads: self.view().workers().threads,
             prefetch: None,
             device: self.device().clone(),
+            has_given_device: self.view().has_given_device(),
             finish_on_device: None,
             time_stages: false,
         }
@@ -245,10 +247,11 @@ impl LoaderBuilder {
     }
 
     /// Where batches are delivered. Workers upload them, and each is complete when it is handed
-    /// over.
+    /// over. Colours with the dtype u8 are normalized on any device that is given.
     pub fn device(self, device: &Device) -> Self {
         Self {
             device: device.clone(),
+            has_given_device: true,
             ..self
         }
     }
@@ -256,8 +259,7 @@ impl LoaderBuilder {
     /// Whether tasks that are not resampled cross to the device in their stored dtype and are
     /// normalized there.
     ///
-    /// Colours with the dtype u8 are normalized only if this is on. All other values are the same
-    /// either way. Default: on CUDA. It has no effect on Metal, nor on
+    /// The values are the same either way. Default: on CUDA. It has no effect on Metal, nor on
     /// bf16 for a GPU below compute capability 8.0: those batches are finished on the host.
     pub fn finish_on_device(self, finish_on_device: bool) -> Self {
         Self {
@@ -448,6 +450,7 @@ impl LoaderBuilder {
         }
         let pins = self.device.is_cuda() || self.finish_on_device == Some(true);
         let collator = Collator {
+            normalizes_bytes: self.has_given_device,
             pinned: pins.then(|| PinnedPool::new(&self.device)),
             recipes,
             kind,

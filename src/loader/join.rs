@@ -10,7 +10,7 @@ use crate::dataset::color_range;
 use crate::dataset::statistics::Statistics;
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::values::ColorRange;
-use crate::task::{ChannelOrder, Normalization, Space, Task, TaskStatistics};
+use crate::task::{ChannelOrder, Follows, Normalization, Space, Task, TaskStatistics};
 
 /// How far the ends of two ranges of colours may differ, as a share of the range. It allows for a
 /// `scale` of 1/256 or a rounded 1/255.
@@ -58,7 +58,9 @@ fn output_in(recipe: &Recipe, first: &Output) -> Result<Output> {
     };
     let expected = describe(&first.task);
     let found = describe(&own.task);
-    if found != expected {
+    let meanings = meaning(&first.task).zip(meaning(&own.task));
+    let mut pairs = [(expected, found)].into_iter().chain(meanings);
+    if let Some((expected, found)) = pairs.find(|(expected, found)| expected != found) {
         let cause = format!("one dataset delivers it as {expected}, and another as {found}");
         return Err(Error::config(cause)
             .in_task(name)
@@ -67,6 +69,28 @@ fn output_in(recipe: &Recipe, first: &Output) -> Result<Output> {
     Ok(Output {
         is_masked: first.is_masked,
         ..own.clone()
+    })
+}
+
+/// What a task's numbers stand for, if its kind tells. Plain numbers fit any.
+fn meaning(task: &Task) -> Option<String> {
+    let geometry = task.geometry();
+    if let Some(objects) = task.objects() {
+        let names = objects.keypoint_names();
+        let are_named = objects.delivered_keypoints().is_some() && !names.is_empty();
+        return are_named.then(|| format!("the keypoints {}", names.join(", ")));
+    }
+    let vectors = if geometry.has_points() {
+        "points"
+    } else {
+        "directions"
+    };
+    Some(match geometry.follows() {
+        Follows::CameraFrame => format!("{vectors} in the camera's frame"),
+        Follows::WorldFrame => format!("{vectors} in the world's frame"),
+        _ if geometry.is_disparity() => "disparity".to_owned(),
+        _ if geometry.is_distance() => "depth".to_owned(),
+        _ => return None,
     })
 }
 

@@ -58,7 +58,7 @@ pub struct ReaderBuilder {
     inputs: Option<Vec<String>>,
     /// Patterns that replace the `files` of the tasks with these names.
     files: IndexMap<String, String>,
-    device: Device,
+    device: Option<Device>,
     threads: Option<usize>,
     progress: Option<Progress>,
     cache: Option<Cache>,
@@ -120,7 +120,7 @@ impl ReaderBuilder {
             registry: Registry::new().with_formats(settings.formats.clone()),
             description,
             inputs: Some(inputs),
-            device: settings.device.clone(),
+            device: settings.has_given_device.then(|| settings.device.clone()),
             threads: Some(settings.workers.threads),
             progress: settings.workers.progress.clone(),
             cache: settings.cache.clone(),
@@ -200,7 +200,7 @@ impl ReaderBuilder {
             split: None,
             inputs: None,
             files: IndexMap::new(),
-            device: Device::Cpu,
+            device: None,
             threads: None,
             progress: None,
             cache: Cache::of_user(),
@@ -421,9 +421,11 @@ impl ReaderBuilder {
     }
 
     /// Where tensors are delivered. Default: the CPU.
+    ///
+    /// Colours with the dtype u8 are normalized on any device that is given, the CPU included.
     pub fn device(self, device: &Device) -> Self {
         Self {
-            device: device.clone(),
+            device: Some(device.clone()),
             ..self
         }
     }
@@ -642,7 +644,8 @@ impl ReaderBuilder {
             trusts_pack: self.trusts_pack,
             limits,
             formats: self.registry.formats().clone(),
-            device: self.device,
+            has_given_device: self.device.is_some(),
+            device: self.device.unwrap_or(Device::Cpu),
         };
         let view = open_view(Arc::new(settings), description, self.split.as_deref());
         view.map_err(|error| match (error.kind(), manifest_name) {

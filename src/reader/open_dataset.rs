@@ -36,6 +36,7 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub formats: Formats,
     pub device: Device,
+    pub has_given_device: bool,
 }
 
 impl Settings {

@@ -338,6 +338,10 @@ impl View {
         &self.open.settings.workers
     }
 
+    pub fn has_given_device(&self) -> bool {
+        self.open.settings.has_given_device
+    }
+
     pub fn device(&self) -> &Device {
         &self.open.settings.device
     }
@@ -530,8 +534,16 @@ impl View {
             // A device that normalizes bytes needs the mask to make their padding 0.
             let needs_mask = task.needs_mask_for_holes() || task.dtype() == crate::Dtype::U8;
             let has_holes = needs_mask && (is_padded || inherits_holes);
+            let is_masked = task.is_masked(is_filled || has_holes);
+            if has_holes && !is_masked && task.dtype() == crate::Dtype::U8 {
+                return Err(
+                    Error::config("bytes need their mask to tell padding from black")
+                        .in_task(task.name())
+                        .with_help("remove \"mask\": false, or \"dtype\": \"u8\""),
+                );
+            }
             outputs.push(Output {
-                is_masked: task.is_masked(is_filled || has_holes),
+                is_masked,
                 task,
                 dataset: dataset.clone(),
                 id,
@@ -575,6 +587,7 @@ impl View {
             kind,
             device: self.device().clone(),
             converts_on_device: !self.device().is_cpu(),
+            normalizes_bytes: self.has_given_device(),
             pinned: None,
             seed,
             skips_corrupt: false,

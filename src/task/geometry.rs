@@ -251,7 +251,7 @@ impl Geometry {
     }
 
     /// Whether the values are a string.
-    pub fn is_text(&self) -> bool {
+    pub(crate) fn is_text(&self) -> bool {
         self.domain == Domain::Text
     }
 

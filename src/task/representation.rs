@@ -68,6 +68,7 @@ pub trait Representation: Any + Send + Sync + 'static {
     }
 
     /// Whether the values are ids: labels of one channel that have no list of classes.
+    #[doc(hidden)]
     fn has_ids(&self) -> bool {
         false
     }

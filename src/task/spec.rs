@@ -56,7 +56,7 @@ pub(crate) struct TaskSpec {
     pub view: Option<String>,
     pub to: Option<String>,
     pub lens: Option<Lens>,
-    pub origin: Option<Origin>,
+    pub origin: Option<WorldOrigin>,
     pub downscale: Option<usize>,
 
     // How it is delivered.
@@ -76,7 +76,7 @@ pub(crate) struct TaskSpec {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Origin {
+pub enum WorldOrigin {
     /// At the task's first camera along the axis of frames, after the steps.
     First,
 }
@@ -303,7 +303,7 @@ impl Task {
 
     /// For a pose: which of its cameras is the world, for the poses of all views and for points
     /// and normals in the world's frame. Default: the world is as stored.
-    pub fn with_origin(self, origin: Origin) -> Self {
+    pub fn with_origin(self, origin: WorldOrigin) -> Self {
         self.with_keys(|spec| spec.origin = Some(origin))
     }
 
@@ -484,7 +484,8 @@ impl Task {
         self.with_keys(|spec| spec.holes = Some(holes))
     }
 
-    /// Delivers f16 or bf16 in place of f32. A vector may also be f64, as times need.
+    /// Delivers f16 or bf16 in place of f32. A vector may also be f64, as times need. Colours
+    /// may be u8, and are then normalized only on a [device](crate::LoaderBuilder::device).
     ///
     /// A value that is too large for it is masked, and is an error if the task has no mask.
     pub fn with_dtype(self, dtype: Dtype) -> Self {

@@ -126,9 +126,10 @@ impl<'a> ImagePlan<'a> {
         interpolation: Interpolation,
         allowed: bool,
     ) -> Result<()> {
-        let has_blended = self.pass.blends();
+        // Averaging first would change the order of the steps.
+        let is_untouched = !self.pass.blends() && !self.pass.changes_pixels();
         self.resize(size, interpolation)?;
-        let can_draft = !has_blended
+        let can_draft = is_untouched
             && self.source.is_none()
             && self.pass.largest_draft() > 1
             && matches!(&self.original, Original::Unread(image) if image.can_draft());
@@ -319,6 +320,12 @@ impl<'a> ImagePlan<'a> {
         Ok(range)
     }
 
+    /// A given white does not bound the values.
+    fn fits_bytes(&mut self) -> Result<bool> {
+        let is_bounded = self.task.spec().white.is_none() || self.stored_dtype() == Some(Dtype::U8);
+        Ok(is_bounded && self.color_range()? == ColorRange::BYTES)
+    }
+
     /// The dtype of the image before any step, if that is known.
     pub fn stored_dtype(&self) -> Option<Dtype> {
         match &self.original {
@@ -386,12 +393,14 @@ impl<'a> ImagePlan<'a> {
         }
         if self.task.dtype() != Dtype::U8 {
             self.keep_precision();
-        } else if self.color_range()? == ColorRange::BYTES {
+        } else if self.fits_bytes()? {
             self.scale_to(None);
         } else {
             return Err(
-                Error::config("its colours do not run from 0 to 255, as those of u8 do")
-                    .with_help("bring them there with \"scale\", or remove \"dtype\": \"u8\""),
+                Error::config("its colours do not run from 0 to 255, as those of u8 do").with_help(
+                    "bring them there with \"scale\", which is 1 / 257 for 16 bits, \
+                                and no \"white\", or remove \"dtype\": \"u8\"",
+                ),
             );
         }
         let original = match self.original {

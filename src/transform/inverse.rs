@@ -3,7 +3,7 @@
 use super::following::PendingMoves;
 use super::kernel::{Band, Interpolation, Pass, PixelOp};
 use super::moves::{self, Move, MoveKind};
-use super::objects::{Route, Stage};
+use super::objects::{Route, Stage, passes_of_labels};
 use super::origin::{self, MovedWorld, is_image_of_world};
 use super::refusals::{check_can_come_closer, check_can_turn, check_mirroring};
 use super::views::ViewFrame;
@@ -39,6 +39,8 @@ pub(crate) struct InverseTransform {
     is_open: bool,
     /// Only for an image in the world's frame.
     world: Option<MovedWorld>,
+    /// What the steps did to labels, if that leaves padding which the way back could sample.
+    padding_passes: Vec<Pass>,
 }
 
 /// A move, with the size of the image just before and just after it.
@@ -117,7 +119,20 @@ impl InverseTransform {
             None if task.geometry().is_flow() && may_point_elsewhere => return Err(no_target()),
             None => own_warp,
         });
+        let last_pads = image
+            .moves
+            .iter()
+            .rev()
+            .take_while(|it| it.kind == MoveKind::Pad);
+        let passes = |moves| passes_of_labels(stored_size, lens.as_ref(), moves);
+        let before_pads = passes(&image.moves[..image.moves.len() - last_pads.count()]);
+        let has_padding = before_pads.iter().any(Pass::is_padded);
         Ok(Self {
+            padding_passes: if has_padding {
+                passes(&image.moves)
+            } else {
+                Vec::new()
+            },
             stored_size,
             delivered_size: image.delivered_size(),
             sized_warps,
@@ -153,6 +168,7 @@ impl InverseTransform {
             lens: None,
             is_open: false,
             world: None,
+            padding_passes: Vec::new(),
         }
     }
 
@@ -164,6 +180,7 @@ impl InverseTransform {
     pub fn apply(&self, task: &Task, values: Values) -> Result<Values> {
         let Size { height, width } = self.stored_size;
         let limits = task.decoder().limits();
+        let values = self.extended_into_padding(values)?;
         if !task.has_labels() {
             limits.array_size(&[height, width, task.channels()], size_of::<f32>())?;
             return self.numbers(task, values);
@@ -177,6 +194,44 @@ impl InverseTransform {
         };
         let labels = Array::new(labels, [height, width])?;
         Ok(Values::labels(labels, classes))
+    }
+
+    /// No loss trains what a model gives for padding. So beside the image, that is replaced by the
+    /// nearest pixel of the image. A coarse output is trained as a whole, and stays as it is.
+    fn extended_into_padding(&self, values: Values) -> Result<Values> {
+        const REACH: isize = 2;
+        if self.padding_passes.is_empty() || values.image_size()? != self.delivered_size {
+            return Ok(values);
+        }
+        let (mut size, mut marks) = (self.stored_size, vec![0u32; self.stored_size.pixels()]);
+        for pass in &self.padding_passes {
+            let labels = Values::labels(Array::new(marks, [size.height, size.width])?, 1);
+            (size, marks) = (pass.size(), pass.all_labels(&Band::whole(labels))?);
+        }
+        let mut around =
+            Vec::from_iter((-REACH..=REACH).flat_map(|y| (-REACH..=REACH).map(move |x| [x, y])));
+        around.sort_by_key(|[x, y]| x * x + y * y);
+        let array = match values.classes() {
+            Some(_) => values.stored().clone(),
+            None => values.to_array()?,
+        };
+        let mut bytes = array.bytes().to_vec();
+        let len = bytes.len() / marks.len();
+        for pixel in (0..marks.len()).filter(|&pixel| marks[pixel] != 0) {
+            let with_data = |&[right, down]: &[isize; 2]| {
+                let x = (pixel % size.width).checked_add_signed(right)?;
+                let other = (pixel / size.width).checked_add_signed(down)? * size.width + x;
+                (x < size.width && marks.get(other) == Some(&0)).then_some(other)
+            };
+            if let Some(other) = around.iter().find_map(with_data) {
+                bytes.copy_within(other * len..(other + 1) * len, pixel * len);
+            }
+        }
+        let array = Array::from_bytes(array.dtype(), array.shape().to_vec(), bytes.into())?;
+        Ok(match values.classes() {
+            Some(classes) => Values::labels(array, classes),
+            None => array.into(),
+        })
     }
 
     /// The rows of each of `(N, H, W)` masks at the stored size: where its blend is over

@@ -200,7 +200,7 @@ fn area_of([left, top, right, bottom]: [f64; 4]) -> f64 {
 }
 
 /// The passes that a label image of `size` would take, as its `ImagePlan` lays them out.
-fn passes_of_labels(size: Size, lens: Option<&LensMap>, moves: &[Move]) -> Vec<Pass> {
+pub(super) fn passes_of_labels(size: Size, lens: Option<&LensMap>, moves: &[Move]) -> Vec<Pass> {
     let mut passes = Vec::new();
     let mut pass = Pass::new(size);
     let mut has_warp = lens.is_some();

@@ -48,6 +48,7 @@ impl fmt::Display for ValueOp {
 pub(crate) struct PlannedImage {
     pub placement: Placement,
     /// Whether `"draft": true` would have made it faster.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub forgoes_draft: bool,
     pub(super) downscale: usize,
     pub(super) lens: Option<Box<LensMap>>,

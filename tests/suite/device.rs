@@ -90,7 +90,7 @@ fn check_bytes(device: &Device) -> TestResult {
         planes.as_flattened(),
     );
 
-    let finished = first_batch(reader.loader().device(device).finish_on_device(true))?;
+    let finished = first_batch(reader.loader().device(device))?;
     let normalized = [
         [0., 5.1, 15.4, 20.5, 0.],
         [5., 11.25, 23.75, 30., 0.],
@@ -99,7 +99,13 @@ fn check_bytes(device: &Device) -> TestResult {
     assert_values(&finished["rgb"], normalized.as_flattened());
     assert_values(&finished["rgb.valid"], &[1., 1., 1., 1., 0.]);
 
+    manifest["tasks"]["rgb"]["mask"] = json!(false);
+    assert_says(
+        &data.describe(manifest.clone()).refusal(),
+        &["mask", "padding"],
+    );
     manifest["transforms"] = json!([]);
+    manifest["tasks"]["rgb"]["white"] = json!(255);
     data.put("rgb/0.npy", [1, 1, 3], [0u16, 900, 60000]);
     assert_says(&data.describe(manifest).refusal(), &["0 to 255", "u8"]);
     Ok(())

@@ -360,3 +360,31 @@ fn clips_are_mixed_if_they_have_one_length() -> TestResult {
     assert_says(&error.unwrap_err(), &["\"x\"", "in clips of length 2"]);
     Ok(())
 }
+
+#[test]
+fn one_name_for_two_quantities_or_frames_is_refused() {
+    let open = |task: &serde_json::Value, channels: usize| {
+        let data = Data::new();
+        data.put("x/0.npy", [1, 1, channels], vec![1f32; channels]);
+        (data.describe(json!({"tasks": {"x": task}})).open(), data)
+    };
+    let in_world = json!({"kind": "normals", "frame": "world"});
+    for (one, other, channels, named) in [
+        (
+            json!({"kind": "depth"}),
+            json!({"kind": "disparity"}),
+            1,
+            "disparity",
+        ),
+        (
+            json!({"kind": "normals", "axes": "rdf"}),
+            in_world,
+            3,
+            "world's frame",
+        ),
+    ] {
+        let (one, other) = (open(&one, channels), open(&other, channels));
+        let joined = one.0.loader().join(&other.0).build();
+        assert_says(&joined.map(drop).unwrap_err(), &[named]);
+    }
+}

@@ -635,3 +635,24 @@ fn a_batch_tells_the_ids_and_files_of_its_frames() -> TestResult {
     assert_eq!(batch.files("rbg").unwrap_err().kind(), ErrorKind::Missing);
     Ok(())
 }
+
+#[test]
+fn an_output_on_padding_stays_out_of_the_restored_image() -> TestResult {
+    let data = Data::new();
+    data.put("x/0.npy", [6, 8], [1f32; 48]);
+    let turn = json!({"op": "random_affine", "degrees": [20, 20], "scale": [0.6, 0.6]});
+    let shrink = [
+        json!({"op": "pad", "size": 8}),
+        json!({"op": "resize", "size": 4}),
+    ];
+    for steps in [json!(shrink), json!([turn])] {
+        let reader = data
+            .describe(json!({"tasks": {"x": plain(1)}, "transforms": steps}))
+            .open();
+        let batch = all(&reader);
+        // It is 1 on the image, and 1000 on padding.
+        let restored = reader.restore("x", &batch, &batch["x"].affine(-999.0, 1000.0)?)?;
+        assert_near(&restored[0].values().to_f64()?, &[1.0; 48], 1e-3);
+    }
+    Ok(())
+}

@@ -598,13 +598,16 @@ fn a_manifest_and_a_pack_of_scenes_objects_and_tables_open_whole() -> TestResult
         // The first file of cameras has a lens, which leaves the last pixel without data.
         let photos = flat(&batch["rgb"]);
         assert_eq!([photos[24], photos[71], photos[143]], [10., 0., 40.]);
-        assert_values(&batch["camera"], &[10., 0., 2., 0., 12., 1., 0., 0., 1.].repeat(2));
+        assert_values(
+            &batch["camera"],
+            &[10., 0., 2., 0., 12., 1., 0., 0., 1.].repeat(2),
+        );
         assert_values(&batch["things.boxes"], &[0., 0., 0., 0., 1., 1., 4., 3.]);
         assert_values(&batch["things.classes"], &[IGNORED, 1.]);
         assert_eq!(flat(&batch["things.masks"]).iter().sum::<f64>(), 6.);
         assert_values(&batch["species"], &[0., 1.]);
         assert_eq!(flat(&batch["time"]), [1700000000.25, 1700000003.25]);
-        assert_eq!(batch.texts("caption")?, ["Pet 0", "Pet 3"]);
+        assert_eq!(batch.texts("caption").unwrap(), ["Pet 0", "Pet 3"]);
 
         // A clip stays within its file of cameras, whose second frame is one unit along x.
         let train = reader.split("train")?;
@@ -621,7 +624,10 @@ fn a_loader_state_with_images_per_batch_resumes() -> TestResult {
     let loader = open_version_2("scenes/dataset").split("train")?.loader();
     // The samples 1 and 2 have been taken.
     let state = "v2/scenes/loader-state.json";
-    assert_eq!(resumed(loader.images_per_batch(2).shuffle(3), state)?, [["3", "0"]]);
+    assert_eq!(
+        resumed(loader.images_per_batch(2).shuffle(3), state)?,
+        [["3", "0"]]
+    );
     Ok(())
 }
 
@@ -631,7 +637,11 @@ fn metrics_and_predictions_of_objects_and_of_a_label_open() -> TestResult {
     let truth = open_version_2("scenes/dataset");
     let scorer = Scorer::new(&truth, fixture("v2/scenes/predictions"));
     let scores = scorer.ids(["2", "3"]).score()?.to_json();
-    for (task, metric) in [("things", "mask_ap"), ("things", "keypoint_ap"), ("species", "accuracy")] {
+    for (task, metric) in [
+        ("things", "mask_ap"),
+        ("things", "keypoint_ap"),
+        ("species", "accuracy"),
+    ] {
         let mut saved = Metrics::new(truth.task(task)?, &MetricOptions::new())?;
         saved.merge_file(fixture(format!("v2/scenes/metrics-of-{task}.json")))?;
         let found = [saved.get(metric), scores["tasks"][task][metric].as_f64()];

@@ -38,7 +38,7 @@ class TorchBatch(dict[str, Any], Recorded):
     """A dict of tensors with the attributes of a `Batch`."""
 
     @classmethod
-    def of(cls, record: Record, tensors: Mapping[str, Any]) -> TorchBatch:
+    def _of(cls, record: Record, tensors: Mapping[str, Any]) -> TorchBatch:
         batch = cls()
         batch._record = record
         for name, tensor in tensors.items():
@@ -60,7 +60,7 @@ class TorchBatch(dict[str, Any], Recorded):
         dtype: torch.dtype | None = None,
         non_blocking: bool = False,
     ) -> TorchBatch:
-        """The batch on another device, where colours in u8 are normalized unless it is the CPU.
+        """The batch on a device, where colours in u8 are normalized, also on the CPU.
 
         As in a module, only floats take the `dtype`.
         """
@@ -68,24 +68,17 @@ class TorchBatch(dict[str, Any], Recorded):
             device, dtype = None, device
         moved = self.copy()
         for key, value in self._tensors():
-            moved[key] = value.to(device, non_blocking=non_blocking)
-        if device is not None and torch.device(device).type != "cpu":
-            moved = moved.normalized()
-        floats = [(key, value) for key, value in moved._tensors() if value.is_floating_point()]
-        moved.update((key, value.to(dtype)) for key, value in floats if dtype is not None)
-        return moved
-
-    def normalized(self) -> TorchBatch:
-        """The batch with its colours in u8 as normalized f32, on the device where they are."""
-        batch = self.copy()
+            own_dtype = dtype if value.is_floating_point() else None
+            moved[key] = value.to(device, own_dtype, non_blocking=non_blocking)
         for task, lines in (self._record.scalings if hasattr(self, "_record") else {}).items():
-            if task not in self or self[task].dtype != torch.uint8:
+            if task not in moved or moved[task].dtype != torch.uint8:
                 continue
-            shift, gain, bias = torch.from_numpy(lines).to(self[task].device, non_blocking=True)
-            batch[task] = self[task].float().sub_(shift).mul_(gain).add_(bias)
-            if (valid := self.get(f"{task}.valid")) is not None:
-                batch[task].masked_fill_(~valid, 0)
-        return batch
+            shift, gain, bias = torch.from_numpy(lines).to(moved[task].device, non_blocking=True)
+            values = moved[task].float().sub_(shift).mul_(gain).add_(bias)
+            if (valid := moved.get(f"{task}.valid")) is not None:
+                values.masked_fill_(~valid, 0)
+            moved[task] = values.to(dtype or values.dtype)
+        return moved
 
     def pin_memory(self) -> TorchBatch:
         """The batch in page-locked memory."""
@@ -99,7 +92,7 @@ class TorchBatch(dict[str, Any], Recorded):
         return copied
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).of, (self._record, dict(self))
+        return type(self)._of, (self._record, dict(self))
 
     def _tensors(self) -> list[tuple[str, torch.Tensor]]:
         return [(key, value) for key, value in self.items() if isinstance(value, torch.Tensor)]
@@ -183,7 +176,7 @@ class TensorBatches(Dataset[Any]):
         for key, values in arrays.items():
             if isinstance(values, np.ndarray):
                 arrays[key] = torch.from_numpy(values)
-        return TorchBatch.of(record, arrays)
+        return TorchBatch._of(record, arrays)
 
     def target(self) -> torch.device:
         if self.device is None and self.is_prepared:
@@ -305,7 +298,7 @@ class TorchIteration(Iterator[TorchBatch]):
         if pins or (pins is None and self._stream is not None):
             batch = batch.pin_memory()
         if self._stream is None:
-            is_there = self._device.type == "cpu"
+            is_there = self._batches.device is None and not self._batches.is_prepared
             return Upload(batch if is_there else batch.to(self._device), state, is_last, None)
         with torch.cuda.stream(self._stream):
             batch = batch.to(self._device, non_blocking=True)

@@ -73,7 +73,7 @@ fn measure(arguments: &Bench, kind: OutputKind) -> Result<BenchResult> {
     let device = arguments.device.open()?;
     let mut builder = arguments.dataset.builder();
     if !arguments.plain_upload {
-        builder = builder.device(&device);
+        builder = super::options::on_device(builder, &device);
     }
     if let Some(job) = arguments.job {
         builder = job.configure(builder);

@@ -222,7 +222,8 @@ impl ImagePair {
         let place = place(self.size, pixel);
         let cause = format!("the prediction is not finite at {place}, where the truth is valid");
         Error::new(ErrorKind::Corrupt, cause).with_help(
-            "predict every pixel that has truth; if the model saw only a crop, use sliding windows",
+            "predict every pixel that has truth; if the model saw only a crop, use sliding \
+             windows; behind a lens, score with `add_batch` or set \"lens\": \"ignore\"",
         )
     }
 }

@@ -109,7 +109,8 @@ impl LabelMetrics {
                  crop or where scores are NaN"
             );
             Error::new(ErrorKind::Label, cause).with_help(
-                "predict a class for each: resize in place of a crop, or use sliding windows",
+                "predict a class for each: resize in place of a crop, or use sliding windows; \
+                 behind a lens, score with `add_batch` or set \"lens\": \"ignore\"",
             )
         } else {
             return Ok(());

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::ops::RangeInclusive;
 use std::sync::{Mutex, MutexGuard};
 
-use super::SmallBlockAllocator as System;
+use super::SmallBlockAllocator;
 use super::pages::{self, CACHE_LINE, HUGE_PAGE};
 
 const MOST_KEPT_BLOCKS: usize = 64;
@@ -35,7 +35,7 @@ const LOCK_ATTEMPTS: usize = 1000;
 #[derive(Debug)]
 pub struct BatchAllocator(Mutex<KeptBlocks>);
 
-/// Memory that came from `System` with this layout.
+/// Memory that came from the inner allocator with this layout.
 #[derive(Clone, Copy, Debug)]
 struct KeptBlock {
     start: *mut u8,
@@ -95,8 +95,9 @@ impl KeptBlocks {
 
     fn free_oldest(&mut self) {
         let block = self.remove(0);
-        // SAFETY: a kept block came from `System` with its layout, and nothing refers to it.
-        unsafe { System.dealloc(block.start, block.layout) }
+        // SAFETY: a kept block came from the inner allocator with its layout, and nothing refers to
+        // it.
+        unsafe { SmallBlockAllocator.dealloc(block.start, block.layout) }
     }
 
     fn free_all(&mut self) {
@@ -126,7 +127,7 @@ fn kept_layout(request: Layout) -> Option<Layout> {
     Layout::from_size_align(size, align).ok()
 }
 
-/// The layout that `System` is given for a request.
+/// The layout that the inner allocator is given for a request.
 fn system_layout(request: Layout) -> Layout {
     kept_layout(request).unwrap_or(request)
 }
@@ -172,20 +173,20 @@ impl Default for BatchAllocator {
     }
 }
 
-// SAFETY: every block comes from `System` with `system_layout(request)`, which is at least as large
-// and as aligned as the request, and returns to it with the same layout. A kept block is handed out
-// once, under the lock.
+// SAFETY: every block comes from the inner allocator with `system_layout(request)`, which is at
+// least as large and as aligned as the request, and returns to it with the same layout. A kept
+// block is handed out once, under the lock.
 unsafe impl GlobalAlloc for BatchAllocator {
     unsafe fn alloc(&self, request: Layout) -> *mut u8 {
         let Some(layout) = kept_layout(request) else {
             // SAFETY: the caller's size is not zero.
-            return self.with_retry(|| unsafe { System.alloc(request) });
+            return self.with_retry(|| unsafe { SmallBlockAllocator.alloc(request) });
         };
         if let Some(block) = self.reuse(layout) {
             return block.start;
         }
         // SAFETY: the size is no smaller than the caller's.
-        let start = self.with_retry(|| unsafe { System.alloc(layout) });
+        let start = self.with_retry(|| unsafe { SmallBlockAllocator.alloc(layout) });
         if !start.is_null() {
             // SAFETY: this is the block just allocated, seen as uninitialized bytes.
             let memory = unsafe { std::slice::from_raw_parts_mut(start.cast(), layout.size()) };
@@ -197,7 +198,7 @@ unsafe impl GlobalAlloc for BatchAllocator {
     unsafe fn alloc_zeroed(&self, request: Layout) -> *mut u8 {
         if kept_layout(request).is_none() {
             // SAFETY: the caller's size is not zero.
-            return self.with_retry(|| unsafe { System.alloc_zeroed(request) });
+            return self.with_retry(|| unsafe { SmallBlockAllocator.alloc_zeroed(request) });
         }
         // SAFETY: the caller's size is not zero.
         let start = unsafe { self.alloc(request) };
@@ -214,8 +215,8 @@ unsafe impl GlobalAlloc for BatchAllocator {
         {
             kept.push(KeptBlock { start, layout });
         } else {
-            // SAFETY: this is the layout that `System` was given for `start`.
-            unsafe { System.dealloc(start, system_layout(request)) }
+            // SAFETY: this is the layout that the inner allocator was given for `start`.
+            unsafe { SmallBlockAllocator.dealloc(start, system_layout(request)) }
         }
     }
 
@@ -225,8 +226,9 @@ unsafe impl GlobalAlloc for BatchAllocator {
         let old_layout = system_layout(request);
         let new_layout = system_layout(new_request);
         if old_layout.align() == new_layout.align() {
-            // SAFETY: `System` gave `start` with `old_layout`, and now knows it by `new_layout`.
-            return unsafe { System.realloc(start, old_layout, new_layout.size()) };
+            // SAFETY: the inner allocator gave `start` with `old_layout`, and now knows it by
+            // `new_layout`.
+            return unsafe { SmallBlockAllocator.realloc(start, old_layout, new_layout.size()) };
         }
         // SAFETY: the new block is distinct from the old, and both hold the bytes copied.
         unsafe {

@@ -63,6 +63,17 @@ impl Blend {
         // There are from / draft boxes, which need not be a whole number.
         self.interpolation
             .weigh(position, from, to * draft, sources, weights);
+        if matches!(
+            self.interpolation,
+            Interpolation::AntialiasedLinear | Interpolation::AntialiasedCubic
+        ) {
+            // These filters end at the last box, where the others repeat it.
+            let taps = weights.iter_mut().zip(&*sources);
+            taps.filter(|(_, source)| **source * draft >= from)
+                .for_each(|(weight, _)| *weight = 0.0);
+            let total: f32 = weights.iter().sum();
+            weights.iter_mut().for_each(|weight| *weight /= total);
+        }
         let place = |index: usize| first.min(last) / draft + index.min((from - 1) / draft);
         for source in sources {
             *source = place(*source);

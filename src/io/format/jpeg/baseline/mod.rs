@@ -6,10 +6,10 @@
 //! damaged it gives `None`, and the file is left to that crate.
 //!
 //! A scan is a sequence of MCUs, each with the blocks of 8×8 coefficients that cover one small
-//! rectangle. Their codes have no fixed length, so those before the area must be read too. Only the
-//! blocks inside it are turned into pixels. The first read goes through all codes, which verifies
-//! them, and notes where each row of MCUs starts. Later ones read only the rows of their area, and
-//! each only up to its right edge.
+//! rectangle. Their codes have no fixed length, and only the
+//! blocks inside the area are turned into pixels. The first read goes through all codes, which
+//! verifies them, and notes where each row of MCUs starts. Later ones read only the rows of their
+//! area, and each only up to its right edge.
 //!
 //! It needs AVX2. `jpegtran -copy all` makes a progressive file baseline without loss.
 
