@@ -4,7 +4,21 @@
 use candle_multitask::{Label, Rgb, Task, Text, Vector};
 use candle_multitask_fuzz::{bare_builder, exercise, put};
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+/// The `parquet` crate panics on some damaged pages, which the reader turns into errors. One that
+/// it does not catch still ends the run.
+fn let_parquet_unwind() {
+    let abort = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic
+            .location()
+            .is_some_and(|it| it.file().contains("/parquet-"))
+        {
+            abort(panic);
+        }
+    }));
+}
+
+libfuzzer_sys::fuzz_target!(init: let_parquet_unwind(), |bytes: &[u8]| {
     let name = match bytes.first() {
         Some(b'P') => "table.parquet",
         Some(b'{') => "table.jsonl",

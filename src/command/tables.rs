@@ -58,7 +58,10 @@ pub fn info_json(reader: &MultiTaskReader) -> Result<Value> {
 
 pub fn info(reader: &MultiTaskReader) -> Result<String> {
     let ids = escape_line(first_few(reader.ids()));
-    let mut text = format!("{} samples: {ids}\n", reader.len());
+    let mut text = format!(
+        "{}: {ids}\n",
+        crate::wording::counted(reader.len(), "sample")
+    );
     for (name, samples) in reader.splits() {
         text += &format!("split {}: {samples}\n", escape_line(name));
     }

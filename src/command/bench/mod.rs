@@ -61,7 +61,7 @@ pub fn run(arguments: &Bench, kind: OutputKind) -> Result<()> {
         if figures.forgoes_draft {
             let advice = "A step shrinks JPEGs to half or less. With \"draft\": true they are \
                         shrunk while \
-                          they are decoded,\nwhich is faster and changes values slightly.";
+                          they are decoded,\nwhich is faster, but changes values.";
             paragraphs.push(advice.to_owned());
         }
         paragraphs.extend(figures.advice.as_ref().map(PackAdvice::to_text));

@@ -189,8 +189,10 @@ impl ListedCameras {
         }
         let first = self.files.iter().position(|file| !file.images.is_empty());
         if ids.len() > 0 && !self.files.is_empty() && self.places.iter().all(Option::is_none) {
-            let first = first.map_or("missing".to_owned(), |file| describe((file, 0)));
-            let cause = format!("no listed image is a sample: the first is {first}");
+            let cause = match first.map(|file| describe((file, 0))) {
+                Some(first) => format!("no listed image is a sample: the first is {first}"),
+                None => "its files of cameras list no image".to_owned(),
+            };
             let help = format!(
                 "give \"cameras\" and the photos the same {{folder}}; the ids are like {:?}",
                 ids.get(0)

@@ -35,7 +35,7 @@ const LOCK_ATTEMPTS: usize = 1000;
 #[derive(Debug)]
 pub struct BatchAllocator(Mutex<KeptBlocks>);
 
-/// Memory that came from the inner allocator with this layout.
+/// Memory that came from the inner allocator, [`SmallBlockAllocator`], with this layout.
 #[derive(Clone, Copy, Debug)]
 struct KeptBlock {
     start: *mut u8,
