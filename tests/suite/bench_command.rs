@@ -107,3 +107,22 @@ fn samples_of_mixed_sizes_need_a_step_or_batches_of_one() {
         Some(2)
     );
 }
+
+#[test]
+fn draft_is_suggested_only_where_it_would_shrink_a_jpeg() -> TestResult {
+    for (file, size, draft, is_suggested) in [
+        ("rgb/0.jpg", 20, false, true),
+        ("rgb/0.jpg", 21, false, false),
+        ("rgb/0.jpg", 20, true, false),
+        ("rgb/0.png", 20, false, false),
+    ] {
+        let data = Data::new();
+        image::RgbImage::new(40, 40).save(data.path(file))?;
+        let steps = json!([{"op": "resize", "size": size, "draft": draft}]);
+        data.describe(json!({"tasks": {"rgb": {"kind": "rgb"}}, "transforms": steps}));
+        let result = bench_json(&data);
+        assert_eq!(result["draft"], is_suggested, "{file} to {size}");
+        assert!(result["processor_ms_per_sample"].is_f64());
+    }
+    Ok(())
+}
